@@ -1,0 +1,75 @@
+"""The methods that the search benchmark compares, and one judged run of any of them.
+
+Peers are imported on use: loading them takes longer than many of Evolute's runs.
+"""
+
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import binary
+from problem import Answer, Formula, Problem
+from results import Case, Run, Settings
+
+TABLES_ONLY = ["linear", "boosting"]
+METHODS = ["evolute", "operon", *TABLES_ONLY]
+
+Method = Callable[[Problem, int, Settings], Answer]
+
+
+def run(case: Case, make: Callable[[int], Problem], settings: Settings, evolute: Path) -> Run:
+    problem = make(case.seed)
+    method = _load(settings.method, evolute)
+    start = time.perf_counter()
+    try:
+        answer = method(problem, case.seed, settings)
+    except Exception as error:
+        # A method that fails has lost this run. The other runs still count.
+        solved = False if problem.law else None
+        seconds = time.perf_counter() - start
+        return Run(case, settings, seconds, solved=solved, law=problem.law, error=repr(error))
+    seconds = time.perf_counter() - start
+
+    verdict = problem.judge(answer)
+    formula = verdict.model if isinstance(verdict.model, Formula) else None
+    return Run(
+        case,
+        settings,
+        seconds,
+        verdict.score,
+        verdict.solved,
+        formula=formula.text if formula else None,
+        size=formula.size if formula else None,
+        law=problem.law,
+        front=[asdict(member) for member in answer.front] if case.suite == "measured" else [],
+        details=answer.details,
+    )
+
+
+def _load(method: str, evolute: Path) -> Method:
+    if method == "evolute":
+        return partial(_evolute, evolute)
+    if method == "operon":
+        import operon
+
+        return operon.fit
+    import baselines
+
+    return baselines.fit
+
+
+def _evolute(path: Path, problem: Problem, seed: int, settings: Settings) -> Answer:
+    with tempfile.TemporaryDirectory() as folder:
+        table = Path(folder, "table.csv")
+        binary.write_table(table, problem.x, problem.y)
+        budget = ["--time", settings.time, "--threads", settings.threads]
+        command = [path, "fit", table, *budget, "--seed", seed, "--device", "cpu"]
+        fit = binary.run(command, settings.without, timeout=30 + 3 * settings.time)
+    return Answer(
+        Formula(fit["formula"], fit["size"]),
+        [Formula(member["formula"], member["size"]) for member in fit["front"]],
+        {key: fit.get(key) for key in ("generations", "seconds", "stop")},
+    )
