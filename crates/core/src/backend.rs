@@ -1,0 +1,90 @@
+//! What algorithms know of a processor: it runs batches of programs over rows.
+//!
+//! On one backend a program's result depends on the program and the data alone: never on the
+//! number of threads, the rest of the batch, or how the work was split.
+
+use crate::{Op, Program, Scaling};
+
+/// The floating-point type in which programs run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Precision {
+    /// float32
+    F32,
+    /// float64
+    F64,
+}
+
+impl Precision {
+    /// The gap between 1 and the next number.
+    pub const fn epsilon(self) -> f64 {
+        match self {
+            Precision::F32 => f32::EPSILON as f64,
+            Precision::F64 => f64::EPSILON,
+        }
+    }
+
+    /// The nearest number of this precision.
+    pub const fn round(self, value: f64) -> f64 {
+        match self {
+            Precision::F32 => value as f32 as f64,
+            Precision::F64 => value,
+        }
+    }
+}
+
+/// Rows to score against. There is at least one, and every slice has the target's length.
+#[derive(Clone, Copy, Debug)]
+pub struct Data<'a> {
+    /// The inputs, a slice for each column. There may be none.
+    pub columns: &'a [&'a [f64]],
+    /// The finite values to predict.
+    pub target: &'a [f64],
+    /// A positive, finite weight for each row, if the rows do not count alike.
+    pub weights: Option<&'a [f64]>,
+}
+
+/// Why a backend could not do its work.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum BackendError {
+    /// The device is not there, or cannot do what was asked. The text says how to get it.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The device or its driver failed.
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// A processor.
+///
+/// Programs read only columns that the data has; a backend may panic otherwise.
+pub trait Backend: Send + Sync {
+    /// Starts with `cpu`, `cuda:N` or `opencl:N`, and goes on to describe the hardware.
+    fn name(&self) -> String;
+
+    /// Whether it can compute in `precision`.
+    fn supports(&self, precision: Precision) -> bool;
+
+    /// The stated bound on the error of `op`, in units of the last place of its result.
+    fn error_bound(&self, op: Op, precision: Precision) -> f64;
+
+    /// The value of each program on each of `rows` rows: all of the first program's, then the next's.
+    fn evaluate(
+        &self,
+        programs: &[Program],
+        columns: &[&[f64]],
+        rows: usize,
+        precision: Precision,
+    ) -> Result<Vec<f64>, BackendError>;
+
+    /// Copies `data` to where the processor can score programs on it again and again.
+    fn load(&self, data: Data<'_>, precision: Precision) -> Result<Box<dyn Scorer>, BackendError>;
+}
+
+/// Data that a backend holds. A program that is not finite on every row has an infinite loss.
+pub trait Scorer: Send + Sync {
+    /// Each program's weighted mean squared error.
+    fn losses(&self, programs: &[Program]) -> Result<Vec<f64>, BackendError>;
+
+    /// Each program's best scale and offset, and the loss with them.
+    fn scalings(&self, programs: &[Program]) -> Result<Vec<Scaling>, BackendError>;
+}

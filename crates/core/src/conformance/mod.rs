@@ -1,0 +1,80 @@
+//! The one suite that every backend must pass, against the float64 reference.
+//!
+//! It is library code, not a test, because it also checks a device at its first use and runs on
+//! machines that have a GPU but no Rust.
+
+mod operators;
+mod programs;
+mod sums;
+mod trees;
+
+pub use operators::measure_error;
+pub use trees::{random_columns, random_expr};
+
+use crate::{Backend, Expr, Op, Precision, Program};
+
+/// How much of the suite to run. Each level covers every kind of check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
+pub enum Effort {
+    /// A few milliseconds of a GPU's time, for a device's first use.
+    SelfTest,
+    /// Every row count but few programs, for a simulator.
+    Light,
+    /// Everything.
+    Full,
+}
+
+/// Runs the suite. The error describes the first wrong result.
+pub fn check(backend: &dyn Backend, precision: Precision, effort: Effort) -> Result<(), String> {
+    let suite = Suite { backend, precision, effort };
+    let outcome =
+        operators::check(&suite).and_then(|()| programs::check(&suite)).and_then(|()| sums::check(&suite));
+    outcome.map_err(|fault| format!("{} in {precision:?}: {fault}", backend.name()))
+}
+
+struct Suite<'a> {
+    backend: &'a dyn Backend,
+    precision: Precision,
+    effort: Effort,
+}
+
+impl Suite<'_> {
+    /// Row counts on both sides of a tile and a block, each with a number of random programs.
+    fn shapes(&self) -> &'static [(usize, usize)] {
+        match self.effort {
+            Effort::SelfTest => &[(65, 16)],
+            Effort::Light => &[(1, 12), (63, 12), (65, 12), (4097, 2)],
+            Effort::Full => &[(1, 300), (63, 300), (65, 300), (4097, 60), (70_001, 3)],
+        }
+    }
+
+    /// The backend's values, a vector for each formula.
+    fn evaluate(&self, exprs: &[Expr], columns: &[Vec<f64>], rows: usize) -> Result<Vec<Vec<f64>>, String> {
+        let values = self.backend.evaluate(&compile(exprs), &slices(columns), rows, self.precision);
+        let values = values.map_err(|error| error.to_string())?;
+        if values.len() != exprs.len() * rows {
+            return Err(format!("{} values for {} programs on {rows} rows", values.len(), exprs.len()));
+        }
+        Ok(values.chunks(rows).map(<[f64]>::to_vec).collect())
+    }
+
+    fn bound(&self, op: Op) -> f64 {
+        self.backend.error_bound(op, self.precision)
+    }
+}
+
+fn compile(exprs: &[Expr]) -> Vec<Program> {
+    exprs.iter().map(Program::compile).collect()
+}
+
+fn slices(columns: &[Vec<f64>]) -> Vec<&[f64]> {
+    columns.iter().map(Vec::as_slice).collect()
+}
+
+fn row_of(columns: &[Vec<f64>], row: usize) -> Vec<f64> {
+    columns.iter().map(|column| column[row]).collect()
+}
+
+fn describe(expr: &Expr) -> String {
+    crate::print(expr, &["a", "b", "c", "d"], crate::Digits::All).chars().take(300).collect()
+}

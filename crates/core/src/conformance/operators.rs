@@ -1,0 +1,122 @@
+//! Each operator alone, over its whole range and every special value, against its stated bound.
+
+use super::{Effort, Suite, describe, row_of};
+use crate::{Backend, Expr, MAX_POWER, Op, Precision, Rng, reference};
+
+pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
+    let points = match suite.effort {
+        Effort::SelfTest | Effort::Light => 64,
+        Effort::Full => 30_000,
+    };
+    let columns = arguments(suite.precision, points);
+    let mut cases: Vec<(Expr, f64)> =
+        Op::ALL.iter().filter(|op| **op != Op::Where).map(|&op| (alone(op), suite.bound(op))).collect();
+    // Small powers are multiplied out, and each step may round.
+    let step = 0.5 + suite.bound(Op::Div) + suite.bound(Op::Sqrt);
+    for exponent in [2.0, 3.0, -1.0, -2.0, 0.5, -0.5, 1.5, 7.0, f64::from(MAX_POWER)] {
+        cases.push((Expr::variable(0).pow(exponent), step * 2.0 * f64::abs(exponent)));
+    }
+    let exprs: Vec<Expr> = cases.iter().map(|(expr, _)| expr.clone()).collect();
+    for ((expr, bound), values) in cases.iter().zip(suite.evaluate(&exprs, &columns, columns[0].len())?) {
+        let (error, row) = worst_error(expr, &columns, &values, suite.precision);
+        if error > *bound {
+            let (at, text) = (row_of(&columns, row), describe(expr));
+            let expected = reference::value(expr, &at);
+            return Err(format!(
+                "{text} at {at:?} gave {:e}, not {expected:e}: {error} ulp against a bound of {bound}",
+                values[row]
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The largest error of `op` on `points` random arguments and the special values, in ulp.
+pub fn measure_error(
+    backend: &dyn Backend,
+    op: Op,
+    precision: Precision,
+    points: usize,
+) -> Result<f64, String> {
+    let suite = Suite { backend, precision, effort: Effort::Full };
+    let (expr, columns) = (alone(op), arguments(precision, points));
+    let values = suite.evaluate(std::slice::from_ref(&expr), &columns, columns[0].len())?;
+    Ok(worst_error(&expr, &columns, &values[0], precision).0)
+}
+
+fn alone(op: Op) -> Expr {
+    let [a, b] = [0, 1].map(Expr::variable);
+    match op {
+        Op::Where => alone(Op::Less),
+        _ if op.is_comparison() => a.apply(op, &[&b]).apply(Op::Where, &[&Expr::constant(1.0), &b]),
+        _ if op.arity() == 2 => a.apply(op, &[&b]),
+        _ => a.apply(op, &[]),
+    }
+}
+
+/// Two columns: every pair of special values, then random points of every magnitude.
+fn arguments(precision: Precision, points: usize) -> Vec<Vec<f64>> {
+    let (largest, smallest) = range(precision);
+    let magnitudes = [0.0, 0.5, 1.0, 2.0, 3.0, largest, smallest, smallest / 8.0, f64::INFINITY];
+    let special: Vec<f64> = magnitudes.iter().flat_map(|&value| [value, -value]).chain([f64::NAN]).collect();
+    let mut pairs: Vec<[f64; 2]> =
+        special.iter().flat_map(|&a| special.iter().map(move |&b| [a, b])).collect();
+    let mut rng = Rng::stream(1, &[]);
+    let top = largest.log2();
+    for _ in 0..points {
+        let magnitude = match rng.below(6) {
+            0 => rng.uniform(-top - 20.0, top).exp2(),
+            1 => rng.uniform(-20.0, 34.0).exp2(),
+            2 => rng.uniform(0.0, 0.75 * top + 10.0),
+            3 => rng.uniform(0.0, 24.0).exp2().round() * std::f64::consts::FRAC_PI_2,
+            4 => 1.0 + rng.sign() * rng.uniform(-24.0, -1.0).exp2(),
+            _ => rng.uniform(0.0, 4.0),
+        };
+        let second = match rng.below(4) {
+            0 => rng.uniform(-top, top).exp2(),
+            1 => rng.uniform(0.0, 12.0).round(),
+            // The exponents at which a power spans the whole range, where its error is largest.
+            2 => rng.uniform(0.0, 1.2 * top) / magnitude.log2(),
+            _ => rng.uniform(0.0, 4.0),
+        };
+        pairs.push([rng.sign() * magnitude, rng.sign() * second]);
+    }
+    (0..2).map(|side| pairs.iter().map(|pair| precision.round(pair[side])).collect()).collect()
+}
+
+/// The largest finite number and the smallest normal one.
+pub(super) fn range(precision: Precision) -> (f64, f64) {
+    match precision {
+        Precision::F32 => (f32::MAX.into(), f32::MIN_POSITIVE.into()),
+        Precision::F64 => (f64::MAX, f64::MIN_POSITIVE),
+    }
+}
+
+/// The largest error in ulp, and its row. A wrong NaN or infinity is an infinite error.
+fn worst_error(expr: &Expr, columns: &[Vec<f64>], values: &[f64], precision: Precision) -> (f64, usize) {
+    let (largest, smallest) = range(precision);
+    let error_at = |row: usize| {
+        let at = row_of(columns, row);
+        let (got, expected) = (values[row], reference::value(expr, &at));
+        let error = |expected: f64| {
+            if got == precision.round(expected) || (got.is_nan() && expected.is_nan()) {
+                0.0
+            } else if got.is_nan() || !expected.is_finite() {
+                f64::INFINITY
+            } else {
+                let last_place =
+                    expected.abs().clamp(smallest, largest).log2().floor().exp2() * precision.epsilon();
+                // An overflow counts as the largest number, plus the step that tipped it over.
+                (got.clamp(-largest, largest) - expected).abs() / last_place
+                    + f64::from(u8::from(got.is_infinite()))
+            }
+        };
+        // OpenCL lets a device flush subnormal arguments and results to zero.
+        let flush = |value: f64| if value.abs() < smallest { 0f64.copysign(value) } else { value };
+        let flushed = reference::value(expr, &at.iter().map(|&value| flush(value)).collect::<Vec<_>>());
+        error(expected).min(error(flush(flushed)))
+    };
+    (0..values.len())
+        .map(|row| (error_at(row), row))
+        .fold((0.0, 0), |worst, next| if next.0 > worst.0 { next } else { worst })
+}

@@ -1,0 +1,190 @@
+//! A formula as a flat vector of nodes in postfix order, so that every subtree is a slice.
+
+use std::ops::Range;
+
+use crate::Op;
+
+/// One operator, variable or constant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Node {
+    /// A finite number.
+    Const(f64),
+    /// An input column, by position.
+    Var(u32),
+    /// An operator over the subtrees that precede it.
+    Op(Op),
+}
+
+impl Node {
+    /// How many subtrees the node consumes.
+    #[inline]
+    pub const fn arity(self) -> usize {
+        match self {
+            Node::Op(op) => op.arity(),
+            Node::Const(_) | Node::Var(_) => 0,
+        }
+    }
+}
+
+/// A formula: exactly one tree, in postfix order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expr {
+    nodes: Vec<Node>,
+}
+
+impl Expr {
+    /// Wraps nodes in postfix order.
+    ///
+    /// # Panics
+    /// If they are not exactly one tree.
+    pub fn new(nodes: Vec<Node>) -> Self {
+        let height =
+            nodes.iter().try_fold(0usize, |height, node| Some(height.checked_sub(node.arity())? + 1));
+        assert_eq!(height, Some(1), "not one tree in postfix order: {nodes:?}");
+        Self { nodes }
+    }
+
+    /// The formula that is one number.
+    pub fn constant(value: f64) -> Self {
+        Self { nodes: vec![Node::Const(value)] }
+    }
+
+    /// The formula that is one input column.
+    pub fn variable(column: usize) -> Self {
+        Self { nodes: vec![Node::Var(column as u32)] }
+    }
+
+    /// `op` with this formula as its first argument and `others` as the rest.
+    pub fn apply(mut self, op: Op, others: &[&Expr]) -> Self {
+        assert_eq!(op.arity(), 1 + others.len(), "wrong number of arguments for {op:?}");
+        for other in others {
+            self.nodes.extend_from_slice(&other.nodes);
+        }
+        self.nodes.push(Node::Op(op));
+        self
+    }
+
+    /// The nodes in postfix order: the root is last.
+    #[inline]
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The number of operators, variables and constants.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// The position of the root.
+    #[inline]
+    pub fn root(&self) -> usize {
+        self.nodes.len() - 1
+    }
+
+    /// The positions of the subtree whose root is at `root`.
+    pub fn span(&self, root: usize) -> Range<usize> {
+        let mut start = root;
+        let mut missing = self.nodes[root].arity();
+        while missing > 0 {
+            start -= 1;
+            missing = missing + self.nodes[start].arity() - 1;
+        }
+        start..root + 1
+    }
+
+    /// A copy of the subtree whose root is at `root`.
+    pub fn subtree(&self, root: usize) -> Expr {
+        Self { nodes: self.nodes[self.span(root)].to_vec() }
+    }
+
+    /// This formula with `graft` in place of the subtree at `root`.
+    pub fn replace(&self, root: usize, graft: &Expr) -> Expr {
+        let span = self.span(root);
+        Self { nodes: [&self.nodes[..span.start], &graft.nodes, &self.nodes[span.end..]].concat() }
+    }
+
+    /// This formula with `replacement(column)` in place of each variable.
+    pub fn substitute(&self, mut replacement: impl FnMut(usize) -> Expr) -> Expr {
+        let mut nodes = Vec::with_capacity(self.size());
+        for &node in &self.nodes {
+            match node {
+                Node::Var(column) => nodes.extend(replacement(column as usize).nodes),
+                other => nodes.push(other),
+            }
+        }
+        Self { nodes }
+    }
+
+    /// For each node, the positions of its arguments. Entries past its arity are 0.
+    pub fn arguments(&self) -> Vec<[usize; 3]> {
+        let mut roots = Vec::with_capacity(self.size());
+        let arguments_of = |(position, node): (usize, &Node)| {
+            let mut arguments = [0; 3];
+            for argument in arguments[..node.arity()].iter_mut().rev() {
+                *argument = roots.pop().expect("an Expr is one tree");
+            }
+            roots.push(position);
+            arguments
+        };
+        self.nodes.iter().enumerate().map(arguments_of).collect()
+    }
+
+    /// The value of the node at `position`, if it is a constant.
+    #[inline]
+    pub fn constant_at(&self, position: usize) -> Option<f64> {
+        match self.nodes[position] {
+            Node::Const(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// Makes the leaf at `position` the constant `value`.
+    #[inline]
+    pub fn set_constant(&mut self, position: usize, value: f64) {
+        assert_eq!(self.nodes[position].arity(), 0, "only a leaf can become a constant");
+        self.nodes[position] = Node::Const(value);
+    }
+
+    /// Whether the node at `position` is the exponent of a power.
+    #[inline]
+    pub fn is_exponent(&self, position: usize) -> bool {
+        self.nodes.get(position + 1) == Some(&Node::Op(Op::Pow))
+    }
+
+    /// The column of each variable, with repeats.
+    pub fn variables(&self) -> impl Iterator<Item = usize> {
+        self.nodes.iter().filter_map(|node| match node {
+            Node::Var(column) => Some(*column as usize),
+            _ => None,
+        })
+    }
+}
+
+macro_rules! arithmetic {
+    ($($name:ident $method:ident),+) => {$(
+        impl std::ops::$name for Expr {
+            type Output = Expr;
+            fn $method(self, other: Expr) -> Expr {
+                self.apply(Op::$name, &[&other])
+            }
+        }
+
+        impl std::ops::$name<f64> for Expr {
+            type Output = Expr;
+            fn $method(mut self, value: f64) -> Expr {
+                self.nodes.extend([Node::Const(value), Node::Op(Op::$name)]);
+                self
+            }
+        }
+    )+};
+}
+arithmetic!(Add add, Sub sub, Mul mul, Div div);
+
+impl Expr {
+    /// This formula to a constant power.
+    pub fn pow(mut self, exponent: f64) -> Expr {
+        self.nodes.extend([Node::Const(exponent), Node::Op(Op::Pow)]);
+        self
+    }
+}

@@ -1,0 +1,26 @@
+//! The formula language, and the traits through which algorithms reach a processor.
+//!
+//! Everything hot in Evolute is many small programs run over many rows:
+//! text is [`parse`]d to an [`Expr`], compiled to a [`Program`] and handed, a batch at a time, to a
+//! [`Backend`]. The [`reference`](mod@reference) evaluator defines the right answer, and the
+//! [`conformance`] suite holds every backend to it.
+
+mod backend;
+pub mod conformance;
+mod expr;
+mod op;
+mod parse;
+mod print;
+mod program;
+mod random;
+pub mod reference;
+mod scaling;
+
+pub use backend::{Backend, BackendError, Data, Precision, Scorer};
+pub use expr::{Expr, Node};
+pub use op::Op;
+pub use parse::{MAX_DEPTH, MAX_NESTING, MAX_SIZE, ParseError, Problem, parse};
+pub use print::{Digits, print, print_number};
+pub use program::{Instr, MAX_POWER, MAX_SLOTS, Operand, Program, small_power};
+pub use random::{Rng, mix};
+pub use scaling::{Moments, Scaling, Target};

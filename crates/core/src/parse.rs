@@ -1,0 +1,282 @@
+//! Reads a formula in Python's expression syntax, with errors that point at the place.
+//!
+//! The limits below bound the recursion of everything that walks a formula.
+
+use std::f64::consts::PI;
+use std::fmt;
+
+use crate::{Expr, Node, Op};
+
+/// The most operators, variables and constants in a formula.
+pub const MAX_SIZE: usize = 20_000;
+/// The most brackets, signs and powers open at once. Python's own limit on brackets is the same.
+pub const MAX_NESTING: usize = 200;
+/// The longest chain of operators from the root to a leaf, such as the terms of one sum.
+pub const MAX_DEPTH: usize = 2_000;
+
+/// Why a text is not a formula, and where.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub struct ParseError {
+    /// What is wrong.
+    pub problem: Problem,
+    /// The character at which it was noticed, from 1.
+    pub character: usize,
+    excerpt: String,
+    caret: usize,
+}
+
+/// The ways in which a text can fail to be a formula.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum Problem {
+    #[error("expected {0}")]
+    Expected(&'static str),
+    #[error("unknown name `{0}`")]
+    UnknownName(String),
+    #[error("unknown function `{0}` (the functions are {list})", list = Op::functions().map(Op::name).collect::<Vec<_>>().join(" "))]
+    UnknownFunction(String),
+    #[error("`{}` takes {} argument{}", .0.name(), .0.arity(), if .0.arity() == 1 { "" } else { "s" })]
+    Arity(Op),
+    #[error("`{0}` is not a finite number")]
+    Number(String),
+    #[error("the formula is past the limit of {0} {1}")]
+    Limit(usize, &'static str),
+}
+
+impl fmt::Display for ParseError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { problem, character, excerpt, caret } = self;
+        write!(f, "{problem} at character {character}\n  {excerpt}\n  {:caret$}^", "")
+    }
+}
+
+/// Reads `text`. `column` gives the position of the input that a name stands for.
+pub fn parse(text: &str, column: impl Fn(&str) -> Option<usize>) -> Result<Expr, ParseError> {
+    let nodes = Vec::with_capacity((text.len() / 2).min(128));
+    let mut parser = Parser { text, at: 0, nesting: 0, nodes, column: &column };
+    parser.sum()?;
+    if parser.peek().is_some() {
+        return Err(parser.error(Problem::Expected("an operator such as + or *")));
+    }
+    Ok(Expr::new(parser.nodes))
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    at: usize,
+    nesting: usize,
+    nodes: Vec<Node>,
+    column: &'a dyn Fn(&str) -> Option<usize>,
+}
+
+/// Each rule returns the depth of the subtree that it read.
+type Depth = Result<usize, ParseError>;
+
+impl<'a> Parser<'a> {
+    fn sum(&mut self) -> Depth {
+        self.chain([(b'+', Op::Add), (b'-', Op::Sub)], Self::product)
+    }
+
+    fn product(&mut self) -> Depth {
+        self.chain([(b'*', Op::Mul), (b'/', Op::Div)], Self::signed)
+    }
+
+    fn chain(&mut self, operators: [(u8, Op); 2], operand: impl Fn(&mut Self) -> Depth) -> Depth {
+        let mut depth = operand(self)?;
+        while let Some(&(_, op)) =
+            self.peek().and_then(|next| operators.iter().find(|(symbol, _)| *symbol == next))
+        {
+            self.at += 1;
+            let right = operand(self)?;
+            depth = self.push(Node::Op(op), depth.max(right))?;
+        }
+        Ok(depth)
+    }
+
+    fn signed(&mut self) -> Depth {
+        self.nesting += 1;
+        if self.nesting > MAX_NESTING {
+            return Err(self.error(Problem::Limit(MAX_NESTING, "levels of nesting")));
+        }
+        let depth = if self.eat("-") {
+            let depth = self.signed()?;
+            match self.nodes.last_mut() {
+                Some(Node::Const(value)) => {
+                    *value = -*value;
+                    depth
+                }
+                _ => self.push(Node::Op(Op::Neg), depth)?,
+            }
+        } else if self.eat("+") {
+            self.signed()?
+        } else {
+            self.power()?
+        };
+        self.nesting -= 1;
+        Ok(depth)
+    }
+
+    fn power(&mut self) -> Depth {
+        let base = self.atom()?;
+        if !(self.eat("**") || self.eat("^")) {
+            return Ok(base);
+        }
+        let exponent = self.signed()?;
+        self.push(Node::Op(Op::Pow), base.max(exponent))
+    }
+
+    fn atom(&mut self) -> Depth {
+        match self.peek() {
+            Some(b'(') => {
+                self.at += 1;
+                let depth = self.sum()?;
+                self.expect(")", Problem::Expected("an operator or `)`"))?;
+                Ok(depth)
+            }
+            Some(b'0'..=b'9' | b'.') => self.number(),
+            _ => self.name(),
+        }
+    }
+
+    fn number(&mut self) -> Depth {
+        let start = self.at;
+        self.take_while(|c| c.is_ascii_digit() || c == '.');
+        if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] =
+            self.text.as_bytes()[self.at..]
+        {
+            self.at += 2;
+            self.take_while(|c| c.is_ascii_digit());
+        }
+        let digits = &self.text[start..self.at];
+        match digits.parse::<f64>() {
+            Ok(value) if value.is_finite() => self.push(Node::Const(value), 0),
+            _ => Err(self.error_at(start, Problem::Number(shorten(digits)))),
+        }
+    }
+
+    fn name(&mut self) -> Depth {
+        let start = self.at;
+        let name = self.take_while(|c| c.is_alphanumeric() || c == '_');
+        if name.is_empty() {
+            return Err(self.error(Problem::Expected("a number, a name or `(`")));
+        }
+        if self.eat("(") {
+            return match Op::function(name) {
+                Some(op) => self.call(op),
+                None => Err(self.error_at(start, Problem::UnknownFunction(shorten(name)))),
+            };
+        }
+        if name == "pi" {
+            return self.push(Node::Const(PI), 0);
+        }
+        match (self.column)(name) {
+            Some(column) => self.push(Node::Var(column as u32), 0),
+            None => Err(self.error_at(start, Problem::UnknownName(shorten(name)))),
+        }
+    }
+
+    fn call(&mut self, op: Op) -> Depth {
+        let (mut depth, negated) = if op == Op::Where { self.comparison()? } else { (self.sum()?, false) };
+        let second = self.nodes.len();
+        let mut last = second;
+        for _ in 1..op.arity() {
+            self.expect(",", Problem::Arity(op))?;
+            last = self.nodes.len();
+            depth = depth.max(self.sum()?);
+        }
+        if negated {
+            self.nodes[second..].rotate_left(last - second);
+        }
+        if self.peek() == Some(b',') {
+            return Err(self.error(Problem::Arity(op)));
+        }
+        self.expect(")", Problem::Expected("an operator or `)`"))?;
+        self.push(Node::Op(op), depth)
+    }
+
+    /// Reads `a > b` as `b < a`, and `a != b` as `a == b` with the flag set.
+    fn comparison(&mut self) -> Result<(usize, bool), ParseError> {
+        const COMPARISONS: [(&str, Op); 6] = [
+            ("<=", Op::LessEqual),
+            (">=", Op::LessEqual),
+            ("<", Op::Less),
+            (">", Op::Less),
+            ("==", Op::Equal),
+            ("!=", Op::Equal),
+        ];
+        let first = self.nodes.len();
+        let left = self.sum()?;
+        let second = self.nodes.len();
+        let Some((symbol, op)) = COMPARISONS.into_iter().find(|(symbol, _)| self.eat(symbol)) else {
+            return Err(self.error(Problem::Expected("a comparison, as in where(a < b, c, d)")));
+        };
+        let right = self.sum()?;
+        if symbol.starts_with('>') {
+            self.nodes[first..].rotate_left(second - first);
+        }
+        Ok((self.push(Node::Op(op), left.max(right))?, symbol == "!="))
+    }
+
+    #[inline]
+    fn push(&mut self, node: Node, below: usize) -> Depth {
+        if self.nodes.len() == MAX_SIZE {
+            return Err(self.error(Problem::Limit(MAX_SIZE, "operators, variables and constants")));
+        }
+        if below == MAX_DEPTH {
+            return Err(self.error(Problem::Limit(MAX_DEPTH, "operators in a chain")));
+        }
+        self.nodes.push(node);
+        Ok(below + 1)
+    }
+
+    /// The next byte that is not a space.
+    #[inline]
+    fn peek(&mut self) -> Option<u8> {
+        let bytes = self.text.as_bytes();
+        while bytes.get(self.at).is_some_and(u8::is_ascii_whitespace) {
+            self.at += 1;
+        }
+        bytes.get(self.at).copied()
+    }
+
+    #[inline]
+    fn eat(&mut self, symbol: &str) -> bool {
+        self.peek();
+        let found = self.text.as_bytes()[self.at..].starts_with(symbol.as_bytes());
+        if found {
+            self.at += symbol.len();
+        }
+        found
+    }
+
+    fn expect(&mut self, symbol: &str, problem: Problem) -> Result<(), ParseError> {
+        if self.eat(symbol) { Ok(()) } else { Err(self.error(problem)) }
+    }
+
+    fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+        let rest = &self.text[self.at..];
+        let taken = &rest[..rest.find(|c| !wanted(c)).unwrap_or(rest.len())];
+        self.at += taken.len();
+        taken
+    }
+
+    fn error(&self, problem: Problem) -> ParseError {
+        self.error_at(self.at, problem)
+    }
+
+    #[cold]
+    fn error_at(&self, byte: usize, problem: Problem) -> ParseError {
+        let before = self.text[..byte].chars().count();
+        let caret = before.min(EXCERPT);
+        let shown = self.text.chars().skip(before - caret).take(caret + EXCERPT);
+        let excerpt = shown.map(|c| if c.is_control() { ' ' } else { c }).collect();
+        ParseError { problem, character: before + 1, excerpt, caret }
+    }
+}
+
+/// Characters of the user's text that a message repeats on each side of the fault.
+const EXCERPT: usize = 40;
+
+fn shorten(text: &str) -> String {
+    text.chars().take(2 * EXCERPT).collect()
+}

@@ -1,0 +1,212 @@
+//! Compiles a formula for an accumulator machine, which is what every backend interprets.
+//!
+//! Leaves are operands of the instruction that uses them, which halves the instructions. The
+//! argument that needs more slots runs first (Sethi and Ullman's order), so a tree needs about
+//! log2(size) slots.
+
+use crate::{Expr, Node, Op};
+
+/// The most slots that a program can use: enough for any tree of a million nodes.
+pub const MAX_SLOTS: usize = 32;
+
+/// The largest magnitude of `n` in [`Instr::Power`].
+pub const MAX_POWER: i32 = 16;
+
+/// Where an instruction finds its second value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operand {
+    /// A number.
+    Const(f64),
+    /// An input column.
+    Var(u32),
+    /// A slot that an earlier [`Instr::Store`] filled.
+    Slot(u8),
+}
+
+/// One step of the machine. `acc` is the accumulator, and holds the result after the last step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Instr {
+    /// `acc = operand`. Every program starts with one, from a constant or a column.
+    Load(Operand),
+    /// `slot = acc`
+    Store(u8),
+    /// `acc = op(acc)`
+    Unary(Op),
+    /// `acc = op(acc, operand)`
+    Binary(Op, Operand),
+    /// `acc = op(operand, acc)`, never for a commutative operator.
+    Reversed(Op, Operand),
+    /// `acc = acc**n` by multiplying, after taking `1/acc` if `n` is negative. `n` is never 0 or 1.
+    Power(i8),
+    /// `acc = acc**0.5`, which unlike `sqrt` takes -0 to +0 and -inf to +inf.
+    Root,
+    /// `acc = if acc != 0 { first slot } else { second slot }`
+    Select(u8, u8),
+}
+
+/// A compiled formula.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Program {
+    instructions: Vec<Instr>,
+    slots: usize,
+    columns: usize,
+}
+
+impl Program {
+    /// Compiles `expr`.
+    pub fn compile(expr: &Expr) -> Self {
+        let mut shapes: Vec<Shape> = Vec::with_capacity(expr.size());
+        for (position, node) in expr.nodes().iter().enumerate() {
+            let mut shape = Shape { start: position, need: 0 };
+            let mut needs = [0; 3];
+            for need in &mut needs[..node.arity()] {
+                let argument = shapes[shape.start - 1];
+                (shape.start, *need) = (argument.start, argument.need);
+            }
+            shape.need = match (node.arity(), needs) {
+                (0, _) => 0,
+                (1, [only, ..]) => only.max(1),
+                (2, [right, left, _]) if left == right => left + 1,
+                (2, [right, left, _]) => left.max(right),
+                _ => {
+                    needs.sort_unstable();
+                    (needs[0].max(1) + 2).max(needs[1] + 1).max(needs[2])
+                }
+            };
+            shapes.push(shape);
+        }
+        let program = Program { instructions: Vec::with_capacity(expr.size()), slots: 0, columns: 0 };
+        let mut compiler = Compiler { nodes: expr.nodes(), shapes, program };
+        compiler.emit(expr.root(), 0);
+        assert!(compiler.program.slots <= MAX_SLOTS, "the formula is far past the size limit");
+        compiler.program
+    }
+
+    /// The steps, in order.
+    #[inline]
+    pub fn instructions(&self) -> &[Instr] {
+        &self.instructions
+    }
+
+    /// How many slots it uses, from slot 0 up.
+    pub fn slots(&self) -> usize {
+        self.slots
+    }
+
+    /// One more than the last column that it reads.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+}
+
+/// `exponent` as `(n, root)` if `x**exponent` is cheaply `x**n`, or `(x**0.5)**n` when `root`.
+#[inline]
+pub fn small_power(exponent: f64) -> Option<(i8, bool)> {
+    let halves = (exponent * 2.0) as i32;
+    let (n, root) = if halves % 2 == 0 { (halves / 2, false) } else { (halves, true) };
+    let exact = f64::from(halves) == exponent * 2.0;
+    (exact && n != 0 && (-MAX_POWER..=MAX_POWER).contains(&n)).then_some((n as i8, root))
+}
+
+#[derive(Clone, Copy)]
+struct Shape {
+    /// The position of the subtree's first node.
+    start: usize,
+    /// Values alive at once while it runs: 0 for a leaf, which can be an operand.
+    need: u8,
+}
+
+struct Compiler<'a> {
+    nodes: &'a [Node],
+    shapes: Vec<Shape>,
+    program: Program,
+}
+
+impl Compiler<'_> {
+    /// Leaves the subtree's value in the accumulator, using slots from `free` up.
+    fn emit(&mut self, position: usize, free: u8) {
+        let Node::Op(op) = self.nodes[position] else {
+            let operand = self.operand(position).expect("a leaf is an operand");
+            return self.push(Instr::Load(operand));
+        };
+        let last = position - 1;
+        match op.arity() {
+            1 => {
+                self.emit(last, free);
+                self.push(Instr::Unary(op));
+            }
+            2 => self.binary(op, self.before(last), last, free),
+            _ => self.select([self.before(self.before(last)), self.before(last), last], free),
+        }
+    }
+
+    fn binary(&mut self, op: Op, left: usize, right: usize, free: u8) {
+        let reversed = if op.is_commutative() { Instr::Binary } else { Instr::Reversed };
+        if let (Op::Pow, Node::Const(exponent)) = (op, self.nodes[right])
+            && let Some((n, root)) = small_power(exponent)
+        {
+            self.emit(left, free);
+            self.program.instructions.extend(root.then_some(Instr::Root));
+            self.program.instructions.extend((n != 1).then_some(Instr::Power(n)));
+        } else if let Some(operand) = self.operand(right) {
+            self.emit(left, free);
+            self.push(Instr::Binary(op, operand));
+        } else if let Some(operand) = self.operand(left) {
+            self.emit(right, free);
+            self.push(reversed(op, operand));
+        } else if self.shapes[left].need >= self.shapes[right].need {
+            self.emit_to_slot(left, free);
+            self.emit(right, free + 1);
+            self.push(reversed(op, Operand::Slot(free)));
+        } else {
+            self.emit_to_slot(right, free);
+            self.emit(left, free + 1);
+            self.push(Instr::Binary(op, Operand::Slot(free)));
+        }
+    }
+
+    fn select(&mut self, arguments: [usize; 3], free: u8) {
+        // The sort is stable, so on a tie the test runs last and is already in the accumulator.
+        let mut order = [1, 2, 0];
+        order.sort_by_key(|&argument| std::cmp::Reverse(self.shapes[arguments[argument]].need));
+        let mut slots = [0; 3];
+        for (slot, argument) in (free..).zip(order) {
+            slots[argument] = slot;
+            if argument == 0 && order[2] == 0 {
+                self.emit(arguments[0], slot);
+            } else {
+                self.emit_to_slot(arguments[argument], slot);
+            }
+        }
+        if order[2] != 0 {
+            self.push(Instr::Load(Operand::Slot(slots[0])));
+        }
+        self.push(Instr::Select(slots[1], slots[2]));
+    }
+
+    fn emit_to_slot(&mut self, position: usize, slot: u8) {
+        self.emit(position, slot);
+        self.push(Instr::Store(slot));
+        self.program.slots = self.program.slots.max(usize::from(slot) + 1);
+    }
+
+    /// The root of the argument before the one at `position`.
+    fn before(&self, position: usize) -> usize {
+        self.shapes[position].start - 1
+    }
+
+    fn operand(&mut self, position: usize) -> Option<Operand> {
+        match self.nodes[position] {
+            Node::Const(value) => Some(Operand::Const(value)),
+            Node::Var(column) => {
+                self.program.columns = self.program.columns.max(column as usize + 1);
+                Some(Operand::Var(column))
+            }
+            Node::Op(_) => None,
+        }
+    }
+
+    fn push(&mut self, instruction: Instr) {
+        self.program.instructions.push(instruction);
+    }
+}

@@ -1,0 +1,44 @@
+//! The plain float64 evaluator that defines what a formula means. Every backend is tested
+//! against it, so it is written to be obviously right, not fast.
+
+use crate::{Expr, Node};
+
+/// The value of `expr` where column `i` holds `row[i]`.
+pub fn value(expr: &Expr, row: &[f64]) -> f64 {
+    node_values(expr, row)[expr.root()]
+}
+
+/// The value of every subtree, by the position of its root.
+pub fn node_values(expr: &Expr, row: &[f64]) -> Vec<f64> {
+    let mut values = vec![0.0; expr.size()];
+    for (position, arguments) in expr.arguments().into_iter().enumerate() {
+        values[position] = match expr.nodes()[position] {
+            Node::Const(value) => value,
+            Node::Var(column) => row[column as usize],
+            Node::Op(op) => op.value(arguments.map(|argument| values[argument])),
+        };
+    }
+    values
+}
+
+/// The exact derivative of `expr` by the value of each of its nodes, by reverse accumulation.
+///
+/// The derivative by a constant is the entry at its position. The derivative by a variable is
+/// the sum of the entries at the positions where it occurs.
+pub fn derivatives(expr: &Expr, row: &[f64]) -> Vec<f64> {
+    let values = node_values(expr, row);
+    let mut derivatives = vec![0.0; expr.size()];
+    derivatives[expr.root()] = 1.0;
+    for (position, arguments) in expr.arguments().into_iter().enumerate().rev() {
+        // A branch that `where` did not take may hold NaN, and must still count as nothing.
+        if let Node::Op(op) = expr.nodes()[position]
+            && derivatives[position] != 0.0
+        {
+            let partials = op.partials(arguments.map(|argument| values[argument]), values[position]);
+            for (&argument, partial) in arguments[..op.arity()].iter().zip(partials) {
+                derivatives[argument] = derivatives[position] * partial;
+            }
+        }
+    }
+    derivatives
+}
