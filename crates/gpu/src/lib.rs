@@ -1,4 +1,26 @@
 //! Runs programs on GPUs, through CUDA or OpenCL.
+//!
+//! One kernel, written in the C that both share, interprets a whole population: each group of threads
+//! runs one program over one chunk of rows. It is compiled for the device at run time, and both
+//! drivers are loaded at run time, so this crate builds and starts on a machine with neither.
+//!
+//! [`devices`] lists what is there, and [`open`] gives one of them as a [`Backend`].
+
+mod backend;
+mod bounds;
+mod cuda;
+mod device;
+mod driver;
+mod encode;
+mod layout;
+mod opencl;
+mod pace;
+mod real;
+mod scorer;
+mod source;
+mod table;
+
+use std::fmt;
 
 use evolute_core::{Backend, BackendError};
 
@@ -43,13 +65,56 @@ pub struct DeviceInfo {
     pub is_gpu: bool,
 }
 
+/// As [`Backend::name`] gives it: `cuda:0 (NVIDIA H100)`.
+impl fmt::Display for DeviceInfo {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{} ({})", self.api.name(), self.index, self.name)
+    }
+}
+
+/// Ways to make a device behave like another kind, for tests.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// Behave as a device that has no float64.
+    pub without_float64: bool,
+    /// Behave as a device with only this many bytes of memory.
+    pub memory_limit: Option<u64>,
+    /// Run the kernels as they are laid out for a GPU, even on a CPU, where that is much slower.
+    pub gpu_layout: bool,
+}
+
 /// The devices behind `api`, real GPUs first. The list is never empty: the error says why there
 /// are none, and how to get them. It compiles nothing.
 pub fn devices(api: Api) -> Result<Vec<DeviceInfo>, BackendError> {
-    Err(BackendError::Unavailable(format!("the {} driver is not built yet", api.name())))
+    Ok(match api {
+        Api::Cuda => cuda::devices()?.into_iter().map(|(info, _)| info).collect(),
+        Api::OpenCl => opencl::devices()?.into_iter().map(|(info, _)| info).collect(),
+    })
 }
 
 /// Opens device `index` of [`devices`], and tests it in float32. Float64 is tested at its first use.
 pub fn open(api: Api, index: usize) -> Result<Box<dyn Backend>, BackendError> {
-    Err(BackendError::Unavailable(format!("the driver for {}:{index} is not built yet", api.name())))
+    open_with(api, index, Options::default())
+}
+
+/// [`open`], with options.
+pub fn open_with(api: Api, index: usize, options: Options) -> Result<Box<dyn Backend>, BackendError> {
+    match api {
+        Api::Cuda => {
+            let (info, capability) = pick(api, cuda::devices()?, index)?;
+            backend::open(cuda::Cuda::open(index, capability)?, info, options)
+        }
+        Api::OpenCl => {
+            let (info, device) = pick(api, opencl::devices()?, index)?;
+            backend::open(opencl::OpenCl::open(device)?, info, options)
+        }
+    }
+}
+
+fn pick<T>(api: Api, mut found: Vec<(DeviceInfo, T)>, index: usize) -> Result<(DeviceInfo, T), BackendError> {
+    if index < found.len() {
+        return Ok(found.swap_remove(index));
+    }
+    let known: Vec<String> = found.iter().map(|(info, _)| info.to_string()).collect();
+    Err(BackendError::Unavailable(format!("there is no {}:{index}; use {}", api.name(), known.join(" or "))))
 }

@@ -1,0 +1,72 @@
+//! Checks every CUDA and OpenCL device and measures its speed. `scripts/gpu-check` packs and runs it.
+//!
+//! It exits with status 1 if a check fails or there is no device. `--list` only names the devices.
+
+#[path = "../../tests/support/checks.rs"]
+mod checks;
+mod speed;
+
+use std::process::ExitCode;
+use std::time::Instant;
+
+use evolute_core::Op;
+use evolute_core::conformance::{Effort, measure_error};
+use evolute_gpu::{Api, DeviceInfo, Options};
+
+fn main() -> ExitCode {
+    let mut devices = Vec::new();
+    for api in Api::ALL {
+        match evolute_gpu::devices(api) {
+            Ok(found) => devices.extend(found),
+            Err(why) => eprintln!("SKIPPED {}: {why}", api.name()),
+        }
+    }
+    if std::env::args().any(|argument| argument == "--list") {
+        devices.iter().for_each(|device| println!("{}:{}", device.api.name(), device.index));
+        return ExitCode::SUCCESS;
+    }
+    let failures = devices.iter().filter(|device| !check(device)).count();
+    println!("\n{} of {} devices passed", devices.len() - failures, devices.len());
+    ExitCode::from(u8::from(failures > 0 || devices.is_empty()))
+}
+
+/// Goes on after a failure, to learn all that one visit to a machine can tell.
+fn check(device: &DeviceInfo) -> bool {
+    let kind = if device.is_gpu { "GPU" } else { "not a GPU, so its speeds are no GPU figures" };
+    println!("\n{device}: {} compute units, {} MiB, {kind}", device.compute_units, device.memory >> 20);
+    let plain = Options::default();
+    let streamed = Options { memory_limit: Some(checks::SMALL_MEMORY), ..plain };
+    let outcomes = [
+        step("first use", || checks::open(device, plain).map(drop)),
+        step("conformance", || checks::conforms(device, plain, Effort::Full)),
+        step("conformance, streamed", || checks::conforms(device, streamed, Effort::Full)),
+        step("same bits in any batch and split", || checks::ignores_batch_and_split(device, plain, 13_000)),
+        step("errors", || print_errors(device)),
+        step("speed, with answers checked", || speed::measure(device)),
+    ];
+    outcomes.iter().all(|&passed| passed)
+}
+
+fn step(name: &str, run: impl FnOnce() -> Result<(), String>) -> bool {
+    let started = Instant::now();
+    let outcome = run();
+    match &outcome {
+        Ok(()) => println!("  ok      {name} ({:.1} s)", started.elapsed().as_secs_f64()),
+        Err(fault) => println!("  FAILED  {name}: {fault}"),
+    }
+    outcome.is_ok()
+}
+
+/// The largest error found in each operator that has one, over its stated bound.
+fn print_errors(device: &DeviceInfo) -> Result<(), String> {
+    let backend = checks::open(device, Options::default())?;
+    for precision in checks::precisions(&*backend) {
+        let mut line = format!("          {precision:?} ulp:");
+        for &op in Op::ALL.iter().filter(|&&op| backend.error_bound(op, precision) > 0.5) {
+            let error = measure_error(&*backend, op, precision, 100_000)?;
+            line += &format!(" {} {error:.1}/{}", op.name(), backend.error_bound(op, precision));
+        }
+        println!("{line}");
+    }
+    Ok(())
+}

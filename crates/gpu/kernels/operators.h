@@ -1,0 +1,71 @@
+// The operators on one cell, where C has no operator or function that means the same.
+//
+// Functions are the device library's accurate ones. The fast intrinsics are wrong for large arguments.
+
+// Unlike fmin and fmax, these pass NaN on.
+INLINE cell minimum(cell a, cell b) { return (a < b || a != a) ? a : b; }
+INLINE cell maximum(cell a, cell b) { return (a > b || a != a) ? a : b; }
+
+INLINE cell signum(cell a) { return a > ZERO ? ONE : a < ZERO ? -ONE : a == a ? ZERO : a; }
+
+// a**0.5, which unlike sqrt takes -0 to +0 and -inf to +inf.
+INLINE cell half_power(cell a) {
+    const cell infinity = (cell)((real)FLOAT_FROM_BITS(0x7f800000u));
+    return a == -infinity ? infinity : fabs(sqrt(a));
+}
+
+#if FUNCTIONS
+
+#if PACKED_CELLS
+OUTLINED real one_trigonometric(uint op, real a) { return op == OP_SIN ? sin(a) : op == OP_COS ? cos(a) : tan(a); }
+
+// In PoCL 3.1, one huge or non-finite lane spoils the other lanes of these functions. So such lanes are
+// kept out of the vector, and worked out one by one.
+INLINE cell trigonometric(uint op, cell a) {
+    const cell limit = (cell)((real)(1 << 22));
+    const cell tame = fabs(a) < limit ? a : ZERO;
+    union { cell whole; real lanes[PACK]; } argument = {a}, result;
+    result.whole = op == OP_SIN ? sin(tame) : op == OP_COS ? cos(tame) : tan(tame);
+    result.whole = fabs(a) < limit ? result.whole : a - a;
+    if (any(fabs(a) >= limit)) {
+        for (int lane = 0; lane < PACK; lane++) {
+            if (fabs(argument.lanes[lane]) >= limit.s0 && isfinite(argument.lanes[lane])) {
+                result.lanes[lane] = one_trigonometric(op, argument.lanes[lane]);
+            }
+        }
+    }
+    return result.whole;
+}
+#endif
+
+// Out of line, so that the kernel holds one copy of each long function and not one for each cell.
+OUTLINED cell call_function(uint op, cell a, cell b) {
+    switch (op) {
+#if !INLINE_FUNCTIONS
+    case OP_EXP: return exp(a);
+    case OP_LOG: return log(a);
+#endif
+#if PACKED_CELLS
+    case OP_SIN: case OP_COS: case OP_TAN: return trigonometric(op, a);
+#else
+#if !INLINE_FUNCTIONS
+    case OP_SIN: return sin(a);
+    case OP_COS: return cos(a);
+#endif
+    case OP_TAN: return tan(a);
+#endif
+    case OP_POW: return pow(a, b);
+    case OP_LOG10: return log10(a);
+    case OP_ASIN: return asin(a);
+    case OP_ACOS: return acos(a);
+    case OP_ATAN: return atan(a);
+    case OP_SINH: return sinh(a);
+    case OP_COSH: return cosh(a);
+    case OP_TANH: return tanh(a);
+    case OP_ERF: return erf(a);
+    // An operator without a case here must fail the self-test, not pass for another.
+    default: return ZERO;
+    }
+}
+
+#endif

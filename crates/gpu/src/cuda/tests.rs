@@ -1,0 +1,90 @@
+//! What NVRTC can show with no card: that the source compiles, and what it compiles to.
+//!
+//! With `--nocapture` the tests print each variant's registers.
+
+#[path = "../../tests/support/skip.rs"]
+mod skip;
+
+use evolute_core::Precision;
+
+use super::nvrtc::Nvrtc;
+use crate::layout::Layout;
+use crate::source::{ENTRY, Variant};
+
+fn compilers(test: &str) -> Vec<&'static Nvrtc> {
+    let found: Vec<_> = Nvrtc::installed().collect();
+    if found.is_empty() {
+        skip::skip_outside_ci(test, "NVRTC was not found; set EVOLUTE_NVRTC to the folder that holds it");
+    }
+    found
+}
+
+/// Each number in ptxas's report that comes just before `label`.
+fn figures(report: &str, label: &str) -> Vec<usize> {
+    let before = report.match_indices(label).map(|(at, _)| report[..at].split_whitespace().last());
+    before.map(|word| word.and_then(|word| word.parse().ok()).expect("a number")).collect()
+}
+
+fn compiles_without_spills(architecture: i32, variants: &[Variant]) {
+    for nvrtc in compilers(&format!("compiling for sm_{architecture}")) {
+        for variant in variants {
+            let program = nvrtc.compile(&variant.source(), architecture, &["--ptxas-options=-v"]).unwrap();
+            assert!(program.cubin().unwrap().starts_with(b"\x7fELF"));
+            let report = program.log().unwrap();
+            assert!(report.contains(&format!("'{ENTRY}'")) && !report.contains("warning"), "{report}");
+            let (registers, spills) = (figures(&report, " registers")[0], figures(&report, " bytes spill"));
+            println!("NVRTC {:?}, sm_{architecture}, {variant:?}: {registers} registers", nvrtc.version);
+            assert!(!spills.is_empty() && spills.iter().all(|&bytes| bytes == 0), "{variant:?}: {report}");
+        }
+    }
+}
+
+#[test]
+fn every_variant_compiles_for_sm_90() {
+    let variants = [Precision::F32, Precision::F64].map(|precision| Variant::all(true, precision));
+    compiles_without_spills(90, &variants.concat());
+}
+
+#[test]
+fn the_largest_variants_compile_for_older_cards() {
+    let largest = |precision| Variant::new(Layout::new(true, precision, usize::MAX), true);
+    for architecture in [75, 80, 86, 89] {
+        compiles_without_spills(architecture, &[Precision::F32, Precision::F64].map(largest));
+    }
+}
+
+#[test]
+fn float32_ptx_holds_no_float64_and_no_unwritten_fma() {
+    // NVIDIA's own float32 sin, cos and tan use one float64 product to reduce a huge argument.
+    let without_trigonometry = "#define sin(a) (a)\n#define cos(a) (a)\n#define tan(a) (a)\n";
+    for nvrtc in compilers("reading the PTX") {
+        for variant in Variant::all(true, Precision::F32) {
+            let source = without_trigonometry.to_owned() + &variant.source();
+            let ptx = nvrtc.compile(&source, 90, &[]).unwrap().ptx().unwrap();
+            assert!(ptx.contains("mul.rn.f32") && !ptx.contains(".f64"), "{variant:?}");
+            // Without a rounding mode, ptxas would be free to fuse a product.
+            assert!(variant.functions || !(ptx.contains("fma.") || ptx.contains("mul.f32")), "{variant:?}");
+        }
+    }
+}
+
+#[test]
+fn the_compiler_suits_the_driver_and_the_card() {
+    for nvrtc in compilers("choosing a compiler") {
+        let major = nvrtc.version.0;
+        let chosen =
+            |driver, card| Nvrtc::choose(driver, card).map(|(nvrtc, target)| (nvrtc.version.0, target));
+        assert_eq!(chosen(major, 86), Ok((major, 86)));
+        assert_eq!(chosen(major, 95), Ok((major, 90)));
+        assert!(chosen(major - 1, 86).ok().is_none_or(|(older, _)| older < major));
+        assert!(chosen(major, 30).unwrap_err().to_string().contains("sm_30"));
+    }
+}
+
+#[test]
+fn a_compile_error_carries_the_log() {
+    for nvrtc in compilers("a compile error") {
+        let error = nvrtc.compile("not_a_type x;", 90, &[]).err().expect("an error");
+        assert!(error.to_string().contains("not_a_type"), "{error}");
+    }
+}

@@ -1,0 +1,68 @@
+//! How rows are dealt out to threads.
+//!
+//! The layout fixes the order of every sum, so it follows from the kind of device, the precision and
+//! the number of rows alone: never from the batch, the memory or a timing.
+
+use evolute_core::Precision;
+
+/// The rows that one group of threads runs a program over. The host adds the chunks' sums.
+pub(crate) const CHUNK_ROWS: usize = 4096;
+
+const GPU_WARP: usize = 32;
+
+/// The part of the layout that is compiled into a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Layout {
+    pub precision: Precision,
+    /// Whether it has many threads with a row to a register, not one thread with SIMD registers.
+    pub for_gpu: bool,
+    /// The rows in one vector load.
+    pub pack: usize,
+    /// The packs that a thread holds. They share the cost of dispatching an instruction.
+    pub packs: usize,
+}
+
+impl Layout {
+    pub fn new(for_gpu: bool, precision: Precision, rows: usize) -> Self {
+        let (pack, packs) = match (for_gpu, precision) {
+            (true, _) if rows <= 2 * GPU_WARP => (2, 1),
+            (true, Precision::F32) => (4, 2),
+            (true, Precision::F64) => (2, 2),
+            (false, Precision::F32) => (8, 8),
+            (false, Precision::F64) => (4, 8),
+        };
+        Self { precision, for_gpu, pack, packs }
+    }
+
+    /// The threads that share a strip.
+    pub fn warp(self) -> usize {
+        if self.for_gpu { GPU_WARP } else { 1 }
+    }
+
+    /// Two warps, because many cards hold only 16 groups to a multiprocessor, and AMD's run 64 threads
+    /// in step.
+    pub fn max_threads(self) -> usize {
+        if self.for_gpu { 2 * GPU_WARP } else { 1 }
+    }
+
+    /// The rows that a warp holds at once.
+    pub fn strip_rows(self) -> usize {
+        self.warp() * self.packs * self.pack
+    }
+
+    /// The threads of a group, on a table of `rows` rows.
+    pub fn threads(self, rows: usize) -> usize {
+        if rows <= self.strip_rows() { self.warp() } else { self.max_threads() }
+    }
+
+    /// `rows`, rounded up so that no thread of a group is left without any.
+    pub fn padded(self, rows: usize) -> usize {
+        rows.next_multiple_of(self.threads(rows) * self.packs * self.pack)
+    }
+
+    /// Three slots serve every formula of up to 31 leaves without `where`. A CPU has no registers
+    /// left once it holds the accumulator.
+    pub fn register_slots(self) -> usize {
+        if self.for_gpu { 3 } else { 0 }
+    }
+}

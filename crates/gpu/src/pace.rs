@@ -1,0 +1,52 @@
+//! Keeps launches near 100 ms: display drivers kill long ones, and Ctrl-C waits for them.
+//!
+//! Timings decide only where work is cut, which no result depends on.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use evolute_core::Precision;
+
+use crate::DeviceInfo;
+
+const LAUNCH_TIME: Duration = Duration::from_millis(100);
+
+/// The work that one launch may hold, in instructions x rows.
+pub(crate) struct Pace(AtomicU64);
+
+impl Pace {
+    /// Starts from what a slow device of this size would manage.
+    pub fn new(info: &DeviceInfo, precision: Precision) -> Self {
+        let per_unit = if info.is_gpu && precision == Precision::F32 { 100_000_000 } else { 10_000_000 };
+        Self(AtomicU64::new(per_unit * info.compute_units.max(1) as u64))
+    }
+
+    pub fn allowance(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    /// Learns from a launch of `work` that took `time`.
+    pub fn record(&self, work: u64, time: Duration) {
+        let fits = (work as f64 * LAUNCH_TIME.div_duration_f64(time.max(Duration::from_micros(10)))) as u64;
+        // A short launch is mostly overhead, so it can show that the device is fast but not that it is slow.
+        if time > LAUNCH_TIME || fits > self.allowance() {
+            self.0.store(fits, Relaxed);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn follows_the_speed_of_the_device() {
+        let pace = Pace(AtomicU64::new(1000));
+        pace.record(1000, Duration::from_millis(25));
+        assert_eq!(pace.allowance(), 4000);
+        pace.record(1, Duration::from_millis(1));
+        assert_eq!(pace.allowance(), 4000);
+        pace.record(4000, Duration::from_millis(800));
+        assert_eq!(pace.allowance(), 500);
+    }
+}

@@ -1,0 +1,138 @@
+//! The backend on real drivers: the first OpenCL device, which in CI is PoCL, and any CUDA card.
+
+mod support;
+
+use evolute_core::conformance::{Effort, random_columns, random_expr};
+use evolute_core::{BackendError, Data, Expr, Precision, Program, Rng};
+use evolute_gpu::{Api, DeviceInfo, Options};
+use rayon::prelude::*;
+use support::checks::{ARITHMETIC, SMALL_MEMORY, conforms, ignores_batch_and_split, open};
+use support::skip::{skip, skip_outside_ci};
+
+const PLAIN: Options = Options { without_float64: false, memory_limit: None, gpu_layout: false };
+const AS_GPU: Options = Options { gpu_layout: true, ..PLAIN };
+
+fn on_opencl(test: impl FnOnce(&DeviceInfo) -> Result<(), String>) {
+    match evolute_gpu::devices(Api::OpenCl) {
+        Ok(devices) => test(&devices[0]).unwrap_or_else(|fault| panic!("{fault}")),
+        Err(why) => skip_outside_ci(std::thread::current().name().unwrap_or("OpenCL"), &why.to_string()),
+    }
+}
+
+#[test]
+fn opencl_conforms() {
+    on_opencl(|device| conforms(device, PLAIN, Effort::Full));
+}
+
+#[test]
+fn opencl_conforms_in_the_gpu_layout() {
+    on_opencl(|device| conforms(device, AS_GPU, Effort::Full));
+}
+
+#[test]
+fn opencl_conforms_when_streamed() {
+    on_opencl(|device| conforms(device, Options { memory_limit: Some(SMALL_MEMORY), ..PLAIN }, Effort::Full));
+}
+
+#[test]
+fn opencl_conforms_without_float64_and_refuses_it() {
+    on_opencl(|device| {
+        let options = Options { without_float64: true, ..PLAIN };
+        let backend = open(device, options)?;
+        assert!(!backend.supports(Precision::F64));
+        let data = Data { columns: &[], target: &[1.0], weights: None };
+        for error in
+            [backend.load(data, Precision::F64).err(), backend.evaluate(&[], &[], 1, Precision::F64).err()]
+        {
+            assert!(
+                matches!(&error, Some(BackendError::Unavailable(why)) if why.contains("float64")),
+                "{error:?}"
+            );
+        }
+        conforms(device, options, Effort::Full)
+    });
+}
+
+#[test]
+fn opencl_results_ignore_the_batch_and_its_split() {
+    on_opencl(|device| {
+        ignores_batch_and_split(device, PLAIN, 13_000)?;
+        [64, 13_000].into_iter().try_for_each(|rows| ignores_batch_and_split(device, AS_GPU, rows))
+    });
+}
+
+#[test]
+fn large_batches_from_many_threads_agree_with_small_ones() {
+    on_opencl(|device| {
+        let mut rng = Rng::stream(2, &[]);
+        let columns = random_columns(&mut rng, 2, 70);
+        let data = Data { columns: &[&columns[0]], target: &columns[1], weights: None };
+        let scorer = open(device, PLAIN)?.load(data, Precision::F32).unwrap();
+        let programs: Vec<Program> =
+            (0..20_001).map(|_| Program::compile(&random_expr(&mut rng, 9, ARITHMETIC, 1))).collect();
+        let pieces: Vec<_> =
+            programs.chunks(1000).flat_map(|piece| scorer.scalings(piece).unwrap()).collect();
+        assert!((0..8).into_par_iter().all(|_| scorer.scalings(&programs).unwrap() == pieces));
+        Ok(())
+    });
+}
+
+#[test]
+fn scaling_survives_outliers_steps_and_underflow() {
+    on_opencl(|device| {
+        let rows = 20_000;
+        let noise = &random_columns(&mut Rng::stream(3, &[]), 1, rows)[0];
+        let column = |value: &dyn Fn(usize) -> f64| -> Vec<f64> {
+            (0..rows).map(|row| Precision::F32.round(value(row) + noise[row])).collect()
+        };
+        for options in [PLAIN, AS_GPU] {
+            let backend = open(device, options)?;
+            let fit = |x: &[f64], factor: f64| {
+                let data = Data { columns: &[x], target: x, weights: None };
+                let program = Program::compile(&(Expr::variable(0) * factor));
+                backend.load(data, Precision::F32).unwrap().scalings(&[program]).unwrap()[0]
+            };
+            let outlier = column(&|row| if row == 0 { 1e5 } else { 0.0 });
+            let step = column(&|row| if row < 64 { 1e4 } else { 1.1e4 });
+            for x in [outlier, step] {
+                assert!((fit(&x, 2.0).scale - 0.5).abs() < 2e-5, "{:?}", fit(&x, 2.0));
+            }
+            assert_eq!(fit(noise, 3e-23).scale, 0.0);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn nothing_to_evaluate_gives_nothing() {
+    on_opencl(|device| {
+        let (backend, program) = (open(device, PLAIN)?, Program::compile(&Expr::variable(0)));
+        assert_eq!(backend.evaluate(&[program], &[&[]], 0, Precision::F32), Ok(vec![]));
+        assert_eq!(backend.evaluate(&[], &[&[1.0]], 1, Precision::F32), Ok(vec![]));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_device_that_is_not_there_is_unavailable() {
+    for api in Api::ALL {
+        let error = evolute_gpu::open(api, 999).err();
+        assert!(matches!(error, Some(BackendError::Unavailable(_))), "{error:?}");
+    }
+    on_opencl(|device| {
+        assert!(open(device, PLAIN)?.name().starts_with("opencl:0 "));
+        assert!(evolute_gpu::open(Api::OpenCl, 999).err().unwrap().to_string().contains(&device.name));
+        Ok(())
+    });
+}
+
+#[test]
+fn cuda_conforms() {
+    match evolute_gpu::devices(Api::Cuda) {
+        Ok(devices) => {
+            conforms(&devices[0], PLAIN, Effort::Full).unwrap();
+            ignores_batch_and_split(&devices[0], PLAIN, 13_000).unwrap();
+        }
+        Err(why) => skip("cuda_conforms", &why.to_string()),
+    }
+}
