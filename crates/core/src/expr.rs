@@ -116,6 +116,15 @@ impl Expr {
         Self { nodes }
     }
 
+    /// This formula reading column `place(i)` wherever it read column `i`.
+    pub fn renumber(&self, place: impl Fn(usize) -> usize) -> Expr {
+        let renumbered = |&node: &Node| match node {
+            Node::Var(column) => Node::Var(place(column as usize) as u32),
+            other => other,
+        };
+        Self { nodes: self.nodes.iter().map(renumbered).collect() }
+    }
+
     /// For each node, the positions of its arguments. Entries past its arity are 0.
     pub fn arguments(&self) -> Vec<[usize; 3]> {
         let mut roots = Vec::with_capacity(self.size());

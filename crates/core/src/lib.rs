@@ -5,22 +5,36 @@
 //! [`Backend`]. The [`reference`](mod@reference) evaluator defines the right answer, and the
 //! [`conformance`] suite holds every backend to it.
 
+mod algebra;
 mod backend;
 pub mod conformance;
 mod expr;
+mod fitter;
+mod interval;
+mod levenberg_marquardt;
+mod normal_equations;
 mod op;
+mod parameters;
 mod parse;
 mod print;
 mod program;
 mod random;
 pub mod reference;
+mod run;
 mod scaling;
 
+pub use algebra::{Algebra, ClosedForm};
 pub use backend::{Backend, BackendError, Data, Precision, Scorer};
 pub use expr::{Expr, Node};
+pub use fitter::{Differentiator, Fit, Fitter, Influence, Join, Probe, Promise};
+pub use interval::Interval;
+pub use levenberg_marquardt::{LeastSquares, levenberg_marquardt};
+pub use normal_equations::{Cholesky, NormalEquations};
 pub use op::Op;
+pub use parameters::Parameters;
 pub use parse::{MAX_DEPTH, MAX_NESTING, MAX_SIZE, ParseError, Problem, parse};
 pub use print::{Digits, print, print_number};
 pub use program::{Instr, MAX_POWER, MAX_SLOTS, Operand, Program, small_power};
 pub use random::{Rng, mix};
+pub use run::{Budget, Outcome, Progress, Search, Stop, run};
 pub use scaling::{Moments, Scaling, Target};

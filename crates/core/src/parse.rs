@@ -58,6 +58,7 @@ pub fn parse(text: &str, column: impl Fn(&str) -> Option<usize>) -> Result<Expr,
     if parser.peek().is_some() {
         return Err(parser.error(Problem::Expected("an operator such as + or *")));
     }
+    parser.nodes.shrink_to_fit();
     Ok(Expr::new(parser.nodes))
 }
 

@@ -97,6 +97,20 @@ impl Program {
     pub fn columns(&self) -> usize {
         self.columns
     }
+
+    /// The columns that it reads, in order and once each.
+    pub fn columns_read(&self) -> Vec<usize> {
+        let column = |instruction: &Instr| match *instruction {
+            Instr::Load(Operand::Var(column))
+            | Instr::Binary(_, Operand::Var(column))
+            | Instr::Reversed(_, Operand::Var(column)) => Some(column as usize),
+            _ => None,
+        };
+        let mut columns: Vec<usize> = self.instructions.iter().filter_map(column).collect();
+        columns.sort_unstable();
+        columns.dedup();
+        columns
+    }
 }
 
 /// `exponent` as `(n, root)` if `x**exponent` is cheaply `x**n`, or `(x**0.5)**n` when `root`.

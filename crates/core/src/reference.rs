@@ -5,18 +5,31 @@ use crate::{Expr, Node};
 
 /// The value of `expr` where column `i` holds `row[i]`.
 pub fn value(expr: &Expr, row: &[f64]) -> f64 {
-    node_values(expr, row)[expr.root()]
+    let mut stack = Vec::with_capacity(expr.size());
+    for &node in expr.nodes() {
+        let mut arguments = [0.0; 3];
+        for argument in arguments[..node.arity()].iter_mut().rev() {
+            *argument = stack.pop().expect("an Expr is one tree");
+        }
+        stack.push(apply(node, arguments, row));
+    }
+    stack[0]
+}
+
+#[inline]
+fn apply(node: Node, arguments: [f64; 3], row: &[f64]) -> f64 {
+    match node {
+        Node::Const(value) => value,
+        Node::Var(column) => row[column as usize],
+        Node::Op(op) => op.value(arguments),
+    }
 }
 
 /// The value of every subtree, by the position of its root.
 pub fn node_values(expr: &Expr, row: &[f64]) -> Vec<f64> {
     let mut values = vec![0.0; expr.size()];
     for (position, arguments) in expr.arguments().into_iter().enumerate() {
-        values[position] = match expr.nodes()[position] {
-            Node::Const(value) => value,
-            Node::Var(column) => row[column as usize],
-            Node::Op(op) => op.value(arguments.map(|argument| values[argument])),
-        };
+        values[position] = apply(expr.nodes()[position], arguments.map(|argument| values[argument]), row);
     }
     values
 }

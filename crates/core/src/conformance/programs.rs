@@ -76,6 +76,10 @@ fn expectation(suite: &Suite<'_>, expr: &Expr, row: &[f64]) -> Option<(f64, f64)
         if value.is_finite() && value != 0.0 && !(smallest * 4.0..largest / 4.0).contains(&value.abs()) {
             return None;
         }
+        // A negative base has a power only where the exponent happens to round to a whole number.
+        if op == Op::Pow && inputs[0] < 0.0 && errors[arguments[1]] > 0.0 {
+            return None;
+        }
         let mut error =
             if value.is_finite() { 2.0 * ulps * suite.precision.epsilon() * value.abs() } else { 0.0 };
         let partials = op.partials(inputs, value);

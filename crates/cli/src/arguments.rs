@@ -1,0 +1,167 @@
+//! The commands and their flags.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use evolute::{Device, Error, Table};
+
+/// Finds a short formula that explains a table.
+#[derive(Parser)]
+#[command(
+    name = "evolute",
+    version,
+    max_term_width = 100,
+    after_help = "Example:\n  evolute fit data.csv --target y --out model.json\n  evolute predict model.json new.csv"
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Shared options")]
+pub struct Shared {
+    /// Where formulas run: auto, cpu, cuda[:N] or opencl[:N]
+    #[arg(long, global = true, default_value = "auto")]
+    pub device: Device,
+    /// CPU threads [default: all cores]
+    #[arg(long, global = true, value_name = "N")]
+    pub threads: Option<usize>,
+    /// Print one JSON object
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Find formulas that predict one column from the others
+    Fit(Fit),
+    /// Apply a saved model to a table
+    Predict(Predict),
+    /// Give the mean squared error of each formula in a file
+    Score(Score),
+    /// Give a formula's value on each row of a table
+    Eval(Eval),
+    /// List what can run here, and why the rest cannot
+    Devices,
+}
+
+#[derive(Args)]
+pub struct Data {
+    /// A CSV or TSV file with a header, or - for standard input
+    #[arg(value_name = "DATA")]
+    pub path: PathBuf,
+}
+
+impl Data {
+    pub fn read(&self) -> Result<Table, Error> {
+        if is_stdin(&self.path) {
+            Table::from_reader(std::io::stdin().lock(), "standard input")
+        } else {
+            Table::read(&self.path)
+        }
+    }
+}
+
+pub fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+#[derive(Args)]
+pub struct Fit {
+    #[command(flatten)]
+    pub data: Data,
+    /// The column to predict [default: the last]
+    #[arg(long, value_name = "COL")]
+    pub target: Option<String>,
+    /// A column with each row's weight in the loss
+    #[arg(long, value_name = "COL")]
+    pub weights: Option<String>,
+    /// The kind of model
+    #[arg(long, value_enum, default_value = "tree")]
+    pub model: Kind,
+    /// The operators to use besides + - * [default: /,**,sqrt,exp,log,sin,cos,tanh]
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
+    pub ops: Option<String>,
+    /// The most operators, variables and constants in a formula [default: 50]
+    #[arg(long, value_name = "N")]
+    pub max_size: Option<usize>,
+    /// Stop after this long [default: 10, or no limit with --generations]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    pub time: Option<Duration>,
+    /// Stop after this many generations
+    #[arg(long, value_name = "N")]
+    pub generations: Option<u64>,
+    /// The source of every random choice
+    #[arg(long, value_name = "N", default_value = "0")]
+    pub seed: u64,
+    /// Save the model here, for predict
+    #[arg(long, value_name = "MODEL")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Kind {
+    Tree,
+}
+
+#[derive(Args)]
+pub struct Predict {
+    /// A file saved by fit --out
+    pub model: PathBuf,
+    #[command(flatten)]
+    pub data: Data,
+    /// Use the best formula of at most this size [default: the recommended one]
+    #[arg(long, value_name = "N")]
+    pub size: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct Score {
+    /// A file with one formula on each line, or - for standard input
+    pub formulas: PathBuf,
+    #[command(flatten)]
+    pub data: Data,
+    /// The column to compare with [default: the last]
+    #[arg(long, value_name = "COL")]
+    pub target: Option<String>,
+    /// Compute in float32 or float64
+    #[arg(long, value_enum, default_value = "32")]
+    pub precision: Bits,
+    /// How formulas are run
+    #[arg(long, value_enum, default_value = "auto")]
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Bits {
+    #[value(name = "32")]
+    Single,
+    #[value(name = "64")]
+    Double,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Mode {
+    Auto,
+    Interpret,
+}
+
+#[derive(Args)]
+pub struct Eval {
+    /// A formula over the table's columns, such as "sqrt(x**2 + y**2)"
+    #[arg(allow_hyphen_values = true)]
+    pub formula: String,
+    #[command(flatten)]
+    pub data: Data,
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| "give a number of seconds above 0".to_owned())
+}

@@ -1,0 +1,38 @@
+//! Watches a search: a progress bar if standard error is a terminal, and Ctrl-C.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use evolute::Progress;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+const STEPS: f64 = 1000.0;
+
+/// An observer for a search. The first Ctrl-C ends the search, and a second ends the process.
+pub fn observer() -> impl FnMut(Progress) -> ControlFlow<()> {
+    let handled = ctrlc::set_handler(|| {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(130);
+        }
+    });
+    if let Err(error) = handled {
+        crate::output::tell("note", &format!("Ctrl-C will lose the search: {error}"));
+    }
+    let style =
+        ProgressStyle::with_template("{bar:20} {elapsed:>3} {wide_msg}").expect("the template is valid");
+    let bar = ProgressBar::new(STEPS as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+    let mut next = Duration::ZERO;
+    move |progress| {
+        if !bar.is_hidden() && bar.elapsed() >= next {
+            next = bar.elapsed() + Duration::from_millis(100);
+            bar.set_position((progress.share * STEPS) as u64);
+            bar.set_message(format!(
+                "R2 {:.6}, {} formulas tried (Ctrl-C to stop)",
+                progress.r2, progress.formulas_tried
+            ));
+        }
+        if INTERRUPTED.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}

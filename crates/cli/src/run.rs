@@ -1,0 +1,99 @@
+//! The commands that run formulas without searching: `predict`, `score`, `eval` and `devices`.
+
+use std::io;
+
+use evolute::{Error, Model, Precision, Values};
+use serde_json::json;
+
+use crate::arguments::{Bits, Eval, Predict, Score, Shared, is_stdin};
+use crate::{Failure, output};
+
+pub fn predict(arguments: &Predict, shared: &Shared) -> Result<(), Failure> {
+    let model = Model::load(&arguments.model)?;
+    let formula = arguments.size.map_or(Ok(model.recommended()), |size| model.within(size))?;
+    if arguments.size.is_some_and(|size| size != formula.size()) {
+        output::tell(
+            "note",
+            &format!("using the formula of size {}, the best within that limit", formula.size()),
+        );
+    }
+    let table = arguments.data.read()?;
+    output::notes(table.notes());
+    Ok(show(formula.predict(&table, shared.device)?, "prediction", shared)?)
+}
+
+pub fn eval(arguments: &Eval, shared: &Shared) -> Result<(), Failure> {
+    let table = arguments.data.read()?;
+    output::notes(table.notes());
+    Ok(show(evolute::eval(&arguments.formula, &table, shared.device)?, "value", shared)?)
+}
+
+fn show(computed: Values, name: &str, shared: &Shared) -> io::Result<()> {
+    output::notes(&computed.notes);
+    if shared.json {
+        output::json(&json!({ format!("{name}s"): computed.values, "device": computed.device }))
+    } else {
+        output::column(name, computed.values)
+    }
+}
+
+pub fn score(arguments: &Score, shared: &Shared) -> Result<(), Failure> {
+    let path = &arguments.formulas;
+    if is_stdin(path) && is_stdin(&arguments.data.path) {
+        return Err(Error::Option(
+            "the formulas and the table cannot both come from standard input".to_owned(),
+        )
+        .into());
+    }
+    let bytes = if is_stdin(path) { read_stdin() } else { std::fs::read(path) };
+    let bytes = bytes.map_err(|source| Error::File { path: path.clone(), source })?;
+    let (formulas, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let table = arguments.data.read()?;
+    output::notes(table.notes());
+    let precision = match arguments.precision {
+        Bits::Single => Precision::F32,
+        Bits::Double => Precision::F64,
+    };
+    let scores = evolute::score(&formulas, &table, arguments.target.as_deref(), precision, shared.device)
+        .map_err(|error| match error {
+            Error::Formula(fault) => Error::Formula(format!("{}: {fault}", path.display())),
+            other => other,
+        })?;
+    output::notes(&scores.notes);
+    if shared.json {
+        let seconds = scores.elapsed.as_secs_f64();
+        return Ok(output::json(
+            &json!({ "losses": scores.losses, "rows": scores.rows, "device": scores.device, "seconds": seconds }),
+        )?);
+    }
+    output::tell(
+        "note",
+        &format!("scored {} formulas on {} rows, on {}", scores.losses.len(), scores.rows, scores.device),
+    );
+    Ok(output::column("loss", scores.losses.into_iter().map(|loss| loss.unwrap_or(f64::NAN)))?)
+}
+
+fn read_stdin() -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    io::copy(&mut io::stdin().lock(), &mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn devices(shared: &Shared) -> Result<(), Failure> {
+    let devices = evolute::devices();
+    if shared.json {
+        let listed = devices.iter().map(|device| json!({ "name": device.name, "available": device.available, "description": device.description }));
+        return Ok(output::json(&json!({ "devices": listed.collect::<Vec<_>>() }))?);
+    }
+    Ok(output::print(|out| {
+        devices.iter().try_for_each(|device| {
+            writeln!(
+                out,
+                "{:10}{}{}",
+                device.name,
+                if device.available { "" } else { "not available: " },
+                device.description
+            )
+        })
+    })?)
+}

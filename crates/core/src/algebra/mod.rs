@@ -1,0 +1,73 @@
+//! The simplifier. A formula is put into a normal form, a sum of products of powers, in which like
+//! terms and like factors have merged and constants have folded, and is then written out again.
+//!
+//! The result has the formula's value, up to rounding, wherever the formula is finite at every
+//! node. It may be finite in more places: `x/x` becomes 1.
+
+mod closed_form;
+mod normal_form;
+mod rewrite;
+mod write;
+
+pub use closed_form::ClosedForm;
+
+use crate::Expr;
+use normal_form::Sum;
+use write::{Style, write};
+
+/// The simplifier, with what it may assume of the inputs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Algebra {
+    positive: Vec<bool>,
+}
+
+impl Algebra {
+    /// An algebra in which column `i` is positive if `positive[i]`, so that `sqrt(x**2)` is `x`.
+    pub fn new(positive: Vec<bool>) -> Self {
+        Self { positive }
+    }
+
+    /// A short form of `expr`, with plain numbers for constants.
+    pub fn simplify(&self, expr: &Expr) -> Expr {
+        self.rewritten(expr, Style::Short, |sum| sum.regauge()).unwrap_or_else(|| expr.clone())
+    }
+
+    /// The form to show a reader: as [`Algebra::simplify`], with common factors taken out where
+    /// that is shorter, and constants such as `1/(4*pi)` spelled out.
+    pub fn present(&self, expr: &Expr) -> Expr {
+        let plain = self.rewritten(expr, Style::Spelled, |sum| sum.regauge());
+        let factored = self.rewritten(expr, Style::Spelled, |sum| {
+            sum.factorise();
+            sum.regauge();
+        });
+        [plain, factored].into_iter().flatten().min_by_key(Expr::size).unwrap_or_else(|| expr.clone())
+    }
+
+    /// `expr` with a constant wherever one can change its values, even if that constant is 1 or 0
+    /// at present, and none where it would be redundant. Formulas that differ only in their
+    /// inputs' units, or in the order of terms and factors, come out with the same shape.
+    /// Nothing, if a constant part is not finite.
+    pub fn parametrise(&self, expr: &Expr) -> Option<Expr> {
+        self.rewritten(expr, Style::Parametric, |_| ())
+    }
+
+    /// As [`Algebra::parametrise`], with factors that terms share taken out of them.
+    pub fn factorise(&self, expr: &Expr) -> Option<Expr> {
+        self.rewritten(expr, Style::Parametric, Sum::factorise)
+    }
+
+    /// As [`Algebra::parametrise`], with the top-level terms multiplied out once.
+    pub fn expand(&self, expr: &Expr) -> Option<Expr> {
+        self.rewritten(expr, Style::Parametric, Sum::expand)
+    }
+
+    fn rewritten(&self, expr: &Expr, style: Style, rewrite: impl FnOnce(&mut Sum)) -> Option<Expr> {
+        let mut sum = Sum::of(expr, &self.positive);
+        rewrite(&mut sum);
+        let written = write(&sum, style);
+        (0..written.size())
+            .filter_map(|position| written.constant_at(position))
+            .all(f64::is_finite)
+            .then_some(written)
+    }
+}

@@ -1,0 +1,79 @@
+//! Interval arithmetic: bounds on a formula over a box of inputs.
+//!
+//! Bounds are not rounded outwards, so they can be short by a few units in the last place.
+
+use std::f64::consts::{FRAC_PI_2, PI, TAU};
+
+use crate::{Expr, Node, Op};
+
+/// The numbers from `low` to `high`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Interval {
+    /// The least.
+    pub low: f64,
+    /// The greatest.
+    pub high: f64,
+}
+
+impl Interval {
+    /// The smallest interval that holds all of `values`.
+    pub fn around(values: impl IntoIterator<Item = f64>) -> Self {
+        let empty = Self { low: f64::INFINITY, high: f64::NEG_INFINITY };
+        values
+            .into_iter()
+            .fold(empty, |all, value| Self { low: all.low.min(value), high: all.high.max(value) })
+    }
+
+    /// Bounds on `expr` where column `i` lies in `inputs[i]`. Nothing, unless that proves every
+    /// part of it finite on the whole box.
+    pub fn of(expr: &Expr, inputs: &[Interval]) -> Option<Self> {
+        let mut stack: Vec<Interval> = Vec::with_capacity(16);
+        for &node in expr.nodes() {
+            let first = stack.len() - node.arity();
+            let bounds = match node {
+                Node::Const(value) => Self { low: value, high: value },
+                Node::Var(column) => inputs[column as usize],
+                Node::Op(op) => Self::apply(op, &stack[first..])?,
+            };
+            stack.truncate(first);
+            stack.push(bounds);
+        }
+        stack.pop()
+    }
+
+    fn holds(self, value: f64) -> bool {
+        self.low <= value && value <= self.high
+    }
+
+    /// Whether it holds `phase` plus some multiple of `period`.
+    fn meets(self, phase: f64, period: f64) -> bool {
+        ((self.low - phase) / period).ceil() <= ((self.high - phase) / period).floor()
+    }
+
+    /// Between its turning points and poles each operator is monotonic in each argument, so its
+    /// bounds are among its values at the corners and at those points.
+    fn apply(op: Op, arguments: &[Interval]) -> Option<Self> {
+        let (a, b) = (arguments[0], arguments[arguments.len() - 1]);
+        let turning = match op {
+            Op::Where => {
+                return Some(Self::around(arguments[1..].iter().flat_map(|branch| [branch.low, branch.high])));
+            }
+            _ if op.is_comparison() => [Some(0.0), Some(1.0)],
+            Op::Div if b.holds(0.0) => return None,
+            Op::Tan if a.meets(FRAC_PI_2, PI) => return None,
+            Op::Pow if a.low < 0.0 && b.low != b.high => return None,
+            Op::Pow | Op::Abs | Op::Cosh => [a.holds(0.0).then(|| op.value([0.0, b.low, 0.0])), None],
+            Op::Sin => [a.meets(FRAC_PI_2, TAU).then_some(1.0), a.meets(-FRAC_PI_2, TAU).then_some(-1.0)],
+            Op::Cos => [a.meets(0.0, TAU).then_some(1.0), a.meets(PI, TAU).then_some(-1.0)],
+            _ => [None, None],
+        };
+        let corners = [[a.low, b.low], [a.high, b.high], [a.low, b.high], [a.high, b.low]];
+        let values = corners[..2 * op.arity()]
+            .iter()
+            .map(|&[a, b]| op.value([a, b, 0.0]))
+            .chain(turning.into_iter().flatten());
+        let mut finite = true;
+        let bounds = Self::around(values.inspect(|value| finite &= value.is_finite()));
+        finite.then_some(bounds)
+    }
+}

@@ -1,0 +1,146 @@
+//! The normal equations of a least-squares problem, and their Cholesky factor.
+//!
+//! Evolved formulas often have redundant constants. So a constant whose column is, to rounding, a
+//! combination of earlier ones is dropped from the factor: it keeps its value, and no solve fails.
+
+/// `[J r]' [J r]` over the total weight, for a Jacobian `J` and residuals `r`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NormalEquations {
+    order: usize,
+    /// Row by row. Only the lower triangle is used.
+    sums: Vec<f64>,
+    epsilon: f64,
+}
+
+impl NormalEquations {
+    /// Zeros for `parameters` constants, to be filled from products rounded at `epsilon`.
+    pub fn new(parameters: usize, epsilon: f64) -> Self {
+        let order = parameters + 1;
+        Self { order, sums: vec![0.0; order * order], epsilon }
+    }
+
+    /// The number of constants. It is also the index of the residual's row.
+    #[inline]
+    pub fn parameters(&self) -> usize {
+        self.order - 1
+    }
+
+    /// The entry for two columns, where `row >= column`.
+    #[inline]
+    pub fn entry(&mut self, row: usize, column: usize) -> &mut f64 {
+        &mut self.sums[row * self.order + column]
+    }
+
+    /// Adds the sums over other rows.
+    pub fn add(&mut self, other: &Self) {
+        self.sums.iter_mut().zip(&other.sums).for_each(|(sum, more)| *sum += more);
+    }
+
+    /// The mean squared residual, or infinity if it is not finite.
+    #[inline]
+    pub fn loss(&self) -> f64 {
+        let loss = self.sums[self.sums.len() - 1];
+        if loss.is_finite() { loss } else { f64::INFINITY }
+    }
+
+    /// The undamped factor.
+    pub fn factor(&self) -> Cholesky {
+        self.damped(0, 0.0)
+    }
+
+    /// The factor with Marquardt's `damping` on every constant but the first `linear`. It is in
+    /// proportion to what the linear ones leave of each column, which is variable projection.
+    pub fn damped(&self, linear: usize, damping: f64) -> Cholesky {
+        let order = self.order;
+        let mut lower = vec![0.0; order * order];
+        let mut inverse_pivots = vec![0.0; order - 1];
+        for row in 0..order {
+            let (done, rest) = lower.split_at_mut(row * order);
+            for column in 0..row {
+                let inverse_pivot = inverse_pivots[column];
+                if inverse_pivot != 0.0 {
+                    let known = dot(&rest[..column], &done[column * order..]);
+                    rest[column] = (self.sums[row * order + column] - known) * inverse_pivot;
+                }
+            }
+            if row + 1 < order {
+                let diagonal = self.sums[row * order + row];
+                let mut pivot = diagonal - dot(&rest[..row], rest);
+                if row >= linear {
+                    pivot += damping * (diagonal - dot(&rest[..linear], rest));
+                }
+                // Also false for a column that is not finite.
+                if pivot > 8.0 * self.epsilon * diagonal && diagonal > 0.0 {
+                    inverse_pivots[row] = pivot.sqrt().recip();
+                } else {
+                    rest[..row].fill(0.0);
+                }
+            }
+        }
+        Cholesky { order, lower, inverse_pivots }
+    }
+}
+
+/// A factor `L` with `L L' = J'J`, and `L^-1 J'r` beside it.
+#[derive(Clone, Debug)]
+pub struct Cholesky {
+    order: usize,
+    /// Below the diagonal, row by row. The last row is `L^-1 J'r`.
+    lower: Vec<f64>,
+    /// 0 for a dropped constant.
+    inverse_pivots: Vec<f64>,
+}
+
+impl Cholesky {
+    /// The residual in the orthonormal basis of the Jacobian's columns.
+    #[inline]
+    pub fn projected_residual(&self) -> &[f64] {
+        &self.lower[(self.order - 1) * self.order..][..self.order - 1]
+    }
+
+    /// The fall in the loss that solving for the first `count` constants alone promises.
+    pub fn gain(&self, count: usize) -> f64 {
+        let projected = &self.projected_residual()[..count];
+        dot(projected, projected)
+    }
+
+    /// The change in the first `count` constants that solving for them alone gives.
+    pub fn step(&self, count: usize) -> Vec<f64> {
+        let mut step = self.projected_residual()[..count].to_vec();
+        self.backward(&mut step);
+        step
+    }
+
+    /// Replaces `vector` by `L^-1 vector`.
+    #[inline]
+    pub fn forward(&self, vector: &mut [f64]) {
+        for (row, &inverse_pivot) in self.inverse_pivots.iter().enumerate() {
+            let rest = vector[row] - dot(&vector[..row], &self.lower[row * self.order..]);
+            vector[row] = if inverse_pivot == 0.0 { 0.0 } else { rest * inverse_pivot };
+        }
+    }
+
+    fn backward(&self, vector: &mut [f64]) {
+        for row in (0..vector.len()).rev() {
+            vector[row] *= self.inverse_pivots[row];
+            for column in 0..row {
+                vector[column] -= self.lower[row * self.order + column] * vector[row];
+            }
+        }
+    }
+
+    /// Column `index` of `(J'J)^-1`: how the constants move together. All zeros for a dropped one.
+    pub fn covariance(&self, index: usize) -> Vec<f64> {
+        let mut column = vec![0.0; self.order - 1];
+        column[index] = 1.0;
+        self.forward(&mut column);
+        self.backward(&mut column);
+        column
+    }
+}
+
+/// Over the length of `a`.
+#[inline]
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}

@@ -1,0 +1,95 @@
+//! The one run loop. It owns budgets, interruption, progress and the reason for stopping.
+//!
+//! It stops only between generations, and a search never sees the clock. So a run that was stopped
+//! by time is repeated exactly by giving its generation count as the budget.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use crate::BackendError;
+
+/// A search that advances a generation at a time.
+pub trait Search {
+    /// Makes, evaluates and absorbs one generation.
+    fn step(&mut self) -> Result<(), BackendError>;
+
+    /// Whether there is nothing left to gain.
+    fn solved(&self) -> bool;
+}
+
+/// When to stop. The first limit reached ends the run, but never before one generation.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Budget {
+    /// The moment after which no generation starts.
+    pub deadline: Option<Instant>,
+    /// The most generations.
+    pub generations: Option<u64>,
+}
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// The time ran out.
+    Time,
+    /// The generations ran out.
+    Generations,
+    /// The observer asked for it.
+    Interrupted,
+    /// The search found an exact answer.
+    Exact,
+}
+
+impl Stop {
+    /// The word for it in JSON.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Stop::Time => "time",
+            Stop::Generations => "generations",
+            Stop::Interrupted => "interrupted",
+            Stop::Exact => "exact",
+        }
+    }
+}
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Progress {
+    /// Generations finished.
+    pub generations: u64,
+    /// Time since the first began.
+    pub elapsed: Duration,
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Outcome {
+    /// Why.
+    pub stop: Stop,
+    /// How far it had come.
+    pub progress: Progress,
+}
+
+/// Runs `search`. After each generation `observer` sees it, and may break off the run.
+pub fn run<S: Search>(
+    search: &mut S,
+    budget: Budget,
+    mut observer: impl FnMut(&S, Progress) -> ControlFlow<()>,
+) -> Result<Outcome, BackendError> {
+    let start = Instant::now();
+    let mut generations = 0;
+    loop {
+        search.step()?;
+        generations += 1;
+        let progress = Progress { generations, elapsed: start.elapsed() };
+        let reasons = [
+            (search.solved(), Stop::Exact),
+            (observer(search, progress).is_break(), Stop::Interrupted),
+            (budget.generations.is_some_and(|most| generations >= most), Stop::Generations),
+            (budget.deadline.is_some_and(|deadline| Instant::now() >= deadline), Stop::Time),
+        ];
+        if let Some((_, stop)) = reasons.into_iter().find(|(holds, _)| *holds) {
+            return Ok(Outcome { stop, progress });
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The SIMD backend: an interpreter that scores programs and a tape that fits constants, in
+//! float32 and float64, on the widest vectors that the processor has and on all of rayon's threads.
+
+mod buffer;
+mod elementary;
+mod fitter;
+mod gram;
+mod interpreter;
+mod level;
+mod operators;
+mod real;
+mod scorer;
+mod tape;
+
+use evolute_core::{Backend, BackendError, Data, Differentiator, Fitter, Op, Precision, Program, Scorer};
+
+use level::{Level, dispatch};
+
+/// The processor, at one SIMD level.
+#[derive(Clone, Copy, Debug)]
+pub struct Cpu {
+    level: Level,
+}
+
+impl Cpu {
+    /// The widest level that this processor has.
+    pub fn best() -> Self {
+        Self::levels()[0]
+    }
+
+    /// `AVX-512`, `AVX2`, `NEON` or `portable`.
+    pub fn level_name(&self) -> &'static str {
+        self.level.name()
+    }
+
+    /// Every level that this processor has, widest first. The portable one is always there.
+    pub fn levels() -> Vec<Self> {
+        Level::available().into_iter().map(|level| Self { level }).collect()
+    }
+}
+
+impl Backend for Cpu {
+    fn name(&self) -> String {
+        format!("cpu ({})", self.level.name())
+    }
+
+    fn supports(&self, _: Precision) -> bool {
+        true
+    }
+
+    fn error_bound(&self, op: Op, _: Precision) -> f64 {
+        operators::error_bound(op)
+    }
+
+    fn evaluate(
+        &self,
+        programs: &[Program],
+        columns: &[&[f64]],
+        rows: usize,
+        precision: Precision,
+    ) -> Result<Vec<f64>, BackendError> {
+        Ok(dispatch!(self.level, precision, |simd, T| scorer::evaluate::<_, T>(
+            simd, programs, columns, rows
+        )))
+    }
+
+    fn load(&self, data: Data<'_>, precision: Precision) -> Result<Box<dyn Scorer>, BackendError> {
+        Ok(dispatch!(self.level, precision, |simd, T| Box::new(scorer::Tiles::<_, T>::new(simd, data))))
+    }
+}
+
+impl Differentiator for Cpu {
+    fn fitter(&self, data: Data<'_>, precision: Precision) -> Box<dyn Fitter> {
+        dispatch!(self.level, precision, |simd, T| Box::new(fitter::Chunks::<_, T>::new(simd, data)))
+    }
+}

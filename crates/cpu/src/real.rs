@@ -1,0 +1,113 @@
+//! float32 and float64 behind one trait, with the constants of the elementary functions.
+//!
+//! Each polynomial is the Chebyshev interpolant of the function named, highest power first.
+//! A constant split into parts is their sum, each part being what the ones before leave.
+
+use evolute_core::Precision;
+use fearless_simd::SimdFloatElement;
+
+/// The widest vector of `T` at level `S`.
+pub(crate) type Vector<S, T> = <T as SimdFloatElement>::Native<S>;
+
+pub(crate) trait Real: SimdFloatElement + Copy + Send + Sync + 'static {
+    const PRECISION: Precision;
+    /// Stored bits of the significand.
+    const MANTISSA: u32;
+    const BIAS: f64;
+    const SMALLEST_NORMAL: f64;
+    /// `exp` of anything smaller in magnitude is a normal number.
+    const EXP_NORMAL: f64;
+    /// Up to here, three parts of pi reduce an angle to full precision.
+    const SMALL_ANGLE: f64;
+    /// `(exp(r) - 1 - r)/r**2` for `|r| <= log(2)/2`.
+    const EXP: &'static [f64];
+    /// `(2*atanh(s) - 2*s - 2*s**3/3)/s**5` in `s**2`, for `|s| <= 3 - sqrt(8)`.
+    const LOG: &'static [f64];
+    /// `(sin(r) - r)/r**3` in `r**2`, for `r**2 <= 2.6`.
+    const SIN: &'static [f64];
+    const LN_2: [f64; 2];
+    const PI: [f64; 3];
+    const TWO_THIRDS: [f64; 2];
+
+    fn of(value: f64) -> Self;
+    fn wide(self) -> f64;
+}
+
+impl Real for f32 {
+    const PRECISION: Precision = Precision::F32;
+    const MANTISSA: u32 = 23;
+    const BIAS: f64 = 127.0;
+    const SMALLEST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
+    const EXP_NORMAL: f64 = 86.0;
+    const SMALL_ANGLE: f64 = 262_144.0;
+    const EXP: &'static [f64] = &[0.0013926204, 0.008363195, 0.041666556, 0.16666576, 0.5];
+    const LOG: &'static [f64] = &[0.23048232, 0.28562236, 0.40000015];
+    const SIN: &'static [f64] = &[-2.4029005e-8, 2.7534193e-6, -0.00019841056, 0.008333333, -0.16666667];
+    const LN_2: [f64; 2] = [std::f64::consts::LN_2, -1.9046542e-9];
+    const PI: [f64; 3] = [std::f64::consts::PI, -8.742278e-8, -3.430249e-15];
+    const TWO_THIRDS: [f64; 2] = [2.0 / 3.0, -1.9868216e-8];
+
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value as f32
+    }
+
+    #[inline(always)]
+    fn wide(self) -> f64 {
+        self.into()
+    }
+}
+
+impl Real for f64 {
+    const PRECISION: Precision = Precision::F64;
+    const MANTISSA: u32 = 52;
+    const BIAS: f64 = 1023.0;
+    const SMALLEST_NORMAL: f64 = f64::MIN_POSITIVE;
+    const EXP_NORMAL: f64 = 707.0;
+    const SMALL_ANGLE: f64 = 4_294_967_296.0;
+    const EXP: &'static [f64] = &[
+        2.091470706961512e-09,
+        2.510524515390137e-08,
+        2.7557273594799403e-07,
+        2.755725533255441e-06,
+        2.480158732558584e-05,
+        0.00019841269874873975,
+        0.0013888888888883737,
+        0.00833333333332612,
+        0.04166666666666667,
+        0.1666666666666667,
+        0.5,
+    ];
+    const LOG: &'static [f64] = &[
+        0.12913609606437132,
+        0.13285958087797103,
+        0.15385574776827135,
+        0.18181808247814057,
+        0.2222222227110069,
+        0.2857142857133851,
+        0.40000000000000024,
+    ];
+    const SIN: &'static [f64] = &[
+        2.727207805432547e-15,
+        -7.643621364767861e-13,
+        1.6058966087319475e-10,
+        -2.5052107439130453e-08,
+        2.7557319217728072e-06,
+        -0.00019841269841249512,
+        0.008333333333333309,
+        -0.16666666666666666,
+    ];
+    const LN_2: [f64; 2] = [std::f64::consts::LN_2, 2.3190468138462996e-17];
+    const PI: [f64; 3] = [std::f64::consts::PI, 1.2246467991473532e-16, -2.9947698097183397e-33];
+    const TWO_THIRDS: [f64; 2] = [2.0 / 3.0, 3.700743415417188e-17];
+
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value
+    }
+
+    #[inline(always)]
+    fn wide(self) -> f64 {
+        self
+    }
+}

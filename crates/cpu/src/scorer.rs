@@ -1,0 +1,222 @@
+//! Runs batches of programs over tiled data, summing the loss in the same pass.
+//!
+//! A block of rows stays in cache while a group of programs runs over it. Sums are kept in vectors
+//! within a block and in float64 between blocks, whose bounds and order are fixed.
+
+use evolute_core::{BackendError, Data, Moments, Program, Scaling, Scorer, Target};
+use fearless_simd::prelude::*;
+use rayon::prelude::*;
+
+use crate::buffer::{Buffer, pack, pack_weights};
+use crate::interpreter::{Accumulator, Routine, VECTORS, load, scratch, store, tile_rows};
+use crate::level::vectorized;
+use crate::real::{Real, Vector};
+
+const BLOCK_TILES: usize = 64;
+/// Blocks in one task, so that a few programs on many rows still use every core.
+const TASK_BLOCKS: usize = 32;
+/// Programs in one task.
+const GROUP: usize = 32;
+
+/// After the inputs, each tile has three more columns.
+const SCALED_TARGET: usize = 0;
+const CENTRED_TARGET: usize = 1;
+const WEIGHT: usize = 2;
+
+pub(crate) struct Tiles<S, T> {
+    simd: S,
+    values: Buffer<T>,
+    columns: usize,
+    /// Tiles before this one are full and unweighted, and skip the weights.
+    first_weighted: usize,
+    target: Target,
+}
+
+impl<S: Simd, T: Real> Tiles<S, T> {
+    pub fn new(simd: S, data: Data<'_>) -> Self {
+        let (height, columns, rows) = (tile_rows::<S, T>(), data.columns.len(), data.target.len());
+        let target = Target::of(data);
+        let stride = (columns + 3) * height;
+        let mut values = Buffer::zeros(rows.div_ceil(height) * stride);
+        values.par_chunks_mut(stride).enumerate().with_min_len(BLOCK_TILES).for_each(|(index, tile)| {
+            let first = index * height;
+            for (column, lanes) in tile.chunks_mut(height).enumerate() {
+                match column.checked_sub(columns) {
+                    None => pack(lanes, &data.columns[column][first..], |x| x),
+                    Some(SCALED_TARGET) => pack(lanes, &data.target[first..], |y| y * target.unit),
+                    Some(CENTRED_TARGET) => pack(lanes, &data.target[first..], |y| target.centred(y)),
+                    Some(_) => pack_weights(lanes, data, first, |weight| target.weight(weight)),
+                }
+            }
+        });
+        let first_weighted = if data.weights.is_some() { 0 } else { rows / height };
+        Self { simd, values, columns, first_weighted, target }
+    }
+
+    fn stride(&self) -> usize {
+        (self.columns + 3) * tile_rows::<S, T>()
+    }
+
+    #[inline(always)]
+    fn extra(&self, tile: &[T], column: usize) -> Accumulator<S, T> {
+        load(self.simd, tile, ((self.columns + column) * tile_rows::<S, T>()) as u32)
+    }
+
+    /// Each program's [`Moments`] if `SCALING`. Otherwise `squares` alone, of the errors.
+    fn sums<const SCALING: bool>(&self, programs: &[Program]) -> Vec<Moments> {
+        assert!(
+            programs.iter().all(|program| program.columns() <= self.columns),
+            "a program reads past the last column"
+        );
+        let blocks = self.values.len().div_ceil(self.stride() * BLOCK_TILES);
+        let group = |programs: &[Program]| {
+            let routines: Vec<_> = programs.iter().map(Routine::new::<S>).collect();
+            let task = |task: usize| {
+                let mut scratch = scratch::<S, T>(programs);
+                let mut sums = vec![Moments::default(); programs.len()];
+                for (routine, sums) in routines.iter().zip(&mut sums).filter(|_| SCALING) {
+                    sums.shift = self.shift(routine, &mut scratch);
+                }
+                for block in task * TASK_BLOCKS..blocks.min((task + 1) * TASK_BLOCKS) {
+                    // One value that is not finite settles a program's loss.
+                    for (routine, sums) in
+                        routines.iter().zip(&mut sums).filter(|(_, sums)| sums.squares.is_finite())
+                    {
+                        add(sums, self.block::<SCALING>(routine, block, sums.shift, &mut scratch));
+                    }
+                }
+                sums
+            };
+            let tasks: Vec<_> = (0..blocks.div_ceil(TASK_BLOCKS)).into_par_iter().map(task).collect();
+            let total = tasks.into_iter().reduce(|mut total, task| {
+                total.iter_mut().zip(task).for_each(|(total, more)| add(total, more));
+                total
+            });
+            total.expect("the data has a row")
+        };
+        programs.par_chunks(GROUP).with_max_len(8).flat_map_iter(group).collect()
+    }
+
+    /// The weighted mean prediction on the first tile.
+    #[inline(never)]
+    fn shift(&self, routine: &Routine<'_, T>, scratch: &mut [T]) -> f64 {
+        let tile = &self.values[..self.stride()];
+        let height = tile_rows::<S, T>();
+        run_to_scratch(self.simd, routine, tile, scratch);
+        let weights = &tile[(self.columns + WEIGHT) * height..];
+        vectorized!(self.simd, {
+            let (values, weights) = (load(self.simd, scratch, 0), load(self.simd, weights, 0));
+            let (mut sum, mut total) = (values[0] * weights[0], weights[0]);
+            for index in 1..VECTORS {
+                sum = values[index].mul_add_precise(weights[index], sum);
+                total += weights[index];
+            }
+            let total = total.reduce_sum().wide();
+            if total > 0.0 { T::of(sum.reduce_sum().wide() * self.target.unit / total).wide() } else { 0.0 }
+        })
+    }
+
+    #[inline(never)]
+    fn block<const SCALING: bool>(
+        &self,
+        routine: &Routine<'_, T>,
+        block: usize,
+        shift: f64,
+        scratch: &mut [T],
+    ) -> Moments {
+        let (simd, stride) = (self.simd, self.stride());
+        let tiles = self.values[block * BLOCK_TILES * stride..].chunks_exact(stride).take(BLOCK_TILES);
+        vectorized!(simd, {
+            let unit = Vector::<S, T>::splat(simd, T::of(self.target.unit));
+            let [mut sum, mut squares, mut products] = [Vector::<S, T>::splat(simd, T::default()); 3];
+            for (tile, index) in tiles.zip(block * BLOCK_TILES..) {
+                let mut deviations = routine.run(simd, tile, scratch);
+                let target = self.extra(tile, if SCALING { CENTRED_TARGET } else { SCALED_TARGET });
+                for (deviation, &target) in deviations.iter_mut().zip(&target) {
+                    *deviation = deviation.mul_sub_precise(
+                        unit,
+                        if SCALING { SimdBase::splat(simd, T::of(shift)) } else { target },
+                    );
+                }
+                macro_rules! accumulate {
+                    (|$at:ident| $weighted:expr) => {
+                        for $at in 0..VECTORS {
+                            let weighted: Vector<S, T> = $weighted;
+                            squares = weighted.mul_add_precise(deviations[$at], squares);
+                            if SCALING {
+                                sum += weighted;
+                                products = weighted.mul_add_precise(target[$at], products);
+                            }
+                        }
+                    };
+                }
+                if index < self.first_weighted {
+                    accumulate!(|at| deviations[at]);
+                } else {
+                    let weights = self.extra(tile, WEIGHT);
+                    accumulate!(|at| deviations[at] * weights[at]);
+                }
+            }
+            Moments {
+                shift,
+                sum: sum.reduce_sum().wide(),
+                squares: squares.reduce_sum().wide(),
+                products: products.reduce_sum().wide(),
+            }
+        })
+    }
+}
+
+fn add(total: &mut Moments, more: Moments) {
+    total.sum += more.sum;
+    total.squares += more.squares;
+    total.products += more.products;
+}
+
+impl<S: Simd, T: Real> Scorer for Tiles<S, T> {
+    fn losses(&self, programs: &[Program]) -> Result<Vec<f64>, BackendError> {
+        Ok(self.sums::<false>(programs).into_iter().map(|sums| self.target.loss(sums.squares)).collect())
+    }
+
+    fn scalings(&self, programs: &[Program]) -> Result<Vec<Scaling>, BackendError> {
+        Ok(self
+            .sums::<true>(programs)
+            .into_iter()
+            .map(|sums| self.target.scaling(sums, T::PRECISION.epsilon()))
+            .collect())
+    }
+}
+
+/// Leaves the program's values at the start of `scratch`.
+#[inline(never)]
+fn run_to_scratch<S: Simd, T: Real>(simd: S, routine: &Routine<'_, T>, tile: &[T], scratch: &mut [T]) {
+    vectorized!(simd, store::<S, T>(routine.run(simd, tile, scratch), scratch, 0))
+}
+
+/// Every value of every program. Only the columns that a program reads are copied, a tile at a time.
+pub(crate) fn evaluate<S: Simd, T: Real>(
+    simd: S,
+    programs: &[Program],
+    columns: &[&[f64]],
+    rows: usize,
+) -> Vec<f64> {
+    let height = tile_rows::<S, T>();
+    let task_rows = 4 * BLOCK_TILES * height;
+    let mut values = vec![0.0; programs.len() * rows];
+    values.par_chunks_mut(rows.max(1)).zip(programs).for_each(|(values, program)| {
+        let routine = Routine::new::<S>(program);
+        let read = program.columns_read();
+        values.par_chunks_mut(task_rows).enumerate().for_each(|(task, values)| {
+            let mut scratch = scratch::<S, T>(std::slice::from_ref(program));
+            let mut tile = Buffer::<T>::zeros(program.columns() * height);
+            for (values, first) in values.chunks_mut(height).zip((task * task_rows..).step_by(height)) {
+                for &column in &read {
+                    pack(&mut tile[column * height..][..height], &columns[column][first..], |x| x);
+                }
+                run_to_scratch(simd, &routine, &tile, &mut scratch);
+                values.iter_mut().zip(scratch.iter()).for_each(|(value, computed)| *value = computed.wide());
+            }
+        });
+    });
+    values
+}

@@ -1,0 +1,257 @@
+//! Reverse-mode differentiation of one formula over one chunk of rows.
+//!
+//! The forward pass keeps every node's values. The backward pass visits only the nodes above
+//! those whose derivative is wanted. A derivative that is infinite at a zero base counts as 0, so
+//! a row such as `x = 0` in `x**c` leaves the other rows to fit `c`.
+
+use evolute_core::{Expr, Node, Op, small_power};
+use fearless_simd::prelude::*;
+
+use crate::buffer::Buffer;
+use crate::elementary::Math;
+use crate::level::vectorized;
+use crate::operators::{self, lanes};
+use crate::real::{Real, Vector};
+
+/// Rows in a chunk: the tape of a usual formula then fits in the first-level cache, or nearly.
+pub(crate) const CHUNK: usize = 128;
+
+pub(crate) type Lanes<T> = [T; CHUNK];
+
+#[derive(Clone, Copy)]
+struct Entry {
+    node: Node,
+    arguments: [u32; 3],
+    /// The first node of the subtree.
+    start: u32,
+    wanted: bool,
+    /// The node that holds this one's adjoint: an argument of a sum shares the sum's.
+    adjoint: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Tape<T> {
+    entries: Vec<Entry>,
+    values: Buffer<T>,
+    adjoints: Buffer<T>,
+}
+
+impl<T: Real> Tape<T> {
+    /// Lays out `expr`, to be differentiated by the nodes at `wanted`.
+    pub fn record(&mut self, expr: &Expr, wanted: impl IntoIterator<Item = usize>) {
+        self.entries.clear();
+        for (position, &node) in expr.nodes().iter().enumerate() {
+            let mut entry = Entry {
+                node,
+                arguments: [0; 3],
+                start: position as u32,
+                wanted: false,
+                adjoint: position as u32,
+            };
+            for argument in entry.arguments[..node.arity()].iter_mut().rev() {
+                *argument = entry.start - 1;
+                entry.start = self.entries[*argument as usize].start;
+            }
+            self.entries.push(entry);
+        }
+        wanted.into_iter().for_each(|position| self.entries[position].wanted = true);
+        for position in 0..expr.size() {
+            let Entry { node, arguments, .. } = self.entries[position];
+            self.entries[position].wanted |=
+                arguments[..node.arity()].iter().any(|&argument| self.entries[argument as usize].wanted);
+        }
+        for position in (0..expr.size()).rev() {
+            let Entry { node, arguments, adjoint, .. } = self.entries[position];
+            let sharing = match node {
+                Node::Op(Op::Add) => 2,
+                Node::Op(Op::Sub) => 1,
+                _ => 0,
+            };
+            arguments[..sharing]
+                .iter()
+                .for_each(|&argument| self.entries[argument as usize].adjoint = adjoint);
+        }
+        self.values.fit(expr.size() * CHUNK);
+        self.adjoints.fit(expr.size() * CHUNK);
+    }
+
+    /// Takes the present constants of the recorded formula.
+    #[inline(never)]
+    pub fn set_constants<S: Simd>(&mut self, simd: S, expr: &Expr) {
+        let values = self.values.as_chunks_mut::<CHUNK>().0;
+        vectorized!(simd, {
+            for ((entry, &node), values) in self.entries.iter_mut().zip(expr.nodes()).zip(values) {
+                if let Node::Const(value) = node {
+                    entry.node = node;
+                    lanes!(simd, values, _ => SimdBase::splat(simd, T::of(value)));
+                }
+            }
+        })
+    }
+
+    /// The values of the subtree at `position`, after [`Tape::forward`] on `columns`.
+    #[inline(always)]
+    pub fn values<'a>(&'a self, position: usize, columns: &'a [Lanes<T>]) -> &'a Lanes<T> {
+        operand(&self.entries, self.values.as_chunks().0, columns, position as u32)
+    }
+
+    /// The derivative by a wanted node, after [`Tape::backward`].
+    #[inline(always)]
+    pub fn adjoint(&self, position: usize) -> &Lanes<T> {
+        &self.adjoints.as_chunks().0[self.entries[position].adjoint as usize]
+    }
+
+    /// The roots of the subtrees that the formula divides by.
+    pub fn divisors(&self) -> impl Iterator<Item = usize> {
+        self.entries.iter().filter_map(|entry| {
+            let [left, right, _] = entry.arguments.map(|argument| argument as usize);
+            match (entry.node, self.entries[right].node) {
+                (Node::Op(Op::Div), _) => Some(right),
+                (Node::Op(Op::Pow), Node::Const(exponent)) if exponent < 0.0 => Some(left),
+                _ => None,
+            }
+        })
+    }
+
+    #[inline(never)]
+    pub fn forward<S: Simd>(&mut self, simd: S, columns: &[Lanes<T>]) {
+        let (entries, values) = (&self.entries[..], self.values.as_chunks_mut::<CHUNK>().0);
+        vectorized!(simd, {
+            for (position, entry) in entries.iter().enumerate() {
+                let Node::Op(op) = entry.node else { continue };
+                let (known, rest) = values.split_at_mut(position);
+                let out = &mut rest[0];
+                let [first, second, third] = entry.arguments;
+                let (left, right) =
+                    (operand(entries, known, columns, first), operand(entries, known, columns, second));
+                match (op, entries[second as usize].node) {
+                    (Op::Add, _) => lanes!(simd, out, _, a in left, b in right => a + b),
+                    (Op::Sub, _) => lanes!(simd, out, _, a in left, b in right => a - b),
+                    (Op::Mul, _) => lanes!(simd, out, _, a in left, b in right => a * b),
+                    (Op::Div, _) => lanes!(simd, out, _, a in left, b in right => a / b),
+                    (Op::Pow, Node::Const(2.0)) => lanes!(simd, out, _, a in left => a * a),
+                    (_, exponent) => {
+                        lanes!(simd, out, _, a in left => a);
+                        let small =
+                            if let Node::Const(exponent) = exponent { small_power(exponent) } else { None };
+                        match (op, small) {
+                            (Op::Pow, Some((n, root))) => operators::power(simd, n, root, out),
+                            (Op::Where, _) => {
+                                operators::select(simd, out, right, operand(entries, known, columns, third))
+                            }
+                            _ if op.arity() == 2 => operators::binary(simd, op, out, right),
+                            _ => operators::unary(simd, op, out),
+                        }
+                    }
+                }
+            }
+        })
+    }
+
+    /// Carries `seed`, the adjoint of the root, down to the wanted nodes.
+    #[inline(never)]
+    pub fn backward<S: Simd>(&mut self, simd: S, columns: &[Lanes<T>], seed: &Lanes<T>) {
+        let (entries, values) = (&self.entries[..], self.values.as_chunks::<CHUNK>().0);
+        let adjoints = self.adjoints.as_chunks_mut::<CHUNK>().0;
+        vectorized!(simd, {
+            let math = Math::<S, T>::new(simd);
+            let zero = math.splat(0.0);
+            lanes!(simd, &mut adjoints[entries.len() - 1], _, seed in seed => seed);
+            for (position, entry) in entries.iter().enumerate().rev().filter(|(_, entry)| entry.wanted) {
+                let Node::Op(op) = entry.node else { continue };
+                let (below, above) = adjoints.split_at_mut(position);
+                let (from, own) = (&above[entry.adjoint as usize - position], &values[position]);
+                let [first, second, third] = entry.arguments;
+                let (left, right) =
+                    (operand(entries, values, columns, first), operand(entries, values, columns, second));
+                for (index, &argument) in entry.arguments[..op.arity()].iter().enumerate() {
+                    let Entry { wanted, adjoint, .. } = entries[argument as usize];
+                    if !wanted || adjoint != argument {
+                        continue;
+                    }
+                    let out = &mut below[argument as usize];
+                    match (op, index) {
+                        (Op::Sub | Op::Neg, _) => lanes!(simd, out, _, g in from => -g),
+                        (Op::Mul, 0) => lanes!(simd, out, _, g in from, b in right => g * b),
+                        (Op::Mul, _) => lanes!(simd, out, _, g in from, a in left => g * a),
+                        (Op::Div, 0) | (Op::Log, _) => {
+                            lanes!(simd, out, _, g in from, b in if op == Op::Div { right } else { left } => g / b)
+                        }
+                        (Op::Div, _) => lanes!(simd, out, _, g in from, v in own, b in right => -g * v / b),
+                        (Op::Pow, 0) if entries[second as usize].node == Node::Const(2.0) => {
+                            lanes!(simd, out, _, g in from, a in left => g * (a + a))
+                        }
+                        (Op::Pow, 0) => {
+                            lanes!(simd, out, _, g in from, v in own, a in left, b in right => a.simd_eq(zero).select(zero, g * b * v / a))
+                        }
+                        (Op::Sqrt, _) => {
+                            lanes!(simd, out, _, g in from, v in own => v.simd_eq(zero).select(zero, g / (v + v)))
+                        }
+                        (Op::Exp, _) => lanes!(simd, out, _, g in from, v in own => g * v),
+                        (Op::Tanh, _) => {
+                            lanes!(simd, out, _, g in from, v in own => g * (math.splat(1.0) - v * v))
+                        }
+                        (Op::Pow | Op::Sin | Op::Cos, _) => {
+                            lanes!(simd, out, _, a in left => a);
+                            operators::unary(
+                                simd,
+                                if op == Op::Pow {
+                                    Op::Log
+                                } else if op == Op::Sin {
+                                    Op::Cos
+                                } else {
+                                    Op::Sin
+                                },
+                                out,
+                            );
+                            match op {
+                                Op::Pow => {
+                                    lanes!(simd, out, log, g in from, v in own => v.simd_eq(zero).select(zero, g * v * log))
+                                }
+                                Op::Sin => lanes!(simd, out, cosine, g in from => g * cosine),
+                                _ => lanes!(simd, out, sine, g in from => -g * sine),
+                            }
+                        }
+                        _ => by_the_table(
+                            op,
+                            index,
+                            [left, right, operand(entries, values, columns, third)],
+                            own,
+                            from,
+                            out,
+                        ),
+                    }
+                }
+            }
+        })
+    }
+}
+
+#[inline(always)]
+fn operand<'a, T>(
+    entries: &[Entry],
+    values: &'a [Lanes<T>],
+    columns: &'a [Lanes<T>],
+    position: u32,
+) -> &'a Lanes<T> {
+    match entries[position as usize].node {
+        Node::Var(column) => &columns[column as usize],
+        _ => &values[position as usize],
+    }
+}
+
+/// The adjoint of one argument of a rarely used operator, a row at a time.
+#[inline(never)]
+fn by_the_table<T: Real>(
+    op: Op,
+    index: usize,
+    arguments: [&Lanes<T>; 3],
+    own: &Lanes<T>,
+    from: &Lanes<T>,
+    out: &mut Lanes<T>,
+) {
+    for (row, out) in out.iter_mut().enumerate() {
+        let partials = op.partials(arguments.map(|values| values[row].wide()), own[row].wide());
+        *out = T::of(from[row].wide() * partials[index]);
+    }
+}

@@ -1,0 +1,135 @@
+//! Naming, listing and choosing devices.
+
+use std::fmt;
+use std::str::FromStr;
+
+use evolute_core::{Backend, Precision};
+use evolute_cpu::Cpu;
+use evolute_gpu::Api;
+
+use crate::Error;
+
+/// Where formulas run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Device {
+    /// A GPU if there is one and the job is large enough to repay starting it, else the CPU.
+    #[default]
+    Auto,
+    /// The CPU's vector units.
+    Cpu,
+    /// An NVIDIA GPU, by its number.
+    Cuda(usize),
+    /// An OpenCL device, by its number in [`devices`].
+    OpenCl(usize),
+}
+
+/// Node-rows that take a few cores about as long as a GPU takes to start and compile its kernels.
+const WORTH_A_GPU: f64 = 1e11;
+/// Nodes in a batch under which copying a row to a GPU costs more than the CPU spends on it.
+const WORTH_THE_COPY: usize = 2000;
+
+impl Device {
+    /// The backend for a batch of `nodes` nodes in all on `rows` rows. GPUs that `Auto` tried in
+    /// vain are named in `notes`.
+    pub(crate) fn open(
+        self,
+        precision: Precision,
+        nodes: usize,
+        rows: usize,
+        notes: &mut Vec<String>,
+    ) -> Result<Box<dyn Backend>, Error> {
+        let (api, index) = match self {
+            Device::Cuda(index) => (Api::Cuda, index),
+            Device::OpenCl(index) => (Api::OpenCl, index),
+            Device::Auto if nodes >= WORTH_THE_COPY && nodes as f64 * rows as f64 >= WORTH_A_GPU => {
+                return Ok(first_working_gpu(precision, notes).unwrap_or_else(|| Box::new(Cpu::best())));
+            }
+            Device::Auto | Device::Cpu => return Ok(Box::new(Cpu::best())),
+        };
+        let backend = evolute_gpu::open(api, index).map_err(Error::backend)?;
+        if !backend.supports(precision) {
+            return Err(Error::Unavailable(format!(
+                "{} has no float64, which this job needs: use the device `cpu`",
+                backend.name()
+            )));
+        }
+        Ok(backend)
+    }
+}
+
+fn first_working_gpu(precision: Precision, notes: &mut Vec<String>) -> Option<Box<dyn Backend>> {
+    let found = Api::ALL.into_iter().flat_map(|api| evolute_gpu::devices(api).unwrap_or_default());
+    found.filter(|info| info.is_gpu && (info.float64 || precision == Precision::F32)).find_map(|info| {
+        // An empty batch runs the self-test in this precision while another device can still be taken.
+        let tested = evolute_gpu::open(info.api, info.index)
+            .and_then(|gpu| gpu.evaluate(&[], &[], 1, precision).map(|_| gpu));
+        tested.inspect_err(|error| notes.push(format!("{info} is passed over: {error}"))).ok()
+    })
+}
+
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let (kind, number) = text.split_once(':').unwrap_or((text, "0"));
+        match (text, kind, number.parse()) {
+            ("auto", ..) => Ok(Device::Auto),
+            ("cpu", ..) => Ok(Device::Cpu),
+            (_, "cuda", Ok(index)) => Ok(Device::Cuda(index)),
+            (_, "opencl", Ok(index)) => Ok(Device::OpenCl(index)),
+            _ => Err(Error::Option(format!(
+                "unknown device `{text}`: choose auto, cpu, cuda, cuda:N, opencl or opencl:N"
+            ))),
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Device::Auto => f.write_str("auto"),
+            Device::Cpu => f.write_str("cpu"),
+            Device::Cuda(index) => write!(f, "cuda:{index}"),
+            Device::OpenCl(index) => write!(f, "opencl:{index}"),
+        }
+    }
+}
+
+/// A device that can be used here, or a kind of device that cannot.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct DeviceStatus {
+    /// What to pass as the device: `cpu`, `cuda:0`, `opencl:1`. For a missing kind, `cuda` or `opencl`.
+    pub name: String,
+    /// Whether it can be used.
+    pub available: bool,
+    /// What it is, or why it cannot be used and how to get it.
+    pub description: String,
+}
+
+/// What can run on this machine, and why the rest cannot.
+pub fn devices() -> Vec<DeviceStatus> {
+    let description = format!("{}, {} threads", Cpu::best().level_name(), rayon::current_num_threads());
+    let mut all = vec![DeviceStatus { name: "cpu".to_owned(), available: true, description }];
+    for api in Api::ALL {
+        match evolute_gpu::devices(api) {
+            Ok(found) => all.extend(found.into_iter().map(|info| {
+                let float64 = if info.float64 { "" } else { ", no float64" };
+                let kind = if info.is_gpu { "" } else { "; not a GPU, so auto never picks it" };
+                let description = format!(
+                    "{}, {:.1} GiB{float64}{kind}",
+                    info.name,
+                    info.memory as f64 / f64::from(1 << 30)
+                );
+                DeviceStatus { name: format!("{}:{}", api.name(), info.index), available: true, description }
+            })),
+            Err(error) => all.push(DeviceStatus {
+                name: api.name().to_owned(),
+                available: false,
+                description: error.to_string(),
+            }),
+        }
+    }
+    all
+}

@@ -1,0 +1,85 @@
+//! What can go wrong. Each message names the cause and the place.
+
+use std::path::PathBuf;
+
+use evolute_core::BackendError;
+
+/// Why Evolute could not do what was asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A table cannot be read, or does not hold what the job needs.
+    #[error("{0}")]
+    Table(String),
+    /// A text is not a formula over the table's columns.
+    #[error("{0}")]
+    Formula(String),
+    /// An option has a value that cannot be used.
+    #[error("{0}")]
+    Option(String),
+    /// A model file is damaged, or from a newer version.
+    #[error("{0}")]
+    Model(String),
+    /// A file cannot be opened, read or written.
+    #[error("{}: {source}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: std::io::Error,
+    },
+    /// The device that was asked for is not there, or cannot do the job.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A device or its driver failed.
+    #[error("{0}")]
+    Device(String),
+}
+
+impl Error {
+    /// Whether the fault lies in what the user gave, not in the machine.
+    pub fn is_bad_input(&self) -> bool {
+        use std::io::ErrorKind::{
+            InvalidData, InvalidFilename, InvalidInput, IsADirectory, NotADirectory, NotFound,
+            PermissionDenied,
+        };
+        match self {
+            Error::Device(_) => false,
+            Error::File { source, .. } => matches!(
+                source.kind(),
+                NotFound
+                    | PermissionDenied
+                    | IsADirectory
+                    | NotADirectory
+                    | InvalidData
+                    | InvalidInput
+                    | InvalidFilename
+            ),
+            _ => true,
+        }
+    }
+
+    pub(crate) fn backend(error: BackendError) -> Self {
+        match error {
+            BackendError::Unavailable(message) => Error::Unavailable(message),
+            BackendError::Failed(message) => Error::Device(message),
+        }
+    }
+
+    pub(crate) fn table(error: evolute_table::TableError) -> Self {
+        Error::Table(error.to_string())
+    }
+}
+
+/// Names for a message: quoted, and cut short if there are many.
+pub(crate) fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 20;
+    let names: Vec<&str> = names.into_iter().collect();
+    let shown = names
+        .iter()
+        .take(SHOWN)
+        .map(|name| format!("`{}`", name.escape_debug()))
+        .collect::<Vec<_>>()
+        .join(", ");
+    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
+}

@@ -1,0 +1,162 @@
+//! Runs the user's own formulas on a table.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use evolute_core::{Data, Expr, Precision, Problem, Program, parse};
+use rayon::prelude::*;
+
+use crate::error::list;
+use crate::{Device, Error, Table};
+
+/// A number for each row of a table.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Values {
+    /// NaN where an input is missing.
+    pub values: Vec<f64>,
+    /// The device that computed them.
+    pub device: String,
+    /// What the user should be told.
+    pub notes: Vec<String>,
+}
+
+/// The losses of some formulas.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Scores {
+    /// Each formula's mean squared error, or `None` where that is not finite.
+    pub losses: Vec<Option<f64>>,
+    /// The rows that were scored.
+    pub rows: usize,
+    /// The device that scored them.
+    pub device: String,
+    /// The time spent compiling, copying and scoring, without parsing or starting the device.
+    pub elapsed: Duration,
+    /// What the user should be told.
+    pub notes: Vec<String>,
+}
+
+/// The value of `formula` on each row, in float64.
+pub fn eval(formula: &str, table: &Table, device: Device) -> Result<Values, Error> {
+    values(&Reader::new(table).read(formula).map_err(Error::Formula)?, table, device)
+}
+
+/// The values of a formula over the columns of `table`.
+pub(crate) fn values(expr: &Expr, table: &Table, device: Device) -> Result<Values, Error> {
+    let (read, compact) = compacted(std::slice::from_ref(expr), table, None);
+    let columns = read.iter().map(|&column| table.numbers(column)).collect::<Result<Vec<_>, _>>()?;
+    let mut notes = Vec::new();
+    let backend = device.open(Precision::F64, expr.size(), table.rows(), &mut notes)?;
+    let mut values =
+        backend.evaluate(&[compact(expr)], &columns, table.rows(), Precision::F64).map_err(Error::backend)?;
+    // `where` and a power of 0 could otherwise make a number out of a missing input.
+    let count = |(row, value): (usize, &mut f64)| {
+        let missing = columns.iter().any(|column| column[row].is_nan());
+        if missing {
+            *value = f64::NAN;
+        }
+        (usize::from(missing), usize::from(!missing && !value.is_finite()))
+    };
+    let (missing, undefined) =
+        values.par_iter_mut().enumerate().map(count).reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
+    let rows = table.rows();
+    notes.extend(
+        (missing > 0).then(|| format!("{missing} of {rows} rows have a missing value, and give nan")),
+    );
+    notes.extend((undefined > 0).then(|| format!("the formula is not finite on {undefined} of {rows} rows")));
+    Ok(Values { values, device: backend.name(), notes })
+}
+
+/// The mean squared error of each formula in `formulas`, which has one on each line that is not
+/// blank. The target is the last column unless it is named. Every formula is scored on the same
+/// rows: those with no missing value in the target or in any column that any of them reads.
+pub fn score(
+    formulas: &str,
+    table: &Table,
+    target: Option<&str>,
+    precision: Precision,
+    device: Device,
+) -> Result<Scores, Error> {
+    /// Formulas compiled at a time, which bounds the memory of their programs.
+    const BATCH: usize = 1 << 17;
+    let target = table.target(target, None)?;
+    let reader = Reader::new(table);
+    let lines: Vec<(usize, &str)> =
+        formulas.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).collect();
+    let mut exprs = Vec::with_capacity(lines.len());
+    for lines in lines.chunks(BATCH) {
+        let read = |&(index, line): &(usize, &str)| {
+            reader.read(line).map_err(|error| format!("line {}: {error}", index + 1))
+        };
+        // Collected in order, so that the error is always the first one.
+        for expr in lines.par_iter().map(read).collect::<Vec<_>>() {
+            exprs.push(expr.map_err(Error::Formula)?);
+        }
+    }
+    if exprs.is_empty() {
+        return Err(Error::Formula("there are no formulas: give one on each line".to_owned()));
+    }
+    let (read, compact) = compacted(&exprs, table, Some(target));
+    let mut notes = Vec::new();
+    let complete = table.complete(&read, |_| true, &mut notes)?;
+    let columns: Vec<&[f64]> = complete.columns.iter().map(AsRef::as_ref).collect();
+    let data = Data {
+        columns: &columns,
+        target: columns[read.partition_point(|column| *column < target)],
+        weights: None,
+    };
+    let backend = device.open(precision, exprs.iter().map(Expr::size).sum(), complete.rows, &mut notes)?;
+    let start = Instant::now();
+    let scorer = backend.load(data, precision).map_err(Error::backend)?;
+    let mut losses = Vec::with_capacity(exprs.len());
+    for exprs in exprs.chunks(BATCH) {
+        let programs: Vec<Program> = exprs.par_iter().map(&compact).collect();
+        losses.extend(
+            scorer
+                .losses(&programs)
+                .map_err(Error::backend)?
+                .into_iter()
+                .map(|loss| loss.is_finite().then_some(loss)),
+        );
+    }
+    Ok(Scores { losses, rows: complete.rows, device: backend.name(), elapsed: start.elapsed(), notes })
+}
+
+/// The columns that `exprs` read, with `also`, and a compiler for data that has only those.
+fn compacted(
+    exprs: &[Expr],
+    table: &Table,
+    also: Option<usize>,
+) -> (Vec<usize>, impl Fn(&Expr) -> Program + Sync + use<>) {
+    let mut is_read = vec![false; table.names().len()];
+    exprs.iter().flat_map(Expr::variables).chain(also).for_each(|column| is_read[column] = true);
+    let read: Vec<usize> = (0..is_read.len()).filter(|&column| is_read[column]).collect();
+    let places: Vec<usize> =
+        (0..is_read.len()).map(|column| read.partition_point(|other| *other < column)).collect();
+    (read, move |expr: &Expr| Program::compile(&expr.renumber(|column| places[column])))
+}
+
+/// Parses formulas over a table's columns, which they may call by header or by alias.
+struct Reader<'a> {
+    table: &'a Table,
+    columns: HashMap<&'a str, usize>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(table: &'a Table) -> Self {
+        let aliases = table.names().iter().map(String::as_str).zip(0..);
+        Self { table, columns: aliases.chain(table.headers().zip(0..)).collect() }
+    }
+
+    fn read(&self, text: &str) -> Result<Expr, String> {
+        parse(text, |name| self.columns.get(name).copied()).map_err(|error| match error.problem {
+            Problem::UnknownName(_) => format!(
+                "{error}\nthe columns of {} are {}",
+                self.table.name(),
+                list(self.table.names().iter().map(String::as_str))
+            ),
+            _ => error.to_string(),
+        })
+    }
+}

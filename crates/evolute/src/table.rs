@@ -1,0 +1,215 @@
+//! A table as the jobs see it: columns by name, checked only when a job needs them.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::path::Path;
+
+use evolute_table::{Column, Values};
+
+use crate::error::{Error, list};
+use crate::names::aliases;
+
+/// Named columns of equal length.
+#[derive(Debug)]
+pub struct Table {
+    source: Source,
+    /// For each column, its name in formulas.
+    names: Vec<String>,
+}
+
+#[derive(Debug)]
+enum Source {
+    File(evolute_table::Table),
+    Memory(Vec<Column>, usize),
+}
+
+/// The rows that have a value in each of some columns.
+pub(crate) struct Complete<'a> {
+    pub columns: Vec<Cow<'a, [f64]>>,
+    pub rows: usize,
+}
+
+impl Table {
+    /// Reads a CSV or TSV file.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Ok(Self::new(Source::File(evolute_table::Table::read(path.as_ref()).map_err(Error::table)?)))
+    }
+
+    /// Reads CSV or TSV from a stream. Messages call it `name`.
+    pub fn from_reader(reader: impl Read, name: &str) -> Result<Self, Error> {
+        Ok(Self::new(Source::File(evolute_table::Table::from_reader(reader, name).map_err(Error::table)?)))
+    }
+
+    /// A table of numbers, in which NaN marks a missing value.
+    pub fn from_columns(
+        columns: impl IntoIterator<Item = (impl Into<String>, Vec<f64>)>,
+    ) -> Result<Self, Error> {
+        let columns: Vec<(String, Vec<f64>)> =
+            columns.into_iter().map(|(name, values)| (name.into(), values)).collect();
+        let rows = columns.first().map_or(0, |(_, values)| values.len());
+        let mut seen = std::collections::HashSet::new();
+        for (name, values) in &columns {
+            if values.len() != rows {
+                return Err(Error::Table(format!(
+                    "column `{name}` has {} values, but the first column has {rows}",
+                    values.len()
+                )));
+            }
+            if !seen.insert(name) {
+                return Err(Error::Table(format!("two columns are named `{name}`")));
+            }
+        }
+        if rows == 0 {
+            return Err(Error::Table("the table has no rows".to_owned()));
+        }
+        Ok(Self::new(Source::Memory(
+            columns
+                .into_iter()
+                .map(|(name, values)| Column { name, values: Values::Numbers(values) })
+                .collect(),
+            rows,
+        )))
+    }
+
+    fn new(source: Source) -> Self {
+        let mut table = Self { source, names: Vec::new() };
+        table.names = aliases(&table.headers().collect::<Vec<_>>());
+        table
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        match &self.source {
+            Source::File(file) => file.rows(),
+            Source::Memory(_, rows) => *rows,
+        }
+    }
+
+    /// The columns' names, in order.
+    pub fn headers(&self) -> impl Iterator<Item = &str> {
+        self.columns().iter().map(|column| column.name.as_str())
+    }
+
+    /// A line for each guess that was made in reading the file.
+    pub fn notes(&self) -> &[String] {
+        match &self.source {
+            Source::File(file) => file.notes(),
+            Source::Memory(..) => &[],
+        }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        match &self.source {
+            Source::File(file) => file.name(),
+            Source::Memory(..) => "the table",
+        }
+    }
+
+    pub(crate) fn columns(&self) -> &[Column] {
+        match &self.source {
+            Source::File(file) => file.columns(),
+            Source::Memory(columns, _) => columns,
+        }
+    }
+
+    /// Each column's name in formulas.
+    pub(crate) fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// Where a cell is, for a message.
+    pub(crate) fn place(&self, row: usize, column: usize) -> String {
+        let header = &self.columns()[column].name;
+        match &self.source {
+            Source::File(file) => format!("{}, line {}, column `{header}`", file.name(), file.line_of(row)),
+            Source::Memory(..) => format!("row {}, column `{header}`", row + 1),
+        }
+    }
+
+    /// The column with this header or alias. `role` says in a message what it was wanted as.
+    pub(crate) fn find(&self, name: &str, role: &str) -> Result<usize, Error> {
+        let found = self
+            .headers()
+            .position(|header| header == name)
+            .or_else(|| self.names.iter().position(|alias| alias == name));
+        found.ok_or_else(|| self.missing(&[name], role))
+    }
+
+    pub(crate) fn missing(&self, names: &[&str], role: &str) -> Error {
+        Error::Table(format!(
+            "{} has no column {} for {role}; its columns are {}",
+            self.name(),
+            list(names.iter().copied()),
+            list(self.headers())
+        ))
+    }
+
+    /// The target: the named column, or else the last one that is not `other`.
+    pub(crate) fn target(&self, name: Option<&str>, other: Option<usize>) -> Result<usize, Error> {
+        let last = (0..self.names.len()).rev().find(|column| Some(*column) != other).unwrap_or(0);
+        let column = name.map_or(Ok(last), |name| self.find(name, "the target"))?;
+        match &self.columns()[column] {
+            Column { name, values: Values::Text { first_line, example } } => Err(Error::Table(format!(
+                "{}, line {first_line}: the target `{name}` holds text, such as `{example}`; name a numeric column as the target",
+                self.name()
+            ))),
+            _ => Ok(column),
+        }
+    }
+
+    /// A column's numbers, with NaN where one is missing.
+    pub(crate) fn numbers(&self, column: usize) -> Result<&[f64], Error> {
+        self.columns()[column].numbers(self.name()).map_err(Error::table)
+    }
+
+    /// The rows with a finite number in each of `columns` for which `keep` holds. Rows with missing
+    /// values are counted in `notes`. An infinite value is an error.
+    pub(crate) fn complete(
+        &self,
+        columns: &[usize],
+        keep: impl Fn(usize) -> bool,
+        notes: &mut Vec<String>,
+    ) -> Result<Complete<'_>, Error> {
+        let mut kept: Vec<bool> = vec![true; self.rows()];
+        let mut gaps = Vec::new();
+        let numbers = columns.iter().map(|&column| self.numbers(column)).collect::<Result<Vec<_>, _>>()?;
+        for (&column, values) in columns.iter().zip(&numbers) {
+            let mut missing = 0;
+            for (row, value) in values.iter().enumerate().filter(|(_, value)| !value.is_finite()) {
+                if value.is_infinite() {
+                    return Err(Error::Table(format!(
+                        "{}: the value is infinite; correct it, or leave the cell empty",
+                        self.place(row, column)
+                    )));
+                }
+                kept[row] = false;
+                missing += 1;
+            }
+            gaps.extend((missing > 0).then(|| format!("{missing} in `{}`", self.columns()[column].name)));
+        }
+        let incomplete = kept.iter().filter(|kept| !**kept).count();
+        if incomplete == self.rows() {
+            return Err(Error::Table(format!(
+                "every row of {} has a missing value ({})",
+                self.name(),
+                gaps.join(", ")
+            )));
+        }
+        if incomplete > 0 {
+            notes.push(format!(
+                "left out {incomplete} of {} rows for missing values ({})",
+                self.rows(),
+                gaps.join(", ")
+            ));
+        }
+        kept.iter_mut().enumerate().for_each(|(row, kept)| *kept &= keep(row));
+        let rows = kept.iter().filter(|kept| **kept).count();
+        let filtered = |values: &[f64]| {
+            values.iter().zip(&kept).filter(|(_, kept)| **kept).map(|(value, _)| *value).collect()
+        };
+        let columns = numbers.into_iter().map(|values| {
+            if rows == self.rows() { Cow::Borrowed(values) } else { Cow::Owned(filtered(values)) }
+        });
+        Ok(Complete { columns: columns.collect(), rows })
+    }
+}

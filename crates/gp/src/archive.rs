@@ -1,0 +1,107 @@
+//! The parents: a front of size against loss for each kind of structure (as in MAP-Elites), so
+//! that a formula of a new kind need only beat its own kind to survive.
+
+use std::collections::BTreeMap;
+
+use evolute_core::{Expr, Node, Op, Rng};
+
+/// A fitted formula in the search's units.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Member {
+    pub expr: Expr,
+    pub loss: f64,
+    /// Its loss on the few rows on which children are screened.
+    pub screened: f64,
+    pub pole: bool,
+    /// The log of the loss plus a charge for each node. Less is better.
+    pub score: f64,
+}
+
+/// Members in order of size, each with a better score than all before it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Front {
+    members: Vec<Member>,
+}
+
+impl Front {
+    pub fn members(&self) -> &[Member] {
+        &self.members
+    }
+
+    /// The best member that is no larger than `size`.
+    pub fn best_within(&self, size: usize) -> Option<&Member> {
+        self.members[..self.members.partition_point(|member| member.expr.size() <= size)].last()
+    }
+
+    /// Adds `member` unless one as small is as good, and says whether it did.
+    pub fn offer(&mut self, member: &Member) -> bool {
+        let size = member.expr.size();
+        let better = self.best_within(size).is_none_or(|rival| member.score < rival.score);
+        if better {
+            self.members.retain(|other| other.expr.size() < size || other.score < member.score);
+            self.members
+                .insert(self.members.partition_point(|other| other.expr.size() < size), member.clone());
+        }
+        better
+    }
+}
+
+/// A kind of structure: which families of functions a formula holds, and how many terms and brackets.
+pub(crate) fn niche(expr: &Expr) -> u32 {
+    let nodes = expr.nodes();
+    let (mut families, mut brackets) = (0, 0);
+    for (position, node) in nodes.iter().enumerate() {
+        families |= match node {
+            Node::Op(Op::Exp | Op::Sinh | Op::Cosh) => 1,
+            Node::Op(Op::Log | Op::Log10) => 2,
+            Node::Op(Op::Sin | Op::Cos | Op::Tan) => 4,
+            Node::Op(Op::Sqrt) => 8,
+            Node::Op(Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Neg | Op::Pow)
+            | Node::Const(_)
+            | Node::Var(_) => 0,
+            Node::Op(_) => 16,
+        };
+        brackets += u32::from(*node == Node::Op(Op::Add) && position + 1 < nodes.len());
+    }
+    families | brackets.min(crate::knob!("BRACKETS", 3.0) as u32) << 5
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Archive {
+    places: BTreeMap<u32, usize>,
+    fronts: Vec<Front>,
+    /// The front of all niches together.
+    pub overall: Front,
+}
+
+impl Archive {
+    pub fn is_empty(&self) -> bool {
+        self.fronts.is_empty()
+    }
+
+    /// The member that a formula of this niche and size has to beat.
+    pub fn rival(&self, niche: u32, size: usize) -> Option<&Member> {
+        self.fronts[*self.places.get(&niche)?].best_within(size)
+    }
+
+    pub fn offer(&mut self, niche: u32, member: &Member) {
+        let place = *self.places.entry(niche).or_insert(self.fronts.len());
+        self.fronts.resize_with(self.fronts.len().max(place + 1), Front::default);
+        if self.fronts[place].offer(member) {
+            self.overall.offer(member);
+        }
+    }
+
+    /// A tournament among niches, each of which enters its best member under a random size.
+    pub fn select(&self, rng: &mut Rng) -> &Member {
+        let largest = self.overall.members.last().expect("the archive is not empty");
+        let size = 4
+            + (rng.uniform(0.0, 1.0).powf(crate::knob!("SIZEPOW", 1.0)) * (largest.expr.size() + 4) as f64)
+                as usize;
+        let entrants = 1 << rng.below(crate::knob!("TOURN", 6.0) as usize);
+        let overall =
+            rng.chance(crate::knob!("OVERALL", 0.1)).then(|| self.overall.best_within(size)).flatten();
+        let entered = (0..entrants).filter_map(|_| rng.pick(&self.fronts).best_within(size));
+        overall.or(entered.min_by(|a, b| a.score.total_cmp(&b.score))).unwrap_or(largest)
+    }
+}

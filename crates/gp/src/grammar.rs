@@ -1,0 +1,187 @@
+//! Random formulas over the allowed operators, with constants that suit the data.
+
+use evolute_core::{Algebra, Expr, Op, Rng, reference};
+
+use crate::Operators;
+use crate::rows::Rows;
+
+/// Rows on which a part of a formula is tried, to learn its size before a function is put round it.
+const TRIAL_ROWS: usize = 6;
+
+/// The material of formulas.
+pub(crate) struct Grammar {
+    pub operators: Operators,
+    pub algebra: Algebra,
+    /// The columns that vary. There is at least one.
+    pub variables: Vec<usize>,
+    /// Those of them that are positive on every row.
+    pub positive: Vec<usize>,
+    functions: Vec<Op>,
+    trial_rows: Vec<Vec<f64>>,
+}
+
+/// Where the values of a subtree lie.
+#[derive(Clone, Copy)]
+pub(crate) struct Spread {
+    pub mean: f64,
+    /// Its value on a random row.
+    pub example: f64,
+    pub least: f64,
+    pub most: f64,
+}
+
+impl Spread {
+    pub fn width(&self) -> f64 {
+        self.most - self.least
+    }
+
+    pub fn size(&self) -> f64 {
+        self.most.abs().max(self.least.abs())
+    }
+}
+
+impl Grammar {
+    /// Nothing if no column varies.
+    pub fn new(rows: &Rows, operators: &Operators) -> Option<Self> {
+        let varies = |column: &usize| rows.columns[*column].iter().any(|x| *x != rows.columns[*column][0]);
+        let variables: Vec<usize> = (0..rows.columns.len()).filter(varies).collect();
+        let positive = variables
+            .iter()
+            .copied()
+            .filter(|&column| rows.columns[column].iter().all(|x| *x > 0.0))
+            .collect();
+        let grammar = Self {
+            operators: operators.clone(),
+            algebra: Algebra::new(
+                rows.columns.iter().map(|column| column.iter().all(|x| *x >= 0.0)).collect(),
+            ),
+            functions: operators.functions(),
+            trial_rows: (0..rows.count().min(64)).map(|row| rows.row(row)).collect(),
+            variables,
+            positive,
+        };
+        (!grammar.variables.is_empty()).then_some(grammar)
+    }
+
+    pub fn variable(&self, rng: &mut Rng) -> Expr {
+        Expr::variable(*rng.pick(&self.variables))
+    }
+
+    pub fn divides(&self) -> bool {
+        self.operators.has(Op::Div) || self.operators.has(Op::Pow)
+    }
+
+    pub fn spread(&self, expr: &Expr, rng: &mut Rng) -> Spread {
+        let mut spread = Spread { mean: 0.0, example: 0.0, least: f64::INFINITY, most: f64::NEG_INFINITY };
+        let first = rng.below(self.trial_rows.len());
+        for row in self.trial_rows.iter().cycle().skip(first).take(TRIAL_ROWS) {
+            let value = reference::value(expr, row);
+            spread = Spread {
+                mean: spread.mean + value / TRIAL_ROWS as f64,
+                example: value,
+                least: spread.least.min(value),
+                most: spread.most.max(value),
+            };
+        }
+        spread
+    }
+
+    /// `left` times or over `right`.
+    pub fn product(&self, left: Expr, right: Expr, rng: &mut Rng) -> Expr {
+        if self.divides() && rng.chance(0.4) { left / right } else { left * right }
+    }
+
+    /// A product of a few variables to small whole powers.
+    pub fn monomial(&self, rng: &mut Rng) -> Expr {
+        let mut product = Expr::constant(1.0);
+        for index in 0..rng.pick_weighted(&[(1, 5.0), (2, 4.0), (3, 1.5), (4, 0.5)]) {
+            let factor = if rng.chance(0.2) { self.variable(rng).pow(2.0) } else { self.variable(rng) };
+            product = if index == 0 && rng.chance(0.8) { factor } else { self.product(product, factor, rng) };
+        }
+        product
+    }
+
+    /// A random formula with about `parts` monomials and functions in it.
+    pub fn tree(&self, parts: usize, rng: &mut Rng) -> Expr {
+        if parts <= 1 {
+            return if rng.chance(0.5) { self.variable(rng) } else { self.monomial(rng) };
+        }
+        if rng.chance(0.5) {
+            return self.wrap(self.tree(parts - 1, rng), rng);
+        }
+        let left = 1 + rng.below(parts - 1);
+        self.combine(self.tree(left, rng), self.tree(parts - left, rng), rng)
+    }
+
+    /// A sum or product of two formulas.
+    pub fn combine(&self, left: Expr, right: Expr, rng: &mut Rng) -> Expr {
+        if rng.chance(0.5) {
+            return self.product(left, right, rng);
+        }
+        let weight = if rng.chance(0.5) {
+            1.0
+        } else {
+            self.spread(&left, rng).size() / self.spread(&right, rng).size() * rng.uniform(0.1, 1.0)
+        };
+        left + right * (rng.sign() * weight)
+    }
+
+    /// A random function, power or shift of `inner`.
+    pub fn wrap(&self, inner: Expr, rng: &mut Rng) -> Expr {
+        let choice = rng.below(self.functions.len() + 4);
+        let Some(&op) = self.functions.get(choice) else {
+            let spread = self.spread(&inner, rng);
+            return match choice - self.functions.len() {
+                0 if self.divides() => Expr::constant(1.0) / self.away_from_zero(inner, spread, rng),
+                1 if self.operators.has(Op::Pow) => {
+                    self.away_from_zero(inner, spread, rng).pow(rng.uniform(-2.0, 3.0))
+                }
+                2 => inner - if rng.chance(0.5) { spread.example } else { rng.sign() },
+                _ => (inner - if rng.chance(0.3) { spread.example } else { 0.0 }).pow(2.0),
+            };
+        };
+        self.call(op, inner, rng)
+    }
+
+    /// `op` of `inner`, scaled and shifted at random into the range where `op` bends.
+    pub fn call(&self, op: Op, inner: Expr, rng: &mut Rng) -> Expr {
+        let spread = self.spread(&inner, rng);
+        let natural = rng.chance(0.4) && (0.05..30.0).contains(&spread.size());
+        match op {
+            Op::Where => {
+                let other = self.tree(1, rng);
+                let test = self.variable(rng);
+                let threshold = Expr::constant(self.spread(&test, rng).example);
+                test.apply(Op::Less, &[&threshold]).apply(op, &[&inner, &other])
+            }
+            Op::Min | Op::Max => inner.apply(
+                op,
+                &[&if rng.chance(0.5) { Expr::constant(spread.example) } else { self.tree(1, rng) }],
+            ),
+            Op::Sqrt | Op::Log | Op::Log10 => self.away_from_zero(inner, spread, rng).apply(op, &[]),
+            Op::Asin | Op::Acos => (inner * (rng.uniform(0.3, 0.8) / spread.size())).apply(op, &[]),
+            _ if natural => (inner * (rng.sign() * rng.pick(&[1.0, 1.0, 1.0, 0.5, 2.0]))).apply(op, &[]),
+            _ => {
+                let octaves = if matches!(op, Op::Sin | Op::Cos) { 5.0 } else { 2.5 };
+                let rate = rng.sign() * rng.uniform(-0.5, octaves).exp2();
+                let argument = if rng.chance(0.5) {
+                    inner * (rate / spread.size())
+                } else {
+                    (inner - spread.example) * (rate / spread.width())
+                };
+                argument.apply(op, &[])
+            }
+        }
+    }
+
+    /// `inner`, or its negative, shifted if need be so that it is likely to be positive.
+    fn away_from_zero(&self, inner: Expr, spread: Spread, rng: &mut Rng) -> Expr {
+        let margin = spread.width() * rng.uniform(-2.0, 2.0).exp2();
+        match rng.below(4) {
+            0 | 1 if spread.least >= 0.0 => inner,
+            0 | 1 if spread.most <= 0.0 => inner * -1.0,
+            0 | 2 => inner + (margin - spread.least),
+            _ => inner * -1.0 + (spread.most + 2.0 * margin),
+        }
+    }
+}

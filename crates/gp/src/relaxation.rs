@@ -1,0 +1,80 @@
+//! Finds which variables belong in a product, and to which powers, by calculus instead of luck:
+//! every positive variable joins the product with a real exponent, the exponents are fitted, and
+//! then they are rounded.
+
+use evolute_core::{Expr, Node, Op, Rng, small_power};
+
+use crate::grammar::Grammar;
+use crate::variation::{edit, site};
+
+/// The most variables that join one product.
+const MOST_VARIABLES: usize = 9;
+
+/// A product of positive variables to random real powers of about `spread`, near 1 in size.
+pub(crate) fn power_law(grammar: &Grammar, spread: f64, rng: &mut Rng) -> Expr {
+    let count = grammar.positive.len();
+    let chosen = rng.sample(count, if count <= MOST_VARIABLES { count } else { 4 });
+    let product = chosen.into_iter().fold(Expr::constant(1.0), |product, index| {
+        product * Expr::variable(grammar.positive[index]).pow(spread * rng.normal())
+    });
+    let size = grammar.spread(&product, rng).mean;
+    product / size
+}
+
+/// `parent` with one to three of its parts times a power law that starts near 1, or with a new
+/// power law in a sum.
+pub(crate) fn relax(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Expr {
+    let mut child = parent.clone();
+    for _ in 0..rng.pick_weighted(&[(1, 2.0), (2, 3.0), (3, 1.0)]) {
+        let coefficient =
+            |position: usize, node| matches!(node, Node::Const(_)) && !child.is_exponent(position);
+        let root = crate::variation::random_node(&child, rng, coefficient)
+            .filter(|_| rng.chance(0.7))
+            .unwrap_or_else(|| site(&child, rng));
+        child = edit(&child, root, |subtree| match rng.below(8) {
+            0 => subtree * (power_law(grammar, 0.5, rng) * (0.1 * rng.sign()) + 1.0),
+            _ => subtree * power_law(grammar, 0.01, rng),
+        });
+    }
+    child
+}
+
+/// A fitted formula with all its exponents rounded to halves, to whole numbers, and only where
+/// they are nearly round already.
+pub(crate) fn roundings(grammar: &Grammar, fitted: &Expr, rng: &mut Rng) -> [Expr; 3] {
+    let rules: [fn(f64) -> f64; 3] = [
+        |exponent| (2.0 * exponent).round() / 2.0,
+        f64::round,
+        |exponent| {
+            Some((2.0 * exponent).round() / 2.0)
+                .filter(|round| (round - exponent).abs() < 0.08)
+                .unwrap_or(exponent)
+        },
+    ];
+    rules.map(|rule| {
+        let is_fitted = |&position: &usize| {
+            fitted.is_exponent(position)
+                && fitted.constant_at(position).is_some_and(|exponent| small_power(exponent).is_none())
+        };
+        // From the end, so that an edit moves no position that is still to come.
+        (0..fitted.size())
+            .rev()
+            .filter(is_fitted)
+            .fold(fitted.clone(), |expr, position| round_exponent(grammar, &expr, position, rule, rng))
+    })
+}
+
+/// Applies `rule` to the exponent at `position`, and scales the power so that it keeps its size.
+pub(crate) fn round_exponent(
+    grammar: &Grammar,
+    expr: &Expr,
+    position: usize,
+    rule: impl Fn(f64) -> f64,
+    rng: &mut Rng,
+) -> Expr {
+    debug_assert_eq!(expr.nodes()[position + 1], Node::Op(Op::Pow));
+    let old = expr.constant_at(position).expect("a constant exponent");
+    let base = expr.subtree(position - 1);
+    let scale = grammar.spread(&base, rng).mean.abs().powf(old - rule(old));
+    expr.replace(position + 1, &(base.pow(rule(old)) * scale))
+}

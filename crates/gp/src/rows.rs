@@ -1,0 +1,131 @@
+//! Rows copied out of a table, and the change of units in which the search sees them.
+
+use evolute_core::{Data, Expr, Precision, Target};
+
+/// Some rows of a table.
+pub(crate) struct Rows {
+    pub columns: Vec<Vec<f64>>,
+    pub target: Vec<f64>,
+    pub weights: Option<Vec<f64>>,
+}
+
+impl Rows {
+    pub fn gather(data: Data<'_>, rows: &[usize]) -> Self {
+        let gather = |values: &[f64]| rows.iter().map(|&row| values[row]).collect();
+        Self {
+            columns: data.columns.iter().copied().map(gather).collect(),
+            target: gather(data.target),
+            weights: data.weights.map(gather),
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.target.len()
+    }
+
+    /// Calls `work` with the first `count` rows, or all if there are fewer.
+    pub fn first<R>(&self, count: usize, work: impl FnOnce(Data<'_>) -> R) -> R {
+        let count = count.min(self.count());
+        let columns: Vec<&[f64]> = self.columns.iter().map(|column| &column[..count]).collect();
+        work(Data {
+            columns: &columns,
+            target: &self.target[..count],
+            weights: self.weights.as_ref().map(|weights| &weights[..count]),
+        })
+    }
+
+    pub fn all<R>(&self, work: impl FnOnce(Data<'_>) -> R) -> R {
+        self.first(self.count(), work)
+    }
+
+    pub fn row(&self, row: usize) -> Vec<f64> {
+        self.columns.iter().map(|column| column[row]).collect()
+    }
+}
+
+/// The search sees `(x - centre) * scale`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Unit {
+    centre: f64,
+    scale: f64,
+}
+
+impl Unit {
+    /// Centring hides product laws, so it is only for values whose variation float32 would lose.
+    const FAR_FROM_ZERO: f64 = 2000.0;
+    /// Within this many powers of two of 1, a column keeps the units in which 1 may be a natural constant.
+    const ORDINARY: f64 = 4.0;
+
+    fn of(values: &[f64]) -> Self {
+        let mut sorted = values.to_vec();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let (range, middle) = (sorted[sorted.len() - 1] - sorted[0], sorted[sorted.len() / 2]);
+        let mut centre = 0.0;
+        if range > 0.0 && middle.abs() > Self::FAR_FROM_ZERO * range {
+            let step = range.log2().ceil().exp2();
+            centre = (middle / step).round() * step;
+        }
+        let mut sizes: Vec<f64> =
+            sorted.iter().map(|value| (value - centre).abs()).filter(|size| *size > 0.0).collect();
+        sizes.sort_unstable_by(f64::total_cmp);
+        let exponent =
+            sizes.get(sizes.len() * 3 / 4).map_or(0.0, |size| size.log2().round().clamp(-1000.0, 1000.0));
+        Self { centre, scale: if exponent.abs() > Self::ORDINARY { (-exponent).exp2() } else { 1.0 } }
+    }
+
+    fn apply(self, values: &mut [f64]) {
+        values.iter_mut().for_each(|value| *value = (*value - self.centre) * self.scale);
+    }
+}
+
+/// The units of every column and of the target.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Units {
+    columns: Vec<Unit>,
+    target: Unit,
+}
+
+impl Units {
+    /// Chooses units for `rows`, and converts them.
+    pub fn convert(rows: &mut Rows) -> Self {
+        let columns: Vec<Unit> = rows.columns.iter().map(|column| Unit::of(column)).collect();
+        columns.iter().zip(&mut rows.columns).for_each(|(unit, column)| unit.apply(column));
+        let mut target = Unit::of(&rows.target);
+        let largest = rows.target.iter().fold(0.0, |most, y| (y - target.centre).abs().max(most));
+        if largest > 0.0 {
+            // Always scaled, so that a target in other units is the same search.
+            target.scale = (-largest.log2().round().clamp(-1000.0, 1000.0)).exp2();
+        }
+        target.apply(&mut rows.target);
+        Self { columns, target }
+    }
+
+    /// The formula in the table's own units.
+    pub fn restore(&self, expr: &Expr) -> Expr {
+        let inputs = expr.substitute(|column| {
+            (Expr::variable(column) - self.columns[column].centre) * self.columns[column].scale
+        });
+        inputs / self.target.scale + self.target.centre
+    }
+
+    /// A loss in the table's own units.
+    pub fn restore_loss(&self, loss: f64) -> f64 {
+        loss / self.target.scale / self.target.scale
+    }
+}
+
+/// float32, unless most of the target would be lost in the rounding of its largest values.
+pub(crate) fn search_precision(rows: &Rows) -> Precision {
+    let largest = rows.target.iter().fold(0.0, |most, y| y.abs().max(most));
+    let lost = rows.target.iter().filter(|y| **y != 0.0 && y.abs() < 1e-6 * largest).count();
+    let overflows = rows.columns.iter().flatten().any(|x| x.abs() > 1e30 || (*x != 0.0 && x.abs() < 1e-30));
+    if 2 * lost > rows.count() || overflows { Precision::F64 } else { Precision::F32 }
+}
+
+/// The loss that rounding alone leaves in `precision`: below it, one formula is as good as another.
+pub(crate) fn rounding_loss(data: Data<'_>, precision: Precision) -> f64 {
+    let target = Target::of(data);
+    let epsilons = if precision == Precision::F32 { 8.0 } else { 1000.0 };
+    ((epsilons * precision.epsilon()).powi(2) * (target.variance() + target.mean().powi(2)))
+        .max(f64::MIN_POSITIVE)
+}

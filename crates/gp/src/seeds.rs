@@ -1,0 +1,55 @@
+//! Starting points of general shape.
+//!
+//! By Buckingham's theorem, a law that holds in any units is a product of powers of the inputs
+//! times a function of other such products. So the seeds are the best single power law, and that
+//! times one function of a second power law. Their exponents are then fitted and rounded.
+
+use evolute_core::{Expr, NormalEquations, Rng};
+
+use crate::grammar::Grammar;
+use crate::relaxation::power_law;
+use crate::rows::Rows;
+
+const MOST_VARIABLES: usize = 24;
+const MOST_ROWS: usize = 512;
+
+/// The product of powers of the positive variables that fits `|y|` best in log space.
+pub(crate) fn best_power_law(grammar: &Grammar, rows: &Rows) -> Expr {
+    let variables = &grammar.positive[..grammar.positive.len().min(MOST_VARIABLES)];
+    let mut equations = NormalEquations::new(variables.len() + 1, f64::EPSILON);
+    for (row, y) in rows.target.iter().enumerate().take(MOST_ROWS).filter(|(_, y)| **y != 0.0) {
+        let logs = variables.iter().map(|&column| rows.columns[column][row].ln());
+        let values: Vec<f64> = [1.0].into_iter().chain(logs).chain([y.abs().ln()]).collect();
+        // Noise of a fixed size is large in the logarithm of a small value.
+        let weight = y.abs() * rows.weights.as_ref().map_or(1.0, |weights| weights[row]);
+        for (index, a) in values.iter().enumerate() {
+            for (other, b) in values[..=index].iter().enumerate() {
+                *equations.entry(index, other) += weight * a * b;
+            }
+        }
+    }
+    let solution = equations.factor().step(variables.len() + 1);
+    let power =
+        |product: Expr, (&column, &exponent): (&usize, &f64)| product * Expr::variable(column).pow(exponent);
+    variables.iter().zip(&solution[1..]).fold(Expr::constant(solution[0].exp()), power)
+}
+
+/// `outer` times a random function of a random power law.
+pub(crate) fn two_power_laws(grammar: &Grammar, outer: &Expr, rng: &mut Rng) -> Expr {
+    let inner = if rng.chance(0.5) {
+        power_law(grammar, 0.5, rng)
+    } else {
+        grammar.monomial(rng) * power_law(grammar, 0.01, rng)
+    };
+    let outer = if rng.chance(0.7) { outer.clone() } else { power_law(grammar, 0.01, rng) };
+    match rng.below(8) {
+        0 => outer + inner,
+        1 | 2 => {
+            let size = grammar.spread(&inner, rng).size();
+            let bracket = inner * (*rng.pick(&[1.0, -0.2]) / size) + 1.0;
+            outer * bracket.pow(*rng.pick(&[-1.0, -1.0, -0.5, 0.5, 2.0, -2.0, -0.9]))
+        }
+        3 => grammar.product(outer, grammar.wrap(inner, rng) + rng.sign(), rng),
+        _ => outer * grammar.wrap(inner, rng),
+    }
+}

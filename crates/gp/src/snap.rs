@@ -1,0 +1,114 @@
+//! Drops the terms that do nothing, and makes constants round where the fit allows.
+//!
+//! The normal equations say what moving one constant to a given value would cost once the others
+//! have adjusted (Wald's test). The cheapest such move is tried, refitted, and kept if the real
+//! loss agrees. A constant is fixed exactly when it has a closed form, so it stays fixed through
+//! simplification.
+
+use evolute_core::{Algebra, ClosedForm, Expr, Fit, Fitter, Parameters};
+
+use crate::knob;
+
+/// The constants that are still fitted.
+pub(crate) fn free(expr: &Expr) -> Parameters {
+    Parameters::of(expr, |_, value| value != 0.0 && ClosedForm::of(value).is_none())
+}
+
+pub(crate) struct Snapper<'a> {
+    pub fitter: &'a dyn Fitter,
+    pub algebra: &'a Algebra,
+    pub rows: usize,
+    /// The loss that rounding leaves.
+    pub floor: f64,
+}
+
+struct Move {
+    /// Which of the free constants.
+    index: usize,
+    value: f64,
+    /// The most that it may cost, in units of chi-squared.
+    allowance: f64,
+    /// Its allowance less its predicted cost.
+    margin: f64,
+}
+
+impl Snapper<'_> {
+    pub fn refit(&self, expr: Expr, parameters: Parameters, steps: usize) -> Fit {
+        let mut fits = [Fit { steps, tolerance: 1e-6 / self.rows as f64, ..Fit::new(expr, parameters) }];
+        self.fitter.fit(&mut fits);
+        let [fit] = fits;
+        fit
+    }
+
+    /// `fit`, whose constants are at their optimum, with every move made that the data allows.
+    pub fn snap(&self, mut fit: Fit) -> Fit {
+        let mut failures = 0;
+        'moved: loop {
+            let equations = self.fitter.linearise(&fit.expr, &fit.parameters);
+            let factor = equations.factor();
+            let spare = self.rows.saturating_sub(fit.parameters.count()).max(1) as f64;
+            // The loss that one unit of chi-squared stands for.
+            let unit = (fit.loss / spare).max(self.floor / 10.0);
+            let covariances: Vec<Vec<f64>> =
+                (0..fit.parameters.count()).map(|index| factor.covariance(index)).collect();
+            let mut moves: Vec<Move> = covariances
+                .iter()
+                .enumerate()
+                .flat_map(|(index, column)| self.moves(&fit, index, (column[index] * unit).sqrt()))
+                .collect();
+            moves.sort_by(|a, b| b.margin.total_cmp(&a.margin));
+            for Move { index, value, allowance, .. } in moves {
+                let mut moved = fit.expr.clone();
+                let (column, positions) = (&covariances[index], fit.parameters.positions());
+                let current =
+                    |position: usize| fit.expr.constant_at(position).expect("a parameter is a constant");
+                let shift = (value - current(positions[index])) / column[index];
+                for (&position, covariance) in positions.iter().zip(column).filter(|_| shift.is_finite()) {
+                    moved.set_constant(position, current(position) + shift * covariance);
+                }
+                moved.set_constant(positions[index], value);
+                let moved = self.algebra.simplify(&moved);
+                let parameters = free(&moved);
+                if parameters.count() < fit.parameters.count() {
+                    let next = self.refit(moved, parameters, 10);
+                    if next.loss <= fit.loss + allowance * unit && (fit.pole || !next.pole) {
+                        fit = next;
+                        continue 'moved;
+                    }
+                }
+                failures += 1;
+                if failures == 12 {
+                    return fit;
+                }
+            }
+            return fit;
+        }
+    }
+
+    /// The values to which one constant, with standard error `error`, might move.
+    fn moves(&self, fit: &Fit, index: usize, error: f64) -> Vec<Move> {
+        let position = fit.parameters.positions()[index];
+        let current = fit.expr.constant_at(position).expect("a parameter is a constant");
+        // What a free constant costs in description length, in units of chi-squared.
+        let price = (self.rows as f64).ln().max(4.0);
+        let mut targets = vec![(0.0, price + knob!("DROP0", 4.0))];
+        if fit.expr.is_exponent(position) {
+            targets.extend([(current.round(), price + 2.0), ((2.0 * current).round() / 2.0, price)]);
+        } else if error < 0.05 {
+            targets.push((current.signum(), price));
+        }
+        // A round number is believed only when few others would have fitted as well.
+        let evidence = (current.abs() / error).ln();
+        let forms = ClosedForm::near(current, 4.0 * error).iter().filter(|form| form.cost + 5.0 < evidence);
+        targets.extend(forms.map(|form| (form.value.copysign(current), price - 0.1 * form.cost)));
+        // An error of 0 marks a redundant constant, which may take any value.
+        let cost = |value: f64| if error > 0.0 { ((value - current) / error).powi(2) } else { 0.0 };
+        let all = targets.into_iter().map(|(value, allowance)| Move {
+            index,
+            value,
+            allowance,
+            margin: allowance - cost(value),
+        });
+        all.filter(|candidate| candidate.margin > 0.0).collect()
+    }
+}
