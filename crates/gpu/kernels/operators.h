@@ -17,7 +17,9 @@ INLINE cell half_power(cell a) {
 #if FUNCTIONS
 
 #if PACKED_CELLS
-OUTLINED real one_trigonometric(uint op, real a) { return op == OP_SIN ? sin(a) : op == OP_COS ? cos(a) : tan(a); }
+OUTLINED real one_trigonometric(uint op, real a) {
+    return op == OP_SIN ? sin(a) : op == OP_COS ? cos(a) : tan(a);
+}
 
 // In PoCL 3.1, one huge or non-finite lane spoils the other lanes of these functions. So such lanes are
 // kept out of the vector, and worked out one by one.

@@ -19,11 +19,13 @@ KERNEL run_population(
 
     GLOBAL const instruction *program = code + code[directory + GROUP_X].x;
     const uint warp = THREAD / WARP, first_row = THREAD % WARP * PACK;
-    const uint begin = GROUP_Y * (CHUNK_ROWS / STRIP_ROWS), end = min(begin + CHUNK_ROWS / STRIP_ROWS, strips);
+    const uint begin = GROUP_Y * (CHUNK_ROWS / STRIP_ROWS);
+    const uint end = min(begin + CHUNK_ROWS / STRIP_ROWS, strips);
     moments total = {ZERO, ZERO, ZERO, ZERO, ZERO, ZERO};
 
     for (uint at = begin; at < end; at += THREADS / WARP) {
-        GLOBAL const real *strip = table + (size_t)(first_strip + at + warp) * columns * STRIP_ROWS + first_row;
+        const size_t position = first_strip + at + warp;
+        GLOBAL const real *strip = table + position * columns * STRIP_ROWS + first_row;
         KEEP_POINTER(strip);
         cell values[CELLS];
         interpret(program, strip, values);

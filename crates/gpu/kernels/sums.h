@@ -72,11 +72,11 @@ INLINE void write_moments(const moments *mine, GLOBAL real *out, LOCAL real *scr
     sum_over_group(mean, 2, scratch);
     const real shift = mean[1] > (real)0 ? mean[0] / mean[1] : (real)0;
 
-    const cell step = mine->shift - (cell)(shift), sum = mine->sum + mine->weight * step;
+    const cell moved = mine->shift - (cell)(shift), sum = mine->sum + mine->weight * moved;
     real sums[3] = {
         cell_sum(sum),
-        cell_sum(mine->squares + step * (mine->sum + sum)),
-        cell_sum(mine->products + step * mine->target),
+        cell_sum(mine->squares + moved * (mine->sum + sum)),
+        cell_sum(mine->products + moved * mine->target),
     };
     sum_over_group(sums, 3, scratch);
     if (THREAD == 0) {

@@ -27,8 +27,11 @@ fn figures(report: &str, label: &str) -> Vec<usize> {
 
 fn compiles_without_spills(architecture: i32, variants: &[Variant]) {
     for nvrtc in compilers(&format!("compiling for sm_{architecture}")) {
+        // Where there is a driver NVRTC has a cache, and a cubin from it comes without the report.
+        let mut options = vec!["--ptxas-options=-v"];
+        options.extend((nvrtc.version >= (12, 9)).then_some("--no-cache"));
         for variant in variants {
-            let program = nvrtc.compile(&variant.source(), architecture, &["--ptxas-options=-v"]).unwrap();
+            let program = nvrtc.compile(&variant.source(), architecture, &options).unwrap();
             assert!(program.cubin().unwrap().starts_with(b"\x7fELF"));
             let report = program.log().unwrap();
             assert!(report.contains(&format!("'{ENTRY}'")) && !report.contains("warning"), "{report}");
