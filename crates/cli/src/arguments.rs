@@ -86,7 +86,7 @@ pub struct Fit {
     /// The operators to use besides + - * [default: /,**,sqrt,exp,log,sin,cos,tanh]
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     pub ops: Option<String>,
-    /// The most operators, variables and constants in a formula [default: 50]
+    /// The most operators, variables and constants in a formula [default: 64]
     #[arg(long, value_name = "N")]
     pub max_size: Option<usize>,
     /// Stop after this long [default: 10, or no limit with --generations]

@@ -23,6 +23,14 @@ impl Precision {
         }
     }
 
+    /// The smallest positive number that has all its digits.
+    pub const fn smallest_normal(self) -> f64 {
+        match self {
+            Precision::F32 => f32::MIN_POSITIVE as f64,
+            Precision::F64 => f64::MIN_POSITIVE,
+        }
+    }
+
     /// The nearest number of this precision.
     pub const fn round(self, value: f64) -> f64 {
         match self {

@@ -80,6 +80,12 @@ pub trait Fitter: Send + Sync {
     /// Runs each fit.
     fn fit(&self, fits: &mut [Fit]);
 
+    /// Runs one fit.
+    fn fit_one(&self, mut fit: Fit) -> Fit {
+        self.fit(std::slice::from_mut(&mut fit));
+        fit
+    }
+
     /// Answers each probe, with a promise for each of its features.
     fn probe(&self, probes: &[Probe<'_>], features: &[Expr]) -> Vec<Vec<Promise>>;
 

@@ -56,7 +56,9 @@ impl Interval {
         let (a, b) = (arguments[0], arguments[arguments.len() - 1]);
         let turning = match op {
             Op::Where => {
-                return Some(Self::around(arguments[1..].iter().flat_map(|branch| [branch.low, branch.high])));
+                return Some(Self::around(
+                    arguments[1..].iter().flat_map(|branch| [branch.low, branch.high]),
+                ));
             }
             _ if op.is_comparison() => [Some(0.0), Some(1.0)],
             Op::Div if b.holds(0.0) => return None,

@@ -86,7 +86,7 @@ impl Point {
         let mut solved = values.clone();
         let mut level = equations.loss();
         if level.is_finite() {
-            let factor = equations.factor();
+            let factor = equations.leading(parameters.linear());
             level = (level - factor.gain(parameters.linear())).max(0.0);
             solved
                 .iter_mut()

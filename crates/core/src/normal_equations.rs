@@ -48,15 +48,24 @@ impl NormalEquations {
         self.damped(0, 0.0)
     }
 
+    /// The factor for the first `count` constants, with the others held where they are.
+    pub fn leading(&self, count: usize) -> Cholesky {
+        self.decompose(count, count, 0.0)
+    }
+
     /// The factor with Marquardt's `damping` on every constant but the first `linear`. It is in
     /// proportion to what the linear ones leave of each column, which is variable projection.
     pub fn damped(&self, linear: usize, damping: f64) -> Cholesky {
+        self.decompose(self.parameters(), linear, damping)
+    }
+
+    fn decompose(&self, count: usize, linear: usize, damping: f64) -> Cholesky {
         let order = self.order;
         let mut lower = vec![0.0; order * order];
         let mut inverse_pivots = vec![0.0; order - 1];
-        for row in 0..order {
+        for row in (0..count).chain([order - 1]) {
             let (done, rest) = lower.split_at_mut(row * order);
-            for column in 0..row {
+            for column in 0..row.min(count) {
                 let inverse_pivot = inverse_pivots[column];
                 if inverse_pivot != 0.0 {
                     let known = dot(&rest[..column], &done[column * order..]);
@@ -142,5 +151,10 @@ impl Cholesky {
 /// Over the length of `a`.
 #[inline]
 fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+    let b = &b[..a.len()];
+    let mut sum = 0.0;
+    for index in 0..a.len() {
+        sum += a[index] * b[index];
+    }
+    sum
 }

@@ -3,7 +3,7 @@
 //! Raw sums of squares overflow and cancel in float32. So backends work on a [`Target`] that is
 //! scaled by a power of two and centred, and on predictions less a shift near their mean.
 
-use crate::Data;
+use crate::{Data, Precision};
 
 /// The least-squares fit of `offset + scale * program` to the target.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -89,8 +89,9 @@ impl Target {
         if loss.is_finite() { loss } else { f64::INFINITY }
     }
 
-    /// The best scale and offset for a program with these sums, added in a type with this `epsilon`.
-    pub fn scaling(&self, moments: Moments, epsilon: f64) -> Scaling {
+    /// The best scale and offset for a program with these sums, added in `precision`.
+    pub fn scaling(&self, moments: Moments, precision: Precision) -> Scaling {
+        let epsilon = precision.epsilon();
         let [mean, square, covariance] =
             [moments.sum, moments.squares, moments.products].map(|sum| sum / self.total_weight);
         if !(moments.shift + mean + square + covariance).is_finite() {
@@ -99,7 +100,12 @@ impl Target {
         let variance = square - mean * mean;
         // Variation at the level of rounding error is no signal, and scaling it up would fit noise.
         let noise = 16.0 * epsilon * square + (4.0 * epsilon * (moments.shift + mean)).powi(2);
-        let scale = if variance > noise { covariance / variance } else { 0.0 };
+        // Squares that underflowed understate the variance, and the fit would seem better than it is.
+        let scale = if variance > noise && square > precision.smallest_normal() / epsilon {
+            covariance / variance
+        } else {
+            0.0
+        };
         let offset = (self.mean - scale * (moments.shift + mean)) / self.unit;
         let loss = (self.variance - scale * covariance).max(0.0) / self.unit / self.unit;
         Scaling { scale, offset, loss }

@@ -49,10 +49,10 @@ fn formulas_come_out_as_a_reader_would_write_them() {
 #[test]
 fn parametrised_forms_have_each_useful_constant_once() {
     for (text, expected) in [
-        ("z*y", "1*y*z + 0"),
-        ("sin(x)/(2*y + 4*z)", "0.5*sin(1*x)/(y + 2*z) + 0"),
-        ("log(y)", "1*log(y) + 0"),
-        ("x*log(y)", "1*x*log(1*y) + 0"),
+        ("z*y", "1*y*z"),
+        ("sin(x)/(2*y + 4*z)", "0.5*sin(1*x)/(y + 2*z)"),
+        ("log(y) + 2", "1*log(y) + 2"),
+        ("x*log(y)", "1*x*log(1*y)"),
         ("3", "3"),
     ] {
         assert_eq!(show(&algebra().parametrise(&read(text)).unwrap()), expected, "{text}");

@@ -11,15 +11,15 @@ use rayon::prelude::*;
 
 use crate::buffer::{Buffer, pack, pack_weights};
 use crate::gram::Gram;
-use crate::level::vectorized;
+use crate::level::{Isa, vectorized};
 use crate::operators::lanes;
 use crate::real::{Real, Vector};
 use crate::tape::{CHUNK, Lanes, Tape};
 
 /// Chunks whose sums are kept in vectors before they are added in float64.
 const BLOCK_CHUNKS: usize = 64;
-/// Formulas for which a thread keeps one workspace.
-const GROUP: usize = 16;
+/// The most formulas in one task, which has one workspace.
+const GROUP: usize = 48;
 
 /// The rows, a chunk at a time: the inputs, the target, and the root of each row's share of the
 /// total weight. With that root as the seed of the tape, plain sums of products are weighted means.
@@ -30,7 +30,7 @@ pub(crate) struct Chunks<S, T> {
     rows: usize,
 }
 
-impl<S: Simd, T: Real> Chunks<S, T> {
+impl<S: Isa, T: Real> Chunks<S, T> {
     pub fn new(simd: S, data: Data<'_>) -> Self {
         let (columns, rows) = (data.columns.len(), data.target.len());
         let largest = data.weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));
@@ -62,21 +62,22 @@ impl<S: Simd, T: Real> Chunks<S, T> {
             tape: Tape::default(),
             gram: Gram::default(),
             residual: Buffer::zeros(CHUNK),
+            probed: Default::default(),
             positions: Vec::new(),
         }
     }
 }
 
-impl<S: Simd, T: Real> Fitter for Chunks<S, T> {
+impl<S: Isa, T: Real> Fitter for Chunks<S, T> {
     fn fit(&self, fits: &mut [Fit]) {
-        let group = (fits.len() / 32).clamp(1, GROUP);
-        fits.par_chunks_mut(group).with_max_len(1).for_each(|fits| {
-            let mut workspace = self.workspace();
-            for fit in fits {
+        let longest = (fits.len() / 8).clamp(1, GROUP);
+        fits.par_iter_mut().with_max_len(longest).for_each_init(
+            || self.workspace(),
+            |workspace, fit| {
                 workspace.record(&fit.expr, fit.parameters.positions(), None);
-                levenberg_marquardt(&mut workspace, fit);
-            }
-        });
+                levenberg_marquardt(workspace, fit);
+            },
+        );
     }
 
     fn probe(&self, probes: &[Probe<'_>], features: &[Expr]) -> Vec<Vec<Promise>> {
@@ -93,11 +94,9 @@ impl<S: Simd, T: Real> Fitter for Chunks<S, T> {
                 }
             },
         );
-        let answer = |probes: &[Probe<'_>]| {
-            let mut workspace = self.workspace();
-            probes.iter().map(|probe| workspace.probe(probe, values.as_chunks().0)).collect::<Vec<_>>()
-        };
-        probes.par_chunks(GROUP / 2).with_max_len(1).flat_map_iter(answer).collect()
+        let answer =
+            |workspace: &mut Workspace<'_, S, T>, probe| workspace.probe(probe, values.as_chunks().0);
+        probes.par_iter().with_max_len(GROUP / 2).map_init(|| self.workspace(), answer).collect()
     }
 
     fn linearise(&self, expr: &Expr, parameters: &Parameters) -> NormalEquations {
@@ -134,10 +133,12 @@ struct Workspace<'a, S, T> {
     tape: Tape<T>,
     gram: Gram<T>,
     residual: Buffer<T>,
+    /// A probe's new columns, and their products with the old.
+    probed: (Buffer<T>, Gram<T>),
     positions: Vec<usize>,
 }
 
-impl<S: Simd, T: Real> Workspace<'_, S, T> {
+impl<S: Isa, T: Real> Workspace<'_, S, T> {
     fn record(&mut self, expr: &Expr, positions: &[usize], probed: Option<usize>) {
         self.positions.clear();
         self.positions.extend(positions);
@@ -210,12 +211,12 @@ impl<S: Simd, T: Real> Workspace<'_, S, T> {
     fn probe(&mut self, probe: &Probe<'_>, features: &[Lanes<T>]) -> Vec<Promise> {
         let (data, simd, count) = (self.data, self.data.simd, probe.parameters.count());
         self.record(probe.expr, probe.parameters.positions(), Some(probe.node));
-        let mut joined = Buffer::<T>::zeros(probe.features.len() * CHUNK);
+        let (mut joined, mut cross) = std::mem::take(&mut self.probed);
+        joined.fit(probe.features.len() * CHUNK);
         let mut norms = vec![0.0; probe.features.len()];
-        let mut cross = Gram::default();
         cross.reset::<S>(norms.len(), count + 1, false);
         let equations = self.block(probe.expr, 0..data.count(), |tape, columns, index| {
-            let joined = joined.as_chunks_mut::<CHUNK>().0;
+            let joined = &mut joined.as_chunks_mut::<CHUNK>().0[..norms.len()];
             vectorized!(simd, {
                 let mut slope = *tape.adjoint(probe.node);
                 if probe.join == Join::Multiply {
@@ -257,11 +258,12 @@ impl<S: Simd, T: Real> Workspace<'_, S, T> {
                 }
             }
         });
+        self.probed = (joined, cross);
         promises
     }
 }
 
-impl<S: Simd, T: Real> LeastSquares for Workspace<'_, S, T> {
+impl<S: Isa, T: Real> LeastSquares for Workspace<'_, S, T> {
     fn linearise(&mut self, expr: &Expr) -> NormalEquations {
         let (data, chunks) = (self.data, self.data.count());
         if chunks <= BLOCK_CHUNKS {

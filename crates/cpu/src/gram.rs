@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use crate::buffer::Buffer;
-use crate::level::vectorized;
+use crate::level::{Isa, vectorized};
 use crate::real::{Real, Vector};
 use crate::tape::{CHUNK, Lanes};
 
@@ -20,21 +20,21 @@ pub(crate) struct Gram<T> {
 
 impl<T: Real> Gram<T> {
     /// Starts again. With `triangle`, only pairs on or below the diagonal are wanted.
-    pub fn reset<S: Simd>(&mut self, rows: usize, columns: usize, triangle: bool) {
+    pub fn reset<S: Isa>(&mut self, rows: usize, columns: usize, triangle: bool) {
         (self.columns, self.triangle, self.fresh) = (columns.next_multiple_of(SIDE), triangle, true);
         self.sums.fit(rows.next_multiple_of(SIDE) * self.columns * Vector::<S, T>::LEN);
     }
 
     /// Adds one chunk of rows.
     #[inline(never)]
-    pub fn add<S: Simd>(&mut self, simd: S, rows: &[&Lanes<T>], columns: &[&Lanes<T>]) {
+    pub fn add<S: Isa>(&mut self, simd: S, rows: &[&Lanes<T>], columns: &[&Lanes<T>]) {
         let width = Vector::<S, T>::LEN;
         let fresh = std::mem::take(&mut self.fresh);
-        let stored = &mut self.sums[..];
-        vectorized!(simd, {
+        let (stored, stride, triangle) = (&mut self.sums[..], self.columns, self.triangle);
+        vectorized!(simd, move {
             for top in (0..rows.len()).step_by(SIDE) {
                 let a = three(rows, top);
-                for left in (0..if self.triangle { top + 1 } else { columns.len() }).step_by(SIDE) {
+                for left in (0..if triangle { top + 1 } else { columns.len() }).step_by(SIDE) {
                     let b = three(columns, left);
                     let mut sums = [[Vector::<S, T>::splat(simd, T::default()); SIDE]; SIDE];
                     for at in 0..CHUNK / width {
@@ -48,7 +48,7 @@ impl<T: Real> Gram<T> {
                     }
                     for (row, sums) in sums.into_iter().enumerate() {
                         let stored =
-                            &mut stored[((top + row) * self.columns + left) * width..][..SIDE * width];
+                            &mut stored[((top + row) * stride + left) * width..][..SIDE * width];
                         for (sum, stored) in sums.into_iter().zip(stored.chunks_exact_mut(width)) {
                             (if fresh { sum } else { sum + Vector::<S, T>::from_slice(simd, stored) })
                                 .store_slice(stored);
@@ -61,7 +61,7 @@ impl<T: Real> Gram<T> {
 
     /// The sum for one pair.
     #[inline(always)]
-    pub fn sum<S: Simd>(&self, simd: S, row: usize, column: usize) -> f64 {
+    pub fn sum<S: Isa>(&self, simd: S, row: usize, column: usize) -> f64 {
         let width = Vector::<S, T>::LEN;
         Vector::<S, T>::from_slice(simd, &self.sums[(row * self.columns + column) * width..][..width])
             .reduce_sum()

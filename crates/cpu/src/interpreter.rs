@@ -6,6 +6,8 @@ use evolute_core::{Instr, Op, Operand, Program};
 use fearless_simd::prelude::*;
 
 use crate::buffer::Buffer;
+use crate::elementary::Math;
+use crate::level::Isa;
 use crate::operators;
 use crate::real::{Real, Vector};
 
@@ -14,8 +16,23 @@ pub(crate) const VECTORS: usize = 8;
 
 pub(crate) type Accumulator<S, T> = [Vector<S, T>; VECTORS];
 
+/// An array of the body at each index of an accumulator, written out. One loop or iterator over an
+/// accumulator is enough to make the compiler keep it in memory for good.
+macro_rules! unrolled {
+    ($index:ident => $body:expr) => {
+        unrolled!($index => $body; 0 1 2 3 4 5 6 7)
+    };
+    ($index:ident => $body:expr; $($value:literal)+) => {
+        [$({
+            let $index: usize = $value;
+            $body
+        }),+]
+    };
+}
+pub(crate) use unrolled;
+
 #[inline(always)]
-pub(crate) const fn tile_rows<S: Simd, T: Real>() -> usize {
+pub(crate) const fn tile_rows<S: Isa, T: Real>() -> usize {
     VECTORS * Vector::<S, T>::LEN
 }
 
@@ -48,6 +65,10 @@ enum Step<T> {
     SlotDiv(u32),
     Square,
     Neg,
+    Exp,
+    Log,
+    Sin,
+    Cos,
     /// Any other instruction, by its place in the program.
     Call(u32),
 }
@@ -59,7 +80,7 @@ pub(crate) struct Routine<'a, T> {
 }
 
 impl<'a, T: Real> Routine<'a, T> {
-    pub fn new<S: Simd>(program: &'a Program) -> Self {
+    pub fn new<S: Isa>(program: &'a Program) -> Self {
         use Operand::{Const, Slot, Var};
         let at = |index: u32| index * tile_rows::<S, T>() as u32;
         let mut steps = Vec::with_capacity(program.instructions().len());
@@ -93,6 +114,10 @@ impl<'a, T: Real> Routine<'a, T> {
                 }
                 Instr::Power(2) => Step::Square,
                 Instr::Unary(Op::Neg) => Step::Neg,
+                Instr::Unary(Op::Exp) => Step::Exp,
+                Instr::Unary(Op::Log) => Step::Log,
+                Instr::Unary(Op::Sin) => Step::Sin,
+                Instr::Unary(Op::Cos) => Step::Cos,
                 _ => Step::Call(place as u32),
             };
             match (steps.last_mut(), step) {
@@ -107,16 +132,16 @@ impl<'a, T: Real> Routine<'a, T> {
 
     /// The program's values on the rows of `tile`. `scratch` comes from [`scratch`].
     #[inline(always)]
-    pub fn run<S: Simd>(&self, simd: S, tile: &[T], scratch: &mut [T]) -> Accumulator<S, T> {
+    pub fn run<S: Isa>(&self, simd: S, tile: &[T], scratch: &mut [T]) -> Accumulator<S, T> {
         let (spill, slots) = scratch.split_at_mut(2 * tile_rows::<S, T>());
         let mut acc = splat(simd, T::default());
         macro_rules! update {
             (|$a:ident, $b:ident| $value:expr, $operand:expr) => {{
                 let operand: Accumulator<S, T> = $operand;
-                for index in 0..VECTORS {
+                acc = unrolled!(index => {
                     let ($a, $b) = (acc[index], operand[index]);
-                    acc[index] = $value;
-                }
+                    $value
+                });
             }};
         }
         for step in &self.steps {
@@ -148,6 +173,10 @@ impl<'a, T: Real> Routine<'a, T> {
                 Step::SlotDiv(at) => update!(|a, b| b / a, load(simd, slots, at)),
                 Step::Square => update!(|a, b| a * b, acc),
                 Step::Neg => update!(|_a, b| -b, acc),
+                Step::Exp => acc = function(simd, Op::Exp, acc, spill),
+                Step::Log => acc = function(simd, Op::Log, acc, spill),
+                Step::Sin => acc = function(simd, Op::Sin, acc, spill),
+                Step::Cos => acc = function(simd, Op::Cos, acc, spill),
                 Step::Call(place) => {
                     store::<S, T>(acc, spill, 0);
                     call(simd, &self.program.instructions()[place as usize], spill, tile, slots);
@@ -160,13 +189,29 @@ impl<'a, T: Real> Routine<'a, T> {
 }
 
 /// Room for the slots of `programs`, and for the accumulator and an operand during a call.
-pub(crate) fn scratch<S: Simd, T: Real>(programs: &[Program]) -> Buffer<T> {
+pub(crate) fn scratch<S: Isa, T: Real>(programs: &[Program]) -> Buffer<T> {
     Buffer::zeros((2 + programs.iter().map(Program::slots).max().unwrap_or(0)) * tile_rows::<S, T>())
 }
 
-/// Runs one instruction on the accumulator in the first half of `spill`.
+/// One of the four usual functions. Its short path is inlined as straight code, because the
+/// branches of a loop would push the program's own out of the predictor's history.
+#[inline(always)]
+fn function<S: Isa, T: Real>(simd: S, op: Op, acc: Accumulator<S, T>, spill: &mut [T]) -> Accumulator<S, T> {
+    let math = Math::new(simd);
+    let [a, b, c, d, e, f, g, h] = unrolled!(index => math.is_ordinary(op, acc[index]));
+    if S::FUSED && (a & b & c & d & e & f & g & h).all_true() {
+        return unrolled!(index => math.ordinary(op, acc[index]));
+    }
+    store::<S, T>(acc, spill, 0);
+    call(simd, &Instr::Unary(op), spill, &[], &[]);
+    load(simd, spill, 0)
+}
+
+/// Runs one instruction on the accumulator in the first half of `spill`. It is marked cold so that
+/// the compiler keeps the accumulator in registers between calls.
+#[cold]
 #[inline(never)]
-fn call<S: Simd, T: Real>(simd: S, instruction: &Instr, spill: &mut [T], tile: &[T], slots: &[T]) {
+fn call<S: Isa, T: Real>(simd: S, instruction: &Instr, spill: &mut [T], tile: &[T], slots: &[T]) {
     let rows = tile_rows::<S, T>();
     let (acc, other) = spill.split_at_mut(rows);
     let slot = |index: u8| &slots[usize::from(index) * rows..][..rows];
@@ -189,31 +234,27 @@ fn call<S: Simd, T: Real>(simd: S, instruction: &Instr, spill: &mut [T], tile: &
             fetch(operand, acc);
             operators::binary(simd, op, acc, other);
         }
-        Instr::Load(_) | Instr::Store(_) => unreachable!("{instruction:?} has a step of its own"),
+        Instr::Load(_) | Instr::Store(_) => {
+            unreachable!("{instruction:?} has a step of its own")
+        }
     }
 }
 
 #[inline(always)]
-fn splat<S: Simd, T: Real>(simd: S, value: T) -> Accumulator<S, T> {
-    [SimdBase::splat(simd, value); VECTORS]
+fn splat<S: Isa, T: Real>(simd: S, value: T) -> Accumulator<S, T> {
+    unrolled!(_index => SimdBase::splat(simd, value))
 }
 
 #[inline(always)]
-pub(crate) fn load<S: Simd, T: Real>(simd: S, values: &[T], at: u32) -> Accumulator<S, T> {
+pub(crate) fn load<S: Isa, T: Real>(simd: S, values: &[T], at: u32) -> Accumulator<S, T> {
     let width = Vector::<S, T>::LEN;
     let values = &values[at as usize..at as usize + VECTORS * width];
-    let mut vectors = splat(simd, T::default());
-    for (index, vector) in vectors.iter_mut().enumerate() {
-        *vector = SimdBase::from_slice(simd, &values[index * width..][..width]);
-    }
-    vectors
+    unrolled!(index => SimdBase::from_slice(simd, &values[index * width..][..width]))
 }
 
 #[inline(always)]
-pub(crate) fn store<S: Simd, T: Real>(vectors: Accumulator<S, T>, values: &mut [T], at: u32) {
+pub(crate) fn store<S: Isa, T: Real>(vectors: Accumulator<S, T>, values: &mut [T], at: u32) {
     let width = Vector::<S, T>::LEN;
     let values = &mut values[at as usize..at as usize + VECTORS * width];
-    for (index, vector) in vectors.iter().enumerate() {
-        vector.store_slice(&mut values[index * width..][..width]);
-    }
+    unrolled!(index => vectors[index].store_slice(&mut values[index * width..][..width]));
 }

@@ -1,8 +1,24 @@
 //! The SIMD levels, detected at run time.
 
-use fearless_simd::Fallback;
+use fearless_simd::{Fallback, Simd};
 
-/// Proof that the processor has an instruction set. Each but the portable one fuses multiply-add.
+/// The token of a level.
+pub(crate) trait Isa: Simd {
+    /// Whether multiply-add rounds once. Without that, functions come from the standard library.
+    const FUSED: bool = true;
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Isa for fearless_simd::Avx512 {}
+#[cfg(target_arch = "x86_64")]
+impl Isa for fearless_simd::Avx2 {}
+#[cfg(target_arch = "aarch64")]
+impl Isa for fearless_simd::Neon {}
+impl Isa for Fallback {
+    const FUSED: bool = false;
+}
+
+/// Proof that the processor has an instruction set.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Level {
     #[cfg(target_arch = "x86_64")]
@@ -73,6 +89,12 @@ pub(crate) use dispatch;
 /// Compiles the body for the token's instruction set. Whatever it calls on vectors must be
 /// `#[inline(always)]`, closures included, or it is compiled for the baseline and crawls.
 macro_rules! vectorized {
+    ($simd:expr, move $body:expr) => {
+        $simd.vectorize(
+            #[inline(always)]
+            move || $body,
+        )
+    };
     ($simd:expr, $body:expr) => {
         $simd.vectorize(
             #[inline(always)]

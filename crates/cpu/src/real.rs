@@ -4,17 +4,19 @@
 //! A constant split into parts is their sum, each part being what the ones before leave.
 
 use evolute_core::Precision;
-use fearless_simd::SimdFloatElement;
+use fearless_simd::{Simd, SimdFloat, SimdFloatElement, f32x16, f64x8};
 
 /// The widest vector of `T` at level `S`.
 pub(crate) type Vector<S, T> = <T as SimdFloatElement>::Native<S>;
 
 pub(crate) trait Real: SimdFloatElement + Copy + Send + Sync + 'static {
+    /// 512 bits at every level. A function is one long chain of dependent steps, and on narrower
+    /// hardware this interleaves several such chains.
+    type Wide<S: Simd>: SimdFloat<S, Element = Self>;
     const PRECISION: Precision;
     /// Stored bits of the significand.
     const MANTISSA: u32;
     const BIAS: f64;
-    const SMALLEST_NORMAL: f64;
     /// `exp` of anything smaller in magnitude is a normal number.
     const EXP_NORMAL: f64;
     /// Up to here, three parts of pi reduce an angle to full precision.
@@ -34,10 +36,10 @@ pub(crate) trait Real: SimdFloatElement + Copy + Send + Sync + 'static {
 }
 
 impl Real for f32 {
+    type Wide<S: Simd> = f32x16<S>;
     const PRECISION: Precision = Precision::F32;
     const MANTISSA: u32 = 23;
     const BIAS: f64 = 127.0;
-    const SMALLEST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
     const EXP_NORMAL: f64 = 86.0;
     const SMALL_ANGLE: f64 = 262_144.0;
     const EXP: &'static [f64] = &[0.0013926204, 0.008363195, 0.041666556, 0.16666576, 0.5];
@@ -59,10 +61,10 @@ impl Real for f32 {
 }
 
 impl Real for f64 {
+    type Wide<S: Simd> = f64x8<S>;
     const PRECISION: Precision = Precision::F64;
     const MANTISSA: u32 = 52;
     const BIAS: f64 = 1023.0;
-    const SMALLEST_NORMAL: f64 = f64::MIN_POSITIVE;
     const EXP_NORMAL: f64 = 707.0;
     const SMALL_ANGLE: f64 = 4_294_967_296.0;
     const EXP: &'static [f64] = &[

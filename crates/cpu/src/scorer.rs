@@ -8,8 +8,8 @@ use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
 use crate::buffer::{Buffer, pack, pack_weights};
-use crate::interpreter::{Accumulator, Routine, VECTORS, load, scratch, store, tile_rows};
-use crate::level::vectorized;
+use crate::interpreter::{Accumulator, Routine, VECTORS, load, scratch, store, tile_rows, unrolled};
+use crate::level::{Isa, vectorized};
 use crate::real::{Real, Vector};
 
 const BLOCK_TILES: usize = 64;
@@ -32,7 +32,7 @@ pub(crate) struct Tiles<S, T> {
     target: Target,
 }
 
-impl<S: Simd, T: Real> Tiles<S, T> {
+impl<S: Isa, T: Real> Tiles<S, T> {
     pub fn new(simd: S, data: Data<'_>) -> Self {
         let (height, columns, rows) = (tile_rows::<S, T>(), data.columns.len(), data.target.len());
         let target = Target::of(data);
@@ -108,7 +108,7 @@ impl<S: Simd, T: Real> Tiles<S, T> {
             let (values, weights) = (load(self.simd, scratch, 0), load(self.simd, weights, 0));
             let (mut sum, mut total) = (values[0] * weights[0], weights[0]);
             for index in 1..VECTORS {
-                sum = values[index].mul_add_precise(weights[index], sum);
+                sum = values[index].mul_add(weights[index], sum);
                 total += weights[index];
             }
             let total = total.reduce_sum().wide();
@@ -130,31 +130,28 @@ impl<S: Simd, T: Real> Tiles<S, T> {
             let unit = Vector::<S, T>::splat(simd, T::of(self.target.unit));
             let [mut sum, mut squares, mut products] = [Vector::<S, T>::splat(simd, T::default()); 3];
             for (tile, index) in tiles.zip(block * BLOCK_TILES..) {
-                let mut deviations = routine.run(simd, tile, scratch);
+                let values = routine.run(simd, tile, scratch);
                 let target = self.extra(tile, if SCALING { CENTRED_TARGET } else { SCALED_TARGET });
-                for (deviation, &target) in deviations.iter_mut().zip(&target) {
-                    *deviation = deviation.mul_sub_precise(
-                        unit,
-                        if SCALING { SimdBase::splat(simd, T::of(shift)) } else { target },
-                    );
-                }
-                macro_rules! accumulate {
-                    (|$at:ident| $weighted:expr) => {
-                        for $at in 0..VECTORS {
-                            let weighted: Vector<S, T> = $weighted;
-                            squares = weighted.mul_add_precise(deviations[$at], squares);
-                            if SCALING {
-                                sum += weighted;
-                                products = weighted.mul_add_precise(target[$at], products);
-                            }
-                        }
-                    };
-                }
-                if index < self.first_weighted {
-                    accumulate!(|at| deviations[at]);
-                } else {
+                let shift = Vector::<S, T>::splat(simd, T::of(shift));
+                let deviations =
+                    unrolled!(at => values[at].mul_sub(unit, if SCALING { shift } else { target[at] }));
+                let mut weighted = deviations;
+                if index >= self.first_weighted {
                     let weights = self.extra(tile, WEIGHT);
-                    accumulate!(|at| deviations[at] * weights[at]);
+                    weighted = unrolled!(at => deviations[at] * weights[at]);
+                }
+                // Each tile's own sums first, which keeps the chains of additions short.
+                let zero = Vector::<S, T>::splat(simd, T::default());
+                let [mut more_sum, mut more_squares, mut more_products] = [zero, zero, zero];
+                unrolled!(at => {
+                    more_squares = weighted[at].mul_add(deviations[at], more_squares);
+                    more_sum += weighted[at];
+                    more_products = weighted[at].mul_add(target[at], more_products);
+                });
+                squares += more_squares;
+                if SCALING {
+                    sum += more_sum;
+                    products += more_products;
                 }
             }
             Moments {
@@ -173,7 +170,7 @@ fn add(total: &mut Moments, more: Moments) {
     total.products += more.products;
 }
 
-impl<S: Simd, T: Real> Scorer for Tiles<S, T> {
+impl<S: Isa, T: Real> Scorer for Tiles<S, T> {
     fn losses(&self, programs: &[Program]) -> Result<Vec<f64>, BackendError> {
         Ok(self.sums::<false>(programs).into_iter().map(|sums| self.target.loss(sums.squares)).collect())
     }
@@ -182,19 +179,19 @@ impl<S: Simd, T: Real> Scorer for Tiles<S, T> {
         Ok(self
             .sums::<true>(programs)
             .into_iter()
-            .map(|sums| self.target.scaling(sums, T::PRECISION.epsilon()))
+            .map(|sums| self.target.scaling(sums, T::PRECISION))
             .collect())
     }
 }
 
 /// Leaves the program's values at the start of `scratch`.
 #[inline(never)]
-fn run_to_scratch<S: Simd, T: Real>(simd: S, routine: &Routine<'_, T>, tile: &[T], scratch: &mut [T]) {
+fn run_to_scratch<S: Isa, T: Real>(simd: S, routine: &Routine<'_, T>, tile: &[T], scratch: &mut [T]) {
     vectorized!(simd, store::<S, T>(routine.run(simd, tile, scratch), scratch, 0))
 }
 
 /// Every value of every program. Only the columns that a program reads are copied, a tile at a time.
-pub(crate) fn evaluate<S: Simd, T: Real>(
+pub(crate) fn evaluate<S: Isa, T: Real>(
     simd: S,
     programs: &[Program],
     columns: &[&[f64]],

@@ -8,8 +8,7 @@ use evolute_core::{Expr, Node, Op, small_power};
 use fearless_simd::prelude::*;
 
 use crate::buffer::Buffer;
-use crate::elementary::Math;
-use crate::level::vectorized;
+use crate::level::{Isa, vectorized};
 use crate::operators::{self, lanes};
 use crate::real::{Real, Vector};
 
@@ -34,6 +33,8 @@ pub(crate) struct Tape<T> {
     entries: Vec<Entry>,
     values: Buffer<T>,
     adjoints: Buffer<T>,
+    /// For a real power, the logarithm of its base.
+    logs: Buffer<T>,
 }
 
 impl<T: Real> Tape<T> {
@@ -73,11 +74,12 @@ impl<T: Real> Tape<T> {
         }
         self.values.fit(expr.size() * CHUNK);
         self.adjoints.fit(expr.size() * CHUNK);
+        self.logs.fit(expr.size() * CHUNK);
     }
 
     /// Takes the present constants of the recorded formula.
     #[inline(never)]
-    pub fn set_constants<S: Simd>(&mut self, simd: S, expr: &Expr) {
+    pub fn set_constants<S: Isa>(&mut self, simd: S, expr: &Expr) {
         let values = self.values.as_chunks_mut::<CHUNK>().0;
         vectorized!(simd, {
             for ((entry, &node), values) in self.entries.iter_mut().zip(expr.nodes()).zip(values) {
@@ -114,9 +116,10 @@ impl<T: Real> Tape<T> {
     }
 
     #[inline(never)]
-    pub fn forward<S: Simd>(&mut self, simd: S, columns: &[Lanes<T>]) {
+    pub fn forward<S: Isa>(&mut self, simd: S, columns: &[Lanes<T>]) {
         let (entries, values) = (&self.entries[..], self.values.as_chunks_mut::<CHUNK>().0);
-        vectorized!(simd, {
+        let logs = self.logs.as_chunks_mut::<CHUNK>().0;
+        vectorized!(simd, move {
             for (position, entry) in entries.iter().enumerate() {
                 let Node::Op(op) = entry.node else { continue };
                 let (known, rest) = values.split_at_mut(position);
@@ -130,6 +133,13 @@ impl<T: Real> Tape<T> {
                     (Op::Mul, _) => lanes!(simd, out, _, a in left, b in right => a * b),
                     (Op::Div, _) => lanes!(simd, out, _, a in left, b in right => a / b),
                     (Op::Pow, Node::Const(2.0)) => lanes!(simd, out, _, a in left => a * a),
+                    // Half the cost of `pow`, for a few ulp, and the derivative needs the logarithm anyway.
+                    (Op::Pow, exponent) if is_real(exponent) => {
+                        lanes!(simd, &mut logs[position], _, a in left => a);
+                        operators::unary(simd, Op::Log, &mut logs[position]);
+                        lanes!(simd, out, _, log in logs[position], b in right => log * b);
+                        operators::unary(simd, Op::Exp, out);
+                    }
                     (_, exponent) => {
                         lanes!(simd, out, _, a in left => a);
                         let small =
@@ -150,12 +160,11 @@ impl<T: Real> Tape<T> {
 
     /// Carries `seed`, the adjoint of the root, down to the wanted nodes.
     #[inline(never)]
-    pub fn backward<S: Simd>(&mut self, simd: S, columns: &[Lanes<T>], seed: &Lanes<T>) {
+    pub fn backward<S: Isa>(&mut self, simd: S, columns: &[Lanes<T>], seed: &Lanes<T>) {
         let (entries, values) = (&self.entries[..], self.values.as_chunks::<CHUNK>().0);
-        let adjoints = self.adjoints.as_chunks_mut::<CHUNK>().0;
-        vectorized!(simd, {
-            let math = Math::<S, T>::new(simd);
-            let zero = math.splat(0.0);
+        let (adjoints, logs) = (self.adjoints.as_chunks_mut::<CHUNK>().0, self.logs.as_chunks::<CHUNK>().0);
+        vectorized!(simd, move {
+            let [zero, one] = [Vector::<S, T>::splat(simd, T::of(0.0)), Vector::<S, T>::splat(simd, T::of(1.0))];
             lanes!(simd, &mut adjoints[entries.len() - 1], _, seed in seed => seed);
             for (position, entry) in entries.iter().enumerate().rev().filter(|(_, entry)| entry.wanted) {
                 let Node::Op(op) = entry.node else { continue };
@@ -184,12 +193,15 @@ impl<T: Real> Tape<T> {
                         (Op::Pow, 0) => {
                             lanes!(simd, out, _, g in from, v in own, a in left, b in right => a.simd_eq(zero).select(zero, g * b * v / a))
                         }
+                        (Op::Pow, _) if is_real(entries[second as usize].node) => {
+                            lanes!(simd, out, _, g in from, v in own, log in logs[position] => v.simd_eq(zero).select(zero, g * v * log));
+                        }
                         (Op::Sqrt, _) => {
                             lanes!(simd, out, _, g in from, v in own => v.simd_eq(zero).select(zero, g / (v + v)))
                         }
                         (Op::Exp, _) => lanes!(simd, out, _, g in from, v in own => g * v),
                         (Op::Tanh, _) => {
-                            lanes!(simd, out, _, g in from, v in own => g * (math.splat(1.0) - v * v))
+                            lanes!(simd, out, _, g in from, v in own => g * (one - v * v))
                         }
                         (Op::Pow | Op::Sin | Op::Cos, _) => {
                             lanes!(simd, out, _, a in left => a);
@@ -225,6 +237,12 @@ impl<T: Real> Tape<T> {
             }
         })
     }
+}
+
+/// Whether an exponent is a constant that is no multiple of a half.
+#[inline(always)]
+fn is_real(exponent: Node) -> bool {
+    matches!(exponent, Node::Const(value) if (2.0 * value).fract() != 0.0)
 }
 
 #[inline(always)]

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use evolute_core::{Budget, Data, Interval, Precision, Stop, Target};
 use evolute_cpu::Cpu;
-use evolute_gp::{Settings, UnknownName, Validation};
+use evolute_gp::{Settings, UnknownName};
 use evolute_table::Values;
 
 use crate::error::list;
@@ -181,7 +181,7 @@ impl Search {
             rows: complete.rows,
             variance,
             expected_loss: found.expected_loss.is_finite().then_some(found.expected_loss),
-            held_out_rows: if let Validation::HeldOut(rows) = found.validation { rows } else { 0 },
+            held_out_rows: found.held_out,
             seed: self.seed,
             generations: found.outcome.progress.generations,
             device: backend.name(),

@@ -10,11 +10,10 @@ use evolute_core::{Expr, Node, Op, Rng};
 pub(crate) struct Member {
     pub expr: Expr,
     pub loss: f64,
-    /// Its loss on the few rows on which children are screened.
-    pub screened: f64,
-    pub pole: bool,
-    /// The log of the loss plus a charge for each node. Less is better.
+    /// The log of the handicapped loss plus a charge for the shape, on the confirming rows. Less is better.
     pub score: f64,
+    /// The same on the few rows on which children are screened.
+    pub screened: f64,
 }
 
 /// Members in order of size, each with a better score than all before it.
@@ -63,7 +62,7 @@ pub(crate) fn niche(expr: &Expr) -> u32 {
         };
         brackets += u32::from(*node == Node::Op(Op::Add) && position + 1 < nodes.len());
     }
-    families | brackets.min(crate::knob!("BRACKETS", 3.0) as u32) << 5
+    families | brackets.min(3) << 5
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -92,15 +91,13 @@ impl Archive {
         }
     }
 
-    /// A tournament among niches, each of which enters its best member under a random size.
-    pub fn select(&self, rng: &mut Rng) -> &Member {
+    /// A tournament among niches, each of which enters its best member under a random size
+    /// near or below `cap`. Tournaments of 1 to 64 mix exploring with climbing.
+    pub fn select(&self, cap: usize, rng: &mut Rng) -> &Member {
         let largest = self.overall.members.last().expect("the archive is not empty");
-        let size = 4
-            + (rng.uniform(0.0, 1.0).powf(crate::knob!("SIZEPOW", 1.0)) * (largest.expr.size() + 4) as f64)
-                as usize;
-        let entrants = 1 << rng.below(crate::knob!("TOURN", 6.0) as usize);
-        let overall =
-            rng.chance(crate::knob!("OVERALL", 0.1)).then(|| self.overall.best_within(size)).flatten();
+        let size = 4 + rng.below((largest.expr.size() + 4).min(cap));
+        let entrants = 1 << rng.below(7);
+        let overall = rng.chance(0.2).then(|| self.overall.best_within(size)).flatten();
         let entered = (0..entrants).filter_map(|_| rng.pick(&self.fronts).best_within(size));
         overall.or(entered.min_by(|a, b| a.score.total_cmp(&b.score))).unwrap_or(largest)
     }

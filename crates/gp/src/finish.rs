@@ -2,17 +2,19 @@
 //!
 //! Everything here is in float64 and in the table's own units.
 
-use evolute_core::{
-    Algebra, Backend, BackendError, Data, Differentiator, Expr, Fit, Fitter, Interval, Precision, Program,
-    Target,
-};
+use evolute_core::{Algebra, BackendError, Data, Expr, Fit, Fitter, Interval, Precision, Program, Target};
 use rayon::prelude::*;
 
+use crate::choice::{Entry, LeftOut, fitted, lengths};
 use crate::poles::Neighbours;
-use crate::rows::{Rows, rounding_loss};
+use crate::rows::{Rows, exact_loss, rounding_loss};
 use crate::snap::{Snapper, free};
 use crate::spelling::respell;
-use crate::{Settings, Technique, knob, search};
+use crate::stress::Stress;
+use crate::{Host, Settings, Technique, child};
+
+/// A fit this close may keep a pole: it is exact to the digits of data that went through float32.
+const NEARLY_EXACT: f64 = 1e-11;
 
 /// A member of the front.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,116 +25,157 @@ pub struct Formula {
     pub loss: f64,
 }
 
+/// A formula to finish.
+pub(crate) struct Finalist {
+    pub expr: Expr,
+    /// Whether its constants may be dropped and rounded.
+    pub snap: bool,
+}
+
 /// A finished formula, with what the choice needs to know of it.
 struct Candidate {
     formula: Formula,
-    constants: usize,
-    /// The loss if each row were left out of the fit of the constants in turn.
-    left_out: f64,
+    /// Its left-out loss, less its loss.
+    optimism: f64,
+    kurtosis: f64,
     pole: bool,
-}
-
-/// How the error on new data was estimated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Validation {
-    /// On this many rows that the search never saw, with constants fitted to the others.
-    HeldOut(usize),
-    /// By leaving out each row in turn. The formula's shape was chosen on all of them, so it is optimistic.
-    LeaveOneOut,
 }
 
 pub(crate) struct Finished {
     pub front: Vec<Formula>,
     pub recommended: usize,
+    /// The recommended formula's loss with each row left out in turn.
     pub left_out: f64,
 }
 
+/// Constants are fitted to `sample`, and those of the recommended formula then to all of `data`.
 pub(crate) fn finish(
-    found: Vec<Expr>,
+    finalists: Vec<Finalist>,
     data: Data<'_>,
     sample: &Rows,
     settings: &Settings,
-    cpu: &(impl Backend + Differentiator),
+    cpu: &dyn Host,
 ) -> Result<Finished, BackendError> {
     let ranges: Vec<Interval> =
         data.columns.par_iter().map(|column| Interval::around(column.iter().copied())).collect();
     let algebra = Algebra::new(ranges.iter().map(|range| range.low >= 0.0).collect());
-    let fitter: Box<dyn Fitter> = sample.all(|data| cpu.fitter(data, Precision::F64));
-    let floor = rounding_loss(data, Precision::F64);
-    let snapper = Snapper { fitter: &*fitter, algebra: &algebra, rows: sample.count(), floor };
+    let fitter = sample.all(|data| cpu.fitter(data, Precision::F64));
+    let snapper = Snapper {
+        fitter: &*fitter,
+        algebra: &algebra,
+        rows: sample.count(),
+        floor: rounding_loss(data, Precision::F64),
+    };
     let neighbours = Neighbours::new(sample, &ranges);
-    let polish = |expr: Expr| -> Option<Candidate> {
-        let expr = algebra.parametrise(&expr)?;
-        let parameters = search::parameters(&expr);
-        let mut fit = snapper.refit(expr, parameters, 30);
-        if !fit.loss.is_finite() {
-            return None;
-        }
-        if settings.uses(Technique::Snapping) {
-            fit.parameters = free(&fit.expr);
-            fit = snapper.snap(fit);
-        }
-        let expr = respell(&algebra.present(&fit.expr), &settings.operators);
-        let parameters = free(&expr);
-        let influence = fitter.influence(&expr, &parameters);
-        let left_out =
-            influence.iter().map(|row| (row.residual / (1.0 - row.leverage).max(1e-6)).powi(2)).sum::<f64>()
-                / influence.len() as f64;
-        let pole = fit.pole || neighbours.has_pole(&expr);
-        (expr.size() <= settings.max_size).then(|| Candidate {
-            formula: Formula { expr, loss: fit.loss },
-            constants: parameters.count(),
-            left_out,
-            pole,
-        })
-    };
-    let mut candidates: Vec<Candidate> = found.into_par_iter().with_max_len(1).filter_map(polish).collect();
-    let target = Target::of(data);
-    let rows = data.target.len() as f64;
-    let left_out = target.variance() * (rows / (rows - 1.0).max(1.0)).powi(2);
-    let mean = Formula { expr: Expr::constant(target.mean()), loss: target.variance() };
-    candidates.insert(0, Candidate { formula: mean, constants: 1, left_out, pole: false });
+    let polished = finalists
+        .into_par_iter()
+        .with_max_len(1)
+        .filter_map(|finalist| polish(finalist, &snapper, &neighbours, settings));
+    let (target, rows, exact) = (Target::of(data), data.target.len(), exact_loss(data));
+    let mut candidates = vec![mean(&target, &*fitter)];
+    candidates.par_extend(polished);
 
-    let scorer = cpu.load(data, Precision::F64)?;
-    let programs: Vec<Program> =
-        candidates.iter().map(|candidate| Program::compile(&candidate.formula.expr)).collect();
-    for (candidate, loss) in candidates.iter_mut().zip(scorer.losses(&programs)?) {
-        candidate.left_out += loss - candidate.formula.loss;
-        candidate.formula.loss = loss;
-    }
-    let exact = floor.max(1e-20 * target.variance());
-    candidates.retain(|candidate| {
-        candidate.formula.loss.is_finite()
-            && (!candidate.pole || candidate.formula.loss <= exact.max(1e-11 * target.variance()))
-    });
-    candidates.sort_by(|a, b| {
-        a.formula.expr.size().cmp(&b.formula.expr.size()).then(a.formula.loss.total_cmp(&b.formula.loss))
-    });
-    let mut best = f64::INFINITY;
-    candidates.retain(|candidate| {
-        let better = candidate.formula.loss.max(exact) < best * (1.0 - 1e-9);
-        best = best.min(candidate.formula.loss.max(exact));
-        better
-    });
-    let length = |candidate: &Candidate| {
-        let n = rows.min(knob!("NCAP", 5000.0));
-        n * candidate.left_out.max(exact).ln()
-            + knob!("CNODE", 2.0) * candidate.formula.expr.size() as f64
-            + knob!("CCONST", 2.0) * candidate.constants as f64
+    let losses = |exprs: Vec<&Expr>| {
+        cpu.load(data, Precision::F64)?.losses(&exprs.into_iter().map(Program::compile).collect::<Vec<_>>())
     };
-    let recommended = (0..candidates.len())
-        .min_by(|&a, &b| length(&candidates[a]).total_cmp(&length(&candidates[b])))
-        .unwrap_or(0);
-    if std::env::var_os("DUMP").is_some() {
-        for c in &candidates {
-            eprintln!("DUMP {} {} {:e} {:e}", c.formula.expr.size(), c.constants, c.formula.loss, c.left_out);
+    let on_all_rows = losses(candidates.iter().map(|candidate| &candidate.formula.expr).collect())?;
+    candidates.iter_mut().zip(on_all_rows).for_each(|(candidate, loss)| candidate.formula.loss = loss);
+    candidates.retain(|Candidate { formula, pole, .. }| {
+        formula.loss.is_finite() && (!pole || formula.loss <= exact.max(NEARLY_EXACT * target.variance()))
+    });
+
+    let formulas: Vec<(&Expr, f64)> = candidates
+        .iter()
+        .map(|candidate| (&candidate.formula.expr, candidate.formula.loss.max(exact)))
+        .collect();
+    let handicaps = Stress::new(sample, settings).handicaps(&formulas, cpu, Precision::F64)?;
+    let entries =
+        candidates.iter().zip(&handicaps).map(|(Candidate { formula, optimism, kurtosis, .. }, handicap)| {
+            let unexplained =
+                ((formula.loss + optimism) * handicap).max(exact) / target.variance().max(exact);
+            Entry { expr: &formula.expr, constants: fitted(&formula.expr), unexplained, kurtosis: *kurtosis }
+        });
+    let lengths = lengths(&entries.collect::<Vec<_>>(), rows, data.columns.len());
+    let mut ranked: Vec<(f64, Candidate)> = lengths.into_iter().zip(candidates).collect();
+    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+
+    let best = &mut ranked[0].1;
+    if best.formula.loss > exact {
+        // From so near the optimum each step gains several digits.
+        let steps = if rows > sample.count() { 2 } else { 20 };
+        let fit = Fit { steps, ..Fit::new(best.formula.expr.clone(), free(&best.formula.expr)) };
+        let expr = cpu.fitter(data, Precision::F64).fit_one(fit).expr;
+        let loss = losses(vec![&expr])?[0];
+        if loss < best.formula.loss && (best.pole || !neighbours.has_pole(&expr)) {
+            best.formula = Formula { expr, loss };
         }
     }
-    let _: Option<Fit> = None;
-    Ok(Finished {
-        left_out: candidates[recommended].left_out,
-        front: candidates.into_iter().map(|candidate| candidate.formula).collect(),
-        recommended,
+    let left_out = best.formula.loss + best.optimism;
+    let (front, recommended) =
+        front(ranked.into_iter().map(|(_, candidate)| candidate.formula).collect(), exact);
+    Ok(Finished { front, recommended, left_out })
+}
+
+/// The formula that every other has to beat, which is always a candidate.
+fn mean(target: &Target, fitter: &dyn Fitter) -> Candidate {
+    let expr = Expr::constant(target.mean());
+    let influence = fitter.influence(&expr, &child::parameters(&expr));
+    let rows = influence.len() as f64;
+    let optimism = target.variance() * ((rows / (rows - 1.0)).powi(2) - 1.0);
+    Candidate {
+        formula: Formula { expr, loss: target.variance() },
+        optimism,
+        kurtosis: LeftOut::of(&influence).kurtosis,
+        pole: false,
+    }
+}
+
+fn polish(
+    finalist: Finalist,
+    snapper: &Snapper<'_>,
+    neighbours: &Neighbours<'_>,
+    settings: &Settings,
+) -> Option<Candidate> {
+    let expr = snapper.algebra.parametrise(&finalist.expr)?;
+    let parameters = child::parameters(&expr);
+    let mut fit = snapper.refit(expr, parameters, 30);
+    if !fit.loss.is_finite() {
+        return None;
+    }
+    if finalist.snap && settings.uses(Technique::Snapping) {
+        fit.parameters = free(&fit.expr);
+        fit = snapper.snap(fit);
+    }
+    let expr = respell(&snapper.algebra.present(&fit.expr), &settings.operators);
+    if expr.size() > settings.max_size || expr.variables().next().is_none() {
+        return None;
+    }
+    let LeftOut { loss: left_out, kurtosis } = LeftOut::of(&snapper.fitter.influence(&expr, &fitted(&expr)));
+    let pole = fit.pole || neighbours.has_pole(&expr);
+    left_out.is_finite().then_some(Candidate {
+        formula: Formula { expr, loss: fit.loss },
+        optimism: (left_out - fit.loss).max(0.0),
+        kurtosis,
+        pole,
     })
+}
+
+/// A front around the first of `ranked`, and its place. From the smallest up, each other formula
+/// joins if that leaves every member more accurate than all smaller ones. Within a size, rank decides.
+fn front(mut ranked: Vec<Formula>, exact: f64) -> (Vec<Formula>, usize) {
+    ranked[1..].sort_by_key(|formula| formula.expr.size());
+    let clearly_better = |larger: &Formula, smaller: &Formula| {
+        larger.expr.size() > smaller.expr.size()
+            && larger.loss.max(exact) < smaller.loss.max(exact) * (1.0 - 1e-9)
+    };
+    let mut front: Vec<Formula> = Vec::new();
+    for formula in ranked {
+        if front.iter().all(|member| clearly_better(member, &formula) || clearly_better(&formula, member)) {
+            front.push(formula);
+        }
+    }
+    let size = front[0].expr.size();
+    front.sort_by_key(|formula| formula.expr.size());
+    let recommended = front.partition_point(|formula| formula.expr.size() < size);
+    (front, recommended)
 }

@@ -12,7 +12,7 @@ const TRIAL_ROWS: usize = 6;
 pub(crate) struct Grammar {
     pub operators: Operators,
     pub algebra: Algebra,
-    /// The columns that vary. There is at least one.
+    /// The columns that vary, or the first if none does.
     pub variables: Vec<usize>,
     /// Those of them that are positive on every row.
     pub positive: Vec<usize>,
@@ -41,16 +41,18 @@ impl Spread {
 }
 
 impl Grammar {
-    /// Nothing if no column varies.
-    pub fn new(rows: &Rows, operators: &Operators) -> Option<Self> {
+    pub fn new(rows: &Rows, operators: &Operators) -> Self {
         let varies = |column: &usize| rows.columns[*column].iter().any(|x| *x != rows.columns[*column][0]);
-        let variables: Vec<usize> = (0..rows.columns.len()).filter(varies).collect();
+        let mut variables: Vec<usize> = (0..rows.columns.len()).filter(varies).collect();
+        if variables.is_empty() {
+            variables.push(0);
+        }
         let positive = variables
             .iter()
             .copied()
             .filter(|&column| rows.columns[column].iter().all(|x| *x > 0.0))
             .collect();
-        let grammar = Self {
+        Self {
             operators: operators.clone(),
             algebra: Algebra::new(
                 rows.columns.iter().map(|column| column.iter().all(|x| *x >= 0.0)).collect(),
@@ -59,8 +61,7 @@ impl Grammar {
             trial_rows: (0..rows.count().min(64)).map(|row| rows.row(row)).collect(),
             variables,
             positive,
-        };
-        (!grammar.variables.is_empty()).then_some(grammar)
+        }
     }
 
     pub fn variable(&self, rng: &mut Rng) -> Expr {

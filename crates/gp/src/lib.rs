@@ -1,6 +1,9 @@
 //! Tree genetic programming: from rows to a front of formulas, and one to recommend.
 
 mod archive;
+mod breeding;
+mod child;
+mod choice;
 mod finish;
 mod grammar;
 mod poles;
@@ -14,18 +17,14 @@ mod seeds;
 mod settings;
 mod snap;
 mod spelling;
+mod stress;
 mod variation;
 
-pub use finish::{Formula, Validation};
+pub use finish::Formula;
 pub use regression::{Regression, Status, regress};
 pub use settings::{Operators, Settings, Technique, UnknownName};
 
-macro_rules! knob {
-    ($name:literal, $default:expr) => {{
-        static VALUE: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| {
-            std::env::var(concat!("K_", $name)).map_or($default, |v| v.parse().unwrap())
-        });
-        *VALUE
-    }};
-}
-pub(crate) use knob;
+/// The processor that fits constants, and runs all that must be in float64.
+pub trait Host: evolute_core::Backend + evolute_core::Differentiator {}
+
+impl<T: evolute_core::Backend + evolute_core::Differentiator> Host for T {}

@@ -36,7 +36,7 @@ pub(crate) fn probe<'a>(parent: &'a Expr, count: usize, total: usize, rng: &mut 
     let join = if rng.chance(0.5) { Join::Add } else { Join::Multiply };
     Probe {
         expr: parent,
-        parameters: crate::search::parameters(parent),
+        parameters: crate::child::parameters(parent),
         node,
         join,
         features: first..first + count,
@@ -52,7 +52,7 @@ pub(crate) fn child(
     rng: &mut Rng,
 ) -> Option<Expr> {
     let worth = |(promise, feature): &(&Promise, &Expr)| {
-        -(1.0 - promise.gain.min(0.999_999)).ln() / (feature.size() as f64 + crate::knob!("WORTH", 3.0))
+        -(1.0 - promise.gain.min(0.999_999)).ln() / (feature.size() as f64 + 3.0)
     };
     let candidates =
         promises.iter().zip(&features[probe.features.clone()]).filter(|(promise, _)| promise.gain > 0.0);

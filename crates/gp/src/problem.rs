@@ -1,16 +1,22 @@
 //! What stays fixed during a search: the rows on each device, the limits, and how formulas are scored.
 
-use evolute_core::{Backend, BackendError, Differentiator, Expr, Fit, Fitter, Precision, Scorer, Target};
+use evolute_core::{Backend, BackendError, Expr, Fit, Fitter, Precision, Scorer, Target};
 
 use crate::archive::Member;
 use crate::grammar::Grammar;
-use crate::rows::{Rows, rounding_loss, search_precision};
-use crate::{Settings, Technique, knob, search, seeds};
+use crate::rows::{Rows, exact_loss, rounding_loss, search_precision};
+use crate::stress::Stress;
+use crate::{Host, Settings, Technique, child, choice, seeds};
+
+const SCREEN_ROWS: usize = 256;
+const PROBE_ROWS: usize = 1024;
 
 pub(crate) struct Problem<'a> {
     pub settings: &'a Settings,
     /// A few rows, on which every child is fitted.
     pub screen: Box<dyn Fitter>,
+    /// The same rows in float64.
+    pub precise_screen: Box<dyn Fitter>,
     /// The same rows, on the device that scores unfitted formulas.
     pub scorer: Box<dyn Scorer>,
     /// More rows, since a probe picks the best of many features and would pick noise.
@@ -20,16 +26,19 @@ pub(crate) struct Problem<'a> {
     /// The same rows in float64, which decide whether a fit is exact.
     precise: Box<dyn Fitter>,
     pub power_law: Expr,
+    pub linear_models: Vec<Expr>,
     /// The largest formula in parametrised form.
     pub max_size: usize,
-    pub max_parameters: usize,
+    pub most_constants: usize,
     /// The loss that the search's rounding leaves.
     pub floor: f64,
+    pub variance: f64,
     exact_loss: f64,
-    /// How much worse than its rival's a child's score on the few rows may be.
-    pub slack: f64,
-    node_charge: f64,
+    stress: Stress,
+    cpu: &'a dyn Host,
+    precision: Precision,
     rows: usize,
+    pub columns: usize,
 }
 
 impl<'a> Problem<'a> {
@@ -38,50 +47,68 @@ impl<'a> Problem<'a> {
         grammar: &Grammar,
         settings: &'a Settings,
         device: &dyn Backend,
-        host: &dyn Differentiator,
+        cpu: &'a dyn Host,
     ) -> Result<Self, BackendError> {
-        let precision = search_precision(rows);
-        let fitter = |count: usize| rows.first(count, |data| host.fitter(data, precision));
-        let screened =
-            if settings.uses(Technique::Sampling) { knob!("SCREEN", 256.0) as usize } else { rows.count() };
-        let count = rows.count();
+        let (count, precision) = (rows.count(), search_precision(rows));
+        let fitter = |count: usize, precision| rows.first(count, |data| cpu.fitter(data, precision));
+        let screened = if settings.uses(Technique::Sampling) { SCREEN_ROWS } else { count };
+        let precise = fitter(count, Precision::F64);
+        let most_constants = (count / 2).max(2);
+        // Unfitted formulas are only ranked, for which float32 will do on a device without float64.
+        let ranking = if device.supports(precision) { precision } else { Precision::F32 };
         Ok(Self {
             settings,
-            screen: fitter(screened),
-            scorer: rows.first(screened, |data| device.load(data, precision))?,
-            probe: fitter(knob!("PROBEROWS", 512.0) as usize),
-            confirm: fitter(count),
-            precise: rows.all(|data| host.fitter(data, Precision::F64)),
+            screen: fitter(screened, precision),
+            precise_screen: fitter(screened, Precision::F64),
+            scorer: rows.first(screened, |data| device.load(data, ranking))?,
+            probe: fitter(PROBE_ROWS, precision),
+            confirm: fitter(count, precision),
             power_law: seeds::best_power_law(grammar, rows),
-            // A small formula has constants of 1 and 0 that its parametrised form writes out.
-            max_size: settings.max_size.max((2 * settings.max_size + 4).min(24)),
-            max_parameters: (count / 2).max(2),
+            linear_models: seeds::linear_models(
+                grammar,
+                &*precise,
+                (settings.max_size / 4).min(most_constants - 1),
+            ),
+            precise,
+            // A short formula has coefficients of 1 that its parametrised form writes out.
+            max_size: settings.max_size.max((2 * settings.max_size + 2).min(24)),
+            most_constants,
             floor: rows.all(|data| rounding_loss(data, precision)),
-            exact_loss: rows
-                .all(|data| rounding_loss(data, Precision::F64).max(1e-20 * Target::of(data).variance())),
-            slack: if count > screened { knob!("SLACK", 0.0) } else { 0.0 },
-            node_charge: (knob!("CHARGE", 3.0) / count as f64).max(knob!("MINCHARGE", 1e-4)),
+            variance: rows.all(|data| Target::of(data).variance()),
+            exact_loss: rows.all(exact_loss),
+            stress: Stress::new(rows, settings),
+            cpu,
+            precision,
             rows: count,
+            columns: rows.columns.len(),
         })
     }
 
-    pub fn score(&self, fit: &Fit) -> f64 {
-        self.score_of(fit.loss, fit.expr.size(), fit.pole)
+    /// What a formula must save to be worth its shape, in the log of the loss.
+    pub fn charge(&self, fit: &Fit) -> f64 {
+        let structure = choice::structure(&fit.expr, &fit.parameters, self.columns);
+        (0.7 * structure + 0.7 * fit.expr.size() as f64) / self.rows as f64
     }
 
-    /// A formula with a pole is recommended only if it is exact, so it must earn its place twice over.
-    pub fn score_of(&self, loss: f64, size: usize, pole: bool) -> f64 {
-        loss.max(self.floor).ln() + self.node_charge * size as f64 + if pole { 0.7 } else { 0.0 }
+    /// The factor for each fit's wild predictions.
+    pub fn handicaps(&self, fits: &[Fit]) -> Result<Vec<f64>, BackendError> {
+        let formulas: Vec<(&Expr, f64)> =
+            fits.iter().map(|fit| (&fit.expr, fit.loss.max(self.floor))).collect();
+        self.stress.handicaps(&formulas, self.cpu, self.precision)
+    }
+
+    /// The loss that counts in the archive. A formula with a pole is recommended only if it is
+    /// exact, so it must earn its place twice over.
+    pub fn handicapped(&self, fit: &Fit, handicap: f64) -> f64 {
+        fit.loss.max(self.floor) * handicap * if fit.pole { 2.0 } else { 1.0 }
     }
 
     /// Whether `member` fits to rounding in float64, with too few constants to do so by interpolating.
     pub fn is_exact(&self, member: &Member) -> bool {
-        let parameters = search::parameters(&member.expr);
-        if member.loss > 100.0 * self.floor || self.rows < parameters.count() + 2 {
-            return false;
-        }
-        let mut fits = [Fit { steps: 20, ..Fit::new(member.expr.clone(), parameters) }];
-        self.precise.fit(&mut fits);
-        fits[0].loss <= self.exact_loss
+        let parameters = child::parameters(&member.expr);
+        member.loss <= 100.0 * self.floor
+            && self.rows >= parameters.count() + 2
+            && self.precise.fit_one(Fit { steps: 20, ..Fit::new(member.expr.clone(), parameters) }).loss
+                <= self.exact_loss
     }
 }

@@ -1,31 +1,39 @@
 //! The whole job: set rows aside, search, finish, and estimate the error on new data.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use evolute_core::{
-    Backend, BackendError, Budget, Data, Differentiator, Expr, Fit, Outcome, Precision, Program, Progress,
-    Rng, Stop, Target, run,
+    Backend, BackendError, Budget, Data, Expr, Fit, Outcome, Precision, Program, Progress, Rng, Stop, Target,
+    run,
 };
 
-use crate::finish::{Formula, Validation, finish};
+use crate::finish::{Finalist, Formula, finish};
 use crate::grammar::Grammar;
 use crate::problem::Problem;
 use crate::rows::{Rows, Units};
 use crate::search::{State, TreeSearch};
-use crate::{Settings, knob, snap};
+use crate::{Host, Settings, snap};
+
+/// The most rows on which formulas are finished. Beyond, a constant gains no digit that matters.
+const FINISH_ROWS: usize = 20_000;
+/// The most rows that the search sees.
+const SEARCH_ROWS: usize = 4096;
+/// With fewer rows, a tenth of them would say too little of the error, and be missed too much.
+const ROWS_TO_HOLD_OUT: usize = 80;
 
 /// What a search found.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Regression {
-    /// In order of size, each with a lower loss than all before it. The first is a constant.
+    /// In order of size, each with a lower loss than all before it.
     pub front: Vec<Formula>,
     /// Which member of the front to use.
     pub recommended: usize,
     /// The loss to expect of that member on new rows.
     pub expected_loss: f64,
-    /// How that was estimated.
-    pub validation: Validation,
+    /// The rows that the search never saw, on which that was measured with constants fitted to the
+    /// others. With none, it is from leaving out each row in turn, which is optimistic.
+    pub held_out: usize,
     /// How the search ended.
     pub outcome: Outcome,
     /// How many different formulas had their constants fitted.
@@ -43,60 +51,61 @@ pub struct Status {
     pub fitted: u64,
 }
 
-/// Searches for formulas that predict the target of `data`. `device` scores formulas, and `cpu`
-/// fits their constants. `observer` is called after each generation, and may end the search.
+/// Searches for formulas that predict the target of `data`, which has at least two rows. `device`
+/// scores unfitted formulas, and `cpu` does the rest. `observer` is called after each generation,
+/// and may end the search.
 pub fn regress(
     data: Data<'_>,
     settings: &Settings,
     budget: Budget,
     device: &dyn Backend,
-    cpu: &(impl Backend + Differentiator),
+    cpu: &dyn Host,
     observer: &mut dyn FnMut(Status) -> ControlFlow<()>,
 ) -> Result<Regression, BackendError> {
     let count = data.target.len();
-    let order = Rng::stream(settings.seed, &[]).sample(count, count.min(20_000));
-    let held = if count < 40 { 0 } else { (order.len() as f64 * knob!("HOLD", 0.1)) as usize };
-    let (training, held_out) = order.split_at(order.len() - held);
-    let mut rows = Rows::gather(data, &training[..training.len().min(knob!("CONFIRM", 4096.0) as usize)]);
+    let order = Rng::stream(settings.seed, &[]).sample(count, count.min(FINISH_ROWS));
+    let spare = if count < ROWS_TO_HOLD_OUT { 0 } else { order.len() / 10 };
+    let (training, held_out) = order.split_at(order.len() - spare);
+    let mut rows = Rows::gather(data, &training[..training.len().min(SEARCH_ROWS)]);
     let units = Units::convert(&mut rows);
-    let grammar = Grammar::new(&rows, &settings.operators).filter(|_| Target::of(data).variance() > 0.0);
-    let mut state = State::default();
-    let mut outcome =
-        Outcome { stop: Stop::Exact, progress: Progress { generations: 0, elapsed: Duration::ZERO } };
-    if let Some(grammar) = &grammar {
-        let problem = Problem::new(&rows, grammar, settings, device, cpu)?;
-        let mut search = TreeSearch { problem: &problem, grammar, state };
-        outcome = run(&mut search, budget, |search, progress| {
-            let loss = search.state.best[0]
-                .members()
-                .last()
-                .map_or(f64::INFINITY, |member| units.restore_loss(member.loss));
-            observer(Status { progress, loss, fitted: search.state.fitted })
+    let mut finalists = Vec::new();
+    let (mut outcome, mut fitted) =
+        (Outcome { stop: Stop::Exact, progress: Progress { generations: 0, elapsed: Duration::ZERO } }, 0);
+    if Target::of(data).variance() > 0.0 {
+        let grammar = Grammar::new(&rows, &settings.operators);
+        let problem = Problem::new(&rows, &grammar, settings, device, cpu)?;
+        let mut search = TreeSearch { problem: &problem, grammar: &grammar, state: State::default() };
+        outcome = run(&mut search, less_the_finish(budget, count), |search, progress| {
+            let loss = search.state.best.members().last().map_or(f64::INFINITY, |member| member.loss);
+            observer(Status { progress, loss: units.restore_loss(loss), fitted: search.state.fitted })
         })?;
-        state = search.state;
+        fitted = search.state.fitted;
+        // The linear models keep every term: many weak effects together can beat a few strong ones.
+        let linear = problem.linear_models.iter().map(|expr| (expr, false));
+        let all = search.state.finalists().into_iter().map(|expr| (expr, true)).chain(linear);
+        finalists.extend(all.map(|(expr, snap)| Finalist { expr: units.restore(expr), snap }));
     }
-    let found = state.best[0]
-        .members()
-        .iter()
-        .chain(state.best[1].members().last())
-        .map(|member| units.restore(&member.expr))
-        .collect();
-    let finished = finish(found, data, &Rows::gather(data, &order), settings, cpu)?;
-    let (expected_loss, validation) = match held {
-        0 => (finished.left_out, Validation::LeaveOneOut),
-        _ => (
-            held_out_loss(&finished.front[finished.recommended].expr, data, training, held_out, cpu)?,
-            Validation::HeldOut(held),
-        ),
-    };
+    let finished = finish(finalists, data, &Rows::gather(data, &order), settings, cpu)?;
+    let best = &finished.front[finished.recommended].expr;
+    let expected_loss =
+        if spare == 0 { finished.left_out } else { held_out_loss(best, data, training, held_out, cpu)? };
     Ok(Regression {
         front: finished.front,
         recommended: finished.recommended,
         expected_loss,
-        validation,
+        held_out: spare,
         outcome,
-        fitted: state.fitted,
+        fitted,
     })
+}
+
+/// The budget with time kept back for finishing on `rows` rows, but never more than half of it.
+fn less_the_finish(budget: Budget, rows: usize) -> Budget {
+    let core_seconds = 6e-5 * rows.min(FINISH_ROWS) as f64 + 1.5e-6 * rows as f64;
+    let finish = Duration::from_secs_f64(core_seconds / rayon::current_num_threads().min(8) as f64);
+    let earlier =
+        |deadline: Instant| deadline - finish.min(deadline.saturating_duration_since(Instant::now()) / 2);
+    Budget { deadline: budget.deadline.map(earlier), ..budget }
 }
 
 /// The loss on the `held_out` rows, with constants fitted to the `training` rows alone.
@@ -105,10 +114,11 @@ fn held_out_loss(
     data: Data<'_>,
     training: &[usize],
     held_out: &[usize],
-    cpu: &(impl Backend + Differentiator),
+    cpu: &dyn Host,
 ) -> Result<f64, BackendError> {
-    let mut fits = [Fit { steps: 10, tolerance: 1e-6, ..Fit::new(expr.clone(), snap::free(expr)) }];
-    Rows::gather(data, training).all(|data| cpu.fitter(data, Precision::F64)).fit(&mut fits);
+    let fit = Fit { steps: 10, tolerance: 1e-6, ..Fit::new(expr.clone(), snap::free(expr)) };
+    let refitted =
+        Rows::gather(data, training).all(|data| cpu.fitter(data, Precision::F64)).fit_one(fit).expr;
     let scorer = Rows::gather(data, held_out).all(|data| cpu.load(data, Precision::F64))?;
-    Ok(scorer.losses(&[Program::compile(&fits[0].expr)])?[0])
+    Ok(scorer.losses(&[Program::compile(&refitted)])?[0])
 }

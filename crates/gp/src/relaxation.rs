@@ -22,8 +22,11 @@ pub(crate) fn power_law(grammar: &Grammar, spread: f64, rng: &mut Rng) -> Expr {
 }
 
 /// `parent` with one to three of its parts times a power law that starts near 1, or with a new
-/// power law in a sum.
+/// power law in a sum, or with its own exponents set free.
 pub(crate) fn relax(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Expr {
+    if rng.chance(0.4) {
+        return free_exponents(grammar, parent, rng);
+    }
     let mut child = parent.clone();
     for _ in 0..rng.pick_weighted(&[(1, 2.0), (2, 3.0), (3, 1.0)]) {
         let coefficient =
@@ -37,6 +40,26 @@ pub(crate) fn relax(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Expr {
         });
     }
     child
+}
+
+/// `parent` with a real exponent near 1 on each positive variable and on most positive sums.
+fn free_exponents(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Expr {
+    let nodes = parent.nodes();
+    let added = parent.arguments().into_iter().zip(nodes).filter(|(_, node)| **node == Node::Op(Op::Add));
+    let inner_sums: Vec<usize> = added.map(|([left, ..], _)| left).collect();
+    let mut freed = Vec::with_capacity(2 * nodes.len());
+    for (position, &node) in nodes.iter().enumerate() {
+        freed.push(node);
+        let whole_sum = node == Node::Op(Op::Add) && !inner_sums.contains(&position);
+        let positive = match node {
+            Node::Var(column) => grammar.positive.contains(&(column as usize)),
+            _ => whole_sum && rng.chance(0.7) && grammar.spread(&parent.subtree(position), rng).least > 0.0,
+        };
+        if positive {
+            freed.extend([Node::Const(1.0 + 0.02 * rng.normal()), Node::Op(Op::Pow)]);
+        }
+    }
+    Expr::new(freed)
 }
 
 /// A fitted formula with all its exponents rounded to halves, to whole numbers, and only where

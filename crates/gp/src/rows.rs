@@ -129,3 +129,8 @@ pub(crate) fn rounding_loss(data: Data<'_>, precision: Precision) -> f64 {
     ((epsilons * precision.epsilon()).powi(2) * (target.variance() + target.mean().powi(2)))
         .max(f64::MIN_POSITIVE)
 }
+
+/// The loss of a formula that is exact, allowing for data that was written with 11 digits.
+pub(crate) fn exact_loss(data: Data<'_>) -> f64 {
+    rounding_loss(data, Precision::F64).max(1e-20 * Target::of(data).variance())
+}

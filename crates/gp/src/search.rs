@@ -1,50 +1,63 @@
-//! One generation of the search: breed, put in normal form, skip what is known, fit on a few
-//! rows, confirm on more, and archive.
-//!
-//! Every stage is a batch. Each child has a random stream of its own, and batches are absorbed in
-//! order, so the result does not depend on the number of threads.
+//! One generation of the search: breed, fit on a few rows, confirm on more, archive, and now and
+//! then start afresh. Every stage is one batch.
 
 use std::collections::HashSet;
 
-use evolute_core::{BackendError, Expr, Fit, Node, Op, Parameters, Program, Rng, Search, mix, small_power};
-use rayon::prelude::*;
+use evolute_core::{BackendError, Expr, Fit, Search};
 
+use crate::Technique;
 use crate::archive::{Archive, Front, Member, niche};
+use crate::breeding::Breeder;
+use crate::child::Gate;
 use crate::grammar::Grammar;
 use crate::problem::Problem;
-use crate::{Technique, knob, probes, relaxation, seeds, variation};
 
-/// The constants that the search fits: all but round exponents, which are structure.
-pub(crate) fn parameters(expr: &Expr) -> Parameters {
-    Parameters::of(expr, |position, value| !(expr.is_exponent(position) && small_power(value).is_some()))
-}
+/// The most Levenberg-Marquardt steps for a child, at each stage.
+const STEPS: usize = 6;
+/// Generations after a start before stagnation counts.
+const YOUTH: u64 = 40;
 
-/// The sources of children, each with random streams of its own.
-#[derive(Clone, Copy)]
-enum Source {
-    Variation,
-    Features,
-    Probes,
-    Broods,
-    Relaxation,
-    Rounding,
-}
+/// Generations spent looking for a shorter form of an exact formula.
+const LINGER: u64 = 12;
+/// Formulas up to this size are also kept by their number of constants.
+const SHORT: usize = 15;
+/// The memory is cleared at this many formulas, so that a long run does not grow.
+const MOST_SEEN: usize = 1 << 21;
 
 /// All that changes from one generation to the next.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct State {
-    pub generation: u64,
+    generation: u64,
     /// The generation of the last restart.
     started: u64,
     /// The generation at which the archive's best score last fell by much, and that score.
     improved: (u64, f64),
     archive: Archive,
     seen: HashSet<u64>,
-    /// The best of every restart, without and with a pole.
-    pub best: [Front; 2],
+    /// The best of every restart, without a pole.
+    pub best: Front,
+    /// The same with a pole, which only an exact formula may keep.
+    singular: Front,
+    /// The best short formulas with one, two, three and four constants. One with fewer constants
+    /// than another of its size rarely fits as closely, but may be the law.
+    frugal: [Front; 4],
     pub fitted: u64,
     /// The generation at which the smallest exact formula so far was found, and its size.
     exact: Option<(u64, usize)>,
+}
+
+impl State {
+    /// The formulas that are worth finishing.
+    pub fn finalists(&self) -> Vec<&Expr> {
+        let mut finalists = Vec::new();
+        let fronts = [&self.best].into_iter().chain(&self.frugal);
+        for member in fronts.flat_map(Front::members).chain(self.singular.members().last()) {
+            if !finalists.contains(&&member.expr) {
+                finalists.push(&member.expr);
+            }
+        }
+        finalists
+    }
 }
 
 pub(crate) struct TreeSearch<'a> {
@@ -53,286 +66,127 @@ pub(crate) struct TreeSearch<'a> {
     pub state: State,
 }
 
-/// A formula in normal form that has not been fitted before.
-struct Child {
-    fit: Fit,
-    niche: u32,
-    fingerprint: u64,
-}
-
 impl Search for TreeSearch<'_> {
     fn step(&mut self) -> Result<(), BackendError> {
-        let mut children = self.relaxed();
-        children.extend(self.varied());
-        if !self.state.archive.is_empty() {
-            children.extend(self.probed());
-            children.extend(self.brooded()?);
+        let Self { problem, grammar, ref state } = *self;
+        let gate = Gate {
+            grammar,
+            largest: self.largest(),
+            most_constants: problem.most_constants,
+            seen: &state.seen,
+        };
+        let breeder = Breeder {
+            problem,
+            grammar,
+            archive: &state.archive,
+            gate,
+            generation: state.generation,
+            age: state.generation - state.started,
+        };
+        let (mut children, polished) = (breeder.children()?, breeder.polished());
+        if problem.settings.uses(Technique::Memory) {
+            children.retain(|child| self.state.seen.insert(child.fingerprint));
         }
-        children.retain(|child| {
-            self.state.seen.insert(child.fingerprint) || !self.problem.settings.uses(Technique::Memory)
-        });
         self.state.fitted += children.len() as u64;
-        self.absorb(children);
+        self.absorb(children.into_iter().chain(polished).map(|child| child.fit).collect())?;
         self.state.generation += 1;
-        self.restart_if_stagnant();
+        if self.stagnant() && problem.settings.uses(Technique::Restarts) {
+            (self.state.archive, self.state.started) = (Archive::default(), self.state.generation);
+        }
+        if self.state.archive.is_empty() || self.state.seen.len() > MOST_SEEN {
+            self.state.seen.clear();
+        }
         Ok(())
     }
 
     fn solved(&self) -> bool {
-        self.state
-            .exact
-            .is_some_and(|(found, _)| self.state.generation > found + knob!("LINGER", 12.0) as u64)
+        self.state.exact.is_some_and(|(found, _)| self.state.generation > found + LINGER)
     }
 }
 
 impl TreeSearch<'_> {
-    fn stream(&self, source: Source, slot: usize) -> Rng {
-        Rng::stream(self.problem.settings.seed, &[0, self.state.generation, source as u64, slot as u64])
-    }
-
-    fn slots(&self, technique: Technique, count: f64) -> usize {
-        if self.problem.settings.uses(technique) { count as usize } else { 0 }
-    }
-
-    fn parent(&self, rng: &mut Rng) -> &Expr {
-        &self.state.archive.select(rng).expr
-    }
-
-    /// Children of crossover and mutation, or random formulas when there are no parents yet.
-    fn varied(&self) -> Vec<Child> {
-        let grammar = self.grammar;
-        let child = |slot: usize| {
-            let rng = &mut self.stream(Source::Variation, slot);
-            if self.state.archive.is_empty() || rng.chance(knob!("FRESH", 0.03)) {
-                return if slot == 0 { Expr::constant(0.0) } else { grammar.tree(1 + rng.below(4), rng) };
+    /// The largest formula that may be bred. It starts low after each restart, so that short
+    /// formulas are explored before long imitations crowd them out. Seeds may be of any size.
+    fn largest(&self) -> usize {
+        let age = (self.state.generation - self.state.started) as f64;
+        let grown = (10.0 + 2.5 * self.problem.columns.min(8) as f64 + 0.3 * age).max(age - 24.0) as usize;
+        match self.state.exact {
+            Some((_, size)) => size,
+            None if age > 0.0 && self.problem.settings.uses(Technique::Growth) => {
+                grown.min(self.problem.max_size)
             }
-            let parent = self.parent(rng);
-            let mut child =
-                if rng.chance(knob!("CROSS", 0.25)) && self.problem.settings.uses(Technique::Crossover) {
-                    variation::crossover(grammar, parent, self.parent(rng), rng)
-                } else {
-                    variation::mutate(grammar, parent, rng)
-                };
-            while rng.chance(knob!("AGAIN", 0.2)) {
-                child = variation::mutate(grammar, &child, rng);
-            }
-            child
-        };
-        (0..knob!("VARIED", 256.0) as usize)
-            .into_par_iter()
-            .filter_map(|slot| self.admit(&child(slot)))
-            .collect()
-    }
-
-    fn probed(&self) -> Vec<Child> {
-        let (grammar, slots) = (self.grammar, self.slots(Technique::Probes, knob!("PROBES", 64.0)));
-        let feature = |slot| {
-            let rng = &mut self.stream(Source::Features, slot);
-            probes::feature(grammar, self.parent(rng), rng)
-        };
-        let features: Vec<Expr> =
-            (0..slots.min(1) * knob!("FEATURES", 192.0) as usize).into_par_iter().map(feature).collect();
-        let (asked, mut streams): (Vec<_>, Vec<_>) = (0..slots)
-            .map(|slot| {
-                let mut rng = self.stream(Source::Probes, slot);
-                (
-                    probes::probe(
-                        self.parent(&mut rng),
-                        knob!("WINDOW", 36.0) as usize,
-                        features.len(),
-                        &mut rng,
-                    ),
-                    rng,
-                )
-            })
-            .unzip();
-        let promises = self.problem.probe.probe(&asked, &features);
-        (&asked, promises, &mut streams)
-            .into_par_iter()
-            .filter_map(|(probe, promises, rng)| {
-                self.admit(&probes::child(grammar, probe, &promises, &features, rng)?)
-            })
-            .collect()
-    }
-
-    /// The best of many single edits of each of some parents, as the device scores them unfitted.
-    fn brooded(&self) -> Result<Vec<Child>, BackendError> {
-        let size = knob!("BROOD", 16.0) as usize;
-        let brood = |slot| {
-            let mut rng = self.stream(Source::Broods, slot);
-            let parent = self.parent(&mut rng);
-            (0..size).map(move |_| {
-                let edited = variation::single_edit(self.grammar, parent, &mut rng);
-                (Program::compile(&edited), edited)
-            })
-        };
-        let (programs, edits): (Vec<_>, Vec<_>) = (0..self.slots(Technique::Broods, knob!("BROODS", 32.0)))
-            .into_par_iter()
-            .flat_map_iter(brood)
-            .unzip();
-        let scalings = self.problem.scorer.scalings(&programs)?;
-        let best = |(edits, scalings): (&[Expr], &[evolute_core::Scaling])| {
-            let mut ranked: Vec<_> =
-                edits.iter().zip(scalings).filter(|(_, scaling)| scaling.loss.is_finite()).collect();
-            ranked.sort_by(|a, b| a.1.loss.total_cmp(&b.1.loss));
-            ranked
-                .into_iter()
-                .take(3)
-                .find_map(|(edited, scaling)| self.admit(&(edited.clone() * scaling.scale + scaling.offset)))
-        };
-        Ok(edits.par_chunks(size).zip(scalings.par_chunks(size)).filter_map(best).collect())
-    }
-
-    /// Seeds and parents whose exponents are fitted as real numbers and then rounded.
-    fn relaxed(&self) -> Vec<Child> {
-        let (grammar, age) = (self.grammar, self.state.generation - self.state.started);
-        if grammar.positive.is_empty() {
-            return Vec::new();
+            None => self.problem.max_size,
         }
-        let seeds =
-            self.slots(Technique::Seeds, if age < 4 { knob!("SEEDS0", 32.0) } else { knob!("SEEDS", 2.0) });
-        let parents = if self.state.archive.is_empty() {
-            0
-        } else {
-            self.slots(Technique::Relaxation, knob!("RELAX", 6.0))
-        };
-        let start = |slot: usize| {
-            let rng = &mut self.stream(Source::Relaxation, slot);
-            let expr = match slot {
-                _ if slot >= seeds => relaxation::relax(grammar, self.parent(rng), rng),
-                0 if age == 0 => self.problem.power_law.clone(),
-                _ => seeds::two_power_laws(grammar, &self.problem.power_law, rng),
-            };
-            let expr = grammar.algebra.parametrise(&expr)?;
-            // Without the offset, which lets a power law flatten into a logarithm.
-            let parameters = parameters(&expr);
-            Some(Fit { steps: knob!("RSTEPS", 12.0) as usize, tolerance: 0.01, ..Fit::new(expr, parameters) })
-        };
-        let mut fits: Vec<Fit> = (0..seeds + parents).into_par_iter().filter_map(start).collect();
-        self.problem.screen.fit(&mut fits);
-        let rounded = |(slot, fit): (usize, &Fit)| {
-            relaxation::roundings(grammar, &fit.expr, &mut self.stream(Source::Rounding, slot))
-        };
-        fits.par_iter()
-            .enumerate()
-            .filter(|(_, fit)| fit.loss.is_finite())
-            .flat_map_iter(rounded)
-            .filter_map(|expr| self.admit(&expr))
-            .collect()
     }
 
-    /// The normal form of `bred`, if it is within the limits and new.
-    fn admit(&self, bred: &Expr) -> Option<Child> {
-        let (problem, settings) = (self.problem, self.problem.settings);
-        let expr = self.grammar.algebra.parametrise(bred)?;
-        let largest = self.state.exact.map_or(problem.max_size, |(_, size)| size);
-        if expr.size() > largest || !settings.operators.admit(expr.nodes()) {
-            return None;
-        }
-        let parameters = parameters(&expr);
-        let fingerprint = fingerprint(&expr, &parameters);
-        if parameters.count() > problem.max_parameters
-            || (settings.uses(Technique::Memory) && self.state.seen.contains(&fingerprint))
-        {
-            return None;
-        }
-        let niche = if settings.uses(Technique::Niches) { niche(&expr) } else { 0 };
-        let rival =
-            self.state.archive.rival(niche, expr.size()).map_or(f64::INFINITY, |rival| rival.screened);
-        let steps = if settings.uses(Technique::Constants) { knob!("STEPS", 6.0) as usize } else { 0 };
-        let fit = Fit {
-            steps,
-            tolerance: knob!("TOL", 0.003),
-            bar: rival * knob!("BAR", 1.05),
-            ..Fit::new(expr, parameters)
-        };
-        Some(Child { fit, niche, fingerprint })
+    fn niche(&self, expr: &Expr) -> u32 {
+        if self.problem.settings.uses(Technique::Niches) { niche(expr) } else { 0 }
+    }
+
+    /// The loss that `fit` must beat, given the `score` of its rival in its niche.
+    fn bar(&self, fit: &Fit, score: impl Fn(&Member) -> f64) -> f64 {
+        let rival = self.state.archive.rival(self.niche(&fit.expr), fit.expr.size());
+        rival.map_or(f64::INFINITY, |rival| (score(rival) - self.problem.charge(fit)).exp())
     }
 
     /// Fits the children, and archives those that beat their rivals.
-    fn absorb(&mut self, children: Vec<Child>) {
+    fn absorb(&mut self, mut fits: Vec<Fit>) -> Result<(), BackendError> {
+        /// The linear model of a first step promises a little less than several steps give.
+        const DOUBT: f64 = 1.05;
         let problem = self.problem;
-        let (mut fits, niches): (Vec<Fit>, Vec<u32>) =
-            children.into_iter().map(|child| (child.fit, child.niche)).unzip();
+        let beats = |fit: &Fit, bar: f64| fit.loss.is_finite() && problem.handicapped(fit, 1.0) <= bar;
+        for fit in &mut fits {
+            fit.steps = if problem.settings.uses(Technique::Constants) { STEPS } else { 0 };
+            (fit.tolerance, fit.bar) = (3e-3, DOUBT * self.bar(fit, |rival| rival.screened));
+        }
         problem.screen.fit(&mut fits);
-        let archive = &self.state.archive;
-        let promising = |(fit, niche): &(Fit, u32)| {
-            let beats = |rival: &Member| {
-                problem.score(fit)
-                    < problem.score_of(rival.screened, rival.expr.size(), rival.pole) + problem.slack
-            };
-            fit.loss.is_finite()
-                && fit.loss <= fit.bar
-                && archive.rival(*niche, fit.expr.size()).is_none_or(beats)
-        };
-        let (mut fits, niches): (Vec<Fit>, Vec<u32>) = fits.into_iter().zip(niches).filter(promising).unzip();
-        let screened: Vec<f64> = fits.iter().map(|fit| fit.loss).collect();
-        for (fit, &niche) in fits.iter_mut().zip(&niches) {
-            fit.bar = archive
-                .rival(niche, fit.expr.size())
-                .map_or(f64::INFINITY, |rival| rival.loss * knob!("BAR2", 1.0));
-            fit.tolerance = knob!("TOL2", 0.0005);
+        fits.retain(|fit| beats(fit, fit.bar / DOUBT));
+        let screened: Vec<f64> = fits.iter().map(|fit| fit.loss.max(problem.floor)).collect();
+        for fit in &mut fits {
+            (fit.tolerance, fit.bar) = (5e-4, self.bar(fit, |rival| rival.score));
         }
         problem.confirm.fit(&mut fits);
-        for ((fit, niche), screened) in fits.into_iter().zip(niches).zip(screened) {
-            if fit.loss.is_finite() && fit.loss <= fit.bar {
-                let member = Member {
-                    score: problem.score(&fit),
-                    loss: fit.loss,
-                    pole: fit.pole,
-                    screened: screened.max(problem.floor),
-                    expr: fit.expr,
-                };
-                self.state
-                    .archive
-                    .offer(niche, &Member { loss: member.loss.max(problem.floor), ..member.clone() });
-                let smaller = self.state.exact.is_none_or(|(_, size)| member.expr.size() < size);
-                if self.state.best[usize::from(member.pole)].offer(&member)
-                    && smaller
-                    && problem.is_exact(&member)
-                {
-                    self.state.exact = Some((self.state.generation, member.expr.size()));
-                }
-            }
+        let (fits, screened): (Vec<Fit>, Vec<f64>) =
+            fits.into_iter().zip(screened).filter(|(fit, _)| beats(fit, fit.bar)).unzip();
+        let handicaps = problem.handicaps(&fits)?;
+        for ((fit, screened), handicap) in fits.into_iter().zip(screened).zip(handicaps) {
+            let score = problem.handicapped(&fit, handicap).ln() + problem.charge(&fit);
+            let screened = score + (screened / fit.loss.max(problem.floor)).ln();
+            self.keep(
+                &Member { expr: fit.expr, loss: fit.loss, score, screened },
+                fit.parameters.count(),
+                fit.pole,
+            );
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, member: &Member, constants: usize, pole: bool) {
+        let (niche, size) = (self.niche(&member.expr), member.expr.size());
+        let state = &mut self.state;
+        state.archive.offer(niche, member);
+        if size <= SHORT && !pole && (1..=state.frugal.len()).contains(&constants) {
+            state.frugal[constants - 1].offer(member);
+        }
+        let record = if pole { &mut state.singular } else { &mut state.best }.offer(member);
+        if record && state.exact.is_none_or(|(_, smallest)| size < smallest) && self.problem.is_exact(member)
+        {
+            state.exact = Some((state.generation, size));
         }
     }
 
-    fn restart_if_stagnant(&mut self) {
+    /// A close fit that is not exact is usually an imitation of a law, which more nodes only
+    /// refine. A loose fit is usually all that noisy data allows. So the closer the fit, the more
+    /// progress is demanded, and the sooner.
+    fn stagnant(&mut self) -> bool {
         let state = &mut self.state;
-        let Some(best) = state.archive.overall.members().last() else { return };
-        if state.generation == state.started + 1 || best.score < state.improved.1 - knob!("PROGRESS", 0.01) {
+        let Some(best) = state.archive.overall.members().last() else { return false };
+        let unexplained = (best.loss / self.problem.variance).clamp(1e-6, 0.5);
+        let young = state.generation - state.started < YOUTH;
+        if young || best.score < state.improved.1 - 0.005 * unexplained.ln().powi(2) {
             state.improved = (state.generation, best.score);
         }
-        let patience = knob!("PATIENCE", 100.0) as u64;
-        if state.generation - state.improved.0 > patience
-            && state.exact.is_none()
-            && self.problem.settings.uses(Technique::Restarts)
-        {
-            (state.archive, state.started) = (Archive::default(), state.generation);
-            state.seen.clear();
-        }
+        let patience = (30.0 + 600.0 * unexplained.sqrt()) as u64;
+        state.generation - state.improved.0 > patience && state.exact.is_none()
     }
-}
-
-/// A hash of the formula's shape and of roughly where its inner constants start. The same shape
-/// from another start may reach another optimum, so it counts as another formula.
-fn fingerprint(expr: &Expr, parameters: &Parameters) -> u64 {
-    let periodic = expr.nodes().iter().any(|node| matches!(node, Node::Op(Op::Sin | Op::Cos | Op::Tan)));
-    let shape = expr.nodes().iter().enumerate().fold(0, |hash: u64, (position, node)| {
-        let word = match *node {
-            Node::Const(value) if expr.is_exponent(position) && small_power(value).is_some() => {
-                value.to_bits()
-            }
-            Node::Const(_) => 0,
-            Node::Var(column) => 256 + u64::from(column),
-            Node::Op(op) => 1 + u64::from(op.opcode()),
-        };
-        mix(hash, word)
-    });
-    // The sign and the leading bits of the binary exponent.
-    let dropped = if periodic { knob!("DROPP", 52.0) } else { knob!("DROP", 54.0) } as u32;
-    let inner = parameters.positions()[parameters.linear()..]
-        .iter()
-        .filter_map(|&position| expr.constant_at(position));
-    inner.fold(shape, |hash, value| mix(hash, value.to_bits() >> dropped))
 }

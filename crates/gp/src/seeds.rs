@@ -3,9 +3,11 @@
 //! By Buckingham's theorem, a law that holds in any units is a product of powers of the inputs
 //! times a function of other such products. So the seeds are the best single power law, and that
 //! times one function of a second power law. Their exponents are then fitted and rounded.
+//! For tables that follow no law, there are also the best linear models of each size.
 
-use evolute_core::{Expr, NormalEquations, Rng};
+use evolute_core::{Expr, Fit, Fitter, Join, NormalEquations, Probe, Rng};
 
+use crate::child::parameters;
 use crate::grammar::Grammar;
 use crate::relaxation::power_law;
 use crate::rows::Rows;
@@ -52,4 +54,28 @@ pub(crate) fn two_power_laws(grammar: &Grammar, outer: &Expr, rng: &mut Rng) -> 
         3 => grammar.product(outer, grammar.wrap(inner, rng) + rng.sign(), rng),
         _ => outer * grammar.wrap(inner, rng),
     }
+}
+
+/// Linear models of 1 to `most` variables, by forward selection.
+pub(crate) fn linear_models(grammar: &Grammar, fitter: &dyn Fitter, most: usize) -> Vec<Expr> {
+    let variables: Vec<Expr> = grammar.variables.iter().copied().map(Expr::variable).collect();
+    let extend = |model: &Expr| {
+        let probe = Probe {
+            expr: model,
+            parameters: parameters(model),
+            node: model.root(),
+            join: Join::Add,
+            features: 0..variables.len(),
+        };
+        let promises = fitter.probe(&[probe], &variables).swap_remove(0);
+        let (variable, _) = variables
+            .iter()
+            .zip(promises)
+            .filter(|(_, promise)| promise.gain > 0.0)
+            .max_by(|a, b| a.1.gain.total_cmp(&b.1.gain))?;
+        let longer = model.clone() + Expr::constant(0.0) * variable.clone();
+        let parameters = parameters(&longer);
+        Some(fitter.fit_one(Fit::new(longer, parameters)).expr)
+    };
+    std::iter::successors(Some(Expr::constant(0.0)), extend).skip(1).take(most).collect()
 }

@@ -4,6 +4,8 @@ use std::str::FromStr;
 
 use evolute_core::{Node, Op};
 
+const DEFAULT_MAX_SIZE: usize = 64;
+
 /// The choices that shape a search.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -19,12 +21,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self {
-            operators: Operators::default(),
-            max_size: crate::knob!("MAXSIZE", 50.0) as usize,
-            seed: 0,
-            without: Vec::new(),
-        }
+        Self { operators: Operators::default(), max_size: DEFAULT_MAX_SIZE, seed: 0, without: Vec::new() }
     }
 }
 
@@ -159,6 +156,12 @@ techniques! {
     Restarts "restarts",
     /// Dropping and snapping constants at the end.
     Snapping "snapping",
+    /// Marking down formulas that predict wildly just outside the data.
+    Stress "stress",
+    /// Long fits in float64 of a few parents and children.
+    Polish "polish",
+    /// A limit on size that starts low and grows.
+    Growth "growth",
     /// Crossover.
     Crossover "crossover",
 }

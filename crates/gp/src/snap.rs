@@ -7,11 +7,17 @@
 
 use evolute_core::{Algebra, ClosedForm, Expr, Fit, Fitter, Parameters};
 
-use crate::knob;
+use crate::choice::LeftOut;
+
+const FEW_ROWS: usize = 50;
+
+pub(crate) fn is_free(constant: f64) -> bool {
+    constant != 0.0 && ClosedForm::of(constant).is_none()
+}
 
 /// The constants that are still fitted.
 pub(crate) fn free(expr: &Expr) -> Parameters {
-    Parameters::of(expr, |_, value| value != 0.0 && ClosedForm::of(value).is_none())
+    Parameters::of(expr, |_, value| is_free(value))
 }
 
 pub(crate) struct Snapper<'a> {
@@ -34,10 +40,7 @@ struct Move {
 
 impl Snapper<'_> {
     pub fn refit(&self, expr: Expr, parameters: Parameters, steps: usize) -> Fit {
-        let mut fits = [Fit { steps, tolerance: 1e-6 / self.rows as f64, ..Fit::new(expr, parameters) }];
-        self.fitter.fit(&mut fits);
-        let [fit] = fits;
-        fit
+        self.fitter.fit_one(Fit { steps, tolerance: 1e-3 / self.rows as f64, ..Fit::new(expr, parameters) })
     }
 
     /// `fit`, whose constants are at their optimum, with every move made that the data allows.
@@ -71,7 +74,9 @@ impl Snapper<'_> {
                 let parameters = free(&moved);
                 if parameters.count() < fit.parameters.count() {
                     let next = self.refit(moved, parameters, 10);
-                    if next.loss <= fit.loss + allowance * unit && (fit.pole || !next.pole) {
+                    let allowed = next.loss <= fit.loss + allowance * unit
+                        || self.predicts_as_well(&next, &fit, allowance);
+                    if allowed && (fit.pole || !next.pole) {
                         fit = next;
                         continue 'moved;
                     }
@@ -85,14 +90,23 @@ impl Snapper<'_> {
         }
     }
 
+    /// On few rows, one or two with great leverage can make an exponent seem better known than it
+    /// is. Leaving each row out shows whether it predicts better than a round one.
+    fn predicts_as_well(&self, moved: &Fit, fit: &Fit, allowance: f64) -> bool {
+        let left_out = |fit: &Fit| LeftOut::of(&self.fitter.influence(&fit.expr, &fit.parameters)).loss;
+        self.rows <= FEW_ROWS && self.rows as f64 * (left_out(moved) / left_out(fit)).ln() <= allowance
+    }
+
     /// The values to which one constant, with standard error `error`, might move.
     fn moves(&self, fit: &Fit, index: usize, error: f64) -> Vec<Move> {
         let position = fit.parameters.positions()[index];
         let current = fit.expr.constant_at(position).expect("a parameter is a constant");
         // What a free constant costs in description length, in units of chi-squared.
         let price = (self.rows as f64).ln().max(4.0);
-        let mut targets = vec![(0.0, price + knob!("DROP0", 4.0))];
+        let mut targets = vec![(0.0, price + 4.0)];
+        let mut error = error;
         if fit.expr.is_exponent(position) {
+            error = if self.rows <= FEW_ROWS { error.max(0.005) } else { error };
             targets.extend([(current.round(), price + 2.0), ((2.0 * current).round() / 2.0, price)]);
         } else if error < 0.05 {
             targets.push((current.signum(), price));

@@ -4,6 +4,9 @@ use evolute_core::{Expr, Node, Op, Rng, small_power};
 
 use crate::grammar::Grammar;
 
+/// Where a new constant term starts. It is solved for at once, but 0 would be simplified away.
+const SMALL_OFFSET: f64 = 1e-6;
+
 /// The root of a random subtree that depends on the inputs, or of the whole formula.
 pub(crate) fn site(expr: &Expr, rng: &mut Rng) -> usize {
     random_node(expr, rng, |_, node| {
@@ -37,19 +40,20 @@ type Mutation = fn(&Grammar, &Expr, &mut Rng) -> Option<Expr>;
 
 /// One random mutation of `parent`.
 pub(crate) fn mutate(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Expr {
-    let mutations: [(Mutation, f64); 12] = [
-        (regrow, crate::knob!("M_REGROW", 1.0)),
-        (insert, crate::knob!("M_INSERT", 2.0)),
-        (wrap, crate::knob!("M_WRAP", 2.0)),
-        (bend, crate::knob!("M_BEND", 1.5)),
-        (hoist, crate::knob!("M_HOIST", 1.5)),
-        (prune, crate::knob!("M_PRUNE", 2.0)),
-        (change_variable, crate::knob!("M_VAR", 1.0)),
-        (change_operator, crate::knob!("M_OP", 1.0)),
-        (change_exponent, crate::knob!("M_EXP", 1.0)),
-        (jolt, crate::knob!("M_JOLT", 0.5)),
-        (regroup, crate::knob!("M_REGROUP", 0.5)),
-        (relocate, crate::knob!("M_MOVE", 1.0)),
+    let mutations: [(Mutation, f64); 13] = [
+        (toggle_offset, 1.0),
+        (regrow, 1.0),
+        (insert, 2.0),
+        (wrap, 2.0),
+        (bend, 1.5),
+        (hoist, 1.5),
+        (prune, 2.0),
+        (change_variable, 1.0),
+        (change_operator, 1.0),
+        (change_exponent, 1.0),
+        (jolt, 0.5),
+        (regroup, 0.5),
+        (relocate, 1.0),
     ];
     loop {
         if let Some(child) = rng.pick_weighted(&mutations)(grammar, parent, rng) {
@@ -74,6 +78,20 @@ pub(crate) fn single_edit(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Ex
             _ => grammar.product(subtree, grammar.tree(1, rng), rng),
         })
     })
+}
+
+/// Whether a formula in parametrised form has a constant term.
+pub(crate) fn has_offset(expr: &Expr) -> bool {
+    matches!(expr.nodes(), [.., Node::Const(_), Node::Op(Op::Add)])
+}
+
+/// `expr`, as often as not with a constant term.
+pub(crate) fn maybe_offset(expr: Expr, rng: &mut Rng) -> Expr {
+    if rng.chance(0.5) { expr + SMALL_OFFSET } else { expr }
+}
+
+fn toggle_offset(_: &Grammar, parent: &Expr, _: &mut Rng) -> Option<Expr> {
+    Some(if has_offset(parent) { parent.subtree(parent.root() - 2) } else { parent.clone() + SMALL_OFFSET })
 }
 
 fn regrow(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {

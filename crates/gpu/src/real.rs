@@ -4,8 +4,6 @@ use evolute_core::Precision;
 
 pub(crate) trait Real: bytemuck::Pod + Into<f64> + Send + Sync {
     const PRECISION: Precision;
-    /// The smallest normal number.
-    const SMALLEST: f64;
 
     /// The nearest number to `value`.
     fn round(value: f64) -> Self;
@@ -13,7 +11,6 @@ pub(crate) trait Real: bytemuck::Pod + Into<f64> + Send + Sync {
 
 impl Real for f32 {
     const PRECISION: Precision = Precision::F32;
-    const SMALLEST: f64 = f32::MIN_POSITIVE as f64;
 
     #[inline]
     fn round(value: f64) -> Self {
@@ -23,7 +20,6 @@ impl Real for f32 {
 
 impl Real for f64 {
     const PRECISION: Precision = Precision::F64;
-    const SMALLEST: f64 = f64::MIN_POSITIVE;
 
     #[inline]
     fn round(value: f64) -> Self {

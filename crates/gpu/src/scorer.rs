@@ -51,12 +51,7 @@ impl<D: Driver, T: Real> GpuScorer<D, T> {
     }
 
     fn scaling(&self, sums: &Sums) -> Scaling {
-        let mut moments = sums.moments;
-        // Squares that underflowed understate the variance, and the fit would seem better than it is.
-        if moments.squares < sums.weight * T::SMALLEST / T::PRECISION.epsilon() {
-            moments.products *= 0.0;
-        }
-        self.target.scaling(moments, T::PRECISION.epsilon())
+        self.target.scaling(sums.moments, T::PRECISION)
     }
 }
 

@@ -43,7 +43,7 @@ impl Algebra {
         [plain, factored].into_iter().flatten().min_by_key(Expr::size).unwrap_or_else(|| expr.clone())
     }
 
-    /// `expr` with a constant wherever one can change its values, even if that constant is 1 or 0
+    /// `expr` with a coefficient wherever one can change its values, even if it is 1
     /// at present, and none where it would be redundant. Formulas that differ only in their
     /// inputs' units, or in the order of terms and factors, come out with the same shape.
     /// Nothing, if a constant part is not finite.

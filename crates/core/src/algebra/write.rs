@@ -8,7 +8,7 @@ use crate::{Expr, Node, Op, small_power};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Style {
-    /// With every constant that could matter, even where it is 1 or 0.
+    /// With every coefficient that could matter, even where it is 1.
     Parametric,
     /// With as few nodes as may be.
     Short,
@@ -18,11 +18,7 @@ pub(super) enum Style {
 
 pub(super) fn write(sum: &Sum, style: Style) -> Expr {
     let mut writer = Writer { nodes: Vec::with_capacity(64), style };
-    if style == Style::Parametric {
-        writer.parametric_sum(sum, true, true);
-    } else {
-        writer.sum(sum, true);
-    }
+    writer.sum(sum, true);
     Expr::new(writer.nodes)
 }
 
@@ -43,7 +39,7 @@ impl Writer {
     /// `scaled` says whether the size of the sum as a whole matters to the formula around it.
     fn sum(&mut self, sum: &Sum, scaled: bool) {
         if self.style == Style::Parametric {
-            return self.parametric_sum(sum, scaled, false);
+            return self.parametric_sum(sum, scaled);
         }
         let constant = (sum.constant != 0.0 || sum.terms.is_empty()).then(|| Term::number(sum.constant));
         let mut terms: Vec<&Term> = sum.terms.iter().chain(&constant).collect();
@@ -57,8 +53,8 @@ impl Writer {
         }
     }
 
-    fn parametric_sum(&mut self, sum: &Sum, scaled: bool, offset: bool) {
-        let offset = offset || sum.constant != 0.0 || sum.terms.is_empty();
+    fn parametric_sum(&mut self, sum: &Sum, scaled: bool) {
+        let offset = sum.constant != 0.0 || sum.terms.is_empty();
         for (index, term) in sum.terms.iter().enumerate() {
             let bare = index == 0 && !scaled && term.coefficient.abs() == 1.0;
             let divides = |factor: &&Factor| factor.exponent < 0.0 && small_power(factor.exponent).is_some();

@@ -97,7 +97,9 @@ fn compare(
         let spread = mean(&|row| (values[row] - level).powi(2));
         let constant = values.iter().all(|value| *value == values[0]);
         if !constant
-            && spread < (100.0 * suite.precision.epsilon() * level).powi(2) + range(suite.precision).1.sqrt()
+            && spread
+                < (100.0 * suite.precision.epsilon() * level).powi(2)
+                    + suite.precision.smallest_normal().sqrt()
         {
             continue; // The variation is lost in rounding or underflow.
         }

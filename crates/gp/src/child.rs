@@ -1,0 +1,73 @@
+//! The gate that every bred formula passes: normal form, the limits, and the memory of what has
+//! been fitted.
+
+use std::collections::HashSet;
+
+use evolute_core::{Expr, Fit, Node, Op, Parameters, mix, small_power};
+
+use crate::grammar::Grammar;
+
+/// A formula in parametrised form, ready to be fitted.
+pub(crate) struct Child {
+    pub fit: Fit,
+    pub fingerprint: u64,
+}
+
+pub(crate) struct Gate<'a> {
+    pub grammar: &'a Grammar,
+    pub largest: usize,
+    pub most_constants: usize,
+    pub seen: &'a HashSet<u64>,
+}
+
+impl Gate<'_> {
+    /// The child that `bred` makes, if it is within the limits and new.
+    pub fn admit(&self, bred: &Expr) -> Option<Child> {
+        self.within_limits(bred).filter(|child| !self.seen.contains(&child.fingerprint))
+    }
+
+    /// The child that `bred` makes, if it is within the limits.
+    pub fn within_limits(&self, bred: &Expr) -> Option<Child> {
+        let expr = self.grammar.algebra.parametrise(bred)?;
+        if expr.size() > self.largest || !self.grammar.operators.admit(expr.nodes()) {
+            return None;
+        }
+        let parameters = parameters(&expr);
+        (parameters.count() <= self.most_constants)
+            .then(|| Child { fingerprint: fingerprint(&expr, &parameters), fit: Fit::new(expr, parameters) })
+    }
+}
+
+/// Whether the constant at `position` is a round exponent, which is structure and is not fitted.
+pub(crate) fn is_round_exponent(expr: &Expr, position: usize, value: f64) -> bool {
+    expr.is_exponent(position) && small_power(value).is_some()
+}
+
+/// The constants that the search fits.
+pub(crate) fn parameters(expr: &Expr) -> Parameters {
+    Parameters::of(expr, |position, value| !is_round_exponent(expr, position, value))
+}
+
+/// A hash of the formula's shape and of roughly where its inner constants start. The same shape
+/// from another start may reach another optimum, so it counts as another formula.
+fn fingerprint(expr: &Expr, parameters: &Parameters) -> u64 {
+    let word = |(position, node): (usize, &Node)| match *node {
+        Node::Const(value) if is_round_exponent(expr, position, value) => value.to_bits(),
+        Node::Const(_) => 0,
+        Node::Var(column) => 256 + u64::from(column),
+        Node::Op(op) => 1 + u64::from(op.opcode()),
+    };
+    // What is kept of a constant is its sign and its magnitude to a factor of 16, or of 2 where
+    // it may be a frequency.
+    let periodic = expr.nodes().iter().any(|node| matches!(node, Node::Op(Op::Sin | Op::Cos | Op::Tan)));
+    let dropped_bits = if periodic { 52 } else { 54 };
+    let inner = parameters.positions()[parameters.linear()..]
+        .iter()
+        .filter_map(|&position| expr.constant_at(position));
+    expr.nodes()
+        .iter()
+        .enumerate()
+        .map(word)
+        .chain(inner.map(|value| value.to_bits() >> dropped_bits))
+        .fold(0, mix)
+}

@@ -1,0 +1,79 @@
+//! Which formula to recommend: the one with the shortest description of itself and of the errors
+//! that it leaves, where the errors are those of rows left out of the fit.
+
+use evolute_core::{Expr, Influence, Node, Op, Parameters};
+
+use crate::snap::is_free;
+
+/// The share of the loss that a node must save, however many rows there are.
+const READING: f64 = 0.001;
+
+/// The errors if each row in turn were left out of the fit of the constants (Allen's PRESS).
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LeftOut {
+    pub loss: f64,
+    /// 3 for Gaussian errors, and more when a few rows make most of the loss.
+    pub kurtosis: f64,
+}
+
+/// The constants that count as fitted: the free ones, and high powers, which are round numbers
+/// only because the data cannot tell them from their neighbours.
+pub(crate) fn fitted(expr: &Expr) -> Parameters {
+    Parameters::of(expr, |position, value| {
+        is_free(value) || (expr.is_exponent(position) && value.abs() > 4.0)
+    })
+}
+
+impl LeftOut {
+    pub fn of(rows: &[Influence]) -> Self {
+        let squares = rows.iter().map(|row| (row.residual / (1.0 - row.leverage).max(1e-6)).powi(2));
+        let loss = squares.clone().sum::<f64>() / rows.len() as f64;
+        Self {
+            loss,
+            kurtosis: squares.map(|square| (square / loss).powi(2)).sum::<f64>() / rows.len() as f64,
+        }
+    }
+}
+
+/// What the choice needs to know of a formula.
+pub(crate) struct Entry<'a> {
+    pub expr: &'a Expr,
+    pub constants: Parameters,
+    /// Its left-out loss over the target's variance.
+    pub unexplained: f64,
+    pub kurtosis: f64,
+}
+
+/// The description length of each of `entries`, for a table of this shape. Less is better.
+pub(crate) fn lengths(entries: &[Entry<'_>], rows: usize, columns: usize) -> Vec<f64> {
+    let length = |entry: &Entry<'_>, trust: f64| entry.length(rows, columns, trust);
+    let best = entries.iter().min_by(|a, b| length(a, 1.0).total_cmp(&length(b, 1.0)));
+    // The log of a loss varies by (kurtosis - 1)/rows, so heavy tails make each row worth less.
+    let trust = best.map_or(1.0, |best| (4.0 / (best.kurtosis - 1.0)).abs().min(1.0));
+    entries.iter().map(|entry| length(entry, trust)).collect()
+}
+
+impl Entry<'_> {
+    /// Twice the description length in nats, which is the scale of chi-squared.
+    fn length(&self, rows: usize, columns: usize, trust: f64) -> f64 {
+        let spare = rows.saturating_sub(self.constants.count()).max(1) as f64;
+        // On many rows any gain is significant, and a node must also be worth reading.
+        structure(self.expr, &self.constants, columns)
+            + trust * (spare * self.unexplained.ln() + READING * (rows * self.expr.size()) as f64)
+    }
+}
+
+/// What it costs to pick this shape out of all that the search could try, in units of chi-squared.
+/// The more freely a part can bend to noise, the more it costs. Linear constants cost nothing
+/// here, because leaving rows out already charges for them.
+pub(crate) fn structure(expr: &Expr, constants: &Parameters, columns: usize) -> f64 {
+    let variable = 1.5 * (1.0 + columns as f64).ln();
+    let node = |node: &Node| match node {
+        Node::Var(_) => variable,
+        Node::Const(_) | Node::Op(Op::Add | Op::Sub | Op::Mul | Op::Neg) => 0.0,
+        Node::Op(Op::Div | Op::Pow | Op::Sqrt) => 4.0,
+        Node::Op(Op::Exp | Op::Log | Op::Log10) => 7.0,
+        Node::Op(_) => 12.0,
+    };
+    expr.nodes().iter().map(node).sum::<f64>() + 7.0 * (constants.count() - constants.linear()) as f64
+}
