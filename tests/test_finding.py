@@ -76,12 +76,13 @@ def test_weights_reach_the_constants(evolute, rng):
     assert fit["loss"] == pytest.approx(np.average((slope * x - y) ** 2, weights=weight), rel=1e-9)
 
 
-def test_few_rows_and_many_columns_do_about_as_well_as_ridge_regression(evolute):
+@pytest.mark.parametrize("decay", [0.7, 1.0])
+def test_few_rows_and_many_columns_do_about_as_well_as_ridge_regression(evolute, decay):
     ours, ridge = [], []
     for seed in range(6):
         rng = np.random.default_rng(seed)
         x = rng.normal(size=(2047, 13))
-        y = x @ (rng.normal(size=13) * 0.7 ** np.arange(13)) + rng.normal(0, 0.3, 2047)
+        y = x @ (rng.normal(size=13) * decay ** np.arange(13)) + rng.normal(0, 0.3, 2047)
         names = [f"x{column}" for column in range(13)]
         fit = evolute.fit({**dict(zip(names, x[:47].T, strict=True)), "y": y[:47]})
         predicted = by_numpy(fit["formula"], dict(zip(names, x[47:].T, strict=True)))
@@ -103,6 +104,36 @@ def test_a_pole_between_rows_is_kept_only_if_the_fit_is_exact(evolute, rng):
     noisy = evolute.fit({"x": x, "y": 1 / (x - 2) + rng.normal(0, 0.05, 60)}, generations=100)
     between = by_numpy(noisy["formula"], {"x": np.linspace(0, 4, 400_001)})
     assert np.abs(between).max() < 1000
+
+
+def test_a_good_formula_with_a_pole_is_mentioned(evolute, rng):
+    x = rng.uniform(-1, 1, 300)
+    table = evolute.table({"x": x, "y": 1 / x + rng.normal(0, 0.05, 300)})
+    assert "/x fits well" in evolute.run("fit", table, "--generations", 10).stderr
+    assert evolute.fit({"x": x, "y": np.round(1 / x, 4)})["formula"] == "1/x"
+
+
+def test_growth_over_calendar_years_is_found(evolute, rng):
+    year = np.arange(2000.0, 2025)
+    y = np.exp((year - 2000) / 5) * rng.normal(1, 0.01, 25)
+    assert evolute.fit({"year": year, "y": y}, generations=300)["r2"] > 0.999
+
+
+def test_a_target_far_from_zero_keeps_its_signal(evolute, rng):
+    x = rng.uniform(0, 10, 100)
+    assert evolute.fit({"x": x, "y": 1e12 + 0.1 * x + rng.normal(0, 0.01, 100)})["r2"] > 0.99
+
+
+def test_one_odd_row_in_a_large_table_does_not_cost_the_fit(evolute, rng):
+    x, z = rng.uniform(1, 5, (2, 40_000))
+    y = x * np.sqrt(z) + rng.normal(0, 0.01, 40_000)
+    z[12_345] = -1
+    assert evolute.fit({"x": x, "z": z, "y": y})["r2"] > 0.99
+
+
+def test_a_law_too_large_for_the_limit_is_not_called_exact(evolute):
+    x = np.arange(1.0, 30)
+    assert evolute.fit({"x": x, "y": 3 * x}, "--max-size", 2)["stop"] == "generations"
 
 
 def test_the_expected_error_is_honest(evolute, rng):

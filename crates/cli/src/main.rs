@@ -14,7 +14,7 @@ use clap::Parser;
 
 use arguments::{Arguments, Command};
 
-// The search allocates for every child, and takes a fifth longer with the system's allocator.
+// The search makes and frees many small vectors for every child, often on different threads.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -66,10 +66,7 @@ pub fn score(arguments: &Score, shared: &Shared) -> Result<(), Failure> {
             &json!({ "losses": scores.losses, "rows": scores.rows, "device": scores.device, "seconds": seconds }),
         )?);
     }
-    output::tell(
-        "note",
-        &format!("scored {} formulas on {} rows, on {}", scores.losses.len(), scores.rows, scores.device),
-    );
+    output::tell("note", &format!("scored on {} rows, on {}", scores.rows, scores.device));
     Ok(output::column("loss", scores.losses.into_iter().map(|loss| loss.unwrap_or(f64::NAN)))?)
 }
 

@@ -40,6 +40,10 @@ fn formulas_come_out_as_a_reader_would_write_them() {
         ("-6.283185307179586*x", "-2*pi*x"),
         ("0.3989422804014327*exp(-0.5*x**2)", "exp(-0.5*x**2)/sqrt(2*pi)"),
         ("x*(2/3)", "2*x/3"),
+        ("sqrt(4**x)", "2**x"),
+        ("where(x + 1 < 3, y, z)", "where(x < 2, y, z)"),
+        ("4*z*max(x/4, 1)", "z*max(x, 4)"),
+        ("-2*where(2*x < 3, 1, 5)", "where(x < 1.5, -2, -10)"),
         ("where(1 < 2, x, y)", "x"),
     ] {
         assert_eq!(show(&algebra().present(&read(text))), expected, "{text}");

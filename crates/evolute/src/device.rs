@@ -110,7 +110,7 @@ pub struct DeviceStatus {
 
 /// What can run on this machine, and why the rest cannot.
 pub fn devices() -> Vec<DeviceStatus> {
-    let description = format!("{}, {} threads", Cpu::best().level_name(), rayon::current_num_threads());
+    let description = format!("{}, threads: {}", Cpu::best().level_name(), rayon::current_num_threads());
     let mut all = vec![DeviceStatus { name: "cpu".to_owned(), available: true, description }];
     for api in Api::ALL {
         match evolute_gpu::devices(api) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use evolute_core::{Data, Expr, Precision, Problem, Program, parse};
+use evolute_core::{Data, Expr, Interval, Precision, Problem, Program, parse};
 use rayon::prelude::*;
 
 use crate::error::list;
@@ -106,6 +106,15 @@ pub fn score(
         target: columns[read.partition_point(|column| *column < target)],
         weights: None,
     };
+    let too_fine =
+        read.iter().zip(&columns).filter(|(_, values)| precision == Precision::F32 && needs_float64(values));
+    let too_fine: Vec<&str> = too_fine.map(|(&column, _)| table.columns()[column].name.as_str()).collect();
+    if !too_fine.is_empty() {
+        notes.push(format!(
+            "float32 cannot resolve {}, so losses may be wrong: use precision 64",
+            list(too_fine)
+        ));
+    }
     let backend = device.open(precision, exprs.iter().map(Expr::size).sum(), complete.rows, &mut notes)?;
     let start = Instant::now();
     let scorer = backend.load(data, precision).map_err(Error::backend)?;
@@ -121,6 +130,13 @@ pub fn score(
         );
     }
     Ok(Scores { losses, rows: complete.rows, device: backend.name(), elapsed: start.elapsed(), notes })
+}
+
+/// Whether in float32 a column would keep under three digits of its variation, or its square would be out of range.
+fn needs_float64(values: &[f64]) -> bool {
+    let Interval { low, high } = Interval::around(values.iter().copied());
+    let size = low.abs().max(high.abs());
+    (high > low && size > 1e4 * (high - low)) || (size > 0.0 && !(1e-18..1e18).contains(&size))
 }
 
 /// The columns that `exprs` read, with `also`, and a compiler for data that has only those.

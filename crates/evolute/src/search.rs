@@ -177,6 +177,13 @@ impl Search {
             }
         };
         let inputs: Arc<[Input]> = inputs.iter().zip(columns).map(input).collect();
+        if let Some(evolute_gp::Formula { expr, loss }) = found.singular {
+            let text = Formula { expr, inputs: inputs.clone(), loss }.rounded(6);
+            let r2 = 1.0 - loss / variance;
+            notes.push(format!(
+                "{text} fits well (R2 {r2:.6}), but is left out: it has a pole between rows, and is not exact"
+            ));
+        }
         let training = Training {
             rows: complete.rows,
             variance,

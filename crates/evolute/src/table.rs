@@ -150,7 +150,7 @@ impl Table {
         let column = name.map_or(Ok(last), |name| self.find(name, "the target"))?;
         match &self.columns()[column] {
             Column { name, values: Values::Text { first_line, example } } => Err(Error::Table(format!(
-                "{}, line {first_line}: the target `{name}` holds text, such as `{example}`; name a numeric column as the target",
+                "{}, line {first_line}: the target `{name}` holds text, such as `{example}`; name a numeric column as the target, and separate columns by commas or tabs",
                 self.name()
             ))),
             _ => Ok(column),

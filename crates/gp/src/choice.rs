@@ -5,6 +5,8 @@ use evolute_core::{Expr, Influence, Node, Op, Parameters};
 
 use crate::snap::is_free;
 
+/// What a nat of choice among variables costs. It would be 2 if the columns were independent.
+const PER_NAT: f64 = 1.5;
 /// The share of the loss that a node must save, however many rows there are.
 const READING: f64 = 0.001;
 
@@ -25,8 +27,16 @@ pub(crate) fn fitted(expr: &Expr) -> Parameters {
 }
 
 impl LeftOut {
-    pub fn of(rows: &[Influence]) -> Self {
-        let squares = rows.iter().map(|row| (row.residual / (1.0 - row.leverage).max(1e-6)).powi(2));
+    pub fn of(rows: &[Influence], variance: f64) -> Self {
+        // A row that alone decides a constant could be anywhere in the target's range.
+        let square = |row: &Influence| {
+            if row.leverage < 1.0 - 1e-7 {
+                (row.residual / (1.0 - row.leverage)).powi(2)
+            } else {
+                4.0 * variance
+            }
+        };
+        let squares = rows.iter().map(square);
         let loss = squares.clone().sum::<f64>() / rows.len() as f64;
         Self {
             loss,
@@ -42,6 +52,8 @@ pub(crate) struct Entry<'a> {
     /// Its left-out loss over the target's variance.
     pub unexplained: f64,
     pub kurtosis: f64,
+    /// Whether it is a linear model, of which only the set of variables was chosen.
+    pub linear: bool,
 }
 
 /// The description length of each of `entries`, for a table of this shape. Less is better.
@@ -57,9 +69,16 @@ impl Entry<'_> {
     /// Twice the description length in nats, which is the scale of chi-squared.
     fn length(&self, rows: usize, columns: usize, trust: f64) -> f64 {
         let spare = rows.saturating_sub(self.constants.count()).max(1) as f64;
+        let shape = if self.linear {
+            let ways = |chosen: usize| ((columns - chosen) as f64 / (chosen + 1) as f64).ln();
+            PER_NAT * (0..self.expr.variables().count().min(columns)).map(ways).sum::<f64>()
+        } else {
+            structure(self.expr, &self.constants, columns)
+        };
+        // With few spare rows, some shape among so many fits by chance.
+        let shape = shape * rows as f64 / (spare - 1.0).max(0.5);
         // On many rows any gain is significant, and a node must also be worth reading.
-        structure(self.expr, &self.constants, columns)
-            + trust * (spare * self.unexplained.ln() + READING * (rows * self.expr.size()) as f64)
+        shape + trust * (spare * self.unexplained.ln() + READING * (rows * self.expr.size()) as f64)
     }
 }
 
@@ -67,7 +86,7 @@ impl Entry<'_> {
 /// The more freely a part can bend to noise, the more it costs. Linear constants cost nothing
 /// here, because leaving rows out already charges for them.
 pub(crate) fn structure(expr: &Expr, constants: &Parameters, columns: usize) -> f64 {
-    let variable = 1.5 * (1.0 + columns as f64).ln();
+    let variable = PER_NAT * (1.0 + columns as f64).ln();
     let node = |node: &Node| match node {
         Node::Var(_) => variable,
         Node::Const(_) | Node::Op(Op::Add | Op::Sub | Op::Mul | Op::Neg) => 0.0,

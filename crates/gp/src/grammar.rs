@@ -134,6 +134,15 @@ impl Grammar {
             let spread = self.spread(&inner, rng);
             return match choice - self.functions.len() {
                 0 if self.divides() => Expr::constant(1.0) / self.away_from_zero(inner, spread, rng),
+                1 if self.operators.has(Op::Pow) && rng.chance(0.3) => {
+                    // With `exp` there, a constant base would only be a second spelling of it.
+                    let base = if self.operators.has(Op::Exp) || rng.chance(0.5) {
+                        self.variable(rng)
+                    } else {
+                        Expr::constant(2.0)
+                    };
+                    base.apply(Op::Pow, &[&(inner * (rng.sign() / spread.size()))])
+                }
                 1 if self.operators.has(Op::Pow) => {
                     self.away_from_zero(inner, spread, rng).pow(rng.uniform(-2.0, 3.0))
                 }
@@ -152,7 +161,11 @@ impl Grammar {
             Op::Where => {
                 let other = self.tree(1, rng);
                 let test = self.variable(rng);
-                let threshold = Expr::constant(self.spread(&test, rng).example);
+                let threshold = if rng.chance(0.7) {
+                    Expr::constant(self.spread(&test, rng).example)
+                } else {
+                    self.variable(rng)
+                };
                 test.apply(Op::Less, &[&threshold]).apply(op, &[&inner, &other])
             }
             Op::Min | Op::Max => inner.apply(

@@ -3,8 +3,9 @@
 use evolute_core::{Backend, BackendError, Expr, Fit, Fitter, Precision, Scorer, Target};
 
 use crate::archive::Member;
+use crate::finish::Finisher;
 use crate::grammar::Grammar;
-use crate::rows::{Rows, exact_loss, rounding_loss, search_precision};
+use crate::rows::{Rows, Units, rounding_loss, search_precision};
 use crate::stress::Stress;
 use crate::{Host, Settings, Technique, child, choice, seeds};
 
@@ -23,8 +24,6 @@ pub(crate) struct Problem<'a> {
     pub probe: Box<dyn Fitter>,
     /// The rows that decide the archive.
     pub confirm: Box<dyn Fitter>,
-    /// The same rows in float64, which decide whether a fit is exact.
-    precise: Box<dyn Fitter>,
     pub power_law: Expr,
     pub linear_models: Vec<Expr>,
     /// The largest formula in parametrised form.
@@ -33,7 +32,8 @@ pub(crate) struct Problem<'a> {
     /// The loss that the search's rounding leaves.
     pub floor: f64,
     pub variance: f64,
-    exact_loss: f64,
+    units: &'a Units,
+    finisher: &'a Finisher<'a>,
     stress: Stress,
     cpu: &'a dyn Host,
     precision: Precision,
@@ -44,6 +44,8 @@ pub(crate) struct Problem<'a> {
 impl<'a> Problem<'a> {
     pub fn new(
         rows: &Rows,
+        units: &'a Units,
+        finisher: &'a Finisher<'a>,
         grammar: &Grammar,
         settings: &'a Settings,
         device: &dyn Backend,
@@ -52,7 +54,7 @@ impl<'a> Problem<'a> {
         let (count, precision) = (rows.count(), search_precision(rows));
         let fitter = |count: usize, precision| rows.first(count, |data| cpu.fitter(data, precision));
         let screened = if settings.uses(Technique::Sampling) { SCREEN_ROWS } else { count };
-        let precise = fitter(count, Precision::F64);
+        let (precise, target) = (fitter(count, Precision::F64), rows.all(Target::of));
         let most_constants = (count / 2).max(2);
         // Unfitted formulas are only ranked, for which float32 will do on a device without float64.
         let ranking = if device.supports(precision) { precision } else { Precision::F32 };
@@ -69,13 +71,13 @@ impl<'a> Problem<'a> {
                 &*precise,
                 (settings.max_size / 4).min(most_constants - 1),
             ),
-            precise,
             // A short formula has coefficients of 1 that its parametrised form writes out.
             max_size: settings.max_size.max((2 * settings.max_size + 2).min(24)),
             most_constants,
-            floor: rows.all(|data| rounding_loss(data, precision)),
-            variance: rows.all(|data| Target::of(data).variance()),
-            exact_loss: rows.all(exact_loss),
+            floor: rounding_loss(&target, precision),
+            variance: target.variance(),
+            units,
+            finisher,
             stress: Stress::new(rows, settings),
             cpu,
             precision,
@@ -103,12 +105,15 @@ impl<'a> Problem<'a> {
         fit.loss.max(self.floor) * handicap * if fit.pole { 2.0 } else { 1.0 }
     }
 
+    /// Whether `member` can be written in the table's own units.
+    pub fn can_restore(&self, member: &Member) -> bool {
+        self.finisher.can_hold(&self.units.restore(&member.expr))
+    }
+
     /// Whether `member` fits to rounding in float64, with too few constants to do so by interpolating.
     pub fn is_exact(&self, member: &Member) -> bool {
-        let parameters = child::parameters(&member.expr);
         member.loss <= 100.0 * self.floor
-            && self.rows >= parameters.count() + 2
-            && self.precise.fit_one(Fit { steps: 20, ..Fit::new(member.expr.clone(), parameters) }).loss
-                <= self.exact_loss
+            && self.rows >= child::parameters(&member.expr).count() + 2
+            && self.finisher.is_exact(self.units.restore(&member.expr))
     }
 }

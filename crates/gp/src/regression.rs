@@ -8,10 +8,10 @@ use evolute_core::{
     run,
 };
 
-use crate::finish::{Finalist, Formula, finish};
+use crate::finish::{Finalist, Finisher, Formula};
 use crate::grammar::Grammar;
 use crate::problem::Problem;
-use crate::rows::{Rows, Units};
+use crate::rows::{Rows, Units, witnesses};
 use crate::search::{State, TreeSearch};
 use crate::{Host, Settings, snap};
 
@@ -34,6 +34,8 @@ pub struct Regression {
     /// The rows that the search never saw, on which that was measured with constants fitted to the
     /// others. With none, it is from leaving out each row in turn, which is optimistic.
     pub held_out: usize,
+    /// A short formula that rivals the recommended one, but has a pole between rows.
+    pub singular: Option<Formula>,
     /// How the search ended.
     pub outcome: Outcome,
     /// How many different formulas had their constants fitted.
@@ -63,40 +65,59 @@ pub fn regress(
     observer: &mut dyn FnMut(Status) -> ControlFlow<()>,
 ) -> Result<Regression, BackendError> {
     let count = data.target.len();
-    let order = Rng::stream(settings.seed, &[]).sample(count, count.min(FINISH_ROWS));
-    let spare = if count < ROWS_TO_HOLD_OUT { 0 } else { order.len() / 10 };
-    let (training, held_out) = order.split_at(order.len() - spare);
-    let mut rows = Rows::gather(data, &training[..training.len().min(SEARCH_ROWS)]);
+    let [searched, training, held_out] = split(data, settings.seed);
+    let finisher =
+        Finisher::new(data, Rows::gather(data, &[&training[..], &held_out].concat()), settings, cpu);
+    let mut rows = Rows::gather(data, &searched);
     let units = Units::convert(&mut rows);
     let mut finalists = Vec::new();
     let (mut outcome, mut fitted) =
         (Outcome { stop: Stop::Exact, progress: Progress { generations: 0, elapsed: Duration::ZERO } }, 0);
     if Target::of(data).variance() > 0.0 {
         let grammar = Grammar::new(&rows, &settings.operators);
-        let problem = Problem::new(&rows, &grammar, settings, device, cpu)?;
+        let problem = Problem::new(&rows, &units, &finisher, &grammar, settings, device, cpu)?;
         let mut search = TreeSearch { problem: &problem, grammar: &grammar, state: State::default() };
         outcome = run(&mut search, less_the_finish(budget, count), |search, progress| {
             let loss = search.state.best.members().last().map_or(f64::INFINITY, |member| member.loss);
             observer(Status { progress, loss: units.restore_loss(loss), fitted: search.state.fitted })
         })?;
         fitted = search.state.fitted;
-        // The linear models keep every term: many weak effects together can beat a few strong ones.
-        let linear = problem.linear_models.iter().map(|expr| (expr, false));
-        let all = search.state.finalists().into_iter().map(|expr| (expr, true)).chain(linear);
-        finalists.extend(all.map(|(expr, snap)| Finalist { expr: units.restore(expr), snap }));
+        let linear = problem.linear_models.iter().map(|expr| (expr, true));
+        let all = search.state.finalists().into_iter().map(|expr| (expr, false)).chain(linear);
+        finalists.extend(all.map(|(expr, linear)| Finalist { expr: units.restore(expr), linear }));
     }
-    let finished = finish(finalists, data, &Rows::gather(data, &order), settings, cpu)?;
+    let finished = finisher.finish(finalists)?;
     let best = &finished.front[finished.recommended].expr;
-    let expected_loss =
-        if spare == 0 { finished.left_out } else { held_out_loss(best, data, training, held_out, cpu)? };
+    let expected_loss = if held_out.is_empty() {
+        finished.left_out
+    } else {
+        held_out_loss(best, data, &training, &held_out, cpu)?
+    };
     Ok(Regression {
         front: finished.front,
         recommended: finished.recommended,
         expected_loss,
-        held_out: spare,
+        held_out: held_out.len(),
+        singular: finished.singular,
         outcome,
         fitted,
     })
+}
+
+/// The rows for the search, in random order; more rows for fitting, which include those; and the
+/// rows that are held out.
+fn split(data: Data<'_>, seed: u64) -> [Vec<usize>; 3] {
+    let count = data.target.len();
+    let mut training = Rng::stream(seed, &[]).sample(count, count.min(FINISH_ROWS));
+    let spare = if count < ROWS_TO_HOLD_OUT { 0 } else { training.len() / 10 };
+    let mut held_out = training.split_off(training.len() - spare);
+    let mut searched = training[..training.len().min(SEARCH_ROWS)].to_vec();
+    for row in witnesses(data, &searched, count > 2 * SEARCH_ROWS) {
+        searched.push(row);
+        held_out.retain(|other| *other != row);
+        training.extend((!training.contains(&row)).then_some(row));
+    }
+    [searched, training, held_out]
 }
 
 /// The budget with time kept back for finishing on `rows` rows, but never more than half of it.

@@ -1,6 +1,7 @@
 //! Rows copied out of a table, and the change of units in which the search sees them.
 
 use evolute_core::{Data, Expr, Precision, Target};
+use rayon::prelude::*;
 
 /// Some rows of a table.
 pub(crate) struct Rows {
@@ -123,14 +124,32 @@ pub(crate) fn search_precision(rows: &Rows) -> Precision {
 }
 
 /// The loss that rounding alone leaves in `precision`: below it, one formula is as good as another.
-pub(crate) fn rounding_loss(data: Data<'_>, precision: Precision) -> f64 {
-    let target = Target::of(data);
+pub(crate) fn rounding_loss(target: &Target, precision: Precision) -> f64 {
     let epsilons = if precision == Precision::F32 { 8.0 } else { 1000.0 };
-    ((epsilons * precision.epsilon()).powi(2) * (target.variance() + target.mean().powi(2)))
-        .max(f64::MIN_POSITIVE)
+    let rounding = precision.epsilon() * f64::hypot(epsilons * target.variance().sqrt(), 8.0 * target.mean());
+    (rounding * rounding).max(f64::MIN_POSITIVE)
 }
 
-/// The loss of a formula that is exact, allowing for data that was written with 11 digits.
-pub(crate) fn exact_loss(data: Data<'_>) -> f64 {
-    rounding_loss(data, Precision::F64).max(1e-20 * Target::of(data).variance())
+/// Rows outside `sample` that could make a formula that is finite on it fail: those that give a
+/// column a sign, or a zero, that it lacks there. With `extremes`, each column's least and greatest too.
+pub(crate) fn witnesses(data: Data<'_>, sample: &[usize], extremes: bool) -> Vec<usize> {
+    let of_column = |column: &&[f64]| {
+        let least_by = |key: fn(f64) -> f64| {
+            (0..column.len()).min_by(|&a, &b| key(column[a]).total_cmp(&key(column[b])))
+        };
+        let new_sign = |row: usize| {
+            sample.iter().all(|&other| column[other].partial_cmp(&0.0) != column[row].partial_cmp(&0.0))
+        };
+        let rows = [least_by(|x| x), least_by(|x| -x), least_by(f64::abs)];
+        rows.into_iter()
+            .flatten()
+            .filter(|&row| {
+                new_sign(row) || (extremes && sample.iter().all(|&other| column[other] != column[row]))
+            })
+            .collect::<Vec<_>>()
+    };
+    let mut rows: Vec<usize> = data.columns.par_iter().flat_map_iter(of_column).collect();
+    rows.sort_unstable();
+    rows.dedup();
+    rows
 }

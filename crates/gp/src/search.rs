@@ -50,8 +50,12 @@ impl State {
     /// The formulas that are worth finishing.
     pub fn finalists(&self) -> Vec<&Expr> {
         let mut finalists = Vec::new();
+        let unrivalled = |member: &&Member| {
+            self.best.best_within(member.expr.size()).is_none_or(|rival| member.score < rival.score)
+        };
         let fronts = [&self.best].into_iter().chain(&self.frugal);
-        for member in fronts.flat_map(Front::members).chain(self.singular.members().last()) {
+        for member in fronts.flat_map(Front::members).chain(self.singular.members().iter().filter(unrivalled))
+        {
             if !finalists.contains(&&member.expr) {
                 finalists.push(&member.expr);
             }
@@ -164,8 +168,13 @@ impl TreeSearch<'_> {
     fn keep(&mut self, member: &Member, constants: usize, pole: bool) {
         let (niche, size) = (self.niche(&member.expr), member.expr.size());
         let state = &mut self.state;
+        let rival = state.archive.rival(niche, size).map_or(f64::INFINITY, |rival| rival.score);
+        let short = size <= SHORT && !pole && (1..=state.frugal.len()).contains(&constants);
+        if (member.score >= rival && !short) || !self.problem.can_restore(member) {
+            return;
+        }
         state.archive.offer(niche, member);
-        if size <= SHORT && !pole && (1..=state.frugal.len()).contains(&constants) {
+        if short {
             state.frugal[constants - 1].offer(member);
         }
         let record = if pole { &mut state.singular } else { &mut state.best }.offer(member);

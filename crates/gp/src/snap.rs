@@ -26,6 +26,7 @@ pub(crate) struct Snapper<'a> {
     pub rows: usize,
     /// The loss that rounding leaves.
     pub floor: f64,
+    pub variance: f64,
 }
 
 struct Move {
@@ -93,7 +94,8 @@ impl Snapper<'_> {
     /// On few rows, one or two with great leverage can make an exponent seem better known than it
     /// is. Leaving each row out shows whether it predicts better than a round one.
     fn predicts_as_well(&self, moved: &Fit, fit: &Fit, allowance: f64) -> bool {
-        let left_out = |fit: &Fit| LeftOut::of(&self.fitter.influence(&fit.expr, &fit.parameters)).loss;
+        let left_out =
+            |fit: &Fit| LeftOut::of(&self.fitter.influence(&fit.expr, &fit.parameters), self.variance).loss;
         self.rows <= FEW_ROWS && self.rows as f64 * (left_out(moved) / left_out(fit)).ln() <= allowance
     }
 

@@ -1,6 +1,6 @@
 //! Spells powers and quotients with the operators that the user allowed.
 
-use evolute_core::{Expr, Node, Op, small_power};
+use evolute_core::{Expr, Node, Op, reference};
 
 use crate::Operators;
 
@@ -9,37 +9,29 @@ use crate::Operators;
 pub(crate) fn respell(expr: &Expr, operators: &Operators) -> Expr {
     let mut stack: Vec<Expr> = Vec::new();
     for &node in expr.nodes() {
-        let mut arguments = stack.split_off(stack.len() - node.arity());
-        let Node::Op(op) = node else {
-            stack.push(Expr::new(vec![node]));
-            continue;
-        };
-        let first = arguments.remove(0);
-        let exponent = arguments.first().and_then(|second| second.constant_at(second.root()));
-        stack.push(match (op, exponent.and_then(small_power)) {
-            _ if operators.has(op) => first.apply(op, &arguments.iter().collect::<Vec<_>>()),
-            (Op::Sqrt | Op::Div, _)
-                if first.variables().chain(arguments.iter().flat_map(Expr::variables)).next().is_none() =>
-            {
-                Expr::constant(evolute_core::reference::value(
-                    &first.apply(op, &arguments.iter().collect::<Vec<_>>()),
-                    &[],
-                ))
-            }
-            (Op::Sqrt, _) => first.pow(0.5),
-            (Op::Div, _) if arguments[0].variables().next().is_none() => {
-                Expr::constant(evolute_core::reference::value(&arguments[0], &[]).recip()) * first
-            }
-            (Op::Div, _) => first * arguments.remove(0).pow(-1.0),
-            (Op::Pow, Some((n @ 1.., root))) => {
-                let whole = std::iter::repeat_n(first.clone(), if root { n / 2 } else { n } as usize);
-                whole
-                    .chain(root.then(|| first.apply(Op::Sqrt, &[])))
-                    .reduce(|a, b| a * b)
-                    .expect("a positive power")
-            }
-            _ => first.apply(op, &arguments.iter().collect::<Vec<_>>()),
+        let arguments = stack.split_off(stack.len() - node.arity());
+        let whole = Expr::new(arguments.iter().flat_map(Expr::nodes).copied().chain([node]).collect());
+        stack.push(match node {
+            Node::Op(op) if !operators.has(op) => without(op, arguments).unwrap_or(whole),
+            _ => whole,
         });
     }
     stack.swap_remove(0)
+}
+
+/// `op` of `arguments` in other words, if there are any.
+fn without(op: Op, arguments: Vec<Expr>) -> Option<Expr> {
+    let number = |expr: &Expr| expr.variables().next().is_none().then(|| reference::value(expr, &[]));
+    let (first, last) = (arguments.first()?.clone(), arguments.last()?.clone());
+    match (op, number(&first), number(&last)) {
+        (Op::Sqrt | Op::Div | Op::Pow, Some(a), Some(b)) => Some(Expr::constant(op.value([a, b, 0.0]))),
+        (Op::Sqrt, ..) => Some(first.pow(0.5)),
+        (Op::Div, _, Some(divisor)) => Some(Expr::constant(divisor.recip()) * first),
+        (Op::Div, ..) => Some(first * last.pow(-1.0)),
+        (Op::Pow, _, Some(exponent)) if exponent > 0.0 && (2.0 * exponent).fract() == 0.0 => {
+            let root = (exponent.fract() != 0.0).then(|| first.clone().apply(Op::Sqrt, &[]));
+            std::iter::repeat_n(first, exponent as usize).chain(root).reduce(|a, b| a * b)
+        }
+        _ => None,
+    }
 }

@@ -112,6 +112,9 @@ impl Term {
         for factor in &mut self.factors {
             match &mut factor.base {
                 Base::Call(Op::Exp, arguments) => arguments[0].scale(exponent),
+                Base::Call(Op::Pow, arguments) if arguments[0].as_number().is_some_and(|base| base > 0.0) => {
+                    arguments[1].scale(exponent)
+                }
                 _ => factor.exponent *= exponent,
             }
         }

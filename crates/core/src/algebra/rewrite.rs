@@ -1,6 +1,7 @@
 //! Other ways to write one normal form: factorised, multiplied out, or with its numbers moved.
 
 use super::normal_form::{Base, Factor, Sum, Term};
+use crate::Op;
 
 /// Multiplying out more terms than this is never a step towards a short formula.
 const MOST_TERMS: usize = 12;
@@ -62,6 +63,11 @@ impl Sum {
     pub(super) fn regauge(&mut self) {
         self.for_each_inner(Sum::regauge);
         for term in &mut self.terms {
+            for factor in term.factors.iter_mut().filter(|factor| factor.exponent == 1.0) {
+                if let Base::Call(op, arguments) = &mut factor.base {
+                    term.coefficient = trade(term.coefficient, *op, arguments);
+                }
+            }
             term.coefficient = round_to_unit(term.coefficient);
             for factor in &mut term.factors {
                 let Base::Group(sum) = &mut factor.base else { continue };
@@ -84,6 +90,41 @@ impl Sum {
                 }
             }
         }
+    }
+}
+
+/// Moves a number between a coefficient and the arguments of the function that it multiplies,
+/// where only one of the two is needed. Returns the coefficient that is left.
+fn trade(coefficient: f64, op: Op, arguments: &mut [Sum]) -> f64 {
+    match (op, arguments) {
+        (Op::Exp, [argument]) if argument.constant != 0.0 => {
+            argument.constant += coefficient.abs().ln();
+            coefficient.signum()
+        }
+        (Op::Where, [_, branches @ ..])
+            if branches.iter().flat_map(|sum| &sum.terms).all(|term| term.coefficient.abs() != 1.0) =>
+        {
+            branches.iter_mut().for_each(|branch| branch.scale(coefficient));
+            1.0
+        }
+        (Op::Pow, [base, exponent]) if base.terms.is_empty() && base.constant > 0.0 => {
+            let lead = exponent.terms.first().map_or(1.0, |term| term.coefficient.abs());
+            if base.constant.powf(lead).is_normal() {
+                base.constant = base.constant.powf(lead);
+                exponent.divide(lead);
+            }
+            coefficient
+        }
+        (Op::Min | Op::Max | Op::Less | Op::LessEqual, sides) => {
+            if op.is_comparison() && sides[1].constant != 0.0 {
+                sides[1].constant -= std::mem::take(&mut sides[0].constant);
+            }
+            let lead =
+                sides.iter().flat_map(|sum| &sum.terms).next().map_or(1.0, |term| term.coefficient.abs());
+            sides.iter_mut().for_each(|side| side.divide(lead));
+            if op.is_comparison() { coefficient } else { coefficient * lead }
+        }
+        _ => coefficient,
     }
 }
 
