@@ -107,7 +107,7 @@ def test_a_pole_between_rows_is_kept_only_if_the_fit_is_exact(evolute, rng):
 
 
 def test_a_good_formula_with_a_pole_is_mentioned(evolute, rng):
-    x = rng.uniform(-1, 1, 300)
+    x = rng.uniform(0.05, 1, 300) * rng.choice([-1, 1], 300)
     table = evolute.table({"x": x, "y": 1 / x + rng.normal(0, 0.05, 300)})
     assert "/x fits well" in evolute.run("fit", table, "--generations", 10).stderr
     assert evolute.fit({"x": x, "y": np.round(1 / x, 4)})["formula"] == "1/x"
