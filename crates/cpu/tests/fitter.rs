@@ -3,6 +3,7 @@
 use evolute_core::conformance::{random_columns, random_expr};
 use evolute_core::{
     Data, Differentiator, Expr, Fit, Fitter, Join, Op, Parameters, Precision, Probe, Rng, parse, reference,
+    small_power,
 };
 use evolute_cpu::Cpu;
 
@@ -10,8 +11,9 @@ fn read(text: &str) -> Expr {
     parse(text, |name| ["a", "b", "c"].iter().position(|known| *known == name)).unwrap()
 }
 
+/// Every constant but round exponents, by which a power of a negative number has no derivative.
 fn all(expr: &Expr) -> Parameters {
-    Parameters::of(expr, |_, _| true)
+    Parameters::of(expr, |position, value| !(expr.is_exponent(position) && small_power(value).is_some()))
 }
 
 fn fit(fitter: &dyn Fitter, text: &str) -> Fit {
