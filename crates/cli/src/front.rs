@@ -31,7 +31,7 @@ pub fn write(out: &mut dyn Write, fit: &Fit) -> io::Result<()> {
     }
     let method = match training.held_out_rows {
         0 => "leaving out each row in turn, which is optimistic".to_owned(),
-        rows => format!("on {rows} rows that the search never saw"),
+        rows => format!("checked on {rows} rows that the search never saw"),
     };
     match training.expected_loss {
         Some(loss) => writeln!(out, "\nExpected RMSE on new rows: {} ({method}).", brief(loss.sqrt()))?,

@@ -20,8 +20,7 @@ pub fn observer() -> impl FnMut(Progress) -> ControlFlow<()> {
     if let Err(error) = handled {
         crate::output::tell("note", &format!("Ctrl-C will lose the search: {error}"));
     }
-    let style =
-        ProgressStyle::with_template("{bar:20} {elapsed:>3} {wide_msg}").expect("the template is valid");
+    let style = ProgressStyle::with_template("{bar:16} {elapsed:>3} {msg}").expect("the template is valid");
     let bar = ProgressBar::new(STEPS as u64).with_style(style).with_finish(ProgressFinish::AndClear);
     let mut next = Duration::ZERO;
     move |progress| {

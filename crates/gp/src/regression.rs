@@ -31,8 +31,8 @@ pub struct Regression {
     pub recommended: usize,
     /// The loss to expect of that member on new rows.
     pub expected_loss: f64,
-    /// The rows that the search never saw, on which that was measured with constants fitted to the
-    /// others. With none, it is from leaving out each row in turn, which is optimistic.
+    /// The rows that the search never saw, on which that was checked with constants fitted to the
+    /// others. With none, it is only from leaving out each row in turn, which is optimistic.
     pub held_out: usize,
     /// A short formula that rivals the recommended one, but has a pole between rows.
     pub singular: Option<Formula>,
@@ -88,11 +88,10 @@ pub fn regress(
     }
     let finished = finisher.finish(finalists)?;
     let best = &finished.front[finished.recommended].expr;
-    let expected_loss = if held_out.is_empty() {
-        finished.left_out
-    } else {
-        held_out_loss(best, data, &training, &held_out, cpu)?
-    };
+    // Each estimate can be too low: one is noisy on few rows, and the other ignores the search.
+    let measured =
+        if held_out.is_empty() { 0.0 } else { held_out_loss(best, data, &training, &held_out, cpu)? };
+    let expected_loss = measured.max(finished.left_out);
     Ok(Regression {
         front: finished.front,
         recommended: finished.recommended,
@@ -122,7 +121,7 @@ fn split(data: Data<'_>, seed: u64) -> [Vec<usize>; 3] {
 
 /// The budget with time kept back for finishing on `rows` rows, but never more than half of it.
 fn less_the_finish(budget: Budget, rows: usize) -> Budget {
-    let core_seconds = 6e-5 * rows.min(FINISH_ROWS) as f64 + 1.5e-6 * rows as f64;
+    let core_seconds = 6e-5 * rows.min(FINISH_ROWS) as f64 + 7e-7 * rows as f64;
     let finish = Duration::from_secs_f64(core_seconds / rayon::current_num_threads().min(8) as f64);
     let earlier =
         |deadline: Instant| deadline - finish.min(deadline.saturating_duration_since(Instant::now()) / 2);
