@@ -30,8 +30,6 @@ const FIRST_SEEDS: usize = 96;
 const SEEDS: usize = 4;
 /// Parents relaxed in each generation.
 const RELAXED: usize = 14;
-/// Long fits in each generation.
-const POLISHED: usize = 2;
 
 /// The names of the random streams.
 #[derive(Clone, Copy)]
@@ -42,7 +40,6 @@ enum Source {
     Broods,
     Relaxation,
     Rounding,
-    Polish,
 }
 
 /// One generation's view of the search.
@@ -181,27 +178,5 @@ impl Breeder<'_> {
         };
         let fitted = fits.par_iter().enumerate().filter(|(_, fit)| fit.loss.is_finite());
         fitted.flat_map_iter(rounded).filter_map(|expr| self.gate.admit(&expr)).collect()
-    }
-
-    /// Parents, and mutations of them, fitted to the end in float64. The few steps in float32 that
-    /// other children get stall in the narrow valleys of formulas such as `a*exp(b/(x + c))`.
-    pub fn polished(&self) -> Vec<Child> {
-        let slots = if self.archive.is_empty() { 0 } else { self.slots(Technique::Polish, POLISHED) };
-        let start = |slot| {
-            let rng = &mut self.stream(Source::Polish, slot);
-            let parent = self.parent(rng);
-            let fit = self
-                .gate
-                .within_limits(&if slot % 2 == 0 {
-                    parent.clone()
-                } else {
-                    variation::mutate(self.grammar, parent, rng)
-                })?
-                .fit;
-            Some(Fit { steps: 30, tolerance: 1e-4, ..fit })
-        };
-        let mut fits: Vec<Fit> = (0..slots).filter_map(start).collect();
-        self.problem.precise_screen.fit(&mut fits);
-        fits.into_iter().filter_map(|fit| self.gate.within_limits(&fit.expr)).collect()
     }
 }

@@ -23,18 +23,14 @@ pub(crate) struct Gate<'a> {
 impl Gate<'_> {
     /// The child that `bred` makes, if it is within the limits and new.
     pub fn admit(&self, bred: &Expr) -> Option<Child> {
-        self.within_limits(bred).filter(|child| !self.seen.contains(&child.fingerprint))
-    }
-
-    /// The child that `bred` makes, if it is within the limits.
-    pub fn within_limits(&self, bred: &Expr) -> Option<Child> {
         let expr = self.grammar.algebra.parametrise(bred)?;
         if expr.size() > self.largest || !self.grammar.operators.admit(expr.nodes()) {
             return None;
         }
         let parameters = parameters(&expr);
-        (parameters.count() <= self.most_constants)
-            .then(|| Child { fingerprint: fingerprint(&expr, &parameters), fit: Fit::new(expr, parameters) })
+        let fingerprint = fingerprint(&expr, &parameters);
+        let wanted = parameters.count() <= self.most_constants && !self.seen.contains(&fingerprint);
+        wanted.then(|| Child { fit: Fit::new(expr, parameters), fingerprint })
     }
 }
 

@@ -16,8 +16,6 @@ pub(crate) struct Problem<'a> {
     pub settings: &'a Settings,
     /// A few rows, on which every child is fitted.
     pub screen: Box<dyn Fitter>,
-    /// The same rows in float64.
-    pub precise_screen: Box<dyn Fitter>,
     /// The same rows, on the device that scores unfitted formulas.
     pub scorer: Box<dyn Scorer>,
     /// More rows, since a probe picks the best of many features and would pick noise.
@@ -61,7 +59,6 @@ impl<'a> Problem<'a> {
         Ok(Self {
             settings,
             screen: fitter(screened, precision),
-            precise_screen: fitter(screened, Precision::F64),
             scorer: rows.first(screened, |data| device.load(data, ranking))?,
             probe: fitter(PROBE_ROWS, precision),
             confirm: fitter(count, precision),

@@ -87,12 +87,12 @@ impl Search for TreeSearch<'_> {
             generation: state.generation,
             age: state.generation - state.started,
         };
-        let (mut children, polished) = (breeder.children()?, breeder.polished());
+        let mut children = breeder.children()?;
         if problem.settings.uses(Technique::Memory) {
             children.retain(|child| self.state.seen.insert(child.fingerprint));
         }
         self.state.fitted += children.len() as u64;
-        self.absorb(children.into_iter().chain(polished).map(|child| child.fit).collect())?;
+        self.absorb(children.into_iter().map(|child| child.fit).collect())?;
         self.state.generation += 1;
         if self.stagnant() && problem.settings.uses(Technique::Restarts) {
             (self.state.archive, self.state.started) = (Archive::default(), self.state.generation);

@@ -158,8 +158,6 @@ techniques! {
     Snapping "snapping",
     /// Marking down formulas that predict wildly just outside the data.
     Stress "stress",
-    /// Long fits in float64 of a few parents and children.
-    Polish "polish",
     /// A limit on size that starts low and grows.
     Growth "growth",
     /// Crossover.

@@ -1,9 +1,8 @@
 //! A stress test: what does a formula predict on rows a little stranger than any seen?
 //!
-//! The worst errors on new data come from one row, at a new extreme of a column or in a new
-//! combination of values, where a formula that fits well predicts nonsense. No loss shows that.
-//! About one new row in `n` is such a record, for each column, so made-up rows of these kinds
-//! give an estimate of the loss that they will add.
+//! The worst errors on new data come from one row at a new extreme of a column, where a formula
+//! that fits well predicts nonsense. No loss shows that. About one new row in `n` is such a record
+//! at each end of each column, so made-up records give an estimate of the loss that they will add.
 
 use evolute_core::{Backend, BackendError, Data, Expr, Interval, Precision, Program, Rng, Target};
 use rayon::prelude::*;
