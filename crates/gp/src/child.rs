@@ -35,8 +35,13 @@ impl Gate<'_> {
 }
 
 /// Whether the constant at `position` is a round exponent, which is structure and is not fitted.
-pub(crate) fn is_round_exponent(expr: &Expr, position: usize, value: f64) -> bool {
+fn is_round_exponent(expr: &Expr, position: usize, value: f64) -> bool {
     expr.is_exponent(position) && small_power(value).is_some()
+}
+
+/// Whether the node at `position` is a constant exponent that is not round, and so is fitted.
+pub(crate) fn is_fitted_exponent(expr: &Expr, position: usize) -> bool {
+    expr.is_exponent(position) && expr.constant_at(position).is_some_and(|value| small_power(value).is_none())
 }
 
 /// The constants that the search fits.

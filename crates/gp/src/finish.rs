@@ -64,7 +64,7 @@ pub(crate) struct Finisher<'a> {
     ranges: Vec<Interval>,
     algebra: Algebra,
     fitter: Box<dyn Fitter>,
-    target: Target,
+    pub target: Target,
     /// The loss that rounding leaves.
     floor: f64,
     /// The loss of an exact formula, allowing for data that was written with 11 digits.

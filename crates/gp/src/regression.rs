@@ -4,8 +4,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use evolute_core::{
-    Backend, BackendError, Budget, Data, Expr, Fit, Outcome, Precision, Program, Progress, Rng, Stop, Target,
-    run,
+    Backend, BackendError, Budget, Data, Expr, Fit, Outcome, Precision, Program, Progress, Rng, Stop, run,
 };
 
 use crate::finish::{Finalist, Finisher, Formula};
@@ -73,7 +72,7 @@ pub fn regress(
     let mut finalists = Vec::new();
     let (mut outcome, mut fitted) =
         (Outcome { stop: Stop::Exact, progress: Progress { generations: 0, elapsed: Duration::ZERO } }, 0);
-    if Target::of(data).variance() > 0.0 {
+    if finisher.target.variance() > 0.0 {
         let grammar = Grammar::new(&rows, &settings.operators);
         let problem = Problem::new(&rows, &units, &finisher, &grammar, settings, device, cpu)?;
         let mut search = TreeSearch { problem: &problem, grammar: &grammar, state: State::default() };

@@ -2,8 +2,9 @@
 //! every positive variable joins the product with a real exponent, the exponents are fitted, and
 //! then they are rounded.
 
-use evolute_core::{Expr, Node, Op, Rng, small_power};
+use evolute_core::{Expr, Node, Op, Rng};
 
+use crate::child::is_fitted_exponent;
 use crate::grammar::Grammar;
 use crate::variation::{edit, site};
 
@@ -75,14 +76,10 @@ pub(crate) fn roundings(grammar: &Grammar, fitted: &Expr, rng: &mut Rng) -> [Exp
         },
     ];
     rules.map(|rule| {
-        let is_fitted = |&position: &usize| {
-            fitted.is_exponent(position)
-                && fitted.constant_at(position).is_some_and(|exponent| small_power(exponent).is_none())
-        };
         // From the end, so that an edit moves no position that is still to come.
         (0..fitted.size())
             .rev()
-            .filter(is_fitted)
+            .filter(|&position| is_fitted_exponent(fitted, position))
             .fold(fitted.clone(), |expr, position| round_exponent(grammar, &expr, position, rule, rng))
     })
 }

@@ -1,7 +1,8 @@
 //! Crossover and the mutations. They work on any tree, and leave tidying to the simplifier.
 
-use evolute_core::{Expr, Node, Op, Rng, small_power};
+use evolute_core::{Expr, Node, Op, Rng};
 
+use crate::child::is_fitted_exponent;
 use crate::grammar::Grammar;
 
 /// Where a new constant term starts. It is solved for at once, but 0 would be simplified away.
@@ -152,7 +153,7 @@ fn hoist(_: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {
 }
 
 /// Puts a subtree's mean in its place.
-pub(crate) fn prune(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {
+fn prune(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {
     let root =
         [site(parent, rng), site(parent, rng)].into_iter().min_by_key(|&root| parent.span(root).len())?;
     Some(edit(parent, root, |subtree| Expr::constant(grammar.spread(&subtree, rng).mean)))
@@ -179,7 +180,7 @@ fn change_operator(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Ex
 
 /// Rounds a fitted exponent, or raises a factor to another power.
 fn change_exponent(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {
-    let fitted = |position, node| matches!(node, Node::Const(value) if parent.is_exponent(position) && small_power(value).is_none());
+    let fitted = |position, _| is_fitted_exponent(parent, position);
     if let Some(position) = random_node(parent, rng, fitted).filter(|_| rng.chance(0.7)) {
         let step = *rng.pick(&[0.5, 1.0]);
         return Some(crate::relaxation::round_exponent(
