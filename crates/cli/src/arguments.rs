@@ -45,6 +45,14 @@ pub enum Command {
     Score(Score),
     /// Give a formula's value on each row of a table
     Eval(Eval),
+    /// Write a saved model as code, a cell formula, LaTeX or ONNX
+    Export(crate::export::Arguments),
+    /// Find a formula's global minimum
+    Minimize(crate::minimize::Arguments),
+    /// Fit the parameters of your own formula to a table
+    Calibrate(crate::calibrate::Arguments),
+    /// Find a short round trip through points
+    Tour(crate::tour::Arguments),
     /// List what can run here, and why the rest cannot
     Devices,
 }
@@ -159,7 +167,7 @@ pub struct Eval {
     pub data: Data,
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub fn seconds(text: &str) -> Result<Duration, String> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration
         .filter(|duration| !duration.is_zero())

@@ -1,9 +1,8 @@
 //! The `fit` command.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
-use evolute::{Error, Fit, Formula, Search};
+use evolute::{Fit, Formula, Search};
 use serde_json::{Value, json};
 
 use crate::arguments::{self, Shared};
@@ -11,7 +10,7 @@ use crate::{Failure, front, output, progress};
 
 pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
     if let Some(out) = &arguments.out {
-        check_destination(out, &arguments.data.path)?;
+        output::check_destination(out, "the model", &[&arguments.data.path])?;
     }
     let start = Instant::now();
     let table = arguments.data.read()?;
@@ -44,21 +43,6 @@ fn search(arguments: &arguments::Fit, shared: &Shared) -> Search {
     let search = with(search, arguments.max_size, Search::max_size);
     let search = with(search, arguments.time, Search::time);
     with(search, arguments.generations, Search::generations)
-}
-
-/// Finds the usual mistakes in `--out` before the search, not after it.
-fn check_destination(out: &Path, data: &Path) -> Result<(), Error> {
-    let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let fault = if !folder.is_dir() {
-        format!("there is no folder {}", folder.display())
-    } else if out.exists() && !out.is_file() {
-        "it is not a plain file".to_owned()
-    } else if out.canonicalize().is_ok_and(|out| data.canonicalize().is_ok_and(|data| data == out)) {
-        "that would overwrite the table".to_owned()
-    } else {
-        return Ok(());
-    };
-    Err(Error::Option(format!("cannot save the model as {}: {fault}", out.display())))
 }
 
 fn to_json(fit: &Fit, reading: Duration) -> Value {

@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use evolute::Error;
 
 /// Writes a line to standard error. If that is closed, there is nobody to tell.
 pub fn tell(kind: &str, message: &impl Display) {
@@ -32,4 +35,20 @@ pub fn column(header: &str, values: impl IntoIterator<Item = f64>) -> io::Result
             if value.is_nan() { writeln!(out, "nan") } else { writeln!(out, "{value:?}") }
         })
     })
+}
+
+/// Finds the usual mistakes in a path for `what` before the work, not after it. It may not be one of `others`.
+pub fn check_destination(out: &Path, what: &str, others: &[&Path]) -> Result<(), Error> {
+    let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let resolved = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    let fault = if !folder.is_dir() {
+        format!("there is no folder {}", folder.display())
+    } else if out.exists() && !out.is_file() {
+        "it is not a plain file".to_owned()
+    } else if let Some(other) = others.iter().find(|other| resolved(other) == resolved(out)) {
+        format!("that would overwrite {}", other.display())
+    } else {
+        return Ok(());
+    };
+    Err(Error::Option(format!("cannot save {what} as {}: {fault}", out.display())))
 }

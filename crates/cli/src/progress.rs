@@ -10,8 +10,19 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 const STEPS: f64 = 1000.0;
 
-/// An observer for a search. The first Ctrl-C ends the search, and a second ends the process.
+/// An observer for a search for formulas.
 pub fn observer() -> impl FnMut(Progress) -> ControlFlow<()> {
+    let mut watch = watch();
+    move |progress| {
+        watch(progress.share, &|| {
+            format!("R2 {:.6}, {} formulas tried", progress.r2, progress.formulas_tried)
+        })
+    }
+}
+
+/// Shows the share of the budget that is spent and a message, and says whether to go on. The
+/// first Ctrl-C ends the search, and a second ends the process.
+pub fn watch() -> impl FnMut(f64, &dyn Fn() -> String) -> ControlFlow<()> {
     let handled = ctrlc::set_handler(|| {
         if INTERRUPTED.swap(true, Ordering::Relaxed) {
             std::process::exit(130);
@@ -23,14 +34,11 @@ pub fn observer() -> impl FnMut(Progress) -> ControlFlow<()> {
     let style = ProgressStyle::with_template("{bar:16} {elapsed:>3} {msg}").expect("the template is valid");
     let bar = ProgressBar::new(STEPS as u64).with_style(style).with_finish(ProgressFinish::AndClear);
     let mut next = Duration::ZERO;
-    move |progress| {
+    move |share, message| {
         if !bar.is_hidden() && bar.elapsed() >= next {
             next = bar.elapsed() + Duration::from_millis(100);
-            bar.set_position((progress.share * STEPS) as u64);
-            bar.set_message(format!(
-                "R2 {:.6}, {} formulas tried (Ctrl-C to stop)",
-                progress.r2, progress.formulas_tried
-            ));
+            bar.set_position((share * STEPS) as u64);
+            bar.set_message(format!("{} (Ctrl-C to stop)", message()));
         }
         if INTERRUPTED.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }

@@ -3,7 +3,7 @@
 //! On one backend a program's result depends on the program and the data alone: never on the
 //! number of threads, the rest of the batch, or how the work was split.
 
-use crate::{Op, Program, Scaling};
+use crate::{Fit, Loss, Op, Program, Scaling};
 
 /// The floating-point type in which programs run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,6 +49,21 @@ pub struct Data<'a> {
     pub target: &'a [f64],
     /// A positive, finite weight for each row, if the rows do not count alike.
     pub weights: Option<&'a [f64]>,
+    /// What a wrong prediction costs.
+    pub loss: Loss,
+}
+
+/// How a GPU runs the formulas that it scores.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Whichever should be faster for the batch.
+    #[default]
+    Auto,
+    /// One kernel reads each formula's instructions.
+    Interpret,
+    /// The formulas become kernel source, which is compiled.
+    Compile,
 }
 
 /// Why a backend could not do its work.
@@ -86,13 +101,32 @@ pub trait Backend: Send + Sync {
 
     /// Copies `data` to where the processor can score programs on it again and again.
     fn load(&self, data: Data<'_>, precision: Precision) -> Result<Box<dyn Scorer>, BackendError>;
+
+    /// Copies `data` to where the processor can fit constants to it again and again.
+    fn load_for_fitting(
+        &self,
+        data: Data<'_>,
+        precision: Precision,
+    ) -> Result<Box<dyn BatchFitter>, BackendError>;
+
+    /// How many formulas it takes to keep the processor busy fitting: 1 for a CPU, whatever its
+    /// threads. A search sizes itself by this, so it depends on the hardware alone.
+    fn width(&self) -> usize {
+        1
+    }
 }
 
 /// Data that a backend holds. A program that is not finite on every row has an infinite loss.
 pub trait Scorer: Send + Sync {
-    /// Each program's weighted mean squared error.
+    /// Each program's weighted mean loss.
     fn losses(&self, programs: &[Program]) -> Result<Vec<f64>, BackendError>;
 
-    /// Each program's best scale and offset, and the loss with them.
+    /// Each program's least-squares scale and offset, and the squared error with them.
     fn scalings(&self, programs: &[Program]) -> Result<Vec<Scaling>, BackendError>;
+}
+
+/// Data that a backend holds, to which it fits the constants of many formulas at once.
+pub trait BatchFitter: Send + Sync {
+    /// Runs each fit.
+    fn fit(&self, fits: &mut [Fit]) -> Result<(), BackendError>;
 }

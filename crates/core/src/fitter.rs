@@ -2,7 +2,7 @@
 
 use crate::{Data, Expr, NormalEquations, Parameters, Precision};
 
-/// A request to fit a formula's constants by least squares, and its result.
+/// A request to fit a formula's constants, and its result.
 #[derive(Clone, Debug)]
 pub struct Fit {
     /// The formula, whose constants are the starting point and are replaced by the result.
@@ -15,7 +15,7 @@ pub struct Fit {
     pub tolerance: f64,
     /// The fit is abandoned when its linear model promises no loss below this.
     pub bar: f64,
-    /// The weighted mean squared error at the end: infinite unless finite on every row.
+    /// The weighted mean loss at the end: infinite unless finite on every row.
     pub loss: f64,
     /// Whether at the end some divisor is zero on a row or has both signs over the rows.
     pub pole: bool,
@@ -99,7 +99,7 @@ pub trait Fitter: Send + Sync {
 /// One row's part in a fit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Influence {
-    /// Target less prediction, times the square root of the row's weight over the mean weight.
+    /// The residual of [`crate::Expansion`], times the square root of the row's weight over the mean weight.
     pub residual: f64,
     /// From 0 to 1. Leaving the row out of the fit would divide its residual by `1 - leverage`.
     pub leverage: f64,

@@ -20,7 +20,7 @@ const MOST_DAMPING: f64 = 1e6;
 /// A difference of sums is not trusted once it is below this share of the larger sum.
 const CANCELLATION: f64 = 1e-3;
 
-/// Runs `fit` on `rows`.
+/// Runs `fit` on `rows`, under the squared loss.
 pub fn levenberg_marquardt(rows: &mut impl LeastSquares, fit: &mut Fit) {
     let Fit { expr, parameters, .. } = fit;
     let (linear, count) = (parameters.linear(), parameters.count());
@@ -42,20 +42,61 @@ pub fn levenberg_marquardt(rows: &mut impl LeastSquares, fit: &mut Fit) {
             *change = point.values[index]
                 + *change * owner.map_or(1.0, |owner| point.values[owner] / point.solved[owner]);
         }
-        let next = store(expr, parameters, &trial).then(|| Point::at(rows, expr, parameters));
+        let next = parameters.store(expr, &trial).then(|| Point::at(rows, expr, parameters));
         match next {
             Some(next) if next.level < point.level => (point, damping) = (next, damping / 10.0),
             _ => damping = (damping * 10.0).max(0.1),
         }
     }
-    if !store(expr, parameters, &point.solved) {
-        store(expr, parameters, &point.values);
+    if !parameters.store(expr, &point.solved) {
+        parameters.store(expr, &point.values);
     }
     (fit.loss, fit.pole) = if point.level > fit.bar || !point.level.is_finite() {
         (point.level, false)
     } else {
         rows.assess(expr)
     };
+}
+
+/// Runs `fit` on `rows`, under the log loss. No solve for the linear constants is exact there, so
+/// every point is judged by its own loss, and a fit has `NEWTON_STEPS` steps more than it asks for.
+pub fn newton(rows: &mut impl LeastSquares, fit: &mut Fit) {
+    const NEWTON_STEPS: usize = 4;
+    /// The log loss flattens as a fit improves, so several steps give more than the first promises.
+    const FLATTENING: f64 = 2.0;
+    let Fit { expr, parameters, .. } = fit;
+    let linear = parameters.linear();
+    let count = if fit.steps == 0 { linear } else { parameters.count() };
+    let mut values = parameters.values(expr);
+    let mut equations = rows.linearise(expr);
+    // From a start that is worse than even odds the steps overshoot, and from even odds they do not.
+    if equations.loss().is_finite() && equations.loss() > std::f64::consts::LN_2 {
+        values[..linear].fill(0.0);
+        parameters.store(expr, &values);
+        equations = rows.linearise(expr);
+    }
+    let (mut damping, mut stride) = (FIRST_DAMPING, 1.0);
+    for _ in 0..fit.steps + NEWTON_STEPS {
+        let (loss, factor) = (equations.loss(), equations.damped(linear, damping));
+        let gain = factor.gain(count);
+        let blind = linear < count && values[..linear].contains(&0.0);
+        let finished = gain <= fit.tolerance * loss || (loss - FLATTENING * gain > fit.bar && !blind);
+        if !loss.is_finite() || finished || damping > MOST_DAMPING {
+            break;
+        }
+        let mut trial = values.clone();
+        trial.iter_mut().zip(factor.step(count)).for_each(|(value, change)| *value += stride * change);
+        match parameters.store(expr, &trial).then(|| rows.linearise(expr)) {
+            Some(next) if next.loss() < loss => {
+                (values, equations, damping, stride) = (trial, next, damping / 10.0, 1.0);
+            }
+            _ => (damping, stride) = ((damping * 10.0).max(0.1), stride / 3.0),
+        }
+    }
+    parameters.store(expr, &values);
+    let loss = equations.loss();
+    (fit.loss, fit.pole) =
+        if loss > fit.bar || !loss.is_finite() { (loss, false) } else { rows.assess(expr) };
 }
 
 /// A set of constants, and what solving for the linear ones would make of it.
@@ -70,7 +111,7 @@ impl Point {
     fn at(rows: &mut impl LeastSquares, expr: &mut Expr, parameters: &Parameters) -> Self {
         let mut point = Self::as_it_stands(rows, expr, parameters);
         for _ in 0..3 {
-            if point.level >= CANCELLATION * point.equations.loss() || !store(expr, parameters, &point.solved)
+            if point.level >= CANCELLATION * point.equations.loss() || !parameters.store(expr, &point.solved)
             {
                 break;
             }
@@ -81,8 +122,7 @@ impl Point {
 
     fn as_it_stands(rows: &mut impl LeastSquares, expr: &Expr, parameters: &Parameters) -> Self {
         let equations = rows.linearise(expr);
-        let values: Vec<f64> =
-            parameters.positions().iter().filter_map(|&position| expr.constant_at(position)).collect();
+        let values = parameters.values(expr);
         let mut solved = values.clone();
         let mut level = equations.loss();
         if level.is_finite() {
@@ -95,17 +135,4 @@ impl Point {
         }
         Self { values, equations, solved, level }
     }
-}
-
-/// Writes `values` into `expr`, unless one is not finite.
-fn store(expr: &mut Expr, parameters: &Parameters, values: &[f64]) -> bool {
-    let finite = values.iter().all(|value| value.is_finite());
-    if finite {
-        parameters
-            .positions()
-            .iter()
-            .zip(values)
-            .for_each(|(&position, &value)| expr.set_constant(position, value));
-    }
-    finite
 }

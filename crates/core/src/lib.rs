@@ -6,12 +6,14 @@
 //! [`conformance`] suite holds every backend to it.
 
 mod algebra;
+mod arrays;
 mod backend;
 pub mod conformance;
 mod expr;
 mod fitter;
 mod interval;
 mod levenberg_marquardt;
+mod loss;
 mod normal_equations;
 mod op;
 mod parameters;
@@ -22,13 +24,16 @@ mod random;
 pub mod reference;
 mod run;
 mod scaling;
+mod steps;
 
 pub use algebra::{Algebra, ClosedForm};
-pub use backend::{Backend, BackendError, Data, Precision, Scorer};
+pub use arrays::*;
+pub use backend::{Backend, BackendError, BatchFitter, Data, Mode, Precision, Scorer};
 pub use expr::{Expr, Node};
 pub use fitter::{Differentiator, Fit, Fitter, Influence, Join, Probe, Promise};
 pub use interval::Interval;
-pub use levenberg_marquardt::{LeastSquares, levenberg_marquardt};
+pub use levenberg_marquardt::{LeastSquares, levenberg_marquardt, newton};
+pub use loss::{Expansion, Loss};
 pub use normal_equations::{Cholesky, NormalEquations};
 pub use op::Op;
 pub use parameters::Parameters;
@@ -38,3 +43,4 @@ pub use program::{Instr, MAX_POWER, MAX_SLOTS, Operand, Program, small_power};
 pub use random::{Rng, mix};
 pub use run::{Budget, Outcome, Progress, Search, Stop, run};
 pub use scaling::{Moments, Scaling, Target};
+pub use steps::Steps;

@@ -3,7 +3,8 @@
 //! Evolved formulas often have redundant constants. So a constant whose column is, to rounding, a
 //! combination of earlier ones is dropped from the factor: it keeps its value, and no solve fails.
 
-/// `[J r]' [J r]` over the total weight, for a Jacobian `J` and residuals `r`.
+/// `[J r]' [J r]` over the total weight, for a Jacobian `J` and residuals `r`. Under any
+/// loss but the squared one, these are as in [`crate::Expansion`], and the loss stands for `r'r`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NormalEquations {
     order: usize,
@@ -36,7 +37,7 @@ impl NormalEquations {
         self.sums.iter_mut().zip(&other.sums).for_each(|(sum, more)| *sum += more);
     }
 
-    /// The mean squared residual, or infinity if it is not finite.
+    /// The loss, or infinity if it is not finite.
     #[inline]
     pub fn loss(&self) -> f64 {
         let loss = self.sums[self.sums.len() - 1];

@@ -8,6 +8,7 @@ pub struct Parameters {
     positions: Vec<usize>,
     /// For each constant that is not linear, the coefficient of the term that it lies in.
     owners: Vec<Option<usize>>,
+    copies: Vec<(usize, usize)>,
 }
 
 impl Parameters {
@@ -34,7 +35,66 @@ impl Parameters {
             );
         }
         positions.extend(inner.iter().map(|&(position, _)| position));
-        Self { positions, owners: inner.into_iter().map(|(_, owner)| owner).collect() }
+        Self { positions, owners: inner.into_iter().map(|(_, owner)| owner).collect(), copies: Vec::new() }
+    }
+
+    /// As [`Parameters::of`], but a subtree that is repeated is one reused value, so each constant
+    /// in it is one parameter. The parameter stands in the first of them, and has copies.
+    pub fn tied(expr: &Expr, free: impl Fn(usize, f64) -> bool) -> Self {
+        let nodes = expr.nodes();
+        let mut leaders: Vec<usize> = (0..nodes.len()).collect();
+        // A constant is in a repeated subtree exactly when the subtree of its parent is repeated.
+        let parents = expr.arguments().into_iter().enumerate().filter(|(root, arguments)| {
+            arguments[..nodes[*root].arity()].iter().any(|&argument| expr.constant_at(argument).is_some())
+        });
+        let spans: Vec<_> = parents.map(|(root, _)| expr.span(root)).collect();
+        for (index, span) in spans.iter().enumerate() {
+            if let Some(first) =
+                spans[..index].iter().find(|first| nodes[(*first).clone()] == nodes[span.clone()])
+            {
+                span.clone()
+                    .zip(first.clone())
+                    .for_each(|(copy, original)| leaders[copy] = leaders[original]);
+            }
+        }
+        let is_free = |position: usize| expr.constant_at(position).is_some_and(|value| free(position, value));
+        let copies: Vec<usize> = (0..nodes.len()).filter(|&at| leaders[at] != at && is_free(at)).collect();
+        let is_tied = |at: usize| copies.iter().any(|&copy| copy == at || leaders[copy] == at);
+        let mut parameters = Self::of(expr, |position, value| free(position, value) && !is_tied(position));
+        for &copy in &copies {
+            let index =
+                parameters.positions.iter().position(|at| *at == leaders[copy]).unwrap_or_else(|| {
+                    parameters.positions.push(leaders[copy]);
+                    parameters.owners.push(None);
+                    parameters.positions.len() - 1
+                });
+            parameters.copies.push((copy, index));
+        }
+        parameters
+    }
+
+    /// The position of each further copy of a parameter, and that parameter's index. It is never linear.
+    #[inline]
+    pub fn copies(&self) -> &[(usize, usize)] {
+        &self.copies
+    }
+
+    /// The present value of each parameter in `expr`.
+    pub fn values(&self, expr: &Expr) -> Vec<f64> {
+        self.positions.iter().filter_map(|&position| expr.constant_at(position)).collect()
+    }
+
+    /// Writes `values` into `expr`, unless one is not finite, and says whether it did.
+    pub fn store(&self, expr: &mut Expr, values: &[f64]) -> bool {
+        let finite = values.iter().all(|value| value.is_finite());
+        if finite {
+            self.positions
+                .iter()
+                .zip(values)
+                .for_each(|(&position, &value)| expr.set_constant(position, value));
+            self.copies.iter().for_each(|&(position, index)| expr.set_constant(position, values[index]));
+        }
+        finite
     }
 
     /// Where each constant stands in the formula.
@@ -56,7 +116,7 @@ impl Parameters {
     }
 
     /// The linear constant that multiplies the term in which the other constant `index` lies.
-    pub(crate) fn owner(&self, index: usize) -> Option<usize> {
+    pub fn owner(&self, index: usize) -> Option<usize> {
         self.owners[index - self.linear()]
     }
 }

@@ -4,7 +4,7 @@
 //! argument that needs more slots runs first (Sethi and Ullman's order), so a tree needs about
 //! log2(size) slots.
 
-use crate::{Expr, Node, Op};
+use crate::{Expr, Node, Op, Steps};
 
 /// The most slots that a program can use: enough for any tree of a million nodes.
 pub const MAX_SLOTS: usize = 32;
@@ -55,6 +55,30 @@ pub struct Program {
 impl Program {
     /// Compiles `expr`.
     pub fn compile(expr: &Expr) -> Self {
+        let mut program = Self { instructions: Vec::with_capacity(expr.size()), slots: 0, columns: 0 };
+        program.append(expr, u32::MAX, 0);
+        program
+    }
+
+    /// Compiles `expr` so that a repeated subtree is computed once, and kept in a slot.
+    pub fn sharing(expr: &Expr) -> Self {
+        let steps = Steps::of(std::slice::from_ref(expr), expr.variables().max().map_or(0, |last| last + 1));
+        // The largest tree needs 20 slots of its own.
+        if steps.shared.len() > MAX_SLOTS - 20 {
+            return Self::compile(expr);
+        }
+        let mut program =
+            Self { instructions: Vec::with_capacity(steps.size()), slots: steps.shared.len(), columns: 0 };
+        for (slot, step) in (0..).zip(&steps.shared) {
+            program.append(step, steps.columns as u32, slot);
+            program.instructions.push(Instr::Store(slot));
+        }
+        program.append(&steps.outputs[0], steps.columns as u32, steps.shared.len() as u8);
+        program
+    }
+
+    /// Adds the code of `expr`, using slots from `free` up. Its variables from `columns` on are slots.
+    fn append(&mut self, expr: &Expr, columns: u32, free: u8) {
         let mut shapes: Vec<Shape> = Vec::with_capacity(expr.size());
         for (position, node) in expr.nodes().iter().enumerate() {
             let mut shape = Shape { start: position, need: 0 };
@@ -75,11 +99,8 @@ impl Program {
             };
             shapes.push(shape);
         }
-        let program = Program { instructions: Vec::with_capacity(expr.size()), slots: 0, columns: 0 };
-        let mut compiler = Compiler { nodes: expr.nodes(), shapes, program };
-        compiler.emit(expr.root(), 0);
-        assert!(compiler.program.slots <= MAX_SLOTS, "the formula is far past the size limit");
-        compiler.program
+        Compiler { nodes: expr.nodes(), shapes, columns, program: self }.emit(expr.root(), free);
+        assert!(self.slots <= MAX_SLOTS, "the formula is far past the size limit");
     }
 
     /// The steps, in order.
@@ -133,7 +154,8 @@ struct Shape {
 struct Compiler<'a> {
     nodes: &'a [Node],
     shapes: Vec<Shape>,
-    program: Program,
+    columns: u32,
+    program: &'a mut Program,
 }
 
 impl Compiler<'_> {
@@ -212,6 +234,7 @@ impl Compiler<'_> {
     fn operand(&mut self, position: usize) -> Option<Operand> {
         match self.nodes[position] {
             Node::Const(value) => Some(Operand::Const(value)),
+            Node::Var(column) if column >= self.columns => Some(Operand::Slot((column - self.columns) as u8)),
             Node::Var(column) => {
                 self.program.columns = self.program.columns.max(column as usize + 1);
                 Some(Operand::Var(column))

@@ -3,7 +3,7 @@
 //! Raw sums of squares overflow and cancel in float32. So backends work on a [`Target`] that is
 //! scaled by a power of two and centred, and on predictions less a shift near their mean.
 
-use crate::{Data, Precision};
+use crate::{Data, Loss, Precision};
 
 /// The least-squares fit of `offset + scale * program` to the target.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,7 +47,7 @@ impl Target {
     pub fn of(data: Data<'_>) -> Self {
         let largest = |values: &[f64]| values.iter().fold(0.0, |most, value| value.abs().max(most));
         let exponent = largest(data.target).log2().round();
-        let extreme = exponent.is_finite() && exponent.abs() > 20.0;
+        let extreme = data.loss == Loss::Squared && exponent.is_finite() && exponent.abs() > 20.0;
         let unit = if extreme { (-exponent.clamp(-120.0, 120.0)).exp2() } else { 1.0 };
         let weight_unit = data.weights.map_or(1.0, largest);
         let weight = |row: usize| data.weights.map_or(1.0, |weights| weights[row] / weight_unit);
@@ -83,7 +83,7 @@ impl Target {
         weight / self.weight_unit
     }
 
-    /// The loss, from the sum over rows of `weight * (prediction * unit - y * unit)**2`.
+    /// The loss, from the sum over rows of `weight` times the loss of `prediction * unit` for `y * unit`.
     pub fn loss(&self, squared_errors: f64) -> f64 {
         let loss = squared_errors / self.total_weight / self.unit / self.unit;
         if loss.is_finite() { loss } else { f64::INFINITY }

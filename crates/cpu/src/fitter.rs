@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use evolute_core::{
-    Data, Expr, Fit, Fitter, Influence, Join, LeastSquares, NormalEquations, Parameters, Probe, Promise,
-    levenberg_marquardt,
+    Data, Expr, Fit, Fitter, Influence, Join, LeastSquares, Loss, NormalEquations, Parameters, Probe,
+    Promise, levenberg_marquardt, newton,
 };
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use crate::buffer::{Buffer, pack, pack_weights};
 use crate::gram::Gram;
 use crate::level::{Isa, vectorized};
+use crate::log_loss;
 use crate::operators::lanes;
 use crate::real::{Real, Vector};
 use crate::tape::{CHUNK, Lanes, Tape};
@@ -28,6 +29,7 @@ pub(crate) struct Chunks<S, T> {
     values: Buffer<T>,
     columns: usize,
     rows: usize,
+    loss: Loss,
 }
 
 impl<S: Isa, T: Real> Chunks<S, T> {
@@ -45,7 +47,7 @@ impl<S: Isa, T: Real> Chunks<S, T> {
             }
             pack_weights(weights, data, index * CHUNK, |weight| (weight / largest / total).sqrt());
         });
-        Self { simd, values, columns, rows }
+        Self { simd, values, columns, rows, loss: data.loss }
     }
 
     fn count(&self) -> usize {
@@ -62,8 +64,9 @@ impl<S: Isa, T: Real> Chunks<S, T> {
             tape: Tape::default(),
             gram: Gram::default(),
             residual: Buffer::zeros(CHUNK),
+            seed: Buffer::zeros(CHUNK),
             probed: Default::default(),
-            positions: Vec::new(),
+            parameters: Parameters::default(),
         }
     }
 }
@@ -74,8 +77,11 @@ impl<S: Isa, T: Real> Fitter for Chunks<S, T> {
         fits.par_iter_mut().with_max_len(longest).for_each_init(
             || self.workspace(),
             |workspace, fit| {
-                workspace.record(&fit.expr, fit.parameters.positions(), None);
-                levenberg_marquardt(workspace, fit);
+                workspace.record(&fit.expr, &fit.parameters, None);
+                match self.loss {
+                    Loss::Squared => levenberg_marquardt(workspace, fit),
+                    Loss::Logistic => newton(workspace, fit),
+                }
             },
         );
     }
@@ -101,13 +107,13 @@ impl<S: Isa, T: Real> Fitter for Chunks<S, T> {
 
     fn linearise(&self, expr: &Expr, parameters: &Parameters) -> NormalEquations {
         let mut workspace = self.workspace();
-        workspace.record(expr, parameters.positions(), None);
+        workspace.record(expr, parameters, None);
         workspace.linearise(expr)
     }
 
     fn influence(&self, expr: &Expr, parameters: &Parameters) -> Vec<Influence> {
         let mut workspace = self.workspace();
-        workspace.record(expr, parameters.positions(), None);
+        workspace.record(expr, parameters, None);
         let factor = workspace.linearise(expr).factor();
         workspace.tape.set_constants(self.simd, expr);
         let mut gradient = vec![0.0; parameters.count()];
@@ -133,16 +139,19 @@ struct Workspace<'a, S, T> {
     tape: Tape<T>,
     gram: Gram<T>,
     residual: Buffer<T>,
+    /// What the Jacobian's rows are multiplied by, under the log loss.
+    seed: Buffer<T>,
     /// A probe's new columns, and their products with the old.
     probed: (Buffer<T>, Gram<T>),
-    positions: Vec<usize>,
+    parameters: Parameters,
 }
 
 impl<S: Isa, T: Real> Workspace<'_, S, T> {
-    fn record(&mut self, expr: &Expr, positions: &[usize], probed: Option<usize>) {
-        self.positions.clear();
-        self.positions.extend(positions);
-        self.tape.record(expr, positions.iter().copied().chain(probed));
+    fn record(&mut self, expr: &Expr, parameters: &Parameters, probed: Option<usize>) {
+        self.parameters.clone_from(parameters);
+        let copies = parameters.copies().iter().map(|&(position, _)| position);
+        self.tape.record(expr, parameters.positions().iter().copied().chain(copies).chain(probed));
+        parameters.copies().iter().for_each(|&(_, index)| self.tape.separate(parameters.positions()[index]));
     }
 
     /// Runs the formula on one chunk, and returns that chunk's part of the loss.
@@ -152,6 +161,18 @@ impl<S: Isa, T: Real> Workspace<'_, S, T> {
         self.tape.forward(simd, chunk);
         let (predicted, [target, weight]) =
             (self.tape.values(expr.root(), chunk), chunk.last_chunk().expect("a target and weights"));
+        if self.data.loss == Loss::Logistic {
+            let losses = &mut self.residual[..CHUNK];
+            log_loss::losses(simd, predicted, target, &mut self.seed[..CHUNK], losses);
+            return vectorized!(simd, {
+                let mut sum = Vector::<S, T>::splat(simd, T::default());
+                lanes!(simd, losses, loss, w in weight => {
+                    sum = loss.mul_add(w * w, sum);
+                    loss
+                });
+                sum.reduce_sum().wide()
+            });
+        }
         vectorized!(simd, {
             let mut squares = Vector::<S, T>::splat(simd, T::default());
             lanes!(simd, &mut self.residual[..CHUNK], _, y in target, f in predicted, w in weight => {
@@ -163,12 +184,23 @@ impl<S: Isa, T: Real> Workspace<'_, S, T> {
         })
     }
 
-    /// Fills the residual and the adjoints for one chunk, and says whether the formula is finite on it.
-    fn differentiate(&mut self, expr: &Expr, index: usize) -> bool {
-        let finite = self.evaluate(expr, index).is_finite();
-        let chunk = self.data.chunk(index);
-        self.tape.backward(self.data.simd, chunk, &chunk[chunk.len() - 1]);
-        finite
+    /// Fills the residual and the adjoints for one chunk, and returns its part of the loss.
+    fn differentiate(&mut self, expr: &Expr, index: usize) -> f64 {
+        let loss = self.evaluate(expr, index);
+        let (simd, chunk) = (self.data.simd, self.data.chunk(index));
+        let [target, weight] = chunk.last_chunk().expect("a target and weights");
+        let seed = if self.data.loss == Loss::Logistic {
+            let (scores, roots) = (self.tape.values(expr.root(), chunk), &mut self.seed[..CHUNK]);
+            log_loss::expand(simd, scores, [target, weight], roots, &mut self.residual[..CHUNK]);
+            &self.seed.as_chunks().0[0]
+        } else {
+            weight
+        };
+        self.tape.backward(simd, chunk, seed);
+        if !self.parameters.copies().is_empty() {
+            self.tape.absorb(simd, &self.parameters);
+        }
+        loss
     }
 
     /// The columns of the Jacobian, and then the residual.
@@ -183,16 +215,18 @@ impl<S: Isa, T: Real> Workspace<'_, S, T> {
         chunks: Range<usize>,
         mut visit: impl FnMut(&Tape<T>, &[&Lanes<T>], usize),
     ) -> NormalEquations {
-        let (simd, count) = (self.data.simd, self.positions.len());
+        let (simd, count) = (self.data.simd, self.parameters.count());
         let mut equations = NormalEquations::new(count, T::PRECISION.epsilon());
         self.tape.set_constants(simd, expr);
         self.gram.reset::<S>(count + 1, count + 1, true);
+        let mut loss = 0.0;
         for index in chunks {
-            if !self.differentiate(expr, index) {
+            loss += self.differentiate(expr, index);
+            if !loss.is_finite() {
                 *equations.entry(count, count) = f64::INFINITY;
                 return equations;
             }
-            let columns = Self::columns(&self.tape, &self.positions, &self.residual);
+            let columns = Self::columns(&self.tape, self.parameters.positions(), &self.residual);
             self.gram.add(simd, &columns, &columns);
             visit(&self.tape, &columns, index);
         }
@@ -203,6 +237,9 @@ impl<S: Isa, T: Real> Workspace<'_, S, T> {
                 }
             }
         });
+        if self.data.loss != Loss::Squared {
+            *equations.entry(count, count) = loss;
+        }
         equations
     }
 
@@ -210,7 +247,7 @@ impl<S: Isa, T: Real> Workspace<'_, S, T> {
     /// the residual, after both lose their part in the span of the columns already there.
     fn probe(&mut self, probe: &Probe<'_>, features: &[Lanes<T>]) -> Vec<Promise> {
         let (data, simd, count) = (self.data, self.data.simd, probe.parameters.count());
-        self.record(probe.expr, probe.parameters.positions(), Some(probe.node));
+        self.record(probe.expr, &probe.parameters, Some(probe.node));
         let (mut joined, mut cross) = std::mem::take(&mut self.probed);
         joined.fit(probe.features.len() * CHUNK);
         let mut norms = vec![0.0; probe.features.len()];
@@ -271,7 +308,7 @@ impl<S: Isa, T: Real> LeastSquares for Workspace<'_, S, T> {
         }
         let recorded = || {
             let mut workspace = data.workspace();
-            workspace.record(expr, &self.positions, None);
+            workspace.record(expr, &self.parameters, None);
             workspace
         };
         let firsts = (0..chunks).into_par_iter().step_by(BLOCK_CHUNKS);
@@ -280,7 +317,7 @@ impl<S: Isa, T: Real> LeastSquares for Workspace<'_, S, T> {
                 workspace.block(expr, first..chunks.min(first + BLOCK_CHUNKS), |_, _, _| ())
             })
             .collect();
-        let mut total = NormalEquations::new(self.positions.len(), T::PRECISION.epsilon());
+        let mut total = NormalEquations::new(self.parameters.count(), T::PRECISION.epsilon());
         blocks.iter().for_each(|block| total.add(block));
         total
     }

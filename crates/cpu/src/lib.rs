@@ -1,18 +1,22 @@
 //! The SIMD backend: an interpreter that scores programs and a tape that fits constants, in
 //! float32 and float64, on the widest vectors that the processor has and on all of rayon's threads.
 
+mod arrays;
 mod buffer;
 mod elementary;
 mod fitter;
 mod gram;
 mod interpreter;
 mod level;
+mod log_loss;
 mod operators;
 mod real;
 mod scorer;
 mod tape;
 
-use evolute_core::{Backend, BackendError, Data, Differentiator, Fitter, Op, Precision, Program, Scorer};
+use evolute_core::{
+    Backend, BackendError, BatchFitter, Data, Differentiator, Fit, Fitter, Op, Precision, Program, Scorer,
+};
 
 use level::{Level, dispatch};
 
@@ -66,6 +70,23 @@ impl Backend for Cpu {
 
     fn load(&self, data: Data<'_>, precision: Precision) -> Result<Box<dyn Scorer>, BackendError> {
         Ok(dispatch!(self.level, precision, |simd, T| Box::new(scorer::Tiles::<_, T>::new(simd, data))))
+    }
+
+    fn load_for_fitting(
+        &self,
+        data: Data<'_>,
+        precision: Precision,
+    ) -> Result<Box<dyn BatchFitter>, BackendError> {
+        Ok(Box::new(Infallible(self.fitter(data, precision))))
+    }
+}
+
+struct Infallible(Box<dyn Fitter>);
+
+impl BatchFitter for Infallible {
+    fn fit(&self, fits: &mut [Fit]) -> Result<(), BackendError> {
+        self.0.fit(fits);
+        Ok(())
     }
 }
 

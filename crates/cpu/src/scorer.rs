@@ -3,13 +3,14 @@
 //! A block of rows stays in cache while a group of programs runs over it. Sums are kept in vectors
 //! within a block and in float64 between blocks, whose bounds and order are fixed.
 
-use evolute_core::{BackendError, Data, Moments, Program, Scaling, Scorer, Target};
+use evolute_core::{BackendError, Data, Loss, Moments, Program, Scaling, Scorer, Target};
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
 use crate::buffer::{Buffer, pack, pack_weights};
 use crate::interpreter::{Accumulator, Routine, VECTORS, load, scratch, store, tile_rows, unrolled};
 use crate::level::{Isa, vectorized};
+use crate::log_loss;
 use crate::real::{Real, Vector};
 
 const BLOCK_TILES: usize = 64;
@@ -30,6 +31,7 @@ pub(crate) struct Tiles<S, T> {
     /// Tiles before this one are full and unweighted, and skip the weights.
     first_weighted: usize,
     target: Target,
+    loss: Loss,
 }
 
 impl<S: Isa, T: Real> Tiles<S, T> {
@@ -50,7 +52,7 @@ impl<S: Isa, T: Real> Tiles<S, T> {
             }
         });
         let first_weighted = if data.weights.is_some() { 0 } else { rows / height };
-        Self { simd, values, columns, first_weighted, target }
+        Self { simd, values, columns, first_weighted, target, loss: data.loss }
     }
 
     fn stride(&self) -> usize {
@@ -62,7 +64,7 @@ impl<S: Isa, T: Real> Tiles<S, T> {
         load(self.simd, tile, ((self.columns + column) * tile_rows::<S, T>()) as u32)
     }
 
-    /// Each program's [`Moments`] if `SCALING`. Otherwise `squares` alone, of the errors.
+    /// Each program's [`Moments`] if `SCALING`. Otherwise `squares` alone, which is the sum of the losses.
     fn sums<const SCALING: bool>(&self, programs: &[Program]) -> Vec<Moments> {
         assert!(
             programs.iter().all(|program| program.columns() <= self.columns),
@@ -82,7 +84,11 @@ impl<S: Isa, T: Real> Tiles<S, T> {
                     for (routine, sums) in
                         routines.iter().zip(&mut sums).filter(|(_, sums)| sums.squares.is_finite())
                     {
-                        add(sums, self.block::<SCALING>(routine, block, sums.shift, &mut scratch));
+                        if SCALING || self.loss == Loss::Squared {
+                            add(sums, self.block::<SCALING>(routine, block, sums.shift, &mut scratch));
+                        } else {
+                            sums.squares += self.log_loss(routine, block, &mut scratch);
+                        }
                     }
                 }
                 sums
@@ -114,6 +120,28 @@ impl<S: Isa, T: Real> Tiles<S, T> {
             let total = total.reduce_sum().wide();
             if total > 0.0 { T::of(sum.reduce_sum().wide() * self.target.unit / total).wide() } else { 0.0 }
         })
+    }
+
+    /// The weighted sum of the log loss over one block.
+    fn log_loss(&self, routine: &Routine<'_, T>, block: usize, scratch: &mut [T]) -> f64 {
+        let (simd, stride, height) = (self.simd, self.stride(), tile_rows::<S, T>());
+        let (mut odds, mut losses) = (Buffer::<T>::zeros(height), Buffer::<T>::zeros(height));
+        let tile_loss = |tile: &[T]| {
+            run_to_scratch(simd, routine, tile, scratch);
+            let targets = &tile[(self.columns + SCALED_TARGET) * height..];
+            log_loss::losses(simd, scratch, targets, &mut odds[..height], &mut losses[..height]);
+            vectorized!(simd, {
+                let (losses, weights) = (load::<S, T>(simd, &losses, 0), self.extra(tile, WEIGHT));
+                let mut sum = Vector::<S, T>::splat(simd, T::default());
+                unrolled!(at => sum = losses[at].mul_add(weights[at], sum));
+                sum.reduce_sum().wide()
+            })
+        };
+        self.values[block * BLOCK_TILES * stride..]
+            .chunks_exact(stride)
+            .take(BLOCK_TILES)
+            .map(tile_loss)
+            .sum()
     }
 
     #[inline(never)]

@@ -4,7 +4,7 @@
 //! those whose derivative is wanted. A derivative that is infinite at a zero base counts as 0, so
 //! a row such as `x = 0` in `x**c` leaves the other rows to fit `c`.
 
-use evolute_core::{Expr, Node, Op, small_power};
+use evolute_core::{Expr, Node, Op, Parameters, small_power};
 use fearless_simd::prelude::*;
 
 use crate::buffer::Buffer;
@@ -26,6 +26,8 @@ struct Entry {
     wanted: bool,
     /// The node that holds this one's adjoint: an argument of a sum shares the sum's.
     adjoint: u32,
+    /// The node that holds the derivative that is given out, which for a tied constant is a total.
+    derivative: u32,
 }
 
 #[derive(Default)]
@@ -48,6 +50,7 @@ impl<T: Real> Tape<T> {
                 start: position as u32,
                 wanted: false,
                 adjoint: position as u32,
+                derivative: 0,
             };
             for argument in entry.arguments[..node.arity()].iter_mut().rev() {
                 *argument = entry.start - 1;
@@ -63,6 +66,7 @@ impl<T: Real> Tape<T> {
         }
         for position in (0..expr.size()).rev() {
             let Entry { node, arguments, adjoint, .. } = self.entries[position];
+            self.entries[position].derivative = adjoint;
             let sharing = match node {
                 Node::Op(Op::Add) => 2,
                 Node::Op(Op::Sub) => 1,
@@ -75,6 +79,27 @@ impl<T: Real> Tape<T> {
         self.values.fit(expr.size() * CHUNK);
         self.adjoints.fit(expr.size() * CHUNK);
         self.logs.fit(expr.size() * CHUNK);
+    }
+
+    /// Makes room for the constant at `position` to [`Tape::absorb`] others, since its adjoint may be shared.
+    pub fn separate(&mut self, position: usize) {
+        self.entries[position].derivative = (self.entries.len() + position) as u32;
+        self.adjoints.fit(2 * self.entries.len() * CHUNK);
+    }
+
+    /// Makes each tied constant's derivative the total over its copies, after [`Tape::backward`].
+    #[inline(never)]
+    pub fn absorb<S: Isa>(&mut self, simd: S, parameters: &Parameters) {
+        let (entries, adjoints) = (&self.entries, self.adjoints.as_chunks_mut::<CHUNK>().0);
+        let leader = |index: usize| entries[parameters.positions()[index]];
+        for &(_, index) in parameters.copies() {
+            adjoints[leader(index).derivative as usize] = adjoints[leader(index).adjoint as usize];
+        }
+        for &(copy, index) in parameters.copies() {
+            let more = adjoints[entries[copy].adjoint as usize];
+            let total = &mut adjoints[leader(index).derivative as usize];
+            vectorized!(simd, lanes!(simd, total, total, more in more => total + more));
+        }
     }
 
     /// Takes the present constants of the recorded formula.
@@ -100,7 +125,7 @@ impl<T: Real> Tape<T> {
     /// The derivative by a wanted node, after [`Tape::backward`].
     #[inline(always)]
     pub fn adjoint(&self, position: usize) -> &Lanes<T> {
-        &self.adjoints.as_chunks().0[self.entries[position].adjoint as usize]
+        &self.adjoints.as_chunks().0[self.entries[position].derivative as usize]
     }
 
     /// The roots of the subtrees that the formula divides by.

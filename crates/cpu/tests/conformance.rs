@@ -1,7 +1,7 @@
 //! The conformance suite on every SIMD level that this processor has.
 
 use evolute_core::conformance::{Effort, check, measure_error, random_columns, random_expr};
-use evolute_core::{Backend, Data, Op, Precision, Program, Rng};
+use evolute_core::{Backend, Data, Loss, Op, Precision, Program, Rng};
 use evolute_cpu::Cpu;
 
 const PRECISIONS: [Precision; 2] = [Precision::F32, Precision::F64];
@@ -32,7 +32,12 @@ fn the_vector_functions_keep_their_bounds_on_many_points() {
 fn sums_do_not_depend_on_the_number_of_threads() {
     let mut rng = Rng::stream(5, &[]);
     let columns = random_columns(&mut rng, 3, 300_000);
-    let data = Data { columns: &[&columns[0], &columns[1]], target: &columns[2], weights: None };
+    let data = Data {
+        columns: &[&columns[0], &columns[1]],
+        target: &columns[2],
+        weights: None,
+        loss: Loss::Squared,
+    };
     let ops = [Op::Add, Op::Mul, Op::Sin];
     let programs: Vec<_> = (0..70).map(|_| Program::compile(&random_expr(&mut rng, 9, &ops, 2))).collect();
     let on = |threads| {

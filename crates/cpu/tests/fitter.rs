@@ -2,8 +2,8 @@
 
 use evolute_core::conformance::{random_columns, random_expr};
 use evolute_core::{
-    Data, Differentiator, Expr, Fit, Fitter, Join, Op, Parameters, Precision, Probe, Rng, parse, reference,
-    small_power,
+    Data, Differentiator, Expr, Fit, Fitter, Join, Loss, Op, Parameters, Precision, Probe, Rng, parse,
+    reference, small_power,
 };
 use evolute_cpu::Cpu;
 
@@ -46,7 +46,12 @@ impl Table {
     fn fitter(&self, cpu: Cpu, precision: Precision, first: usize) -> Box<dyn Fitter> {
         let columns: Vec<&[f64]> = self.columns.iter().map(|column| &column[first..]).collect();
         cpu.fitter(
-            Data { columns: &columns, target: &self.target[first..], weights: Some(&self.weights[first..]) },
+            Data {
+                columns: &columns,
+                target: &self.target[first..],
+                weights: Some(&self.weights[first..]),
+                loss: Loss::Squared,
+            },
             precision,
         )
     }

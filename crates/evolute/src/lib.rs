@@ -15,20 +15,38 @@
 //! [`eval`] and [`score`] run formulas of your own on the same engine. Work is spread over the
 //! current [rayon] thread pool, and no result depends on its size.
 
+mod calibrate;
+mod chart;
 mod device;
 mod error;
-mod formulas;
+mod export;
+mod file;
+mod formula;
+mod kernel;
+mod minimize;
 mod model;
 mod model_file;
 mod names;
+mod report;
+mod scoring;
 mod search;
 mod table;
+mod tour;
 
+pub use calibrate::*;
 pub use device::{Device, DeviceStatus, devices};
 pub use error::Error;
-pub use evolute_core::{Precision, Stop};
-pub use formulas::{Scores, Values, eval, score};
-pub use model::{Formula, Input, Model, Training};
+pub use evolute_core::{Mode, Precision, Stop};
+pub use export::*;
+pub use file::write as write_file;
+pub use formula::Formula;
+pub use kernel::*;
+pub use minimize::*;
+pub use model::{Input, Kind, Model, Training};
+pub use report::*;
+pub use scoring::{Scores, Values, eval, score};
+pub use tour::*;
+
 pub use search::{Fit, Progress, Search};
 pub use table::Table;
 

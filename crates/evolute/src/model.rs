@@ -1,21 +1,61 @@
 //! A fitted model: a front of formulas over named inputs.
 
+use std::str::FromStr;
 use std::sync::Arc;
 
-use evolute_core::{Digits, Expr, print};
 use serde::{Deserialize, Serialize};
 
-use crate::{Device, Error, Table, Values, formulas};
+use crate::{Error, Formula};
 
 /// A front of formulas, each more accurate than every shorter one, with one recommended.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
-    pub(crate) target: String,
-    pub(crate) inputs: Arc<[Input]>,
+    pub(crate) schema: Arc<Schema>,
     /// In order of size. Never empty.
     pub(crate) front: Vec<Formula>,
     pub(crate) recommended: usize,
     pub(crate) training: Training,
+}
+
+/// What all the formulas of a model share.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Schema {
+    pub kind: Kind,
+    pub target: String,
+    /// Empty for a regression, and otherwise at least two.
+    pub classes: Vec<String>,
+    pub inputs: Vec<Input>,
+}
+
+/// A kind of model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Kind {
+    /// Formulas that are bred as trees.
+    #[default]
+    Tree,
+    /// Formulas that are bred as register programs, in which a value can be used again.
+    LinearGp,
+}
+
+impl Kind {
+    /// `tree` or `linear-gp`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Kind::Tree => "tree",
+            Kind::LinearGp => "linear-gp",
+        }
+    }
+}
+
+impl FromStr for Kind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = [Kind::Tree, Kind::LinearGp].into_iter().find(|kind| kind.name() == name);
+        found.ok_or_else(|| Error::Option(format!("unknown model `{name}`: choose tree or linear-gp")))
+    }
 }
 
 /// A column that the search could use.
@@ -38,8 +78,8 @@ pub struct Input {
 pub struct Training {
     /// The rows that were kept.
     pub rows: usize,
-    /// The target's weighted variance, which is the loss of predicting its mean.
-    pub variance: f64,
+    /// The loss of the best constant: the target's weighted variance, or the entropy of its classes.
+    pub baseline: f64,
     /// The loss to expect of the recommended formula on new rows, if that is finite.
     pub expected_loss: Option<f64>,
     /// The rows kept from the search for that estimate. With none, it is from leaving out each row in turn.
@@ -50,32 +90,47 @@ pub struct Training {
     pub generations: u64,
     /// The device that it ran on.
     pub device: String,
+    /// The operators that it could use, between commas.
+    pub operators: String,
+    /// The largest formula that it could use, for each class if there are classes.
+    pub max_size: usize,
+    /// The column of weights, if there was one.
+    pub weights: Option<String>,
+    /// Whether the rows were weighted so that every class counts alike.
+    pub balanced: bool,
+    /// Whether it started from another model's formulas, without which it cannot be repeated.
+    pub warm_start: bool,
+    /// Some generations, the first and last among them, each with the lowest loss until then on the
+    /// search's rows. At most 200.
+    pub history: Vec<(u64, f64)>,
 }
 
 impl Training {
-    /// The share of the target's variance that a formula with this loss explains.
+    /// The share of the baseline that a formula with this loss explains: R2, or McFadden's for classes.
     pub fn r2(&self, loss: f64) -> f64 {
-        if self.variance > 0.0 { 1.0 - loss / self.variance } else { 1.0 }
+        if self.baseline > 0.0 { 1.0 - loss / self.baseline } else { 1.0 }
     }
 }
 
-/// One member of a model's front.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Formula {
-    pub(crate) expr: Expr,
-    pub(crate) inputs: Arc<[Input]>,
-    pub(crate) loss: f64,
-}
-
 impl Model {
+    /// How its formulas were bred.
+    pub fn kind(&self) -> Kind {
+        self.schema.kind
+    }
+
+    /// The labels that it chooses among, in order. A regression has none.
+    pub fn classes(&self) -> &[String] {
+        &self.schema.classes
+    }
+
     /// The header of the column that it predicts.
     pub fn target(&self) -> &str {
-        &self.target
+        &self.schema.target
     }
 
     /// The columns that the search could use, in the table's order.
     pub fn inputs(&self) -> &[Input] {
-        &self.inputs
+        &self.schema.inputs
     }
 
     /// The formulas, shortest first.
@@ -101,53 +156,5 @@ impl Model {
     /// How it was fitted.
     pub fn training(&self) -> &Training {
         &self.training
-    }
-}
-
-impl Formula {
-    /// The formula in Python's syntax, with every digit of every constant.
-    pub fn text(&self) -> String {
-        self.print(Digits::All)
-    }
-
-    /// The formula with its constants rounded to `digits` significant digits, for reading.
-    pub fn rounded(&self, digits: usize) -> String {
-        self.print(Digits::Significant(digits.min(17)))
-    }
-
-    fn print(&self, digits: Digits) -> String {
-        print(&self.expr, &self.inputs.iter().map(|input| &input.name).collect::<Vec<_>>(), digits)
-    }
-
-    /// The number of operators, variables and constants.
-    pub fn size(&self) -> usize {
-        self.expr.size()
-    }
-
-    /// The weighted mean squared error on the training rows.
-    pub fn loss(&self) -> f64 {
-        self.loss
-    }
-
-    /// A prediction for each row of `table`, in float64. Columns are matched by header, and only
-    /// those that the formula reads need be there.
-    pub fn predict(&self, table: &Table, device: Device) -> Result<Values, Error> {
-        let place = |input: usize| table.headers().position(|header| header == self.inputs[input].column);
-        let mut missing: Vec<&str> = self
-            .expr
-            .variables()
-            .filter(|&input| place(input).is_none())
-            .map(|input| self.inputs[input].column.as_str())
-            .collect();
-        missing.sort_unstable();
-        missing.dedup();
-        if !missing.is_empty() {
-            return Err(table.missing(&missing, "the model"));
-        }
-        formulas::values(
-            &self.expr.renumber(|input| place(input).expect("no column is missing")),
-            table,
-            device,
-        )
     }
 }

@@ -3,14 +3,13 @@
 //! Every released version must stay readable. A reader ignores fields that it does not know, so a
 //! field may be added without a new version as long as no prediction depends on it.
 
-use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use atomic_write_file::AtomicWriteFile;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Formula, Input, Model, Training, names};
+use crate::model::Schema;
+use crate::{Error, Formula, Input, Kind, Model, Training, file, names};
 
 const FORMAT: &str = "evolute-model";
 const VERSION: u32 = 1;
@@ -22,17 +21,13 @@ struct Header {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Kind {
-    Tree,
-}
-
-#[derive(Serialize, Deserialize)]
 struct Version1 {
     format: String,
     version: u32,
     kind: Kind,
     target: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    classes: Vec<String>,
     inputs: Vec<Input>,
     front: Vec<Member>,
     /// A position in `front`, from 0.
@@ -42,8 +37,10 @@ struct Version1 {
 
 #[derive(Serialize, Deserialize)]
 struct Member {
-    formula: String,
+    parts: Vec<String>,
     loss: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    accuracy: Option<f64>,
 }
 
 impl Model {
@@ -52,13 +49,18 @@ impl Model {
         let file = Version1 {
             format: FORMAT.to_owned(),
             version: VERSION,
-            kind: Kind::Tree,
-            target: self.target.clone(),
-            inputs: self.inputs.to_vec(),
+            kind: self.kind(),
+            target: self.target().to_owned(),
+            classes: self.classes().to_vec(),
+            inputs: self.inputs().to_vec(),
             front: self
                 .front
                 .iter()
-                .map(|formula| Member { formula: formula.text(), loss: formula.loss })
+                .map(|formula| Member {
+                    parts: formula.parts(None),
+                    loss: formula.loss,
+                    accuracy: formula.accuracy,
+                })
                 .collect(),
             recommended: self.recommended,
             training: self.training.clone(),
@@ -73,13 +75,7 @@ impl Model {
 
     /// Writes the model file. Whatever happens, `path` then holds the old file or the whole new one.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        let path = path.as_ref();
-        let write = || {
-            let mut file = AtomicWriteFile::open(path)?;
-            file.write_all(self.to_json().as_bytes())?;
-            file.commit()
-        };
-        write().map_err(|source| Error::File { path: path.to_owned(), source })
+        file::write(path, self.to_json())
     }
 
     /// Reads a model file.
@@ -113,12 +109,27 @@ fn read(bytes: &[u8]) -> Result<Model, String> {
             )));
         }
     }
-    let inputs: Arc<[Input]> = file.inputs.as_slice().into();
-    let formula = |(index, member): (usize, &Member)| match evolute_core::parse(&member.formula, |name| {
-        columns.get(name).copied()
-    }) {
-        Ok(expr) => Ok(Formula { expr, inputs: inputs.clone(), loss: member.loss }),
-        Err(error) => Err(damaged(&format!("in formula {} of its front, {error}", index + 1))),
+    if file.classes.len() == 1 {
+        return Err(damaged(&"it has only one class"));
+    }
+    let count = if file.classes.len() > 2 { file.classes.len() } else { 1 };
+    let schema = Arc::new(Schema {
+        kind: file.kind,
+        target: file.target,
+        classes: file.classes,
+        inputs: file.inputs.clone(),
+    });
+    let formula = |(index, member): (usize, &Member)| {
+        let fault = |fault: &dyn std::fmt::Display| {
+            damaged(&format!("in formula {} of its front, {fault}", index + 1))
+        };
+        if member.parts.len() != count {
+            return Err(fault(&format!("there are {} parts and not {count}", member.parts.len())));
+        }
+        let parts =
+            member.parts.iter().map(|part| evolute_core::parse(part, |name| columns.get(name).copied()));
+        let parts = parts.collect::<Result<_, _>>().map_err(|error| fault(&error))?;
+        Ok(Formula { parts, schema: schema.clone(), loss: member.loss, accuracy: member.accuracy })
     };
     let front = file.front.iter().enumerate().map(formula).collect::<Result<Vec<_>, _>>()?;
     if file.recommended >= front.len() {
@@ -128,5 +139,5 @@ fn read(bytes: &[u8]) -> Result<Model, String> {
             front.len()
         )));
     }
-    Ok(Model { target: file.target, inputs, front, recommended: file.recommended, training: file.training })
+    Ok(Model { schema, front, recommended: file.recommended, training: file.training })
 }

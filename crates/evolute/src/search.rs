@@ -4,13 +4,14 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use evolute_core::{Budget, Data, Interval, Precision, Stop, Target};
+use evolute_core::{Budget, Data, Interval, Loss, Precision, Stop, Target};
 use evolute_cpu::Cpu;
 use evolute_gp::{Settings, UnknownName};
 use evolute_table::Values;
 
 use crate::error::list;
-use crate::{Device, Error, Formula, Input, Model, Table, Training};
+use crate::model::Schema;
+use crate::{Device, Error, Formula, Input, Kind, Model, Table, Training};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(10);
 const LARGEST_MAX_SIZE: usize = 500;
@@ -142,7 +143,7 @@ impl Search {
         )?;
         let columns: Vec<&[f64]> = complete.columns.iter().map(AsRef::as_ref).collect();
         let (columns, rest) = columns.split_at(inputs.len());
-        let data = Data { columns, target: rest[0], weights: rest.get(1).copied() };
+        let data = Data { columns, target: rest[0], weights: rest.get(1).copied(), loss: Loss::Squared };
         check_target(table, target, data.target)?;
 
         // Fitting constants, on the CPU, takes most of a generation, so no batch repays a GPU under `Auto`.
@@ -152,8 +153,12 @@ impl Search {
         let budget =
             Budget { deadline: time.and_then(|time| start.checked_add(time)), generations: self.generations };
         let variance = Target::of(data).variance();
+        let mut history = Vec::new();
         let mut report = |status: evolute_gp::Status| {
             let generations = status.progress.generations;
+            if history.len() < 200 && status.loss.is_finite() {
+                history.push((generations, status.loss));
+            }
             let by_time = time.map_or(0.0, |time| start.elapsed().div_duration_f64(time));
             let share =
                 by_time.max(self.generations.map_or(0.0, |most| generations as f64 / most as f64)).min(1.0);
@@ -176,9 +181,14 @@ impl Search {
                 max,
             }
         };
-        let inputs: Arc<[Input]> = inputs.iter().zip(columns).map(input).collect();
+        let schema = Arc::new(Schema {
+            kind: Kind::Tree,
+            target: table.columns()[target].name.clone(),
+            classes: Vec::new(),
+            inputs: inputs.iter().zip(columns).map(input).collect(),
+        });
         if let Some(evolute_gp::Formula { expr, loss }) = found.singular {
-            let text = Formula { expr, inputs: inputs.clone(), loss }.rounded(6);
+            let text = Formula { parts: vec![expr], schema: schema.clone(), loss, accuracy: None }.rounded(6);
             let r2 = 1.0 - loss / variance;
             notes.push(format!(
                 "{text} fits well (R2 {r2:.6}), but is left out: it has a pole between rows, and is not exact"
@@ -186,25 +196,37 @@ impl Search {
         }
         let training = Training {
             rows: complete.rows,
-            variance,
+            baseline: variance,
             expected_loss: found.expected_loss.is_finite().then_some(found.expected_loss),
             held_out_rows: found.held_out,
             seed: self.seed,
             generations: found.outcome.progress.generations,
             device: backend.name(),
+            operators: settings
+                .operators
+                .ops()
+                .iter()
+                .filter(|op| **op != evolute_core::Op::Neg)
+                .map(|op| op.name())
+                .collect::<Vec<_>>()
+                .join(","),
+            max_size: settings.max_size,
+            weights: weights.map(|column| table.columns()[column].name.clone()),
+            balanced: false,
+            warm_start: false,
+            history,
         };
         let front = found
             .front
             .into_iter()
-            .map(|formula| Formula { expr: formula.expr, inputs: inputs.clone(), loss: formula.loss })
+            .map(|formula| Formula {
+                parts: vec![formula.expr],
+                schema: schema.clone(),
+                accuracy: None,
+                loss: formula.loss,
+            })
             .collect();
-        let model = Model {
-            target: table.columns()[target].name.clone(),
-            inputs,
-            front,
-            recommended: found.recommended,
-            training,
-        };
+        let model = Model { schema, front, recommended: found.recommended, training };
         Ok(Fit {
             model,
             stop: found.outcome.stop,

@@ -1,6 +1,6 @@
 //! Rows copied out of a table, and the change of units in which the search sees them.
 
-use evolute_core::{Data, Expr, Precision, Target};
+use evolute_core::{Data, Expr, Loss, Precision, Target};
 use rayon::prelude::*;
 
 /// Some rows of a table.
@@ -32,6 +32,7 @@ impl Rows {
             columns: &columns,
             target: &self.target[..count],
             weights: self.weights.as_ref().map(|weights| &weights[..count]),
+            loss: Loss::Squared,
         })
     }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use evolute_core::conformance::{self, Effort};
-use evolute_core::{Backend, BackendError, Data, Op, Precision, Program, Scorer};
+use evolute_core::{Backend, BackendError, BatchFitter, Data, Op, Precision, Program, Scorer};
 
 use crate::device::Device;
 use crate::driver::Driver;
@@ -78,6 +78,10 @@ impl<D: Driver> Backend for Gpu<D> {
         }
     }
 
+    fn load_for_fitting(&self, _: Data<'_>, _: Precision) -> Result<Box<dyn BatchFitter>, BackendError> {
+        Err(BackendError::Unavailable(format!("{} cannot fit constants", self.name())))
+    }
+
     fn load(&self, data: Data<'_>, precision: Precision) -> Result<Box<dyn Scorer>, BackendError> {
         Ok(match precision {
             Precision::F32 => Box::new(GpuScorer::<D, f32>::new(&self.device, data)),
@@ -134,6 +138,10 @@ impl<D: Driver> Backend for Tested<D> {
         precision: Precision,
     ) -> Result<Vec<f64>, BackendError> {
         self.require(precision)?.evaluate(programs, columns, rows, precision)
+    }
+
+    fn load_for_fitting(&self, _: Data<'_>, _: Precision) -> Result<Box<dyn BatchFitter>, BackendError> {
+        Err(BackendError::Unavailable(format!("{} cannot fit constants", self.name())))
     }
 
     fn load(&self, data: Data<'_>, precision: Precision) -> Result<Box<dyn Scorer>, BackendError> {

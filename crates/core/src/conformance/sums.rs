@@ -45,7 +45,10 @@ fn compare(
     let programs = compile(exprs);
     let scorer = suite
         .backend
-        .load(Data { columns: &slices(columns), target, weights }, suite.precision)
+        .load(
+            Data { columns: &slices(columns), target, weights, loss: crate::Loss::Squared },
+            suite.precision,
+        )
         .map_err(|error| error.to_string())?;
     let losses = scorer.losses(&programs).map_err(|error| error.to_string())?;
     let scalings = scorer.scalings(&programs).map_err(|error| error.to_string())?;

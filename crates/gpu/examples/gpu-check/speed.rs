@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use evolute_core::conformance::{random_columns, random_expr};
-use evolute_core::{Backend, BackendError, Data, Expr, Op, Precision, Program, Rng, reference};
+use evolute_core::{Backend, BackendError, Data, Expr, Loss, Op, Precision, Program, Rng, reference};
 use evolute_gpu::{DeviceInfo, Options};
 
 use crate::checks::{ARITHMETIC, open};
@@ -42,7 +42,8 @@ fn rates(backend: &dyn Backend, ops: &[Op], formulas: usize, rows: usize) -> Res
     let mut rng = Rng::stream(4, &[rows as u64]);
     let columns = random_columns(&mut rng, COLUMNS + 1, rows);
     let columns: Vec<&[f64]> = columns.iter().map(Vec::as_slice).collect();
-    let data = Data { columns: &columns[..COLUMNS], target: columns[COLUMNS], weights: None };
+    let data =
+        Data { columns: &columns[..COLUMNS], target: columns[COLUMNS], weights: None, loss: Loss::Squared };
     let formula = |_| {
         let size = 5 + 2 * rng.below(26);
         random_expr(&mut rng, size, ops, COLUMNS)

@@ -1,7 +1,7 @@
 //! The checks that a device must pass, shared by the tests and by `gpu-check`.
 
 use evolute_core::conformance::{self, Effort, random_columns, random_expr};
-use evolute_core::{Backend, BackendError, Data, Expr, Op, Precision, Program, Rng, Scaling};
+use evolute_core::{Backend, BackendError, Data, Expr, Loss, Op, Precision, Program, Rng, Scaling};
 use evolute_gpu::{DeviceInfo, Options};
 
 /// Room for one chunk of a narrow table in float32, and for none in float64.
@@ -31,7 +31,8 @@ pub fn ignores_batch_and_split(device: &DeviceInfo, options: Options, rows: usiz
     let mut rng = Rng::stream(1, &[]);
     let columns = random_columns(&mut rng, 5, rows);
     let columns: Vec<&[f64]> = columns.iter().map(Vec::as_slice).collect();
-    let data = Data { columns: &columns[..3], target: columns[3], weights: Some(columns[4]) };
+    let data =
+        Data { columns: &columns[..3], target: columns[3], weights: Some(columns[4]), loss: Loss::Squared };
     let cheap = [ARITHMETIC, ARITHMETIC, &[Op::Min, Op::Abs, Op::Sqrt, Op::Where]].concat();
     let plain: Vec<Program> =
         (0..100).map(|size| Program::compile(&random_expr(&mut rng, size, &cheap, 3))).collect();

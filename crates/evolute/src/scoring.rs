@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use evolute_core::{Data, Expr, Interval, Precision, Problem, Program, parse};
+use evolute_core::{Data, Expr, Interval, Loss, Precision, Problem, Program, parse};
 use rayon::prelude::*;
 
 use crate::error::list;
@@ -39,20 +39,22 @@ pub struct Scores {
 
 /// The value of `formula` on each row, in float64.
 pub fn eval(formula: &str, table: &Table, device: Device) -> Result<Values, Error> {
-    values(&Reader::new(table).read(formula).map_err(Error::Formula)?, table, device)
+    values(&[Reader::new(table).read(formula).map_err(Error::Formula)?], table, device)
 }
 
-/// The values of a formula over the columns of `table`.
-pub(crate) fn values(expr: &Expr, table: &Table, device: Device) -> Result<Values, Error> {
-    let (read, compact) = compacted(std::slice::from_ref(expr), table, None);
+/// The values of formulas over the columns of `table`: all of the first one's, then the next's.
+pub(crate) fn values(exprs: &[Expr], table: &Table, device: Device) -> Result<Values, Error> {
+    let (read, compact) = compacted(exprs, table, None);
     let columns = read.iter().map(|&column| table.numbers(column)).collect::<Result<Vec<_>, _>>()?;
     let mut notes = Vec::new();
-    let backend = device.open(Precision::F64, expr.size(), table.rows(), &mut notes)?;
-    let mut values =
-        backend.evaluate(&[compact(expr)], &columns, table.rows(), Precision::F64).map_err(Error::backend)?;
+    let backend =
+        device.open(Precision::F64, exprs.iter().map(Expr::size).sum(), table.rows(), &mut notes)?;
+    let mut values = backend
+        .evaluate(&exprs.iter().map(compact).collect::<Vec<_>>(), &columns, table.rows(), Precision::F64)
+        .map_err(Error::backend)?;
     // `where` and a power of 0 could otherwise make a number out of a missing input.
     let count = |(row, value): (usize, &mut f64)| {
-        let missing = columns.iter().any(|column| column[row].is_nan());
+        let missing = columns.iter().any(|column| column[row % table.rows()].is_nan());
         if missing {
             *value = f64::NAN;
         }
@@ -60,7 +62,7 @@ pub(crate) fn values(expr: &Expr, table: &Table, device: Device) -> Result<Value
     };
     let (missing, undefined) =
         values.par_iter_mut().enumerate().map(count).reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
-    let rows = table.rows();
+    let (rows, missing) = (table.rows(), missing / exprs.len());
     notes.extend(
         (missing > 0).then(|| format!("{missing} of {rows} rows have a missing value, and give nan")),
     );
@@ -105,6 +107,7 @@ pub fn score(
         columns: &columns,
         target: columns[read.partition_point(|column| *column < target)],
         weights: None,
+        loss: Loss::Squared,
     };
     let too_fine =
         read.iter().zip(&columns).filter(|(_, values)| precision == Precision::F32 && needs_float64(values));

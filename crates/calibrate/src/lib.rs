@@ -1,0 +1,1 @@
+//! Evolute's fits of a given model without starting values.

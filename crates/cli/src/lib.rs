@@ -1,0 +1,54 @@
+//! The `evolute` command. Results go to standard output, progress and notes to standard error.
+
+mod arguments;
+mod calibrate;
+mod export;
+mod fit;
+mod front;
+mod minimize;
+mod output;
+mod progress;
+mod run;
+mod tour;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+
+use clap::Parser;
+
+use arguments::{Arguments, Command};
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Evolute(#[from] evolute::Error),
+    #[error("cannot write the output: {0}")]
+    Output(#[from] std::io::Error),
+}
+
+/// Runs the command line, whose first word is the program's name, and returns its exit status.
+pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
+    let Arguments { command, shared } = Arguments::parse_from(words);
+    let run = || match &command {
+        Command::Fit(arguments) => fit::fit(arguments, &shared),
+        Command::Predict(arguments) => run::predict(arguments, &shared),
+        Command::Score(arguments) => run::score(arguments, &shared),
+        Command::Eval(arguments) => run::eval(arguments, &shared),
+        Command::Export(arguments) => export::run(arguments, &shared),
+        Command::Minimize(arguments) => minimize::run(arguments, &shared),
+        Command::Calibrate(arguments) => calibrate::run(arguments, &shared),
+        Command::Tour(arguments) => tour::run(arguments, &shared),
+        Command::Devices => run::devices(&shared),
+    };
+    let threads =
+        shared.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    match evolute::with_threads(threads, run).unwrap_or_else(|error| Err(error.into())) {
+        Ok(()) => 0,
+        // A reader such as `head` has had all that it wants.
+        Err(Failure::Output(error)) if error.kind() == ErrorKind::BrokenPipe => 0,
+        Err(failure) => {
+            output::tell("error", &failure);
+            if matches!(failure, Failure::Evolute(error) if error.is_bad_input()) { 2 } else { 1 }
+        }
+    }
+}

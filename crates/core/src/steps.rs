@@ -1,0 +1,82 @@
+//! Formulas as steps: a value that is used more than once is computed once, and has a name.
+
+use std::collections::HashMap;
+
+use crate::{Expr, Node};
+
+/// Formulas over `columns` columns, in which variable `columns + i` stands for `shared[i]`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Steps {
+    /// The number of real columns.
+    pub columns: usize,
+    /// The reused values. Each reads only columns and earlier ones, and none is a leaf or a comparison.
+    pub shared: Vec<Expr>,
+    /// The formulas themselves.
+    pub outputs: Vec<Expr>,
+}
+
+/// A distinct subtree.
+struct Value {
+    node: Node,
+    arguments: [usize; 3],
+    uses: usize,
+    step: Option<usize>,
+}
+
+impl Steps {
+    /// Finds the subtrees that `formulas`, which read no column from `columns` on, have in common.
+    pub fn of(formulas: &[Expr], columns: usize) -> Self {
+        let mut values: Vec<Value> = Vec::new();
+        let mut known: HashMap<(u8, u64, [usize; 3]), usize> = HashMap::new();
+        let mut roots = Vec::new();
+        for &node in formulas.iter().flat_map(Expr::nodes) {
+            let mut arguments = [0; 3];
+            for argument in arguments[..node.arity()].iter_mut().rev() {
+                *argument = roots.pop().expect("an Expr is one tree");
+            }
+            let (kind, word) = match node {
+                Node::Const(value) => (0, value.to_bits()),
+                Node::Var(column) => (1, u64::from(column)),
+                Node::Op(op) => (2, u64::from(op.opcode())),
+            };
+            roots.push(*known.entry((kind, word, arguments)).or_insert_with(|| {
+                arguments[..node.arity()].iter().for_each(|&argument| values[argument].uses += 1);
+                values.push(Value { node, arguments, uses: 0, step: None });
+                values.len() - 1
+            }));
+        }
+        roots.iter().for_each(|&root| values[root].uses += 1);
+        // A comparison is written out wherever it is used, and uses its arguments each time.
+        for index in 0..values.len() {
+            let Value { node, arguments, uses, .. } = values[index];
+            if matches!(node, Node::Op(op) if op.is_comparison()) {
+                arguments[..2].iter().for_each(|&argument| values[argument].uses += uses - 1);
+            }
+        }
+        let mut shared = Vec::new();
+        for index in 0..values.len() {
+            if values[index].uses > 1 && matches!(values[index].node, Node::Op(op) if !op.is_comparison()) {
+                shared.push(written(&values, index));
+                values[index].step = Some(columns + shared.len() - 1);
+            }
+        }
+        Self { columns, shared, outputs: roots.into_iter().map(|root| written(&values, root)).collect() }
+    }
+
+    /// The number of operators, variables and constants, where a reused value counts as a variable.
+    pub fn size(&self) -> usize {
+        self.shared.iter().chain(&self.outputs).map(Expr::size).sum()
+    }
+}
+
+/// The subtree at `root`, down to the values that already have a name.
+fn written(values: &[Value], root: usize) -> Expr {
+    let (mut nodes, mut pending) = (Vec::new(), vec![root]);
+    while let Some(index) = pending.pop() {
+        let Value { node, arguments, step, .. } = values[index];
+        nodes.push(step.map_or(node, |step| Node::Var(step as u32)));
+        pending.extend(arguments[..node.arity()].iter().filter(|_| step.is_none()));
+    }
+    nodes.reverse();
+    Expr::new(nodes)
+}

@@ -1,0 +1,1 @@
+//! Evolute's evolutionary and swarm optimisers.

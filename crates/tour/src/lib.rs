@@ -1,0 +1,1 @@
+//! Evolute's ant colony for round trips.
