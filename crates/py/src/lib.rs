@@ -1,0 +1,42 @@
+//! `evolute._native`: a thin front over the `evolute` crate. Arguments are checked, and results
+//! dressed, in `python/evolute`, which also has each submodule's type stub.
+
+mod calibrate;
+mod error;
+mod kernel;
+mod minimize;
+mod pool;
+mod search;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+
+type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
+
+const SUBMODULES: [(&str, Register); 4] = [
+    ("calibrate", calibrate::register),
+    ("kernel", kernel::register),
+    ("minimize", minimize::register),
+    ("search", search::register),
+];
+
+/// Runs the command line, whose first word is the program's name, and returns its exit status.
+#[pyfunction]
+fn command(py: Python<'_>, words: Vec<OsString>) -> u8 {
+    py.detach(|| evolute_cli::main(words))
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(command, module)?)?;
+    let imported = module.py().import("sys")?.getattr("modules")?;
+    for (name, register) in SUBMODULES {
+        let submodule = PyModule::new(module.py(), &format!("evolute._native.{name}"))?;
+        register(&submodule)?;
+        imported.set_item(submodule.name()?, &submodule)?;
+        module.add(name, submodule)?;
+    }
+    Ok(())
+}

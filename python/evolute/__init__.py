@@ -1,0 +1,47 @@
+"""Evolute finds formulas in data, and optima of formulas, on CPUs and GPUs.
+
+>>> model = evolute.SymbolicRegressor().fit(X, y)  # doctest: +SKIP
+>>> model.formula_  # doctest: +SKIP
+'2*pi*sqrt(length/gravity)'
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from evolute import _native
+
+if _TYPE_CHECKING:
+    from evolute._calibrate import Calibration as Calibration
+    from evolute._calibrate import calibrate as calibrate
+    from evolute._kernel import DeviceArray as DeviceArray
+    from evolute._kernel import Kernel as Kernel
+    from evolute._kernel import kernel as kernel
+    from evolute._minimize import Optimizer as Optimizer
+    from evolute._minimize import OptimizeResult as OptimizeResult
+    from evolute._minimize import minimize as minimize
+
+__version__: str = _native.VERSION
+
+# Each is imported on first use, so that the command and `kernel` do not wait for scikit-learn.
+_MODULES = {
+    "Calibration": "_calibrate",
+    "DeviceArray": "_kernel",
+    "Kernel": "_kernel",
+    "OptimizeResult": "_minimize",
+    "Optimizer": "_minimize",
+    "calibrate": "_calibrate",
+    "kernel": "_kernel",
+    "minimize": "_minimize",
+}
+
+if not _TYPE_CHECKING:
+    __all__ = list(_MODULES)
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'evolute' has no attribute {name!r}")
+        globals()[name] = getattr(_import_module(f"evolute.{_MODULES[name]}"), name)
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *_MODULES})

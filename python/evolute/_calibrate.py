@@ -1,0 +1,1 @@
+"""Fitting the parameters of the user's formula."""
