@@ -3,7 +3,7 @@
 //! On one backend a program's result depends on the program and the data alone: never on the
 //! number of threads, the rest of the batch, or how the work was split.
 
-use crate::{Fit, Loss, Op, Program, Scaling};
+use crate::{Arrays, Fit, Loss, Op, Program, Scaling};
 
 /// The floating-point type in which programs run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -113,6 +113,11 @@ pub trait Backend: Send + Sync {
     /// threads. A search sizes itself by this, so it depends on the hardware alone.
     fn width(&self) -> usize {
         1
+    }
+
+    /// Its work on whole arrays.
+    fn arrays(&self) -> Result<&dyn Arrays, BackendError> {
+        Err(BackendError::Unavailable(format!("{} cannot run kernels on arrays", self.name())))
     }
 }
 

@@ -27,7 +27,10 @@ mod scaling;
 mod steps;
 
 pub use algebra::{Algebra, ClosedForm};
-pub use arrays::*;
+pub use arrays::{
+    ArrayError, Arrays, Floats, FloatsMut, Launched, Pass, REDUCED_ROWS, Reduction, Resident, View,
+    check_arrays,
+};
 pub use backend::{Backend, BackendError, BatchFitter, Data, Mode, Precision, Scorer};
 pub use expr::{Expr, Node};
 pub use fitter::{Differentiator, Fit, Fitter, Influence, Join, Probe, Promise};
@@ -37,7 +40,7 @@ pub use loss::{Expansion, Loss};
 pub use normal_equations::{Cholesky, NormalEquations};
 pub use op::Op;
 pub use parameters::Parameters;
-pub use parse::{MAX_DEPTH, MAX_NESTING, MAX_SIZE, ParseError, Problem, parse};
+pub use parse::{Definition, MAX_DEPTH, MAX_NESTING, MAX_SIZE, ParseError, Problem, Script, parse};
 pub use print::{Digits, print, print_number};
 pub use program::{Instr, MAX_POWER, MAX_SLOTS, Operand, Program, small_power};
 pub use random::{Rng, mix};

@@ -2,10 +2,14 @@
 //!
 //! The limits below bound the recursion of everything that walks a formula.
 
+mod script;
+
 use std::f64::consts::PI;
 use std::fmt;
 
-use crate::{Expr, Node, Op};
+pub use script::{Definition, Script};
+
+use crate::{Expr, Node, Op, Reduction};
 
 /// The most operators, variables and constants in a formula.
 pub const MAX_SIZE: usize = 20_000;
@@ -52,8 +56,7 @@ impl fmt::Display for ParseError {
 
 /// Reads `text`. `column` gives the position of the input that a name stands for.
 pub fn parse(text: &str, column: impl Fn(&str) -> Option<usize>) -> Result<Expr, ParseError> {
-    let nodes = Vec::with_capacity((text.len() / 2).min(128));
-    let mut parser = Parser { text, at: 0, nesting: 0, nodes, column: &column };
+    let mut parser = Parser::new(text, Scope::Columns(&column));
     parser.sum()?;
     if parser.peek().is_some() {
         return Err(parser.error(Problem::Expected("an operator such as + or *")));
@@ -67,13 +70,23 @@ struct Parser<'a> {
     at: usize,
     nesting: usize,
     nodes: Vec<Node>,
-    column: &'a dyn Fn(&str) -> Option<usize>,
+    scope: Scope<'a>,
+}
+
+/// Where names get their meaning.
+enum Scope<'a> {
+    Columns(&'a dyn Fn(&str) -> Option<usize>),
+    Script(&'a mut script::Names),
 }
 
 /// Each rule returns the depth of the subtree that it read.
 type Depth = Result<usize, ParseError>;
 
 impl<'a> Parser<'a> {
+    fn new(text: &'a str, scope: Scope<'a>) -> Self {
+        Self { text, at: 0, nesting: 0, nodes: Vec::with_capacity((text.len() / 2).min(128)), scope }
+    }
+
     fn sum(&mut self) -> Depth {
         self.chain([(b'+', Op::Add), (b'-', Op::Sub)], Self::product)
     }
@@ -157,27 +170,39 @@ impl<'a> Parser<'a> {
 
     fn name(&mut self) -> Depth {
         let start = self.at;
-        let name = self.take_while(|c| c.is_alphanumeric() || c == '_');
+        let name = self.word();
         if name.is_empty() {
             return Err(self.error(Problem::Expected("a number, a name or `(`")));
         }
         if self.eat("(") {
-            return match Op::function(name) {
-                Some(op) => self.call(op),
-                None => Err(self.error_at(start, Problem::UnknownFunction(shorten(name)))),
+            return match (&self.scope, name, Op::function(name)) {
+                (Scope::Script(_), "sum", _) => self.reduction(Reduction::Sum),
+                (Scope::Script(_), "min", _) => self.reduction(Reduction::Min),
+                (Scope::Script(_), "max", _) => self.reduction(Reduction::Max),
+                (.., Some(op)) => self.call(op),
+                (.., None) => Err(self.error_at(start, Problem::UnknownFunction(shorten(name)))),
             };
         }
         if name == "pi" {
             return self.push(Node::Const(PI), 0);
         }
-        match (self.column)(name) {
+        let column = match &mut self.scope {
+            Scope::Columns(column) => column(name),
+            Scope::Script(names) => Some(names.variable(name)),
+        };
+        match column {
             Some(column) => self.push(Node::Var(column as u32), 0),
             None => Err(self.error_at(start, Problem::UnknownName(shorten(name)))),
         }
     }
 
     fn call(&mut self, op: Op) -> Depth {
-        let (mut depth, negated) = if op == Op::Where { self.comparison()? } else { (self.sum()?, false) };
+        let (depth, negated) = if op == Op::Where { self.comparison()? } else { (self.sum()?, false) };
+        self.later_arguments(op, depth, negated)
+    }
+
+    /// Reads a call from the end of its first argument. If `negated`, the others change places.
+    fn later_arguments(&mut self, op: Op, mut depth: usize, negated: bool) -> Depth {
         let second = self.nodes.len();
         let mut last = second;
         for _ in 1..op.arity() {
@@ -252,6 +277,10 @@ impl<'a> Parser<'a> {
 
     fn expect(&mut self, symbol: &str, problem: Problem) -> Result<(), ParseError> {
         if self.eat(symbol) { Ok(()) } else { Err(self.error(problem)) }
+    }
+
+    fn word(&mut self) -> &'a str {
+        self.take_while(|c| c.is_alphanumeric() || c == '_')
     }
 
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
