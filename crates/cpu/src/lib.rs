@@ -15,7 +15,8 @@ mod scorer;
 mod tape;
 
 use evolute_core::{
-    Backend, BackendError, BatchFitter, Data, Differentiator, Fit, Fitter, Op, Precision, Program, Scorer,
+    Arrays, Backend, BackendError, BatchFitter, Data, Differentiator, Fit, Fitter, Op, Precision, Program,
+    Scorer,
 };
 
 use level::{Level, dispatch};
@@ -78,6 +79,10 @@ impl Backend for Cpu {
         precision: Precision,
     ) -> Result<Box<dyn BatchFitter>, BackendError> {
         Ok(Box::new(Infallible(self.fitter(data, precision))))
+    }
+
+    fn arrays(&self) -> Result<&dyn Arrays, BackendError> {
+        Ok(self)
     }
 }
 

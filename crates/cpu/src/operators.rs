@@ -88,6 +88,7 @@ pub(crate) fn binary<S: Isa, T: Real>(simd: S, op: Op, left: &mut [T], right: &[
         let (no, yes) = (splat::<S, T>(simd, 0.0), splat::<S, T>(simd, 1.0));
         match op {
             Op::Pow if S::FUSED => lanes!(as T::Wide<S>, simd, left, a, b in right => Math::<S, T::Wide<S>>::new(simd).pow(a, b)),
+            Op::Add => lanes!(simd, left, a, b in right => a + b),
             Op::Min => lanes!(simd, left, a, b in right => (a.simd_lt(b) | a.is_nan()).select(a, b)),
             Op::Max => lanes!(simd, left, a, b in right => (a.simd_gt(b) | a.is_nan()).select(a, b)),
             Op::Less => lanes!(simd, left, a, b in right => a.simd_lt(b).select(yes, no)),

@@ -3,7 +3,7 @@
 //! Each polynomial is the Chebyshev interpolant of the function named, highest power first.
 //! A constant split into parts is their sum, each part being what the ones before leave.
 
-use evolute_core::Precision;
+use evolute_core::{Floats, FloatsMut, Precision};
 use fearless_simd::{Simd, SimdFloat, SimdFloatElement, f32x16, f64x8};
 
 /// The widest vector of `T` at level `S`.
@@ -33,6 +33,11 @@ pub(crate) trait Real: SimdFloatElement + Copy + Send + Sync + 'static {
 
     fn of(value: f64) -> Self;
     fn wide(self) -> f64;
+    /// `values`, if they are of this type.
+    fn among(values: Floats<'_>) -> Option<&[Self]>;
+    fn floats(values: &[Self]) -> Floats<'_>;
+    /// `values`, which must be of this type.
+    fn room(values: FloatsMut<'_>) -> &mut [Self];
 }
 
 impl Real for f32 {
@@ -57,6 +62,19 @@ impl Real for f32 {
     #[inline(always)]
     fn wide(self) -> f64 {
         self.into()
+    }
+
+    #[inline(always)]
+    fn among(values: Floats<'_>) -> Option<&[Self]> {
+        if let Floats::F32(values) = values { Some(values) } else { None }
+    }
+
+    fn floats(values: &[Self]) -> Floats<'_> {
+        Floats::F32(values)
+    }
+
+    fn room(values: FloatsMut<'_>) -> &mut [Self] {
+        if let FloatsMut::F32(values) = values { values } else { panic!("an output of the wrong precision") }
     }
 }
 
@@ -111,5 +129,18 @@ impl Real for f64 {
     #[inline(always)]
     fn wide(self) -> f64 {
         self
+    }
+
+    #[inline(always)]
+    fn among(values: Floats<'_>) -> Option<&[Self]> {
+        if let Floats::F64(values) = values { Some(values) } else { None }
+    }
+
+    fn floats(values: &[Self]) -> Floats<'_> {
+        Floats::F64(values)
+    }
+
+    fn room(values: FloatsMut<'_>) -> &mut [Self] {
+        if let FloatsMut::F64(values) = values { values } else { panic!("an output of the wrong precision") }
     }
 }
