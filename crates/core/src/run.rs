@@ -15,6 +15,11 @@ pub trait Search {
 
     /// Whether there is nothing left to gain.
     fn solved(&self) -> bool;
+
+    /// Why not, once [`Search::solved`] says so.
+    fn reason(&self) -> Stop {
+        Stop::Exact
+    }
 }
 
 /// When to stop. The first limit reached ends the run, but never before one generation.
@@ -38,6 +43,12 @@ pub enum Stop {
     Interrupted,
     /// The search found an exact answer.
     Exact,
+    /// The evaluations ran out.
+    Evaluations,
+    /// The search reached the value that it was asked for.
+    Target,
+    /// Restarts kept ending at the same answer.
+    Converged,
 }
 
 impl Stop {
@@ -48,6 +59,9 @@ impl Stop {
             Stop::Generations => "generations",
             Stop::Interrupted => "interrupted",
             Stop::Exact => "exact",
+            Stop::Evaluations => "evaluations",
+            Stop::Target => "target",
+            Stop::Converged => "converged",
         }
     }
 }
@@ -83,7 +97,7 @@ pub fn run<S: Search>(
         generations += 1;
         let progress = Progress { generations, elapsed: start.elapsed() };
         let reasons = [
-            (search.solved(), Stop::Exact),
+            (search.solved(), search.reason()),
             (observer(search, progress).is_break(), Stop::Interrupted),
             (budget.generations.is_some_and(|most| generations >= most), Stop::Generations),
             (budget.deadline.is_some_and(|deadline| Instant::now() >= deadline), Stop::Time),
