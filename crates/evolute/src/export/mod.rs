@@ -1,1 +1,107 @@
-//! export
+//! A formula in other languages, to be used without Evolute.
+//!
+//! Headers and class labels are the only text of the user's that reaches an export, and only as
+//! quoted strings. Code knows an input by its position.
+
+mod code;
+mod excel;
+mod infix;
+mod latex;
+mod onnx;
+pub(crate) mod typeset;
+
+use std::str::FromStr;
+
+use evolute_core::{Expr, Node, Op};
+
+use crate::{Error, Formula};
+
+/// What a formula can be exported to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// C99 that defines `double predict(const double *x)`, and allocates nothing.
+    C,
+    /// A Rust module that needs no `std`.
+    Rust,
+    /// A Python module that needs only NumPy.
+    Python,
+    /// An equation, as from [`Formula::latex`] with every digit.
+    Latex,
+    /// A spreadsheet formula for row 2 of the table.
+    Excel,
+    /// An ONNX model whose one input is rows x features, in float64. It alone is not UTF-8 text.
+    Onnx,
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name.to_ascii_lowercase().as_str() {
+            "c" => Ok(Format::C),
+            "rust" => Ok(Format::Rust),
+            "python" | "numpy" => Ok(Format::Python),
+            "latex" => Ok(Format::Latex),
+            "excel" => Ok(Format::Excel),
+            "onnx" => Ok(Format::Onnx),
+            _ => Err(Error::Option(format!(
+                "unknown format `{}`: choose c, rust, python, latex, excel or onnx",
+                name.escape_debug()
+            ))),
+        }
+    }
+}
+
+impl Formula {
+    /// The contents of a file that computes this formula without Evolute. Code takes all of the
+    /// model's inputs, in order. It is an error if the formula is too large for an Excel cell.
+    ///
+    /// ```
+    /// # let side: Vec<f64> = (1..=20).map(f64::from).collect();
+    /// # let area = side.iter().map(|side| 6.0 * side * side).collect();
+    /// # let table = evolute::Table::from_columns([("side", side), ("area", area)])?;
+    /// let model = evolute::Search::new().generations(50).run(&table)?.model;
+    /// assert_eq!(model.recommended().export(evolute::Format::Excel)?, b"=6*A2^2\n");
+    /// # Ok::<(), evolute::Error>(())
+    /// ```
+    pub fn export(&self, format: Format) -> Result<Vec<u8>, Error> {
+        let text = match format {
+            Format::C => code::write(self, code::Language::C),
+            Format::Rust => code::write(self, code::Language::Rust),
+            Format::Python => code::write(self, code::Language::Python),
+            Format::Latex => self.latex(None),
+            Format::Excel => excel::write(self)?,
+            Format::Onnx => return Ok(onnx::write(self)),
+        };
+        Ok((text + "\n").into_bytes())
+    }
+
+    /// The inputs that it reads, in order.
+    pub(crate) fn inputs_read(&self) -> Vec<usize> {
+        let read: std::collections::BTreeSet<usize> = self.parts.iter().flat_map(Expr::variables).collect();
+        read.into_iter().collect()
+    }
+
+    /// The inputs that an export must test, so that a missing one gives NaN as it does in `predict`.
+    /// Most formulas need no test: only `where`, `x**0` and `1**x` make a number out of NaN.
+    fn inputs_to_test(&self) -> Vec<usize> {
+        let hides = |pair: &[Node]| match pair {
+            [Node::Const(exponent), Node::Op(Op::Pow)] => *exponent == 0.0,
+            [_, last] => matches!(last, Node::Op(Op::Pow | Op::Where)),
+            _ => false,
+        };
+        let hidden = self.parts.iter().any(|part| part.nodes().windows(2).any(hides));
+        if hidden { self.inputs_read() } else { Vec::new() }
+    }
+}
+
+/// Builds a value for each node from those of its arguments, without recursion, and gives the root's.
+fn fold<T>(expr: &Expr, mut build: impl FnMut(Node, Vec<T>) -> T) -> T {
+    let mut stack = Vec::new();
+    for &node in expr.nodes() {
+        let arguments = stack.split_off(stack.len() - node.arity());
+        stack.push(build(node, arguments));
+    }
+    stack.pop().expect("an Expr is one tree")
+}

@@ -1,0 +1,141 @@
+//! C, Rust and Python. The arithmetic is written here, and the rest of each file is a template.
+
+use std::collections::BTreeMap;
+
+use evolute_core::{Expr, Node, Op};
+use minijinja::{Environment, UndefinedBehavior, context};
+
+use super::fold;
+use super::infix::{Binding, Infix, is_function};
+use crate::Formula;
+
+/// A longer operand gets a line of its own. That keeps nesting within every compiler's limit.
+const LONGEST_OPERAND: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Language {
+    C,
+    Rust,
+    Python,
+}
+
+pub(super) fn write(formula: &Formula, language: Language) -> String {
+    let (schema, steps) = (&formula.schema, formula.factored());
+    let variables = (0..steps.columns).map(|input| Infix::atom(format!("x[{input}]"))).collect();
+    let mut body = Body { language, variables, steps: Vec::new(), maths: BTreeMap::new() };
+    for step in &steps.shared {
+        let value = body.expression(step);
+        let name = body.assign(value);
+        body.variables.push(name);
+    }
+    let mut outputs: Vec<String> = steps.outputs.iter().map(|output| body.expression(output).text).collect();
+    if schema.classes.len() == 2 {
+        outputs.insert(0, "0.0".to_owned());
+    }
+    if !schema.classes.is_empty() {
+        body.maths.insert("exp", 1);
+    }
+    let nodes = || formula.parts.iter().flat_map(Expr::nodes);
+    let uses = Op::ALL.iter().filter(|&&op| nodes().any(|&node| node == Node::Op(op))).map(|op| op.name());
+    let inputs = schema.inputs.iter().map(|input| {
+        context! { column => language.quoted(&input.column), min => format!("{:?}", input.min), max => format!("{:?}", input.max) }
+    });
+    let values = context! {
+        version => env!("CARGO_PKG_VERSION"),
+        target => language.quoted(&schema.target),
+        classes => schema.classes.iter().map(|label| language.quoted(label)).collect::<Vec<_>>(),
+        inputs => inputs.collect::<Vec<_>>(),
+        uses => uses.collect::<Vec<_>>(),
+        constant => formula.inputs_read().is_empty(),
+        tested => formula.inputs_to_test(),
+        steps => body.steps,
+        maths => body.maths,
+        outputs,
+    };
+    let template = match language {
+        Language::C => include_str!("c.jinja"),
+        Language::Rust => include_str!("rust.jinja"),
+        Language::Python => include_str!("python.jinja"),
+    };
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_trim_blocks(true);
+    environment.render_str(template, values).expect("the values suit the template").trim_end().to_owned()
+}
+
+/// The statements of a function.
+struct Body {
+    language: Language,
+    /// The inputs, and then the reused values.
+    variables: Vec<Infix>,
+    /// The values of `t1`, `t2` and so on.
+    steps: Vec<String>,
+    /// The functions of the C library that it calls, each with its number of arguments.
+    maths: BTreeMap<&'static str, usize>,
+}
+
+impl Body {
+    fn assign(&mut self, value: Infix) -> Infix {
+        self.steps.push(value.text);
+        Infix::atom(format!("t{}", self.steps.len()))
+    }
+
+    fn expression(&mut self, expr: &Expr) -> Infix {
+        fold(expr, |node, mut arguments: Vec<Infix>| match node {
+            Node::Const(value) => Infix::atom(format!("{value:?}")),
+            Node::Var(index) => self.variables[index as usize].clone(),
+            Node::Op(op) => {
+                for argument in &mut arguments {
+                    if argument.text.len() > LONGEST_OPERAND && argument.binding > Binding::Comparison {
+                        *argument = self.assign(argument.clone());
+                    }
+                }
+                self.operator(op, &arguments)
+            }
+        })
+    }
+
+    fn operator(&mut self, op: Op, arguments: &[Infix]) -> Infix {
+        // Between two of Python's own floats, `/` and `**` may raise an error or give a complex number.
+        let has_array = || arguments.iter().any(|a| a.text.contains("x[") || a.text.contains("np."));
+        let name = match (self.language, op) {
+            (Language::Python, Op::Div) if !has_array() => "np.divide".to_owned(),
+            (Language::Python, Op::Pow) if !has_array() => "np.power".to_owned(),
+            (Language::Python, Op::Pow) => return Infix::operator(op, " ** ", arguments),
+            _ if op != Op::Pow && !is_function(op) => {
+                return Infix::operator(op, &format!(" {} ", op.name()), arguments);
+            }
+            (Language::Python, Op::Erf) => "_erf".to_owned(),
+            (Language::Python, Op::Min | Op::Max) => format!("np.{}imum", op.name()),
+            (Language::Python, Op::Asin | Op::Acos | Op::Atan) => format!("np.arc{}", &op.name()[1..]),
+            (Language::Python, _) => format!("np.{}", op.name()),
+            (_, Op::Min | Op::Max | Op::Sign | Op::Where) => format!("predict_{}", op.name()),
+            (language, _) => {
+                let name = match op {
+                    Op::Abs => "fabs",
+                    Op::Pow => "pow",
+                    _ => op.name(),
+                };
+                self.maths.insert(name, op.arity());
+                if language == Language::Rust { format!("libm::{name}") } else { name.to_owned() }
+            }
+        };
+        Infix::call(&name, arguments, ", ")
+    }
+}
+
+impl Language {
+    /// A string literal. It is one line that ends in a quote, so it is safe in a line comment too.
+    fn quoted(self, text: &str) -> String {
+        let escaped = |c: char| match (self, c) {
+            (_, '"' | '\\') => format!("\\{c}"),
+            // Two of them may start a trigraph.
+            (Language::C, '?') => "\\?".to_owned(),
+            _ if c == '\'' || c.escape_debug().len() == 1 => c.to_string(),
+            (Language::C, _) => c.to_string().bytes().map(|byte| format!("\\{byte:03o}")).collect(),
+            (Language::Rust, _) => c.escape_debug().to_string(),
+            (Language::Python, _) => format!("\\U{:08x}", u32::from(c)),
+        };
+        format!("\"{}\"", text.chars().map(escaped).collect::<String>())
+    }
+}

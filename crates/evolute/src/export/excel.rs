@@ -1,0 +1,94 @@
+//! A cell formula over row 2 of the table, whose headers are in row 1.
+
+use evolute_core::{Digits, Expr, Node, Op, print_number};
+
+use super::fold;
+use super::infix::{Infix, is_function};
+use crate::{Error, Formula};
+
+// Excel's limits.
+const MOST_CHARACTERS: usize = 8192;
+const MOST_LEVELS: usize = 64;
+const MOST_COLUMNS: usize = 16_384;
+const MOST_CASES: usize = 126;
+/// A string in a formula may have 255 UTF-16 units, and a character takes up to two.
+const LONGEST_STRING: usize = 127;
+
+pub(super) fn write(formula: &Formula) -> Result<String, Error> {
+    let column = |input: usize| input;
+    let (parts, levels): (Vec<String>, Vec<usize>) =
+        formula.parts.iter().map(|part| cell(part, column)).unzip();
+    let labels: Vec<String> = formula.schema.classes.iter().map(|class| label(class)).collect();
+    let (text, outer) = match &labels[..] {
+        [] => (format!("={}", parts[0]), 0),
+        [first, second] => (format!("=IF({}>0,{second},{first})", parts[0]), 1),
+        [others @ .., last] => {
+            let cases: String =
+                parts.iter().zip(others).map(|(part, label)| format!("{part},{label},")).collect();
+            (format!("=SWITCH(MAX({}),{cases}{last})", parts.join(",")), 2)
+        }
+    };
+    let needs = [
+        (text.encode_utf16().count(), MOST_CHARACTERS, "characters"),
+        (outer + levels.iter().max().unwrap_or(&0), MOST_LEVELS, "levels of functions"),
+        (formula.inputs_read().last().map_or(0, |&input| column(input) + 1), MOST_COLUMNS, "columns"),
+        (labels.len(), MOST_CASES, "classes"),
+    ];
+    match needs.into_iter().find(|(needed, most, _)| needed > most) {
+        Some((needed, most, what)) => Err(Error::Option(format!(
+            "this formula needs {needed} {what}, and Excel allows {most}: export a smaller one, or to another format"
+        ))),
+        None => Ok(text),
+    }
+}
+
+/// The text of `expr`, and how deeply its functions nest.
+fn cell(expr: &Expr, column: impl Fn(usize) -> usize) -> (String, usize) {
+    let (root, levels) = fold(expr, |node, arguments: Vec<(Infix, usize)>| {
+        let levels = arguments.iter().map(|argument| argument.1).max().unwrap_or(0);
+        let arguments: Vec<Infix> = arguments.into_iter().map(|argument| argument.0).collect();
+        match node {
+            Node::Const(std::f64::consts::PI) => (Infix::atom("PI()".to_owned()), 1),
+            Node::Const(value) => (Infix::atom(print_number(value, Digits::All).to_uppercase()), 0),
+            Node::Var(input) => (Infix::atom(letters(column(input as usize)) + "2"), 0),
+            Node::Op(op) if is_function(op) => (Infix::call(&name(op), &arguments, ","), levels + 1),
+            Node::Op(op) => (Infix::operator(op, &name(op), &arguments), levels),
+        }
+    });
+    (root.text, levels)
+}
+
+fn name(op: Op) -> String {
+    let name = match op {
+        Op::Pow => "^",
+        Op::Equal => "=",
+        Op::Where => "IF",
+        // Excel's LOG is to base 10.
+        Op::Log => "LN",
+        _ => op.name(),
+    };
+    name.to_uppercase()
+}
+
+/// A, B, ... Z, AA and so on.
+fn letters(column: usize) -> String {
+    let head = if column < 26 { String::new() } else { letters(column / 26 - 1) };
+    format!("{head}{}", char::from(b'A' + (column % 26) as u8))
+}
+
+/// A label as the sheet would hold it, so that the two compare equal: a plain number, or else text.
+fn label(class: &str) -> String {
+    if class.parse().is_ok_and(|value: f64| value.abs() < 1e15 && value.to_string() == class) {
+        return class.to_owned();
+    }
+    let escaped = |(index, c): (usize, char)| {
+        let joint = if index > 0 && index % LONGEST_STRING == 0 { "\"&\"" } else { "" };
+        match c {
+            '"' => format!("{joint}\"\""),
+            // A tab or a line break would split the formula when it is pasted.
+            _ if c.is_ascii_control() => format!("\"&CHAR({})&\"", u32::from(c)),
+            _ => format!("{joint}{c}"),
+        }
+    };
+    format!("\"{}\"", class.chars().enumerate().map(escaped).collect::<String>())
+}

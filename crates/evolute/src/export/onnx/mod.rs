@@ -1,0 +1,186 @@
+//! An ONNX graph in float64.
+//!
+//! ONNX Runtime has `tan`, `asin`, `acos`, `atan`, `sinh`, `cosh` and `erf` in float32 only. They are
+//! built from what it has in float64, to nearly full accuracy.
+
+mod messages;
+
+use std::f64::consts::{LN_10, PI};
+
+use evolute_core::{Expr, Node, Op};
+use messages::{Attribute, DOUBLE, Entry, FLOAT, Graph, INT, INT64, Model, OperatorSet, Tensor, ValueInfo};
+use prost::Message;
+use serde_json::json;
+
+use super::fold;
+use crate::Formula;
+
+const IR_VERSION: i64 = 8;
+const OPSET: i64 = 17;
+
+pub(super) fn write(formula: &Formula) -> Vec<u8> {
+    let (schema, steps) = (&formula.schema, formula.factored());
+    let input = vec![ValueInfo::rows("X", DOUBLE, Some(steps.columns))];
+    let mut graph = Graph { name: "formula".to_owned(), input, ..Graph::default() };
+    let mut variables = vec![String::new(); steps.columns];
+    for input in formula.inputs_read() {
+        let index = graph.integers(&[], input as i64);
+        variables[input] = graph.node_with("Gather", &["X", &index], &[("axis", 1)]);
+    }
+    for step in &steps.shared {
+        variables.push(graph.expression(step, &variables));
+    }
+    let (rows, mut scores) = (graph.node_with("Shape", &["X"], &[("end", 1)]), Vec::new());
+    let zero = (schema.classes.len() == 2).then(|| Expr::constant(0.0));
+    for output in zero.iter().chain(&steps.outputs) {
+        let mut value = graph.expression(output, &variables);
+        for input in formula.inputs_to_test() {
+            let missing = graph.node("IsNaN", &[&variables[input]]);
+            value = graph.node("Where", &[&missing, &variables[input], &value]);
+        }
+        // A constant has no rows of its own.
+        scores.push(graph.node("Expand", &[&value, &rows]));
+    }
+    if schema.classes.is_empty() {
+        graph.finish(&scores[0], "prediction", DOUBLE, None);
+    } else {
+        graph.classify(&scores);
+    }
+
+    let headers: Vec<&str> = schema.inputs.iter().map(|input| input.column.as_str()).collect();
+    let metadata =
+        [("target", json!(schema.target)), ("inputs", json!(headers)), ("labels", json!(schema.classes))];
+    let model = Model {
+        ir_version: IR_VERSION,
+        producer_name: "Evolute".to_owned(),
+        producer_version: env!("CARGO_PKG_VERSION").to_owned(),
+        graph,
+        opset_import: OperatorSet { version: OPSET },
+        metadata_props: metadata
+            .map(|(key, value)| Entry { key: key.to_owned(), value: value.to_string() })
+            .into(),
+    };
+    model.encode_to_vec()
+}
+
+/// Each method adds to the graph, and gives the name of the result.
+impl Graph {
+    fn node_with(&mut self, op: &str, inputs: &[&str], attributes: &[(&str, i64)]) -> String {
+        let output = format!("v{}", self.node.len());
+        let attribute = |&(name, i): &(&str, i64)| Attribute { name: name.to_owned(), i, kind: INT };
+        self.node.push(messages::Node {
+            input: inputs.iter().map(|&input| input.to_owned()).collect(),
+            output: output.clone(),
+            op_type: op.to_owned(),
+            attribute: attributes.iter().map(attribute).collect(),
+        });
+        output
+    }
+
+    fn node(&mut self, op: &str, inputs: &[&str]) -> String {
+        self.node_with(op, inputs, &[])
+    }
+
+    fn constant(&mut self, tensor: Tensor) -> String {
+        let name = format!("c{}", self.initializer.len());
+        self.initializer.push(Tensor { name: name.clone(), ..tensor });
+        name
+    }
+
+    fn integers(&mut self, dims: &[i64], value: i64) -> String {
+        self.constant(Tensor {
+            dims: dims.to_vec(),
+            data_type: INT64,
+            int64_data: vec![value],
+            ..Tensor::default()
+        })
+    }
+
+    fn numbers(&mut self, dims: &[i64], double_data: Vec<f64>) -> String {
+        self.constant(Tensor { dims: dims.to_vec(), data_type: DOUBLE, double_data, ..Tensor::default() })
+    }
+
+    fn finish(&mut self, value: &str, name: &str, kind: i32, columns: Option<usize>) {
+        self.node("Identity", &[value]);
+        self.node.last_mut().expect("it was just added").output = name.to_owned();
+        self.output.push(ValueInfo::rows(name, kind, columns));
+    }
+
+    fn expression(&mut self, expr: &Expr, variables: &[impl AsRef<str>]) -> String {
+        fold(expr, |node, arguments: Vec<String>| match node {
+            Node::Const(value) => self.numbers(&[], vec![value]),
+            Node::Var(index) => variables[index as usize].as_ref().to_owned(),
+            Node::Op(op) => self.operator(op, &arguments.iter().map(String::as_str).collect::<Vec<_>>()),
+        })
+    }
+
+    /// A formula over `a` and `b`, which stand for `arguments`.
+    fn formula(&mut self, text: &str, arguments: &[&str]) -> String {
+        let expr = evolute_core::parse(text, |name| ["a", "b"].iter().position(|known| *known == name));
+        self.expression(&expr.expect("it is a formula"), arguments)
+    }
+
+    fn operator(&mut self, op: Op, arguments: &[&str]) -> String {
+        match op {
+            Op::Log10 => self.formula(&format!("log(a)/{LN_10}"), arguments),
+            Op::Tan => self.formula("sin(a)/cos(a)", arguments),
+            Op::Asin => self.formula("atan(a/sqrt((1 - a)*(1 + a)))", arguments),
+            Op::Acos => self.formula("2*atan(sqrt((1 - a)/(1 + a)))", arguments),
+            Op::Sinh => self.formula("tanh(a)*cosh(a)", arguments),
+            Op::Cosh => {
+                // By halves, since exp overflows before cosh does.
+                let root = self.formula("exp(0.5*abs(a))", arguments);
+                self.formula("0.5*a*a + 0.5/a/a", &[&root])
+            }
+            Op::Atan => self.atan(arguments[0]),
+            Op::Erf => self.erf(arguments[0]),
+            Op::LessEqual => self.node("LessOrEqual", arguments),
+            // ONNX has the others under the same names.
+            _ => self.node(&format!("{op:?}"), arguments),
+        }
+    }
+
+    /// The float32 angle, plus the tangent of what it lacks, which leaves a third of that error's cube.
+    fn atan(&mut self, x: &str) -> String {
+        let x = self.formula("max(min(a, 1e30), -1e30)", &[x]);
+        let single = self.node_with("Cast", &[&x], &[("to", FLOAT.into())]);
+        let angle = self.node("Atan", &[&single]);
+        let angle = self.node_with("Cast", &[&angle], &[("to", DOUBLE.into())]);
+        self.formula("b + (a*cos(b) - sin(b))/(cos(b) + a*sin(b))", &[&x, &angle])
+    }
+
+    /// The trapezoid rule on `erf(x) = 2/pi * integral of exp(-t**2) * sin(2*x*t)/t` from 0. Its error
+    /// is about `erfc(pi/STEP - |x|)`, and beyond 6 `erf` is 1 to float64.
+    fn erf(&mut self, x: &str) -> String {
+        const STEP: f64 = 0.25;
+        const TERMS: i64 = 25;
+        let nodes = || (1..=TERMS).map(|k| k as f64 * STEP);
+        let frequencies = self.numbers(&[TERMS], nodes().map(|t| 2.0 * t).collect());
+        let weights = self.numbers(&[TERMS], nodes().map(|t| (-t * t).exp() / t).collect());
+        let (x, last) = (self.formula("max(min(a, 6), -6)", &[x]), self.integers(&[1], -1));
+        let column = self.node("Unsqueeze", &[&x, &last]);
+        let waves = self.formula("sin(a*b)", &[&column, &frequencies]);
+        let terms = self.node("Mul", &[&waves, &weights]);
+        let sum = self.node_with("ReduceSum", &[&terms, &last], &[("keepdims", 0)]);
+        let series = self.formula(&format!("max(min((a + b)*{}, 1), -1)", 2.0 * STEP / PI), &[&x, &sum]);
+        self.formula("where(abs(a) == 6, sign(a), b)", &[&x, &series])
+    }
+
+    /// Adds a classifier's two outputs. ONNX's own softmax makes NaN of an infinite score.
+    fn classify(&mut self, scores: &[String]) {
+        let last = self.integers(&[1], -1);
+        let columns: Vec<String> =
+            scores.iter().map(|score| self.node("Unsqueeze", &[score, &last])).collect();
+        let columns: Vec<&str> = columns.iter().map(String::as_str).collect();
+        let (all, top) = (self.node_with("Concat", &columns, &[("axis", 1)]), self.node("Max", &columns));
+        let odds = self.formula("where(a == b, 1, exp(a - b))", &[&all, &top]);
+        let total = self.node("ReduceSum", &[&odds, &last]);
+        let probabilities = self.node("Div", &[&odds, &total]);
+        let best = self.node_with("ArgMax", &[&probabilities], &[("axis", 1), ("keepdims", 0)]);
+        let total = self.node("Squeeze", &[&total, &last]);
+        let (undefined, none) = (self.node("IsNaN", &[&total]), self.integers(&[], -1));
+        let position = self.node("Where", &[&undefined, &none, &best]);
+        self.finish(&position, "prediction", INT64, None);
+        self.finish(&probabilities, "probabilities", DOUBLE, Some(scores.len()));
+    }
+}
