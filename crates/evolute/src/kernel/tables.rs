@@ -1,0 +1,50 @@
+//! Kernels for a model's formulas, and for formulas over the columns of a table.
+
+use evolute_core::Expr;
+use rayon::prelude::*;
+
+use super::{Kernel, KernelCall};
+use crate::{Device, Error, Formula, Table, Values};
+
+impl Formula {
+    /// The kernel whose arguments are the names of all the model's inputs, in their order, and whose
+    /// outputs are the formula's parts.
+    pub fn kernel(&self, device: Device) -> Kernel {
+        Kernel::over(self.schema.inputs.iter().map(|input| input.name.as_str()), &self.parts, device)
+    }
+}
+
+/// The values of formulas over the columns of `table`: all of the first one's, then the next's.
+pub(crate) fn values(exprs: &[Expr], table: &Table, device: Device) -> Result<Values, Error> {
+    let mut read: Vec<usize> = exprs.iter().flat_map(Expr::variables).collect();
+    read.sort_unstable();
+    read.dedup();
+    let compact = |expr: &Expr| expr.renumber(|column| read.partition_point(|other| *other < column));
+    let names = read.iter().map(|&column| table.names()[column].as_str());
+    let kernel = Kernel::over(names.clone(), &exprs.iter().map(compact).collect::<Vec<_>>(), device);
+    let columns = read.iter().map(|&column| table.numbers(column)).collect::<Result<Vec<_>, _>>()?;
+    let rows = table.rows();
+    let call = KernelCall::new(
+        &kernel,
+        names.zip(columns.iter().map(|&column| column.into())).collect(),
+        Some(rows),
+    )?;
+    let mut values = vec![0.0; exprs.len() * rows];
+    call.run_into(&mut values.chunks_mut(rows).collect::<Vec<_>>())?;
+    // `where` and a power of 0 could otherwise make a number out of a missing input.
+    let count = |(row, value): (usize, &mut f64)| {
+        let missing = columns.iter().any(|column| column[row % rows].is_nan());
+        if missing {
+            *value = f64::NAN;
+        }
+        (usize::from(missing), usize::from(!missing && !value.is_finite()))
+    };
+    let (missing, undefined) =
+        values.par_iter_mut().enumerate().map(count).reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
+    let (missing, mut notes) = (missing / exprs.len(), call.notes().to_vec());
+    notes.extend(
+        (missing > 0).then(|| format!("{missing} of {rows} rows have a missing value, and give nan")),
+    );
+    notes.extend((undefined > 0).then(|| format!("the formula is not finite on {undefined} of {rows} rows")));
+    Ok(Values { values, device: call.device(), notes })
+}
