@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use evolute::{Device, Error, Table};
+use evolute::{Device, Error, Kind, Table, Task};
 
 /// Finds a short formula that explains a table.
 #[derive(Parser)]
@@ -88,13 +88,19 @@ pub struct Fit {
     /// A column with each row's weight in the loss
     #[arg(long, value_name = "COL")]
     pub weights: Option<String>,
-    /// The kind of model
-    #[arg(long, value_enum, default_value = "tree")]
+    /// The kind of model: tree or linear-gp
+    #[arg(long, value_name = "KIND", default_value = "tree")]
     pub model: Kind,
+    /// regress or classify [default: classify if the target is text]
+    #[arg(long)]
+    pub task: Option<Task>,
+    /// Weight the rows so that every class counts alike
+    #[arg(long)]
+    pub balanced: bool,
     /// The operators to use besides + - * [default: /,**,sqrt,exp,log,sin,cos,tanh]
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     pub ops: Option<String>,
-    /// The most operators, variables and constants in a formula [default: 64]
+    /// The most operators, variables and constants in a formula, for each class [default: 64]
     #[arg(long, value_name = "N")]
     pub max_size: Option<usize>,
     /// Stop after this long [default: 10, or no limit with --generations]
@@ -109,11 +115,12 @@ pub struct Fit {
     /// Save the model here, for predict
     #[arg(long, value_name = "MODEL")]
     pub out: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Kind {
-    Tree,
+    /// Write a page about the result here, to open in a browser
+    #[arg(long, value_name = "HTML")]
+    pub report: Option<PathBuf>,
+    /// Show where the time went
+    #[arg(long)]
+    pub profile: bool,
 }
 
 #[derive(Args)]

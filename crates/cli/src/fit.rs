@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use evolute::{Fit, Formula, Search};
+use evolute::{Error, Fit, Formula, Kind, Search};
 use serde_json::{Value, json};
 
 use crate::arguments::{self, Shared};
@@ -16,16 +16,25 @@ pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
     let table = arguments.data.read()?;
     let reading = start.elapsed();
     output::notes(table.notes());
-    let fit = search(arguments, shared).run_with(&table, progress::observer())?;
+    let result = search(arguments, shared).run_with(&table, progress::observer());
+    let fit = match &result {
+        Ok(fit) => fit,
+        Err(Error::DeviceFailed { best, .. }) => best,
+        Err(_) => return Ok(result.map(drop)?),
+    };
     output::notes(&fit.notes);
     // Neither a full disk nor a closed pipe may cost the result its other way out.
     let saved = arguments.out.as_ref().map(|out| fit.model.save(out)).transpose();
     let shown = if shared.json {
-        output::json(&to_json(&fit, reading))
+        output::json(&to_json(fit, reading, arguments.profile))
     } else {
-        output::print(|out| front::write(out, &fit))
+        output::print(|out| front::write(out, fit))
     };
+    if arguments.profile && !shared.json {
+        show_profile(fit, reading);
+    }
     saved?;
+    result?;
     Ok(shown?)
 }
 
@@ -36,7 +45,12 @@ fn search(arguments: &arguments::Fit, shared: &Shared) -> Search {
             None => search,
         }
     }
-    let search = Search::new().seed(arguments.seed).device(shared.device);
+    let search = Search::new()
+        .seed(arguments.seed)
+        .device(shared.device)
+        .kind(arguments.model)
+        .balanced(arguments.balanced);
+    let search = with(search, arguments.task, Search::task);
     let search = with(search, arguments.target.as_ref(), Search::target);
     let search = with(search, arguments.weights.as_ref(), Search::weights);
     let search = with(search, arguments.ops.as_ref(), Search::operators);
@@ -45,15 +59,32 @@ fn search(arguments: &arguments::Fit, shared: &Shared) -> Search {
     with(search, arguments.generations, Search::generations)
 }
 
-fn to_json(fit: &Fit, reading: Duration) -> Value {
+fn show_profile(fit: &Fit, reading: Duration) {
+    let whole = reading + fit.elapsed;
+    for (stage, time) in [("read", reading)].iter().chain(&fit.profile) {
+        let (seconds, share) = (time.as_secs_f64(), 100.0 * time.div_duration_f64(whole));
+        output::tell("profile", &format!("{stage:<17}{seconds:>8.3} s{share:>5.0}%"));
+    }
+}
+
+fn to_json(fit: &Fit, reading: Duration, profile: bool) -> Value {
     let (model, training) = (&fit.model, fit.model.training());
-    let member = |formula: &Formula| json!({ "formula": formula.text(), "size": formula.size(), "loss": formula.loss() });
+    let member = |formula: &Formula| {
+        let mut member = json!({ "formula": formula.text(), "size": formula.size(), "loss": formula.loss() });
+        if let Some(accuracy) = formula.accuracy() {
+            (member["accuracy"], member["parts"]) = (json!(accuracy), json!(formula.parts(None)));
+        }
+        if model.kind() == Kind::LinearGp {
+            member["steps"] = json!(formula.steps(None));
+        }
+        member
+    };
     let aliased = model.inputs().iter().filter(|input| input.name != input.column);
     let best = model.recommended();
-    json!({
-        "formula": best.text(),
-        "size": best.size(),
-        "loss": best.loss(),
+    let stages = fit.profile.iter().map(|(stage, time)| (*stage, time.as_secs_f64()));
+    let rest = json!({
+        "model": model.kind().name(),
+        "classes": (!model.classes().is_empty()).then(|| model.classes()),
         "r2": training.r2(best.loss()),
         "expected_loss": training.expected_loss,
         "held_out_rows": training.held_out_rows,
@@ -67,5 +98,7 @@ fn to_json(fit: &Fit, reading: Duration) -> Value {
         "seconds": fit.elapsed.as_secs_f64(),
         "read_seconds": reading.as_secs_f64(),
         "front": model.front().iter().map(member).collect::<Vec<_>>(),
-    })
+        "profile": profile.then(|| Value::from_iter(stages)),
+    });
+    [member(best), rest].iter().filter_map(Value::as_object).flat_map(Clone::clone).collect()
 }

@@ -27,13 +27,28 @@ pub fn json(object: &serde_json::Value) -> io::Result<()> {
     print(|out| writeln!(out, "{object}"))
 }
 
-/// CSV with one column of numbers, each with every digit.
+/// A number in CSV, with every digit.
+pub struct Number(pub f64);
+
+impl Display for Number {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.0.is_nan() { out.write_str("nan") } else { write!(out, "{:?}", self.0) }
+    }
+}
+
+/// Text as a cell of CSV. What a spreadsheet would run as a formula gets an apostrophe before it.
+pub fn cell(text: &str) -> String {
+    let runs = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
+    let text =
+        if runs && text.contains(char::is_alphanumeric) { format!("'{text}") } else { text.to_owned() };
+    if text.contains([',', '"', '\n', '\r']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
+}
+
+/// CSV with one column of numbers.
 pub fn column(header: &str, values: impl IntoIterator<Item = f64>) -> io::Result<()> {
     print(|out| {
         writeln!(out, "{header}")?;
-        values.into_iter().try_for_each(|value| {
-            if value.is_nan() { writeln!(out, "nan") } else { writeln!(out, "{value:?}") }
-        })
+        values.into_iter().try_for_each(|value| writeln!(out, "{}", Number(value)))
     })
 }
 

@@ -19,7 +19,38 @@ pub fn predict(arguments: &Predict, shared: &Shared) -> Result<(), Failure> {
     }
     let table = arguments.data.read()?;
     output::notes(table.notes());
-    Ok(show(formula.predict(&table, shared.device)?, "prediction", shared)?)
+    let predicted = formula.predict(&table, shared.device)?;
+    if model.classes().is_empty() {
+        return Ok(show(predicted, "prediction", shared)?);
+    }
+    Ok(show_classes(
+        model.classes(),
+        &predicted,
+        &formula.probabilities(&table, shared.device)?.values,
+        shared,
+    )?)
+}
+
+/// Each row's label, which is empty if it has none, and the probability of each class.
+fn show_classes(classes: &[String], predicted: &Values, chances: &[f64], shared: &Shared) -> io::Result<()> {
+    output::notes(&predicted.notes);
+    let labels = predicted.values.iter().map(|&class| (!class.is_nan()).then(|| &classes[class as usize]));
+    let chances = chances.chunks(classes.len());
+    if shared.json {
+        let (labels, chances): (Vec<_>, Vec<_>) = labels.zip(chances).unzip();
+        return output::json(
+            &json!({ "predictions": labels, "classes": classes, "probabilities": chances, "device": predicted.device }),
+        );
+    }
+    let headers = classes.iter().map(|class| output::cell(&format!("p({class})")));
+    output::print(|out| {
+        writeln!(out, "prediction,{}", headers.collect::<Vec<_>>().join(","))?;
+        labels.zip(chances).try_for_each(|(label, chances)| {
+            write!(out, "{}", label.map_or(String::new(), |label| output::cell(label)))?;
+            chances.iter().try_for_each(|&chance| write!(out, ",{}", output::Number(chance)))?;
+            writeln!(out)
+        })
+    })
 }
 
 pub fn eval(arguments: &Eval, shared: &Shared) -> Result<(), Failure> {

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use evolute_core::BackendError;
 
+use crate::Fit;
+
 /// Why Evolute could not do what was asked.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -34,6 +36,14 @@ pub enum Error {
     /// A device or its driver failed.
     #[error("{0}")]
     Device(String),
+    /// A device failed in the middle of a search.
+    #[error("the device failed after generation {}, and the search ended early: {message}", best.model.training().generations)]
+    DeviceFailed {
+        /// What the driver said.
+        message: String,
+        /// What had been found until then.
+        best: Box<Fit>,
+    },
 }
 
 impl Error {
@@ -44,7 +54,7 @@ impl Error {
             PermissionDenied,
         };
         match self {
-            Error::Device(_) => false,
+            Error::Device(_) | Error::DeviceFailed { .. } => false,
             Error::File { source, .. } => matches!(
                 source.kind(),
                 NotFound

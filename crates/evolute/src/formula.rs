@@ -39,14 +39,14 @@ impl Formula {
     }
 
     /// The formula as lines of Python: an assignment for each value that is used more than once,
-    /// and last its text in terms of those.
+    /// and then a line for each part in terms of those.
     pub fn steps(&self, digits: Option<usize>) -> Vec<String> {
         let Steps { columns, shared, outputs } = self.factored();
         let names = self.names(shared.len());
         let text = |expr: &Expr| print(expr, &names, shown(digits));
         let lines =
             shared.iter().zip(&names[columns..]).map(|(step, name)| format!("{name} = {}", text(step)));
-        lines.chain([outputs.iter().map(text).collect::<Vec<_>>().join(", ")]).collect()
+        lines.chain(outputs.iter().map(text)).collect()
     }
 
     pub(crate) fn factored(&self) -> Steps {

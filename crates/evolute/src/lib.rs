@@ -22,6 +22,7 @@ mod error;
 mod export;
 mod file;
 mod formula;
+mod history;
 mod kernel;
 mod minimize;
 mod model;
@@ -30,6 +31,7 @@ mod names;
 mod report;
 mod scoring;
 mod search;
+mod selection;
 mod table;
 mod tour;
 
@@ -47,7 +49,7 @@ pub use report::*;
 pub use scoring::{Scores, Values, eval, score};
 pub use tour::*;
 
-pub use search::{Fit, Progress, Search};
+pub use search::{Fit, Progress, Search, Task};
 pub use table::Table;
 
 /// Runs `work`, and every part of Evolute that it calls, on `threads` threads.

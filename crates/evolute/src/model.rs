@@ -66,6 +66,8 @@ pub struct Input {
     pub column: String,
     /// Its name in formulas: the header, or an alias if that is no safe identifier.
     pub name: String,
+    /// Its place among all the columns of the table, from 0.
+    pub position: usize,
     /// Its least value in training.
     pub min: f64,
     /// Its greatest value in training.

@@ -1,22 +1,46 @@
-//! From a table to a model: the options of a search, and the choice of its rows and columns.
+//! From a table to a model: the options of a search, and its run.
 
 use std::ops::ControlFlow;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use evolute_core::{Budget, Data, Interval, Loss, Precision, Stop, Target};
+use evolute_core::{Backend, BackendError, Budget, Expr, Precision, Stop};
 use evolute_cpu::Cpu;
-use evolute_gp::{Settings, UnknownName};
-use evolute_table::Values;
+use evolute_gp::{Form, Found, Job, Settings, Solution, Status, UnknownName, classify, regress};
 
 use crate::error::list;
+use crate::history::History;
 use crate::model::Schema;
-use crate::{Device, Error, Formula, Input, Kind, Model, Table, Training};
+use crate::selection::Selection;
+use crate::{Device, Error, Formula, Kind, Model, Table, Training};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(10);
 const LARGEST_MAX_SIZE: usize = 500;
-/// Beyond this factor from 1, the squares of a target leave float64's range.
-const LARGEST_TARGET: f64 = 1e140;
+/// About how many nodes a search runs over each row. `Auto` takes a GPU from 20,000 rows on with this.
+const NODES_OF_A_SEARCH: usize = 5_000_000;
+
+/// What is predicted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Task {
+    /// A number, under squared error.
+    Regress,
+    /// One of a few labels, under log loss.
+    Classify,
+}
+
+impl FromStr for Task {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name {
+            "regress" => Ok(Task::Regress),
+            "classify" => Ok(Task::Classify),
+            _ => Err(Error::Option(format!("unknown task `{name}`: choose regress or classify"))),
+        }
+    }
+}
 
 /// The options of a search for a formula.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +48,10 @@ const LARGEST_TARGET: f64 = 1e140;
 pub struct Search {
     target: Option<String>,
     weights: Option<String>,
+    kind: Kind,
+    task: Option<Task>,
+    balanced: bool,
+    start: Option<Model>,
     operators: Option<String>,
     max_size: Option<usize>,
     time: Option<Duration>,
@@ -46,6 +74,8 @@ pub struct Fit {
     pub formulas_tried: u64,
     /// What the user should be told: rows and columns that were left out.
     pub notes: Vec<String>,
+    /// The time in each stage. Stages that run at once each count in full, and their names may change.
+    pub profile: Vec<(&'static str, Duration)>,
 }
 
 /// Where a running search stands.
@@ -56,7 +86,7 @@ pub struct Progress {
     pub generations: u64,
     /// How much of the budget is spent, from 0 to 1.
     pub share: f64,
-    /// The best formula's share of the variance explained, on the search's rows.
+    /// The best formula's [`Training::r2`], on the search's rows.
     pub r2: f64,
     /// How many different formulas have had their constants fitted.
     pub formulas_tried: u64,
@@ -80,6 +110,30 @@ impl Search {
         self
     }
 
+    /// How formulas are bred: as trees by default.
+    pub fn kind(mut self, kind: Kind) -> Self {
+        self.kind = kind;
+        self
+    }
+
+    /// By default a target of text is classified, and one of numbers is not.
+    pub fn task(mut self, task: Task) -> Self {
+        self.task = Some(task);
+        self
+    }
+
+    /// Whether to weight the rows so that every class counts alike.
+    pub fn balanced(mut self, balanced: bool) -> Self {
+        self.balanced = balanced;
+        self
+    }
+
+    /// Starts from the formulas of `model`, whose inputs are matched to the table's by header.
+    pub fn start_from(mut self, model: &Model) -> Self {
+        self.start = Some(model.clone());
+        self
+    }
+
     /// The operators to use, between commas: `"/,**,sqrt,exp,log,sin,cos,tanh"` by default.
     /// Fitted constants enter through `+`, `-` and `*`, so those are always used.
     pub fn operators(mut self, list: impl Into<String>) -> Self {
@@ -87,7 +141,7 @@ impl Search {
         self
     }
 
-    /// The most operators, variables and constants in a formula.
+    /// The most operators, variables and constants in a formula, or in that of each class.
     pub fn max_size(mut self, size: usize) -> Self {
         self.max_size = Some(size);
         self
@@ -111,7 +165,7 @@ impl Search {
         self
     }
 
-    /// Where formulas are scored.
+    /// Where formulas are fitted and scored.
     pub fn device(mut self, device: Device) -> Self {
         self.device = device;
         self
@@ -131,114 +185,99 @@ impl Search {
     ) -> Result<Fit, Error> {
         let settings = self.settings()?;
         let mut notes = Vec::new();
-        let weights = self.weights.as_deref().map(|name| table.find(name, "the weights")).transpose()?;
-        let target = table.target(self.target.as_deref(), weights)?;
-        let inputs = inputs(table, target, weights, &mut notes)?;
-        let row_weights = weights.map(|column| checked_weights(table, column, &mut notes)).transpose()?;
-        let wanted: Vec<usize> = inputs.iter().copied().chain([target]).chain(weights).collect();
-        let complete = table.complete(
-            &wanted,
-            |row| row_weights.is_none_or(|weights| weights[row] > 0.0),
-            &mut notes,
-        )?;
-        let columns: Vec<&[f64]> = complete.columns.iter().map(AsRef::as_ref).collect();
-        let (columns, rest) = columns.split_at(inputs.len());
-        let data = Data { columns, target: rest[0], weights: rest.get(1).copied(), loss: Loss::Squared };
-        check_target(table, target, data.target)?;
+        let mut selection =
+            Selection::new(table, self.target.as_deref(), self.weights.as_deref(), self.task, &mut notes)?;
+        if self.balanced && selection.classes.is_empty() {
+            return Err(Error::Option(format!(
+                "classes cannot be balanced in a regression of `{}`",
+                selection.target
+            )));
+        } else if self.balanced {
+            selection.balance();
+        }
+        let start = self.start.as_ref().map_or(Ok(Vec::new()), |model| carried_over(model, &selection))?;
+        let mut device = self.device.open(Precision::F32, NODES_OF_A_SEARCH, selection.rows(), &mut notes)?;
 
-        // Fitting constants, on the CPU, takes most of a generation, so no batch repays a GPU under `Auto`.
-        let backend = self.device.open(Precision::F32, 0, 0, &mut notes)?;
-        let start = Instant::now();
+        let began = Instant::now();
         let time = self.time.or(self.generations.is_none().then_some(DEFAULT_TIME));
         let budget =
-            Budget { deadline: time.and_then(|time| start.checked_add(time)), generations: self.generations };
-        let variance = Target::of(data).variance();
-        let mut history = Vec::new();
-        let mut report = |status: evolute_gp::Status| {
-            let generations = status.progress.generations;
-            if history.len() < 200 && status.loss.is_finite() {
-                history.push((generations, status.loss));
-            }
-            let by_time = time.map_or(0.0, |time| start.elapsed().div_duration_f64(time));
+            Budget { deadline: time.and_then(|time| began.checked_add(time)), generations: self.generations };
+        let mut history = History::default();
+        let mut report = |Status { progress, unexplained, fitted }| {
+            let generations = progress.generations;
+            history.record(generations, unexplained);
+            let by_time = time.map_or(0.0, |time| began.elapsed().div_duration_f64(time));
             let share =
                 by_time.max(self.generations.map_or(0.0, |most| generations as f64 / most as f64)).min(1.0);
-            observer(Progress {
-                generations,
-                share,
-                r2: 1.0 - status.loss / variance,
-                formulas_tried: status.fitted,
+            observer(Progress { generations, share, r2: 1.0 - unexplained, formulas_tried: fitted })
+        };
+        let mut search = |device: &dyn Backend| {
+            let overlap = !device.name().starts_with("cpu");
+            let job = Job { settings: &settings, budget, device, cpu: &Cpu::best(), overlap, start: &start };
+            selection.with_data(|data| match selection.classes.len() {
+                0 => regress(data, job, &mut report),
+                classes => classify(data, classes, job, &mut report),
             })
         };
-        let found = evolute_gp::regress(data, &settings, budget, &*backend, &Cpu::best(), &mut report)
-            .map_err(Error::backend)?;
-
-        let input = |(&column, values): (&usize, &&[f64])| {
-            let Interval { low: min, high: max } = Interval::around(values.iter().copied());
-            Input {
-                column: table.columns()[column].name.clone(),
-                name: table.names()[column].clone(),
-                min,
-                max,
+        let found = match search(&*device) {
+            // The table needs float64, which the GPU lacks.
+            Err(BackendError::Unavailable(reason)) if self.device == Device::Auto => {
+                notes.push(format!("the search ran on the CPU: {reason}"));
+                device = Box::new(Cpu::best());
+                search(&*device)
             }
+            found => found,
         };
-        let schema = Arc::new(Schema {
-            kind: Kind::Tree,
-            target: table.columns()[target].name.clone(),
-            classes: Vec::new(),
-            inputs: inputs.iter().zip(columns).map(input).collect(),
-        });
-        if let Some(evolute_gp::Formula { expr, loss }) = found.singular {
-            let text = Formula { parts: vec![expr], schema: schema.clone(), loss, accuracy: None }.rounded(6);
-            let r2 = 1.0 - loss / variance;
-            notes.push(format!(
-                "{text} fits well (R2 {r2:.6}), but is left out: it has a pole between rows, and is not exact"
-            ));
-        }
+        let Found { front, recommended, baseline, expected_loss, held_out, singular, effort, profile } =
+            found.map_err(Error::backend)?;
+
         let training = Training {
-            rows: complete.rows,
-            baseline: variance,
-            expected_loss: found.expected_loss.is_finite().then_some(found.expected_loss),
-            held_out_rows: found.held_out,
+            rows: selection.rows(),
+            baseline,
+            expected_loss: expected_loss.is_finite().then_some(expected_loss),
+            held_out_rows: held_out,
             seed: self.seed,
-            generations: found.outcome.progress.generations,
-            device: backend.name(),
-            operators: settings
-                .operators
-                .ops()
-                .iter()
-                .filter(|op| **op != evolute_core::Op::Neg)
-                .map(|op| op.name())
-                .collect::<Vec<_>>()
-                .join(","),
+            generations: effort.outcome.progress.generations,
+            device: device.name(),
+            operators: settings.operators.to_string(),
             max_size: settings.max_size,
-            weights: weights.map(|column| table.columns()[column].name.clone()),
-            balanced: false,
-            warm_start: false,
-            history,
+            weights: selection.weights.map(str::to_owned),
+            balanced: self.balanced,
+            warm_start: self.start.is_some(),
+            history: history.losses(baseline),
         };
-        let front = found
-            .front
-            .into_iter()
-            .map(|formula| Formula {
-                parts: vec![formula.expr],
-                schema: schema.clone(),
-                accuracy: None,
-                loss: formula.loss,
-            })
-            .collect();
-        let model = Model { schema, front, recommended: found.recommended, training };
-        Ok(Fit {
+        let Selection { target, classes, inputs, .. } = selection;
+        let schema = Arc::new(Schema { kind: self.kind, target: target.to_owned(), classes, inputs });
+        let formula =
+            |Solution { parts, loss, accuracy }| Formula { parts, schema: schema.clone(), loss, accuracy };
+        notes.extend(singular.map(formula).map(|singular| {
+            let (text, r2) = (singular.rounded(6), training.r2(singular.loss));
+            format!(
+                "{text} fits well (R2 {r2:.6}), but is left out: it has a pole between rows, and is not exact"
+            )
+        }));
+        let model = Model { front: front.into_iter().map(formula).collect(), schema, recommended, training };
+        let fit = Fit {
             model,
-            stop: found.outcome.stop,
-            elapsed: start.elapsed(),
-            formulas_tried: found.fitted,
+            stop: effort.outcome.stop,
+            elapsed: began.elapsed(),
+            formulas_tried: effort.fitted,
             notes,
-        })
+            profile,
+        };
+        match effort.failure {
+            Some(error) => Err(Error::DeviceFailed { message: error.to_string(), best: Box::new(fit) }),
+            None => Ok(fit),
+        }
     }
 
     fn settings(&self) -> Result<Settings, Error> {
         let unknown = |error: UnknownName| Error::Option(error.to_string());
-        let mut settings = Settings { seed: self.seed, ..Settings::default() };
+        let form = match self.kind {
+            Kind::Tree => Form::Tree,
+            Kind::LinearGp => Form::Registers,
+        };
+        let mut settings = Settings { form, seed: self.seed, ..Settings::default() };
         if let Some(list) = &self.operators {
             settings.operators = list.parse().map_err(unknown)?;
         }
@@ -260,77 +299,24 @@ impl Search {
     }
 }
 
-/// Every column but the target, the weights, and those that hold text or nothing.
-fn inputs(
-    table: &Table,
-    target: usize,
-    weights: Option<usize>,
-    notes: &mut Vec<String>,
-) -> Result<Vec<usize>, Error> {
-    if weights == Some(target) {
-        return Err(Error::Option(format!(
-            "`{}` cannot be both the target and the weights",
-            table.columns()[target].name
+/// The parts of each of the model's formulas, over the inputs of `selection`.
+fn carried_over(model: &Model, selection: &Selection<'_>) -> Result<Vec<Vec<Expr>>, Error> {
+    let refuse = |reason: String| Error::Option(format!("the search cannot start from that model: {reason}"));
+    if model.classes() != selection.classes {
+        let named = |classes: &[String]| {
+            if classes.is_empty() { "none".to_owned() } else { list(classes.iter().map(String::as_str)) }
+        };
+        return Err(refuse(format!(
+            "its classes are {}, and the table's are {}",
+            named(model.classes()),
+            named(&selection.classes)
         )));
     }
-    let (mut inputs, mut text, mut empty) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, column) in
-        table.columns().iter().enumerate().filter(|(index, _)| *index != target && Some(*index) != weights)
-    {
-        match &column.values {
-            Values::Text { .. } => text.push(column.name.as_str()),
-            Values::Numbers(values) if values.iter().all(|value| value.is_nan()) => {
-                empty.push(column.name.as_str())
-            }
-            _ => inputs.push(index),
-        }
-    }
-    for (names, kind) in [(text, "text"), (empty, "empty")].into_iter().filter(|(names, _)| !names.is_empty())
-    {
-        notes.push(format!(
-            "left out the {kind} column{} {}",
-            if names.len() == 1 { "" } else { "s" },
-            list(names)
-        ));
-    }
-    if inputs.is_empty() {
-        let target = &table.columns()[target].name;
-        return Err(Error::Table(format!(
-            "{} has no numeric column from which to predict `{target}`; its columns are {}",
-            table.name(),
-            list(table.headers())
-        )));
-    }
-    Ok(inputs)
-}
-
-fn checked_weights<'a>(table: &'a Table, column: usize, notes: &mut Vec<String>) -> Result<&'a [f64], Error> {
-    let weights = table.numbers(column)?;
-    if let Some(row) = weights.iter().position(|weight| *weight < 0.0) {
-        return Err(Error::Table(format!(
-            "{}: the weight {} is negative",
-            table.place(row, column),
-            weights[row]
-        )));
-    }
-    let zeros = weights.iter().filter(|weight| **weight == 0.0).count();
-    notes.extend((zeros > 0).then(|| format!("left out {zeros} of {} rows for a weight of 0", table.rows())));
-    Ok(weights)
-}
-
-fn check_target(table: &Table, column: usize, values: &[f64]) -> Result<(), Error> {
-    let (file, name) = (table.name(), &table.columns()[column].name);
-    if values.len() < 2 {
-        return Err(Error::Table(format!(
-            "a fit needs at least 2 complete rows, and {file} has {}",
-            values.len()
-        )));
-    }
-    let largest = values.iter().fold(0.0, |most, value| value.abs().max(most));
-    if largest > LARGEST_TARGET || (largest > 0.0 && largest < LARGEST_TARGET.recip()) {
-        return Err(Error::Table(format!(
-            "the target `{name}` of {file} reaches {largest:e}, and its squared errors would not fit in float64: change its unit"
-        )));
-    }
-    Ok(())
+    let header = |input: usize| &model.inputs()[input].column;
+    let place = |input: usize| selection.inputs.iter().position(|new| new.column == *header(input));
+    let moved = |part: &Expr| match part.variables().find(|&input| place(input).is_none()) {
+        Some(input) => Err(refuse(format!("it reads `{}`, which is no input now", header(input)))),
+        None => Ok(part.renumber(|input| place(input).expect("no input is missing"))),
+    };
+    model.front().iter().map(|formula| formula.parts.iter().map(moved).collect()).collect()
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 
-use evolute_table::{Column, Values};
+use evolute_table::{Column, Labels, MOST_LABELS, Values};
 
 use crate::error::{Error, list};
 use crate::names::aliases;
@@ -65,10 +65,42 @@ impl Table {
         Ok(Self::new(Source::Memory(
             columns
                 .into_iter()
-                .map(|(name, values)| Column { name, values: Values::Numbers(values) })
+                .map(|(name, values)| Column { name, values: Values::Numbers(values), labels: None })
                 .collect(),
             rows,
         )))
+    }
+
+    /// This table with a last column of text, such as a target of classes.
+    pub fn with_labels(
+        self,
+        header: impl Into<String>,
+        labels: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, Error> {
+        let name = header.into();
+        let labels =
+            Labels::of(labels.into_iter().map(Some)).ok_or_else(|| too_many_labels(&name, self.name()))?;
+        self.check_new(&name, labels.codes.len())?;
+        let values = Values::Text { first_line: 1, example: labels.names[labels.codes[0] as usize].clone() };
+        let mut source = self.source;
+        match &mut source {
+            Source::File(file) => file.push(Column { name, values, labels: Some(labels) }),
+            Source::Memory(columns, _) => columns.push(Column { name, values, labels: Some(labels) }),
+        }
+        Ok(Self::new(source))
+    }
+
+    fn check_new(&self, name: &str, count: usize) -> Result<(), Error> {
+        let rows = self.rows();
+        if count != rows {
+            return Err(Error::Table(format!(
+                "column `{name}` has {count} values, but the first column has {rows}"
+            )));
+        }
+        if self.headers().any(|header| header == name) {
+            return Err(Error::Table(format!("two columns are named `{name}`")));
+        }
+        Ok(())
     }
 
     fn new(source: Source) -> Self {
@@ -145,16 +177,35 @@ impl Table {
     }
 
     /// The target: the named column, or else the last one that is not `other`.
-    pub(crate) fn target(&self, name: Option<&str>, other: Option<usize>) -> Result<usize, Error> {
+    pub(crate) fn named_or_last(&self, name: Option<&str>, other: Option<usize>) -> Result<usize, Error> {
         let last = (0..self.names.len()).rev().find(|column| Some(*column) != other).unwrap_or(0);
-        let column = name.map_or(Ok(last), |name| self.find(name, "the target"))?;
+        name.map_or(Ok(last), |name| self.find(name, "the target"))
+    }
+
+    /// As [`Table::named_or_last`], for a job that needs numbers.
+    pub(crate) fn target(&self, name: Option<&str>, other: Option<usize>) -> Result<usize, Error> {
+        let column = self.named_or_last(name, other)?;
+        self.target_numbers(column).map(|_| column)
+    }
+
+    pub(crate) fn target_numbers(&self, column: usize) -> Result<&[f64], Error> {
         match &self.columns()[column] {
-            Column { name, values: Values::Text { first_line, example } } => Err(Error::Table(format!(
+            Column { name, values: Values::Text { first_line, example }, .. } => Err(Error::Table(format!(
                 "{}, line {first_line}: the target `{name}` holds text, such as `{example}`; name a numeric column as the target, and separate columns by commas or tabs",
                 self.name()
             ))),
-            _ => Ok(column),
+            _ => self.numbers(column),
         }
+    }
+
+    /// A column as classes, whether it holds text or numbers.
+    pub(crate) fn labels(&self, column: usize) -> Result<Cow<'_, Labels>, Error> {
+        let Column { name, values, labels } = &self.columns()[column];
+        let labels = match values {
+            Values::Numbers(numbers) => Labels::of_numbers(numbers).map(Cow::Owned),
+            _ => labels.as_ref().map(Cow::Borrowed),
+        };
+        labels.ok_or_else(|| too_many_labels(name, self.name()))
     }
 
     /// A column's numbers, with NaN where one is missing.
@@ -170,10 +221,27 @@ impl Table {
         keep: impl Fn(usize) -> bool,
         notes: &mut Vec<String>,
     ) -> Result<Complete<'_>, Error> {
+        let numbers = columns
+            .iter()
+            .map(|&column| Ok((column, self.numbers(column)?)))
+            .collect::<Result<Vec<_>, Error>>()?;
+        let kept = self.complete_rows(&numbers, keep, notes)?;
+        Ok(Complete {
+            columns: numbers.into_iter().map(|(_, values)| kept.of(values)).collect(),
+            rows: kept.count(),
+        })
+    }
+
+    /// The rows of [`Table::complete`], given each column with its numbers.
+    pub(crate) fn complete_rows(
+        &self,
+        columns: &[(usize, &[f64])],
+        keep: impl Fn(usize) -> bool,
+        notes: &mut Vec<String>,
+    ) -> Result<Kept, Error> {
         let mut kept: Vec<bool> = vec![true; self.rows()];
         let mut gaps = Vec::new();
-        let numbers = columns.iter().map(|&column| self.numbers(column)).collect::<Result<Vec<_>, _>>()?;
-        for (&column, values) in columns.iter().zip(&numbers) {
+        for &(column, values) in columns {
             let mut missing = 0;
             for (row, value) in values.iter().enumerate().filter(|(_, value)| !value.is_finite()) {
                 if value.is_infinite() {
@@ -203,13 +271,28 @@ impl Table {
             ));
         }
         kept.iter_mut().enumerate().for_each(|(row, kept)| *kept &= keep(row));
-        let rows = kept.iter().filter(|kept| **kept).count();
-        let filtered = |values: &[f64]| {
-            values.iter().zip(&kept).filter(|(_, kept)| **kept).map(|(value, _)| *value).collect()
-        };
-        let columns = numbers.into_iter().map(|values| {
-            if rows == self.rows() { Cow::Borrowed(values) } else { Cow::Owned(filtered(values)) }
-        });
-        Ok(Complete { columns: columns.collect(), rows })
+        Ok(Kept(kept))
     }
+}
+
+/// Whether each row is kept.
+pub(crate) struct Kept(Vec<bool>);
+
+impl Kept {
+    pub fn count(&self) -> usize {
+        self.0.iter().filter(|kept| **kept).count()
+    }
+
+    pub fn of<'a>(&self, values: &'a [f64]) -> Cow<'a, [f64]> {
+        if !self.0.contains(&false) {
+            return values.into();
+        }
+        values.iter().zip(&self.0).filter(|(_, kept)| **kept).map(|(value, _)| *value).collect()
+    }
+}
+
+fn too_many_labels(column: &str, table: &str) -> Error {
+    Error::Table(format!(
+        "the column `{column}` of {table} has over {MOST_LABELS} different values, which are too many for classes"
+    ))
 }

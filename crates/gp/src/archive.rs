@@ -9,8 +9,10 @@ use evolute_core::{Expr, Node, Op, Rng};
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Member {
     pub expr: Expr,
+    /// As the form of the search counts it.
+    pub size: usize,
     pub loss: f64,
-    /// The log of the handicapped loss plus a charge for the shape, on the confirming rows. Less is better.
+    /// The level of the handicapped loss plus a charge for the shape, on the confirming rows. Less is better.
     pub score: f64,
     /// The same on the few rows on which children are screened.
     pub screened: f64,
@@ -29,17 +31,16 @@ impl Front {
 
     /// The best member that is no larger than `size`.
     pub fn best_within(&self, size: usize) -> Option<&Member> {
-        self.members[..self.members.partition_point(|member| member.expr.size() <= size)].last()
+        self.members[..self.members.partition_point(|member| member.size <= size)].last()
     }
 
     /// Adds `member` unless one as small is as good, and says whether it did.
     pub fn offer(&mut self, member: &Member) -> bool {
-        let size = member.expr.size();
+        let size = member.size;
         let better = self.best_within(size).is_none_or(|rival| member.score < rival.score);
         if better {
-            self.members.retain(|other| other.expr.size() < size || other.score < member.score);
-            self.members
-                .insert(self.members.partition_point(|other| other.expr.size() < size), member.clone());
+            self.members.retain(|other| other.size < size || other.score < member.score);
+            self.members.insert(self.members.partition_point(|other| other.size < size), member.clone());
         }
         better
     }
@@ -95,7 +96,7 @@ impl Archive {
     /// near or below `cap`. Tournaments of 1 to 64 mix exploring with climbing.
     pub fn select(&self, cap: usize, rng: &mut Rng) -> &Member {
         let largest = self.overall.members.last().expect("the archive is not empty");
-        let size = 4 + rng.below((largest.expr.size() + 4).min(cap));
+        let size = 4 + rng.below((largest.size + 4).min(cap));
         let entrants = 1 << rng.below(7);
         let overall = rng.chance(0.2).then(|| self.overall.best_within(size)).flatten();
         let entered = (0..entrants).filter_map(|_| rng.pick(&self.fronts).best_within(size));

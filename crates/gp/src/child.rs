@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use evolute_core::{Expr, Fit, Node, Op, Parameters, mix, small_power};
 
+use crate::Form;
 use crate::grammar::Grammar;
 
 /// A formula in parametrised form, ready to be fitted.
@@ -24,10 +25,10 @@ impl Gate<'_> {
     /// The child that `bred` makes, if it is within the limits and new.
     pub fn admit(&self, bred: &Expr) -> Option<Child> {
         let expr = self.grammar.algebra.parametrise(bred)?;
-        if expr.size() > self.largest || !self.grammar.operators.admit(expr.nodes()) {
+        if self.grammar.form.size(&expr) > self.largest || !self.grammar.operators.admit(expr.nodes()) {
             return None;
         }
-        let parameters = parameters(&expr);
+        let parameters = parameters(&expr, self.grammar.form);
         let fingerprint = fingerprint(&expr, &parameters);
         let wanted = parameters.count() <= self.most_constants && !self.seen.contains(&fingerprint);
         wanted.then(|| Child { fit: Fit::new(expr, parameters), fingerprint })
@@ -45,8 +46,8 @@ pub(crate) fn is_fitted_exponent(expr: &Expr, position: usize) -> bool {
 }
 
 /// The constants that the search fits.
-pub(crate) fn parameters(expr: &Expr) -> Parameters {
-    Parameters::of(expr, |position, value| !is_round_exponent(expr, position, value))
+pub(crate) fn parameters(expr: &Expr, form: Form) -> Parameters {
+    form.parameters(expr, |position, value| !is_round_exponent(expr, position, value))
 }
 
 /// A hash of the formula's shape and of roughly where its inner constants start. The same shape

@@ -1,14 +1,17 @@
 //! Which formula to recommend: the one with the shortest description of itself and of the errors
 //! that it leaves, where the errors are those of rows left out of the fit.
 
+use std::borrow::Cow;
+
 use evolute_core::{Expr, Influence, Node, Op, Parameters};
 
+use crate::Form;
 use crate::snap::is_free;
 
 /// What a nat of choice among variables costs. It would be 2 if the columns were independent.
-const PER_NAT: f64 = 1.5;
+pub(crate) const PER_NAT: f64 = 1.5;
 /// The share of the loss that a node must save, however many rows there are.
-const READING: f64 = 0.001;
+pub(crate) const READING: f64 = 0.001;
 
 /// The errors if each row in turn were left out of the fit of the constants (Allen's PRESS).
 #[derive(Clone, Copy, Debug)]
@@ -20,8 +23,8 @@ pub(crate) struct LeftOut {
 
 /// The constants that count as fitted: the free ones, and high powers, which are round numbers
 /// only because the data cannot tell them from their neighbours.
-pub(crate) fn fitted(expr: &Expr) -> Parameters {
-    Parameters::of(expr, |position, value| {
+pub(crate) fn fitted(expr: &Expr, form: Form) -> Parameters {
+    form.parameters(expr, |position, value| {
         is_free(value) || (expr.is_exponent(position) && value.abs() > 4.0)
     })
 }
@@ -47,7 +50,8 @@ impl LeftOut {
 
 /// What the choice needs to know of a formula.
 pub(crate) struct Entry<'a> {
-    pub expr: &'a Expr,
+    /// Those that count in its form.
+    pub nodes: Cow<'a, [Node]>,
     pub constants: Parameters,
     /// Its left-out loss over the target's variance.
     pub unexplained: f64,
@@ -71,21 +75,22 @@ impl Entry<'_> {
         let spare = rows.saturating_sub(self.constants.count()).max(1) as f64;
         let shape = if self.linear {
             let ways = |chosen: usize| ((columns - chosen) as f64 / (chosen + 1) as f64).ln();
-            PER_NAT * (0..self.expr.variables().count().min(columns)).map(ways).sum::<f64>()
+            let variables = self.nodes.iter().filter(|node| matches!(node, Node::Var(_))).count();
+            PER_NAT * (0..variables.min(columns)).map(ways).sum::<f64>()
         } else {
-            structure(self.expr, &self.constants, columns)
+            structure(&self.nodes, &self.constants, columns)
         };
         // With few spare rows, some shape among so many fits by chance.
         let shape = shape * rows as f64 / (spare - 1.0).max(0.5);
         // On many rows any gain is significant, and a node must also be worth reading.
-        shape + trust * (spare * self.unexplained.ln() + READING * (rows * self.expr.size()) as f64)
+        shape + trust * (spare * self.unexplained.ln() + READING * (rows * self.nodes.len()) as f64)
     }
 }
 
 /// What it costs to pick this shape out of all that the search could try, in units of chi-squared.
 /// The more freely a part can bend to noise, the more it costs. Linear constants cost nothing
 /// here, because leaving rows out already charges for them.
-pub(crate) fn structure(expr: &Expr, constants: &Parameters, columns: usize) -> f64 {
+pub(crate) fn structure(nodes: &[Node], constants: &Parameters, columns: usize) -> f64 {
     let variable = PER_NAT * (1.0 + columns as f64).ln();
     let node = |node: &Node| match node {
         Node::Var(_) => variable,
@@ -94,5 +99,25 @@ pub(crate) fn structure(expr: &Expr, constants: &Parameters, columns: usize) -> 
         Node::Op(Op::Exp | Op::Log | Op::Log10) => 7.0,
         Node::Op(_) => 12.0,
     };
-    expr.nodes().iter().map(node).sum::<f64>() + 7.0 * (constants.count() - constants.linear()) as f64
+    nodes.iter().map(node).sum::<f64>() + 7.0 * (constants.count() - constants.linear()) as f64
+}
+
+/// A front around the first of `ranked`, and its place. From the smallest up, each other one joins
+/// if that leaves every member more accurate than all smaller ones. Within a size, rank decides.
+pub(crate) fn front<T>(ranked: Vec<T>, size_and_loss: impl Fn(&T) -> (usize, f64)) -> (Vec<T>, usize) {
+    let mut ranked: Vec<_> = ranked.into_iter().map(|member| (size_and_loss(&member), member)).collect();
+    let ((recommended, _), _) = ranked[0];
+    ranked[1..].sort_by_key(|((size, _), _)| *size);
+    let clearly_better = |larger: (usize, f64), smaller: (usize, f64)| {
+        larger.0 > smaller.0 && larger.1 < smaller.1 * (1.0 - 1e-9)
+    };
+    let mut front: Vec<((usize, f64), T)> = Vec::new();
+    for (new, member) in ranked {
+        if front.iter().all(|&(old, _)| clearly_better(old, new) || clearly_better(new, old)) {
+            front.push((new, member));
+        }
+    }
+    front.sort_by_key(|((size, _), _)| *size);
+    let place = front.partition_point(|((size, _), _)| *size < recommended);
+    (front.into_iter().map(|(_, member)| member).collect(), place)
 }

@@ -2,14 +2,12 @@
 //!
 //! Everything here is in float64 and in the table's own units.
 
-use evolute_core::{
-    Algebra, BackendError, Data, Expr, Fit, Fitter, Interval, Precision, Program, Target, reference,
-};
+use evolute_core::{BackendError, Data, Expr, Fit, Fitter, Parameters, Precision, Program, Target};
 use rayon::prelude::*;
 
-use crate::choice::{Entry, LeftOut, fitted, lengths};
-use crate::poles::Neighbours;
-use crate::rows::{Rows, rounding_loss};
+use crate::choice::{Entry, LeftOut, fitted, front, lengths};
+use crate::domain::Domain;
+use crate::rows::rounding_loss;
 use crate::snap::{Snapper, free};
 use crate::spelling::respell;
 use crate::stress::Stress;
@@ -20,7 +18,7 @@ const NEARLY_EXACT: f64 = 1e-7;
 
 /// A member of the front.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Formula {
+pub(crate) struct Formula {
     /// The formula over the table's columns.
     pub expr: Expr,
     /// Its weighted mean squared error on every row.
@@ -58,11 +56,9 @@ pub(crate) struct Finished {
 /// recommended formula then to all.
 pub(crate) struct Finisher<'a> {
     data: Data<'a>,
-    sample: Rows,
+    domain: &'a Domain,
     settings: &'a Settings,
     cpu: &'a dyn Host,
-    ranges: Vec<Interval>,
-    algebra: Algebra,
     fitter: Box<dyn Fitter>,
     pub target: Target,
     /// The loss that rounding leaves.
@@ -72,37 +68,20 @@ pub(crate) struct Finisher<'a> {
 }
 
 impl<'a> Finisher<'a> {
-    pub fn new(data: Data<'a>, sample: Rows, settings: &'a Settings, cpu: &'a dyn Host) -> Self {
-        let ranges: Vec<Interval> =
-            data.columns.par_iter().map(|column| Interval::around(column.iter().copied())).collect();
-        let algebra = Algebra::new(ranges.iter().map(|range| range.low >= 0.0).collect());
-        let fitter = sample.all(|data| cpu.fitter(data, Precision::F64));
+    pub fn new(data: Data<'a>, domain: &'a Domain, settings: &'a Settings, cpu: &'a dyn Host) -> Self {
+        let fitter = domain.sample.all(|data| cpu.fitter(data, Precision::F64));
         let target = Target::of(data);
         let floor = rounding_loss(&target, Precision::F64);
         Self {
             data,
-            sample,
+            domain,
             settings,
             cpu,
-            ranges,
-            algebra,
             fitter,
             target,
             floor,
             exact: floor.max(1e-20 * target.variance()),
         }
-    }
-
-    /// Whether simplifying `expr` keeps its value. In a table's own units, a high power of a large
-    /// number needs a coefficient that float64 cannot hold.
-    pub fn can_hold(&self, expr: &Expr) -> bool {
-        let row = self.sample.row(0);
-        let value = reference::value(expr, &row);
-        let same = |simpler: Expr| {
-            (reference::value(&simpler, &row) - value).abs()
-                <= 1e-6 * (value.abs() + self.target.variance().sqrt())
-        };
-        self.algebra.parametrise(expr).is_some_and(same)
     }
 
     /// Whether `expr`, once finished, is within the limits and fits to rounding.
@@ -111,11 +90,22 @@ impl<'a> Finisher<'a> {
             .is_some_and(|candidate| candidate.formula.loss <= self.exact)
     }
 
-    pub fn finish(&self, finalists: Vec<Finalist>) -> Result<Finished, BackendError> {
+    /// The `given` formulas also compete as they are, so that finishing them again loses nothing.
+    pub fn finish<'e>(
+        &self,
+        finalists: Vec<Finalist>,
+        given: impl Iterator<Item = &'e Expr>,
+    ) -> Result<Finished, BackendError> {
         let mut candidates = vec![self.mean()];
         candidates.par_extend(
             finalists.into_par_iter().with_max_len(1).filter_map(|finalist| self.polish(finalist)),
         );
+        let as_given = |expr: &Expr| {
+            let loss = self.fitter.linearise(expr, &Parameters::default()).loss();
+            self.candidate(expr.clone(), loss, false, false)
+        };
+        candidates
+            .extend(given.filter(|expr| self.settings.operators.admit(expr.nodes())).filter_map(as_given));
         let losses = self.losses(candidates.iter().map(|candidate| &candidate.formula.expr))?;
         candidates.iter_mut().zip(losses).for_each(|(candidate, loss)| candidate.formula.loss = loss);
         candidates.retain(|candidate| candidate.formula.loss.is_finite());
@@ -126,19 +116,17 @@ impl<'a> Finisher<'a> {
         let mut ranked = self.rank(candidates)?;
         self.converge(&mut ranked[0])?;
         let (loss, left_out) = (ranked[0].formula.loss, ranked[0].formula.loss + ranked[0].optimism);
-        let size = ranked[0].formula.expr.size();
+        let size = |formula: &Formula| self.settings.form.size(&formula.expr);
+        let chosen = size(&ranked[0].formula);
         let missed = refused.into_iter().map(|candidate| candidate.formula).filter(|other| {
-            (other.expr.size() < size && other.loss < 1.1 * loss)
-                || (other.expr.size() <= 12 && other.loss < 0.1 * loss)
+            (size(other) < chosen && other.loss < 1.1 * loss)
+                || (size(other) <= 12 && other.loss < 0.1 * loss)
         });
         let (front, recommended) =
-            front(ranked.into_iter().map(|candidate| candidate.formula).collect(), self.exact);
-        Ok(Finished {
-            front,
-            recommended,
-            left_out,
-            singular: missed.min_by_key(|formula| formula.expr.size()),
-        })
+            front(ranked.into_iter().map(|candidate| candidate.formula).collect(), |formula| {
+                (size(formula), formula.loss.max(self.exact))
+            });
+        Ok(Finished { front, recommended, left_out, singular: missed.min_by_key(size) })
     }
 
     fn losses<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<f64>, BackendError> {
@@ -146,14 +134,12 @@ impl<'a> Finisher<'a> {
         self.cpu.load(self.data, Precision::F64)?.losses(&programs)
     }
 
-    fn has_pole(&self, expr: &Expr) -> bool {
-        Neighbours::new(&self.sample, &self.ranges).has_pole(expr)
-    }
-
     /// The formula that every other has to beat, which is always a candidate.
     fn mean(&self) -> Candidate {
         let (expr, loss) = (Expr::constant(self.target.mean()), self.target.variance());
-        let kurtosis = LeftOut::of(&self.fitter.influence(&expr, &child::parameters(&expr)), loss).kurtosis;
+        let kurtosis =
+            LeftOut::of(&self.fitter.influence(&expr, &child::parameters(&expr, self.settings.form)), loss)
+                .kurtosis;
         let rows = self.data.target.len() as f64;
         let optimism = loss * ((rows / (rows - 1.0)).powi(2) - 1.0);
         Candidate { formula: Formula { expr, loss }, optimism, kurtosis, pole: false, linear: true }
@@ -163,30 +149,38 @@ impl<'a> Finisher<'a> {
         let variance = self.target.variance();
         let snapper = Snapper {
             fitter: &*self.fitter,
-            algebra: &self.algebra,
-            rows: self.sample.count(),
+            algebra: &self.domain.algebra,
+            form: self.settings.form,
+            rows: self.domain.sample.count(),
             floor: self.floor,
             variance,
         };
-        let expr = self.algebra.parametrise(&expr)?;
-        let parameters = child::parameters(&expr);
+        let expr = self.domain.algebra.parametrise(&expr)?;
+        let parameters = child::parameters(&expr, self.settings.form);
         let mut fit = snapper.refit(expr, parameters, 30);
         if !fit.loss.is_finite() {
             return None;
         }
         if (!linear || fit.loss <= self.exact) && self.settings.uses(Technique::Snapping) {
-            fit.parameters = free(&fit.expr);
+            fit.parameters = free(&fit.expr, self.settings.form);
             fit = snapper.snap(fit);
         }
-        let expr = respell(&self.algebra.present(&fit.expr), &self.settings.operators);
-        if expr.size() > self.settings.max_size || expr.variables().next().is_none() {
+        let expr = respell(&self.domain.algebra.present(&fit.expr), &self.settings.operators);
+        self.candidate(expr, fit.loss, fit.pole, linear)
+    }
+
+    /// `expr` with what the choice needs, if it is within the limits. `loss` is on the sample.
+    fn candidate(&self, expr: Expr, loss: f64, pole: bool, linear: bool) -> Option<Candidate> {
+        if self.settings.form.size(&expr) > self.settings.max_size || expr.variables().next().is_none() {
             return None;
         }
-        let LeftOut { loss: left_out, kurtosis } =
-            LeftOut::of(&self.fitter.influence(&expr, &fitted(&expr)), variance);
-        let (optimism, pole) = ((left_out - fit.loss).max(0.0), fit.pole || self.has_pole(&expr));
+        let LeftOut { loss: left_out, kurtosis } = LeftOut::of(
+            &self.fitter.influence(&expr, &fitted(&expr, self.settings.form)),
+            self.target.variance(),
+        );
+        let (optimism, pole) = ((left_out - loss).max(0.0), pole || self.domain.has_pole(&expr));
         left_out.is_finite().then_some(Candidate {
-            formula: Formula { expr, loss: fit.loss },
+            formula: Formula { expr, loss },
             optimism,
             kurtosis,
             pole,
@@ -201,13 +195,14 @@ impl<'a> Finisher<'a> {
             .map(|Candidate { formula, .. }| (&formula.expr, formula.loss.max(self.exact)))
             .collect();
         let handicaps =
-            Stress::new(&self.sample, self.settings).handicaps(&formulas, self.cpu, Precision::F64)?;
+            Stress::new(&self.domain.sample, self.settings).handicaps(&formulas, self.cpu, Precision::F64)?;
         let entries = candidates.iter().zip(handicaps).map(|(candidate, handicap)| {
             let Candidate { formula: Formula { ref expr, loss }, optimism, kurtosis, linear, .. } =
                 *candidate;
             let unexplained =
                 ((loss + optimism) * handicap).max(self.exact) / self.target.variance().max(self.exact);
-            Entry { expr, constants: fitted(expr), unexplained, kurtosis, linear }
+            let nodes = self.settings.form.nodes(std::slice::from_ref(expr));
+            Entry { nodes, constants: fitted(expr, self.settings.form), unexplained, kurtosis, linear }
         });
         let lengths = lengths(&entries.collect::<Vec<_>>(), self.data.target.len(), self.data.columns.len());
         let mut ranked: Vec<(f64, Candidate)> = lengths.into_iter().zip(candidates).collect();
@@ -219,34 +214,15 @@ impl<'a> Finisher<'a> {
     fn converge(&self, Candidate { formula, pole, .. }: &mut Candidate) -> Result<(), BackendError> {
         if formula.loss > self.exact {
             // From so near the optimum each step gains several digits.
-            let steps = if self.data.target.len() > self.sample.count() { 2 } else { 20 };
-            let fit = Fit { steps, ..Fit::new(formula.expr.clone(), free(&formula.expr)) };
+            let steps = if self.data.target.len() > self.domain.sample.count() { 2 } else { 20 };
+            let fit =
+                Fit { steps, ..Fit::new(formula.expr.clone(), free(&formula.expr, self.settings.form)) };
             let expr = self.cpu.fitter(self.data, Precision::F64).fit_one(fit).expr;
             let loss = self.losses([&expr])?[0];
-            if loss < formula.loss && (*pole || !self.has_pole(&expr)) {
+            if loss < formula.loss && (*pole || !self.domain.has_pole(&expr)) {
                 *formula = Formula { expr, loss };
             }
         }
         Ok(())
     }
-}
-
-/// A front around the first of `ranked`, and its place. From the smallest up, each other formula
-/// joins if that leaves every member more accurate than all smaller ones. Within a size, rank decides.
-fn front(mut ranked: Vec<Formula>, exact: f64) -> (Vec<Formula>, usize) {
-    ranked[1..].sort_by_key(|formula| formula.expr.size());
-    let clearly_better = |larger: &Formula, smaller: &Formula| {
-        larger.expr.size() > smaller.expr.size()
-            && larger.loss.max(exact) < smaller.loss.max(exact) * (1.0 - 1e-9)
-    };
-    let mut front: Vec<Formula> = Vec::new();
-    for formula in ranked {
-        if front.iter().all(|member| clearly_better(member, &formula) || clearly_better(&formula, member)) {
-            front.push(formula);
-        }
-    }
-    let size = front[0].expr.size();
-    front.sort_by_key(|formula| formula.expr.size());
-    let recommended = front.partition_point(|formula| formula.expr.size() < size);
-    (front, recommended)
 }

@@ -2,14 +2,15 @@
 
 use evolute_core::{Algebra, Expr, Op, Rng, reference};
 
-use crate::Operators;
 use crate::rows::Rows;
+use crate::{Form, Operators, Settings};
 
 /// Rows on which a part of a formula is tried, to learn its size before a function is put round it.
 const TRIAL_ROWS: usize = 6;
 
 /// The material of formulas.
 pub(crate) struct Grammar {
+    pub form: Form,
     pub operators: Operators,
     pub algebra: Algebra,
     /// The columns that vary, or the first if none does.
@@ -41,7 +42,8 @@ impl Spread {
 }
 
 impl Grammar {
-    pub fn new(rows: &Rows, operators: &Operators) -> Self {
+    pub fn new(rows: &Rows, settings: &Settings) -> Self {
+        let Settings { form, operators, .. } = settings;
         let varies = |column: &usize| rows.columns[*column].iter().any(|x| *x != rows.columns[*column][0]);
         let mut variables: Vec<usize> = (0..rows.columns.len()).filter(varies).collect();
         if variables.is_empty() {
@@ -53,6 +55,7 @@ impl Grammar {
             .filter(|&column| rows.columns[column].iter().all(|x| *x > 0.0))
             .collect();
         Self {
+            form: *form,
             operators: operators.clone(),
             algebra: Algebra::new(
                 rows.columns.iter().map(|column| column.iter().all(|x| *x >= 0.0)).collect(),

@@ -1,14 +1,20 @@
-//! Tree genetic programming: from rows to a front of formulas, and one to recommend.
+//! Genetic programming, of trees and of register programs: from rows to a front of formulas, and one to recommend.
 
 mod archive;
 mod breeding;
 mod child;
 mod choice;
+mod classes;
+mod domain;
 mod finish;
+mod form;
 mod grammar;
+mod job;
 mod poles;
 mod probes;
 mod problem;
+mod profile;
+mod registers;
 mod regression;
 mod relaxation;
 mod rows;
@@ -20,11 +26,13 @@ mod spelling;
 mod stress;
 mod variation;
 
-pub use finish::Formula;
-pub use regression::{Regression, Status, regress};
+pub use classes::classify;
+pub use form::Form;
+pub use job::{Effort, Found, Job, Observer, Solution, Status};
+pub use regression::regress;
 pub use settings::{Operators, Settings, Technique, UnknownName};
 
-/// The processor that fits constants, and runs all that must be in float64.
+/// The processor that breeds, and runs all that must be in float64.
 pub trait Host: evolute_core::Backend + evolute_core::Differentiator {}
 
 impl<T: evolute_core::Backend + evolute_core::Differentiator> Host for T {}

@@ -27,7 +27,13 @@ pub(crate) fn feature(grammar: &Grammar, donor: &Expr, rng: &mut Rng) -> Expr {
 }
 
 /// A probe of a random node of `parent`, with a run of `count` of the `total` features.
-pub(crate) fn probe<'a>(parent: &'a Expr, count: usize, total: usize, rng: &mut Rng) -> Probe<'a> {
+pub(crate) fn probe<'a>(
+    grammar: &Grammar,
+    parent: &'a Expr,
+    count: usize,
+    total: usize,
+    rng: &mut Rng,
+) -> Probe<'a> {
     let joinable = |position: usize, node| {
         !parent.is_exponent(position) && !matches!(node, Node::Op(op) if op.is_comparison())
     };
@@ -36,7 +42,7 @@ pub(crate) fn probe<'a>(parent: &'a Expr, count: usize, total: usize, rng: &mut 
     let join = if rng.chance(0.5) { Join::Add } else { Join::Multiply };
     Probe {
         expr: parent,
-        parameters: crate::child::parameters(parent),
+        parameters: crate::child::parameters(parent, grammar.form),
         node,
         join,
         features: first..first + count,

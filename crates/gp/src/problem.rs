@@ -1,39 +1,55 @@
 //! What stays fixed during a search: the rows on each device, the limits, and how formulas are scored.
 
-use evolute_core::{Backend, BackendError, Expr, Fit, Fitter, Precision, Scorer, Target};
+use evolute_core::{BackendError, BatchFitter, Expr, Fit, Fitter, Loss, Precision, Scorer, Target};
 
 use crate::archive::Member;
+use crate::domain::Domain;
 use crate::finish::Finisher;
 use crate::grammar::Grammar;
+use crate::job::{Job, SEARCH_ROWS};
+use crate::profile::Profile;
 use crate::rows::{Rows, Units, rounding_loss, search_precision};
 use crate::stress::Stress;
-use crate::{Host, Settings, Technique, child, choice, seeds};
+use crate::{Technique, child, choice, seeds};
 
 const SCREEN_ROWS: usize = 256;
 const PROBE_ROWS: usize = 1024;
+/// Classes count as separated once the log loss of all rows together is below this.
+const SEPARATED: f64 = 1.0;
 
 pub(crate) struct Problem<'a> {
-    pub settings: &'a Settings,
-    /// A few rows, on which every child is fitted.
-    pub screen: Box<dyn Fitter>,
-    /// The same rows, on the device that scores unfitted formulas.
+    pub job: Job<'a>,
+    /// Which part of the formula is sought. It also names the random streams.
+    pub part: usize,
+    pub profile: &'a Profile,
+    pub grammar: Grammar,
+    pub units: Units,
+    pub loss: Loss,
+    /// A few rows, on which the device fits every child.
+    pub screen: Box<dyn BatchFitter>,
+    /// The same rows, on which it scores unfitted formulas.
     pub scorer: Box<dyn Scorer>,
     /// More rows, since a probe picks the best of many features and would pick noise.
     pub probe: Box<dyn Fitter>,
     /// The rows that decide the archive.
-    pub confirm: Box<dyn Fitter>,
+    pub confirm: Box<dyn BatchFitter>,
     pub power_law: Expr,
     pub linear_models: Vec<Expr>,
+    /// The formulas to start from, in the search's units.
+    pub start: Vec<Expr>,
     /// The largest formula in parametrised form.
     pub max_size: usize,
     pub most_constants: usize,
-    /// The loss that the search's rounding leaves.
+    /// The loss below which one formula is as good as another.
     pub floor: f64,
-    pub variance: f64,
-    units: &'a Units,
-    finisher: &'a Finisher<'a>,
+    /// The loss of the best constant.
+    pub baseline: f64,
+    /// The size of the changes in a prediction that matter, in the table's units.
+    spread: f64,
+    domain: &'a Domain,
+    /// Judges whether a regression is exact.
+    finisher: Option<&'a Finisher<'a>>,
     stress: Stress,
-    cpu: &'a dyn Host,
     precision: Precision,
     rows: usize,
     pub columns: usize,
@@ -41,59 +57,90 @@ pub(crate) struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     pub fn new(
-        rows: &Rows,
-        units: &'a Units,
-        finisher: &'a Finisher<'a>,
-        grammar: &Grammar,
-        settings: &'a Settings,
-        device: &dyn Backend,
-        cpu: &'a dyn Host,
+        mut rows: Rows,
+        part: usize,
+        domain: &'a Domain,
+        finisher: Option<&'a Finisher<'a>>,
+        job: Job<'a>,
+        profile: &'a Profile,
     ) -> Result<Self, BackendError> {
-        let (count, precision) = (rows.count(), search_precision(rows));
-        let fitter = |count: usize, precision| rows.first(count, |data| cpu.fitter(data, precision));
-        let screened = if settings.uses(Technique::Sampling) { SCREEN_ROWS } else { count };
-        let (precise, target) = (fitter(count, Precision::F64), rows.all(Target::of));
+        let Job { settings, device, cpu, .. } = job;
+        let units = Units::convert(&mut rows);
+        let grammar = Grammar::new(&rows, settings);
+        let (count, precision, target) = (rows.count(), search_precision(&rows), rows.all(Target::of));
+        let screened =
+            if settings.uses(Technique::Sampling) { SCREEN_ROWS * job.scale().min(4) } else { count };
+        let screen = rows.sample(screened);
+        let precise = rows.sample(2 * SEARCH_ROWS).all(|data| cpu.fitter(data, Precision::F64));
         let most_constants = (count / 2).max(2);
-        // Unfitted formulas are only ranked, for which float32 will do on a device without float64.
-        let ranking = if device.supports(precision) { precision } else { Precision::F32 };
+        let (floor, baseline) = match rows.loss {
+            Loss::Squared => (rounding_loss(&target, precision), target.variance()),
+            Loss::Logistic => (SEPARATED / count as f64, entropy([target.mean(), 1.0 - target.mean()])),
+        };
         Ok(Self {
-            settings,
-            screen: fitter(screened, precision),
-            scorer: rows.first(screened, |data| device.load(data, ranking))?,
-            probe: fitter(PROBE_ROWS, precision),
-            confirm: fitter(count, precision),
-            power_law: seeds::best_power_law(grammar, rows),
+            job,
+            part,
+            profile,
+            loss: rows.loss,
+            screen: screen.all(|data| device.load_for_fitting(data, precision))?,
+            scorer: screen.all(|data| device.load(data, precision))?,
+            probe: rows.sample(PROBE_ROWS).all(|data| cpu.fitter(data, precision)),
+            confirm: rows.all(|data| device.load_for_fitting(data, precision))?,
+            power_law: seeds::best_power_law(&grammar, &rows),
             linear_models: seeds::linear_models(
-                grammar,
+                &grammar,
                 &*precise,
                 (settings.max_size / 4).min(most_constants - 1),
             ),
+            start: job.start.iter().map(|parts| units.adopt(&parts[part])).collect(),
             // A short formula has coefficients of 1 that its parametrised form writes out.
             max_size: settings.max_size.max((2 * settings.max_size + 2).min(24)),
             most_constants,
-            floor: rounding_loss(&target, precision),
-            variance: target.variance(),
-            units,
+            floor,
+            baseline,
+            spread: finisher.map_or(1.0, |finisher| finisher.target.variance().sqrt()),
+            domain,
             finisher,
-            stress: Stress::new(rows, settings),
-            cpu,
+            stress: Stress::new(&rows, settings),
             precision,
             rows: count,
             columns: rows.columns.len(),
+            grammar,
+            units,
         })
     }
 
-    /// What a formula must save to be worth its shape, in the log of the loss.
-    pub fn charge(&self, fit: &Fit) -> f64 {
-        let structure = choice::structure(&fit.expr, &fit.parameters, self.columns);
-        (0.7 * structure + 0.7 * fit.expr.size() as f64) / self.rows as f64
+    pub fn uses(&self, technique: Technique) -> bool {
+        self.job.settings.uses(technique)
+    }
+
+    /// A loss as chi-squared for each row, up to a constant.
+    pub fn level(&self, loss: f64) -> f64 {
+        match self.loss {
+            Loss::Squared => loss.ln(),
+            Loss::Logistic => 2.0 * loss,
+        }
+    }
+
+    /// The inverse of [`Problem::level`].
+    pub fn loss_at(&self, level: f64) -> f64 {
+        match self.loss {
+            Loss::Squared => level.exp(),
+            Loss::Logistic => level / 2.0,
+        }
+    }
+
+    /// The size of a formula, and what it must save in its level to be worth its shape.
+    pub fn charge(&self, fit: &Fit) -> (usize, f64) {
+        let nodes = self.grammar.form.nodes(std::slice::from_ref(&fit.expr));
+        let structure = choice::structure(&nodes, &fit.parameters, self.columns);
+        (nodes.len(), (0.7 * structure + 0.7 * nodes.len() as f64) / self.rows as f64)
     }
 
     /// The factor for each fit's wild predictions.
-    pub fn handicaps(&self, fits: &[Fit]) -> Result<Vec<f64>, BackendError> {
-        let formulas: Vec<(&Expr, f64)> =
-            fits.iter().map(|fit| (&fit.expr, fit.loss.max(self.floor))).collect();
-        self.stress.handicaps(&formulas, self.cpu, self.precision)
+    pub fn handicaps<'f>(&self, fits: impl Iterator<Item = &'f Fit>) -> Result<Vec<f64>, BackendError> {
+        let formulas: Vec<(&Expr, f64)> = fits.map(|fit| (&fit.expr, fit.loss.max(self.floor))).collect();
+        self.stress.handicaps(&formulas, self.job.cpu, self.precision)
     }
 
     /// The loss that counts in the archive. A formula with a pole is recommended only if it is
@@ -104,13 +151,22 @@ impl<'a> Problem<'a> {
 
     /// Whether `member` can be written in the table's own units.
     pub fn can_restore(&self, member: &Member) -> bool {
-        self.finisher.can_hold(&self.units.restore(&member.expr))
+        self.domain.can_hold(&self.units.restore(&member.expr), self.spread)
     }
 
-    /// Whether `member` fits to rounding in float64, with too few constants to do so by interpolating.
+    /// Whether `member` separates the classes, or fits to rounding in float64, with too few
+    /// constants to do so by interpolating.
     pub fn is_exact(&self, member: &Member) -> bool {
-        member.loss <= 100.0 * self.floor
-            && self.rows >= child::parameters(&member.expr).count() + 2
-            && self.finisher.is_exact(self.units.restore(&member.expr))
+        let restored = || self.units.restore(&member.expr);
+        self.rows >= child::parameters(&member.expr, self.grammar.form).count() + 2
+            && match self.finisher {
+                Some(finisher) => member.loss <= 100.0 * self.floor && finisher.is_exact(restored()),
+                None => member.loss <= self.floor && !self.domain.has_pole(&restored()),
+            }
     }
+}
+
+/// The log loss of always giving these probabilities to classes that come as often.
+pub(crate) fn entropy(shares: impl IntoIterator<Item = f64>) -> f64 {
+    shares.into_iter().filter(|share| *share > 0.0).map(|share| -share * share.ln()).sum()
 }

@@ -8,6 +8,7 @@ pub(crate) struct Rows {
     pub columns: Vec<Vec<f64>>,
     pub target: Vec<f64>,
     pub weights: Option<Vec<f64>>,
+    pub loss: Loss,
 }
 
 impl Rows {
@@ -17,6 +18,7 @@ impl Rows {
             columns: data.columns.iter().copied().map(gather).collect(),
             target: gather(data.target),
             weights: data.weights.map(gather),
+            loss: data.loss,
         }
     }
 
@@ -24,20 +26,38 @@ impl Rows {
         self.target.len()
     }
 
-    /// Calls `work` with the first `count` rows, or all if there are fewer.
-    pub fn first<R>(&self, count: usize, work: impl FnOnce(Data<'_>) -> R) -> R {
-        let count = count.min(self.count());
-        let columns: Vec<&[f64]> = self.columns.iter().map(|column| &column[..count]).collect();
-        work(Data {
-            columns: &columns,
-            target: &self.target[..count],
-            weights: self.weights.as_ref().map(|weights| &weights[..count]),
-            loss: Loss::Squared,
-        })
+    /// The first `count` rows, or all if there are fewer. Of two classes it takes as nearly equal
+    /// numbers as it can, so that a rare one is seen, and weights them back to their shares.
+    pub fn sample(&self, count: usize) -> Self {
+        let take = |rows: &[usize]| self.all(|data| Self::gather(data, rows));
+        if self.loss == Loss::Squared || count >= self.count() {
+            return take(&Vec::from_iter(0..count.min(self.count())));
+        }
+        let (mut rare, mut common): (Vec<usize>, Vec<usize>) =
+            (0..self.count()).partition(|&row| self.target[row] > 0.0);
+        if rare.len() > common.len() {
+            std::mem::swap(&mut rare, &mut common);
+        }
+        let few = rare.len().min(count / 2);
+        let mut sample = take(&[&rare[..few], &common[..count - few]].concat());
+        for (row, weight) in sample.weights.get_or_insert_with(|| vec![1.0; count]).iter_mut().enumerate() {
+            *weight *= if row < few {
+                rare.len() as f64 / few as f64
+            } else {
+                common.len() as f64 / (count - few) as f64
+            };
+        }
+        sample
     }
 
     pub fn all<R>(&self, work: impl FnOnce(Data<'_>) -> R) -> R {
-        self.first(self.count(), work)
+        let columns: Vec<&[f64]> = self.columns.iter().map(Vec::as_slice).collect();
+        work(Data {
+            columns: &columns,
+            target: &self.target,
+            weights: self.weights.as_deref(),
+            loss: self.loss,
+        })
     }
 
     pub fn row(&self, row: usize) -> Vec<f64> {
@@ -110,9 +130,12 @@ impl Units {
         inputs / self.target.scale + self.target.centre
     }
 
-    /// A loss in the table's own units.
-    pub fn restore_loss(&self, loss: f64) -> f64 {
-        loss / self.target.scale / self.target.scale
+    /// The inverse of [`Units::restore`].
+    pub fn adopt(&self, expr: &Expr) -> Expr {
+        let unit = |column: usize| self.columns[column];
+        (expr.substitute(|column| Expr::variable(column) / unit(column).scale + unit(column).centre)
+            - self.target.centre)
+            * self.target.scale
     }
 }
 

@@ -1,15 +1,18 @@
 //! One generation of the search: breed, fit on a few rows, confirm on more, archive, and now and
 //! then start afresh. Every stage is one batch.
+//!
+//! While a device of its own fits one generation, the host breeds the next from the archive as it
+//! was before. The lag is always one generation, so the result does not depend on who is faster.
 
 use std::collections::HashSet;
 
 use evolute_core::{BackendError, Expr, Fit, Search};
+use rayon::prelude::*;
 
 use crate::Technique;
 use crate::archive::{Archive, Front, Member, niche};
 use crate::breeding::Breeder;
-use crate::child::Gate;
-use crate::grammar::Grammar;
+use crate::child::{Child, Gate};
 use crate::problem::Problem;
 
 /// The most Levenberg-Marquardt steps for a child, at each stage.
@@ -34,6 +37,8 @@ pub(crate) struct State {
     improved: (u64, f64),
     archive: Archive,
     seen: HashSet<u64>,
+    /// The next generation, if it is bred already.
+    waiting: Option<Vec<Fit>>,
     /// The best of every restart, without a pole.
     pub best: Front,
     /// The same with a pole, which only an exact formula may keep.
@@ -51,7 +56,7 @@ impl State {
     pub fn finalists(&self) -> Vec<&Expr> {
         let mut finalists = Vec::new();
         let unrivalled = |member: &&Member| {
-            self.best.best_within(member.expr.size()).is_none_or(|rival| member.score < rival.score)
+            self.best.best_within(member.size).is_none_or(|rival| member.score < rival.score)
         };
         let fronts = [&self.best].into_iter().chain(&self.frugal);
         for member in fronts.flat_map(Front::members).chain(self.singular.members().iter().filter(unrivalled))
@@ -64,38 +69,39 @@ impl State {
     }
 }
 
-pub(crate) struct TreeSearch<'a> {
-    pub problem: &'a Problem<'a>,
-    pub grammar: &'a Grammar,
+pub(crate) struct Evolution<'a> {
+    problem: &'a Problem<'a>,
     pub state: State,
 }
 
-impl Search for TreeSearch<'_> {
+/// A fitted child that beat its rival on both sets of rows.
+struct Survivor {
+    fit: Fit,
+    /// Its loss on the few rows.
+    screened: f64,
+}
+
+impl Search for Evolution<'_> {
     fn step(&mut self) -> Result<(), BackendError> {
-        let Self { problem, grammar, ref state } = *self;
-        let gate = Gate {
-            grammar,
-            largest: self.largest(),
-            most_constants: problem.most_constants,
-            seen: &state.seen,
+        let (problem, generation) = (self.problem, self.state.generation);
+        let fits = match self.state.waiting.take() {
+            Some(fits) => fits,
+            None => self.remember(self.breed(generation)?),
         };
-        let breeder = Breeder {
-            problem,
-            grammar,
-            archive: &state.archive,
-            gate,
-            generation: state.generation,
-            age: state.generation - state.started,
+        let count = fits.len() as u64;
+        let (survivors, next) = if problem.job.overlap && !self.state.archive.is_empty() {
+            rayon::join(|| self.survivors(fits), || Some(self.breed(generation + 1)))
+        } else {
+            (self.survivors(fits), None)
         };
-        let mut children = breeder.children()?;
-        if problem.settings.uses(Technique::Memory) {
-            children.retain(|child| self.state.seen.insert(child.fingerprint));
-        }
-        self.state.fitted += children.len() as u64;
-        self.absorb(children.into_iter().map(|child| child.fit).collect())?;
+        let survivors = survivors?;
+        problem.profile.time("archive", || self.absorb(survivors))?;
+        self.state.fitted += count;
+        self.state.waiting = next.transpose()?.map(|children| self.remember(children));
         self.state.generation += 1;
-        if self.stagnant() && problem.settings.uses(Technique::Restarts) {
+        if self.stagnant() && problem.uses(Technique::Restarts) {
             (self.state.archive, self.state.started) = (Archive::default(), self.state.generation);
+            self.state.waiting = None;
         }
         if self.state.archive.is_empty() || self.state.seen.len() > MOST_SEEN {
             self.state.seen.clear();
@@ -108,15 +114,44 @@ impl Search for TreeSearch<'_> {
     }
 }
 
-impl TreeSearch<'_> {
+impl<'a> Evolution<'a> {
+    pub fn new(problem: &'a Problem<'a>) -> Self {
+        Self { problem, state: State::default() }
+    }
+
+    /// The loss of the best formula so far, on the search's rows.
+    pub fn lowest_loss(&self) -> f64 {
+        self.state.best.members().last().map_or(self.problem.baseline, |member| member.loss)
+    }
+
+    fn breed(&self, generation: u64) -> Result<Vec<Child>, BackendError> {
+        let Self { problem, state } = self;
+        let (grammar, age) = (&problem.grammar, generation - state.started);
+        let gate = Gate {
+            grammar,
+            largest: self.largest(age),
+            most_constants: problem.most_constants,
+            seen: &state.seen,
+        };
+        Breeder { problem, grammar, archive: &state.archive, gate, generation, age }.children()
+    }
+
+    /// The fits of those children that are new, even to each other.
+    fn remember(&mut self, children: Vec<Child>) -> Vec<Fit> {
+        let remembers = self.problem.uses(Technique::Memory);
+        let new =
+            children.into_iter().filter(|child| !remembers || self.state.seen.insert(child.fingerprint));
+        new.map(|child| child.fit).collect()
+    }
+
     /// The largest formula that may be bred. It starts low after each restart, so that short
     /// formulas are explored before long imitations crowd them out. Seeds may be of any size.
-    fn largest(&self) -> usize {
-        let age = (self.state.generation - self.state.started) as f64;
+    fn largest(&self, age: u64) -> usize {
+        let (age, resumed) = (age as f64, self.state.started == 0 && !self.problem.start.is_empty());
         let grown = (10.0 + 2.5 * self.problem.columns.min(8) as f64 + 0.3 * age).max(age - 24.0) as usize;
         match self.state.exact {
             Some((_, size)) => size,
-            None if age > 0.0 && self.problem.settings.uses(Technique::Growth) => {
+            None if age > 0.0 && !resumed && self.problem.uses(Technique::Growth) => {
                 grown.min(self.problem.max_size)
             }
             None => self.problem.max_size,
@@ -124,40 +159,46 @@ impl TreeSearch<'_> {
     }
 
     fn niche(&self, expr: &Expr) -> u32 {
-        if self.problem.settings.uses(Technique::Niches) { niche(expr) } else { 0 }
+        if self.problem.uses(Technique::Niches) { niche(expr) } else { 0 }
     }
 
     /// The loss that `fit` must beat, given the `score` of its rival in its niche.
     fn bar(&self, fit: &Fit, score: impl Fn(&Member) -> f64) -> f64 {
-        let rival = self.state.archive.rival(self.niche(&fit.expr), fit.expr.size());
-        rival.map_or(f64::INFINITY, |rival| (score(rival) - self.problem.charge(fit)).exp())
+        let (size, charge) = self.problem.charge(fit);
+        let rival = self.state.archive.rival(self.niche(&fit.expr), size);
+        rival.map_or(f64::INFINITY, |rival| self.problem.loss_at(score(rival) - charge))
     }
 
-    /// Fits the children, and archives those that beat their rivals.
-    fn absorb(&mut self, mut fits: Vec<Fit>) -> Result<(), BackendError> {
+    /// Fits the children on the device.
+    fn survivors(&self, mut fits: Vec<Fit>) -> Result<Vec<Survivor>, BackendError> {
         /// The linear model of a first step promises a little less than several steps give.
         const DOUBT: f64 = 1.05;
         let problem = self.problem;
         let beats = |fit: &Fit, bar: f64| fit.loss.is_finite() && problem.handicapped(fit, 1.0) <= bar;
-        for fit in &mut fits {
-            fit.steps = if problem.settings.uses(Technique::Constants) { STEPS } else { 0 };
+        fits.par_iter_mut().with_min_len(128).for_each(|fit| {
+            fit.steps = if problem.uses(Technique::Constants) { STEPS } else { 0 };
             (fit.tolerance, fit.bar) = (3e-3, DOUBT * self.bar(fit, |rival| rival.screened));
-        }
-        problem.screen.fit(&mut fits);
+        });
+        problem.profile.time("fit on few rows", || problem.screen.fit(&mut fits))?;
         fits.retain(|fit| beats(fit, fit.bar / DOUBT));
         let screened: Vec<f64> = fits.iter().map(|fit| fit.loss.max(problem.floor)).collect();
         for fit in &mut fits {
             (fit.tolerance, fit.bar) = (5e-4, self.bar(fit, |rival| rival.score));
         }
-        problem.confirm.fit(&mut fits);
-        let (fits, screened): (Vec<Fit>, Vec<f64>) =
-            fits.into_iter().zip(screened).filter(|(fit, _)| beats(fit, fit.bar)).unzip();
-        let handicaps = problem.handicaps(&fits)?;
-        for ((fit, screened), handicap) in fits.into_iter().zip(screened).zip(handicaps) {
-            let score = problem.handicapped(&fit, handicap).ln() + problem.charge(&fit);
-            let screened = score + (screened / fit.loss.max(problem.floor)).ln();
+        problem.profile.time("fit on more rows", || problem.confirm.fit(&mut fits))?;
+        let survivors = fits.into_iter().zip(screened).filter(|(fit, _)| beats(fit, fit.bar));
+        Ok(survivors.map(|(fit, screened)| Survivor { fit, screened }).collect())
+    }
+
+    fn absorb(&mut self, survivors: Vec<Survivor>) -> Result<(), BackendError> {
+        let problem = self.problem;
+        let handicaps = problem.handicaps(survivors.iter().map(|survivor| &survivor.fit))?;
+        for (Survivor { fit, screened }, handicap) in survivors.into_iter().zip(handicaps) {
+            let (size, charge) = problem.charge(&fit);
+            let score = problem.level(problem.handicapped(&fit, handicap)) + charge;
+            let screened = score + problem.level(screened) - problem.level(fit.loss.max(problem.floor));
             self.keep(
-                &Member { expr: fit.expr, loss: fit.loss, score, screened },
+                &Member { expr: fit.expr, size, loss: fit.loss, score, screened },
                 fit.parameters.count(),
                 fit.pole,
             );
@@ -166,7 +207,7 @@ impl TreeSearch<'_> {
     }
 
     fn keep(&mut self, member: &Member, constants: usize, pole: bool) {
-        let (niche, size) = (self.niche(&member.expr), member.expr.size());
+        let (niche, size) = (self.niche(&member.expr), member.size);
         let state = &mut self.state;
         let rival = state.archive.rival(niche, size).map_or(f64::INFINITY, |rival| rival.score);
         let short = size <= SHORT && !pole && (1..=state.frugal.len()).contains(&constants);
@@ -190,7 +231,7 @@ impl TreeSearch<'_> {
     fn stagnant(&mut self) -> bool {
         let state = &mut self.state;
         let Some(best) = state.archive.overall.members().last() else { return false };
-        let unexplained = (best.loss / self.problem.variance).clamp(1e-6, 0.5);
+        let unexplained = (best.loss / self.problem.baseline).clamp(1e-6, 0.5);
         let young = state.generation - state.started < YOUTH;
         if young || best.score < state.improved.1 - 0.005 * unexplained.ln().powi(2) {
             state.improved = (state.generation, best.score);

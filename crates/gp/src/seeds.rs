@@ -62,7 +62,7 @@ pub(crate) fn linear_models(grammar: &Grammar, fitter: &dyn Fitter, most: usize)
     let extend = |model: &Expr| {
         let probe = Probe {
             expr: model,
-            parameters: parameters(model),
+            parameters: parameters(model, grammar.form),
             node: model.root(),
             join: Join::Add,
             features: 0..variables.len(),
@@ -74,7 +74,7 @@ pub(crate) fn linear_models(grammar: &Grammar, fitter: &dyn Fitter, most: usize)
             .filter(|(_, promise)| promise.gain > 0.0)
             .max_by(|a, b| a.1.gain.total_cmp(&b.1.gain))?;
         let longer = model.clone() + Expr::constant(0.0) * variable.clone();
-        let parameters = parameters(&longer);
+        let parameters = parameters(&longer, grammar.form);
         Some(fitter.fit_one(Fit::new(longer, parameters)).expr)
     };
     std::iter::successors(Some(Expr::constant(0.0)), extend).skip(1).take(most).collect()

@@ -4,11 +4,15 @@ use std::str::FromStr;
 
 use evolute_core::{Node, Op};
 
+use crate::Form;
+
 const DEFAULT_MAX_SIZE: usize = 64;
 
 /// The choices that shape a search.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
+    /// What is bred.
+    pub form: Form,
     /// The operators that formulas may hold.
     pub operators: Operators,
     /// The largest formula.
@@ -21,7 +25,13 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { operators: Operators::default(), max_size: DEFAULT_MAX_SIZE, seed: 0, without: Vec::new() }
+        Self {
+            form: Form::Tree,
+            operators: Operators::default(),
+            max_size: DEFAULT_MAX_SIZE,
+            seed: 0,
+            without: Vec::new(),
+        }
     }
 }
 
@@ -56,7 +66,7 @@ impl Operators {
     }
 
     /// The operators, in a fixed order.
-    pub fn ops(&self) -> &[Op] {
+    pub(crate) fn ops(&self) -> &[Op] {
         &self.ops
     }
 
@@ -88,6 +98,14 @@ impl Operators {
 impl Default for Operators {
     fn default() -> Self {
         Self::new([Op::Div, Op::Pow, Op::Sqrt, Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh])
+    }
+}
+
+/// As [`FromStr`] reads it.
+impl std::fmt::Display for Operators {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let names: Vec<&str> = self.ops.iter().filter(|op| **op != Op::Neg).map(|op| op.name()).collect();
+        formatter.write_str(&names.join(","))
     }
 }
 

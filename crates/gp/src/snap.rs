@@ -7,6 +7,7 @@
 
 use evolute_core::{Algebra, ClosedForm, Expr, Fit, Fitter, Parameters};
 
+use crate::Form;
 use crate::choice::LeftOut;
 
 const FEW_ROWS: usize = 50;
@@ -16,13 +17,14 @@ pub(crate) fn is_free(constant: f64) -> bool {
 }
 
 /// The constants that are still fitted.
-pub(crate) fn free(expr: &Expr) -> Parameters {
-    Parameters::of(expr, |_, value| is_free(value))
+pub(crate) fn free(expr: &Expr, form: Form) -> Parameters {
+    form.parameters(expr, |_, value| is_free(value))
 }
 
 pub(crate) struct Snapper<'a> {
     pub fitter: &'a dyn Fitter,
     pub algebra: &'a Algebra,
+    pub form: Form,
     pub rows: usize,
     /// The loss that rounding leaves.
     pub floor: f64,
@@ -63,16 +65,15 @@ impl Snapper<'_> {
             moves.sort_by(|a, b| b.margin.total_cmp(&a.margin));
             for Move { index, value, allowance, .. } in moves {
                 let mut moved = fit.expr.clone();
-                let (column, positions) = (&covariances[index], fit.parameters.positions());
-                let current =
-                    |position: usize| fit.expr.constant_at(position).expect("a parameter is a constant");
-                let shift = (value - current(positions[index])) / column[index];
-                for (&position, covariance) in positions.iter().zip(column).filter(|_| shift.is_finite()) {
-                    moved.set_constant(position, current(position) + shift * covariance);
+                let (column, mut values) = (&covariances[index], fit.parameters.values(&fit.expr));
+                let shift = (value - values[index]) / column[index];
+                for (current, covariance) in values.iter_mut().zip(column).filter(|_| shift.is_finite()) {
+                    *current += shift * covariance;
                 }
-                moved.set_constant(positions[index], value);
+                values[index] = value;
+                fit.parameters.store(&mut moved, &values);
                 let moved = self.algebra.simplify(&moved);
-                let parameters = free(&moved);
+                let parameters = free(&moved, self.form);
                 if parameters.count() < fit.parameters.count() {
                     let next = self.refit(moved, parameters, 10);
                     let allowed = next.loss <= fit.loss + allowance * unit

@@ -4,7 +4,7 @@
 //! that fits well predicts nonsense. No loss shows that. About one new row in `n` is such a record
 //! at each end of each column, so made-up records give an estimate of the loss that they will add.
 
-use evolute_core::{Backend, BackendError, Data, Expr, Interval, Precision, Program, Rng, Target};
+use evolute_core::{Backend, BackendError, Data, Expr, Interval, Loss, Precision, Program, Rng, Target};
 use rayon::prelude::*;
 
 use crate::rows::Rows;
@@ -23,6 +23,7 @@ pub(crate) struct Stress {
     /// The range of the target.
     target: Interval,
     variance: f64,
+    loss: Loss,
     /// The share of new rows that are like these.
     share: f64,
 }
@@ -43,7 +44,7 @@ impl Stress {
         let target = Interval::around(rows.target.iter().copied());
         let variance = rows.all(|data| Target::of(data).variance());
         let share = if settings.uses(Technique::Stress) { 2.0 * width as f64 / count as f64 } else { 0.0 };
-        Self { columns, target, variance, share: share.min(1.0) }
+        Self { columns, target, variance, loss: rows.loss, share: share.min(1.0) }
     }
 
     /// For each formula and its loss, the factor by which wild predictions may raise that loss.
@@ -61,7 +62,11 @@ impl Stress {
         let rows = columns[0].len();
         let values = cpu.evaluate(&programs, &columns, rows, precision)?;
         let Interval { low, high } = self.target;
-        let (margin, most) = (MARGIN * (high - low), 10.0 * (high - low));
+        let (margin, most) = match self.loss {
+            Loss::Squared => (MARGIN * (high - low), 10.0 * (high - low)),
+            // Large log odds are no fault, and only those that are not finite count.
+            Loss::Logistic => (f64::INFINITY, 2.0),
+        };
         let excess = |value: &f64| {
             if value.is_finite() { ((low - value).max(value - high) - margin).clamp(0.0, most) } else { most }
         };

@@ -1,4 +1,4 @@
-//! Crossover and the mutations. They work on any tree, and leave tidying to the simplifier.
+//! Crossover and the mutations of trees. They work on any tree, and leave tidying to the simplifier.
 
 use evolute_core::{Expr, Node, Op, Rng};
 
@@ -6,7 +6,7 @@ use crate::child::is_fitted_exponent;
 use crate::grammar::Grammar;
 
 /// Where a new constant term starts. It is solved for at once, but 0 would be simplified away.
-const SMALL_OFFSET: f64 = 1e-6;
+pub(crate) const SMALL_OFFSET: f64 = 1e-6;
 
 /// The root of a random subtree that depends on the inputs, or of the whole formula.
 pub(crate) fn site(expr: &Expr, rng: &mut Rng) -> usize {
@@ -105,23 +105,28 @@ fn insert(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {
     }))
 }
 
-/// Puts a function round a subtree, and scales the result to the subtree's size.
 fn wrap(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {
-    Some(edit(parent, site(parent, rng), |subtree| {
-        let wrapped = grammar.wrap(subtree.clone(), rng);
-        let scale = grammar.spread(&subtree, &mut rng.clone()).size() / grammar.spread(&wrapped, rng).size();
-        wrapped * scale
-    }))
+    Some(edit(parent, site(parent, rng), |subtree| wrapped(grammar, subtree, rng)))
 }
 
-/// Curves a subtree a little, so that the fit starts from the parent's values.
+/// A function of `subtree`, scaled to its size.
+pub(crate) fn wrapped(grammar: &Grammar, subtree: Expr, rng: &mut Rng) -> Expr {
+    let wrapped = grammar.wrap(subtree.clone(), rng);
+    let scale = grammar.spread(&subtree, &mut rng.clone()).size() / grammar.spread(&wrapped, rng).size();
+    wrapped * scale
+}
+
 fn bend(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {
     let root = site(parent, rng);
-    let subtree = parent.subtree(root);
+    Some(parent.replace(root, &bent(grammar, parent.subtree(root), rng)?))
+}
+
+/// `subtree` curved a little, so that a fit starts from its values.
+pub(crate) fn bent(grammar: &Grammar, subtree: Expr, rng: &mut Rng) -> Option<Expr> {
     let spread = grammar.spread(&subtree, rng);
     let rate = rng.sign() * rng.uniform(0.1, 1.0) / spread.size();
     let op = *rng.pick(grammar.operators.ops());
-    let bent = match op {
+    Some(match op {
         Op::Sin | Op::Tan | Op::Asin | Op::Atan | Op::Sinh | Op::Erf => {
             (subtree * rate).apply(op, &[]) / rate
         }
@@ -140,8 +145,7 @@ fn bend(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {
         Op::Add => subtree + 0.01 * rate.recip(),
         Op::Mul => ((subtree + spread.mean) / (2.0 * spread.mean)).pow(2.0) * spread.mean,
         _ => return None,
-    };
-    Some(parent.replace(root, &bent))
+    })
 }
 
 /// Puts one of an operator's arguments in its place.

@@ -3,8 +3,11 @@
 //! Callers leave text columns out, so calling a numeric column text is the costly mistake. In
 //! doubt a column is [`Values::Mixed`].
 
+use std::borrow::Cow;
+
 use crate::cell::{Cell, excerpt};
 use crate::error::TableError;
+use crate::labels::{Labels, Words, spelled};
 
 /// One column of a table.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +16,8 @@ pub struct Column {
     pub name: String,
     /// What the column holds.
     pub values: Values,
+    /// The cells of a column that is not all numbers, unless too many of them differ.
+    pub labels: Option<Labels>,
 }
 
 /// What a column holds. Cells kept for messages are cut to 60 characters.
@@ -56,21 +61,18 @@ impl Column {
             }),
         }
     }
-
-    /// As [`numbers`](Self::numbers), but hands the values over without a copy.
-    pub fn into_numbers(self, file: &str) -> Result<Vec<f64>, TableError> {
-        match self.values {
-            Values::Numbers(numbers) => Ok(numbers),
-            _ => self.numbers(file).map(<[f64]>::to_vec),
-        }
-    }
 }
 
 /// A column, or one block's part of it, while it is being read.
 #[derive(Clone, Default)]
 pub(crate) struct ColumnBuilder {
-    /// Of no use, and so not added to by later blocks, once there is an `offender`.
+    /// NaN where a cell is no plain number.
     values: Vec<f64>,
+    /// The row of each cell that may be a label, and its number in `vocabulary`.
+    texts: Vec<(usize, u32)>,
+    vocabulary: Words,
+    /// Whether there are too many different texts to keep. No value is kept then.
+    overflows: bool,
     /// The line and text of the first cell that is neither a number nor missing.
     offender: Option<(u64, String)>,
     /// How many cells are numbers, plain or dressed.
@@ -88,7 +90,12 @@ impl ColumnBuilder {
     }
 
     pub fn push_text(&mut self, text: &str, line: u64) {
-        match Cell::read(text) {
+        let cell = Cell::read(text);
+        // Among numbers `None` is a missing value, and among words it is as good a label as `Mild`.
+        if !matches!(cell, Cell::Value(_)) || text.eq_ignore_ascii_case("none") {
+            self.keep_text(self.values.len(), text);
+        }
+        match cell {
             Cell::Value(value) => return self.push_value(value),
             Cell::Dressed(_) => self.numbers += 1,
             Cell::Word => {
@@ -96,7 +103,15 @@ impl ColumnBuilder {
                 self.meet_word(text);
             }
         }
+        self.values.push(f64::NAN);
         self.offender.get_or_insert_with(|| (line, excerpt(text)));
+    }
+
+    fn keep_text(&mut self, row: usize, text: &str) {
+        match self.vocabulary.code(text) {
+            Some(code) => self.texts.push((row, code)),
+            None => self.overflows = true,
+        }
     }
 
     fn meet_word(&mut self, word: &str) {
@@ -114,10 +129,16 @@ impl ColumnBuilder {
         if self.offender.is_none() {
             self.offender = part.offender.clone().map(|(line, text)| (lines_before + line, text));
         }
-        match self.offender {
-            None => self.values.extend_from_slice(&part.values),
-            Some(_) => self.values = Vec::new(),
+        self.overflows |= part.overflows;
+        if self.overflows {
+            (self.values, self.texts) = (Vec::new(), Vec::new());
+            return;
         }
+        let words = part.vocabulary.list();
+        part.texts
+            .iter()
+            .for_each(|&(row, code)| self.keep_text(self.values.len() + row, words[code as usize]));
+        self.values.extend_from_slice(&part.values);
     }
 
     /// Empties the column but keeps its memory.
@@ -131,20 +152,31 @@ impl ColumnBuilder {
         self.numbers + self.words == 0
     }
 
-    /// The verdict on the first `rows` rows, for a table whose rows start on `first_line`.
-    pub fn finish(mut self, rows: usize, first_line: u64) -> Values {
-        let Some((line, text)) = self.offender else {
-            self.values.truncate(rows);
+    fn labels(&self) -> Option<Labels> {
+        let (words, mut texts) = (self.vocabulary.list(), self.texts.iter().peekable());
+        Labels::of(self.values.iter().enumerate().map(|(row, &value)| {
+            match texts.next_if(|text| text.0 == row) {
+                Some(&(_, code)) => Some(Cow::Borrowed(words[code as usize])),
+                None => spelled(value).map(Cow::Owned),
+            }
+        }))
+    }
+
+    /// The first `rows` rows, for a table whose rows start on `first_line`.
+    pub fn finish(mut self, name: String, rows: usize, first_line: u64) -> Column {
+        self.values.truncate(rows);
+        let Some((line, text)) = self.offender.take() else {
             self.values.shrink_to_fit();
-            return Values::Numbers(self.values);
+            return Column { name, values: Values::Numbers(self.values), labels: None };
         };
         let line = first_line + line;
         // One word repeated among numbers ("n.d.", "trace") is a mark, however often it comes.
         let is_marked = self.numbers > 0 && !self.words_differ;
-        if self.numbers >= self.words || is_marked {
+        let values = if self.numbers >= self.words || is_marked {
             Values::Mixed { line, text }
         } else {
             Values::Text { first_line: line, example: text }
-        }
+        };
+        Column { name, values, labels: if self.overflows { None } else { self.labels() } }
     }
 }

@@ -26,9 +26,11 @@ mod column;
 mod cursor;
 mod error;
 mod header;
+mod labels;
 mod rows;
 mod table;
 
 pub use column::{Column, Values};
 pub use error::TableError;
+pub use labels::{Labels, MOST_LABELS};
 pub use table::Table;

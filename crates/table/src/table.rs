@@ -77,7 +77,7 @@ impl Table {
 
         let names = header.name_columns(&rows.columns, &mut notes);
         let columns = (names.into_iter().zip(rows.columns))
-            .map(|(name, column)| Column { name, values: column.finish(rows.filled, first_line) })
+            .map(|(name, column)| column.finish(name, rows.filled, first_line))
             .collect();
         let name = name.to_owned();
         Ok(Self { name, columns, rows: rows.filled, first_line, index: rows.index, notes })
@@ -98,9 +98,9 @@ impl Table {
         &self.columns
     }
 
-    /// Hands the columns over without a copy.
-    pub fn into_columns(self) -> Vec<Column> {
-        self.columns
+    /// Adds a last column, which must have a new name and a value for each row.
+    pub fn push(&mut self, column: Column) {
+        self.columns.push(column);
     }
 
     /// The line of the file, from 1, on which `row`, from 0, starts.

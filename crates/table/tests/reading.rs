@@ -22,7 +22,7 @@ fn show(table: &Table) -> String {
 /// The verdict on a column of these cells, the first of them on line 2.
 fn verdict(cells: &[&str]) -> Values {
     let rows: String = cells.iter().map(|cell| format!("0;{cell}\n")).collect();
-    read(&format!("a;b\n{rows}")).into_columns().remove(1).values
+    read(&format!("a;b\n{rows}")).columns()[1].values.clone()
 }
 
 #[test]
@@ -99,8 +99,8 @@ fn names_and_codes_are_text() {
 
 #[test]
 fn asking_for_numbers_explains_what_is_there() {
-    let columns = read("a;b;c;d\n1;3,14;12%;Ann\nx;2;3;Bo\n").into_columns();
-    let messages = columns.into_iter().map(|c| c.into_numbers("t").unwrap_err().to_string());
+    let columns = read("a;b;c;d\n1;3,14;12%;Ann\nx;2;3;Bo\n").columns().to_vec();
+    let messages = columns.into_iter().map(|c| c.numbers("t").unwrap_err().to_string());
     let expected = [
         r#"t, line 3, column "a": "x" is not a number; correct it, or write NA if"#,
         r#"t, line 2, column "b": "3,14" is not a number; write it with a decimal point"#,
@@ -171,4 +171,16 @@ fn paths_are_read_or_explained() {
     assert!(matches!(Table::read(folder.path()), Err(TableError::Directory { .. })));
     std::fs::write(&path, b"T \xb0C\n21\n").unwrap();
     assert_eq!(show(&Table::read(&path).unwrap()), "T \u{fffd}C=[21.0]");
+}
+
+#[test]
+fn text_keeps_its_labels_across_blocks() {
+    let cells = ["pear", "10", "None", "9.0", "NA", "apple"];
+    let rows: String = (0..120_000).map(|row| format!("{row};{};id{row}\n", cells[row % 6])).collect();
+    let table = read(&format!("a;b;c\n{rows}"));
+    let labels = table.columns()[1].labels.as_ref().unwrap();
+    assert_eq!(labels.names, ["9", "10", "None", "apple", "pear"]);
+    let codes: Vec<_> = labels.codes.iter().map(|code| (!code.is_nan()).then_some(*code as usize)).collect();
+    assert_eq!(codes, [Some(4), Some(1), Some(2), Some(0), None, Some(3)].repeat(20_000));
+    assert_eq!(table.columns()[2].labels, None);
 }

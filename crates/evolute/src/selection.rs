@@ -1,0 +1,210 @@
+//! Which rows and columns of a table a search uses, and what it makes of the target.
+
+use std::borrow::Cow;
+
+use evolute_core::{Data, Interval, Loss};
+use evolute_table::Values;
+
+use crate::error::list;
+use crate::{Error, Input, Table, Task};
+
+/// Beyond this factor from 1, the squares of a target leave float64's range.
+const LARGEST_TARGET: f64 = 1e140;
+/// Each class has a search of its own, and the joint fit grows with the cube of their number.
+const MOST_CLASSES: usize = 50;
+
+pub(crate) struct Selection<'a> {
+    pub inputs: Vec<Input>,
+    pub target: &'a str,
+    /// Empty for a regression.
+    pub classes: Vec<String>,
+    pub weights: Option<&'a str>,
+    columns: Vec<Cow<'a, [f64]>>,
+    /// Values, or positions in `classes`.
+    targets: Cow<'a, [f64]>,
+    row_weights: Option<Cow<'a, [f64]>>,
+}
+
+impl<'a> Selection<'a> {
+    /// With no `task`, a target of text is classified. What is left out is said in `notes`.
+    pub fn new(
+        table: &'a Table,
+        target: Option<&str>,
+        weights: Option<&str>,
+        task: Option<Task>,
+        notes: &mut Vec<String>,
+    ) -> Result<Self, Error> {
+        let header = |column: usize| table.columns()[column].name.as_str();
+        let weights = weights.map(|name| table.find(name, "the weights")).transpose()?;
+        let target = table.named_or_last(target, weights)?;
+        let is_text = matches!(table.columns()[target].values, Values::Text { .. });
+        let inputs = inputs(table, target, weights, notes)?;
+        let labels =
+            task.map_or(is_text, |task| task == Task::Classify).then(|| table.labels(target)).transpose()?;
+        let row_weights = weights.map(|column| checked_weights(table, column, notes)).transpose()?;
+        let mut wanted = inputs
+            .iter()
+            .map(|&column| Ok((column, table.numbers(column)?)))
+            .collect::<Result<Vec<_>, Error>>()?;
+        wanted.push((
+            target,
+            labels.as_ref().map_or_else(|| table.target_numbers(target), |labels| Ok(&labels.codes))?,
+        ));
+        wanted.extend(weights.zip(row_weights));
+        let kept = table.complete_rows(
+            &wanted,
+            |row| row_weights.is_none_or(|weights| weights[row] > 0.0),
+            notes,
+        )?;
+        let rows = kept.count();
+        if rows < 2 {
+            return Err(Error::Table(format!(
+                "a fit needs at least 2 complete rows, and {} has {rows}",
+                table.name()
+            )));
+        }
+        let columns: Vec<_> =
+            inputs.iter().map(|&column| Ok(kept.of(table.numbers(column)?))).collect::<Result<_, Error>>()?;
+        let (classes, targets) = match &labels {
+            Some(labels) => present(&labels.names, kept.of(&labels.codes).into_owned()),
+            None => (Vec::new(), kept.of(table.numbers(target)?)),
+        };
+        let input = |(&column, values): (&usize, &Cow<'_, [f64]>)| {
+            let Interval { low: min, high: max } = Interval::around(values.iter().copied());
+            Input {
+                column: header(column).to_owned(),
+                name: table.names()[column].clone(),
+                position: column,
+                min,
+                max,
+            }
+        };
+        let selection = Self {
+            inputs: inputs.iter().zip(&columns).map(input).collect(),
+            target: header(target),
+            classes,
+            weights: weights.map(header),
+            columns,
+            targets,
+            row_weights: row_weights.map(|weights| kept.of(weights)),
+        };
+        let fault = selection.fault(task.is_none());
+        fault.map_or(Ok(()), |fault| {
+            Err(Error::Table(format!("the target `{}` of {} {fault}", selection.target, table.name())))
+        })?;
+        Ok(selection)
+    }
+
+    /// What is wrong with the target, as the end of a sentence. `guessed` if nobody named the task.
+    fn fault(&self, guessed: bool) -> Option<String> {
+        let largest = self.targets.iter().fold(0.0, |most, value| value.abs().max(most));
+        let (classes, rows, names) =
+            (self.classes.len(), self.rows(), list(self.classes.iter().map(String::as_str)));
+        Some(match classes {
+            0 if largest > LARGEST_TARGET || (largest > 0.0 && largest < LARGEST_TARGET.recip()) => {
+                format!(
+                    "reaches {largest:e}, and its squared errors would not fit in float64: change its unit"
+                )
+            }
+            1 => format!("has only one class, {names}, so there is nothing to tell apart"),
+            _ if classes > MOST_CLASSES => {
+                format!("has {classes} classes, and the most is {MOST_CLASSES}: {names}")
+            }
+            3.. if guessed && 2 * classes > rows => {
+                format!(
+                    "holds text that looks like names, not classes ({classes} different in {rows} rows): name the target, or ask to classify"
+                )
+            }
+            _ => return None,
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.targets.len()
+    }
+
+    /// Scales the weights so that each class has the same total.
+    pub fn balance(&mut self) {
+        let weights = self.row_weights.get_or_insert_with(|| vec![1.0; self.targets.len()].into()).to_mut();
+        let mut totals = vec![0.0; self.classes.len()];
+        weights.iter().zip(&*self.targets).for_each(|(weight, &class)| totals[class as usize] += weight);
+        weights.iter_mut().zip(&*self.targets).for_each(|(weight, &class)| *weight /= totals[class as usize]);
+    }
+
+    pub fn with_data<R>(&self, work: impl FnOnce(Data<'_>) -> R) -> R {
+        let columns: Vec<&[f64]> = self.columns.iter().map(AsRef::as_ref).collect();
+        work(Data {
+            columns: &columns,
+            target: &self.targets,
+            weights: self.row_weights.as_deref(),
+            loss: Loss::Squared,
+        })
+    }
+}
+
+/// Those of `names` that some row has, and the rows' positions among them.
+fn present(names: &[String], mut codes: Vec<f64>) -> (Vec<String>, Cow<'static, [f64]>) {
+    let mut occurs = vec![false; names.len()];
+    codes.iter().for_each(|&code| occurs[code as usize] = true);
+    let kept: Vec<usize> = (0..names.len()).filter(|&code| occurs[code]).collect();
+    codes.iter_mut().for_each(|code| *code = kept.partition_point(|&other| other < *code as usize) as f64);
+    (kept.into_iter().map(|code| names[code].clone()).collect(), codes.into())
+}
+
+/// Every column but the target, the weights, and those that hold text or nothing.
+fn inputs(
+    table: &Table,
+    target: usize,
+    weights: Option<usize>,
+    notes: &mut Vec<String>,
+) -> Result<Vec<usize>, Error> {
+    if weights == Some(target) {
+        return Err(Error::Option(format!(
+            "`{}` cannot be both the target and the weights",
+            table.columns()[target].name
+        )));
+    }
+    let (mut inputs, mut text, mut empty) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, column) in
+        table.columns().iter().enumerate().filter(|(index, _)| *index != target && Some(*index) != weights)
+    {
+        match &column.values {
+            Values::Text { .. } => text.push(column.name.as_str()),
+            Values::Numbers(values) if values.iter().all(|value| value.is_nan()) => {
+                empty.push(column.name.as_str())
+            }
+            _ => inputs.push(index),
+        }
+    }
+    for (names, kind) in [(text, "text"), (empty, "empty")].into_iter().filter(|(names, _)| !names.is_empty())
+    {
+        notes.push(format!(
+            "left out the {kind} column{} {}",
+            if names.len() == 1 { "" } else { "s" },
+            list(names)
+        ));
+    }
+    if inputs.is_empty() {
+        let target = &table.columns()[target].name;
+        return Err(Error::Table(format!(
+            "{} has no numeric column from which to predict `{target}`; its columns are {}; columns are separated by commas or tabs",
+            table.name(),
+            list(table.headers())
+        )));
+    }
+    Ok(inputs)
+}
+
+fn checked_weights<'a>(table: &'a Table, column: usize, notes: &mut Vec<String>) -> Result<&'a [f64], Error> {
+    let weights = table.numbers(column)?;
+    if let Some(row) = weights.iter().position(|weight| *weight < 0.0) {
+        return Err(Error::Table(format!(
+            "{}: the weight {} is negative",
+            table.place(row, column),
+            weights[row]
+        )));
+    }
+    let zeros = weights.iter().filter(|weight| **weight == 0.0).count();
+    notes.extend((zeros > 0).then(|| format!("left out {zeros} of {} rows for a weight of 0", table.rows())));
+    Ok(weights)
+}

@@ -1,0 +1,107 @@
+//! A whole classification: a search for each class against the rest, under the log loss, and then
+//! one joint fit of what they found.
+
+mod joint;
+mod softmax;
+mod terms;
+
+use evolute_core::{BackendError, Data, Expr, Loss};
+use rayon::prelude::*;
+
+use crate::archive::Member;
+use crate::domain::Domain;
+use crate::job::{Found, Job, Observer};
+use crate::problem::{Problem, entropy};
+use crate::profile::Profile;
+use crate::rows::Rows;
+use crate::search::State;
+use joint::{JOINT_ROWS, Start, join};
+
+/// What a node must save, in units of chi-squared, in the formulas from which joint fits start.
+const PRICES: [f64; 5] = [0.0, 1.0, 3.0, 10.0, 40.0];
+/// With up to this many coefficients, every class is offered every variable.
+const MOST_LINEAR: usize = 400;
+
+/// Searches for formulas that tell apart `classes` classes, at least two. The target of `data` is
+/// each row's class, from 0, and every class has a row.
+pub fn classify(
+    data: Data<'_>,
+    classes: usize,
+    job: Job<'_>,
+    observer: Observer<'_>,
+) -> Result<Found, BackendError> {
+    let (data, profile) = (Data { loss: Loss::Logistic, ..data }, Profile::default());
+    let mut split = job.split(data);
+    for class in (0..classes).map(|class| class as f64) {
+        if split.searched.iter().all(|&row| data.target[row] != class) {
+            split
+                .insist(data.target.iter().position(|label| *label == class).expect("every class has a row"));
+        }
+    }
+    let domain = Domain::new(data, &split.sample());
+    let first = usize::from(classes == 2);
+    let problem = |class: usize| {
+        let mut rows = Rows::gather(data, &split.searched);
+        rows.target.iter_mut().for_each(|label| *label = f64::from(*label == class as f64));
+        Problem::new(rows, class - first, &domain, None, job, &profile)
+    };
+    let problems: Vec<Problem<'_>> = profile
+        .time("prepare", || (first..classes).into_par_iter().map(problem).collect::<Result<_, _>>())?;
+    let coefficients = (problems.len() * (data.columns.len().min(40) + 6)) as f64;
+    let finish = 3e-6 * coefficients * domain.sample.count().min(JOINT_ROWS) as f64
+        + 1e-8 * coefficients.powi(3)
+        + 3e-6 * (classes * data.target.len()) as f64;
+    let (states, effort) = job.evolve(&problems, finish, observer)?;
+    let starts = starts(&problems, &states, split.searched.len(), job);
+    let joined =
+        profile.time("finish", || join(&starts, data, classes, &domain, split.training.len(), job))?;
+    let mut shares = vec![0.0; classes];
+    for (row, &label) in data.target.iter().enumerate() {
+        shares[label as usize] += data.weights.map_or(1.0, |weights| weights[row]);
+    }
+    let total: f64 = shares.iter().sum();
+    Ok(Found {
+        front: joined.front,
+        recommended: joined.recommended,
+        baseline: entropy(shares.iter().map(|share| share / total)),
+        expected_loss: joined.expected_loss,
+        held_out: split.held_out.len(),
+        singular: None,
+        effort,
+        profile: profile.stages(),
+    })
+}
+
+/// The constants alone; the linear model; the searches' formulas at each price of a node, alone and
+/// beside the linear model; and the formulas that the job started from.
+fn starts(problems: &[Problem<'_>], states: &[State], rows: usize, job: Job<'_>) -> Vec<Start> {
+    let linear = |problem: &Problem<'_>| -> Vec<Expr> {
+        if problem.grammar.variables.len() * problems.len() <= MOST_LINEAR {
+            problem.grammar.variables.iter().copied().map(Expr::variable).collect()
+        } else {
+            let affordable = problem.linear_models.iter().take(MOST_LINEAR / problems.len());
+            affordable.last().into_iter().flat_map(Expr::variables).map(Expr::variable).collect()
+        }
+    };
+    let linear: Vec<Vec<Expr>> = problems.iter().map(linear).collect();
+    let mut starts = vec![
+        Start { formulas: vec![Vec::new(); problems.len()], prunings: 0 },
+        Start { formulas: linear.clone(), prunings: usize::MAX },
+    ];
+    for price in PRICES {
+        let cost = |member: &&Member| member.score + price * member.size as f64 / rows as f64;
+        let best = |(problem, state): (&Problem<'_>, &State)| {
+            let member = state.best.members().iter().min_by(|a, b| cost(a).total_cmp(&cost(b)));
+            Vec::from_iter(member.map(|member| problem.units.restore(&member.expr)))
+        };
+        let formulas: Vec<Vec<Expr>> = problems.iter().zip(states).map(best).collect();
+        if starts.iter().all(|start| start.formulas != formulas) {
+            let both = formulas.iter().zip(&linear).map(|(found, linear)| [&found[..], linear].concat());
+            starts.extend((price <= 3.0).then(|| Start { formulas: both.collect(), prunings: 2 }));
+            starts.push(Start { formulas, prunings: 3 });
+        }
+    }
+    let given = job.start.iter().map(|parts| parts.iter().map(|part| vec![part.clone()]).collect());
+    starts.extend(given.map(|formulas| Start { formulas, prunings: 0 }));
+    starts
+}

@@ -1,0 +1,135 @@
+//! The terms of the searches' formulas, as columns for a joint fit, and the way back to formulas.
+
+use evolute_core::{BackendError, Expr, Node, Op, Parameters, Precision, Program};
+use rayon::prelude::*;
+
+use super::softmax::{Entry, Softmax};
+use crate::domain::Domain;
+use crate::spelling::respell;
+use crate::stress::Stress;
+use crate::{Job, child, choice};
+
+pub(super) struct Term {
+    expr: Expr,
+    /// The nodes that it adds to a formula, with its coefficient and its plus sign.
+    pub size: usize,
+    /// What its shape costs, in units of chi-squared.
+    pub structure: f64,
+    mean: f64,
+    deviation: f64,
+}
+
+/// Every term that some class may use. The first is the constant.
+pub(super) struct Terms<'a> {
+    pub all: Vec<Term>,
+    /// The values of each on the domain's sample, with mean 0 and variance 1.
+    pub columns: Vec<Vec<f64>>,
+    domain: &'a Domain,
+    job: Job<'a>,
+}
+
+impl<'a> Terms<'a> {
+    /// The distinct terms of `formulas`, less those that are constant, have a pole, or are not
+    /// finite on or just outside the sample.
+    pub fn of<'f>(
+        formulas: impl Iterator<Item = &'f Expr>,
+        domain: &'a Domain,
+        job: Job<'a>,
+    ) -> Result<Self, BackendError> {
+        let mut exprs: Vec<Expr> = Vec::new();
+        for term in formulas.flat_map(|formula| split(formula, domain)) {
+            if !exprs.contains(&term) {
+                exprs.push(term);
+            }
+        }
+        let (rows, form) = (domain.sample.count(), job.settings.form);
+        let programs: Vec<Program> = exprs.iter().map(Program::compile).collect();
+        let values =
+            domain.sample.all(|data| job.cpu.evaluate(&programs, data.columns, rows, Precision::F64))?;
+        let stressed: Vec<(&Expr, f64)> = exprs.iter().map(|expr| (expr, 1.0)).collect();
+        let handicaps =
+            Stress::new(&domain.sample, job.settings).handicaps(&stressed, job.cpu, Precision::F64)?;
+        let term = |(expr, values, handicap): (Expr, &[f64], f64)| {
+            let mean = values.iter().sum::<f64>() / rows as f64;
+            let deviation =
+                (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / rows as f64).sqrt();
+            if !(deviation.is_finite() && deviation > 1e-11 * mean.abs())
+                || handicap > 1.0
+                || domain.has_pole(&expr)
+            {
+                return None;
+            }
+            let scaled = expr.clone() * 1.0;
+            let nodes = form.nodes(std::slice::from_ref(&scaled));
+            let structure = match expr.size() {
+                1 => 0.0,
+                _ => {
+                    choice::structure(&nodes, &child::parameters(&scaled, form), domain.sample.columns.len())
+                }
+            };
+            let column = values.iter().map(|value| (value - mean) / deviation).collect();
+            Some((Term { size: nodes.len() + 1, expr, structure, mean, deviation }, column))
+        };
+        let one = Term { expr: Expr::constant(1.0), size: 1, structure: 0.0, mean: 0.0, deviation: 1.0 };
+        let mut kept = (vec![one], vec![vec![1.0; rows]]);
+        kept.par_extend((exprs, values.par_chunks(rows), handicaps).into_par_iter().filter_map(term));
+        Ok(Self { all: kept.0, columns: kept.1, domain, job })
+    }
+
+    /// The places of the terms of `formula` that were kept.
+    pub fn places(&self, formula: &Expr) -> Vec<usize> {
+        let place = |expr: Expr| self.all.iter().position(|term| term.expr == expr);
+        split(formula, self.domain).into_iter().filter_map(place).collect()
+    }
+
+    /// The formula of each class from `first` on, in the table's own units.
+    pub fn formulas(&self, model: &Softmax, first: usize, classes: usize) -> Vec<Expr> {
+        // Only differences between scores matter, so a term that every class has can leave the first.
+        let common = |term: usize| {
+            let uses: Vec<&Entry> = model.entries.iter().filter(|entry| entry.term == term).collect();
+            if uses.len() == classes { uses[0].coefficient } else { 0.0 }
+        };
+        let sum = |class: usize| {
+            let (mut sum, mut offset) = (Expr::constant(0.0), 0.0);
+            for entry in model.entries.iter().filter(|entry| entry.class == class) {
+                let term = &self.all[entry.term];
+                let coefficient = (entry.coefficient - common(entry.term)) / term.deviation;
+                if entry.term == 0 {
+                    offset += coefficient;
+                } else {
+                    (sum, offset) = (sum + term.expr.clone() * coefficient, offset - coefficient * term.mean);
+                }
+            }
+            (sum, offset)
+        };
+        let formula = |(expr, offset): (Expr, f64)| {
+            respell(
+                &self.domain.algebra.simplify(&(expr + (offset - sum(0).1))),
+                &self.job.settings.operators,
+            )
+        };
+        (first..classes).map(sum).map(formula).collect()
+    }
+}
+
+/// The top-level terms of `formula` that depend on the inputs, each without its coefficient.
+fn split(formula: &Expr, domain: &Domain) -> Vec<Expr> {
+    let Some(expr) = domain.algebra.parametrise(formula) else { return Vec::new() };
+    let (mut terms, mut end) = (Vec::new(), expr.size());
+    while end > 0 {
+        if matches!(expr.nodes()[end - 1], Node::Op(Op::Add | Op::Sub | Op::Neg)) {
+            end -= 1;
+            continue;
+        }
+        let mut term = expr.subtree(end - 1);
+        end -= term.size();
+        let constants = Parameters::of(&term, |_, _| true);
+        constants.positions()[..constants.linear()]
+            .iter()
+            .for_each(|&position| term.set_constant(position, 1.0));
+        if term.variables().next().is_some() {
+            terms.push(domain.algebra.simplify(&term));
+        }
+    }
+    terms
+}

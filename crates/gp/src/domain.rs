@@ -1,0 +1,36 @@
+//! Where formulas must hold: the table's ranges and a sample of its rows, in its own units.
+
+use evolute_core::{Algebra, Data, Expr, Interval, reference};
+use rayon::prelude::*;
+
+use crate::poles::Neighbours;
+use crate::rows::Rows;
+
+pub(crate) struct Domain {
+    pub sample: Rows,
+    pub algebra: Algebra,
+    ranges: Vec<Interval>,
+}
+
+impl Domain {
+    pub fn new(data: Data<'_>, sample: &[usize]) -> Self {
+        let ranges: Vec<Interval> =
+            data.columns.par_iter().map(|column| Interval::around(column.iter().copied())).collect();
+        let algebra = Algebra::new(ranges.iter().map(|range| range.low >= 0.0).collect());
+        Self { sample: Rows::gather(data, sample), algebra, ranges }
+    }
+
+    /// Whether simplifying `expr` keeps its value, of which changes of about `spread` matter. In a
+    /// table's own units, a high power of a large number needs a coefficient that float64 cannot hold.
+    pub fn can_hold(&self, expr: &Expr, spread: f64) -> bool {
+        let row = self.sample.row(0);
+        let value = reference::value(expr, &row);
+        let same =
+            |simpler: Expr| (reference::value(&simpler, &row) - value).abs() <= 1e-6 * (value.abs() + spread);
+        self.algebra.parametrise(expr).is_some_and(same)
+    }
+
+    pub fn has_pole(&self, expr: &Expr) -> bool {
+        Neighbours::new(&self.sample, &self.ranges).has_pole(expr)
+    }
+}

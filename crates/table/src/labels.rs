@@ -1,0 +1,66 @@
+//! A column as a few labels, and which of them each row has.
+
+use std::collections::HashMap;
+
+/// A column with more different values is taken for names, not labels, and they are not kept.
+pub const MOST_LABELS: usize = 1000;
+
+/// The different values of a column, and which of them each row has.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Labels {
+    /// Numbers first and by value, and then words in the order of their bytes.
+    pub names: Vec<String>,
+    /// For each row a position in `names`, or NaN for a missing value.
+    pub codes: Vec<f64>,
+}
+
+impl Labels {
+    /// The labels of these cells, of which `None` is missing. Nothing, past [`MOST_LABELS`].
+    pub fn of(cells: impl IntoIterator<Item = Option<impl AsRef<str>>>) -> Option<Self> {
+        let mut words = Words::default();
+        let code = |cell: Option<_>| {
+            cell.map_or(Some(f64::NAN), |word| words.code(AsRef::<str>::as_ref(&word)).map(f64::from))
+        };
+        let mut codes: Vec<f64> = cells.into_iter().map(code).collect::<Option<_>>()?;
+        let number =
+            |word: &str| word.parse().ok().filter(|number: &f64| !number.is_nan()).unwrap_or(f64::INFINITY);
+        let mut sorted: Vec<(String, u32)> = words.0.into_iter().collect();
+        sorted.sort_by(|(a, _), (b, _)| number(a).total_cmp(&number(b)).then(a.cmp(b)));
+        let mut places = vec![0.0; sorted.len()];
+        sorted.iter().enumerate().for_each(|(place, (_, code))| places[*code as usize] = place as f64);
+        codes.iter_mut().filter(|code| !code.is_nan()).for_each(|code| *code = places[*code as usize]);
+        Some(Self { names: sorted.into_iter().map(|(name, _)| name).collect(), codes })
+    }
+
+    /// The labels of numbers, of which NaN is missing.
+    pub fn of_numbers(values: &[f64]) -> Option<Self> {
+        Self::of(values.iter().map(|&value| spelled(value)))
+    }
+}
+
+/// A number as a label, so that `1`, `1.0` and `1e0` are the same.
+pub(crate) fn spelled(value: f64) -> Option<String> {
+    (!value.is_nan()).then(|| (value + 0.0).to_string())
+}
+
+/// Different words, numbered in the order in which they came.
+#[derive(Clone, Default)]
+pub(crate) struct Words(HashMap<String, u32>);
+
+impl Words {
+    /// The number of `word`, unless it is one too many.
+    pub fn code(&mut self, word: &str) -> Option<u32> {
+        let next = self.0.len();
+        self.0
+            .get(word)
+            .copied()
+            .or_else(|| (next < MOST_LABELS).then(|| *self.0.entry(word.to_owned()).or_insert(next as u32)))
+    }
+
+    /// The words, in order of their numbers.
+    pub fn list(&self) -> Vec<&str> {
+        let mut list = vec![""; self.0.len()];
+        self.0.iter().for_each(|(word, &code)| list[code as usize] = word);
+        list
+    }
+}
