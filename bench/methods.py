@@ -66,7 +66,8 @@ def _evolute(path: Path, problem: Problem, seed: int, settings: Settings) -> Ans
         table = Path(folder, "table.csv")
         binary.write_table(table, problem.x, problem.y)
         budget = ["--time", settings.time, "--threads", settings.threads]
-        command = [path, "fit", table, *budget, "--seed", seed, "--device", "cpu"]
+        command = [path, "fit", table, *budget, "--seed", seed, *settings.options.split()]
+        command += [] if "--device" in command else ["--device", "cpu"]
         fit = binary.run(command, settings.without, timeout=30 + 3 * settings.time)
     return Answer(
         Formula(fit["formula"], fit["size"]),

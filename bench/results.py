@@ -19,10 +19,12 @@ class Settings:
     threads: int
     label: str = ""
     without: str = ""
+    options: str = ""
 
     @property
     def name(self) -> str:
         label = f":{self.label}" if self.label else ""
+        label += f" {self.options}" if self.options else ""
         return self.method + label + (f"~{self.without.replace(',', '~')}" if self.without else "")
 
 

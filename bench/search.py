@@ -47,6 +47,7 @@ def parse_options() -> argparse.Namespace:
     add("--evolute", type=Path, default=binary.DEFAULT_PATH, help="the binary")
     add("--label", default="", help="tells this variant of Evolute from others")
     add("--without", type=names(), default=[], help="techniques of Evolute to turn off")
+    add("--options", default="", help="more for evolute fit, as --options='--model linear-gp'")
     add("--results", type=Path, default=Path(__file__).parent / "results" / "search.jsonl")
     add("--redo", action="store_true", help="run again what is already in the results")
     add("--summary", action="store_true", help="run nothing; report what is stored")
@@ -75,7 +76,7 @@ def chosen_cases(options: argparse.Namespace) -> Cases:
 
 
 def chosen_settings(options: argparse.Namespace) -> list[Settings]:
-    variant = (options.label, ",".join(sorted(options.without)))
+    variant = (options.label, ",".join(sorted(options.without)), options.options)
     return [
         Settings(method, options.time, options.threads, *(variant if method == "evolute" else ()))
         for method in options.methods

@@ -52,16 +52,23 @@ class Evolute:
         (self.folder / name).write_text(text, encoding="utf-8")
         return name
 
-    def run(self, *words, stdin=None, status=0):
+    def run(self, *words, stdin=None, status=0, fault=None):
         command = [BINARY, *map(str, words)]
+        env = os.environ | ({"EVOLUTE_FAULT": fault} if fault else {})
         done = subprocess.run(
-            command, cwd=self.folder, input=stdin, capture_output=True, text=True, timeout=300
+            command,
+            cwd=self.folder,
+            env=env,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=300,
         )
         assert done.returncode == status, done.stderr
         return done
 
-    def json(self, *words, stdin=None):
-        return json.loads(self.run(*words, "--json", stdin=stdin).stdout)
+    def json(self, *words, **options):
+        return json.loads(self.run(*words, "--json", **options).stdout)
 
     def fit(self, columns, *words, generations=40):
         return self.json("fit", self.table(columns), "--generations", generations, *words)

@@ -4,6 +4,7 @@ import pytest
 from conftest import ROOT
 
 GOOD = "x,y\n1,2\n2,4\n3,6\n4,8\n"
+MANY = "x,y\n" + "".join(f"{row},{row % 60}\n" for row in range(300))
 MODEL = (ROOT / "tests" / "models" / "version-1.json").read_text()
 
 
@@ -18,7 +19,12 @@ MODEL = (ROOT / "tests" / "models" / "version-1.json").read_text()
         (GOOD + "five,10\n", "fit data.csv", ["line 6", "five"]),
         (GOOD + "inf,10\n", "fit data.csv", ["line 6", "`x`", "infinite"]),
         (GOOD + "5,1e200\n", "fit data.csv", ["`y`", "unit"]),
-        ("x,y\n1,a\n2,b\n3,c\n", "fit data.csv", ["`y`", "text"]),
+        ("x,y\n1,a\n2,b\n3,c\n", "fit data.csv", ["`y`", "names, not classes"]),
+        ("x,y\n1,a\n2,b\n3,a\n", "fit data.csv --task regress", ["`y`", "text"]),
+        ("x,y\n1,a\n2,a\n,b\n", "fit data.csv", ["`y`", "only one class", "`a`"]),
+        (MANY, "fit data.csv --task classify", ["60 classes", "50"]),
+        (GOOD, "fit data.csv --balanced", ["regression"]),
+        (GOOD, "fit data.csv --model forest", ["`forest`", "linear-gp"]),
         ("x,y\n1,\n,2\n", "fit data.csv", ["every row", "missing"]),
         ("y\n1\n2\n", "fit data.csv", ["no numeric column"]),
         ("x,y,w\n1,2,1\n2,4,-1\n", "fit data.csv --weights w", ["line 3", "negative"]),

@@ -1,0 +1,51 @@
+"""A search on a device of its own, with faults injected."""
+
+import json
+
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.parametrize("device", ["opencl"], indirect=True)
+
+
+@pytest.fixture
+def words(evolute, rng, device):
+    a, b = rng.uniform(1, 3, (2, 3000))
+    table = evolute.table({"a": a, "b": b, "y": a * np.sin(b) + rng.normal(0, 0.05, len(a))})
+    return ["fit", table, "--device", device]
+
+
+def test_a_device_that_fails_gives_an_error_and_the_best_so_far(evolute, words):
+    words += ["--generations", 5000, "--json", "--out", "model.json"]
+    done = evolute.run(*words, fault="fail-after=150", status=1)
+    fit = json.loads(done.stdout)
+    assert f"failed after generation {fit['generations']}" in done.stderr
+    assert fit["stop"] == "interrupted"
+    assert fit["r2"] > 0.9
+    assert len(evolute.column("predict", "model.json", "data.csv")[1]) == 3000
+
+
+def test_a_device_that_fails_at_once_gives_only_an_error(evolute, words):
+    done = evolute.run(*words, "--out", "model.json", fault="fail-after=1", status=1)
+    assert done.stdout == ""
+    assert not (evolute.folder / "model.json").exists()
+
+
+def test_little_memory_changes_nothing(evolute, words):
+    words += ["--generations", 6]
+    assert evolute.json(*words, fault="memory=2000000")["front"] == evolute.json(*words)["front"]
+
+
+def test_the_population_grows_with_the_device(evolute, words):
+    def tried(fault):
+        printed = evolute.run(*words, "--generations", 4, fault=fault).stdout
+        return int(printed.split("Tried ")[1].split()[0])
+
+    assert tried("width=2048") > 3 * tried(None)
+
+
+def test_the_profile_names_the_stages(evolute, words):
+    fit = evolute.json(*words, "--generations", 5, "--profile")
+    assert {"vary", "fit on few rows", "finish"} <= fit["profile"].keys()
+    assert all(0 < seconds < fit["seconds"] for seconds in fit["profile"].values())
+    assert "profile: finish" in evolute.run(*words, "--generations", 2, "--profile").stderr
