@@ -1,1 +1,130 @@
-//! report
+//! A model as one HTML page. The charts of every formula are drawn here, and the page's script only
+//! chooses which to show. Its size does not grow with the table: charts show a sample of the rows.
+
+mod agreement;
+mod command;
+mod effects;
+mod mathml;
+mod rows;
+
+use minijinja::{Value, context};
+use rayon::prelude::*;
+
+use crate::chart::{self, Axis, Chart, Ink, Mark, number};
+use crate::{Error, Formula, Model, Table};
+use rows::Rows;
+
+/// A longer front is thinned.
+const MOST_FORMULAS: usize = 24;
+const DIGITS: usize = 4;
+
+impl Model {
+    /// One HTML page that works offline: each formula of the front, how it agrees with `table`, the
+    /// effect of each input, and how to repeat the search. The table needs the model's inputs and
+    /// target, and the page holds a sample of its rows.
+    ///
+    /// `command` is the code or command line that repeats the search. With none, the page gives the
+    /// `evolute fit` command that does.
+    pub fn report(&self, table: &Table, command: Option<&str>) -> Result<String, Error> {
+        let (shown, training) = (self.thinned(), &self.training);
+        let rows = Rows::of(self, table, shown.len())?;
+        let formulas: Vec<Result<Value, Error>> =
+            shown.par_iter().map(|formula| self.panel(formula, &rows)).collect();
+        let read = |input: usize| shown.iter().any(|formula| formula.inputs_read().contains(&input));
+        let inputs = self.inputs().iter().enumerate().filter(|(index, _)| read(*index)).map(|(_, input)| {
+            context! { name => input.name, column => input.column, min => number(input.min, 6), max => number(input.max, 6) }
+        });
+        let history =
+            training.history.iter().map(|&(generation, loss)| (generation as f64, self.error(loss)));
+        let progress =
+            Chart::new(Axis::counts("generation"), Axis::auto(format!("lowest {}", self.measure())))
+                .line(staircase(history.clone()), Ink::Colour(0))
+                .dots(history.rev().take(1), Ink::Colour(0));
+        let values = context! {
+            target => self.target(),
+            classes => self.classes(),
+            measure => self.measure(),
+            columns => self.inputs().len(),
+            inputs => inputs.collect::<Vec<_>>(),
+            training,
+            expected => training.expected_loss.map(|loss| number(self.error(loss), DIGITS)),
+            rows => rows.kept.len(),
+            sampled => rows.sample.len(),
+            formulas => formulas.into_iter().collect::<Result<Vec<_>, _>>()?,
+            front_length => self.front.len(),
+            front => self.front_chart(&shown),
+            progress => progress.svg(),
+            command => command.map_or_else(|| command::fit(self, table), str::to_owned),
+        };
+        Ok(chart::page(include_str!("report.html"), values))
+    }
+
+    /// The front without the formulas that gain least over the next shorter one, if it is long.
+    fn thinned(&self) -> Vec<&Formula> {
+        let mut shown: Vec<&Formula> = self.front.iter().collect();
+        while shown.len() > MOST_FORMULAS {
+            let gain = |index: &usize| shown[index - 1].loss / shown[*index].loss;
+            let spare = (1..shown.len() - 1).filter(|&index| !std::ptr::eq(shown[index], self.recommended()));
+            shown.remove(spare.min_by(|a, b| gain(a).total_cmp(&gain(b))).expect("the front is long"));
+        }
+        shown
+    }
+
+    fn measure(&self) -> &'static str {
+        if self.classes().is_empty() { "RMSE" } else { "log loss" }
+    }
+
+    /// A loss in the unit of [`measure`](Self::measure).
+    fn error(&self, loss: f64) -> f64 {
+        if self.classes().is_empty() { loss.sqrt() } else { loss }
+    }
+
+    /// All that the page shows of one formula.
+    fn panel(&self, formula: &Formula, rows: &Rows) -> Result<Value, Error> {
+        let agreement = match self.classes() {
+            [] => agreement::regression(formula, rows)?,
+            _ => agreement::classification(formula, rows)?,
+        };
+        let text = match self.kind() {
+            crate::Kind::Tree => formula.parts(None),
+            crate::Kind::LinearGp => formula.steps(None),
+        };
+        Ok(context! {
+            recommended => std::ptr::eq(formula, self.recommended()),
+            size => formula.size(),
+            error => number(self.error(formula.loss), DIGITS),
+            r2 => format!("{:.6}", self.training.r2(formula.loss).max(0.0)),
+            accuracy => formula.accuracy.map(agreement::percent),
+            math => mathml::write(formula, DIGITS + 1),
+            brief => formula.rounded(3).chars().take(120).collect::<String>(),
+            text => text.join("\n"),
+            latex => formula.latex(Some(DIGITS + 1)),
+            agreement,
+            effects => effects::of(self, formula, rows)?,
+        })
+    }
+
+    fn front_chart(&self, shown: &[&Formula]) -> Value {
+        let point = |formula: &Formula| (formula.size() as f64, self.error(formula.loss));
+        let mark = |&formula: &&Formula| Mark {
+            point: point(formula),
+            title: formula.rounded(3),
+            ink: Ink::Colour(0),
+        };
+        Chart::new(Axis::counts("size"), Axis::auto(self.measure()))
+            .line(staircase(self.front.iter().map(point)), Ink::Guide)
+            .marks(shown.iter().map(mark))
+            .svg()
+    }
+}
+
+/// The corners of a line that keeps each level until the next point.
+fn staircase(points: impl Iterator<Item = (f64, f64)>) -> Vec<(f64, f64)> {
+    let mut corners: Vec<(f64, f64)> = Vec::new();
+    for (x, y) in points {
+        corners.extend(corners.last().map(|last| (x, last.1)));
+        corners.push((x, y));
+    }
+    corners.dedup();
+    corners
+}

@@ -1,0 +1,78 @@
+//! How a formula's predictions agree with what was observed.
+
+use minijinja::{Value, context};
+
+use super::rows::Rows;
+use crate::chart::{Axis, Chart, Ink};
+use crate::{Device, Error, Formula};
+
+/// A sample would hide the outliers, so this many of the worst rows are always drawn.
+const WORST_ROWS: usize = 20;
+const CONFIDENCE_BINS: usize = 10;
+
+pub(super) fn regression(formula: &Formula, rows: &Rows) -> Result<Value, Error> {
+    let (predicted, observed) = (formula.predict(rows.table, Device::Cpu)?.values, &rows.observed);
+    let residual = |row: usize| observed[row] - predicted[row];
+    let mut worst: Vec<usize> = rows.kept.iter().copied().filter(|&row| predicted[row].is_finite()).collect();
+    let undefined = rows.kept.len() - worst.len();
+    if worst.len() > WORST_ROWS {
+        worst.select_nth_unstable_by(WORST_ROWS, |&a, &b| residual(b).abs().total_cmp(&residual(a).abs()));
+    }
+    let drawn = || rows.sample.iter().chain(worst.iter().take(WORST_ROWS)).copied();
+
+    let (span, target) = (rows.span(observed), &formula.schema.target);
+    // A logarithmic axis would lose a prediction that is not above 0.
+    let positive = drawn().all(|row| predicted[row] > 0.0);
+    let axis = |kind: &str| {
+        let label = format!("{kind} {target}");
+        if positive { span.axis(label) } else { Axis::linear(label) }
+    };
+    let fit = Chart::new(axis("observed"), axis("predicted"))
+        .dots(drawn().map(|row| (observed[row], predicted[row])), Ink::Colour(0))
+        .line([(span.low, span.low), (span.high, span.high)], Ink::Guide);
+    let residuals = Chart::new(axis("predicted"), Axis::linear("observed − predicted"))
+        .dots(drawn().map(|row| (predicted[row], residual(row))), Ink::Colour(0))
+        .line([(span.low, 0.0), (span.high, 0.0)], Ink::Guide);
+    Ok(context! { fit => fit.svg(), residuals => residuals.svg(), undefined })
+}
+
+pub(super) fn classification(formula: &Formula, rows: &Rows) -> Result<Value, Error> {
+    let classes = formula.schema.classes.len();
+    let probabilities = formula.probabilities(rows.table, Device::Cpu)?.values;
+    let (mut counts, mut undefined) = (vec![vec![0usize; classes]; classes], 0);
+    // The rows, the sum of their confidence, and those that are right.
+    let mut bins = [[0.0; 3]; CONFIDENCE_BINS];
+    for &row in &rows.kept {
+        let (chances, observed) = (&probabilities[row * classes..][..classes], rows.observed[row] as usize);
+        let best =
+            (1..classes).fold(0, |best, class| if chances[class] > chances[best] { class } else { best });
+        if chances[best].is_nan() {
+            undefined += 1;
+            continue;
+        }
+        counts[observed][best] += 1;
+        let bin = &mut bins[((chances[best] * CONFIDENCE_BINS as f64) as usize).min(CONFIDENCE_BINS - 1)];
+        *bin = [bin[0] + 1.0, bin[1] + chances[best], bin[2] + f64::from(best == observed)];
+    }
+
+    let share =
+        |class: usize, total: usize| (total > 0).then(|| percent(counts[class][class] as f64 / total as f64));
+    let line = |class: usize| {
+        let total: usize = counts[class].iter().sum();
+        let cells = counts[class].iter().map(|count| (count, (100 * count).div_ceil(total.max(1))));
+        let precision = share(class, counts.iter().map(|line| line[class]).sum());
+        context! { cells => cells.collect::<Vec<_>>(), recall => share(class, total), precision }
+    };
+    let points = bins.iter().filter(|bin| bin[0] > 0.0).map(|[rows, sum, right]| (sum / rows, right / rows));
+    let axis = |label| Axis::linear(label).range(0.0, 1.0);
+    let calibration = Chart::new(axis("probability of the predicted class"), axis("share that is right"))
+        .line([(0.0, 0.0), (1.0, 1.0)], Ink::Guide)
+        .line(points.clone(), Ink::Colour(0))
+        .dots(points, Ink::Colour(0));
+    let confusion: Vec<Value> = (0..classes).map(line).collect();
+    Ok(context! { confusion, calibration => calibration.svg(), undefined })
+}
+
+pub(super) fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}

@@ -1,0 +1,141 @@
+//! What each input does to a formula's prediction: partial dependence (Friedman, 2001), in the order
+//! of permutation importance (Breiman, 2001).
+
+use minijinja::{Value, context};
+
+use super::rows::Rows;
+use crate::chart::{Axis, Chart, Ink, number};
+use crate::{Device, Error, Formula, Model, Table};
+
+const MOST_CHARTS: usize = 6;
+/// As many as there are colours.
+const MOST_CLASSES: usize = 7;
+/// The rows whose values the other inputs take.
+const BACKGROUND: usize = 101;
+const STEPS: usize = 40;
+/// The curve of a formula with one input is all of it, and is drawn finely.
+const FINE_STEPS: usize = 240;
+
+pub(super) fn of(model: &Model, formula: &Formula, rows: &Rows) -> Result<Value, Error> {
+    let probe = Probe { formula, rows, read: formula.inputs_read() };
+    if probe.read.is_empty() {
+        return Ok(context! { charts => (), rest => () });
+    }
+    let count = rows.sample.len();
+    let loss_with = |input: usize, shift: usize| {
+        let values = (0..count).map(|index| rows.inputs[input][rows.sample[(index + shift) % count]]);
+        Ok::<_, Error>(model.error(probe.loss(&probe.outputs(&rows.sample, input, values.collect())?)))
+    };
+    let base = loss_with(probe.read[0], 0)?;
+    // The sample is in random order, so to shift a column is to shuffle it.
+    let shuffled = probe.read.iter().map(|&input| Ok((input, loss_with(input, 1)? - base)));
+    let mut shuffled = shuffled.collect::<Result<Vec<_>, Error>>()?;
+    shuffled.sort_by(|a, b| b.1.total_cmp(&a.1));
+
+    let (drawn, rest) = shuffled.split_at(shuffled.len().min(MOST_CHARTS));
+    let described = |&(input, cost): &(usize, f64)| {
+        context! { column => model.inputs()[input].column, cost => number(cost, 3) }
+    };
+    let classes = probe.commonest_classes();
+    let chart = |effect| Ok(context! { chart => probe.chart(effect, &classes)?, ..described(effect) });
+    let legend = classes
+        .iter()
+        .enumerate()
+        .map(|(index, &class)| (&model.classes()[class], Ink::Colour(index).colour()));
+    Ok(context! {
+        charts => drawn.iter().map(chart).collect::<Result<Vec<_>, Error>>()?,
+        rest => rest.iter().map(described).collect::<Vec<_>>(),
+        legend => legend.collect::<Vec<_>>(),
+    })
+}
+
+/// Runs a formula on rows in which one input is changed.
+struct Probe<'a> {
+    formula: &'a Formula,
+    rows: &'a Rows<'a>,
+    read: Vec<usize>,
+}
+
+impl Probe<'_> {
+    fn classes(&self) -> usize {
+        self.formula.schema.classes.len()
+    }
+
+    /// The predictions, or each row's probabilities, on `rows` with `values` in place of input `changed`.
+    fn outputs(&self, rows: &[usize], changed: usize, values: Vec<f64>) -> Result<Vec<f64>, Error> {
+        let header = |input: usize| self.formula.schema.inputs[input].column.as_str();
+        let column =
+            |&input: &usize| (header(input), rows.iter().map(|&row| self.rows.inputs[input][row]).collect());
+        let others = self.read.iter().filter(|&&input| input != changed).map(column);
+        let table = Table::from_columns(others.chain([(header(changed), values)]))?;
+        let compute = if self.classes() == 0 { Formula::predict } else { Formula::probabilities };
+        Ok(compute(self.formula, &table, Device::Cpu)?.values)
+    }
+
+    /// The mean loss of outputs for the sample, over the rows where they are finite.
+    fn loss(&self, outputs: &[f64]) -> f64 {
+        let observed = self.rows.sample.iter().map(|&row| self.rows.observed[row]);
+        mean(outputs.chunks(self.classes().max(1)).zip(observed).map(|(output, observed)| match output {
+            [prediction] => (observed - prediction).powi(2),
+            chances => -(chances[observed as usize] + f64::EPSILON).ln(),
+        }))
+    }
+
+    fn commonest_classes(&self) -> Vec<usize> {
+        let count = |class: usize| {
+            self.rows.sample.iter().filter(|&&row| self.rows.observed[row] == class as f64).count()
+        };
+        let mut classes: Vec<usize> = (0..self.classes()).collect();
+        classes.sort_by_cached_key(|&class| std::cmp::Reverse(count(class)));
+        classes.truncate(MOST_CLASSES);
+        classes.sort_unstable();
+        classes
+    }
+
+    fn chart(&self, &(input, _): &(usize, f64), classes: &[usize]) -> Result<Value, Error> {
+        let Rows { sample, observed, inputs, .. } = self.rows;
+        let (schema, span, alone) =
+            (&self.formula.schema, self.rows.span(inputs[input]), self.read.len() == 1);
+        let grid = span.grid(if alone { FINE_STEPS } else { STEPS });
+        let background = &sample[..sample.len().min(if alone { 1 } else { BACKGROUND })];
+        let values = grid.iter().flat_map(|&value| std::iter::repeat_n(value, background.len()));
+        let outputs = self.outputs(&background.repeat(grid.len()), input, values.collect())?;
+        let curve = |summary: &dyn Fn(&[f64]) -> f64| -> Vec<(f64, f64)> {
+            grid.iter().copied().zip(outputs.chunks(outputs.len() / grid.len()).map(summary)).collect()
+        };
+        let (width, height) = if alone { (680, 340) } else { (330, 230) };
+        let chart = |up: Axis| Chart::new(span.axis(&schema.inputs[input].column), up).size(width, height);
+
+        if self.classes() > 0 {
+            let line = |chart: Chart, (index, &class): (usize, &usize)| {
+                let chance = |all: &[f64]| mean(all.iter().skip(class).step_by(self.classes()).copied());
+                chart.line(curve(&chance), Ink::Colour(index))
+            };
+            let frame = chart(Axis::linear("probability").range(0.0, 1.0));
+            return Ok(classes.iter().enumerate().fold(frame, line).svg());
+        }
+        // The target's range on every chart lets slopes be compared, and keeps a pole from flattening the rest.
+        let target = self.rows.span(observed);
+        let level = |share: f64| curve(&|predictions| quantile(predictions, share));
+        let frame = chart(target.axis(&schema.target).range(target.low, target.high));
+        let chart = if alone {
+            frame.dots(sample.iter().map(|&row| (inputs[input][row], observed[row])), Ink::Colour(0))
+        } else {
+            frame.line(level(0.1), Ink::Guide).line(level(0.9), Ink::Guide)
+        };
+        Ok(chart.line(level(0.5), Ink::Colour(1)).svg())
+    }
+}
+
+/// Of the finite values: NaN if there are none.
+fn mean(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, count) = values.filter(|value| value.is_finite()).fold((0.0, 0.0), |a, b| (a.0 + b, a.1 + 1.0));
+    sum / count
+}
+
+/// Of the finite values: NaN if there are none.
+fn quantile(values: &[f64], share: f64) -> f64 {
+    let mut values: Vec<f64> = values.iter().copied().filter(|value| value.is_finite()).collect();
+    values.sort_by(f64::total_cmp);
+    values.get((share * values.len() as f64) as usize).copied().unwrap_or(f64::NAN)
+}
