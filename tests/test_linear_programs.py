@@ -12,11 +12,11 @@ def by_steps(steps, columns):
 
 
 def test_a_reused_value_is_one_step_with_one_set_of_constants(evolute, rng, device):
-    x = dict(zip("ab", rng.uniform(0.5, 2.5, (2, 400)), strict=True))
+    x = dict(zip("ab", rng.uniform(0.5, 6, (2, 400)), strict=True))
     inner = x["a"] + 0.731 * x["b"]
     y = np.sin(inner) / inner
     words = ["--model", "linear-gp", "--device", device, "--out", "model.json"]
-    fit = evolute.fit(x | {"y": y}, *words, generations=300)
+    fit = evolute.fit(x | {"y": y}, *words, generations=150)
     assert (fit["stop"], len(fit["steps"])) == ("exact", 2)
     assert fit["size"] < size_of(fit["formula"])
     for member in fit["front"]:

@@ -1,6 +1,6 @@
 //! Formulas as steps: a value that is used more than once is computed once, and has a name.
 
-use std::collections::HashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{Expr, Node};
 
@@ -26,8 +26,9 @@ struct Value {
 impl Steps {
     /// Finds the subtrees that `formulas`, which read no column from `columns` on, have in common.
     pub fn of(formulas: &[Expr], columns: usize) -> Self {
-        let mut values: Vec<Value> = Vec::new();
-        let mut known: HashMap<(u8, u64, [usize; 3]), usize> = HashMap::new();
+        let nodes = formulas.iter().map(Expr::size).sum();
+        let mut values: Vec<Value> = Vec::with_capacity(nodes);
+        let mut known = FxHashMap::with_capacity_and_hasher(nodes, FxBuildHasher);
         let mut roots = Vec::new();
         for &node in formulas.iter().flat_map(Expr::nodes) {
             let mut arguments = [0; 3];

@@ -198,7 +198,7 @@ impl Breeder<'_> {
                 0 if self.age == 0 => power_law.clone(),
                 _ => variation::maybe_offset(seeds::two_power_laws(grammar, power_law, rng), rng),
             };
-            let expr = grammar.algebra.parametrise(&expr)?;
+            let expr = grammar.parametrise(&expr)?;
             let parameters = parameters(&expr, grammar.form);
             Some(Fit { steps: 12, tolerance: 0.01, ..Fit::new(expr, parameters) })
         };

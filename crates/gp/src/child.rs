@@ -24,8 +24,9 @@ pub(crate) struct Gate<'a> {
 impl Gate<'_> {
     /// The child that `bred` makes, if it is within the limits and new.
     pub fn admit(&self, bred: &Expr) -> Option<Child> {
-        let expr = self.grammar.algebra.parametrise(bred)?;
-        if self.grammar.form.size(&expr) > self.largest || !self.grammar.operators.admit(expr.nodes()) {
+        let expr = self.grammar.parametrise(bred)?;
+        let too_large = expr.size() > self.largest && self.grammar.form.size(&expr) > self.largest;
+        if too_large || !self.grammar.operators.admit(expr.nodes()) {
             return None;
         }
         let parameters = parameters(&expr, self.grammar.form);

@@ -146,16 +146,16 @@ impl<'a> Finisher<'a> {
     }
 
     fn polish(&self, Finalist { expr, linear }: Finalist) -> Option<Candidate> {
-        let variance = self.target.variance();
+        let (variance, form, algebra) = (self.target.variance(), self.settings.form, &self.domain.algebra);
         let snapper = Snapper {
             fitter: &*self.fitter,
-            algebra: &self.domain.algebra,
-            form: self.settings.form,
+            algebra,
+            form,
             rows: self.domain.sample.count(),
             floor: self.floor,
             variance,
         };
-        let expr = self.domain.algebra.parametrise(&expr)?;
+        let expr = form.rewrite(&expr, |part| algebra.parametrise(part))?;
         let parameters = child::parameters(&expr, self.settings.form);
         let mut fit = snapper.refit(expr, parameters, 30);
         if !fit.loss.is_finite() {
@@ -165,7 +165,7 @@ impl<'a> Finisher<'a> {
             fit.parameters = free(&fit.expr, self.settings.form);
             fit = snapper.snap(fit);
         }
-        let expr = respell(&self.domain.algebra.present(&fit.expr), &self.settings.operators);
+        let expr = respell(&form.shorten(&fit.expr, |part| algebra.present(part)), &self.settings.operators);
         self.candidate(expr, fit.loss, fit.pole, linear)
     }
 

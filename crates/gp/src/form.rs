@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use evolute_core::{Expr, Node, Parameters, Program, Steps};
+use evolute_core::{Expr, Node, Op, Parameters, Program, Steps};
 
 /// Beyond every real column, so that the variables from here on can stand for other values.
 pub(crate) const PAST_COLUMNS: usize = 1 << 30;
@@ -40,6 +40,37 @@ impl Form {
             Form::Tree => Parameters::of(expr, free),
             Form::Registers => Parameters::tied(expr, free),
         }
+    }
+
+    /// `rewrite` of `expr`. A reused sum is rewritten by itself and stays whole, since the
+    /// simplifier would merge or scale each copy of it to suit its place.
+    pub(crate) fn rewrite(self, expr: &Expr, rewrite: impl Fn(&Expr) -> Option<Expr>) -> Option<Expr> {
+        if self == Form::Tree {
+            return rewrite(expr);
+        }
+        let Steps { shared, outputs, .. } = Steps::of(std::slice::from_ref(expr), PAST_COLUMNS);
+        let expand = |expr: &Expr, steps: &[Expr]| {
+            expr.substitute(|at| {
+                at.checked_sub(PAST_COLUMNS).map_or(Expr::variable(at), |step| steps[step].clone())
+            })
+        };
+        // What stands for each step during the rewriting, and after it.
+        let (mut during, mut after) = (Vec::new(), Vec::new());
+        for (index, step) in shared.iter().enumerate() {
+            let step = expand(step, &during);
+            let is_sum = matches!(step.nodes().last(), Some(Node::Op(Op::Add | Op::Sub)));
+            after.push(if is_sum { expand(&rewrite(&step)?, &after) } else { Expr::constant(0.0) });
+            during.push(if is_sum { Expr::variable(PAST_COLUMNS + index) } else { step });
+        }
+        Some(expand(&rewrite(&expand(&outputs[0], &during))?, &after))
+    }
+
+    /// The shorter of `rewrite` of the whole and [`Form::rewrite`].
+    pub(crate) fn shorten(self, expr: &Expr, rewrite: impl Fn(&Expr) -> Expr) -> Expr {
+        let stepwise =
+            (self == Form::Registers).then(|| self.rewrite(expr, |part| Some(rewrite(part)))).flatten();
+        let whole = rewrite(expr);
+        stepwise.filter(|stepwise| self.size(stepwise) < self.size(&whole)).unwrap_or(whole)
     }
 
     pub(crate) fn compile(self, expr: &Expr) -> Program {

@@ -67,6 +67,11 @@ impl Grammar {
         }
     }
 
+    /// The normal form of `expr`, with a coefficient wherever one can matter.
+    pub fn parametrise(&self, expr: &Expr) -> Option<Expr> {
+        self.form.rewrite(expr, |part| self.algebra.parametrise(part))
+    }
+
     pub fn variable(&self, rng: &mut Rng) -> Expr {
         Expr::variable(*rng.pick(&self.variables))
     }

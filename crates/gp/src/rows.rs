@@ -125,18 +125,25 @@ impl Units {
     /// The formula in the table's own units.
     pub fn restore(&self, expr: &Expr) -> Expr {
         let inputs = expr.substitute(|column| {
-            (Expr::variable(column) - self.columns[column].centre) * self.columns[column].scale
+            let Unit { centre, scale } = self.columns[column];
+            shifted(Expr::variable(column), -centre) * scale
         });
         inputs / self.target.scale + self.target.centre
     }
 
     /// The inverse of [`Units::restore`].
     pub fn adopt(&self, expr: &Expr) -> Expr {
-        let unit = |column: usize| self.columns[column];
-        (expr.substitute(|column| Expr::variable(column) / unit(column).scale + unit(column).centre)
-            - self.target.centre)
-            * self.target.scale
+        let inputs = expr.substitute(|column| {
+            let Unit { centre, scale } = self.columns[column];
+            shifted(Expr::variable(column) / scale, centre)
+        });
+        (inputs - self.target.centre) * self.target.scale
     }
+}
+
+/// Adding 0 would make a sum, which a register program keeps whole.
+fn shifted(expr: Expr, shift: f64) -> Expr {
+    if shift == 0.0 { expr } else { expr + shift }
 }
 
 /// float32, unless most of the target would be lost in the rounding of its largest values.

@@ -72,7 +72,7 @@ impl Snapper<'_> {
                 }
                 values[index] = value;
                 fit.parameters.store(&mut moved, &values);
-                let moved = self.algebra.simplify(&moved);
+                let moved = self.form.shorten(&moved, |part| self.algebra.simplify(part));
                 let parameters = free(&moved, self.form);
                 if parameters.count() < fit.parameters.count() {
                     let next = self.refit(moved, parameters, 10);

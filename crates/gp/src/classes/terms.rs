@@ -7,7 +7,7 @@ use super::softmax::{Entry, Softmax};
 use crate::domain::Domain;
 use crate::spelling::respell;
 use crate::stress::Stress;
-use crate::{Job, child, choice};
+use crate::{Job, Settings, child, choice};
 
 pub(super) struct Term {
     expr: Expr,
@@ -103,10 +103,10 @@ impl<'a> Terms<'a> {
             (sum, offset)
         };
         let formula = |(expr, offset): (Expr, f64)| {
-            respell(
-                &self.domain.algebra.simplify(&(expr + (offset - sum(0).1))),
-                &self.job.settings.operators,
-            )
+            // So little in a score is rounding, and changes no probability.
+            let offset = Some(offset - sum(0).1).filter(|offset| offset.abs() > 1e-12).unwrap_or(0.0);
+            let Settings { form, operators, .. } = self.job.settings;
+            respell(&form.shorten(&(expr + offset), |part| self.domain.algebra.simplify(part)), operators)
         };
         (first..classes).map(sum).map(formula).collect()
     }
