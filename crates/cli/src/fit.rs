@@ -9,8 +9,12 @@ use crate::arguments::{self, Shared};
 use crate::{Failure, front, output, progress};
 
 pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
-    if let Some(out) = &arguments.out {
-        output::check_destination(out, "the model", &[&arguments.data.path])?;
+    let mut taken = vec![arguments.data.path.as_path()];
+    for (path, what) in [(&arguments.out, "the model"), (&arguments.report, "the report")] {
+        if let Some(path) = path {
+            output::check_destination(path, what, &taken)?;
+            taken.push(path);
+        }
     }
     let start = Instant::now();
     let table = arguments.data.read()?;
@@ -33,7 +37,10 @@ pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
     if arguments.profile && !shared.json {
         show_profile(fit, reading);
     }
+    let report = |path| evolute::write_file(path, fit.model.report(&table, None)?);
+    let reported = arguments.report.as_ref().map(report).transpose();
     saved?;
+    reported?;
     result?;
     Ok(shown?)
 }

@@ -45,7 +45,6 @@ pub use formula::Formula;
 pub use kernel::*;
 pub use minimize::*;
 pub use model::{Input, Kind, Model, Training};
-pub use report::*;
 pub use scoring::{Scores, Values, eval, score};
 pub use tour::*;
 

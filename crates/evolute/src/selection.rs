@@ -34,11 +34,31 @@ impl<'a> Selection<'a> {
         task: Option<Task>,
         notes: &mut Vec<String>,
     ) -> Result<Self, Error> {
+        Self::with_inputs(table, target, weights, task, notes, |target, weights, notes| {
+            inputs(table, target, weights, notes)
+        })
+    }
+
+    /// As [`Selection::new`], with the `inputs` that are chosen given the target and the weights.
+    pub fn with_inputs(
+        table: &'a Table,
+        target: Option<&str>,
+        weights: Option<&str>,
+        task: Option<Task>,
+        notes: &mut Vec<String>,
+        inputs: impl FnOnce(usize, Option<usize>, &mut Vec<String>) -> Result<Vec<usize>, Error>,
+    ) -> Result<Self, Error> {
         let header = |column: usize| table.columns()[column].name.as_str();
         let weights = weights.map(|name| table.find(name, "the weights")).transpose()?;
         let target = table.named_or_last(target, weights)?;
+        if weights == Some(target) {
+            return Err(Error::Option(format!(
+                "`{}` cannot be both the target and the weights",
+                header(target)
+            )));
+        }
         let is_text = matches!(table.columns()[target].values, Values::Text { .. });
-        let inputs = inputs(table, target, weights, notes)?;
+        let inputs = inputs(target, weights, notes)?;
         let labels =
             task.map_or(is_text, |task| task == Task::Classify).then(|| table.labels(target)).transpose()?;
         let row_weights = weights.map(|column| checked_weights(table, column, notes)).transpose()?;
@@ -158,12 +178,6 @@ fn inputs(
     weights: Option<usize>,
     notes: &mut Vec<String>,
 ) -> Result<Vec<usize>, Error> {
-    if weights == Some(target) {
-        return Err(Error::Option(format!(
-            "`{}` cannot be both the target and the weights",
-            table.columns()[target].name
-        )));
-    }
     let (mut inputs, mut text, mut empty) = (Vec::new(), Vec::new(), Vec::new());
     for (index, column) in
         table.columns().iter().enumerate().filter(|(index, _)| *index != target && Some(*index) != weights)
