@@ -8,27 +8,35 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from evolute import _native
+from evolute import _native, _nvrtc
 
 if _TYPE_CHECKING:
     from evolute._calibrate import Calibration as Calibration
     from evolute._calibrate import calibrate as calibrate
+    from evolute._classifier import SymbolicClassifier as SymbolicClassifier
+    from evolute._front import FrontMember as FrontMember
     from evolute._kernel import DeviceArray as DeviceArray
     from evolute._kernel import Kernel as Kernel
     from evolute._kernel import kernel as kernel
     from evolute._minimize import Optimizer as Optimizer
     from evolute._minimize import OptimizeResult as OptimizeResult
     from evolute._minimize import minimize as minimize
+    from evolute._regressor import SymbolicRegressor as SymbolicRegressor
 
 __version__: str = _native.VERSION
+
+_nvrtc.announce()
 
 # Each is imported on first use, so that the command and `kernel` do not wait for scikit-learn.
 _MODULES = {
     "Calibration": "_calibrate",
     "DeviceArray": "_kernel",
+    "FrontMember": "_front",
     "Kernel": "_kernel",
     "OptimizeResult": "_minimize",
     "Optimizer": "_minimize",
+    "SymbolicClassifier": "_classifier",
+    "SymbolicRegressor": "_regressor",
     "calibrate": "_calibrate",
     "kernel": "_kernel",
     "minimize": "_minimize",

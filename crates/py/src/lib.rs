@@ -9,6 +9,7 @@ mod pool;
 mod search;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use pyo3::prelude::*;
 
@@ -27,10 +28,17 @@ fn command(py: Python<'_>, words: Vec<OsString>) -> u8 {
     py.detach(|| evolute_cli::main(words))
 }
 
+/// Writes a file. Whatever happens, `path` then holds the old file or the whole new one.
+#[pyfunction]
+fn write_file(path: PathBuf, contents: &[u8]) -> PyResult<()> {
+    evolute::write_file(path, contents).map_err(error::to_python)
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
+    module.add_function(wrap_pyfunction!(write_file, module)?)?;
     let imported = module.py().import("sys")?.getattr("modules")?;
     for (name, register) in SUBMODULES {
         let submodule = PyModule::new(module.py(), &format!("evolute._native.{name}"))?;

@@ -77,7 +77,7 @@ fn threads(n_jobs: Option<isize>) -> PyResult<usize> {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
     match n_jobs.unwrap_or(-1) {
-        count @ ..0 => Ok(CORES.saturating_add_signed(count + 1).max(1)),
+        count @ ..=-1 => Ok(CORES.saturating_add_signed(count + 1).max(1)),
         count @ 1..=MOST_THREADS => Ok(count.unsigned_abs()),
         count => Err(PyValueError::new_err(format!(
             "n_jobs must be None, negative, or from 1 to {MOST_THREADS}, not {count}"

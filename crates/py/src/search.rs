@@ -1,7 +1,116 @@
-//! `evolute._native.search`. The search for formulas.
+//! `evolute._native.search`: from arrays to models.
 
+mod formula;
+mod model;
+mod table;
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use evolute::{Device, Error, Fit, Progress, Search};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::error::to_python;
+use crate::pool;
+use model::Model;
+use table::Table;
+
+/// The keys of a Python dictionary.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Options {
+    model: String,
+    operators: Option<String>,
+    max_size: usize,
+    seconds: Option<f64>,
+    generations: Option<u64>,
+    seed: u64,
+    device: String,
+    balanced: bool,
+    n_jobs: Option<isize>,
+}
+
+impl Options {
+    fn search(&self) -> Result<Search, Error> {
+        let mut search = Search::new().kind(self.model.parse()?).device(self.device.parse()?);
+        if let Some(operators) = &self.operators {
+            search = search.operators(operators);
+        }
+        if let Some(generations) = self.generations {
+            search = search.generations(generations);
+        }
+        Ok(search.max_size(self.max_size).seed(self.seed).balanced(self.balanced))
+    }
+}
+
+/// A target's model, why its search ended, and what the user should be told.
+type Found = (Model, &'static str, Vec<String>);
+
+/// Finds a model for each table, within one limit on time, and from `starts` if there are any.
+///
+/// After Ctrl-C or a device's failure every table still gets a model, and the exception is returned.
+#[pyfunction]
+fn run(
+    py: Python<'_>,
+    tables: Vec<Py<Table>>,
+    starts: Vec<Py<Model>>,
+    options: Options,
+    show: Py<PyAny>,
+) -> PyResult<(Vec<Found>, Option<PyErr>)> {
+    let shared = options.search().map_err(to_python)?;
+    let time = options.seconds.map(Duration::try_from_secs_f64).transpose();
+    let time = time.map_err(|error| PyValueError::new_err(format!("max_time: {error}")))?;
+    let latest: Mutex<Option<(usize, Progress)>> = Mutex::new(None);
+    let latest = || latest.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut failure = None;
+    let work = |interrupt: &pool::Interrupt| {
+        let began = Instant::now();
+        let fit = |(index, table): (usize, &Py<Table>)| {
+            let (table, mut search) = (table.get(), shared.clone());
+            search = search.target(&table.target).task(table.task());
+            if let Some(weights) = &table.weights {
+                search = search.weights(weights);
+            }
+            if let Some(start) = starts.get(index) {
+                search = search.start_from(&start.get().0);
+            }
+            if let Some(time) = time {
+                let share = time.saturating_sub(began.elapsed()).div_f64((tables.len() - index) as f64);
+                search = search.time(share.max(Duration::from_nanos(1)));
+            }
+            if failure.is_some() {
+                search = search.device(Device::Cpu).generations(1);
+            }
+            let observer = |progress| {
+                *latest() = Some((index, progress));
+                interrupt.flow()
+            };
+            let Fit { model, stop, notes, .. } = match search.run_with(&table.rows, observer) {
+                Err(ref error @ Error::DeviceFailed { ref best, .. }) => {
+                    failure = Some(Error::Device(format!("{error}; the best so far is kept")));
+                    Fit::clone(best)
+                }
+                other => other?,
+            };
+            Ok((Model(model), stop.name(), notes))
+        };
+        tables.iter().enumerate().map(fit).collect::<Result<Vec<Found>, Error>>()
+    };
+    let tick = |py: Python<'_>| {
+        let Some((index, progress)) = *latest() else { return Ok(()) };
+        let share = (index as f64 + progress.share) / tables.len() as f64;
+        show.call1(py, (share, progress.r2, progress.formulas_tried)).map(drop)
+    };
+    let (found, raised) = pool::watch(py, options.n_jobs, work, tick)?;
+    // A Ctrl-C since the last tick would otherwise be raised before the caller could keep the models.
+    let raised = raised.or(py.check_signals().err());
+    Ok((found.map_err(to_python)?, failure.map(to_python).or(raised)))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<formula::Formula>()?;
+    module.add_class::<Model>()?;
+    module.add_class::<Table>()?;
+    module.add_function(wrap_pyfunction!(run, module)?)
 }

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from os import PathLike
 
 from . import calibrate as calibrate
 from . import kernel as kernel
@@ -8,3 +9,4 @@ from . import search as search
 VERSION: str
 
 def command(words: Sequence[str]) -> int: ...
+def write_file(path: str | PathLike[str], contents: bytes) -> None: ...

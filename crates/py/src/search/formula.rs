@@ -1,0 +1,95 @@
+//! One member of a front: its spellings, and its values on an array that is read where it lies.
+
+use evolute::{Argument, Float};
+use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1};
+use pyo3::prelude::*;
+use rayon::prelude::*;
+
+use crate::error::to_python;
+use crate::pool;
+
+#[pyclass(frozen, module = "evolute._native.search")]
+pub struct Formula(pub evolute::Formula);
+
+/// The memory from a matrix's first element to its last.
+#[derive(FromPyObject)]
+enum Span<'py> {
+    F64(PyReadonlyArray1<'py, f64>),
+    F32(PyReadonlyArray1<'py, f32>),
+}
+
+#[pymethods]
+impl Formula {
+    #[getter]
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    #[getter]
+    fn loss(&self) -> f64 {
+        self.0.loss()
+    }
+
+    #[getter]
+    fn accuracy(&self) -> Option<f64> {
+        self.0.accuracy()
+    }
+
+    #[pyo3(signature = (digits = None))]
+    fn parts(&self, digits: Option<usize>) -> Vec<String> {
+        self.0.parts(digits)
+    }
+
+    #[pyo3(signature = (digits = None))]
+    fn steps(&self, digits: Option<usize>) -> Vec<String> {
+        self.0.steps(digits)
+    }
+
+    fn latex(&self, digits: Option<usize>) -> String {
+        self.0.latex(digits)
+    }
+
+    fn mathml(&self, digits: Option<usize>) -> String {
+        self.0.mathml(digits)
+    }
+
+    fn export(&self, format: &str) -> PyResult<Vec<u8>> {
+        format.parse().and_then(|format| self.0.export(format)).map_err(to_python)
+    }
+
+    /// Fills a row of `values` for each part, and counts the values that are not finite.
+    /// Strides are in elements, and above 0. An input that is not finite is an error.
+    fn evaluate(
+        &self,
+        span: Span<'_>,
+        strides: (usize, usize),
+        values: &Bound<'_, PyArray2<f64>>,
+        device: &str,
+        n_jobs: Option<isize>,
+    ) -> PyResult<usize> {
+        let kernel = self.0.kernel(device.parse().map_err(to_python)?).finite_only();
+        let mut borrowed = values.try_readwrite()?;
+        let rows = borrowed.as_array().ncols();
+        let count = kernel.arguments().count();
+        let columns = match &span {
+            Span::F64(span) => columns(span.as_slice()?, (rows, count), strides),
+            Span::F32(span) => columns(span.as_slice()?, (rows, count), strides),
+        };
+        let (py, values) = (values.py(), borrowed.as_slice_mut()?);
+        pool::run(py, n_jobs, |_| {
+            let call = kernel.call(kernel.arguments().zip(columns))?;
+            call.run_into(&mut values.chunks_mut(rows).collect::<Vec<_>>())?;
+            let undefined = |run: &[f64]| run.iter().filter(|value| !value.is_finite()).count();
+            Ok(values.par_chunks(1 << 16).map(undefined).sum())
+        })
+    }
+}
+
+fn columns<T: Float>(
+    span: &[T],
+    (rows, count): (usize, usize),
+    strides: (usize, usize),
+) -> Vec<Argument<'_>> {
+    let (down, across) = strides;
+    (0..count).map(|column| Argument::strided(&span[column * across..][..=(rows - 1) * down], down)).collect()
+}

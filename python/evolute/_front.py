@@ -1,0 +1,112 @@
+"""A model's front as records, as a notebook's table and as a plot."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING
+
+from evolute._native.search import Model
+from evolute._optional import require
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_DIGITS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrontMember:
+    """A formula that is more accurate than every shorter one.
+
+    `pandas.DataFrame(model.front_)` makes a table of them.
+
+    Attributes
+    ----------
+    size : int
+        Its operators, variables and constants. Pass it to `predict`, `sympy`, `latex` or
+        `export` as `size=` to use this formula.
+    loss : float
+        The weighted mean squared error on the training rows, or the log loss if there are classes.
+    r2 : float
+        The share of the best constant's loss that it explains: McFadden's R2 if there are classes.
+    accuracy : float or None
+        The weighted share of the training rows that it classifies rightly.
+    recommended : bool
+        Whether it is the one that should do best on new data.
+    formula : str
+        Its text in Python's syntax, with every digit.
+    """
+
+    __module__ = "evolute"
+
+    size: int
+    loss: float
+    r2: float
+    accuracy: float | None
+    recommended: bool
+    formula: str
+
+
+def members(model: Model) -> list[FrontMember]:
+    recommended = model.formula().parts()
+    return [
+        FrontMember(
+            size=formula.size,
+            loss=formula.loss,
+            r2=model.r2(formula.loss),
+            accuracy=formula.accuracy,
+            recommended=formula.parts() == recommended,
+            formula=", ".join(formula.parts()),
+        )
+        for formula in model.front()
+    ]
+
+
+def aliases(model: Model) -> dict[str, str]:
+    return {name: column for name, column in model.inputs if name != column}
+
+
+def html(model: Model) -> str:
+    """The recommended formula, typeset, above a table of the front."""
+    heads = ["log loss", "accuracy"] if model.classes else ["RMSE", "R<sup>2</sup>"]
+    left = 'style="text-align: left"'
+    rows = [f"<tr><th>size</th><th>{heads[0]}</th><th>{heads[1]}</th><th {left}>formula</th></tr>"]
+    for member, formula in zip(members(model), model.front(), strict=True):
+        quality = max(member.r2, 0) if member.accuracy is None else member.accuracy
+        text = "<br>".join(escape(part) for part in formula.parts(_DIGITS))
+        style = ' style="font-weight: bold"' if member.recommended else ""
+        rows.append(
+            f"<tr{style}><td>{member.size}</td><td>{_error(member):.4g}</td><td>{quality:.6f}</td>"
+            f'<td style="text-align: left; font-family: monospace">{text}</td></tr>'
+        )
+    notes = [f"{name} is the column “{column}”." for name, column in aliases(model).items()]
+    paragraphs = "".join(f"<p>{escape(note)}</p>" for note in notes)
+    # The classes keep MathJax from reading dollar signs in the user's names.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore">{model.formula().mathml(_DIGITS)}'
+        f"<table>{''.join(rows)}</table>{paragraphs}</div>"
+    )
+
+
+def plot(models: Sequence[Model], ax: "Axes | None") -> "Axes":
+    axes: Axes = require("matplotlib.pyplot", "plot()").subplots()[1] if ax is None else ax
+    for model in models:
+        front = members(model)
+        sizes, errors = [member.size for member in front], [_error(member) for member in front]
+        label = model.target.replace("$", r"\$")
+        (line,) = axes.plot(sizes, errors, ".-", drawstyle="steps-post", label=label)
+        chosen = next(member for member in front if member.recommended)
+        axes.plot(chosen.size, _error(chosen), "o", ms=11, mfc="none", color=line.get_color())
+    axes.plot([], [], "o", ms=11, mfc="none", color="gray", label="recommended")
+    errors = [_error(member) for model in models for member in members(model)]
+    if min(errors) > 0 and max(errors) > 20 * min(errors):
+        axes.set_yscale("log")
+    axes.locator_params(axis="x", integer=True)
+    axes.set(xlabel="size", ylabel=f"{'log loss' if models[0].classes else 'RMSE'} in training")
+    axes.legend()
+    return axes
+
+
+def _error(member: FrontMember) -> float:
+    return math.sqrt(member.loss) if member.accuracy is None else member.loss

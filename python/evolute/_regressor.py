@@ -1,0 +1,148 @@
+"""The scikit-learn regressor."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from evolute._arrays import Floats, target_names
+from evolute._estimator import SymbolicEstimator
+from evolute._native.search import Model, Table
+from evolute._options import RandomState
+
+
+class SymbolicRegressor(MultiOutputMixin, RegressorMixin, SymbolicEstimator):  # type: ignore[misc]
+    """Finds a short formula that predicts a number.
+
+    Parameters
+    ----------
+    max_time : float, optional
+        Stop after this many seconds, for all targets together. The default is 10, or no limit
+        if `generations` is given. An exact fit ends the search early.
+    generations : int, optional
+        Stop after this many generations. With a whole `random_state` and no limit on time, the
+        result is the same on any number of threads.
+    model : {"tree", "linear-gp"}, default="tree"
+        Breed formulas as trees, or as register programs, in which a value can be used again.
+    operators : str or list of str, optional
+        The operators to use besides `+ - *`. The default is `"/,**,sqrt,exp,log,sin,cos,tanh"`.
+        The others are `log10 tan asin acos atan sinh cosh erf abs sign min max where`.
+    max_size : int, default=64
+        The most operators, variables and constants in a formula.
+    warm_start : bool, default=False
+        Start from the formulas of the last fit, which must have had the same columns.
+    device : str, default="auto"
+        Where formulas run: `auto`, `cpu`, `cuda[:N]` or `opencl[:N]`.
+    n_jobs : int, optional
+        The number of threads. None and -1 are all cores, and -2 is all but one.
+    random_state : int, RandomState or Generator, optional
+        The source of every random choice. None draws a seed from NumPy's global state.
+    verbose : bool, optional
+        Whether to show progress. By default it shows in a notebook or a terminal.
+
+    Attributes
+    ----------
+    formula_ : str
+        The recommended formula, in Python's syntax. With several targets this is a list, as are
+        `front_`, `training_`, `stop_` and the results of `sympy`, `latex` and `steps`.
+    front_ : list of FrontMember
+        The formulas that are more accurate than every shorter one.
+    aliases_ : dict
+        The columns whose names are no safe identifiers, by their names in formulas.
+    training_ : dict
+        How it was fitted. Its `seed` and `generations` repeat a run that the clock stopped.
+    stop_ : {"exact", "time", "generations", "interrupted"}
+        Why the search ended. A model file does not hold it.
+    estimators_ : list of SymbolicRegressor
+        A regressor for each target.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Present if `X` had column names.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> side = np.arange(1.0, 21.0).reshape(-1, 1)
+    >>> model = SymbolicRegressor(random_state=0).fit(side, 6 * side[:, 0] ** 2)
+    >>> model.formula_
+    '6*x0**2'
+    >>> model.predict([[100.0]])
+    array([60000.])
+    """
+
+    # Pickles name the class by this, so they do not depend on the package's layout.
+    __module__ = "evolute"
+    _CLASSIFIES = False
+
+    def __init__(
+        self,
+        max_time: float | None = None,
+        generations: int | None = None,
+        *,
+        model: str = "tree",
+        operators: str | Sequence[str] | None = None,
+        max_size: int = 64,
+        warm_start: bool = False,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: RandomState = None,
+        verbose: int | None = None,
+    ) -> None:
+        self.max_time = max_time
+        self.generations = generations
+        self.model = model
+        self.operators = operators
+        self.max_size = max_size
+        self.warm_start = warm_start
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict(self, X: Any, *, size: int | None = None) -> Floats:
+        """The formula's value on each row, in float64, with as many dimensions as `y` had.
+
+        A row outside the formula's domain gives NaN or an infinity, and a `RuntimeWarning`.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+        size : int, optional
+            Use the most accurate formula of at most this size, and not the recommended one.
+        """
+        values = self._evaluate(X, size)
+        return values[0] if self._target_ndim == 1 else values.T
+
+    @property
+    def estimators_(self) -> list[Self]:
+        """A fitted regressor for each target."""
+        check_is_fitted(self)
+        singles = [copy.copy(self) for _ in self._models]
+        for index, (single, model) in enumerate(zip(singles, self._models, strict=True)):
+            single._models = [model]
+            single._adopt(model)
+            if len(singles) > 1:
+                single.stop_ = self.stop_[index]
+        return singles
+
+    def _tables(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> list[Table]:
+        X, values = validate_data(
+            self, X, y, reset=reset, dtype=np.float64, multi_output=True, ensure_min_samples=2
+        )
+        values = check_array(values, dtype=np.float64, ensure_2d=False, input_name="y")
+        targets = values.reshape(len(X), -1).T
+        if reset:
+            self._target_ndim = values.ndim
+            names = target_names(y, len(targets))
+        else:
+            names = [model.target for model in self._models]
+        if len(names) != len(targets):
+            raise ValueError(f"y has {len(targets)} targets, but the model has {len(names)}")
+        return [self._table(X, pair, sample_weight) for pair in zip(names, targets, strict=True)]
+
+    def _adopt(self, model: Model) -> None:
+        self._target_ndim = 1
