@@ -169,7 +169,7 @@ impl Series {
         let (size, opacity) = match self.points.len() {
             ..200 => (6.0, 0.75),
             200..600 => (4.0, 0.7),
-            _ => (2.5, 0.65),
+            _ => (3.0, 0.7),
         };
         format!(
             r#"<path class="dots" d="{path}" stroke="{colour}" stroke-width="{size}" opacity="{opacity}"/>"#

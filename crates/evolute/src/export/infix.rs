@@ -6,6 +6,8 @@ use evolute_core::Op;
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Binding {
     Comparison,
+    /// A typeset `where`, which is open on the right.
+    Cases,
     Sum,
     Product,
     Sign,

@@ -1,15 +1,12 @@
 //! LaTeX that needs only amsmath, and keeps to what notebooks render too.
 
-use super::typeset::{Equation, Markup, equations};
+use super::typeset::{Equation, LINE, Markup, equations};
 use crate::Formula;
-
-/// About as many letters as fit on a line of an article, beside the left side.
-const LINE: usize = 64;
 
 impl Formula {
     /// The formula as a LaTeX equation with no delimiters, such as `T = 2 \, \pi \, \sqrt{\frac{l}{g}}`.
     /// Constants are rounded to `digits` significant digits if that is given. Steps, the scores of
-    /// classes and long sums are lines of an `aligned` block.
+    /// classes, long sums and named parts of a wide formula are lines of an `aligned` block.
     pub fn latex(&self, digits: Option<usize>) -> String {
         let equations = equations::<Latex>(self, digits);
         let mut lines = Vec::new();

@@ -9,6 +9,8 @@ use super::fold;
 use super::infix::Binding;
 use crate::{Formula, Kind, names};
 
+/// About as many letters as fit on a line of an article, beside the left side.
+pub(super) const LINE: usize = 64;
 const GREEK: &str = "alpha α beta β gamma γ delta δ epsilon ϵ zeta ζ eta η theta θ iota ι kappa κ lambda λ mu μ nu ν \
     xi ξ rho ρ sigma σ tau τ phi ϕ chi χ psi ψ omega ω Gamma Γ Delta Δ Theta Θ Lambda Λ Sigma Σ Phi Φ Psi Ψ Omega Ω";
 
@@ -38,7 +40,8 @@ pub(crate) struct Equation {
     pub terms: Vec<(String, usize)>,
 }
 
-/// The equations that define `formula`: a linear program's steps first.
+/// The equations that define `formula`, a linear program's steps first. A part that is too wide is
+/// called `u1`, `u2` and so on, and is defined after the equation that it comes from.
 pub(crate) fn equations<M: Markup>(formula: &Formula, digits: Option<usize>) -> Vec<Equation> {
     let schema = &formula.schema;
     let Steps { columns, shared, outputs } = match schema.kind {
@@ -62,15 +65,26 @@ pub(crate) fn equations<M: Markup>(formula: &Formula, digits: Option<usize>) -> 
         classes => classes.iter().map(|class| of_class("score", class)).collect(),
     };
     let lefts = symbols[columns..][..shared.len()].iter().map(Piece::text).chain(results);
-    let equation = |(left, expr): (String, &Expr)| {
-        let right = fold(expr, |node, arguments| match node {
+    let letters = (1..).map(|number| M::subscript(&M::letter("u", "u"), &M::upright(&number.to_string())));
+    let mut free = letters.filter(|letter| symbols.iter().all(|symbol| symbol.terms[0].0 != *letter));
+    let equation = |left, right: Piece| Equation { left, relation: M::operator('='), terms: right.terms };
+    let mut equations = Vec::new();
+    for (left, expr) in lefts.zip(shared.iter().chain(&outputs)) {
+        let place = equations.len();
+        let right = fold(expr, |node, mut arguments: Vec<Piece>| match node {
             Node::Const(value) => number::<M>(value, digits),
             Node::Var(index) => symbols[index as usize].clone(),
-            Node::Op(op) => operator::<M>(op, arguments),
+            Node::Op(op) => {
+                while let Some(wide) = too_wide(op, &mut arguments) {
+                    let name = free.next().expect("the numbers never run out");
+                    let symbol = Piece::new(name.clone(), 2, Binding::Atom, Start::Other);
+                    equations.push(equation(name, std::mem::replace(wide, symbol)));
+                }
+                operator::<M>(op, arguments)
+            }
         });
-        Equation { left, relation: M::operator('='), terms: right.terms }
-    };
-    let mut equations: Vec<Equation> = lefts.zip(shared.iter().chain(&outputs)).map(equation).collect();
+        equations.insert(place, equation(left, right));
+    }
     if schema.classes.len() > 2 {
         let any = M::letter("k", "k");
         let odds = M::function("exp", &M::function("score", &any));
@@ -81,6 +95,19 @@ pub(crate) fn equations<M: Markup>(formula: &Formula, digits: Option<usize>) -> 
         });
     }
     equations
+}
+
+/// The argument to give a name and an equation of its own, if `op` would not fit on a line. A line
+/// can break between the terms of a sum, but not within brackets or a fraction.
+fn too_wide(op: Op, arguments: &mut [Piece]) -> Option<&mut Piece> {
+    let widths = arguments.iter().map(Piece::width);
+    let width = match op {
+        Op::Add | Op::Sub => return Some(&mut arguments[1]).filter(|term| term.width() > LINE),
+        Op::Div => widths.max()?,
+        _ => widths.sum(),
+    };
+    let nameable = arguments.iter_mut().filter(|piece| piece.binding > Binding::Comparison);
+    nameable.max_by_key(|piece| piece.width()).filter(|piece| width > LINE && piece.width() > LINE / 3)
 }
 
 /// How a piece begins, which decides what may stand before it.
@@ -222,7 +249,7 @@ fn operator<M: Markup>(op: Op, arguments: Vec<Piece>) -> Piece {
         }
         Op::Where => {
             let text = M::cases(&next().text(), &next().text(), &next().text());
-            Piece::new(text, width + 6, Binding::Comparison, Start::Other)
+            Piece::new(text, width + 6, Binding::Cases, Start::Other)
         }
         Op::Sqrt => Piece::new(M::root(&next().text()), width + 2, Binding::Power, Start::Other),
         Op::Abs => Piece::new(M::fenced('|', &next().text(), '|'), width + 1, Binding::Atom, Start::Other),

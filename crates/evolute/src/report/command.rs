@@ -29,8 +29,8 @@ pub(super) fn fit(model: &Model, table: &Table) -> String {
     for (flag, value) in options {
         // Apart from its flag, a value that starts with a dash would be read as another flag.
         command.extend(value.map(|value| {
-            format!(" {flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, quoted(&value))
+            format!(" \\\n  {flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, quoted(&value))
         }));
     }
-    command + if training.balanced { " --balanced" } else { "" }
+    command + if training.balanced { " \\\n  --balanced" } else { "" }
 }

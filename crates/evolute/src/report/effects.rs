@@ -7,7 +7,8 @@ use super::rows::Rows;
 use crate::chart::{Axis, Chart, Ink, number};
 use crate::{Device, Error, Formula, Model, Table};
 
-const MOST_CHARTS: usize = 6;
+/// For the recommended formula, and for each other one.
+const MOST_CHARTS: (usize, usize) = (30, 6);
 /// As many as there are colours.
 const MOST_CLASSES: usize = 7;
 /// The rows whose values the other inputs take.
@@ -32,7 +33,8 @@ pub(super) fn of(model: &Model, formula: &Formula, rows: &Rows) -> Result<Value,
     let mut shuffled = shuffled.collect::<Result<Vec<_>, Error>>()?;
     shuffled.sort_by(|a, b| b.1.total_cmp(&a.1));
 
-    let (drawn, rest) = shuffled.split_at(shuffled.len().min(MOST_CHARTS));
+    let most = if std::ptr::eq(formula, model.recommended()) { MOST_CHARTS.0 } else { MOST_CHARTS.1 };
+    let (drawn, rest) = shuffled.split_at(shuffled.len().min(most));
     let described = |&(input, cost): &(usize, f64)| {
         context! { column => model.inputs()[input].column, cost => number(cost, 3) }
     };
