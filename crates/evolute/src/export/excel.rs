@@ -15,7 +15,7 @@ const MOST_CASES: usize = 126;
 const LONGEST_STRING: usize = 127;
 
 pub(super) fn write(formula: &Formula) -> Result<String, Error> {
-    let column = |input: usize| input;
+    let column = |input: usize| formula.schema.inputs[input].position;
     let (parts, levels): (Vec<String>, Vec<usize>) =
         formula.parts.iter().map(|part| cell(part, column)).unzip();
     let labels: Vec<String> = formula.schema.classes.iter().map(|class| label(class)).collect();
@@ -31,7 +31,11 @@ pub(super) fn write(formula: &Formula) -> Result<String, Error> {
     let needs = [
         (text.encode_utf16().count(), MOST_CHARACTERS, "characters"),
         (outer + levels.iter().max().unwrap_or(&0), MOST_LEVELS, "levels of functions"),
-        (formula.inputs_read().last().map_or(0, |&input| column(input) + 1), MOST_COLUMNS, "columns"),
+        (
+            formula.inputs_read().into_iter().map(column).max().map_or(0, |last| last.saturating_add(1)),
+            MOST_COLUMNS,
+            "columns",
+        ),
         (labels.len(), MOST_CASES, "classes"),
     ];
     match needs.into_iter().find(|(needed, most, _)| needed > most) {

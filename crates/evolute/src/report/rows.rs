@@ -80,10 +80,11 @@ impl Span {
     }
 }
 
+/// The position of each row's label among `classes`, or NaN.
 fn positions(table: &Table, target: usize, classes: &[String]) -> Result<Vec<f64>, Error> {
-    Ok(table
-        .numbers(target)?
-        .iter()
-        .map(|v| classes.iter().position(|c| c.parse() == Ok(*v)).map_or(f64::NAN, |p| p as f64))
-        .collect())
+    let labels = table.labels(target)?;
+    let position =
+        |name| classes.iter().position(|class| class == name).map_or(f64::NAN, |place| place as f64);
+    let positions: Vec<f64> = labels.names.iter().map(position).collect();
+    Ok(labels.codes.iter().map(|&code| if code.is_nan() { code } else { positions[code as usize] }).collect())
 }
