@@ -1,4 +1,4 @@
-"""Model files for the exports' tests: random formulas over every operator, and what `predict` gives."""
+"""Model files with random formulas over every operator, and what `predict` gives for them."""
 
 import ast
 import json
@@ -12,8 +12,20 @@ import numpy as np
 import pytest
 from conftest import NUMPY, ROOT
 
-FUNCTIONS = "sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh abs sign erf".split()
-CONSTANTS = ["0", "1", "2", "3", "-2", "0.5", "pi", "(-pi)", "(-0.731)", "1.25e-7", "12.3456789012345"]
+FUNCTIONS = [name for name in NUMPY if name not in ["pi", "min", "max", "where"]]
+CONSTANTS = [
+    "0",
+    "1",
+    "2",
+    "3",
+    "-2",
+    "0.5",
+    "pi",
+    "(-pi)",
+    "(-0.731)",
+    "1.25e-7",
+    "12.3456789012345",
+]
 COMPARISONS = ["<", "<=", ">", ">=", "==", "!="]
 OPERATORS = {"Add": np.add, "Sub": np.subtract, "Mult": np.multiply, "Div": np.divide}
 OPERATORS |= {"Pow": np.power, "Lt": np.less, "LtE": np.less_equal, "Gt": np.greater}
@@ -87,7 +99,7 @@ def write_model(path, parts, headers="abc", **fields):
 
 
 def rows():
-    """Whole numbers for ties and for powers of negative numbers, then fractions, then missing values."""
+    """Whole numbers, for ties and powers of negative numbers; fractions; and missing values."""
     rng = np.random.default_rng(0)
     missing = np.where(np.eye(3) == 1, np.nan, 0.5)
     return np.vstack([rng.integers(-2, 3, (12, 3)), rng.uniform(-1.5, 2, (20, 3)), missing])
@@ -164,7 +176,9 @@ def build(evolute):
     for first in range(0, len(HOSTILE), 3):
         headers = (HOSTILE * 2)[first : first + 3]
         fields = {"headers": headers, "target": headers[0]}
-        models.append((hostile, fields | {"classes": HOSTILE}) if first == 0 else (["a*b + c"], fields))
+        models.append(
+            (hostile, fields | {"classes": HOSTILE}) if first == 0 else (["a*b + c"], fields)
+        )
 
     table = evolute.table(dict(zip("abc", ROWS.T, strict=True)))
 
