@@ -3,7 +3,7 @@
 //! On one backend a program's result depends on the program and the data alone: never on the
 //! number of threads, the rest of the batch, or how the work was split.
 
-use crate::{Arrays, Fit, Loss, Op, Program, Scaling};
+use crate::{Arrays, Fit, Loss, Op, Population, Program, Scaling, Stages};
 
 /// The floating-point type in which programs run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -113,6 +113,17 @@ pub trait Backend: Send + Sync {
     /// threads. A search sizes itself by this, so it depends on the hardware alone.
     fn width(&self) -> usize {
         1
+    }
+
+    /// A population between the bounds `low` and `high` that stays in the processor's own memory,
+    /// if it has any, and on which it computes `stages` in float64.
+    fn population(
+        &self,
+        _stages: &Stages,
+        _low: &[f64],
+        _high: &[f64],
+    ) -> Result<Option<Box<dyn Population>>, BackendError> {
+        Ok(None)
     }
 
     /// Its work on whole arrays.
