@@ -9,7 +9,7 @@ use crate::Form;
 use crate::snap::is_free;
 
 /// What a nat of choice among variables costs. It would be 2 if the columns were independent.
-pub(crate) const PER_NAT: f64 = 1.5;
+const PER_NAT: f64 = 1.5;
 /// The share of the loss that a node must save, however many rows there are.
 pub(crate) const READING: f64 = 0.001;
 

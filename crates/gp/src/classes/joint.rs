@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::softmax::{Covariance, Entry, Sample, Softmax, log_loss};
 use super::terms::Terms;
-use crate::choice::{PER_NAT, READING, front};
+use crate::choice::{READING, front};
 use crate::domain::Domain;
 use crate::{Job, Solution};
 
@@ -16,6 +16,8 @@ use crate::{Job, Solution};
 pub(super) const JOINT_ROWS: usize = 5000;
 /// The share of its nodes that a classifier keeps from one candidate to the next.
 const KEPT: f64 = 0.75;
+/// The share of its cost that a term's shape is charged, since the ridge already restrains it.
+const SHAPE: f64 = 0.7;
 
 /// Where a run of candidates starts: for each class that has a formula, formulas whose terms it may use.
 pub(super) struct Start {
@@ -62,15 +64,10 @@ pub(super) fn join(
     let mut weights = domain.sample.weights.clone().unwrap_or_else(|| vec![1.0; rows]);
     let mean: f64 = weights.iter().map(|weight| weight / rows as f64).sum();
     weights.iter_mut().for_each(|weight| *weight /= mean);
-    let first_rows = |rows: usize| Sample {
-        terms: &terms.columns,
-        labels: &labels[..rows],
-        weights: &weights[..rows],
-        classes,
-    };
+    let sample = Sample { terms: &terms.columns, labels: &labels, weights: &weights, classes };
     let joiner = Joiner {
         terms: &terms,
-        sample: first_rows(rows.min(JOINT_ROWS)),
+        sample: sample.first(rows.min(JOINT_ROWS)),
         first: usize::from(classes == 2),
         job,
     };
@@ -89,10 +86,10 @@ pub(super) fn join(
     let (mut ranked, mut solutions): (Vec<Candidate>, Vec<Solution>) =
         ranked.into_iter().zip(solutions).filter(valid).unzip();
     let best = &mut ranked[0];
-    best.model.fit(first_rows(training), 0);
+    best.model.fit(sample.first(training), 0);
     let held_out: f64 = weights[training..].iter().sum();
-    let measured = best.model.total_loss(first_rows(rows), training..rows) / held_out;
-    best.model.fit(first_rows(rows), 0);
+    let measured = best.model.total_loss(sample, training..rows) / held_out;
+    best.model.fit(sample, 0);
     solutions[0] = solution(best)?;
     let (front, recommended) =
         front(solutions, |solution| (job.settings.form.nodes(&solution.parts).len(), solution.loss));
@@ -110,22 +107,20 @@ impl Joiner<'_> {
             terms.dedup();
             entries.extend(terms.into_iter().map(|term| Entry { class, term, coefficient: 0.0 }));
         }
-        let mut model = Softmax { entries, ridge: 1.0 };
-        let mut covariance = model.fit(self.sample, 8);
+        let (mut model, mut covariance) = Softmax::new(entries, self.sample);
         let too_large =
             |model: &Softmax, class: usize| self.size(model, Some(class)) > self.job.settings.max_size;
         if self.prune(&mut model, &mut covariance, too_large) {
-            covariance = model.fit(self.sample, 2);
+            covariance = model.fit(self.sample, 1);
         }
-        let offered = model.entries.len() - start.formulas.len();
-        let mut candidates = vec![self.candidate(&model, &covariance, offered)];
+        let mut candidates = vec![self.candidate(&model, &covariance)];
         for _ in 0..start.prunings {
             let size = (KEPT * self.size(&model, None) as f64) as usize;
             if !self.prune(&mut model, &mut covariance, |model, _| self.size(model, None) > size) {
                 break;
             }
-            covariance = model.fit(self.sample, 2);
-            candidates.push(self.candidate(&model, &covariance, offered));
+            covariance = model.fit(self.sample, 1);
+            candidates.push(self.candidate(&model, &covariance));
         }
         candidates
     }
@@ -160,23 +155,13 @@ impl Joiner<'_> {
         }
     }
 
-    /// `model`, which kept some of the `offered` terms, with its description length.
-    fn candidate(&self, model: &Softmax, covariance: &Covariance, offered: usize) -> Candidate {
-        let terms =
-            || model.entries.iter().filter(|entry| entry.term > 0).map(|entry| &self.terms.all[entry.term]);
-        let ways: f64 =
-            (0..terms().count()).map(|chosen| ((offered - chosen) as f64 / (chosen + 1) as f64).ln()).sum();
-        let shape = knob("SEL", 0.3) * PER_NAT * ways
-            + knob("STR", 1.0) * terms().map(|term| term.structure).sum::<f64>();
+    fn candidate(&self, model: &Softmax, covariance: &Covariance) -> Candidate {
+        let shape: f64 = model.entries.iter().map(|entry| self.terms.all[entry.term].structure).sum();
         let left_out = model.left_out(self.sample, covariance);
         let reading = READING * self.size(model, None) as f64 / self.sample.classes as f64;
-        let length = shape + 2.0 * left_out * (1.0 + reading);
+        let length = SHAPE * shape + 2.0 * left_out * (1.0 + reading);
         Candidate { model: model.clone(), left_out: left_out / self.sample.labels.len() as f64, length }
     }
-}
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }
 
 /// The loss and accuracy of `parts` on every row.

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 /// Rows in one task.
 const BLOCK: usize = 512;
 /// A row's curvature between two classes is ignored below this, which skips most pairs of classes.
-const FLAT: f64 = 2e-5;
+const FLAT: f64 = 1e-4;
 /// The ridge on a class's constant, which is only there to keep it finite.
 const FAINT: f64 = 1e-3;
 
@@ -25,6 +25,12 @@ pub(super) struct Sample<'a> {
     /// With mean 1.
     pub weights: &'a [f64],
     pub classes: usize,
+}
+
+impl Sample<'_> {
+    pub fn first(self, rows: usize) -> Self {
+        Self { labels: &self.labels[..rows], weights: &self.weights[..rows], ..self }
+    }
 }
 
 /// One term of one class's score.
@@ -58,13 +64,26 @@ struct Row {
 /// Sets `chances` to the softmax of `scores`, and returns the log loss of `label`.
 pub(super) fn log_loss(scores: &[f64], label: usize, chances: &mut [f64]) -> f64 {
     let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    chances.iter_mut().zip(scores).for_each(|(chance, score)| *chance = (score - top).exp());
+    let odds = |score: &f64| if score - top < -40.0 { 0.0 } else { (score - top).exp() };
+    chances.iter_mut().zip(scores).for_each(|(chance, score)| *chance = odds(score));
     let total: f64 = chances.iter().sum();
     chances.iter_mut().for_each(|chance| *chance /= total);
     top - scores[label] + total.ln()
 }
 
 impl Softmax {
+    /// The best model with these entries, of which the coefficients are 0.
+    pub fn new(entries: Vec<Entry>, sample: Sample<'_>) -> (Self, Covariance) {
+        // Far from the optimum there are many steps and no pair of classes is skipped, so few rows go first.
+        let few = sample.labels.len() / 6;
+        let mut model = match few >= 3 * entries.len().max(50) {
+            true => Self::new(entries, sample.first(few)).0,
+            false => Self { entries, ridge: 1.0 },
+        };
+        let covariance = model.fit(sample, 6);
+        (model, covariance)
+    }
+
     /// Takes the coefficients to their optimum, and with `rounds` above 0 the ridge too.
     pub fn fit(&mut self, sample: Sample<'_>, rounds: usize) -> Covariance {
         let mut covariance = self.descend(sample);
@@ -73,7 +92,7 @@ impl Softmax {
             let determined: f64 = ridged().map(|(at, _)| 1.0 - self.ridge * covariance[at][at]).sum();
             let squares: f64 = ridged().map(|(_, entry)| entry.coefficient.powi(2)).sum();
             let best = (determined / squares).clamp(1e-4, 1e3);
-            if best.is_nan() || (best / self.ridge).ln().abs() < 0.2 {
+            if best.is_nan() || (best / self.ridge).ln().abs() < 0.4 {
                 break;
             }
             self.ridge = best;
@@ -85,7 +104,7 @@ impl Softmax {
     /// Newton's method with step halving.
     fn descend(&mut self, sample: Sample<'_>) -> Covariance {
         /// A step that promises less than this many nats over all rows is the last.
-        const CONVERGED: f64 = 0.05;
+        const CONVERGED: f64 = 0.1;
         let count = self.entries.len();
         let (mut loss, mut factor) = (self.penalised(sample), self.factor(sample));
         for _ in 0..50 {
