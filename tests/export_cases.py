@@ -102,7 +102,8 @@ def rows():
     """Whole numbers, for ties and powers of negative numbers; fractions; and missing values."""
     rng = np.random.default_rng(0)
     missing = np.where(np.eye(3) == 1, np.nan, 0.5)
-    return np.vstack([rng.integers(-2, 3, (12, 3)), rng.uniform(-1.5, 2, (20, 3)), missing])
+    fractions = rng.uniform(-1.5, 2, (20, 3)).round(9)
+    return np.vstack([rng.integers(-2, 3, (12, 3)), fractions, missing])
 
 
 ROWS = rows()

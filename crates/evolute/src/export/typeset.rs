@@ -78,6 +78,7 @@ pub(crate) fn equations<M: Markup>(formula: &Formula, digits: Option<usize>) -> 
                 while let Some(wide) = too_wide(op, &mut arguments) {
                     let name = free.next().expect("the numbers never run out");
                     let symbol = Piece::new(name.clone(), 2, Binding::Atom, Start::Other);
+                    let symbol = Piece { ends_in_word: true, ..symbol };
                     equations.push(equation(name, std::mem::replace(wide, symbol)));
                 }
                 operator::<M>(op, arguments)
@@ -124,6 +125,7 @@ struct Piece {
     terms: Vec<(String, usize)>,
     binding: Binding,
     start: Start,
+    /// Whether it needs a dot before a factor, so as not to look like a function or a longer name.
     ends_in_word: bool,
 }
 

@@ -73,6 +73,7 @@ pub(super) fn classification(formula: &Formula, rows: &Rows) -> Result<Value, Er
     Ok(context! { confusion, calibration => calibration.svg(), undefined })
 }
 
+/// Only a share of 1 is 100%.
 pub(super) fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
+    format!("{:.1}%", if share < 1.0 { (100.0 * share).min(99.9) } else { 100.0 })
 }

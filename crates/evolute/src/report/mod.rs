@@ -7,11 +7,12 @@ mod effects;
 mod mathml;
 mod rows;
 
+use std::collections::BTreeSet;
+
 use minijinja::{Value, context};
-use rayon::prelude::*;
 
 use crate::chart::{self, Axis, Chart, Ink, Mark, number};
-use crate::{Error, Formula, Model, Table};
+use crate::{Error, Formula, Kind, Model, Table};
 use rows::Rows;
 
 /// A longer front is thinned.
@@ -28,10 +29,8 @@ impl Model {
     pub fn report(&self, table: &Table, command: Option<&str>) -> Result<String, Error> {
         let (shown, training) = (self.thinned(), &self.training);
         let rows = Rows::of(self, table, shown.len())?;
-        let formulas: Vec<Result<Value, Error>> =
-            shown.par_iter().map(|formula| self.panel(formula, &rows)).collect();
-        let read = |input: usize| shown.iter().any(|formula| formula.inputs_read().contains(&input));
-        let inputs = self.inputs().iter().enumerate().filter(|(index, _)| read(*index)).map(|(_, input)| {
+        let read: BTreeSet<usize> = shown.iter().flat_map(|formula| formula.inputs_read()).collect();
+        let inputs = read.iter().map(|&index| &self.inputs()[index]).map(|input| {
             context! { name => input.name, column => input.column, min => number(input.min, 6), max => number(input.max, 6) }
         });
         let history =
@@ -50,7 +49,7 @@ impl Model {
             expected => training.expected_loss.map(|loss| number(self.error(loss), DIGITS)),
             rows => rows.kept.len(),
             sampled => rows.sample.len(),
-            formulas => formulas.into_iter().collect::<Result<Vec<_>, _>>()?,
+            formulas => shown.iter().map(|formula| self.panel(formula, &rows)).collect::<Result<Vec<_>, _>>()?,
             front_length => self.front.len(),
             front => self.front_chart(&shown),
             progress => progress.svg(),
@@ -86,8 +85,8 @@ impl Model {
             _ => agreement::classification(formula, rows)?,
         };
         let text = match self.kind() {
-            crate::Kind::Tree => formula.parts(None),
-            crate::Kind::LinearGp => formula.steps(None),
+            Kind::Tree => formula.parts(None),
+            Kind::LinearGp => formula.steps(None),
         };
         Ok(context! {
             recommended => std::ptr::eq(formula, self.recommended()),
