@@ -1,12 +1,14 @@
 // The types of a float64 kernel. A constant follows an instruction's index, low half first.
 
 #ifdef __CUDACC__
-#define CONSTANT_OF(instruction) __hiloint2double((int)(instruction).w, (int)(instruction).z)
+#define REAL_FROM_WORDS(low, high) __hiloint2double((int)(high), (int)(low))
 #else
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#define CONSTANT_OF(instruction) as_double((instruction).zw)
+#define REAL_FROM_WORDS(low, high) as_double((uint2)(low, high))
 #endif
 
 typedef double real;
 typedef JOIN(double, PACK) pack;
 typedef uint4 instruction;
+
+#define CONSTANT_OF(instruction) REAL_FROM_WORDS((instruction).z, (instruction).w)

@@ -24,19 +24,6 @@
 // copies the accumulator at every instruction.
 #define APPLY(value) EACH_CELL acc[i] = value; break
 
-// acc**n by squaring. `top` is the highest set bit of n.
-INLINE void whole_power(cell *acc, uint n, uint top) {
-    cell base[CELLS];
-    EACH_CELL base[i] = acc[i];
-    uint bit = top >> 1;
-    do {
-        EACH_CELL acc[i] *= acc[i];
-        if (n & bit) {
-            EACH_CELL acc[i] *= base[i];
-        }
-    } while (bit >>= 1);
-}
-
 INLINE void apply_unary(const instruction now, cell *acc) {
     const uint op = now.x & OP_MASK;
     switch (op) {
@@ -79,8 +66,8 @@ INLINE void apply_binary(const instruction now, cell *acc, const cell *operand) 
     }
 }
 
-// Leaves the program's values in `acc`. `strip` points at the thread's first pack of column 0.
-INLINE void interpret(GLOBAL const instruction *code, GLOBAL const real *strip, cell *acc) {
+// Leaves the values of the program at `code` in `acc`. `strip` points at the thread's first pack of column 0.
+INLINE void run_program(GLOBAL const instruction *code, GLOBAL const real *strip, cell *acc) {
 #if REGISTER_SLOTS
     cell slot0[CELLS], slot1[CELLS], slot2[CELLS];
 #endif

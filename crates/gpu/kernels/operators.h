@@ -14,6 +14,19 @@ INLINE cell half_power(cell a) {
     return a == -infinity ? infinity : fabs(sqrt(a));
 }
 
+// acc**n by squaring. `top` is the highest set bit of n.
+INLINE void whole_power(cell *acc, uint n, uint top) {
+    cell base[CELLS];
+    EACH_CELL base[i] = acc[i];
+    uint bit = top >> 1;
+    do {
+        EACH_CELL acc[i] *= acc[i];
+        if (n & bit) {
+            EACH_CELL acc[i] *= base[i];
+        }
+    } while (bit >>= 1);
+}
+
 #if FUNCTIONS
 
 #if PACKED_CELLS
@@ -40,20 +53,15 @@ INLINE cell trigonometric(uint op, cell a) {
 }
 #endif
 
-// Out of line, so that the kernel holds one copy of each long function and not one for each cell.
-OUTLINED cell call_function(uint op, cell a, cell b) {
+INLINE cell function_of(uint op, cell a, cell b) {
     switch (op) {
-#if !INLINE_FUNCTIONS
     case OP_EXP: return exp(a);
     case OP_LOG: return log(a);
-#endif
 #if PACKED_CELLS
     case OP_SIN: case OP_COS: case OP_TAN: return trigonometric(op, a);
 #else
-#if !INLINE_FUNCTIONS
     case OP_SIN: return sin(a);
     case OP_COS: return cos(a);
-#endif
     case OP_TAN: return tan(a);
 #endif
     case OP_POW: return pow(a, b);
@@ -68,6 +76,21 @@ OUTLINED cell call_function(uint op, cell a, cell b) {
     // An operator without a case here must fail the self-test, not pass for another.
     default: return ZERO;
     }
+}
+
+// Out of line, so that a kernel holds one copy of each long function and not one for each cell. Where the
+// operator is known, a call of its own leaves the other functions out of the kernel.
+OUTLINED cell call_function(uint op, cell a, cell b) { return function_of(op, a, b); }
+OUTLINED cell call_POW(cell a, cell b) { return pow(a, b); }
+#define OWN_CALL(name) OUTLINED cell call_##name(cell a) { return function_of(OP_##name, a, ZERO); }
+OWN_CALL(EXP) OWN_CALL(LOG) OWN_CALL(LOG10) OWN_CALL(SIN) OWN_CALL(COS) OWN_CALL(TAN) OWN_CALL(ASIN)
+OWN_CALL(ACOS) OWN_CALL(ATAN) OWN_CALL(SINH) OWN_CALL(COSH) OWN_CALL(TANH) OWN_CALL(ERF)
+
+// The log loss of the log odds `f`, as `evolute_core::Loss` defines it. It also gives the odds of the less
+// likely class, in terms of which nothing overflows or cancels.
+INLINE cell log_loss(cell f, cell y, cell *odds) {
+    *odds = call_EXP(-fabs(f));
+    return fabs(f) * (f > ZERO ? ONE - y : y) + call_LOG(ONE + *odds);
 }
 
 #endif

@@ -1,10 +1,10 @@
-// The entry point. Group (x, y) runs program x over chunk y, a strip to each warp at a time.
+// The entry point for scoring. Group (x, y) runs program x over chunk y, a strip to each warp at a time.
 //
 // Groups start in order of x, so those that run together read the same chunk from cache. One entry
-// point serves all three outputs, because a copy of the interpreter for each would triple the time
-// that compiling takes.
+// point serves every output, because a copy of the interpreter for each would triple the time
+// that compiling takes. `run_program` is the interpreter, or code generated for these very programs.
 
-KERNEL run_population(
+KERNEL run(
     GLOBAL const instruction *RESTRICT code,
     GLOBAL const real *RESTRICT table, // [strip][column][row]
     GLOBAL real *RESTRICT out,         // [program][row] for values, else [program][chunk][sum]
@@ -28,7 +28,7 @@ KERNEL run_population(
         GLOBAL const real *strip = table + position * columns * STRIP_ROWS + first_row;
         KEEP_POINTER(strip);
         cell values[CELLS];
-        interpret(program, strip, values);
+        run_program(program, strip, values);
 
         if (output == OUTPUT_VALUES) {
             store_cells(out + ((size_t)GROUP_X * strips + at + warp) * STRIP_ROWS + first_row, values);
@@ -38,13 +38,17 @@ KERNEL run_population(
         GLOBAL const real *target = strip + (columns - 3) * STRIP_ROWS;
         if (output == OUTPUT_LOSS) {
             total.squares += squared_errors(values, target, target + 2 * STRIP_ROWS);
+#if FUNCTIONS
+        } else if (output == OUTPUT_LOGLOSS) {
+            total.squares += log_losses(values, target, target + 2 * STRIP_ROWS);
+#endif
         } else {
             add_moments(&total, at == begin, values, target + STRIP_ROWS, target + 2 * STRIP_ROWS);
         }
     }
 
     const uint group = GROUP_X * GROUPS_Y + GROUP_Y;
-    if (output == OUTPUT_LOSS) {
+    if (output == OUTPUT_LOSS || output == OUTPUT_LOGLOSS) {
         real squares = cell_sum(total.squares);
         sum_over_group(&squares, 1, scratch);
         if (THREAD == 0) {

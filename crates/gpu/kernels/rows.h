@@ -21,31 +21,45 @@ typedef real cell;
 // Unrolled, so that every index is a constant and arrays of cells stay in registers.
 #define EACH_CELL UNROLLED for (int i = 0; i < CELLS; i++)
 
+#define PACK_CELLS (CELLS / PACKS)
+
+INLINE void unpack(cell *cells, const pack whole) {
+#if PACKED_CELLS
+    cells[0] = whole;
+#else
+    cells[0] = whole.x;
+    cells[1] = whole.y;
+#if PACK == 4
+    cells[2] = whole.z;
+    cells[3] = whole.w;
+#endif
+#endif
+}
+
+INLINE pack packed(const cell *cells) {
+#if PACKED_CELLS
+    return cells[0];
+#else
+    pack whole;
+    whole.x = cells[0];
+    whole.y = cells[1];
+#if PACK == 4
+    whole.z = cells[2];
+    whole.w = cells[3];
+#endif
+    return whole;
+#endif
+}
+
+#define EACH_PACK UNROLLED for (int p = 0; p < PACKS; p++)
+
 // `column` points at the thread's first pack.
 INLINE void load_cells(cell *cells, GLOBAL const real *column) {
-    UNROLLED for (int p = 0; p < PACKS; p++) {
-        const pack loaded = ((GLOBAL const pack *)column)[p * WARP];
-#if PACKED_CELLS
-        cells[p] = loaded;
-#else
-        cells[p * PACK] = loaded.x;
-        cells[p * PACK + 1] = loaded.y;
-#if PACK == 4
-        cells[p * PACK + 2] = loaded.z;
-        cells[p * PACK + 3] = loaded.w;
-#endif
-#endif
-    }
+    EACH_PACK unpack(cells + p * PACK_CELLS, ((GLOBAL const pack *)column)[p * WARP]);
 }
 
 INLINE void store_cells(GLOBAL real *column, const cell *cells) {
-    EACH_CELL {
-#if PACKED_CELLS
-        ((GLOBAL pack *)column)[i * WARP] = cells[i];
-#else
-        column[i / PACK * WARP * PACK + i % PACK] = cells[i];
-#endif
-    }
+    EACH_PACK ((GLOBAL pack *)column)[p * WARP] = packed(cells + p * PACK_CELLS);
 }
 
 // The sum over the rows of one cell.

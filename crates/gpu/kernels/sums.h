@@ -20,6 +20,16 @@ INLINE cell squared_errors(const cell *predictions, GLOBAL const real *target, G
     return total;
 }
 
+#if FUNCTIONS
+INLINE cell log_losses(const cell *predictions, GLOBAL const real *target, GLOBAL const real *weights) {
+    cell y[CELLS], w[CELLS], odds, total = ZERO;
+    load_cells(y, target);
+    load_cells(w, weights);
+    EACH_CELL total += w[i] * log_loss(predictions[i], y[i], &odds);
+    return total;
+}
+#endif
+
 // Raw sums of squares cancel, so each thread shifts its predictions by the mean of its first ones.
 INLINE void add_moments(
     moments *total, bool first, const cell *predictions, GLOBAL const real *target, GLOBAL const real *weights

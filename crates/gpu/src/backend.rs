@@ -3,15 +3,26 @@
 use std::sync::{Arc, OnceLock};
 
 use evolute_core::conformance::{self, Effort};
-use evolute_core::{Backend, BackendError, BatchFitter, Data, Op, Precision, Program, Scorer};
+use evolute_core::{
+    ArrayError, Arrays, Backend, BackendError, BatchFitter, Data, Floats, Launched, Mode, Op, Pass,
+    Precision, Program, Resident, Scorer, check_arrays,
+};
 
+use crate::arrays::GpuArrays;
 use crate::device::Device;
 use crate::driver::Driver;
 use crate::encode::Output;
+use crate::faults::Faulty;
+use crate::fitter::GpuFitter;
+use crate::layout::Layout;
+use crate::population::Request;
 use crate::real::Real;
 use crate::scorer::GpuScorer;
 use crate::table::Table;
 use crate::{DeviceInfo, Options, bounds};
+
+/// Fits that keep a GPU's compute unit busy: two waves of the groups that it holds.
+const FITS_TO_A_UNIT: usize = 32;
 
 pub(crate) fn open<D: Driver>(
     driver: D,
@@ -19,21 +30,25 @@ pub(crate) fn open<D: Driver>(
     options: Options,
 ) -> Result<Box<dyn Backend>, BackendError> {
     info.float64 &= !options.without_float64;
-    let memory = driver.memory().min(options.memory_limit.unwrap_or(u64::MAX));
-    let rounds_exactly = driver.rounds_exactly();
-    let device = Arc::new(Device::new(driver, &info, memory, info.is_gpu || options.gpu_layout));
-    let backend = Tested { gpu: Gpu { device, info, rounds_exactly }, verdicts: Default::default() };
-    backend.require(Precision::F32)?;
+    let width =
+        options.width.unwrap_or(if info.is_gpu { FITS_TO_A_UNIT * info.compute_units.max(1) } else { 1 });
+    let device = Arc::new(Device::new(Faulty::new(driver, options), info, options));
+    let backend = Tested { gpu: Gpu::new(&device, options.mode), width, verdicts: Default::default() };
+    backend.require(Precision::F32, Part::Scoring)?;
     Ok(Box::new(backend))
 }
 
 struct Gpu<D: Driver> {
-    device: Arc<Device<D>>,
-    info: DeviceInfo,
-    rounds_exactly: bool,
+    device: Arc<Device<Faulty<D>>>,
+    mode: Mode,
+    arrays: GpuArrays<Faulty<D>>,
 }
 
 impl<D: Driver> Gpu<D> {
+    fn new(device: &Arc<Device<Faulty<D>>>, mode: Mode) -> Self {
+        Self { device: Arc::clone(device), mode, arrays: GpuArrays::new(device) }
+    }
+
     fn values<T: Real>(
         &self,
         programs: &[Program],
@@ -41,10 +56,13 @@ impl<D: Driver> Gpu<D> {
         rows: usize,
     ) -> Result<Vec<f64>, BackendError> {
         let used = &columns[..programs.iter().map(Program::columns).max().unwrap_or(0)];
-        let table =
-            Table::<D, T>::new(&self.device, rows, used.len(), |column, row| used[column][row.min(rows - 1)]);
+        let layout = Layout::new(self.device.for_gpu, T::PRECISION, rows);
+        let table = Table::<_, T>::new(&self.device, layout, rows, used.len(), |column, row| {
+            used[column][row.min(rows - 1)]
+        });
         let mut values = vec![0.0; programs.len() * rows];
-        table.run(programs, Output::Values, 1.0, &mut values, |values, first_row, results| {
+        let request = Request { output: Output::Values, unit: 1.0, mode: self.mode };
+        table.run(programs, request, &mut values, |values, first_row, results| {
             // The results run on into the padding.
             values[first_row..].iter_mut().zip(results).for_each(|(value, &result)| *value = result.into());
         })?;
@@ -54,15 +72,20 @@ impl<D: Driver> Gpu<D> {
 
 impl<D: Driver> Backend for Gpu<D> {
     fn name(&self) -> String {
-        self.info.to_string()
+        self.device.info.to_string()
     }
 
     fn supports(&self, precision: Precision) -> bool {
-        precision == Precision::F32 || self.info.float64
+        precision == Precision::F32 || self.device.info.float64
     }
 
     fn error_bound(&self, op: Op, precision: Precision) -> f64 {
-        bounds::error_bound(self.info.api, self.rounds_exactly, op, precision)
+        bounds::error_bound(
+            self.device.info.api,
+            self.device.driver.properties().rounds_exactly,
+            op,
+            precision,
+        )
     }
 
     fn evaluate(
@@ -78,14 +101,25 @@ impl<D: Driver> Backend for Gpu<D> {
         }
     }
 
-    fn load_for_fitting(&self, _: Data<'_>, _: Precision) -> Result<Box<dyn BatchFitter>, BackendError> {
-        Err(BackendError::Unavailable(format!("{} cannot fit constants", self.name())))
+    fn load_for_fitting(
+        &self,
+        data: Data<'_>,
+        precision: Precision,
+    ) -> Result<Box<dyn BatchFitter>, BackendError> {
+        Ok(match precision {
+            Precision::F32 => Box::new(GpuFitter::<_, f32>::new(&self.device, data)),
+            Precision::F64 => Box::new(GpuFitter::<_, f64>::new(&self.device, data)),
+        })
+    }
+
+    fn arrays(&self) -> Result<&dyn Arrays, BackendError> {
+        Ok(&self.arrays)
     }
 
     fn load(&self, data: Data<'_>, precision: Precision) -> Result<Box<dyn Scorer>, BackendError> {
         Ok(match precision {
-            Precision::F32 => Box::new(GpuScorer::<D, f32>::new(&self.device, data)),
-            Precision::F64 => Box::new(GpuScorer::<D, f64>::new(&self.device, data)),
+            Precision::F32 => Box::new(GpuScorer::<_, f32>::new(&self.device, data, self.mode)),
+            Precision::F64 => Box::new(GpuScorer::<_, f64>::new(&self.device, data, self.mode)),
         })
     }
 }
@@ -93,21 +127,38 @@ impl<D: Driver> Backend for Gpu<D> {
 /// A device that works only in the precisions that it has, and has passed the self-test in.
 struct Tested<D: Driver> {
     gpu: Gpu<D>,
-    verdicts: [OnceLock<Result<(), String>>; 2],
+    width: usize,
+    /// By part, then by precision.
+    verdicts: [[OnceLock<Result<(), String>>; 2]; 3],
+}
+
+/// A part with kernels of its own. Each is tested apart, so that a run compiles only what it uses.
+#[derive(Clone, Copy)]
+enum Part {
+    Scoring,
+    Fitting,
+    Arrays,
 }
 
 impl<D: Driver> Tested<D> {
-    fn require(&self, precision: Precision) -> Result<&Gpu<D>, BackendError> {
+    fn require(&self, precision: Precision, part: Part) -> Result<&Gpu<D>, BackendError> {
         if !self.supports(precision) {
             return Err(BackendError::Unavailable(format!(
                 "{} cannot compute in float64; use float32, or the device `cpu`",
                 self.name()
             )));
         }
-        let verdict = &self.verdicts[usize::from(precision == Precision::F64)];
+        let verdict = &self.verdicts[part as usize][usize::from(precision == Precision::F64)];
         // The test uses rayon, so waiting for another caller's test could wait for this very thread.
         let outcome = verdict.get().cloned();
-        let outcome = outcome.unwrap_or_else(|| conformance::check(&self.gpu, precision, Effort::SelfTest));
+        // Compiling the test's own formulas would take seconds, and it is the device's functions that go wrong.
+        let gpu = Gpu::new(&self.gpu.device, Mode::Interpret);
+        let test = || match part {
+            Part::Scoring => conformance::check_scoring(&gpu, precision, Effort::SelfTest),
+            Part::Fitting => conformance::check_fitting(&gpu, precision, Effort::SelfTest),
+            Part::Arrays => check_arrays(&gpu, precision, Effort::SelfTest),
+        };
+        let outcome = outcome.unwrap_or_else(|| gpu.device.driver.uncounted(test));
         match verdict.get_or_init(|| outcome) {
             Ok(()) => Ok(&self.gpu),
             Err(fault) => Err(BackendError::Failed(format!(
@@ -137,14 +188,40 @@ impl<D: Driver> Backend for Tested<D> {
         rows: usize,
         precision: Precision,
     ) -> Result<Vec<f64>, BackendError> {
-        self.require(precision)?.evaluate(programs, columns, rows, precision)
+        self.require(precision, Part::Scoring)?.evaluate(programs, columns, rows, precision)
     }
 
-    fn load_for_fitting(&self, _: Data<'_>, _: Precision) -> Result<Box<dyn BatchFitter>, BackendError> {
-        Err(BackendError::Unavailable(format!("{} cannot fit constants", self.name())))
+    fn load_for_fitting(
+        &self,
+        data: Data<'_>,
+        precision: Precision,
+    ) -> Result<Box<dyn BatchFitter>, BackendError> {
+        self.require(precision, Part::Fitting)?.load_for_fitting(data, precision)
+    }
+
+    fn arrays(&self) -> Result<&dyn Arrays, BackendError> {
+        Ok(self)
+    }
+
+    fn width(&self) -> usize {
+        self.width
     }
 
     fn load(&self, data: Data<'_>, precision: Precision) -> Result<Box<dyn Scorer>, BackendError> {
-        self.require(precision)?.load(data, precision)
+        self.require(precision, Part::Scoring)?.load(data, precision)
+    }
+}
+
+impl<D: Driver> Arrays for Tested<D> {
+    fn room(&self) -> usize {
+        self.gpu.arrays.room()
+    }
+
+    fn upload(&self, values: Floats<'_>) -> Result<Box<dyn Resident>, ArrayError> {
+        self.gpu.arrays.upload(values)
+    }
+
+    fn launch(&self, pass: &Pass, rows: usize, inputs: &[&dyn Resident]) -> Result<Launched, ArrayError> {
+        self.require(pass.precision, Part::Arrays)?.arrays.launch(pass, rows, inputs)
     }
 }

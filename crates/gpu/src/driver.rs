@@ -2,42 +2,84 @@
 
 use evolute_core::BackendError;
 
-/// One open device. Each operation sees the effect of those before it.
-pub(crate) trait Driver: Send + 'static {
+/// The name of every kernel's entry point.
+pub(crate) const ENTRY: &str = "run";
+
+/// Why an operation on a device failed.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Fault {
+    /// Less work at a time might succeed. OpenCL allocates late, so any operation can report it.
+    OutOfMemory,
+    Other(BackendError),
+}
+
+impl From<BackendError> for Fault {
+    fn from(error: BackendError) -> Self {
+        Fault::Other(error)
+    }
+}
+
+/// The threads of a launch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Grid {
+    pub groups: [usize; 2],
+    /// In each group.
+    pub threads: usize,
+    /// The size of the kernel's `SIZED_LOCAL_ARRAY`, or 0 if it has none.
+    pub local_bytes: usize,
+}
+
+/// What a driver says of its device.
+#[derive(Clone, Debug)]
+pub(crate) struct Properties {
+    /// The bytes of device memory that the backend may count on.
+    pub memory: u64,
+    /// The bytes of local memory that one group may have.
+    pub local_memory: usize,
+    /// Whether float32 division and square root are correctly rounded.
+    pub rounds_exactly: bool,
+    /// All but the source that decides what compiling gives: the device, the compiler and its options.
+    pub compiler: String,
+}
+
+/// One open device. Each operation sees the effect of those that returned before it.
+pub(crate) trait Driver: Send + Sync + 'static {
     /// Device memory, freed when dropped. It may outlive the driver.
     type Buffer: Send + Sync;
     /// A compiled entry point.
-    type Kernel: Send;
+    type Kernel: Send + Sync;
 
-    /// The bytes of device memory that the backend may count on.
-    fn memory(&self) -> u64;
+    fn properties(&self) -> &Properties;
 
-    /// Whether float32 division and square root are correctly rounded.
-    fn rounds_exactly(&self) -> bool;
+    /// The kernel, and a binary that [`Driver::load`] accepts, if the driver gives one.
+    fn compile(&self, source: &str) -> Result<(Self::Kernel, Option<Vec<u8>>), Fault>;
 
-    fn compile(&mut self, source: &str, entry: &str) -> Result<Self::Kernel, BackendError>;
+    /// # Safety
+    ///
+    /// [`Driver::compile`] must have made `binary`. Drivers trust what they load.
+    #[allow(unsafe_code)]
+    unsafe fn load(&self, binary: &[u8]) -> Result<Self::Kernel, Fault>;
 
     /// At least `bytes` of memory, aligned for any vector type.
-    fn allocate(&mut self, bytes: usize) -> Result<Self::Buffer, BackendError>;
+    fn allocate(&self, bytes: usize) -> Result<Self::Buffer, Fault>;
 
     /// Copies `bytes`, of which there is at least one, to the start of `buffer`.
-    fn write(&mut self, buffer: &mut Self::Buffer, bytes: &[u8]) -> Result<(), BackendError>;
+    fn write(&self, buffer: &Self::Buffer, bytes: &[u8]) -> Result<(), Fault>;
 
     /// Fills `bytes` from the start of `buffer`.
-    fn read(&mut self, buffer: &Self::Buffer, bytes: &mut [u8]) -> Result<(), BackendError>;
+    fn read(&self, buffer: &Self::Buffer, bytes: &mut [u8]) -> Result<(), Fault>;
 
-    /// Runs a grid of `groups` of `threads` each, to its end. The arguments are `buffers`, then `numbers`.
+    /// Runs a kernel to its end. The arguments are `buffers`, then `numbers`.
     ///
     /// # Safety
     ///
     /// The kernel must take exactly these arguments, and stay inside the buffers when given them.
     #[allow(unsafe_code)]
     unsafe fn launch(
-        &mut self,
+        &self,
         kernel: &Self::Kernel,
-        groups: [usize; 2],
-        threads: usize,
+        grid: Grid,
         buffers: &[&Self::Buffer],
         numbers: &[u32],
-    ) -> Result<(), BackendError>;
+    ) -> Result<(), Fault>;
 }

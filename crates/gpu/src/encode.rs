@@ -20,6 +20,7 @@ macro_rules! kernel_enum {
         }
     };
 }
+pub(crate) use kernel_enum;
 
 kernel_enum! {
     /// A bit of an instruction's head. The commonest operators have one each, to be reached sooner.
@@ -52,7 +53,7 @@ impl Flag {
 
 kernel_enum! {
     /// What a launch writes for each program: a value a row, or one or four sums a chunk.
-    Output { Values, Loss, Moments }
+    Output { Values, Loss, LogLoss, Moments }
 }
 
 pub(crate) const FIELD_BITS: u32 = 5;
@@ -66,7 +67,7 @@ pub(crate) const OP_HALF_POWER: u32 = Op::ALL.len() as u32;
 pub(crate) const OP_WHOLE_POWER: u32 = OP_HALF_POWER + 1;
 
 /// About how many arithmetic instructions take as long as one call of a function.
-const FUNCTION_COST: u64 = 8;
+pub(crate) const FUNCTION_COST: u64 = 8;
 
 /// Whether `op` is a long library function, which the arithmetic kernel leaves out.
 pub(crate) fn is_function(op: Op) -> bool {

@@ -8,6 +8,13 @@ use evolute_core::Precision;
 /// The rows that one group of threads runs a program over. The host adds the chunks' sums.
 pub(crate) const CHUNK_ROWS: usize = 4096;
 
+/// The most chunks in a launch. CUDA allows 65,535 groups along y.
+pub(crate) const MOST_CHUNKS: usize = 1 << 15;
+
+/// The most formulas in a launch: several waves of groups on the largest card. Each such share of a
+/// batch is a task, so some threads encode and add while another has the device.
+pub(crate) const SHARE: usize = 8192;
+
 const GPU_WARP: usize = 32;
 
 /// The part of the layout that is compiled into a kernel.
@@ -20,6 +27,8 @@ pub(crate) struct Layout {
     pub pack: usize,
     /// The packs that a thread holds. They share the cost of dispatching an instruction.
     pub packs: usize,
+    /// The most warps in a group.
+    warps: usize,
 }
 
 impl Layout {
@@ -31,7 +40,32 @@ impl Layout {
             (false, Precision::F32) => (8, 8),
             (false, Precision::F64) => (4, 8),
         };
-        Self { precision, for_gpu, pack, packs }
+        // Many cards hold only 16 groups to a multiprocessor, and AMD's run 64 threads in step.
+        Self { precision, for_gpu, pack, packs, warps: if for_gpu { 2 } else { 1 } }
+    }
+
+    /// A group is one warp, and on a GPU a thread holds one pack, so that many tapes fit in local memory.
+    pub fn for_fitting(for_gpu: bool, precision: Precision) -> Self {
+        let wide = Self::new(for_gpu, precision, CHUNK_ROWS);
+        Self { packs: if for_gpu { 1 } else { wide.packs }, warps: 1, ..wide }
+    }
+
+    /// Nothing is decoded, so a thread holds few rows, and has its registers for the formula's steps.
+    pub fn for_arrays(for_gpu: bool, precision: Precision) -> Self {
+        let (packs, warps) = if for_gpu { (1, 4) } else { (2, 1) };
+        Self { packs, warps, ..Self::new(for_gpu, precision, CHUNK_ROWS) }
+    }
+
+    /// The rows of one group's pass in a fit. Few formulas are fitted on a long table, so on a GPU it is
+    /// cut into up to 128 chunks to fill the card.
+    pub fn fitting_chunk(self, rows: usize) -> usize {
+        if self.for_gpu { rows.div_ceil(128).next_power_of_two().clamp(256, CHUNK_ROWS) } else { CHUNK_ROWS }
+    }
+
+    /// The packs in a slot of a tape. On a GPU one more than a strip puts the same row of neighbouring
+    /// slots in different banks of local memory.
+    pub fn slot_packs(self) -> usize {
+        self.warp() * self.packs + usize::from(self.for_gpu)
     }
 
     /// The threads that share a strip.
@@ -39,10 +73,8 @@ impl Layout {
         if self.for_gpu { GPU_WARP } else { 1 }
     }
 
-    /// Two warps, because many cards hold only 16 groups to a multiprocessor, and AMD's run 64 threads
-    /// in step.
     pub fn max_threads(self) -> usize {
-        if self.for_gpu { 2 * GPU_WARP } else { 1 }
+        self.warps * self.warp()
     }
 
     /// The rows that a warp holds at once.

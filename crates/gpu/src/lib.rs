@@ -1,28 +1,40 @@
 //! Runs programs on GPUs, through CUDA or OpenCL.
 //!
-//! One kernel, written in the C that both share, interprets a whole population: each group of threads
-//! runs one program over one chunk of rows. It is compiled for the device at run time, and both
-//! drivers are loaded at run time, so this crate builds and starts on a machine with neither.
+//! Kernels are written in the C that both share. One scores a whole population: each group of threads
+//! runs one program over one chunk of rows. Another fits a population's constants, and others are
+//! generated for particular formulas. They are compiled for the device at run time, and both drivers
+//! are loaded at run time, so this crate builds and starts on a machine with neither.
 //!
 //! [`devices`] lists what is there, and [`open`] gives one of them as a [`Backend`].
 
+mod arrays;
 mod backend;
 mod bounds;
+mod cache;
+mod codegen;
+mod compiled;
 mod cuda;
 mod device;
 mod driver;
 mod encode;
+mod faults;
+mod fitter;
 mod layout;
+mod memory;
+mod modules;
 mod opencl;
 mod pace;
+mod population;
 mod real;
 mod scorer;
 mod source;
 mod table;
+mod tape;
 
 use std::fmt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use evolute_core::{Backend, BackendError};
+use evolute_core::{Backend, BackendError, Mode};
 
 /// A way to reach a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,15 +84,25 @@ impl fmt::Display for DeviceInfo {
     }
 }
 
-/// Ways to make a device behave like another kind, for tests.
+/// How to use a device. All but `mode` make it behave like another kind, for tests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Options {
+    /// Whether programs are interpreted or compiled. Both give the same bits. Fits are always interpreted.
+    pub mode: Mode,
     /// Behave as a device that has no float64.
     pub without_float64: bool,
     /// Behave as a device with only this many bytes of memory.
     pub memory_limit: Option<u64>,
     /// Run the kernels as they are laid out for a GPU, even on a CPU, where that is much slower.
     pub gpu_layout: bool,
+    /// Behave as a device with only this many bytes of local memory for a group.
+    pub local_memory: Option<usize>,
+    /// Behave as if others held all but this many bytes of the memory, so that allocations past it fail.
+    pub free_memory: Option<u64>,
+    /// Behave as a device that is lost at this launch, counted from 1 and without the self-tests.
+    pub fail_at_launch: Option<u64>,
+    /// Give this as [`Backend::width`].
+    pub width: Option<usize>,
 }
 
 /// The devices behind `api`, real GPUs first. The list is never empty: the error says why there
@@ -99,6 +121,7 @@ pub fn open(api: Api, index: usize) -> Result<Box<dyn Backend>, BackendError> {
 
 /// [`open`], with options.
 pub fn open_with(api: Api, index: usize, options: Options) -> Result<Box<dyn Backend>, BackendError> {
+    let options = options.with_faults()?;
     match api {
         Api::Cuda => {
             let (info, capability) = pick(api, cuda::devices()?, index)?;
@@ -117,4 +140,9 @@ fn pick<T>(api: Api, mut found: Vec<(DeviceInfo, T)>, index: usize) -> Result<(D
     }
     let known: Vec<String> = found.iter().map(|(info, _)| info.to_string()).collect();
     Err(BackendError::Unavailable(format!("there is no {}:{index}; use {}", api.name(), known.join(" or "))))
+}
+
+/// Nothing behind this crate's locks relies on what an earlier holder left, so a panic spoils nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,24 +1,28 @@
 //! The OpenCL driver. It needs only OpenCL 1.2, and loads the system's ICD loader at run time.
 #![allow(unsafe_code)]
 
-use std::fmt::Display;
 use std::ptr;
 use std::sync::Mutex;
 
 use evolute_core::BackendError;
-use opencl3::command_queue::CommandQueue;
+use opencl3::command_queue::{CommandQueue, enqueue_write_buffer};
 use opencl3::context::Context;
 use opencl3::device::{
     CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, Device,
 };
-use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
+use opencl3::error_codes::{
+    CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES,
+    ClError, DLOPEN_RUNTIME_LOAD_FAILED,
+};
+use opencl3::event::Event;
 use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, ClMem};
+use opencl3::platform::Platform;
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
-use crate::driver::Driver;
-use crate::{Api, DeviceInfo};
+use crate::driver::{Driver, ENTRY, Fault, Grid, Properties};
+use crate::{Api, DeviceInfo, lock};
 
 const GET_A_DRIVER: &str = "your GPU's OpenCL driver (on Debian: nvidia-opencl-icd, mesa-opencl-icd or \
                             intel-opencl-icd, or pocl-opencl-icd to run on the CPU)";
@@ -74,79 +78,99 @@ pub(crate) struct OpenCl {
     /// In order, so each command waits for those before it.
     queue: CommandQueue,
     context: Context,
-    memory: u64,
-    rounds_exactly: bool,
+    options: String,
+    properties: Properties,
 }
 
-fn failed<E: Display>(task: &'static str) -> impl Fn(E) -> BackendError {
-    move |error| BackendError::Failed(format!("OpenCL could not {task}: {error}"))
+fn failed(task: &'static str) -> impl Fn(ClError) -> Fault {
+    move |error| match error.0 {
+        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => Fault::OutOfMemory,
+        _ => BackendError::Failed(format!("OpenCL could not {task}: {error}")).into(),
+    }
 }
 
 impl OpenCl {
     pub fn open(device: Device) -> Result<Self, BackendError> {
         let open = || -> Result<Self, ClError> {
             let context = Context::from_device(&device)?;
-            Ok(Self {
-                queue: CommandQueue::create_default(&context, 0)?,
-                context,
+            let rounds_exactly = device.single_fp_config()? & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
+            // Some drivers print their warnings to the user's terminal.
+            let mut options = "-cl-std=CL1.2 -w".to_owned();
+            if rounds_exactly {
+                options += " -cl-fp32-correctly-rounded-divide-sqrt";
+            }
+            let platform = Platform::new(device.platform()?).version()?;
+            let compiler =
+                [&platform, &device.name()?, &device.version()?, &device.driver_version()?, &options];
+            let properties = Properties {
                 memory: device.global_mem_size()?,
-                rounds_exactly: device.single_fp_config()? & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
-            })
+                // Some drivers keep a little of it for the arguments.
+                local_memory: device.local_mem_size()?.saturating_sub(1 << 10) as usize,
+                rounds_exactly,
+                compiler: format!("{compiler:?}"),
+            };
+            Ok(Self { queue: CommandQueue::create_default(&context, 0)?, context, options, properties })
         };
-        open().map_err(failed("open the device"))
+        open().map_err(|error| BackendError::Failed(format!("OpenCL could not open the device: {error}")))
+    }
+
+    fn entry(program: &Program) -> Result<Mutex<Kernel>, Fault> {
+        Kernel::create(program, ENTRY).map(Mutex::new).map_err(failed("load the kernel"))
     }
 }
 
 impl Driver for OpenCl {
     type Buffer = Buffer<u8>;
-    type Kernel = Kernel;
+    /// A kernel holds its arguments, so it serves one launch at a time.
+    type Kernel = Mutex<Kernel>;
 
-    fn memory(&self) -> u64 {
-        self.memory
+    fn properties(&self) -> &Properties {
+        &self.properties
     }
 
-    fn rounds_exactly(&self) -> bool {
-        self.rounds_exactly
+    fn compile(&self, source: &str) -> Result<(Self::Kernel, Option<Vec<u8>>), Fault> {
+        let program = Program::create_and_build_from_source(&self.context, source, &self.options)
+            .map_err(|log| BackendError::Failed(format!("OpenCL could not compile the kernel: {log}")))?;
+        let binary = program.get_binaries().ok().and_then(|mut binaries| binaries.pop());
+        Ok((Self::entry(&program)?, binary.filter(|binary| !binary.is_empty())))
     }
 
-    fn compile(&mut self, source: &str, entry: &str) -> Result<Kernel, BackendError> {
-        // Some drivers print their warnings to the user's terminal.
-        let mut options = "-cl-std=CL1.2 -w".to_owned();
-        if self.rounds_exactly {
-            options += " -cl-fp32-correctly-rounded-divide-sqrt";
-        }
-        let program = Program::create_and_build_from_source(&self.context, source, &options);
-        Kernel::create(&program.map_err(failed("compile the kernel"))?, entry)
-            .map_err(failed("load the kernel"))
+    unsafe fn load(&self, binary: &[u8]) -> Result<Self::Kernel, Fault> {
+        let program = Program::create_and_build_from_binary(&self.context, &[binary], &self.options);
+        Self::entry(&program.map_err(failed("load the kernel"))?)
     }
 
-    fn allocate(&mut self, bytes: usize) -> Result<Buffer<u8>, BackendError> {
+    fn allocate(&self, bytes: usize) -> Result<Buffer<u8>, Fault> {
         // SAFETY: the flags ask for no host memory, so the null pointer is never read.
-        unsafe { Buffer::create(&self.context, CL_MEM_READ_WRITE, bytes, ptr::null_mut()) }
-            .map_err(failed("allocate memory"))
+        match unsafe { Buffer::create(&self.context, CL_MEM_READ_WRITE, bytes, ptr::null_mut()) } {
+            Err(ClError(CL_INVALID_BUFFER_SIZE | CL_OUT_OF_RESOURCES)) => Err(Fault::OutOfMemory),
+            buffer => buffer.map_err(failed("allocate memory")),
+        }
     }
 
-    fn write(&mut self, buffer: &mut Buffer<u8>, bytes: &[u8]) -> Result<(), BackendError> {
+    fn write(&self, buffer: &Buffer<u8>, bytes: &[u8]) -> Result<(), Fault> {
+        let (queue, source) = (self.queue.get(), bytes.as_ptr().cast());
         // SAFETY: the call blocks until it has done with `bytes`, and OpenCL checks the buffer's size.
-        let written = unsafe { self.queue.enqueue_write_buffer(buffer, CL_BLOCKING, 0, bytes, &[]) };
-        written.map(drop).map_err(failed("copy to the device"))
+        let written = unsafe {
+            enqueue_write_buffer(queue, buffer.get(), CL_BLOCKING, 0, bytes.len(), source, 0, ptr::null())
+        };
+        written.map(|event| drop(Event::new(event))).map_err(ClError).map_err(failed("copy to the device"))
     }
 
-    fn read(&mut self, buffer: &Buffer<u8>, bytes: &mut [u8]) -> Result<(), BackendError> {
+    fn read(&self, buffer: &Buffer<u8>, bytes: &mut [u8]) -> Result<(), Fault> {
         // SAFETY: the call blocks until it has filled `bytes`, and OpenCL checks the buffer's size.
         let read = unsafe { self.queue.enqueue_read_buffer(buffer, CL_BLOCKING, 0, bytes, &[]) };
         read.map(drop).map_err(failed("read the results"))
     }
 
     unsafe fn launch(
-        &mut self,
-        kernel: &Kernel,
-        groups: [usize; 2],
-        threads: usize,
+        &self,
+        kernel: &Self::Kernel,
+        Grid { groups, threads, local_bytes }: Grid,
         buffers: &[&Buffer<u8>],
         numbers: &[u32],
-    ) -> Result<(), BackendError> {
-        let (global, local) = ([groups[0] * threads, groups[1]], [threads, 1]);
+    ) -> Result<(), Fault> {
+        let (global, local, kernel) = ([groups[0] * threads, groups[1]], [threads, 1], lock(kernel));
         // SAFETY: the caller vouches for the arguments, which OpenCL copies, and both sizes have the two
         // dimensions that the call names.
         let launch = || unsafe {
@@ -155,6 +179,9 @@ impl Driver for OpenCl {
             }
             for (index, number) in (buffers.len() as u32..).zip(numbers) {
                 kernel.set_arg(index, number)?;
+            }
+            if local_bytes > 0 {
+                kernel.set_arg_local_buffer((buffers.len() + numbers.len()) as u32, local_bytes)?;
             }
             // Waiting on the event reports a kernel that was killed, which a later read need not.
             self.queue

@@ -5,13 +5,14 @@
 
 use std::sync::Arc;
 
-use evolute_core::{BackendError, Data, Moments, Program, Scaling, Scorer, Target};
+use evolute_core::{BackendError, Data, Loss, Mode, Moments, Program, Scaling, Scorer, Target};
 use rayon::prelude::*;
 
 use crate::device::Device;
 use crate::driver::Driver;
 use crate::encode::Output;
-use crate::layout::CHUNK_ROWS;
+use crate::layout::{CHUNK_ROWS, Layout};
+use crate::population::Request;
 use crate::real::Real;
 use crate::table::Table;
 
@@ -19,16 +20,19 @@ pub(crate) struct GpuScorer<D: Driver, T> {
     /// The inputs, then the target, the centred target and the weights.
     table: Table<D, T>,
     target: Target,
+    loss: Loss,
+    mode: Mode,
     /// The sums over each chunk that are the same for every program.
     chunks: Vec<Sums>,
 }
 
 impl<D: Driver, T: Real> GpuScorer<D, T> {
-    pub fn new(device: &Arc<Device<D>>, data: Data<'_>) -> Self {
+    pub fn new(device: &Arc<Device<D>>, data: Data<'_>, mode: Mode) -> Self {
         let target = Target::of(data);
         let (rows, inputs) = (data.target.len(), data.columns.len());
         let weight = |row: usize| data.weights.map_or(1.0, |weights| target.weight(weights[row]));
-        let table = Table::new(device, rows, inputs + 3, |column, row| {
+        let layout = Layout::new(device.for_gpu, T::PRECISION, rows);
+        let table = Table::new(device, layout, rows, inputs + 3, |column, row| {
             let source = row.min(rows - 1);
             match column.checked_sub(inputs) {
                 None => data.columns[column][source],
@@ -47,7 +51,8 @@ impl<D: Driver, T: Real> GpuScorer<D, T> {
             }
             sums
         };
-        Self { table, target, chunks: data.target.par_chunks(CHUNK_ROWS).enumerate().map(chunk).collect() }
+        let chunks = data.target.par_chunks(CHUNK_ROWS).enumerate().map(chunk).collect();
+        Self { table, target, loss: data.loss, mode, chunks }
     }
 
     fn scaling(&self, sums: &Sums) -> Scaling {
@@ -58,22 +63,18 @@ impl<D: Driver, T: Real> GpuScorer<D, T> {
 impl<D: Driver, T: Real> Scorer for GpuScorer<D, T> {
     fn losses(&self, programs: &[Program]) -> Result<Vec<f64>, BackendError> {
         let mut totals = vec![0.0; programs.len()];
-        self.table.run(
-            programs,
-            Output::Loss,
-            self.target.unit as f32,
-            &mut totals,
-            |total, _, chunks| {
-                chunks.iter().for_each(|&chunk| total[0] += chunk.into());
-            },
-        )?;
+        let output = if self.loss == Loss::Logistic { Output::LogLoss } else { Output::Loss };
+        let request = Request { output, unit: self.target.unit as f32, mode: self.mode };
+        self.table.run(programs, request, &mut totals, |total, _, chunks| {
+            chunks.iter().for_each(|&chunk| total[0] += chunk.into());
+        })?;
         Ok(totals.into_iter().map(|total| self.target.loss(total)).collect())
     }
 
     fn scalings(&self, programs: &[Program]) -> Result<Vec<Scaling>, BackendError> {
         let mut totals = vec![Sums::default(); programs.len()];
-        let unit = self.target.unit as f32;
-        self.table.run(programs, Output::Moments, unit, &mut totals, |total, first_row, results| {
+        let request = Request { output: Output::Moments, unit: self.target.unit as f32, mode: self.mode };
+        self.table.run(programs, request, &mut totals, |total, first_row, results| {
             for (result, chunk) in results.as_chunks().0.iter().zip(&self.chunks[first_row / CHUNK_ROWS..]) {
                 let [shift, sum, squares, products] = result.map(T::into);
                 total[0].add(Sums { moments: Moments { shift, sum, squares, products }, ..*chunk });

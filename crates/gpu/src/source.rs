@@ -2,81 +2,136 @@
 //!
 //! CUDA and OpenCL compile the same text. Nothing but numbers and fixed names goes into it.
 
-use std::fmt::Debug;
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
+use std::fmt::{Debug, Display};
 
-use evolute_core::{MAX_SLOTS, Op, Precision};
+use evolute_core::{Loss, MAX_SLOTS, Op, Precision};
 
+use crate::codegen::literal;
 use crate::encode::{self, Flag, Output};
+use crate::fitter::Stage;
 use crate::layout::{CHUNK_ROWS, Layout};
+use crate::tape::{self, TapeFlag};
 
-/// The name of the entry point.
-pub(crate) const ENTRY: &str = "run_population";
+/// The scoring kernel, which follows a definition of `run_program`.
+pub(crate) const POPULATION: &str =
+    concat!(include_str!("../kernels/sums.h"), include_str!("../kernels/population.h"));
 
-/// One compiled form of the kernel. Variants with the same layout give the same bits.
+/// One compiled form of a fixed kernel. Forms of one kernel with the same layout give the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Variant {
-    pub layout: Layout,
-    /// Whether it has the long library functions, which more than double the code even while unused.
-    pub functions: bool,
+pub(crate) enum Variant {
+    Interpreter {
+        layout: Layout,
+        /// Whether it has the long library functions, which more than double the code even while unused.
+        functions: bool,
+    },
+    Fitter {
+        layout: Layout,
+        /// Whether tapes are in local memory.
+        local_tape: bool,
+    },
 }
 
 impl Variant {
-    pub fn new(layout: Layout, needs_functions: bool) -> Self {
+    pub fn interpreter(layout: Layout, needs_functions: bool) -> Self {
         // On a CPU the functions cost nothing while unused, and a second compile costs seconds.
-        Self { layout, functions: needs_functions || !layout.for_gpu }
+        Self::Interpreter { layout, functions: needs_functions || !layout.for_gpu }
     }
 
     pub fn source(self) -> String {
-        let types = match self.layout.precision {
-            Precision::F32 => include_str!("../kernels/float32.h"),
-            Precision::F64 => include_str!("../kernels/float64.h"),
-        };
-        [
-            &self.definitions(),
-            include_str!("../kernels/prelude.h"),
-            types,
-            include_str!("../kernels/rows.h"),
-            include_str!("../kernels/operators.h"),
-            include_str!("../kernels/interpreter.h"),
-            include_str!("../kernels/sums.h"),
-            include_str!("../kernels/population.h"),
-        ]
-        .concat()
+        match self {
+            Self::Interpreter { layout, functions } => interpreter(layout, functions),
+            Self::Fitter { layout, local_tape } => fitter(layout, local_tape),
+        }
     }
+}
 
-    fn definitions(self) -> String {
-        let layout = self.layout;
-        let inline_functions = layout.for_gpu && layout.precision == Precision::F32;
-        // The most groups that a CUDA multiprocessor can hold with no spills: 72 or 128 registers a thread.
-        let resident_groups = if layout.precision == Precision::F32 { 14 } else { 8 };
-        let numbers = [
-            ("WARP", layout.warp()),
-            ("MAX_THREADS", layout.max_threads()),
-            ("RESIDENT_GROUPS", resident_groups),
-            ("PACK", layout.pack),
-            ("PACKS", layout.packs),
-            ("PACKED_CELLS", usize::from(!layout.for_gpu)),
-            ("CHUNK_ROWS", CHUNK_ROWS),
-            ("MAX_SLOTS", MAX_SLOTS),
-            ("REGISTER_SLOTS", layout.register_slots()),
-            ("FUNCTIONS", self.functions.into()),
-            ("INLINE_FUNCTIONS", inline_functions.into()),
-            ("OP_MASK", u8::MAX.into()),
-            ("FIELD_BITS", encode::FIELD_BITS as usize),
-            ("STORE_SHIFT", encode::STORE_SHIFT as usize),
-            ("EXTRA_SHIFT", encode::EXTRA_SHIFT as usize),
-            ("FIRST_FLAG", encode::FIRST_FLAG as usize),
-            ("OP_HALF_POWER", encode::OP_HALF_POWER as usize),
-            ("OP_WHOLE_POWER", encode::OP_WHOLE_POWER as usize),
-        ];
-        [
-            numbers.map(|(name, value)| format!("#define {name} {value}\n")).concat(),
-            enumerate("OP", Op::ALL),
-            enumerate("FLAG", Flag::ALL),
-            enumerate("OUTPUT", Output::ALL),
-        ]
+/// What every kernel starts with: the types, the rows of a thread and the operators. CUDA gives each thread
+/// as many registers as let a multiprocessor hold `resident_groups`.
+pub(crate) fn preamble(layout: Layout, functions: bool, resident_groups: usize) -> String {
+    let types = match layout.precision {
+        Precision::F32 => include_str!("../kernels/float32.h"),
+        Precision::F64 => include_str!("../kernels/float64.h"),
+    };
+    let numbers = define(&[
+        ("WARP", layout.warp()),
+        ("MAX_THREADS", layout.max_threads()),
+        ("RESIDENT_GROUPS", resident_groups),
+        ("PACK", layout.pack),
+        ("PACKS", layout.packs),
+        ("PACKED_CELLS", usize::from(!layout.for_gpu)),
+        ("CHUNK_ROWS", CHUNK_ROWS),
+        ("FUNCTIONS", functions.into()),
+    ]);
+    [
+        &numbers,
+        &enumerate("OP", Op::ALL),
+        &enumerate("OUTPUT", Output::ALL),
+        include_str!("../kernels/prelude.h"),
+        types,
+        include_str!("../kernels/rows.h"),
+        include_str!("../kernels/operators.h"),
+    ]
+    .concat()
+}
+
+fn interpreter(layout: Layout, functions: bool) -> String {
+    let inline_functions = layout.for_gpu && layout.precision == Precision::F32;
+    // The most groups with no spills: 72 or 128 registers a thread.
+    let resident_groups = if layout.precision == Precision::F32 { 14 } else { 8 };
+    let numbers = define(&[
+        ("MAX_SLOTS", MAX_SLOTS as u32),
+        ("REGISTER_SLOTS", layout.register_slots() as u32),
+        ("INLINE_FUNCTIONS", inline_functions.into()),
+        ("OP_MASK", u8::MAX.into()),
+        ("FIELD_BITS", encode::FIELD_BITS),
+        ("STORE_SHIFT", encode::STORE_SHIFT),
+        ("EXTRA_SHIFT", encode::EXTRA_SHIFT),
+        ("FIRST_FLAG", encode::FIRST_FLAG),
+        ("OP_HALF_POWER", encode::OP_HALF_POWER),
+        ("OP_WHOLE_POWER", encode::OP_WHOLE_POWER),
+    ]);
+    let start = preamble(layout, functions, resident_groups);
+    [&start, &numbers, &enumerate("FLAG", Flag::ALL), include_str!("../kernels/interpreter.h"), POPULATION]
         .concat()
-    }
+}
+
+fn fitter(layout: Layout, local_tape: bool) -> String {
+    let numbers = define(&[
+        ("LOCAL_TAPE", local_tape.into()),
+        ("SLOT_PACKS", layout.slot_packs() as u32),
+        ("SEED_SLOT", tape::SEED_SLOT),
+        ("RESIDUAL_SLOT", tape::RESIDUAL_SLOT),
+        ("TAPE_FIRST_FLAG", tape::TAPE_FIRST_FLAG),
+        ("POWER_SHIFT", tape::POWER_SHIFT),
+        ("OP_MASK", u8::MAX.into()),
+        ("OP_WHOLE_POWER", encode::OP_WHOLE_POWER),
+        ("OP_LOAD", tape::OP_LOAD),
+    ]);
+    let reals = [
+        ("EPSILON", layout.precision.epsilon()),
+        ("LEAST_CURVATURE", Loss::LEAST_CURVATURE),
+        ("LN_2", LN_2),
+        ("LN_10", LN_10),
+        ("TWO_OVER_ROOT_PI", FRAC_2_SQRT_PI),
+    ];
+    [
+        // Local memory holds the tapes of about as many groups.
+        &preamble(layout, true, 16),
+        &numbers,
+        &define(&reals.map(|(name, value)| (name, literal(value, layout.precision)))),
+        &enumerate("TAPE", TapeFlag::ALL),
+        &enumerate("STAGE", Stage::ALL),
+        include_str!("../kernels/tape.h"),
+        include_str!("../kernels/normal_equations.h"),
+        include_str!("../kernels/levenberg_marquardt.h"),
+        include_str!("../kernels/fitting.h"),
+    ]
+    .concat()
+}
+
+fn define(numbers: &[(&str, impl Display)]) -> String {
+    numbers.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect()
 }
 
 /// `#define PREFIX_VARIANT position` for each variant of an enum, given in the order of their values.
@@ -91,9 +146,13 @@ impl Variant {
     /// Every variant that a device of this kind can be asked for.
     pub fn all(for_gpu: bool, precision: Precision) -> Vec<Self> {
         let layouts = [1, CHUNK_ROWS].map(|rows| Layout::new(for_gpu, precision, rows));
-        let mut all: Vec<_> =
-            layouts.iter().flat_map(|&layout| [false, true].map(|needs| Self::new(layout, needs))).collect();
+        let mut all: Vec<_> = layouts
+            .iter()
+            .flat_map(|&layout| [false, true].map(|needs| Self::interpreter(layout, needs)))
+            .collect();
         all.dedup();
+        let layout = Layout::for_fitting(for_gpu, precision);
+        all.extend([true, false].map(|local_tape| Self::Fitter { layout, local_tape }));
         all
     }
 }
@@ -117,6 +176,7 @@ mod tests {
     #[test]
     fn float32_source_holds_no_float64() {
         assert_eq!(float64_literal("a = b.x * 0.5f + 0x7e - .5; // 1.0"), Some(".5"));
+        assert_eq!(float64_literal(include_str!("../kernels/arrays.h")), None);
         for variant in [false, true].into_iter().flat_map(|for_gpu| Variant::all(for_gpu, Precision::F32)) {
             let source = variant.source();
             assert!(!source.contains("double") && !source.contains("fp64"), "{variant:?}");

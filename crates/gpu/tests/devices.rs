@@ -3,21 +3,26 @@
 mod support;
 
 use evolute_core::conformance::{Effort, random_columns, random_expr};
-use evolute_core::{BackendError, Data, Expr, Loss, Precision, Program, Rng};
-use evolute_gpu::{Api, DeviceInfo, Options};
+use evolute_core::{BackendError, Data, Expr, Fit, Loss, Mode, Op, Parameters, Precision, Program, Rng};
+use evolute_gpu::{Api, Options};
 use rayon::prelude::*;
-use support::checks::{ARITHMETIC, SMALL_MEMORY, conforms, ignores_batch_and_split, open};
-use support::skip::{skip, skip_outside_ci};
+use support::checks::{
+    ARITHMETIC, SMALL_MEMORY, compiles_to_the_same_bits, conforms, ignores_batch_and_split, open,
+};
+use support::on_opencl;
+use support::skip::skip;
 
-const PLAIN: Options = Options { without_float64: false, memory_limit: None, gpu_layout: false };
+const PLAIN: Options = Options {
+    mode: Mode::Auto,
+    without_float64: false,
+    memory_limit: None,
+    gpu_layout: false,
+    local_memory: None,
+    free_memory: None,
+    fail_at_launch: None,
+    width: None,
+};
 const AS_GPU: Options = Options { gpu_layout: true, ..PLAIN };
-
-fn on_opencl(test: impl FnOnce(&DeviceInfo) -> Result<(), String>) {
-    match evolute_gpu::devices(Api::OpenCl) {
-        Ok(devices) => test(&devices[0]).unwrap_or_else(|fault| panic!("{fault}")),
-        Err(why) => skip_outside_ci(std::thread::current().name().unwrap_or("OpenCL"), &why.to_string()),
-    }
-}
 
 #[test]
 fn opencl_conforms() {
@@ -58,6 +63,36 @@ fn opencl_results_ignore_the_batch_and_its_split() {
     on_opencl(|device| {
         ignores_batch_and_split(device, PLAIN, 13_000)?;
         [64, 13_000].into_iter().try_for_each(|rows| ignores_batch_and_split(device, AS_GPU, rows))
+    });
+}
+
+#[test]
+fn opencl_compiles_to_the_same_bits() {
+    on_opencl(|device| {
+        [PLAIN, AS_GPU].into_iter().try_for_each(|options| compiles_to_the_same_bits(device, options, 8))
+    });
+}
+
+#[test]
+fn a_formula_of_hundreds_of_constants_is_fitted_and_one_of_thousands_is_refused() {
+    on_opencl(|device| {
+        let x: Vec<f64> = (0..600).map(|row| (f64::from(row) + 0.5) / 600.0 * std::f64::consts::PI).collect();
+        let wave = |k: u32| (Expr::variable(0) * f64::from(k)).apply(Op::Cos, &[]) * 0.5;
+        let series = |terms| {
+            let expr = (1..terms).fold(Expr::constant(0.5), |sum, k| sum + wave(k));
+            [Fit::new(expr.clone(), Parameters::of(&expr, |_, value| value == 0.5))]
+        };
+        let y: Vec<f64> = x.iter().map(|x| 3.0 * (7.0 * x).cos() - (140.0 * x).cos()).collect();
+        let data = Data { columns: &[&x], target: &y, weights: None, loss: Loss::Squared };
+        for options in [PLAIN, AS_GPU] {
+            let fitter = open(device, options)?.load_for_fitting(data, Precision::F32).unwrap();
+            let mut fits = series(150);
+            fitter.fit(&mut fits).unwrap();
+            assert!(fits[0].loss < 1e-8, "{}", fits[0].loss);
+            assert!(fitter.fit(&mut series(1001)).unwrap_err().to_string().contains("not 1001"));
+            assert_eq!(fitter.fit(&mut []), Ok(()));
+        }
+        Ok(())
     });
 }
 
@@ -132,6 +167,7 @@ fn cuda_conforms() {
         Ok(devices) => {
             conforms(&devices[0], PLAIN, Effort::Full).unwrap();
             ignores_batch_and_split(&devices[0], PLAIN, 13_000).unwrap();
+            compiles_to_the_same_bits(&devices[0], PLAIN, 100).unwrap();
         }
         Err(why) => skip("cuda_conforms", &why.to_string()),
     }

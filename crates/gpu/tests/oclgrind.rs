@@ -7,9 +7,10 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use evolute_core::conformance::Effort;
+use evolute_core::Precision;
+use evolute_core::conformance::{Effort, check_fitting};
 use evolute_gpu::{Api, Options};
-use support::checks::conforms;
+use support::checks::{compiles_to_the_same_bits, conforms, open};
 use support::skip::skip_outside_ci;
 
 /// Set in the process that runs under the simulator.
@@ -23,7 +24,12 @@ fn oclgrind_reports_nothing() {
     if env::var_os(INSIDE).is_some() {
         let device = &evolute_gpu::devices(Api::OpenCl).unwrap()[0];
         assert!(device.name.contains("Oclgrind") && device.float64, "{device:?}");
-        return conforms(device, Options { gpu_layout: true, ..Options::default() }, Effort::Light).unwrap();
+        let options = Options { gpu_layout: true, ..Options::default() };
+        conforms(device, options, Effort::Light).unwrap();
+        compiles_to_the_same_bits(device, options, 2).unwrap();
+        // The fitter's other kernel, whose tapes are not in local memory.
+        let backend = open(device, Options { local_memory: Some(0), ..options }).unwrap();
+        return check_fitting(&*backend, Precision::F32, Effort::SelfTest).unwrap();
     }
     let libraries = FOLDERS.map(|folder| Path::new(folder).join("liboclgrind-rt-icd.so"));
     let Some(library) = libraries.iter().find(|library| library.exists()) else {

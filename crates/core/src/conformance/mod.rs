@@ -3,6 +3,7 @@
 //! It is library code, not a test, because it also checks a device at its first use and runs on
 //! machines that have a GPU but no Rust.
 
+mod fits;
 mod operators;
 mod programs;
 mod sums;
@@ -26,6 +27,17 @@ pub enum Effort {
 
 /// Runs the suite. The error describes the first wrong result.
 pub fn check(backend: &dyn Backend, precision: Precision, effort: Effort) -> Result<(), String> {
+    check_scoring(backend, precision, effort).and_then(|()| check_fitting(backend, precision, effort))
+}
+
+/// The part of the suite on fitting constants.
+pub fn check_fitting(backend: &dyn Backend, precision: Precision, effort: Effort) -> Result<(), String> {
+    let outcome = fits::check(&Suite { backend, precision, effort });
+    outcome.map_err(|fault| format!("{} in {precision:?}: {fault}", backend.name()))
+}
+
+/// The part of the suite on values, losses and linear scaling.
+pub fn check_scoring(backend: &dyn Backend, precision: Precision, effort: Effort) -> Result<(), String> {
     let suite = Suite { backend, precision, effort };
     let outcome =
         operators::check(&suite).and_then(|()| programs::check(&suite)).and_then(|()| sums::check(&suite));
@@ -63,8 +75,9 @@ impl Suite<'_> {
     }
 }
 
+/// Most random formulas repeat nothing, and then this is [`Program::compile`].
 fn compile(exprs: &[Expr]) -> Vec<Program> {
-    exprs.iter().map(Program::compile).collect()
+    exprs.iter().map(Program::sharing).collect()
 }
 
 fn slices(columns: &[Vec<f64>]) -> Vec<&[f64]> {

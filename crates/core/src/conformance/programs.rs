@@ -2,7 +2,7 @@
 //! through the formula's exact derivatives, so it is tight and holds for any formula.
 
 use super::operators::range;
-use super::trees::{balanced, nested_where};
+use super::trees::{balanced, nested_where, reusing};
 use super::{Effort, Suite, describe, random_columns, random_expr, row_of};
 use crate::{Expr, Node, Op, Rng, reference, small_power};
 
@@ -20,6 +20,7 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
             // The parser's size limit admits 13 levels of the first and 8 of the second.
             let levels = if suite.effort == Effort::Full { (13, 8) } else { (7, 4) };
             exprs.extend([balanced(&mut rng, levels.0), nested_where(&mut rng, levels.1)]);
+            exprs.extend((1..=levels.1).map(|values| reusing(&mut rng, values)));
         }
         let mut checked = 0;
         for (expr, values) in exprs.iter().zip(suite.evaluate(&exprs, &columns, rows)?) {

@@ -4,7 +4,7 @@
 use super::operators::range;
 use super::programs::batch;
 use super::{Effort, Suite, compile, describe, random_columns, slices};
-use crate::{Data, Expr, Op, Rng, Scaling};
+use crate::{Data, Expr, Loss, Op, Rng, Scaling};
 
 pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
     for &(rows, count) in suite.shapes() {
@@ -22,6 +22,16 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
         for weights in [None, Some(&weights[..])] {
             compare(suite, &exprs, &columns, &target, weights)?;
         }
+        let chances: Vec<f64> = (0..rows).map(|_| *rng.pick(&[0.0, 1.0, 0.25])).collect();
+        // Sure of itself, and wrong on half the rows.
+        exprs.push(Expr::variable(0) * 1e6);
+        let data = Data {
+            columns: &slices(&columns),
+            target: &chances,
+            weights: Some(&weights),
+            loss: Loss::Logistic,
+        };
+        compare_log_losses(suite, &exprs, &columns, data)?;
         if rows == 65 && suite.effort > Effort::SelfTest {
             for factor in [2f64.powi(80), 2f64.powi(-70)] {
                 let target: Vec<f64> = target.iter().map(|y| y * factor).collect();
@@ -29,6 +39,29 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
             }
             compare(suite, &[Expr::constant(3.0)], &[], &target, None)?;
             compare(suite, &[], &columns, &target, None)?;
+        }
+    }
+    Ok(())
+}
+
+fn compare_log_losses(
+    suite: &Suite<'_>,
+    exprs: &[Expr],
+    columns: &[Vec<f64>],
+    data: Data<'_>,
+) -> Result<(), String> {
+    let (rows, weights) = (data.target.len(), data.weights.expect("the caller gives weights"));
+    let losses = suite.backend.load(data, suite.precision).and_then(|scorer| scorer.losses(&compile(exprs)));
+    let losses = losses.map_err(|error| error.to_string())?;
+    let slack = 500.0 * suite.precision.epsilon() + 4.0 * rows as f64 * f64::EPSILON;
+    for (index, values) in suite.evaluate(exprs, columns, rows)?.iter().enumerate() {
+        let each = (0..rows).map(|row| weights[row] * data.loss.expand(values[row], data.target[row]).value);
+        let (got, total) = (losses[index], each.sum::<f64>());
+        let expected = total / weights.iter().sum::<f64>();
+        let overflowed = got == f64::INFINITY && !total.lt(&(range(suite.precision).0 / 4.0));
+        if !(overflowed || (got - expected).abs() / (0.1 + expected) <= slack) {
+            let text = describe(&exprs[index]);
+            return Err(format!("{text} on {rows} rows has the log loss {got:e}, not {expected:e}"));
         }
     }
     Ok(())
@@ -45,10 +78,7 @@ fn compare(
     let programs = compile(exprs);
     let scorer = suite
         .backend
-        .load(
-            Data { columns: &slices(columns), target, weights, loss: crate::Loss::Squared },
-            suite.precision,
-        )
+        .load(Data { columns: &slices(columns), target, weights, loss: Loss::Squared }, suite.precision)
         .map_err(|error| error.to_string())?;
     let losses = scorer.losses(&programs).map_err(|error| error.to_string())?;
     let scalings = scorer.scalings(&programs).map_err(|error| error.to_string())?;

@@ -60,3 +60,16 @@ pub(super) fn nested_where(rng: &mut Rng, levels: usize) -> Expr {
     let test = nested_where(rng, levels - 1).apply(Op::Less, &[&Expr::constant(1.0)]);
     test.apply(Op::Where, &[&nested_where(rng, levels - 1), &nested_where(rng, levels - 1)])
 }
+
+/// A formula that computes each of some `values` once and reads it often, in no order.
+pub(super) fn reusing(rng: &mut Rng, values: usize) -> Expr {
+    let mut known: Vec<Expr> = (0..4).map(Expr::variable).collect();
+    let mut formula = |size, known: &[Expr]| {
+        let ops = [Op::Add, Op::Add, Op::Mul, Op::Max, Op::Where];
+        random_expr(rng, size, &ops, known.len()).substitute(|index| known[index].clone())
+    };
+    for _ in 0..values {
+        known.push(formula(3, &known));
+    }
+    formula(25, &known[3..])
+}

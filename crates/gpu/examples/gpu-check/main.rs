@@ -1,9 +1,12 @@
 //! Checks every CUDA and OpenCL device and measures its speed. `scripts/gpu-check` packs and runs it.
 //!
-//! It exits with status 1 if a check fails or there is no device. `--list` only names the devices.
+//! It exits with status 1 if a check fails or there is no device. `--list` only names the devices, and
+//! any other word picks the steps whose names hold it.
 
 #[path = "../../tests/support/checks.rs"]
 mod checks;
+mod compiling;
+mod fitting;
 mod speed;
 
 use std::process::ExitCode;
@@ -41,13 +44,20 @@ fn check(device: &DeviceInfo) -> bool {
         step("conformance", || checks::conforms(device, plain, Effort::Full)),
         step("conformance, streamed", || checks::conforms(device, streamed, Effort::Full)),
         step("same bits in any batch and split", || checks::ignores_batch_and_split(device, plain, 13_000)),
+        step("same bits compiled", || checks::compiles_to_the_same_bits(device, plain, 200)),
         step("errors", || print_errors(device)),
-        step("speed, with answers checked", || speed::measure(device)),
+        step("speed of scoring", || speed::measure(device)),
+        step("speed of fitting", || fitting::measure(device)),
+        step("speed of compiling", || compiling::measure(device)),
+        step("speed on arrays", || compiling::measure_arrays(device)),
     ];
     outcomes.iter().all(|&passed| passed)
 }
 
 fn step(name: &str, run: impl FnOnce() -> Result<(), String>) -> bool {
+    if std::env::args().nth(1).is_some_and(|word| !name.contains(&word)) {
+        return true;
+    }
     let started = Instant::now();
     let outcome = run();
     match &outcome {

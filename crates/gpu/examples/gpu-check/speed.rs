@@ -11,7 +11,7 @@ use crate::checks::{ARITHMETIC, open};
 
 const COLUMNS: usize = 10;
 const REPEATS: usize = 5;
-const WITH_FUNCTIONS: &[Op] = &[Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Sin, Op::Cos, Op::Exp, Op::Log];
+pub const WITH_FUNCTIONS: &[Op] = &[Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Sin, Op::Cos, Op::Exp, Op::Log];
 
 /// Operators, then (formulas, rows) on a GPU and on anything else.
 type Shape = (&'static [Op], (usize, usize), (usize, usize));
@@ -58,23 +58,24 @@ fn rates(backend: &dyn Backend, ops: &[Op], formulas: usize, rows: usize) -> Res
     let node_rows = (exprs.iter().map(Expr::size).sum::<usize>() * rows) as f64;
     let scalings = scorer.scalings(&programs)?;
     Ok([
-        node_rows / median_time(&losses, || scorer.losses(&programs))?,
-        node_rows / median_time(&scalings, || scorer.scalings(&programs))?,
+        node_rows / median_time(|| (), |()| scorer.losses(&programs), |again| *again == losses)?,
+        node_rows / median_time(|| (), |()| scorer.scalings(&programs), |again| *again == scalings)?,
     ])
 }
 
-/// The median seconds of a call that must give `expected` every time.
-fn median_time<T: PartialEq>(
-    expected: &T,
-    call: impl Fn() -> Result<T, BackendError>,
+/// The median seconds of a call whose answer must be right every time. Making its input is not timed.
+pub fn median_time<I, T>(
+    input: impl Fn() -> I,
+    call: impl Fn(I) -> Result<T, BackendError>,
+    is_right: impl Fn(&T) -> bool,
 ) -> Result<f64, BackendError> {
     let mut times = [0.0; REPEATS];
     for time in &mut times {
-        let started = Instant::now();
-        let result = call()?;
+        let (input, started) = (input(), Instant::now());
+        let result = call(input)?;
         *time = started.elapsed().as_secs_f64();
-        if result != *expected {
-            return Err(BackendError::Failed("the same call gave two different answers".into()));
+        if !is_right(&result) {
+            return Err(BackendError::Failed("a timed call gave a wrong answer".into()));
         }
     }
     times.sort_by(f64::total_cmp);

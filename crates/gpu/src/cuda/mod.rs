@@ -17,7 +17,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
 use evolute_core::BackendError;
 
-use crate::driver::Driver;
+use crate::driver::{Driver, ENTRY, Fault, Grid, Properties};
 use crate::{Api, DeviceInfo};
 use nvrtc::Nvrtc;
 
@@ -70,6 +70,13 @@ fn failed(task: &'static str) -> impl Fn(DriverError) -> BackendError {
     move |error| BackendError::Failed(format!("CUDA could not {task}: {}", explain(error)))
 }
 
+fn fault(task: &'static str) -> impl Fn(DriverError) -> Fault {
+    move |error| match error.0 {
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY => Fault::OutOfMemory,
+        _ => failed(task)(error).into(),
+    }
+}
+
 /// Every card, if an installed NVRTC can compile for any of them. It creates no context.
 pub(crate) fn devices() -> Result<Vec<(DeviceInfo, Capability)>, BackendError> {
     let version = driver_version()?;
@@ -107,7 +114,7 @@ pub(crate) struct Cuda {
     context: Arc<CudaContext>,
     nvrtc: &'static Nvrtc,
     architecture: i32,
-    free_memory: u64,
+    properties: Properties,
 }
 
 pub(crate) struct Memory {
@@ -132,6 +139,8 @@ pub(crate) struct Function {
 
 // SAFETY: the handles belong to the context and not to a thread, and each use binds the context first.
 unsafe impl Send for Function {}
+// SAFETY: a launch only reads the handles, and the driver's calls are thread-safe.
+unsafe impl Sync for Function {}
 
 impl Drop for Function {
     fn drop(&mut self) {
@@ -145,7 +154,15 @@ impl Cuda {
         let (nvrtc, architecture) = Nvrtc::choose(driver_version()?, capability.0)?;
         let context = CudaContext::new(index).map_err(failed("open the card"))?;
         let (free, _) = context.mem_get_info().map_err(failed("measure the card's memory"))?;
-        Ok(Self { context, nvrtc, architecture, free_memory: free as u64 })
+        let properties = Properties {
+            memory: free as u64,
+            // What every card gives a block unasked.
+            local_memory: 48 << 10,
+            rounds_exactly: true,
+            // A cubin is machine code, which the driver's version has no part in.
+            compiler: format!("NVRTC {:?} sm_{architecture} {:?}", nvrtc.version, nvrtc::OPTIONS),
+        };
+        Ok(Self { context, nvrtc, architecture, properties })
     }
 
     /// A context is current for one thread, and calls come from any.
@@ -158,57 +175,57 @@ impl Driver for Cuda {
     type Buffer = Memory;
     type Kernel = Function;
 
-    fn memory(&self) -> u64 {
-        self.free_memory
+    fn properties(&self) -> &Properties {
+        &self.properties
     }
 
-    fn rounds_exactly(&self) -> bool {
-        true
-    }
-
-    fn compile(&mut self, source: &str, entry: &str) -> Result<Function, BackendError> {
+    fn compile(&self, source: &str) -> Result<(Function, Option<Vec<u8>>), Fault> {
         let cubin = self.nvrtc.compile(source, self.architecture, &[])?.cubin()?;
-        let entry = CString::new(entry).expect("an entry point's name holds no zero byte");
+        // SAFETY: NVRTC has just made it.
+        Ok((unsafe { self.load(&cubin) }?, Some(cubin)))
+    }
+
+    unsafe fn load(&self, cubin: &[u8]) -> Result<Function, Fault> {
+        let entry = CString::new(ENTRY).expect("an entry point's name holds no zero byte");
         self.bind()?;
         // SAFETY: the image is a whole cubin, which the driver copies.
         let module =
-            unsafe { result::module::load_data(cubin.as_ptr().cast()) }.map_err(failed("load the kernel"))?;
+            unsafe { result::module::load_data(cubin.as_ptr().cast()) }.map_err(fault("load the kernel"))?;
         let mut loaded = Function { function: ptr::null_mut(), module, context: Arc::clone(&self.context) };
         // SAFETY: the module has just been loaded.
         loaded.function =
-            unsafe { result::module::get_function(module, entry) }.map_err(failed("find the kernel"))?;
+            unsafe { result::module::get_function(module, entry) }.map_err(fault("find the kernel"))?;
         Ok(loaded)
     }
 
-    fn allocate(&mut self, bytes: usize) -> Result<Memory, BackendError> {
+    fn allocate(&self, bytes: usize) -> Result<Memory, Fault> {
         self.bind()?;
         // SAFETY: the memory is unset, and the host only ever reads it as plain bytes.
-        let address = unsafe { result::malloc_sync(bytes) }.map_err(failed("allocate memory"))?;
+        let address = unsafe { result::malloc_sync(bytes) }.map_err(fault("allocate memory"))?;
         Ok(Memory { address, bytes, context: Arc::clone(&self.context) })
     }
 
-    fn write(&mut self, buffer: &mut Memory, bytes: &[u8]) -> Result<(), BackendError> {
+    fn write(&self, buffer: &Memory, bytes: &[u8]) -> Result<(), Fault> {
         assert!(bytes.len() <= buffer.bytes);
         self.bind()?;
         // SAFETY: the buffer is live and large enough, and the call has done with `bytes` when it returns.
-        unsafe { result::memcpy_htod_sync(buffer.address, bytes) }.map_err(failed("copy to the card"))
+        unsafe { result::memcpy_htod_sync(buffer.address, bytes) }.map_err(fault("copy to the card"))
     }
 
-    fn read(&mut self, buffer: &Memory, bytes: &mut [u8]) -> Result<(), BackendError> {
+    fn read(&self, buffer: &Memory, bytes: &mut [u8]) -> Result<(), Fault> {
         assert!(bytes.len() <= buffer.bytes);
         self.bind()?;
         // SAFETY: the buffer is live and large enough, and the call has filled `bytes` when it returns.
-        unsafe { result::memcpy_dtoh_sync(bytes, buffer.address) }.map_err(failed("read the results"))
+        unsafe { result::memcpy_dtoh_sync(bytes, buffer.address) }.map_err(fault("read the results"))
     }
 
     unsafe fn launch(
-        &mut self,
+        &self,
         kernel: &Function,
-        groups: [usize; 2],
-        threads: usize,
+        Grid { groups, threads, local_bytes }: Grid,
         buffers: &[&Memory],
         numbers: &[u32],
-    ) -> Result<(), BackendError> {
+    ) -> Result<(), Fault> {
         let addresses = buffers.iter().map(|buffer| ptr::from_ref(&buffer.address).cast::<c_void>());
         let numbers = numbers.iter().map(|number| ptr::from_ref(number).cast::<c_void>());
         let mut arguments: Vec<*mut c_void> =
@@ -219,9 +236,9 @@ impl Driver for Cuda {
         // SAFETY: the caller vouches for the arguments. Each pointer is to a live value of the argument's
         // type, which the driver only reads, before the call returns.
         unsafe {
-            result::launch_kernel(kernel.function, grid, block, 0, stream, &mut arguments)
+            result::launch_kernel(kernel.function, grid, block, local_bytes as u32, stream, &mut arguments)
                 .and_then(|()| result::stream::synchronize(stream))
         }
-        .map_err(failed("run the kernel"))
+        .map_err(fault("run the kernel"))
     }
 }

@@ -16,7 +16,7 @@ use libloading::Library;
 const MAJORS: [i32; 2] = [13, 12];
 
 /// Fused multiply-add would make results depend on how the compiler arranged each variant.
-const OPTIONS: [&str; 4] = ["--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"];
+pub(super) const OPTIONS: [&str; 4] = ["--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"];
 
 type Status = c_int;
 type Handle = *mut c_void;
@@ -75,8 +75,8 @@ impl Nvrtc {
             let package =
                 if driver >= 13 && capability >= 75 { "nvidia-cuda-nvrtc" } else { "nvidia-cuda-nvrtc-cu12" };
             BackendError::Unavailable(format!(
-                "{problem}; run `pip install {package}` and set EVOLUTE_NVRTC to the folder that holds the \
-                 library, or use the card through the device `opencl`"
+                "{problem}; run `pip install {package}` and, unless you use Evolute's Python package, set \
+                 EVOLUTE_NVRTC to the folder that holds the library; or use the card through the device `opencl`"
             ))
         })
     }
@@ -181,7 +181,8 @@ fn folders() -> Vec<PathBuf> {
     let toolkits = [variable("CUDA_HOME"), variable("CUDA_PATH"), usual].into_iter().flatten();
     let inside = if cfg!(windows) { ["bin/x64", "bin"] } else { ["lib64", "lib"] };
     let in_toolkits = toolkits.flat_map(|toolkit| inside.map(|folder| toolkit.join(folder)));
-    variable("EVOLUTE_NVRTC").into_iter().chain([PathBuf::new()]).chain(in_toolkits).collect()
+    let named = variable("EVOLUTE_NVRTC").map_or_else(Vec::new, |list| env::split_paths(&list).collect());
+    named.into_iter().chain([PathBuf::new()]).chain(in_toolkits).collect()
 }
 
 /// A program that NVRTC holds.

@@ -5,11 +5,14 @@
 #[path = "../../tests/support/skip.rs"]
 mod skip;
 
-use evolute_core::Precision;
+use evolute_core::conformance::random_expr;
+use evolute_core::{Expr, Op, Pass, Precision, Program, Reduction, Rng, Steps};
 
 use super::nvrtc::Nvrtc;
+use crate::driver::ENTRY;
 use crate::layout::Layout;
-use crate::source::{ENTRY, Variant};
+use crate::source::Variant;
+use crate::{arrays, compiled};
 
 fn compilers(test: &str) -> Vec<&'static Nvrtc> {
     let found: Vec<_> = Nvrtc::installed().collect();
@@ -25,34 +28,58 @@ fn figures(report: &str, label: &str) -> Vec<usize> {
     before.map(|word| word.and_then(|word| word.parse().ok()).expect("a number")).collect()
 }
 
-fn compiles_without_spills(architecture: i32, variants: &[Variant]) {
+fn compiles_without_spills(architecture: i32, kernels: &[(String, String)]) {
     for nvrtc in compilers(&format!("compiling for sm_{architecture}")) {
         // Where there is a driver NVRTC has a cache, and a cubin from it comes without the report.
         let mut options = vec!["--ptxas-options=-v"];
         options.extend((nvrtc.version >= (12, 9)).then_some("--no-cache"));
-        for variant in variants {
-            let program = nvrtc.compile(&variant.source(), architecture, &options).unwrap();
+        for (name, source) in kernels {
+            let program = nvrtc.compile(source, architecture, &options).unwrap();
             assert!(program.cubin().unwrap().starts_with(b"\x7fELF"));
             let report = program.log().unwrap();
             assert!(report.contains(&format!("'{ENTRY}'")) && !report.contains("warning"), "{report}");
             let (registers, spills) = (figures(&report, " registers")[0], figures(&report, " bytes spill"));
-            println!("NVRTC {:?}, sm_{architecture}, {variant:?}: {registers} registers", nvrtc.version);
-            assert!(!spills.is_empty() && spills.iter().all(|&bytes| bytes == 0), "{variant:?}: {report}");
+            println!("NVRTC {:?}, sm_{architecture}, {name}: {registers} registers", nvrtc.version);
+            assert!(!spills.is_empty() && spills.iter().all(|&bytes| bytes == 0), "{name}: {report}");
         }
     }
 }
 
+fn named(variant: Variant) -> (String, String) {
+    (format!("{variant:?}"), variant.source())
+}
+
+/// A module of formulas as a search breeds them, and a pass with some of everything.
+fn generated(precision: Precision) -> [(String, String); 2] {
+    let mut rng = Rng::stream(1, &[]);
+    let ops = [&[Op::Add, Op::Sub, Op::Mul, Op::Div].repeat(6), Op::ALL].concat();
+    let exprs: Vec<Expr> = (0..16).map(|index| random_expr(&mut rng, 4 * index, &ops, 10)).collect();
+    let programs: Vec<Program> = exprs.iter().map(Program::sharing).collect();
+    let module = compiled::source(Layout::new(true, precision, usize::MAX), &programs, true);
+    let (steps, reductions) =
+        (Steps::of(&exprs[4..10], 10), vec![Reduction::Sum, Reduction::Min, Reduction::Max]);
+    let pass = Pass { steps, scalars: vec![0.0; 4], reductions, precision };
+    let arrays = arrays::source(Layout::for_arrays(true, precision), &pass);
+    [(format!("a module in {precision:?}"), module), (format!("a pass in {precision:?}"), arrays)]
+}
+
 #[test]
-fn every_variant_compiles_for_sm_90() {
-    let variants = [Precision::F32, Precision::F64].map(|precision| Variant::all(true, precision));
-    compiles_without_spills(90, &variants.concat());
+fn every_kernel_compiles_for_sm_90() {
+    for precision in [Precision::F32, Precision::F64] {
+        let fixed = Variant::all(true, precision).into_iter().map(named);
+        compiles_without_spills(90, &fixed.chain(generated(precision)).collect::<Vec<_>>());
+    }
 }
 
 #[test]
 fn the_largest_variants_compile_for_older_cards() {
-    let largest = |precision| Variant::new(Layout::new(true, precision, usize::MAX), true);
+    let largest = |precision| {
+        let fitter = Variant::Fitter { layout: Layout::for_fitting(true, precision), local_tape: true };
+        [Variant::interpreter(Layout::new(true, precision, usize::MAX), true), fitter].map(named)
+    };
+    let kernels = [Precision::F32, Precision::F64].map(largest).concat();
     for architecture in [75, 80, 86, 89] {
-        compiles_without_spills(architecture, &[Precision::F32, Precision::F64].map(largest));
+        compiles_without_spills(architecture, &kernels);
     }
 }
 
@@ -66,7 +93,8 @@ fn float32_ptx_holds_no_float64_and_no_unwritten_fma() {
             let ptx = nvrtc.compile(&source, 90, &[]).unwrap().ptx().unwrap();
             assert!(ptx.contains("mul.rn.f32") && !ptx.contains(".f64"), "{variant:?}");
             // Without a rounding mode, ptxas would be free to fuse a product.
-            assert!(variant.functions || !(ptx.contains("fma.") || ptx.contains("mul.f32")), "{variant:?}");
+            let arithmetic = matches!(variant, Variant::Interpreter { functions: false, .. });
+            assert!(!arithmetic || !(ptx.contains("fma.") || ptx.contains("mul.f32")), "{variant:?}");
         }
     }
 }

@@ -1,0 +1,94 @@
+//! Compiled mode: a module of generated code takes the interpreter's place in the scoring kernel.
+
+use evolute_core::{Mode, Precision, Program};
+
+use crate::layout::Layout;
+use crate::source::{self, POPULATION};
+use crate::{DeviceInfo, codegen};
+
+/// The most programs in a module. Modules compile side by side, so a batch should make several.
+pub(crate) const MODULE_PROGRAMS: usize = 64;
+/// The most instructions in a module, since compilers slow down on a long function.
+const MODULE_INSTRUCTIONS: usize = 2048;
+
+/// Whether to compile `programs` for one run over `rows` rows. `Auto` weighs the time that compiling
+/// takes against what it saves, both from sizes alone.
+pub(crate) fn is_chosen(
+    mode: Mode,
+    info: &DeviceInfo,
+    precision: Precision,
+    programs: &[Program],
+    rows: usize,
+) -> bool {
+    /// Seconds to compile a module that holds nothing, and each instruction in it.
+    const COMPILING: (f64, f64) = (0.1, 1e-3);
+    /// Seconds that a compute unit spends on decoding, for each instruction and row of float32.
+    const DECODING: f64 = 3e-11;
+    match mode {
+        Mode::Compile => true,
+        Mode::Auto if info.is_gpu => {
+            let instructions =
+                programs.iter().map(|program| program.instructions().len()).sum::<usize>() as f64;
+            let modules = programs.len().div_ceil(MODULE_PROGRAMS) as f64;
+            // Half as many rows share the decoding of an instruction in float64.
+            let decoding = if precision == Precision::F32 { DECODING } else { 2.0 * DECODING };
+            let saved = decoding * instructions * rows as f64 / info.compute_units.max(1) as f64;
+            saved > COMPILING.0 * modules + COMPILING.1 * instructions
+        }
+        _ => false,
+    }
+}
+
+/// As many of the first programs as one module holds, unless the very first is too long.
+pub(crate) fn module(programs: &[Program]) -> Option<&[Program]> {
+    let mut instructions = 0;
+    let fitting = programs.iter().take_while(|program| {
+        instructions += program.instructions().len();
+        instructions <= MODULE_INSTRUCTIONS
+    });
+    Some(&programs[..fitting.count()]).filter(|programs| !programs.is_empty())
+}
+
+/// The scoring kernel for exactly these programs.
+pub(crate) fn source(layout: Layout, programs: &[Program], functions: bool) -> String {
+    let mut source = source::preamble(layout, functions, 8);
+    source +=
+        "INLINE void run_program(GLOBAL const instruction *code, GLOBAL const real *strip, cell *acc) {\n";
+    source += "switch (GROUP_X) {\ndefault:\n";
+    for (index, program) in programs.iter().enumerate() {
+        source += &format!("case {index}: ");
+        let column = |column| format!("load_cells(in, strip + {column} * STRIP_ROWS); ");
+        codegen::write_program(&mut source, program, layout.precision, column);
+        source += "break;\n";
+    }
+    source + "}\n}\n" + POPULATION
+}
+
+#[cfg(test)]
+mod tests {
+    use evolute_core::conformance::random_expr;
+    use evolute_core::{Op, Rng};
+
+    use super::*;
+    use crate::Api;
+
+    #[test]
+    fn auto_compiles_only_for_enough_rows_on_a_gpu() {
+        let card = |compute_units, is_gpu| DeviceInfo {
+            api: Api::Cuda,
+            index: 0,
+            name: String::new(),
+            memory: 0,
+            float64: true,
+            compute_units,
+            is_gpu,
+        };
+        let programs = [Program::compile(&random_expr(&mut Rng::stream(1, &[]), 201, &[Op::Add], 3))];
+        let chosen = |mode, info, rows| is_chosen(mode, &info, Precision::F32, &programs, rows);
+        assert!(!chosen(Mode::Auto, card(8, true), 100_000) && chosen(Mode::Compile, card(8, true), 1));
+        assert!(chosen(Mode::Auto, card(8, true), 1 << 30) && !chosen(Mode::Auto, card(132, true), 1 << 30));
+        assert!(
+            !chosen(Mode::Auto, card(8, false), 1 << 30) && !chosen(Mode::Interpret, card(8, true), 1 << 30)
+        );
+    }
+}

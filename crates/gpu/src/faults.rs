@@ -1,0 +1,146 @@
+//! A driver that fails on demand, so that tests can see what a full or dying device does to a run.
+//!
+//! `EVOLUTE_FAULT` sets the same options from outside. It is for tests, and no part of the interface.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use evolute_core::BackendError;
+
+use crate::Options;
+use crate::driver::{Driver, Fault, Grid, Properties};
+
+const VARIABLE: &str = "EVOLUTE_FAULT";
+
+impl Options {
+    /// With what the variable asks for.
+    pub(crate) fn with_faults(self) -> Result<Self, BackendError> {
+        self.with(&std::env::var(VARIABLE).unwrap_or_default())
+    }
+
+    fn with(mut self, settings: &str) -> Result<Self, BackendError> {
+        for setting in settings.split(',').filter(|setting| !setting.is_empty()) {
+            match setting.split_once('=').map(|(name, number)| (name, number.parse())) {
+                Some(("fail-after", Ok(launch))) => self.fail_at_launch = Some(launch),
+                Some(("memory", Ok(bytes))) => self.free_memory = Some(bytes),
+                Some(("width", Ok(width @ 1..))) => self.width = Some(width as usize),
+                _ => {
+                    return Err(BackendError::Unavailable(format!(
+                        "{VARIABLE} holds `{setting}`, which is not fail-after=N, memory=BYTES or width=N"
+                    )));
+                }
+            }
+        }
+        Ok(self)
+    }
+}
+
+pub(crate) struct Faulty<D> {
+    driver: D,
+    options: Options,
+    allocated: Arc<AtomicU64>,
+    launches: AtomicU64,
+    /// The self-tests that are running, during which launches are not counted.
+    tests: AtomicU64,
+}
+
+pub(crate) struct Counted<B> {
+    buffer: B,
+    _claim: Claim,
+}
+
+/// Bytes that count toward a total until this is dropped.
+struct Claim(u64, Arc<AtomicU64>);
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.1.fetch_sub(self.0, Relaxed);
+    }
+}
+
+impl<D> Faulty<D> {
+    pub fn new(driver: D, options: Options) -> Self {
+        Self { driver, options, allocated: Arc::default(), launches: 0.into(), tests: 0.into() }
+    }
+
+    pub fn uncounted<R>(&self, test: impl FnOnce() -> R) -> R {
+        self.tests.fetch_add(1, Relaxed);
+        let outcome = test();
+        self.tests.fetch_sub(1, Relaxed);
+        outcome
+    }
+
+    fn alive(&self) -> Result<&D, Fault> {
+        match self.options.fail_at_launch {
+            Some(fatal) if self.launches.load(Relaxed) >= fatal.max(1) => Err(BackendError::Failed(format!(
+                "the device was lost at launch {fatal} (an injected fault)"
+            ))
+            .into()),
+            _ => Ok(&self.driver),
+        }
+    }
+}
+
+impl<D: Driver> Driver for Faulty<D> {
+    type Buffer = Counted<D::Buffer>;
+    type Kernel = D::Kernel;
+
+    fn properties(&self) -> &Properties {
+        self.driver.properties()
+    }
+
+    fn compile(&self, source: &str) -> Result<(D::Kernel, Option<Vec<u8>>), Fault> {
+        self.alive()?.compile(source)
+    }
+
+    unsafe fn load(&self, binary: &[u8]) -> Result<D::Kernel, Fault> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.alive()?.load(binary) }
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Self::Buffer, Fault> {
+        let (driver, size) = (self.alive()?, bytes as u64);
+        let total = self.allocated.fetch_add(size, Relaxed) + size;
+        let claim = Claim(size, Arc::clone(&self.allocated));
+        if self.options.free_memory.is_some_and(|free| total > free) {
+            return Err(Fault::OutOfMemory);
+        }
+        Ok(Counted { buffer: driver.allocate(bytes)?, _claim: claim })
+    }
+
+    fn write(&self, buffer: &Self::Buffer, bytes: &[u8]) -> Result<(), Fault> {
+        self.alive()?.write(&buffer.buffer, bytes)
+    }
+
+    fn read(&self, buffer: &Self::Buffer, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.alive()?.read(&buffer.buffer, bytes)
+    }
+
+    unsafe fn launch(
+        &self,
+        kernel: &D::Kernel,
+        grid: Grid,
+        buffers: &[&Self::Buffer],
+        numbers: &[u32],
+    ) -> Result<(), Fault> {
+        self.launches.fetch_add((self.tests.load(Relaxed) == 0).into(), Relaxed);
+        let buffers: Vec<_> = buffers.iter().map(|counted| &counted.buffer).collect();
+        // SAFETY: the caller's promise is passed on, with the same buffers.
+        unsafe { self.alive()?.launch(kernel, grid, &buffers, numbers) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_variable_is_read_or_refused() {
+        let read = Options::default().with("fail-after=3,memory=1000,width=64").unwrap();
+        assert_eq!((read.fail_at_launch, read.free_memory, read.width), (Some(3), Some(1000), Some(64)));
+        for wrong in ["width=0", "memory=1MB", "fail"] {
+            assert!(Options::default().with(wrong).unwrap_err().to_string().contains(wrong));
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! A device's memory: tables that stay there, and working buffers that launches reuse.
+//!
+//! Everything is sized from one budget. Other processes may hold the memory that it counts on, so
+//! when the device runs out the budget is halved: batches shrink, and tables go back to the host.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::driver::{Driver, Fault};
+use crate::lock;
+
+/// How a budget is shared out, in bytes. A launch exceeds these only to hold a single formula or a
+/// single chunk.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    /// All the table segments that stay on the device.
+    pub resident: u64,
+    /// One table segment, or the work of some fits. It is below the least that OpenCL promises for
+    /// one allocation.
+    pub segment: usize,
+    /// The code of one launch.
+    pub code: usize,
+    /// The results of one launch.
+    pub results: usize,
+}
+
+impl Limits {
+    pub fn new(budget: u64) -> Self {
+        let share = |divisor: u64, most_mib: u64| (budget / divisor).min(most_mib << 20) as usize;
+        Self {
+            resident: budget / 3 * 2,
+            segment: share(16, 256),
+            code: share(32, 16),
+            results: share(32, 32),
+        }
+    }
+}
+
+/// A run of whole chunks of a table.
+pub(crate) struct Segment<D: Driver> {
+    bytes: usize,
+    place: Mutex<Place<D>>,
+}
+
+enum Place<D: Driver> {
+    Device(Arc<D::Buffer>),
+    /// There was no room, so each launch uploads the part that it reads.
+    Host(Vec<u8>),
+}
+
+/// What a working buffer is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Role {
+    Code,
+    Rows,
+    Results,
+    Fits,
+    Work,
+}
+
+pub(crate) struct Memory<D: Driver> {
+    /// Each with its size. Allocating takes longer than a small launch.
+    working: HashMap<Role, (Arc<D::Buffer>, usize)>,
+    /// The segments on the device, the oldest first.
+    resident: Vec<Weak<Segment<D>>>,
+}
+
+impl<D: Driver> Memory<D> {
+    pub fn new() -> Self {
+        Self { working: HashMap::new(), resident: Vec::new() }
+    }
+
+    /// Keeps `bytes` on the device if there is room, and on the host if not.
+    pub fn place(&mut self, driver: &D, bytes: Vec<u8>, limits: Limits) -> Arc<Segment<D>> {
+        let size = bytes.len();
+        let upload =
+            || driver.allocate(size).and_then(|buffer| driver.write(&buffer, &bytes).map(|()| buffer));
+        let fits = size > 0 && self.resident_bytes() + size as u64 <= limits.resident;
+        // A fault worse than a lack of memory shows again at the first launch.
+        let Some(Ok(buffer)) = fits.then(upload) else {
+            return Arc::new(Segment { bytes: size, place: Mutex::new(Place::Host(bytes)) });
+        };
+        let segment = Arc::new(Segment { bytes: size, place: Mutex::new(Place::Device(Arc::new(buffer))) });
+        self.resident.push(Arc::downgrade(&segment));
+        segment
+    }
+
+    /// Frees the working buffers, and moves segments to the host until the rest are within `limits`.
+    pub fn shrink(&mut self, driver: &D, limits: Limits) -> Result<(), Fault> {
+        self.working.clear();
+        while self.resident_bytes() > limits.resident {
+            let Some(segment) = self.resident.pop().and_then(|segment| segment.upgrade()) else { continue };
+            let mut place = lock(&segment.place);
+            if let Place::Device(buffer) = &*place {
+                let mut bytes = vec![0; segment.bytes];
+                driver.read(buffer, &mut bytes)?;
+                *place = Place::Host(bytes);
+            }
+        }
+        Ok(())
+    }
+
+    fn resident_bytes(&mut self) -> u64 {
+        self.resident.retain(|segment| segment.strong_count() > 0);
+        self.resident.iter().filter_map(Weak::upgrade).map(|segment| segment.bytes as u64).sum()
+    }
+
+    /// A buffer that holds the bytes `span` of `segment`, and where they start in it.
+    pub fn rows(
+        &mut self,
+        driver: &D,
+        segment: &Segment<D>,
+        span: Range<usize>,
+    ) -> Result<(Arc<D::Buffer>, usize), Fault> {
+        assert!(span.end <= segment.bytes);
+        match &*lock(&segment.place) {
+            Place::Device(buffer) => Ok((Arc::clone(buffer), span.start)),
+            Place::Host(bytes) => Ok((self.fill(driver, Role::Rows, &bytes[span])?, 0)),
+        }
+    }
+
+    pub fn reserve(&mut self, driver: &D, role: Role, bytes: usize) -> Result<Arc<D::Buffer>, Fault> {
+        // One that is too small is freed first.
+        let held = self.working.remove(&role).filter(|(_, size)| *size >= bytes);
+        let (buffer, size) = match held {
+            Some(held) => held,
+            None => (Arc::new(driver.allocate(bytes.next_power_of_two())?), bytes.next_power_of_two()),
+        };
+        self.working.insert(role, (Arc::clone(&buffer), size));
+        Ok(buffer)
+    }
+
+    pub fn fill(&mut self, driver: &D, role: Role, bytes: &[u8]) -> Result<Arc<D::Buffer>, Fault> {
+        let buffer = self.reserve(driver, role, bytes.len())?;
+        if !bytes.is_empty() {
+            driver.write(&buffer, bytes)?;
+        }
+        Ok(buffer)
+    }
+}
+
+impl<D: Driver> Segment<D> {
+    pub fn is_resident(&self) -> bool {
+        matches!(*lock(&self.place), Place::Device(_))
+    }
+}

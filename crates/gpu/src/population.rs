@@ -1,0 +1,150 @@
+//! The launches that run a batch of programs over a table, interpreted or compiled.
+//!
+//! However a batch is cut into launches, each program sees its chunks in order.
+
+use std::time::Instant;
+
+use evolute_core::{BackendError, Mode, Program};
+use rayon::prelude::*;
+
+use crate::compiled;
+use crate::device::Job;
+use crate::driver::{Driver, Fault, Grid};
+use crate::encode::{Code, Output};
+use crate::layout::{CHUNK_ROWS, SHARE};
+use crate::memory::{Limits, Role};
+use crate::real::Real;
+use crate::source::Variant;
+use crate::table::Table;
+
+/// What to work out for each program.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    pub output: Output,
+    /// [`evolute_core::Target::unit`]
+    pub unit: f32,
+    pub mode: Mode,
+}
+
+impl Request {
+    /// How many numbers a launch writes for each program over `rows` rows.
+    fn results(self, rows: usize) -> usize {
+        match self.output {
+            Output::Values => rows,
+            Output::Loss | Output::LogLoss => rows.div_ceil(CHUNK_ROWS),
+            Output::Moments => 4 * rows.div_ceil(CHUNK_ROWS),
+        }
+    }
+}
+
+impl<D: Driver, T: Real> Table<D, T> {
+    /// Runs every program over every row. `totals` has the same number of items for each program, and
+    /// `take(its totals, first row, results)` gets each launch's results for it, in the order of the rows.
+    pub fn run<A: Clone + Default + Send>(
+        &self,
+        programs: &[Program],
+        request: Request,
+        totals: &mut [A],
+        take: impl Fn(&mut [A], usize, &[T]) + Sync,
+    ) -> Result<(), BackendError> {
+        if totals.is_empty() {
+            return Ok(());
+        }
+        let device = &*self.device;
+        let compiles = compiled::is_chosen(request.mode, &device.info, T::PRECISION, programs, self.rows);
+        let job = if compiles { Job::Compiled } else { Job::Interpreting };
+        let width = totals.len() / programs.len();
+        let most = if compiles { compiled::MODULE_PROGRAMS } else { SHARE };
+        let share = programs.len().div_ceil(programs.len().div_ceil(most));
+        programs.par_chunks(share).zip(totals.par_chunks_mut(share * width)).try_for_each(
+            |(programs, totals)| {
+                let mut done = 0;
+                while done < programs.len() {
+                    done += device.within_memory(|limits| {
+                        let (programs, totals) = (&programs[done..], &mut totals[done * width..]);
+                        self.sweep(programs, job, request, limits, |first_row, count, results| {
+                            let results = results.chunks(results.len() / count);
+                            for (totals, results) in totals.chunks_mut(width).zip(results) {
+                                // An attempt that ran out of memory may have left something.
+                                if first_row == 0 {
+                                    totals.fill(A::default());
+                                }
+                                take(totals, first_row, results);
+                            }
+                        })
+                    })?;
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Runs as many of `programs` as one launch can hold over the whole table, in launches as large as
+    /// time and memory allow, and returns their number. `take` gets the first row, that number and the results.
+    fn sweep(
+        &self,
+        programs: &[Program],
+        job: Job,
+        request: Request,
+        limits: Limits,
+        mut take: impl FnMut(usize, usize, &[T]),
+    ) -> Result<usize, Fault> {
+        let (device, layout, driver) = (&*self.device, self.layout, &self.device.driver);
+        let (pace, chunk_rows) = (device.pace(job, T::PRECISION), self.padded().min(CHUNK_ROWS));
+        let chunks_of_results = limits.results / (request.results(chunk_rows) * size_of::<T>());
+        let programs = &programs[..chunks_of_results.clamp(1, programs.len())];
+        let logistic = request.output == Output::LogLoss;
+        let module = matches!(job, Job::Compiled).then(|| compiled::module(programs)).flatten();
+        let (code, kernel) = if let Some(programs) = module {
+            let code = Code::encode(programs, T::PRECISION, usize::MAX, u64::MAX);
+            let source = compiled::source(layout, programs, code.has_functions() || logistic);
+            (code, device.generated_kernel(&source)?)
+        } else {
+            // A program that is too long to compile is interpreted alone.
+            let programs = if matches!(job, Job::Compiled) { &programs[..1] } else { programs };
+            let code =
+                Code::encode(programs, T::PRECISION, limits.code, pace.allowance() / chunk_rows as u64);
+            let variant = Variant::interpreter(layout, code.has_functions() || logistic);
+            (code, device.kernel(variant)?)
+        };
+        let inputs = if request.output == Output::Values { self.columns } else { self.columns - 3 };
+        assert!(code.columns <= inputs, "a program reads column {} of {inputs}", code.columns);
+
+        let (mut first_row, mut results) = (0, Vec::new());
+        while first_row < self.padded() {
+            let by_time = pace.allowance() / (code.cost() * CHUNK_ROWS as u64);
+            let chunks = by_time.min((chunks_of_results / code.programs) as u64) as usize;
+            let mut memory = device.memory();
+            let window = self.window(&mut memory, limits, first_row, CHUNK_ROWS, chunks)?;
+            let rows = window.rows.len();
+            results.resize(code.programs * request.results(rows), T::zeroed());
+            let words = memory.fill(driver, Role::Code, bytemuck::cast_slice(&code.words))?;
+            let out = memory.reserve(driver, Role::Results, size_of_val(&results[..]))?;
+            let numbers = [
+                code.directory as u32,
+                window.first_strip as u32,
+                (rows / layout.strip_rows()) as u32,
+                self.columns as u32,
+                request.output as u32,
+                request.unit.to_bits(),
+            ];
+            let groups = [code.programs, rows.div_ceil(CHUNK_ROWS)];
+            let grid = Grid { groups, threads: layout.threads(self.rows), local_bytes: 0 };
+
+            let started = Instant::now();
+            // SAFETY: these are the arguments of `kernels/population.h`, in order. Every program ends, and
+            // uses fewer than MAX_SLOTS slots. Its columns are in the table, the window holds whole strips
+            // for every warp, and `out` has room for the results of each program.
+            #[allow(unsafe_code)]
+            unsafe {
+                driver.launch(&kernel, grid, &[&words, &window.buffer, &out], &numbers)?;
+            }
+            driver.read(&out, bytemuck::cast_slice_mut(&mut results))?;
+            pace.record(code.cost() * rows as u64, started.elapsed());
+            drop((window, words, out, memory));
+            take(first_row, code.programs, &results);
+            first_row += rows;
+        }
+        Ok(code.programs)
+    }
+}

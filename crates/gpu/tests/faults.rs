@@ -1,0 +1,61 @@
+//! What a device that is short of memory, or that is lost, does to a run.
+
+mod support;
+
+use evolute_core::conformance::Effort;
+use evolute_core::{BackendError, Precision, check_arrays};
+use evolute_gpu::Options;
+use support::checks::{Work, open};
+use support::on_opencl;
+
+#[test]
+fn a_full_device_gives_the_same_results() {
+    on_opencl(|device| {
+        let work = Work::new(13_000, 40);
+        let expected = work.results(&*open(device, Options::default())?, Precision::F32);
+        // With the first a table fits and leaves no room to work, and with the second it does not fit.
+        for free in [335_000, 200_000] {
+            let backend = open(device, Options { free_memory: Some(free), ..Options::default() })?;
+            assert!(expected.is_ok() && work.results(&*backend, Precision::F32) == expected, "{free} bytes");
+        }
+        let backend = open(device, Options { free_memory: Some(200_000), ..Options::default() })?;
+        check_arrays(&*backend, Precision::F32, Effort::SelfTest)
+    });
+}
+
+#[test]
+fn work_that_can_never_fit_is_an_error_and_spoils_nothing() {
+    on_opencl(|device| {
+        let backend = open(device, Options { free_memory: Some(40_000), ..Options::default() })?;
+        let error = Work::new(13_000, 4).results(&*backend, Precision::F32).unwrap_err();
+        assert!(matches!(&error, BackendError::Failed(why) if why.contains("out of memory")), "{error}");
+        Work::new(50, 4).results(&*backend, Precision::F32).map(drop).map_err(|error| error.to_string())
+    });
+}
+
+#[test]
+fn a_device_that_is_lost_at_any_launch_gives_an_error() {
+    on_opencl(|device| {
+        let work = Work::new(5000, 3);
+        let survives = |launch| {
+            let backend =
+                open(device, Options { fail_at_launch: Some(launch), ..Options::default() }).unwrap();
+            let Err(error) = work.results(&*backend, Precision::F32) else { return true };
+            assert!(matches!(&error, BackendError::Failed(why) if why.contains("lost")), "{error}");
+            assert_eq!(work.results(&*backend, Precision::F32), Err(error));
+            false
+        };
+        // Values, losses, scalings, a fit's pass and its step.
+        assert!(!(1..=5).any(survives) && survives(1000));
+        Ok(())
+    });
+}
+
+#[test]
+fn the_width_is_one_on_a_cpu_unless_it_is_set() {
+    on_opencl(|device| {
+        assert_eq!(open(device, Options::default())?.width() > 1, device.is_gpu);
+        assert_eq!(open(device, Options { width: Some(77), ..Options::default() })?.width(), 77);
+        Ok(())
+    });
+}
