@@ -1,5 +1,7 @@
 //! Which constants of a formula are fitted, and which of those it is linear in.
 
+use std::ops::Range;
+
 use crate::{Expr, Node, Op};
 
 /// The constants to fit. The coefficients of the top-level terms come first.
@@ -17,18 +19,10 @@ impl Parameters {
         let is_free = |position| expr.constant_at(position).is_some_and(|value| free(position, value));
         let mut positions = Vec::with_capacity(expr.size() / 2 + 1);
         let mut inner = Vec::new();
-        // In postfix order, walking back from the root meets each sum and then its terms.
-        let mut end = expr.size();
-        while end > 0 {
-            if matches!(expr.nodes()[end - 1], Node::Op(Op::Add | Op::Sub | Op::Neg)) {
-                end -= 1;
-                continue;
-            }
-            let term = expr.span(end - 1);
-            let coefficient = coefficient(expr, end - 1, &is_free);
+        for term in terms(expr) {
+            let coefficient = coefficient(expr, term.end - 1, &is_free);
             let owner = coefficient.map(|_| positions.len());
             positions.extend(coefficient);
-            end = term.start;
             inner.extend(
                 term.filter(|&position| is_free(position) && Some(position) != coefficient)
                     .map(|position| (position, owner)),
@@ -73,7 +67,34 @@ impl Parameters {
         parameters
     }
 
-    /// The position of each further copy of a parameter, and that parameter's index. It is never linear.
+    /// A parameter for each list of `places`, whose constants are one value. Here a linear parameter
+    /// may have copies, and may stand anywhere, such as in a sum that is divided by something.
+    pub fn named(expr: &Expr, places: &[&[usize]]) -> Self {
+        let mut is_linear = vec![false; expr.size()];
+        let (mut ordered, others): (Vec<&[usize]>, Vec<&[usize]>) = places.iter().partition(|places| {
+            places.iter().for_each(|&place| is_linear[place] = true);
+            let linear = is_linear_in(expr, &is_linear);
+            places.iter().for_each(|&place| is_linear[place] = linear);
+            linear
+        });
+        let owner_at = |place: &usize| {
+            let term = terms(expr).find(|term| term.contains(place))?;
+            let coefficient = coefficient(expr, term.end - 1, &|position| is_linear[position])?;
+            ordered.iter().position(|places| places.contains(&coefficient))
+        };
+        let owner = |places: &&[usize]| {
+            places.iter().map(owner_at).reduce(|first, next| first.filter(|_| first == next)).flatten()
+        };
+        let owners = others.iter().map(owner).collect();
+        ordered.extend(others);
+        let copies = ordered
+            .iter()
+            .enumerate()
+            .flat_map(|(index, places)| places[1..].iter().map(move |&place| (place, index)));
+        Self { positions: ordered.iter().map(|places| places[0]).collect(), owners, copies: copies.collect() }
+    }
+
+    /// The position of each further copy of a parameter, and that parameter's index.
     #[inline]
     pub fn copies(&self) -> &[(usize, usize)] {
         &self.copies
@@ -119,6 +140,37 @@ impl Parameters {
     pub fn owner(&self, index: usize) -> Option<usize> {
         self.owners[index - self.linear()]
     }
+}
+
+/// The positions of each top-level term, from the last to the first.
+fn terms(expr: &Expr) -> impl Iterator<Item = Range<usize>> {
+    let mut end = expr.size();
+    // In postfix order, walking back from the root meets each sum and then its terms.
+    std::iter::from_fn(move || {
+        let root = expr.nodes()[..end]
+            .iter()
+            .rposition(|node| !matches!(node, Node::Op(Op::Add | Op::Sub | Op::Neg)))?;
+        let term = expr.span(root);
+        end = term.start;
+        Some(term)
+    })
+}
+
+/// Whether `expr` is linear in all the `chosen` leaves at once.
+fn is_linear_in(expr: &Expr, chosen: &[bool]) -> bool {
+    let mut holds = chosen.to_vec();
+    expr.arguments().into_iter().enumerate().all(|(position, arguments)| {
+        let Node::Op(op) = expr.nodes()[position] else { return true };
+        let [first, second, third] = [0, 1, 2].map(|index| index < op.arity() && holds[arguments[index]]);
+        holds[position] = first || second || third;
+        match op {
+            Op::Add | Op::Sub | Op::Neg => true,
+            Op::Mul => !(first && second),
+            Op::Div => !second,
+            Op::Where => !first,
+            _ => !holds[position],
+        }
+    })
 }
 
 /// A free constant that multiplies the whole subtree at `root`.
