@@ -1,11 +1,167 @@
 //! The `calibrate` command.
 
-use crate::Failure;
-use crate::arguments::Shared;
+use std::io::{self, Write};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use console::style;
+use evolute::{Calibrate, Calibration, Device, Error, Estimate, Stop};
+use serde_json::{Map, Value, json};
+
+use crate::arguments::{Data, Shared, seconds};
+use crate::{Failure, output, progress};
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+#[command(
+    after_help = "Example:\n  evolute calibrate \"room + rise*exp(-minutes/tau)\" cooling.csv --bound tau=0:"
+)]
+pub struct Arguments {
+    /// The model. Each name in it that is no column is a parameter
+    #[arg(allow_hyphen_values = true)]
+    formula: String,
+    #[command(flatten)]
+    data: Data,
+    /// The column to fit [default: the last]
+    #[arg(long, value_name = "COL")]
+    target: Option<String>,
+    /// A column with each row's weight, such as 1 over its variance
+    #[arg(long, value_name = "COL")]
+    weights: Option<String>,
+    /// Keep a parameter in a range, such as k=0:5 or k=0: or fix it, as k=2
+    #[arg(long, value_name = "NAME=LOW:HIGH", value_parser = bound)]
+    bound: Vec<(String, RangeInclusive<f64>)>,
+    #[command(flatten)]
+    effort: Effort,
+}
 
-pub fn run(_: &Arguments, _: &Shared) -> Result<(), Failure> {
-    Err(evolute::Error::Option("not built yet".to_owned()).into())
+/// The flags of a search that runs on the CPU and may converge before its limits.
+#[derive(clap::Args)]
+pub struct Effort {
+    /// Stop after this long at most [default: 10, or no limit with --generations]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    pub time: Option<Duration>,
+    /// Stop after this many generations at most
+    #[arg(long, value_name = "N")]
+    pub generations: Option<u64>,
+    /// The source of every random choice
+    #[arg(long, value_name = "N", default_value = "0")]
+    pub seed: u64,
+}
+
+impl Effort {
+    /// Says how the search ended, and how to repeat it if the clock or the user ended it.
+    pub fn write(
+        &self,
+        out: &mut dyn Write,
+        stop: Stop,
+        generations: u64,
+        elapsed: Duration,
+    ) -> io::Result<()> {
+        let ending = match stop {
+            Stop::Converged => "more search found nothing better",
+            Stop::Interrupted => "interrupted",
+            Stop::Time => "out of time",
+            _ => "out of generations",
+        };
+        writeln!(out, "Searched for {:.1} s: {ending}.", elapsed.as_secs_f64())?;
+        if matches!(stop, Stop::Time | Stop::Interrupted) {
+            writeln!(out, "To repeat this run: --seed {} --generations {generations}", self.seed)?;
+        }
+        Ok(())
+    }
+}
+
+pub fn require_cpu(command: &str, device: Device) -> Result<(), Error> {
+    match device {
+        Device::Auto | Device::Cpu => Ok(()),
+        _ => Err(Error::Unavailable(format!(
+            "{command} runs only on the CPU, not on {device}: leave out --device"
+        ))),
+    }
+}
+
+fn bound(text: &str) -> Result<(String, RangeInclusive<f64>), String> {
+    let end =
+        |text: &str, open: f64| if text.trim().is_empty() { Some(open) } else { text.trim().parse().ok() };
+    let parsed =
+        text.split_once('=').filter(|(_, range)| !range.trim().is_empty()).and_then(|(name, range)| {
+            let (low, high) = range.split_once(':').unwrap_or((range, range));
+            Some((name.trim().to_owned(), end(low, f64::NEG_INFINITY)?..=end(high, f64::INFINITY)?))
+        });
+    parsed.ok_or_else(|| "write a name and a range, such as k=0:5, k=0: or k=2".to_owned())
+}
+
+pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
+    require_cpu("calibrate", shared.device)?;
+    let table = arguments.data.read()?;
+    output::notes(table.notes());
+    let Arguments { formula, target, weights, bound, effort, .. } = arguments;
+    let job = Calibrate::new(formula).seed(effort.seed);
+    let job = target.iter().fold(job, Calibrate::target);
+    let job = weights.iter().fold(job, Calibrate::weights);
+    let job = effort.time.into_iter().fold(job, Calibrate::time);
+    let job = effort.generations.into_iter().fold(job, Calibrate::generations);
+    let job = bound.iter().fold(job, |job, (name, range)| job.bound(name, range.clone()));
+    let mut watch = progress::watch();
+    let fit = job.run_with(&table, move |now| watch(now.share, &|| format!("RMSE {:.4e}", now.rmse)))?;
+
+    output::notes(&fit.notes);
+    let names: Vec<String> = fit.parameters.iter().map(|parameter| format!("`{}`", parameter.name)).collect();
+    output::tell("note", &format!("took {} as parameters, since no column is named so", names.join(", ")));
+    fit.warnings.iter().for_each(|warning| output::tell("warning", warning));
+    Ok(if shared.json {
+        output::json(&to_json(&fit, effort.seed))
+    } else {
+        output::print(|out| write(out, &fit, effort))
+    }?)
+}
+
+fn to_json(fit: &Calibration, seed: u64) -> Value {
+    let by_name = |field: fn(&Estimate) -> Option<f64>| -> Map<String, Value> {
+        fit.parameters.iter().map(|parameter| (parameter.name.clone(), field(parameter).into())).collect()
+    };
+    json!({
+        "parameters": by_name(|parameter| Some(parameter.value)),
+        "standard_errors": by_name(|parameter| parameter.standard_error),
+        "rss": fit.rss,
+        "r2": fit.r2,
+        "formula": fit.formula,
+        "target": fit.target,
+        "rows": fit.rows,
+        "degrees_of_freedom": fit.degrees_of_freedom,
+        "warnings": fit.warnings,
+        "device": fit.device,
+        "seed": seed,
+        "generations": fit.generations,
+        "stop": fit.stop.name(),
+        "seconds": fit.elapsed.as_secs_f64(),
+    })
+}
+
+fn write(out: &mut dyn Write, fit: &Calibration, effort: &Effort) -> io::Result<()> {
+    let width =
+        fit.parameters.iter().map(|parameter| parameter.name.len()).fold("parameter".len(), usize::max);
+    writeln!(
+        out,
+        "{}",
+        style(format!("{:width$} {:>16} {:>15}", "parameter", "value", "standard error")).dim()
+    )?;
+    for Estimate { name, value, standard_error, .. } in &fit.parameters {
+        let error = standard_error.map_or("-".to_owned(), |error| significant(error, 3));
+        writeln!(out, "{name:width$} {:>16} {error:>15}", significant(*value, 8))?;
+    }
+    writeln!(out, "\n{} = {}\n", fit.target.escape_debug(), style(&fit.formula).bold())?;
+    let r2 = if fit.r2.is_nan() { String::new() } else { format!(", R2 {:.6}", fit.r2) };
+    writeln!(out, "Residual sum of squares {} on {} rows{r2}.", significant(fit.rss, 8), fit.rows)?;
+    effort.write(out, fit.stop, fit.generations, fit.elapsed)
+}
+
+/// A number to so many significant digits, with an exponent only if it is large or small.
+pub fn significant(value: f64, digits: usize) -> String {
+    let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
+    if rounded == 0.0 || (1e-4..1e10).contains(&rounded.abs()) {
+        format!("{rounded}")
+    } else {
+        format!("{rounded:e}")
+    }
 }

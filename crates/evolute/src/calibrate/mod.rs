@@ -1,1 +1,9 @@
-//! calibrate
+//! Fitting the parameters of the user's own formula to a table, without starting values.
+
+mod calibration;
+pub(crate) mod limits;
+mod options;
+mod reading;
+
+pub use calibration::{Calibration, Estimate};
+pub use options::{Calibrate, CalibrationProgress};

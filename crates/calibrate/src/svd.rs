@@ -1,0 +1,75 @@
+//! The singular value decomposition of a small Jacobian, by one-sided Jacobi rotations. Its columns
+//! are first scaled to length 1, so that the units of the parameters do not matter.
+
+use crate::qr::{Factor, dot, norm};
+
+/// A singular value below this is rounding: the data say nothing about its direction.
+const NULL: f64 = 1e-12;
+const MOST_SWEEPS: usize = 60;
+
+pub(crate) struct Svd {
+    /// The length of each column before it was scaled.
+    pub lengths: Vec<f64>,
+    pub directions: Vec<Direction>,
+}
+
+/// One way in which the scaled parameters can move together.
+pub(crate) struct Direction {
+    /// The right singular vector.
+    pub vector: Vec<f64>,
+    /// What that move does to the predictions: the left singular vector times the singular value.
+    pub image: Vec<f64>,
+}
+
+impl Direction {
+    pub fn squared_value(&self) -> f64 {
+        dot(&self.image, &self.image)
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.squared_value() < NULL * NULL
+    }
+}
+
+impl Svd {
+    /// Of the columns for `parameters` alone.
+    pub fn of(factor: &Factor, parameters: &[usize]) -> Self {
+        let count = parameters.len();
+        let lengths: Vec<f64> = parameters
+            .iter()
+            .map(|&parameter| norm(&factor.columns[parameter]).max(f64::MIN_POSITIVE))
+            .collect();
+        let unit = |index: usize| Direction {
+            vector: (0..count).map(|other| f64::from(other == index)).collect(),
+            image: factor.columns[parameters[index]].iter().map(|entry| entry / lengths[index]).collect(),
+        };
+        let mut directions: Vec<Direction> = (0..count).map(unit).collect();
+        for _ in 0..MOST_SWEEPS {
+            let mut moved = false;
+            for index in 1..count {
+                let (earlier, later) = directions.split_at_mut(index);
+                earlier.iter_mut().for_each(|first| moved |= rotate(first, &mut later[0]));
+            }
+            if !moved {
+                break;
+            }
+        }
+        Self { lengths, directions }
+    }
+}
+
+/// Makes the two images orthogonal, and says whether they were not.
+fn rotate(first: &mut Direction, second: &mut Direction) -> bool {
+    let (a, b, product) = (first.squared_value(), second.squared_value(), dot(&first.image, &second.image));
+    let oblique = product.abs() > 1e-15 * (a * b).sqrt();
+    if oblique {
+        let ratio = (b - a) / (2.0 * product);
+        let tangent = ratio.signum() / (ratio.abs() + ratio.hypot(1.0));
+        let cosine = tangent.hypot(1.0).recip();
+        let pairs = first.vector.iter_mut().zip(&mut second.vector);
+        for (x, y) in pairs.chain(first.image.iter_mut().zip(&mut second.image)) {
+            (*x, *y) = (cosine * (*x - tangent * *y), cosine * (*y + tangent * *x));
+        }
+    }
+    oblique
+}

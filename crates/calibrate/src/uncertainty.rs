@@ -1,0 +1,79 @@
+//! Standard errors from the model's linearisation, and the parameters that the data leave open.
+
+use crate::model::Model;
+use crate::qr::Factor;
+use crate::svd::{Direction, Svd};
+
+/// A smaller entry of the projection on the null space is rounding.
+const INVOLVED: f64 = 1e-10;
+const CORRELATED: f64 = 0.999;
+
+/// How well the data determine each parameter.
+#[derive(Clone, Debug)]
+pub struct Uncertainty {
+    /// For each parameter. There is none for one that is at a bound or left open, or if no row is to spare.
+    pub standard_errors: Vec<Option<f64>>,
+    /// The rows, less the number of independent parameters.
+    pub degrees_of_freedom: usize,
+    /// What should be said of the values.
+    pub doubts: Vec<Doubt>,
+}
+
+/// A reason not to take some parameters' values as they stand.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Doubt {
+    /// The others can undo a change in one of these. If it is alone, a small change has no effect.
+    Redundant(Vec<usize>),
+    /// These are almost redundant, and each is within three standard errors of zero.
+    Correlated(Vec<usize>),
+    /// This one is held by a bound.
+    AtBound(usize),
+}
+
+impl Uncertainty {
+    pub(crate) fn of(model: &Model, values: &[f64], factor: &Factor, rows: usize) -> Self {
+        let (held, free): (Vec<usize>, Vec<usize>) =
+            model.all().partition(|&parameter| model.is_at_bound(parameter, values[parameter]));
+        let Svd { lengths, directions } = Svd::of(factor, &free);
+        let (null, rest): (Vec<_>, Vec<_>) = directions.into_iter().partition(Direction::is_null);
+        let degrees_of_freedom = rows.saturating_sub(rest.len());
+        let variance = factor.rss() / degrees_of_freedom as f64;
+
+        let shared =
+            |a: usize, b: usize| null.iter().map(|each| each.vector[a] * each.vector[b]).sum::<f64>();
+        let covariance = |a: usize, b: usize| {
+            rest.iter().map(|each| each.vector[a] * each.vector[b] / each.squared_value()).sum::<f64>()
+        };
+        let error = |index: usize| {
+            let error = (variance * covariance(index, index)).sqrt() / lengths[index];
+            (shared(index, index) <= INVOLVED && error.is_finite()).then_some(error)
+        };
+        let is_loose =
+            |index: usize| error(index).is_some_and(|error| 3.0 * error > values[free[index]].abs());
+        let redundant = groups(&free, |a, b| shared(a, b).abs() > INVOLVED);
+        let correlated = groups(&free, |a, b| {
+            is_loose(a)
+                && is_loose(b)
+                && covariance(a, b).abs() > CORRELATED * (covariance(a, a) * covariance(b, b)).sqrt()
+        });
+
+        let mut doubts: Vec<Doubt> = redundant.into_iter().map(Doubt::Redundant).collect();
+        doubts.extend(correlated.into_iter().filter(|group| group.len() > 1).map(Doubt::Correlated));
+        doubts.extend(held.into_iter().filter(|&parameter| !model.is_fixed(parameter)).map(Doubt::AtBound));
+        let standard_errors =
+            model.all().map(|parameter| error(free.binary_search(&parameter).ok()?)).collect();
+        Self { standard_errors, degrees_of_freedom, doubts }
+    }
+}
+
+/// The connected groups of those `parameters` that are `linked`, by their indices, to themselves.
+fn groups(parameters: &[usize], linked: impl Fn(usize, usize) -> bool) -> Vec<Vec<usize>> {
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for index in (0..parameters.len()).filter(|&index| linked(index, index)) {
+        let joined = groups.extract_if(.., |group| group.iter().any(|&other| linked(index, other)));
+        let mut group: Vec<usize> = joined.flatten().chain([index]).collect();
+        group.sort_unstable();
+        groups.push(group);
+    }
+    groups.iter().map(|group| group.iter().map(|&index| parameters[index]).collect()).collect()
+}

@@ -1,0 +1,89 @@
+//! The result of a calibration, and the words for what is doubtful in it.
+
+use std::time::Duration;
+
+use evolute_calibrate::{Calibrated, Doubt};
+use evolute_core::Stop;
+
+use crate::error::list;
+
+/// A formula's parameters at their least-squares optimum.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Calibration {
+    /// In the order in which they first appear in the formula.
+    pub parameters: Vec<Estimate>,
+    /// The formula with every digit of the values in place of the parameters.
+    pub formula: String,
+    /// The column that was fitted.
+    pub target: String,
+    /// The sum of the squared residuals, each times its row's weight.
+    pub rss: f64,
+    /// The share of the target's variance that is explained: NaN if it has none.
+    pub r2: f64,
+    /// The rows that were used.
+    pub rows: usize,
+    /// The rows, less the number of independent parameters.
+    pub degrees_of_freedom: usize,
+    /// Where it ran.
+    pub device: String,
+    /// With the seed, this count repeats the run.
+    pub generations: u64,
+    /// Why the search ended.
+    pub stop: Stop,
+    /// How long it took.
+    pub elapsed: Duration,
+    /// Rows that were left out.
+    pub notes: Vec<String>,
+    /// Reasons to doubt the values, such as parameters that the data cannot tell apart.
+    pub warnings: Vec<String>,
+}
+
+/// One fitted parameter.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// Its name in the formula.
+    pub name: String,
+    /// Its value.
+    pub value: f64,
+    /// There is none if it is at a bound, or the data do not determine it, or no row is to spare.
+    pub standard_error: Option<f64>,
+}
+
+pub(super) fn warnings(found: &Calibrated, names: &[String]) -> Vec<String> {
+    let listed = |group: &[usize]| list(group.iter().map(|&parameter| names[parameter].as_str()));
+    let worded = |doubt: &Doubt| match doubt {
+        Doubt::Redundant(group) if group.len() == 1 => {
+            format!(
+                "the data do not determine {}: a small change in it has no effect on the fit",
+                listed(group)
+            )
+        }
+        Doubt::Redundant(group) => format!(
+            "the data cannot tell {} apart: other values fit as well, so fix or remove one of them",
+            listed(group)
+        ),
+        Doubt::Correlated(group) => format!(
+            "the data can hardly tell {} apart: they are strongly correlated, and their errors rival their values",
+            listed(group)
+        ),
+        Doubt::AtBound(parameter) => format!("`{}` is at its bound", names[*parameter]),
+    };
+    let others = [
+        (
+            found.uncertainty.degrees_of_freedom == 0,
+            "there are only as many rows as parameters, so there are no standard errors",
+        ),
+        (
+            found.pole,
+            "a divisor in the fitted formula reaches zero within the rows' range, so it may have a pole there",
+        ),
+        (
+            found.outcome.stop == Stop::Time,
+            "the time ran out before the restarts agreed, so a longer search may find a better fit",
+        ),
+    ];
+    let others = others.into_iter().filter(|(holds, _)| *holds).map(|(_, warning)| warning.to_owned());
+    found.uncertainty.doubts.iter().map(worded).chain(others).collect()
+}

@@ -1,0 +1,181 @@
+//! From a formula and a table to a calibration: its options, and the choice of its rows.
+
+use std::ops::{ControlFlow, RangeInclusive};
+use std::time::{Duration, Instant};
+
+use evolute_calibrate::Model;
+use evolute_core::{Backend, Digits, Interval, Progress, Target, print};
+use evolute_cpu::Cpu;
+
+use super::calibration::warnings;
+use super::limits::Limits;
+use super::reading::Reading;
+use crate::selection::Selection;
+use crate::{Calibration, Error, Estimate, Table, Task};
+
+/// Fits each name in a formula that is no column, by least squares and with no starting values.
+///
+/// ```
+/// let time: Vec<f64> = (0..20).map(f64::from).collect();
+/// let mass = time.iter().map(|time| 5e6 * (-time / 7.0).exp()).collect();
+/// let table = evolute::Table::from_columns([("time", time), ("mass", mass)])?;
+/// let fit = evolute::Calibrate::new("start*exp(-time/life)").run(&table)?;
+/// assert!((fit.parameters[1].value - 7.0).abs() < 1e-9);
+/// # Ok::<(), evolute::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a calibration does nothing until it is run"]
+pub struct Calibrate {
+    formula: String,
+    target: Option<String>,
+    weights: Option<String>,
+    bounds: Vec<(String, Interval)>,
+    limits: Limits,
+    seed: u64,
+}
+
+/// Where a running calibration stands.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct CalibrationProgress {
+    /// Generations finished.
+    pub generations: u64,
+    /// How much of the budget is spent, from 0 to 1.
+    pub share: f64,
+    /// The least root mean squared error so far, on the search's rows.
+    pub rmse: f64,
+}
+
+impl Calibrate {
+    /// A fit of `formula` to the last column, which ends when restarts agree or after 10 seconds.
+    pub fn new(formula: impl Into<String>) -> Self {
+        Self {
+            formula: formula.into(),
+            target: None,
+            weights: None,
+            bounds: Vec::new(),
+            limits: Limits::default(),
+            seed: 0,
+        }
+    }
+
+    /// The column to fit.
+    pub fn target(mut self, column: impl Into<String>) -> Self {
+        self.target = Some(column.into());
+        self
+    }
+
+    /// A column with each row's weight, such as 1 over its variance.
+    pub fn weights(mut self, column: impl Into<String>) -> Self {
+        self.weights = Some(column.into());
+        self
+    }
+
+    /// Keeps a parameter within a range, whose ends may be infinite. Equal ends fix it.
+    pub fn bound(mut self, parameter: impl Into<String>, range: RangeInclusive<f64>) -> Self {
+        self.bounds.push((parameter.into(), Interval { low: *range.start(), high: *range.end() }));
+        self
+    }
+
+    /// Stops the search after this long.
+    pub fn time(mut self, limit: Duration) -> Self {
+        self.limits.time = Some(limit);
+        self
+    }
+
+    /// Stops the search after this many generations, and lifts the default limit on time.
+    pub fn generations(mut self, count: u64) -> Self {
+        self.limits.generations = Some(count);
+        self
+    }
+
+    /// The source of every random choice: 0 by default.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self
+    }
+
+    /// Runs the calibration.
+    pub fn run(&self, table: &Table) -> Result<Calibration, Error> {
+        self.run_with(table, |_| ControlFlow::Continue(()))
+    }
+
+    /// Runs the calibration, and calls `observer` after each generation. If that breaks, the search
+    /// ends with the best that it has.
+    pub fn run_with(
+        &self,
+        table: &Table,
+        mut observer: impl FnMut(CalibrationProgress) -> ControlFlow<()>,
+    ) -> Result<Calibration, Error> {
+        let start = Instant::now();
+        let budget = self.limits.budget(start)?;
+        let reading = Reading::new(&self.formula, table)?;
+        let bounds = reading.bounds(&self.bounds)?;
+        let (mut notes, mut suspicions) = (Vec::new(), Vec::new());
+        let (target, weights) = (self.target.as_deref(), self.weights.as_deref());
+        let selection = Selection::with_inputs(
+            table,
+            target,
+            weights,
+            Some(Task::Regress),
+            &mut notes,
+            |target, _, _| {
+                suspicions = reading.suspicions(table, target)?;
+                Ok(reading.inputs.clone())
+            },
+        )?;
+        let (rows, free) =
+            (selection.rows(), bounds.iter().filter(|bounds| bounds.low < bounds.high).count());
+        if rows < free {
+            return Err(Error::Table(format!(
+                "{free} parameters need at least {free} complete rows, and {} has {rows}; the parameters are {}",
+                table.name(),
+                reading.listed()
+            )));
+        }
+
+        let (model, cpu) = (Model::new(&reading.expr, reading.inputs.len(), bounds), Cpu::best());
+        let report = |progress: Progress, loss: f64| {
+            let generations = progress.generations;
+            observer(CalibrationProgress {
+                generations,
+                share: self.limits.share(start, generations),
+                rmse: loss.sqrt(),
+            })
+        };
+        let found = selection
+            .with_data(|data| evolute_calibrate::calibrate(&model, data, self.seed, budget, &cpu, report));
+        let Some(found) = found.map_err(Error::backend)? else {
+            return Err(Error::Formula(format!(
+                "found no values of {} at which the formula is finite on every row of {}: look for a divisor of zero, or a logarithm or root of a negative number",
+                reading.listed(),
+                table.name()
+            )));
+        };
+
+        let scatter = selection.with_data(|data| {
+            Target::of(data).variance() * data.weights.map_or(rows as f64, |weights| weights.iter().sum())
+        });
+        let names: Vec<&String> = selection.inputs.iter().map(|input| &input.name).collect();
+        let estimate = |(parameter, name): (usize, &String)| Estimate {
+            name: name.clone(),
+            value: found.values[parameter],
+            standard_error: found.uncertainty.standard_errors[parameter],
+        };
+        Ok(Calibration {
+            parameters: reading.parameters.iter().enumerate().map(estimate).collect(),
+            formula: print(&found.expr, &names, Digits::All),
+            target: selection.target.to_owned(),
+            rss: found.rss,
+            r2: if scatter > 0.0 { 1.0 - found.rss / scatter } else { f64::NAN },
+            rows,
+            degrees_of_freedom: found.uncertainty.degrees_of_freedom,
+            device: cpu.name(),
+            generations: found.outcome.progress.generations,
+            stop: found.outcome.stop,
+            elapsed: start.elapsed(),
+            notes,
+            warnings: [suspicions, warnings(&found, &reading.parameters)].concat(),
+        })
+    }
+}

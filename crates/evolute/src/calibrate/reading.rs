@@ -1,0 +1,109 @@
+//! Sorts the names in a formula into columns and parameters.
+
+use std::cell::RefCell;
+
+use evolute_calibrate::{MOST_NODES, MOST_PARAMETERS};
+use evolute_core::{Expr, Interval, parse};
+
+use crate::error::list;
+use crate::{Error, Table};
+
+/// A formula over `inputs` and then `parameters`.
+pub(super) struct Reading {
+    pub expr: Expr,
+    /// The table's columns that it reads.
+    pub inputs: Vec<usize>,
+    /// In the order in which they first appear.
+    pub parameters: Vec<String>,
+}
+
+impl Reading {
+    pub fn new(formula: &str, table: &Table) -> Result<Self, Error> {
+        let width = table.names().len();
+        let parameters = RefCell::new(Vec::<String>::new());
+        let variable = |name: &str| {
+            table.find(name, "the formula").ok().or_else(|| {
+                let mut parameters = parameters.borrow_mut();
+                let known = parameters.iter().position(|known| known == name);
+                parameters.extend(known.is_none().then(|| name.to_owned()));
+                Some(width + known.unwrap_or(parameters.len() - 1))
+            })
+        };
+        let expr = parse(formula, variable).map_err(|error| Error::Formula(error.to_string()))?;
+        let parameters = parameters.into_inner();
+        if parameters.is_empty() {
+            return Err(Error::Formula(format!(
+                "the formula has no parameter to fit: each name in it is a column of {}",
+                table.name()
+            )));
+        }
+        if parameters.len() > MOST_PARAMETERS || expr.size() > MOST_NODES {
+            return Err(Error::Formula(format!(
+                "the formula has {} parameters and a size of {}, but the limits are {MOST_PARAMETERS} and {MOST_NODES}",
+                parameters.len(),
+                expr.size()
+            )));
+        }
+        let mut inputs: Vec<usize> = expr.variables().filter(|&variable| variable < width).collect();
+        inputs.sort_unstable();
+        inputs.dedup();
+        let expr = expr.renumber(|variable| {
+            inputs.binary_search(&variable).unwrap_or_else(|_| inputs.len() + variable - width)
+        });
+        Ok(Self { expr, inputs, parameters })
+    }
+
+    /// Each parameter's bounds, from those that were `given` by name.
+    pub fn bounds(&self, given: &[(String, Interval)]) -> Result<Vec<Interval>, Error> {
+        let mut bounds = vec![None; self.parameters.len()];
+        for &(ref name, Interval { low, high }) in given {
+            let fault = match self.parameters.iter().position(|parameter| parameter == name) {
+                None => format!("it is no parameter of the formula; those are {}", self.listed()),
+                Some(_) if low.is_nan() || high.is_nan() => "a bound is NaN".to_owned(),
+                Some(_) if low > high => format!("the lower bound {low} is above the upper bound {high}"),
+                Some(_) if low == high && low.is_infinite() => {
+                    "no finite value is within the bounds".to_owned()
+                }
+                Some(parameter) if bounds[parameter].replace(Interval { low, high }).is_some() => {
+                    "it has bounds already".to_owned()
+                }
+                Some(_) => continue,
+            };
+            return Err(Error::Option(format!("cannot bound `{}`: {fault}", name.escape_debug())));
+        }
+        let everything = Interval { low: f64::NEG_INFINITY, high: f64::INFINITY };
+        Ok(bounds.into_iter().map(|bounds| bounds.unwrap_or(everything)).collect())
+    }
+
+    pub fn listed(&self) -> String {
+        list(self.parameters.iter().map(String::as_str))
+    }
+
+    /// A misspelt column becomes a parameter. These are the signs that one has. To read the
+    /// `target` is an error.
+    pub fn suspicions(&self, table: &Table, target: usize) -> Result<Vec<String>, Error> {
+        if self.inputs.contains(&target) {
+            return Err(Error::Option(format!(
+                "the formula reads `{}`, which is also the target: name another column as the target",
+                table.names()[target]
+            )));
+        }
+        let unread = || {
+            (0..table.names().len())
+                .filter(|column| *column != target && !self.inputs.contains(column))
+                .map(|column| table.names()[column].as_str())
+        };
+        if self.inputs.is_empty() && unread().next().is_some() {
+            return Ok(vec![format!(
+                "the formula reads no column of {}, which has {}",
+                table.name(),
+                list(unread())
+            )]);
+        }
+        let suspicion = |parameter: &String| {
+            let column = unread().find(|column| column.eq_ignore_ascii_case(parameter))?;
+            Some(format!("`{parameter}` is taken as a parameter, and not as the column `{column}`"))
+        };
+        Ok(self.parameters.iter().filter_map(suspicion).collect())
+    }
+}
