@@ -1,0 +1,110 @@
+//! The options of a search for a tour, and its result.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use evolute_core::Stop;
+
+use crate::calibrate::limits::Limits;
+use crate::{Cities, Error};
+
+/// Looks for the shortest round trip through some cities.
+///
+/// ```
+/// let corners = [("x", vec![0.0, 3.0, 0.0, 3.0]), ("y", vec![0.0, 4.0, 4.0, 0.0])];
+/// let cities = evolute::Cities::from_table(&evolute::Table::from_columns(corners)?)?;
+/// let tour = evolute::TourSearch::new().run(&cities)?;
+/// assert_eq!((tour.order, tour.length), (vec![0, 2, 1, 3], 14.0));
+/// # Ok::<(), evolute::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "a search does nothing until it is run"]
+pub struct TourSearch {
+    limits: Limits,
+    seed: u64,
+}
+
+/// The shortest round trip that a search found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Tour {
+    /// Each city once, by its position from 0, and starting with the first.
+    pub order: Vec<usize>,
+    /// With the way back.
+    pub length: f64,
+    /// With the seed, this count repeats the run.
+    pub generations: u64,
+    /// Why the search ended.
+    pub stop: Stop,
+    /// How long it took.
+    pub elapsed: Duration,
+}
+
+/// Where a running search for a tour stands.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct TourProgress {
+    /// Generations finished.
+    pub generations: u64,
+    /// How much of the budget is spent, from 0 to 1.
+    pub share: f64,
+    /// The least length so far.
+    pub length: f64,
+}
+
+impl TourSearch {
+    /// A search that ends when it has long found nothing shorter, or after 10 seconds.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Stops after this long.
+    pub fn time(mut self, limit: Duration) -> Self {
+        self.limits.time = Some(limit);
+        self
+    }
+
+    /// Stops after this many generations, and lifts the default limit on time.
+    pub fn generations(mut self, count: u64) -> Self {
+        self.limits.generations = Some(count);
+        self
+    }
+
+    /// The source of every random choice: 0 by default.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self
+    }
+
+    /// Runs the search.
+    pub fn run(&self, cities: &Cities) -> Result<Tour, Error> {
+        self.run_with(cities, |_| ControlFlow::Continue(()))
+    }
+
+    /// Runs the search, and calls `observer` after each generation. If that breaks, the search
+    /// ends with the best that it has.
+    pub fn run_with(
+        &self,
+        cities: &Cities,
+        mut observer: impl FnMut(TourProgress) -> ControlFlow<()>,
+    ) -> Result<Tour, Error> {
+        let start = Instant::now();
+        let found = evolute_tour::tour(
+            &cities.distances,
+            self.seed,
+            self.limits.budget(start)?,
+            |progress, length| {
+                let generations = progress.generations;
+                observer(TourProgress { generations, share: self.limits.share(start, generations), length })
+            },
+        );
+        let (order, outcome) = found.map_err(Error::backend)?;
+        Ok(Tour {
+            length: cities.distances.length(&order),
+            order,
+            generations: outcome.progress.generations,
+            stop: outcome.stop,
+            elapsed: start.elapsed(),
+        })
+    }
+}
