@@ -1,1 +1,107 @@
 """Fitting the parameters of the user's formula."""
+
+import math
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evolute._native import calibrate as native
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    """A formula's parameters at their least-squares optimum."""
+
+    parameters: dict[str, float]
+    standard_errors: dict[str, float | None]
+    """`None` for a parameter that is at a bound, or that the data do not determine."""
+    rss: float
+    """The sum of the squared residuals, each times its row's weight."""
+    r2: float
+    formula: str
+    """With every digit of the values in place of the parameters."""
+    target: str
+    rows: int
+    degrees_of_freedom: int
+    warnings: list[str]
+    """Reasons to doubt the values, such as parameters that the data cannot tell apart."""
+    generations: int
+    """With the seed, this count repeats the run."""
+    stop: str
+    """`converged`, `time` or `generations`."""
+
+
+def calibrate(
+    formula: str,
+    data: Any,
+    target: str | None = None,
+    *,
+    weights: str | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    max_time: float | None = None,
+    generations: int | None = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> Calibration:
+    """Fits each name in `formula` that is no column of `data`, with no starting values.
+
+    Args:
+        formula: The model, such as `"a*exp(-t/tau) + c"`.
+        data: A dict of arrays, or a pandas or Polars frame. Rows with a missing value are left out.
+        target: The column to fit. By default it is the last.
+        weights: A column with each row's weight, such as 1 over its variance.
+        bounds: `(low, high)` for any parameters. `None` leaves an end open, and equal ends fix it.
+        max_time: The most seconds of search. By default 10, or no limit with `generations`.
+        generations: The most generations of search.
+        seed: The source of every random choice.
+        n_jobs: The number of threads. By default one for each core.
+    """
+    if not isinstance(data, Mapping) and not hasattr(data, "columns"):
+        raise TypeError(f"data must be a dict of arrays or a data frame, not {type(data).__name__}")
+    if seed < 0 or (generations is not None and generations < 1):
+        raise ValueError("seed must be at least 0, and generations at least 1")
+    keys = list(data if isinstance(data, Mapping) else data.columns)
+    if target is None:
+        target = next((str(key) for key in reversed(keys) if key != weights), None)
+    needed = {target, weights, *re.findall(r"\w+", formula)}
+    columns = []
+    for key in keys:
+        try:
+            columns.append((str(key), _numbers(data[key])))
+        except (TypeError, ValueError) as error:
+            if str(key) in needed:
+                raise ValueError(f"the column `{key}` cannot be used: {error}") from error
+    options: native.Options = {
+        "target": target,
+        "weights": weights,
+        "bounds": [(name, *_range(name, ends)) for name, ends in (bounds or {}).items()],
+        "max_time": max_time,
+        "generations": generations,
+        "seed": seed,
+        "n_jobs": n_jobs,
+    }
+    fields, notes = native.run(formula, columns, options)
+    for note in notes + fields["warnings"]:
+        warnings.warn(note, stacklevel=2)
+    by_name = {field: dict(fields[field]) for field in ("parameters", "standard_errors")}
+    return Calibration(**(fields | by_name))
+
+
+def _numbers(column: Any) -> NDArray[np.float64]:
+    values = np.asarray(column)
+    # NumPy would turn dates into numbers, and drop imaginary parts.
+    if values.ndim != 1 or values.dtype.kind not in "biufO":
+        raise ValueError(f"it holds {values.dtype} in the shape {values.shape}, not a number a row")
+    return values.astype(np.float64)
+
+
+def _range(name: str, ends: Any) -> tuple[float, float]:
+    if np.shape(ends) != (2,):
+        raise ValueError(f"the bounds of `{name}` must be a pair (low, high), not {ends!r}")
+    low, high = ends
+    return -math.inf if low is None else low, math.inf if high is None else high
