@@ -129,12 +129,14 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):  # type: ignore[mi
             sample_weight = weights_of(sample_weight, len(X))
         if self.class_weight is not None and not self._is_balanced():
             by_class = compute_sample_weight(self.class_weight, labels)
+            if not (by_class >= 0).all():
+                raise ValueError(f"class_weight must be 0 or above, not {self.class_weight}")
             sample_weight = by_class if sample_weight is None else by_class * sample_weight
         present, positions = np.unique(labels, return_inverse=True)
         weighted = present[np.bincount(positions, sample_weight) > 0]
         if reset:
             if len(weighted) < 2:
-                raise ValueError(f"y needs two classes or more, but has one class: {weighted}")
+                raise ValueError("y has only one class of any weight, and needs two or more")
             self.classes_, self._texts = weighted, [_text(label) for label in weighted.tolist()]
         name = target_names(y, 1)[0] if reset else self._models[0].target
         texts = dict(zip(self.classes_.tolist(), self._texts, strict=True))
