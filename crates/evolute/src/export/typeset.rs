@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::f64::consts::PI;
 
-use evolute_core::{Digits, Expr, Node, Op, Steps, print_number};
+use evolute_core::{Digits, Node, Op, Steps, print_number};
 
 use super::fold;
 use super::infix::Binding;
