@@ -6,11 +6,11 @@
 """
 
 from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 from evolute import _native, _nvrtc
 
-if _TYPE_CHECKING:
+if TYPE_CHECKING:
     from evolute._calibrate import Calibration as Calibration
     from evolute._calibrate import calibrate as calibrate
     from evolute._classifier import SymbolicClassifier as SymbolicClassifier
@@ -42,7 +42,7 @@ _MODULES = {
     "minimize": "_minimize",
 }
 
-if not _TYPE_CHECKING:
+if not TYPE_CHECKING:
     __all__ = list(_MODULES)
 
     def __getattr__(name):
@@ -52,4 +52,4 @@ if not _TYPE_CHECKING:
         return globals()[name]
 
     def __dir__():
-        return sorted({*globals(), *_MODULES})
+        return [*_MODULES, "__version__"]

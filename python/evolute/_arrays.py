@@ -43,7 +43,7 @@ def weights_of(sample_weight: Any, rows: int) -> Floats:
 
 def target_names(y: Any, count: int) -> list[str]:
     """The names of a series or of a data frame's columns, or else `y`, or `y0`, `y1` and so on."""
-    names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
+    names: list[Any] = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
     if len(names) == count and all(isinstance(name, str) and name for name in names):
         return names
     return [f"y{target}" for target in range(count)] if count > 1 else ["y"]

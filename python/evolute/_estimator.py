@@ -78,8 +78,8 @@ class SymbolicEstimator(BaseEstimator, ABC):  # type: ignore[misc]
                 found, raised = run(tables, starts, options, progress)
             self._models = [model for model, _, _ in found]
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
         stops = [stop for _, stop, _ in found]
         self.stop_ = stops if len(stops) > 1 else stops[0]
@@ -251,7 +251,7 @@ class SymbolicEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         if "_models" in state:
             state["_models"] = [Model.from_json(text) for text in state["_models"]]
         # A parameter that is newer than the pickle takes its default.
-        vars(self).update(vars(type(self)()), **state)
+        self.__dict__.update(vars(type(self)()), **state)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         bundle: dict[str, str] = super()._repr_mimebundle_(**options)
