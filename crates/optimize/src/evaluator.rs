@@ -1,0 +1,134 @@
+//! The values of formulas on a whole population, through any backend.
+//!
+//! A stage runs once for a block of points, on all of their rows together. So vectors run along a
+//! loop as well as across the population, and are full even for 10 points.
+
+use std::borrow::Cow;
+
+use evolute_core::{Backend, BackendError, Column, Op, Precision, Program, Stage, Stages};
+use rayon::prelude::*;
+
+/// Table entries for a block of points: what stays in a core's cache, and what fills a GPU.
+const CPU_BLOCK: usize = 1 << 12;
+const GPU_BLOCK: usize = 1 << 23;
+/// A stage outside the loops has one row for each point, and fewer would leave its vectors empty.
+const LEAST_POINTS: usize = 32;
+/// Fewer blocks than this are not worth waking a thread for.
+const TASK: usize = 4;
+
+/// Compiled [`Stages`], and the backend that runs them.
+pub struct Evaluator {
+    stages: Stages,
+    /// For each stage: its program, and for each column whether its cells follow one another.
+    compiled: Vec<(Program, Vec<bool>)>,
+    backend: Box<dyn Backend>,
+    /// The points in a block, and the least blocks in a task.
+    block: usize,
+    task: usize,
+}
+
+impl Evaluator {
+    /// Compiles `stages`.
+    pub fn new(stages: Stages, backend: Box<dyn Backend>) -> Self {
+        let is_run = |column: &Column| matches!(column, Column::Cells(cells) if cells.is_sorted_by(|a, b| a + 1 == *b));
+        let compile =
+            |stage: &Stage| (Program::sharing(&stage.body), stage.columns.iter().map(is_run).collect());
+        let entries: usize =
+            stages.stages.iter().map(|stage| stage.rows() * stage.columns.len().max(1)).sum();
+        let (block, task) = match (backend.name().starts_with("cpu"), entries.max(1)) {
+            (true, entries) => ((CPU_BLOCK / entries).max(LEAST_POINTS.min(GPU_BLOCK / 16 / entries)), TASK),
+            (false, entries) => (GPU_BLOCK / entries, usize::MAX),
+        };
+        Self {
+            compiled: stages.stages.iter().map(compile).collect(),
+            stages,
+            backend,
+            block: block.max(1),
+            task,
+        }
+    }
+
+    /// Where they run.
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.backend
+    }
+
+    /// A column for each formula, of its values at `points`.
+    pub fn evaluate(&self, points: &[f64]) -> Result<Vec<Vec<f64>>, BackendError> {
+        let block = self.block * self.stages.variables;
+        if points.len() <= block {
+            return self.run(points);
+        }
+        let blocks = points.par_chunks(block).with_min_len(self.task).map(|points| self.run(points));
+        let blocks = blocks.collect::<Result<Vec<_>, _>>()?;
+        let column = |output: usize| blocks.iter().flat_map(|block| &block[output]).copied().collect();
+        Ok((0..self.stages.outputs.len()).map(column).collect())
+    }
+
+    fn run(&self, points: &[f64]) -> Result<Vec<Vec<f64>>, BackendError> {
+        let Stages { variables, stages, outputs } = &self.stages;
+        let count = points.len() / variables;
+        // The cells past the variables, point by point.
+        let width: usize = stages.iter().map(|stage| stage.ends.len()).sum();
+        let (mut later, mut filled) = (vec![0.0; count * width], 0);
+        for (stage, (program, runs)) in stages.iter().zip(&self.compiled) {
+            let rows = stage.rows();
+            let gather = |(column, &is_run): (&Column, &bool)| match column {
+                Column::Numbers(numbers) => Cow::Owned(numbers.repeat(count)),
+                Column::Cells(cells) if (cells[0] as usize) < *variables => {
+                    gather(points, *variables, cells, 0, is_run)
+                }
+                Column::Cells(cells) => gather(&later, width, cells, *variables, is_run),
+            };
+            let mut values = Vec::new();
+            if rows * count > 0 {
+                let columns: Vec<Cow<'_, [f64]>> = stage.columns.iter().zip(runs).map(gather).collect();
+                let columns: Vec<&[f64]> = columns.iter().map(AsRef::as_ref).collect();
+                values = self.backend.evaluate(
+                    std::slice::from_ref(program),
+                    &columns,
+                    count * rows,
+                    Precision::F64,
+                )?;
+            }
+            for (point, cells) in later.chunks_exact_mut(width).enumerate() {
+                let (values, mut start) = (&values[point * rows..], 0);
+                for (cell, &end) in cells[filled..].iter_mut().zip(&stage.ends) {
+                    *cell = join(stage, &values[start..end as usize]);
+                    start = end as usize;
+                }
+            }
+            filled += stage.ends.len();
+        }
+        let column =
+            |&cell: &u32| later.chunks_exact(width).map(|cells| cells[cell as usize - variables]).collect();
+        Ok(outputs.iter().map(column).collect())
+    }
+}
+
+/// Those `cells` of each row of `source`, whose `width` cells are numbered from `first`.
+fn gather<'a>(source: &'a [f64], width: usize, cells: &[u32], first: usize, is_run: bool) -> Cow<'a, [f64]> {
+    if is_run && cells.len() == width {
+        return Cow::Borrowed(source);
+    }
+    let mut column = Vec::with_capacity(source.len() / width * cells.len());
+    for row in source.chunks_exact(width) {
+        if is_run && cells.len() > 1 {
+            column.extend_from_slice(&row[cells[0] as usize - first..][..cells.len()]);
+        } else {
+            column.extend(cells.iter().map(|&cell| row[cell as usize - first]));
+        }
+    }
+    Cow::Owned(column)
+}
+
+fn join(stage: &Stage, values: &[f64]) -> f64 {
+    if stage.join != Op::Add {
+        return values.iter().fold(stage.identity(), |joined, &value| stage.join.value([joined, value, 0.0]));
+    }
+    // Four chains of additions, which the compiler makes vectors of.
+    let (fours, rest) = values.as_chunks::<4>();
+    let [a, b, c, d] =
+        fours.iter().fold([0.0; 4], |sums, four| std::array::from_fn(|at| sums[at] + four[at]));
+    rest.iter().fold((a + c) + (b + d), |sum, value| sum + value)
+}

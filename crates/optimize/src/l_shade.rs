@@ -1,0 +1,177 @@
+//! L-SHADE (Tanabe and Fukunaga, 2014): differential evolution that draws its scale and crossover
+//! rate around values that worked, and shrinks its population over a given number of evaluations.
+//!
+//! Members and the archive are numbers of kept points, so a replaced parent is never copied.
+
+use std::f64::consts::FRAC_PI_2;
+
+use evolute_core::{Generation, Motion, Recipe, Rng};
+use serde::{Deserialize, Serialize};
+
+use crate::method::{Context, Method, Status, Told};
+use crate::score::Score;
+use crate::stall::Patience;
+use crate::trials;
+
+const LEAST_POPULATION: usize = 4;
+const MEMORY: usize = 6;
+/// The share of the population from which the point to move toward is drawn.
+const ELITE: f64 = 0.11;
+/// The size of the archive over that of the population.
+const ARCHIVE: f64 = 1.4;
+
+/// The paper's 18 points a variable, if `horizon` evaluations are enough for those to converge.
+pub(crate) fn default_population(dimensions: usize, horizon: u64) -> usize {
+    (18 * dimensions).min((horizon / 200) as usize).clamp(10, 1000)
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Control {
+    scale: f64,
+    rate: f64,
+}
+
+impl Control {
+    fn near(self, rng: &mut Rng) -> Self {
+        let cauchy = std::iter::repeat_with(|| self.scale + 0.1 * rng.uniform(-FRAC_PI_2, FRAC_PI_2).tan());
+        let scale = cauchy.into_iter().find(|scale| *scale > 0.0).unwrap_or(self.scale).min(1.0);
+        Self { scale, rate: (self.rate + 0.1 * rng.normal()).clamp(0.0, 1.0) }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct LShade {
+    start: Option<Vec<f64>>,
+    first_population: usize,
+    horizon: u64,
+    spent: u64,
+    members: Vec<(u32, Score)>,
+    archive: Vec<u32>,
+    /// Kept points that are neither members nor archived.
+    unused: Vec<u32>,
+    memory: Vec<Control>,
+    /// Of each trial.
+    controls: Vec<Control>,
+    keep: Vec<[u32; 2]>,
+}
+
+impl LShade {
+    pub fn new(start: Option<Vec<f64>>, population: usize, horizon: u64) -> Self {
+        Self {
+            start,
+            first_population: population,
+            horizon,
+            spent: 0,
+            members: Vec::new(),
+            archive: Vec::new(),
+            unused: Vec::new(),
+            memory: vec![Control { scale: 0.5, rate: 0.5 }; MEMORY],
+            controls: Vec::new(),
+            keep: Vec::new(),
+        }
+    }
+
+    fn recipes(&mut self, context: &mut Context<'_>) -> Vec<Recipe> {
+        let Context { space, level, rng, .. } = context;
+        let count = self.members.len();
+        let elite = ((ELITE * count as f64).round() as usize).max(2);
+        self.members.select_nth_unstable_by(elite, |a, b| level.order(a.1, b.1));
+        self.controls = (0..count).map(|_| rng.pick(&self.memory).near(rng)).collect();
+        let row = |at: usize| if at < count { self.members[at].0 } else { self.archive[at - count] };
+        let recipe = |(parent, control): (usize, &Control)| {
+            let mut other = |among: usize, taken: usize| loop {
+                match rng.below(among) {
+                    other if other != parent && other != taken => break other,
+                    _ => {}
+                }
+            };
+            let plus = other(count, parent);
+            Recipe {
+                parent: row(parent),
+                plus: row(plus),
+                minus: row(other(count + self.archive.len(), plus)),
+                best: row(rng.below(elite)),
+                scale: control.scale,
+                rate: (control.rate * f64::from(u32::MAX)) as u32,
+                forced: rng.below(space.dimensions()) as u32,
+            }
+        };
+        self.controls.iter().enumerate().map(recipe).collect()
+    }
+
+    /// Replaces the oldest memory by Lehmer means, weighted by the gain that each control brought.
+    fn remember(&mut self, successes: &[(Control, f64)]) {
+        let Some(largest) = successes.iter().map(|(_, gain)| *gain).reduce(f64::max) else { return };
+        let mean = |part: fn(&Control) -> f64| {
+            let sum = |power| {
+                successes
+                    .iter()
+                    .map(|(control, gain)| gain / largest * part(control).powi(power))
+                    .sum::<f64>()
+            };
+            sum(2) / sum(1).max(f64::MIN_POSITIVE)
+        };
+        self.memory.rotate_left(1);
+        self.memory[MEMORY - 1] = Control { scale: mean(|c| c.scale), rate: mean(|c| c.rate) };
+    }
+
+    fn shrink(&mut self, context: &mut Context<'_>) {
+        let left = 1.0 - self.spent as f64 / self.horizon as f64;
+        let count =
+            LEAST_POPULATION + ((self.first_population - LEAST_POPULATION) as f64 * left).round() as usize;
+        if count < self.members.len() {
+            self.members.select_nth_unstable_by(count, |a, b| context.level.order(a.1, b.1));
+            self.members.truncate(count);
+        }
+        while self.archive.len() as f64 > ARCHIVE * count as f64 {
+            self.unused.push(self.archive.swap_remove(context.rng.below(self.archive.len())));
+        }
+    }
+}
+
+impl Method for LShade {
+    fn ask(&mut self, context: &mut Context<'_>, _: &mut Vec<f64>) -> Option<Generation> {
+        let motion = if self.members.is_empty() {
+            // Room for the members, the archive, and a generation in which every trial wins.
+            let (count, kept) =
+                (self.first_population, (self.first_population as f64 * (2.0 + ARCHIVE)) as usize + 1);
+            self.unused = (0..kept as u32).rev().collect();
+            trials::scatter(context.space, count, kept, self.start.take())
+        } else {
+            Motion::Cross(self.recipes(context))
+        };
+        Some(Generation { keep: std::mem::take(&mut self.keep), key: context.rng.bits() as u32, motion })
+    }
+
+    fn tell(&mut self, context: &mut Context<'_>, told: &Told<'_>) -> Status {
+        let mut successes = Vec::new();
+        for (trial, &score) in told.scores.iter().enumerate() {
+            let parent = self.members.get(trial).copied();
+            if parent.is_some_and(|(_, parent)| context.level.beats(parent, score)) {
+                continue;
+            }
+            let row = self.unused.pop().expect("there is room for every trial");
+            self.keep.push([trial as u32, row]);
+            let Some((parent_row, parent)) = parent else {
+                self.members.push((row, score));
+                continue;
+            };
+            self.members[trial] = (row, score);
+            self.archive.push(parent_row);
+            // Leaving a point that is not finite is an infinite gain, which would make the means NaN.
+            let gain = context.level.lead(score, parent);
+            if gain > 0.0 && gain.is_finite() {
+                successes.push((self.controls[trial], gain));
+            }
+        }
+        self.spent += told.scores.len() as u64;
+        self.remember(&successes);
+        self.shrink(context);
+        Status::finished_if(self.spent >= self.horizon)
+    }
+
+    fn patience(&self) -> Option<Patience> {
+        // It often pauses for long, and its horizon ends it anyway.
+        Some(Patience { span: 20, spans: 200 })
+    }
+}

@@ -1,0 +1,130 @@
+//! What is known of evaluated points, and how they are ranked.
+//!
+//! A smaller violation of the constraints wins, and then a smaller value (Deb, 2000). Violations up
+//! to a level count as none (Takahama and Sakai, 2006), which gives an equality some width.
+
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+
+/// What a batch of points gave. Each column has a number for each point.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Outputs {
+    /// A column for each objective. A point with a value that is not finite loses to every other.
+    pub objectives: Vec<Vec<f64>>,
+    /// A column for each quantity that must be at most 0.
+    pub inequalities: Vec<Vec<f64>>,
+    /// A column for each quantity that must be 0.
+    pub equalities: Vec<Vec<f64>>,
+}
+
+/// The values of one objective, without constraints.
+impl From<Vec<f64>> for Outputs {
+    fn from(objective: Vec<f64>) -> Self {
+        Self { objectives: vec![objective], ..Self::default() }
+    }
+}
+
+impl Outputs {
+    /// The objectives, then the inequalities, then the equalities.
+    pub fn columns(&self) -> impl Iterator<Item = &Vec<f64>> {
+        self.objectives.iter().chain(&self.inequalities).chain(&self.equalities)
+    }
+
+    pub(crate) fn scores(&self, tolerance: f64) -> Vec<Score> {
+        let score = |point: usize| {
+            if !self.objectives.iter().all(|column| column[point].is_finite()) {
+                return Score::WORST;
+            }
+            let excess = |amount: f64| if amount <= 0.0 { 0.0 } else { amount };
+            let above = self.inequalities.iter().map(|column| excess(column[point]));
+            let beside = self.equalities.iter().map(|column| excess(column[point].abs() - tolerance));
+            // `min` makes NaN the largest violation.
+            let violation = above.chain(beside).fold(0.0, |sum, excess| sum + excess).min(f64::MAX);
+            Score { violation, value: self.objectives[0][point] }
+        };
+        (0..self.objectives[0].len()).map(score).collect()
+    }
+}
+
+/// Never NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Score {
+    pub violation: f64,
+    pub value: f64,
+}
+
+impl Score {
+    /// Of a point whose value is not finite.
+    pub const WORST: Self = Self { violation: f64::INFINITY, value: f64::INFINITY };
+
+    pub fn is_finite(self) -> bool {
+        self.value.is_finite()
+    }
+
+    /// Whether both are finite, and differ by at most `share` of their size. Sizes count as at least
+    /// 0.001, because searches for a minimum of 0 end at tiny values that are unlike each other.
+    pub fn is_near(self, other: Self, share: f64) -> bool {
+        let near = |a: f64, b: f64| (a - b).abs() <= share * a.abs().min(b.abs()).max(1e-3);
+        near(self.value, other.value) && near(self.violation, other.violation)
+    }
+}
+
+/// The violation that counts as none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Level(pub f64);
+
+impl Level {
+    pub const STRICT: Self = Self(0.0);
+
+    #[inline]
+    pub fn admits(self, score: Score) -> bool {
+        score.violation <= self.0
+    }
+
+    #[inline]
+    pub fn beats(self, a: Score, b: Score) -> bool {
+        if self.by_value(a, b) { a.value < b.value } else { a.violation < b.violation }
+    }
+
+    #[inline]
+    pub fn order(self, a: Score, b: Score) -> Ordering {
+        if self.by_value(a, b) { a.value.total_cmp(&b.value) } else { a.violation.total_cmp(&b.violation) }
+    }
+
+    /// How far `b` is behind `a`, in whatever decides between them. 0 if neither is finite.
+    pub fn lead(self, a: Score, b: Score) -> f64 {
+        let lead = if self.by_value(a, b) { b.value - a.value } else { b.violation - a.violation };
+        if lead.is_nan() { 0.0 } else { lead }
+    }
+
+    #[inline]
+    fn by_value(self, a: Score, b: Score) -> bool {
+        a.violation == b.violation || (self.admits(a) && self.admits(b))
+    }
+
+    /// The position of the first of the best `scores`, of which there is at least one.
+    pub fn best(self, scores: &[Score]) -> usize {
+        (1..scores.len()).fold(0, |best, at| if self.beats(scores[at], scores[best]) { at } else { best })
+    }
+
+    /// The positions of `scores`, best first.
+    pub fn ranking(self, scores: &[Score]) -> Vec<usize> {
+        let mut ranking: Vec<usize> = (0..scores.len()).collect();
+        ranking.sort_by(|&a, &b| self.order(scores[a], scores[b]));
+        ranking
+    }
+
+    /// The level after a generation in `dimensions`. It falls only while the population keeps up
+    /// with it, so that the objective still has a say along the constraint.
+    pub fn tightened(self, scores: &[Score], dimensions: usize, tolerance: f64) -> Self {
+        let admitted = || scores.iter().filter(|score| self.admits(**score));
+        if self == Self::STRICT || 4 * admitted().count() < scores.len() {
+            return self;
+        }
+        let widest = admitted().fold(0.0, |widest, score| score.violation.max(widest));
+        let level = widest.min(self.0 * (1.0 - 1.0 / (8.0 + 2.0 * dimensions as f64)));
+        if level > tolerance { Self(level) } else { Self::STRICT }
+    }
+}

@@ -1,0 +1,168 @@
+//! The box in which the methods search, and the way from it to the user's variables.
+//!
+//! A coordinate is a variable as it is, or its logarithm. It is not scaled to a unit box, which
+//! would lose the digits near 0 and cost a pass over every population. Fixed variables have none.
+
+use evolute_core::Rng;
+use serde::{Deserialize, Serialize};
+
+/// Stands for a missing bound. Differences of such numbers can still be squared.
+pub const LARGEST: f64 = 1e150;
+
+/// The first box of a variable without bounds reaches this many steps from its start.
+const STEPS: f64 = 2.5;
+
+/// One checked variable.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Axis {
+    /// At least `-LARGEST`. Whole for an integer, and above 0 on a log scale.
+    pub low: f64,
+    /// From `low` to `LARGEST`. Whole for an integer.
+    pub high: f64,
+    /// Between the bounds. It is there if a bound is missing.
+    pub start: Option<f64>,
+    /// The expected distance from the start to the optimum, above 0.
+    pub step: Option<f64>,
+    /// Whether it takes only whole values.
+    pub integer: bool,
+    /// Whether it is searched by its logarithm.
+    pub log: bool,
+}
+
+impl Axis {
+    fn is_free(&self) -> bool {
+        self.low < self.high
+    }
+
+    fn is_open(&self) -> bool {
+        self.low == -LARGEST || self.high == LARGEST
+    }
+
+    fn encode(&self, value: f64) -> f64 {
+        if self.log { value.ln() } else { value }
+    }
+
+    fn decode(&self, coordinate: f64) -> f64 {
+        let value = if self.log { coordinate.exp() } else { coordinate };
+        // Adding 0 turns -0 into 0.
+        (if self.integer { value.round() + 0.0 } else { value }).clamp(self.low, self.high)
+    }
+}
+
+/// The variables of a problem.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Space {
+    axes: Vec<Axis>,
+    /// The axis of each coordinate.
+    free: Vec<usize>,
+    plain: bool,
+    pub(crate) low: Vec<f64>,
+    pub(crate) high: Vec<f64>,
+    /// The box in which methods start: the bounds, where there are both.
+    pub(crate) from: Vec<f64>,
+    pub(crate) to: Vec<f64>,
+    /// The user's start, or else the middle.
+    pub(crate) start: Vec<f64>,
+    /// The user's step, or else a fifth of the box.
+    pub(crate) step: Vec<f64>,
+}
+
+impl Space {
+    /// The space of `axes`, of which there is at least one.
+    pub fn new(axes: Vec<Axis>) -> Self {
+        let free: Vec<usize> = (0..axes.len()).filter(|&axis| axes[axis].is_free()).collect();
+        let plain = axes.iter().all(|axis| axis.is_free() && !axis.integer && !axis.log);
+        let [mut low, mut high, mut from, mut to, mut start, mut step] = [const { Vec::new() }; 6];
+        for axis in axes.iter().filter(|axis| axis.is_free()) {
+            // Each whole number owns half a unit on either side, at the bounds too.
+            let margin = if axis.integer { 0.499 } else { 0.0 };
+            let (lowest, highest) = (axis.encode(axis.low - margin), axis.encode(axis.high + margin));
+            let middle = axis.start.map_or(lowest.midpoint(highest), |start| axis.encode(start));
+            let stride = match (axis.step, axis.start) {
+                (Some(step), _) if axis.log => (step / middle.exp()).ln_1p(),
+                (Some(step), _) => step,
+                (None, Some(start)) if axis.is_open() && !axis.log && start != 0.0 => start.abs(),
+                (None, _) if axis.is_open() => 1.0,
+                (None, _) => (highest - lowest) / (2.0 * STEPS),
+            };
+            let stride = stride.max(4.0 * f64::EPSILON * middle.abs()).min(highest - lowest);
+            let reach = if axis.is_open() { STEPS * stride } else { f64::INFINITY };
+            low.push(lowest);
+            high.push(highest);
+            from.push(lowest.max(middle - reach));
+            to.push(highest.min(middle + reach));
+            start.push(middle);
+            step.push(stride);
+        }
+        Self { axes, free, plain, low, high, from, to, start, step }
+    }
+
+    /// The variables.
+    pub fn axes(&self) -> &[Axis] {
+        &self.axes
+    }
+
+    /// The number of coordinates.
+    pub(crate) fn dimensions(&self) -> usize {
+        self.free.len()
+    }
+
+    /// Whether coordinates and variables are the same thing.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.plain
+    }
+
+    pub(crate) fn has_start(&self) -> bool {
+        self.axes.iter().any(|axis| axis.start.is_some())
+    }
+
+    pub(crate) fn width(&self, coordinate: usize) -> f64 {
+        self.to[coordinate] - self.from[coordinate]
+    }
+
+    /// The distance between whole numbers near `position`, or 0 for a continuous variable.
+    pub(crate) fn grain(&self, coordinate: usize, position: f64) -> f64 {
+        match self.axes[self.free[coordinate]] {
+            Axis { integer: false, .. } => 0.0,
+            Axis { log: true, .. } => (-position).exp().min(1.0),
+            Axis { log: false, .. } => 1.0,
+        }
+    }
+
+    /// NaN goes to the lower bound.
+    #[inline]
+    pub(crate) fn clamp(&self, coordinate: usize, position: f64) -> f64 {
+        position.max(self.low[coordinate]).min(self.high[coordinate])
+    }
+
+    pub(crate) fn uniform(&self, coordinate: usize, rng: &mut Rng) -> f64 {
+        self.clamp(coordinate, rng.uniform(self.from[coordinate], self.to[coordinate]))
+    }
+
+    /// `count` points of the starting box, of which the first is `start` if that is given.
+    pub(crate) fn scatter(&self, count: usize, start: Option<&[f64]>, rng: &mut Rng) -> Vec<f64> {
+        let mut points = start.unwrap_or_default().to_vec();
+        let dimensions = self.dimensions();
+        points.extend((points.len()..count * dimensions).map(|at| self.uniform(at % dimensions, rng)));
+        points
+    }
+
+    /// Appends the variables at `point` to `variables`.
+    pub(crate) fn decode(&self, point: &[f64], variables: &mut Vec<f64>) {
+        let first = variables.len();
+        variables.extend(self.axes.iter().map(|axis| axis.low));
+        for (&axis, &coordinate) in self.free.iter().zip(point) {
+            variables[first + axis] = self.axes[axis].decode(coordinate);
+        }
+    }
+
+    /// Where a bound is missing, widens the starting box until `point` is well inside it.
+    pub(crate) fn include(&mut self, point: &[f64]) {
+        for (at, &position) in point.iter().enumerate() {
+            if self.axes[self.free[at]].is_open() {
+                let beyond = self.clamp(at, position + (position - self.start[at]) / 2.0);
+                (self.from[at], self.to[at]) = (self.from[at].min(beyond), self.to[at].max(beyond));
+            }
+        }
+    }
+}
