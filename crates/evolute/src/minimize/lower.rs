@@ -1,0 +1,137 @@
+//! Turns loops into tables of subscripts, so that a loop's body stays one short program.
+//! Each pass of a loop is a row of its stage.
+
+use evolute_core::{Column, Node, Op, Stage, Stages};
+
+use super::index::Index;
+use super::indexed::{Body, Fault, Leaf, Loop};
+
+/// The most passes of all loops, each counted once, and once more for each name in its body.
+const MOST_ENTRIES: usize = 10_000_000;
+
+pub(super) struct Lowering {
+    pub stages: Stages,
+    cells: u32,
+    entries: usize,
+}
+
+/// The counters of each pass, row by row.
+struct Passes {
+    count: usize,
+    depth: usize,
+    counters: Vec<i64>,
+}
+
+impl Passes {
+    fn single(depth: usize) -> Self {
+        Self { count: 1, depth, counters: vec![0; depth] }
+    }
+
+    fn each(&self) -> impl Iterator<Item = &[i64]> {
+        (0..self.count).map(|pass| &self.counters[pass * self.depth..][..self.depth])
+    }
+}
+
+impl Lowering {
+    pub fn new(variables: usize) -> Self {
+        let stages = Stages { variables, stages: Vec::new(), outputs: Vec::new() };
+        Self { stages, cells: variables as u32, entries: 0 }
+    }
+
+    /// Adds a formula as the next output.
+    pub fn output(&mut self, body: &Body<'_>) -> Result<(), Fault> {
+        let cell = match (body.expr.nodes(), &body.leaves[..]) {
+            ([Node::Var(_)], [Leaf::Loop(only)]) => self.looped(only, &Passes::single(0))?,
+            _ => self.stage(body, &Passes::single(0), vec![1], Op::Add)?,
+        };
+        self.stages.outputs.push(cell);
+        Ok(())
+    }
+
+    /// Gives the first of the stage's cells.
+    fn stage(&mut self, body: &Body<'_>, passes: &Passes, ends: Vec<u32>, join: Op) -> Result<u32, Fault> {
+        let columns = body.leaves.iter().map(|leaf| self.column(leaf, passes)).collect::<Result<_, _>>()?;
+        let first = self.cells;
+        self.cells += ends.len() as u32;
+        self.stages.stages.push(Stage { body: body.expr.clone(), columns, ends, join });
+        Ok(first)
+    }
+
+    fn column(&mut self, leaf: &Leaf<'_>, passes: &Passes) -> Result<Column, Fault> {
+        Ok(match leaf {
+            Leaf::Variable(position) => Column::Cells(vec![*position; passes.count]),
+            Leaf::Number(index) => Column::Numbers(
+                passes.each().map(|pass| Ok(value(index, pass, 0)? as f64)).collect::<Result<_, _>>()?,
+            ),
+            Leaf::Element { name, array, index, at } => {
+                let cell = |pass| {
+                    let (index, length) = (value(index, pass, *at)?, array.len());
+                    let place = usize::try_from(if index < 0 { index + length as i64 } else { index });
+                    let fault = || {
+                        Fault(format!("there is no `{name}[{index}]`: `{name}` has {length} elements"), *at)
+                    };
+                    place.ok().and_then(|place| array.get(place).copied()).ok_or_else(fault)
+                };
+                Column::Cells(passes.each().map(cell).collect::<Result<_, _>>()?)
+            }
+            Leaf::Loop(inner) if inner.dependent => {
+                Column::Cells((self.looped(inner, passes)?..).take(passes.count).collect())
+            }
+            Leaf::Loop(inner) => {
+                Column::Cells(vec![self.looped(inner, &Passes::single(passes.depth))?; passes.count])
+            }
+        })
+    }
+
+    /// Gives the first of the cells that hold the loop's result for each pass `around` it.
+    fn looped(&mut self, inner: &Loop<'_>, around: &Passes) -> Result<u32, Fault> {
+        let mut passes = Passes { count: 0, depth: around.depth + inner.ranges.len(), counters: Vec::new() };
+        let mut ends = Vec::new();
+        for outer in around.each() {
+            let before = passes.count;
+            self.unroll(inner, &inner.ranges, &mut outer.to_vec(), &mut passes)?;
+            if passes.count == before && matches!(inner.join, Op::Min | Op::Max) {
+                return Err(Fault(format!("`{}` has an empty range", inner.join.name()), inner.at));
+            }
+            ends.push(passes.count as u32);
+        }
+        self.stage(&inner.body, &passes, ends, inner.join)
+    }
+
+    fn unroll(
+        &mut self,
+        inner: &Loop<'_>,
+        ranges: &[[Index; 3]],
+        counters: &mut Vec<i64>,
+        passes: &mut Passes,
+    ) -> Result<(), Fault> {
+        self.entries += 1 + if ranges.is_empty() { inner.body.leaves.len() } else { 0 };
+        if self.entries > MOST_ENTRIES {
+            return Err(Fault(
+                format!("the loops are past the limit of {MOST_ENTRIES} passes and subscripts"),
+                inner.at,
+            ));
+        }
+        let Some(([start, stop, step], rest)) = ranges.split_first() else {
+            passes.counters.extend_from_slice(counters);
+            passes.count += 1;
+            return Ok(());
+        };
+        let [start, stop, step] = [start, stop, step].map(|index| value(index, counters, inner.at));
+        let (mut counter, stop, step) = (start?, stop?, step?);
+        if step == 0 {
+            return Err(Fault("the step of a range cannot be 0".to_owned(), inner.at));
+        }
+        while if step > 0 { counter < stop } else { counter > stop } {
+            counters.push(counter);
+            self.unroll(inner, rest, counters, passes)?;
+            counters.pop();
+            counter = counter.saturating_add(step);
+        }
+        Ok(())
+    }
+}
+
+fn value(index: &Index, counters: &[i64], at: usize) -> Result<i64, Fault> {
+    index.value(counters).ok_or_else(|| Fault("an index overflows, or divides by 0".to_owned(), at))
+}

@@ -1,0 +1,111 @@
+//! The result of an optimisation.
+
+use evolute_core::{Digits, Stop, print_number};
+use evolute_optimize::{Algorithm, LARGEST, Solution};
+
+use super::Optimizer;
+use super::optimizer::{Problem, State};
+
+/// A variable without a bound that has come this far is running away.
+const RUNAWAY: f64 = 1e100;
+
+/// The best that an optimisation found. If the objective was finite nowhere, its numbers are NaN.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Minimum {
+    /// The best point: the least violating one if none is feasible, and of a front the best compromise.
+    pub x: Vec<f64>,
+    /// The first objective at `x`.
+    pub value: f64,
+    /// Every objective at `x`.
+    pub values: Vec<f64>,
+    /// The sum of the amounts by which `x` breaks the constraints: 0 if it is feasible.
+    pub violation: f64,
+    /// With several objectives, the feasible points that no other beats in all of them.
+    pub front: Vec<Solution>,
+    /// Whether `x` is feasible, has a finite value and did not run away. It does not prove `x` global.
+    pub success: bool,
+    /// Why it is no success, or else why the search ended.
+    pub message: String,
+    /// Why the search ended, if it has.
+    pub stop: Option<Stop>,
+    /// The points evaluated.
+    pub evaluations: u64,
+    /// The batches in which they were evaluated.
+    pub generations: u64,
+    /// Evaluations, and the best feasible value of the first objective after them.
+    pub history: Vec<(u64, f64)>,
+    /// Where the formulas ran.
+    pub device: String,
+    /// What the user should be told.
+    pub notes: Vec<String>,
+    pub(super) problem: Problem,
+    pub(super) algorithm: Algorithm,
+    pub(super) maximize: bool,
+    pub(super) bounds: Vec<[f64; 2]>,
+}
+
+impl Minimum {
+    pub(super) fn new(optimizer: &Optimizer, device: String, stop: Option<Stop>) -> Self {
+        let State { problem, search, history, .. } = &optimizer.state;
+        let (settings, axes, evaluations) = (search.settings(), search.space().axes(), search.evaluations());
+        let (x, values, violation) = match search.best() {
+            Some(Solution { x, values, violation, .. }) => (x, values, violation),
+            None => (vec![f64::NAN; axes.len()], vec![f64::NAN; settings.objectives], f64::NAN),
+        };
+        let open = |bound: f64| if bound.abs() == LARGEST { bound * f64::INFINITY } else { bound };
+        let bounds: Vec<[f64; 2]> = axes.iter().map(|axis| [axis.low, axis.high].map(open)).collect();
+        let runaway = (0..x.len())
+            .find(|&at| x[at].abs() > RUNAWAY && bounds[at][usize::from(x[at] > 0.0)].is_infinite());
+        let brief = |value: f64| print_number(value, Digits::Significant(3));
+        let failure = if evaluations == 0 {
+            Some("no point has been evaluated".to_owned())
+        } else if violation.is_nan() {
+            Some(format!("the objective was not finite at any of the {evaluations} points tried"))
+        } else if violation == f64::MAX {
+            Some("no feasible point was found: a constraint was not finite at any point tried".to_owned())
+        } else if violation > 0.0 {
+            Some(format!(
+                "no feasible point was found: the least violation of the constraints is {}",
+                brief(violation)
+            ))
+        } else {
+            runaway.map(|at| {
+                format!("the objective seems unbounded: `{}` ran off to {}", problem.names[at], brief(x[at]))
+            })
+        };
+        let ending = match stop {
+            None => "the search has not ended",
+            Some(Stop::Target) => "the target was reached",
+            Some(Stop::Converged) => "restarts kept finding the same value",
+            Some(Stop::Interrupted) => "the search was interrupted",
+            Some(Stop::Time) => "the time ran out",
+            Some(Stop::Generations) => "the generations ran out",
+            Some(_) => "the evaluations ran out",
+        };
+        Self {
+            x,
+            value: values[0],
+            values,
+            violation,
+            front: search.front(),
+            success: failure.is_none(),
+            message: failure.unwrap_or_else(|| ending.to_owned()),
+            stop,
+            evaluations,
+            generations: search.generations(),
+            history: history.clone(),
+            device,
+            notes: optimizer.notes.clone(),
+            problem: problem.clone(),
+            algorithm: settings.algorithm,
+            maximize: settings.maximize,
+            bounds,
+        }
+    }
+
+    /// The name of each value of `x`.
+    pub fn names(&self) -> &[String] {
+        &self.problem.names
+    }
+}

@@ -1,0 +1,250 @@
+//! Ask and tell, with the problem's formulas, its checks, and its stored form.
+
+use std::time::Duration;
+
+use evolute_core::{BackendError, Population, Precision, Stop};
+use evolute_optimize::{Evaluator, Outputs};
+use serde::{Deserialize, Serialize};
+
+use super::Minimum;
+use super::formulas::{Formulas, Role};
+use crate::error::list;
+use crate::{Device, Error};
+
+const DEFAULT_TIME: Duration = Duration::from_secs(10);
+/// Coordinates in a generation under which launching a GPU takes longer than the CPU's whole step.
+const WORTH_A_LAUNCH: usize = 1 << 18;
+/// Moving a coordinate costs about as much as this many operators.
+const MOVE: usize = 20;
+
+/// What the algorithms need not know of a problem.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Problem {
+    pub names: Vec<String>,
+    pub objectives: Vec<String>,
+    pub constraints: Vec<String>,
+    pub device: String,
+    pub time: Option<Duration>,
+    pub generations: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct State {
+    pub problem: Problem,
+    pub search: evolute_optimize::Optimizer,
+    /// Evaluations, and the best feasible value after them. Each is 1% further than the one before the last.
+    pub history: Vec<(u64, f64)>,
+    /// The numbers of inequalities and equalities that the caller tells.
+    told_constraints: Option<[usize; 2]>,
+}
+
+/// The formulas on their device.
+struct Engine {
+    evaluator: Evaluator,
+    roles: Vec<Role>,
+}
+
+/// A search whose caller evaluates the points. [`Minimizer::optimizer`](super::Minimizer::optimizer) makes one.
+///
+/// ```
+/// use evolute::{Minimizer, Variable};
+///
+/// let mut optimizer = Minimizer::new([Variable::new("x", -5.0, 5.0)]).max_evaluations(500).optimizer()?;
+/// while optimizer.stop().is_none() {
+///     let values: Vec<f64> = optimizer.ask().iter().map(|x| (x - 1.0).powi(2)).collect();
+///     optimizer.tell(values)?;
+/// }
+/// assert!(optimizer.result().value < 1e-12);
+/// # Ok::<(), evolute::Error>(())
+/// ```
+pub struct Optimizer {
+    pub(super) state: State,
+    engine: Option<Engine>,
+    pub(super) notes: Vec<String>,
+}
+
+impl Optimizer {
+    pub(super) fn new(problem: Problem, search: evolute_optimize::Optimizer) -> Self {
+        Self::of(State { problem, search, history: Vec::new(), told_constraints: None })
+    }
+
+    fn of(state: State) -> Self {
+        Self { state, engine: None, notes: Vec::new() }
+    }
+
+    /// The number of values in a point.
+    pub fn variables(&self) -> usize {
+        self.state.problem.names.len()
+    }
+
+    /// The points to evaluate, one after another. They stay the same until they are told, and there
+    /// are none once the most evaluations have been made.
+    pub fn ask(&mut self) -> &[f64] {
+        self.state.search.ask()
+    }
+
+    /// The points that were asked for and not yet told.
+    pub fn asked(&self) -> &[f64] {
+        self.state.search.asked()
+    }
+
+    /// Takes what the asked points gave, in their order: a `Vec<f64>` if there is one objective and
+    /// no constraint. The problem's formulas are evaluated here. Tell NaN for a point that failed.
+    pub fn tell(&mut self, outputs: impl Into<Outputs>) -> Result<(), Error> {
+        self.tell_first(self.asked().len() / self.variables(), outputs)
+    }
+
+    /// The same for the first `count` points alone, when there is no time for the others.
+    pub fn tell_first(&mut self, count: usize, outputs: impl Into<Outputs>) -> Result<(), Error> {
+        let outputs = outputs.into();
+        self.check(count, &outputs).map_err(Error::Option)?;
+        if self.engine.is_none() {
+            self.open(false)?;
+        }
+        self.absorb(count, outputs).map_err(Error::backend)
+    }
+
+    fn check(&mut self, count: usize, outputs: &Outputs) -> Result<(), String> {
+        let State { problem, search, told_constraints, .. } = &mut self.state;
+        let (asked, told) = (search.asked().len() / problem.names.len(), outputs.objectives.len());
+        let objectives = search.settings().objectives - problem.objectives.len();
+        let constraints = [outputs.inequalities.len(), outputs.equalities.len()];
+        let mut lengths = outputs.columns().map(Vec::len).filter(|&length| length != count);
+        if asked == 0 {
+            return Err("no points are waiting for values: ask first".to_owned());
+        } else if let Some(length) = lengths.next().or((count > asked).then_some(count)) {
+            return Err(format!("{length} values were told for {} points", count.min(asked)));
+        } else if told != objectives {
+            return Err(format!("{told} objectives were told, and the problem has {objectives}"));
+        }
+        // Points that all failed may have given no sign of their constraints.
+        let failed = |column: &Vec<f64>| column.iter().all(|value| !value.is_finite());
+        if outputs.columns().all(failed) || outputs.objectives.iter().any(failed) {
+            return Ok(());
+        }
+        match *told_constraints.get_or_insert(constraints) {
+            earlier if earlier == constraints => Ok(()),
+            [inequalities, equalities] => Err(format!(
+                "{} inequalities and {} equalities were told, after {inequalities} and {equalities} before",
+                constraints[0], constraints[1]
+            )),
+        }
+    }
+
+    /// Why [`Minimizer::run`](super::Minimizer::run) would stop here, other than for time.
+    pub fn stop(&self) -> Option<Stop> {
+        let State { problem, search, .. } = &self.state;
+        let spent = problem.generations.is_some_and(|most| search.generations() >= most);
+        let agreed = !self.has_budget() && search.settings().target.is_none() && search.restarts_agree();
+        search.finished().or(spent.then_some(Stop::Generations)).or(agreed.then_some(Stop::Converged))
+    }
+
+    /// How long [`Minimizer::run`](super::Minimizer::run) would go on. An optimizer never reads the clock.
+    pub fn time(&self) -> Option<Duration> {
+        self.state.problem.time.or((!self.has_budget()).then_some(DEFAULT_TIME))
+    }
+
+    fn has_budget(&self) -> bool {
+        let State { problem, search, .. } = &self.state;
+        problem.time.is_some() || problem.generations.is_some() || search.settings().max_evaluations.is_some()
+    }
+
+    /// Whether asking and telling may hand work to the current thread pool.
+    pub fn is_parallel(&self) -> bool {
+        let Problem { objectives, constraints, .. } = &self.state.problem;
+        self.state.search.is_parallel() || !objectives.is_empty() || !constraints.is_empty()
+    }
+
+    /// The best so far.
+    pub fn result(&self) -> Minimum {
+        self.result_after(self.stop())
+    }
+
+    /// The best so far, of a run that the caller has ended for a reason of its own.
+    pub fn result_after(&self, stop: Option<Stop>) -> Minimum {
+        Minimum::new(
+            self,
+            self.engine.as_ref().map_or("cpu".to_owned(), |engine| engine.evaluator.backend().name()),
+            stop,
+        )
+    }
+
+    /// The whole state. Every later release can go on from it.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        evolute_optimize::store(&self.state)
+    }
+
+    /// Reads what [`Optimizer::to_bytes`] wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        evolute_optimize::restore(bytes).map(Self::of).map_err(Error::Model)
+    }
+
+    /// Compiles the formulas and opens their device. If they are `alone` in judging the points,
+    /// the population may stay on that device, and is then returned.
+    pub(super) fn open(&mut self, alone: bool) -> Result<Option<Box<dyn Population>>, Error> {
+        let State { problem, search, .. } = &self.state;
+        let device: Device = problem.device.parse()?;
+        if problem.objectives.is_empty() && problem.constraints.is_empty() {
+            return match device {
+                Device::Auto | Device::Cpu => Ok(None),
+                _ => {
+                    Err(Error::Option(format!("only formulas can run on {device}, and the problem has none")))
+                }
+            };
+        }
+        let formulas = Formulas::compile(&problem.objectives, &problem.constraints, &problem.names)?;
+        let unread = formulas.unread();
+        if alone && !unread.is_empty() {
+            let unread = list(unread.into_iter().map(|variable| problem.names[variable].as_str()));
+            self.notes.push(format!("no formula reads {unread}, so any value there is as good"));
+        }
+        // A GPU repays its start only if the points never have to be copied to it.
+        let bounds = search.resident_bounds().filter(|_| alone);
+        let population =
+            search.settings().population.filter(|points| points * self.variables() >= WORTH_A_LAUNCH);
+        let points = population.filter(|_| bounds.is_some()).map_or(0, |population| {
+            let generations = problem.generations.unwrap_or(u64::MAX).saturating_mul(population as u64);
+            generations.min(search.settings().max_evaluations.unwrap_or(u64::MAX))
+        });
+        let work = formulas.stages.stages.iter().map(|stage| stage.rows() * stage.body.size()).sum::<usize>()
+            + MOVE * self.variables();
+        let backend =
+            device.open(Precision::F64, work, points.try_into().unwrap_or(usize::MAX), &mut self.notes)?;
+        let resident = bounds.map(|[low, high]| backend.population(&formulas.stages, low, high));
+        self.engine =
+            Some(Engine { evaluator: Evaluator::new(formulas.stages, backend), roles: formulas.roles });
+        Ok(resident.transpose().map_err(Error::backend)?.flatten())
+    }
+
+    /// Adds the formulas' values at the first `count` asked points to `outputs`, and tells those.
+    pub(super) fn absorb(&mut self, count: usize, mut outputs: Outputs) -> Result<(), BackendError> {
+        if let Some(Engine { evaluator, roles }) = &self.engine {
+            let points = &self.asked()[..count * self.variables()];
+            Role::arrange(roles.iter().copied(), evaluator.evaluate(points)?, &mut outputs);
+        }
+        self.state.search.tell(outputs);
+        self.record();
+        Ok(())
+    }
+
+    /// One generation on the device that holds `population`.
+    pub(super) fn advance_on(&mut self, population: &mut dyn Population) -> Result<(), BackendError> {
+        let Engine { roles, .. } = self.engine.as_ref().expect("a population comes with an engine");
+        self.state.search.advance_on(population, |columns, outputs| {
+            Role::arrange(roles.iter().copied(), columns, outputs)
+        })?;
+        self.record();
+        Ok(())
+    }
+
+    fn record(&mut self) {
+        let State { search, history, .. } = &mut self.state;
+        let Some((value, 0.0)) = search.standing() else { return };
+        match history[..] {
+            [.., (_, last)] if last == value => return,
+            [.., (earlier, _), (last, _)] if last - earlier <= earlier / 100 => drop(history.pop()),
+            _ => {}
+        }
+        history.push((search.evaluations(), value));
+    }
+}

@@ -1,0 +1,117 @@
+//! Runs a search on formulas and Rust functions, under core's run loop.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use evolute_core::{BackendError, Budget, Population, Search, Stop};
+use evolute_optimize::Outputs;
+use rayon::prelude::*;
+
+use super::formulas::Role;
+use super::minimizer::Function;
+use super::{Minimum, Optimizer};
+use crate::Error;
+
+/// Work that repays waking the other threads.
+const WORTH_THREADS: Duration = Duration::from_micros(200);
+
+/// Where a running search stands.
+#[derive(Clone, Copy)]
+pub struct MinimizeProgress<'a> {
+    optimizer: &'a Optimizer,
+    elapsed: Duration,
+}
+
+impl MinimizeProgress<'_> {
+    /// The points evaluated.
+    pub fn evaluations(&self) -> u64 {
+        self.optimizer.state.search.evaluations()
+    }
+
+    /// How much of the budget is spent, from 0 to 1.
+    pub fn share(&self) -> f64 {
+        let state = &self.optimizer.state;
+        let shares = [
+            self.optimizer.time().map(|time| self.elapsed.div_duration_f64(time)),
+            state.search.settings().max_evaluations.map(|most| self.evaluations() as f64 / most as f64),
+            state.problem.generations.map(|most| state.search.generations() as f64 / most as f64),
+        ];
+        shares.into_iter().flatten().fold(0.0, f64::max).min(1.0)
+    }
+
+    /// The best so far. It is worked out when it is asked for.
+    pub fn best(&self) -> Minimum {
+        self.optimizer.result()
+    }
+}
+
+struct Running<'a> {
+    optimizer: Optimizer,
+    population: Option<Box<dyn Population>>,
+    functions: &'a [Function<'a>],
+    deadline: Option<Instant>,
+    /// What the functions took for each point of the last generation.
+    pace: Duration,
+}
+
+pub(super) fn run(
+    mut optimizer: Optimizer,
+    functions: &[Function<'_>],
+    mut observer: impl FnMut(MinimizeProgress<'_>) -> ControlFlow<()>,
+) -> Result<Minimum, Error> {
+    let population = optimizer.open(functions.is_empty())?;
+    let deadline = optimizer.time().and_then(|time| Instant::now().checked_add(time));
+    let mut running = Running { optimizer, population, functions, deadline, pace: Duration::MAX };
+    let outcome =
+        evolute_core::run(&mut running, Budget { deadline, generations: None }, |running, progress| {
+            observer(MinimizeProgress { optimizer: &running.optimizer, elapsed: progress.elapsed })
+        });
+    Ok(running.optimizer.result_after(Some(outcome.map_err(Error::backend)?.stop)))
+}
+
+impl Running<'_> {
+    /// Calls the functions on the asked points, or on as many as there is time for.
+    fn call(&mut self) -> (usize, Outputs) {
+        let (points, n, start) = (self.optimizer.asked(), self.optimizer.variables(), Instant::now());
+        // The clock is read between waves, which take some milliseconds or have a point for each thread.
+        let wave = ((0.005 / self.pace.as_secs_f64()) as usize).clamp(rayon::current_num_threads(), 1 << 16);
+        let mut columns = vec![Vec::new(); self.functions.len()];
+        for points in points.chunks(wave * n) {
+            let parallel = self.pace.saturating_mul((points.len() / n) as u32) > WORTH_THREADS;
+            for (column, (_, function)) in columns.iter_mut().zip(self.functions) {
+                if parallel {
+                    column.par_extend(points.par_chunks(n).map(function));
+                } else {
+                    column.extend(points.chunks(n).map(function));
+                }
+            }
+            if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                break;
+            }
+        }
+        let (count, mut outputs) = (columns[0].len(), Outputs::default());
+        self.pace = start.elapsed() / count as u32;
+        Role::arrange(self.functions.iter().map(|(role, _)| *role), columns, &mut outputs);
+        (count, outputs)
+    }
+}
+
+impl Search for Running<'_> {
+    fn step(&mut self) -> Result<(), BackendError> {
+        if let Some(population) = &mut self.population {
+            return self.optimizer.advance_on(&mut **population);
+        }
+        let asked = self.optimizer.ask().len() / self.optimizer.variables();
+        let (count, outputs) =
+            if self.functions.is_empty() { (asked, Outputs::default()) } else { self.call() };
+        self.optimizer.absorb(count, outputs)
+    }
+
+    fn solved(&self) -> bool {
+        self.optimizer.stop().is_some()
+    }
+
+    fn reason(&self) -> Stop {
+        self.optimizer.stop().unwrap_or(Stop::Converged)
+    }
+}
