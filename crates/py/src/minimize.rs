@@ -1,7 +1,202 @@
 //! `evolute._native.minimize`. Global minimisation.
 
-use pyo3::prelude::*;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use evolute::{Minimizer, Outputs, Stop, Variable};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2};
+use pyo3::prelude::*;
+use pyo3::sync::MutexExt;
+use pyo3::types::PyDict;
+
+use crate::error::to_python;
+use crate::pool;
+
+/// A name, the bounds, a start, a step, and whether it is an integer and on a log scale.
+type Described = (String, f64, f64, Option<f64>, Option<f64>, bool, bool);
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Options {
+    variables: Vec<Described>,
+    formulas: Vec<String>,
+    constraints: Vec<String>,
+    objectives: usize,
+    algorithm: String,
+    maximize: bool,
+    noisy: bool,
+    population: Option<usize>,
+    max_evaluations: Option<u64>,
+    max_time: Option<Duration>,
+    generations: Option<u64>,
+    target: Option<f64>,
+    tolerance: f64,
+    seed: u64,
+    device: String,
+}
+
+impl Options {
+    fn minimizer(self) -> Result<Minimizer<'static>, evolute::Error> {
+        let variable = |(name, low, high, start, step, integer, log): Described| {
+            let variable = Variable::new(name, low, high).integer(integer).log(log);
+            step.into_iter().fold(start.into_iter().fold(variable, Variable::start), Variable::step)
+        };
+        let mut minimizer = Minimizer::new(self.variables.into_iter().map(variable))
+            .objectives(self.objectives)
+            .algorithm(self.algorithm.parse().map_err(evolute::Error::Option)?)
+            .maximize(self.maximize)
+            .noisy(self.noisy)
+            .tolerance(self.tolerance)
+            .seed(self.seed)
+            .device(self.device.parse()?);
+        minimizer = self.formulas.into_iter().fold(minimizer, Minimizer::formula);
+        minimizer = self.constraints.into_iter().fold(minimizer, Minimizer::constraint);
+        minimizer = self.population.into_iter().fold(minimizer, Minimizer::population);
+        minimizer = self.max_evaluations.into_iter().fold(minimizer, Minimizer::max_evaluations);
+        minimizer = self.max_time.into_iter().fold(minimizer, Minimizer::time);
+        minimizer = self.generations.into_iter().fold(minimizer, Minimizer::generations);
+        Ok(self.target.into_iter().fold(minimizer, Minimizer::target))
+    }
+}
+
+/// The fields of a result, with its page if `report` is set.
+fn fields(py: Python<'_>, minimum: evolute::Minimum, report: bool) -> PyResult<Bound<'_, PyDict>> {
+    let fields = PyDict::new(py);
+    fields.set_item("report", report.then(|| minimum.report()))?;
+    fields.set_item("names", minimum.names())?;
+    let front = |part: fn(&evolute::Solution) -> &Vec<f64>| {
+        minimum.front.iter().flat_map(part).copied().collect::<Vec<_>>()
+    };
+    fields.set_item("front_x", front(|point| &point.x).into_pyarray(py))?;
+    fields.set_item("front_values", front(|point| &point.values).into_pyarray(py))?;
+    fields.set_item("x", minimum.x.into_pyarray(py))?;
+    fields.set_item("values", minimum.values.into_pyarray(py))?;
+    fields.set_item("violation", minimum.violation)?;
+    fields.set_item("success", minimum.success)?;
+    fields.set_item("message", minimum.message)?;
+    fields.set_item("stop", minimum.stop.map(Stop::name))?;
+    fields.set_item("evaluations", minimum.evaluations)?;
+    fields.set_item("generations", minimum.generations)?;
+    fields.set_item("history", minimum.history)?;
+    fields.set_item("device", minimum.device)?;
+    fields.set_item("notes", minimum.notes)?;
+    Ok(fields)
+}
+
+/// Runs a problem that has only formulas. Gives its fields, and the exception that interrupted it.
+#[pyfunction]
+fn run(
+    py: Python<'_>,
+    options: Options,
+    n_jobs: Option<isize>,
+    report: bool,
+) -> PyResult<(Bound<'_, PyDict>, Option<PyErr>)> {
+    let work = |interrupt: &pool::Interrupt| options.minimizer()?.run_with(|_| interrupt.flow());
+    let (minimum, raised) = pool::watch(py, n_jobs, work, |_| Ok(()))?;
+    Ok((fields(py, minimum.map_err(to_python)?, report)?, raised))
+}
+
+#[pyfunction]
+fn write_file(path: std::path::PathBuf, text: &str) -> PyResult<()> {
+    evolute::write_file(path, text).map_err(to_python)
+}
+
+#[pyclass(module = "evolute._native.minimize", frozen)]
+struct Optimizer {
+    optimizer: Mutex<evolute::Optimizer>,
+    n_jobs: Option<isize>,
+}
+
+impl Optimizer {
+    fn lock(&self, py: Python<'_>) -> MutexGuard<'_, evolute::Optimizer> {
+        self.optimizer.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Handing over to a pool takes longer than a small generation, so only parallel work goes there.
+    fn work(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&mut evolute::Optimizer) -> Result<(), evolute::Error> + Send,
+    ) -> PyResult<()> {
+        let optimizer = &mut *self.lock(py);
+        if optimizer.is_parallel() {
+            pool::run(py, self.n_jobs, |_| work(optimizer))
+        } else {
+            work(optimizer).map_err(to_python)
+        }
+    }
+}
+
+#[pymethods]
+impl Optimizer {
+    #[new]
+    fn new(py: Python<'_>, options: Options, n_jobs: Option<isize>) -> PyResult<Self> {
+        let optimizer = pool::run(py, n_jobs, |_| options.minimizer()?.optimizer())?;
+        Ok(Self { optimizer: Mutex::new(optimizer), n_jobs })
+    }
+
+    #[staticmethod]
+    fn from_bytes(bytes: &[u8], n_jobs: Option<isize>) -> PyResult<Self> {
+        Ok(Self { optimizer: Mutex::new(evolute::Optimizer::from_bytes(bytes).map_err(to_python)?), n_jobs })
+    }
+
+    fn to_bytes(&self, py: Python<'_>) -> Vec<u8> {
+        self.lock(py).to_bytes()
+    }
+
+    fn ask<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        self.work(py, |optimizer| {
+            optimizer.ask();
+            Ok(())
+        })?;
+        self.asked(py)
+    }
+
+    fn asked<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let optimizer = self.lock(py);
+        let (points, variables) = (optimizer.asked(), optimizer.variables());
+        PyArray1::from_slice(py, points).reshape([points.len() / variables, variables])
+    }
+
+    /// Each array has a row for each of the first asked points.
+    fn tell(
+        &self,
+        py: Python<'_>,
+        objectives: PyReadonlyArray2<'_, f64>,
+        inequalities: PyReadonlyArray2<'_, f64>,
+        equalities: PyReadonlyArray2<'_, f64>,
+    ) -> PyResult<()> {
+        let count = objectives.as_array().nrows();
+        let columns = |table: PyReadonlyArray2<'_, f64>| {
+            table.as_array().columns().into_iter().map(|column| column.to_vec()).collect()
+        };
+        let mut outputs = Outputs::default();
+        (outputs.objectives, outputs.inequalities, outputs.equalities) =
+            (columns(objectives), columns(inequalities), columns(equalities));
+        self.work(py, |optimizer| optimizer.tell_first(count, outputs))
+    }
+
+    fn is_done(&self, py: Python<'_>) -> bool {
+        self.lock(py).stop().is_some()
+    }
+
+    fn seconds(&self, py: Python<'_>) -> f64 {
+        self.lock(py).time().map_or(f64::INFINITY, |time| time.as_secs_f64())
+    }
+
+    /// `stop` is `time`, `interrupted`, or None for the optimizer's own reason.
+    fn result<'py>(&self, py: Python<'py>, stop: Option<&str>, report: bool) -> PyResult<Bound<'py, PyDict>> {
+        let minimum =
+            match [Stop::Time, Stop::Interrupted].into_iter().find(|known| Some(known.name()) == stop) {
+                None => self.lock(py).result(),
+                stop => self.lock(py).result_after(stop),
+            };
+        fields(py, minimum, report)
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(run, module)?)?;
+    module.add_function(wrap_pyfunction!(write_file, module)?)?;
+    module.add_class::<Optimizer>()
 }
