@@ -73,11 +73,12 @@ impl<D: Driver> GpuArrays<D> {
         Self { device: Arc::clone(device), spare: Arc::default() }
     }
 
-    /// Runs `attempt`, and once more without the spare buffers if memory ran out.
+    /// Runs `attempt`, and once more without the spare and the working buffers if memory ran out.
     fn making_room<R>(&self, attempt: impl Fn() -> Result<R, Fault>) -> Result<R, ArrayError> {
         match attempt() {
             Err(Fault::OutOfMemory) => {
                 lock(&self.spare).clear();
+                self.device.memory().shrink(&self.device.driver, self.device.limits())?;
                 Ok(attempt()?)
             }
             outcome => Ok(outcome?),

@@ -1,6 +1,7 @@
-//! Core's `Backend` over any driver, behind a self-test of each precision at its first use.
+//! Core's `Backend` over any driver, behind a self-test of each part and precision at its first use.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use evolute_core::conformance::{self, Effort};
 use evolute_core::{
@@ -33,7 +34,7 @@ pub(crate) fn open<D: Driver>(
     let width =
         options.width.unwrap_or(if info.is_gpu { FITS_TO_A_UNIT * info.compute_units.max(1) } else { 1 });
     let device = Arc::new(Device::new(Faulty::new(driver, options), info, options));
-    let backend = Tested { gpu: Gpu::new(&device, options.mode), width, verdicts: Default::default() };
+    let backend = Tested { gpu: Gpu::new(&device, options.mode), width, passed: Default::default() };
     backend.require(Precision::F32, Part::Scoring)?;
     Ok(Box::new(backend))
 }
@@ -128,8 +129,8 @@ impl<D: Driver> Backend for Gpu<D> {
 struct Tested<D: Driver> {
     gpu: Gpu<D>,
     width: usize,
-    /// By part, then by precision.
-    verdicts: [[OnceLock<Result<(), String>>; 2]; 3],
+    /// By part, then by precision. A test that failed is run again, as it may only have lacked memory.
+    passed: [[AtomicBool; 2]; 3],
 }
 
 /// A part with kernels of its own. Each is tested apart, so that a run compiles only what it uses.
@@ -148,9 +149,11 @@ impl<D: Driver> Tested<D> {
                 self.name()
             )));
         }
-        let verdict = &self.verdicts[part as usize][usize::from(precision == Precision::F64)];
         // The test uses rayon, so waiting for another caller's test could wait for this very thread.
-        let outcome = verdict.get().cloned();
+        let passed = &self.passed[part as usize][usize::from(precision == Precision::F64)];
+        if passed.load(Relaxed) {
+            return Ok(&self.gpu);
+        }
         // Compiling the test's own formulas would take seconds, and it is the device's functions that go wrong.
         let gpu = Gpu::new(&self.gpu.device, Mode::Interpret);
         let test = || match part {
@@ -158,13 +161,13 @@ impl<D: Driver> Tested<D> {
             Part::Fitting => conformance::check_fitting(&gpu, precision, Effort::SelfTest),
             Part::Arrays => check_arrays(&gpu, precision, Effort::SelfTest),
         };
-        let outcome = outcome.unwrap_or_else(|| gpu.device.driver.uncounted(test));
-        match verdict.get_or_init(|| outcome) {
-            Ok(()) => Ok(&self.gpu),
-            Err(fault) => Err(BackendError::Failed(format!(
-                "the self-test failed on {fault}\nUpdate the device's driver, or use another device."
-            ))),
-        }
+        gpu.device.driver.uncounted(test).map_err(|fault| {
+            BackendError::Failed(format!(
+                "the self-test failed on {fault}\nUnless the device lacks memory, update its driver or use another."
+            ))
+        })?;
+        passed.store(true, Relaxed);
+        Ok(&self.gpu)
     }
 }
 
@@ -218,7 +221,9 @@ impl<D: Driver> Arrays for Tested<D> {
     }
 
     fn upload(&self, values: Floats<'_>) -> Result<Box<dyn Resident>, ArrayError> {
-        self.gpu.arrays.upload(values)
+        // The self-test comes before these arrays fill the device.
+        let precision = if matches!(values, Floats::F32(_)) { Precision::F32 } else { Precision::F64 };
+        self.require(precision, Part::Arrays)?.arrays.upload(values)
     }
 
     fn launch(&self, pass: &Pass, rows: usize, inputs: &[&dyn Resident]) -> Result<Launched, ArrayError> {

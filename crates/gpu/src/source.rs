@@ -97,6 +97,8 @@ fn interpreter(layout: Layout, functions: bool) -> String {
 }
 
 fn fitter(layout: Layout, local_tape: bool) -> String {
+    // Local memory holds the tapes of about 16 groups, but in the registers of so many the others spill.
+    let resident_groups = if local_tape && layout.precision == Precision::F32 { 16 } else { 8 };
     let numbers = define(&[
         ("LOCAL_TAPE", local_tape.into()),
         ("SLOT_PACKS", layout.slot_packs() as u32),
@@ -116,8 +118,7 @@ fn fitter(layout: Layout, local_tape: bool) -> String {
         ("TWO_OVER_ROOT_PI", FRAC_2_SQRT_PI),
     ];
     [
-        // Local memory holds the tapes of about as many groups.
-        &preamble(layout, true, 16),
+        &preamble(layout, true, resident_groups),
         &numbers,
         &define(&reals.map(|(name, value)| (name, literal(value, layout.precision)))),
         &enumerate("TAPE", TapeFlag::ALL),

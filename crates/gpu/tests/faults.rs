@@ -2,8 +2,8 @@
 
 mod support;
 
-use evolute_core::conformance::Effort;
-use evolute_core::{BackendError, Precision, check_arrays};
+use evolute_core::conformance::random_columns;
+use evolute_core::{BackendError, Expr, Floats, FloatsMut, Pass, Precision, Reduction, Rng, Steps, View};
 use evolute_gpu::Options;
 use support::checks::{Work, open};
 use support::on_opencl;
@@ -18,8 +18,31 @@ fn a_full_device_gives_the_same_results() {
             let backend = open(device, Options { free_memory: Some(free), ..Options::default() })?;
             assert!(expected.is_ok() && work.results(&*backend, Precision::F32) == expected, "{free} bytes");
         }
-        let backend = open(device, Options { free_memory: Some(200_000), ..Options::default() })?;
-        check_arrays(&*backend, Precision::F32, Effort::SelfTest)
+        Ok(())
+    });
+}
+
+#[test]
+fn arrays_larger_than_the_free_memory_give_the_same_results() {
+    on_opencl(|device| {
+        let column = random_columns(&mut Rng::stream(1, &[]), 1, 200_000).remove(0);
+        let square = Expr::variable(0).pow(2.0);
+        let (steps, reductions) = (Steps::of(&[square.clone(), square], 1), vec![Reduction::Sum]);
+        let pass = Pass { steps, scalars: Vec::new(), reductions, precision: Precision::F32 };
+        let [roomy, full] = [None, Some(400_000)].map(|free_memory| {
+            let backend = open(device, Options { free_memory, ..Options::default() }).unwrap();
+            let (input, mut squares) =
+                (View { values: Floats::F64(&column), stride: 1 }, vec![0.0; column.len()]);
+            let sums = backend.arrays().unwrap().stream(
+                &pass,
+                column.len(),
+                &[input],
+                &mut [FloatsMut::F32(&mut squares)],
+            );
+            (sums.unwrap(), squares)
+        });
+        assert!(roomy == full && full.1[199_999] == (column[199_999] as f32).powi(2));
+        Ok(())
     });
 }
 

@@ -12,8 +12,8 @@ mod speed;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use evolute_core::Op;
 use evolute_core::conformance::{Effort, measure_error};
+use evolute_core::{Data, Loss, Op, Precision};
 use evolute_gpu::{Api, DeviceInfo, Options};
 
 fn main() -> ExitCode {
@@ -39,10 +39,13 @@ fn check(device: &DeviceInfo) -> bool {
     println!("\n{device}: {} compute units, {} MiB, {kind}", device.compute_units, device.memory >> 20);
     let plain = Options::default();
     let streamed = Options { memory_limit: Some(checks::SMALL_MEMORY), ..plain };
+    let full = Options { free_memory: Some(4 * checks::SMALL_MEMORY), ..plain };
     let outcomes = [
         step("first use", || checks::open(device, plain).map(drop)),
+        step("first fit", || first_fit(device)),
         step("conformance", || checks::conforms(device, plain, Effort::Full)),
         step("conformance, streamed", || checks::conforms(device, streamed, Effort::Full)),
+        step("conformance, short of memory", || checks::conforms(device, full, Effort::Light)),
         step("same bits in any batch and split", || checks::ignores_batch_and_split(device, plain, 13_000)),
         step("same bits compiled", || checks::compiles_to_the_same_bits(device, plain, 200)),
         step("errors", || print_errors(device)),
@@ -65,6 +68,13 @@ fn step(name: &str, run: impl FnOnce() -> Result<(), String>) -> bool {
         Err(fault) => println!("  FAILED  {name}: {fault}"),
     }
     outcome.is_ok()
+}
+
+/// Compiles the fitting kernel, and runs its self-test.
+fn first_fit(device: &DeviceInfo) -> Result<(), String> {
+    let data = Data { columns: &[], target: &[0.0], weights: None, loss: Loss::Squared };
+    let fitter = checks::open(device, Options::default())?.load_for_fitting(data, Precision::F32);
+    fitter.map(drop).map_err(|error| error.to_string())
 }
 
 /// The largest error found in each operator that has one, over its stated bound.
