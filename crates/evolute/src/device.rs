@@ -3,9 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use evolute_core::{Backend, Precision};
+use evolute_core::{Backend, Mode, Precision};
 use evolute_cpu::Cpu;
-use evolute_gpu::Api;
+use evolute_gpu::{Api, Options};
 
 use crate::Error;
 
@@ -39,15 +39,33 @@ impl Device {
         rows: usize,
         notes: &mut Vec<String>,
     ) -> Result<Box<dyn Backend>, Error> {
+        self.open_in(Mode::Auto, precision, nodes, rows, notes)
+    }
+
+    /// [`Device::open`], for a GPU to work in `mode`. To compile, `Auto` takes a GPU for a job of any size.
+    pub(crate) fn open_in(
+        self,
+        mode: Mode,
+        precision: Precision,
+        nodes: usize,
+        rows: usize,
+        notes: &mut Vec<String>,
+    ) -> Result<Box<dyn Backend>, Error> {
+        let options = Options { mode, ..Options::default() };
+        let large = nodes >= WORTH_THE_COPY && nodes as f64 * rows as f64 >= WORTH_A_GPU;
         let (api, index) = match self {
             Device::Cuda(index) => (Api::Cuda, index),
             Device::OpenCl(index) => (Api::OpenCl, index),
-            Device::Auto if nodes >= WORTH_THE_COPY && nodes as f64 * rows as f64 >= WORTH_A_GPU => {
-                return Ok(first_working_gpu(precision, notes).unwrap_or_else(|| Box::new(Cpu::best())));
+            Device::Auto | Device::Cpu => {
+                let wants_gpu = self == Device::Auto && (large || mode == Mode::Compile);
+                let gpu = wants_gpu.then(|| first_working_gpu(options, precision, notes)).flatten();
+                if gpu.is_none() && mode == Mode::Compile {
+                    notes.push("only a GPU compiles formulas, so the CPU interprets them".to_owned());
+                }
+                return Ok(gpu.unwrap_or_else(|| Box::new(Cpu::best())));
             }
-            Device::Auto | Device::Cpu => return Ok(Box::new(Cpu::best())),
         };
-        let backend = evolute_gpu::open(api, index).map_err(Error::backend)?;
+        let backend = evolute_gpu::open_with(api, index, options).map_err(Error::backend)?;
         if !backend.supports(precision) {
             return Err(Error::Unavailable(format!(
                 "{} has no float64, which this job needs: use the device `cpu`",
@@ -58,11 +76,15 @@ impl Device {
     }
 }
 
-fn first_working_gpu(precision: Precision, notes: &mut Vec<String>) -> Option<Box<dyn Backend>> {
+fn first_working_gpu(
+    options: Options,
+    precision: Precision,
+    notes: &mut Vec<String>,
+) -> Option<Box<dyn Backend>> {
     let found = Api::ALL.into_iter().flat_map(|api| evolute_gpu::devices(api).unwrap_or_default());
     found.filter(|info| info.is_gpu && (info.float64 || precision == Precision::F32)).find_map(|info| {
         // An empty batch runs the self-test in this precision while another device can still be taken.
-        let tested = evolute_gpu::open(info.api, info.index)
+        let tested = evolute_gpu::open_with(info.api, info.index, options)
             .and_then(|gpu| gpu.evaluate(&[], &[], 1, precision).map(|_| gpu));
         tested.inspect_err(|error| notes.push(format!("{info} is passed over: {error}"))).ok()
     })

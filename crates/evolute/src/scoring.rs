@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use evolute_core::{Data, Expr, Interval, Loss, Precision, Problem, Program, parse};
+use evolute_core::{Data, Expr, Interval, Loss, Mode, Precision, Problem, Program, parse};
 use rayon::prelude::*;
 
 use crate::error::list;
+pub(crate) use crate::kernel::values;
 use crate::{Device, Error, Table};
 
 /// A number for each row of a table.
@@ -42,37 +43,7 @@ pub fn eval(formula: &str, table: &Table, device: Device) -> Result<Values, Erro
     values(&[Reader::new(table).read(formula).map_err(Error::Formula)?], table, device)
 }
 
-/// The values of formulas over the columns of `table`: all of the first one's, then the next's.
-pub(crate) fn values(exprs: &[Expr], table: &Table, device: Device) -> Result<Values, Error> {
-    let (read, compact) = compacted(exprs, table, None);
-    let columns = read.iter().map(|&column| table.numbers(column)).collect::<Result<Vec<_>, _>>()?;
-    let mut notes = Vec::new();
-    let backend =
-        device.open(Precision::F64, exprs.iter().map(Expr::size).sum(), table.rows(), &mut notes)?;
-    let mut values = backend
-        .evaluate(&exprs.iter().map(compact).collect::<Vec<_>>(), &columns, table.rows(), Precision::F64)
-        .map_err(Error::backend)?;
-    // `where` and a power of 0 could otherwise make a number out of a missing input.
-    let count = |(row, value): (usize, &mut f64)| {
-        let missing = columns.iter().any(|column| column[row % table.rows()].is_nan());
-        if missing {
-            *value = f64::NAN;
-        }
-        (usize::from(missing), usize::from(!missing && !value.is_finite()))
-    };
-    let (missing, undefined) =
-        values.par_iter_mut().enumerate().map(count).reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
-    let (rows, missing) = (table.rows(), missing / exprs.len());
-    notes.extend(
-        (missing > 0).then(|| format!("{missing} of {rows} rows have a missing value, and give nan")),
-    );
-    notes.extend((undefined > 0).then(|| format!("the formula is not finite on {undefined} of {rows} rows")));
-    Ok(Values { values, device: backend.name(), notes })
-}
-
-/// The mean squared error of each formula in `formulas`, which has one on each line that is not
-/// blank. The target is the last column unless it is named. Every formula is scored on the same
-/// rows: those with no missing value in the target or in any column that any of them reads.
+/// [`Scoring::score`] with these settings.
 pub fn score(
     formulas: &str,
     table: &Table,
@@ -80,59 +51,118 @@ pub fn score(
     precision: Precision,
     device: Device,
 ) -> Result<Scores, Error> {
-    /// Formulas compiled at a time, which bounds the memory of their programs.
-    const BATCH: usize = 1 << 17;
-    let target = table.target(target, None)?;
-    let reader = Reader::new(table);
-    let lines: Vec<(usize, &str)> =
-        formulas.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).collect();
-    let mut exprs = Vec::with_capacity(lines.len());
-    for lines in lines.chunks(BATCH) {
-        let read = |&(index, line): &(usize, &str)| {
-            reader.read(line).map_err(|error| format!("line {}: {error}", index + 1))
-        };
-        // Collected in order, so that the error is always the first one.
-        for expr in lines.par_iter().map(read).collect::<Vec<_>>() {
-            exprs.push(expr.map_err(Error::Formula)?);
+    Scoring { target: target.map(str::to_owned), precision, device, ..Scoring::default() }
+        .score(formulas, table)
+}
+
+/// How to score formulas of the user's own.
+#[derive(Clone, Debug)]
+pub struct Scoring {
+    target: Option<String>,
+    precision: Precision,
+    device: Device,
+    mode: Mode,
+}
+
+impl Default for Scoring {
+    fn default() -> Self {
+        Self { target: None, precision: Precision::F32, device: Device::Auto, mode: Mode::Auto }
+    }
+}
+
+impl Scoring {
+    /// Against the last column, in float32, with the device and the mode chosen by size.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The column to compare with.
+    pub fn target(mut self, column: impl Into<String>) -> Self {
+        self.target = Some(column.into());
+        self
+    }
+
+    /// The type in which the formulas run.
+    pub fn precision(mut self, precision: Precision) -> Self {
+        self.precision = precision;
+        self
+    }
+
+    /// Where the formulas run.
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = device;
+        self
+    }
+
+    /// Whether a GPU interprets the formulas or compiles them. The losses are the same either way.
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.mode = mode;
+        self
+    }
+
+    /// The mean squared error of each formula in `formulas`, which has one on each line that is not
+    /// blank. Every formula is scored on the same rows: those with no missing value in the target or in
+    /// any column that any of them reads.
+    pub fn score(&self, formulas: &str, table: &Table) -> Result<Scores, Error> {
+        /// Formulas compiled at a time, which bounds the memory of their programs.
+        const BATCH: usize = 1 << 17;
+        let Self { precision, device, mode, .. } = *self;
+        let target = table.target(self.target.as_deref(), None)?;
+        let reader = Reader::new(table);
+        let lines: Vec<(usize, &str)> =
+            formulas.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).collect();
+        let mut exprs = Vec::with_capacity(lines.len());
+        for lines in lines.chunks(BATCH) {
+            let read = |&(index, line): &(usize, &str)| {
+                reader.read(line).map_err(|error| format!("line {}: {error}", index + 1))
+            };
+            // Collected in order, so that the error is always the first one.
+            for expr in lines.par_iter().map(read).collect::<Vec<_>>() {
+                exprs.push(expr.map_err(Error::Formula)?);
+            }
         }
+        if exprs.is_empty() {
+            return Err(Error::Formula("there are no formulas: give one on each line".to_owned()));
+        }
+        let (read, compact) = compacted(&exprs, table, target);
+        let mut notes = Vec::new();
+        let complete = table.complete(&read, |_| true, &mut notes)?;
+        let columns: Vec<&[f64]> = complete.columns.iter().map(AsRef::as_ref).collect();
+        let data = Data {
+            columns: &columns,
+            target: columns[read.partition_point(|column| *column < target)],
+            weights: None,
+            loss: Loss::Squared,
+        };
+        let too_fine = read
+            .iter()
+            .zip(&columns)
+            .filter(|(_, values)| precision == Precision::F32 && needs_float64(values));
+        let too_fine: Vec<&str> =
+            too_fine.map(|(&column, _)| table.columns()[column].name.as_str()).collect();
+        if !too_fine.is_empty() {
+            notes.push(format!(
+                "float32 cannot resolve {}, so losses may be wrong: use precision 64",
+                list(too_fine)
+            ));
+        }
+        let backend =
+            device.open_in(mode, precision, exprs.iter().map(Expr::size).sum(), complete.rows, &mut notes)?;
+        let start = Instant::now();
+        let scorer = backend.load(data, precision).map_err(Error::backend)?;
+        let mut losses = Vec::with_capacity(exprs.len());
+        for exprs in exprs.chunks(BATCH) {
+            let programs: Vec<Program> = exprs.par_iter().map(&compact).collect();
+            losses.extend(
+                scorer
+                    .losses(&programs)
+                    .map_err(Error::backend)?
+                    .into_iter()
+                    .map(|loss| loss.is_finite().then_some(loss)),
+            );
+        }
+        Ok(Scores { losses, rows: complete.rows, device: backend.name(), elapsed: start.elapsed(), notes })
     }
-    if exprs.is_empty() {
-        return Err(Error::Formula("there are no formulas: give one on each line".to_owned()));
-    }
-    let (read, compact) = compacted(&exprs, table, Some(target));
-    let mut notes = Vec::new();
-    let complete = table.complete(&read, |_| true, &mut notes)?;
-    let columns: Vec<&[f64]> = complete.columns.iter().map(AsRef::as_ref).collect();
-    let data = Data {
-        columns: &columns,
-        target: columns[read.partition_point(|column| *column < target)],
-        weights: None,
-        loss: Loss::Squared,
-    };
-    let too_fine =
-        read.iter().zip(&columns).filter(|(_, values)| precision == Precision::F32 && needs_float64(values));
-    let too_fine: Vec<&str> = too_fine.map(|(&column, _)| table.columns()[column].name.as_str()).collect();
-    if !too_fine.is_empty() {
-        notes.push(format!(
-            "float32 cannot resolve {}, so losses may be wrong: use precision 64",
-            list(too_fine)
-        ));
-    }
-    let backend = device.open(precision, exprs.iter().map(Expr::size).sum(), complete.rows, &mut notes)?;
-    let start = Instant::now();
-    let scorer = backend.load(data, precision).map_err(Error::backend)?;
-    let mut losses = Vec::with_capacity(exprs.len());
-    for exprs in exprs.chunks(BATCH) {
-        let programs: Vec<Program> = exprs.par_iter().map(&compact).collect();
-        losses.extend(
-            scorer
-                .losses(&programs)
-                .map_err(Error::backend)?
-                .into_iter()
-                .map(|loss| loss.is_finite().then_some(loss)),
-        );
-    }
-    Ok(Scores { losses, rows: complete.rows, device: backend.name(), elapsed: start.elapsed(), notes })
 }
 
 /// Whether in float32 a column would keep under three digits of its variation, or its square would be out of range.
@@ -146,10 +176,10 @@ fn needs_float64(values: &[f64]) -> bool {
 fn compacted(
     exprs: &[Expr],
     table: &Table,
-    also: Option<usize>,
+    also: usize,
 ) -> (Vec<usize>, impl Fn(&Expr) -> Program + Sync + use<>) {
     let mut is_read = vec![false; table.names().len()];
-    exprs.iter().flat_map(Expr::variables).chain(also).for_each(|column| is_read[column] = true);
+    exprs.iter().flat_map(Expr::variables).chain([also]).for_each(|column| is_read[column] = true);
     let read: Vec<usize> = (0..is_read.len()).filter(|&column| is_read[column]).collect();
     let places: Vec<usize> =
         (0..is_read.len()).map(|column| read.partition_point(|other| *other < column)).collect();
