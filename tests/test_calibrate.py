@@ -71,6 +71,21 @@ def test_gives_the_plainest_of_equal_fits(evolute, rng, name):
     assert (fit["warnings"], fit["stop"]) == ([], "converged")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_rounded_times_do_not_bring_out_an_alias(evolute, seed):
+    x = np.repeat(np.linspace(0, 10, 47), 2)
+    y = np.sin(3 * x + 1) + 0.1 * np.random.default_rng(seed).normal(size=x.size)
+    fit = calibrate(evolute, "a*sin(w*x + p)", {"x": x.round(4), "y": y})
+    assert fit["parameters"]["w"] == pytest.approx(3, rel=0.01)
+
+
+def test_uneven_times_show_a_wave_that_is_faster_than_the_rows(evolute, rng):
+    x = rng.uniform(0, 10, 60)
+    y = np.sin(50 * x + 1) + 0.1 * rng.normal(size=x.size)
+    fit = calibrate(evolute, "a*sin(w*x + p)", {"x": x, "y": y})
+    assert fit["parameters"]["w"] == pytest.approx(50, rel=0.001)
+
+
 def test_weights_and_standard_errors_agree_with_scipy_on_many_rows(evolute, rng):
     x = rng.uniform(0, 10, 20_000)
     sigma = rng.uniform(0.01, 0.3, x.size)

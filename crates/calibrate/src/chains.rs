@@ -22,6 +22,9 @@ const PROGRESS: f64 = 1e-3;
 const AGREEING: usize = 24;
 /// or when this many have ended since it was found.
 const FRUITLESS: usize = 200;
+/// The variances of one row's noise that a wave must explain beyond its rivals, if it is faster than
+/// the rows. Rounding in the inputs lets some alias of the true wave fit a little better by chance.
+const ALIAS_MARGIN: f64 = 10.0;
 /// The most optima that are compared on all rows.
 const FINALISTS: usize = 6;
 
@@ -59,6 +62,8 @@ pub(crate) struct Chains<'a> {
     starts: Starts<'a>,
     fitter: &'a dyn Fitter,
     tolerance: Tolerance,
+    /// What the loss of such a wave is multiplied by.
+    handicap: f64,
     seed: u64,
     generation: u64,
     chains: Vec<Chain>,
@@ -75,6 +80,7 @@ impl<'a> Chains<'a> {
             starts: Starts::new(model, rows),
             fitter,
             tolerance: Tolerance::of(rows),
+            handicap: 1.0 + ALIAS_MARGIN / rows.count() as f64,
             seed,
             generation: 0,
             chains: (0..CHAINS).map(|_| Chain::default()).collect(),
@@ -89,13 +95,13 @@ impl<'a> Chains<'a> {
 
     /// The best fit on all rows, which `fitter` holds. Optima that are close to the best on the
     /// sample may be its betters there, or turn out to be its equals.
-    pub fn winner(mut self, fitter: &dyn Fitter) -> Option<Fit> {
+    pub fn winner(mut self, fitter: &dyn Fitter) -> Option<Expr> {
         let close = self.optima.iter().filter(|fit| fit.loss <= 1.5 * self.least_loss());
         let mut finalists: Vec<Fit> = close.map(|fit| self.model.fit(fit.expr.clone(), STEPS)).collect();
-        self.model.descend(fitter, &mut finalists);
+        self.descend(fitter, &mut finalists);
         self.optima.clear();
-        finalists.iter().filter(|fit| fit.loss.is_finite()).for_each(|fit| self.record(fit));
-        self.optima.into_iter().next()
+        finalists.iter().for_each(|fit| self.record(fit));
+        self.optima.into_iter().next().map(|fit| fit.expr)
     }
 
     /// The local optima that one chain reaches in this generation.
@@ -109,17 +115,26 @@ impl<'a> Chains<'a> {
             Fit { steps: 0, bar: 0.0, ..Fit::new(expr, self.model.linear.clone()) }
         };
         let mut screened: Vec<Fit> = (0..SCREENED).map(start).collect();
-        self.model.descend(self.fitter, &mut screened);
-        screened.retain(|fit| fit.loss.is_finite());
+        self.descend(self.fitter, &mut screened);
         // The best of each of several groups, and not the best overall, which tend to be alike.
         let groups =
             [0..1, 1..4, 4..16, 16..SCREENED].map(|group| screened.iter().take(group.end).skip(group.start));
         let chosen = groups.into_iter().filter_map(|group| group.min_by(|a, b| a.loss.total_cmp(&b.loss)));
         let request = |expr: &Expr| Fit { tolerance: 1e-10, ..self.model.fit(expr.clone(), STEPS) };
         let mut fits: Vec<Fit> = best.into_iter().chain(chosen.map(|fit| &fit.expr)).map(request).collect();
-        self.model.descend(self.fitter, &mut fits);
-        fits.retain(|fit| fit.loss.is_finite());
+        self.descend(self.fitter, &mut fits);
         fits
+    }
+
+    /// Runs the fits, and keeps the finite ones with the losses by which they are to be compared.
+    fn descend(&self, fitter: &dyn Fitter, fits: &mut Vec<Fit>) {
+        self.model.descend(fitter, fits);
+        for fit in fits.iter_mut() {
+            if self.starts.waves(&fit.expr).any(|(turns, most)| turns > most) {
+                fit.loss *= self.handicap;
+            }
+        }
+        fits.retain(|fit| fit.loss.is_finite());
     }
 
     fn record(&mut self, fit: &Fit) {

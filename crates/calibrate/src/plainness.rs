@@ -23,16 +23,22 @@ impl Plainness {
         let values = model.values(expr);
         Self {
             // The shift keeps a whole number of turns away from the step.
-            turns: (starts.turns(expr) + 0.37) as u64,
+            turns: (starts.waves(expr).map(|(turns, _)| turns).sum::<f64>() + 0.37) as u64,
             negative: values.iter().filter(|value| **value < 0.0).count(),
             extremity: values.iter().map(|value| value.abs().ln().powi(2)).sum(),
         }
     }
 }
 
-/// `fit` with each parameter made positive, or moved by half turns to near zero, where that costs
+/// `expr` with each parameter made positive, or moved by half turns to near zero, where that costs
 /// nothing and makes nothing else negative.
-pub(crate) fn tidy(model: &Model, mut fit: Fit, fitter: &dyn Fitter, tolerance: Tolerance) -> Fit {
+pub(crate) fn tidy(model: &Model, expr: Expr, fitter: &dyn Fitter, tolerance: Tolerance) -> Fit {
+    let solved = |expr: Expr| {
+        let mut fit = model.fit(expr, 0);
+        model.descend(fitter, std::slice::from_mut(&mut fit));
+        fit
+    };
+    let mut fit = solved(expr);
     let negative = |expr: &Expr| {
         model
             .all()
@@ -46,11 +52,9 @@ pub(crate) fn tidy(model: &Model, mut fit: Fit, fitter: &dyn Fitter, tolerance: 
     ];
     for parameter in model.nonlinear() {
         for (index, change) in changes.iter().enumerate() {
-            let value = model.get(&fit.expr, parameter);
-            let mut trial = [model.fit(fit.expr.clone(), 0)];
-            model.set(&mut trial[0].expr, parameter, change(value));
-            model.descend(fitter, &mut trial);
-            let [trial] = trial;
+            let mut changed = fit.expr.clone();
+            model.set(&mut changed, parameter, change(model.get(&fit.expr, parameter)));
+            let trial = solved(changed);
             // Half a turn is worth taking only for the sign of the amplitude.
             let allowed = negative(&fit.expr) + usize::from(index < 2);
             if tolerance.is_same(trial.loss, fit.loss) && negative(&trial.expr) < allowed {

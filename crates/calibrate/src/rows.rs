@@ -1,5 +1,7 @@
 //! The rows on which the global search runs: all of a small table, and a sample of a large one.
 
+use std::collections::HashSet;
+
 use evolute_core::{Data, Loss, Rng};
 
 const SAMPLE: usize = 1024;
@@ -10,8 +12,8 @@ pub(crate) struct Rows {
     weights: Option<Vec<f64>>,
     /// For each column, the rows of its least and its greatest value.
     pub ends: Vec<[usize; 2]>,
-    /// How many rows the whole table has.
-    pub total: usize,
+    /// For each column, about how many different values it has in the whole table.
+    pub levels: Vec<f64>,
 }
 
 impl Rows {
@@ -26,7 +28,8 @@ impl Rows {
         let pick = |values: &[f64]| rows.iter().map(|&row| values[row]).collect::<Vec<_>>();
         let columns: Vec<_> = data.columns.iter().map(|column| pick(column)).collect();
         let ends = columns.iter().map(|column| ends(column)).collect();
-        Self { columns, target: pick(data.target), weights: data.weights.map(pick), ends, total }
+        let levels = columns.iter().map(|column| levels(column, total)).collect();
+        Self { columns, target: pick(data.target), weights: data.weights.map(pick), ends, levels }
     }
 
     pub fn with_data<R>(&self, work: impl FnOnce(Data<'_>) -> R) -> R {
@@ -42,6 +45,12 @@ impl Rows {
     pub fn count(&self) -> usize {
         self.target.len()
     }
+}
+
+/// Exact for a whole table. A sample with few repeats is taken to show that the table has few.
+fn levels(sample: &[f64], total: usize) -> f64 {
+    let different = sample.iter().map(|value| value.to_bits()).collect::<HashSet<_>>().len() as f64;
+    different * total as f64 / sample.len() as f64
 }
 
 fn ends(values: &[f64]) -> [usize; 2] {

@@ -100,15 +100,15 @@ impl<'a> Starts<'a> {
         walk.expr
     }
 
-    /// The sum, over the formula's waves, of the turns that each makes across the rows.
-    pub fn turns(&self, expr: &Expr) -> f64 {
-        let waves = (0..expr.size())
-            .filter(|&node| matches!(expr.nodes()[node], Node::Op(Op::Sin | Op::Cos | Op::Tan)));
-        let turns = waves.filter_map(|node| {
-            let [first, last] = self.rows.ends[self.column[node]?].map(|row| self.value(expr, node - 1, row));
-            Some((last - first).abs() / (2.0 * PI))
-        });
-        turns.sum()
+    /// For each of the formula's waves, the turns that it makes across the rows, and the most that
+    /// evenly spaced rows could show.
+    pub fn waves(&self, expr: &Expr) -> impl Iterator<Item = (f64, f64)> {
+        let is_wave = |node: &usize| matches!(expr.nodes()[*node], Node::Op(Op::Sin | Op::Cos | Op::Tan));
+        (0..expr.size()).filter(is_wave).filter_map(|node| {
+            let column = self.column[node]?;
+            let [first, last] = self.rows.ends[column].map(|row| self.value(expr, node - 1, row));
+            Some(((last - first).abs() / (2.0 * PI), self.rows.levels[column] / 2.0))
+        })
     }
 
     fn value(&self, expr: &Expr, node: usize, row: usize) -> f64 {
@@ -260,7 +260,8 @@ impl Walk<'_> {
 
     /// For a phase: up to half a turn from row to row, and seldom more, as uneven rows can show.
     fn wave(&mut self, node: usize) -> Aim {
-        let most = PI * self.starts.rows.total as f64 * if self.rng.chance(0.1) { 20.0 } else { 1.0 };
+        let levels = self.starts.column[node].map_or(2.0, |column| self.starts.rows.levels[column]);
+        let most = PI * levels * if self.rng.chance(0.1) { 20.0 } else { 1.0 };
         let aim = self.anywhere(0.5, most);
         let aim = if self.rng.chance(0.4) { aim.at(self.rng.uniform(0.0, most)) } else { aim };
         self.across(node, aim)
