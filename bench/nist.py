@@ -32,10 +32,10 @@ def read(path: Path) -> Problem:
     rows = [[float(word) for word in line.split()] for line in lines[FIRST_ROW:] if line.strip()]
     if model[1] != "y":
         rows = [[math.log(y), *inputs] for y, *inputs in rows]
-    cells = [lines[FIRST_ROW - 1].split()[1:], *rows]
+    cells = [lines[FIRST_ROW - 1].split()[1:], *([str(value) for value in row] for row in rows)]
     return Problem(
         formula=" ".join(model[2].replace("[", "(").replace("]", ")").split()),
-        table="\n".join(",".join(map(str, row)) for row in cells),
+        table="\n".join(",".join(row) for row in cells),
         rss=float(rss[1]),
         standard_errors=[float(each) for each in re.findall(r"^\s*b\d+ =.* (\S+)$", text, re.M)],
     )

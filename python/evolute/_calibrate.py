@@ -88,8 +88,9 @@ def calibrate(
     fields, notes = native.run(formula, columns, options)
     for note in notes + fields["warnings"]:
         warnings.warn(note, stacklevel=2)
-    by_name = {field: dict(fields[field]) for field in ("parameters", "standard_errors")}
-    return Calibration(**(fields | by_name))
+    for by_name in ("parameters", "standard_errors"):
+        fields[by_name] = dict(fields[by_name])
+    return Calibration(**fields)
 
 
 def _numbers(column: Any) -> NDArray[np.float64]:
