@@ -1,4 +1,4 @@
-//! Vector `exp`, `log`, `pow`, `sin`, `cos` and `tanh`, right over their whole range.
+//! Vector `exp`, `log`, `pow`, `sin` and `cos`, right over their whole range.
 //!
 //! Each has a short path for vectors of ordinary arguments and a longer one for the rest. The two
 //! agree to the bit where both apply, so a row's value never depends on its neighbours. They need
@@ -46,7 +46,7 @@ impl<S: Isa, T: Real, V: SimdFloat<S, Element = T>> Math<S, V> {
     }
 
     #[inline(always)]
-    fn polynomial(self, x: V, coefficients: &[f64]) -> V {
+    pub fn polynomial(self, x: V, coefficients: &[f64]) -> V {
         let mut sum = self.splat(coefficients[0]);
         for &coefficient in &coefficients[1..] {
             sum = sum.mul_add(x, self.splat(coefficient));
@@ -56,13 +56,22 @@ impl<S: Isa, T: Real, V: SimdFloat<S, Element = T>> Math<S, V> {
 
     /// `x * 2**n` for a normal result, where `rounded` is `n` plus the rounder.
     #[inline(always)]
-    fn scale(self, x: V, rounded: V) -> V {
+    pub fn scale(self, x: V, rounded: V) -> V {
         self.float(self.bits(x) + (self.bits(rounded) << T::MANTISSA))
+    }
+
+    /// `x * 2**n` for any result: two half-sized powers let the last product overflow or underflow.
+    #[inline(always)]
+    pub fn scale_far(self, x: V, rounded: V) -> V {
+        let (one, n) = (self.splat(1.0), rounded - self.rounder());
+        let half = n.mul_add(self.splat(0.5), self.rounder());
+        let rest = n - (half - self.rounder()) + self.rounder();
+        x * self.scale(one, half) * self.scale(one, rest)
     }
 
     /// `(q, n + rounder)` with `exp(x + tail) = (1 + q) * 2**n`.
     #[inline(always)]
-    fn exp_parts(self, x: V, tail: Option<V>) -> (V, V) {
+    pub fn exp_parts(self, x: V, tail: Option<V>) -> (V, V) {
         let rounded = x.mul_add(self.splat(LOG2_E), self.rounder());
         let n = rounded - self.rounder();
         let mut r = n.mul_add(self.splat(-T::LN_2[1]), n.mul_add(self.splat(-T::LN_2[0]), x));
@@ -118,11 +127,9 @@ impl<S: Isa, T: Real, V: SimdFloat<S, Element = T>> Math<S, V> {
 
     #[inline(always)]
     fn exp_of_sum(self, x: V, tail: Option<V>) -> V {
-        let one = self.splat(1.0);
         if self.is_ordinary(Op::Exp, x).all_true() {
             return self.ordinary_exp(x, tail);
         }
-        // Two half-sized powers of two let the last product overflow or underflow as it should.
         let limit = self.splat(1.25 * T::EXP_NORMAL);
         let beyond = x.abs().simd_gt(limit);
         let tail = match tail {
@@ -130,10 +137,7 @@ impl<S: Isa, T: Real, V: SimdFloat<S, Element = T>> Math<S, V> {
             None => self.splat(0.0),
         };
         let (q, rounded) = self.exp_parts(beyond.select(limit.copysign(x), x), Some(tail));
-        let n = rounded - self.rounder();
-        let half = n.mul_add(self.splat(0.5), self.rounder());
-        let rest = n - (half - self.rounder()) + self.rounder();
-        (one + q) * self.scale(one, half) * self.scale(one, rest)
+        self.scale_far(self.splat(1.0) + q, rounded)
     }
 
     /// `(m, e)` with `x = m * 2**e` and `m` within a factor of `sqrt(2)` of 1, for a positive
@@ -260,7 +264,7 @@ impl<S: Isa, T: Real, V: SimdFloat<S, Element = T>> Math<S, V> {
 
     /// Replaces the lanes whose angle needs more digits of pi by the standard library's value.
     #[inline(always)]
-    fn large_angles(self, x: V, value: V, exact: fn(f64) -> f64) -> V {
+    pub fn large_angles(self, x: V, value: V, exact: fn(f64) -> f64) -> V {
         #[cold]
         fn patch<T: Real>(angles: &[T], values: &mut [T], exact: fn(f64) -> f64) {
             for (angle, value) in angles.iter().map(|angle| angle.wide()).zip(values) {
@@ -275,16 +279,5 @@ impl<S: Isa, T: Real, V: SimdFloat<S, Element = T>> Math<S, V> {
         let (angles, mut patched) = (x, value);
         patch(angles.as_slice(), patched.as_mut_slice(), exact);
         patched
-    }
-
-    #[inline(always)]
-    pub fn tanh(self, x: V) -> V {
-        // tanh(x) = t/(t + 2) with t = exp(2*x) - 1, which is 1 to the last place past the limit.
-        let (one, limit) = (self.splat(1.0), self.splat(20.0));
-        let size = x.abs().simd_gt(limit).select(limit, x.abs());
-        let (q, rounded) = self.exp_parts(size + size, None);
-        let power = self.scale(one, rounded);
-        let t = power.mul_add(q, power - one);
-        (t / (t + self.splat(2.0))).copysign(x)
     }
 }

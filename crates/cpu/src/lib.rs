@@ -3,6 +3,7 @@
 
 mod arrays;
 mod buffer;
+mod composite;
 mod elementary;
 mod fitter;
 mod gram;

@@ -24,10 +24,10 @@ pub(crate) fn error_bound(op: Op) -> f64 {
         | Op::LessEqual
         | Op::Equal => 0.0,
         Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt => 0.5,
-        Op::Tan | Op::Asin | Op::Acos | Op::Atan | Op::Sinh | Op::Cosh | Op::Erf => 1.0,
-        Op::Exp | Op::Log | Op::Pow => 2.0,
-        Op::Sin | Op::Cos | Op::Log10 => 3.0,
-        Op::Tanh => 5.0,
+        Op::Exp | Op::Log | Op::Pow | Op::Erf => 2.0,
+        Op::Sin | Op::Cos | Op::Log10 | Op::Atan | Op::Cosh => 3.0,
+        Op::Asin | Op::Acos | Op::Sinh => 4.0,
+        Op::Tan | Op::Tanh => 5.0,
     }
 }
 
@@ -76,6 +76,13 @@ pub(crate) fn unary<S: Isa, T: Real>(simd: S, op: Op, values: &mut [T]) {
         Op::Log10 if S::FUSED => each!(x => math.log(x) * math.splat(LOG10_E)),
         Op::Sin if S::FUSED => each!(x => math.sin(x)),
         Op::Cos if S::FUSED => each!(x => math.cos(x)),
+        Op::Tan if S::FUSED => each!(x => math.tan(x)),
+        Op::Asin if S::FUSED => each!(x => math.asin(x)),
+        Op::Acos if S::FUSED => each!(x => math.acos(x)),
+        Op::Atan if S::FUSED => each!(x => math.atan(x)),
+        Op::Sinh if S::FUSED => each!(x => math.sinh(x)),
+        Op::Cosh if S::FUSED => each!(x => math.cosh(x)),
+        Op::Erf if S::FUSED => each!(x => math.erf(x)),
         Op::Tanh if S::FUSED => each!(x => math.tanh(x)),
         _ => row_by_row(op, values, &[]),
     }

@@ -20,7 +20,7 @@ fn every_level_conforms() {
 fn the_vector_functions_keep_their_bounds_on_many_points() {
     let cpu = Cpu::best();
     for precision in PRECISIONS {
-        for op in [Op::Sin, Op::Cos, Op::Exp, Op::Log, Op::Log10, Op::Pow, Op::Tanh] {
+        for &op in Op::ALL.iter().filter(|&&op| cpu.error_bound(op, precision) >= 1.0) {
             let error = measure_error(&cpu, op, precision, 500_000).unwrap();
             println!("{} in {precision:?}: {error:.2} ulp", op.name());
             assert!(error <= cpu.error_bound(op, precision), "{op:?} in {precision:?}: {error} ulp");
