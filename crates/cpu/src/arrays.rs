@@ -12,8 +12,8 @@ use evolute_core::{
 };
 use rayon::prelude::*;
 
-use crate::buffer::Buffer;
-use crate::interpreter::{Routine, load, scratch, store, tile_rows};
+use crate::buffer::{Buffer, CACHE_LINE};
+use crate::interpreter::{Routine, scratch, store, tile_rows};
 use crate::level::{Isa, Level, dispatch, vectorized};
 use crate::real::Real;
 use crate::{Cpu, operators};
@@ -137,7 +137,8 @@ impl<S: Isa, T: Real> Machine<'_, S, T> {
                 for (input, lanes) in self.inputs.iter().zip(tile.chunks_exact_mut(height)) {
                     match T::among(input.values) {
                         Some(values) if input.stride == 1 && count == height => {
-                            store::<S, T>(load(simd, &values[first..], 0), lanes, 0);
+                            prefetch::<S, T>(&values[first..]);
+                            lanes[..height].copy_from_slice(&values[first..][..height]);
                         }
                         _ => gather::<S, T>(simd, input, first, count, lanes),
                     }
@@ -147,6 +148,7 @@ impl<S: Isa, T: Real> Machine<'_, S, T> {
                     match index.checked_sub(self.shared) {
                         None => store::<S, T>(values, tile, ((self.inputs.len() + index) * height) as u32),
                         Some(output) if count == height => {
+                            prefetch::<S, T>(&outputs[output][done..]);
                             store::<S, T>(values, &mut outputs[output][done..], 0);
                         }
                         Some(output) => {
@@ -157,6 +159,22 @@ impl<S: Isa, T: Real> Machine<'_, S, T> {
                 }
             }
         })
+    }
+}
+
+/// Asks for the tile that lies a few ahead of `values`. The interpreter puts more instructions
+/// between two tiles' loads than the processor can look past, so it would otherwise wait for each.
+#[inline(always)]
+fn prefetch<S: Isa, T: Real>(values: &[T]) {
+    const BYTES_AHEAD: usize = 2048;
+    for line in 0..tile_rows::<S, T>() * size_of::<T>() / CACHE_LINE {
+        let _address = values.as_ptr().wrapping_byte_add(BYTES_AHEAD + line * CACHE_LINE);
+        #[cfg(target_arch = "x86_64")]
+        #[allow(unsafe_code)]
+        // SAFETY: every x86-64 processor has SSE, and a prefetch may be given any address.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+        }
     }
 }
 

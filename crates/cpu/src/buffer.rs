@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use crate::real::Real;
 
-const CACHE_LINE: usize = 64;
+pub(crate) const CACHE_LINE: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Buffer<T> {
