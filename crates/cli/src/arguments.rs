@@ -146,7 +146,7 @@ pub struct Score {
     /// Compute in float32 or float64
     #[arg(long, value_enum, default_value = "32")]
     pub precision: Bits,
-    /// How formulas are run
+    /// Whether a GPU interprets the formulas or compiles them
     #[arg(long, value_enum, default_value = "auto")]
     pub mode: Mode,
 }
@@ -163,6 +163,7 @@ pub enum Bits {
 pub enum Mode {
     Auto,
     Interpret,
+    Compile,
 }
 
 #[derive(Args)]

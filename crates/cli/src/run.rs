@@ -2,10 +2,10 @@
 
 use std::io;
 
-use evolute::{Error, Model, Precision, Values};
+use evolute::{Error, Model, Precision, Scoring, Values};
 use serde_json::json;
 
-use crate::arguments::{Bits, Eval, Predict, Score, Shared, is_stdin};
+use crate::arguments::{Bits, Eval, Mode, Predict, Score, Shared, is_stdin};
 use crate::{Failure, output};
 
 pub fn predict(arguments: &Predict, shared: &Shared) -> Result<(), Failure> {
@@ -85,10 +85,18 @@ pub fn score(arguments: &Score, shared: &Shared) -> Result<(), Failure> {
         Bits::Single => Precision::F32,
         Bits::Double => Precision::F64,
     };
-    let scores = evolute::score(&formulas, &table, arguments.target.as_deref(), precision, shared.device)
-        .map_err(|error| match error {
-            Error::Formula(fault) => Error::Formula(format!("{}: {fault}", path.display())),
-            other => other,
+    let mode = match arguments.mode {
+        Mode::Auto => evolute::Mode::Auto,
+        Mode::Interpret => evolute::Mode::Interpret,
+        Mode::Compile => evolute::Mode::Compile,
+    };
+    let scoring = Scoring::new().precision(precision).device(shared.device).mode(mode);
+    let scores =
+        arguments.target.iter().fold(scoring, Scoring::target).score(&formulas, &table).map_err(|error| {
+            match error {
+                Error::Formula(fault) => Error::Formula(format!("{}: {fault}", path.display())),
+                other => other,
+            }
         })?;
     output::notes(&scores.notes);
     if shared.json {

@@ -12,8 +12,15 @@
 //! # Ok::<(), evolute::Error>(())
 //! ```
 //!
-//! [`eval`] and [`score`] run formulas of your own on the same engine. Work is spread over the
-//! current [rayon] thread pool, and no result depends on its size.
+//! | To | Use |
+//! |---|---|
+//! | Take a formula elsewhere | [`Formula::export`], [`Model::save`], [`Model::report`] |
+//! | Run formulas of your own | [`Kernel`] on arrays, and [`eval`] or [`Scoring`] on a table |
+//! | Find an optimum | [`Minimizer`], or [`Optimizer`] to ask and tell |
+//! | Fit the parameters of a given formula | [`Calibrate`] |
+//! | Find a short round trip | [`TourSearch`] |
+//!
+//! Work is spread over the current [rayon] thread pool, and no result depends on its size.
 
 mod calibrate;
 mod chart;
@@ -35,21 +42,20 @@ mod selection;
 mod table;
 mod tour;
 
-pub use calibrate::*;
+pub use calibrate::{Calibrate, Calibration, CalibrationProgress, Estimate};
 pub use device::{Device, DeviceStatus, devices};
 pub use error::Error;
 pub use evolute_core::{Mode, Precision, Stop};
-pub use export::*;
+pub use export::Format;
 pub use file::write as write_file;
 pub use formula::Formula;
-pub use kernel::*;
-pub use minimize::*;
+pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput};
+pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};
 pub use model::{Input, Kind, Model, Training};
-pub use scoring::{Scores, Values, eval, score};
-pub use tour::*;
-
+pub use scoring::{Scores, Scoring, Values, eval};
 pub use search::{Fit, Progress, Search, Task};
 pub use table::Table;
+pub use tour::{Cities, Tour, TourProgress, TourSearch};
 
 /// Runs `work`, and every part of Evolute that it calls, on `threads` threads.
 pub fn with_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> Result<R, Error> {

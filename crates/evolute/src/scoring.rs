@@ -43,18 +43,6 @@ pub fn eval(formula: &str, table: &Table, device: Device) -> Result<Values, Erro
     values(&[Reader::new(table).read(formula).map_err(Error::Formula)?], table, device)
 }
 
-/// [`Scoring::score`] with these settings.
-pub fn score(
-    formulas: &str,
-    table: &Table,
-    target: Option<&str>,
-    precision: Precision,
-    device: Device,
-) -> Result<Scores, Error> {
-    Scoring { target: target.map(str::to_owned), precision, device, ..Scoring::default() }
-        .score(formulas, table)
-}
-
 /// How to score formulas of the user's own.
 #[derive(Clone, Debug)]
 pub struct Scoring {
