@@ -23,6 +23,7 @@ MODEL = (ROOT / "tests" / "models" / "version-1.json").read_text()
         ("x,y\n1,a\n2,b\n3,a\n", "fit data.csv --task regress", ["`y`", "text"]),
         ("x,y\n1,a\n2,a\n,b\n", "fit data.csv", ["`y`", "only one class", "`a`"]),
         (MANY, "fit data.csv --task classify", ["60 classes", "50"]),
+        (GOOD + "5,9007199254740993\n", "fit data.csv --task classify", ["line 6", "digits"]),
         (GOOD, "fit data.csv --balanced", ["regression"]),
         (GOOD, "fit data.csv --model forest", ["`forest`", "linear-gp"]),
         ("x,y\n1,\n,2\n", "fit data.csv", ["every row", "missing"]),

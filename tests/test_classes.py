@@ -99,3 +99,11 @@ def test_the_thread_count_changes_nothing(evolute, rng):
     x, y = rings(rng, 1500, ["p", "q", "r"])
     one, three = (evolute.fit(x | {"y": y}, "--threads", n, generations=6) for n in (1, 3))
     assert one["front"] == three["front"]
+
+
+@pytest.mark.parametrize("scale", [1, 1e155, 1e-170])
+def test_the_shortest_boundary_needs_no_constant_term_at_any_scale(evolute, rng, scale):
+    a, b = rng.normal(size=(2, 200))
+    columns = {"a": a, "b": scale * b, "y": np.where(b > 0, "+", "-")}
+    fit = evolute.fit(columns, "--max-size", 3, generations=20)
+    assert (fit["classes"], fit["size"], fit["accuracy"]) == (["+", "-"], 3, 1)

@@ -181,3 +181,9 @@ def test_awkward_names_get_aliases(evolute, rng):
     assert [alias["column"] for alias in fit["aliases"]] == headers[2:]
     reordered = evolute.table(dict(reversed(x.items())), "new.csv")
     np.testing.assert_allclose(evolute.column("predict", "model.json", reordered)[1], y, rtol=1e-12)
+
+
+def test_a_square_spelled_as_a_product_is_no_pole(evolute, rng):
+    x = rng.normal(size=200)
+    fit = evolute.fit({"x": x, "y": np.abs(x) + rng.normal(0, 0.02, 200)}, "--ops", "sqrt")
+    assert fit["r2"] > 0.99

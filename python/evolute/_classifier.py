@@ -123,6 +123,10 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):  # type: ignore[mi
         return self.class_weight == "balanced"
 
     def _tables(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> list[Table]:
+        if y is not None and (given := np.asarray(y)).dtype == object:
+            for row, label in enumerate(given.flat):
+                if not isinstance(label, str) and str(label) in ("None", "nan", "<NA>"):
+                    raise ValueError(f"y has a missing label, {label}, in row {row}")
         X, labels = validate_data(self, X, y, reset=reset, dtype=np.float64, ensure_min_samples=2)
         check_classification_targets(labels)
         if sample_weight is not None:

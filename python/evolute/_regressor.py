@@ -55,7 +55,7 @@ class SymbolicRegressor(MultiOutputMixin, RegressorMixin, SymbolicEstimator):  #
         The columns whose names are no safe identifiers, by their names in formulas.
     training_ : dict
         How it was fitted. Its `seed` and `generations` repeat a run that the clock stopped.
-    stop_ : {"exact", "time", "generations", "interrupted"}
+    stop_ : {"exact", "converged", "time", "generations", "interrupted"}
         Why the search ended. A model file does not hold it.
     estimators_ : list of SymbolicRegressor
         A regressor for each target.

@@ -95,3 +95,8 @@ def test_scores_that_are_not_finite(tmp_path):
 def test_bad_classes(y, options, message, x):
     with pytest.raises(ValueError, match=message):
         quick(**options).fit(x, y)
+
+
+def test_a_missing_label_is_named():
+    with pytest.raises(ValueError, match="missing label, None, in row 2"):
+        evolute.SymbolicClassifier().fit(np.eye(4), ["a", "b", None, "a"])

@@ -29,6 +29,7 @@ pub fn write(out: &mut dyn Write, fit: &Fit) -> io::Result<()> {
     }
     let ending = match fit.stop {
         Stop::Exact => "the fit is exact",
+        Stop::Converged => "more search would not help",
         Stop::Interrupted => "interrupted",
         Stop::Time => "out of time",
         _ => "out of generations",

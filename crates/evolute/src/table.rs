@@ -9,6 +9,9 @@ use evolute_table::{Column, Labels, MOST_LABELS, Values};
 use crate::error::{Error, list};
 use crate::names::aliases;
 
+/// From here on, float64 does not hold every whole number.
+const WHOLE_NUMBERS: f64 = (1_u64 << 53) as f64;
+
 /// Named columns of equal length.
 #[derive(Debug)]
 pub struct Table {
@@ -202,7 +205,15 @@ impl Table {
     pub(crate) fn labels(&self, column: usize) -> Result<Cow<'_, Labels>, Error> {
         let Column { name, values, labels } = &self.columns()[column];
         let labels = match values {
-            Values::Numbers(numbers) => Labels::of_numbers(numbers).map(Cow::Owned),
+            Values::Numbers(numbers) => match numbers.iter().position(|label| label.abs() >= WHOLE_NUMBERS) {
+                None => Labels::of_numbers(numbers).map(Cow::Owned),
+                Some(row) => {
+                    return Err(Error::Table(format!(
+                        "{}: the label has too many digits to be told from its neighbours; put a letter before each label",
+                        self.place(row, column)
+                    )));
+                }
+            },
             _ => labels.as_ref().map(Cow::Borrowed),
         };
         labels.ok_or_else(|| too_many_labels(name, self.name()))

@@ -102,7 +102,7 @@ impl<'a> Finisher<'a> {
         );
         let as_given = |expr: &Expr| {
             let loss = self.fitter.linearise(expr, &Parameters::default()).loss();
-            self.candidate(expr.clone(), loss, false, false)
+            self.candidate(expr.clone(), loss, self.domain.has_pole(expr), false)
         };
         candidates
             .extend(given.filter(|expr| self.settings.operators.admit(expr.nodes())).filter_map(as_given));
@@ -165,8 +165,10 @@ impl<'a> Finisher<'a> {
             fit.parameters = free(&fit.expr, self.settings.form);
             fit = snapper.snap(fit);
         }
-        let expr = respell(&form.shorten(&fit.expr, |part| algebra.present(part)), &self.settings.operators);
-        self.candidate(expr, fit.loss, fit.pole, linear)
+        let expr = form.shorten(&fit.expr, |part| algebra.present(part));
+        // Before respelling, since intervals do not know that `x*x` has one sign.
+        let pole = fit.pole || self.domain.has_pole(&expr);
+        self.candidate(respell(&expr, &self.settings.operators), fit.loss, pole, linear)
     }
 
     /// `expr` with what the choice needs, if it is within the limits. `loss` is on the sample.
@@ -178,7 +180,7 @@ impl<'a> Finisher<'a> {
             &self.fitter.influence(&expr, &fitted(&expr, self.settings.form)),
             self.target.variance(),
         );
-        let (optimism, pole) = ((left_out - loss).max(0.0), pole || self.domain.has_pole(&expr));
+        let optimism = (left_out - loss).max(0.0);
         left_out.is_finite().then_some(Candidate {
             formula: Formula { expr, loss },
             optimism,

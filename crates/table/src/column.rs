@@ -92,7 +92,7 @@ impl ColumnBuilder {
     pub fn push_text(&mut self, text: &str, line: u64) {
         let cell = Cell::read(text);
         // Among numbers `None` is a missing value, and among words it is as good a label as `Mild`.
-        if !matches!(cell, Cell::Value(_)) || text.eq_ignore_ascii_case("none") {
+        if !matches!(cell, Cell::Value(_)) || text.eq_ignore_ascii_case("none") || text == "-" {
             self.keep_text(self.values.len(), text);
         }
         match cell {
@@ -154,9 +154,11 @@ impl ColumnBuilder {
 
     fn labels(&self) -> Option<Labels> {
         let (words, mut texts) = (self.vocabulary.list(), self.texts.iter().peekable());
+        // A dash is a label only beside a plus.
+        let is_label = |word: &&str| *word != "-" || words.contains(&"+");
         Labels::of(self.values.iter().enumerate().map(|(row, &value)| {
             match texts.next_if(|text| text.0 == row) {
-                Some(&(_, code)) => Some(Cow::Borrowed(words[code as usize])),
+                Some(&(_, code)) => Some(words[code as usize]).filter(is_label).map(Cow::Borrowed),
                 None => spelled(value).map(Cow::Owned),
             }
         }))

@@ -22,6 +22,8 @@ const SHAPE: f64 = 0.7;
 /// Where a run of candidates starts: for each class that has a formula, formulas whose terms it may use.
 pub(super) struct Start {
     pub formulas: Vec<Vec<Expr>>,
+    /// Whether each also has a constant term.
+    pub offsets: bool,
     /// How many shorter candidates to make from it.
     pub prunings: usize,
 }
@@ -101,8 +103,11 @@ impl Joiner<'_> {
     fn candidates(&self, start: &Start) -> Vec<Candidate> {
         let mut entries = Vec::new();
         for (class, formulas) in (self.first..).zip(&start.formulas) {
-            let mut terms: Vec<usize> =
-                formulas.iter().flat_map(|formula| self.terms.places(formula)).chain([0]).collect();
+            let mut terms: Vec<usize> = formulas
+                .iter()
+                .flat_map(|formula| self.terms.places(formula, start.offsets))
+                .chain(start.offsets.then_some(0))
+                .collect();
             terms.sort_unstable();
             terms.dedup();
             entries.extend(terms.into_iter().map(|term| Entry { class, term, coefficient: 0.0 }));
@@ -128,7 +133,9 @@ impl Joiner<'_> {
     /// The size of one class's formula, or of all.
     fn size(&self, model: &Softmax, class: Option<usize>) -> usize {
         let entries = model.entries.iter().filter(|entry| class.is_none_or(|class| entry.class == class));
-        entries.map(|entry| self.terms.all[entry.term].size).sum()
+        // With no constant term, the last term needs no plus sign.
+        let unneeded = usize::from(model.entries.iter().all(|entry| entry.term > 0));
+        entries.map(|entry| self.terms.all[entry.term].size).sum::<usize>().saturating_sub(unneeded)
     }
 
     /// Drops the term that saves least for its size (by Wald's test) for as long as some class

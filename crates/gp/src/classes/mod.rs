@@ -5,7 +5,7 @@ mod joint;
 mod softmax;
 mod terms;
 
-use evolute_core::{BackendError, Data, Expr, Loss};
+use evolute_core::{BackendError, Data, Expr, Loss, Stop};
 use rayon::prelude::*;
 
 use crate::archive::Member;
@@ -19,6 +19,8 @@ use joint::{JOINT_ROWS, Start, join};
 
 /// What a node must save, in units of chi-squared, in the formulas from which joint fits start.
 const PRICES: [f64; 5] = [0.0, 1.0, 3.0, 10.0, 40.0];
+/// Formulas up to this size in the search are also tried without a constant term.
+const SHORT: usize = 30;
 /// With up to this many coefficients, every class is offered every variable.
 const MOST_LINEAR: usize = 400;
 
@@ -51,10 +53,14 @@ pub fn classify(
     let finish = 3e-6 * coefficients * domain.sample.count().min(JOINT_ROWS) as f64
         + 1e-8 * coefficients.powi(3)
         + 3e-6 * (classes * data.target.len()) as f64;
-    let (states, effort) = job.evolve(&problems, finish, observer)?;
+    let (states, mut effort) = job.evolve(&problems, finish, observer)?;
     let starts = starts(&problems, &states, split.searched.len(), job);
     let joined =
         profile.time("finish", || join(&starts, data, classes, &domain, split.training.len(), job))?;
+    // The searches may have separated their rows with formulas that the finish could not use.
+    if effort.outcome.stop == Stop::Exact && joined.front[joined.recommended].accuracy < Some(1.0) {
+        effort.outcome.stop = Stop::Converged;
+    }
     let mut shares = vec![0.0; classes];
     for (row, &label) in data.target.iter().enumerate() {
         shares[label as usize] += data.weights.map_or(1.0, |weights| weights[row]);
@@ -79,14 +85,14 @@ fn starts(problems: &[Problem<'_>], states: &[State], rows: usize, job: Job<'_>)
         if problem.grammar.variables.len() * problems.len() <= MOST_LINEAR {
             problem.grammar.variables.iter().copied().map(Expr::variable).collect()
         } else {
-            let affordable = problem.linear_models.iter().take(MOST_LINEAR / problems.len());
-            affordable.last().into_iter().flat_map(Expr::variables).map(Expr::variable).collect()
+            let mut affordable = problem.linear_models.iter().take(MOST_LINEAR / problems.len());
+            affordable.next_back().into_iter().flat_map(Expr::variables).map(Expr::variable).collect()
         }
     };
     let linear: Vec<Vec<Expr>> = problems.iter().map(linear).collect();
     let mut starts = vec![
-        Start { formulas: vec![Vec::new(); problems.len()], prunings: 0 },
-        Start { formulas: linear.clone(), prunings: usize::MAX },
+        Start { formulas: vec![Vec::new(); problems.len()], offsets: true, prunings: 0 },
+        Start { formulas: linear.clone(), offsets: true, prunings: usize::MAX },
     ];
     for price in PRICES {
         let cost = |member: &&Member| member.score + price * member.size as f64 / rows as f64;
@@ -97,11 +103,17 @@ fn starts(problems: &[Problem<'_>], states: &[State], rows: usize, job: Job<'_>)
         let formulas: Vec<Vec<Expr>> = problems.iter().zip(states).map(best).collect();
         if starts.iter().all(|start| start.formulas != formulas) {
             let both = formulas.iter().zip(&linear).map(|(found, linear)| [&found[..], linear].concat());
-            starts.extend((price <= 3.0).then(|| Start { formulas: both.collect(), prunings: 2 }));
-            starts.push(Start { formulas, prunings: 3 });
+            starts.extend((price <= 3.0).then(|| Start {
+                formulas: both.collect(),
+                offsets: true,
+                prunings: 2,
+            }));
+            starts.push(Start { formulas: formulas.clone(), offsets: true, prunings: 3 });
+            let is_short = formulas.iter().flatten().all(|formula| formula.size() <= SHORT);
+            starts.extend(is_short.then_some(Start { formulas, offsets: false, prunings: 3 }));
         }
     }
     let given = job.start.iter().map(|parts| parts.iter().map(|part| vec![part.clone()]).collect());
-    starts.extend(given.map(|formulas| Start { formulas, prunings: 0 }));
+    starts.extend(given.map(|formulas| Start { formulas, offsets: true, prunings: 0 }));
     starts
 }

@@ -19,7 +19,7 @@ const FAINT: f64 = 1e-3;
 /// Rows with their classes.
 #[derive(Clone, Copy)]
 pub(super) struct Sample<'a> {
-    /// A column for each term, with mean 0 and variance 1. The first is all ones.
+    /// A column for each term, with a mean square of 1. The first is all ones.
     pub terms: &'a [Vec<f64>],
     pub labels: &'a [usize],
     /// With mean 1.

@@ -19,10 +19,11 @@ pub(super) struct Term {
     deviation: f64,
 }
 
-/// Every term that some class may use. The first is the constant.
+/// Every term that some class may use. The first is the constant. Each other comes twice: centred,
+/// and then as it is, for a formula that has no constant term.
 pub(super) struct Terms<'a> {
     pub all: Vec<Term>,
-    /// The values of each on the domain's sample, with mean 0 and variance 1.
+    /// The values of each on the domain's sample, with a mean square of 1.
     pub columns: Vec<Vec<f64>>,
     domain: &'a Domain,
     job: Job<'a>,
@@ -50,13 +51,12 @@ impl<'a> Terms<'a> {
         let handicaps =
             Stress::new(&domain.sample, job.settings).handicaps(&stressed, job.cpu, Precision::F64)?;
         let term = |(expr, values, handicap): (Expr, &[f64], f64)| {
-            let mean = values.iter().sum::<f64>() / rows as f64;
-            let deviation =
-                (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / rows as f64).sqrt();
-            if !(deviation.is_finite() && deviation > 1e-11 * mean.abs())
-                || handicap > 1.0
-                || domain.has_pole(&expr)
-            {
+            let mean: f64 = values.iter().map(|value| value / rows as f64).sum();
+            let largest = values.iter().fold(0.0, |most, value| value.abs().max(most));
+            let squares: f64 = values.iter().map(|value| ((value - mean) / largest).powi(2)).sum();
+            let deviation = largest * (squares / rows as f64).sqrt();
+            let varies = deviation.is_finite() && deviation > 1e-11 * mean.abs();
+            if !varies || handicap > 1.0 || domain.has_pole(&expr) {
                 return None;
             }
             let scaled = expr.clone() * 1.0;
@@ -67,19 +67,27 @@ impl<'a> Terms<'a> {
                     choice::structure(&nodes, &child::parameters(&scaled, form), domain.sample.columns.len())
                 }
             };
-            let column = values.iter().map(|value| (value - mean) / deviation).collect();
-            Some((Term { size: nodes.len() + 1, expr, structure, mean, deviation }, column))
+            Some([(mean, deviation), (0.0, deviation.hypot(mean))].map(|(mean, deviation)| {
+                let column: Vec<f64> = values.iter().map(|value| (value - mean) / deviation).collect();
+                (Term { size: nodes.len() + 1, expr: expr.clone(), structure, mean, deviation }, column)
+            }))
         };
         let one = Term { expr: Expr::constant(1.0), size: 1, structure: 0.0, mean: 0.0, deviation: 1.0 };
         let mut kept = (vec![one], vec![vec![1.0; rows]]);
-        kept.par_extend((exprs, values.par_chunks(rows), handicaps).into_par_iter().filter_map(term));
+        kept.par_extend(
+            (exprs, values.par_chunks(rows), handicaps).into_par_iter().filter_map(term).flatten_iter(),
+        );
         Ok(Self { all: kept.0, columns: kept.1, domain, job })
     }
 
     /// The places of the terms of `formula` that were kept.
-    pub fn places(&self, formula: &Expr) -> Vec<usize> {
+    pub fn places(&self, formula: &Expr, centred: bool) -> Vec<usize> {
         let place = |expr: Expr| self.all.iter().position(|term| term.expr == expr);
-        split(formula, self.domain).into_iter().filter_map(place).collect()
+        split(formula, self.domain)
+            .into_iter()
+            .filter_map(place)
+            .map(|at| at + usize::from(!centred))
+            .collect()
     }
 
     /// The formula of each class from `first` on, in the table's own units.
