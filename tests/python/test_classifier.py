@@ -99,4 +99,4 @@ def test_bad_classes(y, options, message, x):
 
 def test_a_missing_label_is_named():
     with pytest.raises(ValueError, match="missing label, None, in row 2"):
-        evolute.SymbolicClassifier().fit(np.eye(4), ["a", "b", None, "a"])
+        quick().fit(np.eye(4), ["a", "b", None, "a"])

@@ -6,6 +6,8 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use evolute::{Device, Error, Kind, Table, Task};
 
+use crate::effort::Effort;
+
 /// Finds a short formula that explains a table.
 #[derive(Parser)]
 #[command(
@@ -103,15 +105,8 @@ pub struct Fit {
     /// The most operators, variables and constants in a formula, for each class [default: 64]
     #[arg(long, value_name = "N")]
     pub max_size: Option<usize>,
-    /// Stop after this long [default: 10, or no limit with --generations]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
-    pub time: Option<Duration>,
-    /// Stop after this many generations
-    #[arg(long, value_name = "N")]
-    pub generations: Option<u64>,
-    /// The source of every random choice
-    #[arg(long, value_name = "N", default_value = "0")]
-    pub seed: u64,
+    #[command(flatten)]
+    pub effort: Effort,
     /// Save the model here, for predict
     #[arg(long, value_name = "MODEL")]
     pub out: Option<PathBuf>,

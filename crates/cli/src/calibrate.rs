@@ -2,13 +2,14 @@
 
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
-use std::time::Duration;
 
 use console::style;
-use evolute::{Calibrate, Calibration, Device, Error, Estimate, Stop};
+use evolute::{Calibrate, Calibration, Estimate};
 use serde_json::{Map, Value, json};
 
-use crate::arguments::{Data, Shared, seconds};
+use crate::arguments::{Data, Shared};
+use crate::effort::{Effort, require_cpu};
+use crate::output::significant;
 use crate::{Failure, output, progress};
 
 #[derive(clap::Args)]
@@ -32,52 +33,6 @@ pub struct Arguments {
     bound: Vec<(String, RangeInclusive<f64>)>,
     #[command(flatten)]
     effort: Effort,
-}
-
-/// The flags of a search that runs on the CPU and may converge before its limits.
-#[derive(clap::Args)]
-pub struct Effort {
-    /// Stop after this long at most [default: 10, or no limit with --generations]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
-    pub time: Option<Duration>,
-    /// Stop after this many generations at most
-    #[arg(long, value_name = "N")]
-    pub generations: Option<u64>,
-    /// The source of every random choice
-    #[arg(long, value_name = "N", default_value = "0")]
-    pub seed: u64,
-}
-
-impl Effort {
-    /// Says how the search ended, and how to repeat it if the clock or the user ended it.
-    pub fn write(
-        &self,
-        out: &mut dyn Write,
-        stop: Stop,
-        generations: u64,
-        elapsed: Duration,
-    ) -> io::Result<()> {
-        let ending = match stop {
-            Stop::Converged => "more search found nothing better",
-            Stop::Interrupted => "interrupted",
-            Stop::Time => "out of time",
-            _ => "out of generations",
-        };
-        writeln!(out, "Searched for {:.1} s: {ending}.", elapsed.as_secs_f64())?;
-        if matches!(stop, Stop::Time | Stop::Interrupted) {
-            writeln!(out, "To repeat this run: --seed {} --generations {generations}", self.seed)?;
-        }
-        Ok(())
-    }
-}
-
-pub fn require_cpu(command: &str, device: Device) -> Result<(), Error> {
-    match device {
-        Device::Auto | Device::Cpu => Ok(()),
-        _ => Err(Error::Unavailable(format!(
-            "{command} runs only on the CPU, not on {device}: leave out --device"
-        ))),
-    }
 }
 
 fn bound(text: &str) -> Result<(String, RangeInclusive<f64>), String> {
@@ -153,15 +108,5 @@ fn write(out: &mut dyn Write, fit: &Calibration, effort: &Effort) -> io::Result<
     writeln!(out, "\n{} = {}\n", fit.target.escape_debug(), style(&fit.formula).bold())?;
     let r2 = if fit.r2.is_nan() { String::new() } else { format!(", R2 {:.6}", fit.r2) };
     writeln!(out, "Residual sum of squares {} on {} rows{r2}.", significant(fit.rss, 8), fit.rows)?;
-    effort.write(out, fit.stop, fit.generations, fit.elapsed)
-}
-
-/// A number to so many significant digits, with an exponent only if it is large or small.
-pub fn significant(value: f64, digits: usize) -> String {
-    let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
-    if rounded == 0.0 || (1e-4..1e10).contains(&rounded.abs()) {
-        format!("{rounded}")
-    } else {
-        format!("{rounded:e}")
-    }
+    effort.write(out, fit.stop, fit.generations, &format!("Searched for {:.1} s", fit.elapsed.as_secs_f64()))
 }

@@ -32,7 +32,7 @@ pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
     let shown = if shared.json {
         output::json(&to_json(fit, reading, arguments.profile))
     } else {
-        output::print(|out| front::write(out, fit))
+        output::print(|out| front::write(out, fit, &arguments.effort))
     };
     if arguments.profile && !shared.json {
         show_profile(fit, reading);
@@ -46,24 +46,15 @@ pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
 }
 
 fn search(arguments: &arguments::Fit, shared: &Shared) -> Search {
-    fn with<T>(search: Search, value: Option<T>, set: impl FnOnce(Search, T) -> Search) -> Search {
-        match value {
-            Some(value) => set(search, value),
-            None => search,
-        }
-    }
-    let search = Search::new()
-        .seed(arguments.seed)
-        .device(shared.device)
-        .kind(arguments.model)
-        .balanced(arguments.balanced);
-    let search = with(search, arguments.task, Search::task);
-    let search = with(search, arguments.target.as_ref(), Search::target);
-    let search = with(search, arguments.weights.as_ref(), Search::weights);
-    let search = with(search, arguments.ops.as_ref(), Search::operators);
-    let search = with(search, arguments.max_size, Search::max_size);
-    let search = with(search, arguments.time, Search::time);
-    with(search, arguments.generations, Search::generations)
+    let arguments::Fit { target, weights, model, task, balanced, ops, max_size, effort, .. } = arguments;
+    let search = Search::new().seed(effort.seed).device(shared.device).kind(*model).balanced(*balanced);
+    let search = task.iter().copied().fold(search, Search::task);
+    let search = target.iter().fold(search, Search::target);
+    let search = weights.iter().fold(search, Search::weights);
+    let search = ops.iter().fold(search, Search::operators);
+    let search = max_size.iter().copied().fold(search, Search::max_size);
+    let search = effort.time.into_iter().fold(search, Search::time);
+    effort.generations.into_iter().fold(search, Search::generations)
 }
 
 fn show_profile(fit: &Fit, reading: Duration) {

@@ -3,11 +3,13 @@
 use std::io::{self, Write};
 
 use console::{Term, style, truncate_str};
-use evolute::{Fit, Formula, Kind, Model, Stop};
+use evolute::{Fit, Formula, Kind, Model};
+
+use crate::effort::Effort;
 
 const DIGITS: usize = 4;
 
-pub fn write(out: &mut dyn Write, fit: &Fit) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, fit: &Fit, effort: &Effort) -> io::Result<()> {
     let (model, training) = (&fit.model, fit.model.training());
     write_front(out, model)?;
     write_recommended(out, model)?;
@@ -27,23 +29,9 @@ pub fn write(out: &mut dyn Write, fit: &Fit) -> io::Result<()> {
         )?,
         None => writeln!(out, "\nThe error on new rows is not finite ({method}).")?,
     }
-    let ending = match fit.stop {
-        Stop::Exact => "the fit is exact",
-        Stop::Converged => "more search would not help",
-        Stop::Interrupted => "interrupted",
-        Stop::Time => "out of time",
-        _ => "out of generations",
-    };
-    let seconds = fit.elapsed.as_secs_f64();
-    writeln!(
-        out,
-        "Tried {} formulas on {} rows in {seconds:.1} s, on {}: {ending}.",
-        fit.formulas_tried, training.rows, training.device
-    )?;
-    if matches!(fit.stop, Stop::Time | Stop::Interrupted) {
-        writeln!(out, "To repeat this run: --seed {} --generations {}", training.seed, training.generations)?;
-    }
-    Ok(())
+    let (tried, rows, seconds) = (fit.formulas_tried, training.rows, fit.elapsed.as_secs_f64());
+    let done = format!("Tried {tried} formulas on {rows} rows in {seconds:.1} s, on {}", training.device);
+    effort.write(out, fit.stop, training.generations, &done)
 }
 
 /// What is shown of a loss, and beside it.

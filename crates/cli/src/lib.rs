@@ -2,6 +2,7 @@
 
 mod arguments;
 mod calibrate;
+mod effort;
 mod export;
 mod fit;
 mod front;

@@ -67,3 +67,13 @@ pub fn check_destination(out: &Path, what: &str, others: &[&Path]) -> Result<(),
     };
     Err(Error::Option(format!("cannot save {what} as {}: {fault}", out.display())))
 }
+
+/// A number to so many significant digits, with an exponent only if it is large or small.
+pub fn significant(value: f64, digits: usize) -> String {
+    let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
+    if rounded == 0.0 || (1e-4..1e10).contains(&rounded.abs()) {
+        format!("{rounded}")
+    } else {
+        format!("{rounded:e}")
+    }
+}

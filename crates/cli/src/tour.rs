@@ -7,7 +7,8 @@ use evolute::{Cities, Error, Tour, TourSearch};
 use serde_json::{Value, json};
 
 use crate::arguments::{Shared, is_stdin};
-use crate::calibrate::{Effort, require_cpu, significant};
+use crate::effort::{Effort, require_cpu};
+use crate::output::significant;
 use crate::{Failure, output, progress};
 
 #[derive(clap::Args)]
@@ -91,5 +92,10 @@ fn write(out: &mut dyn Write, tour: &Tour, effort: &Effort) -> io::Result<()> {
     }
     let cities = if count == 1 { "city" } else { "cities" };
     writeln!(out, "\nLength {} through {count} {cities} and back.", significant(tour.length, 10))?;
-    effort.write(out, tour.stop, tour.generations, tour.elapsed)
+    effort.write(
+        out,
+        tour.stop,
+        tour.generations,
+        &format!("Searched for {:.1} s", tour.elapsed.as_secs_f64()),
+    )
 }

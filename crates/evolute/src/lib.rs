@@ -31,6 +31,7 @@ mod file;
 mod formula;
 mod history;
 mod kernel;
+mod limits;
 mod minimize;
 mod model;
 mod model_file;

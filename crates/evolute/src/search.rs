@@ -5,17 +5,17 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use evolute_core::{Backend, BackendError, Budget, Expr, Precision, Stop};
+use evolute_core::{Backend, BackendError, Expr, Precision, Stop};
 use evolute_cpu::Cpu;
 use evolute_gp::{Form, Found, Job, Settings, Solution, Status, UnknownName, classify, regress};
 
 use crate::error::list;
 use crate::history::History;
+use crate::limits::Limits;
 use crate::model::Schema;
 use crate::selection::Selection;
 use crate::{Device, Error, Formula, Kind, Model, Table, Training};
 
-const DEFAULT_TIME: Duration = Duration::from_secs(10);
 const LARGEST_MAX_SIZE: usize = 500;
 /// About how many nodes a search runs over each row. `Auto` takes a GPU from 20,000 rows on with this.
 const NODES_OF_A_SEARCH: usize = 5_000_000;
@@ -54,8 +54,7 @@ pub struct Search {
     start: Option<Model>,
     operators: Option<String>,
     max_size: Option<usize>,
-    time: Option<Duration>,
-    generations: Option<u64>,
+    limits: Limits,
     seed: u64,
     device: Device,
 }
@@ -149,13 +148,13 @@ impl Search {
 
     /// Stops after this long.
     pub fn time(mut self, limit: Duration) -> Self {
-        self.time = Some(limit);
+        self.limits.time = Some(limit);
         self
     }
 
     /// Stops after this many generations, and lifts the default limit on time.
     pub fn generations(mut self, count: u64) -> Self {
-        self.generations = Some(count);
+        self.limits.generations = Some(count);
         self
     }
 
@@ -199,16 +198,12 @@ impl Search {
         let mut device = self.device.open(Precision::F32, NODES_OF_A_SEARCH, selection.rows(), &mut notes)?;
 
         let began = Instant::now();
-        let time = self.time.or(self.generations.is_none().then_some(DEFAULT_TIME));
-        let budget =
-            Budget { deadline: time.and_then(|time| began.checked_add(time)), generations: self.generations };
+        let budget = self.limits.budget(began)?;
         let mut history = History::default();
         let mut report = |Status { progress, unexplained, fitted }| {
             let generations = progress.generations;
             history.record(generations, unexplained);
-            let by_time = time.map_or(0.0, |time| began.elapsed().div_duration_f64(time));
-            let share =
-                by_time.max(self.generations.map_or(0.0, |most| generations as f64 / most as f64)).min(1.0);
+            let share = self.limits.share(began, generations);
             observer(Progress { generations, share, r2: 1.0 - unexplained, formulas_tried: fitted })
         };
         let mut search = |device: &dyn Backend| {
@@ -287,9 +282,6 @@ impl Search {
                 "the largest size must be from 1 to {LARGEST_MAX_SIZE}, not {}",
                 settings.max_size
             )));
-        }
-        if self.generations == Some(0) || self.time == Some(Duration::ZERO) {
-            return Err(Error::Option("the time and the number of generations must be above 0".to_owned()));
         }
         // For the benchmarks, which measure what each technique is worth. It is no part of the interface.
         let without = std::env::var("EVOLUTE_WITHOUT").unwrap_or_default();

@@ -1,7 +1,6 @@
 //! Fitting the parameters of the user's own formula to a table, without starting values.
 
 mod calibration;
-pub(crate) mod limits;
 mod options;
 mod reading;
 

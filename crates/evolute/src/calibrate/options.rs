@@ -8,8 +8,8 @@ use evolute_core::{Backend, Digits, Interval, Progress, Target, print};
 use evolute_cpu::Cpu;
 
 use super::calibration::warnings;
-use super::limits::Limits;
 use super::reading::Reading;
+use crate::limits::Limits;
 use crate::selection::Selection;
 use crate::{Calibration, Error, Estimate, Table, Task};
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use evolute_core::Stop;
 
-use crate::calibrate::limits::Limits;
+use crate::limits::Limits;
 use crate::{Cities, Error};
 
 /// Looks for the shortest round trip through some cities.
