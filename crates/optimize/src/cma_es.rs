@@ -123,11 +123,15 @@ impl CmaEs {
         self.clone().factorize() && (1e-50..1e50).contains(&self.sigma)
     }
 
-    /// The same distribution, wider and with more points, which average more noise away.
+    /// The same distribution with more points, which average more noise away.
     pub fn grown(mut self, population: usize) -> Self {
         self.rates = Rates::new(self.mean.len(), population, self.separable);
-        self.sigma *= 3.0;
         self
+    }
+
+    /// Takes longer steps, whose effect may then stand out from noise (Hansen and others, 2009).
+    pub fn widen(&mut self) {
+        self.sigma *= 1.2;
     }
 
     /// The first column that a matrix holds in row `at`, and where it holds that row.

@@ -24,6 +24,8 @@ pub(crate) struct Noise {
     generations: u32,
     luckiest: Option<Best>,
     last_contest: u64,
+    /// Of the winner's values in that contest.
+    variance: f64,
 }
 
 impl Noise {
@@ -41,6 +43,11 @@ impl Noise {
         if self.luckiest.as_ref().is_none_or(|best| Level::STRICT.beats(told.scores[first], best.score)) {
             self.luckiest = Some(Best::new(told.points[first * n..][..n].to_vec(), told.scores[first]));
         }
+    }
+
+    /// Whether `scores` vary no more than the noise alone would make them, so that ranks say little.
+    pub fn drowns(&self, scores: &[Score]) -> bool {
+        variance(scores) < self.variance * (1.0 + 3.0 * (2.0 / scores.len() as f64).sqrt())
     }
 
     pub fn has_judged(&self) -> bool {
@@ -69,7 +76,6 @@ impl Noise {
 
     /// The winner of a contest, with its mean score.
     pub fn judge(&mut self, told: &Told<'_>, evaluations: u64) -> Best {
-        *self = Self { last_contest: evaluations, ..Self::default() };
         let repeats = told.scores.len() / CONTENDERS as usize;
         let mean = |scores: &[Score]| {
             let mean =
@@ -78,15 +84,19 @@ impl Noise {
         };
         let means: Vec<Score> = told.scores.chunks(repeats).map(mean).collect();
         let best = Level::STRICT.best(&means);
-        let squares = told.scores[best * repeats..][..repeats]
-            .iter()
-            .map(|score| (score.value - means[best].value).powi(2));
+        let variance = variance(&told.scores[best * repeats..][..repeats]);
+        *self = Self { last_contest: evaluations, variance, ..Self::default() };
         // Two standard errors of the difference of two means.
-        let doubt = 2.0 * (2.0 * squares.sum::<f64>()).sqrt() / repeats as f64;
+        let doubt = 2.0 * (2.0 * variance / repeats as f64).sqrt();
         let close =
             |mean: &Score| mean.violation <= means[best].violation && mean.value <= means[best].value + doubt;
         let winner = means.iter().position(close).unwrap_or(best);
         let n = told.points.len() / told.scores.len();
         Best::new(told.points[winner * repeats * n..][..n].to_vec(), means[winner])
     }
+}
+
+fn variance(scores: &[Score]) -> f64 {
+    let mean = scores.iter().map(|score| score.value).sum::<f64>() / scores.len() as f64;
+    scores.iter().map(|score| (score.value - mean).powi(2)).sum::<f64>() / (scores.len() - 1).max(1) as f64
 }

@@ -105,7 +105,7 @@ impl Optimizer {
     /// One that has evaluated nothing.
     pub fn new(space: Space, settings: Settings) -> Self {
         Self {
-            portfolio: Portfolio::new(&settings),
+            portfolio: Portfolio::new(&settings, space.dimensions()),
             noise: settings.noisy.then(Noise::default),
             settings,
             space,
@@ -318,7 +318,14 @@ impl Optimizer {
         let finished = method.tell(&mut context, told) == Status::Finished;
         let stalled =
             method.patience().is_some_and(|patience| self.stall.observe(&context, patience, told.scores));
-        Status::finished_if(finished || stalled)
+        if let (Run::CmaEs(run), Some(noise)) = (run, &self.noise)
+            && noise.drowns(told.scores)
+        {
+            run.widen();
+        }
+        let creeping =
+            !told.values.equalities.is_empty() && self.portfolio.is_creeping(self.space.dimensions());
+        Status::finished_if(finished || stalled || creeping)
     }
 
     fn is_level_with_best(&self, score: Score) -> bool {

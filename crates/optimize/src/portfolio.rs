@@ -79,7 +79,7 @@ pub(crate) struct Portfolio {
 }
 
 impl Portfolio {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, dimensions: usize) -> Self {
         let shares: &[(Kind, f64)] = match settings.algorithm {
             Algorithm::Auto if settings.objectives > 1 => &[(Kind::NsgaII, 1.0)],
             Algorithm::Auto | Algorithm::CmaEs if settings.noisy => &[(Kind::LargeCmaEs, 1.0)],
@@ -100,7 +100,7 @@ impl Portfolio {
             Algorithm::Fireworks => &[(Kind::Fireworks, 1.0)],
             Algorithm::NsgaII => &[(Kind::NsgaII, 1.0)],
         };
-        let accounts = shares
+        let mut accounts: Vec<Account> = shares
             .iter()
             .map(|&(kind, share)| Account {
                 kind,
@@ -111,6 +111,11 @@ impl Portfolio {
                 spent_at_gain: 0,
             })
             .collect();
+        // Kinds first run in their order. Among many variables a sweep of them is the quicker of these two.
+        let affordable = settings.max_evaluations.is_none_or(|most| most >= 1000 * dimensions as u64);
+        if accounts.len() > 2 && dimensions > 30 && affordable {
+            accounts.swap(1, 2);
+        }
         Self { accounts, present: 0, large: 0, rough: false, gained: false }
     }
 
@@ -154,6 +159,18 @@ impl Portfolio {
         };
         let shared = self.accounts.iter().enumerate().filter(|(_, account)| account.share > 0.0);
         shared.min_by(|a, b| used(a.1).total_cmp(&used(b.1))).map_or(0, |(at, _)| at)
+    }
+
+    /// Whether `auto` should end a run of CMA-ES that has equalities to follow. It can creep along a
+    /// curved one for ever, where a descent takes a few steps.
+    pub fn is_creeping(&self, dimensions: usize) -> bool {
+        let Account { kind, spent, runs, .. } = self.accounts[self.present];
+        let patience = (150 * dimensions as u64).saturating_mul(u64::from(runs).pow(2));
+        self.is_auto() && matches!(kind, Kind::LargeCmaEs | Kind::SmallCmaEs | Kind::Zoom) && spent > patience
+    }
+
+    fn is_auto(&self) -> bool {
+        self.accounts.iter().any(|account| account.kind == Kind::Finish)
     }
 
     /// Whether to cut the present run short, so that the `left` evaluations go to the finish.

@@ -252,7 +252,14 @@ impl QuasiNewton {
         if self.constraints.is_empty() && recent < HOPELESS * behind {
             return Status::Finished;
         }
-        if self.steps > 100 + 20 * self.point.len() || recent <= 8.0 * f64::EPSILON * value.abs() {
+        // Until the multipliers are right, the last digits of a round are wasted.
+        let slack = self.constraints.iter().zip(&self.outputs[1..]).map(|(constraint, &value)| {
+            (constraint.force(value) - constraint.multiplier).powi(2) / constraint.penalty
+        });
+        if recent < 1e-3 * slack.sum::<f64>()
+            || self.steps > 100 + 20 * self.point.len()
+            || recent <= 8.0 * f64::EPSILON * value.abs()
+        {
             return self.end_round();
         }
         self.begin_differences()

@@ -37,7 +37,7 @@ impl Method for Swarm {
             trials::scatter(space, count, count, self.start.take())
         } else {
             let champion = level.best(bests);
-            let unity = (self.age as f64 / (100.0 * space.dimensions() as f64)).min(0.5);
+            let unity = (self.age as f64 / 400.0).min(0.5);
             let better = |a: usize, b: usize| if level.beats(bests[b], bests[a]) { b } else { a };
             let mut leader = |particle: usize| {
                 if rng.chance(unity) {

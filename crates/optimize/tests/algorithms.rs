@@ -225,6 +225,18 @@ fn constraints_hold_at_the_optimum() {
 }
 
 #[test]
+fn auto_follows_curved_equalities_to_the_best_of_several_optima() {
+    // Problem 80 of Hock and Schittkowski, in wider bounds.
+    let outputs = |x: &[f64]| {
+        let squares = x.iter().map(|x| x * x).sum::<f64>();
+        let objective = x.iter().product::<f64>().exp();
+        vec![objective, squares - 10.0, x[1] * x[2] - 5.0 * x[3] * x[4], x[0].powi(3) + x[1].powi(3) + 1.0]
+    };
+    let best = constrained(&[axis(-3.2, 3.2); 5], settings(Algorithm::Auto, 60_000), 0, outputs).unwrap();
+    assert!(best.violation == 0.0 && (best.values[0] - 0.053_949_85).abs() < 1e-6, "{best:?}");
+}
+
+#[test]
 fn without_a_feasible_point_the_least_violating_is_kept() {
     each_algorithm(|algorithm| {
         let best = constrained(&[axis(-5.0, 5.0); 2], settings(algorithm, 10_000), 1, |x| {
@@ -240,7 +252,7 @@ fn a_noisy_result_is_near_the_optimum_and_not_lucky() {
         let mut rng = Rng::stream(seed, &[7]);
         let settings = Settings { noisy: true, seed, ..settings(Algorithm::Auto, 20_000) };
         let best = solve(&[axis(-5.0, 5.0); 5], settings, |x| sphere(x) + rng.normal());
-        assert!(sphere(&best.x) < 0.05 && best.values[0].abs() < 0.25, "{best:?}");
+        assert!(sphere(&best.x) < 0.03 && best.values[0].abs() < 0.25, "{best:?}");
     }
 }
 
