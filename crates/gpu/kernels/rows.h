@@ -51,6 +51,13 @@ INLINE pack packed(const cell *cells) {
 #endif
 }
 
+#if defined(__CUDACC__) || PACKED_CELLS
+#define STORE_PACK(space, place, cells) *(place) = packed(cells)
+#else
+// Left to the compiler to merge. To Oclgrind, a vector that is built from scalars looks uninitialised.
+#define STORE_PACK(space, place, cells) UNROLLED for (int c = 0; c < PACK; c++) ((space real *)(place))[c] = (cells)[c]
+#endif
+
 #define EACH_PACK UNROLLED for (int p = 0; p < PACKS; p++)
 
 // `column` points at the thread's first pack.
@@ -59,7 +66,7 @@ INLINE void load_cells(cell *cells, GLOBAL const real *column) {
 }
 
 INLINE void store_cells(GLOBAL real *column, const cell *cells) {
-    EACH_PACK ((GLOBAL pack *)column)[p * WARP] = packed(cells + p * PACK_CELLS);
+    EACH_PACK STORE_PACK(GLOBAL, (GLOBAL pack *)column + p * WARP, cells + p * PACK_CELLS);
 }
 
 // The sum over the rows of one cell.

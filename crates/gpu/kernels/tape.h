@@ -50,7 +50,7 @@ INLINE void get(cell *cells, TAPE const pack *mine, uint slot) {
             UNROLLED for (int i = p * PACK_CELLS; i < (p + 1) * PACK_CELLS; i++) {           \
                 part[i - p * PACK_CELLS] = value;                                            \
             }                                                                                \
-            place[p * WARP] = packed(part);                                                  \
+            STORE_PACK(TAPE, place + p * WARP, part);                                        \
         }                                                                                    \
     } while (0)
 

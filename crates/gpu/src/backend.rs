@@ -35,6 +35,7 @@ pub(crate) fn open<D: Driver>(
         options.width.unwrap_or(if info.is_gpu { FITS_TO_A_UNIT * info.compute_units.max(1) } else { 1 });
     let device = Arc::new(Device::new(Faulty::new(driver, options), info, options));
     let backend = Tested { gpu: Gpu::new(&device, options.mode), width, passed: Default::default() };
+    backend.passed.as_flattened().iter().for_each(|passed| passed.store(options.without_self_test, Relaxed));
     backend.require(Precision::F32, Part::Scoring)?;
     Ok(Box::new(backend))
 }

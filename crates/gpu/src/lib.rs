@@ -101,6 +101,8 @@ pub struct Options {
     pub free_memory: Option<u64>,
     /// Behave as a device that is lost at this launch, counted from 1 and without the self-tests.
     pub fail_at_launch: Option<u64>,
+    /// Skip the self-tests, for a simulator that takes minutes over them.
+    pub without_self_test: bool,
     /// Give this as [`Backend::width`].
     pub width: Option<usize>,
 }

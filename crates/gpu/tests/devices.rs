@@ -20,6 +20,7 @@ const PLAIN: Options = Options {
     local_memory: None,
     free_memory: None,
     fail_at_launch: None,
+    without_self_test: false,
     width: None,
 };
 const AS_GPU: Options = Options { gpu_layout: true, ..PLAIN };

@@ -7,29 +7,55 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use evolute_core::Precision;
-use evolute_core::conformance::{Effort, check_fitting};
-use evolute_gpu::{Api, Options};
-use support::checks::{compiles_to_the_same_bits, conforms, open};
+use evolute_core::conformance::{Effort, check_scoring};
+use evolute_core::{Expr, Mode, Precision, check_arrays};
+use evolute_gpu::{Api, DeviceInfo, Options};
+use rayon::prelude::*;
+use support::checks::{Work, conforms, open};
 use support::skip::skip_outside_ci;
 
-/// Set in the process that runs under the simulator.
+/// In a process under the simulator, the name of its run.
 const INSIDE: &str = "EVOLUTE_INSIDE_OCLGRIND";
 
 const FOLDERS: [&str; 4] = ["/usr/lib/oclgrind", "/usr/lib", "/usr/lib64", "/usr/local/lib"];
 
+/// The simulator always checks bounds. These checks make it many times slower, so few formulas run under them.
+const WATCHED: &[&str] = &["DATA_RACES", "UNIFORM_WRITES", "UNINITIALIZED", "CHECK_API"];
+
+/// Each run has a process of its own: in a buffer that takes the place of a freed one, Oclgrind can take
+/// what a kernel has written for uninitialised.
+const RUNS: [(&str, &[&str]); 4] =
+    [("suite", &["CHECK_API"]), ("scoring", WATCHED), ("local tape", WATCHED), ("global tape", WATCHED)];
+
+fn simulate(device: &DeviceInfo, run: &str) -> Result<(), String> {
+    let options = Options { gpu_layout: true, without_self_test: true, ..Options::default() };
+    let work = |rows| {
+        let mut work = Work::new(rows, 0);
+        work.exprs.push(Expr::variable(0) * 0.5 / (Expr::variable(1) + 1.0) + 1.0);
+        work
+    };
+    let outcome = match run {
+        "suite" => return conforms(device, options, Effort::Light),
+        "scoring" => {
+            let backend = open(device, Options { mode: Mode::Interpret, ..options })?;
+            check_scoring(&*backend, Precision::F32, Effort::SelfTest)?;
+            check_arrays(&*backend, Precision::F32, Effort::SelfTest)?;
+            work(257).scores(&*open(device, Options { mode: Mode::Compile, ..options })?, Precision::F64)
+        }
+        // On two chunks, and on one.
+        "local tape" => work(257).fits(&*open(device, options)?, Precision::F32),
+        _ => work(65).fits(&*open(device, Options { local_memory: Some(0), ..options })?, Precision::F64),
+    };
+    outcome.map(drop).map_err(|error| error.to_string())
+}
+
 #[test]
 #[ignore = "the simulator is slow"]
 fn oclgrind_reports_nothing() {
-    if env::var_os(INSIDE).is_some() {
+    if let Ok(run) = env::var(INSIDE) {
         let device = &evolute_gpu::devices(Api::OpenCl).unwrap()[0];
         assert!(device.name.contains("Oclgrind") && device.float64, "{device:?}");
-        let options = Options { gpu_layout: true, ..Options::default() };
-        conforms(device, options, Effort::Light).unwrap();
-        compiles_to_the_same_bits(device, options, 2).unwrap();
-        // The fitter's other kernel, whose tapes are not in local memory.
-        let backend = open(device, Options { local_memory: Some(0), ..options }).unwrap();
-        return check_fitting(&*backend, Precision::F32, Effort::SelfTest).unwrap();
+        return simulate(device, &run).unwrap();
     }
     let libraries = FOLDERS.map(|folder| Path::new(folder).join("liboclgrind-rt-icd.so"));
     let Some(library) = libraries.iter().find(|library| library.exists()) else {
@@ -39,20 +65,22 @@ fn oclgrind_reports_nothing() {
     // A loader opened at run time bypasses the `oclgrind` launcher, so the simulator is made the only driver.
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("oclgrind.icd"), format!("{}\n", library.display())).unwrap();
-    let checks = ["DATA_RACES", "UNIFORM_WRITES", "UNINITIALIZED", "CHECK_API"];
-    let output = Command::new(env::current_exe().unwrap())
-        .args(["--ignored", "--exact", "oclgrind_reports_nothing"])
-        .env(INSIDE, "1")
-        .env("OCL_ICD_VENDORS", folder.path())
-        .env("OCLGRIND_MAX_ERRORS", "3")
-        .env_remove("OCLGRIND_LOG")
-        .envs(checks.map(|check| (format!("OCLGRIND_{check}"), "1")))
-        .output()
-        .unwrap();
+    RUNS.into_par_iter().for_each(|(run, checks)| {
+        let output = Command::new(env::current_exe().unwrap())
+            .args(["--ignored", "--exact", "oclgrind_reports_nothing"])
+            .env(INSIDE, run)
+            .env("OCL_ICD_VENDORS", folder.path())
+            .env("EVOLUTE_CACHE", folder.path().join(run))
+            .env("OCLGRIND_MAX_ERRORS", "3")
+            .env_remove("OCLGRIND_LOG")
+            .envs(checks.iter().map(|check| (format!("OCLGRIND_{check}"), "1")))
+            .output()
+            .unwrap();
 
-    // The simulator reports on standard error and carries on, so the exit status alone proves little.
-    let (results, reports) =
-        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert!(reports.trim().is_empty(), "Oclgrind reported:\n{reports}");
-    assert!(output.status.success() && results.contains("1 passed"), "{results}");
+        // The simulator reports on standard error and carries on, so the exit status alone proves little.
+        let (results, reports) =
+            (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+        assert!(reports.trim().is_empty(), "Oclgrind reported on the {run} run:\n{reports}");
+        assert!(output.status.success() && results.contains("1 passed"), "{results}");
+    });
 }

@@ -77,7 +77,7 @@ pub fn compiles_to_the_same_bits(device: &DeviceInfo, options: Options, count: u
 
 /// Formulas without library functions, and a table.
 pub struct Work {
-    exprs: Vec<Expr>,
+    pub exprs: Vec<Expr>,
     /// Three inputs, the target and the weights.
     columns: Vec<Vec<f64>>,
     loss: Loss,
@@ -98,20 +98,22 @@ impl Work {
         backend: &dyn Backend,
         precision: Precision,
     ) -> Result<Vec<Vec<u64>>, BackendError> {
-        let mut results = self.scores(backend, precision)?;
+        let (scores, fits) = (self.scores(backend, precision)?, self.fits(backend, precision)?);
+        Ok(scores.into_iter().zip(fits).map(|(scores, fit)| [scores, fit].concat()).collect())
+    }
+
+    pub fn fits(&self, backend: &dyn Backend, precision: Precision) -> Result<Vec<Vec<u64>>, BackendError> {
         let request =
             |expr: &Expr| Fit { steps: 3, ..Fit::new(expr.clone(), Parameters::tied(expr, |_, _| true)) };
         let mut fits: Vec<Fit> = self.exprs.iter().map(request).collect();
         self.with_data(|data| backend.load_for_fitting(data, precision)?.fit(&mut fits))?;
-        for (results, fit) in results.iter_mut().zip(fits) {
-            results.extend(
-                fit.parameters.values(&fit.expr).iter().chain(&[fit.loss, fit.pole.into()]).map(bits),
-            );
-        }
-        Ok(results)
+        let results = |fit: Fit| {
+            fit.parameters.values(&fit.expr).iter().chain(&[fit.loss, fit.pole.into()]).map(bits).collect()
+        };
+        Ok(fits.into_iter().map(results).collect())
     }
 
-    fn scores(&self, backend: &dyn Backend, precision: Precision) -> Result<Vec<Vec<u64>>, BackendError> {
+    pub fn scores(&self, backend: &dyn Backend, precision: Precision) -> Result<Vec<Vec<u64>>, BackendError> {
         let programs: Vec<Program> = self.exprs.iter().map(Program::sharing).collect();
         self.with_data(|data| {
             let (rows, scorer) = (data.target.len(), backend.load(data, precision)?);
