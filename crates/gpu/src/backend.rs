@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use evolute_core::conformance::{self, Effort};
 use evolute_core::{
     ArrayError, Arrays, Backend, BackendError, BatchFitter, Data, Floats, Launched, Mode, Op, Pass,
-    Precision, Program, Resident, Scorer, check_arrays,
+    Population, Precision, Program, Resident, Scorer, Stages, check_arrays,
 };
 
 use crate::arrays::GpuArrays;
@@ -15,6 +15,7 @@ use crate::driver::Driver;
 use crate::encode::Output;
 use crate::faults::Faulty;
 use crate::fitter::GpuFitter;
+use crate::generation::GpuPopulation;
 use crate::layout::Layout;
 use crate::population::Request;
 use crate::real::Real;
@@ -205,6 +206,15 @@ impl<D: Driver> Backend for Tested<D> {
 
     fn arrays(&self) -> Result<&dyn Arrays, BackendError> {
         Ok(self)
+    }
+
+    fn population(
+        &self,
+        stages: &Stages,
+        low: &[f64],
+        high: &[f64],
+    ) -> Result<Option<Box<dyn Population>>, BackendError> {
+        GpuPopulation::open(&self.require(Precision::F64, Part::Scoring)?.device, stages, low, high)
     }
 
     fn width(&self) -> usize {

@@ -22,6 +22,7 @@ pub(crate) enum Job {
     Compiled,
     Fitting,
     Arrays,
+    Generation,
 }
 
 pub(crate) struct Device<D: Driver> {
@@ -32,7 +33,7 @@ pub(crate) struct Device<D: Driver> {
     pub local_memory: usize,
     /// The bytes of memory that the backend counts on.
     budget: AtomicU64,
-    paces: [[Pace; 2]; 4],
+    paces: [[Pace; 2]; 5],
     modules: Modules<D>,
     memory: Mutex<Memory<D>>,
 }
@@ -44,7 +45,7 @@ impl<D: Driver> Device<D> {
             for_gpu: info.is_gpu || options.gpu_layout,
             local_memory: driver.properties().local_memory.min(options.local_memory.unwrap_or(usize::MAX)),
             budget: driver.properties().memory.min(options.memory_limit.unwrap_or(u64::MAX)).into(),
-            paces: [(); 4].map(paces),
+            paces: [(); 5].map(paces),
             modules: Modules::new(),
             memory: Mutex::new(Memory::new()),
             driver,

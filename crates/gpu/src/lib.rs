@@ -19,6 +19,7 @@ mod driver;
 mod encode;
 mod faults;
 mod fitter;
+mod generation;
 mod layout;
 mod memory;
 mod modules;

@@ -131,12 +131,12 @@ fn fitter(layout: Layout, local_tape: bool) -> String {
     .concat()
 }
 
-fn define(numbers: &[(&str, impl Display)]) -> String {
+pub(crate) fn define(numbers: &[(&str, impl Display)]) -> String {
     numbers.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect()
 }
 
 /// `#define PREFIX_VARIANT position` for each variant of an enum, given in the order of their values.
-fn enumerate(prefix: &str, variants: &[impl Debug]) -> String {
+pub(crate) fn enumerate(prefix: &str, variants: &[impl Debug]) -> String {
     let define =
         |(value, variant)| format!("#define {prefix}_{} {value}\n", format!("{variant:?}").to_uppercase());
     variants.iter().enumerate().map(define).collect()

@@ -10,6 +10,7 @@ use support::checks::{
     ARITHMETIC, SMALL_MEMORY, compiles_to_the_same_bits, conforms, ignores_batch_and_split, open,
 };
 use support::on_opencl;
+use support::searches::{RESIDENT, searches_as_the_host_does};
 use support::skip::skip;
 
 const PLAIN: Options = Options {
@@ -33,6 +34,11 @@ fn opencl_conforms() {
 #[test]
 fn opencl_conforms_in_the_gpu_layout() {
     on_opencl(|device| conforms(device, AS_GPU, Effort::Full));
+}
+
+#[test]
+fn opencl_searches_as_the_host_does() {
+    on_opencl(|device| searches_as_the_host_does(&*open(device, PLAIN)?, RESIDENT, 70, 30));
 }
 
 #[test]

@@ -12,6 +12,7 @@ use evolute_core::{Expr, Mode, Precision, check_arrays};
 use evolute_gpu::{Api, DeviceInfo, Options};
 use rayon::prelude::*;
 use support::checks::{Work, conforms, open};
+use support::searches::searches_as_the_host_does;
 use support::skip::skip_outside_ci;
 
 /// In a process under the simulator, the name of its run.
@@ -24,8 +25,14 @@ const WATCHED: &[&str] = &["DATA_RACES", "UNIFORM_WRITES", "UNINITIALIZED", "CHE
 
 /// Each run has a process of its own: in a buffer that takes the place of a freed one, Oclgrind can take
 /// what a kernel has written for uninitialised.
-const RUNS: [(&str, &[&str]); 4] =
-    [("suite", &["CHECK_API"]), ("scoring", WATCHED), ("local tape", WATCHED), ("global tape", WATCHED)];
+const RUNS: [(&str, &[&str]); 6] = [
+    ("suite", &["CHECK_API"]),
+    ("scoring", WATCHED),
+    ("local tape", WATCHED),
+    ("global tape", WATCHED),
+    ("swarm", WATCHED),
+    ("l-shade", WATCHED),
+];
 
 fn simulate(device: &DeviceInfo, run: &str) -> Result<(), String> {
     let options = Options { gpu_layout: true, without_self_test: true, ..Options::default() };
@@ -36,6 +43,9 @@ fn simulate(device: &DeviceInfo, run: &str) -> Result<(), String> {
     };
     let outcome = match run {
         "suite" => return conforms(device, options, Effort::Light),
+        "swarm" | "l-shade" => {
+            return searches_as_the_host_does(&*open(device, options)?, &[run.parse()?], 5, 4);
+        }
         "scoring" => {
             let backend = open(device, Options { mode: Mode::Interpret, ..options })?;
             check_scoring(&*backend, Precision::F32, Effort::SelfTest)?;

@@ -7,6 +7,9 @@
 mod checks;
 mod compiling;
 mod fitting;
+mod generations;
+#[path = "../../tests/support/searches.rs"]
+mod searches;
 mod speed;
 
 use std::process::ExitCode;
@@ -48,11 +51,15 @@ fn check(device: &DeviceInfo) -> bool {
         step("conformance, short of memory", || checks::conforms(device, full, Effort::Light)),
         step("same bits in any batch and split", || checks::ignores_batch_and_split(device, plain, 13_000)),
         step("same bits compiled", || checks::compiles_to_the_same_bits(device, plain, 200)),
+        step("same searches as the host", || {
+            searches::searches_as_the_host_does(&*checks::open(device, plain)?, searches::RESIDENT, 1000, 50)
+        }),
         step("errors", || print_errors(device)),
         step("speed of scoring", || speed::measure(device)),
         step("speed of fitting", || fitting::measure(device)),
         step("speed of compiling", || compiling::measure(device)),
         step("speed on arrays", || compiling::measure_arrays(device)),
+        step("speed of generations", || generations::measure(device)),
     ];
     outcomes.iter().all(|&passed| passed)
 }

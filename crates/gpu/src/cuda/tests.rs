@@ -6,10 +6,11 @@
 mod skip;
 
 use evolute_core::conformance::random_expr;
-use evolute_core::{Expr, Op, Pass, Precision, Program, Reduction, Rng, Steps};
+use evolute_core::{Column, Expr, Op, Pass, Precision, Program, Reduction, Rng, Stage, Stages, Steps};
 
 use super::nvrtc::Nvrtc;
 use crate::driver::ENTRY;
+use crate::generation::Generated;
 use crate::layout::Layout;
 use crate::source::Variant;
 use crate::{arrays, compiled};
@@ -69,6 +70,19 @@ fn every_kernel_compiles_for_sm_90() {
         let fixed = Variant::all(true, precision).into_iter().map(named);
         compiles_without_spills(90, &fixed.chain(generated(precision)).collect::<Vec<_>>());
     }
+}
+
+#[test]
+fn a_generation_compiles() {
+    let stage = |ends, first, join| Stage {
+        body: random_expr(&mut Rng::stream(2, &[]), 30, Op::ALL, 2),
+        columns: vec![Column::Cells(vec![first, first + 1]), Column::Numbers(vec![0.0; 2])],
+        ends,
+        join,
+    };
+    let stages = vec![stage(vec![1, 2], 0, Op::Mul), stage(vec![2], 2, Op::Add)];
+    let generated = Generated::new(&Stages { variables: 2, stages, outputs: vec![4] }, &[0.0; 2], &[1.0; 2]);
+    compiles_without_spills(90, &[("a generation".to_owned(), generated.source)]);
 }
 
 #[test]

@@ -1,0 +1,30 @@
+//! The speed of a population that stays on the device.
+
+use std::time::Instant;
+
+use evolute_gpu::{DeviceInfo, Options};
+
+use crate::{checks, searches};
+
+const POINTS: usize = 10_000;
+const VARIABLES: usize = 100;
+const STEPS: u32 = 50;
+
+/// A whole generation, with the host's share.
+pub fn measure(device: &DeviceInfo) -> Result<(), String> {
+    let backend = checks::open(device, Options::default())?;
+    for &algorithm in searches::RESIDENT.iter().filter(|_| device.float64) {
+        let mut optimizer = searches::optimizer(algorithm, VARIABLES, POINTS);
+        let mut population = searches::population(&*backend, &optimizer)?;
+        let mut step =
+            || optimizer.advance_on(&mut *population, |columns, outputs| outputs.objectives = columns);
+        step().map_err(|error| error.to_string())?;
+        let started = Instant::now();
+        (0..STEPS).try_for_each(|_| step()).map_err(|error| error.to_string())?;
+        println!(
+            "          {algorithm}, {POINTS} points x {VARIABLES}: {:.2?} a step",
+            started.elapsed() / STEPS
+        );
+    }
+    Ok(())
+}
