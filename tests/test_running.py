@@ -72,7 +72,7 @@ def test_score_agrees_with_numpy(evolute, rng, device, precision, tolerance):
     assert scored["device"].startswith(device)
     if device != "cpu":
         compiled = evolute.json("score", listed, "data.csv", *options, "--mode", "compile")
-        assert compiled["losses"] == pytest.approx(scored["losses"], rel=tolerance)
+        assert compiled["losses"] == scored["losses"]
 
 
 def test_rows_and_columns_that_are_left_out_are_reported(evolute):

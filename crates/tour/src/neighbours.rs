@@ -136,7 +136,11 @@ impl Query<'_> {
     }
 
     fn bar(&self) -> f64 {
-        self.found.get(self.wanted - 1).map_or(f64::INFINITY, |found| found.0)
+        if self.found.len() < self.wanted {
+            f64::INFINITY
+        } else {
+            self.found.last().map_or(0.0, |found| found.0)
+        }
     }
 
     /// The squared distance to a box, or infinity if it misses the orthant.
