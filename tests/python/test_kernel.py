@@ -233,9 +233,8 @@ def example(name, folder, device):
     return done.stdout, imread(folder / "out.png")
 
 
-def test_the_ray_tracer_draws_its_spheres(tmp_path):
-    """On the CPU alone, since a kernel this long is too slow to start on PoCL."""
-    _, picture = example("ray_tracer", tmp_path, "cpu")
+def test_the_ray_tracer_draws_its_spheres(tmp_path, device):
+    _, picture = example("ray_tracer", tmp_path, device)
     assert picture.shape[:2] == (60, 120)
     red, blue = picture[31, 24], picture[37, 95]
     assert red[0] > 1.5 * red[2]

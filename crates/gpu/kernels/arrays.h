@@ -70,3 +70,10 @@ INLINE void reduce_group(uint op, cell total, LOCAL real *scratch, GLOBAL real *
     }
 #endif
 }
+
+// PoCL takes minutes over a long kernel that has a loop for each operator, even a loop of one pass.
+#if CELLS == 1
+#undef EACH_CELL
+#define EACH_CELL
+enum { i = 0 };
+#endif

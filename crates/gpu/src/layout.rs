@@ -52,8 +52,7 @@ impl Layout {
 
     /// Nothing is decoded, so a thread holds few rows, and has its registers for the formula's steps.
     pub fn for_arrays(for_gpu: bool, precision: Precision) -> Self {
-        let (packs, warps) = if for_gpu { (1, 4) } else { (2, 1) };
-        Self { packs, warps, ..Self::new(for_gpu, precision, CHUNK_ROWS) }
+        Self { packs: 1, warps: if for_gpu { 4 } else { 1 }, ..Self::new(for_gpu, precision, CHUNK_ROWS) }
     }
 
     /// The rows of one group's pass in a fit. Few formulas are fitted on a long table, so on a GPU it is
