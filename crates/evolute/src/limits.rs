@@ -6,7 +6,7 @@ use evolute_core::Budget;
 
 use crate::Error;
 
-const DEFAULT_TIME: Duration = Duration::from_secs(10);
+pub(crate) const DEFAULT_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Limits {

@@ -95,7 +95,8 @@ impl Scoring {
         /// Formulas compiled at a time, which bounds the memory of their programs.
         const BATCH: usize = 1 << 17;
         let Self { precision, device, mode, .. } = *self;
-        let target = table.target(self.target.as_deref(), None)?;
+        let target = table.named_or_last(self.target.as_deref(), None)?;
+        table.target_numbers(target)?;
         let reader = Reader::new(table);
         let lines: Vec<(usize, &str)> =
             formulas.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).collect();
@@ -114,8 +115,14 @@ impl Scoring {
         }
         let (read, compact) = compacted(&exprs, table, target);
         let mut notes = Vec::new();
-        let complete = table.complete(&read, |_| true, &mut notes)?;
-        let columns: Vec<&[f64]> = complete.columns.iter().map(AsRef::as_ref).collect();
+        let numbers = read
+            .iter()
+            .map(|&column| Ok((column, table.numbers(column)?)))
+            .collect::<Result<Vec<_>, Error>>()?;
+        let kept = table.complete_rows(&numbers, |_| true, &mut notes)?;
+        let (rows, complete): (_, Vec<_>) =
+            (kept.count(), numbers.iter().map(|(_, values)| kept.of(values)).collect());
+        let columns: Vec<&[f64]> = complete.iter().map(AsRef::as_ref).collect();
         let data = Data {
             columns: &columns,
             target: columns[read.partition_point(|column| *column < target)],
@@ -135,7 +142,7 @@ impl Scoring {
             ));
         }
         let backend =
-            device.open_in(mode, precision, exprs.iter().map(Expr::size).sum(), complete.rows, &mut notes)?;
+            device.open_in(mode, precision, exprs.iter().map(Expr::size).sum(), rows, &mut notes)?;
         let start = Instant::now();
         let scorer = backend.load(data, precision).map_err(Error::backend)?;
         let mut losses = Vec::with_capacity(exprs.len());
@@ -149,7 +156,7 @@ impl Scoring {
                     .map(|loss| loss.is_finite().then_some(loss)),
             );
         }
-        Ok(Scores { losses, rows: complete.rows, device: backend.name(), elapsed: start.elapsed(), notes })
+        Ok(Scores { losses, rows, device: backend.name(), elapsed: start.elapsed(), notes })
     }
 }
 

@@ -26,12 +26,6 @@ enum Source {
     Memory(Vec<Column>, usize),
 }
 
-/// The rows that have a value in each of some columns.
-pub(crate) struct Complete<'a> {
-    pub columns: Vec<Cow<'a, [f64]>>,
-    pub rows: usize,
-}
-
 impl Table {
     /// Reads a CSV or TSV file.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
@@ -52,15 +46,7 @@ impl Table {
         let rows = columns.first().map_or(0, |(_, values)| values.len());
         let mut seen = std::collections::HashSet::new();
         for (name, values) in &columns {
-            if values.len() != rows {
-                return Err(Error::Table(format!(
-                    "column `{name}` has {} values, but the first column has {rows}",
-                    values.len()
-                )));
-            }
-            if !seen.insert(name) {
-                return Err(Error::Table(format!("two columns are named `{name}`")));
-            }
+            check_column(name, values.len(), rows, !seen.insert(name))?;
         }
         if rows == 0 {
             return Err(Error::Table("the table has no rows".to_owned()));
@@ -83,7 +69,7 @@ impl Table {
         let name = header.into();
         let labels =
             Labels::of(labels.into_iter().map(Some)).ok_or_else(|| too_many_labels(&name, self.name()))?;
-        self.check_new(&name, labels.codes.len())?;
+        check_column(&name, labels.codes.len(), self.rows(), self.headers().any(|header| header == name))?;
         let values = Values::Text { first_line: 1, example: labels.names[labels.codes[0] as usize].clone() };
         let mut source = self.source;
         match &mut source {
@@ -91,19 +77,6 @@ impl Table {
             Source::Memory(columns, _) => columns.push(Column { name, values, labels: Some(labels) }),
         }
         Ok(Self::new(source))
-    }
-
-    fn check_new(&self, name: &str, count: usize) -> Result<(), Error> {
-        let rows = self.rows();
-        if count != rows {
-            return Err(Error::Table(format!(
-                "column `{name}` has {count} values, but the first column has {rows}"
-            )));
-        }
-        if self.headers().any(|header| header == name) {
-            return Err(Error::Table(format!("two columns are named `{name}`")));
-        }
-        Ok(())
     }
 
     fn new(source: Source) -> Self {
@@ -185,12 +158,7 @@ impl Table {
         name.map_or(Ok(last), |name| self.find(name, "the target"))
     }
 
-    /// As [`Table::named_or_last`], for a job that needs numbers.
-    pub(crate) fn target(&self, name: Option<&str>, other: Option<usize>) -> Result<usize, Error> {
-        let column = self.named_or_last(name, other)?;
-        self.target_numbers(column).map(|_| column)
-    }
-
+    /// As [`Table::numbers`], with advice for a target that holds text.
     pub(crate) fn target_numbers(&self, column: usize) -> Result<&[f64], Error> {
         match &self.columns()[column] {
             Column { name, values: Values::Text { first_line, example }, .. } => Err(Error::Table(format!(
@@ -226,24 +194,6 @@ impl Table {
 
     /// The rows with a finite number in each of `columns` for which `keep` holds. Rows with missing
     /// values are counted in `notes`. An infinite value is an error.
-    pub(crate) fn complete(
-        &self,
-        columns: &[usize],
-        keep: impl Fn(usize) -> bool,
-        notes: &mut Vec<String>,
-    ) -> Result<Complete<'_>, Error> {
-        let numbers = columns
-            .iter()
-            .map(|&column| Ok((column, self.numbers(column)?)))
-            .collect::<Result<Vec<_>, Error>>()?;
-        let kept = self.complete_rows(&numbers, keep, notes)?;
-        Ok(Complete {
-            columns: numbers.into_iter().map(|(_, values)| kept.of(values)).collect(),
-            rows: kept.count(),
-        })
-    }
-
-    /// The rows of [`Table::complete`], given each column with its numbers.
     pub(crate) fn complete_rows(
         &self,
         columns: &[(usize, &[f64])],
@@ -300,6 +250,19 @@ impl Kept {
         }
         values.iter().zip(&self.0).filter(|(_, kept)| **kept).map(|(value, _)| *value).collect()
     }
+}
+
+/// Whether a column of `count` values, whose name may be `taken`, can join a table of `rows` rows.
+fn check_column(name: &str, count: usize, rows: usize, taken: bool) -> Result<(), Error> {
+    if count != rows {
+        return Err(Error::Table(format!(
+            "column `{name}` has {count} values, but the first column has {rows}"
+        )));
+    }
+    if taken {
+        return Err(Error::Table(format!("two columns are named `{name}`")));
+    }
+    Ok(())
 }
 
 fn too_many_labels(column: &str, table: &str) -> Error {

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::Minimum;
 use super::formulas::{Formulas, Role};
 use crate::error::list;
+use crate::limits::DEFAULT_TIME;
 use crate::{Device, Error};
 
-const DEFAULT_TIME: Duration = Duration::from_secs(10);
 /// Coordinates in a generation under which launching a GPU takes longer than the CPU's whole step.
 const WORTH_A_LAUNCH: usize = 1 << 18;
 /// Moving a coordinate costs about as much as this many operators.
