@@ -55,6 +55,8 @@ pub enum Command {
     Calibrate(crate::calibrate::Arguments),
     /// Find a short round trip through points
     Tour(crate::tour::Arguments),
+    /// Score every kind of model on the same folds
+    Compare(crate::compare::Arguments),
     /// List what can run here, and why the rest cannot
     Devices,
 }
@@ -90,7 +92,7 @@ pub struct Fit {
     /// A column with each row's weight in the loss
     #[arg(long, value_name = "COL")]
     pub weights: Option<String>,
-    /// The kind of model: tree or linear-gp
+    /// The kind of model: tree, linear-gp, mlp or knn
     #[arg(long, value_name = "KIND", default_value = "tree")]
     pub model: Kind,
     /// regress or classify [default: classify if the target is text]
@@ -116,6 +118,8 @@ pub struct Fit {
     /// Show where the time went
     #[arg(long)]
     pub profile: bool,
+    #[command(flatten)]
+    pub learn: crate::learn::Arguments,
 }
 
 #[derive(Args)]

@@ -2,10 +2,12 @@
 
 mod arguments;
 mod calibrate;
+mod compare;
 mod effort;
 mod export;
 mod fit;
 mod front;
+mod learn;
 mod minimize;
 mod output;
 mod progress;
@@ -31,7 +33,7 @@ enum Failure {
 pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     let Arguments { command, shared } = Arguments::parse_from(words);
     let run = || match &command {
-        Command::Fit(arguments) => fit::fit(arguments, &shared),
+        Command::Fit(arguments) => learn::fit(arguments, &shared),
         Command::Predict(arguments) => run::predict(arguments, &shared),
         Command::Score(arguments) => run::score(arguments, &shared),
         Command::Eval(arguments) => run::eval(arguments, &shared),
@@ -39,6 +41,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Minimize(arguments) => minimize::run(arguments, &shared),
         Command::Calibrate(arguments) => calibrate::run(arguments, &shared),
         Command::Tour(arguments) => tour::run(arguments, &shared),
+        Command::Compare(arguments) => compare::run(arguments, &shared),
         Command::Devices => run::devices(&shared),
     };
     let threads =

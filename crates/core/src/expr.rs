@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Op;
 
 /// One operator, variable or constant.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Node {
     /// A finite number.
     Const(f64),
@@ -27,9 +29,26 @@ impl Node {
 }
 
 /// A formula: exactly one tree, in postfix order.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<Node>", into = "Vec<Node>")]
 pub struct Expr {
     nodes: Vec<Node>,
+}
+
+impl TryFrom<Vec<Node>> for Expr {
+    type Error = &'static str;
+
+    fn try_from(nodes: Vec<Node>) -> Result<Self, Self::Error> {
+        let height =
+            nodes.iter().try_fold(0usize, |height, node| Some(height.checked_sub(node.arity())? + 1));
+        if height == Some(1) { Ok(Self { nodes }) } else { Err("a formula is not one tree") }
+    }
+}
+
+impl From<Expr> for Vec<Node> {
+    fn from(expr: Expr) -> Self {
+        expr.nodes
+    }
 }
 
 impl Expr {
@@ -38,10 +57,7 @@ impl Expr {
     /// # Panics
     /// If they are not exactly one tree.
     pub fn new(nodes: Vec<Node>) -> Self {
-        let height =
-            nodes.iter().try_fold(0usize, |height, node| Some(height.checked_sub(node.arity())? + 1));
-        assert_eq!(height, Some(1), "not one tree in postfix order: {nodes:?}");
-        Self { nodes }
+        Self::try_from(nodes).expect("the nodes are in postfix order")
     }
 
     /// The formula that is one number.

@@ -8,7 +8,7 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LN_10};
 macro_rules! operators {
     ($($variant:ident $name:literal ($($arg:ident),+) = $value:expr, |$result:pat_param| [$($partial:expr),+];)+) => {
         /// An operator of the formula language. Its discriminant is its opcode.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
         #[repr(u8)]
         pub enum Op {
             $(#[doc = concat!("`", $name, "`")] $variant,)+

@@ -24,6 +24,7 @@
 
 mod calibrate;
 mod chart;
+mod checkpoint;
 mod device;
 mod error;
 mod export;
@@ -31,6 +32,7 @@ mod file;
 mod formula;
 mod history;
 mod kernel;
+mod learn;
 mod limits;
 mod minimize;
 mod model;
@@ -44,6 +46,7 @@ mod table;
 mod tour;
 
 pub use calibrate::{Calibrate, Calibration, CalibrationProgress, Estimate};
+pub use checkpoint::*;
 pub use device::{Device, DeviceStatus, devices};
 pub use error::Error;
 pub use evolute_core::{Mode, Precision, Stop};
@@ -51,6 +54,7 @@ pub use export::Format;
 pub use file::write as write_file;
 pub use formula::Formula;
 pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput};
+pub use learn::*;
 pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};
 pub use model::{Input, Kind, Model, Training};
 pub use scoring::{Scores, Scoring, Values, eval};

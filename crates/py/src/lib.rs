@@ -2,8 +2,10 @@
 //! dressed, in `python/evolute`, which also has each submodule's type stub.
 
 mod calibrate;
+mod cluster;
 mod error;
 mod kernel;
+mod learn;
 mod minimize;
 mod pool;
 mod search;
@@ -15,9 +17,11 @@ use pyo3::prelude::*;
 
 type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 
-const SUBMODULES: [(&str, Register); 4] = [
+const SUBMODULES: [(&str, Register); 6] = [
     ("calibrate", calibrate::register),
+    ("cluster", cluster::register),
     ("kernel", kernel::register),
+    ("learn", learn::register),
     ("minimize", minimize::register),
     ("search", search::register),
 ];

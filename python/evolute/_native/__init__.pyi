@@ -2,7 +2,9 @@ from collections.abc import Sequence
 from os import PathLike
 
 from . import calibrate as calibrate
+from . import cluster as cluster
 from . import kernel as kernel
+from . import learn as learn
 from . import minimize as minimize
 from . import search as search
 

@@ -1,0 +1,1 @@
+//! Evolute's exact nearest neighbours.

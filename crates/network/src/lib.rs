@@ -1,0 +1,1 @@
+//! Evolute's multilayer networks.

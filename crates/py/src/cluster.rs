@@ -1,0 +1,7 @@
+//! `evolute._native.cluster`.
+
+use pyo3::prelude::*;
+
+pub fn register(_: &Bound<'_, PyModule>) -> PyResult<()> {
+    Ok(())
+}
