@@ -1,0 +1,104 @@
+//! The layout of a network's weights.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// The function that follows each hidden layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Activation {
+    /// `max(z, 0)`
+    Relu,
+    /// `tanh(z)`
+    Tanh,
+    /// `z*tanh(log(1 + exp(z)))`, after Misra (2019).
+    Mish,
+}
+
+impl Activation {
+    /// Every activation.
+    pub const ALL: [Self; 3] = [Self::Relu, Self::Tanh, Self::Mish];
+    /// From here on `mish(z)` is `z` to rounding, so `exp` need see nothing larger.
+    pub const MISH_IS_LINEAR: f64 = 20.0;
+
+    /// `relu`, `tanh` or `mish`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Relu => "relu",
+            Self::Tanh => "tanh",
+            Self::Mish => "mish",
+        }
+    }
+
+    /// The value and the slope at `z`.
+    pub fn at(self, z: f64) -> (f64, f64) {
+        match self {
+            Self::Relu if z <= 0.0 => (0.0, 0.0),
+            Self::Relu => (z, 1.0),
+            Self::Tanh => {
+                let value = z.tanh();
+                (value, 1.0 - value * value)
+            }
+            Self::Mish => {
+                let e = z.min(Self::MISH_IS_LINEAR).exp();
+                let n = e * (e + 2.0);
+                let r = (n + 2.0).recip();
+                (z * (n * r), n * r + 4.0 * z * (e * r) * ((e + 1.0) * r))
+            }
+        }
+    }
+}
+
+/// A network multiplies each input by a scale, and then applies its layers in turn. All but the
+/// last are followed by the activation.
+///
+/// Its weights are one vector: the scales, then each layer's matrix and biases.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    /// The number of inputs, of units in each hidden layer, and of outputs. At least two, none 0.
+    pub widths: Vec<usize>,
+    /// What follows each hidden layer.
+    pub activation: Activation,
+}
+
+/// Where a layer lies among the weights. It computes `z[j] = bias[j] + sum(a[i]*matrix[i*outputs + j])`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layer {
+    /// How many values it reads.
+    pub inputs: usize,
+    /// How many it gives.
+    pub outputs: usize,
+    /// A row for each input.
+    pub matrix: Range<usize>,
+    /// These follow the matrix at once, like the row of an input that is always 1.
+    pub biases: Range<usize>,
+}
+
+impl Shape {
+    /// The number of inputs, whose scales are the first weights.
+    pub fn inputs(&self) -> usize {
+        self.widths[0]
+    }
+
+    /// The number of outputs.
+    pub fn outputs(&self) -> usize {
+        self.widths[self.widths.len() - 1]
+    }
+
+    /// The layers, first to last.
+    pub fn layers(&self) -> Vec<Layer> {
+        let mut end = self.inputs();
+        let layer = |pair: &[usize]| {
+            let matrix = end..end + pair[0] * pair[1];
+            end = matrix.end + pair[1];
+            Layer { inputs: pair[0], outputs: pair[1], biases: matrix.end..end, matrix }
+        };
+        self.widths.windows(2).map(layer).collect()
+    }
+
+    /// The number of weights.
+    pub fn size(&self) -> usize {
+        self.inputs() + self.widths.windows(2).map(|pair| (pair[0] + 1) * pair[1]).sum::<usize>()
+    }
+}
