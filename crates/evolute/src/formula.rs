@@ -66,8 +66,8 @@ impl Formula {
     /// again counts as one variable there.
     pub fn size(&self) -> usize {
         match self.schema.kind {
-            Kind::Tree => self.parts.iter().map(Expr::size).sum(),
             Kind::LinearGp => self.factored().size(),
+            _ => self.parts.iter().map(Expr::size).sum(),
         }
     }
 
@@ -88,10 +88,6 @@ impl Formula {
         if self.schema.classes.is_empty() {
             return scoring::values(&self.placed(table)?, table, device);
         }
-        let likeliest = |row: &[f64]| {
-            let best = (0..row.len()).rev().max_by(|&a, &b| row[a].total_cmp(&row[b]));
-            best.filter(|&class| !row[class].is_nan()).map_or(f64::NAN, |class| class as f64)
-        };
         let computed = self.probabilities(table, device)?;
         Ok(Values {
             values: computed.values.chunks(self.schema.classes.len()).map(likeliest).collect(),
@@ -117,26 +113,20 @@ impl Formula {
 
     /// The parts, over the columns of `table`.
     fn placed(&self, table: &Table) -> Result<Vec<Expr>, Error> {
-        let inputs = &self.schema.inputs;
-        let place = |input: usize| table.headers().position(|header| header == inputs[input].column);
-        let read = self.parts.iter().flat_map(Expr::variables);
-        let mut missing: Vec<&str> =
-            read.filter(|&input| place(input).is_none()).map(|input| inputs[input].column.as_str()).collect();
-        missing.sort_unstable();
-        missing.dedup();
-        if !missing.is_empty() {
-            return Err(table.missing(&missing, "the model"));
-        }
-        Ok(self
-            .parts
-            .iter()
-            .map(|part| part.renumber(|input| place(input).expect("no column is missing")))
-            .collect())
+        let columns = self.schema.columns_in(table, self.parts.iter().flat_map(Expr::variables))?;
+        let placed = |part: &Expr| part.renumber(|input| columns[input].expect("no column is missing"));
+        Ok(self.parts.iter().map(placed).collect())
     }
 }
 
 fn shown(digits: Option<usize>) -> Digits {
     digits.map_or(Digits::All, |digits| Digits::Significant(digits.min(17)))
+}
+
+/// The position of the first of the greatest `chances`, or NaN if they are.
+pub(crate) fn likeliest(chances: &[f64]) -> f64 {
+    let best = (0..chances.len()).rev().max_by(|&a, &b| chances[a].total_cmp(&chances[b]));
+    best.filter(|&class| !chances[class].is_nan()).map_or(f64::NAN, |class| class as f64)
 }
 
 /// Turns scores into probabilities, all NaN if a score is. An infinite score is a certainty.

@@ -1,11 +1,12 @@
 //! A fitted model: a front of formulas over named inputs.
 
+use std::collections::{BTreeSet, HashMap};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Formula};
+use crate::{Error, Formula, Table};
 
 /// A front of formulas, each more accurate than every shorter one, with one recommended.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,7 +18,7 @@ pub struct Model {
     pub(crate) training: Training,
 }
 
-/// What all the formulas of a model share.
+/// What a model reads and predicts. All the formulas of a model share it.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Schema {
     pub kind: Kind,
@@ -25,6 +26,25 @@ pub(crate) struct Schema {
     /// Empty for a regression, and otherwise at least two.
     pub classes: Vec<String>,
     pub inputs: Vec<Input>,
+}
+
+impl Schema {
+    /// For each input, the column of `table` with its header. It is an error if one of the inputs
+    /// that are `read` has none.
+    pub fn columns_in(
+        &self,
+        table: &Table,
+        read: impl IntoIterator<Item = usize>,
+    ) -> Result<Vec<Option<usize>>, Error> {
+        let headers: HashMap<&str, usize> = table.headers().zip(0..).collect();
+        let columns: Vec<_> = self.inputs.iter().map(|input| headers.get(&*input.column).copied()).collect();
+        let missing = read.into_iter().filter(|&input| columns[input].is_none());
+        let missing: BTreeSet<&str> = missing.map(|input| &*self.inputs[input].column).collect();
+        if !missing.is_empty() {
+            return Err(table.missing(&Vec::from_iter(missing), "the model"));
+        }
+        Ok(columns)
+    }
 }
 
 /// A kind of model.
@@ -37,15 +57,26 @@ pub enum Kind {
     Tree,
     /// Formulas that are bred as register programs, in which a value can be used again.
     LinearGp,
+    /// A multilayer network, which is a [`BlackBox`](crate::BlackBox).
+    Mlp,
+    /// The nearest training rows, which are a [`BlackBox`](crate::BlackBox).
+    Knn,
 }
 
 impl Kind {
-    /// `tree` or `linear-gp`.
+    /// `tree`, `linear-gp`, `mlp` or `knn`.
     pub const fn name(self) -> &'static str {
         match self {
             Kind::Tree => "tree",
             Kind::LinearGp => "linear-gp",
+            Kind::Mlp => "mlp",
+            Kind::Knn => "knn",
         }
+    }
+
+    /// Whether it is a [`BlackBox`](crate::BlackBox), and not a [`Model`] of formulas.
+    pub const fn is_black_box(self) -> bool {
+        matches!(self, Kind::Mlp | Kind::Knn)
     }
 }
 
@@ -53,8 +84,11 @@ impl FromStr for Kind {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let found = [Kind::Tree, Kind::LinearGp].into_iter().find(|kind| kind.name() == name);
-        found.ok_or_else(|| Error::Option(format!("unknown model `{name}`: choose tree or linear-gp")))
+        let found =
+            [Kind::Tree, Kind::LinearGp, Kind::Mlp, Kind::Knn].into_iter().find(|kind| kind.name() == name);
+        found.ok_or_else(|| {
+            Error::Option(format!("unknown model `{name}`: choose tree or linear-gp, or else mlp or knn"))
+        })
     }
 }
 

@@ -1,11 +1,15 @@
-//! The model file: versioned JSON that holds each formula as text.
+//! The model file: versioned JSON. Every kind of model starts with the same fields, and formulas
+//! follow as text.
 //!
 //! Every released version must stay readable. A reader ignores fields that it does not know, so a
 //! field may be added without a new version as long as no prediction depends on it.
 
+use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Schema;
@@ -21,7 +25,7 @@ struct Header {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Version1 {
+struct Head {
     format: String,
     version: u32,
     kind: Kind,
@@ -29,6 +33,18 @@ struct Version1 {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     classes: Vec<String>,
     inputs: Vec<Input>,
+}
+
+#[derive(Serialize)]
+struct Whole<'a, T> {
+    #[serde(flatten)]
+    head: Head,
+    #[serde(flatten)]
+    body: &'a T,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Formulas {
     front: Vec<Member>,
     /// A position in `front`, from 0.
     recommended: usize,
@@ -46,13 +62,7 @@ struct Member {
 impl Model {
     /// The text of the model file.
     pub fn to_json(&self) -> String {
-        let file = Version1 {
-            format: FORMAT.to_owned(),
-            version: VERSION,
-            kind: self.kind(),
-            target: self.target().to_owned(),
-            classes: self.classes().to_vec(),
-            inputs: self.inputs().to_vec(),
+        let file = Formulas {
             front: self
                 .front
                 .iter()
@@ -65,12 +75,12 @@ impl Model {
             recommended: self.recommended,
             training: self.training.clone(),
         };
-        serde_json::to_string_pretty(&file).expect("the fields are plain data") + "\n"
+        write(&self.schema, &file)
     }
 
     /// Reads the text of a model file.
     pub fn from_json(text: &str) -> Result<Self, Error> {
-        read(text.as_bytes()).map_err(|fault| Error::Model(format!("the text {fault}")))
+        from_text(text, read)
     }
 
     /// Writes the model file. Whatever happens, `path` then holds the old file or the whole new one.
@@ -80,16 +90,51 @@ impl Model {
 
     /// Reads a model file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let bytes = std::fs::read(path).map_err(|source| Error::File { path: path.to_owned(), source })?;
-        read(&bytes).map_err(|fault| Error::Model(format!("{} {fault}", path.display())))
+        from_path(path.as_ref(), read)
     }
 }
 
-/// The error completes a sentence about the file.
-fn read(bytes: &[u8]) -> Result<Model, String> {
-    let damaged = |fault: &dyn std::fmt::Display| format!("is not an Evolute model, or is damaged: {fault}");
-    let header: Header = serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
+/// Reads what follows the schema in a file. The error completes a sentence about the file.
+type Reader<T> = fn(Schema, &[u8]) -> Result<T, String>;
+
+/// The text of a file with the fields of `body` after those that all kinds share.
+pub(crate) fn write(schema: &Schema, body: &impl Serialize) -> String {
+    let head = Head {
+        format: FORMAT.to_owned(),
+        version: VERSION,
+        kind: schema.kind,
+        target: schema.target.clone(),
+        classes: schema.classes.clone(),
+        inputs: schema.inputs.clone(),
+    };
+    serde_json::to_string_pretty(&Whole { head, body }).expect("the fields are plain data") + "\n"
+}
+
+pub(crate) fn from_text<T>(text: &str, read: Reader<T>) -> Result<T, Error> {
+    from_bytes(text.as_bytes(), &"the text", read)
+}
+
+pub(crate) fn from_path<T>(path: &Path, read: Reader<T>) -> Result<T, Error> {
+    let bytes = std::fs::read(path).map_err(|source| Error::File { path: path.to_owned(), source })?;
+    from_bytes(&bytes, &path.display(), read)
+}
+
+fn from_bytes<T>(bytes: &[u8], name: &dyn Display, read: Reader<T>) -> Result<T, Error> {
+    let model = schema(bytes).and_then(|schema| read(schema, bytes));
+    model.map_err(|fault| Error::Model(format!("{name} {fault}")))
+}
+
+pub(crate) fn damaged(fault: &dyn Display) -> String {
+    format!("is not an Evolute model, or is damaged: {fault}")
+}
+
+/// Those of the file's fields that `T` has.
+pub(crate) fn fields<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    serde_json::from_slice(bytes).map_err(|error| damaged(&error))
+}
+
+fn schema(bytes: &[u8]) -> Result<Schema, String> {
+    let header: Header = fields(bytes)?;
     if header.format != FORMAT || header.version == 0 {
         return Err(damaged(&format!("its format is `{}`, version {}", header.format, header.version)));
     }
@@ -99,30 +144,31 @@ fn read(bytes: &[u8]) -> Result<Model, String> {
             header.version
         ));
     }
-    let file: Version1 = serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
-    let mut columns = std::collections::HashMap::new();
-    for (index, input) in file.inputs.iter().enumerate() {
-        if !names::is_identifier(&input.name) || columns.insert(input.name.as_str(), index).is_some() {
-            return Err(damaged(&format!(
-                "the input name `{}` is repeated or is no identifier",
-                input.name.escape_debug()
-            )));
-        }
+    let Head { kind, target, classes, inputs, .. } = fields(bytes)?;
+    let mut seen = HashSet::new();
+    if let Some(input) =
+        inputs.iter().find(|input| !names::is_identifier(&input.name) || !seen.insert(&input.name))
+    {
+        return Err(damaged(&format!(
+            "the input name `{}` is repeated or is no identifier",
+            input.name.escape_debug()
+        )));
     }
-    if file.classes.len() == 1 {
+    if classes.len() == 1 {
         return Err(damaged(&"it has only one class"));
     }
-    let count = if file.classes.len() > 2 { file.classes.len() } else { 1 };
-    let schema = Arc::new(Schema {
-        kind: file.kind,
-        target: file.target,
-        classes: file.classes,
-        inputs: file.inputs.clone(),
-    });
+    Ok(Schema { kind, target, classes, inputs })
+}
+
+pub(crate) fn read(schema: Schema, bytes: &[u8]) -> Result<Model, String> {
+    if schema.kind.is_black_box() {
+        return Err(format!("holds a model of the kind `{}`, which has no formula", schema.kind.name()));
+    }
+    let (file, schema): (Formulas, _) = (fields(bytes)?, Arc::new(schema));
+    let columns: HashMap<&str, usize> = schema.inputs.iter().map(|input| &*input.name).zip(0..).collect();
+    let count = if schema.classes.len() > 2 { schema.classes.len() } else { 1 };
     let formula = |(index, member): (usize, &Member)| {
-        let fault = |fault: &dyn std::fmt::Display| {
-            damaged(&format!("in formula {} of its front, {fault}", index + 1))
-        };
+        let fault = |fault: &dyn Display| damaged(&format!("in formula {} of its front, {fault}", index + 1));
         if member.parts.len() != count {
             return Err(fault(&format!("there are {} parts and not {count}", member.parts.len())));
         }

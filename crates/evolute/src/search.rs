@@ -271,6 +271,10 @@ impl Search {
         let form = match self.kind {
             Kind::Tree => Form::Tree,
             Kind::LinearGp => Form::Registers,
+            other => {
+                let name = other.name();
+                return Err(Error::Option(format!("`{name}` has no formula: choose tree or linear-gp")));
+            }
         };
         let mut settings = Settings { form, seed: self.seed, ..Settings::default() };
         if let Some(list) = &self.operators {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use evolute_core::{Expr, Node, Op};
-use minijinja::{Environment, UndefinedBehavior, context};
+use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::fold;
 use super::infix::{Binding, Infix, is_function};
 use crate::Formula;
+use crate::model::Schema;
 
 /// A longer operand gets a line of its own. That keeps nesting within every compiler's limit.
 const LONGEST_OPERAND: usize = 64;
@@ -37,14 +38,7 @@ pub(super) fn write(formula: &Formula, language: Language) -> String {
     }
     let nodes = || formula.parts.iter().flat_map(Expr::nodes);
     let uses = Op::ALL.iter().filter(|&&op| nodes().any(|&node| node == Node::Op(op))).map(|op| op.name());
-    let inputs = schema.inputs.iter().map(|input| {
-        context! { column => language.quoted(&input.column), min => format!("{:?}", input.min), max => format!("{:?}", input.max) }
-    });
     let values = context! {
-        version => env!("CARGO_PKG_VERSION"),
-        target => language.quoted(&schema.target),
-        classes => schema.classes.iter().map(|label| language.quoted(label)).collect::<Vec<_>>(),
-        inputs => inputs.collect::<Vec<_>>(),
         uses => uses.collect::<Vec<_>>(),
         constant => formula.inputs_read().is_empty(),
         tested => formula.inputs_to_test(),
@@ -57,9 +51,25 @@ pub(super) fn write(formula: &Formula, language: Language) -> String {
         Language::Rust => include_str!("rust.jinja"),
         Language::Python => include_str!("python.jinja"),
     };
+    render(template, language, schema, values)
+}
+
+/// Fills in `template`, which may extend `c.jinja`, with `values` and with the schema.
+pub(super) fn render(template: &str, language: Language, schema: &Schema, values: Value) -> String {
+    let inputs = schema.inputs.iter().map(|input| {
+        context! { column => language.quoted(&input.column), min => format!("{:?}", input.min), max => format!("{:?}", input.max) }
+    });
+    let values = context! {
+        version => env!("CARGO_PKG_VERSION"),
+        target => language.quoted(&schema.target),
+        classes => schema.classes.iter().map(|label| language.quoted(label)).collect::<Vec<_>>(),
+        inputs => inputs.collect::<Vec<_>>(),
+        ..values
+    };
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_trim_blocks(true);
+    environment.add_template("c.jinja", include_str!("c.jinja")).expect("the template is valid");
     environment.render_str(template, values).expect("the values suit the template").trim_end().to_owned()
 }
 

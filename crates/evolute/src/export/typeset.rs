@@ -45,10 +45,8 @@ pub(crate) struct Equation {
 pub(crate) fn equations<M: Markup>(formula: &Formula, digits: Option<usize>) -> Vec<Equation> {
     let schema = &formula.schema;
     let Steps { columns, shared, outputs } = match schema.kind {
-        Kind::Tree => {
-            Steps { columns: schema.inputs.len(), shared: Vec::new(), outputs: formula.parts.clone() }
-        }
         Kind::LinearGp => formula.factored(),
+        _ => Steps { columns: schema.inputs.len(), shared: Vec::new(), outputs: formula.parts.clone() },
     };
     let mut names = formula.names(shared.len());
     let headers: Vec<&str> = names.iter().chain([&schema.target]).map(String::as_str).collect();

@@ -85,8 +85,8 @@ impl Model {
             _ => agreement::classification(formula, rows)?,
         };
         let text = match self.kind() {
-            Kind::Tree => formula.parts(None),
             Kind::LinearGp => formula.steps(None),
+            _ => formula.parts(None),
         };
         Ok(context! {
             recommended => std::ptr::eq(formula, self.recommended()),
