@@ -46,6 +46,6 @@ pub use population::{Column, Generation, Motion, Population, Recipe, Stage, Stag
 pub use print::{Digits, print, print_number};
 pub use program::{Instr, MAX_POWER, MAX_SLOTS, Operand, Program, small_power};
 pub use random::{Rng, mix};
-pub use run::{Budget, Outcome, Progress, Search, Stop, run};
+pub use run::{Budget, Outcome, Progress, Search, Stop, resume, run};
 pub use scaling::{Moments, Scaling, Target};
 pub use steps::Steps;

@@ -1,7 +1,8 @@
 //! The one run loop. It owns budgets, interruption, progress and the reason for stopping.
 //!
 //! It stops only between generations, and a search never sees the clock. So a run that was stopped
-//! by time is repeated exactly by giving its generation count as the budget.
+//! by time is repeated exactly by giving its generation count as the budget. Between generations
+//! a search is plain data, which the observer can store and [`resume`] can go on from.
 
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
@@ -67,7 +68,7 @@ impl Stop {
 }
 
 /// How far a run has come.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Progress {
     /// Generations finished.
     pub generations: u64,
@@ -88,22 +89,35 @@ pub struct Outcome {
 pub fn run<S: Search>(
     search: &mut S,
     budget: Budget,
+    observer: impl FnMut(&S, Progress) -> ControlFlow<()>,
+) -> Result<Outcome, BackendError> {
+    resume(search, Progress::default(), budget, observer)
+}
+
+/// Runs a search that has come as far as `from` already. Its generations count toward the budget,
+/// so one that had ended does not step again.
+pub fn resume<S: Search>(
+    search: &mut S,
+    from: Progress,
+    budget: Budget,
     mut observer: impl FnMut(&S, Progress) -> ControlFlow<()>,
 ) -> Result<Outcome, BackendError> {
-    let start = Instant::now();
-    let mut generations = 0;
+    let (start, mut progress, mut interrupted) = (Instant::now(), from, false);
     loop {
-        search.step()?;
-        generations += 1;
-        let progress = Progress { generations, elapsed: start.elapsed() };
-        let reasons = [
-            (search.solved(), search.reason()),
-            (observer(search, progress).is_break(), Stop::Interrupted),
-            (budget.generations.is_some_and(|most| generations >= most), Stop::Generations),
-            (budget.deadline.is_some_and(|deadline| Instant::now() >= deadline), Stop::Time),
-        ];
-        if let Some((_, stop)) = reasons.into_iter().find(|(holds, _)| *holds) {
-            return Ok(Outcome { stop, progress });
+        if progress.generations > 0 {
+            let reasons = [
+                (search.solved(), search.reason()),
+                (interrupted, Stop::Interrupted),
+                (budget.generations.is_some_and(|most| progress.generations >= most), Stop::Generations),
+                (budget.deadline.is_some_and(|deadline| Instant::now() >= deadline), Stop::Time),
+            ];
+            if let Some((_, stop)) = reasons.into_iter().find(|(holds, _)| *holds) {
+                return Ok(Outcome { stop, progress });
+            }
         }
+        search.step()?;
+        progress =
+            Progress { generations: progress.generations + 1, elapsed: from.elapsed + start.elapsed() };
+        interrupted = observer(search, progress).is_break();
     }
 }
