@@ -29,10 +29,12 @@ class Progress:
         self._written = 0
 
     def __call__(self, share: float, r2: float, tried: int) -> None:
+        self.show(share, f"R2 {r2:.6f}, {tried:,} formulas tried")
+
+    def show(self, share: float, text: str) -> None:
         if not self._shown or time.monotonic() < self._next:
             return
         self._next = time.monotonic() + _EVERY
-        text = f"R2 {r2:.6f}, {tried:,} formulas tried"
         if self._in_notebook:
             self._publish(f'<progress value="{share:.3f}"></progress> {text}', text)
         else:

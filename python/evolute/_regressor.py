@@ -1,21 +1,16 @@
 """The scikit-learn regressor."""
 
-import copy
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
-
-from evolute._arrays import Floats, target_names
-from evolute._estimator import SymbolicEstimator
-from evolute._native.search import Model, Table
+from evolute._arrays import Floats
+from evolute._native.search import Model
 from evolute._options import RandomState
+from evolute._symbolic import SymbolicEstimator
+from evolute._targets import Regression
 
 
-class SymbolicRegressor(MultiOutputMixin, RegressorMixin, SymbolicEstimator):  # type: ignore[misc]
+class SymbolicRegressor(Regression[Model], SymbolicEstimator):
     """Finds a short formula that predicts a number.
 
     Parameters
@@ -76,7 +71,6 @@ class SymbolicRegressor(MultiOutputMixin, RegressorMixin, SymbolicEstimator):  #
 
     # Pickles name the class by this, so they do not depend on the package's layout.
     __module__ = "evolute"
-    _CLASSIFIES = False
 
     def __init__(
         self,
@@ -114,35 +108,4 @@ class SymbolicRegressor(MultiOutputMixin, RegressorMixin, SymbolicEstimator):  #
         size : int, optional
             Use the most accurate formula of at most this size, and not the recommended one.
         """
-        values = self._evaluate(X, size)
-        return values[0] if self._target_ndim == 1 else values.T
-
-    @property
-    def estimators_(self) -> list[Self]:
-        """A fitted regressor for each target."""
-        check_is_fitted(self)
-        singles = [copy.copy(self) for _ in self._models]
-        for index, (single, model) in enumerate(zip(singles, self._models, strict=True)):
-            single._models = [model]
-            single._adopt(model)
-            if len(singles) > 1:
-                single.stop_ = self.stop_[index]
-        return singles
-
-    def _tables(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> list[Table]:
-        X, values = validate_data(
-            self, X, y, reset=reset, dtype=np.float64, multi_output=True, ensure_min_samples=2
-        )
-        values = check_array(values, dtype=np.float64, ensure_2d=False, input_name="y")
-        targets = values.reshape(len(X), -1).T
-        if reset:
-            self._target_ndim = values.ndim
-            names = target_names(y, len(targets))
-        else:
-            names = [model.target for model in self._models]
-        if len(names) != len(targets):
-            raise ValueError(f"y has {len(targets)} targets, but the model has {len(names)}")
-        return [self._table(X, pair, sample_weight) for pair in zip(names, targets, strict=True)]
-
-    def _adopt(self, model: Model) -> None:
-        self._target_ndim = 1
+        return self._shaped(self._evaluate(X, size))

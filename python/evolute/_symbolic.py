@@ -1,0 +1,176 @@
+"""What the symbolic regressor and classifier share: the search, the front and its exports."""
+
+import json
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from evolute import _front, _native, _options, _sympy
+from evolute._arrays import Floats, span
+from evolute._estimator import Estimator, Outcome, Path
+from evolute._native.search import Formula, Model, Table, run
+from evolute._progress import Progress
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FLOATS = (np.float64, np.float32)
+
+
+class SymbolicEstimator(Estimator[Model]):
+    """Holds a front of formulas for each target."""
+
+    _MODEL = Model
+
+    max_time: float | None
+    generations: int | None
+    model: str
+    operators: str | Sequence[str] | None
+    max_size: int
+    warm_start: bool
+    device: str
+    n_jobs: int | None
+    random_state: _options.RandomState
+    verbose: int | None
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Search for formulas that predict `y` from the columns of `X`.
+
+        Ctrl-C ends the search with a warning, and keeps the best formulas so far. So does the
+        failure of a device, which raises `RuntimeError`. Any other error leaves the estimator
+        as it was.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            Formulas use a data frame's column names, and otherwise `x0`, `x1` and so on.
+        y : array-like of shape (n_samples,), or (n_samples, n_targets) in a regression
+        sample_weight : array-like of shape (n_samples,), optional
+            Each row's weight in the loss, such as 1 over its variance.
+        """
+        options = _options.of(self)
+        starts = self._models if self.warm_start and self.__sklearn_is_fitted__() else []
+
+        def search(tables: list[Table]) -> Outcome[Model]:
+            with Progress(self.verbose) as progress:
+                return run(tables, starts, options, progress)
+
+        return self._fit((X, y, sample_weight), search, reset=not starts)
+
+    @property
+    def formula_(self) -> Any:
+        """The recommended formula, as a string in Python's syntax with every digit."""
+        return self._each(lambda model: ", ".join(model.formula().parts()))
+
+    @property
+    def front_(self) -> Any:
+        """A list of `FrontMember`, shortest first, each more accurate than the one before."""
+        return self._each(_front.members)
+
+    @property
+    def aliases_(self) -> dict[str, str]:
+        """The columns that go by another name in formulas, by that name."""
+        check_is_fitted(self)
+        return _front.aliases(self._models[0])
+
+    @property
+    def training_(self) -> Any:
+        """A dict of how it was fitted: `seed`, `generations`, `expected_loss` and more."""
+        return self._each(lambda model: json.loads(model.to_json())["training"])
+
+    def sympy(self, *, size: int | None = None) -> Any:
+        """The formula as a SymPy expression, or a list of scores for three classes or more.
+
+        `size` picks the most accurate formula of at most that size, as in `predict`.
+        """
+        return self._each(lambda model: _sympy.expression(_formula(model, size).steps()))
+
+    def latex(self, *, size: int | None = None, digits: int | None = 4) -> Any:
+        """The formula in LaTeX, with constants to `digits` significant digits, or all if None."""
+        digits = _options.count(digits, "digits")
+        return self._each(lambda model: _formula(model, size).latex(digits))
+
+    def steps(self, *, size: int | None = None, digits: int | None = None) -> Any:
+        """The formula as a list of lines, with an assignment for each value that is used again."""
+        digits = _options.count(digits, "digits")
+        return self._each(lambda model: _formula(model, size).steps(digits))
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Plot the front, error against size, on `ax` or in a new figure, and return the axes."""
+        check_is_fitted(self)
+        return _front.plot(self._models, ax)
+
+    def export(self, to: str, path: Path | None = None, *, size: int | None = None) -> Any:
+        """The formula in a form that runs without Evolute: a string, or bytes for ONNX.
+
+        Parameters
+        ----------
+        to : {"c", "rust", "python", "latex", "excel", "onnx"}
+        path : path-like, optional
+            Also write it to this file.
+        size : int, optional
+            Export the most accurate formula of at most this size.
+        """
+        contents = _formula(self._only("export"), size).export(to)
+        if path is not None:
+            _native.write_file(path, contents)
+        return contents if to == "onnx" else contents.decode()
+
+    def report(self, X: Any, y: ArrayLike, path: Path) -> None:
+        """Write one HTML file, which works offline, on how the front fits `X` and `y`."""
+        model = self._only("report")
+        (table,) = self._tables(X, y, None, reset=False)
+        training = self.training_
+        again = clone(self).set_params(
+            max_time=None, generations=training["generations"], random_state=training["seed"]
+        )
+        weights = ", sample_weight" if training["weights"] else ""
+        code = f"evolute.{again!r}.fit(X, y{weights})"
+        _native.write_file(path, model.report(table, code, self.n_jobs).encode())
+
+    @classmethod
+    def _holder(cls, model: Model) -> str:
+        return "SymbolicClassifier" if model.classes else "SymbolicRegressor"
+
+    @classmethod
+    def _parameters(cls, model: Model) -> dict[str, Any]:
+        file = json.loads(model.to_json())
+        remembered = {name: file["training"][name] for name in ("operators", "max_size")}
+        return {"model": file["kind"], **remembered}
+
+    def _evaluate(self, X: Any, size: int | None) -> Floats:
+        """A row of values for each part of each target's formula."""
+        check_is_fitted(self)
+        formulas = [_formula(model, size) for model in self._models]
+        # The engine looks for NaN in the pass that computes the formula.
+        X = validate_data(self, X, reset=False, dtype=_FLOATS, ensure_all_finite=False)
+        memory, strides = span(X)
+        values = np.empty((len(formulas), len(formulas[0].parts()), len(X)))
+        if sum(
+            formula.evaluate(memory, strides, out, self.device, self.n_jobs)
+            for formula, out in zip(formulas, values, strict=True)
+        ):
+            rows = np.count_nonzero(~np.isfinite(values).all(axis=(0, 1)))
+            message = f"the formula is not finite on {rows} of {len(X)} rows"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return values.reshape(-1, len(X))
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle: dict[str, str] = super()._repr_mimebundle_(**options)
+        if "text/html" in bundle:
+            bundle["text/html"] = self._repr_html_inner()
+        return bundle
+
+    def _repr_html_inner(self) -> str:
+        if not self.__sklearn_is_fitted__():
+            return str(super()._repr_html_inner())
+        return "".join(map(_front.html, self._models))
+
+
+def _formula(model: Model, size: int | None) -> Formula:
+    return model.formula(_options.count(size, "size"))
