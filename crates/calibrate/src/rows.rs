@@ -38,7 +38,7 @@ impl Rows {
             columns: &columns,
             target: &self.target,
             weights: self.weights.as_deref(),
-            loss: Loss::Squared,
+            loss: &Loss::Squared,
         })
     }
 

@@ -150,6 +150,7 @@ impl Walk<'_> {
             Op::Where => {
                 return [first, second, third].into_iter().for_each(|argument| self.draw(argument, aim));
             }
+            Op::Defined(_) => unreachable!("a model holds built-in operators only"),
             Op::Neg => aim.at(-aim.value),
             Op::Abs | Op::Sign => aim,
             Op::Sqrt => aim.at(aim.value * aim.value),

@@ -43,14 +43,21 @@ impl Precision {
 /// Rows to score against. There is at least one, and every slice has the target's length.
 #[derive(Clone, Copy, Debug)]
 pub struct Data<'a> {
-    /// The inputs, a slice for each column. There may be none.
+    /// A slice for each input, of which there may be none, and then for each column of the loss.
     pub columns: &'a [&'a [f64]],
     /// The finite values to predict.
     pub target: &'a [f64],
     /// A positive, finite weight for each row, if the rows do not count alike.
     pub weights: Option<&'a [f64]>,
     /// What a wrong prediction costs.
-    pub loss: Loss,
+    pub loss: &'a Loss,
+}
+
+impl<'a> Data<'a> {
+    /// The columns, without those that only the loss reads.
+    pub fn inputs(&self) -> &'a [&'a [f64]] {
+        &self.columns[..self.columns.len() - self.loss.columns()]
+    }
 }
 
 /// How a GPU runs the formulas that it scores.
@@ -143,6 +150,6 @@ pub trait Scorer: Send + Sync {
 
 /// Data that a backend holds, to which it fits the constants of many formulas at once.
 pub trait BatchFitter: Send + Sync {
-    /// Runs each fit.
+    /// Runs each fit. No formula holds a defined operator.
     fn fit(&self, fits: &mut [Fit]) -> Result<(), BackendError>;
 }

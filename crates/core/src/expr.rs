@@ -26,6 +26,16 @@ impl Node {
             Node::Const(_) | Node::Var(_) => 0,
         }
     }
+
+    /// A number for hashes, which differs between nodes of one kind.
+    #[inline]
+    pub(crate) fn key(&self) -> u64 {
+        match *self {
+            Node::Const(value) => value.to_bits(),
+            Node::Var(column) => column.into(),
+            Node::Op(op) => op.key(),
+        }
+    }
 }
 
 /// A formula: exactly one tree, in postfix order.
@@ -139,6 +149,16 @@ impl Expr {
             other => other,
         };
         Self { nodes: self.nodes.iter().map(renumbered).collect() }
+    }
+
+    /// Builds a value for each node from those of its arguments, without recursion, and gives the root's.
+    pub fn fold<T>(&self, mut build: impl FnMut(Node, Vec<T>) -> T) -> T {
+        let mut stack = Vec::new();
+        for &node in &self.nodes {
+            let arguments = stack.split_off(stack.len() - node.arity());
+            stack.push(build(node, arguments));
+        }
+        stack.pop().expect("an Expr is one tree")
     }
 
     /// For each node, the positions of its arguments. Entries past its arity are 0.

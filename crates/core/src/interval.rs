@@ -55,12 +55,14 @@ impl Interval {
     fn apply(op: Op, arguments: &[Interval]) -> Option<Self> {
         let (a, b) = (arguments[0], arguments[arguments.len() - 1]);
         let turning = match op {
+            Op::Defined(defined) => return Self::of(defined.inlined(), arguments),
+            Op::Where if a.low == a.high => return Some(arguments[if a.low == 0.0 { 2 } else { 1 }]),
             Op::Where => {
                 return Some(Self::around(
                     arguments[1..].iter().flat_map(|branch| [branch.low, branch.high]),
                 ));
             }
-            _ if op.is_comparison() => [Some(0.0), Some(1.0)],
+            Op::Equal => [(a.low <= b.high && b.low <= a.high).then_some(1.0), None],
             Op::Div if b.holds(0.0) => return None,
             Op::Tan if a.meets(FRAC_PI_2, PI) => return None,
             Op::Pow if a.low < 0.0 && b.low != b.high => return None,

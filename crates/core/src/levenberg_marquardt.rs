@@ -58,19 +58,20 @@ pub fn levenberg_marquardt(rows: &mut impl LeastSquares, fit: &mut Fit) {
     };
 }
 
-/// Runs `fit` on `rows`, under the log loss. No solve for the linear constants is exact there, so
-/// every point is judged by its own loss, and a fit has `NEWTON_STEPS` steps more than it asks for.
-pub fn newton(rows: &mut impl LeastSquares, fit: &mut Fit) {
+/// Runs `fit` on `rows`, under the log loss if `logistic` and else a given one. No solve for the linear
+/// constants is exact there, so every point is judged by its own loss, and a fit has `NEWTON_STEPS` steps
+/// more than it asks for.
+pub fn newton(rows: &mut impl LeastSquares, fit: &mut Fit, logistic: bool) {
     const NEWTON_STEPS: usize = 4;
-    /// The log loss flattens as a fit improves, so several steps give more than the first promises.
-    const FLATTENING: f64 = 2.0;
+    // A loss flattens as a fit improves, so several steps give more than the first promises.
+    let flattening = if logistic { 2.0 } else { 4.0 };
     let Fit { expr, parameters, .. } = fit;
     let linear = parameters.linear();
     let count = if fit.steps == 0 { linear } else { parameters.count() };
     let mut values = parameters.values(expr);
     let mut equations = rows.linearise(expr);
     // From a start that is worse than even odds the steps overshoot, and from even odds they do not.
-    if equations.loss().is_finite() && equations.loss() > std::f64::consts::LN_2 {
+    if logistic && equations.loss().is_finite() && equations.loss() > std::f64::consts::LN_2 {
         values[..linear].fill(0.0);
         parameters.store(expr, &values);
         equations = rows.linearise(expr);
@@ -80,7 +81,7 @@ pub fn newton(rows: &mut impl LeastSquares, fit: &mut Fit) {
         let (loss, factor) = (equations.loss(), equations.damped(linear, damping));
         let gain = factor.gain(count);
         let blind = linear < count && values[..linear].contains(&0.0);
-        let finished = gain <= fit.tolerance * loss || (loss - FLATTENING * gain > fit.bar && !blind);
+        let finished = gain <= fit.tolerance * loss || (loss - flattening * gain > fit.bar && !blind);
         if !loss.is_finite() || finished || damping > MOST_DAMPING {
             break;
         }

@@ -9,11 +9,14 @@ mod algebra;
 mod arrays;
 mod backend;
 pub mod conformance;
+mod defined;
+mod derivative;
 mod expr;
 mod fitter;
 mod interval;
 mod levenberg_marquardt;
 mod loss;
+mod lowered;
 mod normal_equations;
 mod op;
 mod parameters;
@@ -33,15 +36,20 @@ pub use arrays::{
     check_arrays,
 };
 pub use backend::{Backend, BackendError, BatchFitter, Data, Mode, Precision, Scorer};
+pub use defined::{Defined, MAX_INLINED};
 pub use expr::{Expr, Node};
 pub use fitter::{Differentiator, Fit, Fitter, Influence, Join, Probe, Promise};
 pub use interval::Interval;
 pub use levenberg_marquardt::{LeastSquares, levenberg_marquardt, newton};
-pub use loss::{Expansion, Loss};
+pub use loss::{Expansion, GivenLoss, Loss};
+pub use lowered::{Lowered, Traced};
 pub use normal_equations::{Cholesky, NormalEquations};
 pub use op::Op;
 pub use parameters::Parameters;
-pub use parse::{Definition, MAX_DEPTH, MAX_NESTING, MAX_SIZE, ParseError, Problem, Script, parse};
+pub use parse::{
+    Blank, Definition, Heading, MAX_DEPTH, MAX_NESTING, MAX_SIZE, Outline, ParseError, Problem, Script,
+    parse, parse_with,
+};
 pub use population::{Column, Generation, Motion, Population, Recipe, Stage, Stages};
 pub use print::{Digits, print, print_number};
 pub use program::{Instr, MAX_POWER, MAX_SLOTS, Operand, Program, small_power};

@@ -5,34 +5,51 @@
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_10};
 
+use crate::Defined;
+
 macro_rules! operators {
     ($($variant:ident $name:literal ($($arg:ident),+) = $value:expr, |$result:pat_param| [$($partial:expr),+];)+) => {
-        /// An operator of the formula language. Its discriminant is its opcode.
+        /// An operator of the formula language.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-        #[repr(u8)]
         pub enum Op {
             $(#[doc = concat!("`", $name, "`")] $variant,)+
+            /// One of the user's. Backends never see it: it is written out first.
+            Defined(Defined),
         }
 
+        enum Opcode { $($variant,)+ }
+
         impl Op {
-            /// Every operator, in opcode order.
+            /// Every built-in operator, in opcode order.
             pub const ALL: &[Op] = &[$(Op::$variant),+];
 
             /// The name or symbol in a printed formula.
-            pub const fn name(self) -> &'static str {
-                match self { $(Op::$variant => $name,)+ }
+            pub fn name(self) -> &'static str {
+                match self { $(Op::$variant => $name,)+ Op::Defined(defined) => defined.name() }
+            }
+
+            /// The number by which kernels know a built-in operator. It is never stored.
+            #[inline]
+            pub const fn opcode(self) -> u8 {
+                match self {
+                    $(Op::$variant => Opcode::$variant as u8,)+
+                    Op::Defined(_) => panic!("a defined operator was not written out"),
+                }
             }
 
             /// How many arguments it takes.
             #[inline]
             pub const fn arity(self) -> usize {
-                match self { $(Op::$variant => [$(stringify!($arg)),+].len(),)+ }
+                match self { $(Op::$variant => [$(stringify!($arg)),+].len(),)+ Op::Defined(defined) => defined.arity() }
             }
 
             /// The float64 value. Arguments past the arity are ignored.
             #[inline]
             pub fn value(self, args: [f64; 3]) -> f64 {
-                match self { $(Op::$variant => { let [$($arg,)+ ..] = args; $value })+ }
+                match self {
+                    $(Op::$variant => { let [$($arg,)+ ..] = args; $value })+
+                    Op::Defined(defined) => defined.value(args),
+                }
             }
 
             /// The derivative by each argument, given the operator's `value` there.
@@ -46,6 +63,7 @@ macro_rules! operators {
                         let [first, second, third, ..] = [$($partial,)+ 0.0, 0.0];
                         [first, second, third]
                     })+
+                    Op::Defined(defined) => defined.partials(args),
                 }
             }
         }
@@ -98,18 +116,19 @@ const SYNONYMS: &[(&str, Op)] = &[
 ];
 
 impl Op {
-    /// The number by which kernels know the operator. It is never stored.
-    pub const fn opcode(self) -> u8 {
-        self as u8
+    /// A number for hashes, which is the same in every process.
+    #[inline]
+    pub fn key(self) -> u64 {
+        if let Op::Defined(defined) = self { defined.key() } else { self.opcode().into() }
     }
 
-    /// The operator that `name(...)` calls.
+    /// The built-in operator that `name(...)` calls.
     pub fn function(name: &str) -> Option<Op> {
         let printed = Op::functions().map(|op| (op.name(), op));
         printed.chain(SYNONYMS.iter().copied()).find_map(|(known, op)| (known == name).then_some(op))
     }
 
-    /// The operators that are printed as `name(...)`.
+    /// The built-in operators that are printed as `name(...)`.
     pub fn functions() -> impl Iterator<Item = Op> {
         Op::ALL.iter().copied().filter(|op| *op != Op::Neg && op.name().as_bytes()[0].is_ascii_alphabetic())
     }

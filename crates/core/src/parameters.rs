@@ -94,6 +94,26 @@ impl Parameters {
         Self { positions: ordered.iter().map(|places| places[0]).collect(), owners, copies: copies.collect() }
     }
 
+    /// The same parameters, with each constant at its `places`, of which it has at least one.
+    pub(crate) fn moved<I: Iterator<Item = usize>>(&self, places: impl Fn(usize) -> I) -> Self {
+        let mut copies = Vec::new();
+        let first = |(index, &position): (usize, &usize)| {
+            let mut places = places(position);
+            let first = places.next().expect("a parameter stands somewhere");
+            copies.extend(places.map(|place| (place, index)));
+            first
+        };
+        let positions = self.positions.iter().enumerate().map(first).collect();
+        copies.extend(
+            self.copies.iter().flat_map(|&(copy, index)| places(copy).map(move |place| (place, index))),
+        );
+        Self { positions, owners: self.owners.clone(), copies }
+    }
+
+    pub(crate) fn without_copies(self) -> Self {
+        Self { copies: Vec::new(), ..self }
+    }
+
     /// The position of each further copy of a parameter, and that parameter's index.
     #[inline]
     pub fn copies(&self) -> &[(usize, usize)] {

@@ -2,14 +2,16 @@
 //!
 //! The limits below bound the recursion of everything that walks a formula.
 
+mod defining;
 mod script;
 
 use std::f64::consts::PI;
 use std::fmt;
 
+pub use defining::{Blank, Heading, Outline};
 pub use script::{Definition, Script};
 
-use crate::{Expr, Node, Op, Reduction};
+use crate::{Defined, Expr, MAX_INLINED, Node, Op, Reduction};
 
 /// The most operators, variables and constants in a formula.
 pub const MAX_SIZE: usize = 20_000;
@@ -56,13 +58,16 @@ impl fmt::Display for ParseError {
 
 /// Reads `text`. `column` gives the position of the input that a name stands for.
 pub fn parse(text: &str, column: impl Fn(&str) -> Option<usize>) -> Result<Expr, ParseError> {
-    let mut parser = Parser::new(text, Scope::Columns(&column));
-    parser.sum()?;
-    if parser.peek().is_some() {
-        return Err(parser.error(Problem::Expected("an operator such as + or *")));
-    }
-    parser.nodes.shrink_to_fit();
-    Ok(Expr::new(parser.nodes))
+    parse_with(text, &[], column)
+}
+
+/// As [`parse`], where the `defined` operators can be called too.
+pub fn parse_with(
+    text: &str,
+    defined: &[Defined],
+    column: impl Fn(&str) -> Option<usize>,
+) -> Result<Expr, ParseError> {
+    Parser { defined, ..Parser::new(text, Scope::Columns(&column)) }.whole()
 }
 
 struct Parser<'a> {
@@ -71,12 +76,14 @@ struct Parser<'a> {
     nesting: usize,
     nodes: Vec<Node>,
     scope: Scope<'a>,
+    defined: &'a [Defined],
 }
 
 /// Where names get their meaning.
 enum Scope<'a> {
     Columns(&'a dyn Fn(&str) -> Option<usize>),
     Script(&'a mut script::Names),
+    Outline(&'a mut Vec<Blank>),
 }
 
 /// Each rule returns the depth of the subtree that it read.
@@ -84,7 +91,28 @@ type Depth = Result<usize, ParseError>;
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str, scope: Scope<'a>) -> Self {
-        Self { text, at: 0, nesting: 0, nodes: Vec::with_capacity((text.len() / 2).min(128)), scope }
+        Self {
+            text,
+            at: 0,
+            nesting: 0,
+            nodes: Vec::with_capacity((text.len() / 2).min(128)),
+            scope,
+            defined: &[],
+        }
+    }
+
+    /// Reads the rest of the text as one formula.
+    fn whole(mut self) -> Result<Expr, ParseError> {
+        self.sum()?;
+        if self.peek().is_some() {
+            return Err(self.error(Problem::Expected("an operator such as + or *")));
+        }
+        self.nodes.shrink_to_fit();
+        let expr = Expr::new(std::mem::take(&mut self.nodes));
+        if expr.defined().next().is_some() && expr.inlined_size() > MAX_INLINED {
+            return Err(self.error(Problem::Limit(MAX_INLINED, "nodes with its definitions written out")));
+        }
+        Ok(expr)
     }
 
     fn sum(&mut self) -> Depth {
@@ -175,11 +203,14 @@ impl<'a> Parser<'a> {
             return Err(self.error(Problem::Expected("a number, a name or `(`")));
         }
         if self.eat("(") {
-            return match (&self.scope, name, Op::function(name)) {
+            let defined =
+                || self.defined.iter().copied().find(|defined| defined.name() == name).map(Op::Defined);
+            return match (&self.scope, name, Op::function(name).or_else(defined)) {
                 (Scope::Script(_), "sum", _) => self.reduction(Reduction::Sum),
                 (Scope::Script(_), "min", _) => self.reduction(Reduction::Min),
                 (Scope::Script(_), "max", _) => self.reduction(Reduction::Max),
                 (.., Some(op)) => self.call(op),
+                (Scope::Outline(_), ..) => self.called_blank(name),
                 (.., None) => Err(self.error_at(start, Problem::UnknownFunction(shorten(name)))),
             };
         }
@@ -189,6 +220,7 @@ impl<'a> Parser<'a> {
         let column = match &mut self.scope {
             Scope::Columns(column) => column(name),
             Scope::Script(names) => Some(names.variable(name)),
+            Scope::Outline(_) => return self.named_blank(name),
         };
         match column {
             Some(column) => self.push(Node::Var(column as u32), 0),

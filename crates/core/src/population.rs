@@ -140,4 +140,10 @@ pub trait Population: Send {
 
     /// The coordinates of one of the present trials.
     fn trial(&mut self, index: usize) -> Result<Vec<f64>, BackendError>;
+
+    /// Its trials, kept points and velocities, each row by row. Before the first generation they are empty.
+    fn download(&self) -> Result<[Vec<f64>; 3], BackendError>;
+
+    /// Takes what [`Population::download`] gave. Velocities that are left out are 0.
+    fn upload(&mut self, contents: [&[f64]; 3]) -> Result<(), BackendError>;
 }

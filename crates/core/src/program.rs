@@ -4,7 +4,7 @@
 //! argument that needs more slots runs first (Sethi and Ullman's order), so a tree needs about
 //! log2(size) slots.
 
-use crate::{Expr, Node, Op, Steps};
+use crate::{Expr, GivenLoss, Lowered, Node, Op, Steps};
 
 /// The most slots that a program can use: enough for any tree of a million nodes.
 pub const MAX_SLOTS: usize = 32;
@@ -77,8 +77,20 @@ impl Program {
         program
     }
 
+    /// The program for each row's `loss` of this one's values, on rows of so many `columns` and then
+    /// the target.
+    pub fn under(&self, loss: &GivenLoss, columns: usize) -> Self {
+        let mut program = Self { slots: self.slots.max(1), ..self.clone() };
+        program.instructions.push(Instr::Store(0));
+        program.append(&loss.placed(&loss.value, columns), columns as u32 + 1, 1);
+        program
+    }
+
     /// Adds the code of `expr`, using slots from `free` up. Its variables from `columns` on are slots.
     fn append(&mut self, expr: &Expr, columns: u32, free: u8) {
+        if expr.defined().next().is_some() {
+            return self.append(&Lowered::inline(expr).expr, columns, free);
+        }
         let mut shapes: Vec<Shape> = Vec::with_capacity(expr.size());
         for (position, node) in expr.nodes().iter().enumerate() {
             let mut shape = Shape { start: position, need: 0 };

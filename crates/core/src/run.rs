@@ -50,6 +50,8 @@ pub enum Stop {
     Target,
     /// Restarts kept ending at the same answer.
     Converged,
+    /// The loss of a network grew without bound.
+    Diverged,
 }
 
 impl Stop {
@@ -63,6 +65,7 @@ impl Stop {
             Stop::Evaluations => "evaluations",
             Stop::Target => "target",
             Stop::Converged => "converged",
+            Stop::Diverged => "diverged",
         }
     }
 }

@@ -47,7 +47,7 @@ impl Target {
     pub fn of(data: Data<'_>) -> Self {
         let largest = |values: &[f64]| values.iter().fold(0.0, |most, value| value.abs().max(most));
         let exponent = largest(data.target).log2().round();
-        let extreme = data.loss == Loss::Squared && exponent.is_finite() && exponent.abs() > 20.0;
+        let extreme = *data.loss == Loss::Squared && exponent.is_finite() && exponent.abs() > 20.0;
         let unit = if extreme { (-exponent.clamp(-120.0, 120.0)).exp2() } else { 1.0 };
         let weight_unit = data.weights.map_or(1.0, largest);
         let weight = |row: usize| data.weights.map_or(1.0, |weights| weights[row] / weight_unit);

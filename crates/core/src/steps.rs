@@ -35,12 +35,8 @@ impl Steps {
             for argument in arguments[..node.arity()].iter_mut().rev() {
                 *argument = roots.pop().expect("an Expr is one tree");
             }
-            let (kind, word) = match node {
-                Node::Const(value) => (0, value.to_bits()),
-                Node::Var(column) => (1, u64::from(column)),
-                Node::Op(op) => (2, u64::from(op.opcode())),
-            };
-            roots.push(*known.entry((kind, word, arguments)).or_insert_with(|| {
+            let key = (std::mem::discriminant(&node), node.key(), arguments);
+            roots.push(*known.entry(key).or_insert_with(|| {
                 arguments[..node.arity()].iter().for_each(|&argument| values[argument].uses += 1);
                 values.push(Value { node, arguments, uses: 0, step: None });
                 values.len() - 1

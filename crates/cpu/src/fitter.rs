@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use evolute_core::{
-    Data, Expr, Fit, Fitter, Influence, Join, LeastSquares, Loss, NormalEquations, Parameters, Probe,
-    Promise, levenberg_marquardt, newton,
+    Data, Expr, Fit, Fitter, Influence, Join, LeastSquares, Loss, NormalEquations, Parameters, Probe, Promise,
 };
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
 use crate::buffer::{Buffer, pack, pack_weights};
+use crate::given_loss::Given;
 use crate::gram::Gram;
 use crate::level::{Isa, vectorized};
 use crate::log_loss;
@@ -47,7 +47,7 @@ impl<S: Isa, T: Real> Chunks<S, T> {
             }
             pack_weights(weights, data, index * CHUNK, |weight| (weight / largest / total).sqrt());
         });
-        Self { simd, values, columns, rows, loss: data.loss }
+        Self { simd, values, columns, rows, loss: data.loss.clone() }
     }
 
     fn count(&self) -> usize {
@@ -65,6 +65,7 @@ impl<S: Isa, T: Real> Chunks<S, T> {
             gram: Gram::default(),
             residual: Buffer::zeros(CHUNK),
             seed: Buffer::zeros(CHUNK),
+            given: if let Loss::Given(loss) = &self.loss { Some(Given::new(self.simd, loss)) } else { None },
             probed: Default::default(),
             parameters: Parameters::default(),
         }
@@ -78,10 +79,7 @@ impl<S: Isa, T: Real> Fitter for Chunks<S, T> {
             || self.workspace(),
             |workspace, fit| {
                 workspace.record(&fit.expr, &fit.parameters, None);
-                match self.loss {
-                    Loss::Squared => levenberg_marquardt(workspace, fit),
-                    Loss::Logistic => newton(workspace, fit),
-                }
+                self.loss.minimise(workspace, fit);
             },
         );
     }
@@ -139,8 +137,9 @@ struct Workspace<'a, S, T> {
     tape: Tape<T>,
     gram: Gram<T>,
     residual: Buffer<T>,
-    /// What the Jacobian's rows are multiplied by, under the log loss.
+    /// What the Jacobian's rows are multiplied by, under any loss but the squared one.
     seed: Buffer<T>,
+    given: Option<Given<'a, T>>,
     /// A probe's new columns, and their products with the old.
     probed: (Buffer<T>, Gram<T>),
     parameters: Parameters,
@@ -161,9 +160,12 @@ impl<S: Isa, T: Real> Workspace<'_, S, T> {
         self.tape.forward(simd, chunk);
         let (predicted, [target, weight]) =
             (self.tape.values(expr.root(), chunk), chunk.last_chunk().expect("a target and weights"));
-        if self.data.loss == Loss::Logistic {
+        if !matches!(self.data.loss, Loss::Squared) {
             let losses = &mut self.residual[..CHUNK];
-            log_loss::losses(simd, predicted, target, &mut self.seed[..CHUNK], losses);
+            match &mut self.given {
+                Some(given) => given.losses(simd, predicted, chunk, losses),
+                None => log_loss::losses(simd, predicted, target, &mut self.seed[..CHUNK], losses),
+            }
             return vectorized!(simd, {
                 let mut sum = Vector::<S, T>::splat(simd, T::default());
                 lanes!(simd, losses, loss, w in weight => {
@@ -186,15 +188,19 @@ impl<S: Isa, T: Real> Workspace<'_, S, T> {
 
     /// Fills the residual and the adjoints for one chunk, and returns its part of the loss.
     fn differentiate(&mut self, expr: &Expr, index: usize) -> f64 {
-        let loss = self.evaluate(expr, index);
+        let mut loss = self.evaluate(expr, index);
         let (simd, chunk) = (self.data.simd, self.data.chunk(index));
         let [target, weight] = chunk.last_chunk().expect("a target and weights");
-        let seed = if self.data.loss == Loss::Logistic {
-            let (scores, roots) = (self.tape.values(expr.root(), chunk), &mut self.seed[..CHUNK]);
-            log_loss::expand(simd, scores, [target, weight], roots, &mut self.residual[..CHUNK]);
-            &self.seed.as_chunks().0[0]
-        } else {
+        let seed = if matches!(self.data.loss, Loss::Squared) {
             weight
+        } else {
+            let scores = self.tape.values(expr.root(), chunk);
+            let (roots, residuals) = (&mut self.seed[..CHUNK], &mut self.residual[..CHUNK]);
+            match &mut self.given {
+                Some(given) => loss = given.expand(simd, scores, weight, roots, residuals),
+                None => log_loss::expand(simd, scores, [target, weight], roots, residuals),
+            }
+            &self.seed.as_chunks().0[0]
         };
         self.tape.backward(simd, chunk, seed);
         if !self.parameters.copies().is_empty() {

@@ -6,6 +6,7 @@ mod buffer;
 mod composite;
 mod elementary;
 mod fitter;
+mod given_loss;
 mod gram;
 mod interpreter;
 mod level;

@@ -28,6 +28,7 @@ pub(crate) fn error_bound(op: Op) -> f64 {
         Op::Sin | Op::Cos | Op::Log10 | Op::Atan | Op::Cosh => 3.0,
         Op::Asin | Op::Acos | Op::Sinh => 4.0,
         Op::Tan | Op::Tanh => 5.0,
+        Op::Defined(_) => f64::INFINITY,
     }
 }
 

@@ -52,7 +52,7 @@ impl<S: Isa, T: Real> Tiles<S, T> {
             }
         });
         let first_weighted = if data.weights.is_some() { 0 } else { rows / height };
-        Self { simd, values, columns, first_weighted, target, loss: data.loss }
+        Self { simd, values, columns, first_weighted, target, loss: data.loss.clone() }
     }
 
     fn stride(&self) -> usize {
@@ -72,6 +72,14 @@ impl<S: Isa, T: Real> Tiles<S, T> {
         );
         let blocks = self.values.len().div_ceil(self.stride() * BLOCK_TILES);
         let group = |programs: &[Program]| {
+            let charged: Vec<Program>;
+            let programs = match &self.loss {
+                Loss::Given(loss) if !SCALING => {
+                    charged = programs.iter().map(|program| program.under(loss, self.columns)).collect();
+                    &charged
+                }
+                _ => programs,
+            };
             let routines: Vec<_> = programs.iter().map(Routine::new::<S>).collect();
             let task = |task: usize| {
                 let mut scratch = scratch::<S, T>(programs);
@@ -87,7 +95,7 @@ impl<S: Isa, T: Real> Tiles<S, T> {
                         if SCALING || self.loss == Loss::Squared {
                             add(sums, self.block::<SCALING>(routine, block, sums.shift, &mut scratch));
                         } else {
-                            sums.squares += self.log_loss(routine, block, &mut scratch);
+                            sums.squares += self.other_loss(routine, block, &mut scratch);
                         }
                     }
                 }
@@ -122,16 +130,21 @@ impl<S: Isa, T: Real> Tiles<S, T> {
         })
     }
 
-    /// The weighted sum of the log loss over one block.
-    fn log_loss(&self, routine: &Routine<'_, T>, block: usize, scratch: &mut [T]) -> f64 {
+    /// The weighted sum over one block of the log loss, or of a given loss that is part of `routine`.
+    fn other_loss(&self, routine: &Routine<'_, T>, block: usize, scratch: &mut [T]) -> f64 {
         let (simd, stride, height) = (self.simd, self.stride(), tile_rows::<S, T>());
         let (mut odds, mut losses) = (Buffer::<T>::zeros(height), Buffer::<T>::zeros(height));
         let tile_loss = |tile: &[T]| {
             run_to_scratch(simd, routine, tile, scratch);
             let targets = &tile[(self.columns + SCALED_TARGET) * height..];
-            log_loss::losses(simd, scratch, targets, &mut odds[..height], &mut losses[..height]);
+            let losses = if matches!(self.loss, Loss::Logistic) {
+                log_loss::losses(simd, scratch, targets, &mut odds[..height], &mut losses[..height]);
+                &losses[..]
+            } else {
+                &scratch[..]
+            };
             vectorized!(simd, {
-                let (losses, weights) = (load::<S, T>(simd, &losses, 0), self.extra(tile, WEIGHT));
+                let (losses, weights) = (load::<S, T>(simd, losses, 0), self.extra(tile, WEIGHT));
                 let mut sum = Vector::<S, T>::splat(simd, T::default());
                 unrolled!(at => sum = losses[at].mul_add(weights[at], sum));
                 sum.reduce_sum().wide()

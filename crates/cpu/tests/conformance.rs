@@ -36,7 +36,7 @@ fn sums_do_not_depend_on_the_number_of_threads() {
         columns: &[&columns[0], &columns[1]],
         target: &columns[2],
         weights: None,
-        loss: Loss::Squared,
+        loss: &Loss::Squared,
     };
     let ops = [Op::Add, Op::Mul, Op::Sin];
     let programs: Vec<_> = (0..70).map(|_| Program::compile(&random_expr(&mut rng, 9, &ops, 2))).collect();

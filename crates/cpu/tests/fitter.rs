@@ -50,7 +50,7 @@ impl Table {
                 columns: &columns,
                 target: &self.target[first..],
                 weights: Some(&self.weights[first..]),
-                loss: Loss::Squared,
+                loss: &Loss::Squared,
             },
             precision,
         )

@@ -127,7 +127,7 @@ impl Scoring {
             columns: &columns,
             target: columns[read.partition_point(|column| *column < target)],
             weights: None,
-            loss: Loss::Squared,
+            loss: &Loss::Squared,
         };
         let too_fine = read
             .iter()

@@ -157,7 +157,7 @@ impl<'a> Selection<'a> {
             columns: &columns,
             target: &self.targets,
             weights: self.row_weights.as_deref(),
-            loss: Loss::Squared,
+            loss: &Loss::Squared,
         })
     }
 }

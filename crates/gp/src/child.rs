@@ -58,7 +58,7 @@ fn fingerprint(expr: &Expr, parameters: &Parameters) -> u64 {
         Node::Const(value) if is_round_exponent(expr, position, value) => value.to_bits(),
         Node::Const(_) => 0,
         Node::Var(column) => 256 + u64::from(column),
-        Node::Op(op) => 1 + u64::from(op.opcode()),
+        Node::Op(op) => op.key().wrapping_add(1),
     };
     // What is kept of a constant is its sign and its magnitude to a factor of 16, or of 2 where
     // it may be a frequency.

@@ -74,14 +74,14 @@ impl<'a> Problem<'a> {
         let precise = rows.sample(2 * SEARCH_ROWS).all(|data| cpu.fitter(data, Precision::F64));
         let most_constants = (count / 2).max(2);
         let (floor, baseline) = match rows.loss {
-            Loss::Squared => (rounding_loss(&target, precision), target.variance()),
+            Loss::Squared | Loss::Given(_) => (rounding_loss(&target, precision), target.variance()),
             Loss::Logistic => (SEPARATED / count as f64, entropy([target.mean(), 1.0 - target.mean()])),
         };
         Ok(Self {
             job,
             part,
             profile,
-            loss: rows.loss,
+            loss: rows.loss.clone(),
             screen: screen.all(|data| device.load_for_fitting(data, precision))?,
             scorer: screen.all(|data| device.load(data, precision))?,
             probe: rows.sample(PROBE_ROWS).all(|data| cpu.fitter(data, precision)),
@@ -117,7 +117,7 @@ impl<'a> Problem<'a> {
     /// A loss as chi-squared for each row, up to a constant.
     pub fn level(&self, loss: f64) -> f64 {
         match self.loss {
-            Loss::Squared => loss.ln(),
+            Loss::Squared | Loss::Given(_) => loss.ln(),
             Loss::Logistic => 2.0 * loss,
         }
     }
@@ -125,7 +125,7 @@ impl<'a> Problem<'a> {
     /// The inverse of [`Problem::level`].
     pub fn loss_at(&self, level: f64) -> f64 {
         match self.loss {
-            Loss::Squared => level.exp(),
+            Loss::Squared | Loss::Given(_) => level.exp(),
             Loss::Logistic => level / 2.0,
         }
     }

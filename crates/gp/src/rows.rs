@@ -18,7 +18,7 @@ impl Rows {
             columns: data.columns.iter().copied().map(gather).collect(),
             target: gather(data.target),
             weights: data.weights.map(gather),
-            loss: data.loss,
+            loss: data.loss.clone(),
         }
     }
 
@@ -56,7 +56,7 @@ impl Rows {
             columns: &columns,
             target: &self.target,
             weights: self.weights.as_deref(),
-            loss: self.loss,
+            loss: &self.loss,
         })
     }
 

@@ -44,7 +44,7 @@ impl Stress {
         let target = Interval::around(rows.target.iter().copied());
         let variance = rows.all(|data| Target::of(data).variance());
         let share = if settings.uses(Technique::Stress) { 2.0 * width as f64 / count as f64 } else { 0.0 };
-        Self { columns, target, variance, loss: rows.loss, share: share.min(1.0) }
+        Self { columns, target, variance, loss: rows.loss.clone(), share: share.min(1.0) }
     }
 
     /// For each formula and its loss, the factor by which wild predictions may raise that loss.
@@ -63,7 +63,7 @@ impl Stress {
         let values = cpu.evaluate(&programs, &columns, rows, precision)?;
         let Interval { low, high } = self.target;
         let (margin, most) = match self.loss {
-            Loss::Squared => (MARGIN * (high - low), 10.0 * (high - low)),
+            Loss::Squared | Loss::Given(_) => (MARGIN * (high - low), 10.0 * (high - low)),
             // Large log odds are no fault, and only those that are not finite count.
             Loss::Logistic => (f64::INFINITY, 2.0),
         };

@@ -17,7 +17,7 @@ KERNEL run(
     uint first_chunk,                   // counted from the start of the whole table
     uint chunks,                        // in the whole table
     uint rounds,                        // 0 for a pass with no step
-    uint logistic,
+    uint loss,
     uint first_tape,                    // where tapes start in `work` if they are not local, in packs
     uint tape_packs
 #if LOCAL_TAPE
@@ -38,7 +38,7 @@ KERNEL run(
     f.solved = f.values + f.formula->parameters;
     f.sums = f.solved + f.formula->parameters;
     f.lower = (TAPE real *)tape;
-    f.logistic = logistic != 0;
+    f.loss = loss;
     const uint size = f.formula->sums, begin = GROUP_Y * chunk_strips;
     GLOBAL real *partial = f.sums + 2 * size;
     table += (size_t)(first_strip + begin) * columns * STRIP_ROWS;
@@ -48,7 +48,7 @@ KERNEL run(
     for (uint round = 0; round < max(rounds, 1u) && stage != STAGE_DONE; round++) {
         const bool differentiating = stage == STAGE_LINEARISE;
         pass(
-            f.formula, f.constants, table, min(chunk_strips, strips - begin), columns, f.logistic,
+            f.formula, f.constants, table, min(chunk_strips, strips - begin), columns, loss,
             differentiating, tape, partial + (first_chunk + GROUP_Y) * size
         );
         GLOBAL_BARRIER();

@@ -6,7 +6,6 @@
 #define FIRST_DAMPING ((real)1 / (real)1000)
 #define MOST_DAMPING ((real)1000000)
 #define CANCELLATION ((real)1 / (real)1000)
-#define FLATTENING ((real)2)
 #define INFINITE ((real)FLOAT_FROM_BITS(0x7f800000u))
 
 // Decisions that lead straight on to another, so that the kernel holds one copy of each.
@@ -31,7 +30,7 @@ typedef struct {
     GLOBAL real *solved;    // the same, with its linear parameters solved for
     GLOBAL real *sums;      // those of the best point and of the last pass, which change places
     TAPE real *lower;
-    bool logistic;
+    uint loss;
 } fit;
 
 INLINE GLOBAL real *sums_of(const fit *f, bool best) {
@@ -51,7 +50,7 @@ INLINE uint finish(const fit *f) {
 
 INLINE uint next_step(const fit *f) {
     GLOBAL progress *state = f->state;
-    const bool exact = !f->logistic && f->formula->linear == f->formula->parameters;
+    const bool exact = f->loss == LOSS_SQUARED && f->formula->linear == f->formula->parameters;
     if (state->steps == (real)0 || exact || !isfinite(state->level) || state->damping > MOST_DAMPING) {
         return THEN_FINISH;
     }
@@ -88,11 +87,11 @@ INLINE uint judge(const fit *f, real level, TAPE const real *change, uint count)
 INLINE uint after_linearising(const fit *f) {
     GLOBAL progress *state = f->state;
     const real loss = sums_of(f, false)[0];
-    if (!f->logistic && isfinite(loss)) {
+    if (f->loss == LOSS_SQUARED && isfinite(loss)) {
         return STAGE_PROJECT;
     }
     // From a start that is worse than even odds the steps overshoot, and from even odds they do not.
-    if (isfinite(loss) && loss > LN_2 && state->points + state->restarts == (real)0) {
+    if (f->loss == LOSS_LOGISTIC && isfinite(loss) && loss > LN_2 && state->points + state->restarts == (real)0) {
         ROLLED for (uint k = 0; k < f->formula->linear; k++) {
             f->constants[k] = (real)0;
         }
@@ -127,13 +126,15 @@ INLINE uint after_damping(const fit *f, real gain) {
     TAPE const real *change = f->lower + TRIANGLE(moving);
     const real level = state->level;
     bool finished;
-    if (f->logistic) {
+    const bool projected = f->loss == LOSS_SQUARED;
+    if (!projected) {
+        const real flattening = f->loss == LOSS_LOGISTIC ? (real)2 : (real)4;
         // A coefficient of zero hides what the parameters in its term could gain.
         bool blind = false;
         ROLLED for (uint k = 0; k < linear; k++) {
             blind |= linear < moving && f->values[k] == (real)0;
         }
-        finished = gain <= state->tolerance * level || (level - FLATTENING * gain > state->bar && !blind);
+        finished = gain <= state->tolerance * level || (level - flattening * gain > state->bar && !blind);
     } else {
         const real promised = sums_of(f, true)[0] - gain;
         finished = level - promised <= state->tolerance * level || promised > state->bar;
@@ -145,7 +146,7 @@ INLINE uint after_damping(const fit *f, real gain) {
     ROLLED for (uint k = 0; k < moving; k++) {
         // The column of an inner parameter is in proportion to its term's coefficient.
         const uint owner = owners_of(f->formula)[k];
-        const real scale = f->logistic ? state->stride : owner == k ? (real)1 : f->values[owner] / f->solved[owner];
+        const real scale = !projected ? state->stride : owner == k ? (real)1 : f->values[owner] / f->solved[owner];
         const real trial = f->values[k] + change[k] * scale;
         finite &= (bool)isfinite(trial);
         f->constants[k] = trial;

@@ -68,12 +68,26 @@ INLINE void add_signs(GLOBAL const plan *formula, TAPE const pack *tape, bool fi
 
 // Puts the seed of the backward sweep and the residual on the tape, as `evolute_core::Expansion` defines
 // them, and returns the loss. After the target comes the root of each row's share of the weight.
-INLINE cell expand(const cell *f, GLOBAL const real *target, bool logistic, TAPE pack *mine) {
+INLINE cell expand(const cell *f, GLOBAL const real *target, uint loss, bool differentiating, TAPE pack *mine) {
     cell y[CELLS], w[CELLS], total = ZERO;
     load_cells(y, target);
     load_cells(w, target + STRIP_ROWS);
-    if (logistic) {
-        const cell one_half = (cell)((real)0.5f);
+    const cell one_half = (cell)((real)0.5f);
+    if (loss == LOSS_GIVEN) {
+        cell predictions[CELLS], values[CELLS], distances[CELLS];
+        get(predictions, mine, RESIDUAL_SLOT);
+        get(values, mine, LOSS_SLOT);
+        get(distances, mine, DISTANCE_SLOT);
+        EACH_CELL {
+            const cell pull = values[i] * ZERO == ZERO ? ONE : (cell)(OUTSIDE);
+            const cell weight = one_half * pull * f[i] / distances[i];
+            const cell root = sqrt(weight > ZERO ? weight : ZERO), residual = (y[i] - predictions[i]) * root;
+            const cell level = pull == ONE ? values[i] : residual * residual;
+            total += w[i] * w[i] * (differentiating ? level : values[i]);
+            y[i] = residual * w[i];
+            w[i] *= root;
+        }
+    } else if (loss == LOSS_LOGISTIC) {
         EACH_CELL {
             cell odds;
             total += w[i] * w[i] * log_loss(f[i], y[i], &odds);
@@ -96,18 +110,18 @@ INLINE cell expand(const cell *f, GLOBAL const real *target, bool logistic, TAPE
 // Every thread must call it. With no strips it does nothing.
 INLINE void pass(
     GLOBAL const plan *formula, GLOBAL const real *constants, GLOBAL const real *table, uint strips,
-    uint columns, bool logistic, bool differentiating, TAPE pack *tape, GLOBAL real *sums
+    uint columns, uint loss, bool differentiating, TAPE pack *tape, GLOBAL real *sums
 ) {
     TAPE pack *mine = tape + THREAD;
-    cell loss = ZERO;
+    cell sum = ZERO;
     ROLLED for (uint at = 0; at < strips; at++) {
         GLOBAL const real *strip = table + (size_t)at * columns * STRIP_ROWS + THREAD * PACK;
         cell values[CELLS];
         forward(formula, constants, strip, mine, differentiating, values);
-        loss += expand(values, strip + (columns - 2) * STRIP_ROWS, logistic, mine);
+        sum += expand(values, strip + (columns - 2) * STRIP_ROWS, loss, differentiating, mine);
 #if WARP == 1
         // Nothing reads the other sums then. A group of several threads would have to agree to stop.
-        if (!isfinite(cell_sum(loss))) {
+        if (!isfinite(cell_sum(sum))) {
             break;
         }
 #endif
@@ -123,7 +137,7 @@ INLINE void pass(
         GLOBAL_BARRIER();
     }
     TAPE real *losses = (TAPE real *)tape;
-    losses[THREAD] = cell_sum(loss);
+    losses[THREAD] = cell_sum(sum);
     GLOBAL_BARRIER();
     if (THREAD == 0 && strips != 0) {
         real total = (real)0;

@@ -42,13 +42,15 @@ KERNEL run(
         } else if (output == OUTPUT_LOGLOSS) {
             total.squares += log_losses(values, target, target + 2 * STRIP_ROWS);
 #endif
+        } else if (output == OUTPUT_SUM) {
+            total.squares += weighted_sum(values, target + 2 * STRIP_ROWS);
         } else {
             add_moments(&total, at == begin, values, target + STRIP_ROWS, target + 2 * STRIP_ROWS);
         }
     }
 
     const uint group = GROUP_X * GROUPS_Y + GROUP_Y;
-    if (output == OUTPUT_LOSS || output == OUTPUT_LOGLOSS) {
+    if (output == OUTPUT_LOSS || output == OUTPUT_LOGLOSS || output == OUTPUT_SUM) {
         real squares = cell_sum(total.squares);
         sum_over_group(&squares, 1, scratch);
         if (THREAD == 0) {

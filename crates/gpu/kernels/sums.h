@@ -20,6 +20,13 @@ INLINE cell squared_errors(const cell *predictions, GLOBAL const real *target, G
     return total;
 }
 
+INLINE cell weighted_sum(const cell *values, GLOBAL const real *weights) {
+    cell w[CELLS], total = ZERO;
+    load_cells(w, weights);
+    EACH_CELL total += w[i] * values[i];
+    return total;
+}
+
 #if FUNCTIONS
 INLINE cell log_losses(const cell *predictions, GLOBAL const real *target, GLOBAL const real *weights) {
     cell y[CELLS], w[CELLS], odds, total = ZERO;

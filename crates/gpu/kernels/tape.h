@@ -107,7 +107,14 @@ OUTLINED cell rare_second_slope(uint op, cell a, cell b, cell v) {
     }
 }
 
-// Leaves the formula's values in `a`. It keeps the partial derivatives if `differentiating`, and else the
+// How far from the target `y` a given loss's slope is taken, for a prediction `f` whose loss is `value`.
+INLINE cell distance_for_slope(cell f, cell y, cell value, real spread) {
+    const cell error = f - y, least = (cell)(NEAREST) * fmin(fabs(y) + fabs(error), (cell)(spread));
+    return value * ZERO == ZERO ? copysign(fmax(fabs(error), least), error) : least;
+}
+
+// Leaves the formula's values in `a`, or under a given loss its slope, with the values and the losses in slots.
+// It keeps the partial derivatives if `differentiating`, and else the
 // divisors. An instruction is its head, its operand, the slots for its two partial derivatives, and the slots
 // for its result and for a divisor or the last argument of `where`.
 INLINE void forward(
@@ -164,6 +171,12 @@ INLINE void forward(
             cell c[CELLS];
             get(c, mine, extra);
             EACH_CELL a[i] = a[i] != ZERO ? b[i] : c[i];
+        } else if (op == OP_NUDGE) {
+            cell f[CELLS];
+            get(f, mine, RESIDUAL_SLOT);
+            EACH_CELL a[i] = distance_for_slope(f[i], b[i], a[i], constants[extra]);
+            PUT(DISTANCE_SLOT, a[i]);
+            EACH_CELL a[i] += b[i];
         } else {
             cell v[CELLS];
             KEEP(divisor, number < (real)0 ? a[i] : ONE);

@@ -53,7 +53,7 @@ impl Flag {
 
 kernel_enum! {
     /// What a launch writes for each program: a value a row, or one or four sums a chunk.
-    Output { Values, Loss, LogLoss, Moments }
+    Output { Values, Loss, LogLoss, Sum, Moments }
 }
 
 pub(crate) const FIELD_BITS: u32 = 5;
@@ -72,12 +72,7 @@ pub(crate) const FUNCTION_COST: u64 = 8;
 /// Whether `op` is a long library function, which the arithmetic kernel leaves out.
 pub(crate) fn is_function(op: Op) -> bool {
     use Op::*;
-    match op {
-        Add | Sub | Mul | Div | Min | Max | Less | LessEqual | Equal | Neg | Abs | Sign | Sqrt | Where => {
-            false
-        }
-        Pow | Exp | Log | Log10 | Sin | Cos | Tan | Asin | Acos | Atan | Sinh | Cosh | Tanh | Erf => true,
-    }
+    matches!(op, Pow | Exp | Log | Log10 | Sin | Cos | Tan | Asin | Acos | Atan | Sinh | Cosh | Tanh | Erf)
 }
 
 /// Encoded programs.

@@ -18,7 +18,7 @@ use crate::memory::{Limits, Role};
 use crate::real::Real;
 use crate::source::Variant;
 use crate::table::{Table, Window};
-use crate::tape::{MOST_NODES, Tape};
+use crate::tape::{Charge, MOST_NODES, Tape};
 
 kernel_enum! {
     /// What a fit needs next.
@@ -35,6 +35,11 @@ kernel_enum! {
     }
 }
 
+kernel_enum! {
+    /// The kinds of [`Loss`].
+    Kind { Squared, Logistic, Given }
+}
+
 /// The fields of the kernel's `progress` that the host uses, and the number of all of them.
 const STAGE: usize = 0;
 const PASSES: usize = 1;
@@ -45,7 +50,7 @@ const LEVEL: usize = 5;
 const POLE: usize = 6;
 const FIELDS: usize = 11;
 
-/// The steps that a fit under the log loss has beyond those it asks for.
+/// The steps that a fit under any loss but the squared one has beyond those it asks for.
 const NEWTON_STEPS: usize = 4;
 /// The kernel counts steps and passes in a `real`, which must do so exactly.
 const MOST_STEPS: usize = 1 << 20;
@@ -55,7 +60,8 @@ const MOST_PARAMETERS: usize = 1000;
 pub(crate) struct GpuFitter<D: Driver, T> {
     /// The inputs, the target, and the root of each row's share of the total weight.
     table: Table<D, T>,
-    loss: Loss,
+    loss: Kind,
+    given: Option<Charge>,
     /// The rows that one group makes a pass over.
     chunk_rows: usize,
     chunks: usize,
@@ -92,7 +98,12 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
                 Some(_) => 0.0,
             });
         let chunk_rows = layout.fitting_chunk(rows);
-        Self { table, loss: data.loss, chunk_rows, chunks: rows.div_ceil(chunk_rows) }
+        let (loss, given) = match data.loss {
+            Loss::Squared => (Kind::Squared, None),
+            Loss::Logistic => (Kind::Logistic, None),
+            Loss::Given(loss) => (Kind::Given, Some(Charge::new(loss, inputs))),
+        };
+        Self { table, loss, given, chunk_rows, chunks: rows.div_ceil(chunk_rows) }
     }
 
     fn record(&self, fit: &Fit) -> Result<Tape, BackendError> {
@@ -105,7 +116,7 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
             )));
         }
         let moving = if fit.steps == 0 { fit.parameters.linear() } else { count };
-        let tape = Tape::record(&fit.expr, &fit.parameters, moving);
+        let tape = Tape::record(&fit.expr, &fit.parameters, moving, self.given.as_ref());
         assert!(tape.columns + 2 <= self.table.columns, "a formula reads a column that the data lacks");
         Ok(tape)
     }
@@ -141,8 +152,7 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
         for (tape, fit) in fits.iter().take_while(|(tape, _)| is_local(self.tape_packs(tape)) == local) {
             batch.starts.push([batch.plans.len() / 4, batch.states.len(), batch.work, 0].map(|at| at as u32));
             batch.plans.extend(&tape.words);
-            let steps =
-                fit.steps.min(MOST_STEPS) + if self.loss == Loss::Logistic { NEWTON_STEPS } else { 0 };
+            let steps = fit.steps.min(MOST_STEPS) + if self.loss == Kind::Squared { 0 } else { NEWTON_STEPS };
             // A point takes up to four passes, and the end one.
             batch.most_passes = batch.most_passes.max(4 * (steps + 1) + 1);
             let mut progress = [0.0; FIELDS];
@@ -223,7 +233,7 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
                     rows.start / self.chunk_rows,
                     self.chunks,
                     rounds,
-                    usize::from(self.loss == Loss::Logistic),
+                    self.loss as usize,
                     first_tape,
                     batch.tape_packs,
                 ];

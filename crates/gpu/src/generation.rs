@@ -292,4 +292,37 @@ impl<D: Driver> Population for GpuPopulation<D> {
             self.launch(Task::Fetch, 0, 1, &[index as u32]).and_then(|()| self.read(self.variables));
         fetched.map_err(|fault| self.error(fault))
     }
+
+    fn download(&self) -> Result<[Vec<f64>; 3], BackendError> {
+        let ([count, kept], n) = (self.room, self.variables);
+        let read = |buffer: usize, reals: usize| {
+            let mut values = vec![0.0_f64; reals];
+            if reals > 0 {
+                let bytes = bytemuck::cast_slice_mut(&mut values);
+                self.device.driver.read(&self.buffers[buffer], bytes).map_err(|fault| self.error(fault))?;
+            }
+            Ok::<_, BackendError>(values)
+        };
+        let cells = read(1, count * self.cells)?;
+        let points = cells.chunks(self.cells).flat_map(|point| &point[..n]).copied().collect();
+        Ok([points, read(3, kept * n)?, read(2, count * n)?])
+    }
+
+    fn upload(&mut self, [points, kept, velocities]: [&[f64]; 3]) -> Result<(), BackendError> {
+        let (n, count) = (self.variables, points.len() / self.variables);
+        self.make_room(count, kept.len() / n).map_err(|fault| self.error(fault))?;
+        let (mut cells, mut velocities) = (vec![0.0; count * self.cells], velocities.to_vec());
+        cells
+            .chunks_mut(self.cells)
+            .zip(points.chunks(n))
+            .for_each(|(to, point)| to[..n].copy_from_slice(point));
+        velocities.resize(count * n, 0.0);
+        [(1, &cells[..]), (2, &velocities), (3, kept)]
+            .into_iter()
+            .filter(|(_, reals)| !reals.is_empty())
+            .try_for_each(|(buffer, reals)| {
+                self.device.driver.write(&self.buffers[buffer], bytemuck::cast_slice(reals))
+            })
+            .map_err(|fault| self.error(fault))
+    }
 }

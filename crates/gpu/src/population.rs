@@ -31,7 +31,7 @@ impl Request {
     fn results(self, rows: usize) -> usize {
         match self.output {
             Output::Values => rows,
-            Output::Loss | Output::LogLoss => rows.div_ceil(CHUNK_ROWS),
+            Output::Loss | Output::LogLoss | Output::Sum => rows.div_ceil(CHUNK_ROWS),
             Output::Moments => 4 * rows.div_ceil(CHUNK_ROWS),
         }
     }
@@ -107,7 +107,12 @@ impl<D: Driver, T: Real> Table<D, T> {
             let variant = Variant::interpreter(layout, code.has_functions() || logistic);
             (code, device.kernel(variant)?)
         };
-        let inputs = if request.output == Output::Values { self.columns } else { self.columns - 3 };
+        let inputs = match request.output {
+            Output::Values => self.columns,
+            // A given loss reads the target.
+            Output::Sum => self.columns - 2,
+            _ => self.columns - 3,
+        };
         assert!(code.columns <= inputs, "a program reads column {} of {inputs}", code.columns);
 
         let (mut first_row, mut results) = (0, Vec::new());

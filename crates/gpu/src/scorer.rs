@@ -52,7 +52,7 @@ impl<D: Driver, T: Real> GpuScorer<D, T> {
             sums
         };
         let chunks = data.target.par_chunks(CHUNK_ROWS).enumerate().map(chunk).collect();
-        Self { table, target, loss: data.loss, mode, chunks }
+        Self { table, target, loss: data.loss.clone(), mode, chunks }
     }
 
     fn scaling(&self, sums: &Sums) -> Scaling {
@@ -63,7 +63,16 @@ impl<D: Driver, T: Real> GpuScorer<D, T> {
 impl<D: Driver, T: Real> Scorer for GpuScorer<D, T> {
     fn losses(&self, programs: &[Program]) -> Result<Vec<f64>, BackendError> {
         let mut totals = vec![0.0; programs.len()];
-        let output = if self.loss == Loss::Logistic { Output::LogLoss } else { Output::Loss };
+        let charged: Vec<Program>;
+        let (output, programs) = match &self.loss {
+            Loss::Squared => (Output::Loss, programs),
+            Loss::Logistic => (Output::LogLoss, programs),
+            Loss::Given(loss) => {
+                charged =
+                    programs.par_iter().map(|program| program.under(loss, self.table.columns - 3)).collect();
+                (Output::Sum, &charged[..])
+            }
+        };
         let request = Request { output, unit: self.target.unit as f32, mode: self.mode };
         self.table.run(programs, request, &mut totals, |total, _, chunks| {
             chunks.iter().for_each(|&chunk| total[0] += chunk.into());

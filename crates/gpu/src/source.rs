@@ -5,11 +5,11 @@
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 use std::fmt::{Debug, Display};
 
-use evolute_core::{Loss, MAX_SLOTS, Op, Precision};
+use evolute_core::{GivenLoss, Loss, MAX_SLOTS, Op, Precision};
 
 use crate::codegen::literal;
 use crate::encode::{self, Flag, Output};
-use crate::fitter::Stage;
+use crate::fitter::{Kind, Stage};
 use crate::layout::{CHUNK_ROWS, Layout};
 use crate::tape::{self, TapeFlag};
 
@@ -104,15 +104,20 @@ fn fitter(layout: Layout, local_tape: bool) -> String {
         ("SLOT_PACKS", layout.slot_packs() as u32),
         ("SEED_SLOT", tape::SEED_SLOT),
         ("RESIDUAL_SLOT", tape::RESIDUAL_SLOT),
+        ("LOSS_SLOT", tape::LOSS_SLOT),
+        ("DISTANCE_SLOT", tape::DISTANCE_SLOT),
         ("TAPE_FIRST_FLAG", tape::TAPE_FIRST_FLAG),
         ("POWER_SHIFT", tape::POWER_SHIFT),
         ("OP_MASK", u8::MAX.into()),
         ("OP_WHOLE_POWER", encode::OP_WHOLE_POWER),
         ("OP_LOAD", tape::OP_LOAD),
+        ("OP_NUDGE", tape::OP_NUDGE),
     ]);
     let reals = [
         ("EPSILON", layout.precision.epsilon()),
         ("LEAST_CURVATURE", Loss::LEAST_CURVATURE),
+        ("NEAREST", GivenLoss::nearest(layout.precision)),
+        ("OUTSIDE", GivenLoss::OUTSIDE),
         ("LN_2", LN_2),
         ("LN_10", LN_10),
         ("TWO_OVER_ROOT_PI", FRAC_2_SQRT_PI),
@@ -123,6 +128,7 @@ fn fitter(layout: Layout, local_tape: bool) -> String {
         &define(&reals.map(|(name, value)| (name, literal(value, layout.precision)))),
         &enumerate("TAPE", TapeFlag::ALL),
         &enumerate("STAGE", Stage::ALL),
+        &enumerate("LOSS", Kind::ALL),
         include_str!("../kernels/tape.h"),
         include_str!("../kernels/normal_equations.h"),
         include_str!("../kernels/levenberg_marquardt.h"),

@@ -3,7 +3,7 @@
 //! Only the operators above a parameter keep partial derivatives, and an argument of a sum needs none:
 //! it shares the slot of the sum. The larger argument runs first, so few slots hold values.
 
-use evolute_core::{Expr, Node, Op, Parameters, small_power};
+use evolute_core::{Expr, GivenLoss, Node, Op, Parameters, small_power};
 
 use crate::encode::{FUNCTION_COST, OP_WHOLE_POWER, is_function, kernel_enum};
 
@@ -30,14 +30,35 @@ pub(crate) const TAPE_FIRST_FLAG: u32 = u8::BITS;
 /// Where a head has a whole power's exponent, and a byte higher that exponent's highest bit.
 pub(crate) const POWER_SHIFT: u32 = 16;
 pub(crate) const OP_LOAD: u32 = OP_WHOLE_POWER + 1;
+/// From a given loss and the target, to the point at which its slope is taken.
+pub(crate) const OP_NUDGE: u32 = OP_LOAD + 1;
 /// The derivative by the root. No instruction writes it, so to them slot 0 means none.
 pub(crate) const SEED_SLOT: u32 = 0;
 pub(crate) const RESIDUAL_SLOT: u32 = 1;
+/// Only a given loss has these two. It also keeps the prediction in the residual's slot for a while.
+pub(crate) const LOSS_SLOT: u32 = 2;
+pub(crate) const DISTANCE_SLOT: u32 = 3;
 
 /// The most nodes whose slots can be numbered in 16 bits.
 pub(crate) const MOST_NODES: usize = 20_000;
 
 const HEADER_WORDS: usize = 8;
+
+/// A given loss over a table's columns. It is interpreted after each formula, so no loss needs a kernel of its own.
+pub(crate) struct Charge {
+    value: Expr,
+    slope: Expr,
+    /// The target's column. The variable after it is the prediction.
+    target: u32,
+    spread: f64,
+}
+
+impl Charge {
+    pub fn new(loss: &GivenLoss, columns: usize) -> Self {
+        let [value, slope] = [&loss.value, &loss.slope].map(|expr| loss.placed(expr, columns));
+        Self { value, slope, target: columns as u32, spread: loss.spread }
+    }
+}
 
 pub(crate) struct Tape {
     /// A `plan` and what follows it, in whole instructions.
@@ -56,9 +77,12 @@ pub(crate) struct Tape {
 
 impl Tape {
     /// A step changes the first `moving` parameters.
-    pub fn record(expr: &Expr, parameters: &Parameters, moving: usize) -> Self {
+    pub fn record(expr: &Expr, parameters: &Parameters, moving: usize, charge: Option<&Charge>) -> Self {
         let count = parameters.count();
         let mut recorder = Recorder::new(expr, parameters);
+        if charge.is_some() {
+            recorder.slots = DISTANCE_SLOT + 1;
+        }
         recorder.emit(expr.root(), SEED_SLOT);
         let mut columns: Vec<u32> =
             parameters.positions().iter().map(|&position| recorder.entries[position].adjoint).collect();
@@ -73,6 +97,7 @@ impl Tape {
             ]);
             columns[index] = total;
         }
+        charge.into_iter().for_each(|charge| recorder.charge(charge));
         let Recorder { mut words, backward, divisors, constants, slots, functions, .. } = recorder;
         let products = 2 * (count / 2 + 1) * (count / 2 + 2);
         let sums = 1 + products.max(2 * divisors.len());
@@ -122,25 +147,31 @@ struct Recorder<'a> {
     spare: Vec<u32>,
     slots: u32,
     functions: u64,
+    /// While a loss is recorded, the variable that is the prediction, and the slot that holds it.
+    prediction: Option<(u32, u32)>,
+}
+
+fn entries(nodes: &[Node], parameters: &Parameters) -> Vec<Entry> {
+    let mut entries = vec![Entry::default(); nodes.len()];
+    for (position, index) in
+        parameters.positions().iter().copied().zip(0..).chain(parameters.copies().iter().copied())
+    {
+        (entries[position].wanted, entries[position].parameter) = (true, index as u32);
+    }
+    for (position, node) in nodes.iter().enumerate() {
+        entries[position].start = position;
+        for _ in 0..node.arity() {
+            let argument = entries[entries[position].start - 1];
+            entries[position].start = argument.start;
+            entries[position].wanted |= argument.wanted;
+        }
+    }
+    entries
 }
 
 impl<'a> Recorder<'a> {
     fn new(expr: &'a Expr, parameters: &Parameters) -> Self {
         let nodes = expr.nodes();
-        let mut entries = vec![Entry::default(); nodes.len()];
-        for (position, index) in
-            parameters.positions().iter().copied().zip(0..).chain(parameters.copies().iter().copied())
-        {
-            (entries[position].wanted, entries[position].parameter) = (true, index as u32);
-        }
-        for (position, node) in nodes.iter().enumerate() {
-            entries[position].start = position;
-            for _ in 0..node.arity() {
-                let argument = entries[entries[position].start - 1];
-                entries[position].start = argument.start;
-                entries[position].wanted |= argument.wanted;
-            }
-        }
         let mut words = Vec::with_capacity(8 * nodes.len() + 16);
         words.resize(HEADER_WORDS, 0);
         let mut constants = parameters.values(expr);
@@ -148,7 +179,7 @@ impl<'a> Recorder<'a> {
         constants.resize(constants.len().max(1), 0.0);
         Self {
             nodes,
-            entries,
+            entries: entries(nodes, parameters),
             words,
             backward: Vec::with_capacity(4 * nodes.len()),
             divisors: Vec::new(),
@@ -156,7 +187,30 @@ impl<'a> Recorder<'a> {
             spare: Vec::new(),
             slots: RESIDUAL_SLOT + 1,
             functions: 0,
+            prediction: None,
         }
+    }
+
+    /// Follows the formula with the loss of its value, and then the loss's slope.
+    fn charge(&mut self, charge: &'a Charge) {
+        self.keep(RESIDUAL_SLOT);
+        self.follow(&charge.value, (charge.target + 1, RESIDUAL_SLOT));
+        self.keep(LOSS_SLOT);
+        let (nudged, spread) = (self.fresh(), self.constants.len() as u32);
+        self.constants.push(charge.spread);
+        self.words.extend([OP_NUDGE | TapeFlag::Column.bit(), charge.target, 0, nudged | spread << 16]);
+        self.follow(&charge.slope, (charge.target + 1, nudged));
+    }
+
+    fn follow(&mut self, expr: &'a Expr, prediction: (u32, u32)) {
+        (self.nodes, self.entries) = (expr.nodes(), entries(expr.nodes(), &Parameters::default()));
+        self.prediction = Some(prediction);
+        self.emit(expr.root(), SEED_SLOT);
+    }
+
+    /// Has the last instruction write its result to `slot` too.
+    fn keep(&mut self, slot: u32) {
+        *self.words.last_mut().expect("an instruction was just written") |= slot;
     }
 
     /// Leaves the subtree's value in the accumulator. `adjoint` is the slot of the derivative by it.
@@ -207,7 +261,7 @@ impl<'a> Recorder<'a> {
             }
         }
         let mut divisor = 0;
-        if divides {
+        if divides && self.prediction.is_none() {
             // Divisors are kept only in a pass that keeps no derivatives.
             divisor = Some(by_left.max(by_right)).filter(|&slot| slot != 0).unwrap_or_else(|| self.fresh());
             self.divisors.push(divisor);
@@ -231,7 +285,7 @@ impl<'a> Recorder<'a> {
     fn emit_to_slot(&mut self, position: usize, adjoint: u32) -> u32 {
         self.emit(position, adjoint);
         let slot = self.spare.pop().unwrap_or_else(|| self.fresh());
-        *self.words.last_mut().expect("an instruction was just written") |= slot;
+        self.keep(slot);
         slot
     }
 
@@ -250,7 +304,10 @@ impl<'a> Recorder<'a> {
     fn leaf(&mut self, position: usize, adjoint: u32) -> (u32, u32) {
         self.entries[position].adjoint = adjoint;
         match self.nodes[position] {
-            Node::Var(column) => (TapeFlag::Column.bit(), column),
+            Node::Var(column) => match self.prediction {
+                Some((variable, slot)) if variable == column => (TapeFlag::Slot.bit(), slot),
+                _ => (TapeFlag::Column.bit(), column),
+            },
             Node::Const(value) if !self.entries[position].wanted => {
                 self.constants.push(value);
                 (0, self.constants.len() as u32 - 1)

@@ -52,7 +52,7 @@ fn opencl_conforms_without_float64_and_refuses_it() {
         let options = Options { without_float64: true, ..PLAIN };
         let backend = open(device, options)?;
         assert!(!backend.supports(Precision::F64));
-        let data = Data { columns: &[], target: &[1.0], weights: None, loss: Loss::Squared };
+        let data = Data { columns: &[], target: &[1.0], weights: None, loss: &Loss::Squared };
         for error in
             [backend.load(data, Precision::F64).err(), backend.evaluate(&[], &[], 1, Precision::F64).err()]
         {
@@ -90,7 +90,7 @@ fn a_formula_of_hundreds_of_constants_is_fitted_and_one_of_thousands_is_refused(
             [Fit::new(expr.clone(), Parameters::of(&expr, |_, value| value == 0.5))]
         };
         let y: Vec<f64> = x.iter().map(|x| 3.0 * (7.0 * x).cos() - (140.0 * x).cos()).collect();
-        let data = Data { columns: &[&x], target: &y, weights: None, loss: Loss::Squared };
+        let data = Data { columns: &[&x], target: &y, weights: None, loss: &Loss::Squared };
         for options in [PLAIN, AS_GPU] {
             let fitter = open(device, options)?.load_for_fitting(data, Precision::F32).unwrap();
             let mut fits = series(150);
@@ -108,7 +108,7 @@ fn large_batches_from_many_threads_agree_with_small_ones() {
     on_opencl(|device| {
         let mut rng = Rng::stream(2, &[]);
         let columns = random_columns(&mut rng, 2, 70);
-        let data = Data { columns: &[&columns[0]], target: &columns[1], weights: None, loss: Loss::Squared };
+        let data = Data { columns: &[&columns[0]], target: &columns[1], weights: None, loss: &Loss::Squared };
         let scorer = open(device, PLAIN)?.load(data, Precision::F32).unwrap();
         let programs: Vec<Program> =
             (0..20_001).map(|_| Program::compile(&random_expr(&mut rng, 9, ARITHMETIC, 1))).collect();
@@ -130,7 +130,7 @@ fn scaling_survives_outliers_steps_and_underflow() {
         for options in [PLAIN, AS_GPU] {
             let backend = open(device, options)?;
             let fit = |x: &[f64], factor: f64| {
-                let data = Data { columns: &[x], target: x, weights: None, loss: Loss::Squared };
+                let data = Data { columns: &[x], target: x, weights: None, loss: &Loss::Squared };
                 let program = Program::compile(&(Expr::variable(0) * factor));
                 backend.load(data, Precision::F32).unwrap().scalings(&[program]).unwrap()[0]
             };

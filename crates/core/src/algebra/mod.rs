@@ -19,12 +19,19 @@ use write::{Style, write};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Algebra {
     positive: Vec<bool>,
+    keeps_products: bool,
 }
 
 impl Algebra {
     /// An algebra in which column `i` is positive if `positive[i]`, so that `sqrt(x**2)` is `x`.
     pub fn new(positive: Vec<bool>) -> Self {
-        Self { positive }
+        Self { positive, keeps_products: false }
+    }
+
+    /// If `keeps`, a product to a power that is no multiple of a half stays whole. A dimensionless
+    /// group then has one exponent, and not one for each of its factors.
+    pub fn keeping_products(self, keeps: bool) -> Self {
+        Self { keeps_products: keeps, ..self }
     }
 
     /// A short form of `expr`, with plain numbers for constants.
@@ -62,7 +69,7 @@ impl Algebra {
     }
 
     fn rewritten(&self, expr: &Expr, style: Style, rewrite: impl FnOnce(&mut Sum)) -> Option<Expr> {
-        let mut sum = Sum::of(expr, &self.positive);
+        let mut sum = Sum::of(expr, &self.positive, self.keeps_products);
         rewrite(&mut sum);
         let written = write(&sum, style);
         (0..written.size())

@@ -40,7 +40,7 @@ impl Factor {
             Base::Var(column) => u64::from(*column),
             Base::Group(sum) => 1 << 62 | sum.shape() >> 2,
             Base::Call(op, arguments) => {
-                1 << 63 | arguments.iter().fold(op.opcode().into(), |hash, sum| mix(hash, sum.shape()))
+                1 << 63 | arguments.iter().fold(op.key(), |hash, sum| mix(hash, sum.shape()))
             }
         };
         Self { key, exponent, base }
@@ -190,17 +190,29 @@ impl Sum {
         Self { constant, terms: Vec::new() }
     }
 
-    pub fn of(expr: &Expr, positive: &[bool]) -> Self {
+    pub fn of(expr: &Expr, positive: &[bool], keeps_products: bool) -> Self {
         let mut stack: Vec<Sum> = Vec::with_capacity(8);
         for &node in expr.nodes() {
             let mut pop = || stack.pop().expect("an Expr is one tree");
             let value = match node {
                 Node::Const(value) => Sum::number(value),
                 Node::Var(column) => Sum::lone(Base::Var(column)),
+                Node::Op(op @ Op::Defined(_)) => {
+                    let arguments = stack.split_off(stack.len() - op.arity());
+                    let numbers = [0, 1, 2].map(|at| arguments.get(at).map_or(Some(0.0), Sum::as_number));
+                    match numbers {
+                        [Some(a), Some(b), Some(c)] => Sum::number(op.value([a, b, c])),
+                        _ => Sum::call(op, arguments),
+                    }
+                }
                 Node::Op(op) if op.arity() == 1 => pop().unary(op, positive),
                 Node::Op(op) if op.arity() == 2 => {
-                    let right = pop();
-                    pop().binary(op, right, positive)
+                    let (right, left) = (pop(), pop());
+                    // Only factors that are known to be positive are raised one by one.
+                    let whole = keeps_products
+                        && matches!(&left.terms[..], [term] if term.factors.len() > 1)
+                        && right.as_number().is_some_and(|exponent| (2.0 * exponent).fract() != 0.0);
+                    left.binary(op, right, if whole { &[] } else { positive })
                 }
                 Node::Op(op) => {
                     let [no, yes, test] = [pop(), pop(), pop()];

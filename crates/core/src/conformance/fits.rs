@@ -1,10 +1,10 @@
 //! Fitted constants, against the same algorithm run on the float64 reference's derivatives.
 
 use super::programs::batch;
-use super::{Effort, Suite, describe, random_columns, row_of, slices};
+use super::{Effort, Suite, describe, given_loss, random_columns, row_of, slices};
 use crate::{
     BatchFitter, Data, Expr, Fit, LeastSquares, Loss, Node, NormalEquations, Op, Parameters, Precision, Rng,
-    levenberg_marquardt, newton, parse, reference, small_power,
+    parse, reference, small_power,
 };
 
 /// What the target is made from. The column `a` has both signs, and `d` is zero on the last row.
@@ -47,9 +47,9 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
         Effort::Full => &[(1, 0, 30), (65, all, 240), (257, all, 30), (4097, CASES.len(), 0), (20_001, 1, 0)],
     };
     for (&(rows, cases, random), index) in shapes.iter().zip(0..) {
-        for (loss, turn) in [Loss::Squared, Loss::Logistic].into_iter().zip(index..) {
+        for (loss, turn) in [Loss::Squared, Loss::Logistic, given_loss()].iter().zip(index..) {
             let mut rng = Rng::stream(4, &[rows as u64]);
-            let table = Table::new(&mut rng, rows, loss, turn % 2 == 1, suite.precision);
+            let table = Table::new(&mut rng, rows, loss.clone(), turn % 2 == 1, suite.precision);
             let data = Data {
                 columns: &slices(&table.columns),
                 target: &table.target,
@@ -58,12 +58,14 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
             };
             let fitter =
                 suite.backend.load_for_fitting(data, suite.precision).map_err(|error| error.to_string())?;
-            // The log loss shares the derivatives, which need checking only once.
-            let cases = if loss == Loss::Logistic && (suite.effort < Effort::Full || rows > 1000) {
+            // The other losses share the derivatives, which need checking only once.
+            let cases = if *loss != Loss::Squared && (suite.effort < Effort::Full || rows > 1000) {
                 cases.min(2)
             } else {
                 cases
             };
+            // Random formulas start outside a given loss's domain, where rounding decides much.
+            let random = if matches!(loss, Loss::Given(_)) { random / 8 } else { random };
             let outcome = table
                 .follows(&*fitter, cases, suite.effort)
                 .and_then(|()| table.keeps_up(&*fitter, batch(&mut rng, random)));
@@ -129,10 +131,7 @@ impl Table {
     fn reference(&self, request: &Fit) -> Fit {
         let (mut fit, mut rows) =
             (request.clone(), Reference { table: self, parameters: &request.parameters });
-        match self.loss {
-            Loss::Squared => levenberg_marquardt(&mut rows, &mut fit),
-            Loss::Logistic => newton(&mut rows, &mut fit),
-        }
+        self.loss.minimise(&mut rows, &mut fit);
         fit
     }
 
@@ -208,7 +207,12 @@ impl LeastSquares for Reference<'_> {
         let count = self.parameters.count();
         let mut equations = NormalEquations::new(count, self.table.precision.epsilon());
         for (inputs, target, weight) in self.table.rows() {
-            let expansion = self.table.loss.expand(reference::value(expr, &inputs), target);
+            let expansion = self.table.loss.expand(
+                reference::value(expr, &inputs),
+                target,
+                &inputs,
+                self.table.precision,
+            );
             let derivatives = reference::derivatives(expr, &inputs);
             // One that is infinite at a zero base counts as 0.
             let slope = |position: usize| Some(derivatives[position]).filter(|slope| slope.is_finite());
@@ -217,7 +221,7 @@ impl LeastSquares for Reference<'_> {
             self.parameters.copies().iter().for_each(|&(at, index)| line[index] += slope(at));
             line.push(expansion.residual);
             for (row, column) in (0..=count).flat_map(|row| (0..=row).map(move |column| (row, column))) {
-                let product = if column == count { expansion.value } else { line[row] * line[column] };
+                let product = if column == count { expansion.level } else { line[row] * line[column] };
                 *equations.entry(row, column) += weight * product;
             }
         }
@@ -234,7 +238,8 @@ impl LeastSquares for Reference<'_> {
         let mut loss = 0.0;
         for (inputs, target, weight) in self.table.rows() {
             let values = reference::node_values(expr, &inputs);
-            loss += weight * self.table.loss.expand(values[expr.root()], target).value;
+            loss += weight
+                * self.table.loss.expand(values[expr.root()], target, &inputs, self.table.precision).value;
             for (position, low, high) in &mut divisors {
                 (*low, *high) = (*low || values[*position] <= 0.0, *high || values[*position] >= 0.0);
             }

@@ -12,7 +12,7 @@ mod trees;
 pub use operators::measure_error;
 pub use trees::{random_columns, random_expr};
 
-use crate::{Backend, Expr, Op, Precision, Program};
+use crate::{Backend, Expr, GivenLoss, Loss, Op, Precision, Program};
 
 /// How much of the suite to run. Each level covers every kind of check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
@@ -78,6 +78,13 @@ impl Suite<'_> {
 /// Most random formulas repeat nothing, and then this is [`Program::compile`].
 fn compile(exprs: &[Expr]) -> Vec<Program> {
     exprs.iter().map(Program::sharing).collect()
+}
+
+/// Huber's loss, weighted by the last column, and undefined far below the target.
+fn given_loss() -> Loss {
+    let text = "where(abs(f - y) < 0.5, (f - y)**2, abs(f - y) - 0.25)/(1 + d*d) + 0*sqrt(f - y + 2)";
+    let value = crate::parse(text, |name| ["f", "y", "d"].iter().position(|known| *known == name));
+    Loss::Given(GivenLoss::new(&value.expect("the suite's own text"), 1, 1.0).into())
 }
 
 fn slices(columns: &[Vec<f64>]) -> Vec<&[f64]> {

@@ -3,7 +3,7 @@
 
 use super::operators::range;
 use super::programs::batch;
-use super::{Effort, Suite, compile, describe, random_columns, slices};
+use super::{Effort, Suite, compile, describe, given_loss, random_columns, row_of, slices};
 use crate::{Data, Expr, Loss, Op, Rng, Scaling};
 
 pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
@@ -29,9 +29,10 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
             columns: &slices(&columns),
             target: &chances,
             weights: Some(&weights),
-            loss: Loss::Logistic,
+            loss: &Loss::Logistic,
         };
-        compare_log_losses(suite, &exprs, &columns, data)?;
+        compare_losses(suite, &exprs, &columns, data)?;
+        compare_losses(suite, &exprs, &columns, Data { loss: &given_loss(), ..data })?;
         if rows == 65 && suite.effort > Effort::SelfTest {
             for factor in [2f64.powi(80), 2f64.powi(-70)] {
                 let target: Vec<f64> = target.iter().map(|y| y * factor).collect();
@@ -44,7 +45,7 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
     Ok(())
 }
 
-fn compare_log_losses(
+fn compare_losses(
     suite: &Suite<'_>,
     exprs: &[Expr],
     columns: &[Vec<f64>],
@@ -55,13 +56,15 @@ fn compare_log_losses(
     let losses = losses.map_err(|error| error.to_string())?;
     let slack = 500.0 * suite.precision.epsilon() + 4.0 * rows as f64 * f64::EPSILON;
     for (index, values) in suite.evaluate(exprs, columns, rows)?.iter().enumerate() {
-        let each = (0..rows).map(|row| weights[row] * data.loss.expand(values[row], data.target[row]).value);
+        let expand =
+            |row| data.loss.expand(values[row], data.target[row], &row_of(columns, row), suite.precision);
+        let each = (0..rows).map(|row| weights[row] * expand(row).value);
         let (got, total) = (losses[index], each.sum::<f64>());
         let expected = total / weights.iter().sum::<f64>();
         let overflowed = got == f64::INFINITY && !total.lt(&(range(suite.precision).0 / 4.0));
         if !(overflowed || (got - expected).abs() / (0.1 + expected) <= slack) {
             let text = describe(&exprs[index]);
-            return Err(format!("{text} on {rows} rows has the log loss {got:e}, not {expected:e}"));
+            return Err(format!("{text} on {rows} rows has the loss {got:e}, not {expected:e}"));
         }
     }
     Ok(())
@@ -78,7 +81,7 @@ fn compare(
     let programs = compile(exprs);
     let scorer = suite
         .backend
-        .load(Data { columns: &slices(columns), target, weights, loss: Loss::Squared }, suite.precision)
+        .load(Data { columns: &slices(columns), target, weights, loss: &Loss::Squared }, suite.precision)
         .map_err(|error| error.to_string())?;
     let losses = scorer.losses(&programs).map_err(|error| error.to_string())?;
     let scalings = scorer.scalings(&programs).map_err(|error| error.to_string())?;

@@ -148,7 +148,7 @@ impl<'a> Parser<'a> {
     fn names(&mut self) -> &mut Names {
         match &mut self.scope {
             Scope::Script(names) => names,
-            Scope::Columns(_) => unreachable!("only a script has statements and reductions"),
+            _ => unreachable!("only a script has statements and reductions"),
         }
     }
 }

@@ -32,7 +32,7 @@ pub fn classify(
     job: Job<'_>,
     observer: Observer<'_>,
 ) -> Result<Found, BackendError> {
-    let (data, profile) = (Data { loss: Loss::Logistic, ..data }, Profile::default());
+    let (data, profile) = (Data { loss: &Loss::Logistic, ..data }, Profile::default());
     let mut split = job.split(data);
     for class in (0..classes).map(|class| class as f64) {
         if split.searched.iter().all(|&row| data.target[row] != class) {

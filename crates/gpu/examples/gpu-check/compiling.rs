@@ -20,7 +20,7 @@ pub fn measure(device: &DeviceInfo) -> Result<(), String> {
     let mut rng = Rng::stream(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(), &[]);
     let columns = random_columns(&mut rng, 11, rows);
     let columns: Vec<&[f64]> = columns.iter().map(Vec::as_slice).collect();
-    let data = Data { columns: &columns[..10], target: columns[10], weights: None, loss: Loss::Squared };
+    let data = Data { columns: &columns[..10], target: columns[10], weights: None, loss: &Loss::Squared };
     println!("          seconds for {formulas} formulas of 31 nodes on {rows} rows");
     println!("          operators  interpreted  compiled  compiling  overtakes at rows");
     for (name, ops) in [("+ - * /", ARITHMETIC), ("functions", WITH_FUNCTIONS)] {

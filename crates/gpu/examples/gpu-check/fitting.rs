@@ -35,7 +35,7 @@ fn rates(backend: &dyn Backend, formulas: usize, rows: usize) -> Result<[f64; 2]
     let law =
         |row: usize| columns[0][row] * columns[1][row] / (0.5 + columns[2][row]) + columns[3][row].sin();
     let target: Vec<f64> = (0..rows).map(law).collect();
-    let data = Data { columns: &columns, target: &target, weights: None, loss: Loss::Squared };
+    let data = Data { columns: &columns, target: &target, weights: None, loss: &Loss::Squared };
     let request = |_| {
         let mut expr = Expr::constant(1.0);
         for _ in 0..2 + rng.below(4) {

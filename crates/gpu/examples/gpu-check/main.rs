@@ -79,7 +79,7 @@ fn step(name: &str, run: impl FnOnce() -> Result<(), String>) -> bool {
 
 /// Compiles the fitting kernel, and runs its self-test.
 fn first_fit(device: &DeviceInfo) -> Result<(), String> {
-    let data = Data { columns: &[], target: &[0.0], weights: None, loss: Loss::Squared };
+    let data = Data { columns: &[], target: &[0.0], weights: None, loss: &Loss::Squared };
     let fitter = checks::open(device, Options::default())?.load_for_fitting(data, Precision::F32);
     fitter.map(drop).map_err(|error| error.to_string())
 }

@@ -43,7 +43,7 @@ fn rates(backend: &dyn Backend, ops: &[Op], formulas: usize, rows: usize) -> Res
     let columns = random_columns(&mut rng, COLUMNS + 1, rows);
     let columns: Vec<&[f64]> = columns.iter().map(Vec::as_slice).collect();
     let data =
-        Data { columns: &columns[..COLUMNS], target: columns[COLUMNS], weights: None, loss: Loss::Squared };
+        Data { columns: &columns[..COLUMNS], target: columns[COLUMNS], weights: None, loss: &Loss::Squared };
     let formula = |_| {
         let size = 5 + 2 * rng.below(26);
         random_expr(&mut rng, size, ops, COLUMNS)

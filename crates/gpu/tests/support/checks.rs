@@ -133,7 +133,7 @@ impl Work {
             columns: &columns[..3],
             target: columns[3],
             weights: Some(columns[4]),
-            loss: self.loss,
+            loss: &self.loss,
         })
     }
 }
