@@ -203,7 +203,7 @@ impl<'a> Block<'a> {
                 let b = S::u32s::splat(simd, points[p][word]);
                 unrolled!(v in [0, 1, 2, 3] {
                     if v < vectors {
-                        sums[p][v] = step::<S, PRODUCTS>(sums[p][v], a[v], b);
+                        sums[p][v] = step::<S, PRODUCTS>(simd, sums[p][v], a[v], b);
                     }
                 });
             });
@@ -251,7 +251,11 @@ impl<'a> Block<'a> {
 }
 
 #[inline(always)]
-fn step<S: Simd, const PRODUCTS: bool>(sum: S::u32s, a: S::u32s, b: S::u32s) -> S::u32s {
+fn step<S: Simd, const PRODUCTS: bool>(simd: S, sum: S::u32s, a: S::u32s, b: S::u32s) -> S::u32s {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx512) = simd.level().as_avx512().filter(|_| PRODUCTS) {
+        return S::u32s::from_slice(simd, &add_products(avx512, sum.as_slice(), a.as_slice(), b.as_slice()));
+    }
     if PRODUCTS {
         (sum.bitcast::<S::i32s>() + a.bitcast::<S::i16s>().pairwise_dot_product(b.bitcast::<S::i16s>()))
             .bitcast()
@@ -259,3 +263,14 @@ fn step<S: Simd, const PRODUCTS: bool>(sum: S::u32s, a: S::u32s, b: S::u32s) -> 
         (sum.bitcast::<S::f32s>() + (a.bitcast::<S::f32s>() - b.bitcast::<S::f32s>()).abs()).bitcast()
     }
 }
+
+// The saturating form, though nothing saturates: the compiler splits the plain one into two instructions.
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    #[inline(always)]
+    fn add_products(avx512: Avx512, sum: &[u32], a: &[u32], b: &[u32]) -> [u32; 16] {
+        let load = |words| fearless_simd::u32x16::from_slice(avx512, words).into();
+        let sum = std::arch::x86_64::_mm512_dpwssds_epi32(load(sum), load(a), load(b));
+        fearless_simd::u32x16::simd_from(avx512, sum).into()
+    }
+);

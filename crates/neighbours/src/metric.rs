@@ -168,6 +168,8 @@ where
             s[lane] += term(a[lane].into(), b[lane].into());
         }
     }
+    // Otherwise the compiler pairs the lanes as the next line does, and the loop is two lanes wide.
+    let s = std::hint::black_box(s);
     let mut total = ((s[0] + s[1]) + (s[2] + s[3])) + ((s[4] + s[5]) + (s[6] + s[7]));
     for (&a, &b) in a_rest.iter().zip(b_rest) {
         total += term(a.into(), b.into());
