@@ -23,6 +23,9 @@ typedef unsigned int uint;
 #define GROUPS_X gridDim.x
 #define GROUPS_Y gridDim.y
 #define FLOAT_FROM_BITS(bits) __uint_as_float(bits)
+#define BITS_OF_FLOAT(x) __float_as_uint(x)
+#define LEADING_ZEROS(word) __clz(word)
+#define ATOMIC_INCREMENT(counter) atomicAdd(counter, 1u)
 // Stops the compiler from working a pointer out afresh at each use, to save two registers.
 #define KEEP_POINTER(pointer) do { asm("" : "+l"(pointer)); __builtin_assume(__isGlobal(pointer)); } while (0)
 
@@ -54,6 +57,9 @@ typedef unsigned int uint;
 #define GROUPS_X ((uint)get_num_groups(0))
 #define GROUPS_Y ((uint)get_num_groups(1))
 #define FLOAT_FROM_BITS(bits) as_float(bits)
+#define BITS_OF_FLOAT(x) as_uint(x)
+#define LEADING_ZEROS(word) clz(word)
+#define ATOMIC_INCREMENT(counter) atomic_inc(counter)
 #define KEEP_POINTER(pointer)
 
 #endif
@@ -61,5 +67,6 @@ typedef unsigned int uint;
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 #define UNROLLED _Pragma("unroll")
+#define UNROLLED_4 _Pragma("unroll 4")
 // For a short or cold loop. Compilers unroll those too, and then take several times as long.
 #define ROLLED _Pragma("unroll 1")

@@ -21,20 +21,18 @@ use crate::population::Request;
 use crate::real::Real;
 use crate::scorer::GpuScorer;
 use crate::table::Table;
-use crate::{DeviceInfo, Options, bounds};
+use crate::{Options, bounds};
 
 /// Fits that keep a GPU's compute unit busy: two waves of the groups that it holds.
 const FITS_TO_A_UNIT: usize = 32;
 
 pub(crate) fn open<D: Driver>(
-    driver: D,
-    mut info: DeviceInfo,
+    device: Arc<Device<Faulty<D>>>,
     options: Options,
 ) -> Result<Box<dyn Backend>, BackendError> {
-    info.float64 &= !options.without_float64;
+    let info = &device.info;
     let width =
         options.width.unwrap_or(if info.is_gpu { FITS_TO_A_UNIT * info.compute_units.max(1) } else { 1 });
-    let device = Arc::new(Device::new(Faulty::new(driver, options), info, options));
     let backend = Tested { gpu: Gpu::new(&device, options.mode), width, passed: Default::default() };
     backend.passed.as_flattened().iter().for_each(|passed| passed.store(options.without_self_test, Relaxed));
     backend.require(Precision::F32, Part::Scoring)?;
@@ -163,11 +161,7 @@ impl<D: Driver> Tested<D> {
             Part::Fitting => conformance::check_fitting(&gpu, precision, Effort::SelfTest),
             Part::Arrays => check_arrays(&gpu, precision, Effort::SelfTest),
         };
-        gpu.device.driver.uncounted(test).map_err(|fault| {
-            BackendError::Failed(format!(
-                "the self-test failed on {fault}\nUnless the device lacks memory, update its driver or use another."
-            ))
-        })?;
+        gpu.device.self_test(test)?;
         passed.store(true, Relaxed);
         Ok(&self.gpu)
     }

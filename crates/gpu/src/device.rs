@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use evolute_core::{BackendError, Precision};
 
 use crate::driver::{Driver, Fault};
+use crate::faults::Faulty;
 use crate::memory::{Limits, Memory};
 use crate::modules::Modules;
 use crate::pace::Pace;
@@ -23,6 +24,7 @@ pub(crate) enum Job {
     Fitting,
     Arrays,
     Generation,
+    Neighbours,
 }
 
 pub(crate) struct Device<D: Driver> {
@@ -33,19 +35,34 @@ pub(crate) struct Device<D: Driver> {
     pub local_memory: usize,
     /// The bytes of memory that the backend counts on.
     budget: AtomicU64,
-    paces: [[Pace; 2]; 5],
+    paces: [[Pace; 2]; 6],
     modules: Modules<D>,
     memory: Mutex<Memory<D>>,
 }
 
+impl<D: Driver> Device<Faulty<D>> {
+    pub fn open(driver: D, mut info: DeviceInfo, options: Options) -> Arc<Self> {
+        info.float64 &= !options.without_float64;
+        Arc::new(Self::new(Faulty::new(driver, options), info, options))
+    }
+
+    pub fn self_test(&self, test: impl FnOnce() -> Result<(), String>) -> Result<(), BackendError> {
+        self.driver.uncounted(test).map_err(|fault| {
+            BackendError::Failed(format!(
+                "the self-test failed on {fault}\nUnless the device lacks memory, update its driver or use another."
+            ))
+        })
+    }
+}
+
 impl<D: Driver> Device<D> {
-    pub fn new(driver: D, info: DeviceInfo, options: Options) -> Self {
+    fn new(driver: D, info: DeviceInfo, options: Options) -> Self {
         let paces = |()| [Precision::F32, Precision::F64].map(|precision| Pace::new(&info, precision));
         Self {
             for_gpu: info.is_gpu || options.gpu_layout,
             local_memory: driver.properties().local_memory.min(options.local_memory.unwrap_or(usize::MAX)),
             budget: driver.properties().memory.min(options.memory_limit.unwrap_or(u64::MAX)).into(),
-            paces: [(); 5].map(paces),
+            paces: [(); 6].map(paces),
             modules: Modules::new(),
             memory: Mutex::new(Memory::new()),
             driver,
@@ -99,7 +116,7 @@ impl<D: Driver> Device<D> {
                     // One request that can never fit must not slow down all the later ones.
                     self.budget.store(first, Relaxed);
                     return Err(BackendError::Failed(format!(
-                        "{} is out of memory, even for one formula at a time; close other programs that use \
+                        "{} is out of memory, even for one formula or query at a time; close other programs that use \
                          it, or use the device `cpu`",
                         self.info
                     )));

@@ -29,6 +29,14 @@ pub(crate) struct Grid {
     pub local_bytes: usize,
 }
 
+/// One run of a kernel.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Launch<'a> {
+    pub grid: Grid,
+    /// The arguments that follow the buffers.
+    pub numbers: &'a [u32],
+}
+
 /// What a driver says of its device.
 #[derive(Clone, Debug)]
 pub(crate) struct Properties {
@@ -81,5 +89,21 @@ pub(crate) trait Driver: Send + Sync + 'static {
         grid: Grid,
         buffers: &[&Self::Buffer],
         numbers: &[u32],
+    ) -> Result<(), Fault> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.launch_all(kernel, buffers, &[Launch { grid, numbers }]) }
+    }
+
+    /// Runs a kernel several times in turn, and waits only for the end of the last.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Driver::launch`], for each launch.
+    #[allow(unsafe_code)]
+    unsafe fn launch_all(
+        &self,
+        kernel: &Self::Kernel,
+        buffers: &[&Self::Buffer],
+        launches: &[Launch<'_>],
     ) -> Result<(), Fault>;
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use evolute_core::BackendError;
 
 use crate::Options;
-use crate::driver::{Driver, Fault, Grid, Properties};
+use crate::driver::{Driver, Fault, Launch, Properties};
 
 const VARIABLE: &str = "EVOLUTE_FAULT";
 
@@ -117,17 +117,18 @@ impl<D: Driver> Driver for Faulty<D> {
         self.alive()?.read(&buffer.buffer, bytes)
     }
 
-    unsafe fn launch(
+    unsafe fn launch_all(
         &self,
         kernel: &D::Kernel,
-        grid: Grid,
         buffers: &[&Self::Buffer],
-        numbers: &[u32],
+        launches: &[Launch<'_>],
     ) -> Result<(), Fault> {
-        self.launches.fetch_add((self.tests.load(Relaxed) == 0).into(), Relaxed);
+        if self.tests.load(Relaxed) == 0 {
+            self.launches.fetch_add(launches.len() as u64, Relaxed);
+        }
         let buffers: Vec<_> = buffers.iter().map(|counted| &counted.buffer).collect();
         // SAFETY: the caller's promise is passed on, with the same buffers.
-        unsafe { self.alive()?.launch(kernel, grid, &buffers, numbers) }
+        unsafe { self.alive()?.launch_all(kernel, &buffers, launches) }
     }
 }
 

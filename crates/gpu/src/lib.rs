@@ -6,6 +6,7 @@
 //! are loaded at run time, so this crate builds and starts on a machine with neither.
 //!
 //! [`devices`] lists what is there, and [`open`] gives one of them as a [`Backend`].
+//! [`open_neighbours`] and [`open_trainer`] give one for nearest neighbours and for networks.
 
 mod arrays;
 mod backend;
@@ -25,17 +26,23 @@ mod memory;
 mod modules;
 mod opencl;
 mod pace;
+mod plan;
 mod population;
 mod real;
 mod scorer;
+mod sieve;
 mod source;
 mod table;
 mod tape;
+mod trainer;
 
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use evolute_core::{Backend, BackendError, Mode};
+use evolute_network::Trainer;
+
+use crate::device::Device;
 
 /// A way to reach a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -117,6 +124,23 @@ pub fn devices(api: Api) -> Result<Vec<DeviceInfo>, BackendError> {
     })
 }
 
+/// Opens a device, and gives it to a function that is generic over the driver.
+macro_rules! with_device {
+    ($api:expr, $index:expr, $options:expr, $then:path) => {{
+        let options = $options.with_faults()?;
+        match $api {
+            Api::Cuda => {
+                let (info, capability) = pick($api, cuda::devices()?, $index)?;
+                $then(Device::open(cuda::Cuda::open($index, capability)?, info, options), options)
+            }
+            Api::OpenCl => {
+                let (info, device) = pick($api, opencl::devices()?, $index)?;
+                $then(Device::open(opencl::OpenCl::open(device)?, info, options), options)
+            }
+        }
+    }};
+}
+
 /// Opens device `index` of [`devices`], and tests it in float32. Float64 is tested at its first use.
 pub fn open(api: Api, index: usize) -> Result<Box<dyn Backend>, BackendError> {
     open_with(api, index, Options::default())
@@ -124,17 +148,17 @@ pub fn open(api: Api, index: usize) -> Result<Box<dyn Backend>, BackendError> {
 
 /// [`open`], with options.
 pub fn open_with(api: Api, index: usize, options: Options) -> Result<Box<dyn Backend>, BackendError> {
-    let options = options.with_faults()?;
-    match api {
-        Api::Cuda => {
-            let (info, capability) = pick(api, cuda::devices()?, index)?;
-            backend::open(cuda::Cuda::open(index, capability)?, info, options)
-        }
-        Api::OpenCl => {
-            let (info, device) = pick(api, opencl::devices()?, index)?;
-            backend::open(opencl::OpenCl::open(device)?, info, options)
-        }
-    }
+    with_device!(api, index, options, backend::open)
+}
+
+/// Opens a device to search for neighbours, and tests it. It needs no float64.
+pub fn open_neighbours(api: Api, index: usize, options: Options) -> Result<Box<dyn evolute_neighbours::Device>, BackendError> {
+    with_device!(api, index, options, sieve::open)
+}
+
+/// Opens a device to train networks, and tests it. It needs no float64.
+pub fn open_trainer(api: Api, index: usize, options: Options) -> Result<Box<dyn Trainer>, BackendError> {
+    with_device!(api, index, options, trainer::open)
 }
 
 fn pick<T>(api: Api, mut found: Vec<(DeviceInfo, T)>, index: usize) -> Result<(DeviceInfo, T), BackendError> {

@@ -21,7 +21,7 @@ use opencl3::platform::Platform;
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
-use crate::driver::{Driver, ENTRY, Fault, Grid, Properties};
+use crate::driver::{Driver, ENTRY, Fault, Grid, Launch, Properties};
 use crate::{Api, DeviceInfo, lock};
 
 const GET_A_DRIVER: &str = "your GPU's OpenCL driver (on Debian: nvidia-opencl-icd, mesa-opencl-icd or \
@@ -163,31 +163,34 @@ impl Driver for OpenCl {
         read.map(drop).map_err(failed("read the results"))
     }
 
-    unsafe fn launch(
+    unsafe fn launch_all(
         &self,
         kernel: &Self::Kernel,
-        Grid { groups, threads, local_bytes }: Grid,
         buffers: &[&Buffer<u8>],
-        numbers: &[u32],
+        launches: &[Launch<'_>],
     ) -> Result<(), Fault> {
-        let (global, local, kernel) = ([groups[0] * threads, groups[1]], [threads, 1], lock(kernel));
+        let (kernel, mut events) = (lock(kernel), Vec::new());
         // SAFETY: the caller vouches for the arguments, which OpenCL copies, and both sizes have the two
         // dimensions that the call names.
-        let launch = || unsafe {
+        let mut enqueue = || unsafe {
             for (index, buffer) in (0..).zip(buffers) {
                 kernel.set_arg(index, &buffer.get())?;
             }
-            for (index, number) in (buffers.len() as u32..).zip(numbers) {
-                kernel.set_arg(index, number)?;
+            for &Launch { grid: Grid { groups, threads, local_bytes }, numbers } in launches {
+                for (index, number) in (buffers.len() as u32..).zip(numbers) {
+                    kernel.set_arg(index, number)?;
+                }
+                if local_bytes > 0 {
+                    kernel.set_arg_local_buffer((buffers.len() + numbers.len()) as u32, local_bytes)?;
+                }
+                let (global, local) = ([groups[0] * threads, groups[1]], [threads, 1]);
+                events.push(self.queue.enqueue_nd_range_kernel(kernel.get(), 2, ptr::null(), global.as_ptr(), local.as_ptr(), &[])?);
             }
-            if local_bytes > 0 {
-                kernel.set_arg_local_buffer((buffers.len() + numbers.len()) as u32, local_bytes)?;
-            }
-            // Waiting on the event reports a kernel that was killed, which a later read need not.
-            self.queue
-                .enqueue_nd_range_kernel(kernel.get(), 2, ptr::null(), global.as_ptr(), local.as_ptr(), &[])?
-                .wait()
+            Ok(())
         };
-        launch().map_err(failed("run the kernel"))
+        let enqueued = enqueue();
+        // Waiting on its event reports a kernel that was killed, which a later read need not.
+        let ended = events.iter().rev().try_for_each(Event::wait);
+        enqueued.and(ended).map_err(failed("run the kernel"))
     }
 }

@@ -6,11 +6,14 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 use std::fmt::{Debug, Display};
 
 use evolute_core::{GivenLoss, Loss, MAX_SLOTS, Op, Precision};
+use evolute_network::{Activation, Adam};
 
 use crate::codegen::literal;
 use crate::encode::{self, Flag, Output};
 use crate::fitter::{Kind, Stage};
 use crate::layout::{CHUNK_ROWS, Layout};
+use crate::plan;
+use crate::sieve;
 use crate::tape::{self, TapeFlag};
 
 /// The scoring kernel, which follows a definition of `run_program`.
@@ -30,6 +33,11 @@ pub(crate) enum Variant {
         /// Whether tapes are in local memory.
         local_tape: bool,
     },
+    Sieve {
+        manhattan: bool,
+    },
+    Selection,
+    Network,
 }
 
 impl Variant {
@@ -42,6 +50,15 @@ impl Variant {
         match self {
             Self::Interpreter { layout, functions } => interpreter(layout, functions),
             Self::Fitter { layout, local_tape } => fitter(layout, local_tape),
+            Self::Sieve { manhattan } => {
+                let numbers = [("TILE", sieve::TILE), ("STRIDE", sieve::STRIDE), ("MANHATTAN", manhattan.into())];
+                tiled(sieve::THREADS, &define(&numbers), include_str!("../kernels/sieve.h"))
+            }
+            Self::Selection => {
+                let numbers = define(&[("MINUS_INFINITY_BITS", format!("{}u", f32::NEG_INFINITY.to_bits()))]);
+                tiled(sieve::SELECTION_THREADS, &numbers, include_str!("../kernels/selection.h"))
+            }
+            Self::Network => network(),
         }
     }
 }
@@ -137,6 +154,41 @@ fn fitter(layout: Layout, local_tape: bool) -> String {
     .concat()
 }
 
+/// A kernel in float32 that runs no formulas, and has one layout for all devices.
+fn tiled(threads: usize, definitions: &str, body: &str) -> String {
+    // Two groups of 256 threads leave each 128 registers.
+    let numbers = define(&[
+        ("WARP", 32),
+        ("MAX_THREADS", threads),
+        ("RESIDENT_GROUPS", 2),
+        ("PACK", 4),
+        ("PACKS", 1),
+        ("PACKED_CELLS", 0),
+    ]);
+    let headers = concat!(
+        include_str!("../kernels/prelude.h"),
+        include_str!("../kernels/float32.h"),
+        include_str!("../kernels/rows.h")
+    );
+    [&numbers, definitions, headers, body].concat()
+}
+
+fn network() -> String {
+    let reals = [
+        ("BETA_1", Adam::BETA_1.into()),
+        ("BETA_2", Adam::BETA_2.into()),
+        ("ADAM_EPSILON", Adam::EPSILON.into()),
+        ("MISH_IS_LINEAR", Activation::MISH_IS_LINEAR),
+    ];
+    let definitions = [
+        define(&[("TILE", plan::TILE)]),
+        define(&reals.map(|(name, value)| (name, literal(value, Precision::F32)))),
+        enumerate("KIND", plan::Kind::ALL),
+        enumerate("ACTIVATION", &Activation::ALL),
+    ];
+    tiled(plan::THREADS, &definitions.concat(), include_str!("../kernels/network.h"))
+}
+
 pub(crate) fn define(numbers: &[(&str, impl Display)]) -> String {
     numbers.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect()
 }
@@ -150,6 +202,9 @@ pub(crate) fn enumerate(prefix: &str, variants: &[impl Debug]) -> String {
 
 #[cfg(test)]
 impl Variant {
+    pub const TILED: [Self; 4] =
+        [Self::Sieve { manhattan: false }, Self::Sieve { manhattan: true }, Self::Selection, Self::Network];
+
     /// Every variant that a device of this kind can be asked for.
     pub fn all(for_gpu: bool, precision: Precision) -> Vec<Self> {
         let layouts = [1, CHUNK_ROWS].map(|rows| Layout::new(for_gpu, precision, rows));
@@ -160,6 +215,9 @@ impl Variant {
         all.dedup();
         let layout = Layout::for_fitting(for_gpu, precision);
         all.extend([true, false].map(|local_tape| Self::Fitter { layout, local_tape }));
+        if precision == Precision::F32 {
+            all.extend(Self::TILED);
+        }
         all
     }
 }

@@ -131,4 +131,5 @@ pub(crate) fn check(
 /// Compares searches on `device` with a brute force. The error describes the first difference.
 pub fn check_neighbours(device: &dyn Device, effort: Effort) -> Result<(), String> {
     check(effort, &|points, metric| Index::new(points, metric, Some(device)))
+        .map_err(|fault| format!("{}: {fault}", device.name()))
 }

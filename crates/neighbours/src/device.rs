@@ -9,6 +9,9 @@ use crate::{Metric, Points};
 
 /// A processor with memory of its own.
 pub trait Device: Send + Sync {
+    /// Starts with `cuda:N` or `opencl:N`, and goes on to describe the hardware.
+    fn name(&self) -> String;
+
     /// Copies `points` to where they can be searched again and again.
     fn load(&self, points: Placed<'_>) -> Result<Box<dyn Sieve>, BackendError>;
 }

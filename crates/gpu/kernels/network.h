@@ -1,0 +1,155 @@
+// Every part of a step of training, as a tiled matrix product and what is then done with each of its elements.
+//
+// A group works out one TILE x TILE tile. Batches are small, so to fill a card its threads also share the depth:
+// each of SLICES teams sums a part, and the parts are added in a fixed order.
+
+#define SLICES 4
+#define ACROSS (TILE / PACK)
+// The depth that is in local memory at once.
+#define STRIDE 64
+// One pack more than a tile's width spreads a transposing store over the banks.
+#define LINE (ACROSS + 1)
+#define FETCHES (STRIDE * TILE / MAX_THREADS)
+#define EACH(i) UNROLLED for (int i = 0; i < PACK; i++)
+#define EACH_FETCH UNROLLED for (uint f = 0; f < FETCHES; f++)
+
+// As `Task` in plan.rs.
+typedef struct {
+    uint kind, height, width, depth, left, right, values, slopes, weights;
+} Task;
+
+// A factor of the product. One index is its place along the tile's side, and the other its depth.
+typedef struct {
+    GLOBAL const real *numbers;
+    uint size, depth, first;
+    // Whether the numbers of one place lie together, and not those of one depth.
+    bool along_depth;
+} Factor;
+
+// Neighbouring threads fetch neighbouring numbers: 32 across the tile, or 8 in depth from each of 4 places.
+INLINE uint place_of(const Factor m) { return m.along_depth ? THREAD / 8 : THREAD % TILE; }
+INLINE uint level_of(const Factor m, const uint f) { return f * 8 + (m.along_depth ? THREAD % 8 : THREAD / TILE); }
+
+// The place after the last is all ones, which makes the biases one more row of a matrix.
+INLINE real fetch(const Factor m, const uint done, const uint f) {
+    const uint place = m.first + place_of(m), level = done + level_of(m, f);
+    if (level >= m.depth) return 0.0f;
+    if (place >= m.size) return 1.0f;
+    return m.numbers[m.along_depth ? place * m.depth + level : level * m.size + place];
+}
+
+INLINE real activate(const uint activation, const real z, real *slope) {
+    if (activation == ACTIVATION_RELU) {
+        *slope = z <= 0.0f ? 0.0f : 1.0f;
+        return z <= 0.0f ? 0.0f : z;
+    }
+    if (activation == ACTIVATION_TANH) {
+        const real value = tanh(z);
+        *slope = 1.0f - value * value;
+        return value;
+    }
+    const real e = exp(fmin(z, MISH_IS_LINEAR)), n = e * (e + 2.0f), r = 1.0f / (n + 2.0f);
+    *slope = n * r + 4.0f * z * (e * r) * ((e + 1.0f) * r);
+    return z * (n * r);
+}
+
+// Turns a row's outputs into the slopes of its cross-entropy, times `share`.
+INLINE void blame(GLOBAL real *outputs, const uint classes, const real label, const real smoothing, const real share) {
+    real top = outputs[0], total = 0.0f;
+    ROLLED for (uint j = 1; j < classes; j++) top = fmax(top, outputs[j]);
+    ROLLED for (uint j = 0; j < classes; j++) total += outputs[j] = exp(outputs[j] - top);
+    ROLLED for (uint j = 0; j < classes; j++) {
+        const real wanted = smoothing / (real)classes + ((real)j == label ? 1.0f - smoothing : 0.0f);
+        outputs[j] = share * (outputs[j] / total - wanted);
+    }
+}
+
+// Group (x, y) has tile x of task `first_task + y`. The batch is `rows` entries of `order` from `first_row` on.
+KERNEL run(GLOBAL const Task *RESTRICT tasks, GLOBAL const uint *RESTRICT order, GLOBAL const real *RESTRICT inputs,
+           GLOBAL const real *RESTRICT targets, GLOBAL const real *RESTRICT row_weights,
+           GLOBAL const real *RESTRICT paces, GLOBAL const real *RESTRICT decays, GLOBAL real *weights,
+           GLOBAL real *RESTRICT means, GLOBAL real *RESTRICT squares, GLOBAL real *work, const uint first_task,
+           const uint first_row, const uint rows, const uint activation, const uint smoothing, const uint rate,
+           const uint corrected) {
+    // Both factors, and at the end the teams' sums.
+    LOCAL_ARRAY pack near[2 * STRIDE * LINE];
+    LOCAL real *cells = (LOCAL real *)near;
+    GLOBAL const Task *task = tasks + first_task + GROUP_Y;
+    const uint kind = task->kind, width = task->width, tiles_across = (width + TILE - 1) / TILE;
+    const bool updates = kind == KIND_UPDATE;
+    const uint height = updates ? task->height + 1 : rows;
+    const uint top = GROUP_X / tiles_across * TILE, start = GROUP_X % tiles_across * TILE;
+    const uint depth = top >= height ? 0 : updates ? rows : task->depth;
+    const Factor left = {work + task->left, updates ? height - 1 : height, depth, top, !updates};
+    const Factor right = {(updates ? work : weights) + task->right, width, depth, start, kind == KIND_BACKWARD};
+
+    const uint across = THREAD % ACROSS, down = THREAD / ACROSS % ACROSS, slice = THREAD / (ACROSS * ACROSS);
+    real sums[PACK * PACK], next_left[FETCHES], next_right[FETCHES];
+    EACH(i) EACH(j) sums[i * PACK + j] = 0.0f;
+    EACH_FETCH {
+        next_left[f] = fetch(left, 0, f);
+        next_right[f] = fetch(right, 0, f);
+    }
+    // At least once, because some compilers handle a barrier that may be skipped badly.
+    uint done = 0;
+    ROLLED do {
+        EACH_FETCH {
+            cells[level_of(left, f) * LINE * PACK + place_of(left)] = next_left[f];
+            cells[(STRIDE + level_of(right, f)) * LINE * PACK + place_of(right)] = next_right[f];
+        }
+        BARRIER();
+        EACH_FETCH {
+            next_left[f] = fetch(left, done + STRIDE, f);
+            next_right[f] = fetch(right, done + STRIDE, f);
+        }
+        const uint levels = top + down * PACK < height && start + across * PACK < width ? min(depth - done, (uint)STRIDE) : 0;
+        UNROLLED_4 for (uint level = slice; level < levels; level += SLICES) {
+            real a[PACK], b[PACK];
+            unpack(a, near[level * LINE + down]);
+            unpack(b, near[(STRIDE + level) * LINE + across]);
+            EACH(i) EACH(j) sums[i * PACK + j] = fma(a[i], b[j], sums[i * PACK + j]);
+        }
+        BARRIER();
+        done += STRIDE;
+    } while (done < depth);
+    EACH(i) STORE_PACK(LOCAL, near + (slice * TILE + down * PACK + i) * ACROSS + across, sums + i * PACK);
+    BARRIER();
+
+    ROLLED for (uint element = THREAD; element < TILE * TILE; element += MAX_THREADS) {
+        const uint row = top + element / TILE, column = start + element % TILE, at = row * width + column;
+        if (row >= height || column >= width) continue;
+        LOCAL const real *parts = cells + element;
+        const real sum = (parts[0] + parts[TILE * TILE]) + (parts[2 * TILE * TILE] + parts[3 * TILE * TILE]);
+        GLOBAL real *value = work + task->values + at, *slope = work + task->slopes + at;
+        if (updates) {
+            const uint w = task->weights + at;
+            const real mean = BETA_1 * means[w] + (1.0f - BETA_1) * sum;
+            const real square = BETA_2 * squares[w] + (1.0f - BETA_2) * sum * sum;
+            const real change = FLOAT_FROM_BITS(corrected) * paces[w] * mean / (sqrt(square) + ADAM_EPSILON);
+            weights[w] = weights[w] * (1.0f - FLOAT_FROM_BITS(rate) * decays[w]) - change;
+            means[w] = mean;
+            squares[w] = square;
+        } else if (kind == KIND_BACKWARD) {
+            *slope *= sum;
+        } else if (kind == KIND_HIDDEN) {
+            real steepness;
+            *value = activate(activation, sum + weights[task->weights + column], &steepness);
+            *slope = steepness;
+        } else if (kind == KIND_OUTPUT) {
+            *value = sum + weights[task->weights + column];
+        } else {
+            const uint example = order[first_row + row];
+            if (kind == KIND_GATHER) {
+                // An input is the slope of its scaled value along the scale.
+                const real input = inputs[(size_t)example * width + column];
+                *value = input * weights[column];
+                *slope = input;
+                continue;
+            }
+            const real share = row_weights[example] / (real)rows;
+            GLOBAL real *outputs = work + task->values + row * task->height;
+            if (kind == KIND_SQUARED) *outputs = share * (*outputs - targets[example]);
+            else blame(outputs, task->height, targets[example], FLOAT_FROM_BITS(smoothing), share);
+        }
+    }
+}
