@@ -152,7 +152,11 @@ pub fn open_with(api: Api, index: usize, options: Options) -> Result<Box<dyn Bac
 }
 
 /// Opens a device to search for neighbours, and tests it. It needs no float64.
-pub fn open_neighbours(api: Api, index: usize, options: Options) -> Result<Box<dyn evolute_neighbours::Device>, BackendError> {
+pub fn open_neighbours(
+    api: Api,
+    index: usize,
+    options: Options,
+) -> Result<Box<dyn evolute_neighbours::Device>, BackendError> {
     with_device!(api, index, options, sieve::open)
 }
 

@@ -184,7 +184,14 @@ impl Driver for OpenCl {
                     kernel.set_arg_local_buffer((buffers.len() + numbers.len()) as u32, local_bytes)?;
                 }
                 let (global, local) = ([groups[0] * threads, groups[1]], [threads, 1]);
-                events.push(self.queue.enqueue_nd_range_kernel(kernel.get(), 2, ptr::null(), global.as_ptr(), local.as_ptr(), &[])?);
+                events.push(self.queue.enqueue_nd_range_kernel(
+                    kernel.get(),
+                    2,
+                    ptr::null(),
+                    global.as_ptr(),
+                    local.as_ptr(),
+                    &[],
+                )?);
             }
             Ok(())
         };

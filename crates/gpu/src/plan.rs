@@ -29,8 +29,15 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub const ALL: &[Self] =
-        &[Self::Gather, Self::Hidden, Self::Output, Self::Squared, Self::CrossEntropy, Self::Backward, Self::Update];
+    pub const ALL: &[Self] = &[
+        Self::Gather,
+        Self::Hidden,
+        Self::Output,
+        Self::Squared,
+        Self::CrossEntropy,
+        Self::Backward,
+        Self::Update,
+    ];
 }
 
 /// A product with `width` columns. An update has a row for each input and one for the biases, and its depth
@@ -73,7 +80,8 @@ impl Plan {
             work += rows * width;
             work - rows * width
         };
-        let mut places: Vec<_> = layers.iter().map(|layer| (take(layer.inputs), take(layer.inputs))).collect();
+        let mut places: Vec<_> =
+            layers.iter().map(|layer| (take(layer.inputs), take(layer.inputs))).collect();
         places.push((0, 0));
 
         let (values, slopes) = places[0];
@@ -86,7 +94,17 @@ impl Plan {
             let (inputs, width, matrix) = (layer.inputs, layer.outputs, layer.matrix.start);
             let kind = if index + 1 < layers.len() { Kind::Hidden } else { Kind::Output };
             let weights = layer.biases.start;
-            tasks.push(Task { kind, width, depth: inputs, left, right: matrix, values, slopes, weights, ..none });
+            tasks.push(Task {
+                kind,
+                width,
+                depth: inputs,
+                left,
+                right: matrix,
+                values,
+                slopes,
+                weights,
+                ..none
+            });
             backward.push(Task {
                 kind: Kind::Backward,
                 width: inputs,

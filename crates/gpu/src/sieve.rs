@@ -14,12 +14,12 @@ use evolute_core::{BackendError, Precision};
 use evolute_neighbours::{Bounds, Metric, Placed, Shortlist, Sieve, check_neighbours};
 use rayon::prelude::*;
 
+use crate::Options;
 use crate::device::{Device, Job};
 use crate::driver::{Driver, Fault, Grid};
+use crate::faults::Faulty;
 use crate::layout::MOST_CHUNKS;
 use crate::memory::{Limits, Role, Segment};
-use crate::Options;
-use crate::faults::Faulty;
 use crate::source::Variant;
 
 /// The queries, and the points, that a group meets.
@@ -36,7 +36,10 @@ const SPARE: usize = 384;
 /// With more neighbours one thread selects too slowly, and measuring them is most of the work anyway.
 const MOST_NEIGHBOURS: usize = 2048;
 
-pub(crate) fn open<D: Driver>(device: Arc<Device<Faulty<D>>>, options: Options) -> Result<Box<dyn evolute_neighbours::Device>, BackendError> {
+pub(crate) fn open<D: Driver>(
+    device: Arc<Device<Faulty<D>>>,
+    options: Options,
+) -> Result<Box<dyn evolute_neighbours::Device>, BackendError> {
     let gpu = GpuNeighbours(device);
     if !options.without_self_test {
         gpu.0.self_test(|| check_neighbours(&gpu, Effort::SelfTest))?;
@@ -67,16 +70,20 @@ impl<D: Driver> evolute_neighbours::Device for GpuNeighbours<D> {
         let segment = |first: usize| {
             let tiles = first..tiles.min(first + most);
             let mut bytes = vec![0; tiles.len() * tile_size * size_of::<f32>()];
-            bytes.par_chunks_mut(tile_size * size_of::<f32>()).zip(tiles.clone()).for_each(|(bytes, tile)| {
-                let mut numbers = vec![0.0; tile_size];
-                // No limit lets a key of NaN pass.
-                numbers[depth * TILE..].fill(f32::NAN);
-                for (lane, bounds) in transpose(points, tile * TILE..points.rows(), 1.0, &mut numbers).iter().enumerate() {
-                    numbers[depth * TILE + lane] = bounds.offset;
-                    numbers[(depth + 1) * TILE + lane] = bounds.slack;
-                }
-                bytes.copy_from_slice(cast_slice(&numbers));
-            });
+            bytes.par_chunks_mut(tile_size * size_of::<f32>()).zip(tiles.clone()).for_each(
+                |(bytes, tile)| {
+                    let mut numbers = vec![0.0; tile_size];
+                    // No limit lets a key of NaN pass.
+                    numbers[depth * TILE..].fill(f32::NAN);
+                    for (lane, bounds) in
+                        transpose(points, tile * TILE..points.rows(), 1.0, &mut numbers).iter().enumerate()
+                    {
+                        numbers[depth * TILE + lane] = bounds.offset;
+                        numbers[(depth + 1) * TILE + lane] = bounds.slack;
+                    }
+                    bytes.copy_from_slice(cast_slice(&numbers));
+                },
+            );
             (tiles, device.memory().place(&device.driver, bytes, limits))
         };
         let segments = (0..tiles).step_by(most).map(segment).collect();
@@ -155,12 +162,19 @@ impl<D: Driver> Sieve for GpuSieve<D> {
 
 impl<D: Driver> GpuSieve<D> {
     /// The length of each query's list, then the first entry of each, the second of each, and so on.
-    fn sift(&self, share: &Share, k: usize, capacity: usize, limits: Limits) -> Result<(Vec<u32>, Vec<u32>), Fault> {
+    fn sift(
+        &self,
+        share: &Share,
+        k: usize,
+        capacity: usize,
+        limits: Limits,
+    ) -> Result<(Vec<u32>, Vec<u32>), Fault> {
         let (device, driver) = (&*self.device, &self.device.driver);
         let sieve = device.kernel(Variant::Sieve { manhattan: share.manhattan })?;
         let selection = device.kernel(Variant::Selection)?;
         let (count, lanes) = (share.count, share.count.next_multiple_of(TILE));
-        let (pace, tile_work) = (device.pace(Job::Neighbours, Precision::F32), (lanes * self.depth * TILE) as u64);
+        let (pace, tile_work) =
+            (device.pace(Job::Neighbours, Precision::F32), (lanes * self.depth * TILE) as u64);
         let tile_bytes = (self.depth + 2) * TILE * size_of::<f32>();
 
         let mut memory = device.memory();

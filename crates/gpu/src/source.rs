@@ -51,7 +51,8 @@ impl Variant {
             Self::Interpreter { layout, functions } => interpreter(layout, functions),
             Self::Fitter { layout, local_tape } => fitter(layout, local_tape),
             Self::Sieve { manhattan } => {
-                let numbers = [("TILE", sieve::TILE), ("STRIDE", sieve::STRIDE), ("MANHATTAN", manhattan.into())];
+                let numbers =
+                    [("TILE", sieve::TILE), ("STRIDE", sieve::STRIDE), ("MANHATTAN", manhattan.into())];
                 tiled(sieve::THREADS, &define(&numbers), include_str!("../kernels/sieve.h"))
             }
             Self::Selection => {

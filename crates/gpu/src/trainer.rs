@@ -5,15 +5,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use evolute_core::conformance::Effort;
 use evolute_core::BackendError;
+use evolute_core::conformance::Effort;
 use evolute_network::{Adam, Examples, Loaded, Objective, Parameters, Shape, Step, Trainer, conformance};
 
+use crate::Options;
 use crate::device::Device;
 use crate::driver::{Driver, Fault, Grid, Launch};
-use crate::plan::{Plan, THREADS};
-use crate::Options;
 use crate::faults::Faulty;
+use crate::plan::{Plan, THREADS};
 use crate::source::Variant;
 
 /// The steps that are queued before the host waits.
@@ -23,7 +23,10 @@ const FORWARD_ROWS: usize = 8192;
 /// The multiplications of such a pass, which keep its launches short on a small GPU.
 const FORWARD_PRODUCTS: usize = 1 << 32;
 
-pub(crate) fn open<D: Driver>(device: Arc<Device<Faulty<D>>>, options: Options) -> Result<Box<dyn Trainer>, BackendError> {
+pub(crate) fn open<D: Driver>(
+    device: Arc<Device<Faulty<D>>>,
+    options: Options,
+) -> Result<Box<dyn Trainer>, BackendError> {
     let gpu = GpuTrainer(device);
     if !options.without_self_test {
         gpu.0.self_test(|| conformance::check(&gpu, Effort::SelfTest))?;
@@ -38,7 +41,12 @@ impl<D: Driver> Trainer for GpuTrainer<D> {
         self.0.info.to_string()
     }
 
-    fn load(&self, shape: &Shape, examples: Examples<'_>, adam: Adam<'_>) -> Result<Box<dyn Loaded>, BackendError> {
+    fn load(
+        &self,
+        shape: &Shape,
+        examples: Examples<'_>,
+        adam: Adam<'_>,
+    ) -> Result<Box<dyn Loaded>, BackendError> {
         let (size, count) = (shape.size(), examples.targets.len());
         assert!(examples.inputs.len() == count * shape.inputs() && examples.weights.len() == count);
         assert!(adam.paces.len() == size && adam.decays.len() == size);
@@ -102,7 +110,8 @@ impl<D: Driver> Network<D> {
         if plan.work.max(shape.size()).max(batch * QUEUED_STEPS) > i32::MAX as usize {
             return Err(Fault::OutOfMemory);
         }
-        let (copy, room) = (|values| upload::<D, f32>(driver, values), |count: usize| driver.allocate(4 * count));
+        let (copy, room) =
+            (|values| upload::<D, f32>(driver, values), |count: usize| driver.allocate(4 * count));
         Ok(Self {
             kernel: device.kernel(Variant::Network)?,
             smoothing: match examples.objective {
@@ -139,8 +148,10 @@ impl<D: Driver> Network<D> {
             assert!((1..=self.batch).contains(&step.rows));
             calls.extend(tasks(&self.plan).map(|tasks| {
                 let [task, first_row, rows] = [tasks.start, first_row, step.rows].map(|number| number as u32);
-                let [smoothing, rate, corrected] = [self.smoothing, step.rate, step.corrected].map(f32::to_bits);
-                let grid = Grid { groups: self.plan.groups(tasks, step.rows), threads: THREADS, local_bytes: 0 };
+                let [smoothing, rate, corrected] =
+                    [self.smoothing, step.rate, step.corrected].map(f32::to_bits);
+                let grid =
+                    Grid { groups: self.plan.groups(tasks, step.rows), threads: THREADS, local_bytes: 0 };
                 (grid, [task, first_row, rows, self.shape.activation as u32, smoothing, rate, corrected])
             }));
             first_row += step.rows;
@@ -173,7 +184,9 @@ impl<D: Driver> Loaded for Network<D> {
 
     fn read(&mut self) -> Result<Parameters, BackendError> {
         let mut all = Parameters::new(vec![0.0; self.shape.size()]);
-        for (buffer, values) in self.parameters.iter().zip([&mut all.weights, &mut all.means, &mut all.squares]) {
+        for (buffer, values) in
+            self.parameters.iter().zip([&mut all.weights, &mut all.means, &mut all.squares])
+        {
             self.explained(self.device.driver.read(buffer, cast_slice_mut(values)))?;
         }
         Ok(all)

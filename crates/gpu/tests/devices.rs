@@ -3,12 +3,16 @@
 mod support;
 
 use evolute_core::conformance::{Effort, random_columns, random_expr};
-use evolute_core::{BackendError, Data, Expr, Fit, Loss, Mode, Op, Parameters, Precision, Program, Rng};
+use evolute_core::{
+    BackendError, Data, Expr, Fit, Floats, Loss, Mode, Op, Parameters, Precision, Program, Rng,
+};
 use evolute_gpu::{Api, Options};
+use evolute_neighbours::{Index, Metric, Points};
 use rayon::prelude::*;
 use support::checks::{
     ARITHMETIC, SMALL_MEMORY, compiles_to_the_same_bits, conforms, ignores_batch_and_split, open,
 };
+use support::learning::{Training, finds_neighbours, neighbours, normal, trainer, trains};
 use support::on_opencl;
 use support::searches::{RESIDENT, searches_as_the_host_does};
 use support::skip::skip;
@@ -77,6 +81,49 @@ fn opencl_results_ignore_the_batch_and_its_split() {
 fn opencl_compiles_to_the_same_bits() {
     on_opencl(|device| {
         [PLAIN, AS_GPU].into_iter().try_for_each(|options| compiles_to_the_same_bits(device, options, 8))
+    });
+}
+
+#[test]
+fn opencl_finds_neighbours_without_float64() {
+    on_opencl(|device| finds_neighbours(device, Options { without_float64: true, ..PLAIN }, Effort::Full));
+}
+
+#[test]
+fn only_hundreds_of_ties_or_thousands_of_neighbours_are_passed_back() {
+    on_opencl(|device| {
+        // The last 1,000 points are the same, and so is the last query.
+        let mut values = normal(1, 2 * 3010);
+        values[2 * 2000..2 * 3000].fill(9.0);
+        values[2 * 3009..].fill(9.0);
+        let all = Points::new(Floats::F32(&values), 2).unwrap();
+        let (points, queries) = (all.part(0..3000), all.part(3000..3010));
+        let gpu = neighbours(device, PLAIN)?;
+        let [cpu, gpu] = [None, Some(&*gpu)].map(|on| Index::new(points, Metric::Euclidean, on).unwrap());
+        for (k, passed_back) in [(5, 1), (2048, 0), (2049, 10)] {
+            let [expected, found] = [&cpu, &gpu].map(|index| index.search(points, queries, k).unwrap());
+            assert!(found.indices == expected.indices && found.distances == expected.distances, "{k}");
+            assert_eq!(found.passed_back, passed_back, "{k}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn opencl_trains_networks_without_float64() {
+    on_opencl(|device| trains(device, Options { without_float64: true, ..PLAIN }, Effort::Full));
+}
+
+#[test]
+fn a_long_epoch_learns_and_gives_the_same_bits_in_little_memory() {
+    on_opencl(|device| {
+        let [roomy, small] = [None, Some(SMALL_MEMORY)].map(|memory_limit| {
+            let trainer = trainer(device, Options { memory_limit, ..PLAIN }).unwrap();
+            let mut training = Training::new(&*trainer, &[2, 16, 1], 3000, 16).unwrap();
+            training.epoch().and_then(|()| training.loss()).unwrap()
+        });
+        assert!(roomy < 0.3 && roomy == small, "{roomy} {small}");
+        Ok(())
     });
 }
 
@@ -175,6 +222,8 @@ fn cuda_conforms() {
             conforms(&devices[0], PLAIN, Effort::Full).unwrap();
             ignores_batch_and_split(&devices[0], PLAIN, 13_000).unwrap();
             compiles_to_the_same_bits(&devices[0], PLAIN, 100).unwrap();
+            finds_neighbours(&devices[0], PLAIN, Effort::Full).unwrap();
+            trains(&devices[0], PLAIN, Effort::Full).unwrap();
         }
         Err(why) => skip("cuda_conforms", &why.to_string()),
     }

@@ -2,10 +2,12 @@
 
 mod support;
 
-use evolute_core::conformance::random_columns;
+use evolute_core::conformance::{Effort, random_columns};
 use evolute_core::{BackendError, Expr, Floats, FloatsMut, Pass, Precision, Reduction, Rng, Steps, View};
 use evolute_gpu::Options;
+use evolute_neighbours::{Index, Metric, Points};
 use support::checks::{Work, open};
+use support::learning::{Training, finds_neighbours, neighbours, normal, trainer};
 use support::on_opencl;
 
 #[test]
@@ -70,6 +72,44 @@ fn a_device_that_is_lost_at_any_launch_gives_an_error() {
         };
         // Values, losses, scalings, a fit's pass and its step.
         assert!(!(1..=5).any(survives) && survives(1000));
+        Ok(())
+    });
+}
+
+#[test]
+fn points_that_do_not_fit_are_streamed() {
+    on_opencl(|device| {
+        // With the first the memory is known to be short, and with the second it runs out.
+        finds_neighbours(
+            device,
+            Options { memory_limit: Some(40_000), ..Options::default() },
+            Effort::Light,
+        )?;
+        let gpu = neighbours(device, Options { free_memory: Some(300_000), ..Options::default() })?;
+        let values = normal(1, 8 * 10_020);
+        let all = Points::new(Floats::F32(&values), 8).unwrap();
+        let (points, queries) = (all.part(0..10_000), all.part(10_000..10_020));
+        let search = |on| Index::new(points, Metric::Euclidean, on)?.search(points, queries, 3);
+        assert_eq!(search(Some(&*gpu)).unwrap(), search(None).unwrap());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_lost_or_full_device_ends_a_search_or_training_with_an_error() {
+    on_opencl(|device| {
+        let lost = Options { fail_at_launch: Some(2), ..Options::default() };
+        let values = normal(1, 100);
+        let points = Points::new(Floats::F32(&values), 2).unwrap();
+        let index = Index::new(points, Metric::Cosine, Some(&*neighbours(device, lost)?)).unwrap();
+        assert!(index.search(points, points, 1).unwrap_err().to_string().contains("lost"));
+        for (options, cause) in
+            [(lost, "lost"), (Options { free_memory: Some(100_000), ..lost }, "out of memory")]
+        {
+            let training = Training::new(&*trainer(device, options)?, &[2, 8, 1], 10_000, 16);
+            let error = training.and_then(|mut training| training.epoch()).unwrap_err();
+            assert!(error.to_string().contains(cause), "{error}");
+        }
         Ok(())
     });
 }

@@ -12,6 +12,7 @@ use evolute_core::{Expr, Mode, Precision, check_arrays};
 use evolute_gpu::{Api, DeviceInfo, Options};
 use rayon::prelude::*;
 use support::checks::{Work, conforms, open};
+use support::learning::{finds_neighbours, trains};
 use support::searches::searches_as_the_host_does;
 use support::skip::skip_outside_ci;
 
@@ -25,13 +26,15 @@ const WATCHED: &[&str] = &["DATA_RACES", "UNIFORM_WRITES", "UNINITIALIZED", "CHE
 
 /// Each run has a process of its own: in a buffer that takes the place of a freed one, Oclgrind can take
 /// what a kernel has written for uninitialised.
-const RUNS: [(&str, &[&str]); 6] = [
+const RUNS: [(&str, &[&str]); 8] = [
     ("suite", &["CHECK_API"]),
     ("scoring", WATCHED),
     ("local tape", WATCHED),
     ("global tape", WATCHED),
     ("swarm", WATCHED),
     ("l-shade", WATCHED),
+    ("neighbours", WATCHED),
+    ("networks", WATCHED),
 ];
 
 fn simulate(device: &DeviceInfo, run: &str) -> Result<(), String> {
@@ -46,6 +49,8 @@ fn simulate(device: &DeviceInfo, run: &str) -> Result<(), String> {
         "swarm" | "l-shade" => {
             return searches_as_the_host_does(&*open(device, options)?, &[run.parse()?], 5, 4);
         }
+        "neighbours" => return finds_neighbours(device, options, Effort::SelfTest),
+        "networks" => return trains(device, options, Effort::SelfTest),
         "scoring" => {
             let backend = open(device, Options { mode: Mode::Interpret, ..options })?;
             check_scoring(&*backend, Precision::F32, Effort::SelfTest)?;

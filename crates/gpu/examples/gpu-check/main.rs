@@ -3,11 +3,14 @@
 //! It exits with status 1 if a check fails or there is no device. `--list` only names the devices, and
 //! any other word picks the steps whose names hold it.
 
+mod black_boxes;
 #[path = "../../tests/support/checks.rs"]
 mod checks;
 mod compiling;
 mod fitting;
 mod generations;
+#[path = "../../tests/support/learning.rs"]
+mod learning;
 #[path = "../../tests/support/searches.rs"]
 mod searches;
 mod speed;
@@ -54,12 +57,21 @@ fn check(device: &DeviceInfo) -> bool {
         step("same searches as the host", || {
             searches::searches_as_the_host_does(&*checks::open(device, plain)?, searches::RESIDENT, 1000, 50)
         }),
+        step("neighbours", || learning::finds_neighbours(device, plain, Effort::Full)),
+        step("neighbours, streamed", || learning::finds_neighbours(device, streamed, Effort::Full)),
+        step("networks", || learning::trains(device, plain, Effort::Full)),
         step("errors", || print_errors(device)),
         step("speed of scoring", || speed::measure(device)),
         step("speed of fitting", || fitting::measure(device)),
         step("speed of compiling", || compiling::measure(device)),
         step("speed on arrays", || compiling::measure_arrays(device)),
         step("speed of generations", || generations::measure(device)),
+        step("speed of neighbours", || {
+            black_boxes::measure_neighbours(device).map_err(|error| error.to_string())
+        }),
+        step("speed of networks", || {
+            black_boxes::measure_training(device).map_err(|error| error.to_string())
+        }),
     ];
     outcomes.iter().all(|&passed| passed)
 }

@@ -227,16 +227,27 @@ impl Driver for Cuda {
     ) -> Result<(), Fault> {
         let stream = result::stream::null();
         self.bind()?;
-        let enqueued = launches.iter().try_for_each(|&Launch { grid: Grid { groups, threads, local_bytes }, numbers }| {
-            let addresses = buffers.iter().map(|buffer| ptr::from_ref(&buffer.address).cast::<c_void>());
-            let numbers = numbers.iter().map(|number| ptr::from_ref(number).cast::<c_void>());
-            let mut arguments: Vec<*mut c_void> =
-                addresses.chain(numbers).map(<*const c_void>::cast_mut).collect();
-            let (grid, block) = ((groups[0] as u32, groups[1] as u32, 1), (threads as u32, 1, 1));
-            // SAFETY: the caller vouches for the arguments. Each pointer is to a live value of the argument's
-            // type, which the driver only reads, before the call returns.
-            unsafe { result::launch_kernel(kernel.function, grid, block, local_bytes as u32, stream, &mut arguments) }
-        });
+        let enqueued = launches.iter().try_for_each(
+            |&Launch { grid: Grid { groups, threads, local_bytes }, numbers }| {
+                let addresses = buffers.iter().map(|buffer| ptr::from_ref(&buffer.address).cast::<c_void>());
+                let numbers = numbers.iter().map(|number| ptr::from_ref(number).cast::<c_void>());
+                let mut arguments: Vec<*mut c_void> =
+                    addresses.chain(numbers).map(<*const c_void>::cast_mut).collect();
+                let (grid, block) = ((groups[0] as u32, groups[1] as u32, 1), (threads as u32, 1, 1));
+                // SAFETY: the caller vouches for the arguments. Each pointer is to a live value of the argument's
+                // type, which the driver only reads, before the call returns.
+                unsafe {
+                    result::launch_kernel(
+                        kernel.function,
+                        grid,
+                        block,
+                        local_bytes as u32,
+                        stream,
+                        &mut arguments,
+                    )
+                }
+            },
+        );
         // SAFETY: the default stream is always valid.
         let ended = unsafe { result::stream::synchronize(stream) };
         enqueued.and(ended).map_err(fault("run the kernel"))

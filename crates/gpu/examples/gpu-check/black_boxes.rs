@@ -1,0 +1,61 @@
+//! The speed of neighbours and networks, for whole calls with their copies.
+
+use std::error::Error;
+use std::time::Instant;
+
+use evolute_core::{BackendError, Floats};
+use evolute_gpu::{DeviceInfo, Options};
+use evolute_neighbours::{Index, Metric, Points};
+
+use crate::learning::{self, Training, normal};
+use crate::speed::median_time;
+
+const K: usize = 10;
+const WIDTHS: [usize; 5] = [32, 256, 256, 256, 1];
+
+/// Beside the CPU on all of this machine's cores, whose answers the device's must equal.
+pub fn measure_neighbours(device: &DeviceInfo) -> Result<(), Box<dyn Error>> {
+    let gpu = learning::neighbours(device, Options::default())?;
+    let (rows, count) = if device.is_gpu { (100_000, 10_000) } else { (10_000, 256) };
+    println!("          ms for {K} of {rows} points, {count} queries");
+    println!("          metric     dimensions    device       cpu");
+    let cases = [8, 48, 128].map(|dimensions| (Metric::Euclidean, dimensions));
+    for (metric, dimensions) in cases.into_iter().chain([(Metric::Manhattan, 48), (Metric::Cosine, 48)]) {
+        let values = normal(3, (rows + count) * dimensions);
+        let all = Points::new(Floats::F32(&values), dimensions)?;
+        let (points, queries) = (all.part(0..rows), all.part(rows..rows + count));
+        let expected = Index::new(points, metric, None)?.search(points, queries, K)?;
+        let time = |device| -> Result<f64, Box<dyn Error>> {
+            let index = Index::new(points, metric, device)?;
+            let search = |()| {
+                index.search(points, queries, K).map_err(|error| BackendError::Failed(error.to_string()))
+            };
+            Ok(1e3 * median_time(|| (), search, |found| *found == expected)?)
+        };
+        println!(
+            "          {:<10} {dimensions:>10} {:>9.1} {:>9.1}",
+            metric.name(),
+            time(Some(&*gpu))?,
+            time(None)?
+        );
+    }
+    Ok(())
+}
+
+pub fn measure_training(device: &DeviceInfo) -> Result<(), Box<dyn Error>> {
+    let trainer = learning::trainer(device, Options::default())?;
+    let runs: &[(usize, usize)] = if device.is_gpu { &[(256, 1000), (4096, 250)] } else { &[(32, 100)] };
+    for &(batch, steps) in runs {
+        let mut training = Training::new(&*trainer, &WIDTHS, batch * steps, batch)?;
+        let (before, started) = (training.loss()?, Instant::now());
+        training.epoch()?;
+        let (time, after) = (started.elapsed() / steps as u32, training.loss()?);
+        println!(
+            "          {WIDTHS:?}, batches of {batch}: {time:.2?} a step; loss {before:.3} to {after:.3}"
+        );
+        if after.is_nan() || after > before / 2.0 {
+            return Err("the network did not learn".into());
+        }
+    }
+    Ok(())
+}
