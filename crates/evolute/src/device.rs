@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use evolute_core::{Backend, Mode, Precision};
 use evolute_cpu::Cpu;
-use evolute_gpu::{Api, Options};
+use evolute_gpu::{Api, DeviceInfo, Options};
 
 use crate::Error;
 
@@ -82,12 +82,22 @@ fn first_working_gpu(
     notes: &mut Vec<String>,
 ) -> Option<Box<dyn Backend>> {
     let found = Api::ALL.into_iter().flat_map(|api| evolute_gpu::devices(api).unwrap_or_default());
-    found.filter(|info| info.is_gpu && (info.float64 || precision == Precision::F32)).find_map(|info| {
-        // An empty batch runs the self-test in this precision while another device can still be taken.
-        let tested = evolute_gpu::open_with(info.api, info.index, options)
-            .and_then(|gpu| gpu.evaluate(&[], &[], 1, precision).map(|_| gpu));
-        tested.inspect_err(|error| notes.push(format!("{info} is passed over: {error}"))).ok()
-    })
+    found
+        .filter(|info| info.is_gpu && (info.float64 || precision == Precision::F32))
+        .find_map(|info| tested(&info, options, precision, notes))
+}
+
+/// The GPU, or a note of why it is passed over.
+fn tested(
+    info: &DeviceInfo,
+    options: Options,
+    precision: Precision,
+    notes: &mut Vec<String>,
+) -> Option<Box<dyn Backend>> {
+    // An empty batch runs the self-test in this precision while another device can still be taken.
+    let tested = evolute_gpu::open_with(info.api, info.index, options)
+        .and_then(|gpu| gpu.evaluate(&[], &[], 1, precision).map(|_| gpu));
+    tested.inspect_err(|error| notes.push(format!("{info} is passed over: {error}"))).ok()
 }
 
 impl FromStr for Device {
@@ -116,6 +126,102 @@ impl fmt::Display for Device {
             Device::OpenCl(index) => write!(f, "opencl:{index}"),
         }
     }
+}
+
+/// The devices that the islands of a search run on. As text: `cuda:0,cuda:1,cpu`, or `all`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Devices(
+    /// None for all, and otherwise never empty.
+    Option<Vec<Device>>,
+);
+
+impl Devices {
+    /// Every GPU in the machine, and the CPU.
+    pub const ALL: Self = Self(None);
+
+    /// The device, if just one is named.
+    pub fn single(&self) -> Option<Device> {
+        self.0.as_deref().and_then(|named| <[Device; 1]>::try_from(named).ok()).map(|[device]| device)
+    }
+
+    /// A backend for each, as [`Device::open`] gives it.
+    pub(crate) fn open(
+        &self,
+        precision: Precision,
+        nodes: usize,
+        rows: usize,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<Box<dyn Backend>>, Error> {
+        match &self.0 {
+            Some(named) => named.iter().map(|device| device.open(precision, nodes, rows, notes)).collect(),
+            None => {
+                let gpus = gpus().into_iter().filter_map(|info| tested(&info, Options::default(), precision, notes));
+                Ok(gpus.chain([Box::new(Cpu::best()) as Box<dyn Backend>]).collect())
+            }
+        }
+    }
+
+    /// The one for the worker of this `rank` among those on this machine. They take the devices in
+    /// turn, and for `auto` and `all` the GPUs.
+    pub(crate) fn for_worker(&self, rank: usize) -> Device {
+        let on = |info: &DeviceInfo| match info.api {
+            Api::Cuda => Device::Cuda(info.index),
+            Api::OpenCl => Device::OpenCl(info.index),
+        };
+        let named = self.0.clone().filter(|named| named != &[Device::Auto]);
+        let choices = named.unwrap_or_else(|| gpus().iter().map(on).collect());
+        rank.checked_rem(choices.len()).map_or(Device::Cpu, |place| choices[place])
+    }
+}
+
+impl Default for Devices {
+    fn default() -> Self {
+        Device::Auto.into()
+    }
+}
+
+impl From<Device> for Devices {
+    fn from(device: Device) -> Self {
+        Self(Some(vec![device]))
+    }
+}
+
+impl FromStr for Devices {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        if text == "all" {
+            return Ok(Self::ALL);
+        }
+        let mut named = Vec::new();
+        for name in text.split(',').map(str::trim) {
+            if matches!(name, "auto" | "all") && text.contains(',') {
+                return Err(Error::Option(format!("`{name}` cannot be one of several devices: name each")));
+            }
+            let device: Device = name.parse()?;
+            if named.contains(&device) {
+                return Err(Error::Option(format!("the device {device} is named twice: ask for more islands instead")));
+            }
+            named.push(device);
+        }
+        Ok(Self(Some(named)))
+    }
+}
+
+impl fmt::Display for Devices {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(named) = &self.0 else { return f.write_str("all") };
+        f.write_str(&named.iter().map(Device::to_string).collect::<Vec<_>>().join(","))
+    }
+}
+
+/// Each GPU once. A card that CUDA reaches is often listed by OpenCL too, under the same name.
+fn gpus() -> Vec<DeviceInfo> {
+    let [mut gpus, others] = [Api::Cuda, Api::OpenCl].map(|api| evolute_gpu::devices(api).unwrap_or_default());
+    let is_new = |info: &DeviceInfo| info.is_gpu && gpus.iter().all(|known| known.name != info.name);
+    let others: Vec<DeviceInfo> = others.into_iter().filter(is_new).collect();
+    gpus.extend(others);
+    gpus
 }
 
 /// A device that can be used here, or a kind of device that cannot.

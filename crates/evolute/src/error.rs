@@ -22,6 +22,9 @@ pub enum Error {
     /// A model file is damaged, or from a newer version.
     #[error("{0}")]
     Model(String),
+    /// A checkpoint is damaged, from another run or a newer version, or in the way of a new run.
+    #[error("{0}")]
+    Checkpoint(String),
     /// A file cannot be opened, read or written.
     #[error("{}: {source}", path.display())]
     File {
@@ -36,6 +39,9 @@ pub enum Error {
     /// A device or its driver failed.
     #[error("{0}")]
     Device(String),
+    /// A cluster's scheduler or its workers failed.
+    #[error("{0}")]
+    Cluster(String),
     /// A device failed in the middle of a search.
     #[error("the device failed after generation {}, and the search ended early: {message}", best.model.training().generations)]
     DeviceFailed {
@@ -54,7 +60,7 @@ impl Error {
             PermissionDenied,
         };
         match self {
-            Error::Device(_) | Error::DeviceFailed { .. } => false,
+            Error::Device(_) | Error::Cluster(_) | Error::DeviceFailed { .. } => false,
             Error::File { source, .. } => matches!(
                 source.kind(),
                 NotFound

@@ -1,27 +1,41 @@
 //! A search's progress, thinned so that it stays small however long the search runs.
 
+use serde::{Deserialize, Serialize};
+
 const MOST_POINTS: usize = 200;
 
 /// Generations, each with the least share of the baseline left unexplained until then.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct History {
-    /// The last is the latest generation. The others are spread evenly from the first.
-    points: Vec<(u64, f64)>,
+    /// The last is the latest record. The others are spread evenly from the first.
+    points: Vec<Point>,
     /// The base-2 logarithm of their spacing.
     thinnings: u32,
 }
 
+#[derive(Serialize, Deserialize)]
+struct Point {
+    /// The number of records before it. A cluster reports many generations at a time.
+    place: u64,
+    generation: u64,
+    least: f64,
+}
+
 impl History {
-    /// Generations come in order, from 1.
+    /// Generations come in order, and the latest may come again.
     pub fn record(&mut self, generation: u64, unexplained: f64) {
-        let least = self.points.last().map_or(unexplained, |(_, least)| least.min(unexplained));
+        let (place, least) = match self.points.last_mut() {
+            Some(last) if last.generation == generation => return last.least = last.least.min(unexplained),
+            Some(last) => (last.place + 1, last.least.min(unexplained)),
+            None => (0, unexplained),
+        };
         self.thinnings += u32::from(self.points.len() == MOST_POINTS);
-        self.points.retain(|(kept, _)| (kept - 1).trailing_zeros() >= self.thinnings);
-        self.points.push((generation, least));
+        self.points.retain(|point| point.place.trailing_zeros() >= self.thinnings);
+        self.points.push(Point { place, generation, least });
     }
 
     pub fn losses(self, baseline: f64) -> Vec<(u64, f64)> {
-        self.points.into_iter().map(|(generation, share)| (generation, share * baseline)).collect()
+        self.points.into_iter().map(|point| (point.generation, point.least * baseline)).collect()
     }
 }
 

@@ -39,6 +39,7 @@ mod model;
 mod model_file;
 mod names;
 mod report;
+mod running;
 mod scoring;
 mod search;
 mod selection;
@@ -47,7 +48,7 @@ mod tour;
 
 pub use calibrate::{Calibrate, Calibration, CalibrationProgress, Estimate};
 pub use checkpoint::*;
-pub use device::{Device, DeviceStatus, devices};
+pub use device::{Device, DeviceStatus, Devices, devices};
 pub use error::Error;
 pub use evolute_core::{Mode, Precision, Stop};
 pub use export::Format;
@@ -57,8 +58,9 @@ pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput}
 pub use learn::*;
 pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};
 pub use model::{Input, Kind, Model, Training};
+pub use running::{Cluster, Progress, Reply, Worker};
 pub use scoring::{Scores, Scoring, Values, eval};
-pub use search::{Fit, Progress, Search, Task};
+pub use search::{Fit, Search, Task};
 pub use table::Table;
 pub use tour::{Cities, Tour, TourProgress, TourSearch};
 

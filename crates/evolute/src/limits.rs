@@ -15,7 +15,7 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    fn time(self) -> Option<Duration> {
+    pub fn time(self) -> Option<Duration> {
         self.time.or(self.generations.is_none().then_some(DEFAULT_TIME))
     }
 

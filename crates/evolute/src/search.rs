@@ -1,27 +1,28 @@
-//! From a table to a model: the options of a search, and its run.
+//! From a table to a model: the options of a search, and what is made of its result.
+//!
+//! Where it runs and for how long is in [`crate::running`].
 
 use std::ops::ControlFlow;
 use std::str::FromStr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use evolute_core::{Backend, BackendError, Expr, Precision, Stop};
+use evolute_core::{Backend, BackendError, Expr, Stop};
 use evolute_cpu::Cpu;
-use evolute_gp::{Form, Found, Job, Settings, Solution, Status, UnknownName, classify, regress};
+use evolute_gp::{Driver, Form, Found, Job, Settings, Solution, UnknownName, classify, regress};
+use serde::{Deserialize, Serialize};
 
 use crate::error::list;
-use crate::history::History;
-use crate::limits::Limits;
 use crate::model::Schema;
+use crate::running::{Ran, Running};
 use crate::selection::Selection;
-use crate::{Device, Error, Formula, Kind, Model, Table, Training};
+use crate::{Error, Formula, Kind, Model, Progress, Table, Training};
 
 const LARGEST_MAX_SIZE: usize = 500;
-/// About how many nodes a search runs over each row. `Auto` takes a GPU from 20,000 rows on with this.
-const NODES_OF_A_SEARCH: usize = 5_000_000;
 
 /// What is predicted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Task {
     /// A number, under squared error.
@@ -46,17 +47,33 @@ impl FromStr for Task {
 #[derive(Clone, Debug, Default)]
 #[must_use = "a search does nothing until it is run"]
 pub struct Search {
-    target: Option<String>,
-    weights: Option<String>,
-    kind: Kind,
-    task: Option<Task>,
-    balanced: bool,
+    options: Options,
     start: Option<Model>,
+    pub(crate) running: Running,
+}
+
+/// The options that decide the result. Workers are sent them, and a checkpoint holds them.
+///
+/// A new one must be `None`, `false` or empty by default, which is what older checkpoints mean by
+/// lacking it. Messages call each by its name here.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Options {
+    pub target: Option<String>,
+    weights: Option<String>,
+    model: Kind,
+    pub task: Option<Task>,
+    balanced: bool,
     operators: Option<String>,
     max_size: Option<usize>,
-    limits: Limits,
     seed: u64,
-    device: Device,
+}
+
+/// Options that have been checked against a table. A worker makes the same from the same options.
+pub(crate) struct Plan<'t> {
+    pub selection: Selection<'t>,
+    settings: Settings,
+    /// The parts of each formula to start from.
+    pub start: Vec<Vec<Expr>>,
 }
 
 /// The result of a search.
@@ -73,22 +90,10 @@ pub struct Fit {
     pub formulas_tried: u64,
     /// What the user should be told: rows and columns that were left out.
     pub notes: Vec<String>,
+    /// Whether its seed and generations repeat it. They do not if its islands ran each at its own pace.
+    pub repeatable: bool,
     /// The time in each stage. Stages that run at once each count in full, and their names may change.
     pub profile: Vec<(&'static str, Duration)>,
-}
-
-/// Where a running search stands.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Progress {
-    /// Generations finished.
-    pub generations: u64,
-    /// How much of the budget is spent, from 0 to 1.
-    pub share: f64,
-    /// The best formula's [`Training::r2`], on the search's rows.
-    pub r2: f64,
-    /// How many different formulas have had their constants fitted.
-    pub formulas_tried: u64,
 }
 
 impl Search {
@@ -99,31 +104,31 @@ impl Search {
 
     /// The column to predict.
     pub fn target(mut self, column: impl Into<String>) -> Self {
-        self.target = Some(column.into());
+        self.options.target = Some(column.into());
         self
     }
 
     /// A column with each row's weight in the loss, such as 1 over its variance.
     pub fn weights(mut self, column: impl Into<String>) -> Self {
-        self.weights = Some(column.into());
+        self.options.weights = Some(column.into());
         self
     }
 
     /// How formulas are bred: as trees by default.
     pub fn kind(mut self, kind: Kind) -> Self {
-        self.kind = kind;
+        self.options.model = kind;
         self
     }
 
     /// By default a target of text is classified, and one of numbers is not.
     pub fn task(mut self, task: Task) -> Self {
-        self.task = Some(task);
+        self.options.task = Some(task);
         self
     }
 
     /// Whether to weight the rows so that every class counts alike.
     pub fn balanced(mut self, balanced: bool) -> Self {
-        self.balanced = balanced;
+        self.options.balanced = balanced;
         self
     }
 
@@ -136,37 +141,19 @@ impl Search {
     /// The operators to use, between commas: `"/,**,sqrt,exp,log,sin,cos,tanh"` by default.
     /// Fitted constants enter through `+`, `-` and `*`, so those are always used.
     pub fn operators(mut self, list: impl Into<String>) -> Self {
-        self.operators = Some(list.into());
+        self.options.operators = Some(list.into());
         self
     }
 
     /// The most operators, variables and constants in a formula, or in that of each class.
     pub fn max_size(mut self, size: usize) -> Self {
-        self.max_size = Some(size);
-        self
-    }
-
-    /// Stops after this long.
-    pub fn time(mut self, limit: Duration) -> Self {
-        self.limits.time = Some(limit);
-        self
-    }
-
-    /// Stops after this many generations, and lifts the default limit on time.
-    pub fn generations(mut self, count: u64) -> Self {
-        self.limits.generations = Some(count);
+        self.options.max_size = Some(size);
         self
     }
 
     /// The source of every random choice: 0 by default.
     pub fn seed(mut self, seed: u64) -> Self {
-        self.seed = seed;
-        self
-    }
-
-    /// Where formulas are fitted and scored.
-    pub fn device(mut self, device: Device) -> Self {
-        self.device = device;
+        self.options.seed = seed;
         self
     }
 
@@ -182,67 +169,33 @@ impl Search {
         table: &Table,
         mut observer: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Fit, Error> {
-        let settings = self.settings()?;
-        let mut notes = Vec::new();
-        let mut selection =
-            Selection::new(table, self.target.as_deref(), self.weights.as_deref(), self.task, &mut notes)?;
-        if self.balanced && selection.classes.is_empty() {
-            return Err(Error::Option(format!(
-                "classes cannot be balanced in a regression of `{}`",
-                selection.target
-            )));
-        } else if self.balanced {
-            selection.balance();
+        let (options, mut notes) = (&self.options, Vec::new());
+        let mut plan = options.plan(table, &mut notes)?;
+        if let Some(model) = &self.start {
+            plan.start = carried_over(model, &plan.selection)?;
         }
-        let start = self.start.as_ref().map_or(Ok(Vec::new()), |model| carried_over(model, &selection))?;
-        let mut device = self.device.open(Precision::F32, NODES_OF_A_SEARCH, selection.rows(), &mut notes)?;
-
-        let began = Instant::now();
-        let budget = self.limits.budget(began)?;
-        let mut history = History::default();
-        let mut report = |Status { progress, unexplained, fitted }| {
-            let generations = progress.generations;
-            history.record(generations, unexplained);
-            let share = self.limits.share(began, generations);
-            observer(Progress { generations, share, r2: 1.0 - unexplained, formulas_tried: fitted })
-        };
-        let mut search = |device: &dyn Backend| {
-            let overlap = !device.name().starts_with("cpu");
-            let job = Job { settings: &settings, budget, device, cpu: &Cpu::best(), overlap, start: &start };
-            selection.with_data(|data| match selection.classes.len() {
-                0 => regress(data, job, &mut report),
-                classes => classify(data, classes, job, &mut report),
-            })
-        };
-        let found = match search(&*device) {
-            // The table needs float64, which the GPU lacks.
-            Err(BackendError::Unavailable(reason)) if self.device == Device::Auto => {
-                notes.push(format!("the search ran on the CPU: {reason}"));
-                device = Box::new(Cpu::best());
-                search(&*device)
-            }
-            found => found,
-        };
-        let Found { front, recommended, baseline, expected_loss, held_out, singular, effort, profile } =
-            found.map_err(Error::backend)?;
+        let Ran { found, device, history, elapsed, repeatable } =
+            self.running.run(table, options, &plan, &mut notes, &mut observer)?;
+        let Found { front, recommended, baseline, expected_loss, held_out, singular, effort, profile } = found;
+        let Plan { selection, settings, .. } = plan;
 
         let training = Training {
             rows: selection.rows(),
             baseline,
             expected_loss: expected_loss.is_finite().then_some(expected_loss),
             held_out_rows: held_out,
-            seed: self.seed,
+            seed: options.seed,
             generations: effort.outcome.progress.generations,
-            device: device.name(),
+            device,
             operators: settings.operators.to_string(),
             max_size: settings.max_size,
             weights: selection.weights.map(str::to_owned),
-            balanced: self.balanced,
+            balanced: options.balanced,
             warm_start: self.start.is_some(),
             history: history.losses(baseline),
         };
         let Selection { target, classes, inputs, .. } = selection;
-        let schema = Arc::new(Schema { kind: self.kind, target: target.to_owned(), classes, inputs });
+        let schema = Arc::new(Schema { kind: options.model, target: target.to_owned(), classes, inputs });
         let formula =
             |Solution { parts, loss, accuracy }| Formula { parts, schema: schema.clone(), loss, accuracy };
         notes.extend(singular.map(formula).map(|singular| {
@@ -255,9 +208,10 @@ impl Search {
         let fit = Fit {
             model,
             stop: effort.outcome.stop,
-            elapsed: began.elapsed(),
+            elapsed,
             formulas_tried: effort.fitted,
             notes,
+            repeatable,
             profile,
         };
         match effort.failure {
@@ -265,10 +219,28 @@ impl Search {
             None => Ok(fit),
         }
     }
+}
+
+impl Options {
+    /// With nothing to start from. What is left out of the table is said in `notes`.
+    pub fn plan<'t>(&self, table: &'t Table, notes: &mut Vec<String>) -> Result<Plan<'t>, Error> {
+        let settings = self.settings()?;
+        let mut selection =
+            Selection::new(table, self.target.as_deref(), self.weights.as_deref(), self.task, notes)?;
+        if self.balanced && selection.classes.is_empty() {
+            return Err(Error::Option(format!(
+                "classes cannot be balanced in a regression of `{}`",
+                selection.target
+            )));
+        } else if self.balanced {
+            selection.balance();
+        }
+        Ok(Plan { selection, settings, start: Vec::new() })
+    }
 
     fn settings(&self) -> Result<Settings, Error> {
         let unknown = |error: UnknownName| Error::Option(error.to_string());
-        let form = match self.kind {
+        let form = match self.model {
             Kind::Tree => Form::Tree,
             Kind::LinearGp => Form::Registers,
             other => {
@@ -292,6 +264,18 @@ impl Search {
         settings.without =
             without.split_terminator(',').map(str::parse).collect::<Result<_, _>>().map_err(unknown)?;
         Ok(settings)
+    }
+}
+
+impl Plan<'_> {
+    /// Prepares the search on `devices`, has `driver` run it, and finishes it.
+    pub fn search(&self, devices: &[&dyn Backend], layout: usize, driver: Driver<'_>) -> Result<Found, BackendError> {
+        let cpu = Cpu::best();
+        let job = Job::new(&self.settings, &self.start, &cpu, devices, layout);
+        self.selection.with_data(|data| match self.selection.classes.len() {
+            0 => regress(data, job, driver),
+            classes => classify(data, classes, job, driver),
+        })
     }
 }
 

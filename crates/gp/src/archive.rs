@@ -4,9 +4,10 @@
 use std::collections::BTreeMap;
 
 use evolute_core::{Expr, Node, Op, Rng};
+use serde::{Deserialize, Serialize};
 
 /// A fitted formula in the search's units.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Member {
     pub expr: Expr,
     /// As the form of the search counts it.
@@ -19,7 +20,8 @@ pub(crate) struct Member {
 }
 
 /// Members in order of size, each with a better score than all before it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
 pub(crate) struct Front {
     members: Vec<Member>,
 }
@@ -66,7 +68,7 @@ pub(crate) fn niche(expr: &Expr) -> u32 {
     families | brackets.min(3) << 5
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Archive {
     places: BTreeMap<u32, usize>,
     fronts: Vec<Front>,
@@ -77,6 +79,11 @@ pub(crate) struct Archive {
 impl Archive {
     pub fn is_empty(&self) -> bool {
         self.fronts.is_empty()
+    }
+
+    /// Those of every niche.
+    pub fn members(&self) -> impl Iterator<Item = &Member> {
+        self.fronts.iter().flat_map(Front::members)
     }
 
     /// The member that a formula of this niche and size has to beat.

@@ -51,6 +51,8 @@ pub(crate) struct Breeder<'a> {
     pub grammar: &'a Grammar,
     pub archive: &'a Archive,
     pub gate: Gate<'a>,
+    /// The island's number.
+    pub island: usize,
     pub generation: u64,
     /// Generations since the last restart.
     pub age: u64,
@@ -78,7 +80,8 @@ impl Breeder<'_> {
     }
 
     fn stream(&self, source: Source, slot: usize) -> Rng {
-        let path = [self.problem.part as u64, self.generation, source as u64, slot as u64];
+        let search = (self.island as u64) << 32 | self.problem.part as u64;
+        let path = [search, self.generation, source as u64, slot as u64];
         Rng::stream(self.problem.job.settings.seed, &path)
     }
 

@@ -36,6 +36,12 @@ impl Gate<'_> {
     }
 }
 
+/// The fit that the gate made of `expr` when it admitted it.
+pub(crate) fn refit(expr: Expr, grammar: &Grammar) -> Fit {
+    let parameters = parameters(&expr, grammar.form);
+    Fit::new(expr, parameters)
+}
+
 /// Whether the constant at `position` is a round exponent, which is structure and is not fitted.
 fn is_round_exponent(expr: &Expr, position: usize, value: f64) -> bool {
     expr.is_exponent(position) && small_power(value).is_some()

@@ -1,15 +1,13 @@
 //! What regression and classification share: the rows set aside, the run of the searches, and the result.
 
-use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use evolute_core::{Backend, BackendError, Budget, Data, Expr, Outcome, Progress, Rng, Search, Stop, run};
-use rayon::prelude::*;
+use evolute_core::{Backend, BackendError, Data, Expr, Loss, Outcome, Rng};
 
 use crate::problem::Problem;
-use crate::rows::witnesses;
-use crate::search::{Evolution, State};
-use crate::{Host, Settings};
+use crate::rows::{Rows, witnesses};
+use crate::state::State;
+use crate::{Host, Islands, Settings};
 
 /// The most rows on which formulas are finished, unless the search saw more. Beyond, a constant
 /// gains no digit that matters.
@@ -26,16 +24,18 @@ const CHILDREN: usize = 256;
 pub struct Job<'a> {
     /// What it may use.
     pub settings: &'a Settings,
-    /// When it stops.
-    pub budget: Budget,
-    /// Fits and scores the children.
-    pub device: &'a dyn Backend,
-    /// Breeds them, and does all that must be in float64.
-    pub cpu: &'a dyn Host,
-    /// Whether `device` is another processor than `cpu`, so that both can work at once.
-    pub overlap: bool,
     /// The parts of each formula to start from, over the table's columns.
     pub start: &'a [Vec<Expr>],
+    /// Breeds the children, and does all that must be in float64.
+    pub cpu: &'a dyn Host,
+    /// All that the islands run on.
+    pub(crate) devices: &'a [&'a dyn Backend],
+    /// The one of them that fits and scores this problem's children.
+    pub(crate) device: &'a dyn Backend,
+    /// Whether `device` is another processor than `cpu`, so that both can work at once.
+    pub(crate) overlap: bool,
+    /// The scale for which the rows are chosen.
+    layout: usize,
 }
 
 /// A member of the front.
@@ -83,19 +83,9 @@ pub struct Effort {
     pub failure: Option<BackendError>,
 }
 
-/// Where a running search stands.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Status {
-    /// Generations and time.
-    pub progress: Progress,
-    /// The lowest loss so far on the search's rows, as a share of a constant's.
-    pub unexplained: f64,
-    /// How many different formulas have had their constants fitted.
-    pub fitted: u64,
-}
-
-/// Is called after each generation, and may end the search.
-pub type Observer<'a> = &'a mut dyn FnMut(Status) -> ControlFlow<()>;
+/// Runs the islands of a prepared search, wherever and for as long as it likes. The search is then
+/// finished from their colony, unless it gives an error.
+pub type Driver<'a> = &'a mut dyn FnMut(&mut Islands<'_>) -> Result<Effort, BackendError>;
 
 /// Rows of the table.
 pub(crate) struct Split {
@@ -120,14 +110,52 @@ impl Split {
     }
 }
 
-impl Job<'_> {
-    /// The factor by which the population and the rows grow to fill the device.
+/// The factor by which the population and the rows grow to fill `device`.
+pub fn scale_of(device: &dyn Backend) -> usize {
+    device.width().div_ceil(CHILDREN).clamp(1, 32)
+}
+
+impl<'a> Job<'a> {
+    /// A search on `devices`, at least one, with rows for a device of the scale `layout`.
+    ///
+    /// The layout decides which rows are held out and the units of every formula. So islands can
+    /// share formulas, and a colony can go on elsewhere, only under the same one.
+    pub fn new(
+        settings: &'a Settings,
+        start: &'a [Vec<Expr>],
+        cpu: &'a dyn Host,
+        devices: &'a [&'a dyn Backend],
+        layout: usize,
+    ) -> Self {
+        Self { settings, start, cpu, devices, device: devices[0], overlap: false, layout }.on(devices[0])
+    }
+
+    pub(crate) fn on(self, device: &'a dyn Backend) -> Self {
+        Self { device, overlap: !device.name().starts_with("cpu"), ..self }
+    }
+
     pub(crate) fn scale(&self) -> usize {
-        self.device.width().div_ceil(CHILDREN).clamp(1, 32)
+        scale_of(self.device)
+    }
+
+    /// Of the search's rows, as many as suit a device that is narrower than the layout.
+    pub(crate) fn narrowed(&self, rows: Rows) -> Rows {
+        let most = SEARCH_ROWS * self.scale();
+        if self.scale() >= self.layout || rows.count() <= most {
+            return rows;
+        }
+        rows.all(|data| {
+            let mut kept = Vec::from_iter(0..most);
+            kept.extend(witnesses(data, &kept, true));
+            if data.loss == Loss::Logistic {
+                kept.extend(witnesses(Data { columns: &[data.target], ..data }, &kept, true));
+            }
+            Rows::gather(data, &kept)
+        })
     }
 
     pub(crate) fn split(&self, data: Data<'_>) -> Split {
-        let (count, most) = (data.target.len(), SEARCH_ROWS * self.scale());
+        let (count, most) = (data.target.len(), SEARCH_ROWS * self.layout);
         let sampled = count.min(FINISH_ROWS.max(most + most / 8));
         let mut training = Rng::stream(self.settings.seed, &[]).sample(count, sampled);
         let held_out = training.split_off(sampled - if count < ROWS_TO_HOLD_OUT { 0 } else { sampled / 10 });
@@ -136,53 +164,18 @@ impl Job<'_> {
         split
     }
 
-    /// Runs a search of each problem, in step, and keeps back time for a finish of so many
-    /// core-seconds. A device that fails after the first generation interrupts them.
+    /// Has `prepare` make a problem for each part of the formula on each device, and `driver` run
+    /// them, with a finish of so many core-seconds to come. Gives a problem and a state for each part.
     pub(crate) fn evolve(
-        &self,
-        problems: &[Problem<'_>],
+        self,
+        prepare: impl Fn(Job<'a>) -> Result<Vec<Problem<'a>>, BackendError> + Sync,
         finish: f64,
-        observer: Observer<'_>,
-    ) -> Result<(Vec<State>, Effort), BackendError> {
+        driver: Driver<'_>,
+    ) -> Result<(Vec<Problem<'a>>, Vec<State>, Effort), BackendError> {
         let finish = Duration::from_secs_f64(finish / rayon::current_num_threads().min(8) as f64);
-        let earlier = |end: Instant| end - finish.min(end.saturating_duration_since(Instant::now()) / 2);
-        let budget = Budget { deadline: self.budget.deadline.map(earlier), ..self.budget };
-        let mut searches = InStep(problems.iter().map(Evolution::new).collect());
-        let mut progress = Progress { generations: 0, elapsed: Duration::ZERO };
-        let baseline: f64 = problems.iter().map(|problem| problem.baseline).sum();
-        let ended = if problems.is_empty() {
-            Ok(Outcome { stop: Stop::Exact, progress })
-        } else {
-            run(&mut searches, budget, |searches, now| {
-                progress = now;
-                let loss: f64 = searches.0.iter().map(Evolution::lowest_loss).sum();
-                observer(Status { progress, unexplained: loss / baseline, fitted: searches.fitted() })
-            })
-        };
-        let (outcome, failure) = match ended {
-            Ok(outcome) => (outcome, None),
-            Err(error) if progress.generations == 0 => return Err(error),
-            Err(error) => (Outcome { stop: Stop::Interrupted, progress }, Some(error)),
-        };
-        let effort = Effort { outcome, fitted: searches.fitted(), failure };
-        Ok((searches.0.into_iter().map(|search| search.state).collect(), effort))
-    }
-}
-
-struct InStep<'a>(Vec<Evolution<'a>>);
-
-impl InStep<'_> {
-    fn fitted(&self) -> u64 {
-        self.0.iter().map(|search| search.state.fitted).sum()
-    }
-}
-
-impl Search for InStep<'_> {
-    fn step(&mut self) -> Result<(), BackendError> {
-        self.0.par_iter_mut().with_max_len(1).filter(|search| !search.solved()).try_for_each(Search::step)
-    }
-
-    fn solved(&self) -> bool {
-        self.0.iter().all(Search::solved)
+        let mut islands = Islands::new(self, prepare, finish)?;
+        let effort = driver(&mut islands)?;
+        let (problems, states) = islands.conclude();
+        Ok((problems, states, effort))
     }
 }

@@ -66,6 +66,7 @@ impl<'a> Problem<'a> {
     ) -> Result<Self, BackendError> {
         let Job { settings, device, cpu, .. } = job;
         let units = Units::convert(&mut rows);
+        let rows = job.narrowed(rows);
         let grammar = Grammar::new(&rows, settings);
         let (count, precision, target) = (rows.count(), search_precision(&rows), rows.all(Target::of));
         let screened =

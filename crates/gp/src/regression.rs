@@ -4,26 +4,28 @@ use evolute_core::{BackendError, Data, Expr, Fit, Precision, Program};
 
 use crate::domain::Domain;
 use crate::finish::{Finalist, Finisher, Formula};
-use crate::job::{Found, Job, Observer, Solution, Split};
+use crate::job::{Driver, Found, Job, Solution, Split};
 use crate::problem::Problem;
 use crate::profile::Profile;
 use crate::rows::Rows;
 use crate::snap;
 
 /// Searches for formulas that predict the target of `data`, which has at least two rows.
-pub fn regress(data: Data<'_>, job: Job<'_>, observer: Observer<'_>) -> Result<Found, BackendError> {
+pub fn regress(data: Data<'_>, job: Job<'_>, driver: Driver<'_>) -> Result<Found, BackendError> {
     let profile = Profile::default();
     let split = job.split(data);
     let domain = Domain::new(data, &split.sample());
     let finisher = Finisher::new(data, &domain, job.settings, job.cpu);
     let baseline = finisher.target.variance();
-    let problem =
-        || Problem::new(Rows::gather(data, &split.searched), 0, &domain, Some(&finisher), job, &profile);
-    let problem = profile.time("prepare", || (baseline > 0.0).then(problem).transpose())?;
+    let prepare = |job| {
+        let problem =
+            || Problem::new(Rows::gather(data, &split.searched), 0, &domain, Some(&finisher), job, &profile);
+        profile.time("prepare", || (baseline > 0.0).then(problem).into_iter().collect())
+    };
     let finish = 6e-5 * domain.sample.count() as f64 + 7e-7 * data.target.len() as f64;
-    let (states, effort) = job.evolve(problem.as_slice(), finish, observer)?;
+    let (problems, states, effort) = job.evolve(prepare, finish, driver)?;
     let mut finalists = Vec::new();
-    for (problem, state) in problem.iter().zip(&states) {
+    for (problem, state) in problems.iter().zip(&states) {
         let linear = problem.linear_models.iter().map(|expr| (expr, true));
         let all = state.finalists().into_iter().map(|expr| (expr, false)).chain(linear);
         finalists.extend(all.map(|(expr, linear)| Finalist { expr: problem.units.restore(expr), linear }));

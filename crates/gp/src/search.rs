@@ -4,74 +4,30 @@
 //! While a device of its own fits one generation, the host breeds the next from the archive as it
 //! was before. The lag is always one generation, so the result does not depend on who is faster.
 
-use std::collections::HashSet;
-
-use evolute_core::{BackendError, Expr, Fit, Search};
+use evolute_core::{BackendError, Expr, Fit};
 use rayon::prelude::*;
 
 use crate::Technique;
-use crate::archive::{Archive, Front, Member, niche};
+use crate::archive::{Archive, Member, niche};
 use crate::breeding::Breeder;
-use crate::child::{Child, Gate};
+use crate::child::{Child, Gate, refit};
 use crate::problem::Problem;
+use crate::state::State;
 
 /// The most Levenberg-Marquardt steps for a child, at each stage.
 const STEPS: usize = 6;
 /// Generations after a start before stagnation counts.
 const YOUTH: u64 = 40;
-
-/// Generations spent looking for a shorter form of an exact formula.
-const LINGER: u64 = 12;
 /// Formulas up to this size are also kept by their number of constants.
 const SHORT: usize = 15;
 /// The memory is cleared at this many formulas, so that a long run does not grow.
 const MOST_SEEN: usize = 1 << 21;
 
-/// All that changes from one generation to the next.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct State {
-    generation: u64,
-    /// The generation of the last restart.
-    started: u64,
-    /// The generation at which the archive's best score last fell by much, and that score.
-    improved: (u64, f64),
-    archive: Archive,
-    seen: HashSet<u64>,
-    /// The next generation, if it is bred already.
-    waiting: Option<Vec<Fit>>,
-    /// The best of every restart, without a pole.
-    pub best: Front,
-    /// The same with a pole, which only an exact formula may keep.
-    singular: Front,
-    /// The best short formulas with one, two, three and four constants. One with fewer constants
-    /// than another of its size rarely fits as closely, but may be the law.
-    frugal: [Front; 4],
-    pub fitted: u64,
-    /// The generation at which the smallest exact formula so far was found, and its size.
-    exact: Option<(u64, usize)>,
-}
-
-impl State {
-    /// The formulas that are worth finishing.
-    pub fn finalists(&self) -> Vec<&Expr> {
-        let mut finalists = Vec::new();
-        let unrivalled = |member: &&Member| {
-            self.best.best_within(member.size).is_none_or(|rival| member.score < rival.score)
-        };
-        let fronts = [&self.best].into_iter().chain(&self.frugal);
-        for member in fronts.flat_map(Front::members).chain(self.singular.members().iter().filter(unrivalled))
-        {
-            if !finalists.contains(&&member.expr) {
-                finalists.push(&member.expr);
-            }
-        }
-        finalists
-    }
-}
-
+/// One island's search for one part of the formula.
 pub(crate) struct Evolution<'a> {
     problem: &'a Problem<'a>,
-    pub state: State,
+    island: usize,
+    state: &'a mut State,
 }
 
 /// A fitted child that beat its rival on both sets of rows.
@@ -81,13 +37,22 @@ struct Survivor {
     screened: f64,
 }
 
-impl Search for Evolution<'_> {
-    fn step(&mut self) -> Result<(), BackendError> {
+impl<'a> Evolution<'a> {
+    pub fn new(problem: &'a Problem<'a>, island: usize, state: &'a mut State) -> Self {
+        Self { problem, island, state }
+    }
+
+    /// One generation. If the device fails, the state can still go on elsewhere.
+    pub fn step(&mut self) -> Result<(), BackendError> {
+        self.rescore()?;
         let (problem, generation) = (self.problem, self.state.generation);
-        let fits = match self.state.waiting.take() {
-            Some(fits) => fits,
+        let mut fits = match self.state.waiting.take() {
+            Some(waiting) => self.refits(waiting),
             None => self.remember(self.breed(generation)?),
         };
+        let (arrivals, gate) = (std::mem::take(&mut self.state.arrivals), self.gate(generation));
+        let admitted = arrivals.iter().filter_map(|arrival| gate.admit(arrival)).collect();
+        fits.extend(self.remember(admitted));
         let count = fits.len() as u64;
         let (survivors, next) = if problem.job.overlap && !self.state.archive.is_empty() {
             rayon::join(|| self.survivors(fits), || Some(self.breed(generation + 1)))
@@ -97,7 +62,8 @@ impl Search for Evolution<'_> {
         let survivors = survivors?;
         problem.profile.time("archive", || self.absorb(survivors))?;
         self.state.fitted += count;
-        self.state.waiting = next.transpose()?.map(|children| self.remember(children));
+        let next = next.transpose()?.map(|children| self.remember(children));
+        self.state.waiting = next.map(|fits| fits.into_iter().map(|fit| fit.expr).collect());
         self.state.generation += 1;
         if self.stagnant() && problem.uses(Technique::Restarts) {
             (self.state.archive, self.state.started) = (Archive::default(), self.state.generation);
@@ -109,31 +75,46 @@ impl Search for Evolution<'_> {
         Ok(())
     }
 
-    fn solved(&self) -> bool {
-        self.state.exact.is_some_and(|(found, _)| self.state.generation > found + LINGER)
+    /// Fits and scores the members again, if they come from a device that saw other rows. If this
+    /// device fails, the state is as it was.
+    pub fn rescore(&mut self) -> Result<(), BackendError> {
+        let (problem, scale) = (self.problem, self.problem.job.scale());
+        if ![0, scale].contains(&self.state.scale) {
+            let State { generation, started, fitted, ref archive, .. } = *self.state;
+            let members = archive.members().map(|member| &member.expr).chain(self.state.finalists());
+            let mut fits = self.refits(members.cloned().collect());
+            fits.iter_mut().for_each(|fit| (fit.steps, fit.tolerance) = (STEPS, 5e-4));
+            let mut screened = fits.clone();
+            problem.screen.fit(&mut screened)?;
+            problem.confirm.fit(&mut fits)?;
+            let finite = fits.into_iter().zip(screened).filter(|(fit, few)| (fit.loss + few.loss).is_finite());
+            let survivors = finite.map(|(fit, few)| Survivor { fit, screened: few.loss.max(problem.floor) });
+            let improved = (generation, f64::INFINITY);
+            let mut state = State { generation, started, fitted, improved, ..State::default() };
+            Evolution::new(problem, self.island, &mut state).absorb(survivors.collect())?;
+            *self.state = state;
+        }
+        self.state.scale = scale;
+        Ok(())
     }
-}
 
-impl<'a> Evolution<'a> {
-    pub fn new(problem: &'a Problem<'a>) -> Self {
-        Self { problem, state: State::default() }
+    fn refits(&self, formulas: Vec<Expr>) -> Vec<Fit> {
+        formulas.into_par_iter().with_min_len(128).map(|expr| refit(expr, &self.problem.grammar)).collect()
     }
 
-    /// The loss of the best formula so far, on the search's rows.
-    pub fn lowest_loss(&self) -> f64 {
-        self.state.best.members().last().map_or(self.problem.baseline, |member| member.loss)
+    fn gate(&self, generation: u64) -> Gate<'_> {
+        Gate {
+            grammar: &self.problem.grammar,
+            largest: self.largest(generation - self.state.started),
+            most_constants: self.problem.most_constants,
+            seen: &self.state.seen,
+        }
     }
 
     fn breed(&self, generation: u64) -> Result<Vec<Child>, BackendError> {
-        let Self { problem, state } = self;
-        let (grammar, age) = (&problem.grammar, generation - state.started);
-        let gate = Gate {
-            grammar,
-            largest: self.largest(age),
-            most_constants: problem.most_constants,
-            seen: &state.seen,
-        };
-        Breeder { problem, grammar, archive: &state.archive, gate, generation, age }.children()
+        let (problem, island, gate) = (self.problem, self.island, self.gate(generation));
+        let (archive, age) = (&self.state.archive, generation - self.state.started);
+        Breeder { problem, grammar: gate.grammar, archive, gate, island, generation, age }.children()
     }
 
     /// The fits of those children that are new, even to each other.
@@ -208,7 +189,7 @@ impl<'a> Evolution<'a> {
 
     fn keep(&mut self, member: &Member, constants: usize, pole: bool) {
         let (niche, size) = (self.niche(&member.expr), member.size);
-        let state = &mut self.state;
+        let state = &mut *self.state;
         let rival = state.archive.rival(niche, size).map_or(f64::INFINITY, |rival| rival.score);
         let short = size <= SHORT && !pole && (1..=state.frugal.len()).contains(&constants);
         if (member.score >= rival && !short) || !self.problem.can_restore(member) {
@@ -229,7 +210,7 @@ impl<'a> Evolution<'a> {
     /// refine. A loose fit is usually all that noisy data allows. So the closer the fit, the more
     /// progress is demanded, and the sooner.
     fn stagnant(&mut self) -> bool {
-        let state = &mut self.state;
+        let state = &mut *self.state;
         let Some(best) = state.archive.overall.members().last() else { return false };
         let unexplained = (best.loss / self.problem.baseline).clamp(1e-6, 0.5);
         let young = state.generation - state.started < YOUTH;

@@ -10,11 +10,11 @@ use rayon::prelude::*;
 
 use crate::archive::Member;
 use crate::domain::Domain;
-use crate::job::{Found, Job, Observer};
+use crate::job::{Driver, Found, Job};
 use crate::problem::{Problem, entropy};
 use crate::profile::Profile;
 use crate::rows::Rows;
-use crate::search::State;
+use crate::state::State;
 use joint::{JOINT_ROWS, Start, join};
 
 /// What a node must save, in units of chi-squared, in the formulas from which joint fits start.
@@ -30,7 +30,7 @@ pub fn classify(
     data: Data<'_>,
     classes: usize,
     job: Job<'_>,
-    observer: Observer<'_>,
+    driver: Driver<'_>,
 ) -> Result<Found, BackendError> {
     let (data, profile) = (Data { loss: &Loss::Logistic, ..data }, Profile::default());
     let mut split = job.split(data);
@@ -42,18 +42,18 @@ pub fn classify(
     }
     let domain = Domain::new(data, &split.sample());
     let first = usize::from(classes == 2);
-    let problem = |class: usize| {
+    let problem = |class: usize, job| {
         let mut rows = Rows::gather(data, &split.searched);
         rows.target.iter_mut().for_each(|label| *label = f64::from(*label == class as f64));
         Problem::new(rows, class - first, &domain, None, job, &profile)
     };
-    let problems: Vec<Problem<'_>> = profile
-        .time("prepare", || (first..classes).into_par_iter().map(problem).collect::<Result<_, _>>())?;
-    let coefficients = (problems.len() * (data.columns.len().min(40) + 6)) as f64;
+    let prepare =
+        |job| profile.time("prepare", || (first..classes).into_par_iter().map(|class| problem(class, job)).collect());
+    let coefficients = ((classes - first) * (data.columns.len().min(40) + 6)) as f64;
     let finish = 3e-6 * coefficients * domain.sample.count().min(JOINT_ROWS) as f64
         + 1e-8 * coefficients.powi(3)
         + 3e-6 * (classes * data.target.len()) as f64;
-    let (states, mut effort) = job.evolve(&problems, finish, observer)?;
+    let (problems, states, mut effort) = job.evolve(prepare, finish, driver)?;
     let starts = starts(&problems, &states, split.searched.len(), job);
     let joined =
         profile.time("finish", || join(&starts, data, classes, &domain, split.training.len(), job))?;
