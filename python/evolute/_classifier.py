@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evolute._arrays import Floats
+from evolute._checkpoint import Path
 from evolute._native.search import Model
 from evolute._options import RandomState
 from evolute._symbolic import SymbolicEstimator
@@ -22,6 +23,8 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
     Parameters
     ----------
     max_time, generations, model, operators, warm_start, device, n_jobs, random_state, verbose
+        As for `SymbolicRegressor`.
+    checkpoint, checkpoint_every, resume, islands, repeatable, client
         As for `SymbolicRegressor`.
     max_size : int, default=64
         The most operators, variables and constants in each class's score.
@@ -63,6 +66,12 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
         n_jobs: int | None = None,
         random_state: RandomState = None,
         verbose: int | None = None,
+        checkpoint: Path | None = None,
+        checkpoint_every: float | None = None,
+        resume: bool = False,
+        islands: int | None = None,
+        repeatable: bool = False,
+        client: Any = None,
     ) -> None:
         self.max_time = max_time
         self.generations = generations
@@ -75,6 +84,12 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.checkpoint = checkpoint
+        self.checkpoint_every = checkpoint_every
+        self.resume = resume
+        self.islands = islands
+        self.repeatable = repeatable
+        self.client = client
 
     def decision_function(self, X: Any, *, size: int | None = None) -> Floats:
         """The formula's values: the log odds of the second class, or a column for each class."""

@@ -1,6 +1,7 @@
 """Checks an estimator's parameters, and puts them in the engine's terms."""
 
 import math
+import os
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -18,7 +19,7 @@ _DEFAULT_SECONDS = 10.0
 
 def of(estimator: "SymbolicEstimator") -> "Options":
     seconds, operators = time(estimator.max_time), estimator.operators
-    if seconds is None and estimator.generations is None:
+    if seconds is None and estimator.generations is None and not _resumes(estimator):
         seconds = _DEFAULT_SECONDS
     if operators is not None and not isinstance(operators, str):
         names = check_scalar(operators, "operators", (list, tuple, set))
@@ -29,7 +30,7 @@ def of(estimator: "SymbolicEstimator") -> "Options":
         "max_size": whole(estimator.max_size, "max_size", 1),
         "seconds": seconds,
         "generations": count(estimator.generations, "generations"),
-        "seed": seed(estimator.random_state),
+        "seed": seed(estimator.random_state, estimator.checkpoint),
         "device": check_scalar(estimator.device, "device", str),
         "balanced": estimator._is_balanced(),
         "n_jobs": jobs(estimator.n_jobs),
@@ -54,8 +55,17 @@ def whole(value: Any, name: str, least: int) -> int:
     return int(check_scalar(value, name, Integral, min_val=least, max_val=2**64 - 1))
 
 
-def seed(random_state: RandomState) -> int:
+def _resumes(estimator: "SymbolicEstimator") -> bool:
+    """If so, and no limit is given, those of the checkpoint hold."""
+    path = estimator.checkpoint
+    return bool(estimator.resume) and isinstance(path, str | os.PathLike) and os.path.exists(path)
+
+
+def seed(random_state: RandomState, checkpoint: object = None) -> int:
     """A whole number is the command line's `--seed`. Anything else is drawn from."""
+    if random_state is None and checkpoint is not None:
+        # The run that resumes must have the same seed.
+        return 0
     if isinstance(random_state, Integral):
         return whole(random_state, "random_state", 0)
     if isinstance(random_state, np.random.Generator):

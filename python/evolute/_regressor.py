@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evolute._arrays import Floats
+from evolute._checkpoint import Path
 from evolute._native.search import Model
 from evolute._options import RandomState
 from evolute._symbolic import SymbolicEstimator
@@ -31,13 +32,29 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
     warm_start : bool, default=False
         Start from the formulas of the last fit, which must have had the same columns.
     device : str, default="auto"
-        Where formulas run: `auto`, `cpu`, `cuda[:N]` or `opencl[:N]`.
+        Where formulas run: `auto`, `cpu`, `cuda[:N]` or `opencl[:N]`. Several between commas, or
+        `all`, each run islands.
     n_jobs : int, optional
         The number of threads. None and -1 are all cores, and -2 is all but one.
     random_state : int, RandomState or Generator, optional
         The source of every random choice. None draws a seed from NumPy's global state.
     verbose : bool, optional
         Whether to show progress. By default it shows in a notebook or a terminal.
+    checkpoint : path-like, optional
+        Keep the search's state in this file, at intervals and when it ends or is stopped. A
+        `random_state` of None is then 0.
+    checkpoint_every : float, optional
+        The seconds between checkpoints, 30 by default.
+    resume : bool, default=False
+        Go on from the checkpoint, if it exists. Limits count from the start of the first run.
+    islands : int, optional
+        Populations that evolve apart and pass on their best. Each device or worker has one by
+        default.
+    repeatable : bool, default=False
+        Make islands wait for each other, so that the seed and the generations decide the result.
+    client : dask.distributed.Client or str, optional
+        Run the islands on this cluster, or on that of the scheduler at this address. `device`
+        then names the workers' devices.
 
     Attributes
     ----------
@@ -85,6 +102,12 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         n_jobs: int | None = None,
         random_state: RandomState = None,
         verbose: int | None = None,
+        checkpoint: Path | None = None,
+        checkpoint_every: float | None = None,
+        resume: bool = False,
+        islands: int | None = None,
+        repeatable: bool = False,
+        client: Any = None,
     ) -> None:
         self.max_time = max_time
         self.generations = generations
@@ -96,6 +119,12 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.checkpoint = checkpoint
+        self.checkpoint_every = checkpoint_every
+        self.resume = resume
+        self.islands = islands
+        self.repeatable = repeatable
+        self.client = client
 
     def predict(self, X: Any, *, size: int | None = None) -> Floats:
         """The formula's value on each row, in float64, with as many dimensions as `y` had.

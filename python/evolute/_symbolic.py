@@ -1,5 +1,6 @@
 """What the symbolic regressor and classifier share: the search, the front and its exports."""
 
+import copy
 import json
 import warnings
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from evolute import _front, _native, _options, _sympy
+from evolute import _front, _native, _options, _running, _sympy
 from evolute._arrays import Floats, span
 from evolute._estimator import Estimator, Outcome, Path
 from evolute._native.search import Formula, Model, Table, run
@@ -37,6 +38,12 @@ class SymbolicEstimator(Estimator[Model]):
     n_jobs: int | None
     random_state: _options.RandomState
     verbose: int | None
+    checkpoint: Path | None
+    checkpoint_every: float | None
+    resume: bool
+    islands: int | None
+    repeatable: bool
+    client: Any
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Search for formulas that predict `y` from the columns of `X`.
@@ -57,8 +64,8 @@ class SymbolicEstimator(Estimator[Model]):
         starts = self._models if self.warm_start and self.__sklearn_is_fitted__() else []
 
         def search(tables: list[Table]) -> Outcome[Model]:
-            with Progress(self.verbose) as progress:
-                return run(tables, starts, options, progress)
+            with Progress(self.verbose) as progress, _running.running(self) as running:
+                return run(tables, starts, options, running, progress)
 
         return self._fit((X, y, sample_weight), search, reset=not starts)
 
@@ -129,6 +136,7 @@ class SymbolicEstimator(Estimator[Model]):
         again = clone(self).set_params(
             max_time=None, generations=training["generations"], random_state=training["seed"]
         )
+        again.set_params(checkpoint=None, checkpoint_every=None, resume=False)
         weights = ", sample_weight" if training["weights"] else ""
         code = f"evolute.{again!r}.fit(X, y{weights})"
         _native.write_file(path, model.report(table, code, self.n_jobs).encode())
@@ -151,14 +159,24 @@ class SymbolicEstimator(Estimator[Model]):
         X = validate_data(self, X, reset=False, dtype=_FLOATS, ensure_all_finite=False)
         memory, strides = span(X)
         values = np.empty((len(formulas), len(formulas[0].parts()), len(X)))
+        device = _running.device_for_predicting(self)
         if sum(
-            formula.evaluate(memory, strides, out, self.device, self.n_jobs)
+            formula.evaluate(memory, strides, out, device, self.n_jobs)
             for formula, out in zip(formulas, values, strict=True)
         ):
             rows = np.count_nonzero(~np.isfinite(values).all(axis=(0, 1)))
             message = f"the formula is not finite on {rows} of {len(X)} rows"
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         return values.reshape(-1, len(X))
+
+    def __sklearn_clone__(self) -> Self:
+        # A connection cannot be copied, so clones share it.
+        twin: Self = super(SymbolicEstimator, copy.copy(self)).__sklearn_clone__()
+        twin.client = self.client
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(super().__getstate__(), client=_running.address(self.client))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         bundle: dict[str, str] = super()._repr_mimebundle_(**options)

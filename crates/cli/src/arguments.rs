@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use evolute::{Device, Error, Kind, Table, Task};
+use evolute::{Device, Devices, Error, Kind, Table, Task};
 
 use crate::effort::Effort;
 
@@ -26,9 +26,14 @@ pub struct Arguments {
 #[derive(Args)]
 #[command(next_help_heading = "Shared options")]
 pub struct Shared {
-    /// Where formulas run: auto, cpu, cuda[:N] or opencl[:N]
-    #[arg(long, global = true, default_value = "auto")]
+    /// Where formulas run: auto, cpu, cuda[:N] or opencl[:N]. For fit, also a list with commas, or all
+    #[arg(long = "device", id = "device", global = true, default_value = "auto", value_name = "DEVICE")]
+    pub devices: Devices,
+    /// The one of them, for any work but a search for formulas.
+    #[arg(skip)]
     pub device: Device,
+    #[arg(skip)]
+    pub connect: Option<crate::islands::Connect>,
     /// CPU threads [default: all cores]
     #[arg(long, global = true, value_name = "N")]
     pub threads: Option<usize>,
@@ -120,6 +125,10 @@ pub struct Fit {
     pub profile: bool,
     #[command(flatten)]
     pub learn: crate::learn::Arguments,
+    #[command(flatten)]
+    pub checkpoint: crate::checkpoint::Arguments,
+    #[command(flatten)]
+    pub islands: crate::islands::Arguments,
 }
 
 #[derive(Args)]

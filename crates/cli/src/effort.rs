@@ -23,19 +23,24 @@ pub struct Effort {
 impl Effort {
     /// Says what was `done` and how the search ended, and how to repeat it if the clock or the user ended it.
     pub fn write(&self, out: &mut dyn Write, stop: Stop, generations: u64, done: &str) -> io::Result<()> {
-        let ending = match stop {
-            Stop::Exact => "the fit is exact",
-            Stop::Converged => "more search would not help",
-            Stop::Interrupted => "interrupted",
-            Stop::Time => "out of time",
-            _ => "out of generations",
-        };
-        writeln!(out, "{done}: {ending}.")?;
+        ending(out, stop, done)?;
         if matches!(stop, Stop::Time | Stop::Interrupted) {
             writeln!(out, "To repeat this run: --seed {} --generations {generations}", self.seed)?;
         }
         Ok(())
     }
+}
+
+/// Says what was `done` and how the search ended.
+pub fn ending(out: &mut dyn Write, stop: Stop, done: &str) -> io::Result<()> {
+    let ending = match stop {
+        Stop::Exact => "the fit is exact",
+        Stop::Converged => "more search would not help",
+        Stop::Interrupted => "interrupted",
+        Stop::Time => "out of time",
+        _ => "out of generations",
+    };
+    writeln!(out, "{done}: {ending}.")
 }
 
 pub fn require_cpu(command: &str, device: Device) -> Result<(), Error> {

@@ -10,17 +10,19 @@ use crate::{Failure, front, output, progress};
 
 pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
     let mut taken = vec![arguments.data.path.as_path()];
-    for (path, what) in [(&arguments.out, "the model"), (&arguments.report, "the report")] {
+    let arguments::Fit { out, report, checkpoint, .. } = arguments;
+    for (path, what) in [(&checkpoint.path, "the checkpoint"), (out, "the model"), (report, "the report")] {
         if let Some(path) = path {
             output::check_destination(path, what, &taken)?;
             taken.push(path);
         }
     }
+    let search = arguments.islands.apply(search(arguments), shared)?;
     let start = Instant::now();
     let table = arguments.data.read()?;
     let reading = start.elapsed();
     output::notes(table.notes());
-    let result = search(arguments, shared).run_with(&table, progress::observer());
+    let result = search.run_with(&table, progress::observer());
     let fit = match &result {
         Ok(fit) => fit,
         Err(Error::DeviceFailed { best, .. }) => best,
@@ -45,9 +47,10 @@ pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
     Ok(shown?)
 }
 
-fn search(arguments: &arguments::Fit, shared: &Shared) -> Search {
+fn search(arguments: &arguments::Fit) -> Search {
     let arguments::Fit { target, weights, model, task, balanced, ops, max_size, effort, .. } = arguments;
-    let search = Search::new().seed(effort.seed).device(shared.device).kind(*model).balanced(*balanced);
+    let search = Search::new().seed(effort.seed).kind(*model).balanced(*balanced);
+    let search = arguments.checkpoint.get().into_iter().fold(search, Search::checkpoint);
     let search = task.iter().copied().fold(search, Search::task);
     let search = target.iter().fold(search, Search::target);
     let search = weights.iter().fold(search, Search::weights);
@@ -93,6 +96,8 @@ fn to_json(fit: &Fit, reading: Duration, profile: bool) -> Value {
         "seed": training.seed,
         "generations": training.generations,
         "stop": fit.stop.name(),
+        "formulas_tried": fit.formulas_tried,
+        "repeatable": fit.repeatable,
         "seconds": fit.elapsed.as_secs_f64(),
         "read_seconds": reading.as_secs_f64(),
         "front": model.front().iter().map(member).collect::<Vec<_>>(),

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use console::{Term, style, truncate_str};
 use evolute::{Fit, Formula, Kind, Model};
 
-use crate::effort::Effort;
+use crate::effort::{Effort, ending};
 
 const DIGITS: usize = 4;
 
@@ -31,7 +31,11 @@ pub fn write(out: &mut dyn Write, fit: &Fit, effort: &Effort) -> io::Result<()> 
     }
     let (tried, rows, seconds) = (fit.formulas_tried, training.rows, fit.elapsed.as_secs_f64());
     let done = format!("Tried {tried} formulas on {rows} rows in {seconds:.1} s, on {}", training.device);
-    effort.write(out, fit.stop, training.generations, &done)
+    if fit.repeatable {
+        effort.write(out, fit.stop, training.generations, &done)
+    } else {
+        ending(out, fit.stop, &done)
+    }
 }
 
 /// What is shown of a loss, and beside it.

@@ -2,11 +2,13 @@
 
 mod arguments;
 mod calibrate;
+mod checkpoint;
 mod compare;
 mod effort;
 mod export;
 mod fit;
 mod front;
+mod islands;
 mod learn;
 mod minimize;
 mod output;
@@ -19,7 +21,7 @@ use std::io::ErrorKind;
 
 use clap::Parser;
 
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, Shared};
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
@@ -31,8 +33,15 @@ enum Failure {
 
 /// Runs the command line, whose first word is the program's name, and returns its exit status.
 pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
+    main_with(words, None)
+}
+
+/// As [`main`], with a way to reach the scheduler that `--scheduler` names.
+pub fn main_with(words: impl IntoIterator<Item = OsString>, connect: Option<islands::Connect>) -> u8 {
     let Arguments { command, shared } = Arguments::parse_from(words);
-    let run = || match &command {
+    let threads =
+        shared.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let run = |shared: Shared| match &command {
         Command::Fit(arguments) => learn::fit(arguments, &shared),
         Command::Predict(arguments) => run::predict(arguments, &shared),
         Command::Score(arguments) => run::score(arguments, &shared),
@@ -44,9 +53,9 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Compare(arguments) => compare::run(arguments, &shared),
         Command::Devices => run::devices(&shared),
     };
-    let threads =
-        shared.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-    match evolute::with_threads(threads, run).unwrap_or_else(|error| Err(error.into())) {
+    let ran = islands::sole_device(&command, &shared)
+        .and_then(|device| evolute::with_threads(threads, || run(Shared { device, connect, ..shared })));
+    match ran.unwrap_or_else(|error| Err(error.into())) {
         Ok(()) => 0,
         // A reader such as `head` has had all that it wants.
         Err(Failure::Output(error)) if error.kind() == ErrorKind::BrokenPipe => 0,

@@ -155,7 +155,8 @@ impl Devices {
         match &self.0 {
             Some(named) => named.iter().map(|device| device.open(precision, nodes, rows, notes)).collect(),
             None => {
-                let gpus = gpus().into_iter().filter_map(|info| tested(&info, Options::default(), precision, notes));
+                let gpus =
+                    gpus().into_iter().filter_map(|info| tested(&info, Options::default(), precision, notes));
                 Ok(gpus.chain([Box::new(Cpu::best()) as Box<dyn Backend>]).collect())
             }
         }
@@ -200,7 +201,9 @@ impl FromStr for Devices {
             }
             let device: Device = name.parse()?;
             if named.contains(&device) {
-                return Err(Error::Option(format!("the device {device} is named twice: ask for more islands instead")));
+                return Err(Error::Option(format!(
+                    "the device {device} is named twice: ask for more islands instead"
+                )));
             }
             named.push(device);
         }
@@ -217,7 +220,8 @@ impl fmt::Display for Devices {
 
 /// Each GPU once. A card that CUDA reaches is often listed by OpenCL too, under the same name.
 fn gpus() -> Vec<DeviceInfo> {
-    let [mut gpus, others] = [Api::Cuda, Api::OpenCl].map(|api| evolute_gpu::devices(api).unwrap_or_default());
+    let [mut gpus, others] =
+        [Api::Cuda, Api::OpenCl].map(|api| evolute_gpu::devices(api).unwrap_or_default());
     let is_new = |info: &DeviceInfo| info.is_gpu && gpus.iter().all(|known| known.name != info.name);
     let others: Vec<DeviceInfo> = others.into_iter().filter(is_new).collect();
     gpus.extend(others);

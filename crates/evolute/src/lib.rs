@@ -47,7 +47,7 @@ mod table;
 mod tour;
 
 pub use calibrate::{Calibrate, Calibration, CalibrationProgress, Estimate};
-pub use checkpoint::*;
+pub use checkpoint::Checkpoint;
 pub use device::{Device, DeviceStatus, Devices, devices};
 pub use error::Error;
 pub use evolute_core::{Mode, Precision, Stop};
@@ -58,7 +58,7 @@ pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput}
 pub use learn::*;
 pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};
 pub use model::{Input, Kind, Model, Training};
-pub use running::{Cluster, Progress, Reply, Worker};
+pub use running::{Cluster, Progress, Worker};
 pub use scoring::{Scores, Scoring, Values, eval};
 pub use search::{Fit, Search, Task};
 pub use table::Table;

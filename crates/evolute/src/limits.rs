@@ -2,19 +2,40 @@
 
 use std::time::{Duration, Instant};
 
-use evolute_core::Budget;
+use evolute_core::{Budget, Outcome, Stop};
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
 pub(crate) const DEFAULT_TIME: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Limits {
     pub time: Option<Duration>,
     pub generations: Option<u64>,
 }
 
+/// When a run that has `spent` so long already would have begun, had it never been stopped.
+pub(crate) fn began(spent: Duration) -> Instant {
+    Instant::now().checked_sub(spent).unwrap_or_else(Instant::now)
+}
+
+/// A note, if a run that resumed after so many generations had no budget for another.
+pub(crate) fn spent_already(resumed_at: u64, Outcome { stop, progress }: Outcome) -> Option<String> {
+    let limited = matches!(stop, Stop::Time | Stop::Generations | Stop::Evaluations);
+    (limited && resumed_at > 0 && progress.generations == resumed_at).then(|| {
+        "the checkpoint had reached the limit already: limits count from the start of the first run, so \
+         give a larger one to go on"
+            .to_owned()
+    })
+}
+
 impl Limits {
+    /// These if any is set, and otherwise those of a checkpoint.
+    pub fn or(self, stored: Self) -> Self {
+        if self.time.is_some() || self.generations.is_some() { self } else { stored }
+    }
+
     pub fn time(self) -> Option<Duration> {
         self.time.or(self.generations.is_none().then_some(DEFAULT_TIME))
     }

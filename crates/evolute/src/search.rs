@@ -58,10 +58,10 @@ pub struct Search {
 /// lacking it. Messages call each by its name here.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Options {
-    pub target: Option<String>,
+    target: Option<String>,
     weights: Option<String>,
     model: Kind,
-    pub task: Option<Task>,
+    task: Option<Task>,
     balanced: bool,
     operators: Option<String>,
     max_size: Option<usize>,
@@ -175,9 +175,10 @@ impl Search {
             plan.start = carried_over(model, &plan.selection)?;
         }
         let Ran { found, device, history, elapsed, repeatable } =
-            self.running.run(table, options, &plan, &mut notes, &mut observer)?;
-        let Found { front, recommended, baseline, expected_loss, held_out, singular, effort, profile } = found;
-        let Plan { selection, settings, .. } = plan;
+            self.running.run(table, options, &mut plan, &mut notes, &mut observer)?;
+        let Found { front, recommended, baseline, expected_loss, held_out, singular, effort, profile } =
+            found;
+        let Plan { selection, settings, start } = plan;
 
         let training = Training {
             rows: selection.rows(),
@@ -191,7 +192,7 @@ impl Search {
             max_size: settings.max_size,
             weights: selection.weights.map(str::to_owned),
             balanced: options.balanced,
-            warm_start: self.start.is_some(),
+            warm_start: !start.is_empty(),
             history: history.losses(baseline),
         };
         let Selection { target, classes, inputs, .. } = selection;
@@ -238,6 +239,13 @@ impl Options {
         Ok(Plan { selection, settings, start: Vec::new() })
     }
 
+    /// With the defaults that `plan` found, so that to name one makes no other run of it.
+    pub fn resolved(&self, Plan { selection, settings, .. }: &Plan<'_>) -> Self {
+        let task = Some(if selection.classes.is_empty() { Task::Regress } else { Task::Classify });
+        let (target, max_size) = (Some(selection.target.to_owned()), Some(settings.max_size));
+        Self { target, task, max_size, ..self.clone() }
+    }
+
     fn settings(&self) -> Result<Settings, Error> {
         let unknown = |error: UnknownName| Error::Option(error.to_string());
         let form = match self.model {
@@ -269,7 +277,12 @@ impl Options {
 
 impl Plan<'_> {
     /// Prepares the search on `devices`, has `driver` run it, and finishes it.
-    pub fn search(&self, devices: &[&dyn Backend], layout: usize, driver: Driver<'_>) -> Result<Found, BackendError> {
+    pub fn search(
+        &self,
+        devices: &[&dyn Backend],
+        layout: usize,
+        driver: Driver<'_>,
+    ) -> Result<Found, BackendError> {
         let cpu = Cpu::best();
         let job = Job::new(&self.settings, &self.start, &cpu, devices, layout);
         self.selection.with_data(|data| match self.selection.classes.len() {

@@ -79,6 +79,11 @@ impl Table {
         Ok(Self::new(source))
     }
 
+    /// From the columns of another table.
+    pub(crate) fn of_checked(columns: Vec<Column>, rows: usize) -> Self {
+        Self::new(Source::Memory(columns, rows))
+    }
+
     fn new(source: Source) -> Self {
         let mut table = Self { source, names: Vec::new() };
         table.names = aliases(&table.headers().collect::<Vec<_>>());

@@ -26,11 +26,6 @@ impl Island {
         self.number
     }
 
-    /// The generations that it has run.
-    pub fn generations(&self) -> u64 {
-        self.parts.iter().map(|state| state.generation).max().unwrap_or(0)
-    }
-
     /// Forgets which formulas it has fitted, which is most of its size.
     pub fn forget(&mut self) {
         self.parts.iter_mut().for_each(|state| state.seen = Default::default());

@@ -1,5 +1,6 @@
 //! Runs a colony on the devices of one machine. A device that fails hands its islands to the others.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use evolute_core::{BackendError, Search};
@@ -104,6 +105,11 @@ impl<'a> Islands<'a> {
         Some(place)
     }
 
+    /// The names of the devices that have islands.
+    pub fn devices(&self) -> BTreeSet<String> {
+        self.homes.iter().map(|&home| self.berths[home].name.clone()).collect()
+    }
+
     /// Where it stands.
     pub fn status(&self) -> Status {
         let problems = &self.berths[0].problems;
@@ -143,7 +149,9 @@ impl<'a> Islands<'a> {
         let unite = |(part, mut groups): (usize, Vec<State>)| {
             if let Some(berth) = widest.filter(|_| groups.len() > 1) {
                 // Should the device fail now, scores from other rows are still the best guide that there is.
-                groups.iter_mut().for_each(|state| drop(Evolution::new(&berth.problems[part], 0, state).rescore()));
+                groups
+                    .iter_mut()
+                    .for_each(|state| drop(Evolution::new(&berth.problems[part], 0, state).rescore()));
             }
             let merged = groups.into_iter().reduce(|mut first, other| {
                 first.merge(other);
@@ -163,8 +171,11 @@ impl<'a> Islands<'a> {
 
     /// Gives each device as many turns as it can make in the time of the slowest one's generation.
     fn balance(&mut self, times: &[Duration]) {
-        let paces: Vec<f64> =
-            times.iter().zip(&self.berths).map(|(time, berth)| time.as_secs_f64() / f64::from(berth.turns)).collect();
+        let paces: Vec<f64> = times
+            .iter()
+            .zip(&self.berths)
+            .map(|(time, berth)| time.as_secs_f64() / f64::from(berth.turns))
+            .collect();
         let slowest = paces.iter().copied().fold(0.0, f64::max);
         for (berth, pace) in self.berths.iter_mut().zip(paces).filter(|(_, pace)| *pace > 0.0) {
             // They grow slowly, since one generation may have waited for a compiler.

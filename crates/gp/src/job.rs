@@ -110,9 +110,12 @@ impl Split {
     }
 }
 
+/// The most that [`scale_of`] gives.
+pub const WIDEST_SCALE: usize = 32;
+
 /// The factor by which the population and the rows grow to fill `device`.
 pub fn scale_of(device: &dyn Backend) -> usize {
-    device.width().div_ceil(CHILDREN).clamp(1, 32)
+    device.width().div_ceil(CHILDREN).clamp(1, WIDEST_SCALE)
 }
 
 impl<'a> Job<'a> {
@@ -147,7 +150,7 @@ impl<'a> Job<'a> {
         rows.all(|data| {
             let mut kept = Vec::from_iter(0..most);
             kept.extend(witnesses(data, &kept, true));
-            if data.loss == Loss::Logistic {
+            if *data.loss == Loss::Logistic {
                 kept.extend(witnesses(Data { columns: &[data.target], ..data }, &kept, true));
             }
             Rows::gather(data, &kept)

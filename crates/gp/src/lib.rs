@@ -22,6 +22,7 @@ mod relaxation;
 mod rows;
 mod search;
 mod seeds;
+mod seen;
 mod settings;
 mod snap;
 mod spelling;
@@ -33,7 +34,7 @@ pub use classes::classify;
 pub use colony::{Colony, Island};
 pub use form::Form;
 pub use islands::{Islands, Status};
-pub use job::{Driver, Effort, Found, Job, Solution, scale_of};
+pub use job::{Driver, Effort, Found, Job, Solution, WIDEST_SCALE, scale_of};
 pub use regression::regress;
 pub use settings::{Operators, Settings, Technique, UnknownName};
 

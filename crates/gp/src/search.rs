@@ -87,7 +87,8 @@ impl<'a> Evolution<'a> {
             let mut screened = fits.clone();
             problem.screen.fit(&mut screened)?;
             problem.confirm.fit(&mut fits)?;
-            let finite = fits.into_iter().zip(screened).filter(|(fit, few)| (fit.loss + few.loss).is_finite());
+            let finite =
+                fits.into_iter().zip(screened).filter(|(fit, few)| (fit.loss + few.loss).is_finite());
             let survivors = finite.map(|(fit, few)| Survivor { fit, screened: few.loss.max(problem.floor) });
             let improved = (generation, f64::INFINITY);
             let mut state = State { generation, started, fitted, improved, ..State::default() };

@@ -25,6 +25,7 @@ pub(crate) struct State {
     /// The scale of the device on whose rows the members were scored, or 0 while there are none.
     pub scale: usize,
     pub archive: Archive,
+    #[serde(with = "crate::seen")]
     pub seen: HashSet<u64>,
     /// The next generation, if it is bred already.
     pub waiting: Option<Vec<Expr>>,
@@ -82,7 +83,9 @@ impl State {
                 ours.offer(member);
             }
         }
-        if let Some((found, size)) = other.exact.filter(|(_, size)| self.exact.is_none_or(|ours| *size < ours.1)) {
+        if let Some((found, size)) =
+            other.exact.filter(|(_, size)| self.exact.is_none_or(|ours| *size < ours.1))
+        {
             self.exact = Some((self.generation.saturating_sub(other.generation - found), size));
         }
         self.arrivals = other.emigrants().collect();

@@ -2,6 +2,7 @@
 //! dressed, in `python/evolute`, which also has each submodule's type stub.
 
 mod calibrate;
+mod checkpoint;
 mod cluster;
 mod error;
 mod kernel;
@@ -29,7 +30,7 @@ const SUBMODULES: [(&str, Register); 6] = [
 /// Runs the command line, whose first word is the program's name, and returns its exit status.
 #[pyfunction]
 fn command(py: Python<'_>, words: Vec<OsString>) -> u8 {
-    py.detach(|| evolute_cli::main(words))
+    py.detach(|| evolute_cli::main_with(words, Some(cluster::connect)))
 }
 
 /// Writes a file. Whatever happens, `path` then holds the old file or the whole new one.

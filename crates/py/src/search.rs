@@ -7,10 +7,11 @@ mod table;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use evolute::{Device, Error, Fit, Progress, Search};
+use evolute::{Device, Devices, Error, Fit, Progress, Search};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use crate::cluster::Running;
 use crate::error::to_python;
 use crate::pool;
 use model::Model;
@@ -33,7 +34,7 @@ struct Options {
 
 impl Options {
     fn search(&self) -> Result<Search, Error> {
-        let mut search = Search::new().kind(self.model.parse()?).device(self.device.parse()?);
+        let mut search = Search::new().kind(self.model.parse()?).device(self.device.parse::<Devices>()?);
         if let Some(operators) = &self.operators {
             search = search.operators(operators);
         }
@@ -56,6 +57,7 @@ fn run(
     tables: Vec<Py<Table>>,
     starts: Vec<Py<Model>>,
     options: Options,
+    running: Running,
     show: Py<PyAny>,
 ) -> PyResult<(Vec<Found>, Option<PyErr>)> {
     let shared = options.search().map_err(to_python)?;
@@ -67,7 +69,7 @@ fn run(
     let work = |interrupt: &pool::Interrupt| {
         let began = Instant::now();
         let fit = |(index, table): (usize, &Py<Table>)| {
-            let (table, mut search) = (table.get(), shared.clone());
+            let (table, mut search) = (table.get(), running.apply(shared.clone(), index));
             search = search.target(&table.target).task(table.task());
             if let Some(weights) = &table.weights {
                 search = search.weights(weights);
@@ -76,7 +78,11 @@ fn run(
                 search = search.start_from(&start.get().0);
             }
             if let Some(time) = time {
-                let share = time.saturating_sub(began.elapsed()).div_f64((tables.len() - index) as f64);
+                let share = match running.checkpoint {
+                    // Each counts its own time, over all its runs.
+                    Some(_) => time.div_f64(tables.len() as f64),
+                    None => time.saturating_sub(began.elapsed()).div_f64((tables.len() - index) as f64),
+                };
                 search = search.time(share.max(Duration::from_nanos(1)));
             }
             if failure.is_some() {

@@ -1,0 +1,6 @@
+from typing import final
+
+@final
+class Worker:
+    def __new__(cls, setup: bytes, rank: int, threads: int) -> Worker: ...
+    def run(self, leg: bytes) -> bytes: ...

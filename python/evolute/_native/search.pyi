@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import TypeAlias, TypedDict, final, type_check_only
+from typing import Any, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,5 +73,6 @@ def run(
     tables: Sequence[Table],
     starts: Sequence[Model],
     options: Options,
+    running: dict[str, Any],
     show: Callable[[float, float, int], None],
 ) -> tuple[list[tuple[Model, str, list[str]]], BaseException | None]: ...

@@ -47,8 +47,10 @@ pub fn classify(
         rows.target.iter_mut().for_each(|label| *label = f64::from(*label == class as f64));
         Problem::new(rows, class - first, &domain, None, job, &profile)
     };
-    let prepare =
-        |job| profile.time("prepare", || (first..classes).into_par_iter().map(|class| problem(class, job)).collect());
+    let prepare = |job| {
+        profile
+            .time("prepare", || (first..classes).into_par_iter().map(|class| problem(class, job)).collect())
+    };
     let coefficients = ((classes - first) * (data.columns.len().min(40) + 6)) as f64;
     let finish = 3e-6 * coefficients * domain.sample.count().min(JOINT_ROWS) as f64
         + 1e-8 * coefficients.powi(3)

@@ -1,0 +1,90 @@
+//! What must be the same for a run to go on from another's checkpoint.
+
+use std::collections::BTreeMap;
+
+use evolute_table::Values;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Table;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Identity {
+    /// As a message names it: `a search for formulas`.
+    kind: String,
+    /// The JSON of each option that is set. So a new option, unset, matches older checkpoints.
+    options: BTreeMap<String, String>,
+    /// The rows of the table, and a checksum of each column with its header.
+    table: Option<(usize, Vec<u32>)>,
+}
+
+impl Identity {
+    /// `options` is a struct or a map, and messages call its fields by their names. One that is
+    /// `None`, `false` or empty counts as absent. Limits and devices do not belong in it.
+    pub fn new(kind: &str, options: &impl Serialize) -> Self {
+        let Ok(Value::Object(fields)) = serde_json::to_value(options) else {
+            unreachable!("options are a struct of plain data")
+        };
+        let texts = fields.into_iter().map(|(name, value)| (name, value.to_string()));
+        let options = texts.filter(|(_, text)| !matches!(&**text, "null" | "false" | "[]" | "{}" | "\"\""));
+        Self { kind: kind.to_owned(), options: options.collect(), table: None }
+    }
+
+    pub fn with_table(self, table: &Table) -> Self {
+        let sums = table.columns().par_iter().map(|column| {
+            let mut sum = crc32fast::Hasher::new();
+            let names = column.labels.iter().flat_map(|labels| &labels.names);
+            for text in [&column.name].into_iter().chain(names) {
+                sum.update(text.as_bytes());
+                sum.update(&[0xff]);
+            }
+            let numbers: &[f64] = match (&column.values, &column.labels) {
+                (Values::Numbers(numbers), _) => numbers,
+                (_, labels) => labels.as_ref().map_or(&[], |labels| &labels.codes),
+            };
+            let mut bytes = [[0; 8]; 1024];
+            for block in numbers.chunks(bytes.len()) {
+                for (bytes, number) in bytes.iter_mut().zip(block) {
+                    // The bits of a NaN differ between processors.
+                    *bytes = if number.is_nan() { [0xff; 8] } else { number.to_le_bytes() };
+                }
+                sum.update(bytes[..block.len()].as_flattened());
+            }
+            sum.finalize()
+        });
+        Self { table: Some((table.rows(), sums.collect())), ..self }
+    }
+
+    /// How `stored` differs from this run, as a clause about its file.
+    pub(super) fn mismatch(&self, stored: &Self) -> Option<String> {
+        if self.kind != stored.kind {
+            return Some(format!("it is of {}, and this is {}", stored.kind.escape_debug(), self.kind));
+        }
+        if let (Some((rows, ours)), Some((had, theirs))) = (&self.table, &stored.table) {
+            let place = ours.iter().zip(theirs).position(|(ours, theirs)| ours != theirs);
+            if (rows, ours.len()) != (had, theirs.len()) {
+                return Some(format!(
+                    "it is from other data, with {had} rows and {} columns where this has {rows} and {}",
+                    theirs.len(),
+                    ours.len()
+                ));
+            } else if let Some(place) = place {
+                return Some(format!("it is from other data, which differs in column {}", place + 1));
+            }
+        }
+        let mut names = self.options.keys().chain(stored.options.keys());
+        let name = names.find(|name| self.options.get(*name) != stored.options.get(*name))?;
+        let shown = |of: &Self| match of.options.get(name) {
+            Some(text) if text.chars().count() > 200 => text.chars().take(200).chain("...".chars()).collect(),
+            Some(text) => text.clone(),
+            None => "not set".to_owned(),
+        };
+        Some(format!(
+            "it is from a run with other options, where `{}` was {} and here it is {}",
+            name.escape_debug(),
+            shown(stored),
+            shown(self)
+        ))
+    }
+}

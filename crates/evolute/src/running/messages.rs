@@ -1,0 +1,94 @@
+//! What passes between a search and its workers, as MessagePack. Both ends are the same version
+//! of Evolute, which the cluster checks before it delivers any.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use evolute_core::Expr;
+use evolute_gp::Island;
+use evolute_table::{Column, Labels, Values};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::search::{Options, Plan};
+use crate::{Devices, Table};
+
+/// Goes to each worker once.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Setup<'a> {
+    columns: Vec<Packed<'a>>,
+    rows: usize,
+    pub options: Options,
+    pub start: Vec<Vec<Expr>>,
+    pub devices: String,
+    pub layout: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Packed<'a> {
+    name: Cow<'a, str>,
+    /// None for text.
+    numbers: Option<Cow<'a, [f64]>>,
+    labels: Option<(Cow<'a, [String]>, Cow<'a, [f64]>)>,
+}
+
+/// A stretch of one island's search. It holds all that it needs, so any worker can run it, or run it again.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Leg<'a> {
+    pub island: Cow<'a, Island>,
+    /// For each part of the formula, whether some island has solved it.
+    pub solved: Vec<bool>,
+    pub generations: u64,
+    pub time: Option<Duration>,
+    /// Whether the island's memory of fitted formulas comes back too.
+    pub remember: bool,
+}
+
+/// The end of a leg.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Reply {
+    pub island: Island,
+    pub generations: u64,
+    pub device: String,
+    pub notes: Vec<String>,
+}
+
+pub(super) fn setup(
+    table: &Table,
+    options: &Options,
+    plan: &Plan<'_>,
+    devices: &Devices,
+    layout: usize,
+) -> Vec<u8> {
+    let columns = table.columns().iter().map(|Column { name, values, labels }| Packed {
+        name: name.into(),
+        numbers: if let Values::Numbers(numbers) = values { Some(numbers.into()) } else { None },
+        labels: labels.as_ref().map(|labels| (Cow::from(&labels.names), Cow::from(&labels.codes))),
+    });
+    let (options, start, devices) = (options.clone(), plan.start.clone(), devices.to_string());
+    encode(&Setup { columns: columns.collect(), rows: table.rows(), options, start, devices, layout })
+}
+
+impl Setup<'_> {
+    pub fn take_table(&mut self) -> Table {
+        let columns = self.columns.drain(..).map(|Packed { name, numbers, labels }| Column {
+            name: name.into(),
+            values: match numbers {
+                Some(numbers) => Values::Numbers(numbers.into()),
+                None => Values::Text { first_line: 1, example: String::new() },
+            },
+            labels: labels.map(|(names, codes)| Labels { names: names.into(), codes: codes.into() }),
+        });
+        Table::of_checked(columns.collect(), self.rows)
+    }
+}
+
+pub(super) fn encode(message: &impl Serialize) -> Vec<u8> {
+    rmp_serde::to_vec_named(message).expect("a message is plain data")
+}
+
+pub(super) fn decode<M: DeserializeOwned>(bytes: &[u8]) -> Result<M, String> {
+    rmp_serde::from_slice(bytes).map_err(|error| {
+        format!("a message cannot be read, so a worker has another build of Evolute: {error}")
+    })
+}

@@ -1,0 +1,63 @@
+//! The options of a search that a resumed run may change.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::limits::Limits;
+use crate::{Checkpoint, Cluster, Devices, Search};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Running {
+    pub(super) limits: Limits,
+    pub(super) devices: Devices,
+    pub(super) islands: Option<usize>,
+    pub(super) repeatable: bool,
+    pub(super) checkpoint: Option<Checkpoint>,
+    pub(super) cluster: Option<Arc<dyn Cluster>>,
+}
+
+impl Search {
+    /// Stops after this long.
+    pub fn time(mut self, limit: Duration) -> Self {
+        self.running.limits.time = Some(limit);
+        self
+    }
+
+    /// Stops after this many generations, and lifts the default limit on time.
+    pub fn generations(mut self, count: u64) -> Self {
+        self.running.limits.generations = Some(count);
+        self
+    }
+
+    /// Where formulas are fitted and scored: a [`Device`](crate::Device), or several [`Devices`].
+    pub fn device(mut self, devices: impl Into<Devices>) -> Self {
+        self.running.devices = devices.into();
+        self
+    }
+
+    /// The number of populations that evolve apart and pass on their best. By default each device has one.
+    pub fn islands(mut self, count: usize) -> Self {
+        self.running.islands = Some(count);
+        self
+    }
+
+    /// Whether islands on several devices wait for each other, so that the seed and the generations
+    /// decide the result. By default each runs at its own pace.
+    pub fn repeatable(mut self, repeatable: bool) -> Self {
+        self.running.repeatable = repeatable;
+        self
+    }
+
+    /// Keeps the search's state in a file. If it resumes with no limit given, the stored limits hold.
+    pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
+        self.running.checkpoint = Some(checkpoint);
+        self
+    }
+
+    /// Runs the islands on a cluster's workers, whose devices [`Search::device`] then names.
+    #[doc(hidden)]
+    pub fn cluster(mut self, cluster: Arc<dyn Cluster>) -> Self {
+        self.running.cluster = Some(cluster);
+        self
+    }
+}

@@ -1,0 +1,162 @@
+//! One run of a search: from its checkpoint or from nothing, on this machine or on a cluster.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use evolute_core::{Backend, BackendError, Budget, Outcome, Precision, Stop};
+use evolute_cpu::Cpu;
+use evolute_gp::{Colony, Effort, Found, Islands, WIDEST_SCALE, scale_of};
+
+use super::journal::{Journal, Progress, Record};
+use super::{Running, cluster, messages};
+use crate::checkpoint::{Identity, Keeper};
+use crate::history::History;
+use crate::limits;
+use crate::search::{Options, Plan};
+use crate::{Device, Error, Table};
+
+/// About how many nodes a search runs over each row. `Auto` takes a GPU from 20,000 rows on with this.
+pub(super) const NODES_OF_A_SEARCH: usize = 5_000_000;
+pub(super) const MOST_ISLANDS: usize = 4096;
+
+/// A finished search. Times and devices include those of the runs that it resumed.
+pub(crate) struct Ran {
+    pub found: Found,
+    pub device: String,
+    pub history: History,
+    pub elapsed: Duration,
+    pub repeatable: bool,
+}
+
+impl Running {
+    /// A resumed run replaces the plan's start by the one that it began with.
+    pub(crate) fn run(
+        &self,
+        table: &Table,
+        options: &Options,
+        plan: &mut Plan<'_>,
+        notes: &mut Vec<String>,
+        observer: &mut dyn FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Ran, Error> {
+        if let Some(count) = self.islands.filter(|count| !(1..=MOST_ISLANDS).contains(count)) {
+            return Err(Error::Option(format!(
+                "the number of islands must be from 1 to {MOST_ISLANDS}, not {count}"
+            )));
+        }
+        let options = options.resolved(plan);
+        let identity = || Identity::new("a search for formulas", &options).with_table(table);
+        let (keeper, stored) = Keeper::open(self.checkpoint.as_ref(), identity, notes)?;
+        let fresh = || (Record { start: plan.start.clone(), ..Record::default() }, Colony::default());
+        let (mut record, colony): (Record, Colony) = stored.unwrap_or_else(fresh);
+        plan.start.clone_from(&record.start);
+        (record.limits, record.islands) = (self.limits.or(record.limits), self.islands.or(record.islands));
+        let devices = match self.cluster {
+            Some(_) => vec![Box::new(Cpu::best()) as _],
+            None => self.devices.open(Precision::F32, NODES_OF_A_SEARCH, plan.selection.rows(), notes)?,
+        };
+        let began = limits::began(record.elapsed);
+        let budget = record.limits.budget(began)?;
+        let mut journal = Journal { record, began, keeper, observer };
+
+        let (mut colony, resumed_at) = (Some(colony), journal.record.generations);
+        let mut search = |devices: &[Box<dyn Backend>], notes: &mut Vec<String>| {
+            let devices: Vec<&dyn Backend> = devices.iter().map(AsRef::as_ref).collect();
+            let layout = journal.record.layout.unwrap_or_else(|| self.layout(&devices));
+            let setup =
+                self.cluster.as_ref().map(|_| messages::setup(table, &options, plan, &self.devices, layout));
+            let mut setup = self.cluster.as_deref().zip(setup);
+            plan.search(&devices, layout, &mut |islands| {
+                // It is taken only once, since a search that was prepared is not tried again.
+                islands.colony = colony.take().unwrap_or_default();
+                journal.record.layout = Some(layout);
+                let budget = leaving(islands.finish, budget);
+                let ended = match setup.take() {
+                    _ if islands.is_trivial() => Ok(Stop::Exact),
+                    Some((on, setup)) => {
+                        cluster::drive(on, setup, self.repeatable, islands, budget, &mut journal)
+                    }
+                    None => self.drive(&devices, islands, budget, &mut journal),
+                };
+                notes.append(&mut islands.failures);
+                conclude(ended, islands, &mut journal)
+            })
+        };
+        let found = match search(&devices, notes) {
+            // The table needs float64, which the GPU lacks.
+            Err(BackendError::Unavailable(reason))
+                if self.devices.single() == Some(Device::Auto) && self.cluster.is_none() =>
+            {
+                notes.push(format!("the search ran on the CPU: {reason}"));
+                search(&[Box::new(Cpu::best())], notes)
+            }
+            found => found,
+        };
+        journal.keeper.close(notes);
+        let found = found.map_err(|error| match error {
+            BackendError::Failed(message) if self.cluster.is_some() => Error::Cluster(message),
+            error => Error::backend(error),
+        })?;
+        let Record { history, devices: mut names, unrepeatable, .. } = journal.record;
+        notes.extend(limits::spent_already(resumed_at, found.effort.outcome));
+        if names.is_empty() {
+            names.insert(devices[0].name());
+        }
+        let device = Vec::from_iter(names).join(" + ");
+        Ok(Ran { found, device, history, elapsed: began.elapsed(), repeatable: !unrepeatable })
+    }
+
+    /// A GPU may join a cluster at any time, so its rows are chosen for the widest.
+    fn layout(&self, devices: &[&dyn Backend]) -> usize {
+        if self.cluster.is_some() && self.devices.single() != Some(Device::Cpu) {
+            return WIDEST_SCALE;
+        }
+        devices.iter().map(|device| scale_of(*device)).max().unwrap_or(1)
+    }
+
+    /// Runs the islands on this machine.
+    fn drive(
+        &self,
+        devices: &[&dyn Backend],
+        islands: &mut Islands<'_>,
+        budget: Budget,
+        journal: &mut Journal<'_>,
+    ) -> Result<Stop, BackendError> {
+        let (count, before) = (journal.record.islands.unwrap_or(devices.len()), islands.colony.islands.len());
+        islands.in_step = self.repeatable;
+        islands.resize(count);
+        let (record, names) = (&mut journal.record, islands.devices());
+        let moved = record.generations > 0 && (before != count || record.devices != names);
+        record.unrepeatable |= moved || (names.len() > 1 && !self.repeatable);
+        record.devices.extend(names);
+        let from = evolute_core::Progress { generations: record.generations, elapsed: record.elapsed };
+        let outcome = evolute_core::resume(islands, from, budget, |islands, progress| {
+            journal.record.unrepeatable |= !islands.failures.is_empty();
+            journal.observe(islands, progress.generations)
+        })?;
+        Ok(outcome.stop)
+    }
+}
+
+/// The budget with time kept back for the finish, though never more than half of what is left.
+fn leaving(finish: Duration, budget: Budget) -> Budget {
+    let earlier = |end: Instant| end - finish.min(end.saturating_duration_since(Instant::now()) / 2);
+    Budget { deadline: budget.deadline.map(earlier), ..budget }
+}
+
+/// Writes the last checkpoint. A failure after the first generation only interrupts the search.
+fn conclude(
+    ended: Result<Stop, BackendError>,
+    islands: &Islands<'_>,
+    journal: &mut Journal<'_>,
+) -> Result<Effort, BackendError> {
+    let generations = journal.record.generations;
+    let (stop, failure) = match ended {
+        Ok(stop) => (stop, None),
+        Err(error) if generations == 0 => return Err(error),
+        Err(error) => (Stop::Interrupted, Some(error)),
+    };
+    journal.record.unrepeatable |= failure.is_some() && journal.keeper.is_open();
+    journal.save(islands);
+    let progress = evolute_core::Progress { generations, elapsed: journal.record.elapsed };
+    Ok(Effort { outcome: Outcome { stop, progress }, fitted: islands.status().fitted, failure })
+}

@@ -1,0 +1,56 @@
+"""The parameters of a checkpoint, and SIGTERM during a run that has one."""
+
+import math
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Real
+from types import FrameType
+from typing import TypeAlias
+
+Path: TypeAlias = str | os.PathLike[str]
+Checkpoint: TypeAlias = tuple[str, float | None, bool]
+
+
+def of(checkpoint: Path | None, checkpoint_every: float | None, resume: bool) -> Checkpoint | None:
+    """Checks the three parameters, and puts them in the engine's terms."""
+    if resume not in (True, False):
+        raise TypeError(f"resume must be True or False, not {resume!r}: checkpoint names the file")
+    if checkpoint is None:
+        if resume or checkpoint_every is not None:
+            raise ValueError("resume and checkpoint_every need checkpoint, the path of a file")
+        return None
+    if not isinstance(checkpoint, str | os.PathLike):
+        raise TypeError(f"checkpoint must be the path of a file, not {checkpoint!r}")
+    if checkpoint_every is None:
+        return os.fspath(checkpoint), None, bool(resume)
+    every: object = checkpoint_every
+    if not isinstance(every, Real) or not 0 < float(every) < math.inf:
+        raise ValueError(f"checkpoint_every must be a number of seconds above 0, not {every!r}")
+    return os.fspath(checkpoint), float(every), bool(resume)
+
+
+@contextmanager
+def terminable(checkpoint: object) -> Iterator[None]:
+    """If there is a checkpoint, SIGTERM lets the run write it and then raises `SystemExit`.
+
+    A program's own handler is left in place.
+    """
+    ours = (
+        checkpoint is not None
+        and threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    )
+    if ours:
+        signal.signal(signal.SIGTERM, _exit)
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _exit(number: int, _: FrameType | None) -> None:
+    raise SystemExit(128 + number)
