@@ -11,7 +11,8 @@
 #define LINE (ACROSS + 1)
 #define FETCHES (STRIDE * TILE / MAX_THREADS)
 #define EACH(i) UNROLLED for (int i = 0; i < PACK; i++)
-#define EACH_FETCH UNROLLED for (uint f = 0; f < FETCHES; f++)
+// The fetches of the stride that starts at `level`, as far as the depth goes.
+#define EACH_FETCH(level) UNROLLED for (uint f = 0; f < FETCHES; f++) if ((level) + f * 8 < depth)
 
 // As `Task` in plan.rs.
 typedef struct {
@@ -75,35 +76,38 @@ KERNEL run(GLOBAL const Task *RESTRICT tasks, GLOBAL const uint *RESTRICT order,
     LOCAL_ARRAY pack near[2 * STRIDE * LINE];
     LOCAL real *cells = (LOCAL real *)near;
     GLOBAL const Task *task = tasks + first_task + GROUP_Y;
-    const uint kind = task->kind, width = task->width, tiles_across = (width + TILE - 1) / TILE;
+    const uint kind = task->kind, width = task->width, padded = (width + TILE - 1) / TILE * TILE;
     const bool updates = kind == KIND_UPDATE;
     const uint height = updates ? task->height + 1 : rows;
-    const uint top = GROUP_X / tiles_across * TILE, start = GROUP_X % tiles_across * TILE;
+    // A remainder here would compile to an instruction that Oclgrind does not know.
+    const uint band = GROUP_X / (padded / TILE), top = band * TILE, start = GROUP_X * TILE - band * padded;
     const uint depth = top >= height ? 0 : updates ? rows : task->depth;
     const Factor left = {work + task->left, updates ? height - 1 : height, depth, top, !updates};
     const Factor right = {(updates ? work : weights) + task->right, width, depth, start, kind == KIND_BACKWARD};
 
     const uint across = THREAD % ACROSS, down = THREAD / ACROSS % ACROSS, slice = THREAD / (ACROSS * ACROSS);
+    const bool is_needed = top + down * PACK < height && start + across * PACK < width;
     real sums[PACK * PACK], next_left[FETCHES], next_right[FETCHES];
     EACH(i) EACH(j) sums[i * PACK + j] = 0.0f;
-    EACH_FETCH {
+    UNROLLED for (uint f = 0; f < FETCHES; f++) next_left[f] = next_right[f] = 0.0f;
+    EACH_FETCH(0) {
         next_left[f] = fetch(left, 0, f);
         next_right[f] = fetch(right, 0, f);
     }
     // At least once, because some compilers handle a barrier that may be skipped badly.
     uint done = 0;
     ROLLED do {
-        EACH_FETCH {
+        EACH_FETCH(done) {
             cells[level_of(left, f) * LINE * PACK + place_of(left)] = next_left[f];
             cells[(STRIDE + level_of(right, f)) * LINE * PACK + place_of(right)] = next_right[f];
         }
         BARRIER();
-        EACH_FETCH {
+        EACH_FETCH(done + STRIDE) {
             next_left[f] = fetch(left, done + STRIDE, f);
             next_right[f] = fetch(right, done + STRIDE, f);
         }
-        const uint levels = top + down * PACK < height && start + across * PACK < width ? min(depth - done, (uint)STRIDE) : 0;
-        UNROLLED_4 for (uint level = slice; level < levels; level += SLICES) {
+        const uint levels = is_needed ? min(depth - done, (uint)STRIDE) : 0;
+        for (uint level = slice; level < levels; level += SLICES) {
             real a[PACK], b[PACK];
             unpack(a, near[level * LINE + down]);
             unpack(b, near[(STRIDE + level) * LINE + across]);
@@ -112,13 +116,15 @@ KERNEL run(GLOBAL const Task *RESTRICT tasks, GLOBAL const uint *RESTRICT order,
         BARRIER();
         done += STRIDE;
     } while (done < depth);
-    EACH(i) STORE_PACK(LOCAL, near + (slice * TILE + down * PACK + i) * ACROSS + across, sums + i * PACK);
+    if (is_needed) {
+        EACH(i) STORE_PACK(LOCAL, near + (slice * TILE + down * PACK + i) * ACROSS + across, sums + i * PACK);
+    }
     BARRIER();
 
-    ROLLED for (uint element = THREAD; element < TILE * TILE; element += MAX_THREADS) {
-        const uint row = top + element / TILE, column = start + element % TILE, at = row * width + column;
-        if (row >= height || column >= width) continue;
-        LOCAL const real *parts = cells + element;
+    const uint column = start + THREAD % TILE, end = column < width ? min(top + TILE, height) : 0;
+    ROLLED for (uint row = top + THREAD / TILE; row < end; row += MAX_THREADS / TILE) {
+        const uint at = row * width + column;
+        LOCAL const real *parts = cells + (row - top) * TILE + THREAD % TILE;
         const real sum = (parts[0] + parts[TILE * TILE]) + (parts[2 * TILE * TILE] + parts[3 * TILE * TILE]);
         GLOBAL real *value = work + task->values + at, *slope = work + task->slopes + at;
         if (updates) {

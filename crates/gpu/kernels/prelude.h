@@ -67,6 +67,5 @@ typedef unsigned int uint;
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 #define UNROLLED _Pragma("unroll")
-#define UNROLLED_4 _Pragma("unroll 4")
 // For a short or cold loop. Compilers unroll those too, and then take several times as long.
 #define ROLLED _Pragma("unroll 1")

@@ -27,7 +27,7 @@ KERNEL run(GLOBAL uint *RESTRICT state, GLOBAL uint *RESTRICT places, GLOBAL uin
         const int middle = low + (int)(((uint)high - (uint)low) / 2);
         int below = low, above = high;
         uint within = 0;
-        UNROLLED_4 EACH_ENTRY {
+        EACH_ENTRY {
             const int rank = flipped((int)uppers[at]);
             within += rank <= middle;
             below = rank <= middle ? max(below, rank) : below;

@@ -19,6 +19,15 @@
 // A thread's points are two packs half a line apart, so that a warp's loads fall in different banks.
 #define POINT(across, j) (((j) / PACK * ACROSS + (across)) * PACK + (j) % PACK)
 
+INLINE real either(const uint second, const real a, const real b) { return second ? b : a; }
+
+// `values[index]`, of SPAN. A variable index would move them out of the registers.
+INLINE real one_of(const real *values, const uint index) {
+    real pairs[4];
+    UNROLLED for (int i = 0; i < 4; i++) pairs[i] = either(index & 1, values[2 * i], values[2 * i + 1]);
+    return either(index & 4, either(index & 2, pairs[0], pairs[1]), either(index & 2, pairs[2], pairs[3]));
+}
+
 // `state` has a count for each lane of the queries' tiles, then a limit for each. Entry `n` of a query's list is at
 // `n * queries + query`: in `places` the point, and in `keys` its key and the key plus its slack.
 KERNEL run(GLOBAL const pack *RESTRICT query_tiles, GLOBAL const pack *RESTRICT point_tiles,
@@ -72,11 +81,8 @@ KERNEL run(GLOBAL const pack *RESTRICT query_tiles, GLOBAL const pack *RESTRICT 
         const uint row = bit / SPAN + (low ? 0 : 4), column = bit % SPAN;
         const uint query = first_query + row, point = POINT(across, column);
         const uint entry = ATOMIC_INCREMENT(state + query);
-        // A variable index would move the keys out of the registers.
-        EACH(j) b[j] = key[j];
-        EACH(i) EACH(j) b[j] = row == i ? key[i * SPAN + j] : b[j];
-        real found = b[0];
-        EACH(j) found = column == j ? b[j] : found;
+        EACH(i) a[i] = one_of(key + i * SPAN, column);
+        const real found = one_of(a, row);
         if (entry < capacity) {
             const uint at = entry * queries + query;
             places[at] = first_place + GROUP_Y * TILE + point;

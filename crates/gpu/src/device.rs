@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use evolute_core::{BackendError, Precision};
 
+use crate::cache::Cache;
 use crate::driver::{Driver, Fault};
 use crate::faults::Faulty;
 use crate::memory::{Limits, Memory};
@@ -63,7 +64,7 @@ impl<D: Driver> Device<D> {
             local_memory: driver.properties().local_memory.min(options.local_memory.unwrap_or(usize::MAX)),
             budget: driver.properties().memory.min(options.memory_limit.unwrap_or(u64::MAX)).into(),
             paces: [(); 6].map(paces),
-            modules: Modules::new(),
+            modules: Modules::new(Cache::of_user().filter(|_| !options.without_cache)),
             memory: Mutex::new(Memory::new()),
             driver,
             info,

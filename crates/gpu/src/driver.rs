@@ -59,8 +59,9 @@ pub(crate) trait Driver: Send + Sync + 'static {
 
     fn properties(&self) -> &Properties;
 
-    /// The kernel, and a binary that [`Driver::load`] accepts, if the driver gives one.
-    fn compile(&self, source: &str) -> Result<(Self::Kernel, Option<Vec<u8>>), Fault>;
+    /// The kernel, and a binary that [`Driver::load`] accepts, if the driver gives one. Unless it is
+    /// `to_keep` there need be none: PoCL compiles a second time to make it.
+    fn compile(&self, source: &str, to_keep: bool) -> Result<(Self::Kernel, Option<Vec<u8>>), Fault>;
 
     /// # Safety
     ///

@@ -90,8 +90,8 @@ impl<D: Driver> Driver for Faulty<D> {
         self.driver.properties()
     }
 
-    fn compile(&self, source: &str) -> Result<(D::Kernel, Option<Vec<u8>>), Fault> {
-        self.alive()?.compile(source)
+    fn compile(&self, source: &str, to_keep: bool) -> Result<(D::Kernel, Option<Vec<u8>>), Fault> {
+        self.alive()?.compile(source, to_keep)
     }
 
     unsafe fn load(&self, binary: &[u8]) -> Result<D::Kernel, Fault> {

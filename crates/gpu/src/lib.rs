@@ -111,6 +111,8 @@ pub struct Options {
     pub fail_at_launch: Option<u64>,
     /// Skip the self-tests, for a simulator that takes minutes over them.
     pub without_self_test: bool,
+    /// Neither read kernels from the disk nor keep them there.
+    pub without_cache: bool,
     /// Give this as [`Backend::width`].
     pub width: Option<usize>,
 }

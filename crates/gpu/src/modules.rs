@@ -22,8 +22,8 @@ pub(crate) struct Modules<D: Driver> {
 }
 
 impl<D: Driver> Modules<D> {
-    pub fn new() -> Self {
-        Self { fixed: Mutex::default(), generated: Mutex::default(), cache: Cache::of_user() }
+    pub fn new(cache: Option<Cache>) -> Self {
+        Self { fixed: Mutex::default(), generated: Mutex::default(), cache }
     }
 
     pub fn fixed(&self, driver: &D, variant: Variant) -> Result<Arc<D::Kernel>, Fault> {
@@ -62,7 +62,7 @@ impl<D: Driver> Modules<D> {
         if let Some(Ok(kernel)) = stored.map(|binary| unsafe { driver.load(&binary) }) {
             return Ok(kernel);
         }
-        let (kernel, binary) = driver.compile(source)?;
+        let (kernel, binary) = driver.compile(source, self.cache.is_some())?;
         if let (Some(cache), Some(binary)) = (&self.cache, binary) {
             // A kernel that cannot be stored is compiled again next time.
             let _ = cache.put(key, &binary);

@@ -128,10 +128,10 @@ impl Driver for OpenCl {
         &self.properties
     }
 
-    fn compile(&self, source: &str) -> Result<(Self::Kernel, Option<Vec<u8>>), Fault> {
+    fn compile(&self, source: &str, to_keep: bool) -> Result<(Self::Kernel, Option<Vec<u8>>), Fault> {
         let program = Program::create_and_build_from_source(&self.context, source, &self.options)
             .map_err(|log| BackendError::Failed(format!("OpenCL could not compile the kernel: {log}")))?;
-        let binary = program.get_binaries().ok().and_then(|mut binaries| binaries.pop());
+        let binary = to_keep.then(|| program.get_binaries().ok()?.pop()).flatten();
         Ok((Self::entry(&program)?, binary.filter(|binary| !binary.is_empty())))
     }
 

@@ -26,9 +26,11 @@ const PLAIN: Options = Options {
     free_memory: None,
     fail_at_launch: None,
     without_self_test: false,
+    without_cache: false,
     width: None,
 };
-const AS_GPU: Options = Options { gpu_layout: true, ..PLAIN };
+/// No other program wants these kernels, and keeping one would more than double the time to compile it.
+const AS_GPU: Options = Options { gpu_layout: true, without_cache: true, ..PLAIN };
 
 #[test]
 fn opencl_conforms() {

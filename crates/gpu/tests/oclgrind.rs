@@ -11,8 +11,8 @@ use evolute_core::conformance::{Effort, check_scoring};
 use evolute_core::{Expr, Mode, Precision, check_arrays};
 use evolute_gpu::{Api, DeviceInfo, Options};
 use rayon::prelude::*;
-use support::checks::{Work, conforms, open};
-use support::learning::{finds_neighbours, trains};
+use support::checks::{Work, conforms_in, open};
+use support::learning::{Training, finds_neighbours, trainer, trains};
 use support::searches::searches_as_the_host_does;
 use support::skip::skip_outside_ci;
 
@@ -26,8 +26,9 @@ const WATCHED: &[&str] = &["DATA_RACES", "UNIFORM_WRITES", "UNINITIALIZED", "CHE
 
 /// Each run has a process of its own: in a buffer that takes the place of a freed one, Oclgrind can take
 /// what a kernel has written for uninitialised.
-const RUNS: [(&str, &[&str]); 8] = [
-    ("suite", &["CHECK_API"]),
+const RUNS: [(&str, &[&str]); 10] = [
+    ("float32 suite", &["CHECK_API"]),
+    ("float64 suite", &["CHECK_API"]),
     ("scoring", WATCHED),
     ("local tape", WATCHED),
     ("global tape", WATCHED),
@@ -35,22 +36,30 @@ const RUNS: [(&str, &[&str]); 8] = [
     ("l-shade", WATCHED),
     ("neighbours", WATCHED),
     ("networks", WATCHED),
+    ("a wide network", WATCHED),
 ];
 
 fn simulate(device: &DeviceInfo, run: &str) -> Result<(), String> {
-    let options = Options { gpu_layout: true, without_self_test: true, ..Options::default() };
+    let options =
+        Options { gpu_layout: true, without_self_test: true, without_cache: true, ..Options::default() };
     let work = |rows| {
         let mut work = Work::new(rows, 0);
         work.exprs.push(Expr::variable(0) * 0.5 / (Expr::variable(1) + 1.0) + 1.0);
         work
     };
     let outcome = match run {
-        "suite" => return conforms(device, options, Effort::Light),
+        "float32 suite" => return conforms_in(&*open(device, options)?, Precision::F32, Effort::Light),
+        "float64 suite" => return conforms_in(&*open(device, options)?, Precision::F64, Effort::Light),
         "swarm" | "l-shade" => {
             return searches_as_the_host_does(&*open(device, options)?, &[run.parse()?], 5, 4);
         }
         "neighbours" => return finds_neighbours(device, options, Effort::SelfTest),
         "networks" => return trains(device, options, Effort::SelfTest),
+        // Several tiles, and more depth than local memory holds at once.
+        "a wide network" => {
+            let training = Training::new(&*trainer(device, options)?, &[2, 65, 1], 33, 33);
+            return training.and_then(|mut training| training.epoch()).map_err(|error| error.to_string());
+        }
         "scoring" => {
             let backend = open(device, Options { mode: Mode::Interpret, ..options })?;
             check_scoring(&*backend, Precision::F32, Effort::SelfTest)?;
@@ -80,12 +89,12 @@ fn oclgrind_reports_nothing() {
     // A loader opened at run time bypasses the `oclgrind` launcher, so the simulator is made the only driver.
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("oclgrind.icd"), format!("{}\n", library.display())).unwrap();
-    RUNS.into_par_iter().for_each(|(run, checks)| {
+    // They start in order, so that the longest do not come last.
+    RUNS.into_iter().par_bridge().for_each(|(run, checks)| {
         let output = Command::new(env::current_exe().unwrap())
             .args(["--ignored", "--exact", "oclgrind_reports_nothing"])
             .env(INSIDE, run)
             .env("OCL_ICD_VENDORS", folder.path())
-            .env("EVOLUTE_CACHE", folder.path().join(run))
             .env("OCLGRIND_MAX_ERRORS", "3")
             .env_remove("OCLGRIND_LOG")
             .envs(checks.iter().map(|check| (format!("OCLGRIND_{check}"), "1")))
@@ -97,5 +106,6 @@ fn oclgrind_reports_nothing() {
             (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
         assert!(reports.trim().is_empty(), "Oclgrind reported on the {run} run:\n{reports}");
         assert!(output.status.success() && results.contains("1 passed"), "{results}");
+        println!("{run}: {}", results.trim().rsplit("; ").next().unwrap_or_default());
     });
 }

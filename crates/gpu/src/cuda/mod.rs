@@ -179,7 +179,7 @@ impl Driver for Cuda {
         &self.properties
     }
 
-    fn compile(&self, source: &str) -> Result<(Function, Option<Vec<u8>>), Fault> {
+    fn compile(&self, source: &str, _: bool) -> Result<(Function, Option<Vec<u8>>), Fault> {
         let cubin = self.nvrtc.compile(source, self.architecture, &[])?.cubin()?;
         // SAFETY: NVRTC has just made it.
         Ok((unsafe { self.load(&cubin) }?, Some(cubin)))

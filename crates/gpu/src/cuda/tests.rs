@@ -42,6 +42,9 @@ fn compiles_without_spills(architecture: i32, kernels: &[(String, String)]) {
             let (registers, spills) = (figures(&report, " registers")[0], figures(&report, " bytes spill"));
             println!("NVRTC {:?}, sm_{architecture}, {name}: {registers} registers", nvrtc.version);
             assert!(!spills.is_empty() && spills.iter().all(|&bytes| bytes == 0), "{name}: {report}");
+            // Nor may a tile's sums be in memory from the start.
+            let tiled = Variant::TILED.iter().any(|variant| *name == format!("{variant:?}"));
+            assert!(!tiled || figures(&report, " bytes stack frame") == [0], "{name}: {report}");
         }
     }
 }
@@ -91,7 +94,8 @@ fn the_largest_variants_compile_for_older_cards() {
         let fitter = Variant::Fitter { layout: Layout::for_fitting(true, precision), local_tape: true };
         [Variant::interpreter(Layout::new(true, precision, usize::MAX), true), fitter].map(named)
     };
-    let kernels = [Precision::F32, Precision::F64].map(largest).concat();
+    let mut kernels = [Precision::F32, Precision::F64].map(largest).concat();
+    kernels.extend(Variant::TILED.map(named));
     for architecture in [75, 80, 86, 89] {
         compiles_without_spills(architecture, &kernels);
     }
@@ -105,7 +109,7 @@ fn float32_ptx_holds_no_float64_and_no_unwritten_fma() {
         for variant in Variant::all(true, Precision::F32) {
             let source = without_trigonometry.to_owned() + &variant.source();
             let ptx = nvrtc.compile(&source, 90, &[]).unwrap().ptx().unwrap();
-            assert!(ptx.contains("mul.rn.f32") && !ptx.contains(".f64"), "{variant:?}");
+            assert!(ptx.contains(".rn.f32") && !ptx.contains(".f64"), "{variant:?}");
             // Without a rounding mode, ptxas would be free to fuse a product.
             let arithmetic = matches!(variant, Variant::Interpreter { functions: false, .. });
             assert!(!arithmetic || !(ptx.contains("fma.") || ptx.contains("mul.f32")), "{variant:?}");

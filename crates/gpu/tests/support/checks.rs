@@ -23,10 +23,12 @@ pub fn precisions(backend: &dyn Backend) -> impl Iterator<Item = Precision> {
 /// The conformance suite in each precision that the device has.
 pub fn conforms(device: &DeviceInfo, options: Options, effort: Effort) -> Result<(), String> {
     let backend = open(device, options)?;
-    precisions(&*backend).try_for_each(|precision| {
-        conformance::check(&*backend, precision, effort)?;
-        check_arrays(&*backend, precision, effort)
-    })
+    precisions(&*backend).try_for_each(|precision| conforms_in(&*backend, precision, effort))
+}
+
+pub fn conforms_in(backend: &dyn Backend, precision: Precision, effort: Effort) -> Result<(), String> {
+    conformance::check(backend, precision, effort)?;
+    check_arrays(backend, precision, effort)
 }
 
 /// Formulas give the same bits in one launch on resident rows, and in many launches on streamed rows, where
