@@ -11,32 +11,43 @@
 #define LINE (ACROSS + 1)
 #define FETCHES (STRIDE * TILE / MAX_THREADS)
 #define EACH(i) UNROLLED for (int i = 0; i < PACK; i++)
-// The fetches of the stride that starts at `level`, as far as the depth goes.
-#define EACH_FETCH(level) UNROLLED for (uint f = 0; f < FETCHES; f++) if ((level) + f * 8 < depth)
+#define EACH_FETCH UNROLLED for (int f = 0; f < FETCHES; f++)
 
 // As `Task` in plan.rs.
 typedef struct {
     uint kind, height, width, depth, left, right, values, slopes, weights;
 } Task;
 
-// A factor of the product. One index is its place along the tile's side, and the other its depth.
+// A thread's share in copying one factor of the product to local memory: every eighth level of the depth, at one
+// place along the tile's side.
 typedef struct {
     GLOBAL const real *numbers;
-    uint size, depth, first;
-    // Whether the numbers of one place lie together, and not those of one depth.
-    bool along_depth;
-} Factor;
+    // From one level to the next in `numbers`.
+    uint step;
+    // The levels from its first to the end of the depth, and those of them that are to be read.
+    int levels, stored;
+    uint cell;
+    real next[FETCHES];
+} Copy;
 
-// Neighbouring threads fetch neighbouring numbers: 32 across the tile, or 8 in depth from each of 4 places.
-INLINE uint place_of(const Factor m) { return m.along_depth ? THREAD / 8 : THREAD % TILE; }
-INLINE uint level_of(const Factor m, const uint f) { return f * 8 + (m.along_depth ? THREAD % 8 : THREAD / TILE); }
+// The factor has `size` places, of which the tile's start at `first`. If `along_depth`, the numbers of one place
+// lie together. Neighbouring threads read neighbouring numbers: 8 levels of 4 places, or else 32 places.
+INLINE void aim(Copy *copy, GLOBAL const real *numbers, uint size, uint depth, uint first, bool along_depth) {
+    const uint place = along_depth ? THREAD / 8 : THREAD % TILE, level = along_depth ? THREAD % 8 : THREAD / TILE;
+    copy->numbers = numbers + (along_depth ? (first + place) * depth + level : level * size + first + place);
+    copy->step = along_depth ? 1 : size;
+    copy->levels = (int)depth - (int)level;
+    copy->stored = first + place < size ? copy->levels : 0;
+    copy->cell = level * LINE * PACK + place;
+}
 
-// The place after the last is all ones, which makes the biases one more row of a matrix.
-INLINE real fetch(const Factor m, const uint done, const uint f) {
-    const uint place = m.first + place_of(m), level = done + level_of(m, f);
-    if (level >= m.depth) return 0.0f;
-    if (place >= m.size) return 1.0f;
-    return m.numbers[m.along_depth ? place * m.depth + level : level * m.size + place];
+// Past the last place there are ones, which makes the biases one more row of a matrix.
+INLINE void fetch(Copy *copy, const int done) {
+    EACH_FETCH copy->next[f] = 8 * f < copy->stored - done ? copy->numbers[(done + 8 * f) * copy->step] : 1.0f;
+}
+
+INLINE void stash(const Copy *copy, const int done, LOCAL real *cells) {
+    EACH_FETCH if (8 * f < copy->levels - done) cells[copy->cell + 8 * f * LINE * PACK] = copy->next[f];
 }
 
 INLINE real activate(const uint activation, const real z, real *slope) {
@@ -82,30 +93,24 @@ KERNEL run(GLOBAL const Task *RESTRICT tasks, GLOBAL const uint *RESTRICT order,
     // A remainder here would compile to an instruction that Oclgrind does not know.
     const uint band = GROUP_X / (padded / TILE), top = band * TILE, start = GROUP_X * TILE - band * padded;
     const uint depth = top >= height ? 0 : updates ? rows : task->depth;
-    const Factor left = {work + task->left, updates ? height - 1 : height, depth, top, !updates};
-    const Factor right = {(updates ? work : weights) + task->right, width, depth, start, kind == KIND_BACKWARD};
+    Copy left, right;
+    aim(&left, work + task->left, updates ? height - 1 : height, depth, top, !updates);
+    aim(&right, (updates ? work : weights) + task->right, width, depth, start, kind == KIND_BACKWARD);
 
     const uint across = THREAD % ACROSS, down = THREAD / ACROSS % ACROSS, slice = THREAD / (ACROSS * ACROSS);
     const bool is_needed = top + down * PACK < height && start + across * PACK < width;
-    real sums[PACK * PACK], next_left[FETCHES], next_right[FETCHES];
+    real sums[PACK * PACK];
     EACH(i) EACH(j) sums[i * PACK + j] = 0.0f;
-    UNROLLED for (uint f = 0; f < FETCHES; f++) next_left[f] = next_right[f] = 0.0f;
-    EACH_FETCH(0) {
-        next_left[f] = fetch(left, 0, f);
-        next_right[f] = fetch(right, 0, f);
-    }
+    fetch(&left, 0);
+    fetch(&right, 0);
     // At least once, because some compilers handle a barrier that may be skipped badly.
     uint done = 0;
     ROLLED do {
-        EACH_FETCH(done) {
-            cells[level_of(left, f) * LINE * PACK + place_of(left)] = next_left[f];
-            cells[(STRIDE + level_of(right, f)) * LINE * PACK + place_of(right)] = next_right[f];
-        }
+        stash(&left, done, cells);
+        stash(&right, done, cells + STRIDE * LINE * PACK);
         BARRIER();
-        EACH_FETCH(done + STRIDE) {
-            next_left[f] = fetch(left, done + STRIDE, f);
-            next_right[f] = fetch(right, done + STRIDE, f);
-        }
+        fetch(&left, done + STRIDE);
+        fetch(&right, done + STRIDE);
         const uint levels = is_needed ? min(depth - done, (uint)STRIDE) : 0;
         for (uint level = slice; level < levels; level += SLICES) {
             real a[PACK], b[PACK];

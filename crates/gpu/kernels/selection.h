@@ -1,7 +1,7 @@
 // Tightens each query's limit from the list that `sieve.h` has grown, and drops the points that are past it.
 // A thread has one query, so a warp reads its lists' entries side by side.
 
-#define EACH_ENTRY for (uint at = query; at < end; at += queries)
+#define EACH_ENTRY for (uint entry = 0, at = query; entry < count; entry++, at += queries)
 
 // An integer that ranks as `x` does. Done twice, this gives the bits back.
 INLINE int flipped(const int bits) { return bits < 0 ? bits ^ 0x7fffffff : bits; }
@@ -21,7 +21,6 @@ KERNEL run(GLOBAL uint *RESTRICT state, GLOBAL uint *RESTRICT places, GLOBAL uin
 
     // Bisects for the kth least upper bound. Both ends move on to values that occur, so few passes are needed.
     GLOBAL uint *uppers = keys + capacity * queries;
-    const uint end = count * queries;
     int low = -0x7fffffff, high = 0x7fffffff;
     ROLLED while (low < high) {
         const int middle = low + (int)(((uint)high - (uint)low) / 2);
