@@ -1,0 +1,259 @@
+//! Training, an epoch at a time. The recipe follows RealMLP (Holzmüller, Grinsztajn and Steinwart, 2024).
+//!
+//! Held-out rows judge each epoch, and the best is kept. Training ends when a whole cycle of the
+//! learning rate has brought little. A small table cannot spare those rows, so a second network is then
+//! trained on all of it, for as many epochs as were best.
+
+use evolute_core::{BackendError, Rng, Search, Stop};
+use serde::{Deserialize, Serialize};
+
+use crate::schedule::Schedule;
+use crate::{Adam, Dataset, Loaded, Network, Objective, Parameters, Shape, Trainer, knob, reference};
+
+/// A loss this many times that of a constant has diverged.
+const DIVERGED: f64 = 1e3;
+
+/// How to train.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// It has an output for each class, or one in a regression.
+    pub shape: Shape,
+    /// The highest learning rate. That of a matrix is divided by the root of its number of inputs.
+    pub rate: f64,
+    /// The most rows in a step. By default it is chosen from the size of the table.
+    pub batch: Option<usize>,
+    /// The source of every random choice.
+    pub seed: u64,
+}
+
+/// How well some rows are predicted.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quality {
+    /// The weighted mean squared error, or the log loss.
+    pub loss: f64,
+    /// With classes, the weighted share that is right.
+    pub accuracy: f64,
+}
+
+/// All that changes in training, as plain data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    parameters: Parameters,
+    /// The epochs of the network that is being trained.
+    epoch: u64,
+    /// Whether that is the second one, which learns from all rows.
+    refitting: bool,
+    /// The weights to hand over.
+    kept: Vec<f32>,
+    /// The best epoch, which is 0 for the constant that training starts from.
+    best: (u64, Quality),
+    /// The loss after each epoch of the first network, from epoch 0.
+    losses: Vec<f64>,
+    ended: Option<Ending>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Ending {
+    Converged,
+    Diverged,
+}
+
+/// A network in training. Each step of the search is an epoch.
+pub struct Course<'a> {
+    dataset: &'a Dataset,
+    plan: Plan,
+    schedule: Schedule,
+    judges: Vec<u32>,
+    loaded: Box<dyn Loaded>,
+    state: State,
+}
+
+impl<'a> Course<'a> {
+    /// Before the first epoch.
+    pub fn new(dataset: &'a Dataset, plan: Plan, trainer: &dyn Trainer) -> Result<Self, BackendError> {
+        let schedule = Schedule::new(dataset.rows(), plan.batch, plan.rate);
+        let mut paces = vec![knob("SCALE", 6.0) as f32; plan.shape.size()];
+        let mut decays = vec![0.0; plan.shape.size()];
+        decays[..plan.shape.inputs()].fill(knob("SDECAY", 0.0) as f32);
+        for layer in plan.shape.layers() {
+            paces[layer.matrix.clone()].fill((layer.inputs as f32).sqrt().recip());
+            decays[layer.matrix].fill((knob("DECAY", 0.02) + knob("DECAYN", 0.0) / dataset.rows() as f64) as f32);
+            paces[layer.biases].fill(0.1);
+        }
+        let adam = Adam { paces: &paces, decays: &decays, batch: schedule.batch };
+        let mut loaded = trainer.load(&plan.shape, dataset.examples(knob("SMOOTH", 0.02) as f32), adam)?;
+        let (parameters, judges) = (first_weights(dataset, &plan), dataset.judges());
+        loaded.write(&parameters)?;
+        let quality = judge(dataset, &judges, &loaded.outputs(&judges)?);
+        let state = State {
+            kept: parameters.weights.clone(),
+            parameters,
+            epoch: 0,
+            refitting: false,
+            best: (0, quality),
+            losses: vec![quality.loss],
+            ended: None,
+        };
+        Ok(Self { dataset, plan, schedule, judges, loaded, state })
+    }
+
+    /// What [`Course::restore`] goes on from.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// Takes the state of a course of the same dataset and plan, or gives false if it cannot be one.
+    pub fn restore(&mut self, state: State) -> Result<bool, BackendError> {
+        let Parameters { weights, means, squares } = &state.parameters;
+        let sized = [weights, means, squares, &state.kept].iter().all(|all| all.len() == self.plan.shape.size());
+        let judged = state.losses.len() as u64;
+        let counted = if state.refitting { state.epoch < judged } else { judged.checked_sub(1) == Some(state.epoch) };
+        if !(sized && counted && state.best.0 < judged) {
+            return Ok(false);
+        }
+        self.loaded.write(&state.parameters)?;
+        self.state = state;
+        Ok(true)
+    }
+
+    /// The best epoch, and how it did on the rows that judged it.
+    pub fn best(&self) -> (u64, Quality) {
+        let (epoch, quality) = self.state.best;
+        (epoch, Quality { loss: self.in_units(quality.loss), ..quality })
+    }
+
+    /// The loss on those rows after each epoch, from epoch 1.
+    pub fn losses(&self) -> impl Iterator<Item = f64> {
+        self.state.losses[1..].iter().map(|&loss| self.in_units(loss))
+    }
+
+    fn in_units(&self, loss: f64) -> f64 {
+        loss * self.dataset.target.1.powi(2)
+    }
+
+    /// Whether the network has learned from the held-out rows too.
+    pub fn is_refitted(&self) -> bool {
+        self.state.refitting && self.state.ended == Some(Ending::Converged)
+    }
+
+    /// The best network so far. Each of its weights is a float32.
+    pub fn network(&self) -> Network {
+        let (scales, weights) = self.state.kept.split_at(self.plan.shape.inputs());
+        let mut weights = weights.to_vec();
+        for (row, scale) in weights.chunks_mut(self.plan.shape.widths[1]).zip(scales) {
+            row.iter_mut().for_each(|weight| *weight = (*weight * scale).clamp(f32::MIN, f32::MAX));
+        }
+        Network {
+            shape: self.plan.shape.clone(),
+            scaling: self.dataset.scaling.clone(),
+            weights: reference::widen(&weights),
+            target: self.dataset.target,
+        }
+    }
+
+    /// Whether the first network has had all the epochs that it deserves.
+    fn has_settled(&self) -> bool {
+        let State { epoch, losses, best, .. } = &self.state;
+        let cycles = self.schedule.cycles_before(*epoch) + 1;
+        let before = &losses[..=self.schedule.end(cycles - 1) as usize];
+        let gained = best.1.loss < (1.0 - knob("GAIN", 0.005)) * before.iter().copied().fold(f64::INFINITY, f64::min);
+        *epoch == self.schedule.end(cycles) && (cycles >= knob("MOST", 6.0) as u32 || (cycles >= knob("LEAST", 3.0) as u32 && !gained))
+    }
+
+    /// The epoch at which the second network ends.
+    fn last_epoch(&self) -> u64 {
+        let best = self.state.best.0;
+        if knob("ROUND", 1.0) == 0.0 {
+            return best;
+        }
+        self.schedule.end((self.schedule.cycles_before(best.max(1)) + 1).max(knob("RMIN", 1.0) as u32))
+    }
+}
+
+impl Search for Course<'_> {
+    /// If the device fails, the state is as it was.
+    fn step(&mut self) -> Result<(), BackendError> {
+        let (dataset, epoch, refitting) = (self.dataset, self.state.epoch + 1, self.state.refitting);
+        let rows = dataset.rows() - if refitting { 0 } else { dataset.held_out() };
+        let order = Rng::stream(self.plan.seed, &[1, epoch]).sample(rows, self.schedule.rows(rows));
+        let order: Vec<u32> = order.into_iter().map(|row| row as u32).collect();
+        self.loaded.train(&order, &self.schedule.steps(epoch, order.len()))?;
+        let quality = judge(dataset, &self.judges, &self.loaded.outputs(&self.judges)?);
+        let (parameters, last_epoch) = (self.loaded.read()?, self.last_epoch());
+
+        let state = &mut self.state;
+        (state.epoch, state.parameters) = (epoch, parameters);
+        let finite = state.parameters.weights.iter().fold(true, |finite, weight| finite & weight.is_finite());
+        let sound = finite && quality.loss <= DIVERGED * state.losses[0].max(1.0);
+        state.losses.extend((!refitting).then_some(quality.loss));
+        if !sound {
+            state.ended = Some(Ending::Diverged);
+        } else if refitting {
+            if epoch == last_epoch {
+                state.kept.clone_from(&state.parameters.weights);
+                state.ended = Some(Ending::Converged);
+            }
+        } else {
+            if quality.loss < state.best.1.loss {
+                state.kept.clone_from(&state.parameters.weights);
+                state.best = (epoch, quality);
+            }
+            let deserves_more = state.best.0 > 0 && dataset.held_out() > 0 && dataset.rows() <= knob("REFIT", 5000.0) as usize;
+            if self.has_settled() && deserves_more {
+                let parameters = first_weights(dataset, &self.plan);
+                self.loaded.write(&parameters)?;
+                (self.state.parameters, self.state.epoch, self.state.refitting) = (parameters, 0, true);
+            } else if self.has_settled() {
+                self.state.ended = Some(Ending::Converged);
+            }
+        }
+        Ok(())
+    }
+
+    fn solved(&self) -> bool {
+        self.state.ended.is_some()
+    }
+
+    fn reason(&self) -> Stop {
+        if self.state.ended == Some(Ending::Diverged) { Stop::Diverged } else { Stop::Converged }
+    }
+}
+
+/// The last matrix is 0, so the network starts as the best constant.
+fn first_weights(dataset: &Dataset, plan: &Plan) -> Parameters {
+    let (mut rng, mut weights) = (Rng::stream(plan.seed, &[0]), vec![0.0; plan.shape.size()]);
+    weights[..plan.shape.inputs()].fill(1.0);
+    let mut layers = plan.shape.layers();
+    let last = layers.pop().expect("a network has a layer");
+    for layer in layers {
+        let bound = knob("INIT", 1.0) * (3.0 / layer.inputs as f64).sqrt();
+        weights[layer.matrix].fill_with(|| rng.uniform(-bound, bound) as f32);
+        let bound = knob("BIAS", 1.0);
+        weights[layer.biases].fill_with(|| rng.uniform(-bound, bound) as f32);
+    }
+    if dataset.classes > 0 {
+        let mut totals = vec![0.0; dataset.classes];
+        for (&class, &weight) in dataset.targets.iter().zip(&dataset.weights) {
+            totals[class as usize] += f64::from(weight) / dataset.rows() as f64;
+        }
+        weights[last.biases].iter_mut().zip(totals).for_each(|(bias, share)| *bias = share.max(1e-9).ln() as f32);
+    }
+    Parameters::new(weights)
+}
+
+/// Of the `outputs` on `rows`, in the units of the scaled target.
+fn judge(dataset: &Dataset, rows: &[u32], outputs: &[f32]) -> Quality {
+    let (mut loss, mut right, mut total) = (0.0, 0.0, 0.0);
+    for (&row, outputs) in rows.iter().zip(reference::widen(outputs).chunks(outputs.len() / rows.len())) {
+        let [target, weight] = [&dataset.targets, &dataset.weights].map(|all| f64::from(all[row as usize]));
+        if dataset.classes == 0 {
+            loss += weight * (outputs[0] - target).powi(2);
+        } else {
+            loss += weight * reference::cost(Objective::CrossEntropy { smoothing: 0.0 }, outputs, target);
+            let best = (0..outputs.len()).rev().max_by(|&a, &b| outputs[a].total_cmp(&outputs[b]));
+            right += if best == Some(target as usize) { weight } else { 0.0 };
+        }
+        total += weight;
+    }
+    Quality { loss: loss / total, accuracy: right / total }
+}

@@ -1,0 +1,125 @@
+//! A table as a network trains on it: scaled, in float32, and split into rows to learn from and rows to
+//! judge by.
+//!
+//! Rows are put in the order of a hash of their values, and equal ones become one row of their total
+//! weight. So the table's order does not matter, a weight of 2 is a repeated row, and no row is judged
+//! by its own copy.
+
+use evolute_core::{Data, mix};
+use rayon::prelude::*;
+
+use crate::scaling::moments;
+use crate::{Examples, Objective, Scaling, knob};
+
+/// The rows that give the quartiles.
+const MOST_MEASURED: usize = 1 << 16;
+/// The rows that judge an epoch.
+const MOST_JUDGES: usize = 10_000;
+/// Fewer held-out rows than this could not tell one epoch from another.
+const LEAST_JUDGES: usize = 4;
+/// Where rows are repeated this often on average, new rows will be repeats too, so none are merged.
+const MOST_REPEATS: usize = 4;
+
+/// The rows to learn from come first, and then those that are held out.
+pub struct Dataset {
+    inputs: Vec<f32>,
+    pub(crate) targets: Vec<f32>,
+    /// Their mean is 1.
+    pub(crate) weights: Vec<f32>,
+    pub(crate) scaling: Scaling,
+    /// The centre and the spread of a regression's target.
+    pub(crate) target: (f64, f64),
+    /// 0 in a regression.
+    pub(crate) classes: usize,
+    held_out: usize,
+}
+
+impl Dataset {
+    /// `data` has a row or more, all finite and of a weight above 0. With `classes`, its target holds their
+    /// positions. `share` is how much of each class to hold out.
+    pub fn new(data: Data<'_>, classes: usize, share: Option<f64>, seed: u64) -> Self {
+        let distinct = distinct(data, seed);
+        let count = distinct.len() as f64;
+        let usual = (knob("HELD", 1000.0) / count).clamp(0.05, knob("SHARE", 0.2));
+        let share = share.unwrap_or(usual.min(MOST_JUDGES as f64 / count));
+        let mut seen = vec![0.0; classes.max(1)];
+        let (mut held, mut kept): (Vec<_>, Vec<_>) = distinct.iter().partition(|&&(row, _)| {
+            let seen = &mut seen[if classes == 0 { 0 } else { data.target[row as usize] as usize }];
+            *seen += 1.0;
+            (*seen * share).floor() > ((*seen - 1.0) * share).floor()
+        });
+        let held_out = if held.len() < LEAST_JUDGES { 0 } else { held.len() };
+        kept.append(&mut held);
+        let (rows, weights): (Vec<u32>, Vec<f64>) = kept.into_iter().unzip();
+
+        let heaviest = weights.iter().copied().fold(0.0, f64::max);
+        let mean = weights.iter().map(|weight| weight / heaviest).sum::<f64>() / count;
+        let weights: Vec<f64> = weights.iter().map(|weight| weight / heaviest / mean).collect();
+        let targets = rows.iter().map(|&row| data.target[row as usize]);
+        let (centre, spread) =
+            if classes > 0 { (0.0, 1.0) } else { moments(data.target, targets.clone().zip(weights.iter().copied())) };
+        let scaling = Scaling::robust(data.columns, &rows[..rows.len().min(MOST_MEASURED)]);
+        let mut inputs = vec![0.0; rows.len() * data.columns.len()];
+        let lines = inputs.par_chunks_mut(data.columns.len()).zip(&rows).with_min_len(1024);
+        lines.for_each_init(Vec::new, |values, (line, &row)| {
+            values.clear();
+            values.extend(data.columns.iter().map(|column| column[row as usize]));
+            scaling.apply_clipped(values);
+            line.iter_mut().zip(values).for_each(|(to, from)| *to = *from as f32);
+        });
+        Self {
+            inputs,
+            targets: targets.map(|value| if spread > 0.0 { ((value - centre) / spread) as f32 } else { 0.0 }).collect(),
+            weights: weights.iter().map(|&weight| (weight as f32).max(f32::MIN_POSITIVE)).collect(),
+            scaling,
+            target: (centre, spread),
+            classes,
+            held_out,
+        }
+    }
+
+    /// The number of rows, once equal ones are merged.
+    pub fn rows(&self) -> usize {
+        self.targets.len()
+    }
+
+    /// How many of those are held out.
+    pub fn held_out(&self) -> usize {
+        self.held_out
+    }
+
+    /// The held-out rows, or some of the others if there are none.
+    pub(crate) fn judges(&self) -> Vec<u32> {
+        let rows = self.rows() as u32;
+        match self.held_out as u32 {
+            0 => (0..rows.min(MOST_JUDGES as u32)).collect(),
+            held_out => (rows - held_out..rows).collect(),
+        }
+    }
+
+    pub(crate) fn examples(&self, smoothing: f32) -> Examples<'_> {
+        let objective = if self.classes == 0 { Objective::Squared } else { Objective::CrossEntropy { smoothing } };
+        Examples { inputs: &self.inputs, targets: &self.targets, weights: &self.weights, objective }
+    }
+}
+
+/// The different rows, in an order that `seed` and their values decide, each with its total weight.
+fn distinct(data: Data<'_>, seed: u64) -> Vec<(u32, f64)> {
+    let values = |row: u32| data.columns.iter().chain([&data.target]).map(move |column| column[row as usize]);
+    let hashed = |row: u32| (values(row).fold(seed, |hash, value| mix(hash, (value + 0.0).to_bits())), row);
+    let mut order: Vec<(u64, u32)> =
+        (0..data.target.len() as u32).into_par_iter().with_min_len(4096).map(hashed).collect();
+    order.par_sort_unstable();
+    // A power of two keeps the sums exact, and finite.
+    let heaviest = data.weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));
+    let unit = if heaviest > 1e280 { 0.5_f64.powi(64) } else { 1.0 };
+    let weight = |&(_, row): &(u64, u32)| data.weights.map_or(1.0, |weights| unit * weights[row as usize]);
+    let runs = order.chunk_by(|a, b| a.0 == b.0 && values(a.1).eq(values(b.1)));
+    let merged: Vec<_> = runs.map(|run| (run[0].1, run.iter().map(weight).sum())).collect();
+    if merged.len() * MOST_REPEATS > order.len() {
+        return merged;
+    }
+    order.iter_mut().enumerate().for_each(|(place, (hash, _))| *hash = mix(seed, place as u64));
+    order.par_sort_unstable();
+    order.iter().map(|entry| (entry.1, weight(entry))).collect()
+}

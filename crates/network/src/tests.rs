@@ -1,0 +1,130 @@
+use std::ops::ControlFlow;
+
+use evolute_core::conformance::Effort;
+use evolute_core::{Budget, Data, Loss, Rng, Search, Stop};
+
+use crate::{Activation, Course, Cpu, Dataset, Linear, Plan, Shape, conformance, population, reference, rows_of};
+
+fn cpu() -> Cpu {
+    Cpu("cpu".to_owned())
+}
+
+fn draw(rng: &mut Rng, count: usize) -> Vec<f64> {
+    (0..count).map(|_| rng.uniform(-1.0, 1.0)).collect()
+}
+
+fn data<'a>(columns: &'a [&'a [f64]], target: &'a [f64]) -> Data<'a> {
+    Data { columns, target, weights: None, loss: &Loss::Squared }
+}
+
+/// A smooth surface over two columns of very different units.
+fn surface(rows: usize) -> [Vec<f64>; 3] {
+    let mut rng = Rng::stream(1, &[]);
+    let (a, b) = (draw(&mut rng, rows), draw(&mut rng, rows));
+    let y = a.iter().zip(&b).map(|(a, b)| 1e9 * (5.0 + (3.0 * a).sin() * b)).collect();
+    [a.iter().map(|a| 1e-12 * a).collect(), b.iter().map(|b| 1e7 + b).collect(), y]
+}
+
+fn plan(hidden: &[usize], rate: f64) -> Plan {
+    let shape = Shape { widths: [&[2], hidden, &[1]].concat(), activation: Activation::Mish };
+    Plan { shape, rate, batch: None, seed: 0 }
+}
+
+fn finish(search: &mut impl Search) -> Stop {
+    evolute_core::run(search, Budget::default(), |_, _| ControlFlow::Continue(())).unwrap().stop
+}
+
+#[test]
+fn the_cpu_conforms() {
+    conformance::check(&cpu(), Effort::Full).unwrap();
+}
+
+#[test]
+fn each_member_of_a_population_matches_the_reference() {
+    let mut rng = Rng::stream(0, &[]);
+    for (activation, rows) in Activation::ALL.into_iter().zip([1, 7, 70]) {
+        let (shape, members) = (Shape { widths: vec![3, 37, 16, 2], activation }, 3);
+        let size = shape.size() - 3;
+        let (weights, inputs) = (draw(&mut rng, members * size), draw(&mut rng, members * rows * 3));
+        let found = population(&shape, &weights, &inputs);
+        assert_eq!(found.len(), members * rows * 2);
+        for (row, (found, inputs)) in found.chunks(2).zip(inputs.chunks(3)).enumerate() {
+            let weights = [&[1.0; 3], &weights[row / rows * size..][..size]].concat();
+            let expected = reference::outputs(&shape, &weights, inputs);
+            assert!(found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-13));
+        }
+    }
+}
+
+#[test]
+fn a_surface_is_learned_in_any_units() {
+    let [a, b, y] = surface(400);
+    let dataset = Dataset::new(data(&[&a[..300], &b[..300]], &y[..300]), 0, None, 0);
+    let mut course = Course::new(&dataset, plan(&[32, 32], 0.05), &cpu()).unwrap();
+    assert_eq!(finish(&mut course), Stop::Converged);
+    assert!(course.is_refitted());
+    let predicted = course.network().outputs(&rows_of(&[&a[300..], &b[300..]]));
+    let error = predicted.iter().zip(&y[300..]).map(|(p, y)| (p - y).powi(2)).sum::<f64>() / 100.0;
+    assert!(error.sqrt() < 2e7, "{error}");
+}
+
+#[test]
+fn no_weight_depends_on_the_threads() {
+    let [a, b, y] = surface(3000);
+    let dataset = Dataset::new(data(&[&a, &b], &y), 0, None, 0);
+    let states = [1, 3].map(|threads| {
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+            let mut course = Course::new(&dataset, plan(&[150, 70], 0.05), &cpu()).unwrap();
+            (0..3).for_each(|_| course.step().unwrap());
+            course.state().clone()
+        })
+    });
+    assert!(states[0] == states[1]);
+}
+
+#[test]
+fn a_course_that_is_restored_after_every_epoch_ends_the_same() {
+    let [a, b, y] = surface(100);
+    let dataset = Dataset::new(data(&[&a, &b], &y), 0, None, 0);
+    let new = |hidden| Course::new(&dataset, plan(&[hidden, 4], 0.05), &cpu()).unwrap();
+    let (mut unbroken, mut course) = (new(8), new(8));
+    finish(&mut unbroken);
+    while !course.solved() {
+        let state = course.state().clone();
+        course = new(8);
+        assert!(course.restore(state).unwrap());
+        course.step().unwrap();
+    }
+    assert!(course.is_refitted() && course.state() == unbroken.state());
+    assert!(!new(9).restore(course.state().clone()).unwrap());
+}
+
+#[test]
+fn divergence_keeps_the_best_epoch() {
+    let [a, b, y] = surface(200);
+    let dataset = Dataset::new(data(&[&a, &b], &y), 0, None, 0);
+    for rate in [100.0, 1e30] {
+        let mut course = Course::new(&dataset, plan(&[32, 32], rate), &cpu()).unwrap();
+        assert_eq!(finish(&mut course), Stop::Diverged);
+        assert!(course.losses().all(|loss| loss.is_nan() || loss >= course.best().1.loss));
+        assert!(course.network().outputs(&rows_of(&[&a, &b])).iter().all(|value| (value - 5e9).abs() < 2e9));
+    }
+}
+
+#[test]
+fn a_linear_model_finds_a_plane_and_the_odds_of_classes() {
+    let [a, b, _] = surface(50);
+    let y: Vec<f64> = a.iter().zip(&b).map(|(a, b)| 2e12 * a - 3.0 * (b - 1e7) + 1.0).collect();
+    let columns = [&*a, &b, &b];
+    let mut plane = Linear::new(data(&columns, &y), 0);
+    finish(&mut plane);
+    assert!(plane.outputs(&columns).iter().zip(&y).all(|(found, y)| (found - y).abs() < 1e-5));
+
+    // The odds of class 1 are 1 to 3 where x is 0, and 1 to 1 where it is 1.
+    let x: Vec<f64> = (0..8000).map(|row| f64::from(row % 2)).collect();
+    let y: Vec<f64> = (0..8000).map(|row| f64::from([0, 1, 3].contains(&(row % 8)))).collect();
+    let mut logistic = Linear::new(data(&[&x], &y), 2);
+    finish(&mut logistic);
+    let scores = logistic.outputs(&[&[0.0, 1.0]]);
+    assert!((scores[1] - scores[0] + 3_f64.ln()).abs() < 1e-3 && (scores[3] - scores[2]).abs() < 1e-3);
+}
