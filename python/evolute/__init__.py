@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from evolute._calibrate import Calibration as Calibration
     from evolute._calibrate import calibrate as calibrate
     from evolute._classifier import SymbolicClassifier as SymbolicClassifier
+    from evolute._evolve import Policy as Policy
+    from evolute._evolve import evolve as evolve
     from evolute._front import FrontMember as FrontMember
     from evolute._kernel import DeviceArray as DeviceArray
     from evolute._kernel import Kernel as Kernel
@@ -21,6 +23,11 @@ if TYPE_CHECKING:
     from evolute._minimize import Optimizer as Optimizer
     from evolute._minimize import OptimizeResult as OptimizeResult
     from evolute._minimize import minimize as minimize
+    from evolute._mlp import MLPClassifier as MLPClassifier
+    from evolute._mlp import MLPRegressor as MLPRegressor
+    from evolute._neighbors import KNeighborsClassifier as KNeighborsClassifier
+    from evolute._neighbors import KNeighborsRegressor as KNeighborsRegressor
+    from evolute._neighbors import NearestNeighbors as NearestNeighbors
     from evolute._regressor import SymbolicRegressor as SymbolicRegressor
 
 __version__: str = _native.VERSION
@@ -32,12 +39,19 @@ _MODULES = {
     "Calibration": "_calibrate",
     "DeviceArray": "_kernel",
     "FrontMember": "_front",
+    "KNeighborsClassifier": "_neighbors",
+    "KNeighborsRegressor": "_neighbors",
     "Kernel": "_kernel",
+    "MLPClassifier": "_mlp",
+    "MLPRegressor": "_mlp",
+    "NearestNeighbors": "_neighbors",
     "OptimizeResult": "_minimize",
     "Optimizer": "_minimize",
+    "Policy": "_evolve",
     "SymbolicClassifier": "_classifier",
     "SymbolicRegressor": "_regressor",
     "calibrate": "_calibrate",
+    "evolve": "_evolve",
     "kernel": "_kernel",
     "minimize": "_minimize",
 }

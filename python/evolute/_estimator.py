@@ -142,7 +142,7 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         return hasattr(self, "_models")
 
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(vars(self), _pickle_version=_PICKLE_VERSION)
+        state = versioned(vars(self))
         if "_models" in state:
             state["_models"] = [model.to_json() for model in self._models]
         return state
@@ -153,6 +153,10 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
             state["_models"] = [self._MODEL.from_json(text) for text in state["_models"]]
         # A parameter that is newer than the pickle takes its default.
         self.__dict__.update(vars(type(self)()), **state)
+
+
+def versioned(state: dict[str, Any]) -> dict[str, Any]:
+    return dict(state, _pickle_version=_PICKLE_VERSION)
 
 
 def current(state: dict[str, Any]) -> dict[str, Any]:

@@ -36,6 +36,7 @@ pub fn ending(out: &mut dyn Write, stop: Stop, done: &str) -> io::Result<()> {
     let ending = match stop {
         Stop::Exact => "the fit is exact",
         Stop::Converged => "more search would not help",
+        Stop::Diverged => "it diverged",
         Stop::Interrupted => "interrupted",
         Stop::Time => "out of time",
         _ => "out of generations",

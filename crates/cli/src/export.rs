@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use evolute::{Error, Format, Model};
+use evolute::{Error, Format, SavedModel};
 use serde_json::json;
 
 use crate::arguments::Shared;
@@ -34,12 +34,24 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     } else if arguments.to == Format::Onnx && (shared.json || std::io::stdout().is_terminal()) {
         return refuse("an ONNX model is not text: name a file for it with --out");
     }
-    let model = Model::load(&arguments.model)?;
-    let formula = arguments.size.map_or(Ok(model.recommended()), |size| model.within(size))?;
-    let contents = match (arguments.to, arguments.digits) {
-        (format, None) => formula.export(format)?,
-        (Format::Latex, Some(digits)) => (formula.latex(Some(digits.into())) + "\n").into_bytes(),
-        _ => return refuse("--digits is only for --to latex: code keeps every digit, to agree with predict"),
+    let (contents, formula, size) = match SavedModel::load(&arguments.model)? {
+        SavedModel::BlackBox(_) if arguments.size.is_some() || arguments.digits.is_some() => {
+            return refuse("--size and --digits are only for formulas, and this model has none");
+        }
+        SavedModel::BlackBox(model) => (model.export(arguments.to)?, None, model.size()),
+        SavedModel::Formulas(model) => {
+            let formula = arguments.size.map_or(Ok(model.recommended()), |size| model.within(size))?;
+            let contents = match (arguments.to, arguments.digits) {
+                (format, None) => formula.export(format)?,
+                (Format::Latex, Some(digits)) => (formula.latex(Some(digits.into())) + "\n").into_bytes(),
+                _ => {
+                    return refuse(
+                        "--digits is only for --to latex: code keeps every digit, to agree with predict",
+                    );
+                }
+            };
+            (contents, Some(formula.text()), formula.size())
+        }
     };
     if arguments.to == Format::Excel {
         output::tell(
@@ -54,7 +66,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     }
     if shared.json {
         let text = (arguments.to != Format::Onnx).then(|| String::from_utf8_lossy(&contents));
-        output::json(&json!({ "formula": formula.text(), "size": formula.size(), "text": text }))?;
+        output::json(&json!({ "formula": formula, "size": size, "text": text }))?;
     }
     Ok(())
 }

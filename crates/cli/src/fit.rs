@@ -9,14 +9,7 @@ use crate::arguments::{self, Shared};
 use crate::{Failure, front, output, progress};
 
 pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
-    let mut taken = vec![arguments.data.path.as_path()];
-    let arguments::Fit { out, report, checkpoint, .. } = arguments;
-    for (path, what) in [(&checkpoint.path, "the checkpoint"), (out, "the model"), (report, "the report")] {
-        if let Some(path) = path {
-            output::check_destination(path, what, &taken)?;
-            taken.push(path);
-        }
-    }
+    check_destinations(arguments)?;
     let search = arguments.islands.apply(search(arguments), shared)?;
     let start = Instant::now();
     let table = arguments.data.read()?;
@@ -45,6 +38,18 @@ pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
     reported?;
     result?;
     Ok(shown?)
+}
+
+pub fn check_destinations(arguments: &arguments::Fit) -> Result<(), Error> {
+    let mut taken = vec![arguments.data.path.as_path()];
+    let arguments::Fit { out, report, checkpoint, .. } = arguments;
+    for (path, what) in [(&checkpoint.path, "the checkpoint"), (out, "the model"), (report, "the report")] {
+        if let Some(path) = path {
+            output::check_destination(path, what, &taken)?;
+            taken.push(path);
+        }
+    }
+    Ok(())
 }
 
 fn search(arguments: &arguments::Fit) -> Search {

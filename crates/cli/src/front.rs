@@ -88,7 +88,7 @@ fn write_recommended(out: &mut dyn Write, model: &Model) -> io::Result<()> {
 }
 
 /// A number that is not negative, to four significant digits.
-fn brief(value: f64) -> String {
+pub fn brief(value: f64) -> String {
     match value {
         0.0 => "0".to_owned(),
         0.001..10_000.0 => format!("{value:.*}", (3.0 - value.log10().floor()) as usize),

@@ -39,17 +39,14 @@ impl Arguments {
     }
 }
 
-/// The one device of a command that has no islands, which must not ask for any.
+/// The one device of a command that has no islands, which must not name several.
 pub fn sole_device(command: &Command, shared: &Shared) -> Result<Device, Error> {
-    let single = shared.devices.single();
-    let asked = match command {
-        Command::Fit(fit) if !fit.model.is_black_box() => return Ok(single.unwrap_or_default()),
-        Command::Fit(fit) if fit.islands.scheduler.is_some() => "--scheduler".to_owned(),
-        Command::Fit(fit) if fit.islands.islands.is_some() => "--islands".to_owned(),
-        _ => match single {
-            Some(device) => return Ok(device),
-            None => format!("--device {}", shared.devices),
-        },
-    };
-    Err(Error::Option(format!("{asked} is only for a search for formulas: other work runs on one device")))
+    match (command, shared.devices.single()) {
+        (_, Some(device)) => Ok(device),
+        (Command::Fit(fit), None) if !fit.model.is_black_box() => Ok(Device::default()),
+        _ => Err(Error::Option(format!(
+            "--device {} is only for a search for formulas: other work runs on one device",
+            shared.devices
+        ))),
+    }
 }

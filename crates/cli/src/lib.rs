@@ -7,6 +7,7 @@ mod compare;
 mod effort;
 mod export;
 mod fit;
+mod flags;
 mod front;
 mod islands;
 mod learn;
@@ -19,7 +20,7 @@ mod tour;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 
 use arguments::{Arguments, Command, Shared};
 
@@ -38,11 +39,14 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
 
 /// As [`main`], with a way to reach the scheduler that `--scheduler` names.
 pub fn main_with(words: impl IntoIterator<Item = OsString>, connect: Option<islands::Connect>) -> u8 {
-    let Arguments { command, shared } = Arguments::parse_from(words);
+    let matches = Arguments::command().get_matches_from(words);
+    let Arguments { command, shared } =
+        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let threads =
         shared.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     let run = |shared: Shared| match &command {
-        Command::Fit(arguments) => learn::fit(arguments, &shared),
+        Command::Fit(arguments) if arguments.model.is_black_box() => learn::fit(arguments, &shared),
+        Command::Fit(arguments) => fit::fit(arguments, &shared),
         Command::Predict(arguments) => run::predict(arguments, &shared),
         Command::Score(arguments) => run::score(arguments, &shared),
         Command::Eval(arguments) => run::eval(arguments, &shared),
@@ -53,7 +57,8 @@ pub fn main_with(words: impl IntoIterator<Item = OsString>, connect: Option<isla
         Command::Compare(arguments) => compare::run(arguments, &shared),
         Command::Devices => run::devices(&shared),
     };
-    let ran = islands::sole_device(&command, &shared)
+    let ran = flags::check(&command, &matches)
+        .and_then(|()| islands::sole_device(&command, &shared))
         .and_then(|device| evolute::with_threads(threads, || run(Shared { device, connect, ..shared })));
     match ran.unwrap_or_else(|error| Err(error.into())) {
         Ok(()) => 0,

@@ -2,14 +2,17 @@
 
 use std::io;
 
-use evolute::{Error, Model, Precision, Scoring, Values};
+use evolute::{Error, Precision, SavedModel, Scoring, Values};
 use serde_json::json;
 
 use crate::arguments::{Bits, Eval, Mode, Predict, Score, Shared, is_stdin};
 use crate::{Failure, output};
 
 pub fn predict(arguments: &Predict, shared: &Shared) -> Result<(), Failure> {
-    let model = Model::load(&arguments.model)?;
+    let model = match SavedModel::load(&arguments.model)? {
+        SavedModel::Formulas(model) => model,
+        SavedModel::BlackBox(model) => return crate::learn::predict(&model, arguments, shared),
+    };
     let formula = arguments.size.map_or(Ok(model.recommended()), |size| model.within(size))?;
     if arguments.size.is_some_and(|size| size != formula.size()) {
         output::tell(
@@ -32,7 +35,12 @@ pub fn predict(arguments: &Predict, shared: &Shared) -> Result<(), Failure> {
 }
 
 /// Each row's label, which is empty if it has none, and the probability of each class.
-fn show_classes(classes: &[String], predicted: &Values, chances: &[f64], shared: &Shared) -> io::Result<()> {
+pub fn show_classes(
+    classes: &[String],
+    predicted: &Values,
+    chances: &[f64],
+    shared: &Shared,
+) -> io::Result<()> {
     output::notes(&predicted.notes);
     let labels = predicted.values.iter().map(|&class| (!class.is_nan()).then(|| &classes[class as usize]));
     let chances = chances.chunks(classes.len());
@@ -59,7 +67,7 @@ pub fn eval(arguments: &Eval, shared: &Shared) -> Result<(), Failure> {
     Ok(show(evolute::eval(&arguments.formula, &table, shared.device)?, "value", shared)?)
 }
 
-fn show(computed: Values, name: &str, shared: &Shared) -> io::Result<()> {
+pub fn show(computed: Values, name: &str, shared: &Shared) -> io::Result<()> {
     output::notes(&computed.notes);
     if shared.json {
         output::json(&json!({ format!("{name}s"): computed.values, "device": computed.device }))

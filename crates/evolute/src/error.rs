@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use evolute_core::BackendError;
 
-use crate::Fit;
+use crate::{Fit, Learned};
 
 /// Why Evolute could not do what was asked.
 #[derive(Debug, thiserror::Error)]
@@ -50,6 +50,14 @@ pub enum Error {
         /// What had been found until then.
         best: Box<Fit>,
     },
+    /// A device failed in the middle of a network's training.
+    #[error("the device failed after epoch {}, and training ended early: {message}", best.model.training().generations)]
+    TrainingFailed {
+        /// What the driver said.
+        message: String,
+        /// The best epoch until then.
+        best: Box<Learned>,
+    },
 }
 
 impl Error {
@@ -60,7 +68,10 @@ impl Error {
             PermissionDenied,
         };
         match self {
-            Error::Device(_) | Error::Cluster(_) | Error::DeviceFailed { .. } => false,
+            Error::Device(_)
+            | Error::Cluster(_)
+            | Error::DeviceFailed { .. }
+            | Error::TrainingFailed { .. } => false,
             Error::File { source, .. } => matches!(
                 source.kind(),
                 NotFound

@@ -16,6 +16,8 @@
 //! |---|---|
 //! | Take a formula elsewhere | [`Formula::export`], [`Model::save`], [`Model::report`] |
 //! | Run formulas of your own | [`Kernel`] on arrays, and [`eval`] or [`Scoring`] on a table |
+//! | Fit a network or neighbours, or weigh them against a formula | [`Learner`], [`Compare`] |
+//! | Find nearest points, or evolve a network's weights | [`NeighbourIndex`], [`Policy`] |
 //! | Find an optimum | [`Minimizer`], or [`Optimizer`] to ask and tell |
 //! | Fit the parameters of a given formula | [`Calibrate`] |
 //! | Find a short round trip | [`TourSearch`] |
@@ -55,7 +57,10 @@ pub use export::Format;
 pub use file::write as write_file;
 pub use formula::Formula;
 pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput};
-pub use learn::*;
+pub use learn::{
+    Activation, BlackBox, Compare, CompareProgress, Comparison, Contender, Knn, LearnProgress, Learned,
+    Learner, Learning, Method, Metric, Mlp, NeighbourIndex, Neighbours, Policy, SavedModel,
+};
 pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};
 pub use model::{Input, Kind, Model, Training};
 pub use running::{Cluster, Progress, Worker};

@@ -34,6 +34,26 @@ impl<'a> Selection<'a> {
         task: Option<Task>,
         notes: &mut Vec<String>,
     ) -> Result<Self, Error> {
+        let selection = Self::with_any_classes(table, target, weights, task, notes)?;
+        let Self { target, classes, .. } = &selection;
+        if classes.len() > MOST_CLASSES {
+            let (count, names) = (classes.len(), list(classes.iter().map(String::as_str)));
+            return Err(Error::Table(format!(
+                "the target `{target}` of {} has {count} classes, and the most is {MOST_CLASSES}: {names}",
+                table.name()
+            )));
+        }
+        Ok(selection)
+    }
+
+    /// As [`Selection::new`], for a black box, which can have more classes than a formula.
+    pub fn with_any_classes(
+        table: &'a Table,
+        target: Option<&str>,
+        weights: Option<&str>,
+        task: Option<Task>,
+        notes: &mut Vec<String>,
+    ) -> Result<Self, Error> {
         Self::with_inputs(table, target, weights, task, notes, |target, weights, notes| {
             inputs(table, target, weights, notes)
         })
@@ -127,9 +147,6 @@ impl<'a> Selection<'a> {
                 )
             }
             1 => format!("has only one class, {names}, so there is nothing to tell apart"),
-            _ if classes > MOST_CLASSES => {
-                format!("has {classes} classes, and the most is {MOST_CLASSES}: {names}")
-            }
             3.. if guessed && 2 * classes > rows => {
                 format!(
                     "holds text that looks like names, not classes ({classes} different in {rows} rows): name the target, or ask to classify"

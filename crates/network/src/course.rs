@@ -77,7 +77,8 @@ impl<'a> Course<'a> {
         decays[..plan.shape.inputs()].fill(knob("SDECAY", 0.0) as f32);
         for layer in plan.shape.layers() {
             paces[layer.matrix.clone()].fill((layer.inputs as f32).sqrt().recip());
-            decays[layer.matrix].fill((knob("DECAY", 0.02) + knob("DECAYN", 0.0) / dataset.rows() as f64) as f32);
+            decays[layer.matrix]
+                .fill((knob("DECAY", 0.02) + knob("DECAYN", 0.0) / dataset.rows() as f64) as f32);
             paces[layer.biases].fill(0.1);
         }
         let adam = Adam { paces: &paces, decays: &decays, batch: schedule.batch };
@@ -105,9 +106,11 @@ impl<'a> Course<'a> {
     /// Takes the state of a course of the same dataset and plan, or gives false if it cannot be one.
     pub fn restore(&mut self, state: State) -> Result<bool, BackendError> {
         let Parameters { weights, means, squares } = &state.parameters;
-        let sized = [weights, means, squares, &state.kept].iter().all(|all| all.len() == self.plan.shape.size());
+        let sized =
+            [weights, means, squares, &state.kept].iter().all(|all| all.len() == self.plan.shape.size());
         let judged = state.losses.len() as u64;
-        let counted = if state.refitting { state.epoch < judged } else { judged.checked_sub(1) == Some(state.epoch) };
+        let counted =
+            if state.refitting { state.epoch < judged } else { judged.checked_sub(1) == Some(state.epoch) };
         if !(sized && counted && state.best.0 < judged) {
             return Ok(false);
         }
@@ -156,8 +159,10 @@ impl<'a> Course<'a> {
         let State { epoch, losses, best, .. } = &self.state;
         let cycles = self.schedule.cycles_before(*epoch) + 1;
         let before = &losses[..=self.schedule.end(cycles - 1) as usize];
-        let gained = best.1.loss < (1.0 - knob("GAIN", 0.005)) * before.iter().copied().fold(f64::INFINITY, f64::min);
-        *epoch == self.schedule.end(cycles) && (cycles >= knob("MOST", 6.0) as u32 || (cycles >= knob("LEAST", 3.0) as u32 && !gained))
+        let gained =
+            best.1.loss < (1.0 - knob("GAIN", 0.005)) * before.iter().copied().fold(f64::INFINITY, f64::min);
+        *epoch == self.schedule.end(cycles)
+            && (cycles >= knob("MOST", 6.0) as u32 || (cycles >= knob("LEAST", 3.0) as u32 && !gained))
     }
 
     /// The epoch at which the second network ends.
@@ -198,7 +203,9 @@ impl Search for Course<'_> {
                 state.kept.clone_from(&state.parameters.weights);
                 state.best = (epoch, quality);
             }
-            let deserves_more = state.best.0 > 0 && dataset.held_out() > 0 && dataset.rows() <= knob("REFIT", 5000.0) as usize;
+            let deserves_more = state.best.0 > 0
+                && dataset.held_out() > 0
+                && dataset.rows() <= knob("REFIT", 5000.0) as usize;
             if self.has_settled() && deserves_more {
                 let parameters = first_weights(dataset, &self.plan);
                 self.loaded.write(&parameters)?;
@@ -236,7 +243,10 @@ fn first_weights(dataset: &Dataset, plan: &Plan) -> Parameters {
         for (&class, &weight) in dataset.targets.iter().zip(&dataset.weights) {
             totals[class as usize] += f64::from(weight) / dataset.rows() as f64;
         }
-        weights[last.biases].iter_mut().zip(totals).for_each(|(bias, share)| *bias = share.max(1e-9).ln() as f32);
+        weights[last.biases]
+            .iter_mut()
+            .zip(totals)
+            .for_each(|(bias, share)| *bias = share.max(1e-9).ln() as f32);
     }
     Parameters::new(weights)
 }

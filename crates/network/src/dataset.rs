@@ -56,8 +56,11 @@ impl Dataset {
         let mean = weights.iter().map(|weight| weight / heaviest).sum::<f64>() / count;
         let weights: Vec<f64> = weights.iter().map(|weight| weight / heaviest / mean).collect();
         let targets = rows.iter().map(|&row| data.target[row as usize]);
-        let (centre, spread) =
-            if classes > 0 { (0.0, 1.0) } else { moments(data.target, targets.clone().zip(weights.iter().copied())) };
+        let (centre, spread) = if classes > 0 {
+            (0.0, 1.0)
+        } else {
+            moments(data.target, targets.clone().zip(weights.iter().copied()))
+        };
         let scaling = Scaling::robust(data.columns, &rows[..rows.len().min(MOST_MEASURED)]);
         let mut inputs = vec![0.0; rows.len() * data.columns.len()];
         let lines = inputs.par_chunks_mut(data.columns.len()).zip(&rows).with_min_len(1024);
@@ -69,7 +72,9 @@ impl Dataset {
         });
         Self {
             inputs,
-            targets: targets.map(|value| if spread > 0.0 { ((value - centre) / spread) as f32 } else { 0.0 }).collect(),
+            targets: targets
+                .map(|value| if spread > 0.0 { ((value - centre) / spread) as f32 } else { 0.0 })
+                .collect(),
             weights: weights.iter().map(|&weight| (weight as f32).max(f32::MIN_POSITIVE)).collect(),
             scaling,
             target: (centre, spread),
@@ -98,7 +103,8 @@ impl Dataset {
     }
 
     pub(crate) fn examples(&self, smoothing: f32) -> Examples<'_> {
-        let objective = if self.classes == 0 { Objective::Squared } else { Objective::CrossEntropy { smoothing } };
+        let objective =
+            if self.classes == 0 { Objective::Squared } else { Objective::CrossEntropy { smoothing } };
         Examples { inputs: &self.inputs, targets: &self.targets, weights: &self.weights, objective }
     }
 }

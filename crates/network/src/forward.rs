@@ -24,8 +24,13 @@ pub fn population(shape: &Shape, weights: &[f64], inputs: &[f64]) -> Vec<f64> {
         return outputs;
     }
     let rows = all_rows / members;
+    if is_brief(shape, all_rows) {
+        let members = weights.chunks(size).zip(inputs.chunks(rows * shape.inputs()));
+        return members.flat_map(|(weights, inputs)| through(shape, weights, inputs.to_vec())).collect();
+    }
     let member = |((outputs, inputs), weights): ((&mut [f64], &[f64]), &[f64])| {
-        let blocks = outputs.par_chunks_mut(BLOCK * shape.outputs()).zip(inputs.par_chunks(BLOCK * shape.inputs()));
+        let blocks =
+            outputs.par_chunks_mut(BLOCK * shape.outputs()).zip(inputs.par_chunks(BLOCK * shape.inputs()));
         blocks.with_min_len(TASK.div_ceil(BLOCK * size)).for_each(|(outputs, inputs)| {
             outputs.copy_from_slice(&through(shape, weights, inputs.to_vec()));
         });
@@ -33,6 +38,11 @@ pub fn population(shape: &Shape, weights: &[f64], inputs: &[f64]) -> Vec<f64> {
     let parts = outputs.par_chunks_mut(rows * shape.outputs()).zip(inputs.par_chunks(rows * shape.inputs()));
     parts.zip(weights.par_chunks(size)).with_min_len(TASK.div_ceil(rows * size)).for_each(member);
     outputs
+}
+
+/// Whether [`population`] does so many rows in all on the caller's thread, and touches no pool.
+pub fn is_brief(shape: &Shape, rows: usize) -> bool {
+    rows.saturating_mul(shape.size()) <= 4 * TASK
 }
 
 /// The last layer's values on a few rows.
@@ -62,7 +72,13 @@ pub(crate) fn through(shape: &Shape, mut weights: &[f64], mut values: Vec<f64>) 
 
 /// One layer, of `widths`, on the first `ROWS` rows of `values`.
 #[inline(always)]
-fn strip<S: Simd, const ROWS: usize>(simd: S, layer: &[f64], widths: &[usize], values: &[f64], sums: &mut [f64]) {
+fn strip<S: Simd, const ROWS: usize>(
+    simd: S,
+    layer: &[f64],
+    widths: &[usize],
+    values: &[f64],
+    sums: &mut [f64],
+) {
     let (inputs, outputs, lanes) = (widths[0], widths[1], S::f64s::LEN);
     let (matrix, biases) = layer.split_at(inputs * outputs);
     let rows: [&[f64]; ROWS] = std::array::from_fn(|row| &values[row * inputs..][..inputs]);

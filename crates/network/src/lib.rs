@@ -27,7 +27,7 @@ mod trainer;
 pub use course::{Course, Plan, Quality, State};
 pub use cpu::Cpu;
 pub use dataset::Dataset;
-pub use forward::population;
+pub use forward::{is_brief, population};
 pub use linear::Linear;
 pub use network::Network;
 pub use scaling::{Scaling, rows_of};

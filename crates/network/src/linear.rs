@@ -40,10 +40,13 @@ pub struct Linear {
 impl Linear {
     /// With `classes`, the target holds their positions.
     pub fn new(data: Data<'_>, classes: usize) -> Self {
-        let (scaling, rows, width) = (Scaling::standard(data.columns), data.target.len(), data.columns.len() + 1);
+        let (scaling, rows, width) =
+            (Scaling::standard(data.columns), data.target.len(), data.columns.len() + 1);
         let inputs = extended(&scaling, data.columns);
-        let mean = data.weights.map_or(1.0, |weights| weights.iter().map(|weight| weight / rows as f64).sum());
-        let row_weights: Vec<f64> = (0..rows).map(|row| data.weights.map_or(1.0, |all| all[row] / mean)).collect();
+        let mean =
+            data.weights.map_or(1.0, |weights| weights.iter().map(|weight| weight / rows as f64).sum());
+        let row_weights: Vec<f64> =
+            (0..rows).map(|row| data.weights.map_or(1.0, |all| all[row] / mean)).collect();
         let (bound, penalty) = if classes == 0 { (1.0, 1e-6) } else { (0.5, 1.0) };
         let gram = sum(&inputs, width, width * width, |row, inputs, sums| {
             for (line, (sums, input)) in sums.chunks_mut(width).zip(inputs).enumerate() {
@@ -124,7 +127,8 @@ impl Search for Linear {
         self.streak = if uphill { 0.0 } else { self.streak + 1.0 };
         self.previous = std::mem::replace(&mut self.coefficients, next);
         self.steps += 1;
-        self.settled = self.classes == 0 || self.steps == MOST_STEPS || promise < SETTLED * self.targets.len() as f64;
+        self.settled =
+            self.classes == 0 || self.steps == MOST_STEPS || promise < SETTLED * self.targets.len() as f64;
         Ok(())
     }
 
@@ -149,7 +153,12 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// `count` sums over rows of `width` inputs, to which `add` adds one row.
-fn sum(inputs: &[f64], width: usize, count: usize, add: impl Fn(usize, &[f64], &mut [f64]) + Sync) -> Vec<f64> {
+fn sum(
+    inputs: &[f64],
+    width: usize,
+    count: usize,
+    add: impl Fn(usize, &[f64], &mut [f64]) + Sync,
+) -> Vec<f64> {
     // At most 64 terms are held at once.
     let rows = BLOCK.max((inputs.len() / width).div_ceil(64));
     let term = |(block, inputs): (usize, &[f64])| {

@@ -23,7 +23,8 @@ impl Network {
     pub fn outputs(&self, inputs: &[f64]) -> Vec<f64> {
         let Self { shape, scaling, weights, target: (centre, spread) } = self;
         let mut outputs = vec![0.0; inputs.len() / shape.inputs() * shape.outputs()];
-        let blocks = outputs.par_chunks_mut(BLOCK * shape.outputs()).zip(inputs.par_chunks(BLOCK * shape.inputs()));
+        let blocks =
+            outputs.par_chunks_mut(BLOCK * shape.outputs()).zip(inputs.par_chunks(BLOCK * shape.inputs()));
         blocks.with_min_len(TASK.div_ceil(BLOCK * weights.len())).for_each(|(outputs, inputs)| {
             let mut values = inputs.to_vec();
             scaling.apply_clipped(&mut values);

@@ -51,7 +51,8 @@ impl Scaling {
     pub fn apply(&self, values: &mut [f64]) {
         for row in values.chunks_mut(self.centres.len()) {
             for ((value, centre), factor) in row.iter_mut().zip(&self.centres).zip(&self.factors) {
-                *value = ((*value - centre).clamp(f64::MIN, f64::MAX) * factor).clamp(-Self::FURTHEST, Self::FURTHEST);
+                *value = ((*value - centre).clamp(f64::MIN, f64::MAX) * factor)
+                    .clamp(-Self::FURTHEST, Self::FURTHEST);
             }
         }
     }

@@ -23,7 +23,10 @@ impl Schedule {
         let usual = (rows / knob("SPLIT", 8.0) as usize).clamp(knob("BMIN", 32.0) as usize, 256);
         let schedule = Self { batch: batch.unwrap_or(usual).min(rows), rate, first: 1 };
         let steps = schedule.rows(rows).div_ceil(schedule.batch);
-        Self { first: (knob("FIRST", 64.0) as u64).div_ceil(steps as u64).max(knob("FIRSTE", 4.0) as u64), ..schedule }
+        Self {
+            first: (knob("FIRST", 64.0) as u64).div_ceil(steps as u64).max(knob("FIRSTE", 4.0) as u64),
+            ..schedule
+        }
     }
 
     /// How many of `rows` an epoch takes.

@@ -3,7 +3,9 @@ use std::ops::ControlFlow;
 use evolute_core::conformance::Effort;
 use evolute_core::{Budget, Data, Loss, Rng, Search, Stop};
 
-use crate::{Activation, Course, Cpu, Dataset, Linear, Plan, Shape, conformance, population, reference, rows_of};
+use crate::{
+    Activation, Course, Cpu, Dataset, Linear, Plan, Shape, conformance, population, reference, rows_of,
+};
 
 fn cpu() -> Cpu {
     Cpu("cpu".to_owned())

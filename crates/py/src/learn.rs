@@ -1,7 +1,127 @@
-//! `evolute._native.learn`.
+//! `evolute._native.learn`: networks, neighbours and policies.
 
+mod index;
+mod model;
+mod policy;
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use evolute::{Device, Error, Knn, LearnProgress, Learned, Learner, Method, Metric, Mlp};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-pub fn register(_: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::checkpoint::Checkpoint;
+use crate::error::to_python;
+use crate::pool;
+use crate::search::Table;
+use model::BlackBox;
+
+/// The keys of a Python dictionary.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Options {
+    method: Choice,
+    seconds: Option<f64>,
+    epochs: Option<u64>,
+    seed: u64,
+    device: String,
+    balanced: bool,
+    checkpoint: Option<Checkpoint>,
+    n_jobs: Option<isize>,
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+enum Choice {
+    Mlp { hidden: Vec<usize>, activation: String, rate: f64, batch: Option<usize>, validation: Option<f64> },
+    Knn { k: Option<usize>, metric: String, scaled: bool, by_distance: bool },
+}
+
+impl Choice {
+    fn method(&self) -> Result<Method, Error> {
+        Ok(match self {
+            Choice::Mlp { hidden, activation, rate, batch, validation } => {
+                let mut mlp = Mlp::default();
+                (mlp.hidden, mlp.activation) = (hidden.clone(), activation.parse()?);
+                (mlp.learning_rate, mlp.batch_size, mlp.validation) = (*rate, *batch, *validation);
+                mlp.into()
+            }
+            Choice::Knn { k, metric: name, scaled, by_distance } => {
+                let mut knn = Knn::default();
+                (knn.neighbours, knn.metric) = (*k, metric(name)?);
+                (knn.scaled, knn.by_distance) = (*scaled, *by_distance);
+                knn.into()
+            }
+        })
+    }
+}
+
+fn metric(name: &str) -> Result<Metric, Error> {
+    name.parse::<Metric>().map_err(|error| Error::Option(error.to_string()))
+}
+
+/// A target's model, why its training ended, and what the user should be told.
+type Found = (BlackBox, &'static str, Vec<String>);
+
+/// Fits a model for each table, and each gets an equal share of the time.
+///
+/// After Ctrl-C or a device's failure every table still gets a model, and the exception is returned.
+#[pyfunction]
+fn run(
+    py: Python<'_>,
+    tables: Vec<Py<Table>>,
+    options: Options,
+    show: Py<PyAny>,
+) -> PyResult<(Vec<Found>, Option<PyErr>)> {
+    let shared = Learner::new(options.method.method().map_err(to_python)?).seed(options.seed);
+    let shared = shared.device(options.device.parse().map_err(to_python)?).balanced(options.balanced);
+    let time = options.seconds.map(|seconds| Duration::try_from_secs_f64(seconds / tables.len() as f64));
+    let time = time.transpose().map_err(|error| PyValueError::new_err(format!("max_time: {error}")))?;
+    let shared = time.map(|time| time.max(Duration::from_nanos(1))).into_iter().fold(shared, Learner::time);
+    let shared = options.epochs.into_iter().fold(shared, Learner::generations);
+    let latest: Mutex<Option<(usize, LearnProgress)>> = Mutex::new(None);
+    let latest = || latest.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut failure = None;
+    let work = |interrupt: &pool::Interrupt| {
+        let fit = |(index, table): (usize, &Py<Table>)| {
+            let table = table.get();
+            let learner = shared.clone().target(&table.target).task(table.task());
+            let learner = table.weights.iter().fold(learner, Learner::weights);
+            let learner = match (&failure, &options.checkpoint) {
+                (Some(_), _) => learner.device(Device::Cpu).generations(1),
+                (None, Some(checkpoint)) => learner.checkpoint(checkpoint.get(index)),
+                (None, None) => learner,
+            };
+            let observer = |progress| {
+                *latest() = Some((index, progress));
+                interrupt.flow()
+            };
+            let Learned { model, stop, notes, .. } = match learner.run_with(&table.rows, observer) {
+                Err(ref error @ Error::TrainingFailed { ref best, .. }) => {
+                    failure = Some(Error::Device(format!("{error}; the best so far is kept")));
+                    Learned::clone(best)
+                }
+                other => other?,
+            };
+            Ok((BlackBox(model), stop.name(), notes))
+        };
+        tables.iter().enumerate().map(fit).collect::<Result<Vec<Found>, Error>>()
+    };
+    let tick = |py: Python<'_>| {
+        let Some((index, LearnProgress { generations, share, score, .. })) = *latest() else { return Ok(()) };
+        let share = (index as f64 + share) / tables.len() as f64;
+        show.call1(py, (share, format!("epoch {generations}, score {score:.6}"))).map(drop)
+    };
+    let (found, raised) = pool::watch(py, options.n_jobs, work, tick)?;
+    // A Ctrl-C since the last tick would otherwise be raised before the caller could keep the models.
+    let raised = raised.or(py.check_signals().err());
+    Ok((found.map_err(to_python)?, failure.map(to_python).or(raised)))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<BlackBox>()?;
+    module.add_class::<index::Index>()?;
+    module.add_class::<policy::Policy>()?;
+    module.add_function(wrap_pyfunction!(run, module)?)
 }

@@ -16,6 +16,9 @@ pub(crate) fn page(template: &'static str, values: impl serde::Serialize) -> Str
     environment.set_lstrip_blocks(true);
     environment.add_global("version", env!("CARGO_PKG_VERSION"));
     environment.add_template("page.html", include_str!("page.html")).expect("the template is valid");
+    environment
+        .add_template("cards.html", include_str!("../report/cards.html"))
+        .expect("the template is valid");
     environment.render_named_str("report.html", template, values).expect("the values suit the template")
 }
 

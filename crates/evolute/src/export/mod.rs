@@ -7,6 +7,7 @@ mod code;
 mod excel;
 mod infix;
 mod latex;
+mod network;
 mod onnx;
 pub(crate) mod typeset;
 

@@ -1,1 +1,23 @@
-//! Networks and nearest neighbours.
+//! Networks and neighbours: the black boxes that a formula is measured against.
+
+mod black_box;
+mod compare;
+mod index;
+mod knn;
+mod learner;
+mod method;
+mod mlp;
+mod policy;
+mod processor;
+mod quality;
+mod stored;
+
+pub(crate) use black_box::Body;
+pub use black_box::{BlackBox, Learning};
+pub use compare::{Compare, CompareProgress, Comparison, Contender};
+pub use evolute_neighbours::Metric;
+pub use index::{NeighbourIndex, Neighbours};
+pub use learner::{LearnProgress, Learned, Learner};
+pub use method::{Activation, Knn, Method, Mlp};
+pub use policy::Policy;
+pub use stored::SavedModel;

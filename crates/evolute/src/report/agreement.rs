@@ -1,17 +1,22 @@
-//! How a formula's predictions agree with what was observed.
+//! How a model's predictions agree with what was observed.
 
 use minijinja::{Value, context};
 
+use super::predictor::Predictor;
 use super::rows::Rows;
+use crate::Error;
 use crate::chart::{Axis, Chart, Ink};
-use crate::{Device, Error, Formula};
 
 /// A sample would hide the outliers, so this many of the worst rows are always drawn.
 const WORST_ROWS: usize = 20;
 const CONFIDENCE_BINS: usize = 10;
 
-pub(super) fn regression(formula: &Formula, rows: &Rows) -> Result<Value, Error> {
-    let (predicted, observed) = (formula.predict(rows.table, Device::Cpu)?.values, &rows.observed);
+pub(super) fn of(model: &dyn Predictor, rows: &Rows) -> Result<Value, Error> {
+    if model.schema().classes.is_empty() { regression(model, rows) } else { classification(model, rows) }
+}
+
+fn regression(model: &dyn Predictor, rows: &Rows) -> Result<Value, Error> {
+    let (predicted, observed) = (model.outputs(rows.table)?, &rows.observed);
     let residual = |row: usize| observed[row] - predicted[row];
     let mut worst: Vec<usize> = rows.kept.iter().copied().filter(|&row| predicted[row].is_finite()).collect();
     let undefined = rows.kept.len() - worst.len();
@@ -20,7 +25,7 @@ pub(super) fn regression(formula: &Formula, rows: &Rows) -> Result<Value, Error>
     }
     let drawn = || rows.sample.iter().chain(worst.iter().take(WORST_ROWS)).copied();
 
-    let (span, target) = (rows.span(observed), &formula.schema.target);
+    let (span, target) = (rows.span(observed), &model.schema().target);
     // A logarithmic axis would lose a prediction that is not above 0.
     let positive = drawn().all(|row| predicted[row] > 0.0);
     let axis = |kind: &str| {
@@ -36,9 +41,9 @@ pub(super) fn regression(formula: &Formula, rows: &Rows) -> Result<Value, Error>
     Ok(context! { fit => fit.svg(), residuals => residuals.svg(), undefined })
 }
 
-pub(super) fn classification(formula: &Formula, rows: &Rows) -> Result<Value, Error> {
-    let classes = formula.schema.classes.len();
-    let probabilities = formula.probabilities(rows.table, Device::Cpu)?.values;
+fn classification(model: &dyn Predictor, rows: &Rows) -> Result<Value, Error> {
+    let classes = model.schema().classes.len();
+    let probabilities = model.outputs(rows.table)?;
     let (mut counts, mut undefined) = (vec![vec![0usize; classes]; classes], 0);
     // The rows, the sum of their confidence, and those that are right.
     let mut bins = [[0.0; 3]; CONFIDENCE_BINS];

@@ -1,6 +1,6 @@
 //! The command line that repeats a search.
 
-use crate::{Kind, Model, Table};
+use crate::{BlackBox, Kind, Method, Model, Table};
 
 /// Quoted for a POSIX shell.
 pub(super) fn fit(model: &Model, table: &Table) -> String {
@@ -16,6 +16,44 @@ pub(super) fn fit(model: &Model, table: &Table) -> String {
         ("--generations", Some(training.generations.to_string())),
         ("--device", training.device.split(' ').next().map(str::to_owned)),
     ];
+    line(table, options, training.balanced)
+}
+
+/// The same for a network or neighbours.
+pub(super) fn learn(model: &BlackBox, table: &Table) -> String {
+    let training = model.training();
+    let mut options = vec![
+        ("--target", Some(model.target().to_owned())),
+        ("--task", (!model.classes().is_empty()).then(|| "classify".to_owned())),
+        ("--model", Some(model.kind().name().to_owned())),
+        ("--weights", training.weights.clone()),
+        ("--seed", Some(training.seed.to_string())),
+        ("--device", training.device.split(' ').next().map(str::to_owned)),
+    ];
+    match &training.method {
+        Method::Mlp(network) => options.extend([
+            ("--hidden", Some(network.hidden.iter().map(usize::to_string).collect::<Vec<_>>().join(","))),
+            ("--activation", Some(network.activation.name().to_owned())),
+            ("--learning-rate", Some(network.learning_rate.to_string())),
+            ("--batch-size", network.batch_size.map(|rows| rows.to_string())),
+            ("--validation", network.validation.map(|share| share.to_string())),
+            ("--generations", Some(training.generations.to_string())),
+        ]),
+        Method::Knn(neighbours) => options.extend([
+            ("--neighbours", neighbours.neighbours.map(|count| count.to_string())),
+            ("--metric", Some(neighbours.metric.to_string())),
+            ("--votes", neighbours.by_distance.then(|| "distance".to_owned())),
+            ("--scale", (!neighbours.scaled).then(|| "none".to_owned())),
+        ]),
+    }
+    line(table, options, training.balanced)
+}
+
+fn line(
+    table: &Table,
+    options: impl IntoIterator<Item = (&'static str, Option<String>)>,
+    balanced: bool,
+) -> String {
     let quoted = |word: &str| {
         shlex::Quoter::new().allow_nul(true).quote(word).expect("every character is allowed").into_owned()
     };
@@ -32,5 +70,5 @@ pub(super) fn fit(model: &Model, table: &Table) -> String {
             format!(" \\\n  {flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, quoted(&value))
         }));
     }
-    command + if training.balanced { " \\\n  --balanced" } else { "" }
+    command + if balanced { " \\\n  --balanced" } else { "" }
 }

@@ -1,11 +1,12 @@
-//! What each input does to a formula's prediction: partial dependence (Friedman, 2001), in the order
+//! What each input does to a model's prediction: partial dependence (Friedman, 2001), in the order
 //! of permutation importance (Breiman, 2001).
 
 use minijinja::{Value, context};
 
+use super::predictor::Predictor;
 use super::rows::Rows;
 use crate::chart::{Axis, Chart, Ink, number};
-use crate::{Device, Error, Formula, Model, Table};
+use crate::{Error, Table};
 
 /// For the recommended formula, and for each other one.
 const MOST_CHARTS: (usize, usize) = (30, 6);
@@ -17,15 +18,16 @@ const STEPS: usize = 40;
 /// The curve of a formula with one input is all of it, and is drawn finely.
 const FINE_STEPS: usize = 240;
 
-pub(super) fn of(model: &Model, formula: &Formula, rows: &Rows) -> Result<Value, Error> {
-    let probe = Probe { formula, rows, read: formula.inputs_read() };
+pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool) -> Result<Value, Error> {
+    let (schema, probe) = (model.schema(), Probe { model, rows, read: model.read() });
     if probe.read.is_empty() {
         return Ok(context! { charts => (), rest => () });
     }
     let count = rows.sample.len();
     let loss_with = |input: usize, shift: usize| {
         let values = (0..count).map(|index| rows.inputs[input][rows.sample[(index + shift) % count]]);
-        Ok::<_, Error>(model.error(probe.loss(&probe.outputs(&rows.sample, input, values.collect())?)))
+        let loss = probe.loss(&probe.outputs(&rows.sample, input, values.collect())?);
+        Ok::<_, Error>(if schema.classes.is_empty() { loss.sqrt() } else { loss })
     };
     let base = loss_with(probe.read[0], 0)?;
     // The sample is in random order, so to shift a column is to shuffle it.
@@ -33,17 +35,17 @@ pub(super) fn of(model: &Model, formula: &Formula, rows: &Rows) -> Result<Value,
     let mut shuffled = shuffled.collect::<Result<Vec<_>, Error>>()?;
     shuffled.sort_by(|a, b| b.1.total_cmp(&a.1));
 
-    let most = if std::ptr::eq(formula, model.recommended()) { MOST_CHARTS.0 } else { MOST_CHARTS.1 };
+    let most = if recommended { MOST_CHARTS.0 } else { MOST_CHARTS.1 };
     let (drawn, rest) = shuffled.split_at(shuffled.len().min(most));
     let described = |&(input, cost): &(usize, f64)| {
-        context! { column => model.inputs()[input].column, cost => number(cost, 3) }
+        context! { column => schema.inputs[input].column, cost => number(cost, 3) }
     };
     let classes = probe.commonest_classes();
     let chart = |effect| Ok(context! { chart => probe.chart(effect, &classes)?, ..described(effect) });
     let legend = classes
         .iter()
         .enumerate()
-        .map(|(index, &class)| (&model.classes()[class], Ink::Colour(index).colour()));
+        .map(|(index, &class)| (&schema.classes[class], Ink::Colour(index).colour()));
     Ok(context! {
         charts => drawn.iter().map(chart).collect::<Result<Vec<_>, Error>>()?,
         rest => rest.iter().map(described).collect::<Vec<_>>(),
@@ -51,27 +53,25 @@ pub(super) fn of(model: &Model, formula: &Formula, rows: &Rows) -> Result<Value,
     })
 }
 
-/// Runs a formula on rows in which one input is changed.
+/// Runs a model on rows in which one input is changed.
 struct Probe<'a> {
-    formula: &'a Formula,
+    model: &'a dyn Predictor,
     rows: &'a Rows<'a>,
     read: Vec<usize>,
 }
 
 impl Probe<'_> {
     fn classes(&self) -> usize {
-        self.formula.schema.classes.len()
+        self.model.schema().classes.len()
     }
 
     /// The predictions, or each row's probabilities, on `rows` with `values` in place of input `changed`.
     fn outputs(&self, rows: &[usize], changed: usize, values: Vec<f64>) -> Result<Vec<f64>, Error> {
-        let header = |input: usize| self.formula.schema.inputs[input].column.as_str();
+        let header = |input: usize| self.model.schema().inputs[input].column.as_str();
         let column =
             |&input: &usize| (header(input), rows.iter().map(|&row| self.rows.inputs[input][row]).collect());
         let others = self.read.iter().filter(|&&input| input != changed).map(column);
-        let table = Table::from_columns(others.chain([(header(changed), values)]))?;
-        let compute = if self.classes() == 0 { Formula::predict } else { Formula::probabilities };
-        Ok(compute(self.formula, &table, Device::Cpu)?.values)
+        self.model.outputs(&Table::from_columns(others.chain([(header(changed), values)]))?)
     }
 
     /// The mean loss of outputs for the sample, over the rows where they are finite.
@@ -97,7 +97,7 @@ impl Probe<'_> {
     fn chart(&self, &(input, _): &(usize, f64), classes: &[usize]) -> Result<Value, Error> {
         let Rows { sample, observed, inputs, .. } = self.rows;
         let (schema, span, alone) =
-            (&self.formula.schema, self.rows.span(inputs[input]), self.read.len() == 1);
+            (self.model.schema(), self.rows.span(inputs[input]), self.read.len() == 1);
         let grid = span.grid(if alone { FINE_STEPS } else { STEPS });
         let background = &sample[..sample.len().min(if alone { 1 } else { BACKGROUND })];
         let values = grid.iter().flat_map(|&value| std::iter::repeat_n(value, background.len()));

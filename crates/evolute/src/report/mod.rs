@@ -2,9 +2,11 @@
 //! chooses which to show. Its size does not grow with the table: charts show a sample of the rows.
 
 mod agreement;
+mod black_box;
 mod command;
 mod effects;
 mod mathml;
+mod predictor;
 mod rows;
 
 use std::collections::BTreeSet;
@@ -28,7 +30,7 @@ impl Model {
     /// `evolute fit` command that does.
     pub fn report(&self, table: &Table, command: Option<&str>) -> Result<String, Error> {
         let (shown, training) = (self.thinned(), &self.training);
-        let rows = Rows::of(self, table, shown.len())?;
+        let rows = Rows::of(&self.schema, training.weights.as_deref(), table, shown.len())?;
         let read: BTreeSet<usize> = shown.iter().flat_map(|formula| formula.inputs_read()).collect();
         let inputs = read.iter().map(|&index| &self.inputs()[index]).map(|input| {
             context! { name => input.name, column => input.column, min => number(input.min, 6), max => number(input.max, 6) }
@@ -80,16 +82,13 @@ impl Model {
 
     /// All that the page shows of one formula.
     fn panel(&self, formula: &Formula, rows: &Rows) -> Result<Value, Error> {
-        let agreement = match self.classes() {
-            [] => agreement::regression(formula, rows)?,
-            _ => agreement::classification(formula, rows)?,
-        };
+        let recommended = std::ptr::eq(formula, self.recommended());
         let text = match self.kind() {
             Kind::LinearGp => formula.steps(None),
             _ => formula.parts(None),
         };
         Ok(context! {
-            recommended => std::ptr::eq(formula, self.recommended()),
+            recommended,
             size => formula.size(),
             error => number(self.error(formula.loss), DIGITS),
             r2 => format!("{:.6}", self.training.r2(formula.loss).max(0.0)),
@@ -98,8 +97,8 @@ impl Model {
             brief => formula.rounded(3).chars().take(120).collect::<String>(),
             text => text.join("\n"),
             latex => formula.latex(Some(DIGITS + 1)),
-            agreement,
-            effects => effects::of(self, formula, rows)?,
+            agreement => agreement::of(formula, rows)?,
+            effects => effects::of(formula, rows, recommended)?,
         })
     }
 

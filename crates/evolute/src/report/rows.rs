@@ -3,7 +3,8 @@
 use evolute_core::{Interval, Rng};
 
 use crate::chart::Axis;
-use crate::{Error, Model, Table};
+use crate::model::Schema;
+use crate::{Error, Table};
 
 /// The dots of one kind of chart, shared among the formulas.
 const DOTS: usize = 16_000;
@@ -22,16 +23,22 @@ pub(super) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn of(model: &Model, table: &'a Table, formulas: usize) -> Result<Self, Error> {
+    /// `weights` is the header of the column that training was weighted by.
+    pub fn of(
+        schema: &Schema,
+        weights: Option<&str>,
+        table: &'a Table,
+        formulas: usize,
+    ) -> Result<Self, Error> {
         let find = |header: &str| table.find(header, "the report");
-        let inputs = model.inputs().iter().map(|input| table.numbers(find(&input.column)?));
+        let inputs = schema.inputs.iter().map(|input| table.numbers(find(&input.column)?));
         let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
-        let target = find(model.target())?;
-        let observed = match model.classes() {
+        let target = find(&schema.target)?;
+        let observed = match &*schema.classes {
             [] => table.numbers(target)?.to_vec(),
             classes => positions(table, target, classes)?,
         };
-        let weights = model.training.weights.as_deref().and_then(|header| find(header).ok());
+        let weights = weights.and_then(|header| find(header).ok());
         let weights = weights.map(|column| table.numbers(column)).transpose()?;
         let is_kept = |&row: &usize| {
             observed[row].is_finite()

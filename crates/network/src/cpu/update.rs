@@ -143,11 +143,13 @@ fn adam(
 ) {
     let flushed = |moment: f32| if moment.abs() < NEGLIGIBLE { 0.0 } else { moment };
     let changed = weights.iter_mut().zip(means).zip(squares);
-    for (((weight, mean), square), ((slope, pace), decay)) in changed.zip(gradient.iter().zip(paces).zip(decays))
+    for (((weight, mean), square), ((slope, pace), decay)) in
+        changed.zip(gradient.iter().zip(paces).zip(decays))
     {
         *mean = flushed(Adam::BETA_1 * *mean + (1.0 - Adam::BETA_1) * slope);
         *square = flushed(Adam::BETA_2 * *square + (1.0 - Adam::BETA_2) * slope * slope);
-        *weight -= step.corrected * pace * *mean / (square.sqrt() + Adam::EPSILON) + step.rate * decay * *weight;
+        *weight -=
+            step.corrected * pace * *mean / (square.sqrt() + Adam::EPSILON) + step.rate * decay * *weight;
     }
 }
 

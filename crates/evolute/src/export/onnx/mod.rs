@@ -4,16 +4,19 @@
 //! built from what it has in float64, to nearly full accuracy.
 
 mod messages;
+mod network;
 
 use std::f64::consts::{LN_10, PI};
 
 use evolute_core::{Expr, Node, Op};
 use messages::{Attribute, DOUBLE, Entry, FLOAT, Graph, INT, INT64, Model, OperatorSet, Tensor, ValueInfo};
+pub(super) use network::write as network;
 use prost::Message;
 use serde_json::json;
 
 use super::fold;
 use crate::Formula;
+use crate::model::Schema;
 
 const IR_VERSION: i64 = 8;
 const OPSET: i64 = 17;
@@ -41,10 +44,15 @@ pub(super) fn write(formula: &Formula) -> Vec<u8> {
         // A constant has no rows of its own.
         scores.push(graph.node("Expand", &[&value, &rows]));
     }
+    model(graph, schema, &scores)
+}
+
+/// The file of a graph that has the prediction in `scores`, or the score of each class.
+fn model(mut graph: Graph, schema: &Schema, scores: &[String]) -> Vec<u8> {
     if schema.classes.is_empty() {
         graph.finish(&scores[0], "prediction", DOUBLE, None);
     } else {
-        graph.classify(&scores);
+        graph.classify(scores);
     }
 
     let headers: Vec<&str> = schema.inputs.iter().map(|input| input.column.as_str()).collect();

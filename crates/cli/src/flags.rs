@@ -1,0 +1,47 @@
+//! Refuses a flag of `fit` that the chosen kind of model would ignore.
+//!
+//! A flag is for formulas alone unless it is listed here or stands under a black box's heading.
+
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args};
+use evolute::{Error, Kind};
+
+use crate::arguments::{Command, Fit};
+
+pub const NETWORKS: &str = "With --model mlp";
+pub const NEIGHBOURS: &str = "With --model knn";
+const FOR_ALL: [&str; 13] = [
+    "target",
+    "weights",
+    "model",
+    "task",
+    "balanced",
+    "time",
+    "generations",
+    "seed",
+    "out",
+    "report",
+    "checkpoint",
+    "checkpoint-every",
+    "resume",
+];
+
+pub fn check(command: &Command, matches: &ArgMatches) -> Result<(), Error> {
+    let (Command::Fit(Fit { model, .. }), Some((_, matches))) = (command, matches.subcommand()) else {
+        return Ok(());
+    };
+    for flag in Fit::augment_args(clap::Command::new("fit")).get_arguments() {
+        let given = matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
+        let Some(name) = flag.get_long().filter(|name| given && !FOR_ALL.contains(name)) else { continue };
+        let (suits, purpose) = match flag.get_help_heading() {
+            Some(NETWORKS) => (*model == Kind::Mlp, "--model mlp"),
+            Some(NEIGHBOURS) => (*model == Kind::Knn, "--model knn"),
+            _ => (!model.is_black_box(), "a search for formulas"),
+        };
+        if !suits {
+            let model = model.name();
+            return Err(Error::Option(format!("--{name} is only for {purpose}, and the model is {model}")));
+        }
+    }
+    Ok(())
+}

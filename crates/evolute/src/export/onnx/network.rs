@@ -1,0 +1,49 @@
+//! The graph of a network.
+
+use evolute_network::{Activation, Network, Scaling};
+
+use super::messages::{DOUBLE, Graph, ValueInfo};
+use crate::model::Schema;
+
+pub(in crate::export) fn write(schema: &Schema, network: &Network) -> Vec<u8> {
+    let Network { shape, scaling, target: (centre, spread), .. } = network;
+    let input = vec![ValueInfo::rows("X", DOUBLE, Some(shape.inputs()))];
+    let mut graph = Graph { name: "network".to_owned(), input, ..Graph::default() };
+    let [centres, factors] =
+        [&scaling.centres, &scaling.factors].map(|all| graph.numbers(&[all.len() as i64], all.clone()));
+    let centred = graph.node("Sub", &["X", &centres]);
+    let scaled = graph.node("Mul", &[&centred, &factors]);
+    // The last term makes NaN of an input that is not finite.
+    let bounded =
+        graph.formula(&format!("max(min(a, {0:e}), -{0:e}) + 0*b", Scaling::FURTHEST), &[&scaled, "X"]);
+    let mut values = graph.formula(&format!("a/sqrt(1 + a*a/{})", Scaling::CLIP.powi(2)), &[&bounded]);
+    for (index, (matrix, biases)) in network.layers().enumerate() {
+        if index > 0 {
+            values = activate(&mut graph, shape.activation, &values);
+        }
+        let dims = [matrix.len() / biases.len(), biases.len()].map(|count| count as i64);
+        let (matrix, biases) =
+            (graph.numbers(&dims, matrix.to_vec()), graph.numbers(&dims[1..], biases.to_vec()));
+        let product = graph.node("MatMul", &[&values, &matrix]);
+        values = graph.node("Add", &[&product, &biases]);
+    }
+    let values = graph.formula(&format!("{centre:e} + {spread:e}*a"), &[&values]);
+    let column = |output: usize| {
+        let index = graph.integers(&[], output as i64);
+        graph.node_with("Gather", &[&values, &index], &[("axis", 1)])
+    };
+    let scores: Vec<String> = (0..shape.outputs()).map(column).collect();
+    super::model(graph, schema, &scores)
+}
+
+fn activate(graph: &mut Graph, activation: Activation, sums: &str) -> String {
+    match activation {
+        Activation::Relu => graph.formula("where(a <= 0, 0, a)", &[sums]),
+        Activation::Tanh => graph.node("Tanh", &[sums]),
+        Activation::Mish => {
+            let e = graph.formula(&format!("exp(min(a, {}))", Activation::MISH_IS_LINEAR), &[sums]);
+            let n = graph.formula("a*(a + 2)", &[&e]);
+            graph.formula("a*(b/(b + 2))", &[sums, &n])
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! A fitted network or set of neighbours, and its predictions.
+
+use std::sync::Arc;
+
+use evolute_network::{Network, rows_of};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::knn::{self, Memory};
+use super::processor;
+use crate::formula::{likeliest, softmax};
+use crate::model::Schema;
+use crate::{Device, Error, Input, Kind, Method, Neighbours, Table, Values};
+
+/// A model without a formula. A [`Learner`](crate::Learner) makes one.
+#[derive(Clone, Debug)]
+pub struct BlackBox {
+    pub(crate) schema: Arc<Schema>,
+    pub(crate) body: Arc<Body>,
+    pub(crate) training: Learning,
+}
+
+#[derive(Debug)]
+pub(crate) enum Body {
+    Network(Network),
+    Memory(Memory),
+}
+
+/// How a black box was fitted, and how well it should do.
+///
+/// A loss is the weighted mean squared error, or the log loss if there are classes. It is `None` if
+/// it is not finite. A score is R2, or the weighted accuracy if there are classes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Learning {
+    /// What was asked for.
+    pub method: Method,
+    /// The rows that were kept.
+    pub rows: usize,
+    /// The loss of the best constant.
+    pub baseline: f64,
+    /// On the training rows, or on a sample of them if they are many.
+    pub loss: Option<f64>,
+    /// On those same rows.
+    pub score: Option<f64>,
+    /// On the rows that chose the best epoch or number of neighbours, which flatters it a little.
+    pub expected_loss: Option<f64>,
+    /// On those same rows.
+    pub expected_score: Option<f64>,
+    /// How many those were. Neighbours leave them out one at a time.
+    pub held_out_rows: usize,
+    /// Whether a second network was then trained on all rows, and is the model.
+    pub refitted: bool,
+    /// The epoch or the number of neighbours that did best, or the number that was asked for.
+    pub chosen: u64,
+    /// Some epochs or numbers of neighbours, each with its loss on those rows. Neighbours of classes
+    /// are judged by the squared error of their probabilities. At most 200.
+    pub history: Vec<(u64, f64)>,
+    /// The source of every random choice.
+    pub seed: u64,
+    /// The epochs that it ran. With the seed and the device, they repeat it.
+    pub generations: u64,
+    /// The device that it ran on.
+    pub device: String,
+    /// The column of weights, if there was one.
+    pub weights: Option<String>,
+    /// Whether the rows were weighted so that every class counts alike.
+    pub balanced: bool,
+}
+
+impl BlackBox {
+    /// [`Kind::Mlp`] or [`Kind::Knn`].
+    pub fn kind(&self) -> Kind {
+        self.schema.kind
+    }
+
+    /// The labels that it chooses among, in order. A regression has none.
+    pub fn classes(&self) -> &[String] {
+        &self.schema.classes
+    }
+
+    /// The header of the column that it predicts.
+    pub fn target(&self) -> &str {
+        &self.schema.target
+    }
+
+    /// The columns that it reads, in the table's order.
+    pub fn inputs(&self) -> &[Input] {
+        &self.schema.inputs
+    }
+
+    /// How it was fitted.
+    pub fn training(&self) -> &Learning {
+        &self.training
+    }
+
+    /// A network's weights, or the inputs and targets of the rows that neighbours are found among.
+    pub fn size(&self) -> usize {
+        match &*self.body {
+            Body::Network(network) => network.weights.len(),
+            Body::Memory(memory) => memory.points.len() + memory.targets.len(),
+        }
+    }
+
+    /// What it is, in a few words: `the 7 nearest of 342 rows`.
+    pub fn description(&self) -> String {
+        match &*self.body {
+            Body::Network(Network { shape, weights, .. }) => {
+                let widths: Vec<String> = shape.widths.iter().map(usize::to_string).collect();
+                format!(
+                    "a {} network of {} weights ({})",
+                    widths.join("-"),
+                    weights.len(),
+                    shape.activation.name()
+                )
+            }
+            Body::Memory(Memory { k, targets, metric, scaling, .. }) => {
+                let scaled = if scaling.is_some() { ", on scaled columns" } else { "" };
+                format!("the {k} nearest of {} rows ({metric}{scaled})", targets.len())
+            }
+        }
+    }
+
+    /// A prediction for each row of `table`, in float64: a value, or the position of the likeliest of
+    /// the classes. Columns are matched by header. A row with a missing or infinite input gives NaN.
+    pub fn predict(&self, table: &Table, device: Device) -> Result<Values, Error> {
+        let computed = self.outputs(table, device)?;
+        Ok(if self.classes().is_empty() {
+            computed
+        } else {
+            Values { values: self.likeliest(&computed.values), ..computed }
+        })
+    }
+
+    /// What [`BlackBox::predict`] makes of these probabilities.
+    pub fn likeliest(&self, probabilities: &[f64]) -> Vec<f64> {
+        probabilities.chunks(self.classes().len().max(1)).map(likeliest).collect()
+    }
+
+    /// The probability of each class on the first row of `table`, then on the next, and so on.
+    pub fn probabilities(&self, table: &Table, device: Device) -> Result<Values, Error> {
+        if self.classes().is_empty() {
+            return Err(Error::Option("the model is a regression, and gives no probabilities".to_owned()));
+        }
+        self.outputs(table, device)
+    }
+
+    /// The `k` nearest training rows to each row of `inputs`, or else to each training row, as a model of
+    /// neighbours measures distance. They are counted among the rows that were kept.
+    pub fn neighbours(&self, inputs: Option<&[f64]>, k: usize, device: Device) -> Result<Neighbours, Error> {
+        match &*self.body {
+            Body::Memory(memory) => memory.nearest(inputs, k, device),
+            Body::Network(_) => Err(Error::Option("a network keeps no rows to be neighbours".to_owned())),
+        }
+    }
+
+    pub(crate) fn outputs(&self, table: &Table, device: Device) -> Result<Values, Error> {
+        let columns = self.schema.columns_in(table, 0..self.inputs().len())?;
+        let values = columns.iter().flatten().map(|&column| table.numbers(column));
+        let values = values.collect::<Result<Vec<_>, _>>()?;
+        if let Body::Memory(memory) = &*self.body {
+            knn::check_directions(memory.metric, table, columns[0].unwrap_or(0), &values)?;
+        }
+        self.evaluate(&rows_of(&values), device)
+    }
+
+    /// The prediction, or the probability of each class, on the first row of `inputs` and then on the
+    /// next. A row has all the model's inputs, in order.
+    pub fn evaluate(&self, inputs: &[f64], device: Device) -> Result<Values, Error> {
+        let (width, classes) = (self.inputs().len(), self.classes().len());
+        if !inputs.len().is_multiple_of(width) {
+            return Err(Error::Table(format!("{} numbers do not make rows of {width} inputs", inputs.len())));
+        }
+        let is_complete = |row: &[f64]| row.iter().all(|value| value.is_finite());
+        let complete: Vec<bool> = inputs.par_chunks(width).with_min_len(4096).map(is_complete).collect();
+        let mut computed = match &*self.body {
+            Body::Memory(memory) => memory.outputs(inputs, &complete, classes, device)?,
+            Body::Network(network) => {
+                let mut notes = Vec::new();
+                if processor::gpu(device, false, evolute_gpu::open_trainer, &mut notes)?.is_some() {
+                    notes.push("a GPU only trains a network: it predicts on the CPU, in float64".to_owned());
+                }
+                let mut values = network.outputs(inputs);
+                if classes > 0 {
+                    values.par_chunks_mut(classes).with_min_len(1024).for_each(softmax);
+                }
+                Values { values, device: processor::cpu_name(), notes }
+            }
+        };
+        let incomplete =
+            computed.values.chunks_mut(classes.max(1)).zip(&complete).filter(|(_, whole)| !**whole);
+        let missing = incomplete.map(|(values, _)| values.fill(f64::NAN)).count();
+        computed.notes.extend((missing > 0).then(|| {
+            format!("{missing} of {} rows have a missing or infinite value, and give nan", complete.len())
+        }));
+        Ok(computed)
+    }
+}

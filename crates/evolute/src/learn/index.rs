@@ -1,0 +1,160 @@
+//! Exact nearest neighbours among rows that stay in the caller's memory.
+
+use std::ops::ControlFlow;
+use std::sync::OnceLock;
+
+use evolute_neighbours::{Index, Points};
+
+use super::processor;
+use crate::{Device, Error, Float, Metric};
+
+/// Points times queries times dimensions that take a few cores about as long as a GPU takes to start.
+const WORTH_A_GPU: f64 = 2e11;
+/// The same product between two calls of an observer, and the fewest queries that keep every core busy.
+const PART: (usize, usize) = (1 << 36, 8192);
+
+/// Finds the nearest of some points. The answer is that of a brute force in float64, on every device.
+///
+/// It keeps no copy of the points on the host, so each search is given them again.
+///
+/// ```
+/// use evolute::{Device, Metric, NeighbourIndex};
+///
+/// let points = [0.0, 0.0, 3.0, 4.0, 6.0, 8.0];
+/// let index = NeighbourIndex::new(&points, 2, Metric::Euclidean, Device::Auto)?;
+/// let found = index.search(&points, &[6.0, 8.0], 2)?;
+/// assert_eq!((found.indices, found.distances), (vec![2, 1], vec![0.0, 5.0]));
+/// # Ok::<(), evolute::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct NeighbourIndex {
+    dimensions: usize,
+    metric: Metric,
+    device: Device,
+    first: Opened,
+    /// What `Auto` took for its first large search.
+    later: OnceLock<Option<Opened>>,
+}
+
+#[derive(Debug)]
+struct Opened {
+    index: Index,
+    name: String,
+}
+
+/// Each query's nearest points, ordered by distance and then by index.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Neighbours {
+    /// All of the first query's, then the next's.
+    pub distances: Vec<f64>,
+    /// The row of the point at each distance, from 0.
+    pub indices: Vec<usize>,
+    /// The device that searched.
+    pub device: String,
+    /// What the user should be told.
+    pub notes: Vec<String>,
+}
+
+impl NeighbourIndex {
+    /// Checks `points`, which are rows of `dimensions` numbers, and copies them to a GPU if one is named.
+    pub fn new<T: Float>(
+        points: &[T],
+        dimensions: usize,
+        metric: Metric,
+        device: Device,
+    ) -> Result<Self, Error> {
+        let points = rows(points, dimensions)?;
+        let first = match on_gpu(points, metric, device, false, &mut Vec::new())? {
+            Some(opened) => opened,
+            None => Opened {
+                index: Index::new(points, metric, None).map_err(fault)?,
+                name: processor::cpu_name(),
+            },
+        };
+        Ok(Self { dimensions, metric, device, first, later: OnceLock::new() })
+    }
+
+    /// The `k` nearest of `points` to each row of `queries`. They must be the points that it was made from.
+    pub fn search<T: Float, Q: Float>(
+        &self,
+        points: &[T],
+        queries: &[Q],
+        k: usize,
+    ) -> Result<Neighbours, Error> {
+        self.search_with(points, queries, k, |_| ControlFlow::Continue(()))
+    }
+
+    /// The same, and now and then tells `observer` how many queries are done. If that breaks, the result
+    /// has only those.
+    pub fn search_with<T: Float, Q: Float>(
+        &self,
+        points: &[T],
+        queries: &[Q],
+        k: usize,
+        mut observer: impl FnMut(usize) -> ControlFlow<()>,
+    ) -> Result<Neighbours, Error> {
+        self.search_rows(rows(points, self.dimensions)?, rows(queries, self.dimensions)?, k, &mut observer)
+    }
+
+    fn search_rows(
+        &self,
+        points: Points<'_>,
+        queries: Points<'_>,
+        k: usize,
+        observer: &mut dyn FnMut(usize) -> ControlFlow<()>,
+    ) -> Result<Neighbours, Error> {
+        let (mut all, numbers) = (Neighbours::default(), points.rows() * self.dimensions);
+        let large = self.device == Device::Auto && numbers as f64 * queries.rows() as f64 >= WORTH_A_GPU;
+        if large && self.later.get().is_none() {
+            let opened =
+                on_gpu(points, self.metric, self.device, true, &mut all.notes).unwrap_or_else(|error| {
+                    all.notes.push(format!("the search ran on the CPU: {error}"));
+                    None
+                });
+            self.later.get_or_init(|| opened);
+        }
+        let Opened { index, name } = self.later.get().and_then(Option::as_ref).unwrap_or(&self.first);
+        let parts = (queries.rows() / (PART.0 / numbers.max(1)).max(PART.1)).max(1);
+        for part in 0..parts {
+            let [start, end] = [part, part + 1].map(|part| queries.rows() * part / parts);
+            let mut found = index.search(points, queries.part(start..end), k).map_err(fault)?;
+            if part == 0 {
+                (all.distances, all.indices) = (found.distances, found.indices);
+            } else {
+                all.distances.append(&mut found.distances);
+                all.indices.append(&mut found.indices);
+            }
+            if observer(end).is_break() {
+                break;
+            }
+        }
+        Ok(Neighbours { device: name.clone(), ..all })
+    }
+}
+
+fn on_gpu(
+    points: Points<'_>,
+    metric: Metric,
+    device: Device,
+    large: bool,
+    notes: &mut Vec<String>,
+) -> Result<Option<Opened>, Error> {
+    let load = |gpu: Box<dyn evolute_neighbours::Device>| {
+        Ok(Opened { index: Index::new(points, metric, Some(&*gpu)).map_err(fault)?, name: gpu.name() })
+    };
+    processor::gpu(device, large, evolute_gpu::open_neighbours, notes)?.map(load).transpose()
+}
+
+fn rows<T: Float>(values: &[T], dimensions: usize) -> Result<Points<'_>, Error> {
+    Points::new(T::floats(values), dimensions).map_err(fault)
+}
+
+fn fault(error: evolute_neighbours::Error) -> Error {
+    use evolute_neighbours::Error as Fault;
+    match error {
+        Fault::Device(error) => Error::backend(error),
+        Fault::K { .. } | Fault::TooLarge { .. } => Error::Option(error.to_string()),
+        _ => Error::Table(error.to_string()),
+    }
+}

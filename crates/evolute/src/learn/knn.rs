@@ -1,0 +1,215 @@
+//! Predicts from the nearest training rows, and picks how many.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use evolute_core::{Data, Rng};
+use evolute_network::{Scaling, rows_of};
+use rayon::prelude::*;
+
+use super::Body;
+use super::learner::Fitted;
+use super::quality::{Quality, relative};
+use crate::{Device, Error, Knn, Metric, NeighbourIndex, Neighbours, Stop, Table, Values};
+
+/// The numbers of neighbours that are tried.
+const CANDIDATES: [usize; 16] = [1, 2, 3, 4, 5, 6, 7, 9, 12, 15, 20, 27, 36, 48, 64, 100];
+/// The rows that are left out in turn: as many as this many coordinates can be compared for, within bounds.
+const TRIAL: (usize, usize, usize) = (1 << 36, 256, 10_000);
+/// If the number is given, the trial only reports, and is this many times smaller.
+const REPORTING: usize = 16;
+/// The neighbours that are held at once.
+const BATCH: usize = 1 << 22;
+
+/// The training rows.
+#[derive(Debug)]
+pub(crate) struct Memory {
+    pub k: usize,
+    pub metric: Metric,
+    pub by_distance: bool,
+    pub scaling: Option<Scaling>,
+    /// Row by row, and scaled.
+    pub points: Vec<f64>,
+    /// Values, or positions of classes.
+    pub targets: Vec<f64>,
+    /// Of each row's vote.
+    pub weights: Option<Vec<f64>>,
+    /// The last that was used, since a GPU is slow to open.
+    pub index: Mutex<Option<(Device, Arc<NeighbourIndex>)>>,
+}
+
+pub(super) fn fit(
+    options: &Knn,
+    data: Data<'_>,
+    classes: usize,
+    seed: u64,
+    device: Device,
+) -> Result<Fitted, Error> {
+    let (count, width) = (data.target.len(), data.columns.len());
+    if let Some(k) = options.neighbours.filter(|k| !(1..=count).contains(k)) {
+        return Err(Error::Option(format!(
+            "{k} neighbours were asked for, but there are {count} rows: ask for 1 to {count}"
+        )));
+    }
+    let mut scaling = options.scaled.then(|| Scaling::standard(data.columns));
+    let mut points = rows_of(data.columns);
+    if let Some(scaling) = &mut scaling {
+        if options.metric == Metric::Cosine {
+            // An angle is about the user's own origin, which a constant column has no spread to move.
+            scaling.centres.fill(0.0);
+            scaling.factors.iter_mut().filter(|factor| **factor == 0.0).for_each(|factor| *factor = 1.0);
+        }
+        scaling.apply(&mut points);
+    }
+    let mut memory = Memory {
+        k: options.neighbours.unwrap_or(1),
+        metric: options.metric,
+        by_distance: options.by_distance,
+        scaling,
+        points,
+        targets: data.target.to_vec(),
+        weights: data.weights.map(|_| (0..count).map(relative(data)).collect()),
+        index: Mutex::default(),
+    };
+
+    let mut tried = options.neighbours.map_or(CANDIDATES.to_vec(), |k| vec![k]);
+    tried.retain(|&k| k < count);
+    let reach = tried.last().map_or(count, |k| k + 1);
+    let size = (TRIAL.0 / memory.points.len()).min(TRIAL.2)
+        / if options.neighbours.is_some() { REPORTING } else { 1 };
+    let rows = Rng::stream(seed, &[]).sample(count, size.max(TRIAL.1).min(BATCH.div_ceil(reach)).min(count));
+    let queries: Vec<f64> =
+        rows.iter().flat_map(|row| &memory.points[row * width..][..width]).copied().collect();
+    let found = memory.index(device)?.search(&memory.points, &queries, reach)?;
+    let judge = |k: usize, left_out: bool| {
+        let mut outputs = vec![0.0; rows.len() * classes.max(1)];
+        memory.votes(&found, k, left_out.then_some(&rows[..]), classes.max(1), &mut outputs);
+        Quality::of(data, &rows, &outputs)
+    };
+    let trials: Vec<(usize, Quality)> = tried.iter().map(|&k| (k, judge(k, true))).collect();
+    let best = trials.iter().min_by(|a, b| a.1.squared.total_cmp(&b.1.squared));
+    let k = best.map_or(memory.k, |&(k, _)| k);
+    let training = judge(k, false);
+    memory.k = k;
+    Ok(Fitted {
+        body: Body::Memory(memory),
+        training,
+        expected: best.map(|(_, quality)| (quality.loss, quality.accuracy)),
+        held_out_rows: best.map_or(0, |_| rows.len()),
+        refitted: false,
+        chosen: k as u64,
+        history: trials.iter().map(|(k, quality)| (*k as u64, quality.squared)).collect(),
+        generations: 0,
+        device: found.device,
+        stop: Stop::Converged,
+        earlier: Default::default(),
+        notes: found.notes,
+        failure: None,
+    })
+}
+
+impl Memory {
+    fn index(&self, device: Device) -> Result<Arc<NeighbourIndex>, Error> {
+        let last = || self.index.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, index)) = last().clone().filter(|(used, _)| *used == device) {
+            return Ok(index);
+        }
+        let width = self.points.len() / self.targets.len();
+        let index = Arc::new(NeighbourIndex::new(&self.points, width, self.metric, device)?);
+        *last() = Some((device, index.clone()));
+        Ok(index)
+    }
+
+    /// Of each row of `inputs`, or else of each point.
+    pub fn nearest(&self, inputs: Option<&[f64]>, k: usize, device: Device) -> Result<Neighbours, Error> {
+        let mut queries = inputs.map(<[f64]>::to_vec);
+        // Scaling would make a number of an infinity, which the search is to refuse.
+        let finite = queries.as_mut().filter(|queries| queries.iter().all(|value| value.is_finite()));
+        self.scaling.iter().zip(finite).for_each(|(scaling, queries)| scaling.apply(queries));
+        self.index(device)?.search(&self.points, queries.as_ref().unwrap_or(&self.points), k)
+    }
+
+    /// The prediction or the probabilities on each row of `inputs`. Those of a row that is not
+    /// `complete` mean nothing.
+    pub fn outputs(
+        &self,
+        inputs: &[f64],
+        complete: &[bool],
+        classes: usize,
+        device: Device,
+    ) -> Result<Values, Error> {
+        let (index, width, outputs) =
+            (self.index(device)?, self.points.len() / self.targets.len(), classes.max(1));
+        let mut all =
+            Values { values: vec![0.0; complete.len() * outputs], device: String::new(), notes: Vec::new() };
+        let batch = BATCH.div_ceil(self.k);
+        let parts = inputs.chunks(batch * width).zip(complete.chunks(batch));
+        for ((inputs, complete), values) in parts.zip(all.values.chunks_mut(batch * outputs)) {
+            let mut queries = inputs.to_vec();
+            self.scaling.iter().for_each(|scaling| scaling.apply(&mut queries));
+            let incomplete = queries.chunks_mut(width).zip(complete).filter(|(_, whole)| !**whole);
+            incomplete.for_each(|(query, _)| query.copy_from_slice(&self.points[..width]));
+            let mut found = index.search(&self.points, &queries, self.k)?;
+            self.votes(&found, self.k, None, outputs, values);
+            all.notes.append(&mut found.notes);
+            all.device = found.device;
+        }
+        Ok(all)
+    }
+
+    /// Fills `width` outputs for each query from its first `k` neighbours, without its `own` row.
+    fn votes(&self, found: &Neighbours, k: usize, own: Option<&[usize]>, width: usize, outputs: &mut [f64]) {
+        let reach = found.indices.len() / (outputs.len() / width);
+        let lists = found.distances.par_chunks(reach).zip(found.indices.par_chunks(reach));
+        let queries = outputs.par_chunks_mut(width).zip(lists).enumerate().with_min_len(256);
+        queries.for_each(|(query, (outputs, (distances, indices)))| {
+            let others =
+                distances.iter().zip(indices).filter(|(_, row)| own.is_none_or(|own| own[query] != **row));
+            self.vote(others.take(k).map(|(distance, row)| (*distance, *row)), outputs);
+        });
+    }
+
+    /// `voters` are distances and rows, nearest first. `outputs` start at 0.
+    fn vote(&self, voters: impl Iterator<Item = (f64, usize)> + Clone, outputs: &mut [f64]) {
+        let (nearest, first) = voters.clone().next().expect("there is a neighbour");
+        let mut total = 0.0;
+        for (distance, row) in voters.clone() {
+            // So neighbours at a distance of 0 share the whole vote.
+            let closeness = if self.by_distance && distance > nearest { nearest / distance } else { 1.0 };
+            let weight = closeness * self.weights.as_ref().map_or(1.0, |weights| weights[row]);
+            total += weight;
+            match outputs {
+                [sum] => *sum += weight * (self.targets[row] - self.targets[first]),
+                _ => outputs[self.targets[row] as usize] += weight,
+            }
+        }
+        outputs.iter_mut().for_each(|output| *output /= total);
+        if let [mean] = outputs {
+            return *mean += self.targets[first];
+        }
+        // A tie goes to the class with the nearer neighbour, and the probabilities say so by one bit.
+        let top = outputs.iter().copied().fold(0.0, f64::max);
+        if outputs.iter().filter(|&&share| share == top).count() > 1 {
+            let winner =
+                voters.map(|(_, row)| self.targets[row] as usize).find(|&class| outputs[class] == top);
+            winner.into_iter().for_each(|class| outputs[class] = top.next_up());
+        }
+    }
+}
+
+/// Under the cosine metric, refuses a row of `table` whose `inputs` are all 0. The first of them is its
+/// column `first`.
+pub(super) fn check_directions(
+    metric: Metric,
+    table: &Table,
+    first: usize,
+    inputs: &[&[f64]],
+) -> Result<(), Error> {
+    let rows = 0..if metric == Metric::Cosine { table.rows() } else { 0 };
+    match rows.into_iter().find(|&row| inputs.iter().all(|column| column[row] == 0.0)) {
+        None => Ok(()),
+        Some(row) => Err(Error::Table(format!(
+            "{}: every input of the row is 0, and a zero vector has no cosine distance; drop it or use another metric",
+            table.place(row, first)
+        ))),
+    }
+}

@@ -1,0 +1,266 @@
+//! From a table to a black box.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::quality::{self, Quality};
+use super::{Body, knn, mlp};
+use crate::checkpoint::{Identity, Keeper};
+use crate::limits::Limits;
+use crate::model::Schema;
+use crate::selection::Selection;
+use crate::{BlackBox, Checkpoint, Device, Error, Learning, Method, Mlp, Stop, Table, Task};
+
+/// The options of fitting a network or neighbours. Those that it shares with [`Search`](crate::Search)
+/// mean the same.
+///
+/// ```
+/// use evolute::{Device, Learner, Mlp, Table};
+///
+/// let angle: Vec<f64> = (0..200).map(|step| f64::from(step) / 40.0).collect();
+/// let height = angle.iter().map(|angle| angle.sin()).collect();
+/// let table = Table::from_columns([("angle", angle), ("height", height)])?;
+/// let mut network = Mlp::default();
+/// network.hidden = vec![32, 32];
+/// let model = Learner::new(network).run(&table)?.model;
+/// assert!((model.evaluate(&[1.0], Device::Cpu)?.values[0] - 1_f64.sin()).abs() < 0.05);
+/// # Ok::<(), evolute::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a learner does nothing until it is run"]
+pub struct Learner {
+    method: Method,
+    aim: Aim,
+    limits: Limits,
+    seed: u64,
+    device: Device,
+    checkpoint: Option<Checkpoint>,
+}
+
+/// What is to be predicted, and how much each row counts.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(super) struct Aim {
+    pub target: Option<String>,
+    pub weights: Option<String>,
+    pub task: Option<Task>,
+    pub balanced: bool,
+}
+
+/// The result of a [`Learner`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Learned {
+    /// What it fitted.
+    pub model: BlackBox,
+    /// Why it ended.
+    pub stop: Stop,
+    /// How long it took.
+    pub elapsed: Duration,
+    /// What the user should be told: rows and columns that were left out, and training that diverged.
+    pub notes: Vec<String>,
+}
+
+/// Where the training of a network stands.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct LearnProgress {
+    /// Epochs finished.
+    pub generations: u64,
+    /// How much of the budget is spent, from 0 to 1.
+    pub share: f64,
+    /// The best epoch's R2, or its accuracy if there are classes, on the held-out rows.
+    pub score: f64,
+}
+
+/// What a method makes of the rows. The fields are as in [`Learning`].
+pub(super) struct Fitted {
+    pub body: Body,
+    pub training: Quality,
+    /// A loss and an accuracy.
+    pub expected: Option<(f64, f64)>,
+    pub held_out_rows: usize,
+    pub refitted: bool,
+    pub chosen: u64,
+    pub history: Vec<(u64, f64)>,
+    pub generations: u64,
+    pub device: String,
+    pub stop: Stop,
+    /// The time of the runs that it resumed.
+    pub earlier: Duration,
+    pub notes: Vec<String>,
+    /// What a device said that failed in mid-run.
+    pub failure: Option<String>,
+}
+
+impl Learner {
+    /// For the last column, from all the other numeric ones, in at most 10 seconds. `method` is an
+    /// [`Mlp`] or a [`Knn`](crate::Knn).
+    pub fn new(method: impl Into<Method>) -> Self {
+        let (aim, limits, device) = Default::default();
+        Self { method: method.into(), aim, limits, seed: 0, device, checkpoint: None }
+    }
+
+    /// The column to predict.
+    pub fn target(mut self, column: impl Into<String>) -> Self {
+        self.aim.target = Some(column.into());
+        self
+    }
+
+    /// A column with each row's weight in the loss, or in a vote.
+    pub fn weights(mut self, column: impl Into<String>) -> Self {
+        self.aim.weights = Some(column.into());
+        self
+    }
+
+    /// By default a target of text is classified, and one of numbers is not.
+    pub fn task(mut self, task: Task) -> Self {
+        self.aim.task = Some(task);
+        self
+    }
+
+    /// Whether to weight the rows so that every class counts alike.
+    pub fn balanced(mut self, balanced: bool) -> Self {
+        self.aim.balanced = balanced;
+        self
+    }
+
+    /// Stops a network's training after this long.
+    pub fn time(mut self, limit: Duration) -> Self {
+        self.limits.time = Some(limit);
+        self
+    }
+
+    /// Stops it after this many epochs, and lifts the default limit on time.
+    pub fn generations(mut self, count: u64) -> Self {
+        self.limits.generations = Some(count);
+        self
+    }
+
+    /// The source of every random choice: 0 by default.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self
+    }
+
+    /// Where a network is trained, or neighbours are sought.
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = device;
+        self
+    }
+
+    /// Keeps a network's training in a file, from which it can go on.
+    pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
+        self.checkpoint = Some(checkpoint);
+        self
+    }
+
+    /// Fits the model.
+    pub fn run(&self, table: &Table) -> Result<Learned, Error> {
+        self.run_with(table, |_| ControlFlow::Continue(()))
+    }
+
+    /// Fits the model, and calls `observer` after each epoch of a network. If that breaks, training
+    /// ends with the best that it has.
+    pub fn run_with(
+        &self,
+        table: &Table,
+        mut observer: impl FnMut(LearnProgress) -> ControlFlow<()>,
+    ) -> Result<Learned, Error> {
+        self.fit(table, &mut observer)
+    }
+
+    fn fit(
+        &self,
+        table: &Table,
+        observer: &mut dyn FnMut(LearnProgress) -> ControlFlow<()>,
+    ) -> Result<Learned, Error> {
+        let (began, mut notes, &Self { seed, device, limits, .. }) = (Instant::now(), Vec::new(), self);
+        let selection = self.aim.select(table, &mut notes)?;
+        let classes = selection.classes.len();
+        let fitted = match &self.method {
+            Method::Mlp(options) => {
+                let identity = || self.identity(options, &selection).with_table(table);
+                let (keeper, stored) = Keeper::open(self.checkpoint.as_ref(), identity, &mut notes)?;
+                let run = mlp::Run { seed, device, limits, keeper, stored, observer };
+                selection.with_data(|data| mlp::fit(options, data, classes, run))?
+            }
+            Method::Knn(_) if self.checkpoint.is_some() => {
+                return Err(Error::Option(
+                    "neighbours need no training, so they have no checkpoint".to_owned(),
+                ));
+            }
+            Method::Knn(options) => {
+                limits.budget(began)?;
+                let inputs = selection.inputs.iter().map(|input| table.numbers(input.position));
+                let (first, inputs) = (selection.inputs[0].position, inputs.collect::<Result<Vec<_>, _>>()?);
+                knn::check_directions(options.metric, table, first, &inputs)?;
+                selection.with_data(|data| knn::fit(options, data, classes, seed, device))?
+            }
+        };
+
+        let baseline = selection.with_data(|data| quality::constant(data, classes).1);
+        let finite = |value: f64| value.is_finite().then_some(value);
+        let score = |(loss, accuracy)| finite(quality::score(loss, accuracy, classes, baseline));
+        let training = Learning {
+            method: self.method.clone(),
+            rows: selection.rows(),
+            baseline,
+            loss: finite(fitted.training.loss),
+            score: score((fitted.training.loss, fitted.training.accuracy)),
+            expected_loss: fitted.expected.and_then(|(loss, _)| finite(loss)),
+            expected_score: fitted.expected.and_then(score),
+            held_out_rows: fitted.held_out_rows,
+            refitted: fitted.refitted,
+            chosen: fitted.chosen,
+            history: fitted.history,
+            seed,
+            generations: fitted.generations,
+            device: fitted.device,
+            weights: selection.weights.map(str::to_owned),
+            balanced: self.aim.balanced,
+        };
+        let Selection { target, classes, inputs, .. } = selection;
+        let schema =
+            Arc::new(Schema { kind: self.method.kind(), target: target.to_owned(), classes, inputs });
+        notes.extend(fitted.notes);
+        let model = BlackBox { schema, body: Arc::new(fitted.body), training };
+        let learned = Learned { model, stop: fitted.stop, elapsed: fitted.earlier + began.elapsed(), notes };
+        match fitted.failure {
+            Some(message) => Err(Error::TrainingFailed { message, best: Box::new(learned) }),
+            None => Ok(learned),
+        }
+    }
+
+    /// With the target and the task that were found, so that to name them makes no other run of it.
+    fn identity(&self, network: &Mlp, selection: &Selection<'_>) -> Identity {
+        #[derive(Serialize)]
+        struct Options<'a> {
+            #[serde(flatten)]
+            aim: Aim,
+            #[serde(flatten)]
+            network: &'a Mlp,
+            seed: u64,
+        }
+        let task = Some(if selection.classes.is_empty() { Task::Regress } else { Task::Classify });
+        let aim = Aim { target: Some(selection.target.to_owned()), task, ..self.aim.clone() };
+        Identity::new("the training of a network", &Options { aim, network, seed: self.seed })
+    }
+}
+
+impl Aim {
+    /// What is left out of the table is said in `notes`.
+    pub fn select<'t>(&self, table: &'t Table, notes: &mut Vec<String>) -> Result<Selection<'t>, Error> {
+        let (target, weights) = (self.target.as_deref(), self.weights.as_deref());
+        let mut selection = Selection::with_any_classes(table, target, weights, self.task, notes)?;
+        if self.balanced && selection.classes.is_empty() {
+            let target = selection.target;
+            return Err(Error::Option(format!("classes cannot be balanced in a regression of `{target}`")));
+        } else if self.balanced {
+            selection.balance();
+        }
+        Ok(selection)
+    }
+}

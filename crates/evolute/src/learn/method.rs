@@ -1,0 +1,151 @@
+//! The options of each kind of black box.
+
+use std::str::FromStr;
+
+use evolute_network::Shape;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Kind, Metric};
+
+const MOST_HIDDEN_LAYERS: usize = 32;
+/// Training holds about ten copies of the weights.
+const MOST_WEIGHTS: usize = 1 << 24;
+
+/// A kind of black box, with its options.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Method {
+    /// A multilayer network.
+    Mlp(Mlp),
+    /// The nearest rows.
+    Knn(Knn),
+}
+
+/// The options of a network. The defaults are meant to need no tuning.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Mlp {
+    /// The units in each hidden layer: three layers of 128.
+    pub hidden: Vec<usize>,
+    /// What follows each of them: Mish.
+    pub activation: Activation,
+    /// The highest learning rate: 0.05. That of a matrix is divided by the root of its number of inputs.
+    pub learning_rate: f64,
+    /// The most rows in a step. By default it is from 32 to 256, by the size of the table.
+    pub batch_size: Option<usize>,
+    /// The share of the rows that is held out to choose the best epoch, from 0 to 0.5. By default it is
+    /// a fifth of a small table, and less of a large one.
+    pub validation: Option<f64>,
+}
+
+/// The options of a model that predicts from the nearest training rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Knn {
+    /// How many rows vote. By default it is the number that best predicts rows that are left out in turn.
+    pub neighbours: Option<usize>,
+    /// How far apart rows are: Euclidean.
+    pub metric: Metric,
+    /// Whether each column is first divided by its standard deviation, as it is by default.
+    pub scaled: bool,
+    /// Whether a vote counts as 1 over its distance. By default all count alike.
+    pub by_distance: bool,
+}
+
+/// The function that follows each hidden layer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Activation {
+    /// `z*tanh(log(1 + exp(z)))`
+    #[default]
+    Mish,
+    /// `max(z, 0)`
+    Relu,
+    /// `tanh(z)`
+    Tanh,
+}
+
+impl Method {
+    /// The kind of model that it gives.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Method::Mlp(_) => Kind::Mlp,
+            Method::Knn(_) => Kind::Knn,
+        }
+    }
+}
+
+impl From<Mlp> for Method {
+    fn from(options: Mlp) -> Self {
+        Method::Mlp(options)
+    }
+}
+
+impl From<Knn> for Method {
+    fn from(options: Knn) -> Self {
+        Method::Knn(options)
+    }
+}
+
+impl Default for Mlp {
+    fn default() -> Self {
+        let activation = Activation::default();
+        Self { hidden: vec![128; 3], activation, learning_rate: 0.05, batch_size: None, validation: None }
+    }
+}
+
+impl Default for Knn {
+    fn default() -> Self {
+        Self { neighbours: None, metric: Metric::Euclidean, scaled: true, by_distance: false }
+    }
+}
+
+impl Activation {
+    /// `mish`, `relu` or `tanh`.
+    pub const fn name(self) -> &'static str {
+        self.inner().name()
+    }
+
+    const fn inner(self) -> evolute_network::Activation {
+        match self {
+            Activation::Mish => evolute_network::Activation::Mish,
+            Activation::Relu => evolute_network::Activation::Relu,
+            Activation::Tanh => evolute_network::Activation::Tanh,
+        }
+    }
+
+    /// The shape of a network with this activation, if `widths` are within the limits.
+    pub(super) fn shape(self, widths: Vec<usize>) -> Result<Shape, Error> {
+        checked(Shape { widths, activation: self.inner() }).map_err(Error::Option)
+    }
+}
+
+pub(super) fn checked(shape: Shape) -> Result<Shape, String> {
+    let widths = &shape.widths;
+    if !(2..=MOST_HIDDEN_LAYERS + 2).contains(&widths.len()) {
+        Err(format!(
+            "a network has inputs, outputs, and at most {MOST_HIDDEN_LAYERS} hidden layers between them"
+        ))
+    } else if widths.contains(&0) {
+        Err(format!("every layer of a network needs a unit or more, and its widths are {widths:?}"))
+    } else if widths.iter().any(|&width| width > MOST_WEIGHTS) || shape.size() > MOST_WEIGHTS {
+        Err(format!(
+            "a network of the widths {widths:?} has over {MOST_WEIGHTS} weights: make its layers narrower"
+        ))
+    } else {
+        Ok(shape)
+    }
+}
+
+impl FromStr for Activation {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = [Self::Mish, Self::Relu, Self::Tanh].into_iter().find(|known| known.name() == name);
+        found.ok_or_else(|| Error::Option(format!("unknown activation `{name}`: choose mish, relu or tanh")))
+    }
+}

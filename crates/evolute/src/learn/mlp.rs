@@ -1,0 +1,160 @@
+//! Trains a network under the run loop: its budget, its observer and its checkpoint.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use evolute_core::{Data, Outcome, Progress, Rng};
+use evolute_network::{Course, Cpu, Dataset, Network, Plan, State, Trainer};
+use serde::{Deserialize, Serialize};
+
+use super::learner::Fitted;
+use super::quality::{self, Quality};
+use super::{Body, processor};
+use crate::checkpoint::Keeper;
+use crate::formula::softmax;
+use crate::limits::{self, Limits};
+use crate::{Device, Error, LearnProgress, Mlp, Stop};
+
+/// Weights times rows in an epoch, and in a step, from which a GPU repays its start and its launches.
+const WORTH_A_GPU: (f64, f64) = (1e9, 5e6);
+/// Rows in a step times units.
+const MOST_ACTIVATIONS: usize = 1 << 27;
+/// The rows that give the loss in training: as many as this many weights can run over, within bounds.
+const MEASURED: (usize, usize) = (1 << 31, 1000);
+const MOST_POINTS: usize = 200;
+
+/// All that a checkpoint holds besides the course's state.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Record {
+    generations: u64,
+    elapsed: Duration,
+    limits: Limits,
+}
+
+/// Where training runs, for how long, and what it goes on from.
+pub(super) struct Run<'a> {
+    pub seed: u64,
+    pub device: Device,
+    pub limits: Limits,
+    pub keeper: Keeper,
+    pub stored: Option<(Record, State)>,
+    pub observer: &'a mut dyn FnMut(LearnProgress) -> ControlFlow<()>,
+}
+
+pub(super) fn fit(options: &Mlp, data: Data<'_>, classes: usize, run: Run<'_>) -> Result<Fitted, Error> {
+    let Run { seed, device, limits, mut keeper, stored, observer } = run;
+    let (plan, mut notes) = (plan(options, data, classes, seed)?, Vec::new());
+    let trainer = trainer(device, &plan, data.target.len(), &mut notes)?;
+    let (from, state) = stored.map_or_else(Default::default, |(record, state)| (record, Some(state)));
+    let (limits, began) = (limits.or(from.limits), limits::began(from.elapsed));
+    let budget = limits.budget(began)?;
+    let dataset = Dataset::new(data, classes, options.validation, seed);
+    let mut course = Course::new(&dataset, plan, &*trainer).map_err(Error::backend)?;
+    if state.map(|state| course.restore(state)).transpose().map_err(Error::backend)? == Some(false) {
+        return Err(Error::Checkpoint(
+            "the checkpoint cannot be resumed: it holds another network".to_owned(),
+        ));
+    }
+
+    let (baseline, mut generations) = (quality::constant(data, classes).1, from.generations);
+    let record = |generations| Record { generations, elapsed: began.elapsed(), limits };
+    let progress = Progress { generations, elapsed: from.elapsed };
+    let outcome = evolute_core::resume(&mut course, progress, budget, |course, progress| {
+        generations = progress.generations;
+        if keeper.is_due() {
+            keeper.save(&(record(generations), course.state()));
+        }
+        let (_, best) = course.best();
+        let score = quality::score(best.loss, best.accuracy, classes, baseline);
+        observer(LearnProgress { generations, share: limits.share(began, generations), score })
+    });
+    keeper.save(&(record(generations), course.state()));
+    keeper.close(&mut notes);
+    let (stop, failure) = match outcome {
+        Ok(outcome @ Outcome { stop, .. }) => {
+            notes.extend(limits::spent_already(from.generations, outcome));
+            (stop, None)
+        }
+        Err(error) if generations == 0 => return Err(Error::backend(error)),
+        Err(error) => (Stop::Interrupted, Some(error.to_string())),
+    };
+
+    let ((chosen, best), network) = (course.best(), course.network());
+    if stop == Stop::Diverged {
+        let kept =
+            if chosen == 0 { "the constant that it began as".to_owned() } else { format!("epoch {chosen}") };
+        notes.push(format!(
+            "training diverged in epoch {generations}, and its best is kept, which is {kept}: lower the learning rate from {}",
+            options.learning_rate
+        ));
+    }
+    Ok(Fitted {
+        training: measure(&network, data, classes, seed),
+        body: Body::Network(network),
+        expected: (dataset.held_out() > 0).then_some((best.loss, best.accuracy)),
+        held_out_rows: dataset.held_out(),
+        refitted: course.is_refitted(),
+        chosen,
+        history: thinned((1..).zip(course.losses()).filter(|(_, loss)| loss.is_finite()).collect(), chosen),
+        generations,
+        device: trainer.name(),
+        stop,
+        earlier: from.elapsed,
+        notes,
+        failure,
+    })
+}
+
+fn plan(options: &Mlp, data: Data<'_>, classes: usize, seed: u64) -> Result<Plan, Error> {
+    let Mlp { hidden, activation, learning_rate: rate, batch_size: batch, validation } = options.clone();
+    let shape = activation.shape([vec![data.columns.len()], hidden, vec![classes.max(1)]].concat())?;
+    let units: usize = shape.widths.iter().sum();
+    let fault = match (batch, validation) {
+        _ if !(rate > 0.0 && rate.is_finite()) => format!("the learning rate must be above 0, not {rate}"),
+        (_, Some(share)) if !(0.0..=0.5).contains(&share) => {
+            format!("the share that is held out for validation must be from 0 to 0.5, not {share}")
+        }
+        (Some(0), _) => "a batch needs a row or more".to_owned(),
+        _ if batch.unwrap_or(256).min(data.target.len()) * units > MOST_ACTIVATIONS => {
+            format!(
+                "a batch of {units} units can have at most {} rows: lower the batch size",
+                MOST_ACTIVATIONS / units
+            )
+        }
+        _ => return Ok(Plan { shape, rate, batch, seed }),
+    };
+    Err(Error::Option(fault))
+}
+
+fn trainer(
+    device: Device,
+    plan: &Plan,
+    rows: usize,
+    notes: &mut Vec<String>,
+) -> Result<Box<dyn Trainer>, Error> {
+    let work = |rows: usize| plan.shape.size() as f64 * rows as f64;
+    let large = work(rows) >= WORTH_A_GPU.0 && work(plan.batch.unwrap_or(256).min(rows)) >= WORTH_A_GPU.1;
+    let gpu = processor::gpu(device, large, evolute_gpu::open_trainer, notes)?;
+    Ok(gpu.unwrap_or_else(|| Box::new(Cpu(processor::cpu_name()))))
+}
+
+/// In float64, as `predict` would have it.
+fn measure(network: &Network, data: Data<'_>, classes: usize, seed: u64) -> Quality {
+    let (count, most) = (data.target.len(), (MEASURED.0 / network.weights.len()).max(MEASURED.1));
+    let rows = if count <= most { (0..count).collect() } else { Rng::stream(seed, &[]).sample(count, most) };
+    let inputs: Vec<f64> =
+        rows.iter().flat_map(|&row| data.columns.iter().map(move |column| column[row])).collect();
+    let mut outputs = network.outputs(&inputs);
+    if classes > 0 {
+        outputs.chunks_mut(classes).for_each(softmax);
+    }
+    Quality::of(data, &rows, &outputs)
+}
+
+/// Evenly spread points, with the first, the last and the `chosen` one.
+fn thinned(mut points: Vec<(u64, f64)>, chosen: u64) -> Vec<(u64, f64)> {
+    let (last, stride) = (points.len() as u64, points.len().div_ceil(MOST_POINTS - 2) as u64);
+    points.retain(|&(epoch, _)| (epoch - 1) % stride == 0 || epoch == last || epoch == chosen);
+    points
+}

@@ -1,0 +1,34 @@
+//! Chooses and opens the device that trains a network or searches for neighbours.
+
+use evolute_core::{Backend, BackendError};
+use evolute_cpu::Cpu;
+use evolute_gpu::{Api, Options};
+
+use crate::{Device, Error};
+
+pub(super) fn cpu_name() -> String {
+    Cpu::best().name()
+}
+
+/// What `open` makes of a GPU, or nothing for the CPU. `Auto` takes a GPU only for a `large` job, and
+/// names in `notes` those that it tried in vain.
+pub(super) fn gpu<T>(
+    device: Device,
+    large: bool,
+    open: impl Fn(Api, usize, Options) -> Result<T, BackendError>,
+    notes: &mut Vec<String>,
+) -> Result<Option<T>, Error> {
+    let named = |api, index| open(api, index, Options::default()).map(Some).map_err(Error::backend);
+    match device {
+        Device::Cuda(index) => named(Api::Cuda, index),
+        Device::OpenCl(index) => named(Api::OpenCl, index),
+        Device::Auto if large => {
+            let found = Api::ALL.into_iter().flat_map(|api| evolute_gpu::devices(api).unwrap_or_default());
+            Ok(found.filter(|info| info.is_gpu).find_map(|info| {
+                let opened = named(info.api, info.index);
+                opened.inspect_err(|error| notes.push(format!("{info} is passed over: {error}"))).ok()?
+            }))
+        }
+        Device::Auto | Device::Cpu => Ok(None),
+    }
+}

@@ -1,0 +1,195 @@
+//! A black box in the [model file](crate::model_file). Long arrays are little-endian numbers in Base64.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use evolute_network::{Network, Scaling, Shape};
+use serde::{Deserialize, Serialize};
+
+use super::knn::Memory;
+use super::{Body, method};
+use crate::model::Schema;
+use crate::model_file::{self, damaged};
+use crate::{BlackBox, Error, Kind, Learning, Metric, Model, file};
+
+/// What a model file holds.
+#[derive(Clone, Debug)]
+pub enum SavedModel {
+    /// A front of formulas.
+    Formulas(Model),
+    /// A network, or neighbours.
+    BlackBox(BlackBox),
+}
+
+impl SavedModel {
+    /// Reads a model file of any kind.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        model_file::from_path(path.as_ref(), |schema, bytes| match schema.kind.is_black_box() {
+            true => read(schema, bytes).map(Self::BlackBox),
+            false => model_file::read(schema, bytes).map(Self::Formulas),
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct File {
+    training: Learning,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    network: Option<Layers>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    neighbours: Option<Rows>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Layers {
+    #[serde(flatten)]
+    shape: Shape,
+    scaling: Scaling,
+    centre: f64,
+    spread: f64,
+    /// In float32.
+    weights: String,
+}
+
+/// The arrays are in float64.
+#[derive(Serialize, Deserialize)]
+struct Rows {
+    k: usize,
+    metric: Metric,
+    by_distance: bool,
+    scaling: Option<Scaling>,
+    points: String,
+    targets: String,
+    weights: Option<String>,
+}
+
+impl BlackBox {
+    /// The text of the model file.
+    pub fn to_json(&self) -> String {
+        let mut file = File { training: self.training.clone(), network: None, neighbours: None };
+        match &*self.body {
+            Body::Network(Network { shape, scaling, weights, target: (centre, spread) }) => {
+                let weights = encode(weights, |weight| (weight as f32).to_le_bytes());
+                let (shape, scaling) = (shape.clone(), scaling.clone());
+                file.network = Some(Layers { shape, scaling, centre: *centre, spread: *spread, weights });
+            }
+            Body::Memory(memory) => {
+                file.neighbours = Some(Rows {
+                    k: memory.k,
+                    metric: memory.metric,
+                    by_distance: memory.by_distance,
+                    scaling: memory.scaling.clone(),
+                    points: encode(&memory.points, f64::to_le_bytes),
+                    targets: encode(&memory.targets, f64::to_le_bytes),
+                    weights: memory.weights.as_ref().map(|weights| encode(weights, f64::to_le_bytes)),
+                });
+            }
+        }
+        model_file::write(&self.schema, &file)
+    }
+
+    /// Reads the text of a model file.
+    pub fn from_json(text: &str) -> Result<Self, Error> {
+        model_file::from_text(text, read)
+    }
+
+    /// Writes the model file. Whatever happens, `path` then holds the old file or the whole new one.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        file::write(path, self.to_json())
+    }
+
+    /// Reads a model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        model_file::from_path(path.as_ref(), read)
+    }
+}
+
+fn read(schema: Schema, bytes: &[u8]) -> Result<BlackBox, String> {
+    if !schema.kind.is_black_box() {
+        return Err("holds formulas, and not a network or neighbours".to_owned());
+    }
+    let File { training, network, neighbours } = model_file::fields(bytes)?;
+    let body = match (schema.kind, network, neighbours) {
+        _ if schema.inputs.is_empty() => Err("it has no inputs".to_owned()),
+        (kind, ..) if kind != training.method.kind() => Err("its training is of another kind".to_owned()),
+        (Kind::Mlp, Some(layers), _) => layers.checked(&schema).map(Body::Network),
+        (Kind::Knn, _, Some(rows)) => rows.checked(&schema).map(Body::Memory),
+        _ => Err("it has no `network` or `neighbours` of its kind".to_owned()),
+    };
+    Ok(BlackBox {
+        body: Arc::new(body.map_err(|fault| damaged(&fault))?),
+        schema: Arc::new(schema),
+        training,
+    })
+}
+
+impl Layers {
+    fn checked(self, schema: &Schema) -> Result<Network, String> {
+        let (shape, inputs) = (method::checked(self.shape)?, schema.inputs.len());
+        if shape.inputs() != inputs
+            || !self.scaling.suits(inputs)
+            || shape.outputs() != schema.classes.len().max(1)
+        {
+            return Err("its network does not suit its inputs and classes".to_owned());
+        }
+        let single = |bytes| f32::from_le_bytes(bytes).into();
+        let weights = decode(&self.weights, "weights", Some(shape.size() - inputs), single)?;
+        Ok(Network { shape, scaling: self.scaling, weights, target: (self.centre, self.spread) })
+    }
+}
+
+impl Rows {
+    fn checked(self, schema: &Schema) -> Result<Memory, String> {
+        let Self { k, metric, by_distance, scaling, .. } = self;
+        let targets = decode(&self.targets, "targets", None, f64::from_le_bytes)?;
+        let (rows, width, classes) = (targets.len(), schema.inputs.len(), schema.classes.len() as f64);
+        let points = decode(&self.points, "points", Some(rows * width), f64::from_le_bytes)?;
+        let weights =
+            self.weights.map(|text| decode(&text, "weights", Some(rows), f64::from_le_bytes)).transpose()?;
+        let is_class = |target: &f64| target.fract() == 0.0 && (0.0..classes).contains(target);
+        if !(1..=rows).contains(&k) {
+            Err(format!("`k` is {k}, and it has {rows} rows"))
+        } else if scaling.as_ref().is_some_and(|scaling| !scaling.suits(width)) {
+            Err("its scaling does not suit its inputs".to_owned())
+        } else if classes > 0.0 && !targets.iter().all(is_class) {
+            Err("one of its targets is no class".to_owned())
+        } else if weights.iter().flatten().any(|&weight| weight <= 0.0) {
+            Err("one of its weights is not above 0".to_owned())
+        } else {
+            Ok(Memory {
+                k,
+                metric,
+                by_distance,
+                scaling,
+                points,
+                targets,
+                weights,
+                index: Default::default(),
+            })
+        }
+    }
+}
+
+fn encode<const N: usize>(values: &[f64], bytes: impl Fn(f64) -> [u8; N]) -> String {
+    BASE64_STANDARD.encode(values.iter().map(|&value| bytes(value)).collect::<Vec<_>>().as_flattened())
+}
+
+/// Finite numbers, and `count` of them if that is given.
+fn decode<const N: usize>(
+    text: &str,
+    name: &str,
+    count: Option<usize>,
+    number: impl Fn([u8; N]) -> f64,
+) -> Result<Vec<f64>, String> {
+    let bytes = BASE64_STANDARD.decode(text).map_err(|error| format!("`{name}` is not Base64: {error}"))?;
+    let (whole, rest) = bytes.as_chunks::<N>();
+    let values: Vec<f64> = whole.iter().copied().map(number).collect();
+    if !rest.is_empty() || count.is_some_and(|count| count != values.len()) {
+        Err(format!("`{name}` has the wrong length, {} bytes", bytes.len()))
+    } else if values.iter().any(|value| !value.is_finite()) {
+        Err(format!("one of its `{name}` is not finite"))
+    } else {
+        Ok(values)
+    }
+}

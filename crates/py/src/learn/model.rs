@@ -1,0 +1,97 @@
+//! A fitted network or set of neighbours.
+
+use std::path::PathBuf;
+
+use numpy::{PyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+
+use super::index::{Found, found};
+use crate::error::to_python;
+use crate::pool;
+use crate::search::Table;
+
+/// Rows between two looks for Ctrl-C.
+const PART: usize = 1 << 15;
+
+#[pyclass(frozen, module = "evolute._native.learn")]
+pub struct BlackBox(pub evolute::BlackBox);
+
+#[pymethods]
+impl BlackBox {
+    #[staticmethod]
+    fn from_json(text: &str) -> PyResult<Self> {
+        evolute::BlackBox::from_json(text).map(Self).map_err(to_python)
+    }
+
+    #[staticmethod]
+    fn load(path: PathBuf) -> PyResult<Self> {
+        evolute::BlackBox::load(path).map(Self).map_err(to_python)
+    }
+
+    fn to_json(&self) -> String {
+        self.0.to_json()
+    }
+
+    /// The model file's `training`, as JSON.
+    fn training(&self) -> String {
+        serde_json::to_string(self.0.training()).expect("it is plain data")
+    }
+
+    #[getter]
+    fn target(&self) -> &str {
+        self.0.target()
+    }
+
+    #[getter]
+    fn classes(&self) -> Vec<String> {
+        self.0.classes().to_vec()
+    }
+
+    /// Each input's name in formulas, and its header.
+    #[getter]
+    fn inputs(&self) -> Vec<(&str, &str)> {
+        self.0.inputs().iter().map(|input| (input.name.as_str(), input.column.as_str())).collect()
+    }
+
+    fn export(&self, format: &str) -> PyResult<Vec<u8>> {
+        format.parse().and_then(|format| self.0.export(format)).map_err(to_python)
+    }
+
+    /// `code` repeats the fit.
+    fn report(&self, py: Python<'_>, table: &Table, code: &str, n_jobs: Option<isize>) -> PyResult<String> {
+        pool::run(py, n_jobs, |_| self.0.report(&table.rows, Some(code)))
+    }
+
+    /// The prediction or the probabilities on each row, which must be contiguous.
+    fn evaluate<'py>(
+        &self,
+        rows: PyReadonlyArray2<'py, f64>,
+        device: &str,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let (py, inputs, device) = (rows.py(), rows.as_slice()?, device.parse().map_err(to_python)?);
+        let outputs = pool::run(py, n_jobs, |interrupt| {
+            let mut outputs = Vec::new();
+            for part in
+                inputs.chunks(PART * self.0.inputs().len()).take_while(|_| interrupt.flow().is_continue())
+            {
+                outputs.append(&mut self.0.evaluate(part, device)?.values);
+            }
+            Ok(outputs)
+        });
+        Ok(PyArray1::from_vec(py, outputs?))
+    }
+
+    /// The `k` nearest training rows to each of `rows`, or else to each training row.
+    fn neighbours<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Option<PyReadonlyArray2<'py, f64>>,
+        k: usize,
+        device: &str,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Found<'py>> {
+        let (inputs, device) = (rows.as_ref().map(|rows| rows.as_slice()).transpose()?, device.parse());
+        Ok(found(py, pool::run(py, n_jobs, |_| self.0.neighbours(inputs, k, device?))?))
+    }
+}

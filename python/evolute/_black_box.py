@@ -1,0 +1,83 @@
+"""What networks and neighbours share: the record of their training, predictions and the report."""
+
+import json
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from evolute import _native, _options
+from evolute._arrays import Floats
+from evolute._estimator import Estimator, Path
+from evolute._native.learn import BlackBox
+from evolute._targets import Classification, Regression
+
+
+class BlackBoxEstimator(Estimator[BlackBox]):
+    """Holds a network, or the rows of its neighbours, for each target."""
+
+    _MODEL = BlackBox
+
+    device: str
+    n_jobs: int | None
+
+    @abstractmethod
+    def _predicts_on(self) -> str:
+        """The device."""
+
+    def _repeated(self) -> "BlackBoxEstimator":
+        """An estimator whose parameters repeat the fit."""
+        return self
+
+    @property
+    def training_(self) -> Any:
+        """A dict of how it was fitted: `expected_score`, `chosen`, `history` and more."""
+        return self._each(training)
+
+    def report(self, X: Any, y: ArrayLike, path: Path) -> None:
+        """Write one HTML file, which works offline, on how the model fits `X` and `y`."""
+        model = self._only("report")
+        (table,) = self._tables(X, y, None, reset=False)
+        weights = ", sample_weight" if self.training_["weights"] else ""
+        code = f"evolute.{self._repeated()!r}.fit(X, y{weights})"
+        _native.write_file(path, model.report(table, code, self.n_jobs).encode())
+
+    @classmethod
+    def _holder(cls, model: BlackBox) -> str:
+        kind = "MLP" if "mlp" in training(model)["method"] else "KNeighbors"
+        return kind + ("Classifier" if model.classes else "Regressor")
+
+    def _rows(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        rows: Floats = np.require(validate_data(self, X, reset=False, dtype=np.float64), None, "CA")
+        return rows
+
+    def _evaluate(self, X: Any) -> list[Floats]:
+        """For each target, a row of outputs for each row of `X`."""
+        rows, device, n_jobs = self._rows(X), self._predicts_on(), _options.jobs(self.n_jobs)
+        return [each.evaluate(rows, device, n_jobs).reshape(len(rows), -1) for each in self._models]
+
+
+class BlackBoxRegressor(Regression[BlackBox], BlackBoxEstimator):
+    def predict(self, X: Any) -> Floats:
+        """The prediction on each row, in float64, with as many dimensions as `y` had."""
+        return self._shaped(np.hstack(self._evaluate(X)).T)
+
+
+class BlackBoxClassifier(Classification[BlackBox], BlackBoxEstimator):
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_` on each row."""
+        return self._evaluate(X)[0][:, self._order()]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class of each row."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        labels: NDArray[Any] = self.classes_[likeliest]
+        return labels
+
+
+def training(model: BlackBox) -> dict[str, Any]:
+    record: dict[str, Any] = json.loads(model.training())
+    return record

@@ -1,0 +1,254 @@
+"""The scikit-learn estimators that train a multilayer network."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils import check_scalar
+
+from evolute import _checkpoint, _native, _options
+from evolute._black_box import BlackBoxClassifier, BlackBoxEstimator, BlackBoxRegressor, training
+from evolute._estimator import Outcome, Path
+from evolute._native.learn import BlackBox, run
+from evolute._native.search import Table
+from evolute._options import RandomState
+from evolute._progress import Progress
+
+if TYPE_CHECKING:
+    from evolute._native.learn import Options
+
+_HIDDEN = (128, 128, 128)
+_RATE = 0.05
+_SECONDS = 10.0
+
+
+class NetworkEstimator(BlackBoxEstimator):
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] = _HIDDEN,
+        activation: str = "mish",
+        *,
+        learning_rate: float = _RATE,
+        batch_size: int | None = None,
+        validation_fraction: float | None = None,
+        max_time: float | None = None,
+        epochs: int | None = None,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: RandomState = None,
+        verbose: int | None = None,
+        checkpoint: Path | None = None,
+        checkpoint_every: float | None = None,
+        resume: bool = False,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.validation_fraction = validation_fraction
+        self.max_time = max_time
+        self.epochs = epochs
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+        self.checkpoint = checkpoint
+        self.checkpoint_every = checkpoint_every
+        self.resume = resume
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train a network to predict `y` from the columns of `X`, which need no scaling.
+
+        Ctrl-C and divergence end training with a warning, and keep the best epoch. So does the
+        failure of a device, which raises `RuntimeError`. Any other error leaves the estimator
+        as it was.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,), or (n_samples, n_targets) in a regression
+        sample_weight : array-like of shape (n_samples,), optional
+            Each row's weight in the loss.
+        """
+
+        def train(tables: list[Table]) -> Outcome[BlackBox]:
+            options = self._engine_options(len(tables))
+            with _checkpoint.terminable(options["checkpoint"]), Progress(self.verbose) as progress:
+                return run(tables, options, progress.show)
+
+        return self._fit((X, y, sample_weight), train)
+
+    def export(self, to: str, path: Path | None = None) -> Any:
+        """The network in a form that runs without Evolute: a string for C, or bytes for ONNX.
+
+        Parameters
+        ----------
+        to : {"c", "onnx"}
+        path : path-like, optional
+            Also write it to this file.
+        """
+        contents = self._only("export").export(to)
+        if path is not None:
+            _native.write_file(path, contents)
+        return contents if to.lower() == "onnx" else contents.decode()
+
+    def _engine_options(self, targets: int) -> "Options":
+        sizes: Any = self.hidden_layer_sizes
+        share = self.validation_fraction
+        if share is not None:
+            share = float(check_scalar(share, "validation_fraction", Real))
+        checkpoint = _checkpoint.of(self.checkpoint, self.checkpoint_every, self.resume)
+        seconds, epochs = _options.time(self.max_time), _options.count(self.epochs, "epochs")
+        if seconds is None and epochs is None and targets > 1 and not self.resume:
+            seconds = _SECONDS
+        # A resumed run must draw what the first did.
+        unseeded = self.random_state is None and checkpoint is not None
+        return {
+            "method": {
+                "hidden": [
+                    _options.whole(size, "each of hidden_layer_sizes", 1)
+                    for size in ([sizes] if isinstance(sizes, Integral) else sizes)
+                ],
+                "activation": check_scalar(self.activation, "activation", str),
+                "rate": float(check_scalar(self.learning_rate, "learning_rate", Real)),
+                "batch": _options.count(self.batch_size, "batch_size"),
+                "validation": share,
+            },
+            "seconds": seconds,
+            "epochs": epochs,
+            "seed": 0 if unseeded else _options.seed(self.random_state),
+            "device": check_scalar(self.device, "device", str),
+            "balanced": self._is_balanced(),
+            "checkpoint": checkpoint,
+            "n_jobs": _options.jobs(self.n_jobs),
+        }
+
+    def _predicts_on(self) -> str:
+        return "cpu"
+
+    def _repeated(self) -> BlackBoxEstimator:
+        record = self.training_
+        again: BlackBoxEstimator = clone(self).set_params(
+            max_time=None, epochs=record["generations"], random_state=record["seed"]
+        )
+        again.set_params(checkpoint=None, checkpoint_every=None, resume=False)
+        return again
+
+    @classmethod
+    def _parameters(cls, model: BlackBox) -> dict[str, Any]:
+        method = training(model)["method"]["mlp"]
+        return {
+            "hidden_layer_sizes": tuple(method["hidden"]),
+            "validation_fraction": method["validation"],
+            **{name: method[name] for name in ("activation", "learning_rate", "batch_size")},
+        }
+
+
+class MLPRegressor(BlackBoxRegressor, NetworkEstimator):
+    """A multilayer network that predicts a number. It scales its inputs and its target itself.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int or sequence of int, default=(128, 128, 128)
+        The units in each hidden layer.
+    activation : {"mish", "relu", "tanh"}, default="mish"
+    learning_rate : float, default=0.05
+        The highest rate of Adam. That of a matrix is divided by the root of its number of inputs.
+    batch_size : int, optional
+        The most rows in a step. By default it is from 32 to 256, by the size of the table.
+    validation_fraction : float, optional
+        The share of rows held out to choose the best epoch, from 0 to 0.5. By default it is a
+        fifth of a small table, and less of a large one.
+    max_time : float, optional
+        Stop after this many seconds at most, for all targets together. The default is 10, or no
+        limit if `epochs` is given. Training usually converges sooner.
+    epochs : int, optional
+        Stop after this many epochs at most.
+    device : str, default="auto"
+        Where it trains: `auto`, `cpu`, `cuda[:N]` or `opencl[:N]`. It predicts on the CPU.
+    n_jobs, random_state, verbose, checkpoint, checkpoint_every, resume
+        As for `SymbolicRegressor`.
+
+    Attributes
+    ----------
+    training_ : dict
+        How it was fitted, such as the R2 on the held-out rows, `expected_score`. Its `seed` and
+        `generations` (epochs) repeat a run that the clock stopped.
+    stop_ : {"converged", "diverged", "time", "generations", "interrupted"}
+    estimators_ : list of MLPRegressor
+        A regressor for each target. With several, `training_` and `stop_` are lists.
+    n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).uniform(-2, 2, (300, 2))
+    >>> model = MLPRegressor((32, 32), random_state=0).fit(X, np.sin(X[:, 0] * X[:, 1]))
+    >>> model.predict([[1.0, 1.5]]).round(1)
+    array([1.])
+    """
+
+    # Pickles name the class by this, so they do not depend on the package's layout.
+    __module__ = "evolute"
+
+
+class MLPClassifier(BlackBoxClassifier, NetworkEstimator):
+    """A multilayer network that tells classes apart. It scales its inputs itself.
+
+    Parameters
+    ----------
+    class_weight : dict or "balanced", optional
+        A weight for each label, which multiplies `sample_weight`. With "balanced" every class
+        counts alike.
+
+    The others, and the attributes besides `classes_`, are as for `MLPRegressor`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).uniform(-1, 1, (200, 2))
+    >>> y = np.where(X[:, 0] * X[:, 1] > 0, "same", "opposite")
+    >>> MLPClassifier((32, 32), random_state=0).fit(X, y).predict([[0.5, 0.5]]).tolist()
+    ['same']
+    """
+
+    __module__ = "evolute"
+
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] = _HIDDEN,
+        activation: str = "mish",
+        *,
+        learning_rate: float = _RATE,
+        batch_size: int | None = None,
+        validation_fraction: float | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        max_time: float | None = None,
+        epochs: int | None = None,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: RandomState = None,
+        verbose: int | None = None,
+        checkpoint: Path | None = None,
+        checkpoint_every: float | None = None,
+        resume: bool = False,
+    ) -> None:
+        super().__init__(
+            hidden_layer_sizes,
+            activation,
+            learning_rate=learning_rate,
+            batch_size=batch_size,
+            validation_fraction=validation_fraction,
+            max_time=max_time,
+            epochs=epochs,
+            device=device,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+            checkpoint=checkpoint,
+            checkpoint_every=checkpoint_every,
+            resume=resume,
+        )
+        self.class_weight = class_weight
