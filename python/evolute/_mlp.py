@@ -103,8 +103,6 @@ class NetworkEstimator(BlackBoxEstimator):
         seconds, epochs = _options.time(self.max_time), _options.count(self.epochs, "epochs")
         if seconds is None and epochs is None and targets > 1 and not self.resume:
             seconds = _SECONDS
-        # A resumed run must draw what the first did.
-        unseeded = self.random_state is None and checkpoint is not None
         return {
             "method": {
                 "hidden": [
@@ -118,7 +116,7 @@ class NetworkEstimator(BlackBoxEstimator):
             },
             "seconds": seconds,
             "epochs": epochs,
-            "seed": 0 if unseeded else _options.seed(self.random_state),
+            "seed": _options.seed(self.random_state, self.checkpoint),
             "device": check_scalar(self.device, "device", str),
             "balanced": self._is_balanced(),
             "checkpoint": checkpoint,

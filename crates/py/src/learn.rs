@@ -32,9 +32,10 @@ struct Options {
 }
 
 #[derive(FromPyObject)]
-#[pyo3(from_item_all)]
 enum Choice {
+    #[pyo3(from_item_all)]
     Mlp { hidden: Vec<usize>, activation: String, rate: f64, batch: Option<usize>, validation: Option<f64> },
+    #[pyo3(from_item_all)]
     Knn { k: Option<usize>, metric: String, scaled: bool, by_distance: bool },
 }
 
