@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evolute import _checkpoint
 from evolute import _minimize_problem as problem
 from evolute._minimize_calls import Calls, table
 from evolute._minimize_problem import Array, Bounds, Numbers, Selection
@@ -88,6 +89,10 @@ def _options(
 ) -> dict[str, Any]:
     """From the arguments that `minimize` and `Optimizer` share."""
     counts = ("population", "max_evaluations", "generations")
+    path, every = given.get("checkpoint"), given.get("checkpoint_every")
+    checkpoint = _checkpoint.of(path, every, given.get("resume", False))
+    # The run that resumes must have the same seed.
+    seed = 0 if checkpoint and given["seed"] is None else problem.seed(given["seed"])
     return {
         "variables": problem.variables(
             *(given[name] for name in ("bounds", "x0", "step", "integer", "log"))
@@ -96,7 +101,8 @@ def _options(
         "constraints": constraints,
         "objectives": objectives,
         "max_time": problem.duration(given.get("max_time")),
-        "seed": problem.seed(given["seed"]),
+        "seed": seed,
+        "checkpoint": checkpoint,
         "device": given.get("device", "auto"),
         **{name: problem.count(name, given.get(name)) for name in counts},
         **{name: bool(given[name]) for name in ("maximize", "noisy")},
@@ -131,6 +137,9 @@ def minimize(
     report: str | PathLike[str] | None = None,
     device: str = "auto",
     n_jobs: int | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+    checkpoint_every: float | None = None,
+    resume: bool = False,
 ) -> OptimizeResult:
     """Finds the global minimum of a formula or a function.
 
@@ -164,6 +173,9 @@ def minimize(
     on_error : "skip" makes a point at which a function raises lose to all others, with a warning.
     report : where to write an HTML page with the convergence and the Pareto front.
     device, n_jobs : where formulas are evaluated, and on how many threads. None is all cores.
+    checkpoint, checkpoint_every : keep the state in this file, every 30 seconds by default and when
+        the run ends or is stopped. A `seed` of None is then 0.
+    resume : go on from the checkpoint, if it exists. Budgets count from the start of the first run.
     """
     given = dict(locals())
     every = list(objective) if isinstance(objective, list | tuple) else [objective]
@@ -194,14 +206,16 @@ def minimize(
         calls = Calls(
             functions, columns, limits, vectorized, executor, on_error == "skip", deadline
         )
-        stop = _run(optimizer, calls, callback, options["seed"])
-        fields, raised = optimizer.result(stop, report is not None), calls.raised
+        with _checkpoint.terminable(checkpoint):
+            stop = _run(optimizer, calls, callback, options["seed"])
+            fields, raised = optimizer.finish(stop, report is not None), calls.raised
         if calls.skipped:
             fields["notes"].append(
                 f"skipped {calls.skipped} points that raised, the first {calls.first_skipped}"
             )
     else:
-        fields, raised = native.run(options, n_jobs, report is not None)
+        with _checkpoint.terminable(checkpoint):
+            fields, raised = native.run(options, n_jobs, report is not None)
     result = _result(fields, options["seed"])
     if raised is not None and not isinstance(raised, KeyboardInterrupt):
         vars(raised)["result"] = result
@@ -222,13 +236,14 @@ def _run(
     seed: int,
 ) -> str | None:
     """Asks and tells on the caller's thread. Gives the reason for stopping, or None for its own."""
+    if optimizer.is_done() or optimizer.seconds() == 0:
+        # It has resumed with no budget left.
+        return None if optimizer.is_done() else "time"
     try:
         while True:
             optimizer.tell(*calls.evaluate(optimizer.ask()))
             try:
-                halted = calls.raised or (
-                    callback and callback(_result(optimizer.result(None, False), seed))
-                )
+                halted = calls.raised or (callback and callback(_result(optimizer.result(), seed)))
             except StopIteration:
                 halted = True
             if halted or optimizer.is_done():
@@ -321,7 +336,7 @@ class Optimizer:
     @property
     def result(self) -> OptimizeResult:
         """The best so far."""
-        return _result(self._native.result(None, False), self._seed)
+        return _result(self._native.result(), self._seed)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_native": self._native.to_bytes()}

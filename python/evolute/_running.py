@@ -1,7 +1,7 @@
 """Where a search for formulas runs: its islands, its cluster and its checkpoint."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -19,11 +19,8 @@ def running(estimator: "SymbolicEstimator") -> Iterator[dict[str, Any]]:
     islands: Any = estimator.islands
     if islands is not None and not (isinstance(islands, Integral) and 0 < int(islands) < 2**32):
         raise ValueError(f"islands must be a whole number above 0, not {islands!r}")
-    with ExitStack() as stack:
-        stack.enter_context(_checkpoint.terminable(checkpoint))
-        cluster = None if estimator.client is None else connect(estimator.client)
-        if cluster is not None:
-            stack.enter_context(closing(cluster))
+    cluster = None if estimator.client is None else connect(estimator.client)
+    with _checkpoint.terminable(checkpoint):
         yield {
             "checkpoint": checkpoint,
             "islands": islands,

@@ -62,6 +62,8 @@ pub struct Arguments {
     /// Write a page with the convergence, and the Pareto front if there is one
     #[arg(long, value_name = "HTML")]
     report: Option<PathBuf>,
+    #[command(flatten)]
+    checkpoint: crate::checkpoint::Arguments,
 }
 
 fn variable(text: &str) -> Result<Variable, String> {
@@ -91,8 +93,10 @@ fn variable(text: &str) -> Result<Variable, String> {
 }
 
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
+    let checkpoint = arguments.checkpoint.path.as_deref();
+    checkpoint.into_iter().try_for_each(|path| output::check_destination(path, "the checkpoint", &[]))?;
     if let Some(report) = &arguments.report {
-        output::check_destination(report, "the report", &[])?;
+        output::check_destination(report, "the report", checkpoint.as_slice())?;
     }
     let (mut watch, start) = (progress::watch(), Instant::now());
     let minimum = minimizer(arguments).device(shared.device).run_with(move |progress| {
@@ -100,7 +104,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
             || format!("best {}, {} points tried", brief(progress.best().value), progress.evaluations());
         watch(progress.share(), &message)
     })?;
-    let elapsed = start.elapsed();
+    let elapsed = minimum.earlier + start.elapsed();
     output::notes(&minimum.notes);
     if minimum.value.is_nan() {
         return Err(Error::Formula(minimum.message).into());
@@ -131,6 +135,7 @@ fn minimizer(arguments: &Arguments) -> Minimizer<'static> {
     minimizer = arguments.time.into_iter().fold(minimizer, Minimizer::time);
     minimizer = arguments.max_evaluations.into_iter().fold(minimizer, Minimizer::max_evaluations);
     minimizer = arguments.generations.into_iter().fold(minimizer, Minimizer::generations);
+    minimizer = arguments.checkpoint.get().into_iter().fold(minimizer, Minimizer::checkpoint);
     arguments.target.into_iter().fold(minimizer, Minimizer::target)
 }
 

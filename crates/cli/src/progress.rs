@@ -19,6 +19,9 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     if let Err(error) = handled {
         crate::output::tell("note", &format!("Ctrl-C will lose the search: {error}"));
     }
+    // Past a limit on the size of files, a write then fails as on a full disk, and the run is not killed.
+    #[cfg(unix)]
+    drop(flag::register(signal_hook::consts::SIGXFSZ, Arc::default()));
     interrupted
 });
 const STEPS: f64 = 1000.0;

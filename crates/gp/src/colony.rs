@@ -26,9 +26,9 @@ impl Island {
         self.number
     }
 
-    /// Forgets which formulas it has fitted, which is most of its size.
+    /// Forgets which formulas it has fitted or bred ahead, which is most of its size.
     pub fn forget(&mut self) {
-        self.parts.iter_mut().for_each(|state| state.seen = Default::default());
+        self.parts.iter_mut().for_each(|state| (state.seen, state.waiting) = Default::default());
     }
 }
 

@@ -132,14 +132,47 @@ impl Optimizer {
             if let Some(generation) = self.plan() {
                 self.trials.advance(&self.space, &generation);
             }
-            if let Some(Asked { count, contest, .. }) = self.asked.as_ref().filter(|_| !self.space.is_plain())
-            {
-                let (points, n) = (contest.as_ref().unwrap_or(&self.trials.points), self.space.dimensions());
-                self.decoded.clear();
-                (0..*count).for_each(|row| self.space.decode(&points[row * n..][..n], &mut self.decoded));
-            }
+            self.decode();
         }
         self.asked()
+    }
+
+    fn decode(&mut self) {
+        if let Some(Asked { count, contest, .. }) = self.asked.as_ref().filter(|_| !self.space.is_plain()) {
+            let (points, n) = (contest.as_ref().unwrap_or(&self.trials.points), self.space.dimensions());
+            self.decoded.clear();
+            (0..*count).for_each(|row| self.space.decode(&points[row * n..][..n], &mut self.decoded));
+        }
+    }
+
+    /// Replaces the limits, for a run that resumes. Those of its points that are asked for follow suit.
+    pub fn set_limits(&mut self, max_evaluations: Option<u64>, target: Option<f64>) {
+        let most = max_evaluations.map(|most| most.max(self.evaluations));
+        (self.settings.max_evaluations, self.settings.target) = (most, target);
+        let left = self.left();
+        self.asked = self.asked.take().filter(|_| left > 0);
+        if let Some(asked) = &mut self.asked {
+            asked.count = left.min(asked.made as u64) as usize;
+        }
+        self.decode();
+    }
+
+    /// Whether to tell `count` values would leave some of the generation's points without one.
+    pub fn would_cut(&self, count: usize) -> bool {
+        self.asked.as_ref().is_some_and(|asked| count < asked.made)
+    }
+
+    /// Copies the points that a device holds, so that this is the whole state again.
+    pub fn download(&mut self, population: &dyn Population) -> Result<(), BackendError> {
+        let Trials { points, kept, velocities } = &mut self.trials;
+        [*points, *kept, *velocities] = population.download()?;
+        Ok(())
+    }
+
+    /// Gives a device the points of the generations so far.
+    pub fn upload(&self, population: &mut dyn Population) -> Result<(), BackendError> {
+        let Trials { points, kept, velocities } = &self.trials;
+        if points.is_empty() { Ok(()) } else { population.upload([points, kept, velocities]) }
     }
 
     /// The points that wait for their values.
@@ -200,7 +233,8 @@ impl Optimizer {
             > trials::TASK
     }
 
-    fn left(&self) -> u64 {
+    /// The evaluations that the budget still allows.
+    pub fn left(&self) -> u64 {
         self.settings.max_evaluations.map_or(u64::MAX, |most| most - self.evaluations)
     }
 

@@ -16,8 +16,8 @@ pub(crate) const TASK: usize = 16_384;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Trials {
     pub points: Vec<f64>,
-    kept: Vec<f64>,
-    velocities: Vec<f64>,
+    pub kept: Vec<f64>,
+    pub velocities: Vec<f64>,
 }
 
 impl Trials {

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::PyDict;
 
+use crate::checkpoint::Checkpoint;
 use crate::error::to_python;
 use crate::pool;
 
@@ -33,6 +34,7 @@ struct Options {
     tolerance: f64,
     seed: u64,
     device: String,
+    checkpoint: Option<Checkpoint>,
 }
 
 impl Options {
@@ -55,6 +57,8 @@ impl Options {
         minimizer = self.max_evaluations.into_iter().fold(minimizer, Minimizer::max_evaluations);
         minimizer = self.max_time.into_iter().fold(minimizer, Minimizer::time);
         minimizer = self.generations.into_iter().fold(minimizer, Minimizer::generations);
+        minimizer =
+            self.checkpoint.map(|file| file.get(0)).into_iter().fold(minimizer, Minimizer::checkpoint);
         Ok(self.target.into_iter().fold(minimizer, Minimizer::target))
     }
 }
@@ -184,14 +188,15 @@ impl Optimizer {
         self.lock(py).time().map_or(f64::INFINITY, |time| time.as_secs_f64())
     }
 
+    fn result<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        fields(py, self.lock(py).result(), false)
+    }
+
     /// `stop` is `time`, `interrupted`, or None for the optimizer's own reason.
-    fn result<'py>(&self, py: Python<'py>, stop: Option<&str>, report: bool) -> PyResult<Bound<'py, PyDict>> {
-        let minimum =
-            match [Stop::Time, Stop::Interrupted].into_iter().find(|known| Some(known.name()) == stop) {
-                None => self.lock(py).result(),
-                stop => self.lock(py).result_after(stop),
-            };
-        fields(py, minimum, report)
+    fn finish<'py>(&self, py: Python<'py>, stop: Option<&str>, report: bool) -> PyResult<Bound<'py, PyDict>> {
+        let stop = [Stop::Time, Stop::Interrupted].into_iter().find(|known| Some(known.name()) == stop);
+        let optimizer = &mut *self.lock(py);
+        fields(py, py.detach(|| optimizer.finish(stop.or(optimizer.stop()))), report)
     }
 }
 

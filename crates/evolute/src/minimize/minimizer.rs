@@ -8,7 +8,7 @@ use evolute_optimize::{Algorithm, MOST_COORDINATES, Settings, Space};
 use super::formulas::Role;
 use super::optimizer::{Optimizer, Problem};
 use super::{MinimizeProgress, Minimum, Variable, running, variable};
-use crate::{Device, Error};
+use crate::{Checkpoint, Device, Error};
 
 const DEFAULT_TOLERANCE: f64 = 1e-8;
 const LEAST_POPULATION: usize = 5;
@@ -38,6 +38,7 @@ pub struct Minimizer<'a> {
     problem: Problem,
     settings: Settings,
     told: Option<usize>,
+    checkpoint: Option<Checkpoint>,
 }
 
 impl<'a> Minimizer<'a> {
@@ -61,6 +62,7 @@ impl<'a> Minimizer<'a> {
             problem,
             settings,
             told: None,
+            checkpoint: None,
         }
     }
 
@@ -168,6 +170,14 @@ impl<'a> Minimizer<'a> {
         self
     }
 
+    /// Keeps the search's state in a file. If it resumes with no limit given, the stored limits hold.
+    /// The file cannot tell whether functions are the same. An [`Optimizer`] writes it last in
+    /// [`Optimizer::finish`].
+    pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
+        self.checkpoint = Some(checkpoint);
+        self
+    }
+
     /// Runs the search.
     pub fn run(&self) -> Result<Minimum, Error> {
         self.run_with(|_| ControlFlow::Continue(()))
@@ -225,7 +235,9 @@ impl<'a> Minimizer<'a> {
             format!("the tolerance must be finite and above 0, not {tolerance:?}")
         } else {
             let search = evolute_optimize::Optimizer::new(Space::new(axes), settings);
-            return Ok(Optimizer::new(Problem { names, ..self.problem.clone() }, search));
+            let mut optimizer = Optimizer::new(Problem { names, ..self.problem.clone() }, search);
+            self.checkpoint.iter().try_for_each(|checkpoint| optimizer.keep_in(checkpoint))?;
+            return Ok(optimizer);
         };
         Err(Error::Option(fault))
     }

@@ -1,5 +1,7 @@
 //! The result of an optimisation.
 
+use std::time::Duration;
+
 use evolute_core::{Digits, Stop, print_number};
 use evolute_optimize::{Algorithm, LARGEST, Solution};
 
@@ -39,6 +41,8 @@ pub struct Minimum {
     pub device: String,
     /// What the user should be told.
     pub notes: Vec<String>,
+    /// The time of the runs that this one resumed.
+    pub earlier: Duration,
     pub(super) problem: Problem,
     pub(super) algorithm: Algorithm,
     pub(super) maximize: bool,
@@ -97,6 +101,7 @@ impl Minimum {
             history: history.clone(),
             device,
             notes: optimizer.notes.clone(),
+            earlier: optimizer.earlier,
             problem: problem.clone(),
             algorithm: settings.algorithm,
             maximize: settings.maximize,

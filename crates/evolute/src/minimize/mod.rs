@@ -3,6 +3,7 @@
 mod formulas;
 mod index;
 mod indexed;
+mod keeping;
 mod lower;
 mod minimizer;
 mod minimum;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Minimum;
 use super::formulas::{Formulas, Role};
+use super::keeping::Keeping;
 use crate::error::list;
 use crate::limits::DEFAULT_TIME;
 use crate::{Device, Error};
@@ -61,6 +62,9 @@ pub struct Optimizer {
     pub(super) state: State,
     engine: Option<Engine>,
     pub(super) notes: Vec<String>,
+    pub(super) keeping: Option<Keeping>,
+    /// The time of the runs that this one resumes.
+    pub(super) earlier: Duration,
 }
 
 impl Optimizer {
@@ -69,7 +73,7 @@ impl Optimizer {
     }
 
     fn of(state: State) -> Self {
-        Self { state, engine: None, notes: Vec::new() }
+        Self { state, engine: None, notes: Vec::new(), keeping: None, earlier: Duration::ZERO }
     }
 
     /// The number of values in a point.
@@ -101,7 +105,7 @@ impl Optimizer {
         if self.engine.is_none() {
             self.open(false)?;
         }
-        self.absorb(count, outputs).map_err(Error::backend)
+        self.absorb(count, outputs).and_then(|()| self.save_if_due(None)).map_err(Error::backend)
     }
 
     fn check(&mut self, count: usize, outputs: &Outputs) -> Result<(), String> {
@@ -139,12 +143,13 @@ impl Optimizer {
         search.finished().or(spent.then_some(Stop::Generations)).or(agreed.then_some(Stop::Converged))
     }
 
-    /// How long [`Minimizer::run`](super::Minimizer::run) would go on. An optimizer never reads the clock.
+    /// How long [`Minimizer::run`](super::Minimizer::run) would go on. An optimizer never stops for the clock.
     pub fn time(&self) -> Option<Duration> {
-        self.state.problem.time.or((!self.has_budget()).then_some(DEFAULT_TIME))
+        let limit = self.state.problem.time.or((!self.has_budget()).then_some(DEFAULT_TIME));
+        limit.map(|limit| limit.saturating_sub(self.earlier))
     }
 
-    fn has_budget(&self) -> bool {
+    pub(super) fn has_budget(&self) -> bool {
         let State { problem, search, .. } = &self.state;
         problem.time.is_some() || problem.generations.is_some() || search.settings().max_evaluations.is_some()
     }
@@ -222,6 +227,7 @@ impl Optimizer {
             let points = &self.asked()[..count * self.variables()];
             Role::arrange(roles.iter().copied(), evaluator.evaluate(points)?, &mut outputs);
         }
+        self.before_telling(self.state.search.would_cut(count));
         self.state.search.tell(outputs);
         self.record();
         Ok(())

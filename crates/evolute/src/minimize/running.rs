@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use evolute_core::{BackendError, Budget, Population, Search, Stop};
+use evolute_core::{BackendError, Budget, Population, Progress, Search, Stop, resume};
 use evolute_optimize::Outputs;
 use rayon::prelude::*;
 
@@ -52,6 +52,8 @@ struct Running<'a> {
     deadline: Option<Instant>,
     /// What the functions took for each point of the last generation.
     pace: Duration,
+    /// The points of the last generation on a device.
+    last: u64,
 }
 
 pub(super) fn run(
@@ -59,14 +61,21 @@ pub(super) fn run(
     functions: &[Function<'_>],
     mut observer: impl FnMut(MinimizeProgress<'_>) -> ControlFlow<()>,
 ) -> Result<Minimum, Error> {
-    let population = optimizer.open(functions.is_empty())?;
+    let mut population = optimizer.open(functions.is_empty())?;
+    let search = &optimizer.state.search;
+    population
+        .iter_mut()
+        .try_for_each(|population| search.upload(&mut **population))
+        .map_err(Error::backend)?;
+    let from = Progress { generations: search.generations(), elapsed: Duration::ZERO };
     let deadline = optimizer.time().and_then(|time| Instant::now().checked_add(time));
-    let mut running = Running { optimizer, population, functions, deadline, pace: Duration::MAX };
-    let outcome =
-        evolute_core::run(&mut running, Budget { deadline, generations: None }, |running, progress| {
-            observer(MinimizeProgress { optimizer: &running.optimizer, elapsed: progress.elapsed })
-        });
-    Ok(running.optimizer.result_after(Some(outcome.map_err(Error::backend)?.stop)))
+    let mut running = Running { optimizer, population, functions, deadline, pace: Duration::MAX, last: 0 };
+    let outcome = resume(&mut running, from, Budget { deadline, generations: None }, |running, progress| {
+        observer(MinimizeProgress { optimizer: &running.optimizer, elapsed: progress.elapsed })
+    });
+    let Running { mut optimizer, population, .. } = running;
+    let outcome = outcome.and_then(|outcome| optimizer.fetch(population.as_deref()).map(|()| outcome));
+    Ok(optimizer.finish(Some(outcome.map_err(Error::backend)?.stop)))
 }
 
 impl Running<'_> {
@@ -99,12 +108,19 @@ impl Running<'_> {
 impl Search for Running<'_> {
     fn step(&mut self) -> Result<(), BackendError> {
         if let Some(population) = &mut self.population {
-            return self.optimizer.advance_on(&mut **population);
+            let (left, optimizer) = (self.optimizer.state.search.left(), &mut self.optimizer);
+            let cut = left < self.last;
+            optimizer.fetch(cut.then_some(&**population))?;
+            optimizer.before_telling(cut);
+            optimizer.advance_on(&mut **population)?;
+            self.last = left - optimizer.state.search.left();
+            return optimizer.save_if_due(Some(&**population));
         }
         let asked = self.optimizer.ask().len() / self.optimizer.variables();
         let (count, outputs) =
             if self.functions.is_empty() { (asked, Outputs::default()) } else { self.call() };
-        self.optimizer.absorb(count, outputs)
+        self.optimizer.absorb(count, outputs)?;
+        self.optimizer.save_if_due(None)
     }
 
     fn solved(&self) -> bool {

@@ -99,7 +99,8 @@ impl Fleet<'_, '_, '_> {
         let stop =
             evolute_core::run(self, Budget::default(), |_, _| std::ops::ControlFlow::Continue(()))?.stop;
         let end = Instant::now() + GRACE;
-        while self.away > 0 && !self.in_step && stop != Stop::Exact && Instant::now() < end {
+        while self.away.min(self.workers) > 0 && !self.in_step && stop != Stop::Exact && Instant::now() < end
+        {
             self.collect().map_err(BackendError::Failed)?;
         }
         match stop {

@@ -122,12 +122,18 @@ impl Running {
         journal: &mut Journal<'_>,
     ) -> Result<Stop, BackendError> {
         let (count, before) = (journal.record.islands.unwrap_or(devices.len()), islands.colony.islands.len());
-        islands.in_step = self.repeatable;
-        islands.resize(count);
-        let (record, names) = (&mut journal.record, islands.devices());
-        let moved = record.generations > 0 && (before != count || record.devices != names);
-        record.unrepeatable |= moved || (names.len() > 1 && !self.repeatable);
-        record.devices.extend(names);
+        let record = &mut journal.record;
+        let spent = budget.generations.is_some_and(|most| record.generations >= most)
+            || budget.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        // A run that only looks at a checkpoint's result leaves its islands as they are.
+        if record.generations == 0 || !spent {
+            islands.in_step = self.repeatable;
+            islands.resize(count);
+            let names = islands.devices();
+            let moved = record.generations > 0 && (before != count || record.devices != names);
+            record.unrepeatable |= moved || (names.len() > 1 && !self.repeatable);
+            record.devices.extend(names);
+        }
         let from = evolute_core::Progress { generations: record.generations, elapsed: record.elapsed };
         let outcome = evolute_core::resume(islands, from, budget, |islands, progress| {
             journal.record.unrepeatable |= !islands.failures.is_empty();

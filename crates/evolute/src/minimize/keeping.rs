@@ -1,0 +1,124 @@
+//! An optimiser's checkpoint.
+//!
+//! A generation that is cut short, by a limit or an interruption, ends the method that asked for it.
+//! So the search is also kept as it was before, and a run that can go on asks for those points again.
+
+use std::time::{Duration, Instant};
+
+use evolute_core::{BackendError, Outcome, Population, Progress, Stop};
+use evolute_optimize::Optimizer as Search;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Optimizer;
+use super::optimizer::State;
+use crate::checkpoint::{Identity, Keeper};
+use crate::{Checkpoint, Error, limits};
+
+#[derive(Serialize, Deserialize)]
+struct Stored<S, U> {
+    state: S,
+    uncut: Option<U>,
+    elapsed: Duration,
+}
+
+pub(super) struct Keeping {
+    keeper: Keeper,
+    began: Instant,
+    /// The search before its last generation, if that was cut short.
+    uncut: Option<Search>,
+    resumed_at: u64,
+}
+
+impl Optimizer {
+    /// Keeps a checkpoint from here on, and takes over its state if the run resumes.
+    pub(super) fn keep_in(&mut self, checkpoint: &Checkpoint) -> Result<(), Error> {
+        let (keeper, stored) = Keeper::open(Some(checkpoint), || identity(&self.state), &mut self.notes)?;
+        let uncut = stored.and_then(|stored| self.take_over(stored));
+        let (began, resumed_at) = (limits::began(self.earlier), self.state.search.generations());
+        self.keeping = Some(Keeping { keeper, began, uncut, resumed_at });
+        Ok(())
+    }
+
+    /// Gives back the uncut search if the new limits leave no room for it.
+    fn take_over(&mut self, Stored { state, uncut, elapsed }: Stored<State, Search>) -> Option<Search> {
+        let limited = self.has_budget();
+        let new = std::mem::replace(&mut self.state, state);
+        let (problem, stored) = (&mut self.state.problem, *self.state.search.settings());
+        let (mut most, mut target) = (new.search.settings().max_evaluations, new.search.settings().target);
+        if limited {
+            (problem.time, problem.generations) = (new.problem.time, new.problem.generations);
+        } else {
+            (most, target) = (stored.max_evaluations, target.or(stored.target));
+        }
+        (problem.device, self.earlier) = (new.problem.device, elapsed);
+        self.state.search.set_limits(most, target);
+        if self.stop().is_some() || self.time() == Some(Duration::ZERO) {
+            return uncut;
+        }
+        let State { search, history, .. } = &mut self.state;
+        *search = uncut?;
+        search.set_limits(most, target);
+        history.retain(|(evaluations, _)| *evaluations <= search.evaluations());
+        None
+    }
+
+    /// To be called before a generation is absorbed, with whether it may be `cut` short.
+    pub(super) fn before_telling(&mut self, cut: bool) {
+        if let Some(keeping) = &mut self.keeping {
+            keeping.uncut = cut.then(|| self.state.search.clone());
+        }
+    }
+
+    /// Fetches the points from the device that holds them, if a checkpoint needs them.
+    pub(super) fn fetch(&mut self, population: Option<&dyn Population>) -> Result<(), BackendError> {
+        match population.filter(|_| self.keeping.is_some()) {
+            Some(population) => self.state.search.download(population),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn save_if_due(&mut self, population: Option<&dyn Population>) -> Result<(), BackendError> {
+        if self.keeping.as_mut().is_some_and(|keeping| keeping.keeper.is_due()) {
+            self.fetch(population)?;
+            self.save();
+        }
+        Ok(())
+    }
+
+    fn save(&mut self) {
+        if let Some(Keeping { keeper, began, uncut, .. }) = &mut self.keeping {
+            keeper.save(&Stored { state: &self.state, uncut: uncut.as_ref(), elapsed: began.elapsed() });
+        }
+    }
+
+    /// Writes the last checkpoint, if there is one, and gives [`Optimizer::result_after`].
+    pub fn finish(&mut self, stop: Option<Stop>) -> super::Minimum {
+        self.save();
+        if let Some(Keeping { mut keeper, resumed_at, .. }) = self.keeping.take() {
+            keeper.close(&mut self.notes);
+            let progress = Progress { generations: self.state.search.generations(), elapsed: self.earlier };
+            self.notes
+                .extend(stop.and_then(|stop| limits::spent_already(resumed_at, Outcome { stop, progress })));
+        }
+        self.result_after(stop)
+    }
+}
+
+fn identity(State { problem, search, .. }: &State) -> Identity {
+    let settings = search.settings();
+    let options = json!({
+        "variables": problem.names,
+        "bounds": search.space().axes(),
+        "formulas": problem.objectives,
+        "constraints": problem.constraints,
+        "objectives": settings.objectives,
+        "algorithm": settings.algorithm.to_string(),
+        "maximize": settings.maximize,
+        "noisy": settings.noisy,
+        "population": settings.population,
+        "tolerance": settings.tolerance,
+        "seed": settings.seed,
+    });
+    Identity::new("an optimisation", &options)
+}
