@@ -15,12 +15,14 @@ KEEP = ["--checkpoint", "run.ckpt"]
 RESUME = [*KEEP, "--resume"]
 RASTRIGIN = "sum((x[i] - 1)**2 - 10*cos(2*pi*(x[i] - 1)) for i in range(20))"
 MINIMIZE = ["minimize", RASTRIGIN, "--var", "x[20]=-5:5"]
+NETWORK = ["--model", "mlp", "--hidden", 16, "--validation", 0]
 # Each command, and a number of generations that takes it some tenths of a second.
 RUNS = {
     "search": (["fit", "data.csv", "--target", "y"], 40),
     "classes": (["fit", "data.csv", "--target", "kind", "--max-size", 12], 16),
     "islands": (["fit", "data.csv", "--target", "y", "--islands", 3, "--model", "linear-gp"], 24),
     "optimizer": (MINIMIZE, 4000),
+    "network": (["fit", "data.csv", "--target", "y", *NETWORK], 2000),
 }
 
 
@@ -144,7 +146,7 @@ def flipped(data, at):
     return data[:at] + bytes([data[at] ^ 2]) + data[at + 1 :]
 
 
-@pytest.mark.parametrize("kind", ["search", "optimizer"])
+@pytest.mark.parametrize("kind", ["search", "optimizer", "network"])
 def test_a_damaged_file_is_refused_and_left(evolute, file, kind):
     words = RUNS[kind][0]
     evolute.run(*words, *KEEP, "--generations", 2)
@@ -200,7 +202,7 @@ def test_bad_flags(evolute, file, words, message):
     assert message in evolute.run(*MINIMIZE, *words, status=2).stderr
 
 
-@pytest.mark.parametrize("kind", ["search", "optimizer"])
+@pytest.mark.parametrize("kind", ["search", "optimizer", "network"])
 def test_on_a_full_disk_the_last_good_checkpoint_stays(evolute, file, kind):
     words = [*RUNS[kind][0], *RESUME, "--checkpoint-every", 0.001, "--json", "--generations"]
     evolute.run(*words, 3)

@@ -44,6 +44,11 @@ def test_devices_in_step_are_repeatable(evolute, words, device):
     assert not evolute.json(*words)["repeatable"]
 
 
+def test_the_report_names_the_islands(evolute, words):
+    evolute.run(*words, 1, "--islands", 2, "--report", "page.html")
+    assert "--islands 2 \\\n  --repeatable" in (evolute.folder / "page.html").read_text()
+
+
 def test_all_has_the_cpu(evolute, words):
     assert "cpu" in evolute.json(*words, 2, "--device", "all")["device"]
 

@@ -102,7 +102,7 @@ fn to_json(fit: &Fit, reading: Duration, profile: bool) -> Value {
         "generations": training.generations,
         "stop": fit.stop.name(),
         "formulas_tried": fit.formulas_tried,
-        "repeatable": fit.repeatable,
+        "repeatable": training.is_repeatable(),
         "seconds": fit.elapsed.as_secs_f64(),
         "read_seconds": reading.as_secs_f64(),
         "front": model.front().iter().map(member).collect::<Vec<_>>(),

@@ -31,7 +31,7 @@ pub fn write(out: &mut dyn Write, fit: &Fit, effort: &Effort) -> io::Result<()> 
     }
     let (tried, rows, seconds) = (fit.formulas_tried, training.rows, fit.elapsed.as_secs_f64());
     let done = format!("Tried {tried} formulas on {rows} rows in {seconds:.1} s, on {}", training.device);
-    if fit.repeatable {
+    if training.is_repeatable() {
         effort.write(out, fit.stop, training.generations, &done)
     } else {
         ending(out, fit.stop, &done)

@@ -63,7 +63,7 @@ pub use learn::{
 };
 pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};
 pub use model::{Input, Kind, Model, Training};
-pub use running::{Cluster, Progress, Worker};
+pub use running::{Cluster, Progress, Spread, Worker};
 pub use scoring::{Scores, Scoring, Values, eval};
 pub use search::{Fit, Search, Task};
 pub use table::Table;

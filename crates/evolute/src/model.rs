@@ -136,12 +136,20 @@ pub struct Training {
     pub balanced: bool,
     /// Whether it started from another model's formulas, without which it cannot be repeated.
     pub warm_start: bool,
+    /// Where its islands ran, unless it was one island that stayed on one device.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spread: Option<crate::Spread>,
     /// Some generations, the first and last among them, each with the lowest loss until then on the
     /// search's rows. At most 200.
     pub history: Vec<(u64, f64)>,
 }
 
 impl Training {
+    /// Whether the seed and the generations repeat the search, on the same devices.
+    pub fn is_repeatable(&self) -> bool {
+        self.spread.as_ref().is_none_or(|spread| spread.repeatable)
+    }
+
     /// The share of the baseline that a formula with this loss explains: R2, or McFadden's for classes.
     pub fn r2(&self, loss: f64) -> f64 {
         if self.baseline > 0.0 { 1.0 - loss / self.baseline } else { 1.0 }

@@ -90,8 +90,6 @@ pub struct Fit {
     pub formulas_tried: u64,
     /// What the user should be told: rows and columns that were left out.
     pub notes: Vec<String>,
-    /// Whether its seed and generations repeat it. They do not if its islands ran each at its own pace.
-    pub repeatable: bool,
     /// The time in each stage. Stages that run at once each count in full, and their names may change.
     pub profile: Vec<(&'static str, Duration)>,
 }
@@ -174,7 +172,7 @@ impl Search {
         if let Some(model) = &self.start {
             plan.start = carried_over(model, &plan.selection)?;
         }
-        let Ran { found, device, history, elapsed, repeatable } =
+        let Ran { found, device, history, elapsed, spread } =
             self.running.run(table, options, &mut plan, &mut notes, &mut observer)?;
         let Found { front, recommended, baseline, expected_loss, held_out, singular, effort, profile } =
             found;
@@ -193,6 +191,7 @@ impl Search {
             weights: selection.weights.map(str::to_owned),
             balanced: options.balanced,
             warm_start: !start.is_empty(),
+            spread,
             history: history.losses(baseline),
         };
         let Selection { target, classes, inputs, .. } = selection;
@@ -206,15 +205,8 @@ impl Search {
             )
         }));
         let model = Model { front: front.into_iter().map(formula).collect(), schema, recommended, training };
-        let fit = Fit {
-            model,
-            stop: effort.outcome.stop,
-            elapsed,
-            formulas_tried: effort.fitted,
-            notes,
-            repeatable,
-            profile,
-        };
+        let fit =
+            Fit { model, stop: effort.outcome.stop, elapsed, formulas_tried: effort.fitted, notes, profile };
         match effort.failure {
             Some(error) => Err(Error::DeviceFailed { message: error.to_string(), best: Box::new(fit) }),
             None => Ok(fit),

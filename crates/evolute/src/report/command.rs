@@ -5,6 +5,7 @@ use crate::{BlackBox, Kind, Method, Model, Table};
 /// Quoted for a POSIX shell.
 pub(super) fn fit(model: &Model, table: &Table) -> String {
     let training = model.training();
+    let spread = training.spread.as_ref();
     let options = [
         ("--target", Some(model.target().to_owned())),
         ("--task", (!model.classes().is_empty()).then(|| "classify".to_owned())),
@@ -14,9 +15,19 @@ pub(super) fn fit(model: &Model, table: &Table) -> String {
         ("--max-size", Some(training.max_size.to_string())),
         ("--seed", Some(training.seed.to_string())),
         ("--generations", Some(training.generations.to_string())),
-        ("--device", training.device.split(' ').next().map(str::to_owned)),
+        (
+            "--device",
+            spread.map(|spread| &*spread.devices).or(training.device.split(' ').next()).map(str::to_owned),
+        ),
+        ("--islands", spread.map(|spread| spread.islands.to_string())),
+        ("--scheduler", spread.filter(|spread| spread.cluster).map(|_| "ADDRESS".to_owned())),
     ];
-    line(table, options, training.balanced)
+    let line = line(table, options, training.balanced);
+    match spread.map(|spread| spread.repeatable) {
+        None => line,
+        Some(true) => line + " \\\n  --repeatable",
+        Some(false) => line + "\n# The speed or a change of devices also shaped this result.",
+    }
 }
 
 /// The same for a network or neighbours.

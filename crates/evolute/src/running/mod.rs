@@ -11,4 +11,5 @@ pub use cluster::Cluster;
 pub use journal::Progress;
 pub(crate) use options::Running;
 pub(crate) use run::Ran;
+pub use run::Spread;
 pub use worker::Worker;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use evolute_core::{Backend, BackendError, Budget, Outcome, Precision, Stop};
 use evolute_cpu::Cpu;
 use evolute_gp::{Colony, Effort, Found, Islands, WIDEST_SCALE, scale_of};
+use serde::{Deserialize, Serialize};
 
 use super::journal::{Journal, Progress, Record};
 use super::{Running, cluster, messages};
@@ -25,6 +26,21 @@ pub(crate) struct Ran {
     pub device: String,
     pub history: History,
     pub elapsed: Duration,
+    pub spread: Option<Spread>,
+}
+
+/// How a search was spread over islands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Spread {
+    /// How many there were at the end.
+    pub islands: usize,
+    /// The devices, as they were asked for.
+    pub devices: String,
+    /// Whether they were a cluster's.
+    pub cluster: bool,
+    /// Whether the seed and the generations repeat the search. They do not if its islands ran each
+    /// at its own pace, or moved to other devices.
     pub repeatable: bool,
 }
 
@@ -59,6 +75,7 @@ impl Running {
         let mut journal = Journal { record, began, keeper, observer };
 
         let (mut colony, resumed_at) = (Some(colony), journal.record.generations);
+        let mut count = 0;
         let mut search = |devices: &[Box<dyn Backend>], notes: &mut Vec<String>| {
             let devices: Vec<&dyn Backend> = devices.iter().map(AsRef::as_ref).collect();
             let layout = journal.record.layout.unwrap_or_else(|| self.layout(&devices));
@@ -78,6 +95,7 @@ impl Running {
                     None => self.drive(&devices, islands, budget, &mut journal),
                 };
                 notes.append(&mut islands.failures);
+                count = islands.colony.islands.len();
                 conclude(ended, islands, &mut journal)
             })
         };
@@ -102,7 +120,10 @@ impl Running {
             names.insert(devices[0].name());
         }
         let device = Vec::from_iter(names).join(" + ");
-        Ok(Ran { found, device, history, elapsed: began.elapsed(), repeatable: !unrepeatable })
+        let (devices, cluster) = (self.devices.to_string(), self.cluster.is_some());
+        let spread = Spread { islands: count, devices, cluster, repeatable: !unrepeatable };
+        let spread = (count > 1 || cluster || unrepeatable).then_some(spread);
+        Ok(Ran { found, device, history, elapsed: began.elapsed(), spread })
     }
 
     /// A GPU may join a cluster at any time, so its rows are chosen for the widest.
