@@ -213,7 +213,8 @@ def test_on_a_full_disk_the_last_good_checkpoint_stays(evolute, file, kind):
 
     with start(evolute, *words, 12, preexec_fn=fill) as process:
         printed, told = process.communicate(timeout=60)
-    assert (process.returncode, json.loads(printed)["generations"]) == (0, 12)
+    assert process.returncode == 0, told
+    assert json.loads(printed)["generations"] == 12
     assert told.count("warning: cannot write the checkpoint run.ckpt") == 1
     assert "lacks the end of this run" in told
     assert (file.read_bytes(), set(evolute.folder.iterdir())) == (good, names)

@@ -89,8 +89,8 @@ pub fn fit(arguments: &Fit, shared: &Shared) -> Result<(), Failure> {
     let table = arguments.data.read()?;
     let reading = start.elapsed();
     output::notes(table.notes());
-    // Ctrl-C is caught only once there is an epoch to keep.
-    let mut watch = None;
+    // Ctrl-C is caught only once there is an epoch to keep, or before its checkpoint can be written.
+    let mut watch = arguments.checkpoint.path.is_some().then(progress::watch);
     let observer = move |LearnProgress { generations, share, score, .. }| {
         watch.get_or_insert_with(progress::watch)(share, &|| format!("epoch {generations}, score {score:.6}"))
     };
