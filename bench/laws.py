@@ -3,7 +3,7 @@
 import csv
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +15,8 @@ from problem import Answer, Problem, Verdict, random_stream
 TRAINING_ROWS = 1000
 TEST_ROWS = 2000
 NOISE = 0.01
+# The share of rows that are outliers, and their scatter in standard deviations of the target.
+OUTLIERS, OUTLIER_SCATTER = 0.1, 5.0
 TOLERANCE = 1e-4
 NOISY_TOLERANCE = 1e-2
 REQUIRED_SHARE = 0.95
@@ -26,6 +28,8 @@ class Law:
     formula: str
     low: Array
     high: Array
+    # As `--units` takes them, if they are known.
+    units: str = ""
 
     @classmethod
     def over(cls, name: str, formula: str, ranges: dict[str, list[float]]) -> Self:
@@ -47,8 +51,18 @@ def feynman(data: Path) -> list[Law]:
                 if row[f"v{i}_name"]
             }
             if ranges:
-                laws.append(Law.over(row["Filename"], row["Formula"], ranges))
+                law = Law.over(row["Filename"], row["Formula"], ranges)
+                laws.append(replace(law, units=_units(law.name, [*ranges, row["Output"]])))
     return laws
+
+
+def _units(law: str, quantities: list[str]) -> str:
+    table = tomllib.loads(Path(__file__).with_name("feynman_units.toml").read_text())
+    units = {name: unit for unit, names in table["names"].items() for name in names.split()}
+    units |= table["laws"].get(law, {})
+    columns = [*column_names(len(quantities) - 1), "y"]
+    pairs = zip(columns, quantities, strict=True)
+    return ", ".join(f"{column}={units[quantity]}" for column, quantity in pairs)
 
 
 def other_laws() -> list[Law]:
@@ -60,7 +74,8 @@ def widen(low: Array, high: Array) -> tuple[Array, Array]:
     return low - 0.3 * np.abs(low), high + 0.5 * np.abs(high)
 
 
-def problem(law: Law, seed: int, noisy: bool) -> Problem:
+def problem(law: Law, seed: int, variant: str) -> Problem:
+    """`variant` is `noise`, `outliers`, `units`, or anything else for the plain law."""
     random = random_stream(law.name, seed)
     x = random.uniform(law.low, law.high, (TRAINING_ROWS, len(law.low)))
     y = evaluate(law.formula, x)
@@ -70,9 +85,12 @@ def problem(law: Law, seed: int, noisy: bool) -> Problem:
     wide = random.uniform(*widen(law.low, law.high), (TEST_ROWS, len(law.low)))
     wide = wide[np.isfinite(evaluate(law.formula, wide))]
     truth = evaluate(law.formula, wide)
-    allowed = (NOISY_TOLERANCE if noisy else TOLERANCE) * np.abs(truth)
-    if noisy:
+    allowed = (NOISY_TOLERANCE if variant in ("noise", "outliers") else TOLERANCE) * np.abs(truth)
+    if variant == "noise":
         y += random.normal(0, NOISE * np.sqrt(np.mean(y**2)), len(y))
+    if variant == "outliers":
+        count = int(OUTLIERS * len(y))
+        y[:count] = random.normal(y.mean(), OUTLIER_SCATTER * y.std(), count)
 
     def judge(answer: Answer) -> Verdict:
         models = [answer.model] if answer.model else answer.front
@@ -80,4 +98,4 @@ def problem(law: Law, seed: int, noisy: bool) -> Problem:
         best = int(np.argmax(shares))
         return Verdict(models[best], shares[best], shares[best] >= REQUIRED_SHARE)
 
-    return Problem(x, y, judge, law.formula)
+    return Problem(x, y, judge, law.formula, ("--units", law.units) if variant == "units" else ())

@@ -67,6 +67,7 @@ def _evolute(path: Path, problem: Problem, seed: int, settings: Settings) -> Ans
         binary.write_table(table, problem.x, problem.y)
         budget = ["--time", settings.time, "--threads", settings.threads]
         command = [path, "fit", table, *budget, "--seed", seed, *settings.options.split()]
+        command += problem.flags
         command += [] if "--device" in command else ["--device", "cpu"]
         fit = binary.run(command, settings.without, timeout=30 + 3 * settings.time)
     return Answer(

@@ -42,6 +42,8 @@ class Problem:
     y: Array
     judge: Callable[[Answer], Verdict]
     law: str | None = None
+    # What Evolute is told besides the table.
+    flags: tuple[str, ...] = ()
 
 
 def random_stream(problem: str, seed: int) -> np.random.Generator:

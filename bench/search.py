@@ -35,7 +35,8 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Lists are separated by commas.")
     add = parser.add_argument
     add("--data", type=Path, required=True, help="the folder with feynman/, tables/ and laws/")
-    add("--suites", type=names(suites.SUITES), default=suites.SUITES, help=",".join(suites.SUITES))
+    every_suite = suites.SUITES + suites.EXTRA_SUITES
+    add("--suites", type=names(every_suite), default=suites.SUITES, help=",".join(every_suite))
     add("--only", type=names(), help="these problems alone")
     add("--quick", action="store_true", help="every third problem")
     add("--seeds", type=seeds, default=[0, 1, 2])

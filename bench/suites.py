@@ -10,6 +10,8 @@ import tables
 from problem import Problem
 
 SUITES = ["feynman", "feynman-noise", "tables", "other-laws", "other-laws-noise", "measured"]
+# These run only when they are named.
+EXTRA_SUITES = ["feynman-units", "feynman-outliers", "other-laws-outliers"]
 
 
 def problems(suite: str, data: Path, quick: bool = False) -> dict[str, Callable[[int], Problem]]:
@@ -22,8 +24,8 @@ def problems(suite: str, data: Path, quick: bool = False) -> dict[str, Callable[
         makers = {path.stem: partial(tables.problem, path) for path in paths}
     else:
         known = laws.feynman(data) if suite.startswith("feynman") else laws.other_laws()
-        noisy = suite.endswith("-noise")
-        makers = {law.name: partial(laws.problem, law, noisy=noisy) for law in known}
+        variant = suite.rpartition("-")[2]
+        makers = {law.name: partial(laws.problem, law, variant=variant) for law in known}
     # Taken by position, so that nobody's view of what is hard shapes the subset.
     return dict(list(makers.items())[:: 3 if quick else 1])
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from evolute._kernel import DeviceArray as DeviceArray
     from evolute._kernel import Kernel as Kernel
     from evolute._kernel import kernel as kernel
+    from evolute._knowledge import Constant as Constant
     from evolute._minimize import Optimizer as Optimizer
     from evolute._minimize import OptimizeResult as OptimizeResult
     from evolute._minimize import minimize as minimize
@@ -37,6 +38,7 @@ _nvrtc.announce()
 # Each is imported on first use, so that the command and `kernel` do not wait for scikit-learn.
 _MODULES = {
     "Calibration": "_calibrate",
+    "Constant": "_knowledge",
     "DeviceArray": "_kernel",
     "FrontMember": "_front",
     "KNeighborsClassifier": "_neighbors",

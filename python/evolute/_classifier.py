@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from evolute._arrays import Floats
 from evolute._checkpoint import Path
+from evolute._knowledge import Texts
 from evolute._native.search import Model
 from evolute._options import RandomState
 from evolute._symbolic import SymbolicEstimator
@@ -24,7 +25,7 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
     ----------
     max_time, generations, model, operators, warm_start, device, n_jobs, random_state, verbose
         As for `SymbolicRegressor`.
-    checkpoint, checkpoint_every, resume, islands, repeatable, client
+    define, costs, no_nest, checkpoint, checkpoint_every, resume, islands, repeatable, client
         As for `SymbolicRegressor`.
     max_size : int, default=64
         The most operators, variables and constants in each class's score.
@@ -60,6 +61,9 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
         model: str = "tree",
         operators: str | Sequence[str] | None = None,
         max_size: int = 64,
+        define: Texts = None,
+        costs: Mapping[str, int] | str | None = None,
+        no_nest: Texts = None,
         class_weight: Mapping[Any, float] | str | None = None,
         warm_start: bool = False,
         device: str = "auto",
@@ -78,6 +82,9 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
         self.model = model
         self.operators = operators
         self.max_size = max_size
+        self.define = define
+        self.costs = costs
+        self.no_nest = no_nest
         self.class_weight = class_weight
         self.warm_start = warm_start
         self.device = device

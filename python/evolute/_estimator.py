@@ -101,7 +101,7 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         if (holder := cls._holder(model)) not in (base.__name__ for base in cls.__mro__):
             raise ValueError(f"{path} holds another kind of model: use {holder}.load")
         self = cls(**cls._parameters(model))
-        columns = [column for _, column in model.inputs]
+        columns = list(dict.fromkeys(column for _, column in model.inputs))
         self.n_features_in_ = len(columns)
         if columns != self._headers():
             self.feature_names_in_ = np.array(columns, dtype=object)
@@ -130,13 +130,15 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         target: tuple[str, Floats],
         sample_weight: Any,
         labels: list[str] | None = None,
+        texts: dict[int, list[str]] | None = None,
     ) -> Table:
         headers = self._headers()
         name = unused(target[0], headers)
         weights = None
         if sample_weight is not None:
             weights = unused("sample_weight", [*headers, name]), weights_of(sample_weight, len(X))
-        return Table(list(zip(headers, X.T, strict=True)), (name, target[1]), weights, labels)
+        inputs = list(zip(headers, X.T, strict=True))
+        return Table(inputs, (name, target[1]), weights, labels, texts)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_models")

@@ -24,10 +24,12 @@ class FrontMember:
     Attributes
     ----------
     size : int
-        Its operators, variables and constants. Pass it to `predict`, `sympy`, `latex` or
+        Its operators, variables and constants.
+    cost : int
+        The same, unless the search was given `costs`. Pass it to `predict`, `sympy`, `latex` or
         `export` as `size=` to use this formula.
     loss : float
-        The weighted mean squared error on the training rows, or the log loss if there are classes.
+        The weighted mean loss on the training rows: by default the squared error, or the log loss.
     r2 : float
         The share of the best constant's loss that it explains: McFadden's R2 if there are classes.
     accuracy : float or None
@@ -41,6 +43,7 @@ class FrontMember:
     __module__ = "evolute"
 
     size: int
+    cost: int
     loss: float
     r2: float
     accuracy: float | None
@@ -53,6 +56,7 @@ def members(model: Model) -> list[FrontMember]:
     return [
         FrontMember(
             size=formula.size,
+            cost=formula.cost,
             loss=formula.loss,
             r2=model.r2(formula.loss),
             accuracy=formula.accuracy,
@@ -69,7 +73,8 @@ def aliases(model: Model) -> dict[str, str]:
 
 def html(model: Model) -> str:
     """The recommended formula, typeset, above a table of the front."""
-    heads = ["log loss", "accuracy"] if model.classes else ["RMSE", "R<sup>2</sup>"]
+    score = "accuracy" if model.classes else "explained" if model.loss else "R<sup>2</sup>"
+    heads = [_measure(model), score]
     left = 'style="text-align: left"'
     rows = [f"<tr><th>size</th><th>{heads[0]}</th><th>{heads[1]}</th><th {left}>formula</th></tr>"]
     for member, formula in zip(members(model), model.front(), strict=True):
@@ -77,10 +82,12 @@ def html(model: Model) -> str:
         text = "<br>".join(escape(part) for part in formula.parts(_DIGITS))
         style = ' style="font-weight: bold"' if member.recommended else ""
         rows.append(
-            f"<tr{style}><td>{member.size}</td><td>{_error(member):.4g}</td><td>{quality:.6f}</td>"
+            f"<tr{style}><td>{member.cost}</td><td>{_error(model, member):.4g}</td>"
+            f"<td>{quality:.6f}</td>"
             f'<td style="text-align: left; font-family: monospace">{text}</td></tr>'
         )
-    notes = [f"{name} is the column “{column}”." for name, column in aliases(model).items()]
+    verb = "comes from" if model.has_groups else "is"
+    notes = [f"{name} {verb} the column “{column}”." for name, column in aliases(model).items()]
     paragraphs = "".join(f"<p>{escape(note)}</p>" for note in notes)
     # The classes keep MathJax from reading dollar signs in the user's names.
     return (
@@ -93,20 +100,29 @@ def plot(models: Sequence[Model], ax: "Axes | None") -> "Axes":
     axes: Axes = require("matplotlib.pyplot", "plot()").subplots()[1] if ax is None else ax
     for model in models:
         front = members(model)
-        sizes, errors = [member.size for member in front], [_error(member) for member in front]
+        sizes, errors = (
+            [member.cost for member in front],
+            [_error(model, member) for member in front],
+        )
         label = model.target.replace("$", r"\$")
         (line,) = axes.plot(sizes, errors, ".-", drawstyle="steps-post", label=label)
         chosen = next(member for member in front if member.recommended)
-        axes.plot(chosen.size, _error(chosen), "o", ms=11, mfc="none", color=line.get_color())
+        axes.plot(
+            chosen.cost, _error(model, chosen), "o", ms=11, mfc="none", color=line.get_color()
+        )
     axes.plot([], [], "o", ms=11, mfc="none", color="gray", label="recommended")
-    errors = [_error(member) for model in models for member in members(model)]
+    errors = [_error(model, member) for model in models for member in members(model)]
     if min(errors) > 0 and max(errors) > 20 * min(errors):
         axes.set_yscale("log")
     axes.locator_params(axis="x", integer=True)
-    axes.set(xlabel="size", ylabel=f"{'log loss' if models[0].classes else 'RMSE'} in training")
+    axes.set(xlabel="size", ylabel=f"{_measure(models[0])} in training")
     axes.legend()
     return axes
 
 
-def _error(member: FrontMember) -> float:
-    return math.sqrt(member.loss) if member.accuracy is None else member.loss
+def _measure(model: Model) -> str:
+    return "log loss" if model.classes else "loss" if model.loss else "RMSE"
+
+
+def _error(model: Model, member: FrontMember) -> float:
+    return math.sqrt(member.loss) if _measure(model) == "RMSE" else member.loss

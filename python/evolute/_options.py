@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
+from evolute import _knowledge
+
 if TYPE_CHECKING:
     from evolute._native.search import Options
     from evolute._symbolic import SymbolicEstimator
@@ -34,6 +36,7 @@ def of(estimator: "SymbolicEstimator") -> "Options":
         "device": check_scalar(estimator.device, "device", str),
         "balanced": estimator._is_balanced(),
         "n_jobs": jobs(estimator.n_jobs),
+        "knowledge": _knowledge.pairs(estimator),
     }
 
 

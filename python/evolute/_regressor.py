@@ -1,13 +1,19 @@
 """The scikit-learn regressor."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from evolute import _knowledge, _running
 from evolute._arrays import Floats
 from evolute._checkpoint import Path
-from evolute._native.search import Model
+from evolute._knowledge import Texts
+from evolute._native.search import Model, Table
 from evolute._options import RandomState
-from evolute._symbolic import SymbolicEstimator
+from evolute._symbolic import SymbolicEstimator, chosen
 from evolute._targets import Regression
 
 
@@ -29,6 +35,33 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         The others are `log10 tan asin acos atan sinh cosh erf abs sign min max where`.
     max_size : int, default=64
         The most operators, variables and constants in a formula.
+    ignore : str or list of str, optional
+        Columns of `X` that are no inputs. A loss may still read them.
+    define : str or list of str, optional
+        Operators of your own, such as `"gauss(a) = exp(-a**2)"`.
+    loss : str, default="squared"
+        `absolute`, `huber`, `huber(0.5)`, `relative`, `logarithmic`, `quantile(0.9)`, `poisson`,
+        or a formula over `prediction`, `target` and the columns of `X`.
+    costs : dict or str, optional
+        What nodes count towards the size if not 1, such as `{"sin": 3, "constant": 2}`.
+    no_nest : str or list of str, optional
+        Nestings to forbid, such as `"sin(sin)"` or `"exp|log(exp|log)"`.
+    require : str or list of str, optional
+        Columns that every formula must read.
+    start : str or list of str, optional
+        Formulas to start from.
+    template : str, optional
+        The shape of every formula, such as `"f(x, z)*exp(-k*t) + c[site]"`: `f` is searched for,
+        `k` is fitted, and `c` is fitted for each site. A data frame's `site` may hold text.
+    units : dict or str, optional
+        The unit of each column and of `y`, such as `{"v": "m/s", "y": "J"}`, or `"headers"` to
+        read them from names such as `v (m/s)`. A series `y` goes by its own name.
+    strict_units : bool, default=False
+        Allow no constant that has a unit.
+    rising, falling : str or list of str, optional
+        Columns with which every formula must rise or fall, or at least stay level.
+    positive : bool, default=False
+        Whether every formula must stay above 0 within the ranges of the inputs.
     warm_start : bool, default=False
         Start from the formulas of the last fit, which must have had the same columns.
     device : str, default="auto"
@@ -63,6 +96,12 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         `front_`, `training_`, `stop_` and the results of `sympy`, `latex` and `steps`.
     front_ : list of FrontMember
         The formulas that are more accurate than every shorter one.
+    constants_ : list of Constant
+        The recommended formula's fitted constants, with their standard errors and units.
+    holes_ : list of str
+        What it has for each unknown function of the template, such as `f(x, z) = x/z`.
+    trends_ : dict
+        For each trend, such as `("rising", "x")`, whether it is proved and not only sampled.
     aliases_ : dict
         The columns whose names are no safe identifiers, by their names in formulas.
     training_ : dict
@@ -97,6 +136,19 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         model: str = "tree",
         operators: str | Sequence[str] | None = None,
         max_size: int = 64,
+        ignore: Texts = None,
+        define: Texts = None,
+        loss: str = "squared",
+        costs: Mapping[str, int] | str | None = None,
+        no_nest: Texts = None,
+        require: Texts = None,
+        start: Texts = None,
+        template: str | None = None,
+        units: Mapping[str, str] | str | None = None,
+        strict_units: bool = False,
+        rising: Texts = None,
+        falling: Texts = None,
+        positive: bool = False,
         warm_start: bool = False,
         device: str = "auto",
         n_jobs: int | None = None,
@@ -114,6 +166,19 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         self.model = model
         self.operators = operators
         self.max_size = max_size
+        self.ignore = ignore
+        self.define = define
+        self.loss = loss
+        self.costs = costs
+        self.no_nest = no_nest
+        self.require = require
+        self.start = start
+        self.template = template
+        self.units = units
+        self.strict_units = strict_units
+        self.rising = rising
+        self.falling = falling
+        self.positive = positive
         self.warm_start = warm_start
         self.device = device
         self.n_jobs = n_jobs
@@ -137,4 +202,52 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         size : int, optional
             Use the most accurate formula of at most this size, and not the recommended one.
         """
-        return self._shaped(self._evaluate(X, size))
+        check_is_fitted(self)
+        columns = [column for _, column in self._models[0].inputs]
+        if columns == self._headers() and not self._models[0].has_groups:
+            return self._shaped(self._evaluate(X, size))
+        table, device = self._rows(X), _running.device_for_predicting(self)
+        found = [chosen(model, size).predict(table, device, self.n_jobs) for model in self._models]
+        for note in dict.fromkeys(note for _, notes in found for note in notes):
+            warnings.warn(note, RuntimeWarning, stacklevel=2)
+        return self._shaped(np.array([values for values, _ in found]))
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, size: int | None = None
+    ) -> tuple[Floats, Floats]:
+        """The lower and upper bounds that hold a new observation with the chance `level`.
+
+        They allow for the rows' scatter and the doubt in the constants, but take the formula's
+        shape to be right. Each is shaped as the result of `predict` is.
+        """
+        check_is_fitted(self)
+        table = self._rows(X)
+        bounds = np.array(
+            [chosen(model, size).intervals(table, level, self.n_jobs) for model in self._models]
+        )
+        return self._shaped(bounds[:, 0::2]), self._shaped(bounds[:, 1::2])
+
+    @property
+    def constants_(self) -> Any:
+        """A list of `Constant`: those that were fitted, and any others that carry a unit."""
+        return self._each(lambda model: _knowledge.constants(model.formula()))
+
+    @property
+    def holes_(self) -> Any:
+        """A definition for each unknown function of the template."""
+        return self._each(lambda model: model.formula().holes)
+
+    @property
+    def trends_(self) -> Any:
+        """For each trend and its column, whether it is proved and not only sampled."""
+        return self._each(lambda model: {each[:2]: each[2] for each in model.formula().trends})
+
+    def _coded(self, X: Any) -> tuple[Any, dict[int, list[str]]]:
+        may_hold_text = self.template is not None or self.ignore is not None
+        return _knowledge.coded(X) if may_hold_text else (X, {})
+
+    def _rows(self, X: Any) -> Table:
+        """A table, in which the engine finds each column by its name."""
+        X, texts = self._coded(X)
+        X = validate_data(self, X, reset=False, dtype=np.float64)
+        return self._table(X, ("y", np.zeros(len(X))), None, texts=texts)

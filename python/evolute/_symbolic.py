@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from evolute import _front, _native, _options, _running, _sympy
+from evolute import _front, _knowledge, _native, _options, _running, _sympy
 from evolute._arrays import Floats, span
 from evolute._estimator import Estimator, Outcome, Path
 from evolute._native.search import Formula, Model, Table, run
@@ -95,17 +95,17 @@ class SymbolicEstimator(Estimator[Model]):
 
         `size` picks the most accurate formula of at most that size, as in `predict`.
         """
-        return self._each(lambda model: _sympy.expression(_formula(model, size).steps()))
+        return self._each(lambda model: _sympy.expression(chosen(model, size).expanded().steps()))
 
     def latex(self, *, size: int | None = None, digits: int | None = 4) -> Any:
         """The formula in LaTeX, with constants to `digits` significant digits, or all if None."""
         digits = _options.count(digits, "digits")
-        return self._each(lambda model: _formula(model, size).latex(digits))
+        return self._each(lambda model: chosen(model, size).latex(digits))
 
     def steps(self, *, size: int | None = None, digits: int | None = None) -> Any:
         """The formula as a list of lines, with an assignment for each value that is used again."""
         digits = _options.count(digits, "digits")
-        return self._each(lambda model: _formula(model, size).steps(digits))
+        return self._each(lambda model: chosen(model, size).steps(digits))
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot the front, error against size, on `ax` or in a new figure, and return the axes."""
@@ -123,7 +123,7 @@ class SymbolicEstimator(Estimator[Model]):
         size : int, optional
             Export the most accurate formula of at most this size.
         """
-        contents = _formula(self._only("export"), size).export(to)
+        contents = chosen(self._only("export"), size).export(to)
         if path is not None:
             _native.write_file(path, contents)
         return contents if to == "onnx" else contents.decode()
@@ -148,13 +148,14 @@ class SymbolicEstimator(Estimator[Model]):
     @classmethod
     def _parameters(cls, model: Model) -> dict[str, Any]:
         file = json.loads(model.to_json())
-        remembered = {name: file["training"][name] for name in ("operators", "max_size")}
+        names = {"operators", "max_size", *_knowledge.PARAMETERS} & file["training"].keys()
+        remembered = {name: file["training"][name] for name in names}
         return {"model": file["kind"], **remembered}
 
     def _evaluate(self, X: Any, size: int | None) -> Floats:
         """A row of values for each part of each target's formula."""
         check_is_fitted(self)
-        formulas = [_formula(model, size) for model in self._models]
+        formulas = [chosen(model, size) for model in self._models]
         # The engine looks for NaN in the pass that computes the formula.
         X = validate_data(self, X, reset=False, dtype=_FLOATS, ensure_all_finite=False)
         memory, strides = span(X)
@@ -190,5 +191,5 @@ class SymbolicEstimator(Estimator[Model]):
         return "".join(map(_front.html, self._models))
 
 
-def _formula(model: Model, size: int | None) -> Formula:
+def chosen(model: Model, size: int | None) -> Formula:
     return model.formula(_options.count(size, "size"))

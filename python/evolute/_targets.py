@@ -30,7 +30,12 @@ class Regression(MultiOutputMixin, RegressorMixin, Estimator[M]):  # type: ignor
                 single.stop_ = self.stop_[index]
         return singles
 
+    def _coded(self, X: Any) -> tuple[Any, dict[int, list[str]]]:
+        """`X` in numbers, and the labels that those of some columns stand for."""
+        return X, {}
+
     def _tables(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> list[Table]:
+        X, texts = self._coded(X)
         X, values = validate_data(
             self, X, y, reset=reset, dtype=np.float64, multi_output=True, ensure_min_samples=2
         )
@@ -43,7 +48,8 @@ class Regression(MultiOutputMixin, RegressorMixin, Estimator[M]):  # type: ignor
             names = [model.target for model in self._models]
         if len(names) != len(targets):
             raise ValueError(f"y has {len(targets)} targets, but the model has {len(names)}")
-        return [self._table(X, pair, sample_weight) for pair in zip(names, targets, strict=True)]
+        pairs = zip(names, targets, strict=True)
+        return [self._table(X, pair, sample_weight, texts=texts) for pair in pairs]
 
     def _adopt(self, model: M) -> None:
         self._target_ndim = 1

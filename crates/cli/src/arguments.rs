@@ -48,7 +48,7 @@ pub enum Command {
     Fit(Fit),
     /// Apply a saved model to a table
     Predict(Predict),
-    /// Give the mean squared error of each formula in a file
+    /// Give the mean loss of each formula in a file
     Score(Score),
     /// Give a formula's value on each row of a table
     Eval(Eval),
@@ -129,6 +129,8 @@ pub struct Fit {
     pub checkpoint: crate::checkpoint::Arguments,
     #[command(flatten)]
     pub islands: crate::islands::Arguments,
+    #[command(flatten)]
+    pub knowledge: crate::knowledge::Arguments,
 }
 
 #[derive(Args)]
@@ -140,6 +142,9 @@ pub struct Predict {
     /// Use the best formula of at most this size [default: the recommended one]
     #[arg(long, value_name = "N")]
     pub size: Option<usize>,
+    /// Also give the bounds that hold a new observation with this chance, such as 0.95
+    #[arg(long, value_name = "LEVEL")]
+    pub interval: Option<f64>,
 }
 
 #[derive(Args)]
@@ -151,6 +156,9 @@ pub struct Score {
     /// The column to compare with [default: the last]
     #[arg(long, value_name = "COL")]
     pub target: Option<String>,
+    /// A loss by name or as a formula, as for fit [default: squared]
+    #[arg(long, value_name = "NAME|FORMULA", allow_hyphen_values = true)]
+    pub loss: Option<String>,
     /// Compute in float32 or float64
     #[arg(long, value_enum, default_value = "32")]
     pub precision: Bits,

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use evolute::{Error, Fit, Formula, Kind, Search};
+use evolute::{Error, Fit, Formula, Input, Kind, Search};
 use serde_json::{Value, json};
 
 use crate::arguments::{self, Shared};
@@ -56,6 +56,7 @@ fn search(arguments: &arguments::Fit) -> Search {
     let arguments::Fit { target, weights, model, task, balanced, ops, max_size, effort, .. } = arguments;
     let search = Search::new().seed(effort.seed).kind(*model).balanced(*balanced);
     let search = arguments.checkpoint.get().into_iter().fold(search, Search::checkpoint);
+    let search = arguments.knowledge.apply(search);
     let search = task.iter().copied().fold(search, Search::task);
     let search = target.iter().fold(search, Search::target);
     let search = weights.iter().fold(search, Search::weights);
@@ -76,16 +77,33 @@ fn show_profile(fit: &Fit, reading: Duration) {
 fn to_json(fit: &Fit, reading: Duration, profile: bool) -> Value {
     let (model, training) = (&fit.model, fit.model.training());
     let member = |formula: &Formula| {
-        let mut member = json!({ "formula": formula.text(), "size": formula.size(), "loss": formula.loss() });
+        let mut member = json!({ "formula": formula.text(), "size": formula.size(), "cost": formula.cost(), "loss": formula.loss() });
         if let Some(accuracy) = formula.accuracy() {
             (member["accuracy"], member["parts"]) = (json!(accuracy), json!(formula.parts(None)));
         }
         if model.kind() == Kind::LinearGp {
             member["steps"] = json!(formula.steps(None));
         }
+        if model.classes().is_empty() {
+            member["constants"] = json!(formula.constants());
+        }
+        let lists = [
+            ("definitions", json!(formula.definitions())),
+            ("holes", json!(formula.holes(None))),
+            ("trends", json!(formula.trends())),
+        ];
+        lists
+            .into_iter()
+            .filter(|(_, list)| *list != json!([]))
+            .for_each(|(field, list)| member[field] = list);
         member
     };
     let aliased = model.inputs().iter().filter(|input| input.name != input.column);
+    let alias = |input: &Input| {
+        let mut alias = json!({ "column": input.column, "name": input.name });
+        input.category.iter().for_each(|label| alias["category"] = json!(label));
+        alias
+    };
     let best = model.recommended();
     let stages = fit.profile.iter().map(|(stage, time)| (*stage, time.as_secs_f64()));
     let rest = json!({
@@ -96,7 +114,7 @@ fn to_json(fit: &Fit, reading: Duration, profile: bool) -> Value {
         "held_out_rows": training.held_out_rows,
         "target": model.target(),
         "rows": training.rows,
-        "aliases": aliased.map(|input| json!({ "column": input.column, "name": input.name })).collect::<Vec<_>>(),
+        "aliases": aliased.map(alias).collect::<Vec<_>>(),
         "device": training.device,
         "seed": training.seed,
         "generations": training.generations,

@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 
 use console::{Term, style, truncate_str};
-use evolute::{Fit, Formula, Kind, Model};
+use evolute::{Constant, Fit, Formula, Kind, Model};
 
 use crate::effort::{Effort, ending};
+use crate::output::significant;
 
 const DIGITS: usize = 4;
 
@@ -14,8 +15,17 @@ pub fn write(out: &mut dyn Write, fit: &Fit, effort: &Effort) -> io::Result<()> 
     write_front(out, model)?;
     write_recommended(out, model)?;
     for input in model.inputs().iter().filter(|input| input.name != input.column) {
-        writeln!(out, "  {} is the column {:?}", input.name, input.column)?;
+        match &input.category {
+            Some(label) => {
+                writeln!(out, "  {} is 1 where {:?} is {label:?}, and else 0", input.name, input.column)?
+            }
+            None => writeln!(out, "  {} is the column {:?}", input.name, input.column)?,
+        }
     }
+    for trend in model.recommended().trends() {
+        writeln!(out, "  It is {trend}.")?;
+    }
+    write_constants(out, model.recommended().constants())?;
     let method = match training.held_out_rows {
         0 => "leaving out each row in turn, which is optimistic".to_owned(),
         rows => format!("checked on {rows} rows that the search never saw"),
@@ -40,11 +50,15 @@ pub fn write(out: &mut dyn Write, fit: &Fit, effort: &Effort) -> io::Result<()> 
 
 /// What is shown of a loss, and beside it.
 fn measures(model: &Model) -> [&'static str; 2] {
-    if model.classes().is_empty() { ["RMSE", "R2"] } else { ["log loss", "accuracy"] }
+    match (model.classes(), model.training().loss()) {
+        ([], None) => ["RMSE", "R2"],
+        ([], Some(_)) => ["loss", "explained"],
+        _ => ["log loss", "accuracy"],
+    }
 }
 
 fn error(model: &Model, loss: f64) -> String {
-    brief(if model.classes().is_empty() { loss.sqrt() } else { loss })
+    brief(if measures(model)[0] == "RMSE" { loss.sqrt() } else { loss })
 }
 
 /// The formula's parts, after its steps if it is a linear program.
@@ -55,12 +69,15 @@ fn lines(model: &Model, formula: &Formula, digits: Option<usize>) -> Vec<String>
 fn write_front(out: &mut dyn Write, model: &Model) -> io::Result<()> {
     let width = Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| usize::from(columns).max(50));
     let [loss, score] = measures(model);
-    writeln!(out, "{}", style(format!("  size {loss:>10} {score:>9}  formula")).dim())?;
+    writeln!(out, "{}", style(format!("  {} {loss:>10} {score:>9}  formula", extent(model))).dim())?;
     for formula in model.front() {
         let (chosen, error) = (formula == model.recommended(), error(model, formula.loss()));
         let score = formula.accuracy().unwrap_or(model.training().r2(formula.loss()).max(0.0));
-        let (mark, text) = (if chosen { '>' } else { ' ' }, lines(model, formula, Some(DIGITS)).join("; "));
-        let line = format!("{mark} {:>4} {error:>10} {score:>9.6}  {text}", formula.size());
+        // The rest of a template is the same in all.
+        let holes = Some(formula.holes(Some(DIGITS))).filter(|holes| !holes.is_empty());
+        let text = holes.unwrap_or_else(|| lines(model, formula, Some(DIGITS))).join("; ");
+        let mark = if chosen { '>' } else { ' ' };
+        let line = format!("{mark} {:>4} {error:>10} {score:>9.6}  {text}", formula.cost());
         let line = style(truncate_str(&line, width, "..."));
         writeln!(out, "{}", if chosen { line.bold() } else { line })?;
     }
@@ -80,18 +97,46 @@ fn write_recommended(out: &mut dyn Write, model: &Model) -> io::Result<()> {
             classes.iter().map(|class| format!("score of {class:?}")).collect(),
         ),
     };
-    writeln!(out, "\nRecommended (size {}){meaning}:", best.size())?;
+    writeln!(out, "\nRecommended ({} {}){meaning}:", extent(model), best.cost())?;
     let lines = lines(model, best, None);
     let (steps, parts) = lines.split_at(lines.len() - names.len());
     steps.iter().try_for_each(|step| writeln!(out, "  {step}"))?;
-    names.iter().zip(parts).try_for_each(|(name, part)| writeln!(out, "  {name} = {}", style(part).bold()))
+    names
+        .iter()
+        .zip(parts)
+        .try_for_each(|(name, part)| writeln!(out, "  {name} = {}", style(part).bold()))?;
+    best.holes(None).iter().chain(&best.definitions()).try_for_each(|line| writeln!(out, "  {line}"))
 }
 
-/// A number that is not negative, to four significant digits.
+/// What the front is ordered by.
+fn extent(model: &Model) -> &'static str {
+    if model.front().iter().all(|formula| formula.cost() == formula.size()) { "size" } else { "cost" }
+}
+
+fn write_constants(out: &mut dyn Write, constants: &[Constant]) -> io::Result<()> {
+    let name = |constant: &Constant| constant.name.as_deref().unwrap_or_default().escape_debug().to_string();
+    let Some(width) = constants.iter().map(|constant| name(constant).chars().count()).max() else {
+        return Ok(());
+    };
+    let unit = if constants.iter().any(|constant| constant.unit.is_some()) { "  unit" } else { "" };
+    writeln!(out, "\n{}", style(format!("  {:width$} {:>13}  standard error{unit}", "", "constant")).dim())?;
+    constants.iter().try_for_each(|constant| {
+        let error =
+            constant.standard_error.map_or("not determined".to_owned(), |error| significant(error, 2));
+        let (value, unit) = (significant(constant.value, 6), constant.unit.as_deref().unwrap_or_default());
+        writeln!(
+            out,
+            "{}",
+            format!("  {:width$} {value:>13}  {error:>14}  {unit}", name(constant)).trim_end()
+        )
+    })
+}
+
+/// A number to four significant digits.
 pub fn brief(value: f64) -> String {
-    match value {
+    match value.abs() {
         0.0 => "0".to_owned(),
-        0.001..10_000.0 => format!("{value:.*}", (3.0 - value.log10().floor()) as usize),
+        0.001..10_000.0 => format!("{value:.*}", (3.0 - value.abs().log10().floor()) as usize),
         _ => format!("{value:.3e}"),
     }
 }

@@ -194,8 +194,8 @@ fn to_json(learned: &Learned, reading: Duration) -> Value {
 }
 
 pub fn predict(model: &BlackBox, arguments: &Predict, shared: &Shared) -> Result<(), Failure> {
-    if arguments.size.is_some() {
-        return Err(Error::Option("--size is only for formulas, and this model has none".to_owned()).into());
+    if let Some(flag) = arguments.size.map(|_| "--size").or(arguments.interval.map(|_| "--interval")) {
+        return Err(Error::Option(format!("{flag} is only for formulas, and this model has none")).into());
     }
     let table = arguments.data.read()?;
     output::notes(table.notes());

@@ -10,6 +10,7 @@ mod fit;
 mod flags;
 mod front;
 mod islands;
+mod knowledge;
 mod learn;
 mod minimize;
 mod output;

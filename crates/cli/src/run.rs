@@ -14,16 +14,18 @@ pub fn predict(arguments: &Predict, shared: &Shared) -> Result<(), Failure> {
         SavedModel::BlackBox(model) => return crate::learn::predict(&model, arguments, shared),
     };
     let formula = arguments.size.map_or(Ok(model.recommended()), |size| model.within(size))?;
-    if arguments.size.is_some_and(|size| size != formula.size()) {
+    if arguments.size.is_some_and(|size| size != formula.cost()) {
         output::tell(
             "note",
-            &format!("using the formula of size {}, the best within that limit", formula.size()),
+            &format!("using the formula of size {}, the best within that limit", formula.cost()),
         );
     }
     let table = arguments.data.read()?;
     output::notes(table.notes());
     let predicted = formula.predict(&table, shared.device)?;
-    if model.classes().is_empty() {
+    if let Some(level) = arguments.interval {
+        return Ok(show_intervals(&predicted, &formula.intervals(&table, level)?, shared)?);
+    } else if model.classes().is_empty() {
         return Ok(show(predicted, "prediction", shared)?);
     }
     Ok(show_classes(
@@ -32,6 +34,22 @@ pub fn predict(arguments: &Predict, shared: &Shared) -> Result<(), Failure> {
         &formula.probabilities(&table, shared.device)?.values,
         shared,
     )?)
+}
+
+fn show_intervals(predicted: &Values, bounds: &[[f64; 2]], shared: &Shared) -> io::Result<()> {
+    output::notes(&predicted.notes);
+    if shared.json {
+        let [lower, upper] = [0, 1].map(|end| bounds.iter().map(|bounds| bounds[end]).collect::<Vec<_>>());
+        return output::json(
+            &json!({ "predictions": predicted.values, "lower": lower, "upper": upper, "device": predicted.device }),
+        );
+    }
+    output::print(|out| {
+        writeln!(out, "prediction,lower,upper")?;
+        predicted.values.iter().zip(bounds).try_for_each(|(&value, &[lower, upper])| {
+            writeln!(out, "{},{},{}", output::Number(value), output::Number(lower), output::Number(upper))
+        })
+    })
 }
 
 /// Each row's label, which is empty if it has none, and the probability of each class.
@@ -99,6 +117,7 @@ pub fn score(arguments: &Score, shared: &Shared) -> Result<(), Failure> {
         Mode::Compile => evolute::Mode::Compile,
     };
     let scoring = Scoring::new().precision(precision).device(shared.device).mode(mode);
+    let scoring = arguments.loss.iter().fold(scoring, Scoring::loss);
     let scores =
         arguments.target.iter().fold(scoring, Scoring::target).score(&formulas, &table).map_err(|error| {
             match error {

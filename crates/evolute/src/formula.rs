@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use evolute_core::{Digits, Expr, Steps, print};
 
+use crate::details::Details;
 use crate::model::Schema;
 use crate::{Device, Error, Kind, Table, Values, scoring};
 
@@ -19,6 +20,7 @@ pub struct Formula {
     pub(crate) schema: Arc<Schema>,
     pub(crate) loss: f64,
     pub(crate) accuracy: Option<f64>,
+    pub(crate) details: Details,
 }
 
 impl Formula {
@@ -71,7 +73,7 @@ impl Formula {
         }
     }
 
-    /// The weighted mean squared error on the training rows, or the log loss if there are classes.
+    /// The weighted mean loss on the training rows: by default the squared error, or the log loss of classes.
     pub fn loss(&self) -> f64 {
         self.loss
     }
@@ -86,7 +88,7 @@ impl Formula {
     /// need be there.
     pub fn predict(&self, table: &Table, device: Device) -> Result<Values, Error> {
         if self.schema.classes.is_empty() {
-            return scoring::values(&self.placed(table)?, table, device);
+            return self.values(table, device);
         }
         let computed = self.probabilities(table, device)?;
         Ok(Values {
@@ -101,7 +103,7 @@ impl Formula {
         if classes == 0 {
             return Err(Error::Option("the model is a regression, and gives no probabilities".to_owned()));
         }
-        let scores = scoring::values(&self.placed(table)?, table, device)?;
+        let scores = self.values(table, device)?;
         let mut values = vec![0.0; rows * classes];
         for (row, values) in values.chunks_mut(classes).enumerate() {
             let scored = values.iter_mut().skip(classes - self.parts.len());
@@ -111,11 +113,31 @@ impl Formula {
         Ok(Values { values, ..scores })
     }
 
-    /// The parts, over the columns of `table`.
-    fn placed(&self, table: &Table) -> Result<Vec<Expr>, Error> {
-        let columns = self.schema.columns_in(table, self.parts.iter().flat_map(Expr::variables))?;
-        let placed = |part: &Expr| part.renumber(|input| columns[input].expect("no column is missing"));
-        Ok(self.parts.iter().map(placed).collect())
+    /// The values of each part in turn.
+    fn values(&self, table: &Table, device: Device) -> Result<Values, Error> {
+        let (parts, read) = (self.expanded().parts, self.inputs_read());
+        let renumbered =
+            |place: &dyn Fn(usize) -> usize| Vec::from_iter(parts.iter().map(|part| part.renumber(place)));
+        if !self.schema.has_categories() || read.is_empty() {
+            let columns = self.schema.columns_in(table, read)?;
+            return scoring::values(
+                &renumbered(&|input| columns[input].expect("no column is missing")),
+                table,
+                device,
+            );
+        }
+        let mut notes = Vec::new();
+        let columns =
+            self.schema.values_in(table, &read, &mut notes)?.into_iter().map(|values| values.into_owned());
+        let plain =
+            Table::from_columns(read.iter().map(|&input| &self.schema.inputs[input].name).zip(columns))?;
+        let mut computed = scoring::values(
+            &renumbered(&|input| read.partition_point(|other| *other < input)),
+            &plain,
+            device,
+        )?;
+        computed.notes.splice(..0, notes);
+        Ok(computed)
     }
 }
 

@@ -25,8 +25,10 @@
 //! Work is spread over the current [rayon] thread pool, and no result depends on its size.
 
 mod calibrate;
+mod categories;
 mod chart;
 mod checkpoint;
+mod details;
 mod device;
 mod error;
 mod export;
@@ -34,6 +36,7 @@ mod file;
 mod formula;
 mod history;
 mod kernel;
+mod knowledge;
 mod learn;
 mod limits;
 mod minimize;
@@ -47,9 +50,11 @@ mod search;
 mod selection;
 mod table;
 mod tour;
+mod uncertainty;
 
 pub use calibrate::{Calibrate, Calibration, CalibrationProgress, Estimate};
 pub use checkpoint::Checkpoint;
+pub use details::Trend;
 pub use device::{Device, DeviceStatus, Devices, devices};
 pub use error::Error;
 pub use evolute_core::{Mode, Precision, Stop};
@@ -68,6 +73,7 @@ pub use scoring::{Scores, Scoring, Values, eval};
 pub use search::{Fit, Search, Task};
 pub use table::Table;
 pub use tour::{Cities, Tour, TourProgress, TourSearch};
+pub use uncertainty::Constant;
 
 /// Runs `work`, and every part of Evolute that it calls, on `threads` threads.
 pub fn with_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> Result<R, Error> {

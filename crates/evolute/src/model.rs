@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::knowledge::Knowledge;
 use crate::{Error, Formula, Table};
 
 /// A front of formulas, each more accurate than every shorter one, with one recommended.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
     pub(crate) schema: Arc<Schema>,
-    /// In order of size. Never empty.
+    /// In order of cost. Never empty.
     pub(crate) front: Vec<Formula>,
     pub(crate) recommended: usize,
     pub(crate) training: Training,
@@ -106,6 +107,12 @@ pub struct Input {
     pub min: f64,
     /// Its greatest value in training.
     pub max: f64,
+    /// If there is one, the input is 1 where the column has this label, and else 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category: Option<String>,
+    /// Its unit, if the search was given one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
 }
 
 /// How a model was fitted, and how well it should do.
@@ -114,8 +121,11 @@ pub struct Input {
 pub struct Training {
     /// The rows that were kept.
     pub rows: usize,
-    /// The loss of the best constant: the target's weighted variance, or the entropy of its classes.
+    /// The loss of the best constant: by default the target's weighted variance, or the entropy of its classes.
     pub baseline: f64,
+    /// The loss of perfect predictions. It is 0 under every loss that has a name.
+    #[serde(default)]
+    pub least_loss: f64,
     /// The loss to expect of the recommended formula on new rows, if that is finite.
     pub expected_loss: Option<f64>,
     /// The rows kept from the search for that estimate. With none, it is from leaving out each row in turn.
@@ -142,6 +152,8 @@ pub struct Training {
     /// Some generations, the first and last among them, each with the lowest loss until then on the
     /// search's rows. At most 200.
     pub history: Vec<(u64, f64)>,
+    #[serde(flatten)]
+    pub(crate) knowledge: Knowledge,
 }
 
 impl Training {
@@ -150,9 +162,15 @@ impl Training {
         self.spread.as_ref().is_none_or(|spread| spread.repeatable)
     }
 
-    /// The share of the baseline that a formula with this loss explains: R2, or McFadden's for classes.
+    /// The share of the baseline that a formula with this loss explains: R2, or its like under another loss.
     pub fn r2(&self, loss: f64) -> f64 {
-        if self.baseline > 0.0 { 1.0 - loss / self.baseline } else { 1.0 }
+        let Self { baseline, least_loss, .. } = self;
+        if baseline > least_loss { 1.0 - (loss - least_loss) / (baseline - least_loss) } else { 1.0 }
+    }
+
+    /// The name or the formula of the loss, unless it is the squared one or that of classes.
+    pub fn loss(&self) -> Option<&str> {
+        self.knowledge.loss.as_deref()
     }
 }
 
@@ -187,12 +205,12 @@ impl Model {
         &self.front[self.recommended]
     }
 
-    /// The most accurate formula of at most `size` nodes.
+    /// The most accurate formula of at most this `size`, with each node at its cost.
     pub fn within(&self, size: usize) -> Result<&Formula, Error> {
-        self.front.iter().rfind(|formula| formula.size() <= size).ok_or_else(|| {
+        self.front.iter().rfind(|formula| formula.cost() <= size).ok_or_else(|| {
             Error::Option(format!(
                 "the model has no formula of size {size} or less; its smallest has size {}",
-                self.front[0].size()
+                self.front[0].cost()
             ))
         })
     }

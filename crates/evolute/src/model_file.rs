@@ -9,11 +9,13 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
+use evolute_core::{Defined, parse_with};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::details::Details;
 use crate::model::Schema;
-use crate::{Error, Formula, Input, Kind, Model, Training, file, names};
+use crate::{Error, Formula, Input, Kind, Model, Training, file, knowledge, names};
 
 const FORMAT: &str = "evolute-model";
 const VERSION: u32 = 1;
@@ -45,6 +47,9 @@ struct Whole<'a, T> {
 
 #[derive(Serialize, Deserialize)]
 struct Formulas {
+    /// The user's operators that the front needs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    definitions: Vec<String>,
     front: Vec<Member>,
     /// A position in `front`, from 0.
     recommended: usize,
@@ -57,12 +62,16 @@ struct Member {
     loss: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     accuracy: Option<f64>,
+    #[serde(flatten)]
+    details: Details,
 }
 
 impl Model {
     /// The text of the model file.
     pub fn to_json(&self) -> String {
+        let defined = Defined::used_by(self.front.iter().flat_map(|formula| &formula.parts));
         let file = Formulas {
+            definitions: defined.into_iter().map(Defined::text).collect(),
             front: self
                 .front
                 .iter()
@@ -70,6 +79,7 @@ impl Model {
                     parts: formula.parts(None),
                     loss: formula.loss,
                     accuracy: formula.accuracy,
+                    details: formula.details.clone(),
                 })
                 .collect(),
             recommended: self.recommended,
@@ -166,6 +176,7 @@ pub(crate) fn read(schema: Schema, bytes: &[u8]) -> Result<Model, String> {
     }
     let (file, schema): (Formulas, _) = (fields(bytes)?, Arc::new(schema));
     let columns: HashMap<&str, usize> = schema.inputs.iter().map(|input| &*input.name).zip(0..).collect();
+    let defined = knowledge::definitions(&file.definitions).map_err(|error| damaged(&error))?;
     let count = if schema.classes.len() > 2 { schema.classes.len() } else { 1 };
     let formula = |(index, member): (usize, &Member)| {
         let fault = |fault: &dyn Display| damaged(&format!("in formula {} of its front, {fault}", index + 1));
@@ -173,9 +184,17 @@ pub(crate) fn read(schema: Schema, bytes: &[u8]) -> Result<Model, String> {
             return Err(fault(&format!("there are {} parts and not {count}", member.parts.len())));
         }
         let parts =
-            member.parts.iter().map(|part| evolute_core::parse(part, |name| columns.get(name).copied()));
+            member.parts.iter().map(|part| parse_with(part, &defined, |name| columns.get(name).copied()));
         let parts = parts.collect::<Result<_, _>>().map_err(|error| fault(&error))?;
-        Ok(Formula { parts, schema: schema.clone(), loss: member.loss, accuracy: member.accuracy })
+        let details = Details { loss: file.training.knowledge.loss.clone(), ..member.details.clone() };
+        let formula =
+            Formula { parts, schema: schema.clone(), loss: member.loss, accuracy: member.accuracy, details };
+        match &formula.details.scatter {
+            Some(scatter) if scatter.shape(&formula).is_none() => {
+                Err(fault(&"`scatter` does not suit the constants"))
+            }
+            _ => Ok(formula),
+        }
     };
     let front = file.front.iter().enumerate().map(formula).collect::<Result<Vec<_>, _>>()?;
     if file.recommended >= front.len() {

@@ -15,7 +15,7 @@ pub(crate) fn is_identifier(name: &str) -> bool {
 }
 
 /// Whether a formula can use `name` as it is.
-fn is_safe(name: &str) -> bool {
+pub(crate) fn is_safe(name: &str) -> bool {
     is_identifier(name) && Op::function(name).is_none() && !RESERVED.split(' ').any(|word| word == name)
 }
 

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use evolute_core::{Data, Expr, Interval, Loss, Mode, Precision, Problem, Program, parse};
+use evolute_core::{Data, Expr, GivenLoss, Interval, Loss, Mode, Precision, Problem, Program, parse};
 use rayon::prelude::*;
 
 use crate::error::list;
 pub(crate) use crate::kernel::values;
+use crate::knowledge::loss::WrittenLoss;
 use crate::{Device, Error, Table};
 
 /// A number for each row of a table.
@@ -26,7 +27,7 @@ pub struct Values {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Scores {
-    /// Each formula's mean squared error, or `None` where that is not finite.
+    /// Each formula's mean loss, or `None` where that is not finite.
     pub losses: Vec<Option<f64>>,
     /// The rows that were scored.
     pub rows: usize,
@@ -47,6 +48,7 @@ pub fn eval(formula: &str, table: &Table, device: Device) -> Result<Values, Erro
 #[derive(Clone, Debug)]
 pub struct Scoring {
     target: Option<String>,
+    loss: Option<String>,
     precision: Precision,
     device: Device,
     mode: Mode,
@@ -54,7 +56,7 @@ pub struct Scoring {
 
 impl Default for Scoring {
     fn default() -> Self {
-        Self { target: None, precision: Precision::F32, device: Device::Auto, mode: Mode::Auto }
+        Self { target: None, loss: None, precision: Precision::F32, device: Device::Auto, mode: Mode::Auto }
     }
 }
 
@@ -67,6 +69,12 @@ impl Scoring {
     /// The column to compare with.
     pub fn target(mut self, column: impl Into<String>) -> Self {
         self.target = Some(column.into());
+        self
+    }
+
+    /// What a wrong prediction costs, as in [`Search::loss`](crate::Search::loss). By default its square.
+    pub fn loss(mut self, loss: impl Into<String>) -> Self {
+        self.loss = Some(loss.into());
         self
     }
 
@@ -88,7 +96,7 @@ impl Scoring {
         self
     }
 
-    /// The mean squared error of each formula in `formulas`, which has one on each line that is not
+    /// The mean loss of each formula in `formulas`, which has one on each line that is not
     /// blank. Every formula is scored on the same rows: those with no missing value in the target or in
     /// any column that any of them reads.
     pub fn score(&self, formulas: &str, table: &Table) -> Result<Scores, Error> {
@@ -113,7 +121,10 @@ impl Scoring {
         if exprs.is_empty() {
             return Err(Error::Formula("there are no formulas: give one on each line".to_owned()));
         }
-        let (read, compact) = compacted(&exprs, table, target);
+        let loss =
+            self.loss.as_deref().map(|text| WrittenLoss::read(text, &[], table)).transpose()?.flatten();
+        let own = loss.as_ref().map_or(&[][..], |loss| &loss.columns);
+        let (read, compact) = compacted(&exprs, table, &[own, &[target]].concat());
         let mut notes = Vec::new();
         let numbers = read
             .iter()
@@ -123,11 +134,14 @@ impl Scoring {
         let (rows, complete): (_, Vec<_>) =
             (kept.count(), numbers.iter().map(|(_, values)| kept.of(values)).collect());
         let columns: Vec<&[f64]> = complete.iter().map(AsRef::as_ref).collect();
+        let values = |column: &usize| columns[read.partition_point(|other| other < column)];
+        let loss = loss.as_ref().map(|loss| loss.settled(values(&target), table, &mut notes)).transpose()?;
         let data = Data {
-            columns: &columns,
-            target: columns[read.partition_point(|column| *column < target)],
+            columns: &Vec::from_iter(columns.iter().copied().chain(own.iter().map(values))),
+            target: values(&target),
             weights: None,
-            loss: &Loss::Squared,
+            loss: &loss
+                .map_or(Loss::Squared, |(_, expr)| Loss::Given(GivenLoss::new(&expr, own.len(), 1.0).into())),
         };
         let too_fine = read
             .iter()
@@ -171,10 +185,14 @@ fn needs_float64(values: &[f64]) -> bool {
 fn compacted(
     exprs: &[Expr],
     table: &Table,
-    also: usize,
+    also: &[usize],
 ) -> (Vec<usize>, impl Fn(&Expr) -> Program + Sync + use<>) {
     let mut is_read = vec![false; table.names().len()];
-    exprs.iter().flat_map(Expr::variables).chain([also]).for_each(|column| is_read[column] = true);
+    exprs
+        .iter()
+        .flat_map(Expr::variables)
+        .chain(also.iter().copied())
+        .for_each(|column| is_read[column] = true);
     let read: Vec<usize> = (0..is_read.len()).filter(|&column| is_read[column]).collect();
     let places: Vec<usize> =
         (0..is_read.len()).map(|column| read.partition_point(|other| *other < column)).collect();

@@ -9,13 +9,16 @@ use std::time::Duration;
 
 use evolute_core::{Backend, BackendError, Expr, Stop};
 use evolute_cpu::Cpu;
-use evolute_gp::{Driver, Form, Found, Job, Settings, Solution, UnknownName, classify, regress};
+use evolute_gp::{Driver, Form, Found, Job, Settings, Solution, Trend, UnknownName, classify, regress};
 use serde::{Deserialize, Serialize};
 
+use crate::details::Details;
 use crate::error::list;
+use crate::knowledge::{Knowledge, Known, Roles};
 use crate::model::Schema;
 use crate::running::{Ran, Running};
 use crate::selection::Selection;
+use crate::uncertainty::Scatter;
 use crate::{Error, Formula, Kind, Model, Progress, Table, Training};
 
 const LARGEST_MAX_SIZE: usize = 500;
@@ -25,7 +28,7 @@ const LARGEST_MAX_SIZE: usize = 500;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Task {
-    /// A number, under squared error.
+    /// A number, by default under squared error.
     Regress,
     /// One of a few labels, under log loss.
     Classify,
@@ -66,12 +69,15 @@ pub(crate) struct Options {
     operators: Option<String>,
     max_size: Option<usize>,
     seed: u64,
+    #[serde(flatten)]
+    knowledge: Knowledge,
 }
 
 /// Options that have been checked against a table. A worker makes the same from the same options.
 pub(crate) struct Plan<'t> {
     pub selection: Selection<'t>,
     settings: Settings,
+    known: Known,
     /// The parts of each formula to start from.
     pub start: Vec<Vec<Expr>>,
 }
@@ -155,6 +161,10 @@ impl Search {
         self
     }
 
+    pub(crate) fn knowledge(&mut self) -> &mut Knowledge {
+        &mut self.options.knowledge
+    }
+
     /// Runs the search.
     pub fn run(&self, table: &Table) -> Result<Fit, Error> {
         self.run_with(table, |_| ControlFlow::Continue(()))
@@ -170,18 +180,26 @@ impl Search {
         let (options, mut notes) = (&self.options, Vec::new());
         let mut plan = options.plan(table, &mut notes)?;
         if let Some(model) = &self.start {
-            plan.start = carried_over(model, &plan.selection)?;
+            if options.knowledge.template.is_some() {
+                return Err(Error::Option("a search with a template cannot start from a model".to_owned()));
+            }
+            plan.start.extend(carried_over(model, &plan.selection)?);
         }
         let Ran { found, device, history, elapsed, spread } =
             self.running.run(table, options, &mut plan, &mut notes, &mut observer)?;
         let Found { front, recommended, baseline, expected_loss, held_out, singular, effort, profile } =
             found;
-        let Plan { selection, settings, start } = plan;
+        let Plan { selection, settings, known, start } = plan;
+        if front.is_empty() {
+            return Err(effort.failure.map_or_else(|| nothing_found(&options.knowledge), Error::backend));
+        }
+        let reckoning = known.reckoning;
 
         let training = Training {
             rows: selection.rows(),
-            baseline,
-            expected_loss: expected_loss.is_finite().then_some(expected_loss),
+            baseline: reckoning.of(baseline),
+            least_loss: reckoning.offset,
+            expected_loss: expected_loss.is_finite().then(|| reckoning.of(expected_loss)),
             held_out_rows: held_out,
             seed: options.seed,
             generations: effort.outcome.progress.generations,
@@ -190,14 +208,18 @@ impl Search {
             max_size: settings.max_size,
             weights: selection.weights.map(str::to_owned),
             balanced: options.balanced,
-            warm_start: !start.is_empty(),
             spread,
-            history: history.losses(baseline),
+            warm_start: start.len() > known.start.len(),
+            history: history
+                .losses(baseline)
+                .into_iter()
+                .map(|(at, loss)| (at, reckoning.of(loss)))
+                .collect(),
+            knowledge: known.knowledge.clone(),
         };
         let Selection { target, classes, inputs, .. } = selection;
         let schema = Arc::new(Schema { kind: options.model, target: target.to_owned(), classes, inputs });
-        let formula =
-            |Solution { parts, loss, accuracy }| Formula { parts, schema: schema.clone(), loss, accuracy };
+        let formula = |solution| member(solution, &schema, &settings, &known);
         notes.extend(singular.map(formula).map(|singular| {
             let (text, r2) = (singular.rounded(6), training.r2(singular.loss));
             format!(
@@ -215,11 +237,13 @@ impl Search {
 }
 
 impl Options {
-    /// With nothing to start from. What is left out of the table is said in `notes`.
+    /// With no model to start from. What is left out of the table is said in `notes`.
     pub fn plan<'t>(&self, table: &'t Table, notes: &mut Vec<String>) -> Result<Plan<'t>, Error> {
-        let settings = self.settings()?;
-        let mut selection =
-            Selection::new(table, self.target.as_deref(), self.weights.as_deref(), self.task, notes)?;
+        let mut settings = self.settings()?;
+        let roles =
+            Roles { target: self.target.as_deref(), weights: self.weights.as_deref(), task: self.task };
+        let (mut selection, known) =
+            self.knowledge.read(table, roles, self.operators.as_deref(), &mut settings, notes)?;
         if self.balanced && selection.classes.is_empty() {
             return Err(Error::Option(format!(
                 "classes cannot be balanced in a regression of `{}`",
@@ -228,7 +252,8 @@ impl Options {
         } else if self.balanced {
             selection.balance();
         }
-        Ok(Plan { selection, settings, start: Vec::new() })
+        let start = known.start.iter().map(|expr| vec![expr.clone()]).collect();
+        Ok(Plan { selection, settings, known, start })
     }
 
     /// With the defaults that `plan` found, so that to name one makes no other run of it.
@@ -249,9 +274,6 @@ impl Options {
             }
         };
         let mut settings = Settings { form, seed: self.seed, ..Settings::default() };
-        if let Some(list) = &self.operators {
-            settings.operators = list.parse().map_err(unknown)?;
-        }
         settings.max_size = self.max_size.unwrap_or(settings.max_size);
         if !(1..=LARGEST_MAX_SIZE).contains(&settings.max_size) {
             return Err(Error::Option(format!(
@@ -282,6 +304,43 @@ impl Plan<'_> {
             classes => classify(data, classes, job, driver),
         })
     }
+}
+
+/// A solution as the user sees it.
+fn member(solution: Solution, schema: &Arc<Schema>, settings: &Settings, known: &Known) -> Formula {
+    let trend = |(trend, &proved): (&Trend, &bool)| {
+        let (trend, input) = match *trend {
+            Trend::Rising(input) => ("rising", Some(input)),
+            Trend::Falling(input) => ("falling", Some(input)),
+            Trend::Positive => ("positive", None),
+        };
+        crate::Trend {
+            trend: trend.to_owned(),
+            column: input.map(|at| schema.inputs[at].column.clone()),
+            proved,
+        }
+    };
+    let (holes, Solution { parts, cost, loss, accuracy, proved, inference, .. }) =
+        (known.holes(&solution), solution);
+    let details = Details {
+        cost: known.knowledge.costs.is_some().then_some(cost),
+        holes,
+        trends: settings.rules.trends.iter().zip(&proved).map(trend).collect(),
+        constants: inference
+            .as_ref()
+            .map(|inference| known.constants(&parts[0], inference))
+            .unwrap_or_default(),
+        scatter: inference.and_then(|inference| Scatter::of(inference, schema)),
+        loss: known.knowledge.loss.clone(),
+    };
+    Formula { parts, schema: schema.clone(), loss: known.reckoning.of(loss), accuracy, details }
+}
+
+fn nothing_found(knowledge: &Knowledge) -> Error {
+    let what = if knowledge.template.is_some() { "formula of the template's shape" } else { "formula" };
+    Error::Option(format!(
+        "the search found no {what} that is finite on every row and keeps every limit: loosen a limit, or search for longer"
+    ))
 }
 
 /// The parts of each of the model's formulas, over the inputs of `selection`.

@@ -5,13 +5,15 @@ use std::borrow::Cow;
 use evolute_core::{Data, Interval, Loss};
 use evolute_table::Values;
 
+use crate::categories::indicator;
 use crate::error::list;
-use crate::{Error, Input, Table, Task};
+use crate::table::Kept;
+use crate::{Error, Input, Table, Task, names};
 
 /// Beyond this factor from 1, the squares of a target leave float64's range.
 const LARGEST_TARGET: f64 = 1e140;
-/// Each class has a search of its own, and the joint fit grows with the cube of their number.
-const MOST_CLASSES: usize = 50;
+/// Each group is a column of its own.
+const MOST_GROUPS: usize = 200;
 
 pub(crate) struct Selection<'a> {
     pub inputs: Vec<Input>,
@@ -21,8 +23,28 @@ pub(crate) struct Selection<'a> {
     pub weights: Option<&'a str>,
     columns: Vec<Cow<'a, [f64]>>,
     /// Values, or positions in `classes`.
-    targets: Cow<'a, [f64]>,
-    row_weights: Option<Cow<'a, [f64]>>,
+    pub targets: Cow<'a, [f64]>,
+    pub row_weights: Option<Cow<'a, [f64]>>,
+    pub loss: Loss,
+    /// The columns that the loss reads.
+    pub others: Vec<Cow<'a, [f64]>>,
+    kept: Kept,
+}
+
+/// Columns of a table.
+#[derive(Default)]
+pub(crate) struct Chosen {
+    pub inputs: Vec<usize>,
+    /// Those of which each label becomes an input.
+    pub groups: Vec<usize>,
+    /// Those that a loss reads.
+    pub others: Vec<usize>,
+}
+
+impl From<Vec<usize>> for Chosen {
+    fn from(inputs: Vec<usize>) -> Self {
+        Self { inputs, ..Self::default() }
+    }
 }
 
 impl<'a> Selection<'a> {
@@ -34,39 +56,19 @@ impl<'a> Selection<'a> {
         task: Option<Task>,
         notes: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        let selection = Self::with_any_classes(table, target, weights, task, notes)?;
-        let Self { target, classes, .. } = &selection;
-        if classes.len() > MOST_CLASSES {
-            let (count, names) = (classes.len(), list(classes.iter().map(String::as_str)));
-            return Err(Error::Table(format!(
-                "the target `{target}` of {} has {count} classes, and the most is {MOST_CLASSES}: {names}",
-                table.name()
-            )));
-        }
-        Ok(selection)
-    }
-
-    /// As [`Selection::new`], for a black box, which can have more classes than a formula.
-    pub fn with_any_classes(
-        table: &'a Table,
-        target: Option<&str>,
-        weights: Option<&str>,
-        task: Option<Task>,
-        notes: &mut Vec<String>,
-    ) -> Result<Self, Error> {
         Self::with_inputs(table, target, weights, task, notes, |target, weights, notes| {
-            inputs(table, target, weights, notes)
+            inputs(table, target, weights, &[], notes)
         })
     }
 
     /// As [`Selection::new`], with the `inputs` that are chosen given the target and the weights.
-    pub fn with_inputs(
+    pub fn with_inputs<C: Into<Chosen>>(
         table: &'a Table,
         target: Option<&str>,
         weights: Option<&str>,
         task: Option<Task>,
         notes: &mut Vec<String>,
-        inputs: impl FnOnce(usize, Option<usize>, &mut Vec<String>) -> Result<Vec<usize>, Error>,
+        inputs: impl FnOnce(usize, Option<usize>, &mut Vec<String>) -> Result<C, Error>,
     ) -> Result<Self, Error> {
         let header = |column: usize| table.columns()[column].name.as_str();
         let weights = weights.map(|name| table.find(name, "the weights")).transpose()?;
@@ -78,12 +80,14 @@ impl<'a> Selection<'a> {
             )));
         }
         let is_text = matches!(table.columns()[target].values, Values::Text { .. });
-        let inputs = inputs(target, weights, notes)?;
+        let Chosen { inputs, groups, others } = inputs(target, weights, notes)?.into();
+        let grouped = groups.iter().map(|&column| table.labels(column)).collect::<Result<Vec<_>, _>>()?;
         let labels =
             task.map_or(is_text, |task| task == Task::Classify).then(|| table.labels(target)).transpose()?;
         let row_weights = weights.map(|column| checked_weights(table, column, notes)).transpose()?;
         let mut wanted = inputs
             .iter()
+            .chain(others.iter().filter(|column| !inputs.contains(column) && **column != target))
             .map(|&column| Ok((column, table.numbers(column)?)))
             .collect::<Result<Vec<_>, Error>>()?;
         wanted.push((
@@ -91,6 +95,7 @@ impl<'a> Selection<'a> {
             labels.as_ref().map_or_else(|| table.target_numbers(target), |labels| Ok(&labels.codes))?,
         ));
         wanted.extend(weights.zip(row_weights));
+        wanted.extend(groups.iter().zip(&grouped).map(|(&column, labels)| (column, &labels.codes[..])));
         let kept = table.complete_rows(
             &wanted,
             |row| row_weights.is_none_or(|weights| weights[row] > 0.0),
@@ -103,30 +108,62 @@ impl<'a> Selection<'a> {
                 table.name()
             )));
         }
-        let columns: Vec<_> =
-            inputs.iter().map(|&column| Ok(kept.of(table.numbers(column)?))).collect::<Result<_, Error>>()?;
+        let values = |columns: &[usize]| {
+            columns
+                .iter()
+                .map(|&column| Ok(kept.of(table.numbers(column)?)))
+                .collect::<Result<Vec<_>, Error>>()
+        };
+        let (mut columns, others) = (values(&inputs)?, values(&others)?);
+        let mut sources: Vec<(usize, Option<String>)> = inputs.iter().map(|&column| (column, None)).collect();
+        for (&column, labels) in groups.iter().zip(&grouped) {
+            let (labels, codes) = present(&labels.names, kept.of(&labels.codes).into_owned());
+            if labels.len() > MOST_GROUPS {
+                let (header, count) = (header(column), labels.len());
+                return Err(Error::Table(format!(
+                    "`{header}` makes {count} groups of rows, and the most is {MOST_GROUPS}"
+                )));
+            }
+            columns.extend((0..labels.len()).map(|code| indicator(&codes, code as f64).into()));
+            sources.extend(labels.into_iter().map(|label| (column, Some(label))));
+        }
+        let indicators = sources[inputs.len()..]
+            .iter()
+            .flat_map(|(column, label)| label.as_ref().map(|label| format!("{} {label}", header(*column))));
+        let all: Vec<String> = table.names().iter().cloned().chain(indicators).collect();
+        let mut spare = names::aliases(&Vec::from_iter(all.iter().map(String::as_str)))
+            .split_off(table.names().len())
+            .into_iter();
         let (classes, targets) = match &labels {
             Some(labels) => present(&labels.names, kept.of(&labels.codes).into_owned()),
             None => (Vec::new(), kept.of(table.numbers(target)?)),
         };
-        let input = |(&column, values): (&usize, &Cow<'_, [f64]>)| {
+        let input = |((column, category), values): ((usize, Option<String>), &Cow<'_, [f64]>)| {
             let Interval { low: min, high: max } = Interval::around(values.iter().copied());
             Input {
                 column: header(column).to_owned(),
-                name: table.names()[column].clone(),
+                name: category
+                    .as_ref()
+                    .and_then(|_| spare.next())
+                    .unwrap_or_else(|| table.names()[column].clone()),
                 position: column,
                 min,
                 max,
+                category,
+                unit: None,
             }
         };
         let selection = Self {
-            inputs: inputs.iter().zip(&columns).map(input).collect(),
+            inputs: sources.into_iter().zip(&columns).map(input).collect(),
             target: header(target),
             classes,
             weights: weights.map(header),
             columns,
             targets,
             row_weights: row_weights.map(|weights| kept.of(weights)),
+            loss: Loss::Squared,
+            others,
+            kept,
         };
         let fault = selection.fault(task.is_none());
         fault.map_or(Ok(()), |fault| {
@@ -160,6 +197,12 @@ impl<'a> Selection<'a> {
         self.targets.len()
     }
 
+    /// Where the target of one of its rows is in `table`, for a message.
+    pub fn place(&self, table: &Table, row: usize) -> String {
+        table
+            .place(self.kept.source(row), table.headers().take_while(|header| *header != self.target).count())
+    }
+
     /// Scales the weights so that each class has the same total.
     pub fn balance(&mut self) {
         let weights = self.row_weights.get_or_insert_with(|| vec![1.0; self.targets.len()].into()).to_mut();
@@ -169,12 +212,12 @@ impl<'a> Selection<'a> {
     }
 
     pub fn with_data<R>(&self, work: impl FnOnce(Data<'_>) -> R) -> R {
-        let columns: Vec<&[f64]> = self.columns.iter().map(AsRef::as_ref).collect();
+        let columns: Vec<&[f64]> = self.columns.iter().chain(&self.others).map(AsRef::as_ref).collect();
         work(Data {
             columns: &columns,
             target: &self.targets,
             weights: self.row_weights.as_deref(),
-            loss: &Loss::Squared,
+            loss: &self.loss,
         })
     }
 }
@@ -188,16 +231,20 @@ fn present(names: &[String], mut codes: Vec<f64>) -> (Vec<String>, Cow<'static, 
     (kept.into_iter().map(|code| names[code].clone()).collect(), codes.into())
 }
 
-/// Every column but the target, the weights, and those that hold text or nothing.
-fn inputs(
+/// Every column but the target, the weights, those that are `ignored`, and those that hold text or nothing.
+pub(crate) fn inputs(
     table: &Table,
     target: usize,
     weights: Option<usize>,
+    ignored: &[usize],
     notes: &mut Vec<String>,
 ) -> Result<Vec<usize>, Error> {
     let (mut inputs, mut text, mut empty) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, column) in
-        table.columns().iter().enumerate().filter(|(index, _)| *index != target && Some(*index) != weights)
+    for (index, column) in table
+        .columns()
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| *index != target && Some(*index) != weights && !ignored.contains(index))
     {
         match &column.values {
             Values::Text { .. } => text.push(column.name.as_str()),

@@ -84,6 +84,20 @@ impl Table {
         Self::new(Source::Memory(columns, rows))
     }
 
+    /// This table with text in a column of numbers, which are positions in `labels`.
+    #[doc(hidden)]
+    pub fn with_text(mut self, column: usize, labels: &[String]) -> Result<Self, Error> {
+        let text = self.numbers(column)?.iter().map(|&code| labels.get(code as usize));
+        let labels =
+            Labels::of(text).ok_or_else(|| too_many_labels(&self.columns()[column].name, self.name()))?;
+        if let Source::Memory(columns, _) = &mut self.source {
+            columns[column].values =
+                Values::Text { first_line: 1, example: labels.names.first().cloned().unwrap_or_default() };
+            columns[column].labels = Some(labels);
+        }
+        Ok(self)
+    }
+
     fn new(source: Source) -> Self {
         let mut table = Self { source, names: Vec::new() };
         table.names = aliases(&table.headers().collect::<Vec<_>>());
@@ -247,6 +261,11 @@ pub(crate) struct Kept(Vec<bool>);
 impl Kept {
     pub fn count(&self) -> usize {
         self.0.iter().filter(|kept| **kept).count()
+    }
+
+    /// The row of the table that is this one of those kept.
+    pub fn source(&self, row: usize) -> usize {
+        (0..self.0.len()).filter(|&row| self.0[row]).nth(row).expect("so many rows are kept")
     }
 
     pub fn of<'a>(&self, values: &'a [f64]) -> Cow<'a, [f64]> {

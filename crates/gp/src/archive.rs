@@ -48,9 +48,13 @@ impl Front {
     }
 }
 
+/// In the niche of a formula that keeps the columns' dimensions.
+pub(crate) const CONSISTENT: u32 = 1 << 8;
+/// The one niche of all that lack a required column or break a trend. They are only ever parents.
+pub(crate) const OUTLAWS: u32 = u32::MAX;
+
 /// A kind of structure: which families of functions a formula holds, and how many terms and brackets.
-pub(crate) fn niche(expr: &Expr) -> u32 {
-    let nodes = expr.nodes();
+pub(crate) fn niche(nodes: &[Node]) -> u32 {
     let (mut families, mut brackets) = (0, 0);
     for (position, node) in nodes.iter().enumerate() {
         families |= match node {
@@ -61,6 +65,7 @@ pub(crate) fn niche(expr: &Expr) -> u32 {
             Node::Op(Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Neg | Op::Pow)
             | Node::Const(_)
             | Node::Var(_) => 0,
+            Node::Op(Op::Defined(_)) => 1 << 7,
             Node::Op(_) => 16,
         };
         brackets += u32::from(*node == Node::Op(Op::Add) && position + 1 < nodes.len());
@@ -94,9 +99,18 @@ impl Archive {
     pub fn offer(&mut self, niche: u32, member: &Member) {
         let place = *self.places.entry(niche).or_insert(self.fronts.len());
         self.fronts.resize_with(self.fronts.len().max(place + 1), Front::default);
-        if self.fronts[place].offer(member) {
+        if self.fronts[place].offer(member) && (niche != OUTLAWS || self.overall.members.is_empty()) {
             self.overall.offer(member);
         }
+    }
+
+    /// Those of its niches whose formulas keep the columns' dimensions.
+    pub fn consistent(&self) -> Self {
+        let mut archive = Self::default();
+        for (&niche, &place) in self.places.iter().filter(|(niche, _)| *niche & CONSISTENT != 0) {
+            self.fronts[place].members.iter().for_each(|member| archive.offer(niche, member));
+        }
+        archive
     }
 
     /// A tournament among niches, each of which enters its best member under a random size

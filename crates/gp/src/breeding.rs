@@ -16,6 +16,8 @@ use crate::{Form, Technique, probes, registers, relaxation, seeds, variation};
 const CROSSOVER: f64 = 0.25;
 /// The chance of one more mutation.
 const MUTATE_AGAIN: f64 = 0.2;
+/// The share of a template's varied children in which one of its own constants moves.
+const JOLT: f64 = 0.1;
 /// Children of crossover and mutation in each generation on a CPU. A wider device has more of every kind.
 const VARIED: usize = 224;
 /// Probes in each generation.
@@ -61,17 +63,17 @@ pub(crate) struct Breeder<'a> {
 impl Breeder<'_> {
     /// Children of forms that have not been fitted before.
     pub fn children(&self) -> Result<Vec<Child>, BackendError> {
-        let Problem { profile, start, linear_models, .. } = self.problem;
+        let Problem { profile, start, openings, .. } = self.problem;
         // The first two wait for the device, while the host's threads go on with the others.
         let ((relaxed, brooded), (varied, probed)) = self.both(
             || (profile.time("relax", || self.relaxed()), profile.time("score broods", || self.brooded())),
             || (profile.time("vary", || self.varied()), profile.time("probe", || self.probed())),
         );
         let mut children: Vec<Child> = [relaxed?, varied, probed, brooded?].into_iter().flatten().collect();
-        let linear =
-            linear_models.iter().filter(|_| self.archive.is_empty() && self.problem.uses(Technique::Seeds));
+        let openings =
+            openings.iter().filter(|_| self.archive.is_empty() && self.problem.uses(Technique::Seeds));
         let given = start.iter().filter(|_| self.generation == 0);
-        children.extend(linear.chain(given).filter_map(|seed| self.gate.admit(seed)));
+        children.extend(openings.chain(given).filter_map(|seed| self.gate.admit(seed)));
         Ok(children)
     }
 
@@ -90,47 +92,75 @@ impl Breeder<'_> {
         if self.problem.uses(technique) && !self.archive.is_empty() { count } else { 0 }
     }
 
-    /// `count` grown to the device, or 0 under the log loss, for a technique that rests on least squares.
-    fn if_squared(&self, count: usize) -> usize {
-        if self.problem.loss == Loss::Squared { count * self.problem.job.scale() } else { 0 }
+    /// `count` grown to the device, for a technique that makes or rescales whole formulas, unless a
+    /// template stands in its way or the loss does not `suit` it.
+    fn if_whole(&self, count: usize, suits: bool) -> usize {
+        if suits && self.grammar.form.template().is_none() { count * self.problem.job.scale() } else { 0 }
     }
 
     fn parent(&self, rng: &mut Rng) -> &Expr {
         &self.archive.select(self.gate.largest, rng).expr
     }
 
+    /// The child that `bred` makes, once its dimensions are right if the grammar keeps them.
+    fn admit(&self, bred: &Expr, rng: &mut Rng) -> Option<Child> {
+        match &self.grammar.products {
+            Some(products) => self.gate.admit(&products.repair(bred, products.target, rng)?),
+            None => self.gate.admit(bred),
+        }
+    }
+
+    /// A random formula, or a template with one in a hole.
+    fn newcomer(&self, rng: &mut Rng) -> Expr {
+        let grammar = self.grammar;
+        let tree = grammar.tree(1 + rng.below(4), rng);
+        if grammar.form.template().is_none() {
+            return variation::maybe_offset(tree, rng);
+        }
+        let host = if self.archive.is_empty() { rng.pick(&self.problem.openings) } else { self.parent(rng) };
+        // The template's constants suit the values that the hole has now.
+        let (old, new) = (grammar.spread(&grammar.part(host), rng), grammar.spread(&tree, rng));
+        let part = match rng.chance(0.5) {
+            true => tree * (old.mean / new.mean),
+            false => (tree - new.mean) * (0.1 * old.size() / new.size()) + old.mean,
+        };
+        grammar.with_part(host, part)
+    }
+
     /// Children of crossover and mutation, or random formulas when there are no parents yet.
     fn varied(&self) -> Vec<Child> {
         let grammar = self.grammar;
         let (crossover, mutate): (Crossover, Mutation) = match grammar.form {
-            Form::Tree => (variation::crossover, variation::mutate),
             Form::Registers => (registers::crossover, registers::mutate),
+            _ => (variation::crossover, variation::mutate),
         };
-        let child = |slot: usize| {
-            let rng = &mut self.stream(Source::Variation, slot);
+        let child = |slot: usize, rng: &mut Rng| {
             if self.archive.is_empty() || rng.chance(0.03) {
-                // The constant is always admitted, so there are parents after one generation.
-                return if slot == 0 {
-                    Expr::constant(0.0)
-                } else {
-                    variation::maybe_offset(grammar.tree(1 + rng.below(4), rng), rng)
-                };
+                // The constant is admitted, so there are parents after one generation.
+                let constant = slot == 0 && grammar.form.template().is_none();
+                return if constant { Expr::constant(0.0) } else { self.newcomer(rng) };
             }
             let parent = self.parent(rng);
+            let named: Vec<usize> = grammar.form.named(parent).collect();
+            if !named.is_empty() && rng.chance(JOLT) {
+                return variation::jolted(parent, *rng.pick(&named), rng);
+            }
+            let part = grammar.part(parent);
             let mut child = if rng.chance(CROSSOVER) && self.problem.uses(Technique::Crossover) {
-                crossover(grammar, parent, self.parent(rng), rng)
+                crossover(grammar, &part, &grammar.part(self.parent(rng)), rng)
             } else {
-                mutate(grammar, parent, rng)
+                mutate(grammar, &part, rng)
             };
             while rng.chance(MUTATE_AGAIN) {
                 child = mutate(grammar, &child, rng);
             }
-            child
+            grammar.with_part(parent, child)
         };
-        (0..VARIED * self.problem.job.scale())
-            .into_par_iter()
-            .filter_map(|slot| self.gate.admit(&child(slot)))
-            .collect()
+        let admitted = |slot: usize| {
+            let rng = &mut self.stream(Source::Variation, slot);
+            self.admit(&child(slot, rng), rng)
+        };
+        (0..VARIED * self.problem.job.scale()).into_par_iter().filter_map(admitted).collect()
     }
 
     fn probed(&self) -> Vec<Child> {
@@ -141,17 +171,28 @@ impl Breeder<'_> {
             let rng = &mut self.stream(Source::Features, slot);
             probes::feature(grammar, self.parent(rng), rng)
         };
-        let features: Vec<Expr> = (0..3 * slots).into_par_iter().map(feature).collect();
+        let mut features: Vec<Expr> = (0..3 * slots).into_par_iter().map(feature).collect();
         let probe = |slot| {
             let mut rng = self.stream(Source::Probes, slot);
             (probes::probe(grammar, self.parent(&mut rng), FEATURES_PER_PROBE, features.len(), &mut rng), rng)
         };
-        let (asked, mut streams): (Vec<_>, Vec<_>) = (0..slots).map(probe).unzip();
-        let promises = self.problem.probe.probe(&asked, &features);
+        let (mut asked, mut streams): (Vec<_>, Vec<_>) = (0..slots).map(probe).unzip();
+        for (probe, rng) in asked.iter_mut().zip(&mut streams) {
+            probes::suit(grammar, probe, &mut features, rng);
+        }
+        // A hole's arguments may hold constants, which differ little from one parent to another.
+        let placed =
+            grammar.form.template().zip(self.archive.overall.members().last()).map(|(template, best)| {
+                features
+                    .iter()
+                    .map(|feature| template.feature(&best.expr, grammar.hole, feature))
+                    .collect::<Vec<_>>()
+            });
+        let promises = self.problem.probe.probe(&asked, placed.as_ref().unwrap_or(&features));
         (&asked, promises, &mut streams)
             .into_par_iter()
             .filter_map(|(probe, promises, rng)| {
-                self.gate.admit(&probes::child(grammar, probe, &promises, &features, rng)?)
+                self.admit(&probes::child(grammar, probe, &promises, &features, rng)?, rng)
             })
             .collect()
     }
@@ -159,20 +200,23 @@ impl Breeder<'_> {
     /// The best of many single edits of each of some parents, as the device scores them unfitted.
     fn brooded(&self) -> Result<Vec<Child>, BackendError> {
         let single_edit: Mutation = match self.grammar.form {
-            Form::Tree => variation::single_edit,
             Form::Registers => registers::single_edit,
+            _ => variation::single_edit,
         };
         let brood = |slot| {
             let mut rng = self.stream(Source::Broods, slot);
             let parent = self.parent(&mut rng);
             (0..BROOD_SIZE).map(move |_| {
                 let edited = single_edit(self.grammar, parent, &mut rng);
+                let products = self.grammar.products.as_ref();
+                let edited =
+                    products.and_then(|all| all.repair(&edited, all.target, &mut rng)).unwrap_or(edited);
                 (self.grammar.form.compile(&edited), edited)
             })
         };
-        let slots = self.slots(Technique::Broods, self.if_squared(BROODS));
+        let slots = self.slots(Technique::Broods, self.if_whole(BROODS, self.problem.loss == Loss::Squared));
         let (programs, edits): (Vec<_>, Vec<_>) = (0..slots).into_par_iter().flat_map_iter(brood).unzip();
-        let scalings = self.problem.scorer.scalings(&programs)?;
+        let scalings = if slots == 0 { Vec::new() } else { self.problem.scorer.scalings(&programs)? };
         let scaled = |(edited, scaling): (&Expr, &Scaling)| {
             edited.clone() * scaling.scale + if variation::has_offset(edited) { scaling.offset } else { 0.0 }
         };
@@ -191,26 +235,33 @@ impl Breeder<'_> {
         if grammar.positive.is_empty() {
             return Ok(Vec::new());
         }
-        let seeds = self.if_squared(if self.age == 0 { FIRST_SEEDS } else { SEEDS });
+        let first = self.age == 0 || (self.age == 1 && grammar.products.is_some());
+        let seeds =
+            self.if_whole(if first { FIRST_SEEDS } else { SEEDS }, self.problem.loss != Loss::Logistic);
         let seeds = if self.problem.uses(Technique::Seeds) { seeds } else { 0 };
         let parents = self.slots(Technique::Relaxation, RELAXED * self.problem.job.scale());
         let start = |slot: usize| {
             let rng = &mut self.stream(Source::Relaxation, slot);
             let expr = match slot {
-                _ if slot >= seeds => relaxation::relax(grammar, self.parent(rng), rng),
+                _ if slot >= seeds => {
+                    let parent = self.parent(rng);
+                    grammar.with_part(parent, relaxation::relax(grammar, &grammar.part(parent), rng))
+                }
                 0 if self.age == 0 => power_law.clone(),
                 _ => variation::maybe_offset(seeds::two_power_laws(grammar, power_law, rng), rng),
             };
             let expr = grammar.parametrise(&expr)?;
-            let parameters = parameters(&expr, grammar.form);
+            let parameters = parameters(&expr, &grammar.form);
             Some(Fit { steps: 12, tolerance: 0.01, ..Fit::new(expr, parameters) })
         };
         let mut fits: Vec<Fit> = (0..seeds + parents).into_par_iter().filter_map(start).collect();
         self.problem.screen.fit(&mut fits)?;
         let rounded = |(slot, fit): (usize, &Fit)| {
-            relaxation::roundings(grammar, &fit.expr, &mut self.stream(Source::Rounding, slot))
+            let mut rng = self.stream(Source::Rounding, slot);
+            let parts = relaxation::roundings(grammar, &grammar.part(&fit.expr), &mut rng);
+            parts.map(|part| self.admit(&grammar.with_part(&fit.expr, part), &mut rng))
         };
         let fitted = fits.par_iter().enumerate().filter(|(_, fit)| fit.loss.is_finite());
-        Ok(fitted.flat_map_iter(rounded).filter_map(|expr| self.gate.admit(&expr)).collect())
+        Ok(fitted.flat_map_iter(rounded).flatten().collect())
     }
 }

@@ -3,10 +3,10 @@
 
 use std::collections::HashSet;
 
-use evolute_core::{Expr, Fit, Node, Op, Parameters, mix, small_power};
+use evolute_core::{Expr, Fit, MAX_INLINED, Node, Op, Parameters, mix, small_power};
 
-use crate::Form;
 use crate::grammar::Grammar;
+use crate::{Form, Settings};
 
 /// A formula in parametrised form, ready to be fitted.
 pub(crate) struct Child {
@@ -15,6 +15,7 @@ pub(crate) struct Child {
 }
 
 pub(crate) struct Gate<'a> {
+    pub settings: &'a Settings,
     pub grammar: &'a Grammar,
     pub largest: usize,
     pub most_constants: usize,
@@ -25,11 +26,19 @@ impl Gate<'_> {
     /// The child that `bred` makes, if it is within the limits and new.
     pub fn admit(&self, bred: &Expr) -> Option<Child> {
         let expr = self.grammar.parametrise(bred)?;
-        let too_large = expr.size() > self.largest && self.grammar.form.size(&expr) > self.largest;
-        if too_large || !self.grammar.operators.admit(expr.nodes()) {
+        let Settings { form, operators, rules, .. } = self.settings;
+        let too_large =
+            rules.costs.of(expr.nodes()) > self.largest && self.settings.cost(&expr) > self.largest;
+        if too_large || !operators.admit(expr.nodes()) {
             return None;
         }
-        let parameters = parameters(&expr, self.grammar.form);
+        let whole = form.whole(&expr);
+        let size = if whole.defined().next().is_some() { whole.inlined_size() } else { whole.size() };
+        let consistent = rules.strict().is_none_or(|dimensions| dimensions.is_consistent(&whole));
+        if size > MAX_INLINED || !consistent || rules.nesting_in(&whole).is_some() {
+            return None;
+        }
+        let parameters = parameters(&expr, &self.grammar.form);
         let fingerprint = fingerprint(&expr, &parameters);
         let wanted = parameters.count() <= self.most_constants && !self.seen.contains(&fingerprint);
         wanted.then(|| Child { fit: Fit::new(expr, parameters), fingerprint })
@@ -38,22 +47,27 @@ impl Gate<'_> {
 
 /// The fit that the gate made of `expr` when it admitted it.
 pub(crate) fn refit(expr: Expr, grammar: &Grammar) -> Fit {
-    let parameters = parameters(&expr, grammar.form);
+    let parameters = parameters(&expr, &grammar.form);
     Fit::new(expr, parameters)
 }
 
-/// Whether the constant at `position` is a round exponent, which is structure and is not fitted.
+/// Whether an exponent is structure, and is not fitted: a small multiple of a half or of a third.
+pub(crate) fn is_round(exponent: f64) -> bool {
+    small_power(exponent).is_some()
+        || ((3.0 * exponent).fract() == 0.0 && (0.1..3.0).contains(&exponent.abs()))
+}
+
 fn is_round_exponent(expr: &Expr, position: usize, value: f64) -> bool {
-    expr.is_exponent(position) && small_power(value).is_some()
+    expr.is_exponent(position) && is_round(value)
 }
 
 /// Whether the node at `position` is a constant exponent that is not round, and so is fitted.
 pub(crate) fn is_fitted_exponent(expr: &Expr, position: usize) -> bool {
-    expr.is_exponent(position) && expr.constant_at(position).is_some_and(|value| small_power(value).is_none())
+    expr.is_exponent(position) && expr.constant_at(position).is_some_and(|value| !is_round(value))
 }
 
 /// The constants that the search fits.
-pub(crate) fn parameters(expr: &Expr, form: Form) -> Parameters {
+pub(crate) fn parameters(expr: &Expr, form: &Form) -> Parameters {
     form.parameters(expr, |position, value| !is_round_exponent(expr, position, value))
 }
 

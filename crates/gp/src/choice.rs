@@ -23,13 +23,18 @@ pub(crate) struct LeftOut {
 
 /// The constants that count as fitted: the free ones, and high powers, which are round numbers
 /// only because the data cannot tell them from their neighbours.
-pub(crate) fn fitted(expr: &Expr, form: Form) -> Parameters {
+pub(crate) fn fitted(expr: &Expr, form: &Form) -> Parameters {
     form.parameters(expr, |position, value| {
         is_free(value) || (expr.is_exponent(position) && value.abs() > 4.0)
     })
 }
 
 impl LeftOut {
+    /// As if every row had the same leverage (generalised cross-validation), which suits any loss.
+    pub fn generalised(loss: f64, constants: usize, rows: usize) -> Self {
+        Self { loss: loss * (rows as f64 / rows.saturating_sub(constants) as f64).powi(2), kurtosis: 3.0 }
+    }
+
     pub fn of(rows: &[Influence], variance: f64) -> Self {
         // A row that alone decides a constant could be anywhere in the target's range.
         let square = |row: &Influence| {
@@ -52,6 +57,10 @@ impl LeftOut {
 pub(crate) struct Entry<'a> {
     /// Those that count in its form.
     pub nodes: Cow<'a, [Node]>,
+    /// With each at its cost.
+    pub size: usize,
+    /// What it is charged besides, in units of chi-squared.
+    pub charge: f64,
     pub constants: Parameters,
     /// Its left-out loss over the target's variance.
     pub unexplained: f64,
@@ -83,7 +92,7 @@ impl Entry<'_> {
         // With few spare rows, some shape among so many fits by chance.
         let shape = shape * rows as f64 / (spare - 1.0).max(0.5);
         // On many rows any gain is significant, and a node must also be worth reading.
-        shape + trust * (spare * self.unexplained.ln() + READING * (rows * self.nodes.len()) as f64)
+        shape + self.charge + trust * (spare * self.unexplained.ln() + READING * (rows * self.size) as f64)
     }
 }
 
@@ -96,7 +105,7 @@ pub(crate) fn structure(nodes: &[Node], constants: &Parameters, columns: usize) 
         Node::Var(_) => variable,
         Node::Const(_) | Node::Op(Op::Add | Op::Sub | Op::Mul | Op::Neg) => 0.0,
         Node::Op(Op::Div | Op::Pow | Op::Sqrt) => 4.0,
-        Node::Op(Op::Exp | Op::Log | Op::Log10) => 7.0,
+        Node::Op(Op::Exp | Op::Log | Op::Log10 | Op::Defined(_)) => 7.0,
         Node::Op(_) => 12.0,
     };
     nodes.iter().map(node).sum::<f64>() + 7.0 * (constants.count() - constants.linear()) as f64

@@ -3,21 +3,28 @@
 use evolute_core::{Algebra, Data, Expr, Interval, reference};
 use rayon::prelude::*;
 
+use crate::Settings;
 use crate::poles::Neighbours;
 use crate::rows::Rows;
+use crate::trends::Trends;
 
 pub(crate) struct Domain {
     pub sample: Rows,
+    /// That of what is bred.
     pub algebra: Algebra,
+    pub trends: Trends,
     ranges: Vec<Interval>,
 }
 
 impl Domain {
-    pub fn new(data: Data<'_>, sample: &[usize]) -> Self {
+    pub fn new(data: Data<'_>, sample: &[usize], Settings { form, rules, .. }: &Settings) -> Self {
         let ranges: Vec<Interval> =
-            data.columns.par_iter().map(|column| Interval::around(column.iter().copied())).collect();
-        let algebra = Algebra::new(ranges.iter().map(|range| range.low >= 0.0).collect());
-        Self { sample: Rows::gather(data, sample), algebra, ranges }
+            data.inputs().par_iter().map(|column| Interval::around(column.iter().copied())).collect();
+        let plain = || Algebra::new(ranges.iter().map(|range| range.low >= 0.0).collect());
+        let algebra = form.template().map_or_else(plain, |template| template.algebra(&ranges));
+        let sample = Rows::gather(data, sample);
+        let trends = Trends::new(&rules.trends, &sample, &ranges, form.indicators());
+        Self { sample, algebra: algebra.keeping_products(rules.dimensions.is_some()), trends, ranges }
     }
 
     /// Whether simplifying `expr` keeps its value, of which changes of about `spread` matter. In a

@@ -1,14 +1,19 @@
 //! Random formulas over the allowed operators, with constants that suit the data.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use evolute_core::{Algebra, Expr, Op, Rng, reference};
 
+use crate::dimensions::Products;
 use crate::rows::Rows;
-use crate::{Form, Operators, Settings};
+use crate::{Dimension, Dimensions, Form, Operators, Settings};
 
 /// Rows on which a part of a formula is tried, to learn its size before a function is put round it.
 const TRIAL_ROWS: usize = 6;
 
 /// The material of formulas.
+#[derive(Clone)]
 pub(crate) struct Grammar {
     pub form: Form,
     pub operators: Operators,
@@ -17,6 +22,10 @@ pub(crate) struct Grammar {
     pub variables: Vec<usize>,
     /// Those of them that are positive on every row.
     pub positive: Vec<usize>,
+    /// Which hole of a template it makes formulas for.
+    pub hole: usize,
+    /// If it keeps the columns' dimensions, what it does that with.
+    pub products: Option<Products>,
     functions: Vec<Op>,
     trial_rows: Vec<Vec<f64>>,
 }
@@ -45,7 +54,7 @@ impl Grammar {
     pub fn new(rows: &Rows, settings: &Settings) -> Self {
         let Settings { form, operators, .. } = settings;
         let varies = |column: &usize| rows.columns[*column].iter().any(|x| *x != rows.columns[*column][0]);
-        let mut variables: Vec<usize> = (0..rows.columns.len()).filter(varies).collect();
+        let mut variables: Vec<usize> = (0..rows.inputs().len()).filter(varies).collect();
         if variables.is_empty() {
             variables.push(0);
         }
@@ -55,16 +64,65 @@ impl Grammar {
             .filter(|&column| rows.columns[column].iter().all(|x| *x > 0.0))
             .collect();
         Self {
-            form: *form,
+            form: form.clone(),
             operators: operators.clone(),
             algebra: Algebra::new(
-                rows.columns.iter().map(|column| column.iter().all(|x| *x >= 0.0)).collect(),
-            ),
+                rows.inputs().iter().map(|column| column.iter().all(|x| *x >= 0.0)).collect(),
+            )
+            .keeping_products(settings.rules.dimensions.is_some()),
+            hole: 0,
+            products: None,
             functions: operators.functions(),
             trial_rows: (0..rows.count().min(64)).map(|row| rows.row(row)).collect(),
             variables,
             positive,
         }
+    }
+
+    /// This grammar, made from the arguments of all holes, for the `hole` that has these.
+    pub fn for_hole(&self, hole: usize, arguments: Range<usize>) -> Self {
+        let positive =
+            self.positive.iter().copied().filter(|variable| arguments.contains(variable)).collect();
+        Self { hole, positive, variables: arguments.collect(), ..self.clone() }
+    }
+
+    /// This grammar keeping `dimensions`, if a formula can.
+    pub fn keeping(&self, dimensions: &Dimensions) -> Option<Self> {
+        let typical = |column: usize| {
+            let sizes = self.trial_rows.iter().map(|row| row[column].abs()).filter(|size| *size > 0.0);
+            crate::median(sizes.collect()).unwrap_or(1.0)
+        };
+        let typical = (0..dimensions.inputs.len()).map(typical).collect();
+        let products = Products::new(dimensions, &self.variables, &self.positive, typical);
+        products.reaches_target().then(|| Self { products: Some(products), ..self.clone() })
+    }
+
+    /// The positions of the part of `bred` that it varies: one hole of a template, or else all.
+    pub fn span(&self, bred: &Expr) -> Range<usize> {
+        self.form.template().map_or(0..bred.size(), |template| template.spans(bred).swap_remove(self.hole))
+    }
+
+    pub fn part<'e>(&self, bred: &'e Expr) -> Cow<'e, Expr> {
+        self.form
+            .template()
+            .map_or(Cow::Borrowed(bred), |_| Cow::Owned(bred.subtree(self.span(bred).end - 1)))
+    }
+
+    /// `bred` with this `part` in place of its own.
+    pub fn with_part(&self, bred: &Expr, part: Expr) -> Expr {
+        if self.form.template().is_some() { bred.replace(self.span(bred).end - 1, &part) } else { part }
+    }
+
+    /// `expr` without a dimension, if this grammar keeps dimensions.
+    pub fn pure(&self, expr: Expr, rng: &mut Rng) -> Expr {
+        let repaired =
+            self.products.as_ref().and_then(|products| products.repair(&expr, Dimension::default(), rng));
+        repaired.unwrap_or(expr)
+    }
+
+    /// More often than not a dimensionless group, if this grammar keeps dimensions.
+    fn group(&self, rng: &mut Rng) -> Option<Expr> {
+        self.products.as_ref().filter(|_| rng.chance(0.6))?.group(rng)
     }
 
     /// The normal form of `expr`, with a coefficient wherever one can matter.
@@ -102,6 +160,9 @@ impl Grammar {
 
     /// A product of a few variables to small whole powers.
     pub fn monomial(&self, rng: &mut Rng) -> Expr {
+        if let Some(group) = self.group(rng) {
+            return group;
+        }
         let mut product = Expr::constant(1.0);
         for index in 0..rng.pick_weighted(&[(1, 5.0), (2, 4.0), (3, 1.5), (4, 0.5)]) {
             let factor = if rng.chance(0.2) { self.variable(rng).pow(2.0) } else { self.variable(rng) };
@@ -113,7 +174,8 @@ impl Grammar {
     /// A random formula with about `parts` monomials and functions in it.
     pub fn tree(&self, parts: usize, rng: &mut Rng) -> Expr {
         if parts <= 1 {
-            return if rng.chance(0.5) { self.variable(rng) } else { self.monomial(rng) };
+            let lone = if self.products.is_some() { 0.25 } else { 0.5 };
+            return if rng.chance(lone) { self.variable(rng) } else { self.monomial(rng) };
         }
         if rng.chance(0.5) {
             return self.wrap(self.tree(parts - 1, rng), rng);
@@ -163,6 +225,7 @@ impl Grammar {
 
     /// `op` of `inner`, scaled and shifted at random into the range where `op` bends.
     pub fn call(&self, op: Op, inner: Expr, rng: &mut Rng) -> Expr {
+        let inner = if op == Op::Sqrt || op.arity() > 1 { inner } else { self.pure(inner, rng) };
         let spread = self.spread(&inner, rng);
         let natural = rng.chance(0.4) && (0.05..30.0).contains(&spread.size());
         match op {
@@ -180,6 +243,13 @@ impl Grammar {
                 op,
                 &[&if rng.chance(0.5) { Expr::constant(spread.example) } else { self.tree(1, rng) }],
             ),
+            Op::Defined(_) if op.arity() > 1 => {
+                let other =
+                    |_| if rng.chance(0.6) { self.tree(1, rng) } else { Expr::constant(rng.normal().exp()) };
+                let mut arguments: Vec<Expr> = (1..op.arity()).map(other).collect();
+                arguments.insert(rng.below(op.arity()), if natural { inner } else { inner / spread.size() });
+                arguments.remove(0).apply(op, &Vec::from_iter(&arguments))
+            }
             Op::Sqrt | Op::Log | Op::Log10 => self.away_from_zero(inner, spread, rng).apply(op, &[]),
             Op::Asin | Op::Acos => (inner * (rng.uniform(0.3, 0.8) / spread.size())).apply(op, &[]),
             _ if natural => (inner * (rng.sign() * rng.pick(&[1.0, 1.0, 1.0, 0.5, 2.0]))).apply(op, &[]),

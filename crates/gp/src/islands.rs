@@ -115,10 +115,10 @@ impl<'a> Islands<'a> {
         let problems = &self.berths[0].problems;
         let lowest = |(part, problem): (usize, &Problem<'_>)| {
             let best = self.colony.states(part).filter_map(|state| state.best.members().last());
-            best.map(|member| member.loss).reduce(f64::min).unwrap_or(problem.baseline)
+            problem.gauge.loss(best.map(|member| member.loss).reduce(f64::min).unwrap_or(problem.baseline))
         };
         let loss: f64 = problems.iter().enumerate().map(lowest).sum();
-        let baseline: f64 = problems.iter().map(|problem| problem.baseline).sum();
+        let baseline: f64 = problems.iter().map(|problem| problem.gauge.loss(problem.baseline)).sum();
         Status { unexplained: loss / baseline, fitted: self.colony.fitted() }
     }
 

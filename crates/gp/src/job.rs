@@ -7,7 +7,7 @@ use evolute_core::{Backend, BackendError, Data, Expr, Loss, Outcome, Rng};
 use crate::problem::Problem;
 use crate::rows::{Rows, witnesses};
 use crate::state::State;
-use crate::{Host, Islands, Settings};
+use crate::{Host, Inference, Islands, Settings};
 
 /// The most rows on which formulas are finished, unless the search saw more. Beyond, a constant
 /// gains no digit that matters.
@@ -39,21 +39,29 @@ pub struct Job<'a> {
 }
 
 /// A member of the front.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Solution {
     /// Over the table's columns: the prediction, the log odds of the second of two classes, or a
     /// score for each class.
     pub parts: Vec<Expr>,
+    /// Its size, with each node at its cost.
+    pub cost: usize,
     /// Its weighted mean loss on every row.
     pub loss: f64,
     /// The weighted share of the rows that it classifies rightly.
     pub accuracy: Option<f64>,
+    /// What fills each hole of the template, over the arguments of all holes.
+    pub holes: Vec<Expr>,
+    /// For each trend, whether it is proved and not only sampled.
+    pub proved: Vec<bool>,
+    /// A regression has one.
+    pub inference: Option<Inference>,
 }
 
 /// What a search found.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Found {
-    /// In order of size, each with a lower loss than all before it.
+    /// In order of cost, each with a lower loss than all before it. It is empty if no formula kept the rules.
     pub front: Vec<Solution>,
     /// Which member of the front to use.
     pub recommended: usize,

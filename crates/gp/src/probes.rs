@@ -11,6 +11,30 @@ use crate::variation::{edit, random_node, site};
 
 /// A random feature: a variable, a product, a function of one, or a part of `donor`.
 pub(crate) fn feature(grammar: &Grammar, donor: &Expr, rng: &mut Rng) -> Expr {
+    let feature = any_feature(grammar, &grammar.part(donor), rng);
+    grammar.pure(feature, rng)
+}
+
+/// If the grammar keeps dimensions and `probe` adds to a part that has one, gives it new features of that dimension.
+pub(crate) fn suit(
+    grammar: &Grammar,
+    probe: &mut Probe<'_>,
+    features: &mut Vec<Expr>,
+    rng: &mut Rng,
+) -> Option<()> {
+    const TRIED: usize = 12;
+    let products = grammar.products.as_ref().filter(|_| probe.join == Join::Add)?;
+    let dimension = products.dimension(&probe.expr.subtree(probe.node)).filter(|found| !found.is_pure())?;
+    let first = features.len();
+    for shared in probe.features.clone().take(TRIED) {
+        let (product, _) = products.product(dimension, None, rng)?;
+        features.push(if rng.chance(0.5) { product } else { product * features[shared].clone() });
+    }
+    probe.features = first..features.len();
+    Some(())
+}
+
+fn any_feature(grammar: &Grammar, donor: &Expr, rng: &mut Rng) -> Expr {
     let powers = grammar.operators.has(Op::Pow) || grammar.operators.has(Op::Log);
     match rng.below(16) {
         0 => Expr::constant(1.0),
@@ -34,15 +58,18 @@ pub(crate) fn probe<'a>(
     total: usize,
     rng: &mut Rng,
 ) -> Probe<'a> {
+    let span = grammar.span(parent);
     let joinable = |position: usize, node| {
-        !parent.is_exponent(position) && !matches!(node, Node::Op(op) if op.is_comparison())
+        span.contains(&position)
+            && !parent.is_exponent(position)
+            && !matches!(node, Node::Op(op) if op.is_comparison())
     };
-    let node = random_node(parent, rng, joinable).filter(|_| rng.chance(0.85)).unwrap_or(parent.root());
+    let node = random_node(parent, rng, joinable).filter(|_| rng.chance(0.85)).unwrap_or(span.end - 1);
     let first = rng.below(total - count + 1);
     let join = if rng.chance(0.5) { Join::Add } else { Join::Multiply };
     Probe {
         expr: parent,
-        parameters: crate::child::parameters(parent, grammar.form),
+        parameters: crate::child::parameters(parent, &grammar.form),
         node,
         join,
         features: first..first + count,

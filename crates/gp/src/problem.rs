@@ -2,15 +2,18 @@
 
 use evolute_core::{BackendError, BatchFitter, Expr, Fit, Fitter, Loss, Precision, Scorer, Target};
 
-use crate::archive::Member;
+use crate::archive::{self, CONSISTENT, Member, OUTLAWS};
+use crate::dimensions::INCONSISTENCY;
 use crate::domain::Domain;
-use crate::finish::Finisher;
+use crate::gauge::Gauge;
 use crate::grammar::Grammar;
 use crate::job::{Job, SEARCH_ROWS};
+use crate::polish::Polisher;
 use crate::profile::Profile;
-use crate::rows::{Rows, Units, rounding_loss, search_precision};
+use crate::rows::{Rows, Units};
 use crate::stress::Stress;
-use crate::{Technique, child, choice, seeds};
+use crate::translated::Translated;
+use crate::{Settings, Technique, child, choice, seeds};
 
 const SCREEN_ROWS: usize = 256;
 const PROBE_ROWS: usize = 1024;
@@ -23,8 +26,12 @@ pub(crate) struct Problem<'a> {
     pub part: usize,
     pub profile: &'a Profile,
     pub grammar: Grammar,
+    /// Those that the generations breed with in turn.
+    grammars: Vec<Grammar>,
     pub units: Units,
     pub loss: Loss,
+    /// Every loss here is the squared error that this makes of it, or else the log loss.
+    pub gauge: Gauge,
     /// A few rows, on which the device fits every child.
     pub screen: Box<dyn BatchFitter>,
     /// The same rows, on which it scores unfitted formulas.
@@ -34,7 +41,8 @@ pub(crate) struct Problem<'a> {
     /// The rows that decide the archive.
     pub confirm: Box<dyn BatchFitter>,
     pub power_law: Expr,
-    pub linear_models: Vec<Expr>,
+    /// What every start begins with: the linear models, or a template with simple holes.
+    pub openings: Vec<Expr>,
     /// The formulas to start from, in the search's units.
     pub start: Vec<Expr>,
     /// The largest formula in parametrised form.
@@ -48,9 +56,8 @@ pub(crate) struct Problem<'a> {
     spread: f64,
     domain: &'a Domain,
     /// Judges whether a regression is exact.
-    finisher: Option<&'a Finisher<'a>>,
+    polisher: Option<&'a Polisher<'a>>,
     stress: Stress,
-    precision: Precision,
     rows: usize,
     pub columns: usize,
 }
@@ -60,55 +67,115 @@ impl<'a> Problem<'a> {
         mut rows: Rows,
         part: usize,
         domain: &'a Domain,
-        finisher: Option<&'a Finisher<'a>>,
+        polisher: Option<&'a Polisher<'a>>,
         job: Job<'a>,
         profile: &'a Profile,
     ) -> Result<Self, BackendError> {
         let Job { settings, device, cpu, .. } = job;
-        let units = Units::convert(&mut rows);
+        let units = Units::convert(&mut rows, settings);
         let rows = job.narrowed(rows);
-        let grammar = Grammar::new(&rows, settings);
-        let (count, precision, target) = (rows.count(), search_precision(&rows), rows.all(Target::of));
+        let (count, precision, target) = (rows.count(), units.precision, rows.all(Target::of));
+        let gauge = polisher.map_or(Gauge::PLAIN, |polisher| polisher.gauge.scaled(units.scale()));
         let screened =
             if settings.uses(Technique::Sampling) { SCREEN_ROWS * job.scale().min(4) } else { count };
         let screen = rows.sample(screened);
-        let precise = rows.sample(2 * SEARCH_ROWS).all(|data| cpu.fitter(data, Precision::F64));
-        let most_constants = (count / 2).max(2);
+        let form = &settings.form;
+        let on_device = |rows: &Rows| -> Result<Box<dyn BatchFitter>, BackendError> {
+            let inner = rows.all(|data| device.load_for_fitting(data, precision))?;
+            Ok(Box::new(Translated { inner, form: form.clone(), gauge }))
+        };
+        let on_host = |count: usize, precision: Precision| Translated {
+            inner: rows.sample(count).all(|data| cpu.fitter(data, precision)),
+            form: form.clone(),
+            gauge,
+        };
+        let most_constants = (count / 2).max(2 + form.template().map_or(0, |template| template.constants));
         let (floor, baseline) = match rows.loss {
-            Loss::Squared | Loss::Given(_) => (rounding_loss(&target, precision), target.variance()),
             Loss::Logistic => (SEPARATED / count as f64, entropy([target.mean(), 1.0 - target.mean()])),
+            _ => (gauge.floor(&screen, &target, precision, cpu)?, target.variance()),
+        };
+        let mut grammar = Grammar::new(&rows, settings);
+        let power_law = seeds::best_power_law(&grammar, &rows);
+        let (openings, grammars) = match form.template().zip(polisher) {
+            Some((template, Polisher { starts, .. })) => {
+                grammar = Grammar::new(&template.trial_rows(&starts[0], &rows), settings);
+                grammar.algebra = domain.algebra.clone();
+                let holes =
+                    (0..template.arities.len()).map(|hole| grammar.for_hole(hole, template.arguments(hole)));
+                (starts.clone(), holes.collect())
+            }
+            None => {
+                let most = (settings.max_size / 4).min(most_constants - 1);
+                let linear = seeds::linear_models(&grammar, &on_host(2 * SEARCH_ROWS, Precision::F64), most);
+                (linear, turns(&grammar, settings))
+            }
         };
         Ok(Self {
             job,
             part,
             profile,
             loss: rows.loss.clone(),
-            screen: screen.all(|data| device.load_for_fitting(data, precision))?,
+            gauge,
+            screen: on_device(&screen)?,
             scorer: screen.all(|data| device.load(data, precision))?,
-            probe: rows.sample(PROBE_ROWS).all(|data| cpu.fitter(data, precision)),
-            confirm: rows.all(|data| device.load_for_fitting(data, precision))?,
-            power_law: seeds::best_power_law(&grammar, &rows),
-            linear_models: seeds::linear_models(
-                &grammar,
-                &*precise,
-                (settings.max_size / 4).min(most_constants - 1),
-            ),
+            probe: Box::new(on_host(PROBE_ROWS, precision)),
+            confirm: on_device(&rows)?,
+            power_law,
+            openings,
             start: job.start.iter().map(|parts| units.adopt(&parts[part])).collect(),
             // A short formula has coefficients of 1 that its parametrised form writes out.
             max_size: settings.max_size.max((2 * settings.max_size + 2).min(24)),
             most_constants,
             floor,
             baseline,
-            spread: finisher.map_or(1.0, |finisher| finisher.target.variance().sqrt()),
+            spread: polisher.map_or(1.0, |polisher| polisher.target.variance().sqrt()),
             domain,
-            finisher,
+            polisher,
             stress: Stress::new(&rows, settings),
-            precision,
             rows: count,
-            columns: rows.columns.len(),
+            columns: rows.inputs().len(),
             grammar,
+            grammars,
             units,
         })
+    }
+
+    /// The grammar that breeds this many generations after a start.
+    pub fn grammar_at(&self, age: u64) -> &Grammar {
+        &self.grammars[age as usize % self.grammars.len()]
+    }
+
+    /// Whether `bred` keeps the columns' dimensions, where the search tells such formulas apart.
+    fn is_consistent(&self, bred: &Expr) -> Option<bool> {
+        let Settings { form, rules, .. } = self.job.settings;
+        Some(rules.dimensions.as_ref().filter(|_| form.template().is_none())?.is_consistent(bred))
+    }
+
+    /// The niche of `bred`, unless its constants make it break a trend.
+    pub fn niche(&self, bred: &Expr) -> u32 {
+        let Settings { form, rules, .. } = self.job.settings;
+        if !rules.required.is_empty() && rules.lacking_in(&form.whole(bred)).is_some() {
+            return OUTLAWS;
+        }
+        let kind = match form.template() {
+            _ if !self.uses(Technique::Niches) => 0,
+            Some(_) => archive::niche(&form.nodes(std::slice::from_ref(bred))),
+            None => archive::niche(bred.nodes()),
+        };
+        kind | if self.is_consistent(bred) == Some(true) { CONSISTENT } else { 0 }
+    }
+
+    /// Whether each formula keeps every trend, as far as a sample shows.
+    pub fn keep_trends<'e>(
+        &self,
+        bred: impl ExactSizeIterator<Item = &'e Expr>,
+    ) -> Result<Vec<bool>, BackendError> {
+        let Settings { form, rules, .. } = self.job.settings;
+        if rules.trends.is_empty() {
+            return Ok(vec![true; bred.len()]);
+        }
+        let wholes: Vec<Expr> = bred.map(|bred| self.units.restore(&form.whole(bred))).collect();
+        self.domain.trends.sample(&wholes, self.job.cpu)
     }
 
     pub fn uses(&self, technique: Technique) -> bool {
@@ -135,13 +202,15 @@ impl<'a> Problem<'a> {
     pub fn charge(&self, fit: &Fit) -> (usize, f64) {
         let nodes = self.grammar.form.nodes(std::slice::from_ref(&fit.expr));
         let structure = choice::structure(&nodes, &fit.parameters, self.columns);
-        (nodes.len(), (0.7 * structure + 0.7 * nodes.len() as f64) / self.rows as f64)
+        let size = self.job.settings.rules.costs.of(&nodes);
+        let dimensions = if self.is_consistent(&fit.expr) == Some(false) { INCONSISTENCY } else { 0.0 };
+        (size, (0.7 * structure + 0.7 * size as f64 + dimensions) / self.rows as f64)
     }
 
     /// The factor for each fit's wild predictions.
     pub fn handicaps<'f>(&self, fits: impl Iterator<Item = &'f Fit>) -> Result<Vec<f64>, BackendError> {
         let formulas: Vec<(&Expr, f64)> = fits.map(|fit| (&fit.expr, fit.loss.max(self.floor))).collect();
-        self.stress.handicaps(&formulas, self.job.cpu, self.precision)
+        self.stress.handicaps(&formulas, self.job.cpu, self.units.precision)
     }
 
     /// The loss that counts in the archive. A formula with a pole is recommended only if it is
@@ -152,18 +221,30 @@ impl<'a> Problem<'a> {
 
     /// Whether `member` can be written in the table's own units.
     pub fn can_restore(&self, member: &Member) -> bool {
-        self.domain.can_hold(&self.units.restore(&member.expr), self.spread)
+        self.grammar.form.template().is_some()
+            || self.domain.can_hold(&self.units.restore(&member.expr), self.spread)
     }
 
     /// Whether `member` separates the classes, or fits to rounding in float64, with too few
     /// constants to do so by interpolating.
     pub fn is_exact(&self, member: &Member) -> bool {
         let restored = || self.units.restore(&member.expr);
-        self.rows >= child::parameters(&member.expr, self.grammar.form).count() + 2
-            && match self.finisher {
-                Some(finisher) => member.loss <= 100.0 * self.floor && finisher.is_exact(restored()),
+        self.rows >= child::parameters(&member.expr, &self.grammar.form).count() + 2
+            && match self.polisher {
+                Some(polisher) => member.loss <= 100.0 * self.floor && polisher.is_exact(restored()),
                 None => member.loss <= self.floor && !self.domain.has_pole(&restored()),
             }
+    }
+}
+
+/// The grammars of successive generations. Where dimensions are known, most generations keep them, and
+/// unless that is a rule the others look for a law whose constants have dimensions of their own.
+fn turns(grammar: &Grammar, settings: &Settings) -> Vec<Grammar> {
+    let dimensions = settings.rules.dimensions.as_ref().filter(|_| settings.uses(Technique::Dimensions));
+    match dimensions.and_then(|dimensions| grammar.keeping(dimensions)) {
+        Some(keeping) if settings.rules.strict().is_some() => vec![keeping],
+        Some(keeping) => vec![grammar.clone(), keeping.clone(), keeping],
+        None => vec![grammar.clone()],
     }
 }
 

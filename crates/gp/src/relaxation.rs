@@ -11,13 +11,18 @@ use crate::variation::{edit, site};
 /// The most variables that join one product.
 const MOST_VARIABLES: usize = 9;
 
-/// A product of positive variables to random real powers of about `spread`, near 1 in size.
+/// A product of positive variables, or of their dimensionless groups, to random real powers of about
+/// `spread`. It is near 1 in size.
 pub(crate) fn power_law(grammar: &Grammar, spread: f64, rng: &mut Rng) -> Expr {
-    let count = grammar.positive.len();
+    let groups = grammar.products.as_ref().map(|products| products.basis(rng));
+    let count = groups.as_ref().map_or(grammar.positive.len(), Vec::len);
+    let base = |at: usize| {
+        groups.as_ref().map_or_else(|| Expr::variable(grammar.positive[at]), |all| all[at].clone())
+    };
     let chosen = rng.sample(count, if count <= MOST_VARIABLES { count } else { 4 });
-    let product = chosen.into_iter().fold(Expr::constant(1.0), |product, index| {
-        product * Expr::variable(grammar.positive[index]).pow(spread * rng.normal())
-    });
+    let product = chosen
+        .into_iter()
+        .fold(Expr::constant(1.0), |product, at| product * base(at).pow(spread * rng.normal()));
     let size = grammar.spread(&product, rng).mean;
     product / size
 }

@@ -1,10 +1,13 @@
 //! Rows copied out of a table, and the change of units in which the search sees them.
 
-use evolute_core::{Data, Expr, Loss, Precision, Target};
+use evolute_core::{Data, Expr, GivenLoss, Loss, Precision, Target};
 use rayon::prelude::*;
+
+use crate::Settings;
 
 /// Some rows of a table.
 pub(crate) struct Rows {
+    /// The inputs, and then the columns of the loss.
     pub columns: Vec<Vec<f64>>,
     pub target: Vec<f64>,
     pub weights: Option<Vec<f64>>,
@@ -26,11 +29,15 @@ impl Rows {
         self.target.len()
     }
 
+    pub fn inputs(&self) -> &[Vec<f64>] {
+        &self.columns[..self.columns.len() - self.loss.columns()]
+    }
+
     /// The first `count` rows, or all if there are fewer. Of two classes it takes as nearly equal
     /// numbers as it can, so that a rare one is seen, and weights them back to their shares.
     pub fn sample(&self, count: usize) -> Self {
         let take = |rows: &[usize]| self.all(|data| Self::gather(data, rows));
-        if self.loss == Loss::Squared || count >= self.count() {
+        if self.loss != Loss::Logistic || count >= self.count() {
             return take(&Vec::from_iter(0..count.min(self.count())));
         }
         let (mut rare, mut common): (Vec<usize>, Vec<usize>) =
@@ -78,12 +85,12 @@ impl Unit {
     /// Within this many powers of two of 1, a column keeps the units in which 1 may be a natural constant.
     const ORDINARY: f64 = 4.0;
 
-    fn of(values: &[f64]) -> Self {
+    fn of(values: &[f64], centres: bool) -> Self {
         let mut sorted = values.to_vec();
         sorted.sort_unstable_by(f64::total_cmp);
         let (range, middle) = (sorted[sorted.len() - 1] - sorted[0], sorted[sorted.len() / 2]);
         let mut centre = 0.0;
-        if range > 0.0 && middle.abs() > Self::FAR_FROM_ZERO * range {
+        if centres && range > 0.0 && middle.abs() > Self::FAR_FROM_ZERO * range {
             let step = range.log2().ceil().exp2();
             centre = (middle / step).round() * step;
         }
@@ -95,6 +102,11 @@ impl Unit {
         Self { centre, scale: if exponent.abs() > Self::ORDINARY { (-exponent).exp2() } else { 1.0 } }
     }
 
+    /// Whether float32 cannot do without it.
+    fn is_needed(self) -> bool {
+        self.centre != 0.0 || self.scale.log2().abs() > 20.0
+    }
+
     fn apply(self, values: &mut [f64]) {
         values.iter_mut().for_each(|value| *value = (*value - self.centre) * self.scale);
     }
@@ -103,29 +115,67 @@ impl Unit {
 /// The units of every column and of the target.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Units {
-    columns: Vec<Unit>,
+    /// None under a template, whose constants have a meaning in the table's own units.
+    columns: Option<Vec<Unit>>,
     target: Unit,
+    /// That in which the converted rows must be searched.
+    pub precision: Precision,
 }
 
 impl Units {
     /// Chooses units for `rows`, and converts them.
-    pub fn convert(rows: &mut Rows) -> Self {
-        let columns: Vec<Unit> = rows.columns.iter().map(|column| Unit::of(column)).collect();
+    pub fn convert(rows: &mut Rows, settings: &Settings) -> Self {
+        // Moving a column's origin takes a constant with its dimension.
+        let centres = settings.rules.strict().is_none();
+        let mut columns: Vec<Unit> = rows.columns.iter().map(|column| Unit::of(column, true)).collect();
+        let (own, mut target) = (columns.split_off(rows.inputs().len()), Unit::of(&rows.target, true));
+        let (is_template, is_given) =
+            (settings.form.template().is_some(), matches!(rows.loss, Loss::Given(_)));
+        let refused =
+            |unit: &Unit| if is_template { unit.is_needed() } else { !centres && unit.centre != 0.0 };
+        // A given loss sees the table's own units.
+        let wide = columns.iter().chain([&target]).any(refused)
+            || (is_given && own.iter().chain([&target]).any(|unit| unit.is_needed()));
+        let precision = |rows: &Rows| if wide { Precision::F64 } else { search_precision(rows) };
+        if is_template {
+            return Self {
+                columns: None,
+                target: Unit { centre: 0.0, scale: 1.0 },
+                precision: precision(rows),
+            };
+        } else if !centres {
+            columns = rows.inputs().iter().map(|column| Unit::of(column, false)).collect();
+            target.centre = 0.0;
+        }
         columns.iter().zip(&mut rows.columns).for_each(|(unit, column)| unit.apply(column));
-        let mut target = Unit::of(&rows.target);
         let largest = rows.target.iter().fold(0.0, |most, y| (y - target.centre).abs().max(most));
         if largest > 0.0 {
             // Always scaled, so that a target in other units is the same search.
             target.scale = (-largest.log2().round().clamp(-1000.0, 1000.0)).exp2();
         }
         target.apply(&mut rows.target);
-        Self { columns, target }
+        if let Loss::Given(given) = &rows.loss {
+            let restored = |at: usize| match at {
+                0 | 1 => shifted(Expr::variable(at) * target.scale.recip(), target.centre),
+                _ => Expr::variable(at),
+            };
+            let value = given.value.substitute(restored);
+            rows.loss =
+                Loss::Given(GivenLoss::new(&value, given.columns, given.spread * target.scale).into());
+        }
+        Self { columns: Some(columns), target, precision: precision(rows) }
+    }
+
+    /// What the target is multiplied by.
+    pub fn scale(&self) -> f64 {
+        self.target.scale
     }
 
     /// The formula in the table's own units.
     pub fn restore(&self, expr: &Expr) -> Expr {
+        let Some(columns) = &self.columns else { return expr.clone() };
         let inputs = expr.substitute(|column| {
-            let Unit { centre, scale } = self.columns[column];
+            let Unit { centre, scale } = columns[column];
             shifted(Expr::variable(column), -centre) * scale
         });
         inputs / self.target.scale + self.target.centre
@@ -133,8 +183,9 @@ impl Units {
 
     /// The inverse of [`Units::restore`].
     pub fn adopt(&self, expr: &Expr) -> Expr {
+        let Some(columns) = &self.columns else { return expr.clone() };
         let inputs = expr.substitute(|column| {
-            let Unit { centre, scale } = self.columns[column];
+            let Unit { centre, scale } = columns[column];
             shifted(Expr::variable(column) / scale, centre)
         });
         (inputs - self.target.centre) * self.target.scale
@@ -147,7 +198,7 @@ fn shifted(expr: Expr, shift: f64) -> Expr {
 }
 
 /// float32, unless most of the target would be lost in the rounding of its largest values.
-pub(crate) fn search_precision(rows: &Rows) -> Precision {
+fn search_precision(rows: &Rows) -> Precision {
     let largest = rows.target.iter().fold(0.0, |most, y| y.abs().max(most));
     let lost = rows.target.iter().filter(|y| **y != 0.0 && y.abs() < 1e-6 * largest).count();
     let overflows = rows.columns.iter().flatten().any(|x| x.abs() > 1e30 || (*x != 0.0 && x.abs() < 1e-30));

@@ -8,7 +8,7 @@ use evolute_core::{BackendError, Expr, Fit};
 use rayon::prelude::*;
 
 use crate::Technique;
-use crate::archive::{Archive, Member, niche};
+use crate::archive::{Archive, Member, OUTLAWS};
 use crate::breeding::Breeder;
 use crate::child::{Child, Gate, refit};
 use crate::problem::Problem;
@@ -105,6 +105,7 @@ impl<'a> Evolution<'a> {
 
     fn gate(&self, generation: u64) -> Gate<'_> {
         Gate {
+            settings: self.problem.job.settings,
             grammar: &self.problem.grammar,
             largest: self.largest(generation - self.state.started),
             most_constants: self.problem.most_constants,
@@ -115,7 +116,10 @@ impl<'a> Evolution<'a> {
     fn breed(&self, generation: u64) -> Result<Vec<Child>, BackendError> {
         let (problem, island, gate) = (self.problem, self.island, self.gate(generation));
         let (archive, age) = (&self.state.archive, generation - self.state.started);
-        Breeder { problem, grammar: gate.grammar, archive, gate, island, generation, age }.children()
+        let grammar = problem.grammar_at(age);
+        let parents = grammar.products.as_ref().map(|_| archive.consistent());
+        let archive = parents.as_ref().unwrap_or(archive);
+        Breeder { problem, grammar, archive, gate, island, generation, age }.children()
     }
 
     /// The fits of those children that are new, even to each other.
@@ -140,14 +144,10 @@ impl<'a> Evolution<'a> {
         }
     }
 
-    fn niche(&self, expr: &Expr) -> u32 {
-        if self.problem.uses(Technique::Niches) { niche(expr) } else { 0 }
-    }
-
     /// The loss that `fit` must beat, given the `score` of its rival in its niche.
     fn bar(&self, fit: &Fit, score: impl Fn(&Member) -> f64) -> f64 {
         let (size, charge) = self.problem.charge(fit);
-        let rival = self.state.archive.rival(self.niche(&fit.expr), size);
+        let rival = self.state.archive.rival(self.problem.niche(&fit.expr), size);
         rival.map_or(f64::INFINITY, |rival| self.problem.loss_at(score(rival) - charge))
     }
 
@@ -175,12 +175,17 @@ impl<'a> Evolution<'a> {
     fn absorb(&mut self, survivors: Vec<Survivor>) -> Result<(), BackendError> {
         let problem = self.problem;
         let handicaps = problem.handicaps(survivors.iter().map(|survivor| &survivor.fit))?;
-        for (Survivor { fit, screened }, handicap) in survivors.into_iter().zip(handicaps) {
+        let trends = problem.keep_trends(survivors.iter().map(|survivor| &survivor.fit.expr))?;
+        for ((Survivor { fit, screened }, handicap), keeps) in
+            survivors.into_iter().zip(handicaps).zip(trends)
+        {
+            let niche = if keeps { problem.niche(&fit.expr) } else { OUTLAWS };
             let (size, charge) = problem.charge(&fit);
             let score = problem.level(problem.handicapped(&fit, handicap)) + charge;
             let screened = score + problem.level(screened) - problem.level(fit.loss.max(problem.floor));
             self.keep(
                 &Member { expr: fit.expr, size, loss: fit.loss, score, screened },
+                niche,
                 fit.parameters.count(),
                 fit.pole,
             );
@@ -188,16 +193,17 @@ impl<'a> Evolution<'a> {
         Ok(())
     }
 
-    fn keep(&mut self, member: &Member, constants: usize, pole: bool) {
-        let (niche, size) = (self.niche(&member.expr), member.size);
-        let state = &mut *self.state;
+    fn keep(&mut self, member: &Member, niche: u32, constants: usize, pole: bool) {
+        let (state, size) = (&mut *self.state, member.size);
         let rival = state.archive.rival(niche, size).map_or(f64::INFINITY, |rival| rival.score);
         let short = size <= SHORT && !pole && (1..=state.frugal.len()).contains(&constants);
         if (member.score >= rival && !short) || !self.problem.can_restore(member) {
             return;
         }
         state.archive.offer(niche, member);
-        if short {
+        if niche == OUTLAWS {
+            return;
+        } else if short {
             state.frugal[constants - 1].offer(member);
         }
         let record = if pole { &mut state.singular } else { &mut state.best }.offer(member);

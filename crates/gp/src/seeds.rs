@@ -5,7 +5,7 @@
 //! times one function of a second power law. Their exponents are then fitted and rounded.
 //! For tables that follow no law, there are also the best linear models of each size.
 
-use evolute_core::{Expr, Fit, Fitter, Join, NormalEquations, Probe, Rng};
+use evolute_core::{Expr, Fit, Fitter, Join, Loss, NormalEquations, Probe, Rng};
 
 use crate::child::parameters;
 use crate::grammar::Grammar;
@@ -15,22 +15,28 @@ use crate::rows::Rows;
 const MOST_VARIABLES: usize = 24;
 const MOST_ROWS: usize = 512;
 
-/// The product of powers of the positive variables that fits `|y|` best in log space.
+/// The product of powers of the positive variables that fits `|y|` best in log space. Under a given
+/// loss it is reweighted towards least absolute errors, since that loss may be there for outliers.
 pub(crate) fn best_power_law(grammar: &Grammar, rows: &Rows) -> Expr {
     let variables = &grammar.positive[..grammar.positive.len().min(MOST_VARIABLES)];
-    let mut equations = NormalEquations::new(variables.len() + 1, f64::EPSILON);
-    for (row, y) in rows.target.iter().enumerate().take(MOST_ROWS).filter(|(_, y)| **y != 0.0) {
-        let logs = variables.iter().map(|&column| rows.columns[column][row].ln());
-        let values: Vec<f64> = [1.0].into_iter().chain(logs).chain([y.abs().ln()]).collect();
-        // Noise of a fixed size is large in the logarithm of a small value.
-        let weight = y.abs() * rows.weights.as_ref().map_or(1.0, |weights| weights[row]);
-        for (index, a) in values.iter().enumerate() {
-            for (other, b) in values[..=index].iter().enumerate() {
-                *equations.entry(index, other) += weight * a * b;
+    let mut solution: Vec<f64> = Vec::new();
+    for pass in 0..if matches!(rows.loss, Loss::Given(_)) { 12 } else { 1 } {
+        let mut equations = NormalEquations::new(variables.len() + 1, f64::EPSILON);
+        for (row, y) in rows.target.iter().enumerate().take(MOST_ROWS).filter(|(_, y)| **y != 0.0) {
+            let logs = variables.iter().map(|&column| rows.columns[column][row].ln());
+            let values: Vec<f64> = [1.0].into_iter().chain(logs).chain([y.abs().ln()]).collect();
+            let error = y.abs().ln() - values.iter().zip(&solution).map(|(a, b)| a * b).sum::<f64>();
+            // Noise of a fixed size is large in the logarithm of a small value.
+            let weight = if pass == 0 { y.abs() } else { error.abs().max(1e-3).recip() };
+            let weight = weight * rows.weights.as_ref().map_or(1.0, |weights| weights[row]);
+            for (index, a) in values.iter().enumerate() {
+                for (other, b) in values[..=index].iter().enumerate() {
+                    *equations.entry(index, other) += weight * a * b;
+                }
             }
         }
+        solution = equations.factor().step(variables.len() + 1);
     }
-    let solution = equations.factor().step(variables.len() + 1);
     let power =
         |product: Expr, (&column, &exponent): (&usize, &f64)| product * Expr::variable(column).pow(exponent);
     variables.iter().zip(&solution[1..]).fold(Expr::constant(solution[0].exp()), power)
@@ -44,7 +50,13 @@ pub(crate) fn two_power_laws(grammar: &Grammar, outer: &Expr, rng: &mut Rng) -> 
         grammar.monomial(rng) * power_law(grammar, 0.01, rng)
     };
     let outer = if rng.chance(0.7) { outer.clone() } else { power_law(grammar, 0.01, rng) };
+    let consistent = grammar.products.as_ref().filter(|_| rng.chance(0.7)).and_then(|products| {
+        let (product, size) = products.product(products.target, None, rng)?;
+        Some(product / size * power_law(grammar, 0.01, rng))
+    });
+    let outer = consistent.unwrap_or(outer);
     match rng.below(8) {
+        0 if grammar.products.is_some() => outer * (inner + 1.0),
         0 => outer + inner,
         1 | 2 => {
             let size = grammar.spread(&inner, rng).size();
@@ -62,7 +74,7 @@ pub(crate) fn linear_models(grammar: &Grammar, fitter: &dyn Fitter, most: usize)
     let extend = |model: &Expr| {
         let probe = Probe {
             expr: model,
-            parameters: parameters(model, grammar.form),
+            parameters: parameters(model, &grammar.form),
             node: model.root(),
             join: Join::Add,
             features: 0..variables.len(),
@@ -74,7 +86,7 @@ pub(crate) fn linear_models(grammar: &Grammar, fitter: &dyn Fitter, most: usize)
             .filter(|(_, promise)| promise.gain > 0.0)
             .max_by(|a, b| a.1.gain.total_cmp(&b.1.gain))?;
         let longer = model.clone() + Expr::constant(0.0) * variable.clone();
-        let parameters = parameters(&longer, grammar.form);
+        let parameters = parameters(&longer, &grammar.form);
         Some(fitter.fit_one(Fit::new(longer, parameters)).expr)
     };
     std::iter::successors(Some(Expr::constant(0.0)), extend).skip(1).take(most).collect()

@@ -2,11 +2,12 @@
 
 use std::str::FromStr;
 
-use evolute_core::{Node, Op};
+use evolute_core::{Defined, Expr, Node, Op};
 
-use crate::Form;
+use crate::{Form, Rules};
 
 const DEFAULT_MAX_SIZE: usize = 64;
+const DEFAULT_OPERATORS: &[Op] = &[Op::Div, Op::Pow, Op::Sqrt, Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh];
 
 /// The choices that shape a search.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,8 +16,10 @@ pub struct Settings {
     pub form: Form,
     /// The operators that formulas may hold.
     pub operators: Operators,
-    /// The largest formula.
+    /// The greatest cost of a formula, or of a template's holes together.
     pub max_size: usize,
+    /// What else every formula must keep to.
+    pub rules: Rules,
     /// The source of every random choice.
     pub seed: u64,
     /// Techniques to turn off, in order to measure what they are worth.
@@ -29,6 +32,7 @@ impl Default for Settings {
             form: Form::Tree,
             operators: Operators::default(),
             max_size: DEFAULT_MAX_SIZE,
+            rules: Rules::default(),
             seed: 0,
             without: Vec::new(),
         }
@@ -38,6 +42,11 @@ impl Default for Settings {
 impl Settings {
     pub(crate) fn uses(&self, technique: Technique) -> bool {
         !self.without.contains(&technique)
+    }
+
+    /// The size of what is bred, with each node at its cost.
+    pub(crate) fn cost(&self, bred: &Expr) -> usize {
+        self.rules.costs.of(&self.form.nodes(std::slice::from_ref(bred)))
     }
 }
 
@@ -53,16 +62,45 @@ pub struct UnknownName {
 /// A set of operators. Fitted constants enter through `+`, `-` and `*`, so every set has those.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Operators {
-    /// In opcode order.
+    /// In opcode order, and then those that are defined.
     ops: Vec<Op>,
 }
 
 impl Operators {
-    fn new(chosen: impl IntoIterator<Item = Op>) -> Self {
-        let mut ops: Vec<Op> = chosen.into_iter().chain([Op::Add, Op::Sub, Op::Mul, Op::Neg]).collect();
-        ops.sort_unstable();
-        ops.dedup();
-        Self { ops }
+    fn new(chosen: &[Op], defined: impl Iterator<Item = Defined>) -> Self {
+        let wanted = |op: &Op| chosen.contains(op) || matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Neg);
+        Self { ops: Op::ALL.iter().copied().filter(wanted).chain(defined.map(Op::Defined)).collect() }
+    }
+
+    /// Those in `list`, between commas or spaces, or else the default ones. All that are `defined`
+    /// join them, unless the list names some.
+    pub fn parse(list: Option<&str>, defined: &[Defined]) -> Result<Self, UnknownName> {
+        let names = list.into_iter().flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty());
+        let named: Vec<Op> = names.map(|name| Self::named(name, defined)).collect::<Result<_, _>>()?;
+        let all = !named.iter().any(|op| matches!(op, Op::Defined(_)));
+        let defined = defined.iter().copied().filter(|defined| all || named.contains(&Op::Defined(*defined)));
+        Ok(Self::new(if list.is_some() { &named } else { DEFAULT_OPERATORS }, defined))
+    }
+
+    /// The operator with this name or symbol.
+    pub fn named(name: &str, defined: &[Defined]) -> Result<Op, UnknownName> {
+        let defined = defined.iter().copied().map(Op::Defined);
+        let built_in = match name {
+            "+" | "add" => Some(Op::Add),
+            "-" | "sub" | "neg" => Some(Op::Sub),
+            "*" | "mul" | "square" | "cube" => Some(Op::Mul),
+            "/" | "div" => Some(Op::Div),
+            "**" | "^" => Some(Op::Pow),
+            _ => Op::function(name),
+        };
+        defined.clone().find(|op| op.name() == name).or(built_in).ok_or_else(|| {
+            let known: Vec<&str> = Op::functions().chain(defined).map(Op::name).collect();
+            UnknownName {
+                kind: "operator",
+                name: name.to_owned(),
+                known: format!("+ - * / ** {}", known.join(" ")),
+            }
+        })
     }
 
     /// The operators, in a fixed order.
@@ -76,12 +114,13 @@ impl Operators {
 
     /// The operators that are written `name(...)`.
     pub(crate) fn functions(&self) -> Vec<Op> {
-        Op::functions().filter(|op| self.has(*op)).collect()
+        let is_function = |op: &Op| matches!(op, Op::Defined(_)) || Op::functions().any(|other| other == *op);
+        self.ops.iter().copied().filter(is_function).collect()
     }
 
     /// Whether the formula is made of these operators, or can be spelled with them: without `**`,
     /// small powers are still products, quotients and square roots.
-    pub(crate) fn admit(&self, nodes: &[Node]) -> bool {
+    pub fn admit(&self, nodes: &[Node]) -> bool {
         nodes.iter().enumerate().all(|(position, node)| match *node {
             Node::Op(Op::Pow) if !self.has(Op::Pow) => {
                 let Node::Const(exponent) = nodes[position - 1] else { return false };
@@ -97,38 +136,15 @@ impl Operators {
 
 impl Default for Operators {
     fn default() -> Self {
-        Self::new([Op::Div, Op::Pow, Op::Sqrt, Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh])
+        Self::new(DEFAULT_OPERATORS, std::iter::empty())
     }
 }
 
-/// As [`FromStr`] reads it.
+/// As [`Operators::parse`] reads it.
 impl std::fmt::Display for Operators {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let names: Vec<&str> = self.ops.iter().filter(|op| **op != Op::Neg).map(|op| op.name()).collect();
         formatter.write_str(&names.join(","))
-    }
-}
-
-impl FromStr for Operators {
-    type Err = UnknownName;
-
-    /// Reads names or symbols, between commas or spaces.
-    fn from_str(list: &str) -> Result<Self, UnknownName> {
-        let named = |name: &str| match name {
-            "+" | "add" => Ok(Op::Add),
-            "-" | "sub" | "neg" => Ok(Op::Sub),
-            "*" | "mul" | "square" | "cube" => Ok(Op::Mul),
-            "/" | "div" => Ok(Op::Div),
-            "**" | "^" => Ok(Op::Pow),
-            _ => Op::function(name).ok_or_else(|| UnknownName {
-                kind: "operator",
-                name: name.to_owned(),
-                known: format!("+ - * / ** {}", Op::functions().map(Op::name).collect::<Vec<_>>().join(" ")),
-            }),
-        };
-        let ops: Result<Vec<Op>, _> =
-            list.split([',', ' ']).filter(|name| !name.is_empty()).map(named).collect();
-        Ok(Self::new(ops?))
     }
 }
 
@@ -180,4 +196,6 @@ techniques! {
     Growth "growth",
     /// Crossover.
     Crossover "crossover",
+    /// Generations in which every child is made to keep the columns' dimensions.
+    Dimensions "dimensions",
 }

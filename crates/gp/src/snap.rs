@@ -9,6 +9,7 @@ use evolute_core::{Algebra, ClosedForm, Expr, Fit, Fitter, Parameters};
 
 use crate::Form;
 use crate::choice::LeftOut;
+use crate::gauge::{Gauge, median};
 
 const FEW_ROWS: usize = 50;
 
@@ -17,14 +18,19 @@ pub(crate) fn is_free(constant: f64) -> bool {
 }
 
 /// The constants that are still fitted.
-pub(crate) fn free(expr: &Expr, form: Form) -> Parameters {
+pub(crate) fn free(expr: &Expr, form: &Form) -> Parameters {
     form.parameters(expr, |_, value| is_free(value))
 }
 
 pub(crate) struct Snapper<'a> {
     pub fitter: &'a dyn Fitter,
+    /// The same rows under the squared loss, if theirs has too sharp a corner for normal equations to describe.
+    pub smooth: Option<&'a dyn Fitter>,
+    pub gauge: Gauge,
     pub algebra: &'a Algebra,
-    pub form: Form,
+    pub form: &'a Form,
+    /// Whether a formula keeps the user's rules.
+    pub is_lawful: &'a dyn Fn(&Expr) -> bool,
     pub rows: usize,
     /// The loss that rounding leaves.
     pub floor: f64,
@@ -50,17 +56,22 @@ impl Snapper<'_> {
     pub fn snap(&self, mut fit: Fit) -> Fit {
         let mut failures = 0;
         'moved: loop {
-            let equations = self.fitter.linearise(&fit.expr, &fit.parameters);
+            let equations = self.smooth.unwrap_or(self.fitter).linearise(&fit.expr, &fit.parameters);
             let factor = equations.factor();
             let spare = self.rows.saturating_sub(fit.parameters.count()).max(1) as f64;
             // The loss that one unit of chi-squared stands for.
             let unit = (fit.loss / spare).max(self.floor / 10.0);
+            let variance = if self.smooth.is_some() { unit } else { self.gauge.loss(unit * spare) / spare };
+            let (named, sharpness) = (Vec::from_iter(self.form.named(&fit.expr)), self.sharpness(&fit));
             let covariances: Vec<Vec<f64>> =
                 (0..fit.parameters.count()).map(|index| factor.covariance(index)).collect();
             let mut moves: Vec<Move> = covariances
                 .iter()
                 .enumerate()
-                .flat_map(|(index, column)| self.moves(&fit, index, (column[index] * unit).sqrt()))
+                .filter(|(index, _)| !named.contains(&fit.parameters.positions()[*index]))
+                .flat_map(|(index, column)| {
+                    self.moves(&fit, index, (column[index] * variance).sqrt(), sharpness)
+                })
                 .collect();
             moves.sort_by(|a, b| b.margin.total_cmp(&a.margin));
             for Move { index, value, allowance, .. } in moves {
@@ -78,7 +89,7 @@ impl Snapper<'_> {
                     let next = self.refit(moved, parameters, 10);
                     let allowed = next.loss <= fit.loss + allowance * unit
                         || self.predicts_as_well(&next, &fit, allowance);
-                    if allowed && (fit.pole || !next.pole) {
+                    if allowed && (fit.pole || !next.pole) && (self.is_lawful)(&next.expr) {
                         fit = next;
                         continue 'moved;
                     }
@@ -92,16 +103,25 @@ impl Snapper<'_> {
         }
     }
 
+    /// How much better the constants are known than the loss says, where outliers make up most of it.
+    fn sharpness(&self, fit: &Fit) -> f64 {
+        let rows = self.smooth.map(|smooth| smooth.influence(&fit.expr, &Parameters::default()));
+        let typical = rows.and_then(|rows| median(rows.iter().map(|row| row.residual.abs()).collect()));
+        typical.map_or(1.0, |typical| (20.0 * typical / fit.loss.max(self.floor).sqrt()).clamp(1e-5, 1.0))
+    }
+
     /// On few rows, one or two with great leverage can make an exponent seem better known than it
     /// is. Leaving each row out shows whether it predicts better than a round one.
     fn predicts_as_well(&self, moved: &Fit, fit: &Fit, allowance: f64) -> bool {
         let left_out =
             |fit: &Fit| LeftOut::of(&self.fitter.influence(&fit.expr, &fit.parameters), self.variance).loss;
-        self.rows <= FEW_ROWS && self.rows as f64 * (left_out(moved) / left_out(fit)).ln() <= allowance
+        self.rows <= FEW_ROWS
+            && self.gauge == Gauge::PLAIN
+            && self.rows as f64 * (left_out(moved) / left_out(fit)).ln() <= allowance
     }
 
     /// The values to which one constant, with standard error `error`, might move.
-    fn moves(&self, fit: &Fit, index: usize, error: f64) -> Vec<Move> {
+    fn moves(&self, fit: &Fit, index: usize, error: f64, sharpness: f64) -> Vec<Move> {
         let position = fit.parameters.positions()[index];
         let current = fit.expr.constant_at(position).expect("a parameter is a constant");
         // What a free constant costs in description length, in units of chi-squared.
@@ -115,8 +135,10 @@ impl Snapper<'_> {
             targets.push((current.signum(), price));
         }
         // A round number is believed only when few others would have fitted as well.
-        let evidence = (current.abs() / error).ln();
-        let forms = ClosedForm::near(current, 4.0 * error).iter().filter(|form| form.cost + 5.0 < evidence);
+        let evidence = (current.abs() / (sharpness * error)).ln();
+        let forms = ClosedForm::near(current, 4.0 * sharpness * error)
+            .iter()
+            .filter(|form| form.cost + 5.0 < evidence);
         targets.extend(forms.map(|form| (form.value.copysign(current), price - 0.1 * form.cost)));
         // An error of 0 marks a redundant constant, which may take any value.
         let cost = |value: f64| if error > 0.0 { ((value - current) / error).powi(2) } else { 0.0 };

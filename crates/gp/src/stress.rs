@@ -8,7 +8,7 @@ use evolute_core::{Backend, BackendError, Data, Expr, Interval, Loss, Precision,
 use rayon::prelude::*;
 
 use crate::rows::Rows;
-use crate::{Settings, Technique};
+use crate::{Form, Settings, Technique};
 
 /// How far beyond the target's range a prediction may lie, in widths of that range.
 const MARGIN: f64 = 0.5;
@@ -24,18 +24,20 @@ pub(crate) struct Stress {
     target: Interval,
     variance: f64,
     loss: Loss,
+    form: Form,
     /// The share of new rows that are like these.
     share: f64,
 }
 
 impl Stress {
     pub fn new(rows: &Rows, settings: &Settings) -> Self {
-        let (width, count) = (rows.columns.len(), rows.count());
+        let (width, count) = (rows.inputs().len(), rows.count());
         let mut rng = Rng::stream(settings.seed, &[1]);
         let made = (32 * width).clamp(64, 1024);
         let bases: Vec<usize> = (0..made).map(|_| rng.below(count)).collect();
         let mut columns = rows.all(|data: Data<'_>| Rows::gather(data, &bases)).columns;
-        for (index, (column, seen)) in columns.iter_mut().zip(&rows.columns).enumerate() {
+        let (inputs, indicators) = (columns.iter_mut().zip(rows.inputs()), settings.form.indicators());
+        for (index, (column, seen)) in inputs.enumerate().filter(|(index, _)| !indicators.contains(index)) {
             let [low, high] = next_records(seen);
             for (turn, value) in column.iter_mut().skip(index % made).step_by(width).enumerate() {
                 *value = if turn % 2 == 0 { low } else { high };
@@ -44,7 +46,14 @@ impl Stress {
         let target = Interval::around(rows.target.iter().copied());
         let variance = rows.all(|data| Target::of(data).variance());
         let share = if settings.uses(Technique::Stress) { 2.0 * width as f64 / count as f64 } else { 0.0 };
-        Self { columns, target, variance, loss: rows.loss.clone(), share: share.min(1.0) }
+        Self {
+            columns,
+            target,
+            variance,
+            loss: rows.loss.clone(),
+            form: settings.form.clone(),
+            share: share.min(1.0),
+        }
     }
 
     /// For each formula and its loss, the factor by which wild predictions may raise that loss.
@@ -58,7 +67,8 @@ impl Stress {
         precision: Precision,
     ) -> Result<Vec<f64>, BackendError> {
         let columns: Vec<&[f64]> = self.columns.iter().map(Vec::as_slice).collect();
-        let programs: Vec<Program> = formulas.par_iter().map(|(expr, _)| Program::compile(expr)).collect();
+        let programs: Vec<Program> =
+            formulas.par_iter().map(|(expr, _)| Program::compile(&self.form.whole(expr))).collect();
         let rows = columns[0].len();
         let values = cpu.evaluate(&programs, &columns, rows, precision)?;
         let Interval { low, high } = self.target;

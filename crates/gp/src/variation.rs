@@ -164,12 +164,11 @@ fn prune(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {
 }
 
 fn change_variable(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {
-    Some(
-        parent.replace(
-            random_node(parent, rng, |_, node| matches!(node, Node::Var(_)))?,
-            &grammar.variable(rng),
-        ),
-    )
+    let position = random_node(parent, rng, |_, node| matches!(node, Node::Var(_)))?;
+    let column = parent.subtree(position).variables().next()?;
+    let twin =
+        grammar.products.as_ref().and_then(|products| products.twin(column, rng).filter(|_| rng.chance(0.7)));
+    Some(parent.replace(position, &twin.map_or_else(|| grammar.variable(rng), Expr::variable)))
 }
 
 fn change_operator(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {
@@ -207,8 +206,14 @@ fn jolt(_: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {
     let position = random_node(parent, rng, |position, node| {
         matches!(node, Node::Const(_)) && !parent.is_exponent(position)
     })?;
+    Some(jolted(parent, position, rng))
+}
+
+/// `parent` with the constant at `position` far from where it was.
+pub(crate) fn jolted(parent: &Expr, position: usize, rng: &mut Rng) -> Expr {
     let sign = if rng.chance(0.25) { -1.0 } else { 1.0 };
-    Some(edit(parent, position, |constant| constant * (sign * rng.normal().exp())))
+    let value = parent.constant_at(position).expect("a constant") * (sign * rng.normal().exp());
+    parent.replace(position, &Expr::constant(value.clamp(f64::MIN, f64::MAX)))
 }
 
 /// The same values with other brackets, from which other formulas are one edit away.

@@ -30,6 +30,8 @@ struct Options {
     device: String,
     balanced: bool,
     n_jobs: Option<isize>,
+    /// The names of parameters that say what is known, each with a value.
+    knowledge: Vec<(String, String)>,
 }
 
 impl Options {
@@ -40,6 +42,24 @@ impl Options {
         }
         if let Some(generations) = self.generations {
             search = search.generations(generations);
+        }
+        for (name, text) in &self.knowledge {
+            search = match &**name {
+                "ignore" => search.ignore(text),
+                "define" => search.define(text),
+                "loss" => search.loss(text),
+                "costs" => search.costs(text),
+                "no_nest" => search.no_nest(text),
+                "require" => search.require(text),
+                "start" => search.start(text),
+                "template" => search.template(text),
+                "units" => search.units(text),
+                "strict_units" => search.strict_units(true),
+                "rising" => search.rising(text),
+                "falling" => search.falling(text),
+                "positive" => search.positive(true),
+                _ => return Err(Error::Option(format!("unknown parameter `{name}`"))),
+            };
         }
         Ok(search.max_size(self.max_size).seed(self.seed).balanced(self.balanced))
     }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use evolute_core::{Expr, Node, Op};
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
-use super::fold;
 use super::infix::{Binding, Infix, is_function};
 use crate::Formula;
 use crate::model::Schema;
@@ -20,7 +19,7 @@ pub(super) enum Language {
     Python,
 }
 
-pub(super) fn write(formula: &Formula, language: Language) -> String {
+pub(super) fn write(formula: &Formula, remarks: &[String], language: Language) -> String {
     let (schema, steps) = (&formula.schema, formula.factored());
     let variables = (0..steps.columns).map(|input| Infix::atom(format!("x[{input}]"))).collect();
     let mut body = Body { language, variables, steps: Vec::new(), maths: BTreeMap::new() };
@@ -45,6 +44,7 @@ pub(super) fn write(formula: &Formula, language: Language) -> String {
         steps => body.steps,
         maths => body.maths,
         outputs,
+        remarks => remarks.iter().map(|remark| language.quoted(remark)).collect::<Vec<_>>(),
     };
     let template = match language {
         Language::C => include_str!("c.jinja"),
@@ -57,7 +57,13 @@ pub(super) fn write(formula: &Formula, language: Language) -> String {
 /// Fills in `template`, which may extend `c.jinja`, with `values` and with the schema.
 pub(super) fn render(template: &str, language: Language, schema: &Schema, values: Value) -> String {
     let inputs = schema.inputs.iter().map(|input| {
-        context! { column => language.quoted(&input.column), min => format!("{:?}", input.min), max => format!("{:?}", input.max) }
+        let unit =
+            input.unit.as_ref().map(|unit| format!(" in {}", language.quoted(unit))).unwrap_or_default();
+        let label = input.category.as_ref().map(|label| language.quoted(label));
+        let values = label.as_ref().map_or(format!("{:?} to {:?}{unit}", input.min, input.max), |label| {
+            format!("1 if it is {label} and else 0")
+        });
+        context! { column => language.quoted(&input.column), label, values }
     });
     let values = context! {
         version => env!("CARGO_PKG_VERSION"),
@@ -91,7 +97,7 @@ impl Body {
     }
 
     fn expression(&mut self, expr: &Expr) -> Infix {
-        fold(expr, |node, mut arguments: Vec<Infix>| match node {
+        expr.fold(|node, mut arguments: Vec<Infix>| match node {
             Node::Const(value) => Infix::atom(format!("{value:?}")),
             Node::Var(index) => self.variables[index as usize].clone(),
             Node::Op(op) => {

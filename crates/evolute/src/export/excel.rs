@@ -2,7 +2,6 @@
 
 use evolute_core::{Digits, Expr, Node, Op, print_number};
 
-use super::fold;
 use super::infix::{Infix, is_function};
 use crate::{Error, Formula};
 
@@ -16,8 +15,15 @@ const LONGEST_STRING: usize = 127;
 
 pub(super) fn write(formula: &Formula) -> Result<String, Error> {
     let column = |input: usize| formula.schema.inputs[input].position;
+    let input = |input: usize| {
+        let cell = letters(column(input)) + "2";
+        match &formula.schema.inputs[input].category {
+            Some(category) => (format!("IF(EXACT({cell},{}),1,0)", label(category)), 2),
+            None => (cell, 0),
+        }
+    };
     let (parts, levels): (Vec<String>, Vec<usize>) =
-        formula.parts.iter().map(|part| cell(part, column)).unzip();
+        formula.parts.iter().map(|part| cell(part, input)).unzip();
     let labels: Vec<String> = formula.schema.classes.iter().map(|class| label(class)).collect();
     let (text, outer) = match &labels[..] {
         [] => (format!("={}", parts[0]), 0),
@@ -47,14 +53,17 @@ pub(super) fn write(formula: &Formula) -> Result<String, Error> {
 }
 
 /// The text of `expr`, and how deeply its functions nest.
-fn cell(expr: &Expr, column: impl Fn(usize) -> usize) -> (String, usize) {
-    let (root, levels) = fold(expr, |node, arguments: Vec<(Infix, usize)>| {
+fn cell(expr: &Expr, input: impl Fn(usize) -> (String, usize)) -> (String, usize) {
+    let (root, levels) = expr.fold(|node, arguments: Vec<(Infix, usize)>| {
         let levels = arguments.iter().map(|argument| argument.1).max().unwrap_or(0);
         let arguments: Vec<Infix> = arguments.into_iter().map(|argument| argument.0).collect();
         match node {
             Node::Const(std::f64::consts::PI) => (Infix::atom("PI()".to_owned()), 1),
             Node::Const(value) => (Infix::atom(print_number(value, Digits::All).to_uppercase()), 0),
-            Node::Var(input) => (Infix::atom(letters(column(input as usize)) + "2"), 0),
+            Node::Var(at) => {
+                let (text, levels) = input(at as usize);
+                (Infix::atom(text), levels)
+            }
             Node::Op(op) if is_function(op) => (Infix::call(&name(op), &arguments, ","), levels + 1),
             Node::Op(op) => (Infix::operator(op, &name(op), &arguments), levels),
         }

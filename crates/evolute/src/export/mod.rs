@@ -1,7 +1,6 @@
 //! A formula in other languages, to be used without Evolute.
 //!
-//! Headers and class labels are the only text of the user's that reaches an export, and only as
-//! quoted strings. Code knows an input by its position.
+//! The user's text reaches an export only in quoted strings. Code knows an input by its position.
 
 mod code;
 mod excel;
@@ -67,13 +66,14 @@ impl Formula {
     /// # Ok::<(), evolute::Error>(())
     /// ```
     pub fn export(&self, format: Format) -> Result<Vec<u8>, Error> {
+        let (plain, remarks) = (&self.expanded(), self.remarks());
         let text = match format {
-            Format::C => code::write(self, code::Language::C),
-            Format::Rust => code::write(self, code::Language::Rust),
-            Format::Python => code::write(self, code::Language::Python),
+            Format::C => code::write(plain, &remarks, code::Language::C),
+            Format::Rust => code::write(plain, &remarks, code::Language::Rust),
+            Format::Python => code::write(plain, &remarks, code::Language::Python),
             Format::Latex => self.latex(None),
-            Format::Excel => excel::write(self)?,
-            Format::Onnx => return Ok(onnx::write(self)),
+            Format::Excel => excel::write(plain)?,
+            Format::Onnx => return Ok(onnx::write(plain, &remarks)),
         };
         Ok((text + "\n").into_bytes())
     }
@@ -95,14 +95,4 @@ impl Formula {
         let hidden = self.parts.iter().any(|part| part.nodes().windows(2).any(hides));
         if hidden { self.inputs_read() } else { Vec::new() }
     }
-}
-
-/// Builds a value for each node from those of its arguments, without recursion, and gives the root's.
-fn fold<T>(expr: &Expr, mut build: impl FnMut(Node, Vec<T>) -> T) -> T {
-    let mut stack = Vec::new();
-    for &node in expr.nodes() {
-        let arguments = stack.split_off(stack.len() - node.arity());
-        stack.push(build(node, arguments));
-    }
-    stack.pop().expect("an Expr is one tree")
 }

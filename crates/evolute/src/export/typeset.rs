@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::f64::consts::PI;
 
-use evolute_core::{Digits, Node, Op, Steps, print_number};
+use evolute_core::{Defined, Digits, Node, Op, Steps, print_number};
 
-use super::fold;
 use super::infix::Binding;
 use crate::{Formula, Kind, names};
 
@@ -69,7 +68,7 @@ pub(crate) fn equations<M: Markup>(formula: &Formula, digits: Option<usize>) -> 
     let mut equations = Vec::new();
     for (left, expr) in lefts.zip(shared.iter().chain(&outputs)) {
         let place = equations.len();
-        let right = fold(expr, |node, mut arguments: Vec<Piece>| match node {
+        let right = expr.fold(|node, mut arguments: Vec<Piece>| match node {
             Node::Const(value) => number::<M>(value, digits),
             Node::Var(index) => symbols[index as usize].clone(),
             Node::Op(op) => {
@@ -83,6 +82,15 @@ pub(crate) fn equations<M: Markup>(formula: &Formula, digits: Option<usize>) -> 
             }
         });
         equations.insert(place, equation(left, right));
+    }
+    for defined in Defined::used_by(&formula.parts) {
+        let arguments = self::symbols::<M>(defined.arguments());
+        let right = defined.body().fold(|node, below: Vec<Piece>| match node {
+            Node::Const(value) => number::<M>(value, digits),
+            Node::Var(index) => arguments[index as usize].clone(),
+            Node::Op(op) => operator::<M>(op, below),
+        });
+        equations.push(equation(operator::<M>(Op::Defined(defined), arguments).text(), right));
     }
     if schema.classes.len() > 2 {
         let any = M::letter("k", "k");
@@ -254,6 +262,11 @@ fn operator<M: Markup>(op: Op, arguments: Vec<Piece>) -> Piece {
         Op::Sqrt => Piece::new(M::root(&next().text()), width + 2, Binding::Power, Start::Other),
         Op::Abs => Piece::new(M::fenced('|', &next().text(), '|'), width + 1, Binding::Atom, Start::Other),
         Op::Min | Op::Max => call(op.name(), next().text() + &M::operator(',') + &next().text()),
+        Op::Defined(_) => {
+            let inside: Vec<String> = (0..op.arity()).map(|_| next().text()).collect();
+            let text = M::upright(op.name()) + &M::fenced('(', &inside.join(&M::operator(',')), ')');
+            Piece::new(text, width + op.name().len() + 2, Binding::Atom, Start::Other)
+        }
         Op::Log => call("ln", next().text()),
         Op::Sign => call("sgn", next().text()),
         Op::Asin | Op::Acos | Op::Atan => call(&op.name().replacen('a', "arc", 1), next().text()),

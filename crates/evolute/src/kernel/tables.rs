@@ -10,7 +10,11 @@ impl Formula {
     /// The kernel whose arguments are the names of all the model's inputs, in their order, and whose
     /// outputs are the formula's parts.
     pub fn kernel(&self, device: Device) -> Kernel {
-        Kernel::over(self.schema.inputs.iter().map(|input| input.name.as_str()), &self.parts, device)
+        Kernel::over(
+            self.schema.inputs.iter().map(|input| input.name.as_str()),
+            &self.expanded().parts,
+            device,
+        )
     }
 }
 

@@ -254,7 +254,7 @@ impl Aim {
     /// What is left out of the table is said in `notes`.
     pub fn select<'t>(&self, table: &'t Table, notes: &mut Vec<String>) -> Result<Selection<'t>, Error> {
         let (target, weights) = (self.target.as_deref(), self.weights.as_deref());
-        let mut selection = Selection::with_any_classes(table, target, weights, self.task, notes)?;
+        let mut selection = Selection::new(table, target, weights, self.task, notes)?;
         if self.balanced && selection.classes.is_empty() {
             let target = selection.target;
             return Err(Error::Option(format!("classes cannot be balanced in a regression of `{target}`")));

@@ -22,7 +22,10 @@ pub(super) fn fit(model: &Model, table: &Table) -> String {
         ("--islands", spread.map(|spread| spread.islands.to_string())),
         ("--scheduler", spread.filter(|spread| spread.cluster).map(|_| "ADDRESS".to_owned())),
     ];
-    let line = line(table, options, training.balanced);
+    let (valued, mut switches) = training.knowledge.flags();
+    switches.extend(training.balanced.then_some("--balanced"));
+    let valued = valued.into_iter().map(|(flag, value)| (flag, Some(value.to_owned())));
+    let line = line(table, options.into_iter().chain(valued), &switches);
     match spread.map(|spread| spread.repeatable) {
         None => line,
         Some(true) => line + " \\\n  --repeatable",
@@ -57,13 +60,13 @@ pub(super) fn learn(model: &BlackBox, table: &Table) -> String {
             ("--scale", (!neighbours.scaled).then(|| "none".to_owned())),
         ]),
     }
-    line(table, options, training.balanced)
+    line(table, options, training.balanced.then_some("--balanced").as_slice())
 }
 
 fn line(
     table: &Table,
     options: impl IntoIterator<Item = (&'static str, Option<String>)>,
-    balanced: bool,
+    switches: &[&str],
 ) -> String {
     let quoted = |word: &str| {
         shlex::Quoter::new().allow_nul(true).quote(word).expect("every character is allowed").into_owned()
@@ -81,5 +84,5 @@ fn line(
             format!(" \\\n  {flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, quoted(&value))
         }));
     }
-    command + if balanced { " \\\n  --balanced" } else { "" }
+    switches.iter().fold(command, |command, flag| format!("{command} \\\n  {flag}"))
 }

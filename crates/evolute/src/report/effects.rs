@@ -19,7 +19,9 @@ const STEPS: usize = 40;
 const FINE_STEPS: usize = 240;
 
 pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool) -> Result<Value, Error> {
-    let (schema, probe) = (model.schema(), Probe { model, rows, read: model.read() });
+    let schema = model.schema();
+    let (groups, read) = model.read().into_iter().partition(|&input| schema.inputs[input].category.is_some());
+    let probe = Probe { model, rows, read, groups };
     if probe.read.is_empty() {
         return Ok(context! { charts => (), rest => () });
     }
@@ -46,10 +48,14 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool) -> Resul
         .iter()
         .enumerate()
         .map(|(index, &class)| (&schema.classes[class], Ink::Colour(index).colour()));
+    let groups = probe.groups.iter().take(if probe.read.len() == 1 { MOST_CLASSES } else { 0 }).enumerate();
+    let groups = groups.filter_map(|(index, &group)| {
+        Some((schema.inputs[group].category.as_ref()?, Ink::Colour(index).colour()))
+    });
     Ok(context! {
         charts => drawn.iter().map(chart).collect::<Result<Vec<_>, Error>>()?,
         rest => rest.iter().map(described).collect::<Vec<_>>(),
-        legend => legend.collect::<Vec<_>>(),
+        legend => legend.chain(groups).collect::<Vec<_>>(),
     })
 }
 
@@ -57,7 +63,9 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool) -> Resul
 struct Probe<'a> {
     model: &'a dyn Predictor,
     rows: &'a Rows<'a>,
+    /// The inputs that it reads, but for those that tell `groups` apart.
     read: Vec<usize>,
+    groups: Vec<usize>,
 }
 
 impl Probe<'_> {
@@ -71,7 +79,16 @@ impl Probe<'_> {
         let column =
             |&input: &usize| (header(input), rows.iter().map(|&row| self.rows.inputs[input][row]).collect());
         let others = self.read.iter().filter(|&&input| input != changed).map(column);
-        self.model.outputs(&Table::from_columns(others.chain([(header(changed), values)]))?)
+        let mut table = Table::from_columns(others.chain([(header(changed), values)]))?;
+        for groups in self.groups.chunk_by(|&a, &b| header(a) == header(b)) {
+            let own = |row: usize| groups.iter().find(|&&group| self.rows.inputs[group][row] == 1.0);
+            let label = |&row: &usize| {
+                own(row).and_then(|&group| self.model.schema().inputs[group].category.as_deref())
+            };
+            table = table
+                .with_labels(header(groups[0]), rows.iter().map(|row| label(row).unwrap_or_default()))?;
+        }
+        self.model.outputs(&table)
     }
 
     /// The mean loss of outputs for the sample, over the rows where they are finite.
@@ -97,7 +114,7 @@ impl Probe<'_> {
     fn chart(&self, &(input, _): &(usize, f64), classes: &[usize]) -> Result<Value, Error> {
         let Rows { sample, observed, inputs, .. } = self.rows;
         let (schema, span, alone) =
-            (self.model.schema(), self.rows.span(inputs[input]), self.read.len() == 1);
+            (self.model.schema(), self.rows.span(&inputs[input]), self.read.len() == 1);
         let grid = span.grid(if alone { FINE_STEPS } else { STEPS });
         let background = &sample[..sample.len().min(if alone { 1 } else { BACKGROUND })];
         let values = grid.iter().flat_map(|&value| std::iter::repeat_n(value, background.len()));
@@ -120,6 +137,23 @@ impl Probe<'_> {
         let target = self.rows.span(observed);
         let level = |share: f64| curve(&|predictions| quantile(predictions, share));
         let frame = chart(target.axis(&schema.target).range(target.low, target.high));
+        if alone && !self.groups.is_empty() {
+            let with_group = |chart: Chart, (index, &group): (usize, &usize)| {
+                let (members, ink) =
+                    (sample.iter().filter(|&&row| inputs[group][row] == 1.0), Ink::Colour(index));
+                let Some(&first) = members.clone().next() else { return Ok(chart) };
+                let outputs = self.outputs(&vec![first; grid.len()], input, grid.clone())?;
+                let chart = chart.dots(members.map(|&row| (inputs[input][row], observed[row])), ink);
+                Ok(chart.line(grid.iter().copied().zip(outputs), ink))
+            };
+            return self
+                .groups
+                .iter()
+                .take(MOST_CLASSES)
+                .enumerate()
+                .try_fold(frame, with_group)
+                .map(|chart| chart.svg());
+        }
         let chart = if alone {
             frame.dots(sample.iter().map(|&row| (inputs[input][row], observed[row])), Ink::Colour(0))
         } else {

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use minijinja::{Value, context};
 
 use crate::chart::{self, Axis, Chart, Ink, Mark, number};
-use crate::{Error, Formula, Kind, Model, Table};
+use crate::{Constant, Error, Formula, Kind, Model, Table};
 use rows::Rows;
 
 /// A longer front is thinned.
@@ -33,7 +33,7 @@ impl Model {
         let rows = Rows::of(&self.schema, training.weights.as_deref(), table, shown.len())?;
         let read: BTreeSet<usize> = shown.iter().flat_map(|formula| formula.inputs_read()).collect();
         let inputs = read.iter().map(|&index| &self.inputs()[index]).map(|input| {
-            context! { name => input.name, column => input.column, min => number(input.min, 6), max => number(input.max, 6) }
+            context! { name => input.name, column => input.column, category => input.category, unit => input.unit, min => number(input.min, 6), max => number(input.max, 6) }
         });
         let history =
             training.history.iter().map(|&(generation, loss)| (generation as f64, self.error(loss)));
@@ -48,6 +48,7 @@ impl Model {
             columns => self.inputs().len(),
             inputs => inputs.collect::<Vec<_>>(),
             training,
+            loss => training.loss(),
             expected => training.expected_loss.map(|loss| number(self.error(loss), DIGITS)),
             rows => rows.kept.len(),
             sampled => rows.sample.len(),
@@ -72,12 +73,16 @@ impl Model {
     }
 
     fn measure(&self) -> &'static str {
-        if self.classes().is_empty() { "RMSE" } else { "log loss" }
+        match (self.classes(), self.training.loss()) {
+            ([], None) => "RMSE",
+            ([], Some(_)) => "loss",
+            _ => "log loss",
+        }
     }
 
     /// A loss in the unit of [`measure`](Self::measure).
     fn error(&self, loss: f64) -> f64 {
-        if self.classes().is_empty() { loss.sqrt() } else { loss }
+        if self.measure() == "RMSE" { loss.sqrt() } else { loss }
     }
 
     /// All that the page shows of one formula.
@@ -87,23 +92,29 @@ impl Model {
             Kind::LinearGp => formula.steps(None),
             _ => formula.parts(None),
         };
+        let constant = |Constant { name, value, standard_error, unit }: &Constant| {
+            context! { name, value => number(*value, 6), error => standard_error.map(|error| number(error, 2)), unit }
+        };
         Ok(context! {
             recommended,
-            size => formula.size(),
+            size => formula.cost(),
             error => number(self.error(formula.loss), DIGITS),
             r2 => format!("{:.6}", self.training.r2(formula.loss).max(0.0)),
             accuracy => formula.accuracy.map(agreement::percent),
             math => mathml::write(formula, DIGITS + 1),
             brief => formula.rounded(3).chars().take(120).collect::<String>(),
-            text => text.join("\n"),
+            text => [text, formula.definitions()].concat().join("\n"),
             latex => formula.latex(Some(DIGITS + 1)),
+            holes => formula.holes(Some(DIGITS + 1)),
+            trends => formula.trends().iter().map(ToString::to_string).collect::<Vec<_>>(),
+            constants => formula.constants().iter().map(constant).collect::<Vec<_>>(),
             agreement => agreement::of(formula, rows)?,
             effects => effects::of(formula, rows, recommended)?,
         })
     }
 
     fn front_chart(&self, shown: &[&Formula]) -> Value {
-        let point = |formula: &Formula| (formula.size() as f64, self.error(formula.loss));
+        let point = |formula: &Formula| (formula.cost() as f64, self.error(formula.loss));
         let mark = |&formula: &&Formula| Mark {
             point: point(formula),
             title: formula.rounded(3),

@@ -1,5 +1,7 @@
 //! The rows that a report describes, and the sample of them that it draws.
 
+use std::borrow::Cow;
+
 use evolute_core::{Interval, Rng};
 
 use crate::chart::Axis;
@@ -13,7 +15,7 @@ const MOST_DOTS: usize = 2_000;
 pub(super) struct Rows<'a> {
     pub table: &'a Table,
     /// A column for each of the model's inputs.
-    pub inputs: Vec<&'a [f64]>,
+    pub inputs: Vec<Cow<'a, [f64]>>,
     /// Each row's target, or the position of its class.
     pub observed: Vec<f64>,
     /// The rows with no missing value and a weight above 0. Never empty.
@@ -31,8 +33,7 @@ impl<'a> Rows<'a> {
         formulas: usize,
     ) -> Result<Self, Error> {
         let find = |header: &str| table.find(header, "the report");
-        let inputs = schema.inputs.iter().map(|input| table.numbers(find(&input.column)?));
-        let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
+        let inputs = schema.values_in(table, &Vec::from_iter(0..schema.inputs.len()), &mut Vec::new())?;
         let target = find(&schema.target)?;
         let observed = match &*schema.classes {
             [] => table.numbers(target)?.to_vec(),

@@ -83,7 +83,10 @@ pub(super) fn join(
     let solutions: Vec<Solution> = ranked.par_iter().map(solution).collect::<Result<_, _>>()?;
     let valid = |(_, solution): &(Candidate, Solution)| {
         solution.loss.is_finite()
-            && solution.parts.iter().all(|part| job.settings.form.size(part) <= job.settings.max_size)
+            && solution.parts.iter().all(|part| {
+                job.settings.cost(part) <= job.settings.max_size
+                    && job.settings.rules.nesting_in(part).is_none()
+            })
     };
     let (mut ranked, mut solutions): (Vec<Candidate>, Vec<Solution>) =
         ranked.into_iter().zip(solutions).filter(valid).unzip();
@@ -93,8 +96,7 @@ pub(super) fn join(
     let measured = best.model.total_loss(sample, training..rows) / held_out;
     best.model.fit(sample, 0);
     solutions[0] = solution(best)?;
-    let (front, recommended) =
-        front(solutions, |solution| (job.settings.form.nodes(&solution.parts).len(), solution.loss));
+    let (front, recommended) = front(solutions, |solution| (solution.cost, solution.loss));
     // With no rows held out `measured` is NaN, which `max` passes over.
     Ok(Joined { front, recommended, expected_loss: best.left_out.max(measured) })
 }
@@ -191,5 +193,6 @@ fn assess(parts: Vec<Expr>, data: Data<'_>, classes: usize, job: Job<'_>) -> Res
             total += weight;
         }
     }
-    Ok(Solution { parts, loss: loss / total, accuracy: Some(right / total) })
+    let cost = job.settings.rules.costs.of(&job.settings.form.nodes(&parts));
+    Ok(Solution { parts, cost, loss: loss / total, accuracy: Some(right / total), ..Solution::default() })
 }

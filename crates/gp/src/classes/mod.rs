@@ -40,7 +40,7 @@ pub fn classify(
                 .insist(data.target.iter().position(|label| *label == class).expect("every class has a row"));
         }
     }
-    let domain = Domain::new(data, &split.sample());
+    let domain = Domain::new(data, &split.sample(), job.settings);
     let first = usize::from(classes == 2);
     let problem = |class: usize, job| {
         let mut rows = Rows::gather(data, &split.searched);
@@ -87,7 +87,7 @@ fn starts(problems: &[Problem<'_>], states: &[State], rows: usize, job: Job<'_>)
         if problem.grammar.variables.len() * problems.len() <= MOST_LINEAR {
             problem.grammar.variables.iter().copied().map(Expr::variable).collect()
         } else {
-            let mut affordable = problem.linear_models.iter().take(MOST_LINEAR / problems.len());
+            let mut affordable = problem.openings.iter().take(MOST_LINEAR / problems.len());
             affordable.next_back().into_iter().flat_map(Expr::variables).map(Expr::variable).collect()
         }
     };

@@ -43,7 +43,7 @@ impl<'a> Terms<'a> {
                 exprs.push(term);
             }
         }
-        let (rows, form) = (domain.sample.count(), job.settings.form);
+        let (rows, form) = (domain.sample.count(), &job.settings.form);
         let programs: Vec<Program> = exprs.iter().map(Program::compile).collect();
         let values =
             domain.sample.all(|data| job.cpu.evaluate(&programs, data.columns, rows, Precision::F64))?;
@@ -69,7 +69,16 @@ impl<'a> Terms<'a> {
             };
             Some([(mean, deviation), (0.0, deviation.hypot(mean))].map(|(mean, deviation)| {
                 let column: Vec<f64> = values.iter().map(|value| (value - mean) / deviation).collect();
-                (Term { size: nodes.len() + 1, expr: expr.clone(), structure, mean, deviation }, column)
+                (
+                    Term {
+                        size: job.settings.rules.costs.of(&nodes) + 1,
+                        expr: expr.clone(),
+                        structure,
+                        mean,
+                        deviation,
+                    },
+                    column,
+                )
             }))
         };
         let one = Term { expr: Expr::constant(1.0), size: 1, structure: 0.0, mean: 0.0, deviation: 1.0 };

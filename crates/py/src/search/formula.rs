@@ -1,12 +1,15 @@
 //! One member of a front: its spellings, and its values on an array that is read where it lies.
 
 use evolute::{Argument, Float};
-use numpy::{PyArray2, PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
+use super::table::Table;
 use crate::error::to_python;
 use crate::pool;
+
+type Constant<'a> = (Option<&'a str>, f64, Option<f64>, Option<&'a str>);
 
 #[pyclass(frozen, module = "evolute._native.search")]
 pub struct Formula(pub evolute::Formula);
@@ -23,6 +26,61 @@ impl Formula {
     #[getter]
     fn size(&self) -> usize {
         self.0.size()
+    }
+
+    #[getter]
+    fn cost(&self) -> usize {
+        self.0.cost()
+    }
+
+    #[getter]
+    fn holes(&self) -> Vec<String> {
+        self.0.holes(None)
+    }
+
+    /// Each one's name and column, and whether it is proved.
+    #[getter]
+    fn trends(&self) -> Vec<(&str, Option<&str>, bool)> {
+        self.0.trends().iter().map(|trend| (&*trend.trend, trend.column.as_deref(), trend.proved)).collect()
+    }
+
+    /// Each one's name, value, standard error and unit.
+    #[getter]
+    fn constants(&self) -> Vec<Constant<'_>> {
+        let fields = self.0.constants().iter();
+        fields
+            .map(|each| (each.name.as_deref(), each.value, each.standard_error, each.unit.as_deref()))
+            .collect()
+    }
+
+    fn expanded(&self) -> Self {
+        Self(self.0.expanded())
+    }
+
+    /// The prediction for each row, with what the user should be told.
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        table: &Table,
+        device: &str,
+        n_jobs: Option<isize>,
+    ) -> PyResult<(Bound<'py, PyArray1<f64>>, Vec<String>)> {
+        let predicted = pool::run(py, n_jobs, |_| self.0.predict(&table.rows, device.parse()?))?;
+        Ok((PyArray1::from_vec(py, predicted.values), predicted.notes))
+    }
+
+    /// The lower and the upper bound of each row in turn.
+    fn intervals<'py>(
+        &self,
+        py: Python<'py>,
+        table: &Table,
+        level: f64,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        Ok(PyArray1::from_vec(
+            py,
+            pool::run(py, n_jobs, |_| self.0.intervals(&table.rows, level))?.into_flattened(),
+        ))
     }
 
     #[getter]

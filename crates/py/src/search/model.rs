@@ -44,6 +44,17 @@ impl Model {
         self.0.inputs().iter().map(|input| (input.name.as_str(), input.column.as_str())).collect()
     }
 
+    /// Whether some input says which group a row is in.
+    #[getter]
+    fn has_groups(&self) -> bool {
+        self.0.inputs().iter().any(|input| input.category.is_some())
+    }
+
+    #[getter]
+    fn loss(&self) -> Option<&str> {
+        self.0.training().loss()
+    }
+
     fn r2(&self, loss: f64) -> f64 {
         self.0.training().r2(loss)
     }

@@ -1,5 +1,7 @@
 //! A table made of NumPy's arrays.
 
+use std::collections::HashMap;
+
 use evolute::Task;
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
@@ -19,17 +21,22 @@ pub struct Table {
 
 #[pymethods]
 impl Table {
-    /// With `labels`, the target's values are positions among them.
+    /// With `labels`, the target's values are positions among them, as are those of the inputs that have `texts`.
     #[new]
+    #[pyo3(signature = (inputs, target, weights, labels, texts = None))]
     fn new(
         inputs: Vec<Column<'_>>,
         target: Column<'_>,
         weights: Option<Column<'_>>,
         labels: Option<Vec<String>>,
+        texts: Option<HashMap<usize, Vec<String>>>,
     ) -> PyResult<Self> {
         let numbers = inputs.iter().chain(&weights).chain(labels.is_none().then_some(&target));
         let mut rows =
             evolute::Table::from_columns(numbers.map(|(name, values)| (name, values.as_array().to_vec())));
+        for (input, labels) in texts.unwrap_or_default() {
+            rows = rows.and_then(|rows| rows.with_text(input, &labels));
+        }
         if let Some(labels) = &labels {
             let positions = target.1.as_array();
             rows = rows.and_then(|rows| {

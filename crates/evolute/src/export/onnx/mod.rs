@@ -14,14 +14,13 @@ pub(super) use network::write as network;
 use prost::Message;
 use serde_json::json;
 
-use super::fold;
-use crate::Formula;
 use crate::model::Schema;
+use crate::{Formula, Input};
 
 const IR_VERSION: i64 = 8;
 const OPSET: i64 = 17;
 
-pub(super) fn write(formula: &Formula) -> Vec<u8> {
+pub(super) fn write(formula: &Formula, remarks: &[String]) -> Vec<u8> {
     let (schema, steps) = (&formula.schema, formula.factored());
     let input = vec![ValueInfo::rows("X", DOUBLE, Some(steps.columns))];
     let mut graph = Graph { name: "formula".to_owned(), input, ..Graph::default() };
@@ -44,18 +43,21 @@ pub(super) fn write(formula: &Formula) -> Vec<u8> {
         // A constant has no rows of its own.
         scores.push(graph.node("Expand", &[&value, &rows]));
     }
-    model(graph, schema, &scores)
+    model(graph, schema, &scores, remarks)
 }
 
 /// The file of a graph that has the prediction in `scores`, or the score of each class.
-fn model(mut graph: Graph, schema: &Schema, scores: &[String]) -> Vec<u8> {
+fn model(mut graph: Graph, schema: &Schema, scores: &[String], remarks: &[String]) -> Vec<u8> {
     if schema.classes.is_empty() {
         graph.finish(&scores[0], "prediction", DOUBLE, None);
     } else {
         graph.classify(scores);
     }
 
-    let headers: Vec<&str> = schema.inputs.iter().map(|input| input.column.as_str()).collect();
+    let header = |input: &Input| {
+        input.category.iter().fold(input.column.clone(), |header, label| format!("{header}={label}"))
+    };
+    let headers: Vec<String> = schema.inputs.iter().map(header).collect();
     let metadata =
         [("target", json!(schema.target)), ("inputs", json!(headers)), ("labels", json!(schema.classes))];
     let model = Model {
@@ -65,8 +67,10 @@ fn model(mut graph: Graph, schema: &Schema, scores: &[String]) -> Vec<u8> {
         graph,
         opset_import: OperatorSet { version: OPSET },
         metadata_props: metadata
+            .into_iter()
+            .chain((!remarks.is_empty()).then(|| ("remarks", json!(remarks))))
             .map(|(key, value)| Entry { key: key.to_owned(), value: value.to_string() })
-            .into(),
+            .collect(),
     };
     model.encode_to_vec()
 }
@@ -115,7 +119,7 @@ impl Graph {
     }
 
     fn expression(&mut self, expr: &Expr, variables: &[impl AsRef<str>]) -> String {
-        fold(expr, |node, arguments: Vec<String>| match node {
+        expr.fold(|node, arguments: Vec<String>| match node {
             Node::Const(value) => self.numbers(&[], vec![value]),
             Node::Var(index) => variables[index as usize].as_ref().to_owned(),
             Node::Op(op) => self.operator(op, &arguments.iter().map(String::as_str).collect::<Vec<_>>()),

@@ -33,7 +33,7 @@ pub(in crate::export) fn write(schema: &Schema, network: &Network) -> Vec<u8> {
         graph.node_with("Gather", &[&values, &index], &[("axis", 1)])
     };
     let scores: Vec<String> = (0..shape.outputs()).map(column).collect();
-    super::model(graph, schema, &scores)
+    super::model(graph, schema, &scores, &[])
 }
 
 fn activate(graph: &mut Graph, activation: Activation, sums: &str) -> String {

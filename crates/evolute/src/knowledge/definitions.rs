@@ -1,0 +1,79 @@
+//! Reads the user's operators, which may call each other in any order.
+
+use evolute_core::{Defined, Heading, Problem};
+
+use super::unreadable;
+use crate::error::list;
+use crate::{Error, names};
+
+const MOST_DEFINITIONS: usize = 50;
+
+/// The operators, each after those that it calls.
+pub(crate) fn read(texts: &[String]) -> Result<Vec<Defined>, Error> {
+    if texts.len() > MOST_DEFINITIONS {
+        return Err(Error::Option(format!(
+            "there are {} definitions, and the most is {MOST_DEFINITIONS}",
+            texts.len()
+        )));
+    }
+    let mut headings: Vec<Heading<'_>> = Vec::new();
+    for text in texts {
+        let heading = Heading::parse(text)
+            .map_err(|error| unreadable("a definition", &error, &mut std::iter::empty()))?;
+        if let Some(name) = heading.arguments.iter().chain([&heading.name]).find(|name| !names::is_safe(name))
+        {
+            return Err(Error::Formula(format!(
+                "a definition cannot use the name `{name}`: choose one in ASCII that is no function and no word of Python's"
+            )));
+        } else if headings.iter().any(|earlier| earlier.name == heading.name) {
+            return Err(Error::Formula(format!("`{}` is defined twice", heading.name)));
+        }
+        headings.push(heading);
+    }
+    let mut defined = Vec::new();
+    for heading in &headings {
+        define(heading, &headings, &mut Vec::new(), &mut defined)?;
+    }
+    Ok(defined)
+}
+
+/// Adds `heading` to `defined`, after all that it calls. The `callers` are waiting for it.
+fn define<'a>(
+    heading: &Heading<'a>,
+    headings: &[Heading<'a>],
+    callers: &mut Vec<&'a str>,
+    defined: &mut Vec<Defined>,
+) -> Result<(), Error> {
+    let name = heading.name;
+    if let Some(first) = callers.iter().position(|caller| *caller == name) {
+        let others = &callers[first + 1..];
+        let through = if others.is_empty() {
+            String::new()
+        } else {
+            format!(" through {}", list(others.iter().copied()))
+        };
+        return Err(Error::Formula(format!(
+            "the definition of `{name}` is recursive: it calls itself{through}"
+        )));
+    }
+    callers.push(name);
+    while defined.iter().all(|known| known.name() != name) {
+        match heading.body(defined) {
+            Ok(body) => {
+                let arguments = heading.arguments.iter().map(|&argument| argument.to_owned()).collect();
+                let new = Defined::new(name, arguments, body);
+                defined.push(
+                    new.map_err(|fault| Error::Formula(format!("the definition of `{name}` {fault}")))?,
+                );
+            }
+            Err(error) => {
+                let is_called = |other: &&Heading<'_>| matches!(&error.problem, Problem::UnknownFunction(called) if called == other.name);
+                let role = format!("the definition of `{name}`");
+                let fault = || unreadable(&role, &error, &mut heading.arguments.iter().copied());
+                define(headings.iter().find(is_called).ok_or_else(fault)?, headings, callers, defined)?;
+            }
+        }
+    }
+    callers.pop();
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! The standard errors of a formula's constants, and intervals about its predictions.
+
+use evolute_core::{Defined, Digits, Expr, Lowered, Node, parse_with, print, reference};
+use evolute_gp::{Inference, Noise};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::model::Schema;
+use crate::{Error, Formula, Table};
+
+/// A constant of a formula that was fitted, or that carries a unit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Constant {
+    /// Its name in the template, such as `k` or `peak[g]`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Its value.
+    pub value: f64,
+    /// Given the formula's shape. There is none if other constants can undo a change in it, or if no row is to spare.
+    pub standard_error: Option<f64>,
+    /// In the units of the columns, if those were given and it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+}
+
+/// What a prediction interval needs, besides the formula's first constants.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Scatter {
+    /// The formula, with a name for each of those constants: see [`names`].
+    shape: String,
+    /// Row by row, each as far as the diagonal.
+    covariance: Vec<Vec<f64>>,
+    noise: Noise,
+}
+
+/// The inputs' names, and then one for each of `count` constants. No input's name has a letter beyond ASCII.
+fn names(schema: &Schema, count: usize) -> Vec<String> {
+    let inputs = schema.inputs.iter().map(|input| input.name.clone());
+    inputs.chain((1..=count).map(|number| format!("θ{number}"))).collect()
+}
+
+impl Scatter {
+    pub fn of(Inference { shape, covariance, noise, .. }: Inference, schema: &Schema) -> Option<Self> {
+        Some(Self {
+            shape: print(&shape, &names(schema, covariance.len()), Digits::All),
+            covariance,
+            noise: noise?,
+        })
+    }
+
+    /// The shape in built-in operators, if all this suits `formula`.
+    pub fn shape(&self, formula: &Formula) -> Option<Expr> {
+        let names = names(&formula.schema, self.covariance.len());
+        let is_whole = self.covariance.len() <= formula.constants().len()
+            && self.covariance.iter().zip(1..).all(|(row, length)| row.len() == length);
+        let shape = parse_with(&self.shape, &Defined::used_by(&formula.parts), |name| {
+            names.iter().position(|known| known == name)
+        });
+        Some(Lowered::inline(&shape.ok().filter(|_| is_whole)?).expr)
+    }
+}
+
+impl Formula {
+    /// The constants that were fitted, a template's first, and then any others that carry a unit. Round
+    /// numbers count as exact. A formula for classes lists none.
+    pub fn constants(&self) -> &[Constant] {
+        &self.details.constants
+    }
+
+    /// For each row of `table`, the lower and upper bound between which a new observation lies with the
+    /// chance `level`, such as 0.95. They allow for the rows' scatter and the doubt in the constants, but
+    /// take the formula's shape to be right. They are NaN where the prediction is.
+    pub fn intervals(&self, table: &Table, level: f64) -> Result<Vec<[f64; 2]>, Error> {
+        if !(level > 0.0 && level < 1.0) {
+            return Err(Error::Option(format!(
+                "an interval's level must lie between 0 and 1, such as 0.95, and not be {level}"
+            )));
+        }
+        let scatter = self.details.scatter.as_ref().and_then(|scatter| Some((scatter, scatter.shape(self)?)));
+        let Some((Scatter { covariance, noise, .. }, shape)) = scatter else {
+            let reason = if self.schema.classes.is_empty() {
+                "its training left no row to spare"
+            } else {
+                "it predicts classes"
+            };
+            return Err(Error::Option(format!("the formula gives no intervals, since {reason}")));
+        };
+        let (inputs, limits) = (self.schema.inputs.len(), noise.limits(level));
+        let read: Vec<usize> = shape
+            .variables()
+            .filter(|at| *at < inputs)
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect();
+        let columns = self.schema.values_in(table, &read, &mut Vec::new())?;
+        let blank: Vec<f64> = vec![0.0; inputs]
+            .into_iter()
+            .chain(self.constants().iter().map(|constant| constant.value))
+            .collect();
+        let bounds = |point: &mut Vec<f64>, row: usize| {
+            read.iter().zip(&columns).for_each(|(&input, column)| point[input] = column[row]);
+            let mut slopes = vec![0.0; covariance.len()];
+            for (node, slope) in shape.nodes().iter().zip(reference::derivatives(&shape, point)) {
+                // One that is infinite at a zero base counts as 0, as it did in the fit.
+                if let Node::Var(at) = *node
+                    && at as usize >= inputs
+                    && slope.is_finite()
+                {
+                    slopes[at as usize - inputs] += slope;
+                }
+            }
+            let of_row = |(entries, slope): (&Vec<f64>, &f64)| {
+                let sum: f64 = entries.iter().zip(&slopes).map(|(entry, other)| entry * other).sum();
+                slope * (2.0 * sum - entries[entries.len() - 1] * slope)
+            };
+            let missing = point.iter().any(|value| value.is_nan());
+            let prediction = if missing { f64::NAN } else { reference::value(&shape, point) };
+            let doubt = covariance.iter().zip(&slopes).map(of_row).sum::<f64>().max(0.0).sqrt();
+            limits.map(|limit| prediction + limit * noise.deviation(prediction).hypot(doubt))
+        };
+        Ok((0..table.rows()).into_par_iter().map_init(|| blank.clone(), bounds).collect())
+    }
+}

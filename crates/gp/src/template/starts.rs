@@ -1,0 +1,150 @@
+//! Values for a template's constants, from which the search for its holes starts.
+//!
+//! They come from a calibration, with a constant or a linear function in each hole. A constant of
+//! each group is first fitted as one for all rows, and then on each group's rows alone, since groups
+//! may lie far apart.
+
+use std::ops::{ControlFlow, Range};
+
+use evolute_calibrate::{Model, calibrate};
+use evolute_core::{BackendError, Budget, Data, Expr, Interval, Loss};
+
+use super::{Slot, Template};
+use crate::Host;
+use crate::rows::Rows;
+
+/// The generations of a calibration on all rows, if there are holes and if there are none.
+const GENERATIONS: [u64; 2] = [6, 100];
+
+/// Genomes, the one with the fullest holes first. There are none if the template is nowhere finite.
+pub(crate) fn starts(
+    template: &Template,
+    rows: &Rows,
+    seed: u64,
+    cpu: &dyn Host,
+) -> Result<Vec<Expr>, BackendError> {
+    let (mut starts, has_holes) = (Vec::new(), !template.arities.is_empty());
+    let generations = GENERATIONS[usize::from(!has_holes)];
+    for linear in [true, false].into_iter().take(1 + usize::from(has_holes)) {
+        let stand_in = StandIn::new(template, rows, linear, seed, cpu);
+        let everything = Vec::from_iter(0..rows.count());
+        let Some(tied) = stand_in.fit(&everything, |_| None, generations)? else { continue };
+        starts.push(stand_in.genome(&tied, &[]));
+        if !template.indicators().is_empty() {
+            starts.push(stand_in.by_groups(tied, generations)?);
+        }
+    }
+    Ok(starts)
+}
+
+/// The template with a simple function in each hole. Its parameters are one for each slot, and
+/// then for each hole an offset and a slope for each argument.
+struct StandIn<'a> {
+    template: &'a Template,
+    rows: &'a Rows,
+    linear: bool,
+    /// Over the inputs, and then the parameters that it reads.
+    formula: Expr,
+    read: Vec<usize>,
+    seed: u64,
+    cpu: &'a dyn Host,
+}
+
+impl<'a> StandIn<'a> {
+    fn new(template: &'a Template, rows: &'a Rows, linear: bool, seed: u64, cpu: &'a dyn Host) -> Self {
+        let stand_in =
+            Self { template, rows, linear, formula: Expr::constant(0.0), read: Vec::new(), seed, cpu };
+        let (columns, mut meanings) = (rows.inputs().len(), Vec::<Expr>::new());
+        let parameter = |index: usize| Expr::variable(columns + index);
+        for (index, slot) in template.slots.iter().enumerate() {
+            meanings.push(match slot {
+                Slot::Column(column) => Expr::variable(*column),
+                Slot::Call(hole, arguments) => {
+                    let argument = |at: usize| arguments[at].substitute(|slot| meanings[slot].clone());
+                    stand_in.hole(*hole, parameter, argument)
+                }
+                _ => parameter(index),
+            });
+        }
+        let formula = template.expr.substitute(|slot| meanings[slot].clone());
+        let mut read: Vec<usize> = formula.variables().filter_map(|at| at.checked_sub(columns)).collect();
+        read.sort_unstable();
+        read.dedup();
+        let place = |at: usize| at.min(columns) + read.partition_point(|other| columns + other < at);
+        let formula = evolute_core::Lowered::inline(&formula.renumber(place)).expr;
+        Self { formula, read, ..stand_in }
+    }
+
+    fn hole(&self, hole: usize, parameter: impl Fn(usize) -> Expr, argument: impl Fn(usize) -> Expr) -> Expr {
+        let offset = self.template.slots.len() + hole + self.template.arguments(hole).start;
+        let slopes = (0..self.template.arities[hole]).filter(|_| self.linear);
+        slopes.fold(parameter(offset), |sum, at| sum + parameter(offset + 1 + at) * argument(at))
+    }
+
+    /// Every parameter's value on the `chosen` rows, of which some may be `fixed`. One that is not read is 1.
+    fn fit(
+        &self,
+        chosen: &[usize],
+        fixed: impl Fn(usize) -> Option<f64>,
+        generations: u64,
+    ) -> Result<Option<Vec<f64>>, BackendError> {
+        let any = [f64::NEG_INFINITY, f64::INFINITY];
+        let bounds = self.read.iter().map(|&at| Interval::around(fixed(at).map_or(any, |value| [value; 2])));
+        let model = Model::new(&self.formula, self.rows.inputs().len(), bounds.collect());
+        let budget = Budget { generations: Some(generations), ..Budget::default() };
+        let found = self.rows.all(|data| Rows::gather(data, chosen)).all(|data| {
+            let data = Data { columns: data.inputs(), loss: &Loss::Squared, ..data };
+            calibrate(&model, data, self.seed, budget, self.cpu, |_, _| ControlFlow::Continue(()))
+        })?;
+        let Template { slots, arities, .. } = self.template;
+        let count = slots.len() + arities.len() + arities.iter().sum::<usize>();
+        Ok(found.map(|found| {
+            (0..count).map(|at| self.read.binary_search(&at).map_or(1.0, |at| found.values[at])).collect()
+        }))
+    }
+
+    /// What all groups share is fitted to the largest, and held while each of the others is fitted.
+    fn by_groups(&self, mut shared: Vec<f64>, generations: u64) -> Result<Expr, BackendError> {
+        let members = |column: usize| -> Vec<usize> {
+            (0..self.rows.count()).filter(|&row| self.rows.columns[column][row] != 0.0).collect()
+        };
+        let indicators = self.template.indicators();
+        let largest = indicators.clone().map(members).max_by_key(Vec::len).unwrap_or_default();
+        shared = self.fit(&largest, |_| None, generations)?.unwrap_or(shared);
+        let mut own = Vec::new();
+        for column in indicators.clone() {
+            let varies = |at: usize| self.groups(at).is_some_and(|groups| groups.contains(&column));
+            let (rows, generations) = (members(column), (4 * generations / indicators.len() as u64).max(1));
+            let fixed = |at: usize| (!varies(at)).then(|| shared[at]);
+            let found = if rows.len() < 2 { None } else { self.fit(&rows, fixed, generations)? };
+            own.extend(found.map(|values| (column, values)));
+        }
+        Ok(self.genome(&shared, &own))
+    }
+
+    fn groups(&self, parameter: usize) -> Option<&Range<usize>> {
+        if let Slot::Grouped(_, groups) = self.template.slots.get(parameter)? { Some(groups) } else { None }
+    }
+
+    /// With the `shared` values, but for groups that have their `own`.
+    fn genome(&self, shared: &[f64], own: &[(usize, Vec<f64>)]) -> Expr {
+        let mut constants = vec![0.0; self.template.constants];
+        for (at, slot) in self.template.slots.iter().enumerate() {
+            match slot {
+                Slot::Constant(constant) => constants[*constant] = shared[at],
+                Slot::Grouped(first, groups) => {
+                    for (constant, column) in constants[*first..].iter_mut().zip(groups.clone()) {
+                        *constant =
+                            own.iter().find(|own| own.0 == column).map_or(shared[at], |own| own.1[at]);
+                    }
+                }
+                _ => {}
+            }
+        }
+        let hole = |hole: usize| {
+            let first = self.template.arguments(hole).start;
+            self.hole(hole, |at| Expr::constant(shared[at]), |at| Expr::variable(first + at))
+        };
+        Template::pack((0..self.template.arities.len()).map(hole), &constants)
+    }
+}
