@@ -243,7 +243,7 @@ impl<'a> Block<'a> {
                 bits &= bits - 1;
                 let nearest = &mut self.nearest[query];
                 nearest.measure(self.search, &self.queries[query], row..row + 1);
-                let reach = self.frame.measure(nearest.reach(self.search.k));
+                let reach = self.frame.measure(nearest.reach());
                 self.limits[query] = (reach - f64::from(self.offsets[query])) as f32;
             }
         }

@@ -93,7 +93,7 @@ impl Index {
                 .par_chunks_mut(k)
                 .zip(found.indices[first * k..].par_chunks_mut(k));
             rooms.zip(nearest).with_min_len((1 << 12) / k).for_each(|((distances, indices), nearest)| {
-                for ((distance, index), entry) in distances.iter_mut().zip(indices).zip(nearest.sorted()) {
+                for ((distance, index), entry) in distances.iter_mut().zip(indices).zip(nearest.sorted(k)) {
                     (*distance, *index) = entry;
                 }
             });
@@ -137,7 +137,7 @@ impl Loaded {
             lists.into_par_iter().enumerate().with_min_len(32).map(confirm).collect();
         // Distances that overflow are ties, though the device saw them apart.
         let open: Vec<usize> =
-            (0..found.len()).filter(|&query| found[query].reach(search.k).is_infinite()).collect();
+            (0..found.len()).filter(|&query| found[query].reach().is_infinite()).collect();
         let rows: Vec<f64> = open.iter().flat_map(|&query| queries.widened(query)).collect();
         let rest = scan(search, Points::new(Floats::F64(&rows), queries.dimensions())?);
         open.iter().zip(rest).for_each(|(&query, nearest)| found[query] = nearest);

@@ -1,6 +1,5 @@
 //! One query's nearest points so far.
 
-use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
@@ -16,9 +15,22 @@ pub(crate) struct Search<'a> {
     pub k: usize,
 }
 
-/// Up to `k` of (the bits of a distance, a row). Distances are never negative, so they rank as their bits do.
-#[derive(Default)]
-pub(crate) struct Nearest(BinaryHeap<(u64, usize)>);
+/// The bits of a distance, and a row. Distances are never negative, so they rank as their bits do.
+type Entry = (u64, usize);
+
+/// The `k` nearest and up to a quarter as many others, in no order. Dropping those in bulk is several times
+/// cheaper than keeping a heap, when `k` is large.
+pub(crate) struct Nearest {
+    entries: Vec<Entry>,
+    /// The `k`th nearest when the others were last dropped.
+    farthest: Entry,
+}
+
+impl Default for Nearest {
+    fn default() -> Self {
+        Self { entries: Vec::new(), farthest: (f64::INFINITY.to_bits(), usize::MAX) }
+    }
+}
 
 impl Nearest {
     /// Measures `rows`, none of which it has seen, and keeps the nearest.
@@ -30,38 +42,37 @@ impl Nearest {
     }
 
     #[inline(always)]
-    fn offer(&mut self, k: usize, entry: (u64, usize)) {
-        if self.0.len() < k || self.0.peek().is_some_and(|&farthest| entry < farthest) {
+    fn offer(&mut self, k: usize, entry: Entry) {
+        if entry < self.farthest {
             self.keep(k, entry);
         }
     }
 
     #[inline(never)]
-    fn keep(&mut self, k: usize, entry: (u64, usize)) {
-        if self.0.len() < k {
-            self.0.reserve_exact(k - self.0.len());
-            self.0.push(entry);
-        } else if let Some(mut farthest) = self.0.peek_mut() {
-            *farthest = entry;
+    fn keep(&mut self, k: usize, entry: Entry) {
+        let room = k + k / 4 + 1;
+        self.entries.reserve_exact(room - self.entries.len());
+        self.entries.push(entry);
+        if self.entries.len() == k || self.entries.len() == room {
+            self.farthest = *self.entries.select_nth_unstable(k - 1).1;
+            self.entries.truncate(k);
         }
     }
 
-    /// The distance past which a point cannot be among the `k` nearest.
+    /// A distance past which a point cannot be among the `k` nearest.
     #[inline]
-    pub fn reach(&self, k: usize) -> f64 {
-        let farthest = self.0.peek().filter(|_| self.0.len() == k);
-        farthest.map_or(f64::INFINITY, |&(bits, _)| f64::from_bits(bits))
+    pub fn reach(&self) -> f64 {
+        f64::from_bits(self.farthest.0)
     }
 
     /// Takes in what was found among other points.
     pub fn merge(&mut self, k: usize, other: Self) {
-        other.0.into_iter().for_each(|entry| self.offer(k, entry));
+        other.entries.into_iter().for_each(|entry| self.offer(k, entry));
     }
 
-    /// The distances and rows, nearest first.
-    pub fn sorted(self) -> impl Iterator<Item = (f64, usize)> {
-        let mut entries = self.0.into_vec();
-        entries.sort_unstable();
-        entries.into_iter().map(|(bits, row)| (f64::from_bits(bits), row))
+    /// The distances and rows of the `k` nearest, nearest first.
+    pub fn sorted(mut self, k: usize) -> impl Iterator<Item = (f64, usize)> {
+        self.entries.sort_unstable();
+        self.entries.into_iter().take(k).map(|(bits, row)| (f64::from_bits(bits), row))
     }
 }
