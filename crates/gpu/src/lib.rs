@@ -1,9 +1,9 @@
 //! Runs programs on GPUs, through CUDA or OpenCL.
 //!
 //! Kernels are written in the C that both share. One scores a whole population: each group of threads
-//! runs one program over one chunk of rows. Another fits a population's constants, and others are
-//! generated for particular formulas. They are compiled for the device at run time, and both drivers
-//! are loaded at run time, so this crate builds and starts on a machine with neither.
+//! runs one program over one chunk of rows. Others fit a population's constants, sift neighbours, train
+//! networks, or are generated for particular formulas. They are compiled for the device at run time, and both
+//! drivers are loaded at run time, so this crate builds and starts on a machine with neither.
 //!
 //! [`devices`] lists what is there, and [`open`] gives one of them as a [`Backend`].
 //! [`open_neighbours`] and [`open_trainer`] give one for nearest neighbours and for networks.

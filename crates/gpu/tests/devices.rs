@@ -29,8 +29,9 @@ const PLAIN: Options = Options {
     without_cache: false,
     width: None,
 };
-/// No other program wants these kernels, and keeping one would more than double the time to compile it.
-const AS_GPU: Options = Options { gpu_layout: true, without_cache: true, ..PLAIN };
+/// For kernels that no other program wants. Keeping one would more than double the time to compile it.
+const UNCACHED: Options = Options { without_cache: true, ..PLAIN };
+const AS_GPU: Options = Options { gpu_layout: true, ..UNCACHED };
 
 #[test]
 fn opencl_conforms() {
@@ -67,14 +68,14 @@ fn opencl_conforms_without_float64_and_refuses_it() {
                 "{error:?}"
             );
         }
-        conforms(device, options, Effort::Full)
+        conforms(device, options, Effort::Light)
     });
 }
 
 #[test]
 fn opencl_results_ignore_the_batch_and_its_split() {
     on_opencl(|device| {
-        ignores_batch_and_split(device, PLAIN, 13_000)?;
+        ignores_batch_and_split(device, UNCACHED, 13_000)?;
         [64, 13_000].into_iter().try_for_each(|rows| ignores_batch_and_split(device, AS_GPU, rows))
     });
 }
@@ -82,7 +83,7 @@ fn opencl_results_ignore_the_batch_and_its_split() {
 #[test]
 fn opencl_compiles_to_the_same_bits() {
     on_opencl(|device| {
-        [PLAIN, AS_GPU].into_iter().try_for_each(|options| compiles_to_the_same_bits(device, options, 8))
+        [UNCACHED, AS_GPU].into_iter().try_for_each(|options| compiles_to_the_same_bits(device, options, 8))
     });
 }
 

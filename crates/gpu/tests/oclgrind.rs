@@ -30,13 +30,13 @@ const RUNS: [(&str, &[&str]); 10] = [
     ("float32 suite", &["CHECK_API"]),
     ("float64 suite", &["CHECK_API"]),
     ("scoring", WATCHED),
+    ("neighbours", WATCHED),
+    ("networks", WATCHED),
+    ("a wide network", WATCHED),
     ("local tape", WATCHED),
     ("global tape", WATCHED),
     ("swarm", WATCHED),
     ("l-shade", WATCHED),
-    ("neighbours", WATCHED),
-    ("networks", WATCHED),
-    ("a wide network", WATCHED),
 ];
 
 fn simulate(device: &DeviceInfo, run: &str) -> Result<(), String> {
@@ -95,6 +95,7 @@ fn oclgrind_reports_nothing() {
             .args(["--ignored", "--exact", "oclgrind_reports_nothing"])
             .env(INSIDE, run)
             .env("OCL_ICD_VENDORS", folder.path())
+            .env("OCLGRIND_NUM_THREADS", "1")
             .env("OCLGRIND_MAX_ERRORS", "3")
             .env_remove("OCLGRIND_LOG")
             .envs(checks.iter().map(|check| (format!("OCLGRIND_{check}"), "1")))
