@@ -28,7 +28,7 @@ Timed = tuple[float, Indices]
 T = TypeVar("T")
 
 CHECKED_QUERIES = 50
-# faiss runs as it comes, and then on matrix products that stay in the cache, even in few dimensions.
+# faiss runs as it comes, and then on products that stay in the cache, even in few dimensions.
 FAISS_SETTINGS = [{}, {"query_bs": 512, "database_bs": 512, "threshold": 0}]
 # Queries in one of PyTorch's distance matrices.
 TORCH_BLOCKS = [1000, 10_000]
@@ -92,7 +92,7 @@ def with_faiss(case: Case, blas_core: str | None) -> Timed:
 
 
 def with_torch(case: Case) -> Timed:
-    """The points are on the card already. The queries and the results are copied, as Evolute's are."""
+    """The points are on the card already. Queries and results are copied, as Evolute's are."""
     torch = import_module("torch")
     points, queries = case.draw()
     resident = torch.from_numpy(points).to(case.device)
@@ -155,7 +155,9 @@ def main() -> None:
     parser.add_argument("--only", choices=["speed", "memory"])
     parser.add_argument("--memory-points", type=int, default=1_000_000)
     o = parser.parse_args()
-    cases = [Case(o.points, o.queries, d, o.k, o.threads, o.device, o.repeats) for d in o.dimensions]
+    cases = [
+        Case(o.points, o.queries, d, o.k, o.threads, o.device, o.repeats) for d in o.dimensions
+    ]
 
     # A child's peak starts at its parent's, so this comes while the parent is small.
     if o.only != "speed":

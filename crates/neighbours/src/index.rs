@@ -136,8 +136,7 @@ impl Loaded {
         let mut found: Vec<Nearest> =
             lists.into_par_iter().enumerate().with_min_len(32).map(confirm).collect();
         // Distances that overflow are ties, though the device saw them apart.
-        let open: Vec<usize> =
-            (0..found.len()).filter(|&query| found[query].reach().is_infinite()).collect();
+        let open: Vec<usize> = (0..found.len()).filter(|&query| found[query].reach().is_infinite()).collect();
         let rows: Vec<f64> = open.iter().flat_map(|&query| queries.widened(query)).collect();
         let rest = scan(search, Points::new(Floats::F64(&rows), queries.dimensions())?);
         open.iter().zip(rest).for_each(|(&query, nearest)| found[query] = nearest);
