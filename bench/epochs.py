@@ -29,8 +29,9 @@ FIRST = 2
 def data(inputs: int, classes: int) -> tuple[Any, Any]:
     """In float32, in which scikit-learn is about twice as fast."""
     rng = np.random.default_rng(0)
-    x = rng.standard_normal((ROWS + 2000, inputs), dtype=np.float32)
-    scores = np.abs(x[:, :10]) @ rng.standard_normal((10, classes or 1), dtype=np.float32)
+    causes = rng.standard_normal((ROWS + 2000, 8), dtype=np.float32)
+    x = causes @ rng.standard_normal((8, inputs), dtype=np.float32) / 3
+    scores = np.abs(causes) @ rng.standard_normal((8, classes or 1), dtype=np.float32)
     scores = (scores - scores.mean(axis=0)) / scores.std(axis=0)
     return x, scores.argmax(axis=1) if classes else scores[:, 0]
 
@@ -63,7 +64,7 @@ def compare(case: tuple[int, tuple[int, ...], int, int, int], threads: int, turn
         epochs.append((long - short) / timed)
     assert ours.training_["generations"] == theirs.n_iter_ == FIRST + timed
     scores = [model.score(x[ROWS:], y[ROWS:]) for model in (ours, theirs)]
-    assert scores[0] > scores[1] - 0.05, scores
+    assert min(scores) > 0.7, scores
     ratio = min(epochs[1:]) / epochs[0]
     shape = "-".join(map(str, (inputs, *hidden, classes or 1)))
     print(

@@ -19,8 +19,8 @@ from evolute._progress import Progress
 if TYPE_CHECKING:
     from evolute._native.learn import Options
 
-_HIDDEN = (128, 128, 128)
-_RATE = 0.05
+_HIDDEN = (128, 128)
+_RATE = 0.03
 _SECONDS = 10.0
 
 
@@ -149,10 +149,10 @@ class MLPRegressor(BlackBoxRegressor, NetworkEstimator):
 
     Parameters
     ----------
-    hidden_layer_sizes : int or sequence of int, default=(128, 128, 128)
+    hidden_layer_sizes : int or sequence of int, default=(128, 128)
         The units in each hidden layer.
     activation : {"mish", "relu", "tanh"}, default="mish"
-    learning_rate : float, default=0.05
+    learning_rate : float, default=0.03
         The highest rate of Adam. That of a matrix is divided by the root of its number of inputs.
     batch_size : int, optional
         The most rows in a step. By default it is from 32 to 256, by the size of the table.

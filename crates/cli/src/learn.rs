@@ -17,13 +17,13 @@ use crate::{Failure, fit, front, output, progress, run};
 #[derive(clap::Args)]
 #[group(id = "learn")]
 pub struct Arguments {
-    /// The units in each hidden layer, between commas [default: 128,128,128]
+    /// The units in each hidden layer, between commas [default: 128,128]
     #[arg(long, value_name = "LIST", value_parser = widths, help_heading = NETWORKS)]
     hidden: Option<Widths>,
     /// mish, relu or tanh [default: mish]
     #[arg(long, value_name = "NAME", help_heading = NETWORKS)]
     activation: Option<Activation>,
-    /// The highest learning rate [default: 0.05]
+    /// The highest learning rate [default: 0.03]
     #[arg(long, value_name = "RATE", allow_negative_numbers = true, help_heading = NETWORKS)]
     learning_rate: Option<f64>,
     /// The most rows in a step [default: 32 to 256, by the size of the table]

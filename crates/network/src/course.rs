@@ -2,16 +2,28 @@
 //!
 //! Held-out rows judge each epoch, and the best is kept. Training ends when a whole cycle of the
 //! learning rate has brought little. A small table cannot spare those rows, so a second network is then
-//! trained on all of it, for as many epochs as were best.
+//! trained on all of it, for as many cycles as were best.
 
 use evolute_core::{BackendError, Rng, Search, Stop};
 use serde::{Deserialize, Serialize};
 
 use crate::schedule::Schedule;
-use crate::{Adam, Dataset, Loaded, Network, Objective, Parameters, Shape, Trainer, knob, reference};
+use crate::{Adam, Dataset, Loaded, Network, Objective, Parameters, Shape, Trainer, reference};
 
 /// A loss this many times that of a constant has diverged.
 const DIVERGED: f64 = 1e3;
+/// The fewest and the most cycles of the learning rate.
+const CYCLES: (u32, u32) = (3, 6);
+/// The share of the loss that a cycle must remove to earn another.
+const LEAST_GAIN: f64 = 0.005;
+/// The most rows for which a second network is trained.
+const MOST_REFITTED: usize = 5000;
+/// The share of a label that is spread over all the classes.
+const SMOOTHING: f32 = 0.1;
+/// The decay of the matrices on one row, of which nothing is explained.
+const DECAY: f64 = 12.0;
+/// The learning rate of a bias, over the plan's.
+const BIAS_PACE: f32 = 0.1;
 
 /// How to train.
 #[derive(Clone, Debug)]
@@ -72,17 +84,15 @@ impl<'a> Course<'a> {
     /// Before the first epoch.
     pub fn new(dataset: &'a Dataset, plan: Plan, trainer: &dyn Trainer) -> Result<Self, BackendError> {
         let schedule = Schedule::new(dataset.rows(), plan.batch, plan.rate);
-        let mut paces = vec![knob("SCALE", 6.0) as f32; plan.shape.size()];
+        let mut paces = vec![1.0; plan.shape.size()];
         let mut decays = vec![0.0; plan.shape.size()];
-        decays[..plan.shape.inputs()].fill(knob("SDECAY", 0.0) as f32);
         for layer in plan.shape.layers() {
             paces[layer.matrix.clone()].fill((layer.inputs as f32).sqrt().recip());
-            decays[layer.matrix]
-                .fill((knob("DECAY", 0.02) + knob("DECAYN", 0.0) / dataset.rows() as f64) as f32);
-            paces[layer.biases].fill(0.1);
+            decays[layer.matrix].fill(1.0);
+            paces[layer.biases].fill(BIAS_PACE);
         }
         let adam = Adam { paces: &paces, decays: &decays, batch: schedule.batch };
-        let mut loaded = trainer.load(&plan.shape, dataset.examples(knob("SMOOTH", 0.02) as f32), adam)?;
+        let mut loaded = trainer.load(&plan.shape, dataset.examples(SMOOTHING), adam)?;
         let (parameters, judges) = (first_weights(dataset, &plan), dataset.judges());
         loaded.write(&parameters)?;
         let quality = judge(dataset, &judges, &loaded.outputs(&judges)?);
@@ -154,24 +164,27 @@ impl<'a> Course<'a> {
         }
     }
 
+    /// The decay of the matrices in `epoch`. Like a Bayesian's prior, it counts for more the fewer the rows
+    /// are, and the more of the loss was still unexplained by then.
+    fn decay(&self, epoch: u64) -> f64 {
+        let losses = &self.state.losses[..self.state.losses.len().min(epoch as usize)];
+        let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
+        let unexplained = if losses[0] > 0.0 { least / losses[0] } else { 0.0 };
+        DECAY * unexplained.powf(0.75) / (self.dataset.rows() as f64).sqrt()
+    }
+
     /// Whether the first network has had all the epochs that it deserves.
     fn has_settled(&self) -> bool {
         let State { epoch, losses, best, .. } = &self.state;
         let cycles = self.schedule.cycles_before(*epoch) + 1;
         let before = &losses[..=self.schedule.end(cycles - 1) as usize];
-        let gained =
-            best.1.loss < (1.0 - knob("GAIN", 0.005)) * before.iter().copied().fold(f64::INFINITY, f64::min);
-        *epoch == self.schedule.end(cycles)
-            && (cycles >= knob("MOST", 6.0) as u32 || (cycles >= knob("LEAST", 3.0) as u32 && !gained))
+        let gained = best.1.loss < (1.0 - LEAST_GAIN) * before.iter().copied().fold(f64::INFINITY, f64::min);
+        *epoch == self.schedule.end(cycles) && (cycles >= CYCLES.1 || (cycles >= CYCLES.0 && !gained))
     }
 
-    /// The epoch at which the second network ends.
+    /// The second network ends with the cycle that held the best epoch.
     fn last_epoch(&self) -> u64 {
-        let best = self.state.best.0;
-        if knob("ROUND", 1.0) == 0.0 {
-            return best;
-        }
-        self.schedule.end((self.schedule.cycles_before(best.max(1)) + 1).max(knob("RMIN", 1.0) as u32))
+        self.schedule.end(self.schedule.cycles_before(self.state.best.0.max(1)) + 1)
     }
 }
 
@@ -182,7 +195,7 @@ impl Search for Course<'_> {
         let rows = dataset.rows() - if refitting { 0 } else { dataset.held_out() };
         let order = Rng::stream(self.plan.seed, &[1, epoch]).sample(rows, self.schedule.rows(rows));
         let order: Vec<u32> = order.into_iter().map(|row| row as u32).collect();
-        self.loaded.train(&order, &self.schedule.steps(epoch, order.len()))?;
+        self.loaded.train(&order, &self.schedule.steps(epoch, order.len(), self.decay(epoch)))?;
         let quality = judge(dataset, &self.judges, &self.loaded.outputs(&self.judges)?);
         let (parameters, last_epoch) = (self.loaded.read()?, self.last_epoch());
 
@@ -203,9 +216,7 @@ impl Search for Course<'_> {
                 state.kept.clone_from(&state.parameters.weights);
                 state.best = (epoch, quality);
             }
-            let deserves_more = state.best.0 > 0
-                && dataset.held_out() > 0
-                && dataset.rows() <= knob("REFIT", 5000.0) as usize;
+            let deserves_more = state.best.0 > 0 && dataset.held_out() > 0 && dataset.rows() <= MOST_REFITTED;
             if self.has_settled() && deserves_more {
                 let parameters = first_weights(dataset, &self.plan);
                 self.loaded.write(&parameters)?;
@@ -233,10 +244,9 @@ fn first_weights(dataset: &Dataset, plan: &Plan) -> Parameters {
     let mut layers = plan.shape.layers();
     let last = layers.pop().expect("a network has a layer");
     for layer in layers {
-        let bound = knob("INIT", 1.0) * (3.0 / layer.inputs as f64).sqrt();
+        let bound = (3.0 / layer.inputs as f64).sqrt();
         weights[layer.matrix].fill_with(|| rng.uniform(-bound, bound) as f32);
-        let bound = knob("BIAS", 1.0);
-        weights[layer.biases].fill_with(|| rng.uniform(-bound, bound) as f32);
+        weights[layer.biases].fill_with(|| rng.uniform(-1.0, 1.0) as f32);
     }
     if dataset.classes > 0 {
         let mut totals = vec![0.0; dataset.classes];

@@ -15,6 +15,8 @@ use crate::{Examples, Objective, Scaling, knob};
 const MOST_MEASURED: usize = 1 << 16;
 /// The rows that judge an epoch.
 const MOST_JUDGES: usize = 10_000;
+/// The rows that are held out by default, if they are from a twentieth to a fifth of all.
+const USUAL_JUDGES: f64 = 1000.0;
 /// Fewer held-out rows than this could not tell one epoch from another.
 const LEAST_JUDGES: usize = 4;
 /// Where rows are repeated this often on average, new rows will be repeats too, so none are merged.
@@ -40,7 +42,7 @@ impl Dataset {
     pub fn new(data: Data<'_>, classes: usize, share: Option<f64>, seed: u64) -> Self {
         let distinct = distinct(data, seed);
         let count = distinct.len() as f64;
-        let usual = (knob("HELD", 1000.0) / count).clamp(0.05, knob("SHARE", 0.2));
+        let usual = (USUAL_JUDGES / count).clamp(0.05, 0.2);
         let share = share.unwrap_or(usual.min(MOST_JUDGES as f64 / count));
         let mut seen = vec![0.0; classes.max(1)];
         let (mut held, mut kept): (Vec<_>, Vec<_>) = distinct.iter().partition(|&&(row, _)| {

@@ -33,8 +33,3 @@ pub use network::Network;
 pub use scaling::{Scaling, rows_of};
 pub use shape::{Activation, Layer, Shape};
 pub use trainer::{Adam, Examples, Loaded, Objective, Parameters, Step, Trainer};
-
-#[doc(hidden)]
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(format!("K_{name}")).map_or(default, |text| text.parse().unwrap())
-}

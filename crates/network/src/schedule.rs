@@ -3,10 +3,14 @@
 
 use std::f64::consts::PI;
 
-use crate::{Adam, Step, knob};
+use crate::{Adam, Step};
 
 /// An epoch of a larger table is a sample of this many rows, so that a run can be stopped promptly.
 const MOST_ROWS: usize = 1 << 16;
+/// The first cycle has at least this many steps, and this many epochs.
+const FIRST_CYCLE: (u64, u64) = (64, 4);
+/// The share of a cycle in which the rate rises.
+const RISE: f64 = 0.3;
 
 /// Epochs count from 1.
 #[derive(Clone, Copy, Debug)]
@@ -20,13 +24,10 @@ pub(crate) struct Schedule {
 impl Schedule {
     /// For a table of `rows` rows.
     pub fn new(rows: usize, batch: Option<usize>, rate: f64) -> Self {
-        let usual = (rows / knob("SPLIT", 8.0) as usize).clamp(knob("BMIN", 32.0) as usize, 256);
+        let usual = (rows / 8).clamp(32, 256);
         let schedule = Self { batch: batch.unwrap_or(usual).min(rows), rate, first: 1 };
         let steps = schedule.rows(rows).div_ceil(schedule.batch);
-        Self {
-            first: (knob("FIRST", 64.0) as u64).div_ceil(steps as u64).max(knob("FIRSTE", 4.0) as u64),
-            ..schedule
-        }
+        Self { first: FIRST_CYCLE.0.div_ceil(steps as u64).max(FIRST_CYCLE.1), ..schedule }
     }
 
     /// How many of `rows` an epoch takes.
@@ -44,20 +45,19 @@ impl Schedule {
         ((epoch - 1) / self.first + 1).ilog2()
     }
 
-    /// The steps of `epoch`, which share `rows` rows evenly.
-    pub fn steps(self, epoch: u64, rows: usize) -> Vec<Step> {
+    /// The steps of `epoch`, which share `rows` rows evenly. `decay` multiplies that of every weight.
+    pub fn steps(self, epoch: u64, rows: usize, decay: f64) -> Vec<Step> {
         let (cycle, count) = (self.cycles_before(epoch), rows.div_ceil(self.batch));
-        let warm = knob("WARM", 0.3);
         let step = |index: usize| {
             let epochs = (epoch - 1 - self.end(cycle)) as f64 + (index as f64 + 0.5) / count as f64;
             let phase = epochs / (self.first << cycle) as f64;
-            let distance = if phase < warm { 1.0 - phase / warm } else { (phase - warm) / (1.0 - warm) };
+            let distance = if phase < RISE { 1.0 - phase / RISE } else { (phase - RISE) / (1.0 - RISE) };
             let rate = self.rate * 0.5 * (1.0 + (PI * distance).cos());
             let taken = (epoch - 1) as f64 * count as f64 + index as f64 + 1.0;
             let [first, second] = [Adam::BETA_1, Adam::BETA_2].map(|beta| 1.0 - f64::from(beta).powf(taken));
             Step {
                 rows: rows * (index + 1) / count - rows * index / count,
-                rate: rate as f32,
+                rate: (rate * decay) as f32,
                 corrected: (rate * second.sqrt() / first) as f32,
             }
         };

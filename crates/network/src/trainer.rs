@@ -66,9 +66,9 @@ impl Adam<'_> {
 pub struct Step {
     /// How many rows its batch has, from 1 to [`Adam::batch`].
     pub rows: usize,
-    /// The learning rate.
+    /// The learning rate, times the present strength of the decay.
     pub rate: f32,
-    /// The rate with Adam's correction for moments that start from 0.
+    /// The learning rate with Adam's correction for moments that start from 0.
     pub corrected: f32,
 }
 

@@ -27,11 +27,11 @@ pub enum Method {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Mlp {
-    /// The units in each hidden layer: three layers of 128.
+    /// The units in each hidden layer: two layers of 128.
     pub hidden: Vec<usize>,
     /// What follows each of them: Mish.
     pub activation: Activation,
-    /// The highest learning rate: 0.05. That of a matrix is divided by the root of its number of inputs.
+    /// The highest learning rate: 0.03. That of a matrix is divided by the root of its number of inputs.
     pub learning_rate: f64,
     /// The most rows in a step. By default it is from 32 to 256, by the size of the table.
     pub batch_size: Option<usize>,
@@ -94,7 +94,7 @@ impl From<Knn> for Method {
 impl Default for Mlp {
     fn default() -> Self {
         let activation = Activation::default();
-        Self { hidden: vec![128; 3], activation, learning_rate: 0.05, batch_size: None, validation: None }
+        Self { hidden: vec![128; 2], activation, learning_rate: 0.03, batch_size: None, validation: None }
     }
 }
 
