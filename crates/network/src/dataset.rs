@@ -9,7 +9,7 @@ use evolute_core::{Data, mix};
 use rayon::prelude::*;
 
 use crate::scaling::moments;
-use crate::{Examples, Objective, Scaling, knob};
+use crate::{Examples, Objective, Scaling};
 
 /// The rows that give the quartiles.
 const MOST_MEASURED: usize = 1 << 16;
