@@ -89,8 +89,7 @@ impl Formula {
             format!("{name}{value:?} {}", unit.as_deref().unwrap_or_default()).trim_end().to_owned()
         };
         let loss = self.details.loss.iter().map(|loss| format!("loss: {loss}"));
-        let lines =
-            self.definitions().into_iter().chain(self.holes(None)).chain(described.map(constant));
+        let lines = self.definitions().into_iter().chain(self.holes(None)).chain(described.map(constant));
         lines.chain(self.trends().iter().map(Trend::to_string)).chain(loss).collect()
     }
 }

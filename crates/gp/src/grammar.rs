@@ -86,8 +86,9 @@ impl Grammar {
         Self { hole, positive, variables: arguments.collect(), ..self.clone() }
     }
 
-    /// This grammar keeping `dimensions`, if a formula can.
+    /// This grammar keeping `dimensions`, if a formula can and could fail to.
     pub fn keeping(&self, dimensions: &Dimensions) -> Option<Self> {
+        dimensions.inputs.iter().find(|dimension| !dimension.is_pure())?;
         let typical = |column: usize| {
             let sizes = self.trial_rows.iter().map(|row| row[column].abs()).filter(|size| *size > 0.0);
             crate::median(sizes.collect()).unwrap_or(1.0)
@@ -130,8 +131,13 @@ impl Grammar {
         self.form.rewrite(expr, |part| self.algebra.parametrise(part))
     }
 
+    /// A variable. If the grammar keeps dimensions, now and then the difference or sum of two of one dimension.
     pub fn variable(&self, rng: &mut Rng) -> Expr {
-        Expr::variable(*rng.pick(&self.variables))
+        let column = *rng.pick(&self.variables);
+        let twin = self.products.as_ref().filter(|_| rng.chance(0.25)).and_then(|all| all.twin(column, rng));
+        twin.into_iter().fold(Expr::variable(column), |first, twin| {
+            first + Expr::variable(twin) * *rng.pick(&[-1.0, -1.0, 1.0])
+        })
     }
 
     pub fn divides(&self) -> bool {

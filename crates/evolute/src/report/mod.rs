@@ -102,7 +102,7 @@ impl Model {
             r2 => format!("{:.6}", self.training.r2(formula.loss).max(0.0)),
             accuracy => formula.accuracy.map(agreement::percent),
             math => mathml::write(formula, DIGITS + 1),
-            brief => formula.rounded(3).chars().take(120).collect::<String>(),
+            brief => formula.holes(Some(3)).into_iter().reduce(|all, hole| all + "; " + &hole).unwrap_or_else(|| formula.rounded(3)).chars().take(120).collect::<String>(),
             text => [text, formula.definitions()].concat().join("\n"),
             latex => formula.latex(Some(DIGITS + 1)),
             holes => formula.holes(Some(DIGITS + 1)),

@@ -59,7 +59,7 @@ impl<'a> Terms<'a> {
             if !varies || handicap > 1.0 || domain.has_pole(&expr) {
                 return None;
             }
-            let scaled = expr.clone() * 1.0;
+            let scaled = respell(&expr, &job.settings.operators) * 1.0;
             let nodes = form.nodes(std::slice::from_ref(&scaled));
             let structure = match expr.size() {
                 1 => 0.0,

@@ -65,3 +65,41 @@ impl Products {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use evolute_core::conformance::random_expr;
+    use evolute_core::{Op, Rng, reference};
+
+    use crate::dimensions::Products;
+    use crate::{Dimension, Dimensions};
+
+    #[test]
+    fn a_repaired_formula_holds_in_any_units() {
+        let (mut rng, mut compared, all) = (Rng::stream(0, &[]), 0, [0, 1, 2, 3, 4]);
+        let ops =
+            [Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Pow, Op::Sqrt, Op::Tanh, Op::Log, Op::Max, Op::Abs];
+        for _ in 0..100 {
+            let mut any = || {
+                Dimension(std::array::from_fn(|base| if base < 2 { rng.below(4) as f64 - 1.0 } else { 0.0 }))
+            };
+            let dimensions = Dimensions { inputs: all.map(|_| any()).into(), target: any(), strict: true };
+            let products = Products::new(&dimensions, &all, &all, vec![1.0; 5]);
+            // Powers of four, so that no rounding changes.
+            let factor = |dimension: Dimension| 4f64.powf(dimension.0[0] - 2.0 * dimension.0[1]);
+            for size in 1..20 {
+                let expr = random_expr(&mut rng, size, &ops, 5);
+                let Some(repaired) = products.repair(&expr, dimensions.target, &mut rng) else { continue };
+                assert!(dimensions.is_consistent(&repaired), "{repaired:?}");
+                let row = all.map(|_| rng.uniform(0.5, 2.0));
+                let other = all.map(|at| row[at] * factor(dimensions.inputs[at]));
+                let ratio = reference::value(&repaired, &other) / reference::value(&repaired, &row);
+                if ratio.is_normal() && reference::value(&repaired, &row).abs() > 1e-6 {
+                    assert!((ratio / factor(dimensions.target) - 1.0).abs() < 1e-6, "{repaired:?}");
+                    compared += 1;
+                }
+            }
+        }
+        assert!(compared > 1000, "{compared}");
+    }
+}
