@@ -18,6 +18,7 @@ import numpy as np
 import binary
 from device_search import table
 
+NETWORK = ["--model", "mlp", "--validation", 0]
 RASTRIGIN = "sum((x[i] - 1)**2 - 10*cos(2*pi*(x[i] - 1)) for i in range(100))"
 
 
@@ -28,7 +29,7 @@ def commands(options: argparse.Namespace, data: Path) -> dict[str, list[Any]]:
     runs = {
         "search": [*fit, "--generations", round(400 * options.length)],
         "optimiser": [*minimize, "--max-evaluations", round(2_000_000 * options.length)],
-        "network": [*fit, "--model", "mlp", "--generations", round(100 * options.length)],
+        "network": [*fit, *NETWORK, "--generations", round(300 * options.length)],
     }
     return {name: [*runs[name], "--threads", options.threads] for name in options.runs}
 
@@ -41,6 +42,10 @@ def answer(command: list[Any], folder: Path) -> Any:
     return json.loads((folder / "model.json").read_text())
 
 
+def stamp(file: Path) -> int | None:
+    return file.stat().st_mtime_ns if file.exists() else None
+
+
 def kills(options: argparse.Namespace, folder: Path, data: Path) -> None:
     rng, lost = np.random.default_rng(0), False
     for name, command in commands(options, data).items():
@@ -48,19 +53,23 @@ def kills(options: argparse.Namespace, folder: Path, data: Path) -> None:
         unbroken = answer(command, folder)
         step, file = (time.monotonic() - start) / options.kills, folder / name
         command += ["--checkpoint", file, "--checkpoint-every", 0.001, "--resume"]
-        killed, states = 0, set()
-        while killed < options.kills:
-            quiet = subprocess.DEVNULL
+        states = set()
+        for kill in range(options.kills):
+            before, quiet = stamp(file), subprocess.DEVNULL
             with subprocess.Popen(list(map(str, command)), stdout=quiet, stderr=quiet) as process:
-                try:
-                    sys.exit(f"{name} ended with {process.wait(rng.uniform(0, 2 * step))}")
-                except subprocess.TimeoutExpired:
-                    process.kill()
-            killed += 1
-            states.add(hash(file.read_bytes()) if file.exists() else None)
+                # Most wait for a first write, or few kills would fall after the start.
+                while kill % 5 and stamp(file) == before and process.poll() is None:
+                    time.sleep(0.001)
+                time.sleep(rng.uniform(0, step))
+                if process.poll() is not None:
+                    sys.exit(f"the {name} ended before kill {kill + 1}: give a larger --length")
+                process.kill()
+            states.add(stamp(file))
         same = answer(command, folder) == unbroken
         lost |= not same
-        print(f"{name}: {killed} kills left {len(states - {None})} different checkpoints;", end=" ")
+        print(
+            f"{name}: {options.kills} kills, {len(states - {None})} different checkpoints;", end=" "
+        )
         print("the same result" if same else "ANOTHER RESULT")
     sys.exit(lost)
 

@@ -133,7 +133,7 @@ def _prefix(client: str) -> str:
     return f"evolute-{client}-"
 
 
-class _Steward(SchedulerPlugin):  # type: ignore[misc]
+class _Steward(SchedulerPlugin):
     """Numbers the workers of each machine, and frees the tables of a client that was killed."""
 
     name = "evolute"
@@ -160,7 +160,7 @@ class _Steward(SchedulerPlugin):  # type: ignore[misc]
                 scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, name)
 
 
-class _Search(WorkerPlugin):  # type: ignore[misc]
+class _Search(WorkerPlugin):
     """One search on one worker. It is prepared by the first leg, off the worker's event loop."""
 
     def __init__(self, setup: bytes) -> None:
@@ -183,5 +183,5 @@ class _Search(WorkerPlugin):  # type: ignore[misc]
 def _run(search: str, leg: bytes) -> bytes:
     worker = get_worker()
     # A leg that was waiting can outlast its search, and then nobody wants the reply.
-    plugin: _Search | None = worker.plugins.get(search)
-    return plugin.run(worker, leg) if plugin else b""
+    plugin = worker.plugins.get(search)
+    return plugin.run(worker, leg) if isinstance(plugin, _Search) else b""

@@ -1,8 +1,9 @@
 """Checks an estimator's parameters, and puts them in the engine's terms."""
 
 import math
-import os
 from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -61,7 +62,7 @@ def whole(value: Any, name: str, least: int) -> int:
 def _resumes(estimator: "SymbolicEstimator") -> bool:
     """If so, and no limit is given, those of the checkpoint hold."""
     path = estimator.checkpoint
-    return bool(estimator.resume) and isinstance(path, str | os.PathLike) and os.path.exists(path)
+    return bool(estimator.resume) and isinstance(path, str | PathLike) and Path(path).exists()
 
 
 def seed(random_state: RandomState, checkpoint: object = None) -> int:

@@ -43,7 +43,7 @@ def test_each_target_has_a_checkpoint(data, tmp_path):
     X, y = data
     model = evolute.SymbolicRegressor(generations=2, checkpoint=tmp_path / "run", device="all")
     model.fit(X, np.c_[y, y**2]).set_params(resume=True, generations=3).fit(X, np.c_[y, y**2])
-    assert sorted(os.listdir(tmp_path)) == ["run", "run.1"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["run", "run.1"]
     assert model.predict(X).shape == (200, 2)
 
 
