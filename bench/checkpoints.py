@@ -74,21 +74,29 @@ def kills(options: argparse.Namespace, folder: Path, data: Path) -> None:
     sys.exit(lost)
 
 
+def timed(command: list[Any], file: Path) -> tuple[float, int]:
+    """The seconds that a new run takes, and the writes of `file` that were seen meanwhile."""
+    file.unlink(missing_ok=True)
+    start, stamps = time.monotonic(), set()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            stamps.add(stamp(file))
+            time.sleep(0.002)
+    if process.returncode:
+        sys.exit(f"exit status {process.returncode}")
+    return time.monotonic() - start, len(stamps - {None})
+
+
 def overhead(options: argparse.Namespace, folder: Path, data: Path) -> None:
     """Writes are timed where they are frequent, since at the default they are lost in the noise."""
     for name, command in commands(options, data).items():
-        file, times, results = folder / name, dict[float, list[float]](), []
-        for every in [0, *options.every] * options.turns:
-            file.unlink(missing_ok=True)
-            words = ["--checkpoint", file, "--checkpoint-every", every] if every else []
-            start = time.monotonic()
-            results.append(answer([*command, *words], folder))
-            times.setdefault(every, []).append(time.monotonic() - start)
-        if any(result != results[0] for result in results):
-            sys.exit(f"checkpoints changed the result of the {name}")
-        plain = min(times.pop(0))
-        costs = [f"every {each:g} s {min(turns) / plain - 1:+.1%}" for each, turns in times.items()]
-        print(f"{name}: {plain:.2f} s, {file.stat().st_size / 1e6:.2f} MB;", ", ".join(costs))
+        file = folder / name
+        often = [*command, "--checkpoint", file, "--checkpoint-every", options.every]
+        turns = [(timed(command, file), timed(often, file)) for _ in range(options.turns)]
+        (plain, _), (seconds, writes) = (min(each) for each in zip(*turns, strict=True))
+        each, size = (seconds - plain) / writes, file.stat().st_size / 1e6
+        print(f"{name}: {plain:.2f} s, and {seconds:.2f} s with {writes} writes ({size:.2f} MB):")
+        print(f"  {1e3 * each:.1f} ms each, or {each / 30:.3%} at the default of 30 s")
 
 
 def memory(options: argparse.Namespace, folder: Path, data: Path) -> None:
@@ -118,7 +126,7 @@ def main() -> None:
     parser.add_argument("--runs", nargs="+", choices=runs, default=runs)
     parser.add_argument("--length", type=float, default=1.0, help="a factor on each run's limit")
     parser.add_argument("--kills", type=int, default=50)
-    parser.add_argument("--every", type=float, nargs="+", default=[1.0, 0.1], help="seconds")
+    parser.add_argument("--every", type=float, default=0.005, help="seconds, for overhead")
     parser.add_argument("--turns", type=int, default=3, help="of which the fastest counts")
     parser.add_argument("--time", type=float, default=1200.0, help="seconds, for memory")
     parser.add_argument("--threads", type=int, default=1)

@@ -8,7 +8,7 @@ import logging
 import statistics
 import sys
 import time
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from distributed import Client, LocalCluster
@@ -21,70 +21,86 @@ ROWS = 5000
 
 
 class Metered(_dask.Cluster):
-    """Notes the size of every message."""
+    """Notes the size of each reply, and the time until its island has left again."""
 
     table = 0
-    sizes: list[int]
+    sizes: ClassVar[list[int]] = []
+    turns: ClassVar[list[float]] = []
 
     def open(self, setup: bytes) -> None:
-        Metered.table, Metered.sizes = len(setup), []
+        Metered.table, Metered.sizes, Metered.turns = len(setup), [], []
+        self.back: float | None = None
         super().open(setup)
 
     def replies(self, patience: float) -> list[bytes]:
         replies = super().replies(patience)
         Metered.sizes += map(len, replies)
+        self.back = time.thread_time() if len(replies) == 1 else None
         return replies
 
+    def submit(self, leg: bytes) -> None:
+        super().submit(leg)
+        if self.back is not None:
+            Metered.turns.append(time.thread_time() - self.back)
+        self.back = None
 
-def search(**options: Any) -> tuple[Any, float]:
-    """The model, and the CPU time of this process, which holds the search and the scheduler."""
-    start = time.process_time()
+
+def search(**options: Any) -> Any:
     model = evolute.SymbolicRegressor(n_jobs=1, device="cpu", verbose=False, **options)
-    return model.fit(*table(ROWS, np.random.default_rng(0))), time.process_time() - start
+    return model.fit(*table(ROWS, np.random.default_rng(0)))
+
+
+def dask_seconds(client: Client, size: int, count: int = 200) -> float:
+    """What a task with a message of this size each way costs the client and the scheduler.
+
+    Both are in this process.
+    """
+    message, start = np.random.default_rng(0).bytes(size), time.process_time()
+    for _ in range(count):
+        if client.submit(bytes, message, pure=False).result() != message:
+            sys.exit("a message came back altered")
+    return (time.process_time() - start) / count
+
+
+def work(client: Client | None, workers: int, seconds: float, seed: int) -> int:
+    model = search(max_time=seconds, random_state=seed, client=client)
+    generations: int = model.training_["generations"] * max(workers, 1)
+    r2 = model.score(*table(ROWS, np.random.default_rng(1)))
+    print(f"{workers} workers, seed {seed}: {generations} generations, R2 {r2:.4f} on new rows")
+    if r2 < 0.9:
+        sys.exit("the formula is poor")
+    return generations
+
+
+def costs(client: Client) -> None:
+    size = int(statistics.median(Metered.sizes))
+    print(f"  the table, {ROWS} rows of 11 columns: {Metered.table / 1e3:.0f} kB")
+    print(f"  an island: {size / 1e3:.0f} kB, at most {max(Metered.sizes) / 1e3:.0f} kB")
+    print(f"  a leg takes the search {1e3 * statistics.median(Metered.turns):.1f} ms,", end=" ")
+    print(f"and Dask {1e3 * dask_seconds(client, size):.1f} ms")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--time", type=float, default=30.0, help="seconds for each search")
-    parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2], help="0 is no cluster")
-    parser.add_argument("--legs", type=int, default=100, help="for timing the messages")
     options = parser.parse_args()
     _running.connect = Metered
-    new = table(ROWS, np.random.default_rng(1))
     quiet = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
     works = []
     for workers in options.workers:
-        with LocalCluster(n_workers=workers, threads_per_worker=1, **quiet) as cluster:
-            client = Client(cluster) if workers else None
-            tried = []
-            for seed in options.seeds:
-                model, _ = search(max_time=options.time, random_state=seed, client=client)
-                tried.append(model.training_["generations"] * max(workers, 1))
-                r2, sizes = model.score(*new), Metered.sizes if workers else [0]
-                if r2 < 0.9:
-                    sys.exit(f"the formula is poor: R2 {r2} on new rows")
-                print(
-                    f"{workers} workers, seed {seed}: {tried[-1]} generations, new R2 {r2:.4f};",
-                    end="",
-                )
-                print(
-                    f" replies {statistics.median(sizes) / 1e3:.0f} kB, most {max(sizes) / 1e3:.0f}"
-                )
-            works += [statistics.median(tried)] if tried else []
-            if client and options.legs and workers == options.workers[-1]:
-                legs = {"generations": 20, "islands": options.legs, "repeatable": True}
-                _, seconds = search(random_state=0, client=client, **legs)
-                print(f"the table of {ROWS} rows and 11 columns: {Metered.table / 1e3:.0f} kB")
-                print(
-                    f"a leg with a reply of {statistics.median(Metered.sizes) / 1e3:.0f} kB:",
-                    end="",
-                )
-                print(f" {1e3 * seconds / options.legs:.1f} ms in the search and the scheduler")
-            if client:
-                client.close()
-    for workers, work in zip(options.workers[1:], works[1:], strict=False):
-        print(f"{workers} workers do {work / works[0]:.2f}x the work of {options.workers[0]}")
+        with (
+            LocalCluster(n_workers=workers, threads_per_worker=1, **quiet) as cluster,
+            Client(cluster) as client,
+        ):
+            on = client if workers else None
+            runs = [work(on, workers, options.time, seed) for seed in options.seeds]
+            works.append(statistics.median(runs))
+            if workers:
+                costs(client)
+    for workers, done in zip(options.workers[1:], works[1:], strict=True):
+        print(f"{workers} workers do {done / works[0]:.2f}x the work of {options.workers[0]}")
 
 
 if __name__ == "__main__":
