@@ -21,6 +21,7 @@ RUNS = {
     "search": (["fit", "data.csv", "--target", "y"], 40),
     "classes": (["fit", "data.csv", "--target", "kind", "--max-size", 12], 16),
     "islands": (["fit", "data.csv", "--target", "y", "--islands", 3, "--model", "linear-gp"], 24),
+    "defined": (["fit", "data.csv", "--define", "hill(a, b) = a/(a + b)", "--loss", "huber"], 24),
     "optimizer": (MINIMIZE, 4000),
     "network": (["fit", "data.csv", "--target", "y", *NETWORK], 2000),
 }
@@ -220,7 +221,7 @@ def test_on_a_full_disk_the_last_good_checkpoint_stays(evolute, file, kind):
     assert (file.read_bytes(), set(evolute.folder.iterdir())) == (good, names)
 
 
-@pytest.mark.parametrize("kind", ["search", "optimizer"])
+@pytest.mark.parametrize("kind", ["search", "optimizer", "network"])
 def test_a_stored_checkpoint_of_version_1_goes_on(evolute, file, kind):
     """Each was written with `--generations 3`."""
     shutil.copy(ROOT / "tests" / "checkpoints" / f"{kind}-1.ckpt", file)
@@ -229,6 +230,8 @@ def test_a_stored_checkpoint_of_version_1_goes_on(evolute, file, kind):
     assert (stored["generations"], longer["generations"]) == (3, 30)
     if kind == "optimizer":
         assert longer["value"] < stored["value"]
+    elif kind == "network":
+        assert longer["loss"] < stored["loss"]
     else:
         assert stored["r2"] > 0.5
         assert longer["r2"] > stored["r2"] - 0.05

@@ -152,6 +152,23 @@ def test_classes_and_an_exact_fit(fleet, data):
     assert (exact.formula_, exact.stop_) == ("x0/x2", "exact")
 
 
+def test_workers_get_the_operators_and_the_template(fleet, evolute, data):
+    a, b, _ = data[0].T
+    words = ["fit", evolute.table({"a": a, "b": b, "y": b * np.sin(a) / (1 + a**2)}), "--json"]
+    words += [
+        "--define",
+        "damped(u) = sin(u)/(1 + u**2)",
+        "--template",
+        "f(a)*b",
+        "--generations",
+        20,
+    ]
+    with command(evolute, *words, "--scheduler", fleet.resize(1).scheduler.address) as process:
+        printed, told = process.communicate(timeout=60)
+    assert process.returncode == 0, told
+    assert json.loads(printed)["r2"] > 0.999999
+
+
 @pytest.mark.parametrize("device", ["opencl"], indirect=True)
 def test_a_worker_whose_device_fails_goes_on_with_its_cpu(fleet, data, device):
     model = SymbolicRegressor(generations=12, device=device, client=fleet.resize(1))
