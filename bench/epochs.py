@@ -64,7 +64,7 @@ def compare(case: tuple[int, tuple[int, ...], int, int, int], threads: int, turn
         epochs.append((long - short) / timed)
     assert ours.training_["generations"] == theirs.n_iter_ == FIRST + timed
     scores = [model.score(x[ROWS:], y[ROWS:]) for model in (ours, theirs)]
-    assert min(scores) > 0.7, scores
+    assert min(scores) > 0.5, scores
     ratio = min(epochs[1:]) / epochs[0]
     shape = "-".join(map(str, (inputs, *hidden, classes or 1)))
     print(

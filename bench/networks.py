@@ -95,7 +95,7 @@ def main() -> None:
             runs = [[run(path, s, m, options.threads) for m in METHODS] for s in options.seeds]
             results.append(np.mean(runs, axis=0))
             print(f"{path.stem:20}", *(f"{score:9.4f}" for score, _ in results[-1]), flush=True)
-        scores, seconds = np.moveaxis(results, 2, 0)
+        scores, seconds = np.moveaxis(np.array(results), 2, 0)
         print(f"{'mean':20}", *(f"{score:9.4f}" for score in scores.mean(axis=0)))
         print(f"{'median':20}", *(f"{score:9.4f}" for score in np.median(scores, axis=0)))
         wins = (scores[:, :1] > scores[:, 1:]).sum(axis=0)

@@ -29,7 +29,8 @@ def main() -> None:
         "neighbours": evolute.KNeighborsClassifier("auto"),
     }
     figure = Figure(figsize=(SHOWN, 3), layout="constrained")
-    for (name, model), panel in zip(models.items(), np.ravel(figure.subfigures(2)), strict=True):
+    panels = figure.subfigures(len(models), squeeze=False)[:, 0]
+    for (name, model), panel in zip(models.items(), panels, strict=True):
         start = time.perf_counter()
         read = model.fit(seen, seen_digits).predict(new)
         wrong = np.flatnonzero(read != new_digits)

@@ -88,6 +88,15 @@ def test_ctrl_c_keeps_the_best_epoch(evolute, columns):
         assert json.loads(process.communicate(timeout=120)[0])["stop"] == "interrupted"
 
 
+@pytest.mark.parametrize("device", ["opencl"], indirect=True)
+def test_a_device_that_fails_leaves_the_best_epoch(evolute, columns, device):
+    words = [*SMALL, "--device", device, "--out", "model.json", "--generations", 1000]
+    done = evolute.run("fit", evolute.table(columns), *words, fault="fail-after=900", status=1)
+    assert "the device failed after epoch" in done.stderr
+    _, predicted = evolute.column("predict", "model.json", "data.csv")
+    assert np.mean((predicted - columns["y"]) ** 2) < np.var(columns["y"])
+
+
 def test_divergence_says_so_and_keeps_the_best_epoch(evolute, columns):
     words = [*SMALL, "--learning-rate", 1e6, "--out", "model.json", "--json"]
     done = evolute.run("fit", evolute.table(columns), *words)

@@ -51,7 +51,8 @@ class BlackBoxEstimator(Estimator[BlackBox]):
 
     def _rows(self, X: Any) -> Floats:
         check_is_fitted(self)
-        rows: Floats = np.require(validate_data(self, X, reset=False, dtype=np.float64), None, "CA")
+        checked = validate_data(self, X, reset=False, dtype=np.float64)
+        rows: Floats = np.require(checked, None, ("C", "A"))
         return rows
 
     def _evaluate(self, X: Any) -> list[Floats]:

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os import PathLike
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeAlias, TypeVar
 
@@ -157,7 +157,7 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         self.__dict__.update(vars(type(self)()), **state)
 
 
-def versioned(state: dict[str, Any]) -> dict[str, Any]:
+def versioned(state: Mapping[str, Any]) -> dict[str, Any]:
     return dict(state, _pickle_version=_PICKLE_VERSION)
 
 

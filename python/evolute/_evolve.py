@@ -79,7 +79,7 @@ class Policy:
 
         For a population the first axis is that of its members, and each reads its own part.
         """
-        values, members = np.require(inputs, float, "CA"), self._weights.shape[:-1]
+        values, members = np.require(inputs, float, ("C", "A")), self._weights.shape[:-1]
         inner = values.shape[len(members) :]
         if values.shape[: len(members)] != members or inner[-1:] != self._layers[:1]:
             wanted = ", ".join(map(str, (*members, "...", self._layers[0])))

@@ -131,7 +131,8 @@ class NearestNeighbors(_Searchable, BaseEstimator):  # type: ignore[misc]
     def _rows(self, X: Any, *, reset: bool) -> NDArray[Any]:
         # The engine looks for NaN, and says where it is.
         rows = validate_data(self, X, reset=reset, dtype=_FLOATS, ensure_all_finite=False)
-        return np.require(rows, None, "CA")
+        contiguous: NDArray[Any] = np.require(rows, None, ("C", "A"))
+        return contiguous
 
     def _index(self) -> Index:
         """It is kept, since a GPU is slow to open and load."""

@@ -43,6 +43,7 @@ pub struct Shared {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "a process has one")]
 pub enum Command {
     /// Find formulas that predict one column from the others
     Fit(Fit),

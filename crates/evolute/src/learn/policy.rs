@@ -14,7 +14,7 @@ use crate::{Activation, Error};
 ///
 /// let policy = Policy::new([2, 3, 1], Activation::Tanh)?;
 /// let weights = (0..policy.size()).map(|index| Variable::new(format!("w{index}"), -5.0, 5.0));
-/// let mut optimizer = Minimizer::new(weights).max_evaluations(4000).optimizer()?;
+/// let mut optimizer = Minimizer::new(weights).max_evaluations(40_000).optimizer()?;
 /// let (inputs, xor) = ([0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0, 1.0], [0.0, 1.0, 1.0, 0.0]);
 /// while optimizer.stop().is_none() {
 ///     let population = optimizer.ask();

@@ -15,6 +15,7 @@ use crate::{BlackBox, Error, Kind, Learning, Metric, Model, file};
 
 /// What a model file holds.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "one is made for a file, and is taken apart at once")]
 pub enum SavedModel {
     /// A front of formulas.
     Formulas(Model),
