@@ -29,8 +29,10 @@ struct Packed<'a> {
     name: Cow<'a, str>,
     /// None for text.
     numbers: Option<Cow<'a, [f64]>>,
-    labels: Option<(Cow<'a, [String]>, Cow<'a, [f64]>)>,
+    labels: Option<NamesAndCodes<'a>>,
 }
+
+type NamesAndCodes<'a> = (Cow<'a, [String]>, Cow<'a, [f64]>);
 
 /// A stretch of one island's search. It holds all that it needs, so any worker can run it, or run it again.
 #[derive(Serialize, Deserialize)]
