@@ -16,6 +16,7 @@ from contextlib import suppress
 from typing import Any
 
 from distributed import Client, SchedulerPlugin, WorkerPlugin, get_worker
+from distributed.utils import silence_logging_cmgr
 
 import evolute
 from evolute._native.cluster import Worker
@@ -30,7 +31,7 @@ class Cluster:
     def __init__(self, client: Any) -> None:
         if isinstance(client, str):
             client = _connect(client)
-            weakref.finalize(self, client.close, _CONNECT_SECONDS)
+            weakref.finalize(self, _disconnect, client)
         elif not isinstance(client, Client) or client.asynchronous:
             raise TypeError(
                 f"client must be a synchronous Dask Client or an address, not {client!r}"
@@ -108,6 +109,12 @@ def _connect(address: str) -> Any:
     except Exception as error:
         message = f"cannot reach a Dask scheduler at {address}: {error}"
         raise ConnectionError(message) from error
+
+
+def _disconnect(client: Any) -> None:
+    # A client that has lost its scheduler logs a traceback as it closes, which buries our message.
+    with silence_logging_cmgr(logging.CRITICAL):
+        client.close(_CONNECT_SECONDS)
 
 
 def _check_versions(client: Any) -> None:
