@@ -65,3 +65,27 @@ def test_constants_that_undo_each_other_have_no_standard_error(evolute, rng):
     fit = evolute.fit(table, "--template", "a*x + b*z + c*(x + z) + d*x**2")
     determined = [each["standard_error"] is not None for each in fit["constants"]]
     assert determined == [False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    "words", [["--weights", "w"], ["--loss", "((prediction - target)/sigma)**2", "--ignore", "w"]]
+)
+def test_intervals_follow_a_row_s_own_error(evolute, rng, words):
+    def rows(count):
+        x, sigma = rng.uniform(1, 4, count), rng.choice([0.05, 1], count)
+        return {"x": x, "sigma": sigma, "w": sigma**-2, "y": 2.37 * x + rng.normal(0, sigma)}
+
+    evolute.fit(rows(1000), *words, "--template", "a*x", "--out", "m.json")
+    new = rows(6000)
+    bounds = evolute.json("predict", "m.json", evolute.table(new), "--interval", 0.95)
+    inside = (bounds["lower"] <= new["y"]) & (new["y"] <= bounds["upper"])
+    for sigma in (0.05, 1):
+        assert 0.93 <= inside[new["sigma"] == sigma].mean() <= 0.97
+
+
+def test_with_no_row_to_spare_there_is_a_fit_and_no_interval(evolute):
+    table = {"x": [1, 2, 4], "y": [1.3, 0.2, 5.7]}
+    fit = evolute.fit(table, "--template", "a*x**2 + b*x + c", "--out", "m.json")
+    assert [each["standard_error"] for each in fit["constants"]] == [None] * 3
+    done = evolute.run("predict", "m.json", "data.csv", "--interval", 0.9, status=2)
+    assert "no row to spare" in done.stderr

@@ -76,6 +76,14 @@ def test_a_robust_loss_sees_through_outliers(evolute, rng, name):
     assert by_numpy(fit["formula"], table) == pytest.approx(law, rel=5e-3)
 
 
+def test_counts_that_grow_exponentially(evolute, rng):
+    x = rng.uniform(0, 5, 1000)
+    table = {"x": x, "y": rng.poisson(0.37 * np.exp(0.81 * x))}
+    fit = evolute.fit(table, "--loss", "poisson", "--out", "m.json")
+    assert fit["size"] <= 6
+    assert min(evolute.json("predict", "m.json", "data.csv", "--interval", 0.95)["lower"]) == 0
+
+
 def test_a_search_under_a_formula_runs_on_every_device(evolute, noisy, device):
     loss = "abs(prediction - target)/z"
     fit = evolute.fit(noisy, "--loss", loss, "--device", device, generations=5)

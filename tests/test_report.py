@@ -156,7 +156,7 @@ def test_the_confusion_matrix_counts_the_predictions(evolute, report, rng, class
 def test_a_linear_program_is_shown_as_steps(report, rng):
     a, b = rng.uniform(1, 3, (2, 100))
     columns = {"a": a, "b": b, "y": np.sin(a * b + a) * (a * b + a)}
-    page, fit = report(columns, "--model", "linear-gp", generations=25)
+    page, fit = report(columns, "--model", "linear-gp", "--start", "sin(a*b + a)*(a*b + a)")
     index, member = next(each for each in enumerate(fit["front"]) if len(each[1]["steps"]) > 1)
     page.locator("#front tbody tr").nth(index).click()
     assert shown_formula(page).splitlines() == member["steps"]

@@ -45,6 +45,7 @@ def test_groups_are_kept_in_the_model_the_report_and_the_exports(evolute, sites)
     assert '"site", 1 if it is "north"' in evolute.run("export", "m.json", "--to", "c").stdout
 
     frame.loc[:1, "site"] = ["east", None]
+    assert np.isnan(module["predict"](frame)[:2]).all()
     done = evolute.run("predict", "m.json", "-", stdin=frame.iloc[:, ::-1].to_csv(index=False))
     predicted = pd.read_csv(io.StringIO(done.stdout))["prediction"].to_numpy()
     assert np.isnan(predicted[:2]).all()
@@ -80,6 +81,13 @@ def test_groups_that_lie_far_apart_need_no_starting_values(evolute, rng):
     fit = evolute.fit({"t": t, "run": run, "y": y}, "--template", template)
     assert fit["loss"] <= np.mean((pulse(t, *values) - y) ** 2)
     assert named(fit)["rise"] == pytest.approx(2.5, rel=0.02)
+
+
+def test_signs_are_joined_and_wrong_units_are_noted(evolute):
+    path = evolute.table({"x": [1, 2, 3, 4], "t": [1, 0, 2, 5], "y": [-2, -5, -5, -4]})
+    done = evolute.run("fit", path, "--template", "t + a*x + b", "--units", "t=s, x=m, y=m")
+    assert re.search(r"y = 1\*t - [\d.]+\*x - [\d.]+\n", done.stdout)
+    assert "the template's units disagree" in done.stderr
 
 
 def test_standard_errors_are_scipy_s(evolute, rng):

@@ -61,6 +61,11 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
     def _parameters(cls, model: M) -> dict[str, Any]:
         """The parameters that a model file remembers."""
 
+    @classmethod
+    def _columns(cls, model: M) -> list[str]:
+        """The headers of the `X` that a model was fitted to."""
+        return [column for _, column in model.inputs]
+
     def _is_balanced(self) -> bool:
         return False
 
@@ -101,7 +106,7 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         if (holder := cls._holder(model)) not in (base.__name__ for base in cls.__mro__):
             raise ValueError(f"{path} holds another kind of model: use {holder}.load")
         self = cls(**cls._parameters(model))
-        columns = list(dict.fromkeys(column for _, column in model.inputs))
+        columns = cls._columns(model)
         self.n_features_in_ = len(columns)
         if columns != self._headers():
             self.feature_names_in_ = np.array(columns, dtype=object)

@@ -78,12 +78,12 @@ def html(model: Model) -> str:
     left = 'style="text-align: left"'
     rows = [f"<tr><th>size</th><th>{heads[0]}</th><th>{heads[1]}</th><th {left}>formula</th></tr>"]
     for member, formula in zip(members(model), model.front(), strict=True):
-        quality = max(member.r2, 0) if member.accuracy is None else member.accuracy
+        quality = member.r2 if member.accuracy is None else member.accuracy
         text = "<br>".join(escape(part) for part in formula.parts(_DIGITS))
         style = ' style="font-weight: bold"' if member.recommended else ""
         rows.append(
             f"<tr{style}><td>{member.cost}</td><td>{_error(model, member):.4g}</td>"
-            f"<td>{quality:.6f}</td>"
+            f"<td>{quality:z.6f}</td>"
             f'<td style="text-align: left; font-family: monospace">{text}</td></tr>'
         )
     verb = "comes from" if model.has_groups else "is"

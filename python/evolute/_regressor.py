@@ -1,5 +1,6 @@
 """The scikit-learn regressor."""
 
+import json
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -242,9 +243,14 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         """For each trend and its column, whether it is proved and not only sampled."""
         return self._each(lambda model: {each[:2]: each[2] for each in model.formula().trends})
 
+    @classmethod
+    def _columns(cls, model: Model) -> list[str]:
+        listed: list[str] | None = json.loads(model.to_json())["training"].get("columns")
+        return listed or list(dict.fromkeys(super()._columns(model)))
+
     def _coded(self, X: Any) -> tuple[Any, dict[int, list[str]]]:
         may_hold_text = self.template is not None or self.ignore is not None
-        return _knowledge.coded(X) if may_hold_text else (X, {})
+        return _knowledge.coded(X, self.template or "") if may_hold_text else (X, {})
 
     def _rows(self, X: Any) -> Table:
         """A table, in which the engine finds each column by its name."""

@@ -51,7 +51,7 @@ def test_a_template_with_groups_of_text(frame, tmp_path):
     model.report(X, y, tmp_path / "r.html")
     model.save(tmp_path / "m.json")
     loaded = evolute.SymbolicRegressor.load(tmp_path / "m.json")
-    assert np.array_equal(loaded.predict(X[["t", "band"]]), predicted)
+    assert np.array_equal(loaded.predict(X), predicted)
     assert clone(loaded).fit(X, y).predict(X) == pytest.approx(predicted, abs=1e-4)
 
 
@@ -63,6 +63,13 @@ def test_an_array_s_ignored_column_serves_the_loss(rng):
     assert (model.formula_, model.front_[-1].size, model.front_[-1].cost) == ("x0*x2", 3, 4)
     assert model.predict(X) == pytest.approx(X[:, 0] * X[:, 2])
     assert "<th>loss</th>" in model._repr_html_()
+
+
+def test_an_array_keeps_its_order_of_columns_through_a_file(rng, tmp_path):
+    X = np.column_stack([rng.choice([1.0, 2.0], 50), rng.normal(size=50), rng.uniform(1, 3, 50)])
+    y = X[:, 0] ** 3 * X[:, 2]
+    evolute.SymbolicRegressor(template="a[x0]*x2").fit(X, y).save(tmp_path / "m.json")
+    assert evolute.SymbolicRegressor.load(tmp_path / "m.json").predict(X) == pytest.approx(y)
 
 
 def test_a_hole_is_listed(frame):

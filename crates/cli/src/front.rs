@@ -72,7 +72,9 @@ fn write_front(out: &mut dyn Write, model: &Model) -> io::Result<()> {
     writeln!(out, "{}", style(format!("  {} {loss:>10} {score:>9}  formula", extent(model))).dim())?;
     for formula in model.front() {
         let (chosen, error) = (formula == model.recommended(), error(model, formula.loss()));
-        let score = formula.accuracy().unwrap_or(model.training().r2(formula.loss()).max(0.0));
+        let score = formula.accuracy().unwrap_or(model.training().r2(formula.loss()));
+        // Rounding can put the constant a little below 0.
+        let score = if score.abs() < 1e-6 { 0.0 } else { score };
         // The rest of a template is the same in all.
         let holes = Some(formula.holes(Some(DIGITS))).filter(|holes| !holes.is_empty());
         let text = holes.unwrap_or_else(|| lines(model, formula, Some(DIGITS))).join("; ");

@@ -152,6 +152,9 @@ pub struct Training {
     /// Some generations, the first and last among them, each with the lowest loss until then on the
     /// search's rows. At most 200.
     pub history: Vec<(u64, f64)>,
+    /// The headers but for the target and the weights, if the options chose the inputs among them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) columns: Vec<String>,
     #[serde(flatten)]
     pub(crate) knowledge: Knowledge,
 }

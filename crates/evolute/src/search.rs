@@ -191,9 +191,13 @@ impl Search {
             found;
         let Plan { selection, settings, known, start } = plan;
         if front.is_empty() {
-            return Err(effort.failure.map_or_else(|| nothing_found(&options.knowledge), Error::backend));
+            return Err(effort
+                .failure
+                .map_or_else(|| nothing_found(&options.knowledge, effort.outcome.stop), Error::backend));
         }
         let reckoning = known.reckoning;
+        let leaves_out = known.knowledge.template.is_some() || !known.knowledge.ignore.is_empty();
+        let is_input = |header: &&str| *header != selection.target && Some(*header) != selection.weights;
 
         let training = Training {
             rows: selection.rows(),
@@ -215,6 +219,11 @@ impl Search {
                 .into_iter()
                 .map(|(at, loss)| (at, reckoning.of(loss)))
                 .collect(),
+            columns: if leaves_out {
+                table.headers().filter(is_input).map(str::to_owned).collect()
+            } else {
+                Vec::new()
+            },
             knowledge: known.knowledge.clone(),
         };
         let Selection { target, classes, inputs, .. } = selection;
@@ -330,16 +339,25 @@ fn member(solution: Solution, schema: &Arc<Schema>, settings: &Settings, known: 
             .as_ref()
             .map(|inference| known.constants(&parts[0], inference))
             .unwrap_or_default(),
-        scatter: inference.and_then(|inference| Scatter::of(inference, schema)),
+        scatter: inference.and_then(|inference| Scatter::of(inference, known.weight.clone(), schema)),
         loss: known.knowledge.loss.clone(),
     };
     Formula { parts, schema: schema.clone(), loss: known.reckoning.of(loss), accuracy, details }
 }
 
-fn nothing_found(knowledge: &Knowledge) -> Error {
+fn nothing_found(knowledge: &Knowledge, stop: Stop) -> Error {
     let what = if knowledge.template.is_some() { "formula of the template's shape" } else { "formula" };
+    let (valued, switches) = knowledge.flags();
+    let limits = valued
+        .into_iter()
+        .filter(|(flag, _)| ["--no-nest", "--require", "--rising", "--falling"].contains(flag));
+    let limits =
+        limits.map(|(flag, value)| format!("{flag} {value}")).chain(switches.into_iter().map(str::to_owned));
+    let limits: String = limits.map(|limit| format!(", {}", limit.replace("--", ""))).collect();
+    let advice = if matches!(stop, Stop::Converged | Stop::Exact) { "" } else { ", or search for longer" };
     Error::Option(format!(
-        "the search found no {what} that is finite on every row and keeps every limit: loosen a limit, or search for longer"
+        "no {what} was found that, with its best constants, is finite on every row and keeps the limits \
+         (its size{limits}): loosen one{advice}"
     ))
 }
 

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Schema;
-use crate::{Error, Formula, Table};
+use crate::{Device, Error, Formula, Table};
 
 /// A constant of a formula that was fitted, or that carries a unit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,7 +31,11 @@ pub(crate) struct Scatter {
     shape: String,
     /// Row by row, each as far as the diagonal.
     covariance: Vec<Vec<f64>>,
+    /// About a row whose weight is not known.
     noise: Noise,
+    /// A row's weight as a formula over the table, and the noise at a weight of 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    weighted: Option<(String, Noise)>,
 }
 
 /// The inputs' names, and then one for each of `count` constants. No input's name has a letter beyond ASCII.
@@ -41,12 +45,12 @@ fn names(schema: &Schema, count: usize) -> Vec<String> {
 }
 
 impl Scatter {
-    pub fn of(Inference { shape, covariance, noise, .. }: Inference, schema: &Schema) -> Option<Self> {
-        Some(Self {
-            shape: print(&shape, &names(schema, covariance.len()), Digits::All),
-            covariance,
-            noise: noise?,
-        })
+    pub fn of(inference: Inference, weight: Option<String>, schema: &Schema) -> Option<Self> {
+        let Inference { shape, covariance, noise: Some(noise), weighted_noise, .. } = inference else {
+            return None;
+        };
+        let shape = print(&shape, &names(schema, covariance.len()), Digits::All);
+        Some(Self { shape, covariance, noise, weighted: weight.zip(weighted_noise) })
     }
 
     /// The shape in built-in operators, if all this suits `formula`.
@@ -71,6 +75,8 @@ impl Formula {
     /// For each row of `table`, the lower and upper bound between which a new observation lies with the
     /// chance `level`, such as 0.95. They allow for the rows' scatter and the doubt in the constants, but
     /// take the formula's shape to be right. They are NaN where the prediction is.
+    ///
+    /// A row's scatter follows its weight, if training had weights and the table has their columns.
     pub fn intervals(&self, table: &Table, level: f64) -> Result<Vec<[f64; 2]>, Error> {
         if !(level > 0.0 && level < 1.0) {
             return Err(Error::Option(format!(
@@ -78,7 +84,7 @@ impl Formula {
             )));
         }
         let scatter = self.details.scatter.as_ref().and_then(|scatter| Some((scatter, scatter.shape(self)?)));
-        let Some((Scatter { covariance, noise, .. }, shape)) = scatter else {
+        let Some((Scatter { covariance, noise, weighted, .. }, shape)) = scatter else {
             let reason = if self.schema.classes.is_empty() {
                 "its training left no row to spare"
             } else {
@@ -86,7 +92,10 @@ impl Formula {
             };
             return Err(Error::Option(format!("the formula gives no intervals, since {reason}")));
         };
-        let (inputs, limits) = (self.schema.inputs.len(), noise.limits(level));
+        let weights = weighted.as_ref().and_then(|(weight, _)| crate::eval(weight, table, Device::Cpu).ok());
+        let noises = [noise, weighted.as_ref().map_or(noise, |(_, noise)| noise)];
+        let (inputs, noises) = (self.schema.inputs.len(), noises.map(|noise| (noise, noise.limits(level))));
+        let is_positive = matches!(self.details.loss.as_deref(), Some("poisson" | "logarithmic"));
         let read: Vec<usize> = shape
             .variables()
             .filter(|at| *at < inputs)
@@ -117,7 +126,12 @@ impl Formula {
             let missing = point.iter().any(|value| value.is_nan());
             let prediction = if missing { f64::NAN } else { reference::value(&shape, point) };
             let doubt = covariance.iter().zip(&slopes).map(of_row).sum::<f64>().max(0.0).sqrt();
-            limits.map(|limit| prediction + limit * noise.deviation(prediction).hypot(doubt))
+            let weight = weights.as_ref().map(|weights| weights.values[row]).filter(|weight| *weight > 0.0);
+            let (noise, limits) = noises[usize::from(weight.is_some())];
+            let deviation = (noise.deviation(prediction) / weight.unwrap_or(1.0).sqrt()).hypot(doubt);
+            limits
+                .map(|limit| prediction + limit * deviation)
+                .map(|bound| if is_positive && bound < 0.0 { 0.0 } else { bound })
         };
         Ok((0..table.rows()).into_par_iter().map_init(|| blank.clone(), bounds).collect())
     }

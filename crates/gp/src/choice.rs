@@ -75,10 +75,25 @@ pub(crate) fn lengths(entries: &[Entry<'_>], rows: usize, columns: usize) -> Vec
     let best = entries.iter().min_by(|a, b| length(a, 1.0).total_cmp(&length(b, 1.0)));
     // The log of a loss varies by (kurtosis - 1)/rows, so heavy tails make each row worth less.
     let trust = best.map_or(1.0, |best| (4.0 / (best.kurtosis - 1.0)).abs().min(1.0));
-    entries.iter().map(|entry| length(entry, trust)).collect()
+    let mut lengths: Vec<f64> = entries.iter().map(|entry| length(entry, trust)).collect();
+    let shortest = |among: &dyn Fn(usize) -> bool| {
+        (0..entries.len()).filter(|&at| among(at)).min_by(|&a, &b| lengths[a].total_cmp(&lengths[b]))
+    };
+    // The price of a function must not hide a formula that is better by every plain measure.
+    let plainer = shortest(&|_| true).and_then(|best| shortest(&|at| entries[at].outdoes(&entries[best])));
+    plainer.into_iter().for_each(|at| lengths[at] = f64::NEG_INFINITY);
+    lengths
 }
 
 impl Entry<'_> {
+    /// Whether it is smaller and predicts better, with no more constants and no wave that could follow the noise.
+    fn outdoes(&self, other: &Self) -> bool {
+        self.size < other.size
+            && self.unexplained < other.unexplained
+            && self.constants.count() <= other.constants.count()
+            && !self.nodes.iter().any(|node| matches!(node, Node::Op(Op::Sin | Op::Cos | Op::Tan)))
+    }
+
     /// Twice the description length in nats, which is the scale of chi-squared.
     fn length(&self, rows: usize, columns: usize, trust: f64) -> f64 {
         let spare = rows.saturating_sub(self.constants.count()).max(1) as f64;

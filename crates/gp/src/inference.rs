@@ -8,7 +8,6 @@ use evolute_core::{
     BackendError, Data, Expr, GivenLoss, Loss, Lowered, Node, NormalEquations, Parameters, Precision, Program,
 };
 
-use crate::gauge::median;
 use crate::rows::Rows;
 use crate::{Form, Host, Noise, snap};
 
@@ -25,6 +24,8 @@ pub struct Inference {
     pub covariance: Vec<Vec<f64>>,
     /// There is none if no row is to spare.
     pub noise: Option<Noise>,
+    /// That of a row of weight 1, if weights are taken for 1 over variances.
+    pub weighted_noise: Option<Noise>,
 }
 
 type Matrix = Vec<Vec<f64>>;
@@ -55,6 +56,7 @@ pub(crate) fn infer(
         standard_errors: vec![None; positions.len()],
         covariance: Vec::new(),
         noise: None,
+        weighted_noise: None,
     };
     if rows.count() <= free.count() {
         return Ok(inference);
@@ -70,6 +72,15 @@ pub(crate) fn infer(
         let error = |&index: &Option<usize>| determined[index?].then(|| entry(index, index).max(0.0).sqrt());
         inference.covariance = (0..indices.len()).map(row).collect();
         inference.standard_errors = indices.iter().map(error).collect();
+        inference.weighted_noise = rows
+            .weights
+            .as_ref()
+            .map(|weights| {
+                let residuals: Vec<f64> =
+                    fit.residuals.iter().zip(weights).map(|(r, w)| r * w.sqrt()).collect();
+                Noise::of(&residuals, &fit.predictions, free.count())
+            })
+            .filter(|noise| noise.deviation(1.0).is_finite());
         inference.noise = Some(fit.noise);
     }
     Ok(inference)
@@ -158,7 +169,10 @@ impl<'a> Linearised<'a> {
         };
         let deviations = self.predictions.iter().map(|&prediction| self.noise.deviation(prediction));
         let scores = deviations.clone().zip(&self.residuals).map(|(deviation, r)| r.abs() / deviation);
-        let share = 2.0 * median(scores.collect()).unwrap_or_default() * (count as f64).powf(-0.2);
+        let mut scores: Vec<f64> = scores.collect();
+        scores.sort_unstable_by(f64::total_cmp);
+        // A loss with a corner puts the formula through a row for each constant.
+        let share = 2.0 * scores[(count + self.parameters.count()) / 2] * (count as f64).powf(-0.2);
         let mut widths: Vec<f64> =
             deviations.map(|deviation| (share * deviation).max(1e-12 * given.spread)).collect();
         // Near the edge of its domain a loss is smooth and steep.

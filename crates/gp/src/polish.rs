@@ -161,7 +161,7 @@ impl<'a> Polisher<'a> {
     /// `bred` as it would be shown, if that keeps every rule.
     pub fn formula(&self, bred: Expr, loss: f64) -> Option<Formula> {
         let Settings { form, rules, max_size, .. } = self.settings;
-        let whole = signs_joined(&form.whole(&bred));
+        let whole = if form.template().is_some() { signs_joined(&form.whole(&bred)) } else { bred.clone() };
         let shown = rules.dimensions.as_ref().map(|dimensions| dimensions.dress(&whole)).unwrap_or(whole);
         let (cost, limited) = match form {
             Form::Template(_) => (rules.costs.of(shown.nodes()), self.settings.cost(&bred)),
@@ -179,14 +179,23 @@ impl<'a> Polisher<'a> {
     }
 }
 
-/// `expr` with a negative number for each negated one, as it would be read back from its text.
+/// `expr` with a negative number for each negated one, and `a - 2*b` for `a + -2*b`.
 fn signs_joined(expr: &Expr) -> Expr {
-    let mut nodes: Vec<Node> = Vec::with_capacity(expr.size());
-    for &node in expr.nodes() {
-        match (nodes.last_mut(), node) {
-            (Some(Node::Const(value)), Node::Op(Op::Neg)) => *value = -*value,
-            _ => nodes.push(node),
-        }
-    }
-    Expr::new(nodes)
+    // Each subtree, and whether it is a product that its first node leads.
+    let join = |node: Node, mut below: Vec<(Vec<Node>, bool)>| {
+        let leads = below.is_empty() || (matches!(node, Node::Op(Op::Mul | Op::Div)) && below[0].1);
+        let last = below.last_mut().map(|(nodes, leads)| (&mut nodes[..], *leads));
+        let node = match (node, last) {
+            (Node::Op(Op::Neg), Some(([Node::Const(value)], _))) => {
+                return (vec![Node::Const(-*value)], true);
+            }
+            (Node::Op(op @ (Op::Add | Op::Sub)), Some(([Node::Const(value), ..], true))) if *value < 0.0 => {
+                *value = -*value;
+                Node::Op(if op == Op::Add { Op::Sub } else { Op::Add })
+            }
+            _ => node,
+        };
+        (below.into_iter().flat_map(|(nodes, _)| nodes).chain([node]).collect(), leads)
+    };
+    Expr::new(expr.fold(join).0)
 }

@@ -24,8 +24,17 @@ pub(super) fn write(formula: &Formula) -> Result<String, Error> {
     };
     let (parts, levels): (Vec<String>, Vec<usize>) =
         formula.parts.iter().map(|part| cell(part, input)).unzip();
+    let indicators: Vec<usize> = formula
+        .inputs_read()
+        .into_iter()
+        .filter(|&at| formula.schema.inputs[at].category.is_some())
+        .collect();
+    let sum = |same: &[usize]| format!("({})", Vec::from_iter(same.iter().map(|&at| input(at).0)).join("+"));
+    let groups: Vec<String> = indicators.chunk_by(|&a, &b| column(a) == column(b)).map(sum).collect();
     let labels: Vec<String> = formula.schema.classes.iter().map(|class| label(class)).collect();
     let (text, outer) = match &labels[..] {
+        // A row of no known group would otherwise get 0 for each of its constants.
+        [] if !groups.is_empty() => (format!("=IF({},{},NA())", groups.join("*"), parts[0]), 1),
         [] => (format!("={}", parts[0]), 0),
         [first, second] => (format!("=IF({}>0,{second},{first})", parts[0]), 1),
         [others @ .., last] => {

@@ -4,7 +4,8 @@
 //! becomes the squared loss with weights. Any other is shifted, row by row, to be 0 at its least.
 
 use evolute_core::{
-    Backend, Defined, Expr, GivenLoss, Loss, Lowered, Node, Op, Precision, Program, reference,
+    Algebra, Backend, Defined, Digits, Expr, GivenLoss, Loss, Lowered, Node, Op, Precision, Program, print,
+    print_number, reference,
 };
 use evolute_cpu::Cpu;
 use evolute_gp::median;
@@ -132,7 +133,7 @@ impl WrittenLoss {
         let Some(expr) = &self.expr else {
             let delta: f64 =
                 format!("{:.1e}", HUBER_SHARE * spread(target)).parse().expect("it was a number");
-            let text = format!("huber({})", evolute_core::print_number(delta, evolute_core::Digits::All));
+            let text = format!("huber({})", print_number(delta, Digits::All));
             notes.push(format!(
                 "the loss is {text}: errors beyond a twentieth of the target's spread count linearly"
             ));
@@ -141,6 +142,17 @@ impl WrittenLoss {
                 .settled(target, table, notes);
         };
         Ok((self.text.clone(), expr.clone()))
+    }
+
+    /// What it multiplies a row's weight by, as a formula over `table`: no text if that is a number, and
+    /// nothing at all unless it is a quadratic loss whose curvature does not read the target.
+    pub fn weight(&self, table: &Table) -> Option<Vec<String>> {
+        let curvature =
+            self.expr.as_ref().filter(|expr| degree(expr) == 2)?.derivative(0)?.derivative(0)? * 0.5;
+        let curvature = Algebra::default().simplify(&curvature);
+        let read: Vec<usize> = curvature.variables().map(|at| at.checked_sub(2)).collect::<Option<_>>()?;
+        let curvature = curvature.renumber(|at| self.columns[at - 2]);
+        Some(Vec::from_iter((!read.is_empty()).then(|| print(&curvature, table.names(), Digits::All))))
     }
 
     /// Makes it the loss of `selection`, whose other columns are its own. Gives its settled text.

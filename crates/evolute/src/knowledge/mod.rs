@@ -75,6 +75,8 @@ pub(crate) struct Known {
     pub reckoning: Reckoning,
     /// The formulas to start from.
     pub start: Vec<Expr>,
+    /// A row's weight as a formula over the table, if it has one that does not depend on the target.
+    pub weight: Option<String>,
     template: Option<WrittenTemplate>,
     units: Option<Units>,
 }
@@ -129,6 +131,11 @@ impl Knowledge {
         self.check_company(&selection, settings)?;
 
         let mut knowledge = self.clone();
+        let weights = selection.weights.map(|header| table.find(header, "the weights")).transpose()?;
+        let factors = weights.map(|column| table.names()[column].clone()).into_iter();
+        let factors =
+            loss.as_ref().map_or(Some(Vec::new()), |loss| loss.weight(table)).map(|own| factors.chain(own));
+        let weight = factors.and_then(|factors| factors.reduce(|a, b| format!("{a}*({b})")));
         let (text, reckoning) =
             loss.map(|loss| loss.apply(&mut selection, table, notes)).transpose()?.unzip();
         knowledge.loss = text;
@@ -137,11 +144,21 @@ impl Knowledge {
         settings.rules.dimensions = units.as_ref().map(|units| units.dimensions(self.strict_units));
         let mut template = template;
         if let Some(template) = &mut template {
-            settings.form = Form::Template(Arc::new(template.over(&selection)?));
+            let over = template.over(&selection)?;
+            if settings.rules.dimensions.as_ref().is_some_and(|dimensions| over.lacks_a_factor(dimensions)) {
+                notes.push(
+                    "the template's units disagree, so a factor of 1 with a unit is written into it"
+                        .to_owned(),
+                );
+            }
+            settings.form = Form::Template(Arc::new(over));
         }
         let start = limits::Limits { knowledge: self, defined: &defined, table, selection: &selection }
             .set(settings)?;
-        Ok((selection, Known { knowledge, reckoning: reckoning.unwrap_or_default(), start, template, units }))
+        Ok((
+            selection,
+            Known { knowledge, reckoning: reckoning.unwrap_or_default(), start, weight, template, units },
+        ))
     }
 
     /// Refuses what cannot go together.

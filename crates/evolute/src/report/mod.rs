@@ -99,7 +99,7 @@ impl Model {
             recommended,
             size => formula.cost(),
             error => number(self.error(formula.loss), DIGITS),
-            r2 => format!("{:.6}", self.training.r2(formula.loss).max(0.0)),
+            r2 => format!("{:.6}", self.training.r2(formula.loss)).replace("-0.000000", "0.000000"),
             accuracy => formula.accuracy.map(agreement::percent),
             math => mathml::write(formula, DIGITS + 1),
             brief => formula.holes(Some(3)).into_iter().reduce(|all, hole| all + "; " + &hole).unwrap_or_else(|| formula.rounded(3)).chars().take(120).collect::<String>(),

@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use evolute_core::{Algebra, Expr, Interval, Lowered, Node, Op, Parameters, Traced, reference};
 
+use crate::Dimensions;
 use crate::rows::Rows;
 pub(crate) use starts::starts;
 
@@ -100,6 +101,13 @@ impl Template {
     pub fn fullest(&self) -> Expr {
         let sum = |hole| self.arguments(hole).map(Expr::variable).reduce(|sum, argument| sum + argument);
         self.lower(&Self::pack((0..self.arities.len()).filter_map(sum), &vec![1.0; self.constants])).expr
+    }
+
+    /// Whether its own columns' dimensions disagree where no constant or hole of its own could make up for that.
+    pub fn lacks_a_factor(&self, dimensions: &Dimensions) -> bool {
+        let holes = self.arities.iter().map(|_| Expr::constant(2.0));
+        let whole = self.lower(&Self::pack(holes, &vec![2.0; self.constants])).expr;
+        dimensions.dress(&whole).size() > whole.size()
     }
 
     /// Over the table's columns, a formula over a hole's variables as it would stand in the first call.
