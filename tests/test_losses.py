@@ -1,5 +1,7 @@
 """Losses by name and as formulas, judged with NumPy and SciPy."""
 
+import re
+
 import numpy as np
 import pytest
 from conftest import by_numpy
@@ -82,6 +84,13 @@ def test_counts_that_grow_exponentially(evolute, rng):
     fit = evolute.fit(table, "--loss", "poisson", "--out", "m.json")
     assert fit["size"] <= 6
     assert min(evolute.json("predict", "m.json", "data.csv", "--interval", 0.95)["lower"]) == 0
+
+
+def test_a_rate_over_many_decades(evolute, rng):
+    heat = rng.uniform(280, 420, 100)
+    table = {"T": heat, "k": 3.1e11 * np.exp(-9021 / heat) * rng.lognormal(0, 0.03, 100)}
+    fit = evolute.fit(table, "--loss", "logarithmic", generations=10)
+    assert re.fullmatch(r"[\d.e]+\*exp\(-90[\d.]+/T\)", fit["formula"])
 
 
 def test_a_search_under_a_formula_runs_on_every_device(evolute, noisy, device):

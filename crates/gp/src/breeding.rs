@@ -63,15 +63,17 @@ pub(crate) struct Breeder<'a> {
 impl Breeder<'_> {
     /// Children of forms that have not been fitted before.
     pub fn children(&self) -> Result<Vec<Child>, BackendError> {
-        let Problem { profile, start, openings, .. } = self.problem;
+        let Problem { profile, start, openings, exponentials, .. } = self.problem;
         // The first two wait for the device, while the host's threads go on with the others.
         let ((relaxed, brooded), (varied, probed)) = self.both(
             || (profile.time("relax", || self.relaxed()), profile.time("score broods", || self.brooded())),
             || (profile.time("vary", || self.varied()), profile.time("probe", || self.probed())),
         );
         let mut children: Vec<Child> = [relaxed?, varied, probed, brooded?].into_iter().flatten().collect();
-        let openings =
-            openings.iter().filter(|_| self.archive.is_empty() && self.problem.uses(Technique::Seeds));
+        let openings = openings
+            .iter()
+            .chain(exponentials)
+            .filter(|_| self.archive.is_empty() && self.problem.uses(Technique::Seeds));
         let given = start.iter().filter(|_| self.generation == 0);
         children.extend(openings.chain(given).filter_map(|seed| self.gate.admit(seed)));
         Ok(children)

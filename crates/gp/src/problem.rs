@@ -43,6 +43,8 @@ pub(crate) struct Problem<'a> {
     pub power_law: Expr,
     /// What every start begins with: the linear models, or a template with simple holes.
     pub openings: Vec<Expr>,
+    /// More of them, under a given loss.
+    pub exponentials: Vec<Expr>,
     /// The formulas to start from, in the search's units.
     pub start: Vec<Expr>,
     /// The largest formula in parametrised form.
@@ -110,6 +112,16 @@ impl<'a> Problem<'a> {
                 (linear, turns(&grammar, settings))
             }
         };
+        let is_given = matches!(rows.loss, Loss::Given(_)) && form.template().is_none();
+        let mut start: Vec<Expr> = job.start.iter().map(|parts| units.adopt(&parts[part])).collect();
+        if is_given && !start.is_empty() {
+            // Under such a loss, a child's few steps would not carry rough values to their optimum.
+            let parametrised = start.iter().filter_map(|expr| grammar.parametrise(expr));
+            let mut fits: Vec<Fit> =
+                parametrised.map(|expr| Fit { steps: 300, ..child::refit(expr, &grammar) }).collect();
+            on_host(PROBE_ROWS, Precision::F64).fit(&mut fits);
+            start = fits.into_iter().map(|fit| fit.expr).collect();
+        }
         Ok(Self {
             job,
             part,
@@ -122,7 +134,8 @@ impl<'a> Problem<'a> {
             confirm: on_device(&rows)?,
             power_law,
             openings,
-            start: job.start.iter().map(|parts| units.adopt(&parts[part])).collect(),
+            exponentials: if is_given { seeds::exponentials(&grammar, &rows) } else { Vec::new() },
+            start,
             // A short formula has coefficients of 1 that its parametrised form writes out.
             max_size: settings.max_size.max((2 * settings.max_size + 2).min(24)),
             most_constants,

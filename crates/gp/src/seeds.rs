@@ -5,7 +5,7 @@
 //! times one function of a second power law. Their exponents are then fitted and rounded.
 //! For tables that follow no law, there are also the best linear models of each size.
 
-use evolute_core::{Expr, Fit, Fitter, Join, Loss, NormalEquations, Probe, Rng};
+use evolute_core::{Expr, Fit, Fitter, Join, Loss, NormalEquations, Op, Probe, Rng};
 
 use crate::child::parameters;
 use crate::grammar::Grammar;
@@ -15,16 +15,44 @@ use crate::rows::Rows;
 const MOST_VARIABLES: usize = 24;
 const MOST_ROWS: usize = 512;
 
-/// The product of powers of the positive variables that fits `|y|` best in log space. Under a given
-/// loss it is reweighted towards least absolute errors, since that loss may be there for outliers.
+/// The product of powers of the positive variables that fits `|y|` best in log space.
 pub(crate) fn best_power_law(grammar: &Grammar, rows: &Rows) -> Expr {
     let variables = &grammar.positive[..grammar.positive.len().min(MOST_VARIABLES)];
+    let solution = fit_logarithm(rows, variables, f64::ln);
+    let power =
+        |product: Expr, (&column, &exponent): (&usize, &f64)| product * Expr::variable(column).pow(exponent);
+    variables.iter().zip(&solution[1..]).fold(Expr::constant(solution[0].exp()), power)
+}
+
+/// The exponentials of each variable, of all, and of their reciprocals, that fit `|y|` best in log space.
+///
+/// A rate and its coefficient lie in a narrow, curved valley. Under the squared loss variable projection
+/// follows that from afar, but under another a fit has to start near its floor.
+pub(crate) fn exponentials(grammar: &Grammar, rows: &Rows) -> Vec<Expr> {
+    let sign = rows.target.iter().sum::<f64>().signum();
+    let mut found = Vec::new();
+    for (variables, power) in [(&grammar.variables, 1), (&grammar.positive, -1)] {
+        let variables = &variables[..variables.len().min(MOST_VARIABLES)];
+        for chosen in variables.chunks(1).chain([variables]) {
+            let solution = fit_logarithm(rows, chosen, |x| x.powi(power));
+            let term = |(&column, &rate): (&usize, &f64)| Expr::variable(column).pow(power.into()) * rate;
+            let sum =
+                chosen.iter().zip(&solution[1..]).map(term).fold(Expr::constant(solution[0]), |a, b| a + b);
+            found.push(sum.apply(Op::Exp, &[]) * sign);
+        }
+    }
+    found
+}
+
+/// An offset, and a coefficient for `feature` of each of `variables`, that fit `log(|y|)`. Under a given
+/// loss they are reweighted towards least absolute errors, since that loss may be there for outliers.
+fn fit_logarithm(rows: &Rows, variables: &[usize], feature: impl Fn(f64) -> f64) -> Vec<f64> {
     let mut solution: Vec<f64> = Vec::new();
     for pass in 0..if matches!(rows.loss, Loss::Given(_)) { 12 } else { 1 } {
         let mut equations = NormalEquations::new(variables.len() + 1, f64::EPSILON);
         for (row, y) in rows.target.iter().enumerate().take(MOST_ROWS).filter(|(_, y)| **y != 0.0) {
-            let logs = variables.iter().map(|&column| rows.columns[column][row].ln());
-            let values: Vec<f64> = [1.0].into_iter().chain(logs).chain([y.abs().ln()]).collect();
+            let features = variables.iter().map(|&column| feature(rows.columns[column][row]));
+            let values: Vec<f64> = [1.0].into_iter().chain(features).chain([y.abs().ln()]).collect();
             let error = y.abs().ln() - values.iter().zip(&solution).map(|(a, b)| a * b).sum::<f64>();
             // Noise of a fixed size is large in the logarithm of a small value.
             let weight = if pass == 0 { y.abs() } else { error.abs().max(1e-3).recip() };
@@ -37,9 +65,7 @@ pub(crate) fn best_power_law(grammar: &Grammar, rows: &Rows) -> Expr {
         }
         solution = equations.factor().step(variables.len() + 1);
     }
-    let power =
-        |product: Expr, (&column, &exponent): (&usize, &f64)| product * Expr::variable(column).pow(exponent);
-    variables.iter().zip(&solution[1..]).fold(Expr::constant(solution[0].exp()), power)
+    solution
 }
 
 /// `outer` times a random function of a random power law.
