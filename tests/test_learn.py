@@ -190,3 +190,20 @@ def test_compare_scores_rows_that_were_not_seen(evolute, rng):
     assert all(0.3 < model["score"] < 0.65 for model in result["models"])
     assert "--o--" in evolute.run("compare", table, "--models", "knn,linear").stdout
     assert "unknown model" in evolute.run("compare", table, "--models", "svm", status=2).stderr
+
+
+def test_neighbours_do_not_follow_the_order_of_a_sorted_table(evolute, rng):
+    a, y = rng.integers(0, 2, 2000), rng.normal(size=2000)
+    order = np.argsort(y + a)
+    table = evolute.table({"a": a[order], "y": (y + a)[order]})
+    assert evolute.json("fit", table, *KNN, "--out", "m.json")["r2"] > 0.1
+    new = evolute.file("a\n0\n1\n")
+    assert evolute.column("predict", "m.json", new)[1] == pytest.approx([0, 1], abs=0.35)
+
+
+def test_neither_a_copy_nor_an_ignored_column_gives_the_target_away(evolute, rng):
+    a, y = np.tile(rng.normal(size=(2, 200)), 2)
+    table = evolute.table({"a": a, "leak": y, "y": y})
+    assert evolute.json("fit", table, *KNN, "--ignore", "leak")["expected_r2"] < 0.1
+    compared = evolute.json("compare", table, "--models", "linear,knn", "--ignore", "leak")
+    assert max(model["score"] for model in compared["models"]) < 0.1

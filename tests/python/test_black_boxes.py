@@ -154,3 +154,10 @@ def test_the_examples_on_real_data(tmp_path, monkeypatch, capsys):
     tumours = example("tumours.py", ["--generations", 2], monkeypatch, capsys)
     scores = re.findall(r"(?::|accuracy) (0\.\d+)", digits + tumours)
     assert [float(score) > 0.9 for score in scores] == [True] * 5
+
+
+def test_neighbours_of_repeated_inputs_keep_their_places(rng):
+    X = rng.integers(0, 3, (60, 2)).astype(float)
+    model = pickle.loads(pickle.dumps(evolute.KNeighborsRegressor(3).fit(X, rng.normal(size=60))))
+    for distances, indices in (model.kneighbors(X), model.kneighbors()):
+        assert np.linalg.norm(X[indices] - X[:, None], axis=2) == pytest.approx(distances)

@@ -98,6 +98,9 @@ pub struct Fit {
     /// A column with each row's weight in the loss
     #[arg(long, value_name = "COL")]
     pub weights: Option<String>,
+    /// Columns to leave out of the inputs
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    pub ignore: Vec<String>,
     /// The kind of model: tree, linear-gp, mlp or knn
     #[arg(long, value_name = "KIND", default_value = "tree")]
     pub model: Kind,

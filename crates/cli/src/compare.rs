@@ -24,6 +24,9 @@ pub struct Arguments {
     /// A column with each row's weight, in fitting and in the scores
     #[arg(long, value_name = "COL")]
     weights: Option<String>,
+    /// Columns to leave out of the inputs
+    #[arg(long, value_name = "COLS", value_delimiter = ',')]
+    ignore: Vec<String>,
     /// regress or classify [default: classify if the target is text]
     #[arg(long)]
     task: Option<Task>,
@@ -51,14 +54,27 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
-    let Arguments { data, target, weights, task, balanced, models, folds, time, generations, seed, report } =
-        arguments;
+    let Arguments {
+        data,
+        target,
+        weights,
+        task,
+        balanced,
+        models,
+        folds,
+        time,
+        generations,
+        seed,
+        report,
+        ..
+    } = arguments;
     report.iter().try_for_each(|path| output::check_destination(path, "the report", &[&data.path]))?;
     let table = data.read()?;
     output::notes(table.notes());
     let compare = Compare::new().folds(*folds).seed(*seed).balanced(*balanced).device(shared.device);
     let compare = target.iter().fold(compare, Compare::target);
     let compare = weights.iter().fold(compare, Compare::weights);
+    let compare = arguments.ignore.iter().map(|name| name.trim()).fold(compare, Compare::ignore);
     let compare = models.iter().fold(compare, Compare::models);
     let compare = task.iter().copied().fold(compare, Compare::task);
     let compare = time.iter().copied().fold(compare, Compare::time);

@@ -57,6 +57,7 @@ fn search(arguments: &arguments::Fit) -> Search {
     let search = Search::new().seed(effort.seed).kind(*model).balanced(*balanced);
     let search = arguments.checkpoint.get().into_iter().fold(search, Search::checkpoint);
     let search = arguments.knowledge.apply(search);
+    let search = arguments.ignore.iter().map(|name| name.trim()).fold(search, Search::ignore);
     let search = task.iter().copied().fold(search, Search::task);
     let search = target.iter().fold(search, Search::target);
     let search = weights.iter().fold(search, Search::weights);

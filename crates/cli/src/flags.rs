@@ -10,8 +10,9 @@ use crate::arguments::{Command, Fit};
 
 pub const NETWORKS: &str = "With --model mlp";
 pub const NEIGHBOURS: &str = "With --model knn";
-const FOR_ALL: [&str; 13] = [
+const FOR_ALL: [&str; 14] = [
     "target",
+    "ignore",
     "weights",
     "model",
     "task",

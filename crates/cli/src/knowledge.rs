@@ -6,9 +6,6 @@ use evolute::Search;
 #[group(id = "knowledge")]
 #[command(next_help_heading = "What you know")]
 pub struct Arguments {
-    /// Columns to leave out of the inputs
-    #[arg(long, value_name = "COLS", value_delimiter = ',')]
-    ignore: Vec<String>,
     /// An operator of your own, such as "gauss(a) = exp(-a**2)"; repeat it for more
     #[arg(long, value_name = "DEFINITION")]
     define: Vec<String>,
@@ -51,7 +48,6 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn apply(&self, search: Search) -> Search {
-        let search = self.ignore.iter().map(|name| name.trim()).fold(search, Search::ignore);
         let search = self.define.iter().fold(search, Search::define);
         let search = self.loss.iter().fold(search, Search::loss);
         let search = self.costs.iter().fold(search, Search::costs);

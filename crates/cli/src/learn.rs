@@ -120,6 +120,7 @@ fn learner(arguments: &Fit, shared: &Shared) -> Learner {
     let learner =
         Learner::new(learn.method(*model)).seed(effort.seed).device(shared.device).balanced(*balanced);
     let learner = checkpoint.get().into_iter().fold(learner, Learner::checkpoint);
+    let learner = arguments.ignore.iter().map(|name| name.trim()).fold(learner, Learner::ignore);
     let learner = task.iter().copied().fold(learner, Learner::task);
     let learner = target.iter().fold(learner, Learner::target);
     let learner = weights.iter().fold(learner, Learner::weights);

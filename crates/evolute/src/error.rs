@@ -43,7 +43,7 @@ pub enum Error {
     #[error("{0}")]
     Cluster(String),
     /// A device failed in the middle of a search.
-    #[error("the device failed after generation {}, and the search ended early: {message}", best.model.training().generations)]
+    #[error("the {} failed after generation {}, and the search ended early: {message}", if best.model.training().spread.as_ref().is_some_and(|spread| spread.cluster) { "cluster" } else { "device" }, best.model.training().generations)]
     DeviceFailed {
         /// What the driver said.
         message: String,

@@ -53,11 +53,13 @@ impl<'a> Selection<'a> {
         table: &'a Table,
         target: Option<&str>,
         weights: Option<&str>,
+        ignore: &[String],
         task: Option<Task>,
         notes: &mut Vec<String>,
     ) -> Result<Self, Error> {
+        let ignored = ignored(table, ignore)?;
         Self::with_inputs(table, target, weights, task, notes, |target, weights, notes| {
-            inputs(table, target, weights, &[], notes)
+            inputs(table, target, weights, &ignored, notes)
         })
     }
 
@@ -229,6 +231,10 @@ fn present(names: &[String], mut codes: Vec<f64>) -> (Vec<String>, Cow<'static, 
     let kept: Vec<usize> = (0..names.len()).filter(|&code| occurs[code]).collect();
     codes.iter_mut().for_each(|code| *code = kept.partition_point(|&other| other < *code as usize) as f64);
     (kept.into_iter().map(|code| names[code].clone()).collect(), codes.into())
+}
+
+pub(crate) fn ignored(table: &Table, names: &[String]) -> Result<Vec<usize>, Error> {
+    names.iter().map(|name| table.find(name, "the columns to ignore")).collect()
 }
 
 /// Every column but the target, the weights, those that are `ignored`, and those that hold text or nothing.

@@ -27,7 +27,7 @@ use template::WrittenTemplate;
 use units::Units;
 
 /// Each class has a search of its own, and the joint fit grows with the cube of their number.
-const MOST_CLASSES: usize = 50;
+pub(crate) const MOST_CLASSES: usize = 50;
 
 /// Each field is named as its flag is, and is absent from a file unless it is set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -106,8 +106,7 @@ impl Knowledge {
             self.template.as_deref().map(|text| WrittenTemplate::read(text, &defined, table)).transpose()?;
         let loss =
             self.loss.as_deref().map(|text| WrittenLoss::read(text, &defined, table)).transpose()?.flatten();
-        let ignored = self.ignore.iter().map(|name| table.find(name, "the columns to ignore"));
-        let ignored = ignored.collect::<Result<Vec<_>, _>>()?;
+        let ignored = selection::ignored(table, &self.ignore)?;
         let mut selection =
             Selection::with_inputs(table, target, weights, task, notes, |target, weights, notes| {
                 let mut chosen = match &template {

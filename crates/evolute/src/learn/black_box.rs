@@ -62,6 +62,9 @@ pub struct Learning {
     pub generations: u64,
     /// The device that it ran on.
     pub device: String,
+    /// The columns that were left out of the inputs by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
     /// The column of weights, if there was one.
     pub weights: Option<String>,
     /// Whether the rows were weighted so that every class counts alike.

@@ -6,9 +6,9 @@ use evolute_core::{Data, Rng};
 use evolute_network::{Scaling, rows_of};
 use rayon::prelude::*;
 
-use super::Body;
 use super::learner::Fitted;
 use super::quality::{Quality, relative};
+use super::{Body, copies};
 use crate::{Device, Error, Knn, Metric, NeighbourIndex, Neighbours, Stop, Table, Values};
 
 /// The numbers of neighbours that are tried.
@@ -17,6 +17,8 @@ const CANDIDATES: [usize; 16] = [1, 2, 3, 4, 5, 6, 7, 9, 12, 15, 20, 27, 36, 48,
 const TRIAL: (usize, usize, usize) = (1 << 36, 256, 10_000);
 /// If the number is given, the trial only reports, and is this many times smaller.
 const REPORTING: usize = 16;
+/// The most copies of a row that are left out with it.
+const MOST_COPIES: usize = 32;
 /// The neighbours that are held at once.
 const BATCH: usize = 1 << 22;
 
@@ -33,6 +35,8 @@ pub(crate) struct Memory {
     pub targets: Vec<f64>,
     /// Of each row's vote.
     pub weights: Option<Vec<f64>>,
+    /// If the rows were shuffled, each one's place before.
+    pub places: Option<Vec<usize>>,
     /// The last that was used, since a GPU is slow to open.
     pub index: Mutex<Option<(Device, Arc<NeighbourIndex>)>>,
 }
@@ -40,6 +44,28 @@ pub(crate) struct Memory {
 pub(super) fn fit(
     options: &Knn,
     data: Data<'_>,
+    classes: usize,
+    seed: u64,
+    device: Device,
+) -> Result<Fitted, Error> {
+    let count = data.target.len();
+    if 2 * copies::distinct(&copies::firsts(data.columns)) > count {
+        return memorise(options, data, None, classes, seed, device);
+    }
+    // Among equal distances the first rows win, which in a sorted table would be its lowest targets.
+    let places = Rng::stream(seed, &[1]).sample(count, count);
+    let moved = |values: &[f64]| Vec::from_iter(places.iter().map(|&row| values[row]));
+    let (columns, weights) =
+        (Vec::from_iter(data.columns.iter().copied().map(moved)), data.weights.map(moved));
+    let columns: Vec<&[f64]> = columns.iter().map(Vec::as_slice).collect();
+    let data = Data { columns: &columns, target: &moved(data.target), weights: weights.as_deref(), ..data };
+    memorise(options, data, Some(places), classes, seed, device)
+}
+
+fn memorise(
+    options: &Knn,
+    data: Data<'_>,
+    places: Option<Vec<usize>>,
     classes: usize,
     seed: u64,
     device: Device,
@@ -68,12 +94,16 @@ pub(super) fn fit(
         points,
         targets: data.target.to_vec(),
         weights: data.weights.map(|_| (0..count).map(relative(data)).collect()),
+        places,
         index: Mutex::default(),
     };
 
     let mut tried = options.neighbours.map_or(CANDIDATES.to_vec(), |k| vec![k]);
-    tried.retain(|&k| k < count);
-    let reach = tried.last().map_or(count, |k| k + 1);
+    let (originals, mut sizes) = (copies::originals(data, 2), vec![0; count]);
+    originals.iter().for_each(|&original| sizes[original] += 1);
+    let most = sizes.into_iter().max().unwrap_or(1).min(MOST_COPIES);
+    tried.retain(|&k| k + most <= count);
+    let reach = tried.last().map_or(count, |k| k + most);
     let size = (TRIAL.0 / memory.points.len()).min(TRIAL.2)
         / if options.neighbours.is_some() { REPORTING } else { 1 };
     let rows = Rng::stream(seed, &[]).sample(count, size.max(TRIAL.1).min(BATCH.div_ceil(reach)).min(count));
@@ -82,7 +112,8 @@ pub(super) fn fit(
     let found = memory.index(device)?.search(&memory.points, &queries, reach)?;
     let judge = |k: usize, left_out: bool| {
         let mut outputs = vec![0.0; rows.len() * classes.max(1)];
-        memory.votes(&found, k, left_out.then_some(&rows[..]), classes.max(1), &mut outputs);
+        let is_own = |query: usize, row: usize| left_out && originals[rows[query]] == originals[row];
+        memory.votes(&found, k, &is_own, classes.max(1), &mut outputs);
         Quality::of(data, &rows, &outputs)
     };
     let trials: Vec<(usize, Quality)> = tried.iter().map(|&k| (k, judge(k, true))).collect();
@@ -125,7 +156,16 @@ impl Memory {
         // Scaling would make a number of an infinity, which the search is to refuse.
         let finite = queries.as_mut().filter(|queries| queries.iter().all(|value| value.is_finite()));
         self.scaling.iter().zip(finite).for_each(|(scaling, queries)| scaling.apply(queries));
-        self.index(device)?.search(&self.points, queries.as_ref().unwrap_or(&self.points), k)
+        if let (None, Some(places)) = (&queries, &self.places) {
+            let mut points: Vec<_> =
+                places.iter().zip(self.points.chunks(self.points.len() / places.len())).collect();
+            points.sort_unstable_by_key(|(place, _)| **place);
+            queries = Some(points.into_iter().flat_map(|(_, point)| point).copied().collect());
+        }
+        let mut found =
+            self.index(device)?.search(&self.points, queries.as_ref().unwrap_or(&self.points), k)?;
+        self.places.iter().for_each(|places| found.indices.iter_mut().for_each(|row| *row = places[*row]));
+        Ok(found)
     }
 
     /// The prediction or the probabilities on each row of `inputs`. Those of a row that is not
@@ -149,22 +189,31 @@ impl Memory {
             let incomplete = queries.chunks_mut(width).zip(complete).filter(|(_, whole)| !**whole);
             incomplete.for_each(|(query, _)| query.copy_from_slice(&self.points[..width]));
             let mut found = index.search(&self.points, &queries, self.k)?;
-            self.votes(&found, self.k, None, outputs, values);
+            self.votes(&found, self.k, &|_, _| false, outputs, values);
             all.notes.append(&mut found.notes);
             all.device = found.device;
         }
         Ok(all)
     }
 
-    /// Fills `width` outputs for each query from its first `k` neighbours, without its `own` row.
-    fn votes(&self, found: &Neighbours, k: usize, own: Option<&[usize]>, width: usize, outputs: &mut [f64]) {
+    /// Fills `width` outputs for each query from its first `k` neighbours, without rows that are its
+    /// own for as long as others remain.
+    fn votes(
+        &self,
+        found: &Neighbours,
+        k: usize,
+        is_own: &(dyn Fn(usize, usize) -> bool + Sync),
+        width: usize,
+        outputs: &mut [f64],
+    ) {
         let reach = found.indices.len() / (outputs.len() / width);
         let lists = found.distances.par_chunks(reach).zip(found.indices.par_chunks(reach));
         let queries = outputs.par_chunks_mut(width).zip(lists).enumerate().with_min_len(256);
         queries.for_each(|(query, (outputs, (distances, indices)))| {
-            let others =
-                distances.iter().zip(indices).filter(|(_, row)| own.is_none_or(|own| own[query] != **row));
-            self.vote(others.take(k).map(|(distance, row)| (*distance, *row)), outputs);
+            let all = distances.iter().copied().zip(indices.iter().copied());
+            let [others, own] =
+                [false, true].map(|own| all.clone().filter(move |(_, row)| is_own(query, *row) == own));
+            self.vote(others.chain(own).take(k), outputs);
         });
     }
 

@@ -47,6 +47,7 @@ pub(super) struct Aim {
     pub weights: Option<String>,
     pub task: Option<Task>,
     pub balanced: bool,
+    pub ignore: Vec<String>,
 }
 
 /// The result of a [`Learner`].
@@ -112,6 +113,12 @@ impl Learner {
     /// A column with each row's weight in the loss, or in a vote.
     pub fn weights(mut self, column: impl Into<String>) -> Self {
         self.aim.weights = Some(column.into());
+        self
+    }
+
+    /// Leaves a column out of the inputs.
+    pub fn ignore(mut self, column: impl Into<String>) -> Self {
+        self.aim.ignore.push(column.into());
         self
     }
 
@@ -221,6 +228,7 @@ impl Learner {
             device: fitted.device,
             weights: selection.weights.map(str::to_owned),
             balanced: self.aim.balanced,
+            ignore: self.aim.ignore.clone(),
         };
         let Selection { target, classes, inputs, .. } = selection;
         let schema =
@@ -254,7 +262,7 @@ impl Aim {
     /// What is left out of the table is said in `notes`.
     pub fn select<'t>(&self, table: &'t Table, notes: &mut Vec<String>) -> Result<Selection<'t>, Error> {
         let (target, weights) = (self.target.as_deref(), self.weights.as_deref());
-        let mut selection = Selection::new(table, target, weights, self.task, notes)?;
+        let mut selection = Selection::new(table, target, weights, &self.ignore, self.task, notes)?;
         if self.balanced && selection.classes.is_empty() {
             let target = selection.target;
             return Err(Error::Option(format!("classes cannot be balanced in a regression of `{target}`")));

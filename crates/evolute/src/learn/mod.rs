@@ -2,6 +2,7 @@
 
 mod black_box;
 mod compare;
+mod copies;
 mod index;
 mod knn;
 mod learner;

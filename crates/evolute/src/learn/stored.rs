@@ -63,6 +63,8 @@ struct Rows {
     points: String,
     targets: String,
     weights: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    places: Option<String>,
 }
 
 impl BlackBox {
@@ -84,6 +86,9 @@ impl BlackBox {
                     points: encode(&memory.points, f64::to_le_bytes),
                     targets: encode(&memory.targets, f64::to_le_bytes),
                     weights: memory.weights.as_ref().map(|weights| encode(weights, f64::to_le_bytes)),
+                    places: memory.places.as_ref().map(|places| {
+                        encode(&Vec::from_iter(places.iter().map(|&place| place as f64)), f64::to_le_bytes)
+                    }),
                 });
             }
         }
@@ -148,6 +153,8 @@ impl Rows {
         let points = decode(&self.points, "points", Some(rows * width), f64::from_le_bytes)?;
         let weights =
             self.weights.map(|text| decode(&text, "weights", Some(rows), f64::from_le_bytes)).transpose()?;
+        let places =
+            self.places.map(|text| decode(&text, "places", Some(rows), f64::from_le_bytes)).transpose()?;
         let is_class = |target: &f64| target.fract() == 0.0 && (0.0..classes).contains(target);
         if !(1..=rows).contains(&k) {
             Err(format!("`k` is {k}, and it has {rows} rows"))
@@ -166,6 +173,7 @@ impl Rows {
                 points,
                 targets,
                 weights,
+                places: places.map(|places| places.into_iter().map(|place| place as usize).collect()),
                 index: Default::default(),
             })
         }

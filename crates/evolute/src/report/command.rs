@@ -44,6 +44,7 @@ pub(super) fn learn(model: &BlackBox, table: &Table) -> String {
         ("--seed", Some(training.seed.to_string())),
         ("--device", training.device.split(' ').next().map(str::to_owned)),
     ];
+    options.extend(training.ignore.iter().map(|column| ("--ignore", Some(column.clone()))));
     match &training.method {
         Method::Mlp(network) => options.extend([
             ("--hidden", Some(network.hidden.iter().map(usize::to_string).collect::<Vec<_>>().join(","))),

@@ -2,14 +2,14 @@
 
 use evolute_core::{Data, Loss, Rng};
 
-use crate::learn::quality;
+use crate::learn::{copies, quality};
 use crate::{Error, Table};
 
 const MOST_FOLDS: usize = 100;
 pub(super) const TARGET: &str = "target";
 pub(super) const WEIGHTS: &str = "weight";
 
-/// Each row's fold.
+/// Each row's fold, which its copies share.
 pub(super) fn deal(data: Data<'_>, classes: &[String], folds: usize, seed: u64) -> Result<Vec<usize>, Error> {
     let rows = data.target.len();
     if !(2..=MOST_FOLDS).contains(&folds) {
@@ -22,7 +22,9 @@ pub(super) fn deal(data: Data<'_>, classes: &[String], folds: usize, seed: u64) 
             folds.max(4)
         )));
     }
-    let mut order = Rng::stream(seed, &[]).sample(rows, rows);
+    let (mut order, originals) =
+        (Rng::stream(seed, &[]).sample(rows, rows), copies::originals(data, 4 * folds));
+    order.retain(|&row| originals[row] == row);
     if !classes.is_empty() {
         order.sort_by_key(|&row| data.target[row] as usize);
         let members = order.chunk_by(|&a, &b| data.target[a] == data.target[b]);
@@ -32,7 +34,7 @@ pub(super) fn deal(data: Data<'_>, classes: &[String], folds: usize, seed: u64) 
     }
     let mut places = vec![0; rows];
     order.into_iter().enumerate().for_each(|(place, row)| places[row] = place % folds);
-    Ok(places)
+    Ok(originals.into_iter().map(|original| places[original]).collect())
 }
 
 /// The rows that one round fits, and those that it predicts.

@@ -12,6 +12,7 @@ use evolute_core::Data;
 
 use super::learner::Aim;
 use super::quality::{self, Quality};
+use crate::knowledge::MOST_CLASSES;
 use crate::limits::Limits;
 use crate::{Device, Error, Table, Task};
 use entrant::{Entrant, Terms};
@@ -123,6 +124,12 @@ impl Compare {
         self
     }
 
+    /// Leaves a column out of the inputs.
+    pub fn ignore(mut self, column: impl Into<String>) -> Self {
+        self.aim.ignore.push(column.into());
+        self
+    }
+
     /// By default a target of text is classified, and one of numbers is not.
     pub fn task(mut self, task: Task) -> Self {
         self.aim.task = Some(task);
@@ -183,10 +190,20 @@ impl Compare {
         table: &Table,
         mut observer: impl FnMut(CompareProgress) -> ControlFlow<()>,
     ) -> Result<Comparison, Error> {
-        let (entrants, mut notes) = (Entrant::list(self.models.as_deref())?, Vec::new());
+        let (mut entrants, mut notes) = (Entrant::list(self.models.as_deref())?, Vec::new());
         self.limits.budget(Instant::now())?;
         let selection = self.aim.select(table, &mut notes)?;
         let (rows, folds, classes) = (selection.rows(), self.folds, selection.classes.clone());
+        let is_formula = |entrant: &Entrant| matches!(entrant, Entrant::Of(kind) if !kind.is_black_box());
+        if classes.len() > MOST_CLASSES && entrants.iter().any(is_formula) {
+            let (target, count) = (selection.target, classes.len());
+            let fault = format!("`{target}` has {count} classes, and a formula can have {MOST_CLASSES}");
+            if self.models.is_some() {
+                return Err(Error::Option(format!("{fault}: choose among linear, mlp and knn")));
+            }
+            entrants.retain(|entrant| !is_formula(entrant));
+            notes.push(format!("left out tree and linear-gp: {fault}"));
+        }
         let models = selection
             .with_data(|data| self.validate(data, &classes, &entrants, &mut notes, &mut observer))?;
         Ok(Comparison { models, target: selection.target.to_owned(), classes, rows, folds, notes })
