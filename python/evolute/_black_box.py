@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from evolute import _native, _options
 from evolute._arrays import Floats
@@ -50,9 +49,7 @@ class BlackBoxEstimator(Estimator[BlackBox]):
         return kind + ("Classifier" if model.classes else "Regressor")
 
     def _rows(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        checked = validate_data(self, X, reset=False, dtype=np.float64)
-        rows: Floats = np.require(checked, None, ("C", "A"))
+        rows: Floats = np.require(self._matrix(X, dtype=np.float64), None, ("C", "A"))
         return rows
 
     def _evaluate(self, X: Any) -> list[Floats]:

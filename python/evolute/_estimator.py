@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Generic, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from evolute import _native
+from evolute import _inputs, _native
 from evolute._arrays import Floats, unused, weights_of
 from evolute._native.search import Table
 
@@ -27,7 +27,7 @@ class NativeModel(Protocol):
     @property
     def classes(self) -> list[str]: ...
     @property
-    def inputs(self) -> list[tuple[str, str]]: ...
+    def inputs(self) -> list[_inputs.Input]: ...
     def to_json(self) -> str: ...
 
 
@@ -64,10 +64,31 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
     @classmethod
     def _columns(cls, model: M) -> list[str]:
         """The headers of the `X` that a model was fitted to."""
-        return [column for _, column in model.inputs]
+        return list(dict.fromkeys(column for _, column, _, _ in model.inputs))
 
     def _is_balanced(self) -> bool:
         return False
+
+    def _coded(self, X: Any, *, reset: bool) -> tuple[Any, _inputs.Texts]:
+        """`X` in numbers, and the labels that those of some columns stand for.
+
+        Text is an error, as in scikit-learn, unless a parameter or the model gives it a meaning.
+        """
+        inputs = [] if reset else self._models[0].inputs
+        template, ignore = getattr(self, "template", None), getattr(self, "ignore", None)
+        if template is None and ignore is None and _inputs.are_numbers(inputs):
+            return X, {}
+        return _inputs.coded(X, template or "", inputs)
+
+    def _matrix(self, X: Any, **checks: Any) -> Any:
+        """A column for each input of the model. `checks` apply if those are the columns of `X`."""
+        check_is_fitted(self)
+        inputs, headers = self._models[0].inputs, self._headers()
+        if _inputs.are_numbers(inputs) and [column for _, column, _, _ in inputs] == headers:
+            return validate_data(self, X, reset=False, **checks)
+        X, texts = self._coded(X, reset=False)
+        X = validate_data(self, X, reset=False, dtype=np.float64)
+        return _inputs.matrix(X, texts, headers, inputs)
 
     def _fit(
         self,
@@ -135,7 +156,7 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         target: tuple[str, Floats],
         sample_weight: Any,
         labels: list[str] | None = None,
-        texts: dict[int, list[str]] | None = None,
+        texts: _inputs.Texts | None = None,
     ) -> Table:
         headers = self._headers()
         name = unused(target[0], headers)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING
 
+from evolute._inputs import are_numbers
 from evolute._native.search import Model
 from evolute._optional import require
 
@@ -68,7 +69,7 @@ def members(model: Model) -> list[FrontMember]:
 
 
 def aliases(model: Model) -> dict[str, str]:
-    return {name: column for name, column in model.inputs if name != column}
+    return {name: column for name, column, _, _ in model.inputs if name != column}
 
 
 def html(model: Model) -> str:
@@ -86,7 +87,7 @@ def html(model: Model) -> str:
             f"<td>{quality:z.6f}</td>"
             f'<td style="text-align: left; font-family: monospace">{text}</td></tr>'
         )
-    verb = "comes from" if model.has_groups else "is"
+    verb = "is" if are_numbers(model.inputs) else "comes from"
     notes = [f"{name} {verb} the column “{column}”." for name, column in aliases(model).items()]
     paragraphs = "".join(f"<p>{escape(note)}</p>" for note in notes)
     # The classes keep MathJax from reading dollar signs in the user's names.

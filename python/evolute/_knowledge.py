@@ -66,17 +66,3 @@ def pairs(estimator: Any) -> list[tuple[str, str]]:
                 (name, check_scalar(text, name, str)) for text in (value if several else [value])
             ]
     return found
-
-
-def coded(X: Any, template: str) -> tuple[Any, dict[int, list[str]]]:
-    """A data frame with positions in place of text, and the labels of each such column."""
-    columns = {name: np.asarray(X[name]) for name in getattr(X, "columns", [])}
-    texts = {}
-    for place, (name, values) in enumerate(columns.items()):
-        # Truth values are numbers, unless they name groups.
-        if values.dtype.kind in ("OUSb" if f"[{name}]" in template else "OUS"):
-            if any(not isinstance(v, str) and str(v) in ("None", "nan", "<NA>") for v in values):
-                raise ValueError(f"the column {name!r} has a missing label")
-            labels, columns[name] = np.unique(values.astype(str), return_inverse=True)
-            texts[place] = labels.tolist()
-    return (type(X)(columns) if texts else X), texts

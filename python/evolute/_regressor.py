@@ -1,14 +1,13 @@
 """The scikit-learn regressor."""
 
 import json
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from evolute import _knowledge, _running
+from evolute import _knowledge
 from evolute._arrays import Floats
 from evolute._checkpoint import Path
 from evolute._knowledge import Texts
@@ -203,15 +202,7 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         size : int, optional
             Use the most accurate formula of at most this size, and not the recommended one.
         """
-        check_is_fitted(self)
-        columns = [column for _, column in self._models[0].inputs]
-        if columns == self._headers() and not self._models[0].has_groups:
-            return self._shaped(self._evaluate(X, size))
-        table, device = self._rows(X), _running.device_for_predicting(self)
-        found = [chosen(model, size).predict(table, device, self.n_jobs) for model in self._models]
-        for note in dict.fromkeys(note for _, notes in found for note in notes):
-            warnings.warn(note, RuntimeWarning, stacklevel=2)
-        return self._shaped(np.array([values for values, _ in found]))
+        return self._shaped(self._evaluate(X, size))
 
     def predict_interval(
         self, X: Any, level: float = 0.95, *, size: int | None = None
@@ -245,15 +236,11 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
 
     @classmethod
     def _columns(cls, model: Model) -> list[str]:
-        listed: list[str] | None = json.loads(model.to_json())["training"].get("columns")
-        return listed or list(dict.fromkeys(super()._columns(model)))
-
-    def _coded(self, X: Any) -> tuple[Any, dict[int, list[str]]]:
-        may_hold_text = self.template is not None or self.ignore is not None
-        return _knowledge.coded(X, self.template or "") if may_hold_text else (X, {})
+        listed: list[str] | None = json.loads(model.to_json())["training"].get("headers")
+        return listed or super()._columns(model)
 
     def _rows(self, X: Any) -> Table:
         """A table, in which the engine finds each column by its name."""
-        X, texts = self._coded(X)
+        X, texts = self._coded(X, reset=False)
         X = validate_data(self, X, reset=False, dtype=np.float64)
         return self._table(X, ("y", np.zeros(len(X))), None, texts=texts)

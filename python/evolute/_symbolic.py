@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from evolute import _front, _knowledge, _native, _options, _running, _sympy
 from evolute._arrays import Floats, span
@@ -157,7 +157,7 @@ class SymbolicEstimator(Estimator[Model]):
         check_is_fitted(self)
         formulas = [chosen(model, size) for model in self._models]
         # The engine looks for NaN in the pass that computes the formula.
-        X = validate_data(self, X, reset=False, dtype=_FLOATS, ensure_all_finite=False)
+        X = self._matrix(X, dtype=_FLOATS, ensure_all_finite=False)
         memory, strides = span(X)
         values = np.empty((len(formulas), len(formulas[0].parts()), len(X)))
         device = _running.device_for_predicting(self)

@@ -30,12 +30,8 @@ class Regression(MultiOutputMixin, RegressorMixin, Estimator[M]):  # type: ignor
                 single.stop_ = self.stop_[index]
         return singles
 
-    def _coded(self, X: Any) -> tuple[Any, dict[int, list[str]]]:
-        """`X` in numbers, and the labels that those of some columns stand for."""
-        return X, {}
-
     def _tables(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> list[Table]:
-        X, texts = self._coded(X)
+        X, texts = self._coded(X, reset=reset)
         X, values = validate_data(
             self, X, y, reset=reset, dtype=np.float64, multi_output=True, ensure_min_samples=2
         )
@@ -73,6 +69,7 @@ class Classification(ClassifierMixin, Estimator[M]):  # type: ignore[misc]
             for row, label in enumerate(given.flat):
                 if not isinstance(label, str) and str(label) in ("None", "nan", "<NA>"):
                     raise ValueError(f"y has a missing label, {label}, in row {row}")
+        X, inputs = self._coded(X, reset=reset)
         X, labels = validate_data(self, X, y, reset=reset, dtype=np.float64, ensure_min_samples=2)
         check_classification_targets(labels)
         if sample_weight is not None:
@@ -93,7 +90,7 @@ class Classification(ClassifierMixin, Estimator[M]):  # type: ignore[misc]
         if unknown := [label for label in weighted.tolist() if label not in texts]:
             raise ValueError(f"y has classes that the model does not: {unknown}")
         named = [texts.get(label, _text(label)) for label in present.tolist()]
-        return [self._table(X, (name, positions.astype(np.float64)), sample_weight, named)]
+        return [self._table(X, (name, positions.astype(np.float64)), sample_weight, named, inputs)]
 
     def _adopt(self, model: M) -> None:
         self.classes_, order = np.unique(_labels(model.classes), return_index=True)

@@ -3,7 +3,7 @@
 //! Normal equations square the condition number, which costs a hard problem its last digits and
 //! hides the difference between a poorly determined parameter and a redundant one.
 
-use evolute_core::{Data, Expr, reference};
+use evolute_core::{Data, Expr, dot, reference};
 use rayon::prelude::*;
 
 use crate::model::Model;
@@ -70,10 +70,6 @@ fn triangular(mut columns: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
         done[index].truncate(order);
     }
     columns
-}
-
-pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// The Euclidean length, even where its square would overflow.

@@ -1,9 +1,9 @@
 //! The last digits: Levenberg-Marquardt on every row, from the QR factor and the reference evaluator.
 
-use evolute_core::{Data, Expr};
+use evolute_core::{Data, Expr, dot};
 
 use crate::model::Model;
-use crate::qr::{Factor, dot};
+use crate::qr::Factor;
 use crate::svd::Svd;
 
 /// The node-rows that the steps may cost, beyond the first few: a fraction of a second.

@@ -1,20 +1,21 @@
 //! The commands and their flags.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use evolute::{Device, Devices, Error, Kind, Table, Task};
+use evolute::{Device, Devices, Kind};
 
+use crate::data::{Aim, Data};
 use crate::effort::Effort;
 
-/// Finds a short formula that explains a table.
+/// Finds a short formula that explains a table, or the optimum of a formula.
 #[derive(Parser)]
 #[command(
     name = "evolute",
     version,
     max_term_width = 100,
-    after_help = "Example:\n  evolute fit data.csv --target y --out model.json\n  evolute predict model.json new.csv"
+    after_help = "Example:\n  evolute inspect data.csv\n  evolute fit data.csv --target y --out model.json\n  evolute predict model.json new.csv"
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -47,6 +48,8 @@ pub struct Shared {
 pub enum Command {
     /// Find formulas that predict one column from the others
     Fit(Fit),
+    /// Show how a table is understood
+    Inspect(Data),
     /// Apply a saved model to a table
     Predict(Predict),
     /// Give the mean loss of each formula in a file
@@ -65,51 +68,23 @@ pub enum Command {
     Compare(crate::compare::Arguments),
     /// List what can run here, and why the rest cannot
     Devices,
-}
-
-#[derive(Args)]
-pub struct Data {
-    /// A CSV or TSV file with a header, or - for standard input
-    #[arg(value_name = "DATA")]
-    pub path: PathBuf,
-}
-
-impl Data {
-    pub fn read(&self) -> Result<Table, Error> {
-        if is_stdin(&self.path) {
-            Table::from_reader(std::io::stdin().lock(), "standard input")
-        } else {
-            Table::read(&self.path)
-        }
-    }
-}
-
-pub fn is_stdin(path: &Path) -> bool {
-    path == Path::new("-")
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "Example:\n  source <(evolute completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
 pub struct Fit {
     #[command(flatten)]
     pub data: Data,
-    /// The column to predict [default: the last]
-    #[arg(long, value_name = "COL")]
-    pub target: Option<String>,
-    /// A column with each row's weight in the loss
-    #[arg(long, value_name = "COL")]
-    pub weights: Option<String>,
-    /// Columns to leave out of the inputs
-    #[arg(long, value_name = "COLS", value_delimiter = ',')]
-    pub ignore: Vec<String>,
+    #[command(flatten)]
+    pub aim: Aim,
     /// The kind of model: tree, linear-gp, mlp or knn
     #[arg(long, value_name = "KIND", default_value = "tree")]
     pub model: Kind,
-    /// regress or classify [default: classify if the target is text]
-    #[arg(long)]
-    pub task: Option<Task>,
-    /// Weight the rows so that every class counts alike
-    #[arg(long)]
-    pub balanced: bool,
     /// The operators to use besides + - * [default: /,**,sqrt,exp,log,sin,cos,tanh]
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     pub ops: Option<String>,

@@ -7,7 +7,8 @@ use console::style;
 use evolute::{Calibrate, Calibration, Estimate};
 use serde_json::{Map, Value, json};
 
-use crate::arguments::{Data, Shared};
+use crate::arguments::Shared;
+use crate::data::Data;
 use crate::effort::{Effort, require_cpu};
 use crate::output::significant;
 use crate::{Failure, output, progress};
@@ -49,7 +50,6 @@ fn bound(text: &str) -> Result<(String, RangeInclusive<f64>), String> {
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     require_cpu("calibrate", shared.device)?;
     let table = arguments.data.read()?;
-    output::notes(table.notes());
     let Arguments { formula, target, weights, bound, effort, .. } = arguments;
     let job = Calibrate::new(formula).seed(effort.seed);
     let job = target.iter().fold(job, Calibrate::target);

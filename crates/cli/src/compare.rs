@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use console::style;
-use evolute::{Compare, CompareProgress, Comparison, Contender, Task};
+use evolute::{Compare, CompareProgress, Comparison, Contender};
 use serde_json::{Value, json};
 
-use crate::arguments::{Data, Shared, seconds};
+use crate::arguments::{Shared, seconds};
+use crate::data::{Aim, Data, aimed};
 use crate::{Failure, output, progress};
 
 /// The columns of the plot.
@@ -18,21 +19,8 @@ const WIDTH: usize = 30;
 pub struct Arguments {
     #[command(flatten)]
     data: Data,
-    /// The column to predict [default: the last]
-    #[arg(long, value_name = "COL")]
-    target: Option<String>,
-    /// A column with each row's weight, in fitting and in the scores
-    #[arg(long, value_name = "COL")]
-    weights: Option<String>,
-    /// Columns to leave out of the inputs
-    #[arg(long, value_name = "COLS", value_delimiter = ',')]
-    ignore: Vec<String>,
-    /// regress or classify [default: classify if the target is text]
-    #[arg(long)]
-    task: Option<Task>,
-    /// Weight the rows so that every class counts alike
-    #[arg(long)]
-    balanced: bool,
+    #[command(flatten)]
+    aim: Aim,
     /// The models to compare [default: linear,tree,linear-gp,mlp,knn]
     #[arg(long, value_name = "LIST")]
     models: Option<String>,
@@ -54,29 +42,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
-    let Arguments {
-        data,
-        target,
-        weights,
-        task,
-        balanced,
-        models,
-        folds,
-        time,
-        generations,
-        seed,
-        report,
-        ..
-    } = arguments;
+    let Arguments { data, aim, models, folds, time, generations, seed, report } = arguments;
     report.iter().try_for_each(|path| output::check_destination(path, "the report", &[&data.path]))?;
     let table = data.read()?;
-    output::notes(table.notes());
-    let compare = Compare::new().folds(*folds).seed(*seed).balanced(*balanced).device(shared.device);
-    let compare = target.iter().fold(compare, Compare::target);
-    let compare = weights.iter().fold(compare, Compare::weights);
-    let compare = arguments.ignore.iter().map(|name| name.trim()).fold(compare, Compare::ignore);
+    let compare = aimed!(Compare::new().folds(*folds).seed(*seed).device(shared.device), aim, &table);
     let compare = models.iter().fold(compare, Compare::models);
-    let compare = task.iter().copied().fold(compare, Compare::task);
     let compare = time.iter().copied().fold(compare, Compare::time);
     let compare = generations.iter().copied().fold(compare, Compare::generations);
     let mut watch = progress::watch();
@@ -111,6 +81,7 @@ fn write(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
         plot[column(score)] = if score < low { '<' } else { 'o' };
         let (name, size, seconds) = (model.name, model.size, model.time.as_secs_f64());
         let ([score_text, spread], plot) = ([score, spread].map(decimals), String::from_iter(plot));
+        let spread = if model.scores.len() > 1 { &spread } else { "-" };
         let line = style(format!("{name:<10}{score_text:>9}{spread:>9}{size:>8}{seconds:>9.3}  |{plot}|"));
         writeln!(out, "{}", if score == best { line.bold() } else { line })?;
     }

@@ -6,6 +6,7 @@ use evolute::{Error, Fit, Formula, Input, Kind, Search};
 use serde_json::{Value, json};
 
 use crate::arguments::{self, Shared};
+use crate::data::aimed;
 use crate::{Failure, front, output, progress};
 
 pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
@@ -14,8 +15,7 @@ pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
     let start = Instant::now();
     let table = arguments.data.read()?;
     let reading = start.elapsed();
-    output::notes(table.notes());
-    let result = search.run_with(&table, progress::observer());
+    let result = aimed!(search, arguments.aim, &table).run_with(&table, progress::observer());
     let fit = match &result {
         Ok(fit) => fit,
         Err(Error::DeviceFailed { best, .. }) => best,
@@ -53,14 +53,10 @@ pub fn check_destinations(arguments: &arguments::Fit) -> Result<(), Error> {
 }
 
 fn search(arguments: &arguments::Fit) -> Search {
-    let arguments::Fit { target, weights, model, task, balanced, ops, max_size, effort, .. } = arguments;
-    let search = Search::new().seed(effort.seed).kind(*model).balanced(*balanced);
+    let arguments::Fit { model, ops, max_size, effort, .. } = arguments;
+    let search = Search::new().seed(effort.seed).kind(*model);
     let search = arguments.checkpoint.get().into_iter().fold(search, Search::checkpoint);
     let search = arguments.knowledge.apply(search);
-    let search = arguments.ignore.iter().map(|name| name.trim()).fold(search, Search::ignore);
-    let search = task.iter().copied().fold(search, Search::task);
-    let search = target.iter().fold(search, Search::target);
-    let search = weights.iter().fold(search, Search::weights);
     let search = ops.iter().fold(search, Search::operators);
     let search = max_size.iter().copied().fold(search, Search::max_size);
     let search = effort.time.into_iter().fold(search, Search::time);

@@ -1,17 +1,19 @@
 //! Refuses a flag of `fit` that the chosen kind of model would ignore.
 //!
-//! A flag is for formulas alone unless it is listed here or stands under a black box's heading.
+//! A flag is for formulas alone unless it is listed here or stands under the heading of a black box or of the table.
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use evolute::{Error, Kind};
 
 use crate::arguments::{Command, Fit};
+use crate::data::READING;
 
 pub const NETWORKS: &str = "With --model mlp";
 pub const NEIGHBOURS: &str = "With --model knn";
-const FOR_ALL: [&str; 14] = [
+const FOR_ALL: [&str; 15] = [
     "target",
+    "columns",
     "ignore",
     "weights",
     "model",
@@ -35,6 +37,7 @@ pub fn check(command: &Command, matches: &ArgMatches) -> Result<(), Error> {
         let given = matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
         let Some(name) = flag.get_long().filter(|name| given && !FOR_ALL.contains(name)) else { continue };
         let (suits, purpose) = match flag.get_help_heading() {
+            Some(READING) => continue,
             Some(NETWORKS) => (*model == Kind::Mlp, "--model mlp"),
             Some(NEIGHBOURS) => (*model == Kind::Knn, "--model knn"),
             _ => (!model.is_black_box(), "a search for formulas"),

@@ -1,9 +1,10 @@
 //! The result of `fit`, for people.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use console::{Term, style, truncate_str};
-use evolute::{Constant, Fit, Formula, Kind, Model};
+use evolute::{Constant, Fit, Formula, Input, Kind, Model};
 
 use crate::effort::{Effort, ending};
 use crate::output::significant;
@@ -14,12 +15,16 @@ pub fn write(out: &mut dyn Write, fit: &Fit, effort: &Effort) -> io::Result<()> 
     let (model, training) = (&fit.model, fit.model.training());
     write_front(out, model)?;
     write_recommended(out, model)?;
-    for input in model.inputs().iter().filter(|input| input.name != input.column) {
-        match &input.category {
-            Some(label) => {
-                writeln!(out, "  {} is 1 where {:?} is {label:?}, and else 0", input.name, input.column)?
-            }
-            None => writeln!(out, "  {} is the column {:?}", input.name, input.column)?,
+    let texts: String = model.front().iter().map(|formula| formula.text() + " ").collect();
+    let words: HashSet<&str> = texts.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
+    for Input { name, column, category, form, .. } in
+        model.inputs().iter().filter(|input| words.contains(&*input.name))
+    {
+        match (category, form) {
+            (Some(label), _) => writeln!(out, "  {name} is 1 where {column:?} is {label:?}, and else 0")?,
+            (_, Some(form)) => writeln!(out, "  {name} is the column {column:?}, as {}", form.meaning())?,
+            _ if name != column => writeln!(out, "  {name} is the column {column:?}")?,
+            _ => {}
         }
     }
     for trend in model.recommended().trends() {

@@ -11,6 +11,7 @@ use evolute::{
 use serde_json::{Value, json};
 
 use crate::arguments::{Fit, Predict, Shared};
+use crate::data::aimed;
 use crate::flags::{NEIGHBOURS, NETWORKS};
 use crate::{Failure, fit, front, output, progress, run};
 
@@ -88,13 +89,12 @@ pub fn fit(arguments: &Fit, shared: &Shared) -> Result<(), Failure> {
     let start = Instant::now();
     let table = arguments.data.read()?;
     let reading = start.elapsed();
-    output::notes(table.notes());
     // Ctrl-C is caught only once there is an epoch to keep, or before its checkpoint can be written.
     let mut watch = arguments.checkpoint.path.is_some().then(progress::watch);
     let observer = move |LearnProgress { generations, share, score, .. }| {
         watch.get_or_insert_with(progress::watch)(share, &|| format!("epoch {generations}, score {score:.6}"))
     };
-    let result = learner(arguments, shared).run_with(&table, observer);
+    let result = aimed!(learner(arguments, shared), arguments.aim, &table).run_with(&table, observer);
     let learned = match &result {
         Ok(learned) => learned,
         Err(Error::TrainingFailed { best, .. }) => best,
@@ -116,14 +116,9 @@ pub fn fit(arguments: &Fit, shared: &Shared) -> Result<(), Failure> {
 }
 
 fn learner(arguments: &Fit, shared: &Shared) -> Learner {
-    let Fit { target, weights, model, task, balanced, effort, learn, checkpoint, .. } = arguments;
-    let learner =
-        Learner::new(learn.method(*model)).seed(effort.seed).device(shared.device).balanced(*balanced);
+    let Fit { model, effort, learn, checkpoint, .. } = arguments;
+    let learner = Learner::new(learn.method(*model)).seed(effort.seed).device(shared.device);
     let learner = checkpoint.get().into_iter().fold(learner, Learner::checkpoint);
-    let learner = arguments.ignore.iter().map(|name| name.trim()).fold(learner, Learner::ignore);
-    let learner = task.iter().copied().fold(learner, Learner::task);
-    let learner = target.iter().fold(learner, Learner::target);
-    let learner = weights.iter().fold(learner, Learner::weights);
     let learner = effort.time.into_iter().fold(learner, Learner::time);
     effort.generations.into_iter().fold(learner, Learner::generations)
 }
@@ -198,13 +193,9 @@ pub fn predict(model: &BlackBox, arguments: &Predict, shared: &Shared) -> Result
     if let Some(flag) = arguments.size.map(|_| "--size").or(arguments.interval.map(|_| "--interval")) {
         return Err(Error::Option(format!("{flag} is only for formulas, and this model has none")).into());
     }
-    let table = arguments.data.read()?;
-    output::notes(table.notes());
+    let table = arguments.data.read_for(model.inputs())?;
     if model.classes().is_empty() {
         return Ok(run::show(model.predict(&table, shared.device)?, "prediction", shared)?);
     }
-    let mut predicted = model.probabilities(&table, shared.device)?;
-    let chances = std::mem::take(&mut predicted.values);
-    predicted.values = model.likeliest(&chances);
-    Ok(run::show_classes(model.classes(), &predicted, &chances, shared)?)
+    Ok(run::show_classes(model.classes(), &model.probabilities(&table, shared.device)?, shared)?)
 }

@@ -4,11 +4,13 @@ mod arguments;
 mod calibrate;
 mod checkpoint;
 mod compare;
+mod data;
 mod effort;
 mod export;
 mod fit;
 mod flags;
 mod front;
+mod inspect;
 mod islands;
 mod knowledge;
 mod learn;
@@ -48,6 +50,7 @@ pub fn main_with(words: impl IntoIterator<Item = OsString>, connect: Option<isla
     let run = |shared: Shared| match &command {
         Command::Fit(arguments) if arguments.model.is_black_box() => learn::fit(arguments, &shared),
         Command::Fit(arguments) => fit::fit(arguments, &shared),
+        Command::Inspect(data) => inspect::run(data, &shared),
         Command::Predict(arguments) => run::predict(arguments, &shared),
         Command::Score(arguments) => run::score(arguments, &shared),
         Command::Eval(arguments) => run::eval(arguments, &shared),
@@ -57,6 +60,11 @@ pub fn main_with(words: impl IntoIterator<Item = OsString>, connect: Option<isla
         Command::Tour(arguments) => tour::run(arguments, &shared),
         Command::Compare(arguments) => compare::run(arguments, &shared),
         Command::Devices => run::devices(&shared),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "evolute", &mut script);
+            Ok(output::print(|out| out.write_all(&script))?)
+        }
     };
     let ran = flags::check(&command, &matches)
         .and_then(|()| islands::sole_device(&command, &shared))

@@ -5,7 +5,8 @@ use std::io;
 use evolute::{Error, Precision, SavedModel, Scoring, Values};
 use serde_json::json;
 
-use crate::arguments::{Bits, Eval, Mode, Predict, Score, Shared, is_stdin};
+use crate::arguments::{Bits, Eval, Mode, Predict, Score, Shared};
+use crate::data::{STANDARD_INPUT, is_stdin};
 use crate::{Failure, output};
 
 pub fn predict(arguments: &Predict, shared: &Shared) -> Result<(), Failure> {
@@ -20,28 +21,29 @@ pub fn predict(arguments: &Predict, shared: &Shared) -> Result<(), Failure> {
             &format!("using the formula of size {}, the best within that limit", formula.cost()),
         );
     }
-    let table = arguments.data.read()?;
-    output::notes(table.notes());
-    let predicted = formula.predict(&table, shared.device)?;
-    if let Some(level) = arguments.interval {
-        return Ok(show_intervals(&predicted, &formula.intervals(&table, level)?, shared)?);
-    } else if model.classes().is_empty() {
-        return Ok(show(predicted, "prediction", shared)?);
-    }
-    Ok(show_classes(
-        model.classes(),
-        &predicted,
-        &formula.probabilities(&table, shared.device)?.values,
-        shared,
-    )?)
+    let table = arguments.data.read_for(model.inputs())?;
+    Ok(match (arguments.interval, model.classes()) {
+        (Some(level), _) => show_intervals(
+            &formula.predict(&table, shared.device)?,
+            &formula.intervals(&table, level)?,
+            shared,
+        ),
+        (None, []) => show(formula.predict(&table, shared.device)?, "prediction", shared),
+        (None, classes) => show_classes(classes, &formula.probabilities(&table, shared.device)?, shared),
+    }?)
+}
+
+fn remark(computed: &Values) {
+    output::notes(&computed.notes);
+    computed.warnings.iter().for_each(|warning| output::tell("warning", warning));
 }
 
 fn show_intervals(predicted: &Values, bounds: &[[f64; 2]], shared: &Shared) -> io::Result<()> {
-    output::notes(&predicted.notes);
+    remark(predicted);
     if shared.json {
         let [lower, upper] = [0, 1].map(|end| bounds.iter().map(|bounds| bounds[end]).collect::<Vec<_>>());
         return output::json(
-            &json!({ "predictions": predicted.values, "lower": lower, "upper": upper, "device": predicted.device }),
+            &json!({ "predictions": predicted.values, "lower": lower, "upper": upper, "warnings": predicted.warnings, "device": predicted.device }),
         );
     }
     output::print(|out| {
@@ -53,19 +55,17 @@ fn show_intervals(predicted: &Values, bounds: &[[f64; 2]], shared: &Shared) -> i
 }
 
 /// Each row's label, which is empty if it has none, and the probability of each class.
-pub fn show_classes(
-    classes: &[String],
-    predicted: &Values,
-    chances: &[f64],
-    shared: &Shared,
-) -> io::Result<()> {
-    output::notes(&predicted.notes);
-    let labels = predicted.values.iter().map(|&class| (!class.is_nan()).then(|| &classes[class as usize]));
-    let chances = chances.chunks(classes.len());
+pub fn show_classes(classes: &[String], predicted: &Values, shared: &Shared) -> io::Result<()> {
+    remark(predicted);
+    let labels = predicted
+        .likeliest(classes.len())
+        .into_iter()
+        .map(|class| (!class.is_nan()).then(|| &classes[class as usize]));
+    let chances = predicted.values.chunks(classes.len());
     if shared.json {
         let (labels, chances): (Vec<_>, Vec<_>) = labels.zip(chances).unzip();
         return output::json(
-            &json!({ "predictions": labels, "classes": classes, "probabilities": chances, "device": predicted.device }),
+            &json!({ "predictions": labels, "classes": classes, "probabilities": chances, "warnings": predicted.warnings, "device": predicted.device }),
         );
     }
     let headers = classes.iter().map(|class| output::cell(&format!("p({class})")));
@@ -81,14 +81,15 @@ pub fn show_classes(
 
 pub fn eval(arguments: &Eval, shared: &Shared) -> Result<(), Failure> {
     let table = arguments.data.read()?;
-    output::notes(table.notes());
     Ok(show(evolute::eval(&arguments.formula, &table, shared.device)?, "value", shared)?)
 }
 
 pub fn show(computed: Values, name: &str, shared: &Shared) -> io::Result<()> {
-    output::notes(&computed.notes);
+    remark(&computed);
     if shared.json {
-        output::json(&json!({ format!("{name}s"): computed.values, "device": computed.device }))
+        output::json(
+            &json!({ format!("{name}s"): computed.values, "warnings": computed.warnings, "device": computed.device }),
+        )
     } else {
         output::column(name, computed.values)
     }
@@ -102,11 +103,7 @@ pub fn score(arguments: &Score, shared: &Shared) -> Result<(), Failure> {
         )
         .into());
     }
-    let bytes = if is_stdin(path) { read_stdin() } else { std::fs::read(path) };
-    let bytes = bytes.map_err(|source| Error::File { path: path.clone(), source })?;
-    let (formulas, ..) = encoding_rs::UTF_8.decode(&bytes);
     let table = arguments.data.read()?;
-    output::notes(table.notes());
     let precision = match arguments.precision {
         Bits::Single => Precision::F32,
         Bits::Double => Precision::F64,
@@ -118,13 +115,12 @@ pub fn score(arguments: &Score, shared: &Shared) -> Result<(), Failure> {
     };
     let scoring = Scoring::new().precision(precision).device(shared.device).mode(mode);
     let scoring = arguments.loss.iter().fold(scoring, Scoring::loss);
-    let scores =
-        arguments.target.iter().fold(scoring, Scoring::target).score(&formulas, &table).map_err(|error| {
-            match error {
-                Error::Formula(fault) => Error::Formula(format!("{}: {fault}", path.display())),
-                other => other,
-            }
-        })?;
+    let scoring = arguments.target.iter().fold(scoring, Scoring::target);
+    let scores = if is_stdin(path) {
+        scoring.score_from(io::stdin().lock(), STANDARD_INPUT, &table)
+    } else {
+        scoring.score_file(path, &table)
+    }?;
     output::notes(&scores.notes);
     if shared.json {
         let seconds = scores.elapsed.as_secs_f64();
@@ -134,12 +130,6 @@ pub fn score(arguments: &Score, shared: &Shared) -> Result<(), Failure> {
     }
     output::tell("note", &format!("scored on {} rows, on {}", scores.rows, scores.device));
     Ok(output::column("loss", scores.losses.into_iter().map(|loss| loss.unwrap_or(f64::NAN)))?)
-}
-
-fn read_stdin() -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    io::copy(&mut io::stdin().lock(), &mut bytes)?;
-    Ok(bytes)
 }
 
 pub fn devices(shared: &Shared) -> Result<(), Failure> {

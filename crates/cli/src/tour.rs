@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use evolute::{Cities, Error, Tour, TourSearch};
 use serde_json::{Value, json};
 
-use crate::arguments::{Shared, is_stdin};
+use crate::arguments::Shared;
+use crate::data::{Reading, STANDARD_INPUT, is_stdin};
 use crate::effort::{Effort, require_cpu};
 use crate::output::significant;
 use crate::{Failure, output, progress};
@@ -14,21 +15,23 @@ use crate::{Failure, output, progress};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  evolute tour points.csv --picture tour.svg")]
 pub struct Arguments {
-    /// A TSPLIB file, a CSV or TSV file of points, or - for standard input
+    /// A TSPLIB file, a table of points, or - for standard input
     file: PathBuf,
     /// Draw the tour in this file
     #[arg(long, value_name = "SVG")]
     picture: Option<PathBuf>,
     #[command(flatten)]
     effort: Effort,
+    #[command(flatten)]
+    reading: Reading,
 }
 
-pub fn run(Arguments { file, picture, effort }: &Arguments, shared: &Shared) -> Result<(), Failure> {
+pub fn run(Arguments { file, picture, effort, reading }: &Arguments, shared: &Shared) -> Result<(), Failure> {
     require_cpu("tour", shared.device)?;
     let cities = if is_stdin(file) {
-        Cities::from_reader(io::stdin().lock(), "standard input")
+        Cities::read_from(io::stdin().lock(), STANDARD_INPUT, &reading.reader())
     } else {
-        Cities::read(file)
+        Cities::read(file, &reading.reader())
     }?;
     output::notes(cities.notes());
     if let Some(path) = picture {
@@ -73,6 +76,7 @@ fn to_json(tour: &Tour, seed: u64) -> Value {
     json!({
         "length": if whole as f64 == tour.length { json!(whole) } else { json!(tour.length) },
         "tour": tour.order.iter().map(|city| city + 1).collect::<Vec<_>>(),
+        "device": "cpu",
         "seed": seed,
         "generations": tour.generations,
         "stop": tour.stop.name(),

@@ -43,12 +43,12 @@ pub use interval::Interval;
 pub use levenberg_marquardt::{LeastSquares, levenberg_marquardt, newton};
 pub use loss::{Expansion, GivenLoss, Loss};
 pub use lowered::{Lowered, Traced};
-pub use normal_equations::{Cholesky, NormalEquations};
+pub use normal_equations::{Cholesky, NormalEquations, dot};
 pub use op::Op;
 pub use parameters::Parameters;
 pub use parse::{
-    Blank, Definition, Heading, MAX_DEPTH, MAX_NESTING, MAX_SIZE, Outline, ParseError, Problem, Script,
-    parse, parse_with,
+    Blank, Definition, Heading, MAX_DEPTH, MAX_LENGTH, MAX_NESTING, MAX_SIZE, Outline, ParseError, Problem,
+    Script, parse, parse_with,
 };
 pub use population::{Column, Generation, Motion, Population, Recipe, Stage, Stages};
 pub use print::{Digits, print, print_number};

@@ -149,12 +149,11 @@ impl Cholesky {
     }
 }
 
-/// Over the length of `a`.
+/// The sum of products, in order, as far as the shorter goes.
 #[inline]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let b = &b[..a.len()];
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     let mut sum = 0.0;
-    for index in 0..a.len() {
+    for index in 0..a.len().min(b.len()) {
         sum += a[index] * b[index];
     }
     sum

@@ -13,6 +13,8 @@ pub use script::{Definition, Script};
 
 use crate::{Defined, Expr, MAX_INLINED, Node, Op, Reduction};
 
+/// The most bytes in a formula's text.
+pub const MAX_LENGTH: usize = 1_000_000;
 /// The most operators, variables and constants in a formula.
 pub const MAX_SIZE: usize = 20_000;
 /// The most brackets, signs and powers open at once. Python's own limit on brackets is the same.
@@ -139,6 +141,8 @@ impl<'a> Parser<'a> {
         self.nesting += 1;
         if self.nesting > MAX_NESTING {
             return Err(self.error(Problem::Limit(MAX_NESTING, "levels of nesting")));
+        } else if self.text.len() > MAX_LENGTH {
+            return Err(self.error(Problem::Limit(MAX_LENGTH, "bytes")));
         }
         let depth = if self.eat("-") {
             let depth = self.signed()?;

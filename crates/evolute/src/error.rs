@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use evolute_core::BackendError;
+pub(crate) use evolute_table::list;
 
 use crate::{Fit, Learned};
 
@@ -96,17 +97,4 @@ impl Error {
     pub(crate) fn table(error: evolute_table::TableError) -> Self {
         Error::Table(error.to_string())
     }
-}
-
-/// Names for a message: quoted, and cut short if there are many.
-pub(crate) fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    const SHOWN: usize = 20;
-    let names: Vec<&str> = names.into_iter().collect();
-    let shown = names
-        .iter()
-        .take(SHOWN)
-        .map(|name| format!("`{}`", name.escape_debug()))
-        .collect::<Vec<_>>()
-        .join(", ");
-    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use evolute_core::{Digits, Expr, Steps, print};
 
 use crate::details::Details;
+use crate::matching::Matched;
 use crate::model::Schema;
-use crate::{Device, Error, Kind, Table, Values, scoring};
+use crate::{Device, Error, Kind, Table, Values, kernel};
 
 /// One member of a model's front.
 ///
@@ -91,10 +92,7 @@ impl Formula {
             return self.values(table, device);
         }
         let computed = self.probabilities(table, device)?;
-        Ok(Values {
-            values: computed.values.chunks(self.schema.classes.len()).map(likeliest).collect(),
-            ..computed
-        })
+        Ok(Values { values: computed.likeliest(self.schema.classes.len()), ..computed })
     }
 
     /// The probability of each class on the first row of `table`, then on the next, and so on.
@@ -115,29 +113,12 @@ impl Formula {
 
     /// The values of each part in turn.
     fn values(&self, table: &Table, device: Device) -> Result<Values, Error> {
-        let (parts, read) = (self.expanded().parts, self.inputs_read());
-        let renumbered =
-            |place: &dyn Fn(usize) -> usize| Vec::from_iter(parts.iter().map(|part| part.renumber(place)));
-        if !self.schema.has_categories() || read.is_empty() {
-            let columns = self.schema.columns_in(table, read)?;
-            return scoring::values(
-                &renumbered(&|input| columns[input].expect("no column is missing")),
-                table,
-                device,
-            );
-        }
-        let mut notes = Vec::new();
-        let columns =
-            self.schema.values_in(table, &read, &mut notes)?.into_iter().map(|values| values.into_owned());
-        let plain =
-            Table::from_columns(read.iter().map(|&input| &self.schema.inputs[input].name).zip(columns))?;
-        let mut computed = scoring::values(
-            &renumbered(&|input| read.partition_point(|other| *other < input)),
-            &plain,
-            device,
-        )?;
-        computed.notes.splice(..0, notes);
-        Ok(computed)
+        let read = self.inputs_read();
+        let Matched { values, notes, warnings, .. } = self.schema.values_in(table, &read)?;
+        let names = read.iter().map(|&input| &*self.schema.inputs[input].name);
+        let columns: Vec<_> = names.zip(values.iter().map(AsRef::as_ref)).collect();
+        let computed = kernel::values(&self.expanded().parts, &read, &columns, table.rows(), device)?;
+        Ok(Values { notes: [notes, computed.notes].concat(), warnings, ..computed })
     }
 }
 

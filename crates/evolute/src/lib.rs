@@ -14,6 +14,7 @@
 //!
 //! | To | Use |
 //! |---|---|
+//! | Read a file, and see how it was understood | [`Reader`], [`Table::inspect`] |
 //! | Take a formula elsewhere | [`Formula::export`], [`Model::save`], [`Model::report`] |
 //! | Run formulas of your own | [`Kernel`] on arrays, and [`eval`] or [`Scoring`] on a table |
 //! | Fit a network or neighbours, or weigh them against a formula | [`Learner`], [`Compare`] |
@@ -24,6 +25,7 @@
 //!
 //! Work is spread over the current [rayon] thread pool, and no result depends on its size.
 
+mod aim;
 mod calibrate;
 mod categories;
 mod chart;
@@ -35,15 +37,19 @@ mod export;
 mod file;
 mod formula;
 mod history;
+mod inspection;
 mod kernel;
 mod knowledge;
 mod learn;
 mod limits;
+mod matching;
 mod minimize;
 mod model;
 mod model_file;
 mod names;
+mod reader;
 mod report;
+mod roles;
 mod running;
 mod scoring;
 mod search;
@@ -58,9 +64,11 @@ pub use details::Trend;
 pub use device::{Device, DeviceStatus, Devices, devices};
 pub use error::Error;
 pub use evolute_core::{Mode, Precision, Stop};
+pub use evolute_table::Form;
 pub use export::Format;
 pub use file::write as write_file;
 pub use formula::Formula;
+pub use inspection::{ColumnSummary, Inspection};
 pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput};
 pub use learn::{
     Activation, BlackBox, Compare, CompareProgress, Comparison, Contender, Knn, LearnProgress, Learned,
@@ -68,6 +76,7 @@ pub use learn::{
 };
 pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};
 pub use model::{Input, Kind, Model, Training};
+pub use reader::Reader;
 pub use running::{Cluster, Progress, Spread, Worker};
 pub use scoring::{Scores, Scoring, Values, eval};
 pub use search::{Fit, Search, Task};

@@ -1,13 +1,12 @@
 //! A fitted model: a front of formulas over named inputs.
 
-use std::collections::{BTreeSet, HashMap};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::knowledge::Knowledge;
-use crate::{Error, Formula, Table};
+use crate::{Error, Form, Formula};
 
 /// A front of formulas, each more accurate than every shorter one, with one recommended.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,25 +26,6 @@ pub(crate) struct Schema {
     /// Empty for a regression, and otherwise at least two.
     pub classes: Vec<String>,
     pub inputs: Vec<Input>,
-}
-
-impl Schema {
-    /// For each input, the column of `table` with its header. It is an error if one of the inputs
-    /// that are `read` has none.
-    pub fn columns_in(
-        &self,
-        table: &Table,
-        read: impl IntoIterator<Item = usize>,
-    ) -> Result<Vec<Option<usize>>, Error> {
-        let headers: HashMap<&str, usize> = table.headers().zip(0..).collect();
-        let columns: Vec<_> = self.inputs.iter().map(|input| headers.get(&*input.column).copied()).collect();
-        let missing = read.into_iter().filter(|&input| columns[input].is_none());
-        let missing: BTreeSet<&str> = missing.map(|input| &*self.inputs[input].column).collect();
-        if !missing.is_empty() {
-            return Err(table.missing(&Vec::from_iter(missing), "the model"));
-        }
-        Ok(columns)
-    }
 }
 
 /// A kind of model.
@@ -110,6 +90,9 @@ pub struct Input {
     /// If there is one, the input is 1 where the column has this label, and else 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub category: Option<String>,
+    /// What the column's cells were, if they were dates, times or truth values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub form: Option<Form>,
     /// Its unit, if the search was given one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
@@ -152,9 +135,14 @@ pub struct Training {
     /// Some generations, the first and last among them, each with the lowest loss until then on the
     /// search's rows. At most 200.
     pub history: Vec<(u64, f64)>,
-    /// The headers but for the target and the weights, if the options chose the inputs among them.
+    /// The headers but for the target and the weights, if the options left some of them out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) headers: Vec<String>,
+    /// The columns that were chosen as inputs by name, and those that were left out so.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) columns: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ignore: Vec<String>,
     #[serde(flatten)]
     pub(crate) knowledge: Knowledge,
 }

@@ -95,7 +95,7 @@ impl Model {
 
     /// Writes the model file. Whatever happens, `path` then holds the old file or the whole new one.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        file::write(path, self.to_json())
+        save(path.as_ref(), &self.to_json())
     }
 
     /// Reads a model file.
@@ -121,16 +121,26 @@ pub(crate) fn write(schema: &Schema, body: &impl Serialize) -> String {
 }
 
 pub(crate) fn from_text<T>(text: &str, read: Reader<T>) -> Result<T, Error> {
-    from_bytes(text.as_bytes(), &"the text", read)
+    named(text, &"the text", read)
 }
 
 pub(crate) fn from_path<T>(path: &Path, read: Reader<T>) -> Result<T, Error> {
-    let bytes = std::fs::read(path).map_err(|source| Error::File { path: path.to_owned(), source })?;
-    from_bytes(&bytes, &path.display(), read)
+    let name = path.display().to_string();
+    let is_json =
+        |start: &str| serde_json::from_str::<Header>(start).err().is_none_or(|error| error.is_eof());
+    named(&file::text(&mut file::open(path)?, &name, is_json)?, &name, read)
 }
 
-fn from_bytes<T>(bytes: &[u8], name: &dyn Display, read: Reader<T>) -> Result<T, Error> {
-    let model = schema(bytes).and_then(|schema| read(schema, bytes));
+/// Whatever happens, `path` then holds the old file or the whole new one, which can be read again.
+pub(crate) fn save(path: &Path, text: &str) -> Result<(), Error> {
+    if text.len() as u64 > file::LARGEST {
+        return Err(Error::File { path: path.to_owned(), source: file::too_large() });
+    }
+    file::write(path, text)
+}
+
+fn named<T>(text: &str, name: &dyn Display, read: Reader<T>) -> Result<T, Error> {
+    let model = schema(text.as_bytes()).and_then(|schema| read(schema, text.as_bytes()));
     model.map_err(|fault| Error::Model(format!("{name} {fault}")))
 }
 

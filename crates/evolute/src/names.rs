@@ -1,13 +1,14 @@
 //! The names by which formulas know columns. A printed formula must run as Python, so a column
 //! whose header is not a plain identifier, or is a word that means something else, gets an alias.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use evolute_core::Op;
 
 const RESERVED: &str = "pi False None True and as assert async await break class continue def del elif else except \
     finally for from global if import in is lambda nonlocal not or pass raise return try while with yield __debug__";
 const LONGEST_ALIAS: usize = 40;
+const LONG_HEADER: usize = 32;
 
 pub(crate) fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
@@ -23,11 +24,15 @@ pub(crate) fn is_safe(name: &str) -> bool {
 pub(crate) fn aliases(headers: &[&str]) -> Vec<String> {
     let mut taken: HashSet<String> =
         headers.iter().filter(|header| is_safe(header)).map(|&header| header.to_owned()).collect();
+    let mut numbers = HashMap::new();
     let alias = |(index, &header): (usize, &&str)| {
         if is_safe(header) {
             return header.to_owned();
         }
-        let ascii = deunicode::deunicode(header);
+        // A long header is mostly the remarks in its brackets.
+        let start =
+            header.split(['(', '[']).next().filter(|start| header.len() > LONG_HEADER && start.len() > 2);
+        let ascii = deunicode::deunicode(start.unwrap_or(header));
         let mut stem = ascii
             .split(|c: char| !c.is_ascii_alphanumeric())
             .filter(|word| !word.is_empty())
@@ -40,7 +45,11 @@ pub(crate) fn aliases(headers: &[&str]) -> Vec<String> {
             _ if is_safe(&stem) => stem,
             _ => stem + "_",
         };
-        let numbered = (2..).map(|number| format!("{stem}_{number}"));
+        let last = numbers.entry(stem.clone()).or_insert(1);
+        let numbered = std::iter::repeat_with(|| {
+            *last += 1;
+            format!("{stem}_{last}")
+        });
         [stem.clone()]
             .into_iter()
             .chain(numbered)

@@ -1,15 +1,19 @@
 //! Runs the user's own formulas on a table.
 
 use std::collections::HashMap;
+use std::io::Read;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use evolute_core::{Data, Expr, GivenLoss, Interval, Loss, Mode, Precision, Problem, Program, parse};
+use evolute_core::{
+    Data, Expr, GivenLoss, Interval, Loss, MAX_LENGTH, Mode, Precision, Problem, Program, parse,
+};
 use rayon::prelude::*;
 
 use crate::error::list;
-pub(crate) use crate::kernel::values;
+use crate::formula::likeliest;
 use crate::knowledge::loss::WrittenLoss;
-use crate::{Device, Error, Table};
+use crate::{Device, Error, Table, file, kernel};
 
 /// A number for each row of a table.
 #[derive(Clone, Debug)]
@@ -21,6 +25,15 @@ pub struct Values {
     pub device: String,
     /// What the user should be told.
     pub notes: Vec<String>,
+    /// Where a model's inputs are outside their range in training, or have a label that it never saw.
+    pub warnings: Vec<String>,
+}
+
+impl Values {
+    /// If these are probabilities of so many `classes`, the position of the likeliest on each row.
+    pub fn likeliest(&self, classes: usize) -> Vec<f64> {
+        self.values.chunks(classes.max(1)).map(likeliest).collect()
+    }
 }
 
 /// The losses of some formulas.
@@ -41,7 +54,10 @@ pub struct Scores {
 
 /// The value of `formula` on each row, in float64.
 pub fn eval(formula: &str, table: &Table, device: Device) -> Result<Values, Error> {
-    values(&[Reader::new(table).read(formula).map_err(Error::Formula)?], table, device)
+    let exprs = [Reader::new(table).read(formula).map_err(Error::Formula)?];
+    let (read, _) = compacted(&exprs, table, &[]);
+    let columns = read.iter().map(|&column| Ok((&*table.names()[column], table.numbers(column)?)));
+    kernel::values(&exprs, &read, &columns.collect::<Result<Vec<_>, Error>>()?, table.rows(), device)
 }
 
 /// How to score formulas of the user's own.
@@ -94,6 +110,21 @@ impl Scoring {
     pub fn mode(mut self, mode: Mode) -> Self {
         self.mode = mode;
         self
+    }
+
+    /// Scores the formulas in a file, as [`Scoring::score`] does.
+    pub fn score_file(&self, path: impl AsRef<Path>, table: &Table) -> Result<Scores, Error> {
+        self.score_from(file::open(path.as_ref())?, &path.as_ref().display().to_string(), table)
+    }
+
+    /// Scores the formulas in a stream. Messages call it `name`.
+    pub fn score_from(&self, mut stream: impl Read, name: &str, table: &Table) -> Result<Scores, Error> {
+        let formulas =
+            file::text(&mut stream, name, |start| start.lines().all(|line| line.len() <= MAX_LENGTH))?;
+        self.score(&formulas, table).map_err(|error| match error {
+            Error::Formula(fault) => Error::Formula(format!("{name}: {fault}")),
+            other => other,
+        })
     }
 
     /// The mean loss of each formula in `formulas`, which has one on each line that is not

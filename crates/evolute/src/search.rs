@@ -12,14 +12,15 @@ use evolute_cpu::Cpu;
 use evolute_gp::{Driver, Form, Found, Job, Settings, Solution, Trend, UnknownName, classify, regress};
 use serde::{Deserialize, Serialize};
 
+use crate::aim::{Aim, aim_options};
 use crate::details::Details;
 use crate::error::list;
-use crate::knowledge::{Knowledge, Known, Roles};
+use crate::knowledge::{Knowledge, Known};
 use crate::model::Schema;
 use crate::running::{Ran, Running};
 use crate::selection::Selection;
 use crate::uncertainty::Scatter;
-use crate::{Error, Formula, Kind, Model, Progress, Table, Training};
+use crate::{Error, Formula, Input, Kind, Model, Progress, Table, Training};
 
 const LARGEST_MAX_SIZE: usize = 500;
 
@@ -61,11 +62,9 @@ pub struct Search {
 /// lacking it. Messages call each by its name here.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Options {
-    target: Option<String>,
-    weights: Option<String>,
+    #[serde(flatten)]
+    aim: Aim,
     model: Kind,
-    task: Option<Task>,
-    balanced: bool,
     operators: Option<String>,
     max_size: Option<usize>,
     seed: u64,
@@ -101,38 +100,16 @@ pub struct Fit {
 }
 
 impl Search {
-    /// A search of 10 seconds for the last column, from all the other numeric ones.
+    /// A search of 10 seconds for the last column, from all the others that suit.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The column to predict.
-    pub fn target(mut self, column: impl Into<String>) -> Self {
-        self.options.target = Some(column.into());
-        self
-    }
-
-    /// A column with each row's weight in the loss, such as 1 over its variance.
-    pub fn weights(mut self, column: impl Into<String>) -> Self {
-        self.options.weights = Some(column.into());
-        self
-    }
+    aim_options!(options.aim);
 
     /// How formulas are bred: as trees by default.
     pub fn kind(mut self, kind: Kind) -> Self {
         self.options.model = kind;
-        self
-    }
-
-    /// By default a target of text is classified, and one of numbers is not.
-    pub fn task(mut self, task: Task) -> Self {
-        self.options.task = Some(task);
-        self
-    }
-
-    /// Whether to weight the rows so that every class counts alike.
-    pub fn balanced(mut self, balanced: bool) -> Self {
-        self.options.balanced = balanced;
         self
     }
 
@@ -196,7 +173,7 @@ impl Search {
                 .map_or_else(|| nothing_found(&options.knowledge, effort.outcome.stop), Error::backend));
         }
         let reckoning = known.reckoning;
-        let leaves_out = known.knowledge.template.is_some() || !known.knowledge.ignore.is_empty();
+        let leaves_out = known.knowledge.template.is_some() || !options.aim.ignore.is_empty();
         let is_input = |header: &&str| *header != selection.target && Some(*header) != selection.weights;
 
         let training = Training {
@@ -211,7 +188,7 @@ impl Search {
             operators: settings.operators.to_string(),
             max_size: settings.max_size,
             weights: selection.weights.map(str::to_owned),
-            balanced: options.balanced,
+            balanced: options.aim.balanced,
             spread,
             warm_start: start.len() > known.start.len(),
             history: history
@@ -219,7 +196,9 @@ impl Search {
                 .into_iter()
                 .map(|(at, loss)| (at, reckoning.of(loss)))
                 .collect(),
-            columns: if leaves_out {
+            columns: options.aim.columns.clone(),
+            ignore: options.aim.ignore.clone(),
+            headers: if leaves_out {
                 table.headers().filter(is_input).map(str::to_owned).collect()
             } else {
                 Vec::new()
@@ -249,27 +228,16 @@ impl Options {
     /// With no model to start from. What is left out of the table is said in `notes`.
     pub fn plan<'t>(&self, table: &'t Table, notes: &mut Vec<String>) -> Result<Plan<'t>, Error> {
         let mut settings = self.settings()?;
-        let roles =
-            Roles { target: self.target.as_deref(), weights: self.weights.as_deref(), task: self.task };
         let (mut selection, known) =
-            self.knowledge.read(table, roles, self.operators.as_deref(), &mut settings, notes)?;
-        if self.balanced && selection.classes.is_empty() {
-            return Err(Error::Option(format!(
-                "classes cannot be balanced in a regression of `{}`",
-                selection.target
-            )));
-        } else if self.balanced {
-            selection.balance();
-        }
+            self.knowledge.read(table, &self.aim, self.operators.as_deref(), &mut settings, notes)?;
+        self.aim.balance(&mut selection)?;
         let start = known.start.iter().map(|expr| vec![expr.clone()]).collect();
         Ok(Plan { selection, settings, known, start })
     }
 
     /// With the defaults that `plan` found, so that to name one makes no other run of it.
     pub fn resolved(&self, Plan { selection, settings, .. }: &Plan<'_>) -> Self {
-        let task = Some(if selection.classes.is_empty() { Task::Regress } else { Task::Classify });
-        let (target, max_size) = (Some(selection.target.to_owned()), Some(settings.max_size));
-        Self { target, task, max_size, ..self.clone() }
+        Self { aim: self.aim.resolved(selection), max_size: Some(settings.max_size), ..self.clone() }
     }
 
     fn settings(&self) -> Result<Settings, Error> {
@@ -375,7 +343,8 @@ fn carried_over(model: &Model, selection: &Selection<'_>) -> Result<Vec<Vec<Expr
         )));
     }
     let header = |input: usize| &model.inputs()[input].column;
-    let place = |input: usize| selection.inputs.iter().position(|new| new.column == *header(input));
+    let is_same = |new: &Input, old: &Input| (&new.column, &new.category) == (&old.column, &old.category);
+    let place = |input: usize| selection.inputs.iter().position(|new| is_same(new, &model.inputs()[input]));
     let moved = |part: &Expr| match part.variables().find(|&input| place(input).is_none()) {
         Some(input) => Err(refuse(format!("it reads `{}`, which is no input now", header(input)))),
         None => Ok(part.renumber(|input| place(input).expect("no input is missing"))),

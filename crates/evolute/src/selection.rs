@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use evolute_core::{Data, Interval, Loss};
-use evolute_table::Values;
+use evolute_table::{Form, Values};
 
-use crate::categories::indicator;
+use crate::aim::Aim;
+use crate::categories::{indicator, lookalikes};
 use crate::error::list;
 use crate::table::Kept;
 use crate::{Error, Input, Table, Task, names};
@@ -41,37 +42,16 @@ pub(crate) struct Chosen {
     pub others: Vec<usize>,
 }
 
-impl From<Vec<usize>> for Chosen {
-    fn from(inputs: Vec<usize>) -> Self {
-        Self { inputs, ..Self::default() }
-    }
-}
-
 impl<'a> Selection<'a> {
-    /// With no `task`, a target of text is classified. What is left out is said in `notes`.
+    /// With the `inputs` that are chosen given the target and the weights. With no task, a target of text
+    /// is classified. What is left out is said in `notes`.
     pub fn new(
         table: &'a Table,
-        target: Option<&str>,
-        weights: Option<&str>,
-        ignore: &[String],
-        task: Option<Task>,
+        aim: &Aim,
         notes: &mut Vec<String>,
+        inputs: impl FnOnce(usize, Option<usize>, &mut Vec<String>) -> Result<Chosen, Error>,
     ) -> Result<Self, Error> {
-        let ignored = ignored(table, ignore)?;
-        Self::with_inputs(table, target, weights, task, notes, |target, weights, notes| {
-            inputs(table, target, weights, &ignored, notes)
-        })
-    }
-
-    /// As [`Selection::new`], with the `inputs` that are chosen given the target and the weights.
-    pub fn with_inputs<C: Into<Chosen>>(
-        table: &'a Table,
-        target: Option<&str>,
-        weights: Option<&str>,
-        task: Option<Task>,
-        notes: &mut Vec<String>,
-        inputs: impl FnOnce(usize, Option<usize>, &mut Vec<String>) -> Result<C, Error>,
-    ) -> Result<Self, Error> {
+        let (target, weights, task) = (aim.target.as_deref(), aim.weights.as_deref(), aim.task);
         let header = |column: usize| table.columns()[column].name.as_str();
         let weights = weights.map(|name| table.find(name, "the weights")).transpose()?;
         let target = table.named_or_last(target, weights)?;
@@ -81,8 +61,9 @@ impl<'a> Selection<'a> {
                 header(target)
             )));
         }
-        let is_text = matches!(table.columns()[target].values, Values::Text { .. });
-        let Chosen { inputs, groups, others } = inputs(target, weights, notes)?.into();
+        let is_text = matches!(table.columns()[target].values, Values::Text(_))
+            || table.columns()[target].form == Some(Form::Boolean);
+        let Chosen { inputs, groups, others } = inputs(target, weights, notes)?;
         let grouped = groups.iter().map(|&column| table.labels(column)).collect::<Result<Vec<_>, _>>()?;
         let labels =
             task.map_or(is_text, |task| task == Task::Classify).then(|| table.labels(target)).transpose()?;
@@ -126,6 +107,7 @@ impl<'a> Selection<'a> {
                     "`{header}` makes {count} groups of rows, and the most is {MOST_GROUPS}"
                 )));
             }
+            notes.extend(lookalikes(header(column), &labels));
             columns.extend((0..labels.len()).map(|code| indicator(&codes, code as f64).into()));
             sources.extend(labels.into_iter().map(|label| (column, Some(label))));
         }
@@ -140,6 +122,10 @@ impl<'a> Selection<'a> {
             Some(labels) => present(&labels.names, kept.of(&labels.codes).into_owned()),
             None => (Vec::new(), kept.of(table.numbers(target)?)),
         };
+        notes.extend(lookalikes(header(target), &classes));
+        let numbers =
+            inputs.iter().zip(&columns).chain([(&target, &targets)]).filter(|_| table.is_from_file());
+        notes.extend(numbers.filter_map(|(&column, values)| sentinel(header(column), values)).take(5));
         let input = |((column, category), values): ((usize, Option<String>), &Cow<'_, [f64]>)| {
             let Interval { low: min, high: max } = Interval::around(values.iter().copied());
             Input {
@@ -152,15 +138,21 @@ impl<'a> Selection<'a> {
                 min,
                 max,
                 category,
+                form: table.columns()[column].form,
                 unit: None,
             }
         };
+        let mut inputs: Vec<Input> = sources.into_iter().zip(&columns).map(input).collect();
+        // Exports take the inputs in the table's order.
+        let mut ordered: Vec<_> = inputs.iter().map(|input| input.position).zip(columns).collect();
+        ordered.sort_by_key(|(position, _)| *position);
+        inputs.sort_by_key(|input| input.position);
         let selection = Self {
-            inputs: sources.into_iter().zip(&columns).map(input).collect(),
+            inputs,
             target: header(target),
             classes,
             weights: weights.map(header),
-            columns,
+            columns: ordered.into_iter().map(|(_, values)| values).collect(),
             targets,
             row_weights: row_weights.map(|weights| kept.of(weights)),
             loss: Loss::Squared,
@@ -188,7 +180,7 @@ impl<'a> Selection<'a> {
             1 => format!("has only one class, {names}, so there is nothing to tell apart"),
             3.. if guessed && 2 * classes > rows => {
                 format!(
-                    "holds text that looks like names, not classes ({classes} different in {rows} rows): name the target, or ask to classify"
+                    "holds text that looks like names, not classes ({classes} different in {rows} rows): name another with --target, or give --task classify"
                 )
             }
             _ => return None,
@@ -203,6 +195,16 @@ impl<'a> Selection<'a> {
     pub fn place(&self, table: &Table, row: usize) -> String {
         table
             .place(self.kept.source(row), table.headers().take_while(|header| *header != self.target).count())
+    }
+
+    /// The values of each input.
+    pub fn columns(&self) -> &[Cow<'a, [f64]>] {
+        &self.columns
+    }
+
+    /// The row of the table that one of its rows is.
+    pub fn source(&self, row: usize) -> usize {
+        self.kept.source(row)
     }
 
     /// Scales the weights so that each class has the same total.
@@ -233,50 +235,17 @@ fn present(names: &[String], mut codes: Vec<f64>) -> (Vec<String>, Cow<'static, 
     (kept.into_iter().map(|code| names[code].clone()).collect(), codes.into())
 }
 
-pub(crate) fn ignored(table: &Table, names: &[String]) -> Result<Vec<usize>, Error> {
-    names.iter().map(|name| table.find(name, "the columns to ignore")).collect()
-}
-
-/// Every column but the target, the weights, those that are `ignored`, and those that hold text or nothing.
-pub(crate) fn inputs(
-    table: &Table,
-    target: usize,
-    weights: Option<usize>,
-    ignored: &[usize],
-    notes: &mut Vec<String>,
-) -> Result<Vec<usize>, Error> {
-    let (mut inputs, mut text, mut empty) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, column) in table
-        .columns()
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| *index != target && Some(*index) != weights && !ignored.contains(index))
-    {
-        match &column.values {
-            Values::Text { .. } => text.push(column.name.as_str()),
-            Values::Numbers(values) if values.iter().all(|value| value.is_nan()) => {
-                empty.push(column.name.as_str())
-            }
-            _ => inputs.push(index),
-        }
-    }
-    for (names, kind) in [(text, "text"), (empty, "empty")].into_iter().filter(|(names, _)| !names.is_empty())
-    {
-        notes.push(format!(
-            "left out the {kind} column{} {}",
-            if names.len() == 1 { "" } else { "s" },
-            list(names)
-        ));
-    }
-    if inputs.is_empty() {
-        let target = &table.columns()[target].name;
-        return Err(Error::Table(format!(
-            "{} has no numeric column from which to predict `{target}`; its columns are {}; columns are separated by commas or tabs",
-            table.name(),
-            list(table.headers())
-        )));
-    }
-    Ok(inputs)
+/// A note on a least value that instruments write for no reading, if nothing else comes near it.
+fn sentinel(header: &str, values: &[f64]) -> Option<String> {
+    let least = values.iter().copied().fold(0.0, f64::min);
+    let is_mark =
+        [-99.9, -99.99, -999.0, -999.9, -999.25, -999.99, -9999.0, -99_999.0, -32_768.0].contains(&least);
+    (is_mark && values.iter().all(|&value| value == least || value > least / 2.0)).then(|| {
+        format!(
+            "took {least} in {} for a number; if it marks a missing value, give --missing={least}",
+            list([header])
+        )
+    })
 }
 
 fn checked_weights<'a>(table: &'a Table, column: usize, notes: &mut Vec<String>) -> Result<&'a [f64], Error> {

@@ -1,40 +1,31 @@
 //! A table as the jobs see it: columns by name, checked only when a job needs them.
 
 use std::borrow::Cow;
-use std::io::Read;
 use std::path::Path;
 
-use evolute_table::{Column, Labels, MOST_LABELS, Values};
+use evolute_table::{Column, Labels, MOST_LABELS, Values, limits};
 
+use crate::Reader;
 use crate::error::{Error, list};
 use crate::names::aliases;
 
 /// From here on, float64 does not hold every whole number.
 const WHOLE_NUMBERS: f64 = (1_u64 << 53) as f64;
+/// What messages call a table that comes from no file.
+pub(crate) const IN_MEMORY: &str = "the table";
 
 /// Named columns of equal length.
 #[derive(Debug)]
 pub struct Table {
-    source: Source,
+    pub(crate) source: evolute_table::Table,
     /// For each column, its name in formulas.
     names: Vec<String>,
 }
 
-#[derive(Debug)]
-enum Source {
-    File(evolute_table::Table),
-    Memory(Vec<Column>, usize),
-}
-
 impl Table {
-    /// Reads a CSV or TSV file.
+    /// Reads a file as a new [`Reader`] does.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Ok(Self::new(Source::File(evolute_table::Table::read(path.as_ref()).map_err(Error::table)?)))
-    }
-
-    /// Reads CSV or TSV from a stream. Messages call it `name`.
-    pub fn from_reader(reader: impl Read, name: &str) -> Result<Self, Error> {
-        Ok(Self::new(Source::File(evolute_table::Table::from_reader(reader, name).map_err(Error::table)?)))
+        Reader::new().read(path)
     }
 
     /// A table of numbers, in which NaN marks a missing value.
@@ -51,16 +42,19 @@ impl Table {
         if rows == 0 {
             return Err(Error::Table("the table has no rows".to_owned()));
         }
-        Ok(Self::new(Source::Memory(
-            columns
-                .into_iter()
-                .map(|(name, values)| Column { name, values: Values::Numbers(values), labels: None })
-                .collect(),
-            rows,
-        )))
+        if columns.len() > limits::COLUMNS {
+            return Err(Error::Table(format!(
+                "the table has {} columns, and the limit is {}",
+                columns.len(),
+                limits::COLUMNS
+            )));
+        }
+        let columns = columns.into_iter().map(|(name, values)| Column::of_numbers(name, values)).collect();
+        Ok(Self::new(evolute_table::Table::of(IN_MEMORY, columns, rows)))
     }
 
-    /// This table with a last column of text, such as a target of classes.
+    /// This table with a column of text, such as categories or a target of classes. It takes the place of
+    /// the column with that `header`, or else comes last.
     pub fn with_labels(
         self,
         header: impl Into<String>,
@@ -69,47 +63,23 @@ impl Table {
         let name = header.into();
         let labels =
             Labels::of(labels.into_iter().map(Some)).ok_or_else(|| too_many_labels(&name, self.name()))?;
-        check_column(&name, labels.codes.len(), self.rows(), self.headers().any(|header| header == name))?;
-        let values = Values::Text { first_line: 1, example: labels.names[labels.codes[0] as usize].clone() };
+        check_column(&name, labels.codes.len(), self.rows(), false)?;
         let mut source = self.source;
-        match &mut source {
-            Source::File(file) => file.push(Column { name, values, labels: Some(labels) }),
-            Source::Memory(columns, _) => columns.push(Column { name, values, labels: Some(labels) }),
+        match source.columns.iter_mut().find(|column| column.name == name) {
+            Some(column) => *column = Column::of_labels(name, labels),
+            None => source.columns.push(Column::of_labels(name, labels)),
         }
         Ok(Self::new(source))
     }
 
-    /// From the columns of another table.
-    pub(crate) fn of_checked(columns: Vec<Column>, rows: usize) -> Self {
-        Self::new(Source::Memory(columns, rows))
-    }
-
-    /// This table with text in a column of numbers, which are positions in `labels`.
-    #[doc(hidden)]
-    pub fn with_text(mut self, column: usize, labels: &[String]) -> Result<Self, Error> {
-        let text = self.numbers(column)?.iter().map(|&code| labels.get(code as usize));
-        let labels =
-            Labels::of(text).ok_or_else(|| too_many_labels(&self.columns()[column].name, self.name()))?;
-        if let Source::Memory(columns, _) = &mut self.source {
-            columns[column].values =
-                Values::Text { first_line: 1, example: labels.names.first().cloned().unwrap_or_default() };
-            columns[column].labels = Some(labels);
-        }
-        Ok(self)
-    }
-
-    fn new(source: Source) -> Self {
-        let mut table = Self { source, names: Vec::new() };
-        table.names = aliases(&table.headers().collect::<Vec<_>>());
-        table
+    pub(crate) fn new(source: evolute_table::Table) -> Self {
+        let names = aliases(&Vec::from_iter(source.columns.iter().map(|column| &*column.name)));
+        Self { source, names }
     }
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        match &self.source {
-            Source::File(file) => file.rows(),
-            Source::Memory(_, rows) => *rows,
-        }
+        self.source.rows
     }
 
     /// The columns' names, in order.
@@ -119,24 +89,19 @@ impl Table {
 
     /// A line for each guess that was made in reading the file.
     pub fn notes(&self) -> &[String] {
-        match &self.source {
-            Source::File(file) => file.notes(),
-            Source::Memory(..) => &[],
-        }
+        &self.source.notes
     }
 
     pub(crate) fn name(&self) -> &str {
-        match &self.source {
-            Source::File(file) => file.name(),
-            Source::Memory(..) => "the table",
-        }
+        &self.source.name
+    }
+
+    pub(crate) fn is_from_file(&self) -> bool {
+        self.name() != IN_MEMORY
     }
 
     pub(crate) fn columns(&self) -> &[Column] {
-        match &self.source {
-            Source::File(file) => file.columns(),
-            Source::Memory(columns, _) => columns,
-        }
+        &self.source.columns
     }
 
     /// Each column's name in formulas.
@@ -146,20 +111,31 @@ impl Table {
 
     /// Where a cell is, for a message.
     pub(crate) fn place(&self, row: usize, column: usize) -> String {
-        let header = &self.columns()[column].name;
-        match &self.source {
-            Source::File(file) => format!("{}, line {}, column `{header}`", file.name(), file.line_of(row)),
-            Source::Memory(..) => format!("row {}, column `{header}`", row + 1),
-        }
+        let place = format!("{}, column {}", self.source.place(row), list([&*self.columns()[column].name]));
+        if self.is_from_file() { format!("{}, {place}", self.name()) } else { place }
     }
 
-    /// The column with this header or alias. `role` says in a message what it was wanted as.
-    pub(crate) fn find(&self, name: &str, role: &str) -> Result<usize, Error> {
-        let found = self
-            .headers()
+    /// The column with this very header or alias.
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+        self.headers()
             .position(|header| header == name)
-            .or_else(|| self.names.iter().position(|alias| alias == name));
-        found.ok_or_else(|| self.missing(&[name], role))
+            .or_else(|| self.names.iter().position(|alias| alias == name))
+    }
+
+    /// The only column whose header differs from `name` in no more than case, accents and what parts its
+    /// words. Short names must be exact, since `m` and `M` are two masses.
+    pub(crate) fn alike(&self, name: &str) -> Option<usize> {
+        let plain = |name: &str| {
+            deunicode::deunicode(name).to_lowercase().replace([' ', '_', '(', ')', '[', ']'], "")
+        };
+        let wanted = Some(plain(name)).filter(|wanted| wanted.len() > 2)?;
+        let mut found = self.headers().enumerate().filter(|(_, header)| plain(header) == wanted);
+        found.next().filter(|_| found.next().is_none()).map(|(column, _)| column)
+    }
+
+    /// The column that the user means by `name`. `role` says in a message what it was wanted as.
+    pub(crate) fn find(&self, name: &str, role: &str) -> Result<usize, Error> {
+        self.position(name).or_else(|| self.alike(name)).ok_or_else(|| self.missing(&[name], role))
     }
 
     pub(crate) fn missing(&self, names: &[&str], role: &str) -> Error {
@@ -171,18 +147,24 @@ impl Table {
         ))
     }
 
-    /// The target: the named column, or else the last one that is not `other`.
+    /// The target: the named column, or else the last one that is not `other`, a remark in the margin or an index.
     pub(crate) fn named_or_last(&self, name: Option<&str>, other: Option<usize>) -> Result<usize, Error> {
-        let last = (0..self.names.len()).rev().find(|column| Some(*column) != other).unwrap_or(0);
-        name.map_or(Ok(last), |name| self.find(name, "the target"))
+        let is_named = |column: &Column| !column.is_unnamed && !column.name.starts_with("__index_level_");
+        let last = (0..self.names.len())
+            .rev()
+            .find(|column| Some(*column) != other && is_named(&self.columns()[*column]));
+        name.map_or(Ok(last.unwrap_or(0)), |name| self.find(name, "the target"))
     }
 
     /// As [`Table::numbers`], with advice for a target that holds text.
     pub(crate) fn target_numbers(&self, column: usize) -> Result<&[f64], Error> {
         match &self.columns()[column] {
-            Column { name, values: Values::Text { first_line, example }, .. } => Err(Error::Table(format!(
-                "{}, line {first_line}: the target `{name}` holds text, such as `{example}`; name a numeric column as the target, and separate columns by commas or tabs",
-                self.name()
+            Column { name, values: Values::Text(flaw), .. } => Err(Error::Table(format!(
+                "{}, {}: the target {} holds text, such as {}; name a numeric column as the target",
+                self.name(),
+                flaw.place,
+                list([&**name]),
+                flaw.text
             ))),
             _ => self.numbers(column),
         }
@@ -190,20 +172,16 @@ impl Table {
 
     /// A column as classes, whether it holds text or numbers.
     pub(crate) fn labels(&self, column: usize) -> Result<Cow<'_, Labels>, Error> {
-        let Column { name, values, labels } = &self.columns()[column];
-        let labels = match values {
-            Values::Numbers(numbers) => match numbers.iter().position(|label| label.abs() >= WHOLE_NUMBERS) {
-                None => Labels::of_numbers(numbers).map(Cow::Owned),
-                Some(row) => {
-                    return Err(Error::Table(format!(
-                        "{}: the label has too many digits to be told from its neighbours; put a letter before each label",
-                        self.place(row, column)
-                    )));
-                }
-            },
-            _ => labels.as_ref().map(Cow::Borrowed),
-        };
-        labels.ok_or_else(|| too_many_labels(name, self.name()))
+        if let Some(row) =
+            self.numbers(column).unwrap_or_default().iter().position(|label| label.abs() >= WHOLE_NUMBERS)
+        {
+            return Err(Error::Table(format!(
+                "{}: the label has too many digits to be told from its neighbours; give the column to --categories",
+                self.place(row, column)
+            )));
+        }
+        let column = &self.columns()[column];
+        column.as_labels().ok_or_else(|| too_many_labels(&column.name, self.name()))
     }
 
     /// A column's numbers, with NaN where one is missing.
@@ -233,12 +211,18 @@ impl Table {
                 kept[row] = false;
                 missing += 1;
             }
-            gaps.extend((missing > 0).then(|| format!("{missing} in `{}`", self.columns()[column].name)));
+            gaps.extend(
+                (missing > 0).then(|| format!("{missing} in {}", list([&*self.columns()[column].name]))),
+            );
+        }
+        if gaps.len() > 20 {
+            let more = gaps.drain(20..).count();
+            gaps.push(format!("and others in {more} more columns"));
         }
         let incomplete = kept.iter().filter(|kept| !**kept).count();
         if incomplete == self.rows() {
             return Err(Error::Table(format!(
-                "every row of {} has a missing value ({})",
+                "every row of {} has a missing value ({}); --ignore leaves a column out",
                 self.name(),
                 gaps.join(", ")
             )));
@@ -291,6 +275,6 @@ fn check_column(name: &str, count: usize, rows: usize, taken: bool) -> Result<()
 
 fn too_many_labels(column: &str, table: &str) -> Error {
     Error::Table(format!(
-        "the column `{column}` of {table} has over {MOST_LABELS} different values, which are too many for classes"
+        "the column `{column}` of {table} has over {MOST_LABELS} different values, which are too many for labels"
     ))
 }

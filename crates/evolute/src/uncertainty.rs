@@ -102,7 +102,7 @@ impl Formula {
             .collect::<std::collections::BTreeSet<_>>()
             .into_iter()
             .collect();
-        let columns = self.schema.values_in(table, &read, &mut Vec::new())?;
+        let columns = self.schema.values_in(table, &read)?.values;
         let blank: Vec<f64> = vec![0.0; inputs]
             .into_iter()
             .chain(self.constants().iter().map(|constant| constant.value))

@@ -1,6 +1,6 @@
 //! Where formulas must hold: the table's ranges and a sample of its rows, in its own units.
 
-use evolute_core::{Algebra, Data, Expr, Interval, reference};
+use evolute_core::{Algebra, Data, Expr, Interval, Node, reference};
 use rayon::prelude::*;
 
 use crate::Settings;
@@ -14,6 +14,8 @@ pub(crate) struct Domain {
     pub algebra: Algebra,
     pub trends: Trends,
     ranges: Vec<Interval>,
+    /// Whether each input is only ever 0 or 1.
+    indicators: Vec<bool>,
 }
 
 impl Domain {
@@ -24,7 +26,38 @@ impl Domain {
         let algebra = form.template().map_or_else(plain, |template| template.algebra(&ranges));
         let sample = Rows::gather(data, sample);
         let trends = Trends::new(&rules.trends, &sample, &ranges, form.indicators());
-        Self { sample, algebra: algebra.keeping_products(rules.dimensions.is_some()), trends, ranges }
+        let indicators = data
+            .inputs()
+            .iter()
+            .map(|column| column.iter().all(|&value| value == 0.0 || value == 1.0))
+            .collect();
+        Self {
+            sample,
+            algebra: algebra.keeping_products(rules.dimensions.is_some()),
+            trends,
+            ranges,
+            indicators,
+        }
+    }
+
+    /// `expr` with a multiple of an indicator for each function of it that is one, as `sqrt` and `sin` are.
+    pub fn straightened(&self, expr: &Expr) -> Expr {
+        if !expr.variables().any(|input| self.indicators[input]) {
+            return expr.clone();
+        }
+        expr.fold(|node, below: Vec<Expr>| {
+            let part = Expr::new(below.iter().flat_map(Expr::nodes).copied().chain([node]).collect());
+            let only = part
+                .variables()
+                .next()
+                .filter(|&first| self.indicators[first] && part.variables().all(|other| other == first));
+            let at = |value: f64| reference::value(&part.renumber(|_| 0), &[value]);
+            match only.filter(|_| matches!(node, Node::Op(_)) && at(0.0) == 0.0 && at(1.0).is_finite()) {
+                Some(input) if at(1.0) == 1.0 => Expr::variable(input),
+                Some(input) => Expr::variable(input) * at(1.0),
+                None => part,
+            }
+        })
     }
 
     /// Whether simplifying `expr` keeps its value, of which changes of about `spread` matter. In a

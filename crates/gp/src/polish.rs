@@ -124,6 +124,7 @@ impl<'a> Polisher<'a> {
             floor: self.floor,
             variance: self.target.variance(),
         };
+        let expr = if form.template().is_some() { expr } else { self.domain.straightened(&expr) };
         let expr = form.rewrite(&expr, |part| algebra.parametrise(part))?;
         let parameters = child::parameters(&expr, form);
         let mut fit = snapper.refit(expr, parameters, 30);

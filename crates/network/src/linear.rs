@@ -4,7 +4,7 @@
 //! curvature. Least squares is then done in one step, and for classes Nesterov's momentum makes up for the
 //! slack in the bound.
 
-use evolute_core::{BackendError, Data, NormalEquations, Search};
+use evolute_core::{BackendError, Data, NormalEquations, Search, dot};
 use rayon::prelude::*;
 
 use crate::{Scaling, rows_of};
@@ -146,10 +146,6 @@ fn extended(scaling: &Scaling, columns: &[&[f64]]) -> Vec<f64> {
 
 fn scores<'a>(coefficients: &'a [f64], row: &'a [f64]) -> impl Iterator<Item = f64> {
     coefficients.chunks(row.len()).map(|slopes| dot(slopes, row))
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// `count` sums over rows of `width` inputs, to which `add` adds one row.

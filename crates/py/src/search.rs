@@ -15,7 +15,7 @@ use crate::cluster::Running;
 use crate::error::to_python;
 use crate::pool;
 use model::Model;
-pub use table::Table;
+pub use table::{Described, Table, described};
 
 /// The keys of a Python dictionary.
 #[derive(FromPyObject)]

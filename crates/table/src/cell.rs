@@ -1,123 +1,140 @@
-//! What one cell's text means: a number, a missing value, a number dressed for people, or a word.
-//!
-//! A dressed number such as `3,14` or `12%` is recognised but never converted: `1,234` has two
-//! readings, and so has a percentage. Recognising it keeps its column from passing as text.
+//! What one cell's text means, given how its column is written.
+
+use crate::dates::{Order, Stamp};
+use crate::number::{Marks, Written};
 
 /// Compared without regard to case. `NaN` is absent because it parses as a number.
-const MISSING_MARKS: [&str; 15] =
-    ["", "NA", "N/A", "N.A.", "#N/A", "#NA", "<NA>", "null", "None", "nil", "\\N", "?", "-", "--", "."];
+const MISSING_MARKS: &str = r"NA N/A N.A. #N/A #NA <NA> NaT null (null) <null> #NULL! None nil missing \N ?";
+/// A few of any one of these are a missing value too.
+const FILLERS: &str = "-–—−.*…";
 
-/// What people write before or after a number.
-const SYMBOLS: &str = "%‰$€£¥₹°<>≤≥~≈()";
-
-/// Marks between groups of digits, besides the comma and the point.
-const GROUP_MARKS: [char; 5] = [' ', '\'', '’', '\u{a0}', '\u{202f}'];
-
-/// The meaning of a cell.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Cell {
-    /// A number, or NaN for a missing value.
-    Value(f64),
-    Dressed(Dress),
-    Word,
+/// How a column is written.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Style {
+    pub marks: Marks,
+    pub order: Option<Order>,
+    /// The sign of per cent or of money that its numbers have.
+    pub symbol: Option<char>,
+    /// Whether a number keeps its spelling, as `007` must among codes.
+    pub is_text: bool,
+    /// Whether every cell that is not empty is a label.
+    pub is_labelled: bool,
 }
 
-/// What keeps a dressed number from being a plain one.
+/// What a value measures.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Dress {
-    Symbol(char),
-    TypographicMinus,
-    Comma,
-    Grouping,
+pub(crate) enum Kind {
+    Number,
+    Date,
+    Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Cell {
+    Missing,
+    Value(f64, Kind),
+    /// Meant as a value, with the reason why it is not read as one. That keeps its column from passing as text.
+    Refused(&'static str),
+    Word,
 }
 
 impl Cell {
     /// Reads text that has already been trimmed.
-    pub fn read(text: &str) -> Self {
-        if let Ok(value) = fast_float2::parse(text) {
-            Self::Value(value)
-        } else if MISSING_MARKS.iter().any(|mark| mark.eq_ignore_ascii_case(text)) {
-            Self::Value(f64::NAN)
+    pub fn read(text: &str, style: Style) -> Self {
+        let is_filler =
+            |c: char| FILLERS.contains(c) && text.len() <= 9 && text.chars().all(|other| other == c);
+        let is_mark =
+            || text.len() <= 7 && MISSING_MARKS.split(' ').any(|mark| mark.eq_ignore_ascii_case(text));
+        let plain = fast_float2::parse::<f64, _>(text).ok();
+        if plain.is_some_and(f64::is_nan)
+            || (plain.is_none() && (text.chars().next().is_none_or(is_filler) || is_mark()))
+        {
+            Self::Missing
+        } else if let Some(value) = plain.filter(|value| style.reads_plainly() || value.is_infinite()) {
+            Self::Value(value, Kind::Number)
+        } else if !text.bytes().any(|byte| byte.is_ascii_digit()) {
+            Self::Word
+        } else if let Some(stamp) = Stamp::read(text) {
+            Self::of_stamp(stamp, style.order)
+        } else if let Some(written) = Written::read(text) {
+            Self::of_written(written, text.contains(','), style)
+        } else if Written::read(text.trim_matches(|c| "<>≤≥~≈=()°‰* ".contains(c))).is_some() {
+            Self::Refused("is not a plain number; write it as one")
         } else {
-            dress(text).map_or(Self::Word, Self::Dressed)
+            Self::Word
+        }
+    }
+
+    /// Whether the text was meant as a value, in whatever style.
+    pub fn is_value(text: &str) -> bool {
+        matches!(Self::read(text, Style::default()), Self::Value(..) | Self::Refused(_))
+    }
+
+    fn of_stamp(stamp: Stamp, order: Option<Order>) -> Self {
+        let (value, otherwise) = match (stamp, order) {
+            (Stamp::Time(seconds), _) => return Self::Value(seconds, Kind::Time),
+            (Stamp::Date { day_first, .. }, Some(Order::DayFirst)) => {
+                (day_first, "is no date with the day first; correct it, or give --dates month-first")
+            }
+            (Stamp::Date { month_first, .. }, Some(Order::MonthFirst)) => {
+                (month_first, "is no date with the month first; correct it, or give --dates day-first")
+            }
+            (Stamp::Date { day_first, month_first }, None) => (
+                if day_first == month_first { day_first } else { None },
+                "may have the day or the month first; give --dates day-first or --dates month-first",
+            ),
+        };
+        value.map_or(Self::Refused(otherwise), |days| Self::Value(days, Kind::Date))
+    }
+
+    fn of_written(Written { point, comma, symbol }: Written, has_comma: bool, style: Style) -> Self {
+        let either =
+            "may have a decimal comma or a comma between thousands; give --decimal comma or --decimal point";
+        let (value, otherwise) = match style.marks {
+            Marks::Comma => {
+                (comma, "is not written with a decimal comma; correct it, or give --decimal point")
+            }
+            Marks::Point => {
+                (point, "is not written with a decimal point; correct it, or give --decimal comma")
+            }
+            _ if !has_comma => (point, "has points between thousands; correct it, or give --decimal comma"),
+            _ if point.is_some() && comma.is_some() => (None, either),
+            Marks::Plain => {
+                (point, "has a decimal comma, and the rest of its column a decimal point; correct it")
+            }
+            Marks::Unknown => (point.or(comma), either),
+        };
+        match value {
+            None => Self::Refused(otherwise),
+            // A bare 5 among percentages may mean 5% or 500%.
+            Some(value)
+                if symbol != style.symbol
+                    && value != 0.0
+                    && (symbol.is_some() || style.symbol == Some('%')) =>
+            {
+                Self::Refused(
+                    "differs from the rest of its column in a sign of per cent or money; write them alike",
+                )
+            }
+            Some(value) => Self::Value(value, Kind::Number),
         }
     }
 }
 
-fn dress(text: &str) -> Option<Dress> {
-    // Most words leave here, before anything is allocated.
-    let is_word_letter = |c: char| c.is_alphabetic() && !matches!(c, 'e' | 'E');
-    if text.contains(is_word_letter) {
-        return None;
-    }
-    let is_symbol = |c: char| SYMBOLS.contains(c);
-    let digits = text.trim_matches(|c: char| is_symbol(c) || c.is_whitespace() || "+-−".contains(c));
-    let mut groups = digits.split(GROUP_MARKS).skip(1);
-    if !groups.all(|group| group.bytes().take_while(u8::is_ascii_digit).count() == 3) {
-        return None;
-    }
-    let has_comma = digits.contains(',');
-    let mut plain = digits.replace('−', "-");
-    plain.retain(|c| !(c == ',' || (c == '.' && has_comma) || GROUP_MARKS.contains(&c)));
-    fast_float2::parse::<f64, _>(&plain).ok()?;
-
-    if let Some(symbol) = text.chars().find(|&c| is_symbol(c)) {
-        Some(Dress::Symbol(symbol))
-    } else if has_comma {
-        Some(Dress::Comma)
-    } else if text.contains('−') {
-        Some(Dress::TypographicMinus)
-    } else {
-        digits.contains(GROUP_MARKS).then_some(Dress::Grouping)
+impl Style {
+    /// Whether a number as a program writes it means just that.
+    pub fn reads_plainly(self) -> bool {
+        self.marks != Marks::Comma && self.symbol != Some('%')
     }
 }
 
-/// How to mend a cell that should have been a number.
-pub(crate) fn advice(text: &str) -> String {
-    match dress(text) {
-        Some(Dress::Symbol('(')) => "replace the brackets with a minus sign if it is negative".into(),
-        Some(Dress::Symbol(symbol)) => format!("write it as a plain number, without the {symbol}"),
-        Some(Dress::TypographicMinus) => "write the minus sign as a plain hyphen (-)".into(),
-        Some(Dress::Comma) => "write it with a decimal point and no thousands separator".into(),
-        Some(Dress::Grouping) => "write it with no thousands separator".into(),
-        None => "correct it, or write NA if the value is missing".into(),
-    }
+/// What a word says, if it is a truth value.
+pub(crate) fn truth(word: &str) -> Option<bool> {
+    let is_any = |words: [&str; 2]| words.iter().any(|own| own.eq_ignore_ascii_case(word));
+    is_any(["true", "yes"]).then_some(true).or(is_any(["false", "no"]).then_some(false))
 }
 
-/// The start of a cell, short enough for a message.
-pub(crate) fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(60) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.to_owned(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn dressed_numbers_are_recognised() {
-        for (text, dress) in [
-            ("3,14", Dress::Comma),
-            ("-1.234.567,8", Dress::Comma),
-            ("1,234.5", Dress::Comma),
-            ("1,5e-3", Dress::Comma),
-            ("12 %", Dress::Symbol('%')),
-            ("-$5", Dress::Symbol('$')),
-            ("1 200,50 €", Dress::Symbol('€')),
-            ("<0.01", Dress::Symbol('<')),
-            ("−3e−2", Dress::TypographicMinus),
-            ("1'234.5", Dress::Grouping),
-        ] {
-            assert_eq!(Cell::read(text), Cell::Dressed(dress), "{text}");
-        }
-    }
-
-    #[test]
-    fn codes_and_dates_are_words() {
-        for text in ["A12", "12b", "2024-01-02", "1/2/24", "1.2.2024", "12:30", "555 1234", "$"] {
-            assert_eq!(Cell::read(text), Cell::Word, "{text}");
-        }
-    }
+/// A cell without the space around it, or the byte order mark that joining two files leaves.
+pub(crate) fn trimmed(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
 }

@@ -1,184 +1,126 @@
-//! Columns, and the rule that tells a column of text from a damaged column of numbers.
-//!
-//! Callers leave text columns out, so calling a numeric column text is the costly mistake. In
-//! doubt a column is [`Values::Mixed`].
+//! A column that has been read.
 
 use std::borrow::Cow;
 
-use crate::cell::{Cell, excerpt};
-use crate::error::TableError;
-use crate::labels::{Labels, Words, spelled};
+use serde::{Deserialize, Serialize};
+
+use crate::dates;
+use crate::error::{TableError, quoted};
+use crate::labels::{Labels, spelled};
 
 /// One column of a table.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
     /// The header's text, or a generated name. Never empty, and unique in its table.
     pub name: String,
+    /// Whether the header leaves it without a name.
+    pub is_unnamed: bool,
     /// What the column holds.
     pub values: Values,
-    /// The cells of a column that is not all numbers, unless too many of them differ.
+    /// What its numbers were made from, if not from numbers.
+    pub form: Option<Form>,
+    /// The cells of a column that has words, unless too many of them differ.
     pub labels: Option<Labels>,
 }
 
-/// What a column holds. Cells kept for messages are cut to 60 characters.
-#[derive(Clone, Debug, PartialEq)]
+/// What a column holds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Values {
     /// One value for each row. NaN is a missing value, and every value may be missing.
     /// Infinities are kept.
     Numbers(Vec<f64>),
     /// Names or codes, of which a few may happen to look like numbers.
-    Text {
-        /// The line of `example`.
-        first_line: u64,
-        /// The first cell that is not a number.
-        example: String,
-    },
+    Text(Flaw),
     /// Meant as numbers, but at least one cell cannot be read as one.
-    Mixed {
-        /// The line of `text`.
-        line: u64,
-        /// The first cell that is not a number.
-        text: String,
-    },
+    Mixed(Flaw),
+}
+
+/// The first cell of a column that is not a number.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Flaw {
+    /// Such as `line 3`.
+    pub place: String,
+    /// The start of its text, in backticks.
+    pub text: String,
+    /// The rest of a sentence about it, with how to mend it.
+    pub reason: String,
+}
+
+/// What the cells of a column were, before they were made numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Form {
+    /// Truth values.
+    Boolean,
+    /// Dates, in a spelling that has one reading.
+    Date,
+    /// Dates such as `31/12/2024`.
+    DayFirstDate,
+    /// Dates such as `12/31/2024`.
+    MonthFirstDate,
+    /// Times of day, or durations.
+    Time,
+}
+
+impl Form {
+    /// What the numbers are.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Boolean => "1 for true or yes and 0 for false or no",
+            Self::Date | Self::DayFirstDate | Self::MonthFirstDate => "days since 1970-01-01",
+            Self::Time => "seconds since 00:00",
+        }
+    }
+
+    /// A value as a cell could have written it.
+    pub fn spell(self, value: f64) -> String {
+        let seconds = (value * 1e3).round() / 1e3;
+        match self {
+            Self::Boolean => (value != 0.0).to_string(),
+            Self::Time => {
+                let (minutes, zero) = ((seconds / 60.0) as i64, if seconds % 60.0 < 10.0 { "0" } else { "" });
+                format!("{}:{:02}:{zero}{}", minutes / 60, minutes % 60, (seconds % 60.0 * 1e3).round() / 1e3)
+            }
+            _ => dates::spelled(value).unwrap_or_else(|| value.to_string()),
+        }
+    }
 }
 
 impl Column {
+    /// A column of plain numbers.
+    pub fn of_numbers(name: String, numbers: Vec<f64>) -> Self {
+        Self { name, is_unnamed: false, values: Values::Numbers(numbers), form: None, labels: None }
+    }
+
+    /// A column of text, which has at least one row.
+    pub fn of_labels(name: String, labels: Labels) -> Self {
+        let row = labels.codes.iter().position(|code| !code.is_nan()).unwrap_or(0);
+        let text = quoted(labels.names.get(labels.codes[row] as usize).map_or("", String::as_str));
+        let flaw = Flaw { place: format!("row {}", row + 1), text, reason: String::new() };
+        Self { name, is_unnamed: false, values: Values::Text(flaw), form: None, labels: Some(labels) }
+    }
+
     /// The column's numbers, or an error that names `file` and the first cell that is not one.
     pub fn numbers(&self, file: &str) -> Result<&[f64], TableError> {
-        match &self.values {
-            Values::Numbers(numbers) => Ok(numbers),
-            Values::Text { first_line, example } => Err(TableError::TextColumn {
-                file: file.to_owned(),
-                line: *first_line,
-                column: self.name.clone(),
-                example: example.clone(),
-            }),
-            Values::Mixed { line, text } => Err(TableError::NotANumber {
-                file: file.to_owned(),
-                line: *line,
-                column: self.name.clone(),
-                text: text.clone(),
-            }),
-        }
-    }
-}
-
-/// A column, or one block's part of it, while it is being read.
-#[derive(Clone, Default)]
-pub(crate) struct ColumnBuilder {
-    /// NaN where a cell is no plain number.
-    values: Vec<f64>,
-    /// The row of each cell that may be a label, and its number in `vocabulary`.
-    texts: Vec<(usize, u32)>,
-    vocabulary: Words,
-    /// Whether there are too many different texts to keep. No value is kept then.
-    overflows: bool,
-    /// The line and text of the first cell that is neither a number nor missing.
-    offender: Option<(u64, String)>,
-    /// How many cells are numbers, plain or dressed.
-    numbers: usize,
-    words: usize,
-    first_word: Option<String>,
-    words_differ: bool,
-}
-
-impl ColumnBuilder {
-    #[inline]
-    pub fn push_value(&mut self, value: f64) {
-        self.numbers += usize::from(!value.is_nan());
-        self.values.push(value);
-    }
-
-    pub fn push_text(&mut self, text: &str, line: u64) {
-        let cell = Cell::read(text);
-        // Among numbers `None` is a missing value, and among words it is as good a label as `Mild`.
-        if !matches!(cell, Cell::Value(_)) || text.eq_ignore_ascii_case("none") || text == "-" {
-            self.keep_text(self.values.len(), text);
-        }
-        match cell {
-            Cell::Value(value) => return self.push_value(value),
-            Cell::Dressed(_) => self.numbers += 1,
-            Cell::Word => {
-                self.words += 1;
-                self.meet_word(text);
-            }
-        }
-        self.values.push(f64::NAN);
-        self.offender.get_or_insert_with(|| (line, excerpt(text)));
-    }
-
-    fn keep_text(&mut self, row: usize, text: &str) {
-        match self.vocabulary.code(text) {
-            Some(code) => self.texts.push((row, code)),
-            None => self.overflows = true,
-        }
-    }
-
-    fn meet_word(&mut self, word: &str) {
-        self.words_differ |= self.first_word.get_or_insert_with(|| word.to_owned()) != word;
-    }
-
-    /// Adds the part of this column from a block that starts `lines_before` lines further on.
-    pub fn append(&mut self, part: &Self, lines_before: u64) {
-        self.numbers += part.numbers;
-        self.words += part.words;
-        self.words_differ |= part.words_differ;
-        if let Some(word) = &part.first_word {
-            self.meet_word(word);
-        }
-        if self.offender.is_none() {
-            self.offender = part.offender.clone().map(|(line, text)| (lines_before + line, text));
-        }
-        self.overflows |= part.overflows;
-        if self.overflows {
-            (self.values, self.texts) = (Vec::new(), Vec::new());
-            return;
-        }
-        let words = part.vocabulary.list();
-        part.texts
-            .iter()
-            .for_each(|&(row, code)| self.keep_text(self.values.len() + row, words[code as usize]));
-        self.values.extend_from_slice(&part.values);
-    }
-
-    /// Empties the column but keeps its memory.
-    pub fn clear(&mut self) {
-        self.values.clear();
-        *self = Self { values: std::mem::take(&mut self.values), ..Self::default() };
-    }
-
-    /// Whether every cell so far is missing.
-    pub fn is_vacant(&self) -> bool {
-        self.numbers + self.words == 0
-    }
-
-    fn labels(&self) -> Option<Labels> {
-        let (words, mut texts) = (self.vocabulary.list(), self.texts.iter().peekable());
-        // A dash is a label only beside a plus.
-        let is_label = |word: &&str| *word != "-" || words.contains(&"+");
-        Labels::of(self.values.iter().enumerate().map(|(row, &value)| {
-            match texts.next_if(|text| text.0 == row) {
-                Some(&(_, code)) => Some(words[code as usize]).filter(is_label).map(Cow::Borrowed),
-                None => spelled(value).map(Cow::Owned),
-            }
-        }))
-    }
-
-    /// The first `rows` rows, for a table whose rows start on `first_line`.
-    pub fn finish(mut self, name: String, rows: usize, first_line: u64) -> Column {
-        self.values.truncate(rows);
-        let Some((line, text)) = self.offender.take() else {
-            self.values.shrink_to_fit();
-            return Column { name, values: Values::Numbers(self.values), labels: None };
+        let (Flaw { place, text, .. }, reason) = match &self.values {
+            Values::Numbers(numbers) => return Ok(numbers),
+            Values::Text(flaw) => (flaw, "is text, as the column is, and numbers are needed here"),
+            Values::Mixed(flaw) => (flaw, &*flaw.reason),
         };
-        let line = first_line + line;
-        // One word repeated among numbers ("n.d.", "trace") is a mark, however often it comes.
-        let is_marked = self.numbers > 0 && !self.words_differ;
-        let values = if self.numbers >= self.words || is_marked {
-            Values::Mixed { line, text }
-        } else {
-            Values::Text { first_line: line, example: text }
-        };
-        Column { name, values, labels: if self.overflows { None } else { self.labels() } }
+        Err(TableError(format!("{file}, {place}, column {}: {text} {reason}", quoted(&self.name))))
+    }
+
+    /// The column as labels, whatever it holds, unless too many of them differ.
+    pub fn as_labels(&self) -> Option<Cow<'_, Labels>> {
+        match (&self.labels, &self.values) {
+            (None, Values::Numbers(numbers)) => {
+                let label = |&value: &f64| {
+                    spelled(value).map(|plain| self.form.map_or(plain, |form| form.spell(value)))
+                };
+                Labels::of(numbers.iter().map(label)).map(Cow::Owned)
+            }
+            (labels, _) => labels.as_ref().map(Cow::Borrowed),
+        }
     }
 }

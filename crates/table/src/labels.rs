@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 /// A column with more different values is taken for names, not labels, and they are not kept.
 pub const MOST_LABELS: usize = 1000;
 
 /// The different values of a column, and which of them each row has.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Labels {
     /// Numbers first and by value, and then words in the order of their bytes.
     pub names: Vec<String>,
@@ -30,11 +32,6 @@ impl Labels {
         sorted.iter().enumerate().for_each(|(place, (_, code))| places[*code as usize] = place as f64);
         codes.iter_mut().filter(|code| !code.is_nan()).for_each(|code| *code = places[*code as usize]);
         Some(Self { names: sorted.into_iter().map(|(name, _)| name).collect(), codes })
-    }
-
-    /// The labels of numbers, of which NaN is missing.
-    pub fn of_numbers(values: &[f64]) -> Option<Self> {
-        Self::of(values.iter().map(|&value| spelled(value)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The table, and the loop that streams a file into one.
+//! A table that has been read, and what is worth saying about its columns.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,146 +6,116 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use crate::blocks::Blocks;
+use crate::builder::ColumnBuilder;
+use crate::cell::Style;
 use crate::column::Column;
-use crate::cursor::{Cursor, refuse_binary};
-use crate::error::{Fault, TableError};
-use crate::header::{Header, choose_separator};
-use crate::rows::{LineIndex, Rows};
+use crate::error::{TableError, list, quoted};
+use crate::options::Options;
+use crate::rows::LineIndex;
+use crate::source;
 
-/// How many blocks are in memory, and shared among the threads, at a time.
-const BATCH_BLOCKS: usize = 32;
-
-/// Named columns of equal length, with at least one column and one row.
-#[derive(Clone, Debug)]
+/// Named columns of equal length. One that was read has at least one column and one row.
+#[derive(Clone, Debug, Default)]
 pub struct Table {
-    name: String,
-    columns: Vec<Column>,
-    rows: usize,
-    first_line: u64,
-    index: LineIndex,
-    notes: Vec<String>,
+    /// What messages call the input: its path, or the name given with the stream.
+    pub name: String,
+    /// In the file's order.
+    pub columns: Vec<Column>,
+    /// The number of rows, counting those with missing values.
+    pub rows: usize,
+    /// One line for each guess made in reading, to be shown to the user.
+    pub notes: Vec<String>,
+    /// How the file is laid out, such as `("separator", "tabs")`.
+    pub facts: Vec<(&'static str, String)>,
+    /// The options that were set, as flags.
+    pub flags: Vec<(&'static str, String)>,
+    /// The line of the first row, and of each row from there.
+    pub(crate) lines: Option<(u64, LineIndex)>,
 }
 
 impl Table {
-    /// Reads a CSV or TSV file.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self, TableError> {
+    /// Reads a file, whose format is told by its first bytes.
+    pub fn read(path: impl AsRef<Path>, options: &Options) -> Result<Self, TableError> {
         let path = path.as_ref();
         let name = path.display().to_string();
         // Windows reports opening a directory as a lack of permission.
         if path.is_dir() {
-            return Err(TableError::Directory { file: name });
+            return Err(TableError::of(&name, "is a directory; give the path of a table"));
         }
         let file = File::open(path).map_err(|cause| TableError::from_io(&name, cause))?;
-        Self::from_reader(file, &name)
+        let size = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
+        Self::from_source(&mut &file, size, name, options)
     }
 
-    /// Reads CSV or TSV from a stream, which need not be buffered. Messages call it `name`.
-    pub fn from_reader(reader: impl Read, name: &str) -> Result<Self, TableError> {
-        let unreadable = |cause| TableError::from_io(name, cause);
-        let mut notes = Vec::new();
-        let mut blocks = Blocks::new(reader).map_err(unreadable)?;
-        let separator = choose_separator(&blocks.preview(), &mut notes);
-        let (header, first_block, first_line) = read_header(&mut blocks, separator, name, &mut notes)?;
+    /// Reads a stream, which need not be buffered. Messages call it `name`.
+    pub fn from_reader(mut reader: impl Read, name: &str, options: &Options) -> Result<Self, TableError> {
+        Self::from_source(&mut reader, None, name.to_owned(), options)
+    }
 
-        // The batch's buffers are reused: page faults on fresh ones cost a third of the time.
-        let mut batch = vec![(first_block, Rows::new(header.width()))];
-        let mut rows = Rows::new(header.width());
-        while !batch.is_empty() {
-            let outcomes: Vec<_> =
-                batch.par_iter_mut().map(|(block, part)| part.parse(block, separator, &header)).collect();
-            let parts: Vec<&Rows> = batch.iter().map(|(_, part)| part).collect();
-            let mut line = first_line + rows.lines;
-            for (part, outcome) in parts.iter().zip(outcomes) {
-                outcome.map_err(|fault| fault.locate(name, line))?;
-                line += part.lines;
-            }
-            rows.append(&parts);
-            for slot in 0..BATCH_BLOCKS {
-                if slot == batch.len() {
-                    batch.push((Vec::new(), Rows::new(header.width())));
-                }
-                if !blocks.next(separator, &mut batch[slot].0).map_err(unreadable)? {
-                    batch.truncate(slot);
-                    break;
-                }
-            }
-        }
-        if rows.filled == 0 {
-            return Err(TableError::NoRows { file: name.to_owned(), line: header.line });
-        }
+    /// A table that comes from no file.
+    pub fn of(name: &str, columns: Vec<Column>, rows: usize) -> Self {
+        Self { name: name.to_owned(), columns, rows, ..Self::default() }
+    }
 
-        let names = header.name_columns(&rows.columns, &mut notes);
-        let columns = (names.into_iter().zip(rows.columns))
-            .map(|(name, column)| column.finish(name, rows.filled, first_line))
+    fn from_source(
+        reader: &mut dyn Read,
+        size: Option<u64>,
+        name: String,
+        options: &Options,
+    ) -> Result<Self, TableError> {
+        let mut table = Self { name, flags: options.given.clone(), ..Self::default() };
+        source::read(reader, size, options, &mut table)?;
+        table.remark();
+        Ok(table)
+    }
+
+    /// Where `row`, from 0, is in the file: `line 7`, or `row 5` if the file has no lines.
+    pub fn place(&self, row: usize) -> String {
+        match &self.lines {
+            Some((first, index)) => format!("line {}", first + index.line_of(row)),
+            None => format!("row {}", row + 1),
+        }
+    }
+
+    /// Makes the columns, once the rows have been counted.
+    pub(crate) fn finish(
+        &mut self,
+        built: Vec<ColumnBuilder>,
+        names: Vec<String>,
+        styles: &[Style],
+        options: &Options,
+        place: impl Fn(u64) -> String + Sync,
+    ) {
+        let columns = built.into_par_iter().zip(names).zip(styles);
+        self.columns = columns
+            .map(|((column, name), style)| column.finish(name, self.rows, *style, &options.missing, &place))
             .collect();
-        let name = name.to_owned();
-        Ok(Self { name, columns, rows: rows.filled, first_line, index: rows.index, notes })
     }
 
-    /// What messages call the input: its path, or the name given with the stream.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The number of rows, counting those with missing values.
-    pub fn rows(&self) -> usize {
-        self.rows
-    }
-
-    /// The columns, in the file's order.
-    pub fn columns(&self) -> &[Column] {
-        &self.columns
-    }
-
-    /// Adds a last column, which must have a new name and a value for each row.
-    pub fn push(&mut self, column: Column) {
-        self.columns.push(column);
-    }
-
-    /// The line of the file, from 1, on which `row`, from 0, starts.
-    ///
-    /// # Panics
-    ///
-    /// If the table has no such row.
-    pub fn line_of(&self, row: usize) -> u64 {
-        assert!(row < self.rows, "row {row} of a table of {} rows", self.rows);
-        self.first_line + self.index.line_of(row)
-    }
-
-    /// One line for each guess made in reading, to be shown to the user.
-    pub fn notes(&self) -> &[String] {
-        &self.notes
-    }
-}
-
-/// Returns the header, the rows left in its block, and the line on which those start.
-fn read_header(
-    blocks: &mut Blocks<impl Read>,
-    separator: u8,
-    file: &str,
-    notes: &mut Vec<String>,
-) -> Result<(Header, Vec<u8>, u64), TableError> {
-    let mut first_line = 1;
-    let mut block = Vec::new();
-    while blocks.next(separator, &mut block).map_err(|cause| TableError::from_io(file, cause))? {
-        let locate = move |fault: Fault| fault.locate(file, first_line);
-        refuse_binary(&block).map_err(locate)?;
-        let mut cursor = Cursor::new(&block, separator);
-        while !cursor.rest().is_empty() {
-            let (from_row, line) = (cursor.rest(), first_line + cursor.line());
-            let cells = cursor.row().map_err(locate)?;
-            if cells.iter().all(String::is_empty) {
-                continue;
-            }
-            let header = Header::new(cells, file, line, notes)?;
-            return Ok(if header.is_data {
-                (header, from_row.to_vec(), line)
-            } else {
-                (header, cursor.rest().to_vec(), first_line + cursor.line())
-            });
+    fn remark(&mut self) {
+        let mut meanings: Vec<_> =
+            self.columns.iter().filter_map(|column| Some(column.form?.meaning())).collect();
+        meanings.sort_unstable();
+        meanings.dedup();
+        for meaning in meanings {
+            let alike = self
+                .columns
+                .iter()
+                .filter(|column| column.form.is_some_and(|form| form.meaning() == meaning));
+            self.notes.push(format!(
+                "read {} as {meaning} (--categories overrides this)",
+                list(alike.map(|column| &*column.name))
+            ));
         }
-        first_line += cursor.line();
+        let labels = self.columns.iter().flat_map(|column| &column.labels).flat_map(|labels| &labels.names);
+        let garbled = self
+            .columns
+            .iter()
+            .map(|column| &column.name)
+            .chain(labels)
+            .find(|text| text.contains('\u{fffd}'));
+        self.notes.extend(garbled.map(|text| {
+            format!("some characters could not be read, as in {} (--encoding may mend this)", quoted(text))
+        }));
     }
-    Err(TableError::Empty { file: file.to_owned() })
 }

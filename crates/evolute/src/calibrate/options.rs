@@ -9,8 +9,9 @@ use evolute_cpu::Cpu;
 
 use super::calibration::warnings;
 use super::reading::Reading;
+use crate::aim::Aim;
 use crate::limits::Limits;
-use crate::selection::Selection;
+use crate::selection::{Chosen, Selection};
 use crate::{Calibration, Error, Estimate, Table, Task};
 
 /// Fits each name in a formula that is no column, by least squares and with no starting values.
@@ -112,18 +113,16 @@ impl Calibrate {
         let reading = Reading::new(&self.formula, table)?;
         let bounds = reading.bounds(&self.bounds)?;
         let (mut notes, mut suspicions) = (Vec::new(), Vec::new());
-        let (target, weights) = (self.target.as_deref(), self.weights.as_deref());
-        let selection = Selection::with_inputs(
-            table,
-            target,
-            weights,
-            Some(Task::Regress),
-            &mut notes,
-            |target, _, _| {
-                suspicions = reading.suspicions(table, target)?;
-                Ok(reading.inputs.clone())
-            },
-        )?;
+        let aim = Aim {
+            target: self.target.clone(),
+            weights: self.weights.clone(),
+            task: Some(Task::Regress),
+            ..Aim::default()
+        };
+        let selection = Selection::new(table, &aim, &mut notes, |target, _, _| {
+            suspicions = reading.suspicions(table, target)?;
+            Ok(Chosen { inputs: reading.inputs.clone(), ..Chosen::default() })
+        })?;
         let (rows, free) =
             (selection.rows(), bounds.iter().filter(|bounds| bounds.low < bounds.high).count());
         if rows < free {

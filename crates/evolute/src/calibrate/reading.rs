@@ -22,7 +22,7 @@ impl Reading {
         let width = table.names().len();
         let parameters = RefCell::new(Vec::<String>::new());
         let variable = |name: &str| {
-            table.find(name, "the formula").ok().or_else(|| {
+            table.position(name).or_else(|| {
                 let mut parameters = parameters.borrow_mut();
                 let known = parameters.iter().position(|known| known == name);
                 parameters.extend(known.is_none().then(|| name.to_owned()));

@@ -57,6 +57,8 @@ impl Keeper {
             Ok(_) => {
                 let body = File::open(path).and_then(format::unseal).map_err(failed)?;
                 match body.and_then(|body| decode(&body, &identity)) {
+                    // The fuzzer forges checksums. A state that passes its own is trusted, so it stops here.
+                    Ok(_) if cfg!(fuzzing) => return refused("was decoded"),
                     Ok(state) => Some(state),
                     Err(fault) => return refused(&format!("cannot be resumed: {fault}")),
                 }

@@ -59,6 +59,7 @@ pub(super) fn render(template: &str, language: Language, schema: &Schema, values
     let inputs = schema.inputs.iter().map(|input| {
         let unit =
             input.unit.as_ref().map(|unit| format!(" in {}", language.quoted(unit))).unwrap_or_default();
+        let unit = input.form.map_or(unit, |form| format!(", as {}", form.meaning()));
         let label = input.category.as_ref().map(|label| language.quoted(label));
         let values = label.as_ref().map_or(format!("{:?} to {:?}{unit}", input.min, input.max), |label| {
             format!("1 if it is {label} and else 0")

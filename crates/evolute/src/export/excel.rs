@@ -3,7 +3,7 @@
 use evolute_core::{Digits, Expr, Node, Op, print_number};
 
 use super::infix::{Infix, is_function};
-use crate::{Error, Formula};
+use crate::{Error, Form, Formula};
 
 // Excel's limits.
 const MOST_CHARACTERS: usize = 8192;
@@ -17,31 +17,41 @@ pub(super) fn write(formula: &Formula) -> Result<String, Error> {
     let column = |input: usize| formula.schema.inputs[input].position;
     let input = |input: usize| {
         let cell = letters(column(input)) + "2";
-        match &formula.schema.inputs[input].category {
-            Some(category) => (format!("IF(EXACT({cell},{}),1,0)", label(category)), 2),
-            None => (cell, 0),
+        match (&formula.schema.inputs[input].category, formula.schema.inputs[input].form) {
+            (Some(category), _) => (format!("IF(EXACT({cell},{}),1,0)", label(category)), 2),
+            (_, Some(Form::Boolean)) => {
+                (format!("IF(OR({cell}=TRUE(),{cell}=\"true\",{cell}=\"yes\"),1,0)"), 3)
+            }
+            // A sheet counts days, and has 1970-01-01 as day 25,569.
+            (_, Some(Form::Time)) => (format!("({cell}*86400)"), 0),
+            (_, Some(_)) => (format!("({cell}-25569)"), 0),
+            (None, None) => (cell, 0),
         }
     };
     let (parts, levels): (Vec<String>, Vec<usize>) =
         formula.parts.iter().map(|part| cell(part, input)).unzip();
-    let indicators: Vec<usize> = formula
-        .inputs_read()
-        .into_iter()
-        .filter(|&at| formula.schema.inputs[at].category.is_some())
+    let is_indicator = |at: &usize| formula.schema.inputs[*at].category.is_some();
+    let grouping: Vec<usize> = formula.inputs_read().into_iter().filter(is_indicator).map(column).collect();
+    let indicators: Vec<usize> = (0..formula.schema.inputs.len())
+        .filter(|at| is_indicator(at) && grouping.contains(&column(*at)))
         .collect();
     let sum = |same: &[usize]| format!("({})", Vec::from_iter(same.iter().map(|&at| input(at).0)).join("+"));
     let groups: Vec<String> = indicators.chunk_by(|&a, &b| column(a) == column(b)).map(sum).collect();
     let labels: Vec<String> = formula.schema.classes.iter().map(|class| label(class)).collect();
     let (text, outer) = match &labels[..] {
-        // A row of no known group would otherwise get 0 for each of its constants.
-        [] if !groups.is_empty() => (format!("=IF({},{},NA())", groups.join("*"), parts[0]), 1),
-        [] => (format!("={}", parts[0]), 0),
-        [first, second] => (format!("=IF({}>0,{second},{first})", parts[0]), 1),
+        [] => (parts[0].clone(), 0),
+        [first, second] => (format!("IF({}>0,{second},{first})", parts[0]), 1),
         [others @ .., last] => {
             let cases: String =
                 parts.iter().zip(others).map(|(part, label)| format!("{part},{label},")).collect();
-            (format!("=SWITCH(MAX({}),{cases}{last})", parts.join(",")), 2)
+            (format!("SWITCH(MAX({}),{cases}{last})", parts.join(",")), 2)
         }
+    };
+    // A row with a label that training never saw would otherwise get 0 for each of its indicators.
+    let (text, outer) = if groups.is_empty() {
+        (format!("={text}"), outer)
+    } else {
+        (format!("=IF({},{text},NA())", groups.join("*")), outer + 1)
     };
     let needs = [
         (text.encode_utf16().count(), MOST_CHARACTERS, "characters"),

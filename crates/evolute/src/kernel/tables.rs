@@ -4,7 +4,7 @@ use evolute_core::Expr;
 use rayon::prelude::*;
 
 use super::{Kernel, KernelCall};
-use crate::{Device, Error, Formula, Table, Values};
+use crate::{Device, Error, Formula, Values};
 
 impl Formula {
     /// The kernel whose arguments are the names of all the model's inputs, in their order, and whose
@@ -18,26 +18,31 @@ impl Formula {
     }
 }
 
-/// The values of formulas over the columns of `table`: all of the first one's, then the next's.
-pub(crate) fn values(exprs: &[Expr], table: &Table, device: Device) -> Result<Values, Error> {
-    let mut read: Vec<usize> = exprs.iter().flat_map(Expr::variables).collect();
-    read.sort_unstable();
-    read.dedup();
+/// The values of formulas on so many `rows`: all of the first one's, then the next's. They `read` these
+/// variables, in order, each of which has a name and its values in `columns`.
+pub(crate) fn values(
+    exprs: &[Expr],
+    read: &[usize],
+    columns: &[(&str, &[f64])],
+    rows: usize,
+    device: Device,
+) -> Result<Values, Error> {
     let compact = |expr: &Expr| expr.renumber(|column| read.partition_point(|other| *other < column));
-    let names = read.iter().map(|&column| table.names()[column].as_str());
-    let kernel = Kernel::over(names.clone(), &exprs.iter().map(compact).collect::<Vec<_>>(), device);
-    let columns = read.iter().map(|&column| table.numbers(column)).collect::<Result<Vec<_>, _>>()?;
-    let rows = table.rows();
+    let kernel = Kernel::over(
+        columns.iter().map(|(name, _)| *name),
+        &exprs.iter().map(compact).collect::<Vec<_>>(),
+        device,
+    );
     let call = KernelCall::new(
         &kernel,
-        names.zip(columns.iter().map(|&column| column.into())).collect(),
+        columns.iter().map(|&(name, column)| (name, column.into())).collect(),
         Some(rows),
     )?;
     let mut values = vec![0.0; exprs.len() * rows];
     call.run_into(&mut values.chunks_mut(rows).collect::<Vec<_>>())?;
     // `where` and a power of 0 could otherwise make a number out of a missing input.
     let count = |(row, value): (usize, &mut f64)| {
-        let missing = columns.iter().any(|column| column[row % rows].is_nan());
+        let missing = columns.iter().any(|(_, column)| column[row % rows].is_nan());
         if missing {
             *value = f64::NAN;
         }
@@ -50,5 +55,5 @@ pub(crate) fn values(exprs: &[Expr], table: &Table, device: Device) -> Result<Va
         (missing > 0).then(|| format!("{missing} of {rows} rows have a missing value, and give nan")),
     );
     notes.extend((undefined > 0).then(|| format!("the formula is not finite on {undefined} of {rows} rows")));
-    Ok(Values { values, device: call.device(), notes })
+    Ok(Values { values, device: call.device(), notes, warnings: Vec::new() })
 }

@@ -17,9 +17,11 @@ use evolute_core::{Defined, Expr};
 use evolute_gp::{Form, Inference, Operators, Settings, Solution};
 use serde::{Deserialize, Serialize};
 
+use crate::aim::Aim;
 use crate::error::list;
-use crate::selection::{self, Chosen, Selection};
-use crate::{Error, Table, Task};
+use crate::roles::Choice;
+use crate::selection::Selection;
+use crate::{Error, Table};
 pub(crate) use definitions::read as definitions;
 pub(crate) use loss::Reckoning;
 use loss::WrittenLoss;
@@ -33,8 +35,6 @@ pub(crate) const MOST_CLASSES: usize = 50;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Knowledge {
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub ignore: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub define: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,13 +61,6 @@ pub(crate) struct Knowledge {
     pub positive: bool,
 }
 
-/// The columns of a search that the options name.
-pub(crate) struct Roles<'a> {
-    pub target: Option<&'a str>,
-    pub weights: Option<&'a str>,
-    pub task: Option<Task>,
-}
-
 /// Knowledge that has been read against a table.
 pub(crate) struct Known {
     /// As it was given, with a default that depends on the table written out.
@@ -86,7 +79,7 @@ impl Knowledge {
     pub fn read<'t>(
         &self,
         table: &'t Table,
-        Roles { target, weights, task }: Roles<'_>,
+        aim: &Aim,
         operators: Option<&str>,
         settings: &mut Settings,
         notes: &mut Vec<String>,
@@ -106,26 +99,26 @@ impl Knowledge {
             self.template.as_deref().map(|text| WrittenTemplate::read(text, &defined, table)).transpose()?;
         let loss =
             self.loss.as_deref().map(|text| WrittenLoss::read(text, &defined, table)).transpose()?.flatten();
-        let ignored = selection::ignored(table, &self.ignore)?;
-        let mut selection =
-            Selection::with_inputs(table, target, weights, task, notes, |target, weights, notes| {
-                let mut chosen = match &template {
-                    Some(template) => template.chosen(table, target, &ignored)?,
-                    None => Chosen::from(selection::inputs(table, target, weights, &ignored, notes)?),
-                };
-                chosen.others = loss.as_ref().map(|loss| loss.columns.clone()).unwrap_or_default();
-                let leaked = chosen
-                    .others
-                    .iter()
-                    .filter(|column| template.is_none() && chosen.inputs.contains(column));
-                notes.extend(leaked.map(|&column| {
-                    format!(
-                        "`{}` is read by the loss, and is an input too unless you ignore it",
-                        table.columns()[column].name
-                    )
-                }));
-                Ok(chosen)
-            })?;
+        if template.is_some() && !aim.columns.is_empty() {
+            return Err(Error::Option("a template names its own columns, so none can be chosen".to_owned()));
+        }
+        let choice = Choice::new(table, &aim.columns, &aim.ignore)?;
+        let mut selection = Selection::new(table, aim, notes, |target, weights, notes| {
+            let mut chosen = match &template {
+                Some(template) => template.chosen(table, target, &choice.ignored)?,
+                None => choice.inputs(table, target, weights, notes)?,
+            };
+            chosen.others = loss.as_ref().map(|loss| loss.columns.clone()).unwrap_or_default();
+            let leaked =
+                chosen.others.iter().filter(|column| template.is_none() && chosen.inputs.contains(column));
+            notes.extend(leaked.map(|&column| {
+                format!(
+                    "`{}` is read by the loss, and is an input too unless you ignore it",
+                    table.columns()[column].name
+                )
+            }));
+            Ok(chosen)
+        })?;
         check_classes(&selection, table)?;
         self.check_company(&selection, settings)?;
 
@@ -196,8 +189,7 @@ impl Knowledge {
     /// The flags that say the same, those with a value and those without.
     pub fn flags(&self) -> (Vec<(&'static str, &str)>, Vec<&'static str>) {
         let valued = [
-            ("--ignore", &self.ignore[..]),
-            ("--define", &self.define),
+            ("--define", &self.define[..]),
             ("--loss", self.loss.as_slice()),
             ("--costs", self.costs.as_slice()),
             ("--no-nest", &self.no_nest),

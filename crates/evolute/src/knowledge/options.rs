@@ -3,12 +3,6 @@
 use crate::Search;
 
 impl Search {
-    /// Leaves a column out of the inputs. A loss may still read it.
-    pub fn ignore(mut self, column: impl Into<String>) -> Self {
-        self.knowledge().ignore.push(column.into());
-        self
-    }
-
     /// Adds an operator of up to three arguments, such as `"gauss(a) = exp(-a**2)"`. It counts as one node.
     pub fn define(mut self, definition: impl Into<String>) -> Self {
         self.knowledge().define.push(definition.into());

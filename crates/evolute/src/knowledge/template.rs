@@ -43,7 +43,7 @@ impl WrittenTemplate {
             )));
         }
         let column = |blank: &Blank| match blank {
-            Blank::Name(name) => Ok(table.find(name, "the template").ok()),
+            Blank::Name(name) => Ok(table.position(name)),
             Blank::Indexed(_, index) => table.find(index, "the template's groups").map(Some),
             Blank::Call(..) => Ok(None),
         };

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::knn::{self, Memory};
 use super::processor;
-use crate::formula::{likeliest, softmax};
+use crate::formula::softmax;
+use crate::matching::Matched;
 use crate::model::Schema;
 use crate::{Device, Error, Input, Kind, Method, Neighbours, Table, Values};
 
@@ -62,6 +63,9 @@ pub struct Learning {
     pub generations: u64,
     /// The device that it ran on.
     pub device: String,
+    /// The columns that were chosen as inputs by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
     /// The columns that were left out of the inputs by name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<String>,
@@ -131,13 +135,8 @@ impl BlackBox {
         Ok(if self.classes().is_empty() {
             computed
         } else {
-            Values { values: self.likeliest(&computed.values), ..computed }
+            Values { values: computed.likeliest(self.classes().len()), ..computed }
         })
-    }
-
-    /// What [`BlackBox::predict`] makes of these probabilities.
-    pub fn likeliest(&self, probabilities: &[f64]) -> Vec<f64> {
-        probabilities.chunks(self.classes().len().max(1)).map(likeliest).collect()
     }
 
     /// The probability of each class on the first row of `table`, then on the next, and so on.
@@ -158,13 +157,14 @@ impl BlackBox {
     }
 
     pub(crate) fn outputs(&self, table: &Table, device: Device) -> Result<Values, Error> {
-        let columns = self.schema.columns_in(table, 0..self.inputs().len())?;
-        let values = columns.iter().flatten().map(|&column| table.numbers(column));
-        let values = values.collect::<Result<Vec<_>, _>>()?;
+        let Matched { values, columns, notes, warnings } =
+            self.schema.values_in(table, &Vec::from_iter(0..self.inputs().len()))?;
+        let values: Vec<&[f64]> = values.iter().map(AsRef::as_ref).collect();
         if let Body::Memory(memory) = &*self.body {
-            knn::check_directions(memory.metric, table, columns[0].unwrap_or(0), &values)?;
+            knn::check_directions(memory.metric, &values, |row| table.place(row, columns[0]))?;
         }
-        self.evaluate(&rows_of(&values), device)
+        let computed = self.evaluate(&rows_of(&values), device)?;
+        Ok(Values { notes: [notes, computed.notes].concat(), warnings, ..computed })
     }
 
     /// The prediction, or the probability of each class, on the first row of `inputs` and then on the
@@ -187,7 +187,7 @@ impl BlackBox {
                 if classes > 0 {
                     values.par_chunks_mut(classes).with_min_len(1024).for_each(softmax);
                 }
-                Values { values, device: processor::cpu_name(), notes }
+                Values { values, device: processor::cpu_name(), notes, warnings: Vec::new() }
             }
         };
         let incomplete =

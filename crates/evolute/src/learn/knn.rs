@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::learner::Fitted;
 use super::quality::{Quality, relative};
 use super::{Body, copies};
-use crate::{Device, Error, Knn, Metric, NeighbourIndex, Neighbours, Stop, Table, Values};
+use crate::{Device, Error, Knn, Metric, NeighbourIndex, Neighbours, Stop, Values};
 
 /// The numbers of neighbours that are tried.
 const CANDIDATES: [usize; 16] = [1, 2, 3, 4, 5, 6, 7, 9, 12, 15, 20, 27, 36, 48, 64, 100];
@@ -179,8 +179,12 @@ impl Memory {
     ) -> Result<Values, Error> {
         let (index, width, outputs) =
             (self.index(device)?, self.points.len() / self.targets.len(), classes.max(1));
-        let mut all =
-            Values { values: vec![0.0; complete.len() * outputs], device: String::new(), notes: Vec::new() };
+        let mut all = Values {
+            values: vec![0.0; complete.len() * outputs],
+            device: String::new(),
+            notes: Vec::new(),
+            warnings: Vec::new(),
+        };
         let batch = BATCH.div_ceil(self.k);
         let parts = inputs.chunks(batch * width).zip(complete.chunks(batch));
         for ((inputs, complete), values) in parts.zip(all.values.chunks_mut(batch * outputs)) {
@@ -249,16 +253,15 @@ impl Memory {
 /// column `first`.
 pub(super) fn check_directions(
     metric: Metric,
-    table: &Table,
-    first: usize,
     inputs: &[&[f64]],
+    place: impl Fn(usize) -> String,
 ) -> Result<(), Error> {
-    let rows = 0..if metric == Metric::Cosine { table.rows() } else { 0 };
+    let rows = 0..if metric == Metric::Cosine { inputs[0].len() } else { 0 };
     match rows.into_iter().find(|&row| inputs.iter().all(|column| column[row] == 0.0)) {
         None => Ok(()),
         Some(row) => Err(Error::Table(format!(
             "{}: every input of the row is 0, and a zero vector has no cosine distance; drop it or use another metric",
-            table.place(row, first)
+            place(row)
         ))),
     }
 }

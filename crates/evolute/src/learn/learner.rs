@@ -8,11 +8,12 @@ use serde::Serialize;
 
 use super::quality::{self, Quality};
 use super::{Body, knn, mlp};
+use crate::aim::{Aim, aim_options};
 use crate::checkpoint::{Identity, Keeper};
 use crate::limits::Limits;
 use crate::model::Schema;
 use crate::selection::Selection;
-use crate::{BlackBox, Checkpoint, Device, Error, Learning, Method, Mlp, Stop, Table, Task};
+use crate::{BlackBox, Checkpoint, Device, Error, Learning, Method, Mlp, Stop, Table};
 
 /// The options of fitting a network or neighbours. Those that it shares with [`Search`](crate::Search)
 /// mean the same.
@@ -38,16 +39,6 @@ pub struct Learner {
     seed: u64,
     device: Device,
     checkpoint: Option<Checkpoint>,
-}
-
-/// What is to be predicted, and how much each row counts.
-#[derive(Clone, Debug, Default, Serialize)]
-pub(super) struct Aim {
-    pub target: Option<String>,
-    pub weights: Option<String>,
-    pub task: Option<Task>,
-    pub balanced: bool,
-    pub ignore: Vec<String>,
 }
 
 /// The result of a [`Learner`].
@@ -97,42 +88,14 @@ pub(super) struct Fitted {
 }
 
 impl Learner {
-    /// For the last column, from all the other numeric ones, in at most 10 seconds. `method` is an
+    /// For the last column, from all the others that suit, in at most 10 seconds. `method` is an
     /// [`Mlp`] or a [`Knn`](crate::Knn).
     pub fn new(method: impl Into<Method>) -> Self {
         let (aim, limits, device) = Default::default();
         Self { method: method.into(), aim, limits, seed: 0, device, checkpoint: None }
     }
 
-    /// The column to predict.
-    pub fn target(mut self, column: impl Into<String>) -> Self {
-        self.aim.target = Some(column.into());
-        self
-    }
-
-    /// A column with each row's weight in the loss, or in a vote.
-    pub fn weights(mut self, column: impl Into<String>) -> Self {
-        self.aim.weights = Some(column.into());
-        self
-    }
-
-    /// Leaves a column out of the inputs.
-    pub fn ignore(mut self, column: impl Into<String>) -> Self {
-        self.aim.ignore.push(column.into());
-        self
-    }
-
-    /// By default a target of text is classified, and one of numbers is not.
-    pub fn task(mut self, task: Task) -> Self {
-        self.aim.task = Some(task);
-        self
-    }
-
-    /// Whether to weight the rows so that every class counts alike.
-    pub fn balanced(mut self, balanced: bool) -> Self {
-        self.aim.balanced = balanced;
-        self
-    }
+    aim_options!(aim);
 
     /// Stops a network's training after this long.
     pub fn time(mut self, limit: Duration) -> Self {
@@ -201,9 +164,13 @@ impl Learner {
             }
             Method::Knn(options) => {
                 limits.budget(began)?;
-                let inputs = selection.inputs.iter().map(|input| table.numbers(input.position));
-                let (first, inputs) = (selection.inputs[0].position, inputs.collect::<Result<Vec<_>, _>>()?);
-                knn::check_directions(options.metric, table, first, &inputs)?;
+                let (first, inputs) = (
+                    selection.inputs[0].position,
+                    Vec::from_iter(selection.columns().iter().map(AsRef::as_ref)),
+                );
+                knn::check_directions(options.metric, &inputs, |row| {
+                    table.place(selection.source(row), first)
+                })?;
                 selection.with_data(|data| knn::fit(options, data, classes, seed, device))?
             }
         };
@@ -228,6 +195,7 @@ impl Learner {
             device: fitted.device,
             weights: selection.weights.map(str::to_owned),
             balanced: self.aim.balanced,
+            columns: self.aim.columns.clone(),
             ignore: self.aim.ignore.clone(),
         };
         let Selection { target, classes, inputs, .. } = selection;
@@ -252,23 +220,7 @@ impl Learner {
             network: &'a Mlp,
             seed: u64,
         }
-        let task = Some(if selection.classes.is_empty() { Task::Regress } else { Task::Classify });
-        let aim = Aim { target: Some(selection.target.to_owned()), task, ..self.aim.clone() };
+        let aim = self.aim.resolved(selection);
         Identity::new("the training of a network", &Options { aim, network, seed: self.seed })
-    }
-}
-
-impl Aim {
-    /// What is left out of the table is said in `notes`.
-    pub fn select<'t>(&self, table: &'t Table, notes: &mut Vec<String>) -> Result<Selection<'t>, Error> {
-        let (target, weights) = (self.target.as_deref(), self.weights.as_deref());
-        let mut selection = Selection::new(table, target, weights, &self.ignore, self.task, notes)?;
-        if self.balanced && selection.classes.is_empty() {
-            let target = selection.target;
-            return Err(Error::Option(format!("classes cannot be balanced in a regression of `{target}`")));
-        } else if self.balanced {
-            selection.balance();
-        }
-        Ok(selection)
     }
 }

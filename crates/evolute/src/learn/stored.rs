@@ -11,7 +11,7 @@ use super::knn::Memory;
 use super::{Body, method};
 use crate::model::Schema;
 use crate::model_file::{self, damaged};
-use crate::{BlackBox, Error, Kind, Learning, Metric, Model, file};
+use crate::{BlackBox, Error, Kind, Learning, Metric, Model};
 
 /// What a model file holds.
 #[derive(Clone, Debug)]
@@ -102,7 +102,7 @@ impl BlackBox {
 
     /// Writes the model file. Whatever happens, `path` then holds the old file or the whole new one.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        file::write(path, self.to_json())
+        model_file::save(path.as_ref(), &self.to_json())
     }
 
     /// Reads a model file.

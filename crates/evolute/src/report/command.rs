@@ -1,5 +1,6 @@
 //! The command line that repeats a search.
 
+use crate::table::IN_MEMORY;
 use crate::{BlackBox, Kind, Method, Model, Table};
 
 /// Quoted for a POSIX shell.
@@ -25,7 +26,11 @@ pub(super) fn fit(model: &Model, table: &Table) -> String {
     let (valued, mut switches) = training.knowledge.flags();
     switches.extend(training.balanced.then_some("--balanced"));
     let valued = valued.into_iter().map(|(flag, value)| (flag, Some(value.to_owned())));
-    let line = line(table, options.into_iter().chain(valued), &switches);
+    let line = line(
+        table,
+        options.into_iter().chain(chosen(&training.columns, &training.ignore)).chain(valued),
+        &switches,
+    );
     match spread.map(|spread| spread.repeatable) {
         None => line,
         Some(true) => line + " \\\n  --repeatable",
@@ -44,7 +49,7 @@ pub(super) fn learn(model: &BlackBox, table: &Table) -> String {
         ("--seed", Some(training.seed.to_string())),
         ("--device", training.device.split(' ').next().map(str::to_owned)),
     ];
-    options.extend(training.ignore.iter().map(|column| ("--ignore", Some(column.clone()))));
+    options.extend(chosen(&training.columns, &training.ignore));
     match &training.method {
         Method::Mlp(network) => options.extend([
             ("--hidden", Some(network.hidden.iter().map(usize::to_string).collect::<Vec<_>>().join(","))),
@@ -64,6 +69,11 @@ pub(super) fn learn(model: &BlackBox, table: &Table) -> String {
     line(table, options, training.balanced.then_some("--balanced").as_slice())
 }
 
+fn chosen(columns: &[String], ignore: &[String]) -> Vec<(&'static str, Option<String>)> {
+    let flags = [("--columns", columns), ("--ignore", ignore)].into_iter();
+    flags.flat_map(|(flag, names)| names.iter().map(move |name| (flag, Some(name.clone())))).collect()
+}
+
 fn line(
     table: &Table,
     options: impl IntoIterator<Item = (&'static str, Option<String>)>,
@@ -74,12 +84,14 @@ fn line(
     };
     let path = match table.name() {
         "standard input" => "-".to_owned(),
-        "the table" => "DATA.csv".to_owned(),
+        IN_MEMORY => "DATA.csv".to_owned(),
         path if path.starts_with('-') => format!("./{path}"),
         path => path.to_owned(),
     };
     let mut command = format!("evolute fit {}", quoted(&path));
-    for (flag, value) in options {
+    for (flag, value) in
+        table.source.flags.iter().map(|(flag, value)| (*flag, Some(value.clone()))).chain(options)
+    {
         // Apart from its flag, a value that starts with a dash would be read as another flag.
         command.extend(value.map(|value| {
             format!(" \\\n  {flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, quoted(&value))

@@ -20,7 +20,12 @@ const FINE_STEPS: usize = 240;
 
 pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool) -> Result<Value, Error> {
     let schema = model.schema();
-    let (groups, read) = model.read().into_iter().partition(|&input| schema.inputs[input].category.is_some());
+    let is_indicator = |input: &usize| schema.inputs[*input].category.is_some();
+    let (groups, read): (Vec<usize>, _) = model.read().into_iter().partition(is_indicator);
+    let is_grouping = |input: &usize| {
+        groups.iter().any(|&group| schema.inputs[group].column == schema.inputs[*input].column)
+    };
+    let groups = (0..schema.inputs.len()).filter(is_indicator).filter(is_grouping).collect();
     let probe = Probe { model, rows, read, groups };
     if probe.read.is_empty() {
         return Ok(context! { charts => (), rest => () });
@@ -48,7 +53,7 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool) -> Resul
         .iter()
         .enumerate()
         .map(|(index, &class)| (&schema.classes[class], Ink::Colour(index).colour()));
-    let groups = probe.groups.iter().take(if probe.read.len() == 1 { MOST_CLASSES } else { 0 }).enumerate();
+    let groups = probe.groups.iter().take(if probe.is_alone() { MOST_CLASSES } else { 0 }).enumerate();
     let groups = groups.filter_map(|(index, &group)| {
         Some((schema.inputs[group].category.as_ref()?, Ink::Colour(index).colour()))
     });
@@ -63,12 +68,20 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool) -> Resul
 struct Probe<'a> {
     model: &'a dyn Predictor,
     rows: &'a Rows<'a>,
-    /// The inputs that it reads, but for those that tell `groups` apart.
+    /// The inputs that it reads, but for indicators.
     read: Vec<usize>,
+    /// Every indicator of each column of labels that it reads.
     groups: Vec<usize>,
 }
 
 impl Probe<'_> {
+    /// Whether curves over its one input are the whole model: a single one, or one for each group of a regression.
+    fn is_alone(&self) -> bool {
+        let column = |input: &usize| &self.model.schema().inputs[*input].column;
+        let is_one_grouping = self.groups.iter().all(|group| column(group) == column(&self.groups[0]));
+        self.read.len() == 1 && (self.groups.is_empty() || (is_one_grouping && self.classes() == 0))
+    }
+
     fn classes(&self) -> usize {
         self.model.schema().classes.len()
     }
@@ -113,8 +126,7 @@ impl Probe<'_> {
 
     fn chart(&self, &(input, _): &(usize, f64), classes: &[usize]) -> Result<Value, Error> {
         let Rows { sample, observed, inputs, .. } = self.rows;
-        let (schema, span, alone) =
-            (self.model.schema(), self.rows.span(&inputs[input]), self.read.len() == 1);
+        let (schema, span, alone) = (self.model.schema(), self.rows.span(&inputs[input]), self.is_alone());
         let grid = span.grid(if alone { FINE_STEPS } else { STEPS });
         let background = &sample[..sample.len().min(if alone { 1 } else { BACKGROUND })];
         let values = grid.iter().flat_map(|&value| std::iter::repeat_n(value, background.len()));

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use evolute_core::{Interval, Rng};
 
+use crate::categories::positions;
 use crate::chart::Axis;
 use crate::model::Schema;
 use crate::{Error, Table};
@@ -33,11 +34,16 @@ impl<'a> Rows<'a> {
         formulas: usize,
     ) -> Result<Self, Error> {
         let find = |header: &str| table.find(header, "the report");
-        let inputs = schema.values_in(table, &Vec::from_iter(0..schema.inputs.len()), &mut Vec::new())?;
+        let inputs = schema.values_in(table, &Vec::from_iter(0..schema.inputs.len()))?.values;
         let target = find(&schema.target)?;
         let observed = match &*schema.classes {
             [] => table.numbers(target)?.to_vec(),
-            classes => positions(table, target, classes)?,
+            classes => positions(
+                table,
+                target,
+                &Vec::from_iter(classes.iter().map(String::as_str)),
+                &mut Vec::new(),
+            )?,
         };
         let weights = weights.and_then(|header| find(header).ok());
         let weights = weights.map(|column| table.numbers(column)).transpose()?;
@@ -86,13 +92,4 @@ impl Span {
         };
         (0..count).map(|index| at(index as f64 / (count - 1) as f64)).collect()
     }
-}
-
-/// The position of each row's label among `classes`, or NaN.
-fn positions(table: &Table, target: usize, classes: &[String]) -> Result<Vec<f64>, Error> {
-    let labels = table.labels(target)?;
-    let position =
-        |name| classes.iter().position(|class| class == name).map_or(f64::NAN, |place| place as f64);
-    let positions: Vec<f64> = labels.names.iter().map(position).collect();
-    Ok(labels.codes.iter().map(|&code| if code.is_nan() { code } else { positions[code as usize] }).collect())
 }

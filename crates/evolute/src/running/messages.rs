@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use evolute_core::Expr;
 use evolute_gp::Island;
-use evolute_table::{Column, Labels, Values};
+use evolute_table::Column;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -16,23 +16,14 @@ use crate::{Devices, Table};
 /// Goes to each worker once.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Setup<'a> {
-    columns: Vec<Packed<'a>>,
+    name: Cow<'a, str>,
+    columns: Cow<'a, [Column]>,
     rows: usize,
     pub options: Options,
     pub start: Vec<Vec<Expr>>,
     pub devices: String,
     pub layout: usize,
 }
-
-#[derive(Serialize, Deserialize)]
-struct Packed<'a> {
-    name: Cow<'a, str>,
-    /// None for text.
-    numbers: Option<Cow<'a, [f64]>>,
-    labels: Option<NamesAndCodes<'a>>,
-}
-
-type NamesAndCodes<'a> = (Cow<'a, [String]>, Cow<'a, [f64]>);
 
 /// A stretch of one island's search. It holds all that it needs, so any worker can run it, or run it again.
 #[derive(Serialize, Deserialize)]
@@ -62,26 +53,25 @@ pub(super) fn setup(
     devices: &Devices,
     layout: usize,
 ) -> Vec<u8> {
-    let columns = table.columns().iter().map(|Column { name, values, labels }| Packed {
-        name: name.into(),
-        numbers: if let Values::Numbers(numbers) = values { Some(numbers.into()) } else { None },
-        labels: labels.as_ref().map(|labels| (Cow::from(&labels.names), Cow::from(&labels.codes))),
-    });
     let (options, start, devices) = (options.clone(), plan.start.clone(), devices.to_string());
-    encode(&Setup { columns: columns.collect(), rows: table.rows(), options, start, devices, layout })
+    encode(&Setup {
+        name: table.name().into(),
+        columns: table.columns().into(),
+        rows: table.rows(),
+        options,
+        start,
+        devices,
+        layout,
+    })
 }
 
 impl Setup<'_> {
     pub fn take_table(&mut self) -> Table {
-        let columns = self.columns.drain(..).map(|Packed { name, numbers, labels }| Column {
-            name: name.into(),
-            values: match numbers {
-                Some(numbers) => Values::Numbers(numbers.into()),
-                None => Values::Text { first_line: 1, example: String::new() },
-            },
-            labels: labels.map(|(names, codes)| Labels { names: names.into(), codes: codes.into() }),
-        });
-        Table::of_checked(columns.collect(), self.rows)
+        Table::new(evolute_table::Table::of(
+            &self.name,
+            std::mem::take(&mut self.columns).into_owned(),
+            self.rows,
+        ))
     }
 }
 

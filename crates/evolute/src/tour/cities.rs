@@ -8,7 +8,7 @@ use evolute_tour::{LARGEST_NUMBER, MOST_CITIES, Metric, Tsplib};
 
 use crate::chart::{Axis, Chart, Ink, Mark};
 use crate::error::list;
-use crate::{Error, Table, Tour};
+use crate::{Error, Reader, Table, Tour, file};
 
 /// With more cities, their dots would hide the tour.
 const MOST_DOTS: usize = 1200;
@@ -23,25 +23,25 @@ pub struct Cities {
 }
 
 impl Cities {
-    /// Reads a TSPLIB file, or a CSV or TSV file as [`Cities::from_table`] does.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let file =
-            std::fs::File::open(path).map_err(|source| Error::File { path: path.to_owned(), source })?;
-        Self::from_reader(file, &path.display().to_string())
+    /// Reads a TSPLIB file, or else a table with `reader`, as [`Cities::from_table`] takes it.
+    pub fn read(path: impl AsRef<Path>, reader: &Reader) -> Result<Self, Error> {
+        Self::read_from(file::open(path.as_ref())?, &path.as_ref().display().to_string(), reader)
     }
 
-    /// Reads TSPLIB, CSV or TSV from a stream. Messages call it `name`.
-    pub fn from_reader(mut reader: impl Read, name: &str) -> Result<Self, Error> {
+    /// The same from a stream. Messages call it `name`.
+    pub fn read_from(mut stream: impl Read, name: &str, reader: &Reader) -> Result<Self, Error> {
         let mut bytes = Vec::new();
-        reader.read_to_end(&mut bytes).map_err(|source| Error::File { path: name.into(), source })?;
-        let text = String::from_utf8_lossy(&bytes);
-        let text = text.trim_start_matches('\u{feff}');
-        if !Tsplib::recognises(text) && !name.ends_with(".tsp") {
-            return Self::from_table(&Table::from_reader(&bytes[..], name)?);
+        file::fill(&mut bytes, &mut stream, file::START, name)?;
+        if Tsplib::recognises(&file::decode(&bytes)) {
+            file::fill(&mut bytes, &mut stream, file::LARGEST, name)?;
+        } else if !name.ends_with(".tsp") || bytes.len() as u64 > file::START {
+            return Self::from_table(&reader.read_from(bytes.chain(stream), name)?);
+        }
+        if let Some(flag) = reader.first_flag() {
+            return Err(Error::Option(format!("{name} is a TSPLIB file, so {flag} does not apply to it")));
         }
         let Tsplib { cities, map, is_globe } =
-            Tsplib::parse(text).map_err(|error| Error::Table(format!("{name}, {error}")))?;
+            Tsplib::parse(&file::decode(&bytes)).map_err(|error| Error::Table(format!("{name}, {error}")))?;
         let axes = if is_globe { ["longitude", "latitude"] } else { ["x", "y"] }.map(str::to_owned);
         Ok(Self { distances: cities, map, axes, notes: Vec::new() })
     }
@@ -134,7 +134,10 @@ fn coordinates(table: &Table) -> Result<(Metric, Vec<usize>), Error> {
         return Ok((Metric::GreatCircle, vec![latitude, longitude]));
     }
     let mut numeric: Vec<usize> = (0..table.columns().len())
-        .filter(|&column| !matches!(table.columns()[column].values, Values::Text { .. }))
+        .filter(|&column| {
+            table.columns()[column].form.is_none()
+                && !matches!(table.columns()[column].values, Values::Text(_))
+        })
         .collect();
     let counts_rows = |column: usize| {
         table

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use evolute_core::{Cholesky, NormalEquations};
+use evolute_core::{Cholesky, NormalEquations, dot};
 use rayon::prelude::*;
 
 /// Rows in one task.
@@ -282,10 +282,6 @@ impl Row {
 
 fn axpy(sums: &mut [f64], factor: f64, values: &[f64]) {
     sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use super::index::{Found, found};
 use crate::error::to_python;
 use crate::pool;
-use crate::search::Table;
+use crate::search::{Described, Table, described};
 
 /// Rows between two looks for Ctrl-C.
 const PART: usize = 1 << 15;
@@ -47,10 +47,9 @@ impl BlackBox {
         self.0.classes().to_vec()
     }
 
-    /// Each input's name in formulas, and its header.
     #[getter]
-    fn inputs(&self) -> Vec<(&str, &str)> {
-        self.0.inputs().iter().map(|input| (input.name.as_str(), input.column.as_str())).collect()
+    fn inputs(&self) -> Vec<Described<'_>> {
+        self.0.inputs().iter().map(described).collect()
     }
 
     fn export(&self, format: &str) -> PyResult<Vec<u8>> {

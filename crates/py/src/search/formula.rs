@@ -57,18 +57,6 @@ impl Formula {
         Self(self.0.expanded())
     }
 
-    /// The prediction for each row, with what the user should be told.
-    fn predict<'py>(
-        &self,
-        py: Python<'py>,
-        table: &Table,
-        device: &str,
-        n_jobs: Option<isize>,
-    ) -> PyResult<(Bound<'py, PyArray1<f64>>, Vec<String>)> {
-        let predicted = pool::run(py, n_jobs, |_| self.0.predict(&table.rows, device.parse()?))?;
-        Ok((PyArray1::from_vec(py, predicted.values), predicted.notes))
-    }
-
     /// The lower and the upper bound of each row in turn.
     fn intervals<'py>(
         &self,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 
 use super::formula::Formula;
-use super::table::Table;
+use super::table::{Described, Table, described};
 use crate::error::to_python;
 use crate::pool;
 
@@ -38,16 +38,9 @@ impl Model {
         self.0.classes().to_vec()
     }
 
-    /// Each input's name in formulas, and its header.
     #[getter]
-    fn inputs(&self) -> Vec<(&str, &str)> {
-        self.0.inputs().iter().map(|input| (input.name.as_str(), input.column.as_str())).collect()
-    }
-
-    /// Whether some input says which group a row is in.
-    #[getter]
-    fn has_groups(&self) -> bool {
-        self.0.inputs().iter().any(|input| input.category.is_some())
+    fn inputs(&self) -> Vec<Described<'_>> {
+        self.0.inputs().iter().map(described).collect()
     }
 
     #[getter]

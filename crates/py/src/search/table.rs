@@ -2,13 +2,25 @@
 
 use std::collections::HashMap;
 
-use evolute::Task;
+use evolute::{Form, Input, Task};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::error::to_python;
 
 type Column<'py> = (String, PyReadonlyArray1<'py, f64>);
+
+/// An input's name in formulas, its header, the label that it stands for, and the form of its cells.
+pub type Described<'a> = (&'a str, &'a str, Option<&'a str>, Option<&'static str>);
+
+pub fn described(input: &Input) -> Described<'_> {
+    let form = input.form.map(|form| match form {
+        Form::Boolean => "boolean",
+        Form::Time => "time",
+        _ => "date",
+    });
+    (&input.name, &input.column, input.category.as_deref(), form)
+}
 
 /// Inputs, one target, and perhaps weights.
 #[pyclass(frozen, module = "evolute._native.search")]
@@ -35,7 +47,10 @@ impl Table {
         let mut rows =
             evolute::Table::from_columns(numbers.map(|(name, values)| (name, values.as_array().to_vec())));
         for (input, labels) in texts.unwrap_or_default() {
-            rows = rows.and_then(|rows| rows.with_text(input, &labels));
+            let (name, positions) = &inputs[input];
+            rows = rows.and_then(|rows| {
+                rows.with_labels(name, positions.as_array().iter().map(|&at| &labels[at as usize]))
+            });
         }
         if let Some(labels) = &labels {
             let positions = target.1.as_array();

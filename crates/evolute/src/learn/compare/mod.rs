@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 
 use evolute_core::Data;
 
-use super::learner::Aim;
 use super::quality::{self, Quality};
+use crate::aim::{Aim, aim_options};
 use crate::knowledge::MOST_CLASSES;
 use crate::limits::Limits;
-use crate::{Device, Error, Table, Task};
+use crate::{Device, Error, Table};
 use entrant::{Entrant, Terms};
 use folds::Fold;
 
@@ -112,35 +112,7 @@ impl Compare {
         Self::default()
     }
 
-    /// The column to predict.
-    pub fn target(mut self, column: impl Into<String>) -> Self {
-        self.aim.target = Some(column.into());
-        self
-    }
-
-    /// A column with each row's weight, in fitting and in the scores.
-    pub fn weights(mut self, column: impl Into<String>) -> Self {
-        self.aim.weights = Some(column.into());
-        self
-    }
-
-    /// Leaves a column out of the inputs.
-    pub fn ignore(mut self, column: impl Into<String>) -> Self {
-        self.aim.ignore.push(column.into());
-        self
-    }
-
-    /// By default a target of text is classified, and one of numbers is not.
-    pub fn task(mut self, task: Task) -> Self {
-        self.aim.task = Some(task);
-        self
-    }
-
-    /// Whether to weight the rows so that every class counts alike.
-    pub fn balanced(mut self, balanced: bool) -> Self {
-        self.aim.balanced = balanced;
-        self
-    }
+    aim_options!(aim);
 
     /// The models to compare, between commas: `"linear,tree,linear-gp,mlp,knn"` by default.
     pub fn models(mut self, list: impl Into<String>) -> Self {

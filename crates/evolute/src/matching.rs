@@ -1,0 +1,107 @@
+//! Finds a model's inputs in a new table, and says where they leave what training covered.
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap};
+
+use evolute_core::Interval;
+
+use crate::categories::{indicator, positions};
+use crate::error::list;
+use crate::inspection::spelled_range;
+use crate::model::Schema;
+use crate::{Error, Input, Table};
+
+/// More columns than this that leave their range are only counted.
+const MOST_WARNINGS: usize = 10;
+
+/// Some of a model's inputs on the rows of a table.
+pub(crate) struct Matched<'t> {
+    pub values: Vec<Cow<'t, [f64]>>,
+    /// The table's column for each.
+    pub columns: Vec<usize>,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Schema {
+    /// The values in `table` of the inputs that are `read`, which are in order.
+    pub fn values_in<'t>(&self, table: &'t Table, read: &[usize]) -> Result<Matched<'t>, Error> {
+        let (mut notes, mut warnings, mut outside) = (Vec::new(), Vec::new(), Vec::new());
+        let columns = self.columns_in(table, read, &mut notes)?;
+        let (mut values, mut coded): (_, Option<(usize, Vec<&str>, Vec<f64>)>) = (Vec::new(), None);
+        for (&input, &column) in read.iter().zip(&columns) {
+            let input = &self.inputs[input];
+            let Some(category) = &input.category else {
+                let numbers = table.numbers(column)?;
+                outside.extend(extrapolation(input, numbers, table));
+                values.push(numbers.into());
+                continue;
+            };
+            if coded.as_ref().is_none_or(|(last, ..)| *last != column) {
+                let alike = self.inputs.iter().filter(|other| other.column == input.column);
+                let known: Vec<&str> = alike.filter_map(|other| other.category.as_deref()).collect();
+                let codes = positions(table, column, &known, &mut warnings)?;
+                coded = Some((column, known, codes));
+            }
+            let (_, known, codes) = coded.as_ref().expect("it was just set");
+            values.push(
+                indicator(codes, known.iter().take_while(|own| *own != category).count() as f64).into(),
+            );
+        }
+        if outside.len() > MOST_WARNINGS {
+            let more = outside.drain(MOST_WARNINGS..).count();
+            outside.push(format!("{more} more columns go outside their range in training"));
+        }
+        warnings.append(&mut outside);
+        Ok(Matched { values, columns, notes, warnings })
+    }
+
+    /// The column with each one's header, or else the only one that is spelled almost so.
+    fn columns_in(
+        &self,
+        table: &Table,
+        read: &[usize],
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<usize>, Error> {
+        let headers: HashMap<&str, usize> = table.headers().zip(0..).collect();
+        let is_own =
+            |header: &str| header == self.target || self.inputs.iter().any(|input| input.column == header);
+        let (mut columns, mut missing) = (Vec::new(), BTreeSet::new());
+        for wanted in read.iter().map(|&input| &*self.inputs[input].column) {
+            // Against a table that lacks thousands of columns, each search for a likeness would be slow.
+            let alike = || table.alike(wanted).filter(|&column| !is_own(&table.columns()[column].name));
+            match headers.get(wanted).copied().or_else(|| missing.is_empty().then(alike).flatten()) {
+                Some(column) => columns.push(column),
+                None => drop(missing.insert(wanted)),
+            }
+        }
+        if !missing.is_empty() {
+            return Err(table.missing(&Vec::from_iter(missing), "the model"));
+        }
+        let renamed = read
+            .iter()
+            .zip(&columns)
+            .map(|(&input, &column)| (&*self.inputs[input].column, &*table.columns()[column].name));
+        let (wanted, found): (BTreeSet<_>, BTreeSet<_>) =
+            renamed.filter(|(wanted, found)| wanted != found).unzip();
+        notes.extend(
+            (!found.is_empty()).then(|| format!("took {} for the model's {}", list(found), list(wanted))),
+        );
+        Ok(columns)
+    }
+}
+
+fn extrapolation(input: &Input, numbers: &[f64], table: &Table) -> Option<String> {
+    let is_outside = |value: &f64| *value < input.min || *value > input.max;
+    let first = numbers.iter().position(is_outside)?;
+    let spelled = |low, high| spelled_range(Interval { low, high }, input.form);
+    Some(format!(
+        "{} is outside its range in training ({}) on {} of {} rows, first on {} with {}; the model extrapolates there",
+        list([&*input.column]),
+        spelled(input.min, input.max),
+        numbers[first..].iter().filter(|value| is_outside(value)).count(),
+        numbers.len(),
+        table.source.place(first),
+        spelled(numbers[first], numbers[first])
+    ))
+}

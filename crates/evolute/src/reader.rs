@@ -1,0 +1,97 @@
+//! How a file is read into a table.
+
+use std::io::Read;
+use std::path::Path;
+
+use evolute_table::{Form, Options};
+
+use crate::{Error, Input, Table};
+
+/// Reads delimited text, which may be gzipped, a workbook (xlsx, xls, ods) or Parquet. What it is not
+/// told it guesses, and [`Table::notes`] says so. Each option takes what the command's flag of that name takes.
+///
+/// ```
+/// let text = "depth;load\n1,500;-999\n2,250;7\n";
+/// let table = evolute::Reader::new().decimal("comma").missing("-999").read_from(text.as_bytes(), "site.csv")?;
+/// assert_eq!(evolute::eval("depth", &table, evolute::Device::Cpu)?.values, [1.5, 2.25]);
+/// # Ok::<(), evolute::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "a reader does nothing until it reads"]
+pub struct Reader {
+    flags: Vec<(&'static str, String)>,
+    known: Vec<(String, Option<Form>)>,
+}
+
+macro_rules! options {
+    ($($(#[$doc:meta])* $name:ident($value:ident);)*) => {$(
+        $(#[$doc])*
+        pub fn $name(mut self, $value: impl ToString) -> Self {
+            self.flags.push((concat!("--", stringify!($name)), $value.to_string()));
+            self
+        }
+    )*};
+}
+
+impl Reader {
+    /// One that guesses everything.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    options! {
+        /// A workbook's sheet, by its name or its number from 1.
+        sheet(name);
+        /// The encoding of text that has no byte order mark, such as `windows-1252`.
+        encoding(name);
+        /// `comma`, `semicolon`, `tab`, `spaces`, `aligned`, or one punctuation mark.
+        separator(name);
+        /// The line of the names, from 1, or `none`.
+        header(line);
+        /// Lines to leave out, such as `2,40-45,900-`.
+        skip(lines);
+        /// How many rows at the end are no data.
+        footer(rows);
+        /// `point` or `comma`.
+        decimal(mark);
+        /// `day-first` or `month-first`.
+        dates(order);
+        /// One more mark for a missing value, such as `-999`.
+        missing(mark);
+        /// A column whose cells are labels, whatever they look like.
+        categories(column);
+    }
+
+    /// Reads columns as they were read in the training of a model with these `inputs`: codes stay
+    /// labels, and dates that could be either keep their order.
+    pub fn like(mut self, inputs: &[Input]) -> Self {
+        let special = inputs.iter().filter(|input| input.category.is_some() || input.form.is_some());
+        self.known = special.map(|input| (input.column.clone(), input.form)).collect();
+        self
+    }
+
+    /// Reads a file.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Table, Error> {
+        evolute_table::Table::read(path, &self.options()?).map(Table::new).map_err(Error::table)
+    }
+
+    /// Reads a stream. Messages call it `name`.
+    pub fn read_from(&self, stream: impl Read, name: &str) -> Result<Table, Error> {
+        evolute_table::Table::from_reader(stream, name, &self.options()?)
+            .map(Table::new)
+            .map_err(Error::table)
+    }
+
+    pub(crate) fn first_flag(&self) -> Option<&str> {
+        self.flags.first().map(|(flag, _)| *flag)
+    }
+
+    fn options(&self) -> Result<Options, Error> {
+        let mut options = Options::default();
+        for (flag, value) in &self.flags {
+            options.set(flag, value).map_err(|error| Error::Option(error.to_string()))?;
+        }
+        self.known.iter().for_each(|(column, form)| options.expect(column, *form));
+        Ok(options)
+    }
+}
