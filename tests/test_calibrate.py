@@ -178,7 +178,7 @@ def test_says_what_it_took_and_what_it_left_out(evolute):
         (["a + b*x + c*x**2 + d*x**3"], "4 parameters need at least 4 complete rows"),
         (["2*x"], "no parameter"),
         (["a*y"], "reads `y`, which is also the target"),
-        (["a*name"], "holds text"),
+        (["a*name"], "`A` is text"),
         (["a*foo(x)"], "unknown function `foo`"),
         (["a*x", "--target", "z"], "no column `z`"),
         (["a*x", "--bound", "a=2:1"], "lower bound 2 is above the upper bound 1"),

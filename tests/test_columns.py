@@ -1,11 +1,13 @@
 """Categories, truth values and dates as inputs, and `predict` on new tables."""
 
 import json
+import runpy
 from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import ROOT
 
 import evolute as package
 
@@ -104,3 +106,45 @@ def test_what_looks_like_a_slip_is_pointed_out(evolute):
     notes = evolute.run("fit", evolute.table(columns), "--generations", 1).stderr
     assert "`Dream`, `dream` in `site` are taken as different labels" in notes
     assert "--missing=-999" in notes
+
+
+def test_a_printed_formula_and_its_export_take_the_table(evolute, frame, table):
+    formula = evolute.json("fit", table, "--generations", 60, "--out", "model.json")["formula"]
+    assert "site_007" in formula
+    np.testing.assert_allclose(evolute.column("eval", formula, table)[1], frame["y"], 1e-9)
+    scored = evolute.json("score", "-", table, "--precision", 64, stdin=formula)
+    assert scored["losses"][0] < 1e-15
+    fitted = evolute.json("calibrate", "a*x_m*site_007 + b*wet + c*day + d", table)
+    assert fitted["parameters"]["a"] == pytest.approx(3)
+
+    evolute.run("export", "model.json", "--to", "python", "--out", "model.py")
+    predict = runpy.run_path(evolute.folder / "model.py")["predict"]
+    frame["day"] = pd.to_datetime(frame["day"], dayfirst=True)
+    np.testing.assert_allclose(predict(frame), frame["y"], 1e-9)
+    coded = frame[frame["site"] == "007"]
+    np.testing.assert_allclose(predict(coded.assign(site=7)), coded["y"], 1e-9)
+
+
+def test_predict_reads_as_training_did(evolute):
+    rows = "".join(f"{n}.000;{n},5;{2000 * n + n + 0.5}\n".replace(".5", ",5") for n in range(1, 9))
+    table = evolute.file(f"n;x;y\n{rows}-999;1,5;3\n")
+    words = ["--missing", "-999", "--columns", "n", "--generations", 5, "--out", "model.json"]
+    fit = evolute.json("fit", table, *words)
+    assert any("left out 1 of 9 rows" in note for note in fit["notes"])
+    found = evolute.json("predict", "model.json", evolute.file("n;k\n2.000;a\n;\n-999;a\n;\n"))
+    assert found["predictions"] == [pytest.approx(4002.5), None, None]
+    found = evolute.json("predict", "model.json", evolute.file("n\n1:00\n"))
+    assert found["warnings"] == [
+        "`n` was read as seconds since 00:00 here, and as numbers in training"
+    ]
+
+
+def test_python_names_a_column_of_text(frame):
+    with pytest.raises(ValueError, match="the column 'site' holds text"):
+        package.SymbolicRegressor().fit(frame[["x (m)", "site"]], frame["y"])
+
+
+def test_a_stored_model_keeps_its_categories_dates_and_marks(evolute):
+    model = ROOT / "tests" / "models" / "version-1-columns.json"
+    new = evolute.file("day;wet;x;site\n01/02/2024;yes;1,500;007\n01/02/2024;no;-999;007\n")
+    assert evolute.json("predict", model, new)["predictions"] == [pytest.approx(6.81), None]

@@ -321,7 +321,7 @@ def test_latex_names_and_digits(evolute):
 
 def test_a_smaller_formula_and_json(evolute):
     exported = evolute.json("export", PENDULUM, "--to", "excel", "--size", 3)
-    assert exported == {"formula": "3.25", "size": 1, "text": "=3.25\n"}
+    assert [exported[field] for field in ("formula", "size", "text")] == ["3.25", 1, "=3.25\n"]
 
 
 @pytest.mark.parametrize(

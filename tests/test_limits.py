@@ -1,4 +1,4 @@
-"""Input past a limit is refused with that limit's name, and in little memory. `bench/limits.py` times it."""
+"""Input past a limit is refused by name and in little memory. `bench/limits.py` times it."""
 
 import sys
 

@@ -80,10 +80,10 @@ def test_rows_and_columns_that_are_left_out_are_reported(evolute):
     table = evolute.file("\n".join(["name,id,same,x,blank,y", *rows, "q,9,5,NA,,1", "r,10,5,2,,"]))
     done = evolute.run("fit", table, "--json", "--out", "model.json")
     assert json.loads(done.stdout)["rows"] == 8
-    for words in ["text column `name`", "empty column `blank`", "2 of 10 rows", "1 in `x`"]:
+    for words in ["text column `name`", "empty column `blank`", "`id`", "2 of 10 rows", "1 in `x`"]:
         assert words in done.stderr
     inputs = json.loads((evolute.folder / "model.json").read_text())["inputs"]
-    assert [each["column"] for each in inputs] == ["id", "same", "x"]
+    assert [each["column"] for each in inputs] == ["same", "x"]
 
 
 def test_a_stored_model_of_version_1_still_predicts(evolute):

@@ -1,4 +1,4 @@
-"""The bundled examples, saved again as people and their programs save them, read as the clean file."""
+"""The examples, saved again as people and their programs save them, read as the clean file."""
 
 import csv
 import gzip
@@ -121,7 +121,8 @@ def test_workbooks(evolute, workbooks, suffix):
             ("date", 2, 365),
             ("date", 1.25, 1.75),
             ("time", 90, 43200),
-            ("boolean", 0, 1),
+            # LibreOffice writes them there as the numbers that TRUE() and FALSE() give.
+            ("number" if suffix == "ods" else "boolean", 0, 1),
             ("number", 0.125, 1.234),
             ("number", 1.5, 2),
         ]

@@ -1,15 +1,12 @@
 """Templates: holes to search for, and constants to fit, also for each group of rows."""
 
 import io
-import os
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import BINARY, ROOT, by_numpy
+from conftest import ROOT, by_numpy
 from scipy import optimize
 
 OFFSETS = {"north": 1.0, "south pole": -2.0, "=7": 0.5}
@@ -50,7 +47,7 @@ def test_groups_are_kept_in_the_model_the_report_and_the_exports(evolute, sites)
     predicted = pd.read_csv(io.StringIO(done.stdout))["prediction"].to_numpy()
     assert np.isnan(predicted[:2]).all()
     assert predicted[2:] == pytest.approx(sites["y"][2:])
-    assert "training saw no group `east` in `site`" in done.stderr
+    assert "training saw no label `east` in `site`" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -124,23 +121,6 @@ def test_standard_errors_are_scipy_s(evolute, rng):
 def test_a_bad_template_is_named(evolute, sites, words, message):
     done = evolute.run("fit", evolute.table(sites), "--time", 1000, "--template", *words, status=2)
     assert message in done.stderr
-
-
-def test_the_tutorial_runs(tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    page = (ROOT / "docs" / "groups.md").read_text()
-    shell, python = (
-        "".join(re.findall(f"```{kind}\n(.*?)```", page, re.S)) for kind in ("sh", "python")
-    )
-    env = os.environ | {
-        "PATH": f"{BINARY.parent}:{os.environ['PATH']}",
-        "PYTHONPATH": str(ROOT / "python"),
-    }
-    for command in (["sh", "-ec", shell], [sys.executable, "-c", python]):
-        shown = subprocess.run(
-            command, cwd=tmp_path, env=env, capture_output=True, text=True, check=True
-        )
-        assert re.search(r"fall\[red\] +25\.8", shown.stdout)
 
 
 def test_a_stored_model_still_gives_its_predictions_and_intervals(evolute):

@@ -17,6 +17,8 @@ from evolute._native import calibrate as native
 class Calibration:
     """A formula's parameters at their least-squares optimum."""
 
+    __module__ = "evolute"
+
     parameters: dict[str, float]
     standard_errors: dict[str, float | None]
     """`None` for a parameter that is at a bound, or that the data do not determine."""
@@ -63,6 +65,8 @@ def calibrate(
     """
     if not isinstance(data, Mapping) and not hasattr(data, "columns"):
         raise TypeError(f"data must be a dict of arrays or a data frame, not {type(data).__name__}")
+    if not isinstance(target, str | None) or not isinstance(weights, str | None):
+        raise TypeError("target and weights must be the names of columns of data")
     if seed < 0 or (generations is not None and generations < 1):
         raise ValueError("seed must be at least 0, and generations at least 1")
     keys = list(data if isinstance(data, Mapping) else data.columns)

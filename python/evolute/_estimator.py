@@ -77,6 +77,7 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         inputs = [] if reset else self._models[0].inputs
         template, ignore = getattr(self, "template", None), getattr(self, "ignore", None)
         if template is None and ignore is None and _inputs.are_numbers(inputs):
+            _inputs.refuse_text(X)
             return X, {}
         return _inputs.coded(X, template or "", inputs)
 

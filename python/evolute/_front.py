@@ -69,7 +69,11 @@ def members(model: Model) -> list[FrontMember]:
 
 
 def aliases(model: Model) -> dict[str, str]:
-    return {name: column for name, column, _, _ in model.inputs if name != column}
+    return {
+        name: column if label is None else f"{column} == {label!r}"
+        for name, column, label, _ in model.inputs
+        if name != column
+    }
 
 
 def html(model: Model) -> str:

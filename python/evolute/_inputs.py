@@ -20,6 +20,17 @@ def are_numbers(inputs: Sequence[Input]) -> bool:
     return all(label is None and form is None for _, _, label, form in inputs)
 
 
+def refuse_text(X: Any) -> None:
+    """Names a data frame's column of words, as scikit-learn's own error does not."""
+    for name, dtype in zip(getattr(X, "columns", ()), getattr(X, "dtypes", ()), strict=False):
+        if str(dtype).lower().startswith(("object", "str", "categor")):
+            try:
+                np.asarray(X[name]).astype(np.float64)
+            except ValueError as error:
+                advice = "leave it out, or encode it as `pandas.get_dummies` does"
+                raise ValueError(f"the column {name!r} holds text ({error}): {advice}") from None
+
+
 def coded(X: Any, template: str, inputs: Sequence[Input]) -> tuple[Any, Texts]:
     """A data frame in numbers, with positions in place of text, and the labels of such columns."""
     if not hasattr(X, "columns"):

@@ -17,12 +17,15 @@ from evolute import _minimize_problem as problem
 from evolute._minimize_calls import Calls, table
 from evolute._minimize_problem import Array, Bounds, Numbers, Selection
 from evolute._native import minimize as native
+from evolute._native import write_file
 
 Objective = str | Callable[..., Any]
 
 
 class OptimizeResult(dict[str, Any]):
     """The best that a search found. As in SciPy, each field is both a key and an attribute."""
+
+    __module__ = "evolute"
 
     x: Array
     """The best point: the least violating if none is feasible; of a front, the best compromise."""
@@ -223,7 +226,7 @@ def minimize(
             raised.add_note(f"The best so far was {result.fun} at {result.x}: see `.result`.")
         raise raised
     if report is not None:
-        native.write_file(report, fields["report"])
+        write_file(report, fields["report"].encode())
     for note in fields["notes"] + ["the search was interrupted"] * (raised is not None):
         warnings.warn(note, stacklevel=2)
     return result
@@ -268,6 +271,8 @@ class Optimizer:
     The arguments are those of `minimize`, but `constraints` takes only texts. Tell it the values of
     any others.
     """
+
+    __module__ = "evolute"
 
     def __init__(
         self,

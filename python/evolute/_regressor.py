@@ -104,6 +104,7 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         For each trend, such as `("rising", "x")`, whether it is proved and not only sampled.
     aliases_ : dict
         The columns whose names are no safe identifiers, by their names in formulas.
+        An indicator has a test, such as `"site == 'north'"`.
     training_ : dict
         How it was fitted. Its `seed` and `generations` repeat a run that the clock stopped.
     stop_ : {"exact", "converged", "time", "generations", "interrupted"}

@@ -44,9 +44,8 @@ def test_a_template_with_groups_of_text(frame, tmp_path):
     assert np.array_equal(
         pickle.loads(pickle.dumps(model)).predict_interval(X, 0.9), (lower, upper)
     )
-    with pytest.warns(RuntimeWarning) as warned:
-        assert np.isnan(model.predict(X.assign(band="i"))).all()
-    assert "training saw no group `i`" in str(warned[0].message)
+    with pytest.raises(ValueError, match="training saw no label 'i'"):
+        model.predict(X.assign(band="i"))
 
     model.report(X, y, tmp_path / "r.html")
     model.save(tmp_path / "m.json")

@@ -65,7 +65,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     output::tell("note", &format!("took {} as parameters, since no column is named so", names.join(", ")));
     fit.warnings.iter().for_each(|warning| output::tell("warning", warning));
     Ok(if shared.json {
-        output::json(&to_json(&fit, effort.seed))
+        output::json(to_json(&fit, effort.seed))
     } else {
         output::print(|out| write(out, &fit, effort))
     }?)
@@ -84,7 +84,6 @@ fn to_json(fit: &Calibration, seed: u64) -> Value {
         "target": fit.target,
         "rows": fit.rows,
         "degrees_of_freedom": fit.degrees_of_freedom,
-        "warnings": fit.warnings,
         "device": fit.device,
         "seed": seed,
         "generations": fit.generations,

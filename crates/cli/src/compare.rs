@@ -56,7 +56,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     output::notes(&comparison.notes);
     let reported = report.as_ref().map(|path| evolute::write_file(path, comparison.report())).transpose();
     let shown = match shared.json {
-        true => output::json(&to_json(&comparison, *seed)),
+        true => output::json(to_json(&comparison, *seed)),
         false => output::print(|out| write(out, &comparison)),
     };
     reported?;

@@ -52,6 +52,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
             };
             (contents, Some(formula.text()), formula.size())
         }
+        _ => unreachable!("the command is built with the library"),
     };
     if arguments.to == Format::Excel {
         output::tell(
@@ -66,7 +67,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     }
     if shared.json {
         let text = (arguments.to != Format::Onnx).then(|| String::from_utf8_lossy(&contents));
-        output::json(&json!({ "formula": formula, "size": size, "text": text }))?;
+        output::json(json!({ "formula": formula, "size": size, "text": text }))?;
     }
     Ok(())
 }

@@ -25,7 +25,7 @@ pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
     // Neither a full disk nor a closed pipe may cost the result its other way out.
     let saved = arguments.out.as_ref().map(|out| fit.model.save(out)).transpose();
     let shown = if shared.json {
-        output::json(&to_json(fit, reading, arguments.profile))
+        output::json(to_json(fit, reading, arguments.profile))
     } else {
         output::print(|out| front::write(out, fit, &arguments.effort))
     };

@@ -29,7 +29,7 @@ pub fn run(data: &Data, shared: &Shared) -> Result<(), Failure> {
     }
     let mut object = json!(inspection);
     object["read_seconds"] = json!(reading.as_secs_f64());
-    Ok(output::json(&object)?)
+    Ok(output::json(object)?)
 }
 
 fn write(out: &mut dyn Write, Inspection { layout, rows, columns, .. }: &Inspection) -> io::Result<()> {

@@ -104,7 +104,7 @@ pub fn fit(arguments: &Fit, shared: &Shared) -> Result<(), Failure> {
     // Neither a full disk nor a closed pipe may cost the result its other way out.
     let saved = arguments.out.as_ref().map(|out| learned.model.save(out)).transpose();
     let shown = match shared.json {
-        true => output::json(&to_json(learned, reading)),
+        true => output::json(to_json(learned, reading)),
         false => output::print(|out| write(out, learned, arguments)),
     };
     let report = |path| evolute::write_file(path, learned.model.report(&table, None)?);

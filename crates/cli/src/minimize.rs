@@ -114,7 +114,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     // Neither a full disk nor a closed pipe may cost the result its other way out.
     let saved = arguments.report.as_ref().map(|path| evolute::write_file(path, minimum.report())).transpose();
     let shown = if shared.json {
-        output::json(&to_json(arguments, &minimum, elapsed))
+        output::json(to_json(arguments, &minimum, elapsed))
     } else {
         output::print(|out| write(out, arguments, &minimum, elapsed))
     };

@@ -3,11 +3,18 @@
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::sync::Mutex;
 
 use evolute::Error;
 
+use crate::data::is_stdin;
+
+/// Each kind and message that has gone to standard error.
+static TOLD: Mutex<Vec<(&str, String)>> = Mutex::new(Vec::new());
+
 /// Writes a line to standard error. If that is closed, there is nobody to tell.
-pub fn tell(kind: &str, message: &impl Display) {
+pub fn tell(kind: &'static str, message: &impl Display) {
+    TOLD.lock().expect("nothing panics under the lock").push((kind, message.to_string()));
     let _ = writeln!(io::stderr(), "{kind}: {message}");
 }
 
@@ -22,8 +29,12 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
     out.flush()
 }
 
-/// One JSON object. Numbers that are not finite become null.
-pub fn json(object: &serde_json::Value) -> io::Result<()> {
+/// One JSON object, with the notes and warnings so far. Numbers that are not finite become null.
+pub fn json(mut object: serde_json::Value) -> io::Result<()> {
+    let told = std::mem::take(&mut *TOLD.lock().expect("nothing panics under the lock"));
+    for (field, kind) in [("notes", "note"), ("warnings", "warning")] {
+        object[field] = told.iter().filter(|(own, _)| *own == kind).map(|(_, message)| &**message).collect();
+    }
     print(|out| writeln!(out, "{object}"))
 }
 
@@ -56,6 +67,8 @@ pub fn column(header: &str, values: impl IntoIterator<Item = f64>) -> io::Result
 pub fn check_destination(out: &Path, what: &str, others: &[&Path]) -> Result<(), Error> {
     let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let resolved = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    let others: Vec<&Path> =
+        others.iter().map(|&other| if is_stdin(other) { Path::new("/dev/stdin") } else { other }).collect();
     let fault = if !folder.is_dir() {
         format!("there is no folder {}", folder.display())
     } else if out.exists() && !out.is_file() {

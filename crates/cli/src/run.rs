@@ -13,6 +13,7 @@ pub fn predict(arguments: &Predict, shared: &Shared) -> Result<(), Failure> {
     let model = match SavedModel::load(&arguments.model)? {
         SavedModel::Formulas(model) => model,
         SavedModel::BlackBox(model) => return crate::learn::predict(&model, arguments, shared),
+        _ => unreachable!("the command is built with the library"),
     };
     let formula = arguments.size.map_or(Ok(model.recommended()), |size| model.within(size))?;
     if arguments.size.is_some_and(|size| size != formula.cost()) {
@@ -43,7 +44,7 @@ fn show_intervals(predicted: &Values, bounds: &[[f64; 2]], shared: &Shared) -> i
     if shared.json {
         let [lower, upper] = [0, 1].map(|end| bounds.iter().map(|bounds| bounds[end]).collect::<Vec<_>>());
         return output::json(
-            &json!({ "predictions": predicted.values, "lower": lower, "upper": upper, "warnings": predicted.warnings, "device": predicted.device }),
+            json!({ "predictions": predicted.values, "lower": lower, "upper": upper, "device": predicted.device }),
         );
     }
     output::print(|out| {
@@ -65,7 +66,7 @@ pub fn show_classes(classes: &[String], predicted: &Values, shared: &Shared) -> 
     if shared.json {
         let (labels, chances): (Vec<_>, Vec<_>) = labels.zip(chances).unzip();
         return output::json(
-            &json!({ "predictions": labels, "classes": classes, "probabilities": chances, "warnings": predicted.warnings, "device": predicted.device }),
+            json!({ "predictions": labels, "classes": classes, "probabilities": chances, "device": predicted.device }),
         );
     }
     let headers = classes.iter().map(|class| output::cell(&format!("p({class})")));
@@ -87,9 +88,7 @@ pub fn eval(arguments: &Eval, shared: &Shared) -> Result<(), Failure> {
 pub fn show(computed: Values, name: &str, shared: &Shared) -> io::Result<()> {
     remark(&computed);
     if shared.json {
-        output::json(
-            &json!({ format!("{name}s"): computed.values, "warnings": computed.warnings, "device": computed.device }),
-        )
+        output::json(json!({ format!("{name}s"): computed.values, "device": computed.device }))
     } else {
         output::column(name, computed.values)
     }
@@ -125,7 +124,7 @@ pub fn score(arguments: &Score, shared: &Shared) -> Result<(), Failure> {
     if shared.json {
         let seconds = scores.elapsed.as_secs_f64();
         return Ok(output::json(
-            &json!({ "losses": scores.losses, "rows": scores.rows, "device": scores.device, "seconds": seconds }),
+            json!({ "losses": scores.losses, "rows": scores.rows, "device": scores.device, "seconds": seconds }),
         )?);
     }
     output::tell("note", &format!("scored on {} rows, on {}", scores.rows, scores.device));
@@ -136,7 +135,7 @@ pub fn devices(shared: &Shared) -> Result<(), Failure> {
     let devices = evolute::devices();
     if shared.json {
         let listed = devices.iter().map(|device| json!({ "name": device.name, "available": device.available, "description": device.description }));
-        return Ok(output::json(&json!({ "devices": listed.collect::<Vec<_>>() }))?);
+        return Ok(output::json(json!({ "devices": listed.collect::<Vec<_>>() }))?);
     }
     Ok(output::print(|out| {
         devices.iter().try_for_each(|device| {

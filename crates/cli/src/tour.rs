@@ -62,7 +62,7 @@ pub fn run(Arguments { file, picture, effort, reading }: &Arguments, shared: &Sh
     let saved =
         picture.as_ref().and_then(|path| Some(evolute::write_file(path, cities.picture(&tour)?))).transpose();
     let shown = if shared.json {
-        output::json(&to_json(&tour, effort.seed))
+        output::json(to_json(&tour, effort.seed))
     } else {
         output::print(|out| write(out, &tour, effort))
     };

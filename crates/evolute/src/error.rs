@@ -28,6 +28,7 @@ pub enum Error {
     Checkpoint(String),
     /// A file cannot be opened, read or written.
     #[error("{}: {source}", path.display())]
+    #[non_exhaustive]
     File {
         /// The file.
         path: PathBuf,
@@ -45,6 +46,7 @@ pub enum Error {
     Cluster(String),
     /// A device failed in the middle of a search.
     #[error("the {} failed after generation {}, and the search ended early: {message}", if best.model.training().spread.as_ref().is_some_and(|spread| spread.cluster) { "cluster" } else { "device" }, best.model.training().generations)]
+    #[non_exhaustive]
     DeviceFailed {
         /// What the driver said.
         message: String,
@@ -53,6 +55,7 @@ pub enum Error {
     },
     /// A device failed in the middle of a network's training.
     #[error("the device failed after epoch {}, and training ended early: {message}", best.model.training().generations)]
+    #[non_exhaustive]
     TrainingFailed {
         /// What the driver said.
         message: String,

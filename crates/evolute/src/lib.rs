@@ -58,7 +58,7 @@ mod table;
 mod tour;
 mod uncertainty;
 
-pub use calibrate::{Calibrate, Calibration, CalibrationProgress, Estimate};
+pub use calibrate::{Calibrate, CalibrateProgress, Calibration, Estimate};
 pub use checkpoint::Checkpoint;
 pub use details::Trend;
 pub use device::{Device, DeviceStatus, Devices, devices};
@@ -66,6 +66,7 @@ pub use error::Error;
 pub use evolute_core::{Mode, Precision, Stop};
 pub use evolute_table::Form;
 pub use export::Format;
+#[doc(hidden)]
 pub use file::write as write_file;
 pub use formula::Formula;
 pub use inspection::{ColumnSummary, Inspection};

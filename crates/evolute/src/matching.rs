@@ -9,7 +9,7 @@ use crate::categories::{indicator, positions};
 use crate::error::list;
 use crate::inspection::spelled_range;
 use crate::model::Schema;
-use crate::{Error, Input, Table};
+use crate::{Error, Form, Input, Table};
 
 /// More columns than this that leave their range are only counted.
 const MOST_WARNINGS: usize = 10;
@@ -28,11 +28,12 @@ impl Schema {
     pub fn values_in<'t>(&self, table: &'t Table, read: &[usize]) -> Result<Matched<'t>, Error> {
         let (mut notes, mut warnings, mut outside) = (Vec::new(), Vec::new(), Vec::new());
         let columns = self.columns_in(table, read, &mut notes)?;
-        let (mut values, mut coded): (_, Option<(usize, Vec<&str>, Vec<f64>)>) = (Vec::new(), None);
+        let (mut values, mut coded) = (Vec::new(), None::<(usize, Vec<&str>, Vec<f64>)>);
         for (&input, &column) in read.iter().zip(&columns) {
             let input = &self.inputs[input];
             let Some(category) = &input.category else {
                 let numbers = table.numbers(column)?;
+                warnings.extend(other_form(input, table, column));
                 outside.extend(extrapolation(input, numbers, table));
                 values.push(numbers.into());
                 continue;
@@ -89,6 +90,15 @@ impl Schema {
         );
         Ok(columns)
     }
+}
+
+/// A warning if one of the input and the column has dates or times, and the other has not.
+fn other_form(input: &Input, table: &Table, column: usize) -> Option<String> {
+    let meaning =
+        |form: Option<Form>| form.filter(|form| *form != Form::Boolean).map_or("numbers", Form::meaning);
+    let (trained, found) = (meaning(input.form), meaning(table.columns()[column].form));
+    (table.is_from_file() && trained != found)
+        .then(|| format!("{} was read as {found} here, and as {trained} in training", list([&*input.column])))
 }
 
 fn extrapolation(input: &Input, numbers: &[f64], table: &Table) -> Option<String> {

@@ -96,6 +96,12 @@ pub struct Input {
     /// Its unit, if the search was given one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
+    /// The column's decimal mark, if it was written with commas.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) decimal: Option<char>,
+    /// The user's own marks for a missing value.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) missing: Vec<String>,
 }
 
 /// How a model was fitted, and how well it should do.

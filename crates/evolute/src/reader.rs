@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use evolute_table::{Form, Options};
+use evolute_table::Options;
 
 use crate::{Error, Input, Table};
 
@@ -20,7 +20,7 @@ use crate::{Error, Input, Table};
 #[must_use = "a reader does nothing until it reads"]
 pub struct Reader {
     flags: Vec<(&'static str, String)>,
-    known: Vec<(String, Option<Form>)>,
+    like: Vec<Input>,
 }
 
 macro_rules! options {
@@ -62,11 +62,11 @@ impl Reader {
         categories(column);
     }
 
-    /// Reads columns as they were read in the training of a model with these `inputs`: codes stay
-    /// labels, and dates that could be either keep their order.
+    /// Reads rows for a model with these `inputs`, as they were read in its training. Codes stay labels,
+    /// marks for a missing value hold, and so do the decimal mark and the order in dates where the file
+    /// leaves them open. A row of empty cells among the data is kept, so that predictions line up.
     pub fn like(mut self, inputs: &[Input]) -> Self {
-        let special = inputs.iter().filter(|input| input.category.is_some() || input.form.is_some());
-        self.known = special.map(|input| (input.column.clone(), input.form)).collect();
+        self.like = inputs.to_vec();
         self
     }
 
@@ -88,10 +88,18 @@ impl Reader {
 
     fn options(&self) -> Result<Options, Error> {
         let mut options = Options::default();
-        for (flag, value) in &self.flags {
+        let marks = self.like.first().into_iter().flat_map(|input| &input.missing);
+        let given = self.flags.iter().map(|(flag, value)| (*flag, value));
+        for (flag, value) in given.chain(marks.map(|mark| ("--missing", mark))) {
             options.set(flag, value).map_err(|error| Error::Option(error.to_string()))?;
         }
-        self.known.iter().for_each(|(column, form)| options.expect(column, *form));
+        for input in &self.like {
+            if input.category.is_some() || input.form.is_some() {
+                options.expect(&input.column, input.form);
+            }
+            input.decimal.into_iter().for_each(|mark| options.expect_decimal(&input.column, mark));
+        }
+        options.keeps_empty_rows = !self.like.is_empty();
         Ok(options)
     }
 }

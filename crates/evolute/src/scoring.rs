@@ -10,6 +10,7 @@ use evolute_core::{
 };
 use rayon::prelude::*;
 
+use crate::categories::with_indicators;
 use crate::error::list;
 use crate::formula::likeliest;
 use crate::knowledge::loss::WrittenLoss;
@@ -54,6 +55,8 @@ pub struct Scores {
 
 /// The value of `formula` on each row, in float64.
 pub fn eval(formula: &str, table: &Table, device: Device) -> Result<Values, Error> {
+    let wider = with_indicators(table, formula);
+    let table = wider.as_ref().unwrap_or(table);
     let exprs = [Reader::new(table).read(formula).map_err(Error::Formula)?];
     let (read, _) = compacted(&exprs, table, &[]);
     let columns = read.iter().map(|&column| Ok((&*table.names()[column], table.numbers(column)?)));
@@ -134,6 +137,8 @@ impl Scoring {
         /// Formulas compiled at a time, which bounds the memory of their programs.
         const BATCH: usize = 1 << 17;
         let Self { precision, device, mode, .. } = *self;
+        let wider = with_indicators(table, formulas);
+        let table = wider.as_ref().unwrap_or(table);
         let target = table.named_or_last(self.target.as_deref(), None)?;
         table.target_numbers(target)?;
         let reader = Reader::new(table);

@@ -6,15 +6,13 @@ use evolute_core::{Data, Interval, Loss};
 use evolute_table::{Form, Values};
 
 use crate::aim::Aim;
-use crate::categories::{indicator, lookalikes};
+use crate::categories::{MOST_GROUPS, indicator, indicator_names, lookalikes};
 use crate::error::list;
 use crate::table::Kept;
-use crate::{Error, Input, Table, Task, names};
+use crate::{Error, Input, Table, Task};
 
 /// Beyond this factor from 1, the squares of a target leave float64's range.
 const LARGEST_TARGET: f64 = 1e140;
-/// Each group is a column of its own.
-const MOST_GROUPS: usize = 200;
 
 pub(crate) struct Selection<'a> {
     pub inputs: Vec<Input>,
@@ -111,13 +109,9 @@ impl<'a> Selection<'a> {
             columns.extend((0..labels.len()).map(|code| indicator(&codes, code as f64).into()));
             sources.extend(labels.into_iter().map(|label| (column, Some(label))));
         }
-        let indicators = sources[inputs.len()..]
-            .iter()
-            .flat_map(|(column, label)| label.as_ref().map(|label| format!("{} {label}", header(*column))));
-        let all: Vec<String> = table.names().iter().cloned().chain(indicators).collect();
-        let mut spare = names::aliases(&Vec::from_iter(all.iter().map(String::as_str)))
-            .split_off(table.names().len())
-            .into_iter();
+        let labelled = sources.iter().filter_map(|(column, label)| Some((*column, label.as_deref()?)));
+        let mut spare = indicator_names(table, labelled).into_iter();
+        let marks = table.source.flags.iter().filter(|(flag, _)| *flag == "--missing");
         let (classes, targets) = match &labels {
             Some(labels) => present(&labels.names, kept.of(&labels.codes).into_owned()),
             None => (Vec::new(), kept.of(table.numbers(target)?)),
@@ -140,6 +134,8 @@ impl<'a> Selection<'a> {
                 category,
                 form: table.columns()[column].form,
                 unit: None,
+                decimal: table.columns()[column].decimal,
+                missing: marks.clone().map(|(_, mark)| mark.clone()).collect(),
             }
         };
         let mut inputs: Vec<Input> = sources.into_iter().zip(&columns).map(input).collect();

@@ -128,6 +128,7 @@ fn models(bytes: &[u8]) -> bool {
                 drop(table(model.inputs()).map(|table| model.predict(&table, Device::Cpu)));
                 drop(model.export(formats[bytes.len() % formats.len()]));
             }
+            _ => unreachable!("a new kind of model needs fuzzing too"),
         }
         true
     })

@@ -7,7 +7,7 @@ use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
 /// `OSError` for a file, `RuntimeError` for a device, and `ValueError` for bad input.
 pub fn to_python(error: Error) -> PyErr {
     match error {
-        Error::File { path, source } => match source.raw_os_error().filter(|_| cfg!(unix)) {
+        Error::File { path, source, .. } => match source.raw_os_error().filter(|_| cfg!(unix)) {
             // From an errno, `OSError` makes the matching subclass, such as `FileNotFoundError`.
             Some(errno) => PyOSError::new_err((errno, source.kind().to_string(), path.into_os_string())),
             None => std::io::Error::new(source.kind(), format!("{}: {source}", path.display())).into(),

@@ -100,11 +100,6 @@ fn run(
     Ok((fields(py, minimum.map_err(to_python)?, report)?, raised))
 }
 
-#[pyfunction]
-fn write_file(path: std::path::PathBuf, text: &str) -> PyResult<()> {
-    evolute::write_file(path, text).map_err(to_python)
-}
-
 #[pyclass(module = "evolute._native.minimize", frozen)]
 struct Optimizer {
     optimizer: Mutex<evolute::Optimizer>,
@@ -202,6 +197,5 @@ impl Optimizer {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(run, module)?)?;
-    module.add_function(wrap_pyfunction!(write_file, module)?)?;
     module.add_class::<Optimizer>()
 }

@@ -12,6 +12,7 @@ use crate::column::{Column, Flaw, Form, Values};
 use crate::dates::Order;
 use crate::error::quoted;
 use crate::labels::{Labels, Words, spelled};
+use crate::number::Marks;
 
 /// A word is kept in the payload of a NaN, so that a column costs 8 bytes a row whatever it holds.
 fn boxed(code: u32) -> f64 {
@@ -162,7 +163,12 @@ impl ColumnBuilder {
         let offender = others.filter_map(|sort| firsts[sort].as_ref()).min();
         let real_words = || words.iter().filter(|word| Cell::read(word, style) == Cell::Word);
         let valued: usize = counts[..WORD].iter().sum();
-        let column = |values, form, labels| Column { name, is_unnamed: false, values, form, labels };
+        let decimal = match style.marks {
+            Marks::Comma => Some(','),
+            Marks::Point => Some('.'),
+            _ => None,
+        };
+        let column = |values, form, labels| Column { name, is_unnamed: false, values, form, decimal, labels };
 
         let is_boolean = valued == 0
             && counts[WORD] > 0
@@ -188,6 +194,9 @@ impl ColumnBuilder {
         };
         let reason = match (Cell::read(text, style), kind) {
             (Cell::Refused(reason), _) => reason,
+            (_, Kind::Number) if *line == 0 => {
+                "is not a number; correct it or give it to --missing, or if that line is no data give --skip or --header"
+            }
             (_, Kind::Number) => {
                 "is not a number; correct it, or give it to --missing, or give the column to --categories"
             }

@@ -81,7 +81,7 @@ impl Cell {
             }
             (Stamp::Date { day_first, month_first }, None) => (
                 if day_first == month_first { day_first } else { None },
-                "may have the day or the month first; give --dates day-first or --dates month-first",
+                "may have the day or the month first; give --dates day-first or --dates month-first, or write it as 2024-12-31",
             ),
         };
         value.map_or(Self::Refused(otherwise), |days| Self::Value(days, Kind::Date))

@@ -19,6 +19,8 @@ pub struct Column {
     pub values: Values,
     /// What its numbers were made from, if not from numbers.
     pub form: Option<Form>,
+    /// Its decimal mark, if it was written with commas.
+    pub decimal: Option<char>,
     /// The cells of a column that has words, unless too many of them differ.
     pub labels: Option<Labels>,
 }
@@ -65,6 +67,7 @@ pub enum Form {
 
 impl Form {
     /// What the numbers are.
+    #[doc(hidden)]
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Boolean => "1 for true or yes and 0 for false or no",
@@ -74,6 +77,7 @@ impl Form {
     }
 
     /// A value as a cell could have written it.
+    #[doc(hidden)]
     pub fn spell(self, value: f64) -> String {
         let seconds = (value * 1e3).round() / 1e3;
         match self {
@@ -90,7 +94,14 @@ impl Form {
 impl Column {
     /// A column of plain numbers.
     pub fn of_numbers(name: String, numbers: Vec<f64>) -> Self {
-        Self { name, is_unnamed: false, values: Values::Numbers(numbers), form: None, labels: None }
+        Self {
+            name,
+            is_unnamed: false,
+            values: Values::Numbers(numbers),
+            form: None,
+            decimal: None,
+            labels: None,
+        }
     }
 
     /// A column of text, which has at least one row.
@@ -98,7 +109,14 @@ impl Column {
         let row = labels.codes.iter().position(|code| !code.is_nan()).unwrap_or(0);
         let text = quoted(labels.names.get(labels.codes[row] as usize).map_or("", String::as_str));
         let flaw = Flaw { place: format!("row {}", row + 1), text, reason: String::new() };
-        Self { name, is_unnamed: false, values: Values::Text(flaw), form: None, labels: Some(labels) }
+        Self {
+            name,
+            is_unnamed: false,
+            values: Values::Text(flaw),
+            form: None,
+            decimal: None,
+            labels: Some(labels),
+        }
     }
 
     /// The column's numbers, or an error that names `file` and the first cell that is not one.

@@ -23,7 +23,7 @@ pub(crate) enum Stamp {
 
 impl Stamp {
     pub fn read(text: &str) -> Option<Self> {
-        if !(5..48).contains(&text.len()) {
+        if !(4..48).contains(&text.len()) {
             return None;
         }
         let Some(colon) = text.find(':') else { return date(text, 0.0) };
@@ -139,6 +139,7 @@ mod tests {
             );
         }
         assert_eq!(spelled(19_796.75).unwrap(), "2024-03-14 18:00:00");
+        assert_eq!(Stamp::read("9:30"), Some(Stamp::Time(34_200.0)));
         assert_eq!(Stamp::read("1:02:03,5"), Some(Stamp::Time(3723.5)));
         assert_eq!(
             Stamp::read("02/01/1970"),

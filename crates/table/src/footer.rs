@@ -2,32 +2,23 @@
 //!
 //! A last row that is merely damaged must stay, so that it is reported as any other would be.
 
+use memchr::memrchr;
+
 use crate::cell::{Cell, Style};
-use crate::cursor::Place;
+use crate::cursor::{Cursor, Place};
 use crate::layout::Layout;
 use crate::sample::{Row, Sample};
 
-const SUMMARIES: [&str; 19] = [
-    "total",
-    "totals",
-    "grand total",
-    "sum",
-    "mean",
-    "average",
-    "avg",
-    "median",
-    "min",
-    "max",
-    "std",
-    "sd",
-    "stdev",
-    "count",
-    "gesamt",
-    "summe",
-    "totaal",
-    "totale",
-    "итого",
-];
+const TOTALS: &str = "total,totals,grand total,subtotal,sum,gesamt,summe,totaal,totale,итого";
+const AVERAGES: &str = "mean,average,avg,median";
+/// On its own, `Max` is a name and `SD` a state.
+const OTHER_SUMMARIES: &str = "min,max,minimum,maximum,std,sd,stdev,std dev,sem,se,var,variance,count,n";
+
+/// Whether a cell is one of these `words`, perhaps with a colon or a remark in brackets.
+fn is_among(words: &str, cell: &str) -> bool {
+    let cell = cell.split('(').next().unwrap_or(cell).trim_end_matches([':', '.', ' ']);
+    cell.len() < 20 && words.split(',').any(|word| word == cell.to_lowercase())
+}
 
 pub(crate) struct Footer<'a> {
     /// Just after the last row of data.
@@ -45,14 +36,14 @@ pub(crate) fn find<'a>(block: &'a [u8], layout: &Layout<'_>, given: Option<usize
         return Some(Footer { end_of_data: Place { rest: &[], line: 0 }, guessed: None });
     }
     let count = given.unwrap_or_else(|| {
-        (0..rows.len()).rev().take_while(|&at| is_footer(&rows[..=at], layout)).take(500).count()
+        (0..rows.len()).rev().take_while(|&at| is_footer(&rows, at, layout)).take(500).count()
     });
     let (data, footer) = rows.split_at(rows.len().checked_sub(count)?);
     let guessed = footer
         .first()
         .filter(|_| given.is_none())
         .map(|first| (first.start.line, last.line - 1, first.text().into_owned()));
-    let end_of_data = match data.last() {
+    let mut end_of_data = match data.last() {
         // Comments past the limit of a sample have not been looked at.
         Some(_) if count == 0 && last.rest.iter().any(u8::is_ascii_alphanumeric) => {
             Place { rest: &[], line: 0 }
@@ -60,31 +51,55 @@ pub(crate) fn find<'a>(block: &'a [u8], layout: &Layout<'_>, given: Option<usize
         Some(row) => row.end,
         None => Place { rest: block, line: 0 },
     };
+    // In a table of one column, `""` is how programs write a missing value.
+    if let Some(quote) = memrchr(b'"', end_of_data.rest).filter(|_| count == 0 && layout.required == 1) {
+        let mut cursor = Cursor::new(&end_of_data.rest[quote..], layout.separator);
+        cursor.skip_line();
+        end_of_data = cursor.at;
+    }
     Some(Footer { end_of_data, guessed })
 }
 
-/// Whether the last of `rows` is part of a footer.
-fn is_footer(rows: &[Row<'_>], layout: &Layout<'_>) -> bool {
-    let (row, above) = rows.split_last().expect("there is a row");
+/// Whether the row `at` holds totals, averages or the like.
+fn is_summary(rows: &[Row<'_>], at: usize, layout: &Layout<'_>) -> bool {
+    let has = |row: &Row<'_>, words| row.filled().next().is_some_and(|(_, lead)| is_among(words, lead));
+    let is_any = |row: &&Row<'_>| [TOTALS, AVERAGES, OTHER_SUMMARIES].iter().any(|words| has(row, words));
+    let row = &rows[at];
+    let first_word = row.filled().find(|(_, cell)| !Cell::is_value(cell));
+    let Some((column, word)) =
+        first_word.filter(|(_, word)| at > 0 && (is_any(&row) || is_among(TOTALS, word)))
+    else {
+        return false;
+    };
+    if layout.valued.get(column) == Some(&true) {
+        return true;
+    }
+    // `average` may be a grade, and `max` a setting.
+    let is_grade = layout.styles.get(column).is_some_and(|style| style.is_labelled)
+        || rows[..at].iter().any(|row| row.cells.get(column).is_some_and(|cell| cell == word));
+    let mut run = rows[..at].iter().rev().take_while(is_any).chain(rows[at..].iter().take_while(is_any));
+    !is_grade
+        && (is_among(TOTALS, word)
+            || run.any(|row| row.follows_gap || has(row, TOTALS) || has(row, AVERAGES)))
+}
+
+/// Whether the row `at` is part of a footer, given that those below it are.
+fn is_footer(rows: &[Row<'_>], at: usize, layout: &Layout<'_>) -> bool {
+    if is_summary(rows, at, layout) {
+        return true;
+    }
+    let (row, above, rows) = (&rows[at], &rows[..at], &rows[..=at]);
     let (fits, (values, words)) = (layout.fits(&row.cells), row.tally(&layout.valued));
     let Some((column, lead)) = row.filled().next().filter(|_| !row.is_comment) else {
         return !fits || values == 0;
     };
     if Cell::read(lead, Style::default()) != Cell::Word && (fits || Cell::is_value(lead))
-        || layout.missing.iter().any(|mark| mark == lead)
+        || layout.options.missing.iter().any(|mark| mark == lead)
     {
         return false;
     }
     let is_over_values = layout.valued.get(column) == Some(&true);
     let cells_above = || above.iter().filter_map(|row| row.cells.get(column));
-    if SUMMARIES.contains(&lead.trim_end_matches(':').to_lowercase().as_str()) && !above.is_empty() {
-        // `average` may be a grade, and `max` a setting.
-        let is_graded = || {
-            layout.styles.get(column).is_some_and(|style| style.is_labelled)
-                || cells_above().any(|cell| cell == lead)
-        };
-        return is_over_values || !is_graded();
-    }
     let is_data = |row: &&Row| layout.fits(&row.cells) && matches!(row.tally(&layout.valued), (1.., 0));
     let stands_apart = rows.iter().rev().take_while(|row| !is_data(row)).take(500).any(|row| row.follows_gap);
     let is_prose =
@@ -108,6 +123,7 @@ fn is_footer(rows: &[Row<'_>], layout: &Layout<'_>) -> bool {
                 && values == 0
                 && (is_alone || words > 0)
                 && (stands_apart || (is_prose && !is_name()))
+                && !cells_above().any(|cell| cell == lead)
                 && layout.valued.contains(&true)
         }
     }

@@ -281,7 +281,7 @@ impl<'s, 'a> Shape<'s, 'a> {
 fn is_title(row: &Row<'_>) -> bool {
     let mut cells = row.filled();
     match (cells.next(), cells.next(), cells.next()) {
-        (Some((column, only)), None, _) => !Cell::is_value(only) && !(column == 1 && row.cells.len() == 2),
+        (Some((column, only)), None, _) => !Cell::is_value(only) && (column, row.cells.len()) != (1, 2),
         (Some((_, key)), Some(_), None) => key.ends_with(':'),
         _ => false,
     }

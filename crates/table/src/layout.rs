@@ -27,7 +27,7 @@ pub(crate) struct Layout<'o> {
     pub required: usize,
     pub valued: Vec<bool>,
     pub styles: Vec<Style>,
-    pub missing: &'o [String],
+    pub options: &'o Options,
 }
 
 impl<'o> Layout<'o> {
@@ -86,10 +86,7 @@ impl<'o> Layout<'o> {
         }
         valued.resize(names.len(), false);
         valued.iter_mut().zip(&styles).for_each(|(valued, style)| *valued &= !style.is_labelled);
-        Ok((
-            Self { separator, header, line, names, required, valued, styles, missing: &options.missing },
-            body,
-        ))
+        Ok((Self { separator, header, line, names, required, valued, styles, options }, body))
     }
 
     /// Whether a row of these cells has the table's width.

@@ -26,6 +26,10 @@ pub struct Options {
     pub(crate) categories: Vec<String>,
     /// Columns that a model knows: each one's form, or nothing if it holds labels.
     pub(crate) known: Vec<(String, Option<Form>)>,
+    /// The decimal mark that each had in training, where that mattered.
+    pub(crate) known_marks: Vec<(String, Marks)>,
+    /// Whether a row of empty cells among the data is a row of missing values, and not left out.
+    pub keeps_empty_rows: bool,
     pub(crate) given: Vec<(&'static str, String)>,
 }
 
@@ -74,6 +78,11 @@ impl Options {
         if self.known.last().is_none_or(|(last, _)| last != column) {
             self.known.push((column.to_owned(), form));
         }
+    }
+
+    /// Says that in a model's training this column had this decimal `mark`.
+    pub fn expect_decimal(&mut self, column: &str, mark: char) {
+        self.known_marks.push((column.to_owned(), if mark == ',' { Marks::Comma } else { Marks::Point }));
     }
 
     /// For each of `names`, whether its cells are labels whatever they look like.

@@ -125,7 +125,7 @@ impl Rows {
         for (position, column) in self.columns.iter_mut().enumerate() {
             match texts.next_if(|text| text.0 == position) {
                 Some((_, line, text)) => {
-                    column.push_text(text, *line, layout.styles[position], layout.missing)
+                    column.push_text(text, *line, layout.styles[position], &layout.options.missing)
                 }
                 None => column.push_value(cells.numbers.get(position).copied().unwrap_or(f64::NAN), line),
             }
@@ -207,7 +207,7 @@ impl<'a> Cells<'a> {
         let (found, width, end) = (self.numbers.len(), layout.names.len(), cursor.at);
         let filled = found - self.texts.iter().filter(|(.., text)| text.is_empty()).count();
         if filled == 0 {
-            return Ok((layout.required > 1).then_some(Aside::Empty));
+            return Ok((layout.required > 1 && !layout.options.keeps_empty_rows).then_some(Aside::Empty));
         }
         let overflows = self.texts.iter().any(|(position, _, text)| *position >= width && !text.is_empty());
         let fits = found >= layout.required && !overflows;

@@ -99,6 +99,14 @@ impl<'a> Sample<'a> {
                 follows_gap = true;
             }
         }
+        // Under a header, rows that all start with `#` and have its width are lots or colours.
+        if let Some(at) = rows.iter().position(|row| !row.is_comment)
+            && let [header, below @ ..] = &mut rows[at..]
+            && !header.cells.iter().any(|cell| Cell::is_value(cell))
+            && below.iter().all(|row| row.is_comment && row.cells.len() == header.cells.len().max(2))
+        {
+            below.iter_mut().for_each(|row| row.is_comment = false);
+        }
         Self { rows, fault: None }
     }
 

@@ -3,6 +3,8 @@
 use std::fmt;
 
 use crate::cell::Cell;
+use crate::cursor::is_line_end;
+use crate::limits;
 use crate::sample::Sample;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,16 +53,21 @@ impl Separator {
         if is_one_column(text) {
             return None;
         }
-        let (mut best, mut width_by_tabs) = (None, 0);
+        let (mut best, mut width_by_tabs, mut is_headed) = (None, 0, false);
         for (separator, _) in USUAL {
             let sample = Sample::new(text, separator, TRIED_CELLS);
             let (width, by_spaces) = (sample.width(), separator.byte() == b' ');
             let cells = || sample.plain_rows().flat_map(|row| &row.cells);
             let valued: usize = cells().filter(|cell| Cell::is_value(cell)).map(|cell| cell.len()).sum();
             width_by_tabs = if separator == TAB { width } else { width_by_tabs };
-            if width < 2 || (by_spaces && (valued == 0 || width == width_by_tabs)) {
+            if width < 2 || (by_spaces && (valued == 0 || width == width_by_tabs || is_headed)) {
                 continue;
             }
+            // Under `dose,time`, the row `1,5 min` has no decimal comma.
+            let above =
+                sample.plain_rows().take_while(|row| !row.cells.iter().any(|cell| Cell::is_value(cell)));
+            is_headed |=
+                !by_spaces && separator != TAB && above.last().is_some_and(|row| row.cells.len() == width);
             let alike = sample.plain_rows().filter(|row| row.cells.len() == width).count();
             let fit = alike as f64 / sample.plain_rows().count() as f64
                 + valued as f64 / (1 + cells().map(|cell| cell.len()).sum::<usize>()) as f64;
@@ -68,7 +75,10 @@ impl Separator {
                 best = Some((fit, separator));
             }
         }
-        best.map(|(_, separator)| separator)
+        // A first row that is past a limit fits none, and must be refused for the right reason.
+        let long = text.split(|&byte| is_line_end(byte)).next().filter(|line| line.len() > limits::COLUMNS);
+        let within = |line: &[u8]| [TAB, SEMICOLON, COMMA].into_iter().find(|own| line.contains(&own.byte()));
+        best.map(|(_, separator)| separator).or_else(|| long.and_then(within))
     }
 }
 

@@ -131,7 +131,7 @@ fn each_cell(
 /// The sheet as lines of equally many cells between tabs, in at most `most` bytes.
 fn written(book: &mut Workbook<'_>, sheet: &str, most: u64) -> Result<String, String> {
     // The number, the text and the last column of each row that has a cell.
-    let (mut rows, mut size, mut width): (Vec<(usize, String, usize)>, _, _) = (Vec::new(), 0, 0);
+    let (mut rows, mut size, mut width): (Vec<(usize, String, usize)>, usize, usize) = (Vec::new(), 0, 0);
     each_cell(book, sheet, |(row, column), value| {
         match rows.last() {
             Some(&(last, _, at)) if (row, column) <= (last, at) => {
@@ -141,7 +141,7 @@ fn written(book: &mut Workbook<'_>, sheet: &str, most: u64) -> Result<String, St
             _ => rows.push((row, String::new(), 0)),
         }
         width = width.max(column + 1);
-        if (size + row + rows.len().saturating_mul(width)) as u64 > most {
+        if size.saturating_add(row.saturating_mul(width)) as u64 > most {
             return Err(limits::UNPACKS.to_owned());
         }
         let (_, line, at) = rows.last_mut().expect("there is a row");
@@ -152,10 +152,12 @@ fn written(book: &mut Workbook<'_>, sheet: &str, most: u64) -> Result<String, St
         Ok(true)
     })?;
     let (mut text, mut next) = (String::new(), 0);
+    let empty = "\t".repeat(width.saturating_sub(1)) + "\n";
     for (row, line, last) in rows {
-        text.extend(std::iter::repeat_n('\n', row - std::mem::replace(&mut next, row)));
+        text.push_str(&empty.repeat(row - std::mem::replace(&mut next, row + 1)));
         text.push_str(&line);
         text.extend(std::iter::repeat_n('\t', width - 1 - last));
+        text.push('\n');
     }
     Ok(text)
 }

@@ -42,6 +42,12 @@ impl<'a> Votes<'a> {
             _ => self.values += 1,
         }
         if let Some(Stamp::Date { day_first, month_first }) = Stamp::read(cell) {
+            // `24-01-15` may also have the year first, so it settles nothing.
+            if let [_, _, b'-', b'0' | b'1', _, b'-', b'0'..=b'3', _, rest @ ..] = cell.as_bytes()
+                && !rest.first().is_some_and(u8::is_ascii_digit)
+            {
+                return;
+            }
             self.day_first += usize::from(month_first.is_none());
             self.month_first += usize::from(day_first.is_none());
             self.either_first +=
@@ -112,6 +118,9 @@ pub(crate) fn guess<'r>(
         .filter(|marks| *marks == Marks::Point || commas >= SURE || separator == SEMICOLON);
     let usual_order = agreed(votes.iter().filter_map(Votes::order));
     let style = |(votes, name): (&Votes, &String)| {
+        // A model from a German file may be given an English one, in which 1.237 is what it seems.
+        let trained = options.known_marks.iter().find(|(known, _)| known == name).map(|(_, marks)| *marks);
+        let usual = usual.or(trained.filter(|_| separator == SEMICOLON || votes.maybe_point == 0));
         let marks =
             match if votes.marks() == Marks::Unknown { usual.unwrap_or_default() } else { votes.marks() } {
                 Marks::Point if votes.with_comma.is_none() => Marks::Plain,

@@ -70,7 +70,10 @@ fn headers_are_told_from_data() {
         ("5.1,3.5,setosa\n4.9,3,virginica\n", "x1=[5.1, 4.9] x2=[3.5, 3.0] x3=setosa/virginica"),
         ("land,2015,2016\nPeru,1.5,2\nChad,3,4\n", "land=Chad/Peru 2015=[1.5, 3.0] 2016=[2.0, 4.0]"),
         (",0,1\n0,2.5,3\n1,4,5\n", "column1=[0.0, 1.0] 0=[2.5, 4.0] 1=[3.0, 5.0]"),
-        (",column1,\n0,5,6\n", "column1_=[0.0] column1=[5.0] column3=[6.0]"),
+        (",column1,b\n0,5,6\n", "column1_=[0.0] column1=[5.0] b=[6.0]"),
+        ("dose,time\n1,5 min\n2,10 min\n3,15 min\n", "dose=[1.0, 2.0, 3.0] time=10 min/15 min/5 min"),
+        ("lot,x\n#1,1\n#2,3\n", "lot=#1/#2 x=[1.0, 3.0]"),
+        ("x\r\n1\r\n\"\"\r\n\r\n", "x=[1.0, NaN]"),
         ("\"a\" \"b\"\n\"1\" 5 6\n\"2\" 7 8\n", "column1=[1.0, 2.0] a=[5.0, 7.0] b=[6.0, 8.0]"),
         ("Size,,Mass\nx,y,m\n1,2,3\n", "x=[1.0] y=[2.0] m=[3.0]"),
         ("#,y\n1,2\n2,4\n", "#=[1.0, 2.0] y=[2.0, 4.0]"),
@@ -100,12 +103,23 @@ fn a_damaged_row_is_never_taken_for_a_title_or_a_footer() {
         ("a,b\n1,2\n3,4\n5\n", "line 4: expected 2 cells"),
         ("s,a,b\nx,1,2\ny,3,4\nx,5\n", "line 4: expected 3 cells"),
         ("s,b\naverage,1\ngood,2\naverage,3\n", "b=[1.0, 2.0, 3.0]"),
+        ("s,b\nCA,1\nTX,2\nSD,3\n", "b=[1.0, 2.0, 3.0]"),
+        ("s,b\nlow,1\n\nlow,\n", "b=[1.0, NaN]"),
+        ("d,b\n24-01-15,1\n24-01-16,2\n", "line 2, column `d`: `24-01-15` may have"),
         ("s,b\nRome,1\nOslo,2\nNew York,\n", "b=[1.0, 2.0, NaN]"),
         ("s,b\n#1,1\n#2,2\nx,3\n", "b=[1.0, 2.0, 3.0]"),
     ] {
         let found = outcome(text, &[]);
         assert!(found.contains(expected), "{text:?}: {found}");
     }
+}
+
+#[test]
+fn rows_of_summaries_are_left_out() {
+    for end in ["Mean,1.5\nSEM,0.5", "Max,2\nMean,1.5", "\nSD,0.7", "Total (n=2),3"] {
+        assert_eq!(outcome(&format!("s,b\nx,1\ny,2\n{end}\n"), &[]), "s=x/y b=[1.0, 2.0]", "{end}");
+    }
+    assert_eq!(outcome("b,s\n1,x\n2,y\n3,Total\n", &[]), "b=[1.0, 2.0] s=x/y");
 }
 
 #[test]

@@ -1,4 +1,3 @@
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ _Array = NDArray[np.float64]
 def run(
     options: dict[str, Any], n_jobs: int | None, report: bool
 ) -> tuple[dict[str, Any], BaseException | None]: ...
-def write_file(path: str | PathLike[str], text: str) -> None: ...
 
 class Optimizer:
     def __init__(self, options: dict[str, Any], n_jobs: int | None) -> None: ...

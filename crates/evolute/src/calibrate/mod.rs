@@ -5,4 +5,4 @@ mod options;
 mod reading;
 
 pub use calibration::{Calibration, Estimate};
-pub use options::{Calibrate, CalibrationProgress};
+pub use options::{Calibrate, CalibrateProgress};

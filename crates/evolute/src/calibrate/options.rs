@@ -10,6 +10,7 @@ use evolute_cpu::Cpu;
 use super::calibration::warnings;
 use super::reading::Reading;
 use crate::aim::Aim;
+use crate::categories::with_indicators;
 use crate::limits::Limits;
 use crate::selection::{Chosen, Selection};
 use crate::{Calibration, Error, Estimate, Table, Task};
@@ -38,7 +39,7 @@ pub struct Calibrate {
 /// Where a running calibration stands.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct CalibrationProgress {
+pub struct CalibrateProgress {
     /// Generations finished.
     pub generations: u64,
     /// How much of the budget is spent, from 0 to 1.
@@ -106,10 +107,12 @@ impl Calibrate {
     pub fn run_with(
         &self,
         table: &Table,
-        mut observer: impl FnMut(CalibrationProgress) -> ControlFlow<()>,
+        mut observer: impl FnMut(CalibrateProgress) -> ControlFlow<()>,
     ) -> Result<Calibration, Error> {
         let start = Instant::now();
         let budget = self.limits.budget(start)?;
+        let wider = with_indicators(table, &self.formula);
+        let table = wider.as_ref().unwrap_or(table);
         let reading = Reading::new(&self.formula, table)?;
         let bounds = reading.bounds(&self.bounds)?;
         let (mut notes, mut suspicions) = (Vec::new(), Vec::new());
@@ -136,7 +139,7 @@ impl Calibrate {
         let (model, cpu) = (Model::new(&reading.expr, reading.inputs.len(), bounds), Cpu::best());
         let report = |progress: Progress, loss: f64| {
             let generations = progress.generations;
-            observer(CalibrationProgress {
+            observer(CalibrateProgress {
                 generations,
                 share: self.limits.share(start, generations),
                 rmse: loss.sqrt(),

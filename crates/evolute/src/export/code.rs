@@ -6,8 +6,8 @@ use evolute_core::{Expr, Node, Op};
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::infix::{Binding, Infix, is_function};
-use crate::Formula;
 use crate::model::Schema;
+use crate::{Form, Formula};
 
 /// A longer operand gets a line of its own. That keeps nesting within every compiler's limit.
 const LONGEST_OPERAND: usize = 64;
@@ -64,7 +64,12 @@ pub(super) fn render(template: &str, language: Language, schema: &Schema, values
         let values = label.as_ref().map_or(format!("{:?} to {:?}{unit}", input.min, input.max), |label| {
             format!("1 if it is {label} and else 0")
         });
-        context! { column => language.quoted(&input.column), label, values }
+        let form = input.form.filter(|_| label.is_none()).map(|form| match form {
+            Form::Boolean => "truth",
+            Form::Time => "time",
+            _ => "date",
+        });
+        context! { column => language.quoted(&input.column), label, form, values }
     });
     let values = context! {
         version => env!("CARGO_PKG_VERSION"),

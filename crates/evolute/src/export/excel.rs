@@ -20,7 +20,7 @@ pub(super) fn write(formula: &Formula) -> Result<String, Error> {
         match (&formula.schema.inputs[input].category, formula.schema.inputs[input].form) {
             (Some(category), _) => (format!("IF(EXACT({cell},{}),1,0)", label(category)), 2),
             (_, Some(Form::Boolean)) => {
-                (format!("IF(OR({cell}=TRUE(),{cell}=\"true\",{cell}=\"yes\"),1,0)"), 3)
+                (format!("IF(OR({cell}=TRUE(),{cell}=1,{cell}=\"true\",{cell}=\"yes\"),1,0)"), 3)
             }
             // A sheet counts days, and has 1970-01-01 as day 25,569.
             (_, Some(Form::Time)) => (format!("({cell}*86400)"), 0),

@@ -58,7 +58,7 @@ impl Limits<'_> {
                 let inputs =
                     inputs.iter().filter(|input| input.category.is_none()).map(|input| &*input.column);
                 Error::Option(format!(
-                    "`{name}` is named for {role}, but is no input; the inputs are {}",
+                    "`{name}` is named for {role}, but is no input of numbers; those are {}",
                     list(inputs)
                 ))
             },

@@ -16,6 +16,7 @@ use crate::{BlackBox, Error, Kind, Learning, Metric, Model};
 /// What a model file holds.
 #[derive(Clone, Debug)]
 #[allow(clippy::large_enum_variant, reason = "one is made for a file, and is taken apart at once")]
+#[non_exhaustive]
 pub enum SavedModel {
     /// A front of formulas.
     Formulas(Model),

@@ -99,6 +99,7 @@ impl Optimizer {
     }
 
     /// The same for the first `count` points alone, when there is no time for the others.
+    #[doc(hidden)]
     pub fn tell_first(&mut self, count: usize, outputs: impl Into<Outputs>) -> Result<(), Error> {
         let outputs = outputs.into();
         self.check(count, &outputs).map_err(Error::Option)?;
@@ -155,6 +156,7 @@ impl Optimizer {
     }
 
     /// Whether asking and telling may hand work to the current thread pool.
+    #[doc(hidden)]
     pub fn is_parallel(&self) -> bool {
         let Problem { objectives, constraints, .. } = &self.state.problem;
         self.state.search.is_parallel() || !objectives.is_empty() || !constraints.is_empty()
@@ -166,6 +168,7 @@ impl Optimizer {
     }
 
     /// The best so far, of a run that the caller has ended for a reason of its own.
+    #[doc(hidden)]
     pub fn result_after(&self, stop: Option<Stop>) -> Minimum {
         Minimum::new(
             self,
