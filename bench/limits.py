@@ -60,6 +60,17 @@ def zip_bomb(path: Path) -> None:
         archive.writestr("xl/sharedStrings.xml", b" " * 100 * MEGABYTE)
 
 
+def ods_bomb(path: Path) -> None:
+    """One cell that stands for 90 million."""
+    cell = 'table:number-columns-repeated="90" office:value-type="float" office:value="1"'
+    row = f'<table:table-row table:number-rows-repeated="1000000"><table:table-cell {cell}/>'
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        sheet = f'<table:table table:name="a">{row}</table:table-row></table:table>'
+        archive.writestr("content.xml", sheet)
+
+
 CASES = [
     Case("a formula's length", "score big small", text("x", " ", 50 * MEGABYTE), "1000000 bytes"),
     Case("a formula's nesting", "score big small", text("", "(", 100_000), "200 levels"),
@@ -73,6 +84,7 @@ CASES = [
     Case("a row", "fit big", text("", "a" * 999 + ",", 50_000), "limit of 16 MB"),
     Case("gzip unpacked", "fit big", gzip_bomb, "250 times"),
     Case("a workbook unpacked", "fit big", zip_bomb, "250 times"),
+    Case("an ods sheet's repeats", "fit big", ods_bomb, "250 times"),
     Case("a workbook", "fit big", sparse(b"PK\x03\x04", 4001 * MEGABYTE), "limit of 4 GB"),
     Case("a model", "predict big small", sparse(b"{", 1001 * MEGABYTE), "limit of 1 GB"),
     Case("a file that is no model", "predict big small", sparse(b"{", 900 * MEGABYTE), "damaged"),

@@ -6,7 +6,7 @@ use evolute::{
     Checkpoint, Cities, Device, Error, Format, Learner, Minimizer, Mlp, Reader, SavedModel, Search, Table,
     Variable,
 };
-use evolute_core::{Digits, Program, parse, print};
+use evolute_core::{Digits, Problem, Program, parse, print};
 use tempfile::TempDir;
 
 /// Says whether the bytes were accepted.
@@ -42,7 +42,9 @@ fn formulas(bytes: &[u8]) -> bool {
     let read = |text: &str| parse(text, |name| names.iter().position(|own| own == name));
     let plain = read(&text).map_err(|error| error.to_string()).inspect(|expr| {
         let printed = print(expr, &names, Digits::All);
-        assert!(read(&printed).is_ok(), "{printed}");
+        // Printing puts brackets between signs, which can take a formula past the limit on nesting.
+        let again = read(&printed).map_err(|error| error.problem);
+        assert!(matches!(again, Ok(_) | Err(Problem::Limit(..))), "{printed}");
         drop(Program::compile(expr));
     });
     let kernel = evolute::Kernel::new(&text, Device::Cpu).map_err(|error| error.to_string());

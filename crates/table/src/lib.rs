@@ -33,6 +33,7 @@ mod labels;
 mod layout;
 pub mod limits;
 mod number;
+mod ods;
 mod options;
 mod parquet;
 mod rows;

@@ -12,8 +12,8 @@ pub const PACKED: u64 = 4_000_000_000;
 /// What so many compressed bytes may unpack to. Measurements shrink by a factor of 2 to 20, and
 /// nothing but one pattern repeated comes near the 1,000 that deflate can reach.
 pub(crate) fn unpacked(compressed: u64) -> u64 {
-    compressed.saturating_mul(250).saturating_add(16_000_000)
+    compressed.saturating_mul(250).saturating_add(8_000_000)
 }
 
 /// The end of a sentence about a file that goes past [`unpacked`].
-pub(crate) const UNPACKS: &str = "unpacks to more than the limit of 16 MB plus 250 times its own size";
+pub(crate) const UNPACKS: &str = "unpacks to more than the limit of 8 MB plus 250 times its own size";

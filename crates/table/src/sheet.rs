@@ -10,7 +10,7 @@ use crate::error::{TableError, list, quoted};
 use crate::options::Options;
 use crate::separator::TAB;
 use crate::table::Table;
-use crate::{limits, text};
+use crate::{limits, ods, text};
 
 type Workbook<'a> = Sheets<Cursor<&'a [u8]>>;
 
@@ -97,6 +97,12 @@ fn check_archive(bytes: &[u8], most: u64) -> Result<(), String> {
         let entry = archive.by_index(entry).map_err(damaged)?;
         let size = io::copy(&mut entry.take(left + 1), &mut io::sink()).map_err(damaged)?;
         left = left.checked_sub(size).ok_or(limits::UNPACKS)?;
+    }
+    // A byte of text may become 4 in memory, so that is what a sheet may take too.
+    if let Ok(content) = archive.by_name("content.xml")
+        && ods::weight(content).map_err(damaged)? > 4.0 * most as f64
+    {
+        return Err(limits::UNPACKS.to_owned());
     }
     Ok(())
 }
