@@ -13,7 +13,8 @@ use crate::Error;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Device {
-    /// A GPU if there is one and the job is large enough to repay starting it, else the CPU.
+    /// A GPU if there is one and the job is large enough to repay starting it, else the CPU. A search
+    /// for formulas takes the CPU, since no GPU has been measured to be faster at it.
     #[default]
     Auto,
     /// The CPU's vector units.
@@ -40,6 +41,12 @@ impl Device {
         notes: &mut Vec<String>,
     ) -> Result<Box<dyn Backend>, Error> {
         self.open_in(Mode::Auto, precision, nodes, rows, notes)
+    }
+
+    /// The backend for a search for formulas, which for `Auto` is the CPU.
+    pub(crate) fn open_for_search(self, notes: &mut Vec<String>) -> Result<Box<dyn Backend>, Error> {
+        let named = if self == Device::Auto { Device::Cpu } else { self };
+        named.open(Precision::F32, 0, 0, notes)
     }
 
     /// [`Device::open`], for a GPU to work in `mode`. To compile, `Auto` takes a GPU for a job of any size.
@@ -144,33 +151,27 @@ impl Devices {
         self.0.as_deref().and_then(|named| <[Device; 1]>::try_from(named).ok()).map(|[device]| device)
     }
 
-    /// A backend for each, as [`Device::open`] gives it.
-    pub(crate) fn open(
-        &self,
-        precision: Precision,
-        nodes: usize,
-        rows: usize,
-        notes: &mut Vec<String>,
-    ) -> Result<Vec<Box<dyn Backend>>, Error> {
+    /// A backend for each. `all` leaves out the GPUs that fail their self-test, and names them in `notes`.
+    pub(crate) fn open_for_search(&self, notes: &mut Vec<String>) -> Result<Vec<Box<dyn Backend>>, Error> {
         match &self.0 {
-            Some(named) => named.iter().map(|device| device.open(precision, nodes, rows, notes)).collect(),
+            Some(named) => named.iter().map(|device| device.open_for_search(notes)).collect(),
             None => {
-                let gpus =
-                    gpus().into_iter().filter_map(|info| tested(&info, Options::default(), precision, notes));
+                let gpus = gpus()
+                    .into_iter()
+                    .filter_map(|info| tested(&info, Options::default(), Precision::F32, notes));
                 Ok(gpus.chain([Box::new(Cpu::best()) as Box<dyn Backend>]).collect())
             }
         }
     }
 
     /// The one for the worker of this `rank` among those on this machine. They take the devices in
-    /// turn, and for `auto` and `all` the GPUs.
+    /// turn, and for `all` the GPUs.
     pub(crate) fn for_worker(&self, rank: usize) -> Device {
         let on = |info: &DeviceInfo| match info.api {
             Api::Cuda => Device::Cuda(info.index),
             Api::OpenCl => Device::OpenCl(info.index),
         };
-        let named = self.0.clone().filter(|named| named != &[Device::Auto]);
-        let choices = named.unwrap_or_else(|| gpus().iter().map(on).collect());
+        let choices = self.0.clone().unwrap_or_else(|| gpus().iter().map(on).collect());
         rank.checked_rem(choices.len()).map_or(Device::Cpu, |place| choices[place])
     }
 }

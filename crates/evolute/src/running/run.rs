@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use evolute_core::{Backend, BackendError, Budget, Outcome, Precision, Stop};
+use evolute_core::{Backend, BackendError, Budget, Outcome, Stop};
 use evolute_cpu::Cpu;
 use evolute_gp::{Colony, Effort, Found, Islands, WIDEST_SCALE, scale_of};
 use serde::{Deserialize, Serialize};
@@ -16,8 +16,6 @@ use crate::limits;
 use crate::search::{Options, Plan};
 use crate::{Device, Error, Table};
 
-/// About how many nodes a search runs over each row. `Auto` takes a GPU from 20,000 rows on with this.
-pub(super) const NODES_OF_A_SEARCH: usize = 5_000_000;
 pub(super) const MOST_ISLANDS: usize = 4096;
 
 /// A finished search. Times and devices include those of the runs that it resumed.
@@ -68,7 +66,7 @@ impl Running {
         (record.limits, record.islands) = (self.limits.or(record.limits), self.islands.or(record.islands));
         let devices = match self.cluster {
             Some(_) => vec![Box::new(Cpu::best()) as _],
-            None => self.devices.open(Precision::F32, NODES_OF_A_SEARCH, plan.selection.rows(), notes)?,
+            None => self.devices.open_for_search(notes)?,
         };
         let began = limits::began(record.elapsed);
         let budget = record.limits.budget(began)?;
@@ -99,16 +97,7 @@ impl Running {
                 conclude(ended, islands, &mut journal)
             })
         };
-        let found = match search(&devices, notes) {
-            // The table needs float64, which the GPU lacks.
-            Err(BackendError::Unavailable(reason))
-                if self.devices.single() == Some(Device::Auto) && self.cluster.is_none() =>
-            {
-                notes.push(format!("the search ran on the CPU: {reason}"));
-                search(&[Box::new(Cpu::best())], notes)
-            }
-            found => found,
-        };
+        let found = search(&devices, notes);
         journal.keeper.close(notes);
         let found = found.map_err(|error| match error {
             BackendError::Failed(message) if self.cluster.is_some() => Error::Cluster(message),
@@ -128,7 +117,7 @@ impl Running {
 
     /// A GPU may join a cluster at any time, so its rows are chosen for the widest.
     fn layout(&self, devices: &[&dyn Backend]) -> usize {
-        if self.cluster.is_some() && self.devices.single() != Some(Device::Cpu) {
+        if self.cluster.is_some() && !matches!(self.devices.single(), Some(Device::Cpu | Device::Auto)) {
             return WIDEST_SCALE;
         }
         devices.iter().map(|device| scale_of(*device)).max().unwrap_or(1)

@@ -6,13 +6,12 @@
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Instant;
 
-use evolute_core::{Backend, BackendError, Precision};
+use evolute_core::{Backend, BackendError};
 use evolute_cpu::Cpu;
 use evolute_gp::Islands;
 
 use super::messages::{Leg, Reply, Setup, decode, encode};
-use super::run::NODES_OF_A_SEARCH;
-use crate::{Device, Devices, Error};
+use crate::{Devices, Error};
 
 struct Request {
     leg: Leg<'static>,
@@ -70,11 +69,9 @@ impl Desk {
         let mut plan = setup.options.plan(&table, &mut Vec::new())?;
         plan.start = setup.start;
         let devices: Devices = setup.devices.parse()?;
-        let opened = devices.for_worker(rank).open(Precision::F32, NODES_OF_A_SEARCH, 0, &mut self.notes);
+        let opened = devices.for_worker(rank).open_for_search(&mut self.notes);
         let mut device = match opened {
-            Err(error) if devices.single() == Some(Device::Auto) || devices == Devices::ALL => {
-                self.fall_back(&error)
-            }
+            Err(error) if devices == Devices::ALL => self.fall_back(&error),
             opened => opened?,
         };
         loop {
