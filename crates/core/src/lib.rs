@@ -13,11 +13,13 @@ mod defined;
 mod derivative;
 mod expr;
 mod fitter;
+mod halt;
 mod interval;
 mod levenberg_marquardt;
 mod loss;
 mod lowered;
 mod normal_equations;
+mod observations;
 mod op;
 mod parameters;
 mod parse;
@@ -39,11 +41,13 @@ pub use backend::{Backend, BackendError, BatchFitter, Data, Mode, Precision, Sco
 pub use defined::{Defined, MAX_INLINED};
 pub use expr::{Expr, Node};
 pub use fitter::{Differentiator, Fit, Fitter, Influence, Join, Probe, Promise};
+pub use halt::Halt;
 pub use interval::Interval;
 pub use levenberg_marquardt::{LeastSquares, levenberg_marquardt, newton};
 pub use loss::{Expansion, GivenLoss, Loss};
 pub use lowered::{Lowered, Traced};
 pub use normal_equations::{Cholesky, NormalEquations, dot};
+pub use observations::{Extremes, Feature, Observations, row_major};
 pub use op::Op;
 pub use parameters::Parameters;
 pub use parse::{
