@@ -1,4 +1,4 @@
-"""The parameters of a checkpoint, and SIGTERM during a run that has one."""
+"""The parameters of a checkpoint, and the signals that end a run that has one."""
 
 import math
 import os
@@ -34,22 +34,21 @@ def of(checkpoint: Path | None, checkpoint_every: float | None, resume: bool) ->
 
 @contextmanager
 def terminable(checkpoint: object) -> Iterator[None]:
-    """If there is a checkpoint, SIGTERM lets the run write it and then raises `SystemExit`.
+    """If there is a checkpoint, SIGTERM and SIGHUP let the run write it and then raise `SystemExit`.
 
-    A program's own handler is left in place.
+    A signal that the program handles or ignores is left as it is.
     """
-    ours = (
-        checkpoint is not None
-        and threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
-    )
-    if ours:
-        signal.signal(signal.SIGTERM, _exit)
+    ours = []
+    if checkpoint is not None and threading.current_thread() is threading.main_thread():
+        endings = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+        ours = [each for each in endings if signal.getsignal(each) is signal.SIG_DFL]
+    for each in ours:
+        signal.signal(each, _exit)
     try:
         yield
     finally:
-        if ours:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for each in ours:
+            signal.signal(each, signal.SIG_DFL)
 
 
 def _exit(number: int, _: FrameType | None) -> None:

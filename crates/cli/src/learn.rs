@@ -89,10 +89,9 @@ pub fn fit(arguments: &Fit, shared: &Shared) -> Result<(), Failure> {
     let start = Instant::now();
     let table = arguments.data.read()?;
     let reading = start.elapsed();
-    // Ctrl-C is caught only once there is an epoch to keep, or before its checkpoint can be written.
-    let mut watch = arguments.checkpoint.path.is_some().then(progress::watch);
+    let mut watch = progress::watch();
     let observer = move |LearnProgress { generations, share, score, .. }| {
-        watch.get_or_insert_with(progress::watch)(share, &|| format!("epoch {generations}, score {score:.6}"))
+        watch(share, &|| format!("epoch {generations}, score {score:.6}"))
     };
     let result = aimed!(learner(arguments, shared), arguments.aim, &table).run_with(&table, observer);
     let learned = match &result {

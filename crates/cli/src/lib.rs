@@ -18,6 +18,7 @@ mod minimize;
 mod output;
 mod progress;
 mod run;
+mod signals;
 mod tour;
 
 use std::ffi::OsString;

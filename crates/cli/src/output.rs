@@ -63,22 +63,11 @@ pub fn column(header: &str, values: impl IntoIterator<Item = f64>) -> io::Result
     })
 }
 
-/// Finds the usual mistakes in a path for `what` before the work, not after it. It may not be one of `others`.
+/// Finds out before the work whether `what` can be saved as `out`. It may not be one of `others`, or the file
+/// that standard output is sent to.
 pub fn check_destination(out: &Path, what: &str, others: &[&Path]) -> Result<(), Error> {
-    let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let resolved = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    let others: Vec<&Path> =
-        others.iter().map(|&other| if is_stdin(other) { Path::new("/dev/stdin") } else { other }).collect();
-    let fault = if !folder.is_dir() {
-        format!("there is no folder {}", folder.display())
-    } else if out.exists() && !out.is_file() {
-        "it is not a plain file".to_owned()
-    } else if let Some(other) = others.iter().find(|other| resolved(other) == resolved(out)) {
-        format!("that would overwrite {}", other.display())
-    } else {
-        return Ok(());
-    };
-    Err(Error::Option(format!("cannot save {what} as {}: {fault}", out.display())))
+    let others = others.iter().map(|&other| if is_stdin(other) { Path::new("/dev/stdin") } else { other });
+    evolute::check_destination(out, what, &Vec::from_iter(others.chain([Path::new("/dev/stdout")])))
 }
 
 /// A number to so many significant digits, with an exponent only if it is large or small.

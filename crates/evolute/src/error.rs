@@ -23,7 +23,7 @@ pub enum Error {
     /// A model file is damaged, or from a newer version.
     #[error("{0}")]
     Model(String),
-    /// A checkpoint is damaged, from another run or a newer version, or in the way of a new run.
+    /// A checkpoint is damaged, from another run or a newer version, in use, or in the way of a new run.
     #[error("{0}")]
     Checkpoint(String),
     /// A file cannot be opened, read or written.
@@ -69,7 +69,7 @@ impl Error {
     pub fn is_bad_input(&self) -> bool {
         use std::io::ErrorKind::{
             InvalidData, InvalidFilename, InvalidInput, IsADirectory, NotADirectory, NotFound,
-            PermissionDenied,
+            PermissionDenied, ReadOnlyFilesystem,
         };
         match self {
             Error::Device(_)
@@ -85,6 +85,7 @@ impl Error {
                     | InvalidData
                     | InvalidInput
                     | InvalidFilename
+                    | ReadOnlyFilesystem
             ),
             _ => true,
         }

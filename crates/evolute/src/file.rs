@@ -1,9 +1,7 @@
-//! Reading and writing whole files.
+//! Reading whole files.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
-
-use atomic_write_file::AtomicWriteFile;
 
 use crate::Error;
 
@@ -11,17 +9,6 @@ use crate::Error;
 pub(crate) const LARGEST: u64 = 1_000_000_000;
 /// The bytes by which a file of another kind is refused before the rest is read.
 pub(crate) const START: u64 = 2_000_000;
-
-/// Writes a file. Whatever happens, `path` then holds the old file or the whole new one.
-pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<(), Error> {
-    let path = path.as_ref();
-    let write = || {
-        let mut file = AtomicWriteFile::open(path)?;
-        file.write_all(contents.as_ref())?;
-        file.commit()
-    };
-    write().map_err(|source| Error::File { path: path.to_owned(), source })
-}
 
 pub(crate) fn too_large() -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, "it is larger than the limit of 1 GB")

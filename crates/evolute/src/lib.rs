@@ -30,6 +30,7 @@ mod calibrate;
 mod categories;
 mod chart;
 mod checkpoint;
+mod destination;
 mod details;
 mod device;
 mod error;
@@ -60,14 +61,14 @@ mod uncertainty;
 
 pub use calibrate::{Calibrate, CalibrateProgress, Calibration, Estimate};
 pub use checkpoint::Checkpoint;
+#[doc(hidden)]
+pub use destination::{check as check_destination, write as write_file};
 pub use details::Trend;
 pub use device::{Device, DeviceStatus, Devices, devices};
 pub use error::Error;
 pub use evolute_core::{Mode, Precision, Stop};
 pub use evolute_table::Form;
 pub use export::Format;
-#[doc(hidden)]
-pub use file::write as write_file;
 pub use formula::Formula;
 pub use inspection::{ColumnSummary, Inspection};
 pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput};

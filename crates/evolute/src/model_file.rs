@@ -136,7 +136,7 @@ pub(crate) fn save(path: &Path, text: &str) -> Result<(), Error> {
     if text.len() as u64 > file::LARGEST {
         return Err(Error::File { path: path.to_owned(), source: file::too_large() });
     }
-    file::write(path, text)
+    crate::destination::write(path, text)
 }
 
 fn named<T>(text: &str, name: &dyn Display, read: Reader<T>) -> Result<T, Error> {

@@ -2,16 +2,16 @@
 //! encoded, while another thread waits for the disk.
 
 use std::fs::File;
-use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use atomic_write_file::AtomicWriteFile;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::lock::Lock;
 use super::{Checkpoint, Identity, format};
-use crate::Error;
+use crate::{Error, destination};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
 /// By default the interval is at least this many times as long as encoding takes.
@@ -23,6 +23,10 @@ pub(crate) struct Keeper(Option<Open>);
 
 struct Open {
     checkpoint: Checkpoint,
+    /// Where its path led at the start, whatever the working folder or a link becomes.
+    file: PathBuf,
+    /// It is let go after the last write.
+    _lock: Option<Lock>,
     identity: Identity,
     /// When the last write began, and the time until the next.
     last: (Instant, Duration),
@@ -35,7 +39,7 @@ struct Open {
 }
 
 impl Keeper {
-    /// With the stored state, if the run resumes and there is one. It never changes the file.
+    /// With the stored state, if the run resumes and there is one. It locks the file, and never changes it.
     pub fn open<S: DeserializeOwned>(
         checkpoint: Option<&Checkpoint>,
         identity: impl FnOnce() -> Identity,
@@ -45,34 +49,47 @@ impl Keeper {
         let (identity, path) = (identity(), &checkpoint.path);
         let failed = |source| Error::File { path: path.clone(), source };
         let refused = |reason: &str| Err(Error::Checkpoint(format!("{} {reason}", path.display())));
-        let state = match std::fs::metadata(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound && path.file_name().is_some() => None,
-            Err(error) => return Err(failed(error)),
-            Ok(found) if !found.is_file() => {
-                return refused("cannot be a checkpoint: it is not a plain file");
-            }
-            Ok(_) if !checkpoint.resume => {
-                return refused("exists already: resume from it, delete it, or name another checkpoint");
-            }
-            Ok(_) => {
-                let body = File::open(path).and_then(format::unseal).map_err(failed)?;
-                match body.and_then(|body| decode(&body, &identity)) {
-                    // The fuzzer forges checksums. A state that passes its own is trusted, so it stops here.
-                    Ok(_) if cfg!(fuzzing) => return refused("was decoded"),
-                    Ok(state) => Some(state),
-                    Err(fault) => return refused(&format!("cannot be resumed: {fault}")),
-                }
+        let file = destination::tried(path).map_err(failed)?;
+        let lock = match Lock::take(&file) {
+            Ok(None) => return refused("is in use by another run: end that one, or name another checkpoint"),
+            Ok(lock) => lock,
+            // Some network file systems have no locks, and a full disk is no reason not to start.
+            Err(error) => {
+                notes.push(format!(
+                    "the checkpoint {} is not locked against other runs: {error}",
+                    path.display()
+                ));
+                None
             }
         };
-        // A wrong path is found now. A full disk is no reason not to start.
-        if let Some(error) = AtomicWriteFile::open(path).err().map(failed).filter(Error::is_bad_input) {
-            return Err(error);
-        }
+        let state = if !std::fs::exists(&file).map_err(failed)? {
+            None
+        } else if !checkpoint.resume {
+            return refused("exists already: resume from it, delete it, or name another checkpoint");
+        } else {
+            let body = File::open(&file).and_then(format::unseal).map_err(failed)?;
+            match body.and_then(|body| decode(&body, &identity)) {
+                // The fuzzer forges checksums. A state that passes its own is trusted, so it stops here.
+                Ok(_) if cfg!(fuzzing) => return refused("was decoded"),
+                Ok(state) => Some(state),
+                Err(fault) => return refused(&format!("cannot be resumed: {fault}")),
+            }
+        };
         if checkpoint.resume && state.is_none() {
             notes.push(format!("there was no checkpoint {} yet, so the run began afresh", path.display()));
         }
         let last = (Instant::now(), Duration::ZERO);
-        let open = Open { checkpoint, identity, last, size: 0, writing: None, failing: None, failures: 0 };
+        let open = Open {
+            checkpoint,
+            file,
+            _lock: lock,
+            identity,
+            last,
+            size: 0,
+            writing: None,
+            failing: None,
+            failures: 0,
+        };
         Ok((Self(Some(open)), state))
     }
 
@@ -101,10 +118,10 @@ impl Keeper {
             .expect("a state is plain data");
         open.size = file.len();
         open.last = (start, open.checkpoint.every.unwrap_or(DEFAULT_INTERVAL.max(THRIFT * start.elapsed())));
-        let path = open.checkpoint.path.clone();
+        let path = open.file.clone();
         let write = move || {
             format::seal(&mut file);
-            crate::file::write(path, file)
+            destination::write(path, file)
         };
         match std::thread::Builder::new().spawn(write) {
             Ok(thread) => open.writing = Some(thread),

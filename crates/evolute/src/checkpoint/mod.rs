@@ -3,6 +3,7 @@
 mod format;
 mod identity;
 mod keeper;
+mod lock;
 mod options;
 
 pub(crate) use identity::Identity;
