@@ -102,10 +102,9 @@ def test_codes_become_categories_on_request(evolute):
 
 
 def test_what_looks_like_a_slip_is_pointed_out(evolute):
-    columns = {"site": ["Dream", "dream", "Biscoe"] * 4, "x": [-999, *range(11)], "y": range(12)}
+    columns = {"site": ["Dream", "dream", "Biscoe"] * 4, "x": range(12), "y": range(12)}
     notes = evolute.run("fit", evolute.table(columns), "--generations", 1).stderr
     assert "`Dream`, `dream` in `site` are taken as different labels" in notes
-    assert "--missing=-999" in notes
 
 
 def test_a_printed_formula_and_its_export_take_the_table(evolute, frame, table):

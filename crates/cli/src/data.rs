@@ -48,6 +48,9 @@ pub struct Reading {
     /// One more mark for a missing value, such as -999; repeat it for more
     #[arg(long, value_name = "MARK", allow_hyphen_values = true, help_heading = READING)]
     missing: Vec<String>,
+    /// A number that is data although it looks like such a mark; repeat it for more
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true, help_heading = READING)]
+    real: Vec<String>,
     /// Columns whose cells are labels, whatever they look like
     #[arg(long, value_name = "COLS", help_heading = READING)]
     categories: Vec<String>,
@@ -64,6 +67,7 @@ impl Reading {
         let reader = self.decimal.iter().fold(reader, Reader::decimal);
         let reader = self.dates.iter().fold(reader, Reader::dates);
         let reader = self.missing.iter().fold(reader, Reader::missing);
+        let reader = self.real.iter().fold(reader, Reader::real);
         self.categories.iter().fold(reader, Reader::categories)
     }
 }

@@ -55,6 +55,7 @@ mod running;
 mod scoring;
 mod search;
 mod selection;
+mod sentinel;
 mod table;
 mod tour;
 mod uncertainty;

@@ -58,6 +58,8 @@ impl Reader {
         dates(order);
         /// One more mark for a missing value, such as `-999`.
         missing(mark);
+        /// A number that is data although it looks like a mark for a missing value, such as `-999`.
+        real(value);
         /// A column whose cells are labels, whatever they look like.
         categories(column);
     }

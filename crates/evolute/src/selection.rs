@@ -111,31 +111,16 @@ impl<'a> Selection<'a> {
         }
         let labelled = sources.iter().filter_map(|(column, label)| Some((*column, label.as_deref()?)));
         let mut spare = indicator_names(table, labelled).into_iter();
-        let marks = table.source.flags.iter().filter(|(flag, _)| *flag == "--missing");
         let (classes, targets) = match &labels {
             Some(labels) => present(&labels.names, kept.of(&labels.codes).into_owned()),
             None => (Vec::new(), kept.of(table.numbers(target)?)),
         };
         notes.extend(lookalikes(header(target), &classes));
-        let numbers =
-            inputs.iter().zip(&columns).chain([(&target, &targets)]).filter(|_| table.is_from_file());
-        notes.extend(numbers.filter_map(|(&column, values)| sentinel(header(column), values)).take(5));
         let input = |((column, category), values): ((usize, Option<String>), &Cow<'_, [f64]>)| {
-            let Interval { low: min, high: max } = Interval::around(values.iter().copied());
-            Input {
-                column: header(column).to_owned(),
-                name: category
-                    .as_ref()
-                    .and_then(|_| spare.next())
-                    .unwrap_or_else(|| table.names()[column].clone()),
-                position: column,
-                min,
-                max,
-                category,
-                form: table.columns()[column].form,
-                unit: None,
-                decimal: table.columns()[column].decimal,
-                missing: marks.clone().map(|(_, mark)| mark.clone()).collect(),
+            let input = table.input(column, Interval::around(values.iter().copied()));
+            match category {
+                Some(_) => Input { name: spare.next().expect("each label has a name"), category, ..input },
+                None => input,
             }
         };
         let mut inputs: Vec<Input> = sources.into_iter().zip(&columns).map(input).collect();
@@ -229,19 +214,6 @@ fn present(names: &[String], mut codes: Vec<f64>) -> (Vec<String>, Cow<'static, 
     let kept: Vec<usize> = (0..names.len()).filter(|&code| occurs[code]).collect();
     codes.iter_mut().for_each(|code| *code = kept.partition_point(|&other| other < *code as usize) as f64);
     (kept.into_iter().map(|code| names[code].clone()).collect(), codes.into())
-}
-
-/// A note on a least value that instruments write for no reading, if nothing else comes near it.
-fn sentinel(header: &str, values: &[f64]) -> Option<String> {
-    let least = values.iter().copied().fold(0.0, f64::min);
-    let is_mark =
-        [-99.9, -99.99, -999.0, -999.9, -999.25, -999.99, -9999.0, -99_999.0, -32_768.0].contains(&least);
-    (is_mark && values.iter().all(|&value| value == least || value > least / 2.0)).then(|| {
-        format!(
-            "took {least} in {} for a number; if it marks a missing value, give --missing={least}",
-            list([header])
-        )
-    })
 }
 
 fn checked_weights<'a>(table: &'a Table, column: usize, notes: &mut Vec<String>) -> Result<&'a [f64], Error> {

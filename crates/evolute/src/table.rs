@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use evolute_core::Interval;
 use evolute_table::{Column, Labels, MOST_LABELS, Values, limits};
 
-use crate::Reader;
 use crate::error::{Error, list};
 use crate::names::aliases;
+use crate::{Input, Reader, sentinel};
 
 /// From here on, float64 does not hold every whole number.
 const WHOLE_NUMBERS: f64 = (1_u64 << 53) as f64;
@@ -100,6 +101,29 @@ impl Table {
         self.name() != IN_MEMORY
     }
 
+    /// Whether a [`Reader`] made it, so that the reader's options can settle what is in doubt.
+    pub(crate) fn was_read(&self) -> bool {
+        !self.source.facts.is_empty()
+    }
+
+    /// A column as a model's input, which had this `range` in training.
+    pub(crate) fn input(&self, column: usize, range: Interval) -> Input {
+        let Column { name, form, decimal, .. } = &self.columns()[column];
+        let marks = self.source.flags.iter().filter(|(flag, _)| *flag == "--missing");
+        Input {
+            column: name.clone(),
+            name: self.names[column].clone(),
+            position: column,
+            min: range.low,
+            max: range.high,
+            category: None,
+            form: *form,
+            unit: None,
+            decimal: *decimal,
+            missing: marks.map(|(_, mark)| mark.clone()).collect(),
+        }
+    }
+
     pub(crate) fn columns(&self) -> &[Column] {
         &self.source.columns
     }
@@ -190,7 +214,7 @@ impl Table {
     }
 
     /// The rows with a finite number in each of `columns` for which `keep` holds. Rows with missing
-    /// values are counted in `notes`. An infinite value is an error.
+    /// values are counted in `notes`. An infinite value is an error, and so is a sentinel.
     pub(crate) fn complete_rows(
         &self,
         columns: &[(usize, &[f64])],
@@ -235,6 +259,7 @@ impl Table {
             ));
         }
         kept.iter_mut().enumerate().for_each(|(row, kept)| *kept &= keep(row));
+        sentinel::check(self, columns, &kept, notes)?;
         Ok(Kept(kept))
     }
 }

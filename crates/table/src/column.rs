@@ -66,6 +66,12 @@ pub enum Form {
 }
 
 impl Form {
+    /// Whether the numbers count days since 1970-01-01.
+    #[doc(hidden)]
+    pub fn is_date(self) -> bool {
+        matches!(self, Self::Date | Self::DayFirstDate | Self::MonthFirstDate)
+    }
+
     /// What the numbers are.
     #[doc(hidden)]
     pub fn meaning(self) -> &'static str {

@@ -23,6 +23,7 @@ pub struct Options {
     pub(crate) decimal: Option<Marks>,
     pub(crate) dates: Option<Order>,
     pub(crate) missing: Vec<String>,
+    pub(crate) real: Vec<String>,
     pub(crate) categories: Vec<String>,
     /// Columns that a model knows: each one's form, or nothing if it holds labels.
     pub(crate) known: Vec<(String, Option<Form>)>,
@@ -66,6 +67,7 @@ impl Options {
             ("--dates", "month-first") => self.dates = Some(Order::MonthFirst),
             ("--dates", _) => return Err(refuse("day-first or month-first")),
             ("--missing", _) => self.missing.push(value.trim().to_owned()),
+            ("--real", _) => self.real.push(value.trim().to_owned()),
             ("--categories", _) => self.categories.push(value.to_owned()),
             _ => return Err(TableError(format!("a table has no option {flag}"))),
         }

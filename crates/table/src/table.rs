@@ -77,6 +77,11 @@ impl Table {
         }
     }
 
+    /// Whether the user said that this number is data, however much it looks like a mark for a missing value.
+    pub fn is_real(&self, value: f64) -> bool {
+        self.flags.iter().any(|(flag, given)| *flag == "--real" && given.trim().parse() == Ok(value))
+    }
+
     /// Makes the columns, once the rows have been counted.
     pub(crate) fn finish(
         &mut self,
