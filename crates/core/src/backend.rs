@@ -97,6 +97,17 @@ pub trait Backend: Send + Sync {
     /// The stated bound on the error of `op`, in units of the last place of its result.
     fn error_bound(&self, op: Op, precision: Precision) -> f64;
 
+    /// Whether it may take a subnormal argument or result for zero.
+    fn may_flush_subnormals(&self) -> bool {
+        false
+    }
+
+    /// The functions that missed their bounds when it was first used in `precision`. It passes
+    /// every formula that needs one of them to the CPU.
+    fn inexact_functions(&self, _precision: Precision) -> Vec<Op> {
+        Vec::new()
+    }
+
     /// The value of each program on each of `rows` rows: all of the first program's, then the next's.
     fn evaluate(
         &self,

@@ -48,7 +48,8 @@ INLINE void reduce_cells(uint op, real identity, cell *values, int rows, cell *t
     *total = joined(op, *total, values[0]);
 }
 
-// Joins the totals of a group in a tree. Every thread must call it.
+// Joins the totals of a group in a tree. Every thread must call it. After the last barrier only thread 0
+// reads `scratch`, and only its own place, so the next call may use the same array at once.
 INLINE void reduce_group(uint op, cell total, LOCAL real *scratch, GLOBAL real *out) {
 #if PACKED_CELLS
     union { cell whole; real lanes[PACK]; } all = {total};

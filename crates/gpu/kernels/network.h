@@ -103,9 +103,10 @@ KERNEL run(GLOBAL const Task *RESTRICT tasks, GLOBAL const uint *RESTRICT order,
     EACH(i) EACH(j) sums[i * PACK + j] = 0.0f;
     fetch(&left, 0);
     fetch(&right, 0);
-    // At least once, because some compilers handle a barrier that may be skipped badly.
+    // At least once, because some compilers handle a barrier that may be skipped badly. It is not ROLLED,
+    // since Mesa's compiler aborts the process at that pragma on this loop.
     uint done = 0;
-    ROLLED do {
+    do {
         stash(&left, done, cells);
         stash(&right, done, cells + STRIDE * LINE * PACK);
         BARRIER();

@@ -79,7 +79,7 @@ INLINE cell expand(const cell *f, GLOBAL const real *target, uint loss, bool dif
         get(values, mine, LOSS_SLOT);
         get(distances, mine, DISTANCE_SLOT);
         EACH_CELL {
-            const cell pull = values[i] * ZERO == ZERO ? ONE : (cell)(OUTSIDE);
+            const cell pull = isfinite(values[i]) ? ONE : (cell)(OUTSIDE);
             const cell weight = one_half * pull * f[i] / distances[i];
             const cell root = sqrt(weight > ZERO ? weight : ZERO), residual = (y[i] - predictions[i]) * root;
             const cell level = pull == ONE ? values[i] : residual * residual;

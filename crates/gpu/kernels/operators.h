@@ -8,10 +8,11 @@ INLINE cell maximum(cell a, cell b) { return (a > b || a != a) ? a : b; }
 
 INLINE cell signum(cell a) { return a > ZERO ? ONE : a < ZERO ? -ONE : a == a ? ZERO : a; }
 
-// a**0.5, which unlike sqrt takes -0 to +0 and -inf to +inf.
+// a**0.5, which unlike sqrt takes -0 to +0 and -inf to +inf. Zero is selected, since Mesa drops a `fabs`
+// around a root.
 INLINE cell half_power(cell a) {
     const cell infinity = (cell)((real)FLOAT_FROM_BITS(0x7f800000u));
-    return a == -infinity ? infinity : fabs(sqrt(a));
+    return a == -infinity ? infinity : a == ZERO ? ZERO : sqrt(a);
 }
 
 // acc**n by squaring. `top` is the highest set bit of n.

@@ -110,7 +110,7 @@ OUTLINED cell rare_second_slope(uint op, cell a, cell b, cell v) {
 // How far from the target `y` a given loss's slope is taken, for a prediction `f` whose loss is `value`.
 INLINE cell distance_for_slope(cell f, cell y, cell value, real spread) {
     const cell error = f - y, least = (cell)(NEAREST) * fmin(fabs(y) + fabs(error), (cell)(spread));
-    return value * ZERO == ZERO ? copysign(fmax(fabs(error), least), error) : least;
+    return isfinite(value) ? copysign(fmax(fabs(error), least), error) : least;
 }
 
 // Leaves the formula's values in `a`, or under a given loss its slope, with the values and the losses in slots.

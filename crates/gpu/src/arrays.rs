@@ -200,9 +200,10 @@ pub(crate) fn source(layout: Layout, pass: &Pass) -> String {
     source += &for_each(inputs, &|n| format!("GLOBAL const real *RESTRICT input{n}, "));
     source += &for_each(outputs, &|n| format!("GLOBAL real *RESTRICT output{n}, "));
     source += "uint first_chunk, uint rows) {\n";
-    source += &for_reductions(&|k, _, identity| {
-        format!("LOCAL_ARRAY real scratch{k}[MAX_THREADS];\ncell total{k} = (cell)({identity});\n")
-    });
+    if !pass.reductions.is_empty() {
+        source += "LOCAL_ARRAY real scratch[MAX_THREADS];\n";
+    }
+    source += &for_reductions(&|k, _, identity| format!("cell total{k} = (cell)({identity});\n"));
     source += "EACH_RUN {\n";
     source += &for_reductions(&|k, _, identity| format!("cell part{k} = (cell)({identity});\n"));
     source += "EACH_STRIP {\ncell acc[CELLS];\n";
@@ -231,7 +232,7 @@ pub(crate) fn source(layout: Layout, pass: &Pass) -> String {
     source += "}\n";
     let count = pass.reductions.len();
     source += &for_reductions(&|k, op, _| {
-        format!("reduce_group({op}, total{k}, scratch{k}, partials + CHUNK * {count} + {k});\n")
+        format!("reduce_group({op}, total{k}, scratch, partials + CHUNK * {count} + {k});\n")
     });
     source + "}\n"
 }

@@ -1,7 +1,10 @@
 //! Core's `Backend` over any driver, behind a self-test of each part and precision at its first use.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicBool,
+    Ordering::{Acquire, Relaxed, Release},
+};
+use std::sync::{Arc, OnceLock};
 
 use evolute_core::conformance::{self, Effort};
 use evolute_core::{
@@ -19,6 +22,7 @@ use crate::generation::GpuPopulation;
 use crate::layout::Layout;
 use crate::population::Request;
 use crate::real::Real;
+use crate::routing::{Inexact, Routed};
 use crate::scorer::GpuScorer;
 use crate::table::Table;
 use crate::{Options, bounds};
@@ -33,7 +37,13 @@ pub(crate) fn open<D: Driver>(
     let info = &device.info;
     let width =
         options.width.unwrap_or(if info.is_gpu { FITS_TO_A_UNIT * info.compute_units.max(1) } else { 1 });
-    let backend = Tested { gpu: Gpu::new(&device, options.mode), width, passed: Default::default() };
+    let backend = Tested {
+        gpu: Gpu::new(&device, options.mode),
+        width,
+        without_fitting: options.without_fitting,
+        inexact: Default::default(),
+        passed: Default::default(),
+    };
     backend.passed.as_flattened().iter().for_each(|passed| passed.store(options.without_self_test, Relaxed));
     backend.require(Precision::F32, Part::Scoring)?;
     Ok(Box::new(backend))
@@ -89,6 +99,10 @@ impl<D: Driver> Backend for Gpu<D> {
         )
     }
 
+    fn may_flush_subnormals(&self) -> bool {
+        true
+    }
+
     fn evaluate(
         &self,
         programs: &[Program],
@@ -117,6 +131,15 @@ impl<D: Driver> Backend for Gpu<D> {
         Ok(&self.arrays)
     }
 
+    fn population(
+        &self,
+        stages: &Stages,
+        low: &[f64],
+        high: &[f64],
+    ) -> Result<Option<Box<dyn Population>>, BackendError> {
+        GpuPopulation::open(&self.device, stages, low, high)
+    }
+
     fn load(&self, data: Data<'_>, precision: Precision) -> Result<Box<dyn Scorer>, BackendError> {
         Ok(match precision {
             Precision::F32 => Box::new(GpuScorer::<_, f32>::new(&self.device, data, self.mode)),
@@ -129,6 +152,9 @@ impl<D: Driver> Backend for Gpu<D> {
 struct Tested<D: Driver> {
     gpu: Gpu<D>,
     width: usize,
+    without_fitting: bool,
+    /// By precision, once its first self-test has measured the functions.
+    inexact: [OnceLock<Inexact>; 2],
     /// By part, then by precision. A test that failed is run again, as it may only have lacked memory.
     passed: [[AtomicBool; 2]; 3],
 }
@@ -142,7 +168,7 @@ enum Part {
 }
 
 impl<D: Driver> Tested<D> {
-    fn require(&self, precision: Precision, part: Part) -> Result<&Gpu<D>, BackendError> {
+    fn require(&self, precision: Precision, part: Part) -> Result<Routed<'_>, BackendError> {
         if !self.supports(precision) {
             return Err(BackendError::Unavailable(format!(
                 "{} cannot compute in float64; use float32, or the device `cpu`",
@@ -151,19 +177,35 @@ impl<D: Driver> Tested<D> {
         }
         // The test uses rayon, so waiting for another caller's test could wait for this very thread.
         let passed = &self.passed[part as usize][usize::from(precision == Precision::F64)];
-        if passed.load(Relaxed) {
-            return Ok(&self.gpu);
+        if !passed.load(Acquire) {
+            self.gpu.device.self_test(|| self.test(precision, part))?;
+            passed.store(true, Release);
         }
+        Ok(self.routed(&self.gpu, precision))
+    }
+
+    fn test(&self, precision: Precision, part: Part) -> Result<(), String> {
         // Compiling the test's own formulas would take seconds, and it is the device's functions that go wrong.
         let gpu = Gpu::new(&self.gpu.device, Mode::Interpret);
-        let test = || match part {
-            Part::Scoring => conformance::check_scoring(&gpu, precision, Effort::SelfTest),
-            Part::Fitting => conformance::check_fitting(&gpu, precision, Effort::SelfTest),
-            Part::Arrays => check_arrays(&gpu, precision, Effort::SelfTest),
-        };
-        gpu.device.self_test(test)?;
-        passed.store(true, Relaxed);
-        Ok(&self.gpu)
+        let inexact = &self.inexact[usize::from(precision == Precision::F64)];
+        if inexact.get().is_none() {
+            let measured = Inexact::among(conformance::inexact_operators(&gpu, precision)?);
+            inexact.get_or_init(|| measured);
+        }
+        let routed = self.routed(&gpu, precision);
+        match part {
+            Part::Scoring => conformance::check_scoring(&routed, precision, Effort::SelfTest),
+            Part::Fitting if self.without_fitting => {
+                Err(format!("{}: it cannot fit (an injected fault)", self.name()))
+            }
+            Part::Fitting => conformance::check_fitting(&routed, precision, Effort::SelfTest),
+            Part::Arrays => check_arrays(&routed, precision, Effort::SelfTest),
+        }
+    }
+
+    fn routed<'a>(&self, gpu: &'a Gpu<D>, precision: Precision) -> Routed<'a> {
+        let inexact = self.inexact[usize::from(precision == Precision::F64)].get();
+        Routed::new(gpu, inexact.cloned().unwrap_or_default())
     }
 }
 
@@ -177,7 +219,15 @@ impl<D: Driver> Backend for Tested<D> {
     }
 
     fn error_bound(&self, op: Op, precision: Precision) -> f64 {
-        self.gpu.error_bound(op, precision)
+        self.routed(&self.gpu, precision).error_bound(op, precision)
+    }
+
+    fn may_flush_subnormals(&self) -> bool {
+        self.gpu.may_flush_subnormals()
+    }
+
+    fn inexact_functions(&self, precision: Precision) -> Vec<Op> {
+        self.routed(&self.gpu, precision).inexact_functions(precision)
     }
 
     fn evaluate(
@@ -208,7 +258,7 @@ impl<D: Driver> Backend for Tested<D> {
         low: &[f64],
         high: &[f64],
     ) -> Result<Option<Box<dyn Population>>, BackendError> {
-        GpuPopulation::open(&self.require(Precision::F64, Part::Scoring)?.device, stages, low, high)
+        self.require(Precision::F64, Part::Scoring)?.population(stages, low, high)
     }
 
     fn width(&self) -> usize {
@@ -228,10 +278,10 @@ impl<D: Driver> Arrays for Tested<D> {
     fn upload(&self, values: Floats<'_>) -> Result<Box<dyn Resident>, ArrayError> {
         // The self-test comes before these arrays fill the device.
         let precision = if matches!(values, Floats::F32(_)) { Precision::F32 } else { Precision::F64 };
-        self.require(precision, Part::Arrays)?.arrays.upload(values)
+        self.require(precision, Part::Arrays)?.upload(values)
     }
 
     fn launch(&self, pass: &Pass, rows: usize, inputs: &[&dyn Resident]) -> Result<Launched, ArrayError> {
-        self.require(pass.precision, Part::Arrays)?.arrays.launch(pass, rows, inputs)
+        self.require(pass.precision, Part::Arrays)?.launch(pass, rows, inputs)
     }
 }

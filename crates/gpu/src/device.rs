@@ -47,7 +47,7 @@ impl<D: Driver> Device<Faulty<D>> {
         Arc::new(Self::new(Faulty::new(driver, options), info, options))
     }
 
-    pub fn self_test(&self, test: impl FnOnce() -> Result<(), String>) -> Result<(), BackendError> {
+    pub fn self_test<R>(&self, test: impl FnOnce() -> Result<R, String>) -> Result<R, BackendError> {
         self.driver.uncounted(test).map_err(|fault| {
             BackendError::Failed(format!(
                 "the self-test failed on {fault}\nUnless the device lacks memory, update its driver or use another."

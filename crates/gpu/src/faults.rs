@@ -6,12 +6,20 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use evolute_core::BackendError;
+use evolute_core::{BackendError, Op};
 
 use crate::Options;
 use crate::driver::{Driver, Fault, Launch, Properties};
+use crate::encode::is_function;
 
 const VARIABLE: &str = "EVOLUTE_FAULT";
+
+/// The setting under which any device passes for a GPU, and any job for one that is worth it.
+const POSE: &str = "gpu";
+
+pub(crate) fn poses_as_gpu() -> bool {
+    std::env::var(VARIABLE).is_ok_and(|settings| settings.split(',').any(|setting| setting == POSE))
+}
 
 impl Options {
     /// With what the variable asks for.
@@ -21,13 +29,20 @@ impl Options {
 
     fn with(mut self, settings: &str) -> Result<Self, BackendError> {
         for setting in settings.split(',').filter(|setting| !setting.is_empty()) {
-            match setting.split_once('=').map(|(name, number)| (name, number.parse())) {
-                Some(("fail-after", Ok(launch))) => self.fail_at_launch = Some(launch),
-                Some(("memory", Ok(bytes))) => self.free_memory = Some(bytes),
-                Some(("width", Ok(width @ 1..))) => self.width = Some(width as usize),
+            let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
+            let function = Op::ALL.iter().copied().find(|&op| is_function(op) && name_in_c(op) == value);
+            match (name, value.parse()) {
+                ("fail-after", Ok(launch)) => self.fail_at_launch = Some(launch),
+                ("memory", Ok(bytes)) => self.free_memory = Some(bytes),
+                ("width", Ok(width @ 1..)) => self.width = Some(width as usize),
+                ("inexact", _) if function.is_some() => self.inexact_function = function,
+                ("flush", _) => self.flush_subnormals = true,
+                ("no-fitting", _) => self.without_fitting = true,
+                (POSE, _) => {}
                 _ => {
                     return Err(BackendError::Unavailable(format!(
-                        "{VARIABLE} holds `{setting}`, which is not fail-after=N, memory=BYTES or width=N"
+                        "{VARIABLE} holds `{setting}`, which is not fail-after=N, memory=BYTES, width=N, \
+                         inexact=FUNCTION, flush, no-fitting or {POSE}"
                     )));
                 }
             }
@@ -36,9 +51,22 @@ impl Options {
     }
 }
 
+fn name_in_c(function: Op) -> String {
+    format!("{function:?}").to_lowercase()
+}
+
+/// `source` with each call of `function` made wrong by a thousandth.
+fn spoiled(source: &str, function: Op) -> String {
+    let name = name_in_c(function);
+    [' ', '('].iter().fold(source.to_owned(), |source, before| {
+        source.replace(&format!("{before}{name}("), &format!("{before}(real)1.001f*{name}("))
+    })
+}
+
 pub(crate) struct Faulty<D> {
     driver: D,
     options: Options,
+    properties: Properties,
     allocated: Arc<AtomicU64>,
     launches: AtomicU64,
     /// The self-tests that are running, during which launches are not counted.
@@ -59,9 +87,14 @@ impl Drop for Claim {
     }
 }
 
-impl<D> Faulty<D> {
+impl<D: Driver> Faulty<D> {
     pub fn new(driver: D, options: Options) -> Self {
-        Self { driver, options, allocated: Arc::default(), launches: 0.into(), tests: 0.into() }
+        let mut properties = driver.properties().clone();
+        if let Some(function) = options.inexact_function {
+            // The cache must keep spoiled kernels apart from sound ones.
+            properties.compiler += &format!(" with an inexact {function:?}");
+        }
+        Self { driver, options, properties, allocated: Arc::default(), launches: 0.into(), tests: 0.into() }
     }
 
     pub fn uncounted<R>(&self, test: impl FnOnce() -> R) -> R {
@@ -87,11 +120,14 @@ impl<D: Driver> Driver for Faulty<D> {
     type Kernel = D::Kernel;
 
     fn properties(&self) -> &Properties {
-        self.driver.properties()
+        &self.properties
     }
 
     fn compile(&self, source: &str, to_keep: bool) -> Result<(D::Kernel, Option<Vec<u8>>), Fault> {
-        self.alive()?.compile(source, to_keep)
+        match self.options.inexact_function {
+            Some(function) => self.alive()?.compile(&spoiled(source, function), to_keep),
+            None => self.alive()?.compile(source, to_keep),
+        }
     }
 
     unsafe fn load(&self, binary: &[u8]) -> Result<D::Kernel, Fault> {
@@ -140,7 +176,7 @@ mod tests {
     fn the_variable_is_read_or_refused() {
         let read = Options::default().with("fail-after=3,memory=1000,width=64").unwrap();
         assert_eq!((read.fail_at_launch, read.free_memory, read.width), (Some(3), Some(1000), Some(64)));
-        for wrong in ["width=0", "memory=1MB", "fail"] {
+        for wrong in ["width=0", "memory=1MB", "fail", "inexact=abs"] {
             assert!(Options::default().with(wrong).unwrap_err().to_string().contains(wrong));
         }
     }

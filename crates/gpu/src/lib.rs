@@ -29,6 +29,7 @@ mod pace;
 mod plan;
 mod population;
 mod real;
+mod routing;
 mod scorer;
 mod sieve;
 mod source;
@@ -39,7 +40,7 @@ mod trainer;
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use evolute_core::{Backend, BackendError, Mode};
+use evolute_core::{Backend, BackendError, Mode, Op};
 use evolute_network::Trainer;
 
 use crate::device::Device;
@@ -115,6 +116,12 @@ pub struct Options {
     pub without_cache: bool,
     /// Give this as [`Backend::width`].
     pub width: Option<usize>,
+    /// Have OpenCL flush subnormal numbers to zero.
+    pub flush_subnormals: bool,
+    /// Behave as a device whose library gets this function wrong by a thousandth.
+    pub inexact_function: Option<Op>,
+    /// Behave as a device that can score formulas but not fit them.
+    pub without_fitting: bool,
 }
 
 /// The devices behind `api`, real GPUs first. The list is never empty: the error says why there
@@ -124,6 +131,17 @@ pub fn devices(api: Api) -> Result<Vec<DeviceInfo>, BackendError> {
         Api::Cuda => cuda::devices()?.into_iter().map(|(info, _)| info).collect(),
         Api::OpenCl => opencl::devices()?.into_iter().map(|(info, _)| info).collect(),
     })
+}
+
+/// The GPUs to try for a job, the preferred one first. There are none unless the job is `large`
+/// enough to repay starting one, and then no driver is loaded.
+pub fn gpus_for(large: bool) -> Vec<DeviceInfo> {
+    let posing = faults::poses_as_gpu();
+    if !large && !posing {
+        return Vec::new();
+    }
+    let found = Api::ALL.into_iter().flat_map(|api| devices(api).unwrap_or_default());
+    found.filter(|info| info.is_gpu || posing).collect()
 }
 
 /// Opens a device, and gives it to a function that is generic over the driver.
@@ -137,7 +155,10 @@ macro_rules! with_device {
             }
             Api::OpenCl => {
                 let (info, device) = pick($api, opencl::devices()?, $index)?;
-                $then(Device::open(opencl::OpenCl::open(device)?, info, options), options)
+                $then(
+                    Device::open(opencl::OpenCl::open(device, options.flush_subnormals)?, info, options),
+                    options,
+                )
             }
         }
     }};

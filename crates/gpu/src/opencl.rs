@@ -90,7 +90,7 @@ fn failed(task: &'static str) -> impl Fn(ClError) -> Fault {
 }
 
 impl OpenCl {
-    pub fn open(device: Device) -> Result<Self, BackendError> {
+    pub fn open(device: Device, flush_subnormals: bool) -> Result<Self, BackendError> {
         let open = || -> Result<Self, ClError> {
             let context = Context::from_device(&device)?;
             let rounds_exactly = device.single_fp_config()? & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
@@ -98,6 +98,9 @@ impl OpenCl {
             let mut options = "-cl-std=CL1.2 -w".to_owned();
             if rounds_exactly {
                 options += " -cl-fp32-correctly-rounded-divide-sqrt";
+            }
+            if flush_subnormals {
+                options += " -cl-denorms-are-zero";
             }
             let platform = Platform::new(device.platform()?).version()?;
             let compiler =

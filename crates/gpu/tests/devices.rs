@@ -28,6 +28,9 @@ const PLAIN: Options = Options {
     without_self_test: false,
     without_cache: false,
     width: None,
+    flush_subnormals: false,
+    inexact_function: None,
+    without_fitting: false,
 };
 /// For kernels that no other program wants. Keeping one would more than double the time to compile it.
 const UNCACHED: Options = Options { without_cache: true, ..PLAIN };

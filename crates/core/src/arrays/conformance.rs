@@ -35,8 +35,9 @@ struct Suite<'a> {
 impl Suite<'_> {
     /// One kernel with some of everything, on row counts at each edge, with its scalars changing.
     fn mixed(&self, effort: Effort) -> Result<(), String> {
-        let shared = ["b**2 + c**2", "sqrt(r)*p", "where(a < q, s, r/b)"];
-        let outputs = ["t + s", "exp(-r)*q", "t", "a*s", "-1 - r", "1 + r"];
+        // It calls no library function, so that it runs on a device that has turned one off.
+        let shared = ["b**2 + c**2", "abs(r)*p", "where(a < q, s, r/b)"];
+        let outputs = ["t + s", "q/(1 + r)", "t", "a*s", "-1 - r", "1 + r"];
         let reductions = [Reduction::Sum, Reduction::Min, Reduction::Max, Reduction::Min];
         let counts: &[usize] = match effort {
             Effort::SelfTest => &[REDUCED_ROWS + 1],

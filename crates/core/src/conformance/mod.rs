@@ -9,7 +9,7 @@ mod programs;
 mod sums;
 mod trees;
 
-pub use operators::measure_error;
+pub use operators::{inexact_operators, measure_error};
 pub use trees::{random_columns, random_expr};
 
 use crate::{Backend, Expr, GivenLoss, Loss, Op, Precision, Program};

@@ -3,9 +3,11 @@
 use super::{Effort, Suite, describe, row_of};
 use crate::{Backend, Expr, MAX_POWER, Op, Precision, Rng, reference};
 
+const SELF_TEST_POINTS: usize = 64;
+
 pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
     let points = match suite.effort {
-        Effort::SelfTest | Effort::Light => 64,
+        Effort::SelfTest | Effort::Light => SELF_TEST_POINTS,
         Effort::Full => 30_000,
     };
     let columns = arguments(suite.precision, points);
@@ -18,7 +20,7 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
     }
     let exprs: Vec<Expr> = cases.iter().map(|(expr, _)| expr.clone()).collect();
     for ((expr, bound), values) in cases.iter().zip(suite.evaluate(&exprs, &columns, columns[0].len())?) {
-        let (error, row) = worst_error(expr, &columns, &values, suite.precision);
+        let (error, row) = worst_error(suite, expr, &columns, &values);
         if error > *bound {
             let (at, text) = (row_of(&columns, row), describe(expr));
             let expected = reference::value(expr, &at);
@@ -31,6 +33,23 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
     Ok(())
 }
 
+/// The operators that miss their stated bounds on the arguments of the self-test.
+pub fn inexact_operators(backend: &dyn Backend, precision: Precision) -> Result<Vec<Op>, String> {
+    let suite = Suite { backend, precision, effort: Effort::SelfTest };
+    let columns = arguments(precision, SELF_TEST_POINTS);
+    let exprs: Vec<Expr> = Op::ALL.iter().map(|&op| alone(op)).collect();
+    let values = suite
+        .evaluate(&exprs, &columns, columns[0].len())
+        .map_err(|fault| format!("{} in {precision:?}: {fault}", backend.name()))?;
+    let mut inexact = Vec::new();
+    for ((&op, expr), values) in Op::ALL.iter().zip(&exprs).zip(&values) {
+        if worst_error(&suite, expr, &columns, values).0 > suite.bound(op) {
+            inexact.push(op);
+        }
+    }
+    Ok(inexact)
+}
+
 /// The largest error of `op` on `points` random arguments and the special values, in ulp.
 pub fn measure_error(
     backend: &dyn Backend,
@@ -41,7 +60,7 @@ pub fn measure_error(
     let suite = Suite { backend, precision, effort: Effort::Full };
     let (expr, columns) = (alone(op), arguments(precision, points));
     let values = suite.evaluate(std::slice::from_ref(&expr), &columns, columns[0].len())?;
-    Ok(worst_error(&expr, &columns, &values[0], precision).0)
+    Ok(worst_error(&suite, &expr, &columns, &values[0]).0)
 }
 
 fn alone(op: Op) -> Expr {
@@ -92,31 +111,52 @@ pub(super) fn range(precision: Precision) -> (f64, f64) {
     }
 }
 
-/// The largest error in ulp, and its row. A wrong NaN or infinity is an infinite error.
-fn worst_error(expr: &Expr, columns: &[Vec<f64>], values: &[f64], precision: Precision) -> (f64, usize) {
-    let (largest, smallest) = range(precision);
+/// The largest error in ulp, and its row.
+fn worst_error(suite: &Suite<'_>, expr: &Expr, columns: &[Vec<f64>], values: &[f64]) -> (f64, usize) {
     let error_at = |row: usize| {
-        let at = row_of(columns, row);
-        let (got, expected) = (values[row], reference::value(expr, &at));
-        let error = |expected: f64| {
-            if got == precision.round(expected) || (got.is_nan() && expected.is_nan()) {
-                0.0
-            } else if got.is_nan() || !expected.is_finite() {
-                f64::INFINITY
-            } else {
-                let last_place =
-                    expected.abs().clamp(smallest, largest).log2().floor().exp2() * precision.epsilon();
-                // An overflow counts as the largest number, plus the step that tipped it over.
-                (got.clamp(-largest, largest) - expected).abs() / last_place
-                    + f64::from(u8::from(got.is_infinite()))
-            }
-        };
-        // OpenCL lets a device flush subnormal arguments and results to zero.
-        let flush = |value: f64| if value.abs() < smallest { 0f64.copysign(value) } else { value };
-        let flushed = reference::value(expr, &at.iter().map(|&value| flush(value)).collect::<Vec<_>>());
-        error(expected).min(error(flush(flushed)))
+        let (got, at) = (values[row], row_of(columns, row));
+        if suite.backend.may_flush_subnormals() {
+            error_with_flushing(got, expr, [at[0], at[1]], suite.precision)
+        } else {
+            error_in_ulp(got, reference::value(expr, &at), suite.precision)
+        }
     };
     (0..values.len())
         .map(|row| (error_at(row), row))
         .fold((0.0, 0), |worst, next| if next.0 > worst.0 { next } else { worst })
+}
+
+/// The least error among the results that OpenCL allows. A device may take any subnormal argument or
+/// result for a zero of either sign, and may as well keep it, as one that only selects a value does.
+fn error_with_flushing(got: f64, expr: &Expr, at: [f64; 2], precision: Precision) -> f64 {
+    let is_tiny = |value: f64| value.abs() < precision.smallest_normal();
+    let [firsts, seconds] =
+        at.map(|value| if is_tiny(value) && value != 0.0 { vec![value, 0.0, -0.0] } else { vec![value] });
+    let mut least = f64::INFINITY;
+    for &first in &firsts {
+        for &second in &seconds {
+            let expected = reference::value(expr, &[first, second]);
+            if is_tiny(got) && is_tiny(expected) {
+                return 0.0;
+            }
+            // A result just above the least normal number may have been rounded to just below it.
+            let unflushed = if got == 0.0 { precision.smallest_normal().copysign(expected) } else { got };
+            least = least.min(error_in_ulp(unflushed, expected, precision));
+        }
+    }
+    least
+}
+
+/// A wrong NaN or infinity is an infinite error.
+fn error_in_ulp(got: f64, expected: f64, precision: Precision) -> f64 {
+    let (largest, smallest) = range(precision);
+    if got == precision.round(expected) || (got.is_nan() && expected.is_nan()) {
+        return 0.0;
+    }
+    if got.is_nan() || !expected.is_finite() {
+        return f64::INFINITY;
+    }
+    let last_place = expected.abs().clamp(smallest, largest).log2().floor().exp2() * precision.epsilon();
+    // An overflow counts as the largest number, plus the step that tipped it over.
+    (got.clamp(-largest, largest) - expected).abs() / last_place + f64::from(u8::from(got.is_infinite()))
 }

@@ -31,8 +31,14 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
             weights: Some(&weights),
             loss: &Loss::Logistic,
         };
-        compare_losses(suite, &exprs, &columns, data)?;
-        compare_losses(suite, &exprs, &columns, Data { loss: &given_loss(), ..data })?;
+        // A loss that needs a function which is turned off is worked out from another processor's values.
+        let turned_off = suite.backend.inexact_functions(suite.precision);
+        if !turned_off.contains(&Op::Exp) && !turned_off.contains(&Op::Log) {
+            compare_losses(suite, &exprs, &columns, data)?;
+        }
+        if !turned_off.contains(&Op::Sqrt) {
+            compare_losses(suite, &exprs, &columns, Data { loss: &given_loss(), ..data })?;
+        }
         if rows == 65 && suite.effort > Effort::SelfTest {
             for factor in [2f64.powi(80), 2f64.powi(-70)] {
                 let target: Vec<f64> = target.iter().map(|y| y * factor).collect();

@@ -98,7 +98,8 @@ fn first_fit(device: &DeviceInfo) -> Result<(), String> {
 
 /// The largest error found in each operator that has one, over its stated bound.
 fn print_errors(device: &DeviceInfo) -> Result<(), String> {
-    let backend = checks::open(device, Options::default())?;
+    // With no self-test no function is turned off, so each figure is the device's own.
+    let backend = checks::open(device, Options { without_self_test: true, ..Options::default() })?;
     for precision in checks::precisions(&*backend) {
         let mut line = format!("          {precision:?} ulp:");
         for &op in Op::ALL.iter().filter(|&&op| backend.error_bound(op, precision) > 0.5) {

@@ -76,6 +76,18 @@ fn every_kernel_compiles_for_sm_90() {
 }
 
 #[test]
+fn the_local_memory_of_a_pass_does_not_grow_with_its_reductions() {
+    let sums: Vec<Expr> = (0..49).map(|term| Expr::variable(0) + f64::from(term)).collect();
+    let (steps, reductions) = (Steps::of(&sums, 1), vec![Reduction::Sum; sums.len()]);
+    let pass = Pass { steps, scalars: Vec::new(), reductions, precision: Precision::F64 };
+    let source = arrays::source(Layout::for_arrays(true, pass.precision), &pass);
+    for nvrtc in compilers("many reductions") {
+        // The assembler refuses a kernel that declares more than 48 KiB.
+        assert!(nvrtc.compile(&source, 90, &[]).unwrap().cubin().unwrap().starts_with(b"\x7fELF"));
+    }
+}
+
+#[test]
 fn a_generation_compiles() {
     let stage = |ends, first, join| Stage {
         body: random_expr(&mut Rng::stream(2, &[]), 30, Op::ALL, 2),

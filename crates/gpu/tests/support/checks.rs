@@ -28,7 +28,12 @@ pub fn conforms(device: &DeviceInfo, options: Options, effort: Effort) -> Result
 
 pub fn conforms_in(backend: &dyn Backend, precision: Precision, effort: Effort) -> Result<(), String> {
     conformance::check(backend, precision, effort)?;
-    check_arrays(backend, precision, effort)
+    check_arrays(backend, precision, effort)?;
+    // The CPU would otherwise pass the suite in the device's place.
+    match &backend.inexact_functions(precision)[..] {
+        [] => Ok(()),
+        off => Err(format!("{} conforms in {precision:?} only with {off:?} on the CPU", backend.name())),
+    }
 }
 
 /// Formulas give the same bits in one launch on resident rows, and in many launches on streamed rows, where
