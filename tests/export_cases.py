@@ -39,6 +39,9 @@ TRAPS = [
     *["where(a > 0, log(a), 5)", "where(log(a) < 0, 1, 2)", "sin(a + b)*sin(a + b) + (a + b)"],
     " + ".join(f"{k}.5*sin({k}*a)" for k in range(1, 40)),
     "sin(" * 60 + "a" + ")" * 60,
+    # In float32 each of these constants is 1 or 0.
+    *["(a*1.00000002 - a)*1e8", "(a/0.99999999 - a)*1e8", "(1e-50*a + 1e-50)*1e50"],
+    *["(1e-50*a - 1e-50)*1e50", "(a*(1 + 0.5**26) - a)*1e8", "(1.00000002/b*a - 1/b*a)*1e5"],
 ]
 HOSTILE = [
     "</script><script>alert(1)</script>",

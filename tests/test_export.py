@@ -178,6 +178,16 @@ def test_onnx_functions_have_float64_accuracy(evolute, name):
     np.testing.assert_allclose(values, expected, rtol=1e-14, atol=floor)
 
 
+def calculated(evolute, book):
+    """The rows of a workbook's first sheet, as text, once LibreOffice has worked them out."""
+    book.save(evolute.folder / "book.xlsx")
+    profile = f"-env:UserInstallation={(evolute.folder / 'profile').as_uri()}"
+    as_csv = "csv:Text - txt - csv (StarCalc):44,34,76,1,,0,false,true,false"
+    run(evolute, tool("soffice"), profile, "--headless", "--convert-to", as_csv, "book.xlsx")
+    with (evolute.folder / "book.csv").open(newline="", encoding="utf-8") as file:
+        return list(csv.reader(file))
+
+
 def test_excel_in_libreoffice(evolute, cases):
     formulas = [export(evolute, case.path, "excel").removesuffix("\n") for case in cases]
     assert all(
@@ -188,13 +198,8 @@ def test_excel_in_libreoffice(evolute, cases):
     for line, row in enumerate(np.nan_to_num(ROWS).tolist(), start=2):
         # In a file, the functions that came after Excel 2007 have a prefix.
         moved = [re.sub(r"\b([ABC])2\b", rf"\g<1>{line}", formula) for formula in formulas]
-        book.active.append(row + [formula.replace("=SWITCH", "=_xlfn.SWITCH") for formula in moved])
-    book.save(evolute.folder / "book.xlsx")
-    profile = f"-env:UserInstallation={(evolute.folder / 'profile').as_uri()}"
-    as_csv = "csv:Text - txt - csv (StarCalc):44,34,76,1,,0,false,true,false"
-    run(evolute, tool("soffice"), profile, "--headless", "--convert-to", as_csv, "book.xlsx")
-    with (evolute.folder / "book.csv").open(newline="", encoding="utf-8") as file:
-        columns = list(zip(*list(csv.reader(file))[1:], strict=True))[3:]
+        book.active.append(row + [formula.replace("SWITCH", "_xlfn.SWITCH") for formula in moved])
+    columns = list(zip(*calculated(evolute, book)[1:], strict=True))[3:]
     for case, cells in zip(cases, columns, strict=True):
         read = case.classes.index if case.classes else float
         values = [np.nan if cell.startswith(("#", "Err:")) else read(cell) for cell in cells]
@@ -203,7 +208,11 @@ def test_excel_in_libreoffice(evolute, cases):
 
 @pytest.mark.parametrize(
     ("formula", "cell"),
-    [("-a**2", "=-(A2^2)"), ("a**b**c", "=A2^(B2^C2)"), ("log(x25)*x26/x702", "=LN(Z2)*AA2/AAA2")],
+    [
+        ("-a**2", '=IF(A2="",NA(),-(A2^2))'),
+        ("a**b**c", '=IF(OR(A2="",B2="",C2=""),NA(),A2^(B2^C2))'),
+        ("log(x25)*x26/x702", '=IF(OR(Z2="",AA2="",AAA2=""),NA(),LN(Z2)*AA2/AAA2)'),
+    ],
 )
 def test_excel_spelling(evolute, formula, cell):
     model = write_model(evolute.folder / "m.json", [formula], [f"h{k}" for k in range(703)])
@@ -213,12 +222,12 @@ def test_excel_spelling(evolute, formula, cell):
 def test_excel_reads_the_columns_where_the_table_has_them(evolute):
     x = np.arange(1.0, 21)
     evolute.fit({"y": x**2, "name": ["word"] * 20, "x": x}, "--target", "y", "--out", "m.json")
-    assert evolute.run("export", "m.json", "--to", "excel").stdout == "=C2^2\n"
+    assert evolute.run("export", "m.json", "--to", "excel").stdout == '=IF(C2="",NA(),C2^2)\n'
 
 
 @pytest.mark.parametrize(
     ("formula", "fault"),
-    [("sin(" * 65 + "a" + ")" * 65, "65 levels"), (" + ".join(["0.12345*a"] * 900), "characters")],
+    [("sin(" * 64 + "a" + ")" * 64, "65 levels"), (" + ".join(["0.12345*a"] * 900), "characters")],
     ids=["deep", "long"],
 )
 def test_excel_refuses_what_a_cell_cannot_hold(evolute, formula, fault):

@@ -55,10 +55,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
         _ => unreachable!("the command is built with the library"),
     };
     if arguments.to == Format::Excel {
-        output::tell(
-            "note",
-            &"paste this in row 2 of the table, and fill it down; an empty cell counts as 0",
-        );
+        output::tell("note", &"paste this in row 2 of the table, and fill it down");
     }
     match &arguments.out {
         Some(out) => evolute::write_file(out, &contents)?,

@@ -37,10 +37,14 @@ pub(super) fn write(formula: &Formula, remarks: &[String], language: Language) -
     }
     let nodes = || formula.parts.iter().flat_map(Expr::nodes);
     let uses = Op::ALL.iter().filter(|&&op| nodes().any(|&node| node == Node::Op(op))).map(|op| op.name());
+    let tested = formula.inputs_to_test();
+    let is_missing =
+        |at: usize| language.is_missing(at, tested.contains(&at), &schema.inputs[at].missing_values());
+    let missing: Vec<String> = formula.inputs_read().into_iter().filter_map(is_missing).collect();
     let values = context! {
         uses => uses.collect::<Vec<_>>(),
         constant => formula.inputs_read().is_empty(),
-        tested => formula.inputs_to_test(),
+        missing,
         steps => body.steps,
         maths => body.maths,
         outputs,
@@ -147,6 +151,24 @@ impl Body {
 }
 
 impl Language {
+    /// The condition that input `at` is one of the `marks` for a missing value, or NaN if that is `tested`.
+    pub fn is_missing(self, at: usize, tested: bool, marks: &[f64]) -> Option<String> {
+        let (is_nan, infinity, or) = match self {
+            Language::C => ("isnan", "(double)INFINITY", " || "),
+            Language::Rust => ("f64::is_nan", "f64::INFINITY", " || "),
+            Language::Python => ("np.isnan", "np.inf", " | "),
+        };
+        let mut tests = Vec::new();
+        if tested {
+            tests.push(format!("{is_nan}(x[{at}])"));
+        }
+        for mark in marks {
+            let equal = format!("x[{at}] == {}", format!("{mark:?}").replace("inf", infinity));
+            tests.push(if self == Language::Python { format!("({equal})") } else { equal });
+        }
+        if tests.is_empty() { None } else { Some(tests.join(or)) }
+    }
+
     /// A string literal. It is one line that ends in a quote, so it is safe in a line comment too.
     fn quoted(self, text: &str) -> String {
         let escaped = |c: char| match (self, c) {

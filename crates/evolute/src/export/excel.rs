@@ -3,31 +3,20 @@
 use evolute_core::{Digits, Expr, Node, Op, print_number};
 
 use super::infix::{Infix, is_function};
-use crate::{Error, Form, Formula};
+use crate::{Error, Form, Formula, Input};
 
 // Excel's limits.
 const MOST_CHARACTERS: usize = 8192;
 const MOST_LEVELS: usize = 64;
 const MOST_COLUMNS: usize = 16_384;
 const MOST_CASES: usize = 126;
+const MOST_ARGUMENTS: usize = 255;
 /// A string in a formula may have 255 UTF-16 units, and a character takes up to two.
 const LONGEST_STRING: usize = 127;
 
 pub(super) fn write(formula: &Formula) -> Result<String, Error> {
     let column = |input: usize| formula.schema.inputs[input].position;
-    let input = |input: usize| {
-        let cell = letters(column(input)) + "2";
-        match (&formula.schema.inputs[input].category, formula.schema.inputs[input].form) {
-            (Some(category), _) => (format!("IF(EXACT({cell},{}),1,0)", label(category)), 2),
-            (_, Some(Form::Boolean)) => {
-                (format!("IF(OR({cell}=TRUE(),{cell}=1,{cell}=\"true\",{cell}=\"yes\"),1,0)"), 3)
-            }
-            // A sheet counts days, and has 1970-01-01 as day 25,569.
-            (_, Some(Form::Time)) => (format!("({cell}*86400)"), 0),
-            (_, Some(_)) => (format!("({cell}-25569)"), 0),
-            (None, None) => (cell, 0),
-        }
-    };
+    let input = |input: usize| value_of(&formula.schema.inputs[input]);
     let (parts, levels): (Vec<String>, Vec<usize>) =
         formula.parts.iter().map(|part| cell(part, input)).unzip();
     let is_indicator = |at: &usize| formula.schema.inputs[*at].category.is_some();
@@ -35,7 +24,9 @@ pub(super) fn write(formula: &Formula) -> Result<String, Error> {
     let indicators: Vec<usize> = (0..formula.schema.inputs.len())
         .filter(|at| is_indicator(at) && grouping.contains(&column(*at)))
         .collect();
-    let sum = |same: &[usize]| format!("({})", Vec::from_iter(same.iter().map(|&at| input(at).0)).join("+"));
+    let sum = |same: &[usize]| {
+        format!("({})", Vec::from_iter(same.iter().map(|&at| input(at).infix.text)).join("+"))
+    };
     let groups: Vec<String> = indicators.chunk_by(|&a, &b| column(a) == column(b)).map(sum).collect();
     let labels: Vec<String> = formula.schema.classes.iter().map(|class| label(class)).collect();
     let (text, outer) = match &labels[..] {
@@ -49,9 +40,17 @@ pub(super) fn write(formula: &Formula) -> Result<String, Error> {
     };
     // A row with a label that training never saw would otherwise get 0 for each of its indicators.
     let (text, outer) = if groups.is_empty() {
+        (text, outer)
+    } else {
+        (format!("IF({},{text},NA())", groups.join("*")), outer + 1)
+    };
+    let tests =
+        formula.inputs_read().into_iter().flat_map(|at| tests_for_missing(&formula.schema.inputs[at]));
+    let tests: Vec<String> = tests.collect();
+    let (text, outer) = if tests.is_empty() {
         (format!("={text}"), outer)
     } else {
-        (format!("=IF({},{text},NA())", groups.join("*")), outer + 1)
+        (format!("=IF({},NA(),{text})", any_of(&tests)), outer + 1)
     };
     let needs = [
         (text.encode_utf16().count(), MOST_CHARACTERS, "characters"),
@@ -71,23 +70,98 @@ pub(super) fn write(formula: &Formula) -> Result<String, Error> {
     }
 }
 
+/// A part of a formula.
+struct Term {
+    infix: Infix,
+    /// How deeply its functions nest.
+    levels: usize,
+    /// Whether it is a bare cell, which may hold text.
+    is_reference: bool,
+}
+
+impl Term {
+    fn new(infix: Infix, levels: usize) -> Self {
+        Self { infix, levels, is_reference: false }
+    }
+
+    /// Arithmetic makes a number or an error of a cell's text. `MIN` would skip it, and `<` rank it above
+    /// every number.
+    fn as_number(&self) -> Infix {
+        if self.is_reference {
+            Infix::operator(Op::Add, "+", &[self.infix.clone(), Infix::atom("0".to_owned())])
+        } else {
+            self.infix.clone()
+        }
+    }
+}
+
+fn reference(input: &Input) -> String {
+    letters(input.position) + "2"
+}
+
+/// The number that the model takes `input` for.
+fn value_of(input: &Input) -> Term {
+    let cell = reference(input);
+    let (text, levels) = match (&input.category, input.form) {
+        (Some(category), _) => (format!("IF(EXACT({cell},{}),1,0)", label(category)), 2),
+        (_, Some(Form::Boolean)) => {
+            let is_true = format!("OR({cell}=TRUE(),{cell}=1,{cell}=\"true\",{cell}=\"yes\")");
+            let is_false = format!("OR({cell}=FALSE(),{cell}=0,{cell}=\"false\",{cell}=\"no\")");
+            (format!("IF({is_true},1,IF({is_false},0,NA()))"), 4)
+        }
+        (_, Some(Form::Time)) => (format!("({cell}*86400)"), 0),
+        // A workbook counts days from 1900 or from 1904, and `DATE` counts as it does.
+        (_, Some(_)) => (format!("({cell}-DATE(1970,1,1))"), 1),
+        (None, None) => return Term { infix: Infix::atom(cell), levels: 0, is_reference: true },
+    };
+    Term::new(Infix::atom(text), levels)
+}
+
+/// Conditions under which `input` is missing. A sheet would take an empty cell for 0.
+fn tests_for_missing(input: &Input) -> Vec<String> {
+    if input.category.is_some() {
+        return Vec::new();
+    }
+    let cell = reference(input);
+    let mut tests = vec![format!("{cell}=\"\"")];
+    for mark in input.missing_values().into_iter().filter(|mark| mark.is_finite()) {
+        tests.push(format!("{cell}+0={}", number(mark)));
+    }
+    tests
+}
+
+fn any_of(tests: &[String]) -> String {
+    match tests {
+        [only] => only.clone(),
+        _ if tests.len() <= MOST_ARGUMENTS => format!("OR({})", tests.join(",")),
+        _ => any_of(&Vec::from_iter(tests.chunks(MOST_ARGUMENTS).map(any_of))),
+    }
+}
+
+fn number(value: f64) -> String {
+    print_number(value, Digits::All).to_uppercase()
+}
+
 /// The text of `expr`, and how deeply its functions nest.
-fn cell(expr: &Expr, input: impl Fn(usize) -> (String, usize)) -> (String, usize) {
-    let (root, levels) = expr.fold(|node, arguments: Vec<(Infix, usize)>| {
-        let levels = arguments.iter().map(|argument| argument.1).max().unwrap_or(0);
-        let arguments: Vec<Infix> = arguments.into_iter().map(|argument| argument.0).collect();
-        match node {
-            Node::Const(std::f64::consts::PI) => (Infix::atom("PI()".to_owned()), 1),
-            Node::Const(value) => (Infix::atom(print_number(value, Digits::All).to_uppercase()), 0),
-            Node::Var(at) => {
-                let (text, levels) = input(at as usize);
-                (Infix::atom(text), levels)
-            }
-            Node::Op(op) if is_function(op) => (Infix::call(&name(op), &arguments, ","), levels + 1),
-            Node::Op(op) => (Infix::operator(op, &name(op), &arguments), levels),
+fn cell(expr: &Expr, input: impl Fn(usize) -> Term) -> (String, usize) {
+    let root = expr.fold(|node, arguments: Vec<Term>| {
+        let op = match node {
+            Node::Const(std::f64::consts::PI) => return Term::new(Infix::atom("PI()".to_owned()), 1),
+            Node::Const(value) => return Term::new(Infix::atom(number(value)), 0),
+            Node::Var(at) => return input(at as usize),
+            Node::Op(op) => op,
+        };
+        let levels = arguments.iter().map(|argument| argument.levels).max().unwrap_or(0);
+        let takes_text = op.is_comparison() || matches!(op, Op::Min | Op::Max | Op::Where);
+        let written = |argument: Term| if takes_text { argument.as_number() } else { argument.infix };
+        let arguments: Vec<Infix> = arguments.into_iter().map(written).collect();
+        if is_function(op) {
+            Term::new(Infix::call(&name(op), &arguments, ","), levels + 1)
+        } else {
+            Term::new(Infix::operator(op, &name(op), &arguments), levels)
         }
     });
-    (root.text, levels)
+    (root.as_number().text, root.levels)
 }
 
 fn name(op: Op) -> String {

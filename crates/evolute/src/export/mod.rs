@@ -62,7 +62,7 @@ impl Formula {
     /// # let area = side.iter().map(|side| 6.0 * side * side).collect();
     /// # let table = evolute::Table::from_columns([("side", side), ("area", area)])?;
     /// let model = evolute::Search::new().generations(50).run(&table)?.model;
-    /// assert_eq!(model.recommended().export(evolute::Format::Excel)?, b"=6*A2^2\n");
+    /// assert_eq!(model.recommended().export(evolute::Format::Excel)?, b"=IF(A2=\"\",NA(),6*A2^2)\n");
     /// # Ok::<(), evolute::Error>(())
     /// ```
     pub fn export(&self, format: Format) -> Result<Vec<u8>, Error> {

@@ -6,7 +6,7 @@ use minijinja::context;
 use super::{code, onnx};
 use crate::learn::Body;
 use crate::model::Schema;
-use crate::{BlackBox, Error, Format};
+use crate::{BlackBox, Error, Format, Input};
 
 impl BlackBox {
     /// The contents of a file that computes a network without Evolute, with the interface of a formula's
@@ -31,7 +31,11 @@ fn c(schema: &Schema, network: &Network) -> String {
     let lines = |values: &[f64], across: usize, text: fn(&f64) -> String| -> Vec<String> {
         values.chunks(across).map(|line| line.iter().map(text).collect::<Vec<_>>().join(", ")).collect()
     };
+    // NaN needs no test, since it passes through every layer.
+    let is_missing =
+        |(at, input): (usize, &Input)| code::Language::C.is_missing(at, false, &input.missing_values());
     let values = context! {
+        missing => schema.inputs.iter().enumerate().filter_map(is_missing).collect::<Vec<_>>(),
         widths => shape.widths,
         widest => shape.widths.iter().max(),
         activation => shape.activation.name(),

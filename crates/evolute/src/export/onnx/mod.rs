@@ -1,7 +1,12 @@
 //! An ONNX graph in float64.
 //!
-//! ONNX Runtime has `tan`, `asin`, `acos`, `atan`, `sinh`, `cosh` and `erf` in float32 only. They are
-//! built from what it has in float64, to nearly full accuracy.
+//! The graph keeps to what ONNX Runtime does rightly from version 1.17 on. That has `cos`, `tan`, `asin`,
+//! `acos`, `atan`, `sinh`, `cosh` and `erf` in float32 only, so they are built from what it has in float64,
+//! to nearly full accuracy. Its `Min` and `Max` may lose a NaN, so those are built from `Where`.
+//!
+//! Its optimiser reads a constant of one element in float32. So it drops a factor that rounds to 1 there,
+//! and a term that rounds to 0. Each such constant is therefore expanded to a shape that is known only
+//! when the graph runs, which puts it out of every optimiser's sight.
 
 mod messages;
 mod network;
@@ -19,15 +24,20 @@ use crate::{Formula, Input};
 
 const IR_VERSION: i64 = 8;
 const OPSET: i64 = 17;
+/// The name of the shape `[1]`, as it is worked out from the input.
+const ONE_ELEMENT: &str = "one_element";
 
 pub(super) fn write(formula: &Formula, remarks: &[String]) -> Vec<u8> {
     let (schema, steps) = (&formula.schema, formula.factored());
-    let input = vec![ValueInfo::rows("X", DOUBLE, Some(steps.columns))];
-    let mut graph = Graph { name: "formula".to_owned(), input, ..Graph::default() };
+    let mut graph = Graph::over("formula", steps.columns);
     let mut variables = vec![String::new(); steps.columns];
     for input in formula.inputs_read() {
         let index = graph.integers(&[], input as i64);
         variables[input] = graph.node_with("Gather", &["X", &index], &[("axis", 1)]);
+        for mark in schema.inputs[input].missing_values() {
+            let mark = graph.numbers(&[], vec![mark]);
+            variables[input] = graph.unless_marked(&variables[input], &mark);
+        }
     }
     for step in &steps.shared {
         variables.push(graph.expression(step, &variables));
@@ -77,6 +87,27 @@ fn model(mut graph: Graph, schema: &Schema, scores: &[String], remarks: &[String
 
 /// Each method adds to the graph, and gives the name of the result.
 impl Graph {
+    /// A graph whose input `X` has so many `columns`.
+    fn over(name: &str, columns: usize) -> Self {
+        let input = vec![ValueInfo::rows("X", DOUBLE, Some(columns))];
+        let mut graph = Self { name: name.to_owned(), input, ..Self::default() };
+        let (rows, one) = (graph.node_with("Shape", &["X"], &[("end", 1)]), graph.integers(&[1], 1));
+        let at_least_one = graph.node("Max", &[&rows, &one]);
+        graph.node("Min", &[&at_least_one, &one]);
+        graph.name_last(ONE_ELEMENT);
+        graph
+    }
+
+    fn name_last(&mut self, name: &str) {
+        self.node.last_mut().expect("a node was just added").output = name.to_owned();
+    }
+
+    /// `values`, with NaN where they equal `mark`.
+    fn unless_marked(&mut self, values: &str, mark: &str) -> String {
+        let (is_marked, nan) = (self.node("Equal", &[values, mark]), self.numbers(&[], vec![f64::NAN]));
+        self.node("Where", &[&is_marked, &nan, values])
+    }
+
     fn node_with(&mut self, op: &str, inputs: &[&str], attributes: &[(&str, i64)]) -> String {
         let output = format!("v{}", self.node.len());
         let attribute = |&(name, i): &(&str, i64)| Attribute { name: name.to_owned(), i, kind: INT };
@@ -109,12 +140,19 @@ impl Graph {
     }
 
     fn numbers(&mut self, dims: &[i64], double_data: Vec<f64>) -> String {
-        self.constant(Tensor { dims: dims.to_vec(), data_type: DOUBLE, double_data, ..Tensor::default() })
+        let is_single = double_data.len() == 1;
+        let constant = self.constant(Tensor {
+            dims: dims.to_vec(),
+            data_type: DOUBLE,
+            double_data,
+            ..Tensor::default()
+        });
+        if is_single { self.node("Expand", &[&constant, ONE_ELEMENT]) } else { constant }
     }
 
     fn finish(&mut self, value: &str, name: &str, kind: i32, columns: Option<usize>) {
         self.node("Identity", &[value]);
-        self.node.last_mut().expect("it was just added").output = name.to_owned();
+        self.name_last(name);
         self.output.push(ValueInfo::rows(name, kind, columns));
     }
 
@@ -144,6 +182,9 @@ impl Graph {
                 let root = self.formula("exp(0.5*abs(a))", arguments);
                 self.formula("0.5*a*a + 0.5/a/a", &[&root])
             }
+            Op::Cos => self.cos(arguments[0]),
+            Op::Min => self.select("Less", arguments[0], arguments[1]),
+            Op::Max => self.select("Greater", arguments[0], arguments[1]),
             Op::Atan => self.atan(arguments[0]),
             Op::Erf => self.erf(arguments[0]),
             Op::LessEqual => self.node("LessOrEqual", arguments),
@@ -152,13 +193,34 @@ impl Graph {
         }
     }
 
+    /// `a` where it is NaN or compares so with `b`, and else `b`.
+    fn select(&mut self, comparison: &str, a: &str, b: &str) -> String {
+        let (holds, is_nan) = (self.node(comparison, &[a, b]), self.node("IsNaN", &[a]));
+        let first = self.node("Or", &[&holds, &is_nan]);
+        self.node("Where", &[&first, a, b])
+    }
+
+    /// From sines of `x` doubled or halved, which unlike a shift by a quarter turn does not round. The quotient
+    /// keeps its digits near a zero of the cosine, and the difference serves elsewhere.
+    fn cos(&mut self, x: &str) -> String {
+        let half = self.formula("sin(0.5*a)", &[x]);
+        let difference = self.formula("1 - 2*a*a", &[&half]);
+        let quotient = self.formula("0.5*sin(a + a)/sin(a)", &[x]);
+        let near_zero = self.formula("where(abs(a) < 0.5, b, a)", &[&difference, &quotient]);
+        // The doubled angle may have overflowed.
+        let overflowed = self.node("IsNaN", &[&near_zero]);
+        self.node("Where", &[&overflowed, &difference, &near_zero])
+    }
+
     /// The float32 angle, plus the tangent of what it lacks, which leaves a third of that error's cube.
     fn atan(&mut self, x: &str) -> String {
         let x = self.formula("max(min(a, 1e30), -1e30)", &[x]);
         let single = self.node_with("Cast", &[&x], &[("to", FLOAT.into())]);
         let angle = self.node("Atan", &[&single]);
         let angle = self.node_with("Cast", &[&angle], &[("to", DOUBLE.into())]);
-        self.formula("b + (a*cos(b) - sin(b))/(cos(b) + a*sin(b))", &[&x, &angle])
+        let tangent = self.formula("tan(a)", &[&angle]);
+        let rest = self.formula("(a - b)/(1 + a*b)", &[&x, &tangent]);
+        self.node("Add", &[&angle, &rest])
     }
 
     /// The trapezoid rule on `erf(x) = 2/pi * integral of exp(-t**2) * sin(2*x*t)/t` from 0. Its error

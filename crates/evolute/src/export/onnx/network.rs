@@ -2,20 +2,28 @@
 
 use evolute_network::{Activation, Network, Scaling};
 
-use super::messages::{DOUBLE, Graph, ValueInfo};
+use super::messages::Graph;
+use crate::Input;
 use crate::model::Schema;
 
 pub(in crate::export) fn write(schema: &Schema, network: &Network) -> Vec<u8> {
     let Network { shape, scaling, target: (centre, spread), .. } = network;
-    let input = vec![ValueInfo::rows("X", DOUBLE, Some(shape.inputs()))];
-    let mut graph = Graph { name: "network".to_owned(), input, ..Graph::default() };
+    let mut graph = Graph::over("network", shape.inputs());
+    let marks: Vec<Vec<f64>> = schema.inputs.iter().map(Input::missing_values).collect();
+    let mut inputs = "X".to_owned();
+    for place in 0..marks.iter().map(Vec::len).max().unwrap_or(0) {
+        // No value equals NaN, so that stands in where an input has fewer marks.
+        let row = marks.iter().map(|own| own.get(place).copied().unwrap_or(f64::NAN)).collect();
+        let row = graph.numbers(&[marks.len() as i64], row);
+        inputs = graph.unless_marked(&inputs, &row);
+    }
     let [centres, factors] =
         [&scaling.centres, &scaling.factors].map(|all| graph.numbers(&[all.len() as i64], all.clone()));
-    let centred = graph.node("Sub", &["X", &centres]);
+    let centred = graph.node("Sub", &[&inputs, &centres]);
     let scaled = graph.node("Mul", &[&centred, &factors]);
     // The last term makes NaN of an input that is not finite.
     let bounded =
-        graph.formula(&format!("max(min(a, {0:e}), -{0:e}) + 0*b", Scaling::FURTHEST), &[&scaled, "X"]);
+        graph.formula(&format!("max(min(a, {0:e}), -{0:e}) + 0*b", Scaling::FURTHEST), &[&scaled, &inputs]);
     let mut values = graph.formula(&format!("a/sqrt(1 + a*a/{})", Scaling::CLIP.powi(2)), &[&bounded]);
     for (index, (matrix, biases)) in network.layers().enumerate() {
         if index > 0 {
