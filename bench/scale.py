@@ -68,7 +68,9 @@ def report(folder: Path, options: argparse.Namespace) -> Iterator[list[str]]:
     if options.formulas:
         write_table(table, SCORED_ROWS)
         write_formulas(formulas, options.formulas)
-        scored, seconds, peak = measure([options.evolute, "score", formulas, table, *device])
+        scored, seconds, peak = measure(
+            [options.evolute, "score", formulas, table, "--precision", 32, *device]
+        )
         work = f"score, {len(scored['losses']):,} formulas x {SCORED_ROWS:,} rows"
         yield [work, f"{seconds:.2f}", "", f"{peak:.0f}"]
     for rows in options.rows:

@@ -75,6 +75,13 @@ def test_score_agrees_with_numpy(evolute, rng, device, precision, tolerance):
         assert compiled["losses"] == scored["losses"]
 
 
+def test_score_is_right_by_default_where_float32_is_not(evolute):
+    t = 1.7e9 + np.arange(50.0)
+    table = evolute.table({"t": t, "y": t - 1.7e9})
+    scored = evolute.json("score", "-", table, stdin="t - 1.7e9\nt**3\nt**5/t**5 + y")
+    assert scored["losses"] == pytest.approx([0, np.mean(t**6), 1], rel=1e-12)
+
+
 def test_rows_and_columns_that_are_left_out_are_reported(evolute):
     rows = [f"p{row},{row},5,{row**2},,{2 * row**2}" for row in range(1, 9)]
     table = evolute.file("\n".join(["name,id,same,x,blank,y", *rows, "q,9,5,NA,,1", "r,10,5,2,,"]))

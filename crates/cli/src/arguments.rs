@@ -138,8 +138,8 @@ pub struct Score {
     /// A loss by name or as a formula, as for fit [default: squared]
     #[arg(long, value_name = "NAME|FORMULA", allow_hyphen_values = true)]
     pub loss: Option<String>,
-    /// Compute in float32 or float64
-    #[arg(long, value_enum, default_value = "32")]
+    /// Compute in float64, or in float32, which is faster and keeps 7 digits
+    #[arg(long, value_enum, default_value = "64")]
     pub precision: Bits,
     /// Whether a GPU interprets the formulas or compiles them
     #[arg(long, value_enum, default_value = "auto")]

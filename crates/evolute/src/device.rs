@@ -3,18 +3,20 @@
 use std::fmt;
 use std::str::FromStr;
 
-use evolute_core::{Backend, Mode, Precision};
+use evolute_core::{Backend, BackendError, Mode, Precision};
 use evolute_cpu::Cpu;
 use evolute_gpu::{Api, DeviceInfo, Options};
 
 use crate::Error;
+use crate::error::list;
 
 /// Where formulas run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Device {
     /// A GPU if there is one and the job is large enough to repay starting it, else the CPU. A search
-    /// for formulas takes the CPU, since no GPU has been measured to be faster at it.
+    /// for formulas takes the CPU, since no GPU has been measured to be faster at it. If a GPU
+    /// that it chose fails, the CPU takes over.
     #[default]
     Auto,
     /// The CPU's vector units.
@@ -64,34 +66,41 @@ impl Device {
             Device::Cuda(index) => (Api::Cuda, index),
             Device::OpenCl(index) => (Api::OpenCl, index),
             Device::Auto | Device::Cpu => {
-                let wants_gpu = self == Device::Auto && (large || mode == Mode::Compile);
-                let gpu = wants_gpu.then(|| first_working_gpu(options, precision, notes)).flatten();
-                if gpu.is_none() && mode == Mode::Compile {
+                if self == Device::Auto {
+                    let mut gpus = evolute_gpu::gpus_for(large || mode == Mode::Compile);
+                    gpus.retain(|info| info.float64 || precision == Precision::F32);
+                    if let Some(gpu) = gpus.iter().find_map(|info| tested(info, options, precision, notes)) {
+                        return Ok(gpu);
+                    }
+                }
+                if mode == Mode::Compile {
                     notes.push("only a GPU compiles formulas, so the CPU interprets them".to_owned());
                 }
-                return Ok(gpu.unwrap_or_else(|| Box::new(Cpu::best())));
+                return Ok(Box::new(Cpu::best()));
             }
         };
         let backend = evolute_gpu::open_with(api, index, options).map_err(Error::backend)?;
         if !backend.supports(precision) {
             return Err(Error::Unavailable(format!(
-                "{} has no float64, which this job needs: use the device `cpu`",
+                "{} has no float64, which this job needs: use the device `cpu`, or float32 where the job offers it",
                 backend.name()
             )));
         }
+        self_test(&*backend, precision, notes).map_err(Error::backend)?;
         Ok(backend)
     }
-}
 
-fn first_working_gpu(
-    options: Options,
-    precision: Precision,
-    notes: &mut Vec<String>,
-) -> Option<Box<dyn Backend>> {
-    let found = Api::ALL.into_iter().flat_map(|api| evolute_gpu::devices(api).unwrap_or_default());
-    found
-        .filter(|info| info.is_gpu && (info.float64 || precision == Precision::F32))
-        .find_map(|info| tested(&info, options, precision, notes))
+    /// Gives the CPU to go on with, if `error` is the fault of a GPU that `Auto` chose, and says so in
+    /// `notes`. Any other error comes back. `failed` is the name of the processor that was at work.
+    pub(crate) fn fall_back(self, failed: &str, error: Error, notes: &mut Vec<String>) -> Result<Cpu, Error> {
+        let cpu = Cpu::best();
+        let is_the_gpus = matches!(error, Error::Device(_) | Error::Unavailable(_)) && failed != cpu.name();
+        if self != Device::Auto || !is_the_gpus {
+            return Err(error);
+        }
+        notes.push(format!("{failed} failed, and the CPU took over: {error}"));
+        Ok(cpu)
+    }
 }
 
 /// The GPU, or a note of why it is passed over.
@@ -101,10 +110,24 @@ fn tested(
     precision: Precision,
     notes: &mut Vec<String>,
 ) -> Option<Box<dyn Backend>> {
-    // An empty batch runs the self-test in this precision while another device can still be taken.
     let tested = evolute_gpu::open_with(info.api, info.index, options)
-        .and_then(|gpu| gpu.evaluate(&[], &[], 1, precision).map(|_| gpu));
+        .and_then(|gpu| self_test(&*gpu, precision, notes).map(|()| gpu));
     tested.inspect_err(|error| notes.push(format!("{info} is passed over: {error}"))).ok()
+}
+
+/// Tests a GPU in `precision`, and names in `notes` the functions that it turns off.
+fn self_test(gpu: &dyn Backend, precision: Precision, notes: &mut Vec<String>) -> Result<(), BackendError> {
+    // An empty batch runs the self-test and nothing else.
+    gpu.evaluate(&[], &[], 1, precision)?;
+    let inexact = gpu.inexact_functions(precision);
+    if !inexact.is_empty() {
+        notes.push(format!(
+            "{} computes {} inexactly, so the CPU runs the formulas that need that",
+            gpu.name(),
+            list(inexact.iter().map(|function| function.name()))
+        ));
+    }
+    Ok(())
 }
 
 impl FromStr for Device {
@@ -221,10 +244,9 @@ impl fmt::Display for Devices {
 
 /// Each GPU once. A card that CUDA reaches is often listed by OpenCL too, under the same name.
 fn gpus() -> Vec<DeviceInfo> {
-    let [mut gpus, others] =
-        [Api::Cuda, Api::OpenCl].map(|api| evolute_gpu::devices(api).unwrap_or_default());
-    let is_new = |info: &DeviceInfo| info.is_gpu && gpus.iter().all(|known| known.name != info.name);
-    let others: Vec<DeviceInfo> = others.into_iter().filter(is_new).collect();
+    let (mut gpus, mut others): (Vec<_>, Vec<_>) =
+        evolute_gpu::gpus_for(true).into_iter().partition(|info| info.api == Api::Cuda);
+    others.retain(|info| gpus.iter().all(|known| known.name != info.name));
     gpus.extend(others);
     gpus
 }

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use evolute_core::{
-    Data, Expr, GivenLoss, Interval, Loss, MAX_LENGTH, Mode, Precision, Problem, Program, parse,
+    Backend, BackendError, Data, Expr, GivenLoss, Interval, Loss, MAX_LENGTH, Mode, Precision, Problem,
+    Program, parse,
 };
 use rayon::prelude::*;
 
@@ -75,12 +76,12 @@ pub struct Scoring {
 
 impl Default for Scoring {
     fn default() -> Self {
-        Self { target: None, loss: None, precision: Precision::F32, device: Device::Auto, mode: Mode::Auto }
+        Self { target: None, loss: None, precision: Precision::F64, device: Device::Auto, mode: Mode::Auto }
     }
 }
 
 impl Scoring {
-    /// Against the last column, in float32, with the device and the mode chosen by size.
+    /// Against the last column, in float64, with the device and the mode chosen by size.
     pub fn new() -> Self {
         Self::default()
     }
@@ -97,7 +98,7 @@ impl Scoring {
         self
     }
 
-    /// The type in which the formulas run.
+    /// The type in which the formulas run. Float32 is faster, but keeps 7 digits and overflows at 3e38.
     pub fn precision(mut self, precision: Precision) -> Self {
         self.precision = precision;
         self
@@ -191,21 +192,27 @@ impl Scoring {
                 list(too_fine)
             ));
         }
-        let backend =
+        let run = |backend: &dyn Backend| -> Result<Vec<Option<f64>>, BackendError> {
+            let scorer = backend.load(data, precision)?;
+            let mut losses = Vec::with_capacity(exprs.len());
+            for exprs in exprs.chunks(BATCH) {
+                let programs: Vec<Program> = exprs.par_iter().map(&compact).collect();
+                losses.extend(
+                    scorer.losses(&programs)?.into_iter().map(|loss| loss.is_finite().then_some(loss)),
+                );
+            }
+            Ok(losses)
+        };
+        let mut backend =
             device.open_in(mode, precision, exprs.iter().map(Expr::size).sum(), rows, &mut notes)?;
         let start = Instant::now();
-        let scorer = backend.load(data, precision).map_err(Error::backend)?;
-        let mut losses = Vec::with_capacity(exprs.len());
-        for exprs in exprs.chunks(BATCH) {
-            let programs: Vec<Program> = exprs.par_iter().map(&compact).collect();
-            losses.extend(
-                scorer
-                    .losses(&programs)
-                    .map_err(Error::backend)?
-                    .into_iter()
-                    .map(|loss| loss.is_finite().then_some(loss)),
-            );
-        }
+        let losses = match run(&*backend) {
+            Ok(losses) => losses,
+            Err(error) => {
+                backend = Box::new(device.fall_back(&backend.name(), Error::backend(error), &mut notes)?);
+                run(&*backend).map_err(Error::backend)?
+            }
+        };
         Ok(Scores { losses, rows, device: backend.name(), elapsed: start.elapsed(), notes })
     }
 }

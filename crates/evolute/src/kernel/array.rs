@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use evolute_core::{Backend, Floats, FloatsMut, Resident, View};
+use evolute_core::{ArrayError, Backend, Floats, FloatsMut, Resident, View};
 
 use super::processor::{self, failure};
 use crate::{Device, Error, Precision};
@@ -120,9 +120,17 @@ pub struct DeviceArray {
 }
 
 impl DeviceArray {
-    /// Copies `values` to `device`. [`Device::Auto`] is the first GPU that works, or else the CPU.
+    /// Copies `values` to `device`. [`Device::Auto`] is the first GPU that works, or the CPU if there is
+    /// none or it cannot take them.
     pub fn new<T: Float>(values: &[T], device: Device) -> Result<Self, Error> {
         let backend = processor::lasting(device, T::PRECISION, &mut Vec::new())?;
+        Self::on(backend.clone(), values).or_else(|error| {
+            device.fall_back(&backend.name(), error, &mut Vec::new())?;
+            Self::new(values, Device::Cpu)
+        })
+    }
+
+    fn on<T: Float>(backend: Arc<dyn Backend>, values: &[T]) -> Result<Self, Error> {
         let arrays = backend.arrays().map_err(Error::backend)?;
         let resident = (!values.is_empty()).then(|| arrays.upload(T::floats(values))).transpose();
         Ok(Self {
@@ -157,9 +165,11 @@ impl DeviceArray {
                 type_name(T::PRECISION)
             )));
         }
-        self.resident
-            .as_ref()
-            .map_or(Ok(()), |resident| resident.download(T::floats_mut(values)).map_err(failure))
+        self.download(values).map_err(failure)
+    }
+
+    pub(super) fn download<T: Float>(&self, values: &mut [T]) -> Result<(), ArrayError> {
+        self.resident.as_ref().map_or(Ok(()), |resident| resident.download(T::floats_mut(values)))
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use evolute_core::{ArrayError, Arrays, Backend, Definition, Expr, Pass, Reduction, Resident, reference};
+use evolute_core::{ArrayError, Backend, Definition, Expr, Pass, Reduction, Resident, reference};
 
 use super::array::{Given, type_name};
 use super::plan::Plan;
@@ -33,9 +33,16 @@ pub struct KernelCall<'a, T> {
     given: Vec<Given<'a>>,
     /// The length of the arrays, if there are any.
     rows: Option<usize>,
+    chosen: Placement,
+    /// The CPU, once it has taken over from a GPU that `Auto` chose.
+    fallback: OnceLock<Placement>,
+    precision: PhantomData<T>,
+}
+
+/// Where a call runs, and what the user should be told of that.
+struct Placement {
     backend: Arc<dyn Backend>,
     notes: Vec<String>,
-    precision: PhantomData<T>,
 }
 
 impl<'a, T: Float> KernelCall<'a, T> {
@@ -56,7 +63,8 @@ impl<'a, T: Float> KernelCall<'a, T> {
         let mut notes = Vec::new();
         let backend = Self::backend(kernel, &arguments, rows.unwrap_or(1), &mut notes)?;
         let plan = Plan::new(&kernel.script, |variable| given[variable].rows().is_some());
-        Ok(Self { kernel, plan, given, rows, backend, notes, precision: PhantomData })
+        let chosen = Placement { backend, notes };
+        Ok(Self { kernel, plan, given, rows, chosen, fallback: OnceLock::new(), precision: PhantomData })
     }
 
     fn backend(
@@ -74,9 +82,10 @@ impl<'a, T: Float> KernelCall<'a, T> {
             (Device::Auto, None) => Device::Auto.open(T::PRECISION, kernel.size(), rows, notes)?.into(),
             (device, _) => processor::lasting(device, T::PRECISION, notes)?,
         };
-        match on_devices
-            .find(|(_, array)| !Arc::ptr_eq(&array.backend, &backend) || array.precision != T::PRECISION)
-        {
+        // Under `Auto` an array may have been left on the CPU because its GPU was full, so it is copied.
+        let is_misplaced =
+            |array: &DeviceArray| kernel.device != Device::Auto && !Arc::ptr_eq(&array.backend, &backend);
+        match on_devices.find(|(_, array)| is_misplaced(array) || array.precision != T::PRECISION) {
             None => Ok(backend),
             Some((name, array)) => Err(Error::Option(format!(
                 "`{name}` is {array:?}, but the kernel runs in {} on {}",
@@ -88,12 +97,16 @@ impl<'a, T: Float> KernelCall<'a, T> {
 
     /// The device that it runs on.
     pub fn device(&self) -> String {
-        self.backend.name()
+        self.placement().backend.name()
     }
 
-    /// What the user should be told.
+    /// What the user should be told. A run may add to it.
     pub fn notes(&self) -> &[String] {
-        &self.notes
+        &self.placement().notes
+    }
+
+    fn placement(&self) -> &Placement {
+        self.fallback.get().unwrap_or(&self.chosen)
     }
 
     /// How many of the outputs are arrays.
@@ -105,14 +118,10 @@ impl<'a, T: Float> KernelCall<'a, T> {
     pub fn run(&self) -> Result<Vec<KernelOutput<T>>, Error> {
         let rows = self.rows.unwrap_or(1);
         let (numbers, arrays): (_, Vec<KernelOutput<T>>) = if self.is_on_device() {
-            let (numbers, residents) = self.execute(&mut [])?;
+            let Executed { numbers, residents, backend } = self.execute(&mut [])?;
             let mut residents = residents.into_iter();
-            let array = |resident| DeviceArray {
-                backend: self.backend.clone(),
-                resident,
-                rows,
-                precision: T::PRECISION,
-            };
+            let array =
+                |resident| DeviceArray { backend: backend.clone(), resident, rows, precision: T::PRECISION };
             (numbers, (0..self.arrays()).map(|_| KernelOutput::Device(array(residents.next()))).collect())
         } else {
             let mut arrays: Vec<Vec<T>> = (0..self.arrays()).map(|_| vec![T::default(); rows]).collect();
@@ -149,7 +158,7 @@ impl<'a, T: Float> KernelCall<'a, T> {
                 vec![rows; count]
             )));
         }
-        let (numbers, residents) = self.execute(arrays)?;
+        let Executed { numbers, residents, .. } = self.execute(arrays)?;
         for (resident, array) in residents.iter().zip(arrays) {
             resident.download(T::floats_mut(array)).map_err(failure)?;
         }
@@ -169,9 +178,18 @@ impl<'a, T: Float> KernelCall<'a, T> {
         self.kernel.script.outputs.iter().filter(|output| self.is_array(output)).collect()
     }
 
-    /// Each output's number. The arrays go to `host`, or come back if they stay on the device.
-    fn execute(&self, host: &mut [&mut [T]]) -> Result<(Vec<Option<f64>>, Residents), Error> {
-        let processor = self.backend.arrays().map_err(Error::backend)?;
+    /// Runs the passes. The arrays go to `host`, or come back if they stay on the device.
+    fn execute(&self, host: &mut [&mut [T]]) -> Result<Executed, Error> {
+        let Placement { backend, notes } = self.placement();
+        self.execute_on(backend, host).or_else(|error| {
+            let mut notes = notes.clone();
+            self.kernel.device.fall_back(&backend.name(), error, &mut notes)?;
+            let backend = processor::lasting(Device::Cpu, T::PRECISION, &mut notes)?;
+            self.execute_on(&self.fallback.get_or_init(|| Placement { backend, notes }).backend, host)
+        })
+    }
+
+    fn execute_on(&self, backend: &Arc<dyn Backend>, host: &mut [&mut [T]]) -> Result<Executed, Error> {
         let scalar = |given: &Given<'_>| if let Given::Scalar(value) = *given { value } else { f64::NAN };
         let mut numbers: Vec<f64> = self.given.iter().map(scalar).collect();
         let arrays = self.array_outputs();
@@ -181,20 +199,21 @@ impl<'a, T: Float> KernelCall<'a, T> {
             self.plan.settle(passes, &mut numbers);
             let wanted = if last_array == Some(passes) { arrays.len() } else { 0 };
             let stage = self.plan.stage(passes, &arrays[..wanted], &numbers, T::PRECISION);
-            let totals = self.pass(processor, &stage.pass, &stage.inputs, host, &mut residents);
+            let totals = self.pass(backend, &stage.pass, &stage.inputs, host, &mut residents);
             stage.reduced.iter().zip(totals.map_err(failure)?).for_each(|(&at, total)| numbers[at] = total);
         }
         if self.kernel.guards.iter().any(|&guard| numbers[guard].is_nan()) {
             return Err(self.not_finite());
         }
         let number = |output| (!self.is_array(output)).then(|| reference::value(output, &numbers));
-        Ok((self.kernel.script.outputs.iter().map(number).collect(), residents))
+        let numbers = self.kernel.script.outputs.iter().map(number).collect();
+        Ok(Executed { numbers, residents, backend: backend.clone() })
     }
 
     /// Runs `pass` on the arguments `inputs`, and gives its reductions.
     fn pass(
         &self,
-        processor: &dyn Arrays,
+        backend: &Arc<dyn Backend>,
         pass: &Pass,
         inputs: &[usize],
         host: &mut [&mut [T]],
@@ -204,21 +223,31 @@ impl<'a, T: Float> KernelCall<'a, T> {
         if rows == 0 || pass.steps.outputs.is_empty() {
             return Ok(vec![0.0; pass.reductions.len()]);
         }
-        let inputs = inputs.iter().map(|&variable| self.given[variable]);
-        let views = inputs
-            .clone()
-            .filter_map(|given| if let Given::Host(view, _) = given { Some(view) } else { None });
+        let (processor, inputs) = (backend.arrays()?, inputs.iter().map(|&variable| self.given[variable]));
         if !self.is_on_device() {
+            let views =
+                inputs.filter_map(|given| if let Given::Host(view, _) = given { Some(view) } else { None });
             let mut outputs: Vec<_> =
                 host[..pass.outputs()].iter_mut().map(|array| T::floats_mut(array)).collect();
             return processor.stream(pass, rows, &views.collect::<Vec<_>>(), &mut outputs);
         }
-        let uploaded =
-            views.map(|view| view.packed(0..rows, T::PRECISION, |values| processor.upload(values)));
-        let uploaded = uploaded.collect::<Result<Residents, _>>()?;
+        let mut uploaded = Residents::new();
+        for given in inputs.clone() {
+            match given {
+                Given::Host(view, _) => {
+                    uploaded.push(view.packed(0..rows, T::PRECISION, |values| processor.upload(values))?);
+                }
+                Given::Device(array) if !Arc::ptr_eq(&array.backend, backend) => {
+                    let mut values = vec![T::default(); rows];
+                    array.download(&mut values)?;
+                    uploaded.push(processor.upload(T::floats(&values))?);
+                }
+                _ => {}
+            }
+        }
         let mut uploads = uploaded.iter();
         let inputs = inputs.filter_map(|given| match given {
-            Given::Device(array) => array.resident.as_deref(),
+            Given::Device(array) if Arc::ptr_eq(&array.backend, backend) => array.resident.as_deref(),
             _ => uploads.next().map(AsRef::as_ref),
         });
         let launched = processor.launch(pass, rows, &inputs.collect::<Vec<_>>())?;
@@ -244,6 +273,15 @@ impl<'a, T: Float> KernelCall<'a, T> {
 }
 
 type Residents = Vec<Box<dyn Resident>>;
+
+/// What the passes of a call gave.
+struct Executed {
+    /// Each output's number, or `None` for an array.
+    numbers: Vec<Option<f64>>,
+    /// The output arrays, if they stayed in the memory of `backend`.
+    residents: Residents,
+    backend: Arc<dyn Backend>,
+}
 
 /// What was given for each of the kernel's variables.
 fn matched<'a>(kernel: &Kernel, arguments: &[(&str, Argument<'a>)]) -> Result<Vec<Given<'a>>, Error> {

@@ -180,7 +180,9 @@ impl BlackBox {
             Body::Memory(memory) => memory.outputs(inputs, &complete, classes, device)?,
             Body::Network(network) => {
                 let mut notes = Vec::new();
-                if processor::gpu(device, false, evolute_gpu::open_trainer, &mut notes)?.is_some() {
+                if device != Device::Auto
+                    && processor::gpu(device, false, evolute_gpu::open_trainer, &mut notes)?.is_some()
+                {
                     notes.push("a GPU only trains a network: it predicts on the CPU, in float64".to_owned());
                 }
                 let mut values = network.outputs(inputs);

@@ -65,7 +65,8 @@ impl NeighbourIndex {
         device: Device,
     ) -> Result<Self, Error> {
         let points = rows(points, dimensions)?;
-        let first = match on_gpu(points, metric, device, false, &mut Vec::new())? {
+        let named = if device == Device::Auto { Device::Cpu } else { device };
+        let first = match on_gpu(points, metric, named, &mut Vec::new())? {
             Some(opened) => opened,
             None => Opened {
                 index: Index::new(points, metric, None).map_err(fault)?,
@@ -105,20 +106,30 @@ impl NeighbourIndex {
         observer: &mut dyn FnMut(usize) -> ControlFlow<()>,
     ) -> Result<Neighbours, Error> {
         let (mut all, numbers) = (Neighbours::default(), points.rows() * self.dimensions);
-        let large = self.device == Device::Auto && numbers as f64 * queries.rows() as f64 >= WORTH_A_GPU;
-        if large && self.later.get().is_none() {
-            let opened =
-                on_gpu(points, self.metric, self.device, true, &mut all.notes).unwrap_or_else(|error| {
-                    all.notes.push(format!("the search ran on the CPU: {error}"));
-                    None
-                });
+        let large = numbers as f64 * queries.rows() as f64 >= WORTH_A_GPU;
+        if self.device == Device::Auto
+            && self.later.get().is_none()
+            && !evolute_gpu::gpus_for(large).is_empty()
+        {
+            let opened = on_gpu(points, self.metric, self.device, &mut all.notes).unwrap_or_else(|error| {
+                all.notes.push(format!("the search ran on the CPU: {error}"));
+                None
+            });
             self.later.get_or_init(|| opened);
         }
-        let Opened { index, name } = self.later.get().and_then(Option::as_ref).unwrap_or(&self.first);
+        let mut opened = self.later.get().and_then(Option::as_ref).unwrap_or(&self.first);
         let parts = (queries.rows() / (PART.0 / numbers.max(1)).max(PART.1)).max(1);
         for part in 0..parts {
             let [start, end] = [part, part + 1].map(|part| queries.rows() * part / parts);
-            let mut found = index.search(points, queries.part(start..end), k).map_err(fault)?;
+            let search = |on: &Opened| on.index.search(points, queries.part(start..end), k).map_err(fault);
+            let mut found = match search(opened) {
+                Ok(found) => found,
+                Err(error) => {
+                    self.device.fall_back(&opened.name, error, &mut all.notes)?;
+                    opened = &self.first;
+                    search(opened)?
+                }
+            };
             if part == 0 {
                 (all.distances, all.indices) = (found.distances, found.indices);
             } else {
@@ -129,7 +140,7 @@ impl NeighbourIndex {
                 break;
             }
         }
-        Ok(Neighbours { device: name.clone(), ..all })
+        Ok(Neighbours { device: opened.name.clone(), ..all })
     }
 }
 
@@ -137,13 +148,12 @@ fn on_gpu(
     points: Points<'_>,
     metric: Metric,
     device: Device,
-    large: bool,
     notes: &mut Vec<String>,
 ) -> Result<Option<Opened>, Error> {
     let load = |gpu: Box<dyn evolute_neighbours::Device>| {
         Ok(Opened { index: Index::new(points, metric, Some(&*gpu)).map_err(fault)?, name: gpu.name() })
     };
-    processor::gpu(device, large, evolute_gpu::open_neighbours, notes)?.map(load).transpose()
+    processor::gpu(device, true, evolute_gpu::open_neighbours, notes)?.map(load).transpose()
 }
 
 fn rows<T: Float>(values: &[T], dimensions: usize) -> Result<Points<'_>, Error> {

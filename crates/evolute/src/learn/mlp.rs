@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use evolute_core::{Data, Outcome, Progress, Rng};
+use evolute_core::{Backend, Data, Outcome, Progress, Rng};
 use evolute_network::{Course, Cpu, Dataset, Network, Plan, State, Trainer};
 use serde::{Deserialize, Serialize};
 
@@ -45,30 +45,39 @@ pub(super) struct Run<'a> {
 pub(super) fn fit(options: &Mlp, data: Data<'_>, classes: usize, run: Run<'_>) -> Result<Fitted, Error> {
     let Run { seed, device, limits, mut keeper, stored, observer } = run;
     let (plan, mut notes) = (plan(options, data, classes, seed)?, Vec::new());
-    let trainer = trainer(device, &plan, data.target.len(), &mut notes)?;
+    let mut trainer = trainer(device, &plan, data.target.len(), &mut notes)?;
     let (from, state) = stored.map_or_else(Default::default, |(record, state)| (record, Some(state)));
     let (limits, began) = (limits.or(from.limits), limits::began(from.elapsed));
     let budget = limits.budget(began)?;
     let dataset = Dataset::new(data, classes, options.validation, seed);
-    let mut course = Course::new(&dataset, plan, &*trainer).map_err(Error::backend)?;
-    if state.map(|state| course.restore(state)).transpose().map_err(Error::backend)? == Some(false) {
-        return Err(Error::Checkpoint(
-            "the checkpoint cannot be resumed: it holds another network".to_owned(),
-        ));
-    }
+    let mut course = match start(&dataset, &plan, &*trainer, state.as_ref()) {
+        Ok(course) => course,
+        Err(error) => {
+            trainer = Box::new(Cpu(device.fall_back(&trainer.name(), error, &mut notes)?.name()));
+            start(&dataset, &plan, &*trainer, state.as_ref())?
+        }
+    };
 
     let (baseline, mut generations) = (quality::constant(data, classes).1, from.generations);
     let record = |generations| Record { generations, elapsed: began.elapsed(), limits };
-    let progress = Progress { generations, elapsed: from.elapsed };
-    let outcome = evolute_core::resume(&mut course, progress, budget, |course, progress| {
-        generations = progress.generations;
-        if keeper.is_due() {
-            keeper.save(&(record(generations), course.state()));
-        }
-        let (_, best) = course.best();
-        let score = quality::score(best.loss, best.accuracy, classes, baseline);
-        observer(LearnProgress { generations, share: limits.share(began, generations), score })
-    });
+    let outcome = loop {
+        let progress = Progress { generations, elapsed: from.elapsed };
+        let outcome = evolute_core::resume(&mut course, progress, budget, |course, progress| {
+            generations = progress.generations;
+            if keeper.is_due() {
+                keeper.save(&(record(generations), course.state()));
+            }
+            let (_, best) = course.best();
+            let score = quality::score(best.loss, best.accuracy, classes, baseline);
+            observer(LearnProgress { generations, share: limits.share(began, generations), score })
+        });
+        let Err(error) = &outcome else { break outcome };
+        let Ok(cpu) = device.fall_back(&trainer.name(), Error::backend(error.clone()), &mut notes) else {
+            break outcome;
+        };
+        trainer = Box::new(Cpu(cpu.name()));
+        course = start(&dataset, &plan, &*trainer, Some(course.state()))?;
+    };
     keeper.save(&(record(generations), course.state()));
     keeper.close(&mut notes);
     let (stop, failure) = match outcome {
@@ -104,6 +113,24 @@ pub(super) fn fit(options: &Mlp, data: Data<'_>, classes: usize, run: Run<'_>) -
         notes,
         failure,
     })
+}
+
+/// A course on `trainer`, which goes on from `state` if there is one.
+fn start<'a>(
+    dataset: &'a Dataset,
+    plan: &Plan,
+    trainer: &dyn Trainer,
+    state: Option<&State>,
+) -> Result<Course<'a>, Error> {
+    let mut course = Course::new(dataset, plan.clone(), trainer).map_err(Error::backend)?;
+    if let Some(state) = state
+        && !course.restore(state.clone()).map_err(Error::backend)?
+    {
+        return Err(Error::Checkpoint(
+            "the checkpoint cannot be resumed: it holds another network".to_owned(),
+        ));
+    }
+    Ok(course)
 }
 
 fn plan(options: &Mlp, data: Data<'_>, classes: usize, seed: u64) -> Result<Plan, Error> {

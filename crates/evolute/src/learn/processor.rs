@@ -22,13 +22,10 @@ pub(super) fn gpu<T>(
     match device {
         Device::Cuda(index) => named(Api::Cuda, index),
         Device::OpenCl(index) => named(Api::OpenCl, index),
-        Device::Auto if large => {
-            let found = Api::ALL.into_iter().flat_map(|api| evolute_gpu::devices(api).unwrap_or_default());
-            Ok(found.filter(|info| info.is_gpu).find_map(|info| {
-                let opened = named(info.api, info.index);
-                opened.inspect_err(|error| notes.push(format!("{info} is passed over: {error}"))).ok()?
-            }))
-        }
-        Device::Auto | Device::Cpu => Ok(None),
+        Device::Auto => Ok(evolute_gpu::gpus_for(large).into_iter().find_map(|info| {
+            let opened = named(info.api, info.index);
+            opened.inspect_err(|error| notes.push(format!("{info} is passed over: {error}"))).ok()?
+        })),
+        Device::Cpu => Ok(None),
     }
 }

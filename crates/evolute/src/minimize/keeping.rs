@@ -34,6 +34,7 @@ impl Optimizer {
     /// Keeps a checkpoint from here on, and takes over its state if the run resumes.
     pub(super) fn keep_in(&mut self, checkpoint: &Checkpoint) -> Result<(), Error> {
         let (keeper, stored) = Keeper::open(Some(checkpoint), || identity(&self.state), &mut self.notes)?;
+        self.checkpoint_path = Some(checkpoint.path().to_owned());
         let uncut = stored.and_then(|stored| self.take_over(stored));
         let (began, resumed_at) = (limits::began(self.earlier), self.state.search.generations());
         self.keeping = Some(Keeping { keeper, began, uncut, resumed_at });

@@ -1,5 +1,6 @@
 //! The result of an optimisation.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use evolute_core::{Digits, Stop, print_number};
@@ -47,6 +48,7 @@ pub struct Minimum {
     pub(super) algorithm: Algorithm,
     pub(super) maximize: bool,
     pub(super) bounds: Vec<[f64; 2]>,
+    pub(super) checkpoint_path: Option<PathBuf>,
 }
 
 impl Minimum {
@@ -106,6 +108,7 @@ impl Minimum {
             algorithm: settings.algorithm,
             maximize: settings.maximize,
             bounds,
+            checkpoint_path: optimizer.checkpoint_path.clone(),
         }
     }
 

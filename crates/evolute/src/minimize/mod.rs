@@ -8,6 +8,7 @@ mod lower;
 mod minimizer;
 mod minimum;
 mod optimizer;
+mod recovery;
 mod report;
 mod running;
 mod variable;

@@ -1,5 +1,6 @@
 //! Ask and tell, with the problem's formulas, its checks, and its stored form.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use evolute_core::{BackendError, Population, Precision, Stop};
@@ -63,6 +64,8 @@ pub struct Optimizer {
     engine: Option<Engine>,
     pub(super) notes: Vec<String>,
     pub(super) keeping: Option<Keeping>,
+    /// The notes may name it, also after the checkpoint is closed.
+    pub(super) checkpoint_path: Option<PathBuf>,
     /// The time of the runs that this one resumes.
     pub(super) earlier: Duration,
 }
@@ -73,7 +76,14 @@ impl Optimizer {
     }
 
     fn of(state: State) -> Self {
-        Self { state, engine: None, notes: Vec::new(), keeping: None, earlier: Duration::ZERO }
+        Self {
+            state,
+            engine: None,
+            notes: Vec::new(),
+            keeping: None,
+            checkpoint_path: None,
+            earlier: Duration::ZERO,
+        }
     }
 
     /// The number of values in a point.
@@ -170,11 +180,20 @@ impl Optimizer {
     /// The best so far, of a run that the caller has ended for a reason of its own.
     #[doc(hidden)]
     pub fn result_after(&self, stop: Option<Stop>) -> Minimum {
-        Minimum::new(
-            self,
-            self.engine.as_ref().map_or("cpu".to_owned(), |engine| engine.evaluator.backend().name()),
-            stop,
-        )
+        Minimum::new(self, self.backend_name().unwrap_or_else(|| "cpu".to_owned()), stop)
+    }
+
+    /// The processor of the formulas, once it is open.
+    pub(super) fn backend_name(&self) -> Option<String> {
+        self.engine.as_ref().map(|engine| engine.evaluator.backend().name())
+    }
+
+    /// Moves the formulas to the CPU.
+    pub(super) fn use_cpu(&mut self) -> Result<(), Error> {
+        let asked = std::mem::replace(&mut self.state.problem.device, Device::Cpu.to_string());
+        let opened = self.open(false);
+        self.state.problem.device = asked;
+        opened.map(drop)
     }
 
     /// The whole state. Every later release can go on from it.
@@ -216,6 +235,8 @@ impl Optimizer {
         });
         let work = formulas.stages.stages.iter().map(|stage| stage.rows() * stage.body.size()).sum::<usize>()
             + MOVE * self.variables();
+        // Only a whole run can go on after its GPU fails.
+        let device = if device == Device::Auto && !alone { Device::Cpu } else { device };
         let backend =
             device.open(Precision::F64, work, points.try_into().unwrap_or(usize::MAX), &mut self.notes)?;
         let resident = bounds.map(|[low, high]| backend.population(&formulas.stages, low, high));

@@ -4,6 +4,7 @@ use minijinja::{Value, context};
 
 use super::Minimum;
 use crate::chart::{self, Axis, Chart, Ink, Mark, number};
+use crate::report::file_name;
 
 /// Pairs of objectives get a chart each, among this many objectives.
 const CHARTED_OBJECTIVES: usize = 4;
@@ -18,6 +19,10 @@ impl Minimum {
         };
         let variables = self.names().iter().zip(&self.x).zip(&self.bounds).take(LISTED_VARIABLES);
         let charts = if self.front.is_empty() { self.convergence() } else { self.fronts() };
+        let without_folder = |note: &String| match &self.checkpoint_path {
+            Some(path) => note.replace(&path.display().to_string(), &file_name(path)),
+            None => note.clone(),
+        };
         chart::page(
             include_str!("report.html"),
             context! {
@@ -28,7 +33,7 @@ impl Minimum {
                 front => self.front.len(),
                 success => self.success,
                 message => self.message,
-                notes => self.notes,
+                notes => self.notes.iter().map(without_folder).collect::<Vec<_>>(),
                 evaluations => self.evaluations,
                 algorithm => self.algorithm.to_string(),
                 device => self.device,

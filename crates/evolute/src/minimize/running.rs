@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::formulas::Role;
 use super::minimizer::Function;
+use super::recovery::Snapshot;
 use super::{Minimum, Optimizer};
 use crate::Error;
 
@@ -48,6 +49,8 @@ impl MinimizeProgress<'_> {
 struct Running<'a> {
     optimizer: Optimizer,
     population: Option<Box<dyn Population>>,
+    /// What the CPU goes on from if the GPU fails.
+    snapshot: Option<Snapshot>,
     functions: &'a [Function<'a>],
     deadline: Option<Instant>,
     /// What the functions took for each point of the last generation.
@@ -61,21 +64,35 @@ pub(super) fn run(
     functions: &[Function<'_>],
     mut observer: impl FnMut(MinimizeProgress<'_>) -> ControlFlow<()>,
 ) -> Result<Minimum, Error> {
-    let mut population = optimizer.open(functions.is_empty())?;
-    let search = &optimizer.state.search;
-    population
-        .iter_mut()
-        .try_for_each(|population| search.upload(&mut **population))
-        .map_err(Error::backend)?;
-    let from = Progress { generations: search.generations(), elapsed: Duration::ZERO };
+    let opened = optimizer.open(functions.is_empty());
+    let from = Progress { generations: optimizer.state.search.generations(), elapsed: Duration::ZERO };
     let deadline = optimizer.time().and_then(|time| Instant::now().checked_add(time));
-    let mut running = Running { optimizer, population, functions, deadline, pace: Duration::MAX, last: 0 };
-    let outcome = resume(&mut running, from, Budget { deadline, generations: None }, |running, progress| {
-        observer(MinimizeProgress { optimizer: &running.optimizer, elapsed: progress.elapsed })
+    let snapshot = Snapshot::first(&optimizer);
+    let mut running =
+        Running { optimizer, population: None, snapshot, functions, deadline, pace: Duration::MAX, last: 0 };
+    let mut attempt = |running: &mut Running<'_>| {
+        if let Some(population) = &mut running.population {
+            running.optimizer.state.search.upload(&mut **population)?;
+        }
+        let outcome = resume(running, from, Budget { deadline, generations: None }, |running, progress| {
+            observer(MinimizeProgress { optimizer: &running.optimizer, elapsed: progress.elapsed })
+        })?;
+        running.optimizer.fetch(running.population.as_deref())?;
+        Ok(outcome.stop)
+    };
+    let stop = opened.and_then(|population| {
+        running.population = population;
+        attempt(&mut running).map_err(Error::backend)
     });
-    let Running { mut optimizer, population, .. } = running;
-    let outcome = outcome.and_then(|outcome| optimizer.fetch(population.as_deref()).map(|()| outcome));
-    Ok(optimizer.finish(Some(outcome.map_err(Error::backend)?.stop)))
+    let stop = match (stop, running.snapshot.take()) {
+        (Err(error), Some(snapshot)) => {
+            running.population = None;
+            snapshot.restore(&mut running.optimizer, error)?;
+            attempt(&mut running).map_err(Error::backend)?
+        }
+        (stop, _) => stop?,
+    };
+    Ok(running.optimizer.finish(Some(stop)))
 }
 
 impl Running<'_> {
@@ -107,6 +124,9 @@ impl Running<'_> {
 
 impl Search for Running<'_> {
     fn step(&mut self) -> Result<(), BackendError> {
+        if let Some(snapshot) = &mut self.snapshot {
+            snapshot.renew_if_due(&self.optimizer, self.population.as_deref())?;
+        }
         if let Some(population) = &mut self.population {
             let (left, optimizer) = (self.optimizer.state.search.left(), &mut self.optimizer);
             let cut = left < self.last;

@@ -1,5 +1,8 @@
 //! The command line that repeats a search.
 
+use std::path::Path;
+
+use super::file_name;
 use crate::table::IN_MEMORY;
 use crate::{BlackBox, Kind, Method, Model, Table};
 
@@ -82,11 +85,11 @@ fn line(
     let quoted = |word: &str| {
         shlex::Quoter::new().allow_nul(true).quote(word).expect("every character is allowed").into_owned()
     };
-    let path = match table.name() {
+    let path = match &*file_name(Path::new(table.name())) {
         "standard input" => "-".to_owned(),
         IN_MEMORY => "DATA.csv".to_owned(),
-        path if path.starts_with('-') => format!("./{path}"),
-        path => path.to_owned(),
+        name if name.starts_with('-') => format!("./{name}"),
+        name => name.to_owned(),
     };
     let mut command = format!("evolute fit {}", quoted(&path));
     for (flag, value) in

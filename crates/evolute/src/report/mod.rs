@@ -10,6 +10,7 @@ mod predictor;
 mod rows;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use minijinja::{Value, context};
 
@@ -125,6 +126,11 @@ impl Model {
             .marks(shown.iter().map(mark))
             .svg()
     }
+}
+
+/// What a page calls a file. Pages are passed on, and folders often give away a user's name.
+pub(crate) fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).display().to_string()
 }
 
 /// The corners of a line that keeps each level until the next point.
