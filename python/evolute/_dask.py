@@ -1,21 +1,27 @@
-"""Carries a search's messages over Dask, which does all scheduling, transport and retries.
+"""Carries a search's messages over Dask.
 
 The table reaches each worker, present or to come, in a worker plugin. Each leg of an island is then
-a task with no dependencies, which Dask runs again elsewhere if its worker dies.
+a task with no dependencies. A leg uses all of a worker's threads, so it is pinned to a worker that
+has no other. If that worker goes or stays silent, the leg is sent to another, and the first reply
+counts. Once the search has begun, no call waits for the scheduler or for any one worker.
 """
 
 import asyncio
 import concurrent.futures
 import itertools
 import logging
+import statistics
 import threading
 import time
 import uuid
 import weakref
+from collections import deque
+from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
-from distributed import Client, SchedulerPlugin, WorkerPlugin, get_worker
+from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
 from distributed.utils import silence_logging_cmgr
 
 import evolute
@@ -23,6 +29,30 @@ from evolute._native.cluster import Worker
 
 _CONNECT_SECONDS = 5
 _CENSUS_SECONDS = 0.5
+# How long to wait for an answer from all the workers, of which one may be frozen.
+_BROADCAST_SECONDS = 0.5
+# A leg is overdue after this many seconds, and this many times as long as a leg usually takes.
+_OVERDUE_SECONDS = 5
+_OVERDUE_FACTOR = 4
+# A leg that so many workers have died over is probably what kills them.
+_MOST_LOSSES = 20
+
+
+@dataclass(eq=False)
+class _Leg:
+    message: bytes
+    losses: int = 0
+    answered: bool = False
+
+
+@dataclass
+class _Attempt:
+    """A leg on one worker. It keeps that worker busy even after another has answered."""
+
+    leg: _Leg
+    task: Any
+    reply: Future[bytes | None]
+    sent: float
 
 
 class Cluster:
@@ -38,67 +68,174 @@ class Cluster:
             )
         self._client = client
         self._check_connection()
-        _check_versions(client)
+        self._check_versions()
+        self._ask_scheduler(client.register_plugin, _Steward())
+        # The keys of the tasks that each worker had at the last census.
+        self._tasks: dict[str, list[Any]] = self._ask_scheduler(client.processing)
 
     def open(self, setup: bytes) -> None:
         self._name = f"{_prefix(self._client.id)}{uuid.uuid4().hex}"
-        self._legs: dict[concurrent.futures.Future[bytes], Any] = {}
-        self._client.register_plugin(_Steward())
-        self._client.register_plugin(_Search(setup), self._name)
-        self._workers = list(self._client.nthreads())
-        self._census = time.monotonic(), self._in_background(self._client.nthreads)
-        if not self._workers:
+        self._legs: list[_Leg] = []
+        self._attempts: dict[str, _Attempt] = {}
+        self._durations: deque[float] = deque(maxlen=25)
+        self._demand: Any = None
+        self._opening = self._start(self._client.register_plugin, _Search(setup), self._name)
+        self._census = time.monotonic(), self._start(self._client.processing)
+        if not self._tasks:
             logging.getLogger("evolute").warning("the cluster has no worker yet: the search waits")
 
     def workers(self) -> int:
-        self._check_connection()
-        asked, census = self._census
-        if census.done() and time.monotonic() > asked + _CENSUS_SECONDS:
-            self._census = time.monotonic(), self._in_background(self._client.nthreads)
-        if census.done() and not census.exception():
-            self._workers = list(census.result())
-        return len(self._workers)
+        return len(self._tasks) - sum(each.leg.answered for each in self._attempts.values())
 
     def submit(self, leg: bytes) -> None:
-        key = f"evolute-{uuid.uuid4().hex}"
-        # A leg uses all of a worker's threads. Given a list, Dask takes the least busy worker,
-        # where it might otherwise take any that has a thread free.
-        among = {"workers": self._workers, "allow_other_workers": True} if self._workers else {}
-        task = self._client.submit(_run, self._name, leg, key=key, **among)
-        self._legs[self._in_background(task.result)] = task
+        self._legs.append(_Leg(leg))
 
     def replies(self, patience: float) -> list[bytes]:
-        done, _ = concurrent.futures.wait(self._legs, patience, concurrent.futures.FIRST_COMPLETED)
         self._check_connection()
-        for reply in done:
-            del self._legs[reply]
-        try:
-            return [reply.result() for reply in done]
-        except concurrent.futures.CancelledError as error:
-            raise RuntimeError(f"the scheduler has dropped the search's tasks: {error}") from error
+        self._check_opening()
+        self._take_census()
+        self._assign()
+        if self._attempts:
+            awaited = [each.reply for each in self._attempts.values()]
+            concurrent.futures.wait(awaited, patience, concurrent.futures.FIRST_COMPLETED)
+        else:
+            time.sleep(patience)
+        self._check_connection()
+        done = [worker for worker, each in self._attempts.items() if each.reply.done()]
+        replies = [self._receive(self._attempts.pop(worker)) for worker in done]
+        return [reply for reply in replies if reply is not None]
 
     def close(self) -> None:
-        for reply, task in self._legs.items():
-            reply.cancel()
-            task.release()
-        self._legs.clear()
+        for attempt in self._attempts.values():
+            attempt.reply.cancel()
+            attempt.task.release()
+        self._attempts.clear()
+        self._demand = None
+        self._opening.cancel()
+        self._census[1].cancel()
         # If this fails, the steward does it when the client has gone.
         with suppress(Exception):
             self._check_connection()
-            gone = self._in_background(self._client.unregister_worker_plugin, self._name)
-            gone.result(_CONNECT_SECONDS)
+            gone = self._start(self._client.unregister_worker_plugin, self._name)
+            concurrent.futures.wait([gone], _BROADCAST_SECONDS)
+            gone.cancel()
 
-    def _in_background(self, method: Any, *arguments: Any) -> concurrent.futures.Future[Any]:
+    def _take_census(self) -> None:
+        """Learns which workers there are, and takes the legs back from those that have gone."""
+        asked, census = self._census
+        if not census.done():
+            return
+        if not census.exception():
+            self._tasks = census.result()
+        for worker in self._attempts.keys() - self._tasks.keys():
+            attempt = self._attempts.pop(worker)
+            attempt.reply.cancel()
+            attempt.task.release()
+            self._lose(attempt.leg)
+        if time.monotonic() > asked + _CENSUS_SECONDS:
+            self._census = time.monotonic(), self._start(self._client.processing)
+
+    def _assign(self) -> None:
+        """Gives each idle worker a leg that is nowhere or overdue, the oldest first."""
+        if self._tasks or not self._legs:
+            self._demand = None
+        elif self._demand is None:
+            # A task that waits is how a cluster that adapts learns that a worker is wanted.
+            self._demand = self._client.submit(int, key=self._key())
+        idle = sorted(self._tasks.keys() - self._attempts.keys(), key=self._load)
+        sent: dict[_Leg, list[float]] = {}
+        for attempt in self._attempts.values():
+            sent.setdefault(attempt.leg, []).append(attempt.sent)
+        usual = statistics.median(self._durations) if self._durations else 0
+        allowed, now = max(_OVERDUE_SECONDS, _OVERDUE_FACTOR * usual), time.monotonic()
+        # Each copy doubles the wait for the next, in case the leg itself is slow.
+        wanting = [
+            leg
+            for leg in self._legs
+            if leg not in sent or now - max(sent[leg]) > allowed * 2 ** (len(sent[leg]) - 1)
+        ]
+        for worker, leg in zip(idle, wanting, strict=False):
+            key = self._key()
+            task = self._client.submit(_run, self._name, leg.message, key=key, workers=[worker])
+            self._attempts[worker] = _Attempt(leg, task, self._start(task.result), now)
+
+    def _receive(self, attempt: _Attempt) -> bytes | None:
+        """The reply, if it is the first to its leg."""
+        leg = attempt.leg
+        try:
+            reply = attempt.reply.result()
+        except (KilledWorker, concurrent.futures.CancelledError):
+            self._lose(leg)
+            return None
+        if reply is None or leg.answered:
+            return None
+        leg.answered = True
+        self._legs.remove(leg)
+        self._durations.append(time.monotonic() - attempt.sent)
+        return reply
+
+    def _lose(self, leg: _Leg) -> None:
+        leg.losses += 1
+        if leg.losses >= _MOST_LOSSES and not leg.answered:
+            raise RuntimeError(
+                f"{leg.losses} workers in turn were lost over one task: their logs may say why, "
+                "such as too little memory for the table"
+            )
+
+    def _load(self, worker: str) -> tuple[int, str]:
+        """How many tasks others have given it. The address settles ties, so few get the table."""
+        return sum(not str(key).startswith(self._name) for key in self._tasks[worker]), worker
+
+    def _key(self) -> str:
+        return f"{self._name}-{uuid.uuid4().hex}"
+
+    def _start(self, method: Any, *arguments: Any, **options: Any) -> Future[Any]:
         """On the client's own event loop its methods do not block, and so cannot hold up Ctrl-C."""
 
         async def call() -> Any:
-            return await method(*arguments)
+            return await method(*arguments, **options)
 
         return asyncio.run_coroutine_threadsafe(call(), self._client.loop.asyncio_loop)
+
+    def _ask_scheduler(self, method: Any, *arguments: Any) -> Any:
+        answer = self._start(method, *arguments)
+        try:
+            return answer.result(_CONNECT_SECONDS)
+        except TimeoutError:
+            answer.cancel()
+            message = f"the Dask scheduler has not answered in {_CONNECT_SECONDS} seconds"
+            raise ConnectionError(message) from None
 
     def _check_connection(self) -> None:
         if self._client.status != "running":
             raise ConnectionError("the connection to the Dask scheduler is lost or closed")
+
+    def _check_opening(self) -> None:
+        """A worker that was lost while it got the table is no concern of the others."""
+        if self._opening.done():
+            with suppress(OSError):
+                self._opening.result()
+
+    def _check_versions(self) -> None:
+        """If a worker is slow to answer, each is left to check its own version at its first leg."""
+
+        # A local function travels by value, and so runs where Evolute is missing.
+        def version() -> str | None:
+            try:
+                return str(__import__("evolute").__version__)
+            except ImportError:
+                return None
+
+        ours = evolute.__version__
+        versions = self._start(self._client.run, version, on_error="ignore")
+        try:
+            theirs = self._ask_scheduler(self._client.run_on_scheduler, version)
+            _check_version("the scheduler", theirs, ours)
+            with suppress(TimeoutError):
+                for address, theirs in versions.result(_BROADCAST_SECONDS).items():
+                    _check_version(f"the worker {address}", theirs, ours)
+        finally:
+            versions.cancel()
 
 
 def _connect(address: str) -> Any:
@@ -115,19 +252,6 @@ def _disconnect(client: Any) -> None:
     # A client that has lost its scheduler logs a traceback as it closes, which buries our message.
     with silence_logging_cmgr(logging.CRITICAL):
         client.close(_CONNECT_SECONDS)
-
-
-def _check_versions(client: Any) -> None:
-    # A local function travels by value, and so runs where Evolute is missing.
-    def version() -> str | None:
-        try:
-            return str(__import__("evolute").__version__)
-        except ImportError:
-            return None
-
-    _check_version("the scheduler", client.run_on_scheduler(version), evolute.__version__)
-    for address, theirs in client.run(version, on_error="ignore").items():
-        _check_version(f"the worker {address}", theirs, evolute.__version__)
 
 
 def _check_version(place: str, theirs: str | None, ours: str) -> None:
@@ -173,10 +297,12 @@ class _Search(WorkerPlugin):
     def __init__(self, setup: bytes) -> None:
         self._setup, self._version = setup, evolute.__version__
         self._engine: Worker | None = None
+        self.is_ready = False
 
     async def setup(self, worker: Any) -> None:
         self._lock = threading.Lock()
         self._rank = await worker.scheduler.evolute_rank(worker=worker.address)
+        self.is_ready = True
 
     def run(self, worker: Any, leg: bytes) -> bytes:
         _check_version(f"the worker {worker.address}", evolute.__version__, self._version)
@@ -187,8 +313,12 @@ class _Search(WorkerPlugin):
         return self._engine.run(leg)
 
 
-def _run(search: str, leg: bytes) -> bytes:
-    worker = get_worker()
-    # A leg that was waiting can outlast its search, and then nobody wants the reply.
-    plugin = worker.plugins.get(search)
-    return plugin.run(worker, leg) if isinstance(plugin, _Search) else b""
+def _run(search: str, leg: bytes) -> bytes | None:
+    """None if the worker lacks the table, which is still on its way or belongs to a past search."""
+    worker, end = get_worker(), time.monotonic() + _BROADCAST_SECONDS
+    while time.monotonic() < end:
+        plugin = worker.plugins.get(search)
+        if isinstance(plugin, _Search) and plugin.is_ready:
+            return plugin.run(worker, leg)
+        time.sleep(0.01)
+    return None

@@ -3,11 +3,13 @@
 import json
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +49,15 @@ class Fleet:
             self.add() if len(self.processes) < count else self.kill()
         until(lambda: len(self.client.nthreads()) == count)
         return self.client
+
+    @contextmanager
+    def frozen(self):
+        """The oldest worker, which is killed afterwards."""
+        self.processes[0].send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.kill()
 
     def busy(self):
         return sum(map(bool, self.client.processing().values()))
@@ -134,6 +145,78 @@ def test_workers_join_and_die_and_the_command_goes_on(fleet, evolute, data):
     here = evolute.json(*words[:2], *words[3:], "--generations", fit["generations"] + 1)
     assert here["formulas_tried"] > fit["formulas_tried"]
     assert here["r2"] > 0.95
+
+
+def hold_up(client, after=0):
+    """Makes the present workers hang `after` so many legs, and gives a test of whether one does."""
+
+    def patch(dask_worker):
+        search = __import__("evolute._dask")._dask._Search
+        run, dask_worker.legs = search.run, 0
+
+        def counted(*arguments):
+            dask_worker.legs += 1
+            return run(*arguments) if dask_worker.legs <= after else time.sleep(600)
+
+        search.run = counted
+
+    client.run(patch)
+    return lambda: max(client.run(lambda dask_worker: dask_worker.legs).values()) > after
+
+
+@pytest.mark.parametrize("legs", [0, 3], ids=["first leg", "later leg"])
+def test_the_search_survives_the_loss_of_every_worker(fleet, data, legs):
+    model = SymbolicRegressor(generations=45, islands=2, repeatable=True, random_state=1)
+    model.set_params(max_size=12, client=fleet.resize(1))
+    expected, hangs = result(clone(model).fit(*data)), hold_up(fleet.client, legs)
+    with ThreadPoolExecutor() as thread:
+        running = thread.submit(model.fit, *data)
+        until(hangs)
+        fleet.resize(0)
+        fleet.resize(1)
+        assert result(running.result(60)) == expected
+
+
+def test_a_task_that_dask_gives_up_on_is_sent_again(fleet, data):
+    def allow(failures, dask_scheduler):
+        dask_scheduler.allowed_failures = failures
+
+    client = fleet.resize(1)
+    hangs = hold_up(client)
+    client.run_on_scheduler(allow, 0)
+    with ThreadPoolExecutor() as thread:
+        running = thread.submit(SymbolicRegressor(generations=3, client=client).fit, *data)
+        until(hangs)
+        fleet.add()
+        fleet.kill()
+        assert running.result(60).stop_ == "generations"
+    client.run_on_scheduler(allow, 3)
+
+
+def test_a_frozen_worker_s_leg_goes_to_another(fleet, data, monkeypatch):
+    monkeypatch.setattr("evolute._dask._OVERDUE_SECONDS", 0.5)
+    model = SymbolicRegressor(generations=3, client=fleet.resize(2))
+    with fleet.frozen(), ThreadPoolExecutor() as thread:
+        assert thread.submit(model.fit, *data).result(60).stop_ == "generations"
+
+
+def test_the_time_limit_holds_when_the_only_worker_is_frozen(fleet, data):
+    model = SymbolicRegressor(0.3, client=fleet.resize(1))
+    with fleet.frozen(), pytest.warns(UserWarning, match="no worker answered in time"):
+        assert model.fit(*data).stop_ == "time"
+    assert model.score(*data) > 0
+
+
+def test_a_signal_gives_the_best_so_far_when_no_worker_comes_back(fleet, evolute, data):
+    client, table = fleet.resize(1), evolute.table({"a": data[0][:, 0], "y": data[1]})
+    words = ["--scheduler", client.scheduler.address, "--time", 999, "--checkpoint", "run"]
+    with command(evolute, "fit", table, *words, "--json") as process:
+        until((evolute.folder / "run").exists)
+        fleet.resize(0)
+        process.send_signal(signal.SIGINT)
+        printed, told = process.communicate(timeout=60)
+    assert process.returncode == 0, told
+    assert json.loads(printed)["stop"] == "interrupted"
 
 
 def test_a_search_that_is_killed_leaves_no_table_on_the_workers(fleet, evolute, data):

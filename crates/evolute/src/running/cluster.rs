@@ -23,7 +23,7 @@ const ISLANDS_IN_STEP: usize = 4;
 const LEG: Duration = Duration::from_secs(2);
 const LEG_FOR_EACH_WORKER: Duration = Duration::from_millis(20);
 /// How long a search that is ending waits for its legs.
-const GRACE: Duration = Duration::from_millis(2500);
+const GRACE: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(100);
 
 /// Delivers messages to [`Worker`](crate::Worker)s. Scheduling, transport and retries are its own affair.
@@ -32,9 +32,9 @@ const POLL: Duration = Duration::from_millis(100);
 pub trait Cluster: Debug + Send + Sync {
     /// Has every worker, present or to come, started from `setup`.
     fn open(&self, setup: &[u8]) -> Result<(), String>;
-    /// How many there are now.
+    /// How many there are now, without those that have stopped answering.
     fn workers(&self) -> Result<usize, String>;
-    /// Has some worker run `leg`.
+    /// Has some worker run `leg`, and another if that one is lost. Each leg gets one reply.
     fn submit(&self, leg: &[u8]) -> Result<(), String>;
     /// The replies that have come, after a wait of at most `patience` for the first.
     fn replies(&self, patience: Duration) -> Result<Vec<Vec<u8>>, String>;
@@ -56,6 +56,8 @@ struct Fleet<'f, 'i, 'j> {
     /// The replies of a round that is not complete.
     held: Vec<Reply>,
     workers: usize,
+    /// Whether there has ever been a worker.
+    had_workers: bool,
     interrupted: bool,
 }
 
@@ -84,6 +86,7 @@ pub(super) fn drive(
         away: 0,
         held,
         workers: 0,
+        had_workers: false,
         interrupted: false,
     };
     let opened = cluster.open(&setup).map_err(BackendError::Failed);
@@ -99,9 +102,11 @@ impl Fleet<'_, '_, '_> {
         let stop =
             evolute_core::run(self, Budget::default(), |_, _| std::ops::ControlFlow::Continue(()))?.stop;
         let end = Instant::now() + GRACE;
-        while self.away.min(self.workers) > 0 && !self.in_step && stop != Stop::Exact && Instant::now() < end
-        {
+        while self.awaits_replies(stop) && Instant::now() < end {
             self.collect().map_err(BackendError::Failed)?;
+        }
+        if self.generations() == 0 && self.had_workers {
+            self.begin_here()?;
         }
         match stop {
             _ if self.generations() > 0 => Ok(stop),
@@ -109,9 +114,34 @@ impl Fleet<'_, '_, '_> {
                 Err(BackendError::Failed("the time ran out, and the cluster has no worker".to_owned()))
             }
             _ => Err(BackendError::Failed(
-                "the search was interrupted before any worker had answered".to_owned(),
+                "the search was interrupted, and the cluster has no worker".to_owned(),
             )),
         }
+    }
+
+    /// A round in step is of use only whole, so it is awaited only if there is nothing else to show.
+    fn awaits_replies(&self, stop: Stop) -> bool {
+        let are_of_use = stop != Stop::Exact && (!self.in_step || self.generations() == 0);
+        are_of_use && self.away.min(self.workers) > 0
+    }
+
+    /// Gives a result to a search that ends before its first legs are all back: from those that are, or else
+    /// from one generation on this machine.
+    fn begin_here(&mut self) -> Result<(), BackendError> {
+        if self.held.is_empty() {
+            let mut island = self.islands.colony.islands[0].clone();
+            self.islands.advance(&mut island, &self.islands.solved_parts())?;
+            let device = self.islands.devices().pop_first().unwrap_or_default();
+            let note = "no worker answered in time, so the result is from one generation on this machine";
+            self.held.push(Reply { island, generations: 1, device, notes: vec![note.to_owned()] });
+        }
+        // The islands are no longer level, so a run that resumes must not count on that.
+        self.in_step = false;
+        self.journal.record.unrepeatable = true;
+        self.take_back();
+        let generations = self.generations();
+        self.interrupted |= self.journal.observe(self.islands, generations).is_break();
+        Ok(())
     }
 
     /// The mean over the islands, rounded up at first so that any work counts.
@@ -129,13 +159,14 @@ impl Fleet<'_, '_, '_> {
                 self.budget.generations.is_some_and(|most| self.made.iter().all(|made| *made >= most)),
                 Stop::Generations,
             ),
-            (late && (self.generations() > 0 || self.workers == 0), Stop::Time),
+            (late, Stop::Time),
         ];
         reasons.into_iter().find_map(|(holds, stop)| holds.then_some(stop))
     }
 
     fn dispatch(&mut self) -> Result<(), String> {
         self.workers = self.cluster.workers()?;
+        self.had_workers |= self.workers > 0;
         if self.in_step && self.away > 0 || self.stop().is_some() {
             return Ok(());
         }
