@@ -105,6 +105,7 @@ impl<D: Driver> Faulty<D> {
     }
 
     fn alive(&self) -> Result<&D, Fault> {
+        crate::fork::check()?;
         match self.options.fail_at_launch {
             Some(fatal) if self.launches.load(Relaxed) >= fatal.max(1) => Err(BackendError::Failed(format!(
                 "the device was lost at launch {fatal} (an injected fault)"

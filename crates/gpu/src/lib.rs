@@ -20,6 +20,7 @@ mod driver;
 mod encode;
 mod faults;
 mod fitter;
+mod fork;
 mod generation;
 mod layout;
 mod memory;
@@ -128,8 +129,8 @@ pub struct Options {
 /// are none, and how to get them. It compiles nothing.
 pub fn devices(api: Api) -> Result<Vec<DeviceInfo>, BackendError> {
     Ok(match api {
-        Api::Cuda => cuda::devices()?.into_iter().map(|(info, _)| info).collect(),
-        Api::OpenCl => opencl::devices()?.into_iter().map(|(info, _)| info).collect(),
+        Api::Cuda => fork::listed(cuda::devices)?.into_iter().map(|(info, _)| info).collect(),
+        Api::OpenCl => fork::listed(opencl::devices)?.into_iter().map(|(info, _)| info).collect(),
     })
 }
 
@@ -150,11 +151,11 @@ macro_rules! with_device {
         let options = $options.with_faults()?;
         match $api {
             Api::Cuda => {
-                let (info, capability) = pick($api, cuda::devices()?, $index)?;
+                let (info, capability) = pick($api, fork::listed(cuda::devices)?, $index)?;
                 $then(Device::open(cuda::Cuda::open($index, capability)?, info, options), options)
             }
             Api::OpenCl => {
-                let (info, device) = pick($api, opencl::devices()?, $index)?;
+                let (info, device) = pick($api, fork::listed(opencl::devices)?, $index)?;
                 $then(
                     Device::open(opencl::OpenCl::open(device, options.flush_subnormals)?, info, options),
                     options,
