@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evolute import _native, _options
-from evolute._arrays import Floats
+from evolute import _inputs, _native, _options
+from evolute._data import Floats
 from evolute._estimator import Estimator, Path
 from evolute._native.learn import BlackBox
 from evolute._targets import Classification, Regression
@@ -48,14 +48,21 @@ class BlackBoxEstimator(Estimator[BlackBox]):
         kind = "MLP" if "mlp" in training(model)["method"] else "KNeighbors"
         return kind + ("Classifier" if model.classes else "Regressor")
 
-    def _rows(self, X: Any) -> Floats:
-        rows: Floats = np.require(self._matrix(X, dtype=np.float64), None, ("C", "A"))
-        return rows
-
     def _evaluate(self, X: Any) -> list[Floats]:
         """For each target, a row of outputs for each row of `X`."""
-        rows, device, n_jobs = self._rows(X), self._predicts_on(), _options.jobs(self.n_jobs)
-        return [each.evaluate(rows, device, n_jobs).reshape(len(rows), -1) for each in self._models]
+        rows, inputs = self._finite_rows(X), self._models[0].inputs
+        matrix = np.ascontiguousarray(rows.matrix, dtype=np.float64)
+        device, n_jobs = self._predicts_on(), _options.jobs(self.n_jobs)
+        outputs = [
+            model.evaluate(matrix, device, n_jobs).reshape(len(matrix), -1)
+            for model in self._models
+        ]
+        lacking = rows.lacking(range(len(inputs)))
+        for values in outputs:
+            values[lacking] = np.nan
+        _inputs.warn_of_gaps(len(lacking), len(matrix))
+        _inputs.warn_of_extrapolation(matrix, inputs, _inputs.extremes(matrix, range(len(inputs))))
+        return outputs
 
 
 class BlackBoxRegressor(Regression[BlackBox], BlackBoxEstimator):
@@ -71,9 +78,7 @@ class BlackBoxClassifier(Classification[BlackBox], BlackBoxEstimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class of each row."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        labels: NDArray[Any] = self.classes_[likeliest]
-        return labels
+        return self._likeliest(self.predict_proba(X))
 
 
 def training(model: BlackBox) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Fitting the parameters of the user's formula."""
 
-import math
 import re
 import warnings
 from collections.abc import Mapping
@@ -8,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from evolute import _data, _interrupts
 from evolute._native import calibrate as native
+
+_UNITS = {"date": "days since 1970-01-01", "time": "seconds"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +36,7 @@ class Calibration:
     generations: int
     """With the seed, this count repeats the run."""
     stop: str
-    """`converged`, `time` or `generations`."""
+    """`converged`, `time`, `generations` or `interrupted`."""
 
 
 def calibrate(
@@ -55,6 +56,7 @@ def calibrate(
     Args:
         formula: The model, such as `"a*exp(-t/tau) + c"`.
         data: A dict of arrays, or a pandas or Polars frame. Rows with a missing value are left out.
+            A date counts in days since 1970-01-01, and a duration in seconds.
         target: The column to fit. By default it is the last.
         weights: A column with each row's weight, such as 1 over its variance.
         bounds: `(low, high)` for any parameters. `None` leaves an end open, and equal ends fix it.
@@ -63,23 +65,24 @@ def calibrate(
         seed: The source of every random choice.
         n_jobs: The number of threads. By default one for each core.
     """
-    if not isinstance(data, Mapping) and not hasattr(data, "columns"):
+    keys = list(data) if isinstance(data, Mapping) else _data.column_names(data)
+    if keys is None:
         raise TypeError(f"data must be a dict of arrays or a data frame, not {type(data).__name__}")
     if not isinstance(target, str | None) or not isinstance(weights, str | None):
         raise TypeError("target and weights must be the names of columns of data")
     if seed < 0 or (generations is not None and generations < 1):
         raise ValueError("seed must be at least 0, and generations at least 1")
-    keys = list(data if isinstance(data, Mapping) else data.columns)
     if target is None:
         target = next((str(key) for key in reversed(keys) if key != weights), None)
     needed = {target, weights, *re.findall(r"\w+", formula)}
     columns = []
     for key in keys:
         try:
-            columns.append((str(key), _numbers(data[key])))
+            columns.append((str(key), *_numbers(data[key])))
         except (TypeError, ValueError) as error:
-            if str(key) in needed:
-                raise ValueError(f"the column `{key}` cannot be used: {error}") from error
+            if used := _names_for(str(key), data[key]) & needed:
+                message = f"the column `{key}` cannot be used as `{used.pop()}`: {error}"
+                raise ValueError(message) from error
     options: native.Options = {
         "target": target,
         "weights": weights,
@@ -89,7 +92,14 @@ def calibrate(
         "seed": seed,
         "n_jobs": n_jobs,
     }
-    fields, notes = native.run(formula, columns, options)
+    fields, notes, raised = native.run(formula, columns, options)
+    if isinstance(raised, KeyboardInterrupt):
+        _interrupts.warn_or_raise(raised, stacklevel=2)
+    elif raised is not None:
+        raise raised
+    for name, _, form in columns:
+        if form and {name, _identifier(name)} & needed:
+            notes.append(f"took `{name}` as {_UNITS[form]}")
     for note in notes + fields["warnings"]:
         warnings.warn(note, stacklevel=2)
     for by_name in ("parameters", "standard_errors"):
@@ -97,16 +107,25 @@ def calibrate(
     return Calibration(**fields)
 
 
-def _numbers(column: Any) -> NDArray[np.float64]:
-    values = np.asarray(column)
-    # NumPy would turn dates into numbers, and drop imaginary parts.
-    if values.ndim != 1 or values.dtype.kind not in "biufO":
-        raise ValueError(f"it holds {values.dtype} in the shape {values.shape}, not a number a row")
-    return values.astype(np.float64)
+def _numbers(column: Any) -> _data.Numbers:
+    cells = _data.array(column)
+    if cells.ndim != 1:
+        raise ValueError(f"it has the shape {cells.shape}, and not a number a row")
+    return _data.column(cells, "it")
+
+
+def _names_for(header: str, column: Any) -> set[str]:
+    """What the command would call a column and its indicators. None may pass for a parameter."""
+    labels = {cell for cell in column if isinstance(cell, str)} if np.iterable(column) else set()
+    indicators = {_identifier(f"{header} {label}") for label in labels}
+    return {header, _identifier(header), _identifier(header) + "_", *indicators}
+
+
+def _identifier(header: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", header))
 
 
 def _range(name: str, ends: Any) -> tuple[float, float]:
     if np.shape(ends) != (2,):
         raise ValueError(f"the bounds of `{name}` must be a pair (low, high), not {ends!r}")
-    low, high = ends
-    return -math.inf if low is None else low, math.inf if high is None else high
+    return _data.interval(ends, f"the bounds of `{name}`")

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evolute._arrays import Floats
 from evolute._checkpoint import Path
+from evolute._data import Floats
 from evolute._knowledge import Texts
 from evolute._native.search import Model
 from evolute._options import RandomState
-from evolute._symbolic import SymbolicEstimator
+from evolute._symbolic import SymbolicEstimator, chosen
 from evolute._targets import Classification
 
 
@@ -100,7 +100,7 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
 
     def decision_function(self, X: Any, *, size: int | None = None) -> Floats:
         """The formula's values: the log odds of the second class, or a column for each class."""
-        scores = self._by_class(self._evaluate(X, size))
+        scores = self._by_class(self._evaluate(self._rows(X), size))
         return scores[1] - scores[0] if len(scores) == 2 else scores.T
 
     def predict_proba(self, X: Any, *, size: int | None = None) -> Floats:
@@ -108,7 +108,7 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
 
         A row on which the formula is NaN gives NaN, and a `RuntimeWarning`.
         """
-        scores = self._by_class(self._evaluate(X, size))
+        scores = self._by_class(self._evaluate(self._rows(X), size))
         top = scores.max(axis=0)
         # An infinite score is a certainty.
         odds = np.exp(np.subtract(scores, top, out=np.zeros_like(scores), where=scores != top))
@@ -118,8 +118,8 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
     def predict(self, X: Any, *, size: int | None = None) -> NDArray[Any]:
         """The likeliest class of each row.
 
-        A row on which the formula is NaN gets a `RuntimeWarning`, and the class that the front's
-        shortest formula gives it.
+        A row on which the formula is NaN gets its class from the most accurate of the shorter
+        formulas that is a number there, and a `RuntimeWarning` that says so.
 
         Parameters
         ----------
@@ -127,11 +127,20 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
         size : int, optional
             Use the most accurate formula of at most this size, and not the recommended one.
         """
-        scores = self._evaluate(X, size)
-        if (undefined := np.isnan(scores).any(axis=0)).any():
-            scores[:, undefined] = self._evaluate(X, self.front_[0].size)[:, undefined]
-        labels: NDArray[Any] = self.classes_[self._by_class(scores).argmax(axis=0)]
-        return labels
+        rows = self._rows(X)
+        scores = self._evaluate(rows, size, "; where it is NaN, a shorter formula gives the class")
+        model = self._models[0]
+        first = chosen(model, size)
+        undefined = np.flatnonzero(np.isnan(scores).any(axis=0))
+        undefined = np.setdiff1d(undefined, rows.lacking(first.reads))
+        for formula in reversed(model.front()):
+            if len(undefined) and formula.cost < first.cost:
+                others = np.empty((len(scores), len(undefined)))
+                self._compute(formula, rows.matrix[undefined], others)
+                others[:, np.isin(undefined, rows.lacking(formula.reads))] = np.nan
+                scores[:, undefined] = others
+                undefined = undefined[np.isnan(others).any(axis=0)]
+        return self._likeliest(self._by_class(scores).T)
 
     def _by_class(self, scores: Floats) -> Floats:
         """A row for each of `classes_`."""

@@ -2,17 +2,19 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from os import PathLike
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import assert_all_finite
+from sklearn.utils.validation import check_is_fitted
 
-from evolute import _inputs, _native
-from evolute._arrays import Floats, unused, weights_of
-from evolute._native.search import Table
+from evolute import _features, _inputs, _interrupts, _native
+from evolute._data import Floats
+from evolute._inputs import Column
+from evolute._native.search import Input, Table
 
 Path: TypeAlias = str | PathLike[str]
 
@@ -27,7 +29,7 @@ class NativeModel(Protocol):
     @property
     def classes(self) -> list[str]: ...
     @property
-    def inputs(self) -> list[_inputs.Input]: ...
+    def inputs(self) -> list[Input]: ...
     def to_json(self) -> str: ...
 
 
@@ -48,8 +50,8 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         """Checks the data, and makes a table for each target."""
 
     @abstractmethod
-    def _adopt(self, model: M) -> None:
-        """Sets what `_tables` would have learned about the target."""
+    def _adopt(self, model: M, path: Path) -> None:
+        """Sets what `_tables` would have learned about the target of the model in this file."""
 
     @classmethod
     @abstractmethod
@@ -64,32 +66,44 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
     @classmethod
     def _columns(cls, model: M) -> list[str]:
         """The headers of the `X` that a model was fitted to."""
-        return list(dict.fromkeys(column for _, column, _, _ in model.inputs))
+        return list(dict.fromkeys(each.column for each in model.inputs))
 
     def _is_balanced(self) -> bool:
         return False
 
-    def _coded(self, X: Any, *, reset: bool) -> tuple[Any, _inputs.Texts]:
-        """`X` in numbers, and the labels that those of some columns stand for.
+    def _read(self, X: Any, *, reset: bool) -> list[Column]:
+        """Every column of `X`, for a table. Unless it is `reset`, as the model has read them."""
+        given = _features.columns(self, X, reset=reset, least_rows=2)
+        columns = self._interpreted(given, [] if reset else self._models[0].inputs)
+        for header, (values, _, labels) in zip(_features.headers(self), columns, strict=True):
+            if not np.isfinite(values).all():
+                row = int(np.isfinite(values).argmin())
+                value = "NaN or another missing value" if np.isnan(values[row]) else "infinity"
+                found = "a missing label" if labels is not None else value
+                raise ValueError(f"X has {found} at index {row} of the column {header!r}")
+        return columns
 
-        Text is an error, as in scikit-learn, unless a parameter or the model gives it a meaning.
-        """
-        inputs = [] if reset else self._models[0].inputs
-        template, ignore = getattr(self, "template", None), getattr(self, "ignore", None)
-        if template is None and ignore is None and _inputs.are_numbers(inputs):
-            _inputs.refuse_text(X)
-            return X, {}
-        return _inputs.coded(X, template or "", inputs)
+    def _interpreted(self, given: _features.Columns, inputs: Sequence[Input]) -> list[Column]:
+        known, template = _inputs.by_header(inputs), getattr(self, "template", None)
+        ignore = getattr(self, "ignore", None) or []
+        ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+        return [
+            _inputs.for_model(cells, known[header])
+            if header in known
+            else _inputs.for_fit(cells, header, template, ignore)
+            for header, cells in zip(_features.headers(self), given, strict=True)
+        ]
 
-    def _matrix(self, X: Any, **checks: Any) -> Any:
-        """A column for each input of the model. `checks` apply if those are the columns of `X`."""
+    def _rows(self, X: Any) -> _inputs.Rows:
+        """What the models predict from. The caller refuses NaN and infinity."""
         check_is_fitted(self)
-        inputs, headers = self._models[0].inputs, self._headers()
-        if _inputs.are_numbers(inputs) and [column for _, column, _, _ in inputs] == headers:
-            return validate_data(self, X, reset=False, **checks)
-        X, texts = self._coded(X, reset=False)
-        X = validate_data(self, X, reset=False, dtype=np.float64)
-        return _inputs.matrix(X, texts, headers, inputs)
+        given = _features.columns(self, X, reset=False)
+        return _inputs.rows(given, _features.headers(self), self._models[0].inputs)
+
+    def _finite_rows(self, X: Any) -> _inputs.Rows:
+        rows = self._rows(X)
+        assert_all_finite(rows.matrix, input_name="X")
+        return rows
 
     def _fit(
         self,
@@ -112,14 +126,17 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         for note in dict.fromkeys(note for _, _, notes in found for note in notes):
             warnings.warn(note, stacklevel=3)
         if isinstance(raised, KeyboardInterrupt):
-            warnings.warn("the search was interrupted; the best so far is kept", stacklevel=3)
+            _interrupts.warn_or_raise(raised, stacklevel=3)
         elif raised is not None:
             raise raised
         return self
 
     def save(self, path: Path) -> None:
         """Write the model file, which `load` and the command line read."""
-        _native.write_file(path, self._only("save").to_json().encode())
+        _native.write_file(path, self._file().encode())
+
+    def _file(self) -> str:
+        return self._only("save").to_json()
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -130,10 +147,10 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         self = cls(**cls._parameters(model))
         columns = cls._columns(model)
         self.n_features_in_ = len(columns)
-        if columns != self._headers():
+        if columns != _features.headers(self):
             self.feature_names_in_ = np.array(columns, dtype=object)
         self._models = [model]
-        self._adopt(model)
+        self._adopt(model, path)
         return self
 
     def _each(self, describe: Callable[[M], Any]) -> Any:
@@ -147,25 +164,19 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
             raise ValueError(f"there are several targets: call {method} on each of estimators_")
         return self._models[0]
 
-    def _headers(self) -> list[str]:
-        numbered = (f"x{column}" for column in range(self.n_features_in_))
-        return [str(name) for name in getattr(self, "feature_names_in_", numbered)]
-
     def _table(
-        self,
-        X: Floats,
-        target: tuple[str, Floats],
-        sample_weight: Any,
-        labels: list[str] | None = None,
-        texts: _inputs.Texts | None = None,
+        self, columns: list[Column], name: str, target: Column, weights: Floats | None
     ) -> Table:
-        headers = self._headers()
-        name = unused(target[0], headers)
-        weights = None
-        if sample_weight is not None:
-            weights = unused("sample_weight", [*headers, name]), weights_of(sample_weight, len(X))
-        inputs = list(zip(headers, X.T, strict=True))
-        return Table(inputs, (name, target[1]), weights, labels, texts)
+        headers = _features.headers(self)
+        name = _unused(name, headers)
+        return Table(
+            [(header, column.values) for header, column in zip(headers, columns, strict=True)],
+            (name, target.values),
+            None if weights is None else (_unused("sample_weight", [*headers, name]), weights),
+            target.labels,
+            {place: column.labels for place, column in enumerate(columns) if column.labels},
+            {place: column.form for place, column in enumerate(columns) if column.form},
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_models")
@@ -182,6 +193,12 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
             state["_models"] = [self._MODEL.from_json(text) for text in state["_models"]]
         # A parameter that is newer than the pickle takes its default.
         self.__dict__.update(vars(type(self)()), **state)
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
 
 
 def versioned(state: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evolute import _data
 from evolute._minimize import OptimizeResult, minimize
 from evolute._minimize_problem import Array
 from evolute._native import learn as native
@@ -49,9 +50,8 @@ class Policy:
         self._layers = tuple(int(width) for width in layers)
         self._activation, self._n_jobs = activation, n_jobs
         self._native = native.Policy(self._layers, activation)
-        self._weights = np.array(
-            np.zeros(self.size) if weights is None else weights, float, order="C"
-        )
+        given = np.zeros(self.size) if weights is None else _data.floats(weights, "weights")
+        self._weights = np.array(given, order="C")
         self._weights.flags.writeable = False
         if self._weights.ndim not in (1, 2) or self._weights.shape[-1] != self.size:
             raise ValueError(
@@ -79,7 +79,7 @@ class Policy:
 
         For a population the first axis is that of its members, and each reads its own part.
         """
-        values, members = np.require(inputs, float, ("C", "A")), self._weights.shape[:-1]
+        values, members = _data.floats(inputs, "inputs"), self._weights.shape[:-1]
         inner = values.shape[len(members) :]
         if values.shape[: len(members)] != members or inner[-1:] != self._layers[:1]:
             wanted = ", ".join(map(str, (*members, "...", self._layers[0])))

@@ -70,9 +70,9 @@ def members(model: Model) -> list[FrontMember]:
 
 def aliases(model: Model) -> dict[str, str]:
     return {
-        name: column if label is None else f"{column} == {label!r}"
-        for name, column, label, _ in model.inputs
-        if name != column
+        each.name: each.column if each.label is None else f"{each.column} == {each.label!r}"
+        for each in model.inputs
+        if each.name != each.column
     }
 
 

@@ -1,92 +1,237 @@
-"""From a data frame with text, truth values or dates to the inputs of a model."""
+"""What the columns of `X` mean to a model: numbers, dates, times or labels.
 
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+A fit decides that from their types. A fitted model has decided already, and reads each column as
+the command's `predict` would.
+"""
+
+import math
+import unicodedata
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evolute._arrays import Floats
-
-# An input's name in formulas, its header, the label that it stands for, and the form of its cells.
-Input: TypeAlias = tuple[str, str, str | None, str | None]
-# The labels that the numbers in some columns stand for.
-Texts: TypeAlias = dict[int, list[str]]
+from evolute import _data
+from evolute._data import Floats, Form
+from evolute._features import Columns
+from evolute._native.search import Input
 
 _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_KINDS = {None: "numbers", "boolean": "truth values", "date": "dates", "time": "times or durations"}
+# New rows from the same source pass the range of training by a little, and that is no news.
+_MARGIN = 0.1
+_MOST_WARNINGS = 10
+
+
+class Column(NamedTuple):
+    """Numbers, or positions among `labels`. NaN is a missing value."""
+
+    values: NDArray[Any]
+    form: Form = None
+    labels: list[str] | None = None
+
+
+class Rows(NamedTuple):
+    """What a model predicts from."""
+
+    matrix: NDArray[Any]
+    """A column for each input, in float32 or float64."""
+    missing: NDArray[np.bool_] | None = None
+    """For a model with marks, the cells that are missing. The matrix has a stand-in there."""
+
+    def lacking(self, inputs: Sequence[int]) -> NDArray[np.intp]:
+        """The rows in which one of these inputs is missing."""
+        if self.missing is None:
+            return np.empty(0, np.intp)
+        return np.flatnonzero(self.missing[:, inputs].any(axis=1))
 
 
 def are_numbers(inputs: Sequence[Input]) -> bool:
-    return all(label is None and form is None for _, _, label, form in inputs)
+    return all(each.label is None and each.form is None for each in inputs)
 
 
-def refuse_text(X: Any) -> None:
-    """Names a data frame's column of words, as scikit-learn's own error does not."""
-    for name, dtype in zip(getattr(X, "columns", ()), getattr(X, "dtypes", ()), strict=False):
-        if str(dtype).lower().startswith(("object", "str", "categor")):
-            try:
-                np.asarray(X[name]).astype(np.float64)
-            except ValueError as error:
-                advice = "leave it out, or encode it as `pandas.get_dummies` does"
-                raise ValueError(f"the column {name!r} holds text ({error}): {advice}") from None
-
-
-def coded(X: Any, template: str, inputs: Sequence[Input]) -> tuple[Any, Texts]:
-    """A data frame in numbers, with positions in place of text, and the labels of such columns."""
-    if not hasattr(X, "columns"):
-        return X, {}
-    forms = {column: form for _, column, label, form in inputs if form and label is None}
-    columns, texts = {name: np.asarray(X[name]) for name in X.columns}, {}
-    for place, (name, values) in enumerate(columns.items()):
-        if name in forms and values.dtype.kind not in "bfiu":
-            columns[name] = _numbers(name, values, forms[name])
-        # Truth values are numbers, unless they name groups.
-        elif values.dtype.kind in ("OUSb" if f"[{name}]" in template else "OUS"):
-            if any(not isinstance(v, str) and str(v) in ("None", "nan", "<NA>") for v in values):
-                raise ValueError(f"the column {name!r} has a missing label")
-            labels, columns[name] = np.unique(values.astype(str), return_inverse=True)
-            texts[place] = labels.tolist()
-    return type(X)(columns), texts
-
-
-def _numbers(name: str, values: NDArray[Any], form: str) -> Any:
-    """As the command line would have read the column."""
+def for_fit(cells: NDArray[Any], header: str, template: str | None, ignore: list[str]) -> Column:
+    """Text is an error, as in scikit-learn, unless `template` or `ignore` is given."""
+    if f"[{header}]" in (template or ""):
+        is_truth = all(isinstance(cell, bool | np.bool_) for cell in cells)
+        if is_truth or _data.holds_text(cells):
+            return _as_labels(cells)
     try:
-        if form == "boolean":
-            return np.array([_TRUTHS[str(value).strip().lower()] for value in values])
-        if form == "date":
-            return (values.astype("M8[us]") - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-        return values.astype("m8[us]") / np.timedelta64(1, "s")
-    except (KeyError, TypeError, ValueError) as error:
-        wanted = {"boolean": "truth values", "date": "datetimes or ISO dates", "time": "timedeltas"}
-        raise ValueError(f"the column {name!r} must hold {wanted[form]}: {error}") from None
+        return Column(*_data.column(cells, f"the column {header!r}"))
+    except _data.NotNumbersError as error:
+        if header in ignore or ((template or ignore) and _are_words(cells)):
+            return _as_labels(cells)
+        advice = "correct it, leave it out, or encode it as `pandas.get_dummies` does"
+        raise _data.NotNumbersError(f"{error}: {advice}") from None
 
 
-def matrix(X: Floats, texts: Texts, headers: list[str], inputs: Sequence[Input]) -> Floats:
-    """A column for each input, from the coded columns that have these `headers`."""
-    places = {header: place for place, header in enumerate(headers)}
-    columns, known = [], dict[str, Any]()
-    for _, header, label, _ in inputs:
-        values, labels = X[:, places[header]], texts.get(places[header])
-        if label is not None:
-            values = values == _code(label, labels)
-            known[header] = known.get(header, False) | values
-        elif labels is not None:
-            raise ValueError(f"the column {header!r} holds text, and the model needs numbers")
-        columns.append(values)
-    for header, is_known in known.items():
-        if not is_known.all():
-            code, labels = X[is_known.argmin(), places[header]], texts.get(places[header])
-            label = labels[int(code)] if labels else f"{code:g}"
-            raise ValueError(f"training saw no label {label!r} in the column {header!r}")
-    return np.column_stack(columns).astype(np.float64, copy=False)
+def for_model(cells: NDArray[Any], inputs: Sequence[Input]) -> Column:
+    """`inputs` are those that the model made of this column. Its own labels come first."""
+    first = inputs[0]
+    if first.label is not None:
+        return _as_known_labels(cells, inputs)
+    if _data.holds_text(cells):
+        values = first.read([text or "" for text in _texts(cells)])
+    else:
+        values, form = _data.numbers(cells, f"the column {first.column!r}")
+        check_form(first.column, form, first.form)
+    if marks := first.missing_values:
+        # A mark such as -999.9 may have passed through float32.
+        with np.errstate(over="ignore"):
+            values = np.where(
+                np.isin(values, [*marks, *np.array(marks, np.float32)]), np.nan, values
+            )
+    return Column(values, None if first.form == "boolean" else first.form)
 
 
-def _code(label: str, labels: list[str] | None) -> float:
-    """What stands for `label` in a column of these `labels`, or in one of numbers."""
-    if labels is not None:
-        return labels.index(label) if label in labels else np.nan
+def by_header(inputs: Sequence[Input]) -> dict[str, list[Input]]:
+    """The inputs that a model made of each column."""
+    groups: dict[str, list[Input]] = {}
+    for each in inputs:
+        groups.setdefault(each.column, []).append(each)
+    return groups
+
+
+def rows(columns: Columns, headers: list[str], inputs: Sequence[Input]) -> Rows:
+    """A matrix of floats that needs no reading is passed on where it lies."""
+    has_marks = bool(inputs[0].marks)
+    is_plain = not has_marks and [each.column for each in inputs if each.label is None] == headers
+    if is_plain and isinstance(columns, np.ndarray) and columns.dtype.kind in _data.REAL_KINDS:
+        return Rows(as_floats(columns.T))
+    given = dict(zip(headers, columns, strict=True))
+    read = {name: for_model(given[name], group) for name, group in by_header(inputs).items()}
+    matrix = np.empty((len(columns[0]), len(inputs)), order="F")
+    for place, each in enumerate(inputs):
+        values, _, labels = read[each.column]
+        if labels is not None:
+            values = np.where(np.isnan(values), np.nan, values == labels.index(each.label or ""))
+        matrix[:, place] = values
+    for name, group in by_header(inputs).items():
+        if unseen := (read[name].labels or [])[len(group) :]:
+            raise ValueError(f"training saw no label {unseen[0]!r} in the column {name!r}")
+    if not has_marks:
+        return Rows(matrix)
+    missing = np.isnan(matrix)
+    np.copyto(matrix, [each.min / 2 + each.max / 2 for each in inputs], where=missing)
+    return Rows(matrix, missing)
+
+
+def as_floats(matrix: NDArray[Any]) -> NDArray[Any]:
+    """The engine reads float32 and float64."""
+    return matrix if matrix.dtype == np.float32 else matrix.astype(np.float64, copy=False)
+
+
+def warn_of_gaps(count: int, rows: int) -> None:
+    if count:
+        message = f"{count} of {rows} rows have a missing value, and give NaN"
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
+
+
+def extremes(matrix: NDArray[Any], read: Sequence[int]) -> dict[int, tuple[float, float]]:
+    """The least and the greatest value of each input that is `read`."""
+    least, greatest = matrix.min(axis=0), matrix.max(axis=0)
+    return {place: (least[place], greatest[place]) for place in read}
+
+
+def warn_of_extrapolation(
+    matrix: NDArray[Any], inputs: Sequence[Input], extremes: Mapping[int, tuple[float, float]]
+) -> None:
+    """Names the inputs whose `extremes` are well outside their range in training."""
+    messages = []
+    for place, (least, greatest) in sorted(extremes.items()):
+        each = inputs[place]
+        margin = _MARGIN * (each.max - each.min)
+        if least < each.min - margin or greatest > each.max + margin:
+            values = matrix[:, place].astype(np.float64)
+            outside = np.flatnonzero((values < each.min) | (values > each.max))
+            messages.append(
+                f"`{each.column}` is outside its range in training ({each.spell(each.min)} to "
+                f"{each.spell(each.max)}) on {len(outside)} of {len(values)} rows, first at index "
+                f"{outside[0]} with {each.spell(values[outside[0]])}; the model extrapolates there"
+            )
+    if (more := len(messages) - _MOST_WARNINGS) > 0:
+        messages[_MOST_WARNINGS:] = [f"{more} more columns go outside their range in training"]
+    for message in messages:
+        warnings.warn(message, stacklevel=4)
+
+
+def check_form(header: str, form: Form, trained: str | None) -> None:
+    """Plain numbers suit any input, since they may be its days or its seconds."""
+    if form is not None and form != trained:
+        raise ValueError(
+            f"the column {header!r} holds {_KINDS[form]}, and the model was fitted to "
+            f"{_KINDS[trained]} there: convert it as it was for the fit, or fit again"
+        )
+
+
+def _texts(cells: NDArray[Any]) -> list[str | None]:
+    def text(cell: Any) -> str | None:
+        if _data.is_missing(cell):
+            return None
+        return cell.decode() if isinstance(cell, bytes) else str(cell)
+
+    return [text(cell) for cell in cells]
+
+
+def _as_labels(cells: NDArray[Any]) -> Column:
+    if cells.dtype.kind in "biufU" and (cells == cells).all():
+        distinct, positions = np.unique(cells, return_inverse=True)
+        return Column(positions.astype(float), labels=[str(label) for label in distinct.tolist()])
+    texts = _texts(cells.astype(np.float64) if cells.dtype.kind == "f" else cells)
+    labels = sorted({text for text in texts if text is not None})
+    places: dict[str | None, float] = {label: place for place, label in enumerate(labels)}
+    return Column(np.array([places.get(text, np.nan) for text in texts], float), labels=labels)
+
+
+def _as_known_labels(cells: NDArray[Any], inputs: Sequence[Input]) -> Column:
+    """pandas reads `007` as 7 and `TRUE` as True, so a label may also be known by its meaning."""
+    first, labels = inputs[0], [each.label or "" for each in inputs]
+    if first.form in ("date", "time") and not _data.holds_text(cells):
+        moments = _as_labels(_data.floats(cells, f"the column {first.column!r}"))
+        found = moments._replace(labels=[first.spell(float(each)) for each in moments.labels or []])
+    else:
+        found = _as_labels(cells)
+    meanings = [_meaning(label) for label in labels]
+    marks = [_meaning(mark) for mark in first.marks]
+    places: list[float] = []
+    for label in found.labels or []:
+        if label in labels:
+            places.append(labels.index(label))
+        elif meanings.count(meaning := _meaning(label)) == 1:
+            places.append(meanings.index(meaning))
+        elif meaning in marks:
+            places.append(np.nan)
+        else:
+            places.append(len(labels))
+            labels.append(label)
+    positions = np.nan_to_num(found.values, nan=len(places)).astype(np.intp)
+    values: Floats = np.array([*places, np.nan])[positions]
+    return Column(values, labels=labels)
+
+
+def _meaning(label: str) -> float | str:
+    text = unicodedata.normalize("NFC", label.strip())
     try:
-        return _TRUTHS[label.lower()] if label.lower() in _TRUTHS else float(label)
+        number = _TRUTHS[text.lower()] if text.lower() in _TRUTHS else float(text)
     except ValueError:
-        return np.nan
+        return text
+    # A longer code has more digits than a float can tell apart.
+    return number if math.isfinite(number) and abs(number) < 2**53 else text
+
+
+def _are_words(cells: NDArray[Any]) -> bool:
+    """Whether it is a column of labels, and not one of numbers with a few bad cells."""
+    texts = [text for text in _texts(cells) if text is not None]
+    words = [text for text in texts if not _spells_a_number(text)]
+    is_one_mark = len(set(words)) == 1 and len(words) < len(texts)
+    return 2 * len(words) > len(texts) and not is_one_mark
+
+
+def _spells_a_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

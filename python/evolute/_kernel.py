@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from evolute import _data
 from evolute._native import kernel as native
 
 
@@ -23,8 +23,8 @@ class DeviceArray:
     """
 
     def __init__(self, values: ArrayLike, *, device: str = "auto") -> None:
-        array = _numbers("values", values)
-        flat = np.require(array, _float_type([array]), ["C", "A"]).reshape(-1)
+        array = _numbers("values", values).values
+        flat = np.ascontiguousarray(array, _float_type([array])).reshape(-1)
         self._native = native.DeviceArray(flat, device)
         self._shape: tuple[int, ...] = array.shape
 
@@ -76,7 +76,9 @@ class Kernel:
             wanted = ", ".join(f"{name}=..." for name in self.arguments)
             raise TypeError(f"a kernel takes its arguments by name: ({wanted})")
         held = {name: value for name, value in arguments.items() if isinstance(value, DeviceArray)}
-        host = {name: _numbers(name, v) for name, v in arguments.items() if name not in held}
+        read = {name: _numbers(name, v) for name, v in arguments.items() if name not in held}
+        _check_forms(read)
+        host = {name: numbers.values for name, numbers in read.items()}
         shape = _common_shape(host, held)
         # As in NumPy, Python's own numbers take the type of the arrays.
         typed = [host[name] for name in host if type(arguments[name]) not in (bool, int, float)]
@@ -129,16 +131,23 @@ def kernel(text: str, *, device: str = "auto", n_jobs: int | None = None) -> Ker
     return Kernel(text, device=device, n_jobs=n_jobs)
 
 
-def _numbers(name: str, value: Any) -> NDArray[Any]:
-    if hasattr(value, "mask") and np.ma.is_masked(value):
-        raise TypeError(f"`{name}` has masked values: fill them first, as in .filled(numpy.nan)")
+def _numbers(name: str, value: Any) -> _data.Numbers:
     try:
-        array = np.asarray(float(value) if isinstance(value, int) else value)
+        return _data.numbers(float(value) if isinstance(value, int) else value, f"`{name}`")
+    except _data.NotNumbersError:
+        raise
     except ValueError as error:
         raise ValueError(f"`{name}` is not an array: {error}") from None
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"`{name}` must hold real numbers, not {array.dtype}")
-    return array
+
+
+def _check_forms(arguments: dict[str, _data.Numbers]) -> None:
+    """In NumPy a date and a duration can be added, and here their units would differ."""
+    names = {numbers.form: name for name, numbers in arguments.items()}
+    if "date" in names and "time" in names:
+        raise TypeError(
+            f"`{names['date']}` holds dates, which count in days, and `{names['time']}` holds "
+            'durations, which count in seconds: divide those by numpy.timedelta64(1, "D")'
+        )
 
 
 def _float_type(arrays: Iterable[NDArray[Any] | DeviceArray]) -> np.dtype[Any]:
@@ -169,12 +178,10 @@ def _lent(
     """A scalar, or the memory from an array's first value to its last, and the stride in it."""
     if array.ndim == 0:
         return float(array)
-    if array.dtype not in (np.float32, np.float64) or not array.flags.aligned:
+    if array.dtype not in (np.float32, np.float64):
         array = array.astype(dtype)
     flat = (array if array.shape == shape else np.broadcast_to(array, shape)).reshape(
         -1, order=order
     )
-    stride, rest = divmod(flat.strides[0], flat.itemsize)
-    if flat.flags.c_contiguous or stride < 1 or rest:
-        return np.ascontiguousarray(flat), 1
-    return as_strided(flat, [(flat.size - 1) * stride + 1], [flat.itemsize]), stride
+    memory, (stride,) = _data.strided(flat)
+    return memory, stride

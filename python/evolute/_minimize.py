@@ -12,12 +12,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evolute import _checkpoint
+from evolute import _checkpoint, _data, _interrupts
 from evolute import _minimize_problem as problem
 from evolute._minimize_calls import Calls, table
 from evolute._minimize_problem import Array, Bounds, Numbers, Selection
+from evolute._native import check_destination, write_file
 from evolute._native import minimize as native
-from evolute._native import write_file
 
 Objective = str | Callable[..., Any]
 
@@ -179,6 +179,7 @@ def minimize(
     checkpoint, checkpoint_every : keep the state in this file, every 30 seconds by default and when
         the run ends or is stopped. A `seed` of None is then 0.
     resume : go on from the checkpoint, if it exists. Budgets count from the start of the first run.
+        The functions are first called at the stored best point, and must give what they gave then.
     """
     given = dict(locals())
     every = list(objective) if isinstance(objective, list | tuple) else [objective]
@@ -202,6 +203,8 @@ def minimize(
         raise FileNotFoundError(f"there is no folder {Path(report).parent} for the report")
     columns = columns if len(functions) == 1 else 1
     options = _options(given, formulas, texts, len(functions) * columns)
+    if report is not None:
+        check_destination(report, "the report", [] if checkpoint is None else [checkpoint])
 
     if functions or limits or callback:
         optimizer = native.Optimizer(options, n_jobs)
@@ -210,6 +213,7 @@ def minimize(
             functions, columns, limits, vectorized, executor, on_error == "skip", deadline
         )
         with _checkpoint.terminable(checkpoint):
+            optimizer.check_resumed(calls.evaluate_or_raise)
             stop = _run(optimizer, calls, callback, options["seed"])
             fields, raised = optimizer.finish(stop, report is not None), calls.raised
         if calls.skipped:
@@ -220,15 +224,20 @@ def minimize(
         with _checkpoint.terminable(checkpoint):
             fields, raised = native.run(options, n_jobs, report is not None)
     result = _result(fields, options["seed"])
+    if report is not None and isinstance(raised, KeyboardInterrupt | None):
+        try:
+            write_file(report, fields["report"].encode())
+        except OSError as error:
+            raised = error
     if raised is not None and not isinstance(raised, KeyboardInterrupt):
         vars(raised)["result"] = result
         if not np.isnan(result.violation):
             raised.add_note(f"The best so far was {result.fun} at {result.x}: see `.result`.")
         raise raised
-    if report is not None:
-        write_file(report, fields["report"].encode())
-    for note in fields["notes"] + ["the search was interrupted"] * (raised is not None):
+    for note in fields["notes"]:
         warnings.warn(note, stacklevel=2)
+    if raised is not None:
+        _interrupts.warn_or_raise(raised, stacklevel=2)
     return result
 
 
@@ -325,7 +334,7 @@ class Optimizer:
         asked = self._native.asked()
         if not len(asked):
             raise ValueError("no points are waiting for values: ask first")
-        order = _order(asked, np.asarray(points, dtype=float))
+        order = _order(asked, _data.floats(points, "points"))
         tables = [table("the value", values, len(asked), self._objectives)]
         for name, given in (("inequalities", inequalities), ("equalities", equalities)):
             tables.append(

@@ -9,23 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from evolute import _data
 from evolute._minimize_problem import Array, Constraint
 
 
 def table(what: str, returned: Any, points: int, columns: int | None) -> Array:
     """`returned` with a row for each point, and `columns` columns if that is given."""
     try:
-        values = np.asarray(returned)
+        values = _data.floats(returned, what)
+    except _data.NotNumbersError:
+        raise
     except ValueError:
         raise ValueError(f"{what} has a different shape from one point to the next") from None
-    if values.dtype.kind not in "fiub":
-        try:
-            # NumPy would read None as NaN, and drop an imaginary part.
-            values = np.reshape(
-                [value.__float__() for value in values.ravel().tolist()], values.shape
-            )
-        except AttributeError:
-            raise TypeError(f"{what} must be real numbers, not {values.flat[0]!r}") from None
     width = math.prod(values.shape[1:])
     if values.shape[:1] != (points,) or columns not in (None, width):
         wanted = (points,) if columns in (None, 1) else (points, columns)
@@ -33,7 +28,7 @@ def table(what: str, returned: Any, points: int, columns: int | None) -> Array:
         raise ValueError(
             f"{what} for {points} points has the shape {values.shape}, not {wanted}{hint}"
         )
-    return values.astype(float, copy=False).reshape(points, width)
+    return values.reshape(points, width)
 
 
 def _call(functions: Sequence[Callable[..., Any]], x: Array) -> list[Any]:
@@ -80,6 +75,13 @@ class Calls:
         self.skipped += len(good) - count
         return self._tables(returned, good, count)
 
+    def evaluate_or_raise(self, points: Array) -> tuple[Array, Array, Array]:
+        """The same outside the search, where there is no best so far to keep."""
+        tables = self.evaluate(points)
+        if self.raised is not None:
+            raise self.raised
+        return tables
+
     def _run(self, arguments: Sequence[Array] | Array, rows: list[list[Any] | None]) -> None:
         if self.executor is None:
             for x in arguments:
@@ -125,6 +127,9 @@ class Calls:
             return (failed, none, none) if self.objectives else (none, failed, none)
 
         def spread(what: str, values: Any, columns: int | None) -> Array:
+            # Among values None is a missing one, but on its own it is a forgotten `return`.
+            if not self.vectorized and any(value is None for value in values):
+                raise TypeError(f"{what} must hold real numbers, not None")
             known = table(what, values, count, columns)
             if count == len(good):
                 return known

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evolute import _data
+
 Array: TypeAlias = NDArray[np.float64]
 Pair: TypeAlias = Sequence[float | None]
 Bounds: TypeAlias = Sequence[Pair] | Mapping[str, Pair | Sequence[Pair]] | ArrayLike | None
@@ -50,10 +52,16 @@ def _named_bounds(bounds: Any, x0: Numbers) -> list[tuple[str, Any]]:
     if bounds is None and x0 is None:
         raise ValueError("give bounds, or a start as x0")
     if bounds is None:
-        starts = x0 if isinstance(x0, Mapping) else {"x": np.atleast_1d(np.asarray(x0))}
+        starts = x0 if isinstance(x0, Mapping) else {"x": np.atleast_1d(_data.array(x0))}
         bounds = {name: np.full((*np.shape(start), 2), None) for name, start in starts.items()}
     elif hasattr(bounds, "lb"):
-        bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
+        ends = np.broadcast_arrays(_data.floats(bounds.lb, "lb"), _data.floats(bounds.ub, "ub"))
+        bounds = np.column_stack(ends)
+        # As in SciPy, one pair serves every variable of the start.
+        if len(bounds) == 1 and x0 is not None and not isinstance(x0, Mapping):
+            bounds = bounds.repeat(_data.array(x0).size, axis=0)
+    elif _data.column_names(bounds):
+        bounds = _data.array(bounds)
     if not isinstance(bounds, Mapping):
         if not np.iterable(bounds):
             raise ValueError(
@@ -75,8 +83,7 @@ def _named_bounds(bounds: Any, x0: Numbers) -> list[tuple[str, Any]]:
 
 def _pair(name: str, pair: Any) -> tuple[float, float]:
     try:
-        low, high = pair
-        return -math.inf if low is None else float(low), math.inf if high is None else float(high)
+        return _data.interval(pair, name)
     except (TypeError, ValueError):
         raise ValueError(
             f"the bounds of `{name}` must be a (low, high) pair, not {pair!r}"
@@ -101,16 +108,17 @@ def _numbers(argument: str, given: Numbers, names: list[str]) -> list[float | No
         else [(list(range(len(names))), given)]
     )
     for places, part in parts:
-        if np.shape(part) not in ((), (len(places),)):
-            raise ValueError(
-                f"{argument} has the shape {np.shape(part)} for {len(places)} variables"
-            )
-        numbers[places] = np.asarray(part, dtype=float)
+        values = _data.floats(part, argument)
+        if values.shape not in ((), (len(places),)):
+            raise ValueError(f"{argument} has the shape {values.shape} for {len(places)} variables")
+        numbers[places] = values
     return list(numbers)
 
 
 def _selected(argument: str, given: Selection, names: list[str]) -> list[bool]:
-    chosen = np.asarray(given)
+    chosen = _data.array(given)
+    if chosen.dtype == object:
+        chosen = _data.array(chosen.tolist())
     if chosen.dtype == bool and chosen.shape in ((), (len(names),)):
         return [bool(flag) for flag in np.broadcast_to(chosen, len(names))]
     if chosen.dtype.kind != "U" and chosen.size:
@@ -131,14 +139,28 @@ def _constraint(given: Any) -> Constraint:
         function = _WithArguments(given["fun"], tuple(given.get("args", ())))
         return Constraint(function, 0, 0 if given["type"] == "eq" else math.inf)
     if hasattr(given, "lb") and hasattr(given, "fun"):
-        return Constraint(given.fun, given.lb, given.ub)
+        return Constraint(given.fun, *_limits(given))
     if hasattr(given, "lb") and hasattr(given, "A"):
-        return Constraint(_WithArguments(operator.matmul, (given.A.T,)), given.lb, given.ub)
+        return Constraint(_WithArguments(operator.matmul, (given.A.T,)), *_limits(given))
     raise TypeError(
         'a constraint is a text such as "x[0] + x[1] <= 1", {"type": "ineq", "fun": f} for '
         'f(x) >= 0, {"type": "eq", "fun": f}, or SciPy\'s NonlinearConstraint or '
         f"LinearConstraint, not {given!r}"
     )
+
+
+def _limits(constraint: Any) -> tuple[Array, Array]:
+    """The bounds of one of SciPy's constraints."""
+    low, high = _data.floats(constraint.lb, "lb"), _data.floats(constraint.ub, "ub")
+    if np.isnan(low).any() or np.isnan(high).any():
+        raise ValueError("a constraint's bound is NaN or missing: an infinity leaves an end open")
+    # SciPy gives it no meaning for an equality.
+    if np.any(np.asarray(getattr(constraint, "keep_feasible", False), bool) & (low != high)):
+        raise ValueError(
+            "keep_feasible cannot be kept for a constraint, since the search evaluates points that "
+            "break it: leave it out, and return NaN from the objective where it cannot be computed"
+        )
+    return low, high
 
 
 @dataclass

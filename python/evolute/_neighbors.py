@@ -3,17 +3,18 @@
 import os
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from evolute import _options
-from evolute._arrays import Floats
+from evolute import _data, _features, _inputs, _options
 from evolute._black_box import BlackBoxClassifier, BlackBoxEstimator, BlackBoxRegressor, training
+from evolute._data import Floats
 from evolute._estimator import current, versioned
 from evolute._native.learn import BlackBox, Index, run
 
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from evolute._native.learn import Options
 
 Found = tuple[Floats, NDArray[np.uintp], list[str]]
-
-_FLOATS = (np.float64, np.float32)
 
 
 class _Searchable(ABC):
@@ -97,6 +96,9 @@ class NearestNeighbors(_Searchable, BaseEstimator):  # type: ignore[misc]
     # Pickles name the class by this, so they do not depend on the package's layout.
     __module__ = "evolute"
 
+    # The columns that held dates or times in the fit.
+    _forms: Mapping[str, _data.Form] = {}
+
     def __init__(
         self,
         n_neighbors: int = 5,
@@ -111,14 +113,11 @@ class NearestNeighbors(_Searchable, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: object = None) -> Self:
-        """Keep the rows of `X` to search among. `y` is ignored.
-
-        A C-contiguous float32 or float64 array is not copied, so do not change it afterwards.
-        """
+        """Keep a copy of the rows of `X` to search among. `y` is ignored."""
         self._usual_k()
         before = dict(vars(self))
         try:
-            self._points = self._rows(X, reset=True)
+            self._points = np.array(self._rows(X, reset=True), order="C")
             self.n_samples_fit_ = len(self._points)
             self._opened: tuple[object, Index] | None = None
             self._index()
@@ -129,10 +128,20 @@ class NearestNeighbors(_Searchable, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _rows(self, X: Any, *, reset: bool) -> NDArray[Any]:
-        # The engine looks for NaN, and says where it is.
-        rows = validate_data(self, X, reset=reset, dtype=_FLOATS, ensure_all_finite=False)
-        contiguous: NDArray[Any] = np.require(rows, None, ("C", "A"))
-        return contiguous
+        """The engine looks for NaN, and says where it is."""
+        given, forms = _features.columns(self, X, reset=reset), {}
+        if isinstance(given, np.ndarray) and given.dtype.kind in _data.REAL_KINDS:
+            rows = given.T
+        else:
+            pairs = zip(_features.headers(self), given, strict=True)
+            read = {header: _inputs.for_fit(cells, header, None, []) for header, cells in pairs}
+            rows = np.column_stack([column.values for column in read.values()])
+            forms = {header: column.form for header, column in read.items() if column.form}
+        if reset:
+            self._forms = forms
+        for header, form in forms.items():
+            _inputs.check_form(header, form, self._forms.get(header))
+        return _inputs.as_floats(rows)
 
     def _index(self) -> Index:
         """It is kept, since a GPU is slow to open and load."""
@@ -214,8 +223,13 @@ class NeighborsEstimator(_Searchable, BlackBoxEstimator):
         return int(np.max(self.n_neighbors_))
 
     def _search(self, X: Any, k: int) -> Found:
-        rows = None if X is None else self._rows(X)
-        return self._models[0].neighbours(rows, k, self.device, _options.jobs(self.n_jobs))
+        queries = None
+        if X is not None:
+            matrix, missing = self._finite_rows(X)
+            if missing is not None and missing.any():
+                raise ValueError(f"row {missing.any(axis=1).argmax()} of X has a missing value")
+            queries = matrix.astype(np.float64, copy=False)
+        return self._models[0].neighbours(queries, k, self.device, _options.jobs(self.n_jobs))
 
     @classmethod
     def _parameters(cls, model: BlackBox) -> dict[str, Any]:

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import assert_all_finite
+from sklearn.utils.validation import check_is_fitted
 
-from evolute import _knowledge
-from evolute._arrays import Floats
+from evolute import _features, _inputs, _knowledge
 from evolute._checkpoint import Path
+from evolute._data import Floats
 from evolute._knowledge import Texts
-from evolute._native.search import Model, Table
+from evolute._native.search import Model
 from evolute._options import RandomState
 from evolute._symbolic import SymbolicEstimator, chosen
 from evolute._targets import Regression
@@ -196,6 +197,7 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         """The formula's value on each row, in float64, with as many dimensions as `y` had.
 
         A row outside the formula's domain gives NaN or an infinity, and a `RuntimeWarning`.
+        An input that is well outside its range in training gets a `UserWarning`.
 
         Parameters
         ----------
@@ -203,7 +205,7 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         size : int, optional
             Use the most accurate formula of at most this size, and not the recommended one.
         """
-        return self._shaped(self._evaluate(X, size))
+        return self._shaped(self._evaluate(self._rows(X), size))
 
     def predict_interval(
         self, X: Any, level: float = 0.95, *, size: int | None = None
@@ -214,10 +216,16 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         shape to be right. Each is shaped as the result of `predict` is.
         """
         check_is_fitted(self)
-        table = self._rows(X)
-        bounds = np.array(
-            [chosen(model, size).intervals(table, level, self.n_jobs) for model in self._models]
-        )
+        given, inputs = _features.columns(self, X, reset=False), self._models[0].inputs
+        matrix = _inputs.rows(given, _features.headers(self), inputs).matrix
+        assert_all_finite(matrix, input_name="X")
+        formulas = [chosen(model, size) for model in self._models]
+        read = [place for formula in formulas for place in formula.reads]
+        _inputs.warn_of_extrapolation(matrix, inputs, _inputs.extremes(matrix, read))
+        # A row's scatter may follow a column that is no input, so the engine gets them all.
+        target = _inputs.Column(np.zeros(len(matrix)))
+        table = self._table(self._interpreted(given, inputs), "y", target, None)
+        bounds = np.array([formula.intervals(table, level, self.n_jobs) for formula in formulas])
         return self._shaped(bounds[:, 0::2]), self._shaped(bounds[:, 1::2])
 
     @property
@@ -239,9 +247,3 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
     def _columns(cls, model: Model) -> list[str]:
         listed: list[str] | None = json.loads(model.to_json())["training"].get("headers")
         return listed or super()._columns(model)
-
-    def _rows(self, X: Any) -> Table:
-        """A table, in which the engine finds each column by its name."""
-        X, texts = self._coded(X, reset=False)
-        X = validate_data(self, X, reset=False, dtype=np.float64)
-        return self._table(X, ("y", np.zeros(len(X))), None, texts=texts)

@@ -7,20 +7,18 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from evolute import _front, _knowledge, _native, _options, _running, _sympy
-from evolute._arrays import Floats, span
+from evolute import _data, _front, _inputs, _knowledge, _native, _options, _running, _sympy
+from evolute._data import Floats
 from evolute._estimator import Estimator, Outcome, Path
 from evolute._native.search import Formula, Model, Table, run
 from evolute._progress import Progress
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_FLOATS = (np.float64, np.float32)
 
 
 class SymbolicEstimator(Estimator[Model]):
@@ -152,23 +150,40 @@ class SymbolicEstimator(Estimator[Model]):
         remembered = {name: file["training"][name] for name in names}
         return {"model": file["kind"], **remembered}
 
-    def _evaluate(self, X: Any, size: int | None) -> Floats:
-        """A row of values for each part of each target's formula."""
-        check_is_fitted(self)
+    def _evaluate(self, rows: _inputs.Rows, size: int | None, consequence: str = "") -> Floats:
+        """A row of values for each part of each target's formula.
+
+        The warning of rows on which a formula is not finite ends with the `consequence`.
+        """
         formulas = [chosen(model, size) for model in self._models]
-        # The engine looks for NaN in the pass that computes the formula.
-        X = self._matrix(X, dtype=_FLOATS, ensure_all_finite=False)
-        memory, strides = span(X)
-        values = np.empty((len(formulas), len(formulas[0].parts()), len(X)))
+        values = np.empty((len(formulas), len(formulas[0].parts()), len(rows.matrix)))
+        extremes: dict[int, tuple[float, float]] = {}
+        undefined = lacking = np.empty(0, np.intp)
+        for formula, out in zip(formulas, values, strict=True):
+            is_finite, found = self._compute(formula, rows.matrix, out)
+            extremes |= found
+            gaps = rows.lacking(formula.reads)
+            out[:, gaps] = np.nan
+            lacking = np.union1d(lacking, gaps)
+            if not is_finite:
+                undefined = np.union1d(undefined, np.flatnonzero(~np.isfinite(out).all(axis=0)))
+        _inputs.warn_of_gaps(len(lacking), len(rows.matrix))
+        _inputs.warn_of_extrapolation(rows.matrix, self._models[0].inputs, extremes)
+        if count := len(np.setdiff1d(undefined, lacking)):
+            message = f"the formula is not finite on {count} of {len(rows.matrix)} rows"
+            warnings.warn(message + consequence, RuntimeWarning, stacklevel=3)
+        return values.reshape(-1, len(rows.matrix))
+
+    def _compute(
+        self, formula: Formula, matrix: NDArray[Any], out: Floats
+    ) -> tuple[bool, dict[int, tuple[float, float]]]:
+        """Fills `out`. Gives whether all of it is finite, and the extremes of the inputs read.
+
+        The same pass over the matrix refuses NaN and infinity in it.
+        """
+        memory, (down, across) = _data.strided(matrix)
         device = _running.device_for_predicting(self)
-        if sum(
-            formula.evaluate(memory, strides, out, device, self.n_jobs)
-            for formula, out in zip(formulas, values, strict=True)
-        ):
-            rows = np.count_nonzero(~np.isfinite(values).all(axis=(0, 1)))
-            message = f"the formula is not finite on {rows} of {len(X)} rows"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
-        return values.reshape(-1, len(X))
+        return formula.evaluate(memory, (down, across), out, device, self.n_jobs)
 
     def __sklearn_clone__(self) -> Self:
         # A connection cannot be copied, so clones share it.

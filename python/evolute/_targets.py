@@ -1,20 +1,28 @@
 """What an estimator makes of `y`, whatever its kind of model: numbers, or classes."""
 
 import copy
+import json
+import pathlib
+import re
 from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from evolute._arrays import Floats, target_names, weights_of
-from evolute._estimator import Estimator, M
+from evolute import _data
+from evolute._data import Floats
+from evolute._estimator import Estimator, M, Path
+from evolute._inputs import Column
 from evolute._native.search import Table
+
+# The model file has this field if its labels would otherwise be loaded as numbers or truth values.
+_CLASSES_ARE_TEXT = "classes_are_text"
 
 
 class Regression(MultiOutputMixin, RegressorMixin, Estimator[M]):  # type: ignore[misc]
@@ -24,31 +32,51 @@ class Regression(MultiOutputMixin, RegressorMixin, Estimator[M]):  # type: ignor
         check_is_fitted(self)
         singles = [copy.copy(self) for _ in self._models]
         for index, (single, model) in enumerate(zip(singles, self._models, strict=True)):
-            single._models = [model]
-            single._adopt(model)
+            single._models, single._target_ndim = [model], 1
             if len(singles) > 1:
                 single.stop_ = self.stop_[index]
         return singles
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The R2 of the predictions for `X`. With several targets it is the mean of theirs."""
+        check_is_fitted(self)
+        values = self._values(y)
+        self._refuse_marks(values)
+        return float(super().score(X, values, _weights(sample_weight, len(values))))
+
+    def _values(self, y: Any) -> Floats:
+        _require(self, y)
+        cells = _data.array(y)
+        check_array(cells, dtype=None, ensure_2d=False, ensure_all_finite=False, input_name="y")
+        read = [_data.column(each, "y").values for each in cells.reshape(len(cells), -1).T]
+        values = np.column_stack(read).reshape(cells.shape)
+        checked: Floats = check_array(values, dtype=np.float64, ensure_2d=False, input_name="y")
+        return checked
+
     def _tables(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> list[Table]:
-        X, texts = self._coded(X, reset=reset)
-        X, values = validate_data(
-            self, X, y, reset=reset, dtype=np.float64, multi_output=True, ensure_min_samples=2
-        )
-        values = check_array(values, dtype=np.float64, ensure_2d=False, input_name="y")
-        targets = values.reshape(len(X), -1).T
+        columns = self._read(X, reset=reset)
+        values = self._values(y)
+        check_consistent_length(columns[0].values, values)
+        if not reset:
+            self._refuse_marks(values)
+        targets = values.reshape(len(values), -1).T
         if reset:
             self._target_ndim = values.ndim
-            names = target_names(y, len(targets))
+            names = _target_names(y, len(targets))
         else:
             names = [model.target for model in self._models]
         if len(names) != len(targets):
             raise ValueError(f"y has {len(targets)} targets, but the model has {len(names)}")
-        pairs = zip(names, targets, strict=True)
-        return [self._table(X, pair, sample_weight, texts=texts) for pair in pairs]
+        weights, pairs = _weights(sample_weight, len(values)), zip(names, targets, strict=True)
+        return [self._table(columns, name, Column(target), weights) for name, target in pairs]
 
-    def _adopt(self, model: M) -> None:
+    def _adopt(self, model: M, path: Path) -> None:
         self._target_ndim = 1
+
+    def _refuse_marks(self, values: Floats) -> None:
+        marks = [mark for each in self._models[0].inputs for mark in each.missing_values]
+        if marks and (found := values[np.isin(values, marks)]).size:
+            raise ValueError(f"y holds {found[0]:g}, which marks a missing value for this model")
 
     def _shaped(self, values: Floats) -> Floats:
         """A row of predictions for each target, with as many dimensions as `y` had."""
@@ -64,16 +92,31 @@ class Classification(ClassifierMixin, Estimator[M]):  # type: ignore[misc]
     def _is_balanced(self) -> bool:
         return self.class_weight == "balanced"
 
-    def _tables(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> list[Table]:
-        if y is not None and (given := np.asarray(y)).dtype == object:
-            for row, label in enumerate(given.flat):
-                if not isinstance(label, str) and str(label) in ("None", "nan", "<NA>"):
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of the rows of `X` whose predicted class is that in `y`."""
+        labels = self._labels(y)
+        return float(super().score(X, labels, _weights(sample_weight, len(labels))))
+
+    def _labels(self, y: Any) -> NDArray[Any]:
+        _require(self, y)
+        labels: NDArray[Any] = column_or_1d(_data.array(y), warn=True)
+        if labels.dtype == object:
+            for row, label in enumerate(labels):
+                if _data.is_missing(label):
                     raise ValueError(f"y has a missing label, {label}, in row {row}")
-        X, inputs = self._coded(X, reset=reset)
-        X, labels = validate_data(self, X, y, reset=reset, dtype=np.float64, ensure_min_samples=2)
+            if not _data.holds_text(labels):
+                labels = _data.array(labels.tolist())
+        elif (missing := np.flatnonzero(labels != labels)).size:
+            raise ValueError(f"y has a missing label, NaN, in row {missing[0]}")
+        check_array(labels, dtype=None, ensure_2d=False, input_name="y")
+        return labels
+
+    def _tables(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> list[Table]:
+        columns = self._read(X, reset=reset)
+        labels = self._labels(y)
+        check_consistent_length(columns[0].values, labels)
         check_classification_targets(labels)
-        if sample_weight is not None:
-            sample_weight = weights_of(sample_weight, len(X))
+        sample_weight = _weights(sample_weight, len(labels))
         if self.class_weight is not None and not self._is_balanced():
             by_class = compute_sample_weight(self.class_weight, labels)
             if not (by_class >= 0).all():
@@ -85,15 +128,24 @@ class Classification(ClassifierMixin, Estimator[M]):  # type: ignore[misc]
             if len(weighted) < 2:
                 raise ValueError("y has only one class of any weight, and needs two or more")
             self.classes_, self._texts = weighted, [_text(label) for label in weighted.tolist()]
-        name = target_names(y, 1)[0] if reset else self._models[0].target
+        name = _target_names(y, 1)[0] if reset else self._models[0].target
         texts = dict(zip(self.classes_.tolist(), self._texts, strict=True))
         if unknown := [label for label in weighted.tolist() if label not in texts]:
             raise ValueError(f"y has classes that the model does not: {unknown}")
         named = [texts.get(label, _text(label)) for label in present.tolist()]
-        return [self._table(X, (name, positions.astype(np.float64)), sample_weight, named, inputs)]
+        return [self._table(columns, name, Column(positions, labels=named), sample_weight)]
 
-    def _adopt(self, model: M) -> None:
-        self.classes_, order = np.unique(_labels(model.classes), return_index=True)
+    def _file(self) -> str:
+        text = super()._file()
+        if _data.holds_text(self.classes_) and not _data.holds_text(_typed(self._texts)):
+            return json.dumps(json.loads(text) | {_CLASSES_ARE_TEXT: True}, indent=2) + "\n"
+        return text
+
+    def _adopt(self, model: M, path: Path) -> None:
+        labels = _typed(model.classes)
+        if json.loads(pathlib.Path(path).read_bytes()).get(_CLASSES_ARE_TEXT):
+            labels = np.array(model.classes, dtype=object)
+        self.classes_, order = np.unique(labels, return_index=True)
         self._texts = [model.classes[position] for position in order]
         self.class_weight = "balanced" if self.training_["balanced"] else None
 
@@ -101,20 +153,60 @@ class Classification(ClassifierMixin, Estimator[M]):  # type: ignore[misc]
         """Where the model has each of `classes_`. It puts "2" before "10", and NumPy does not."""
         return [self._models[0].classes.index(text) for text in self._texts]
 
+    def _likeliest(self, scores: Floats) -> NDArray[Any]:
+        """From a column of scores for each of `classes_`. A row without scores gives NaN."""
+        labels: NDArray[Any] = self.classes_[scores.argmax(axis=1)]
+        if (unknown := np.isnan(scores).any(axis=1)).any():
+            labels = labels.astype(object)
+            labels[unknown] = np.nan
+        return labels
+
+
+def _require(estimator: object, y: Any) -> None:
+    if y is None:
+        kind = type(estimator).__name__
+        raise ValueError(f"{kind} requires y to be passed, but the target y is None.")
+
+
+def _weights(sample_weight: Any, rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    given = _data.floats(sample_weight, "sample_weight")
+    weights: Floats = check_array(
+        given if given.ndim else np.full(rows, given),
+        ensure_2d=False,
+        ensure_non_negative=True,
+        input_name="sample_weight",
+    )
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has the shape {weights.shape}, but X has {rows} rows")
+    if not weights.any():
+        raise ValueError("every sample weight is zero")
+    return weights
+
+
+def _target_names(y: Any, count: int) -> list[str]:
+    """The names of a series or of a data frame's columns, or else `y`, or `y0`, `y1` and so on."""
+    names: list[Any] = _data.column_names(y) or [getattr(y, "name", None)]
+    if len(names) == count and all(isinstance(name, str) and name for name in names):
+        return names
+    return [f"y{target}" for target in range(count)] if count > 1 else ["y"]
+
 
 def _text(label: object) -> str:
     """A label as the command line would read it, for which 1.0 is 1."""
     return str(int(label) if isinstance(label, float) else label)
 
 
-def _labels(texts: list[str]) -> NDArray[Any]:
-    """A model file holds labels as text. They get the type that pandas would read them as."""
-    truths = {"true": True, "false": False}
-    for read in (int, float, lambda text: truths[text.lower()]):
-        try:
-            labels = [read(text) for text in texts]
-        except (KeyError, ValueError):
-            continue
-        if len(set(labels)) == len(texts):
-            return np.array(labels)
-    return np.array(texts, dtype=object)
+def _typed(texts: list[str]) -> NDArray[Any]:
+    """A model file holds labels as text. Plain numbers and truth values get their types back."""
+    labels: list[Any] = texts
+    if all(re.fullmatch(r"0|-?[1-9][0-9]*", text) for text in texts):
+        labels = [int(text) for text in texts]
+    elif all(re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?", text) for text in texts):
+        labels = [float(text) for text in texts]
+    elif all(text.lower() in ("true", "false") for text in texts):
+        labels = [text.lower() == "true" for text in texts]
+    if labels is texts or len(set(labels)) < len(texts):
+        return np.array(texts, dtype=object)
+    return np.array(labels)

@@ -41,7 +41,9 @@ def test_warns_of_redundant_parameters():
     ("formula", "data", "options", "message"),
     [
         ("a*name", DATA, {}, "`name` cannot be used"),
-        ("a*t", DATA | {"t": T.astype("datetime64[D]")}, {}, "`t` cannot be used"),
+        ("a*name_row_3 + b", DATA, {}, "`name` cannot be used as `name_row_3`"),
+        ("a*t_s", {"t (s)": [1, 2, "ND"], "y": [1, 2, 3]}, {}, "cannot be used as `t_s`"),
+        ("a*t", DATA | {"t": T * 1j}, {}, "`t` cannot be used"),
         ("a*t", DATA | {"t": T[:5]}, {}, "30 values, but the first column has 5"),
         ("a*t", DATA, {"bounds": {"a": 3}}, "must be a pair"),
         ("a*t", DATA, {"max_time": -1}, "max_time"),

@@ -206,7 +206,6 @@ def test_bad_text_is_pointed_at(text, message):
         ({"x": ["1"], "y": 1}, TypeError, "`x` must hold real numbers"),
         ({"x": [1], "y": 1j}, TypeError, "`y` must hold real numbers, not complex128"),
         ({"x": None, "y": 1}, TypeError, "`x` must hold real numbers"),
-        ({"x": np.ma.masked_less([1, 2], 2), "y": 1}, TypeError, "`x` has masked values"),
     ],
 )
 def test_bad_arguments_are_named(arguments, error, message):

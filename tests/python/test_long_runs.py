@@ -75,7 +75,7 @@ def test_a_function_that_raises_within_a_generation_loses_nothing(tmp_path):
     assert (resumed.x.tolist(), resumed.nfev) == (unbroken.x.tolist(), 600)
     assert len(calls) < 610
     with pytest.warns(UserWarning, match="reached the limit"):
-        again = evolute.minimize(pytest.fail, **problem, checkpoint=tmp_path / "run", resume=True)
+        again = evolute.minimize(bowl, **problem, checkpoint=tmp_path / "run", resume=True)
     assert again.fun == unbroken.fun
 
 

@@ -76,6 +76,11 @@ def test_constraints_in_every_form(objective, constraints):
     assert result.success and result.x == pytest.approx([0.5, 0.5, 2], abs=1e-5)
 
 
+def test_scipy_s_scalar_bounds_serve_every_variable_of_the_start():
+    bounds = Bounds(-5, 1, keep_feasible=True)
+    assert minimize(sphere, bounds, x0=[0, 0, 0], max_evaluations=300).x.tolist() == [1, 1, 1]
+
+
 def test_a_front_of_zdt1():
     def zdt1(x):
         g = 1 + 9 * x[:, 1:].mean(axis=1)
@@ -141,6 +146,16 @@ def test_a_callback_ends_the_search_and_a_report_is_written(tmp_path):
     assert "<svg" in (tmp_path / "page.html").read_text()
 
 
+def test_a_report_that_cannot_be_written_costs_no_search(tmp_path):
+    for options in [{"report": tmp_path}, dict.fromkeys(["report", "checkpoint"], tmp_path / "a")]:
+        with pytest.raises(OSError, match="cannot save the report"):
+            minimize(pytest.fail, BOX, **options)
+    page = tmp_path / "page"
+    with pytest.raises(OSError) as caught:
+        minimize(sphere, BOX, generations=1, callback=lambda _: page.mkdir(), report=page)
+    assert caught.value.result.nit == 1
+
+
 @pytest.mark.parametrize(
     ("objective", "options", "message"),
     [
@@ -161,6 +176,8 @@ def test_a_callback_ends_the_search_and_a_report_is_written(tmp_path):
         (sphere, {"max_evaluations": -1}, "max_evaluations"),
         (sphere, {"max_time": np.nan}, "max_time"),
         (sphere, {"constraints": [sphere]}, "a constraint is"),
+        (sphere, {"constraints": LinearConstraint([1, 1, 1], 0, 1, True)}, "keep_feasible"),
+        (sphere, {"constraints": NonlinearConstraint(sphere, np.nan, 1)}, "bound is NaN"),
         (sphere, {"device": "opencl"}, "only formulas"),
     ],
 )

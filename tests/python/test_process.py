@@ -10,6 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 from jupyter_client.manager import start_new_kernel
 
@@ -107,10 +108,67 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     assert python(NOISE + code) == "True"
 
 
+@pytest.mark.parametrize("device", ["opencl"], indirect=True)
+def test_a_forked_child_keeps_off_its_parent_s_driver(device):
+    code = """
+import multiprocessing, evolute
+evolute.kernel("x + 1", device="opencl")(x=[1])
+def work(device):
+    try:
+        return evolute.kernel("x + 1", device=device)(x=[1]).tolist()
+    except RuntimeError as error:
+        return "spawn" in str(error)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.map_async(work, ["opencl", "auto"]).get(60))
+"""
+    assert python(code) == "[True, [2.0]]"
+
+
+@pytest.mark.parametrize("work", ["kernel", "kneighbors", "policy", "calibrate"])
+def test_ctrl_c_ends_a_call_that_would_take_minutes(work, rng):
+    """The signal comes after some time of computing, so it finds the call under way."""
+    X = rng.normal(size=(400_000, 16))
+    steps = "; ".join(["x = sin(x + sum(x))"] * 2000)
+    calls = {
+        "kernel": lambda rows: package.kernel(f"{steps}; sum(x)")(x=X[:rows]),
+        "kneighbors": lambda rows: (
+            package.NearestNeighbors(2, metric="manhattan").fit(X[:rows]).kneighbors()
+        ),
+        "policy": lambda rows: package.Policy((16, 2000, 2000, 1))(X[:rows]),
+        "calibrate": lambda rows: package.calibrate(
+            "a*sin(b*t)", {"t": X[:rows, 0], "y": X[:rows, 1]}, generations=rows**2
+        ),
+    }
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.5)
+    try:
+        if work == "calibrate":
+            with pytest.warns(UserWarning, match="interrupted"):
+                assert calls[work](2000).stop == "interrupted"
+        else:
+            with pytest.raises(KeyboardInterrupt):
+                calls[work](len(X))
+            assert np.isfinite(calls[work](3)).all()
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+
+
 def test_ctrl_c_on_a_terminal_leaves_a_formula_for_every_target():
     code = NOISE + "model.fit(X, y); print(model.stop_, model.predict(X).shape)"
     status, output = interrupted_on_a_terminal([sys.executable, "-c", code])
     assert (status, output) == (0, f"{['interrupted'] * 3} (80, 3)\n")
+
+
+def test_ctrl_c_ends_a_whole_cross_validation():
+    code = """
+from sklearn.model_selection import cross_val_score
+try:
+    cross_val_score(model, X, y[:, 0])
+except KeyboardInterrupt:
+    print("ended")
+"""
+    assert interrupted_on_a_terminal([sys.executable, "-c", NOISE + code]) == (0, "ended\n")
 
 
 def test_another_signals_exception_is_raised_with_the_best_so_far(rng):

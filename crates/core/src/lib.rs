@@ -8,6 +8,7 @@
 mod algebra;
 mod arrays;
 mod backend;
+mod cancellation;
 pub mod conformance;
 mod defined;
 mod derivative;
@@ -38,6 +39,7 @@ pub use arrays::{
     check_arrays,
 };
 pub use backend::{Backend, BackendError, BatchFitter, Data, Mode, Precision, Scorer};
+pub use cancellation::{Cancellation, unwind_if_cancelled};
 pub use defined::{Defined, MAX_INLINED};
 pub use expr::{Expr, Node};
 pub use fitter::{Differentiator, Fit, Fitter, Influence, Join, Probe, Promise};

@@ -103,6 +103,7 @@ fn run<'a, S: Isa, T: Real>(
         .map_init(workspace, |(tile, scratch, reduced), (task, mut outputs)| {
             let (start, mut partials) = (task * task_rows, Vec::new());
             for first in (start..rows.min(start + task_rows)).step_by(REDUCED_ROWS) {
+                evolute_core::unwind_if_cancelled();
                 let count = REDUCED_ROWS.min(rows - first);
                 let outputs = outputs.iter_mut().map(|output| &mut output[first - start..]);
                 let mut outputs: Vec<&mut [T]> = outputs.chain(reduced.chunks_mut(REDUCED_ROWS)).collect();

@@ -38,6 +38,7 @@ mod export;
 mod file;
 mod formula;
 mod history;
+mod input;
 mod inspection;
 mod kernel;
 mod knowledge;
@@ -67,6 +68,8 @@ pub use destination::{check as check_destination, write as write_file};
 pub use details::Trend;
 pub use device::{Device, DeviceStatus, Devices, devices};
 pub use error::Error;
+#[doc(hidden)]
+pub use evolute_core::Cancellation;
 pub use evolute_core::{Mode, Precision, Stop};
 pub use evolute_table::Form;
 pub use export::Format;

@@ -32,10 +32,10 @@ impl Schema {
         for (&input, &column) in read.iter().zip(&columns) {
             let input = &self.inputs[input];
             let Some(category) = &input.category else {
-                let numbers = table.numbers(column)?;
+                let numbers = input.without_marks(table.numbers(column)?);
                 warnings.extend(other_form(input, table, column));
-                outside.extend(extrapolation(input, numbers, table));
-                values.push(numbers.into());
+                outside.extend(extrapolation(input, &numbers, table));
+                values.push(numbers);
                 continue;
             };
             if coded.as_ref().is_none_or(|(last, ..)| *last != column) {

@@ -104,21 +104,6 @@ pub struct Input {
     pub(crate) missing: Vec<String>,
 }
 
-impl Input {
-    /// The numbers that its marks for a missing value stand for. An indicator or a truth value has
-    /// none, since it is made after the marks are taken out.
-    pub(crate) fn missing_values(&self) -> Vec<f64> {
-        if self.category.is_some() || self.form == Some(Form::Boolean) {
-            return Vec::new();
-        }
-        self.missing
-            .iter()
-            .filter_map(|mark| mark.parse().ok())
-            .filter(|value: &f64| !value.is_nan())
-            .collect()
-    }
-}
-
 /// How a model was fitted, and how well it should do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

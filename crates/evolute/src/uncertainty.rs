@@ -109,6 +109,7 @@ impl Formula {
             .collect();
         let bounds = |point: &mut Vec<f64>, row: usize| {
             read.iter().zip(&columns).for_each(|(&input, column)| point[input] = column[row]);
+            evolute_core::unwind_if_cancelled();
             let mut slopes = vec![0.0; covariance.len()];
             for (node, slope) in shape.nodes().iter().zip(reference::derivatives(&shape, point)) {
                 // One that is infinite at a zero base counts as 0, as it did in the fit.

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use evolute::{Algorithm, Minimizer, Stop, Variable};
+use evolute::{Algorithm, Checkpoint, Minimizer, Stop, Variable};
 use evolute_core::Rng;
 
 fn square() -> [Variable; 1] {
@@ -15,6 +15,20 @@ fn closures_and_formulas_mix() {
     let minimizer = Minimizer::new(square()).formula("sum(x**2)").equality(|x| x[0] + x[1] - 3.0);
     let minimum = minimizer.inequality(|x| x[0] - 1.0).max_evaluations(3000).run().unwrap();
     assert!(minimum.success && (minimum.value - 5.0).abs() < 1e-6, "{minimum:?}");
+}
+
+#[test]
+fn a_checkpoint_of_another_closure_is_refused() {
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let path = folder.join(format!("closure-{}.ckpt", std::process::id()));
+    let run = |centre: f64, evaluations| {
+        let minimizer = Minimizer::new(square()).function(|x| (x[0] - centre).powi(2)).inequality(|x| x[1]);
+        minimizer.max_evaluations(evaluations).checkpoint(Checkpoint::new(&path).resume(true)).run()
+    };
+    run(1.0, 200).unwrap();
+    assert!(run(2.0, 200).unwrap_err().to_string().contains("from another objective"));
+    assert_eq!(run(1.0, 300).unwrap().evaluations, 300);
+    std::fs::remove_file(path).unwrap();
 }
 
 #[test]

@@ -45,6 +45,7 @@ pub(crate) fn search(search: &Search<'_>, queries: Points<'_>, rows: Range<usize
     let tiles = rows.len().div_ceil(TILE);
     let order = Shuffle::new(tiles);
     for first in (0..tiles).map(|place| rows.start + order.at(place) * TILE) {
+        evolute_core::unwind_if_cancelled();
         let rows = first..rows.end.min(first + TILE);
         tile.fill(search, &block.frame, search.points.part(rows.clone()));
         if search.metric == Metric::Manhattan {

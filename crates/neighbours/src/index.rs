@@ -82,6 +82,7 @@ impl Index {
         let search = Search { level: self.level, metric: self.metric, points, k };
         let batch = (BATCH / k.max(8)).max(LEAST_BATCH * rayon::current_num_threads());
         for first in (0..count).step_by(batch) {
+            evolute_core::unwind_if_cancelled();
             let queries = queries.part(first..count.min(first + batch));
             let nearest = match &self.loaded {
                 Some(loaded) => loaded.search(&search, queries, &mut found.passed_back)?,

@@ -44,6 +44,7 @@ fn search_part(search: &Search<'_>, queries: Points<'_>, rows: Range<usize>) -> 
         return filter::search(search, queries, rows);
     }
     let each = |query: usize| {
+        evolute_core::unwind_if_cancelled();
         let mut nearest = Nearest::default();
         nearest.measure(search, &queries.widened(query), rows.clone());
         nearest

@@ -47,6 +47,7 @@ pub fn is_brief(shape: &Shape, rows: usize) -> bool {
 
 /// The last layer's values on a few rows.
 pub(crate) fn through(shape: &Shape, mut weights: &[f64], mut values: Vec<f64>) -> Vec<f64> {
+    evolute_core::unwind_if_cancelled();
     let (level, rows) = (Level::new(), values.len() / shape.inputs());
     for pair in shape.widths.windows(2) {
         let (layer, mut sums) = (&weights[..(pair[0] + 1) * pair[1]], vec![0.0; rows * pair[1]]);

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use evolute::{Calibrate, Estimate, Table};
-use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use crate::arrays::to_vec;
 use crate::error::to_python;
 use crate::pool;
+use crate::search::with_form;
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -38,16 +39,21 @@ struct Fields {
     stop: &'static str,
 }
 
-/// The result's fields, and its notes.
+/// The result's fields, its notes, and the exception that interrupted it. A column of dates or times has its form.
 #[pyfunction]
 fn run(
     py: Python<'_>,
     formula: &str,
-    columns: Vec<(String, PyReadonlyArray1<'_, f64>)>,
+    columns: Vec<(String, Bound<'_, PyAny>, Option<String>)>,
     options: Options,
-) -> PyResult<(Fields, Vec<String>)> {
-    let columns = columns.into_iter().map(|(name, values)| (name, values.as_array().to_vec()));
-    let table = Table::from_columns(columns).map_err(to_python)?;
+) -> PyResult<(Fields, Vec<String>, Option<PyErr>)> {
+    let numbers = columns.iter().map(|(name, values, _)| Ok((name, to_vec(values)?)));
+    let mut table = Table::from_columns(numbers.collect::<PyResult<Vec<_>>>()?).map_err(to_python)?;
+    for (name, _, form) in &columns {
+        if let Some(form) = form {
+            table = with_form(table, name, form)?;
+        }
+    }
     let time = options.max_time.map(Duration::try_from_secs_f64).transpose();
     let time = time.map_err(|_| PyValueError::new_err("max_time must be a number of seconds above 0"))?;
     let job = Calibrate::new(formula).seed(options.seed);
@@ -56,7 +62,8 @@ fn run(
     let job = time.into_iter().fold(job, Calibrate::time);
     let job = options.generations.into_iter().fold(job, Calibrate::generations);
     let job = options.bounds.into_iter().fold(job, |job, (name, low, high)| job.bound(name, low..=high));
-    let fit = pool::run(py, options.n_jobs, |interrupt| job.run_with(&table, |_| interrupt.flow()))?;
+    let work = |interrupt: &pool::Interrupt| job.run_with(&table, |_| interrupt.flow());
+    let (fit, raised) = pool::run_keeping(py, options.n_jobs, work, |_| Ok(()))?;
     let split = |Estimate { name, value, standard_error, .. }| {
         ((String::clone(&name), value), (name, standard_error))
     };
@@ -74,7 +81,7 @@ fn run(
         generations: fit.generations,
         stop: fit.stop.name(),
     };
-    Ok((fields, fit.notes))
+    Ok((fields, fit.notes, raised))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

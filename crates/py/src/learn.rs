@@ -114,10 +114,8 @@ fn run(
         let share = (index as f64 + share) / tables.len() as f64;
         show.call1(py, (share, format!("epoch {generations}, score {score:.6}"))).map(drop)
     };
-    let (found, raised) = pool::watch(py, options.n_jobs, work, tick)?;
-    // A Ctrl-C since the last tick would otherwise be raised before the caller could keep the models.
-    let raised = raised.or(py.check_signals().err());
-    Ok((found.map_err(to_python)?, failure.map(to_python).or(raised)))
+    let (found, raised) = pool::run_keeping(py, options.n_jobs, work, tick)?;
+    Ok((found, failure.map(to_python).or(raised)))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -1,6 +1,7 @@
 //! `evolute._native`: a thin front over the `evolute` crate. Arguments are checked, and results
 //! dressed, in `python/evolute`, which also has each submodule's type stub.
 
+mod arrays;
 mod calibrate;
 mod checkpoint;
 mod cluster;
@@ -14,6 +15,7 @@ mod search;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 
 type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
@@ -39,11 +41,19 @@ fn write_file(path: PathBuf, contents: &[u8]) -> PyResult<()> {
     evolute::write_file(path, contents).map_err(error::to_python)
 }
 
+/// Finds out before the work whether `what` could be written to `path`, which must not be one of the `others`.
+#[pyfunction]
+fn check_destination(path: PathBuf, what: &str, others: Vec<PathBuf>) -> PyResult<()> {
+    let others = Vec::from_iter(others.iter().map(PathBuf::as_path));
+    evolute::check_destination(&path, what, &others).map_err(|error| PyOSError::new_err(error.to_string()))
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(write_file, module)?)?;
+    module.add_function(wrap_pyfunction!(check_destination, module)?)?;
     let imported = module.py().import("sys")?.getattr("modules")?;
     for (name, register) in SUBMODULES {
         let submodule = PyModule::new(module.py(), &format!("evolute._native.{name}"))?;

@@ -4,11 +4,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use evolute::{Minimizer, Outputs, Stop, Variable};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::PyDict;
 
+use crate::arrays::packed;
 use crate::checkpoint::Checkpoint;
 use crate::error::to_python;
 use crate::pool;
@@ -96,8 +97,33 @@ fn run(
     report: bool,
 ) -> PyResult<(Bound<'_, PyDict>, Option<PyErr>)> {
     let work = |interrupt: &pool::Interrupt| options.minimizer()?.run_with(|_| interrupt.flow());
-    let (minimum, raised) = pool::watch(py, n_jobs, work, |_| Ok(()))?;
-    Ok((fields(py, minimum.map_err(to_python)?, report)?, raised))
+    let (minimum, raised) = pool::run_keeping(py, n_jobs, work, |_| Ok(()))?;
+    Ok((fields(py, minimum, report)?, raised))
+}
+
+/// The objectives, the inequalities and the equalities, each with a row for each point.
+type Told<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>);
+
+fn outputs((objectives, inequalities, equalities): Told<'_>) -> PyResult<Outputs> {
+    let columns = |table: PyReadonlyArray2<'_, f64>| -> PyResult<Vec<Vec<f64>>> {
+        let (width, table) = (table.shape()[1], packed(&table)?);
+        let cells = table.as_slice()?;
+        Ok((0..width).map(|column| cells.iter().skip(column).step_by(width).copied().collect()).collect())
+    };
+    let mut outputs = Outputs::default();
+    outputs.objectives = columns(objectives)?;
+    outputs.inequalities = columns(inequalities)?;
+    outputs.equalities = columns(equalities)?;
+    Ok(outputs)
+}
+
+/// An exception from the user's function, or from the engine.
+struct Raised(PyErr);
+
+impl From<evolute::Error> for Raised {
+    fn from(error: evolute::Error) -> Self {
+        Self(to_python(error))
+    }
 }
 
 #[pyclass(module = "evolute._native.minimize", frozen)]
@@ -119,7 +145,9 @@ impl Optimizer {
     ) -> PyResult<()> {
         let optimizer = &mut *self.lock(py);
         if optimizer.is_parallel() {
-            pool::run(py, self.n_jobs, |_| work(optimizer))
+            // A step that was cancelled would leave the search half changed.
+            let ((), raised) = pool::run_keeping(py, self.n_jobs, |_| work(optimizer), |_| Ok(()))?;
+            raised.map_or(Ok(()), Err)
         } else {
             work(optimizer).map_err(to_python)
         }
@@ -165,14 +193,17 @@ impl Optimizer {
         inequalities: PyReadonlyArray2<'_, f64>,
         equalities: PyReadonlyArray2<'_, f64>,
     ) -> PyResult<()> {
-        let count = objectives.as_array().nrows();
-        let columns = |table: PyReadonlyArray2<'_, f64>| {
-            table.as_array().columns().into_iter().map(|column| column.to_vec()).collect()
-        };
-        let mut outputs = Outputs::default();
-        (outputs.objectives, outputs.inequalities, outputs.equalities) =
-            (columns(objectives), columns(inequalities), columns(equalities));
+        let (count, outputs) = (objectives.shape()[0], outputs((objectives, inequalities, equalities))?);
         self.work(py, |optimizer| optimizer.tell_first(count, outputs))
+    }
+
+    /// `evaluate` takes a matrix of one point, and gives the arrays that would be told for it.
+    fn check_resumed(&self, py: Python<'_>, evaluate: &Bound<'_, PyAny>) -> PyResult<()> {
+        let told = |point: &[f64]| {
+            let points = PyArray1::from_slice(py, point).reshape([1, point.len()])?;
+            outputs(evaluate.call1((points,))?.extract()?)
+        };
+        self.lock(py).check_resumed(|point| told(point).map_err(Raised)).map_err(|Raised(error)| error)
     }
 
     fn is_done(&self, py: Python<'_>) -> bool {

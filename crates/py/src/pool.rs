@@ -8,6 +8,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use evolute::Cancellation;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -28,31 +29,56 @@ impl Interrupt {
     }
 }
 
-/// Runs `work` on `n_jobs` threads. Ctrl-C is raised once it has ended.
+/// Threads, and the flag that ends their work.
+struct Pool {
+    threads: ThreadPool,
+    cancellation: Cancellation,
+}
+
+/// Runs `work` on `n_jobs` threads. Ctrl-C ends it wherever it is, so it must change nothing that outlives it.
 pub fn run<T: Send>(
     py: Python<'_>,
     n_jobs: Option<isize>,
     work: impl FnOnce(&Interrupt) -> Result<T, evolute::Error> + Send,
 ) -> PyResult<T> {
-    match watch(py, n_jobs, work, |_| Ok(()))? {
+    let caught = |interrupt: &Interrupt| Cancellation::catch(|| work(interrupt));
+    match watch(py, n_jobs, caught, |_| Ok(()), |cancellation| cancellation.set(true))? {
         (_, Some(raised)) => Err(raised),
-        (result, None) => result.map_err(to_python),
+        (result, None) => result.expect("only an exception cancels work").map_err(to_python),
+    }
+}
+
+/// As [`watch`], for work that has a result to keep when it is interrupted. If it has none, the exception is raised.
+pub fn run_keeping<T: Send>(
+    py: Python<'_>,
+    n_jobs: Option<isize>,
+    work: impl FnOnce(&Interrupt) -> Result<T, evolute::Error> + Send,
+    tick: impl FnMut(Python<'_>) -> PyResult<()> + Send,
+) -> PyResult<(T, Option<PyErr>)> {
+    let (result, raised) = watch(py, n_jobs, work, tick, |_| ())?;
+    // A Ctrl-C since the last tick would otherwise be raised before the caller could keep the result.
+    let raised = raised.or(py.check_signals().err());
+    match result {
+        Ok(result) => Ok((result, raised)),
+        Err(error) => Err(raised.unwrap_or_else(|| to_python(error))),
     }
 }
 
 /// Runs `work` on `n_jobs` threads, and meanwhile calls `tick` on this thread 20 times a second.
 /// An exception from `tick` or a signal handler interrupts the work, and is returned with its result.
-pub fn watch<T: Send>(
+/// `on_exception` is then called.
+fn watch<T: Send>(
     py: Python<'_>,
     n_jobs: Option<isize>,
     work: impl FnOnce(&Interrupt) -> T + Send,
     mut tick: impl FnMut(Python<'_>) -> PyResult<()> + Send,
+    on_exception: fn(&Cancellation),
 ) -> PyResult<(T, Option<PyErr>)> {
     let pool = take(py, threads(n_jobs)?)?;
     let interrupt = &Interrupt::default();
     let mut raised = None;
     let result = py.detach(|| {
-        pool.in_place_scope(|scope| {
+        pool.threads.in_place_scope(|scope| {
             let (sender, receiver) = channel();
             scope.spawn(move |_| drop(sender.send(work(interrupt))));
             loop {
@@ -61,13 +87,17 @@ pub fn watch<T: Send>(
                     Err(RecvTimeoutError::Timeout) => {
                         let checked = Python::try_attach(|py| py.check_signals().and_then(|()| tick(py)));
                         raised = checked.and_then(Result::err);
-                        interrupt.0.store(raised.is_some(), Ordering::Relaxed);
+                        if raised.is_some() {
+                            interrupt.0.store(true, Ordering::Relaxed);
+                            on_exception(&pool.cancellation);
+                        }
                     }
                     received => break received.ok(),
                 }
             }
         })
     });
+    pool.cancellation.set(false);
     *idle(py) = Some((std::process::id(), pool));
     Ok((result.expect("the scope passes a panic on"), raised))
 }
@@ -86,20 +116,25 @@ fn threads(n_jobs: Option<isize>) -> PyResult<usize> {
 }
 
 /// A pool for one call alone: in a shared one, a waiting thread could take up another call's whole search.
-fn take(py: Python<'_>, threads: usize) -> PyResult<ThreadPool> {
+fn take(py: Python<'_>, threads: usize) -> PyResult<Pool> {
     match idle(py).take() {
         // Its threads did not come through the fork, and dropping it would take their locks.
         Some((process, pool)) if process != std::process::id() => std::mem::forget(pool),
-        Some((_, pool)) if pool.current_num_threads() == threads => return Ok(pool),
+        Some((_, pool)) if pool.threads.current_num_threads() == threads => return Ok(pool),
         _ => {}
     }
+    let cancellation = Cancellation::default();
+    let heeded = cancellation.clone();
     // The stack is that of `evolute::with_threads`.
-    let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
-    pool.map_err(|error| PyRuntimeError::new_err(format!("cannot start {threads} threads: {error}")))
+    let builder = ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20);
+    match builder.start_handler(move |_| heeded.heed()).build() {
+        Ok(threads) => Ok(Pool { threads, cancellation }),
+        Err(error) => Err(PyRuntimeError::new_err(format!("cannot start {threads} threads: {error}"))),
+    }
 }
 
 /// The last pool used, and its process. It is locked only under the GIL, so never during a fork.
-fn idle(_gil: Python<'_>) -> MutexGuard<'static, Option<(u32, ThreadPool)>> {
-    static IDLE: Mutex<Option<(u32, ThreadPool)>> = Mutex::new(None);
+fn idle(_gil: Python<'_>) -> MutexGuard<'static, Option<(u32, Pool)>> {
+    static IDLE: Mutex<Option<(u32, Pool)>> = Mutex::new(None);
     IDLE.lock().unwrap_or_else(PoisonError::into_inner)
 }

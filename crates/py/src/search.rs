@@ -1,6 +1,7 @@
 //! `evolute._native.search`: from arrays to models.
 
 mod formula;
+mod input;
 mod model;
 mod table;
 
@@ -14,8 +15,9 @@ use pyo3::prelude::*;
 use crate::cluster::Running;
 use crate::error::to_python;
 use crate::pool;
+pub use input::{Input, with_form};
 use model::Model;
-pub use table::{Described, Table, described};
+pub use table::Table;
 
 /// The keys of a Python dictionary.
 #[derive(FromPyObject)]
@@ -128,14 +130,13 @@ fn run(
         let share = (index as f64 + progress.share) / tables.len() as f64;
         show.call1(py, (share, progress.r2, progress.formulas_tried)).map(drop)
     };
-    let (found, raised) = pool::watch(py, options.n_jobs, work, tick)?;
-    // A Ctrl-C since the last tick would otherwise be raised before the caller could keep the models.
-    let raised = raised.or(py.check_signals().err());
-    Ok((found.map_err(to_python)?, failure.map(to_python).or(raised)))
+    let (found, raised) = pool::run_keeping(py, options.n_jobs, work, tick)?;
+    Ok((found, failure.map(to_python).or(raised)))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<formula::Formula>()?;
+    module.add_class::<Input>()?;
     module.add_class::<Model>()?;
     module.add_class::<Table>()?;
     module.add_function(wrap_pyfunction!(run, module)?)

@@ -1,6 +1,6 @@
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
-import numpy as np
 from numpy.typing import NDArray
 
 class Options(TypedDict):
@@ -13,5 +13,5 @@ class Options(TypedDict):
     n_jobs: int | None
 
 def run(
-    formula: str, columns: list[tuple[str, NDArray[np.float64]]], options: Options
-) -> tuple[dict[str, Any], list[str]]: ...
+    formula: str, columns: Sequence[tuple[str, NDArray[Any], str | None]], options: Options
+) -> tuple[dict[str, Any], list[str], BaseException | None]: ...

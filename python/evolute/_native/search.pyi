@@ -1,11 +1,11 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Any, TypeAlias, TypedDict, final, type_check_only
+from typing import Any, Literal, TypeAlias, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
-_Column: TypeAlias = tuple[str, NDArray[np.float64]]
+_Column: TypeAlias = tuple[str, NDArray[Any]]
 
 @type_check_only
 class Options(TypedDict):
@@ -21,6 +21,27 @@ class Options(TypedDict):
     knowledge: list[tuple[str, str]]
 
 @final
+class Input:
+    @property
+    def name(self) -> str: ...
+    @property
+    def column(self) -> str: ...
+    @property
+    def label(self) -> str | None: ...
+    @property
+    def form(self) -> Literal["boolean", "date", "time"] | None: ...
+    @property
+    def min(self) -> float: ...
+    @property
+    def max(self) -> float: ...
+    @property
+    def marks(self) -> list[str]: ...
+    @property
+    def missing_values(self) -> list[float]: ...
+    def read(self, cells: Sequence[str]) -> NDArray[np.float64]: ...
+    def spell(self, value: float) -> str: ...
+
+@final
 class Table:
     def __new__(
         cls,
@@ -29,6 +50,7 @@ class Table:
         weights: _Column | None,
         labels: Sequence[str] | None,
         texts: dict[int, list[str]] | None = None,
+        forms: dict[int, str] | None = None,
     ) -> Table: ...
 
 @final
@@ -43,6 +65,8 @@ class Formula:
     def trends(self) -> list[tuple[str, str | None, bool]]: ...
     @property
     def constants(self) -> list[tuple[str | None, float, float | None, str | None]]: ...
+    @property
+    def reads(self) -> list[int]: ...
     def expanded(self) -> Formula: ...
     def intervals(self, table: Table, level: float, n_jobs: int | None) -> NDArray[np.float64]: ...
     @property
@@ -61,7 +85,7 @@ class Formula:
         values: NDArray[np.float64],
         device: str,
         n_jobs: int | None,
-    ) -> int: ...
+    ) -> tuple[bool, dict[int, tuple[float, float]]]: ...
 
 @final
 class Model:
@@ -75,7 +99,7 @@ class Model:
     @property
     def classes(self) -> list[str]: ...
     @property
-    def inputs(self) -> list[tuple[str, str, str | None, str | None]]: ...
+    def inputs(self) -> list[Input]: ...
     @property
     def loss(self) -> str | None: ...
     def r2(self, loss: float) -> float: ...

@@ -79,7 +79,8 @@ impl Formula {
     }
 
     /// The inputs that it reads, in order.
-    pub(crate) fn inputs_read(&self) -> Vec<usize> {
+    #[doc(hidden)]
+    pub fn inputs_read(&self) -> Vec<usize> {
         let read: std::collections::BTreeSet<usize> = self.parts.iter().flat_map(Expr::variables).collect();
         read.into_iter().collect()
     }

@@ -74,6 +74,22 @@ impl Kernel {
         self
     }
 
+    /// Adds two outputs for each of the arguments at these `places`: its least value and its greatest. They are
+    /// found in the same pass.
+    #[doc(hidden)]
+    pub fn with_extremes(mut self, places: &[usize]) -> Self {
+        let variables: Vec<usize> = self.variables().map(|(variable, _)| variable).collect();
+        for &place in places {
+            for reduction in [Reduction::Min, Reduction::Max] {
+                self.script.outputs.push(Expr::variable(self.script.definitions.len()));
+                self.script
+                    .definitions
+                    .push(Definition::Reduced(reduction, Expr::variable(variables[place])));
+            }
+        }
+        self
+    }
+
     /// The names of the arguments, in the order in which they first appear.
     pub fn arguments(&self) -> impl Iterator<Item = &str> {
         self.variables().map(|(_, name)| name)

@@ -1,6 +1,6 @@
 //! Kernels for a model's formulas, and for formulas over the columns of a table.
 
-use evolute_core::Expr;
+use evolute_core::{Expr, Op};
 use rayon::prelude::*;
 
 use super::{Kernel, KernelCall};
@@ -8,13 +8,18 @@ use crate::{Device, Error, Formula, Values};
 
 impl Formula {
     /// The kernel whose arguments are the names of all the model's inputs, in their order, and whose
-    /// outputs are the formula's parts.
+    /// outputs are the formula's parts. They are NaN where an input that they read has a mark for a missing value.
     pub fn kernel(&self, device: Device) -> Kernel {
-        Kernel::over(
-            self.schema.inputs.iter().map(|input| input.name.as_str()),
-            &self.expanded().parts,
-            device,
-        )
+        let mut parts = self.expanded().parts;
+        for input in self.inputs_read() {
+            for mark in self.schema.inputs[input].missing_values() {
+                let is_mark = Expr::variable(input).apply(Op::Equal, &[&Expr::constant(mark)]);
+                for part in &mut parts {
+                    *part = is_mark.clone().apply(Op::Where, &[&Expr::constant(f64::NAN), part]);
+                }
+            }
+        }
+        Kernel::over(self.schema.inputs.iter().map(|input| input.name.as_str()), &parts, device)
     }
 }
 

@@ -174,7 +174,10 @@ impl BlackBox {
         if !inputs.len().is_multiple_of(width) {
             return Err(Error::Table(format!("{} numbers do not make rows of {width} inputs", inputs.len())));
         }
-        let is_complete = |row: &[f64]| row.iter().all(|value| value.is_finite());
+        let marks: Vec<Vec<f64>> = self.inputs().iter().map(Input::missing_values).collect();
+        let is_complete = |row: &[f64]| {
+            row.iter().zip(&marks).all(|(value, marks)| value.is_finite() && !marks.contains(value))
+        };
         let complete: Vec<bool> = inputs.par_chunks(width).with_min_len(4096).map(is_complete).collect();
         let mut computed = match &*self.body {
             Body::Memory(memory) => memory.outputs(inputs, &complete, classes, device)?,

@@ -6,12 +6,13 @@
 use std::time::{Duration, Instant};
 
 use evolute_core::{BackendError, Outcome, Population, Progress, Stop};
-use evolute_optimize::Optimizer as Search;
+use evolute_optimize::{Optimizer as Search, Outputs};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Optimizer;
 use super::optimizer::State;
+use super::witness::Witness;
 use crate::checkpoint::{Identity, Keeper};
 use crate::{Checkpoint, Error, limits};
 
@@ -20,6 +21,8 @@ struct Stored<S, U> {
     state: S,
     uncut: Option<U>,
     elapsed: Duration,
+    #[serde(default)]
+    witness: Option<Witness>,
 }
 
 pub(super) struct Keeping {
@@ -28,6 +31,7 @@ pub(super) struct Keeping {
     /// The search before its last generation, if that was cut short.
     uncut: Option<Search>,
     resumed_at: u64,
+    witness: Option<Witness>,
 }
 
 impl Optimizer {
@@ -35,14 +39,48 @@ impl Optimizer {
     pub(super) fn keep_in(&mut self, checkpoint: &Checkpoint) -> Result<(), Error> {
         let (keeper, stored) = Keeper::open(Some(checkpoint), || identity(&self.state), &mut self.notes)?;
         self.checkpoint_path = Some(checkpoint.path().to_owned());
+        let witness = stored.as_ref().and_then(|stored: &Stored<_, _>| stored.witness.clone());
         let uncut = stored.and_then(|stored| self.take_over(stored));
         let (began, resumed_at) = (limits::began(self.earlier), self.state.search.generations());
-        self.keeping = Some(Keeping { keeper, began, uncut, resumed_at });
+        self.keeping = Some(Keeping { keeper, began, uncut, resumed_at, witness });
         Ok(())
     }
 
+    /// Call this before the first [`Optimizer::ask`] of a run that may have resumed. `evaluate` gives what would
+    /// be told for one point, and is called at the stored best: once, or a few times if the values differ. If
+    /// they are not those of the checkpoint that is an error, and the file is let go as it was.
+    pub fn check_resumed<E: From<Error>>(
+        &mut self,
+        evaluate: impl FnMut(&[f64]) -> Result<Outputs, E>,
+    ) -> Result<(), E> {
+        let (Some(keeping), Some(path)) = (self.keeping.take(), &self.checkpoint_path) else { return Ok(()) };
+        let State { problem, search, .. } = &self.state;
+        let told = search.settings().objectives - problem.objectives.len();
+        let of_best =
+            || search.best().map(|best| Witness::of_objectives(best.x, best.values[..told].to_vec()));
+        if let Some(witness) = keeping.witness.clone().or_else(of_best)
+            && let Some(difference) = witness.difference(search.settings().noisy, evaluate)?
+        {
+            let path = path.display();
+            let advice = "to search afresh, delete it or name another checkpoint";
+            return Err(Error::Checkpoint(format!("{path} cannot be resumed: {difference}; {advice}")).into());
+        }
+        self.keeping = Some(keeping);
+        Ok(())
+    }
+
+    /// To be called after a generation is absorbed, with its `points` and what was `told` for them.
+    pub(super) fn after_telling(&mut self, points: &[f64], told: &Outputs) {
+        let (Some(keeping), Some(best)) = (&mut self.keeping, self.state.search.best()) else { return };
+        let row = points.chunks(best.x.len()).position(|point| point == best.x);
+        if let Some(witness) = row.and_then(|row| Witness::new(&best.x, told, row, keeping.witness.as_ref()))
+        {
+            keeping.witness = Some(witness);
+        }
+    }
+
     /// Gives back the uncut search if the new limits leave no room for it.
-    fn take_over(&mut self, Stored { state, uncut, elapsed }: Stored<State, Search>) -> Option<Search> {
+    fn take_over(&mut self, Stored { state, uncut, elapsed, .. }: Stored<State, Search>) -> Option<Search> {
         let limited = self.has_budget();
         let new = std::mem::replace(&mut self.state, state);
         let (problem, stored) = (&mut self.state.problem, *self.state.search.settings());
@@ -88,8 +126,13 @@ impl Optimizer {
     }
 
     fn save(&mut self) {
-        if let Some(Keeping { keeper, began, uncut, .. }) = &mut self.keeping {
-            keeper.save(&Stored { state: &self.state, uncut: uncut.as_ref(), elapsed: began.elapsed() });
+        if let Some(Keeping { keeper, began, uncut, witness, .. }) = &mut self.keeping {
+            keeper.save(&Stored {
+                state: &self.state,
+                uncut: uncut.as_ref(),
+                elapsed: began.elapsed(),
+                witness: witness.clone(),
+            });
         }
     }
 

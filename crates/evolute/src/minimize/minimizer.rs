@@ -171,8 +171,8 @@ impl<'a> Minimizer<'a> {
     }
 
     /// Keeps the search's state in a file. If it resumes with no limit given, the stored limits hold.
-    /// The file cannot tell whether functions are the same. An [`Optimizer`] writes it last in
-    /// [`Optimizer::finish`].
+    /// Functions are then called at the stored best point, and must give what they gave before. The caller of an
+    /// [`Optimizer`] does that with [`Optimizer::check_resumed`], and writes the file last in [`Optimizer::finish`].
     pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
         self.checkpoint = Some(checkpoint);
         self

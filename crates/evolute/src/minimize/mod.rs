@@ -12,6 +12,7 @@ mod recovery;
 mod report;
 mod running;
 mod variable;
+mod witness;
 
 pub use evolute_optimize::{Algorithm, Outputs, Solution};
 pub use minimizer::Minimizer;

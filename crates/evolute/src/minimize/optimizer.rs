@@ -247,12 +247,19 @@ impl Optimizer {
 
     /// Adds the formulas' values at the first `count` asked points to `outputs`, and tells those.
     pub(super) fn absorb(&mut self, count: usize, mut outputs: Outputs) -> Result<(), BackendError> {
+        let told = self
+            .keeping
+            .as_ref()
+            .map(|_| (self.asked()[..count * self.variables()].to_vec(), outputs.clone()));
         if let Some(Engine { evaluator, roles }) = &self.engine {
             let points = &self.asked()[..count * self.variables()];
             Role::arrange(roles.iter().copied(), evaluator.evaluate(points)?, &mut outputs);
         }
         self.before_telling(self.state.search.would_cut(count));
         self.state.search.tell(outputs);
+        if let Some((points, told)) = told {
+            self.after_telling(&points, &told);
+        }
         self.record();
         Ok(())
     }

@@ -64,6 +64,12 @@ pub(super) fn run(
     functions: &[Function<'_>],
     mut observer: impl FnMut(MinimizeProgress<'_>) -> ControlFlow<()>,
 ) -> Result<Minimum, Error> {
+    optimizer.check_resumed::<Error>(|point| {
+        let (columns, mut outputs) =
+            (functions.iter().map(|(_, function)| vec![function(point)]), Outputs::default());
+        Role::arrange(functions.iter().map(|(role, _)| *role), columns.collect(), &mut outputs);
+        Ok(outputs)
+    })?;
     let opened = optimizer.open(functions.is_empty());
     let from = Progress { generations: optimizer.state.search.generations(), elapsed: Duration::ZERO };
     let deadline = optimizer.time().and_then(|time| Instant::now().checked_add(time));

@@ -4,6 +4,7 @@ use evolute::{NeighbourIndex, Neighbours};
 use numpy::{PyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
+use crate::arrays::packed;
 use crate::pool;
 
 /// Distances, indices and notes.
@@ -13,19 +14,25 @@ pub fn found(py: Python<'_>, found: Neighbours) -> Found<'_> {
     (PyArray1::from_vec(py, found.distances), PyArray1::from_vec(py, found.indices), found.notes)
 }
 
-/// Contiguous rows.
+/// A matrix with a row for each point.
 #[derive(FromPyObject)]
 enum Rows<'py> {
     F64(PyReadonlyArray2<'py, f64>),
     F32(PyReadonlyArray2<'py, f32>),
 }
 
-/// Evaluates the body with the array of either type.
+/// Evaluates the body with the array of either type, packed.
 macro_rules! either {
     ($rows:ident, $body:expr) => {
         match &$rows {
-            Rows::F64($rows) => $body,
-            Rows::F32($rows) => $body,
+            Rows::F64(given) => {
+                let $rows = packed(given)?;
+                $body
+            }
+            Rows::F32(given) => {
+                let $rows = packed(given)?;
+                $body
+            }
         }
     };
 }

@@ -6,9 +6,10 @@ use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::index::{Found, found};
+use crate::arrays::packed;
 use crate::error::to_python;
 use crate::pool;
-use crate::search::{Described, Table, described};
+use crate::search::{Input, Table};
 
 /// Rows between two looks for Ctrl-C.
 const PART: usize = 1 << 15;
@@ -48,8 +49,8 @@ impl BlackBox {
     }
 
     #[getter]
-    fn inputs(&self) -> Vec<Described<'_>> {
-        self.0.inputs().iter().map(described).collect()
+    fn inputs(&self) -> Vec<Input> {
+        Input::all(self.0.inputs())
     }
 
     fn export(&self, format: &str) -> PyResult<Vec<u8>> {
@@ -61,13 +62,14 @@ impl BlackBox {
         pool::run(py, n_jobs, |_| self.0.report(&table.rows, Some(code)))
     }
 
-    /// The prediction or the probabilities on each row, which must be contiguous.
+    /// The prediction or the probabilities on each row.
     fn evaluate<'py>(
         &self,
         rows: PyReadonlyArray2<'py, f64>,
         device: &str,
         n_jobs: Option<isize>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let rows = packed(&rows)?;
         let (py, inputs, device) = (rows.py(), rows.as_slice()?, device.parse().map_err(to_python)?);
         let outputs = pool::run(py, n_jobs, |interrupt| {
             let mut outputs = Vec::new();
@@ -90,6 +92,7 @@ impl BlackBox {
         device: &str,
         n_jobs: Option<isize>,
     ) -> PyResult<Found<'py>> {
+        let rows = rows.as_ref().map(packed).transpose()?;
         let (inputs, device) = (rows.as_ref().map(|rows| rows.as_slice()).transpose()?, device.parse());
         Ok(found(py, pool::run(py, n_jobs, |_| self.0.neighbours(inputs, k, device?))?))
     }

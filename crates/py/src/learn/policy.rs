@@ -3,6 +3,7 @@
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
+use crate::arrays::packed;
 use crate::error::to_python;
 use crate::pool;
 
@@ -31,6 +32,7 @@ impl Policy {
         inputs: PyReadonlyArray1<'py, f64>,
         n_jobs: Option<isize>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let (weights, inputs) = (packed(&weights)?, packed(&inputs)?);
         let (py, weights, inputs) = (weights.py(), weights.as_slice()?, inputs.as_slice()?);
         // One step of a small population takes less time than waking a thread.
         let outputs = match self.0.is_brief(inputs.len()) {

@@ -1,7 +1,9 @@
 //! One member of a front: its spellings, and its values on an array that is read where it lies.
 
+use std::collections::BTreeMap;
+
 use evolute::{Argument, Float};
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
@@ -9,6 +11,8 @@ use super::table::Table;
 use crate::error::to_python;
 use crate::pool;
 
+/// The least and the greatest value of some inputs, by their places.
+type Extremes = BTreeMap<usize, (f64, f64)>;
 type Constant<'a> = (Option<&'a str>, f64, Option<f64>, Option<&'a str>);
 
 #[pyclass(frozen, module = "evolute._native.search")]
@@ -51,6 +55,12 @@ impl Formula {
         fields
             .map(|each| (each.name.as_deref(), each.value, each.standard_error, each.unit.as_deref()))
             .collect()
+    }
+
+    /// The places among the model's inputs of those that it reads.
+    #[getter]
+    fn reads(&self) -> Vec<usize> {
+        self.0.inputs_read()
     }
 
     fn expanded(&self) -> Self {
@@ -103,7 +113,8 @@ impl Formula {
         format.parse().and_then(|format| self.0.export(format)).map_err(to_python)
     }
 
-    /// Fills a row of `values` for each part, and counts the values that are not finite.
+    /// Fills a row of `values` for each part, and gives whether all of them are finite, and the extremes of
+    /// each input that is read.
     /// Strides are in elements, and above 0. An input that is not finite is an error.
     fn evaluate(
         &self,
@@ -112,10 +123,11 @@ impl Formula {
         values: &Bound<'_, PyArray2<f64>>,
         device: &str,
         n_jobs: Option<isize>,
-    ) -> PyResult<usize> {
-        let kernel = self.0.kernel(device.parse().map_err(to_python)?).finite_only();
+    ) -> PyResult<(bool, Extremes)> {
+        let read = self.0.inputs_read();
+        let kernel = self.0.kernel(device.parse().map_err(to_python)?).finite_only().with_extremes(&read);
         let mut borrowed = values.try_readwrite()?;
-        let rows = borrowed.as_array().ncols();
+        let rows = values.shape()[1];
         let count = kernel.arguments().count();
         let columns = match &span {
             Span::F64(span) => columns(span.as_slice()?, (rows, count), strides),
@@ -124,9 +136,12 @@ impl Formula {
         let (py, values) = (values.py(), borrowed.as_slice_mut()?);
         pool::run(py, n_jobs, |_| {
             let call = kernel.call(kernel.arguments().zip(columns))?;
-            call.run_into(&mut values.chunks_mut(rows).collect::<Vec<_>>())?;
-            let undefined = |run: &[f64]| run.iter().filter(|value| !value.is_finite()).count();
-            Ok(values.par_chunks(1 << 16).map(undefined).sum())
+            let outputs = call.run_into(&mut values.chunks_mut(rows).collect::<Vec<_>>())?;
+            let numbers: Vec<f64> = outputs.into_iter().flatten().collect();
+            let extremes =
+                read.iter().zip(numbers.chunks(2)).map(|(&input, ends)| (input, (ends[0], ends[1])));
+            let is_finite = |run: &[f64]| run.iter().filter(|value| value.is_finite()).count() == run.len();
+            Ok((values.par_chunks(1 << 16).all(is_finite), extremes.collect()))
         })
     }
 }

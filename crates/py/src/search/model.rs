@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 
 use super::formula::Formula;
-use super::table::{Described, Table, described};
+use super::{Input, Table};
 use crate::error::to_python;
 use crate::pool;
 
@@ -39,8 +39,8 @@ impl Model {
     }
 
     #[getter]
-    fn inputs(&self) -> Vec<Described<'_>> {
-        self.0.inputs().iter().map(described).collect()
+    fn inputs(&self) -> Vec<Input> {
+        Input::all(self.0.inputs())
     }
 
     #[getter]

@@ -1,26 +1,17 @@
 //! A table made of NumPy's arrays.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
-use evolute::{Form, Input, Task};
-use numpy::PyReadonlyArray1;
+use evolute::Task;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use super::input::with_form;
+use crate::arrays::to_vec;
 use crate::error::to_python;
 
-type Column<'py> = (String, PyReadonlyArray1<'py, f64>);
-
-/// An input's name in formulas, its header, the label that it stands for, and the form of its cells.
-pub type Described<'a> = (&'a str, &'a str, Option<&'a str>, Option<&'static str>);
-
-pub fn described(input: &Input) -> Described<'_> {
-    let form = input.form.map(|form| match form {
-        Form::Boolean => "boolean",
-        Form::Time => "time",
-        _ => "date",
-    });
-    (&input.name, &input.column, input.category.as_deref(), form)
-}
+/// A header, and a vector of any real type.
+type Column<'py> = (String, Bound<'py, PyAny>);
 
 /// Inputs, one target, and perhaps weights.
 #[pyclass(frozen, module = "evolute._native.search")]
@@ -34,32 +25,34 @@ pub struct Table {
 #[pymethods]
 impl Table {
     /// With `labels`, the target's values are positions among them, as are those of the inputs that have `texts`.
+    /// `forms` has the inputs that are dates or times.
     #[new]
-    #[pyo3(signature = (inputs, target, weights, labels, texts = None))]
+    #[pyo3(signature = (inputs, target, weights, labels, texts = None, forms = None))]
     fn new(
         inputs: Vec<Column<'_>>,
         target: Column<'_>,
         weights: Option<Column<'_>>,
         labels: Option<Vec<String>>,
-        texts: Option<HashMap<usize, Vec<String>>>,
+        texts: Option<BTreeMap<usize, Vec<String>>>,
+        forms: Option<BTreeMap<usize, String>>,
     ) -> PyResult<Self> {
-        let numbers = inputs.iter().chain(&weights).chain(labels.is_none().then_some(&target));
-        let mut rows =
-            evolute::Table::from_columns(numbers.map(|(name, values)| (name, values.as_array().to_vec())));
+        let mut columns = Vec::new();
+        for (header, values) in inputs.iter().chain(&weights).chain([&target]) {
+            values.py().check_signals()?;
+            columns.push((header, to_vec(values)?));
+        }
+        let mut rows = evolute::Table::from_columns(columns).map_err(to_python)?;
         for (input, labels) in texts.unwrap_or_default() {
-            let (name, positions) = &inputs[input];
-            rows = rows.and_then(|rows| {
-                rows.with_labels(name, positions.as_array().iter().map(|&at| &labels[at as usize]))
-            });
+            rows = with_labels(rows, &inputs[input], &labels)?;
+        }
+        for (input, form) in forms.unwrap_or_default() {
+            rows = with_form(rows, &inputs[input].0, &form)?;
         }
         if let Some(labels) = &labels {
-            let positions = target.1.as_array();
-            rows = rows.and_then(|rows| {
-                rows.with_labels(&target.0, positions.iter().map(|&at| &labels[at as usize]))
-            });
+            rows = with_labels(rows, &target, labels)?;
         }
         Ok(Self {
-            rows: rows.map_err(to_python)?,
+            rows,
             target: target.0,
             weights: weights.map(|(name, _)| name),
             has_labels: labels.is_some(),
@@ -71,4 +64,16 @@ impl Table {
     pub fn task(&self) -> Task {
         if self.has_labels { Task::Classify } else { Task::Regress }
     }
+}
+
+/// A missing label becomes an empty one, which no model knows.
+fn with_labels(table: evolute::Table, column: &Column<'_>, labels: &[String]) -> PyResult<evolute::Table> {
+    let (header, positions) = column;
+    let label = |position: f64| match labels.get(position as usize) {
+        _ if position.is_nan() => Ok(""),
+        Some(label) => Ok(label.as_str()),
+        None => Err(PyValueError::new_err(format!("`{header}` has no label at {position}"))),
+    };
+    let cells = to_vec(positions)?.into_iter().map(label).collect::<PyResult<Vec<_>>>()?;
+    table.with_labels(header, cells).map_err(to_python)
 }
