@@ -1,4 +1,4 @@
-"""The files that commands write: links, modes, what is never replaced, and the checkpoint's lock."""
+"""The files that commands write: links, modes, what is never replaced, and locks."""
 
 import json
 import os

@@ -34,7 +34,7 @@ def of(checkpoint: Path | None, checkpoint_every: float | None, resume: bool) ->
 
 @contextmanager
 def terminable(checkpoint: object) -> Iterator[None]:
-    """If there is a checkpoint, SIGTERM and SIGHUP let the run write it and then raise `SystemExit`.
+    """With a checkpoint, SIGTERM and SIGHUP let the run write it and then raise `SystemExit`.
 
     A signal that the program handles or ignores is left as it is.
     """

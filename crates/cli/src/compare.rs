@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::arguments::{Shared, seconds};
 use crate::data::{Aim, Data, aimed};
-use crate::{Failure, output, progress};
+use crate::{Failure, output, progress, signals};
 
 /// The columns of the plot.
 const WIDTH: usize = 30;
@@ -27,7 +27,7 @@ pub struct Arguments {
     /// The number of folds
     #[arg(long, value_name = "N", default_value = "5")]
     folds: usize,
-    /// The time for all searches and networks, shared equally [default: 30, or no limit with --generations]
+    /// The time for the whole comparison [default: 30, or no limit with --generations]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
     time: Option<Duration>,
     /// Stop each search for formulas after this many generations
@@ -49,6 +49,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     let compare = models.iter().fold(compare, Compare::models);
     let compare = time.iter().copied().fold(compare, Compare::time);
     let compare = generations.iter().copied().fold(compare, Compare::generations);
+    let compare = compare.interrupt(signals::interrupt());
     let mut watch = progress::watch();
     let comparison = compare.run_with(&table, move |CompareProgress { fold, model, share, .. }| {
         watch(share, &|| format!("fold {} of {folds}: {model}", fold + 1))

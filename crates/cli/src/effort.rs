@@ -24,7 +24,7 @@ impl Effort {
     /// Says what was `done` and how the search ended, and how to repeat it if the clock or the user ended it.
     pub fn write(&self, out: &mut dyn Write, stop: Stop, generations: u64, done: &str) -> io::Result<()> {
         ending(out, stop, done)?;
-        if matches!(stop, Stop::Time | Stop::Interrupted) {
+        if matches!(stop, Stop::Time | Stop::Interrupted) && generations > 0 {
             writeln!(out, "To repeat this run: --seed {} --generations {generations}", self.seed)?;
         }
         Ok(())

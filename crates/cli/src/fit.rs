@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::arguments::{self, Shared};
 use crate::data::aimed;
-use crate::{Failure, front, output, progress};
+use crate::{Failure, front, output, progress, signals};
 
 pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
     check_destinations(arguments)?;
@@ -15,6 +15,7 @@ pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
     let start = Instant::now();
     let table = arguments.data.read()?;
     let reading = start.elapsed();
+    let search = search.interrupt(signals::interrupt());
     let result = aimed!(search, arguments.aim, &table).run_with(&table, progress::observer());
     let fit = match &result {
         Ok(fit) => fit,

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::arguments::{Fit, Predict, Shared};
 use crate::data::aimed;
 use crate::flags::{NEIGHBOURS, NETWORKS};
-use crate::{Failure, fit, front, output, progress, run};
+use crate::{Failure, fit, front, output, progress, run, signals};
 
 #[derive(clap::Args)]
 #[group(id = "learn")]
@@ -93,7 +93,8 @@ pub fn fit(arguments: &Fit, shared: &Shared) -> Result<(), Failure> {
     let observer = move |LearnProgress { generations, share, score, .. }| {
         watch(share, &|| format!("epoch {generations}, score {score:.6}"))
     };
-    let result = aimed!(learner(arguments, shared), arguments.aim, &table).run_with(&table, observer);
+    let result = aimed!(learner(arguments, shared).interrupt(signals::interrupt()), arguments.aim, &table)
+        .run_with(&table, observer);
     let learned = match &result {
         Ok(learned) => learned,
         Err(Error::TrainingFailed { best, .. }) => best,

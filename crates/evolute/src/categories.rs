@@ -46,7 +46,7 @@ pub(crate) fn with_indicators(table: &Table, formulas: &str) -> Option<Table> {
 }
 
 /// Whether each row has the label at `code`, or NaN if it has none.
-pub(crate) fn indicator(codes: &[f64], code: f64) -> Vec<f64> {
+fn indicator(codes: &[f64], code: f64) -> Vec<f64> {
     codes.iter().map(|&own| if own.is_nan() { own } else { f64::from(own == code) }).collect()
 }
 

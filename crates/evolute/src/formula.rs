@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use evolute_core::{Digits, Expr, Steps, print};
 
+use crate::cells::Cells;
 use crate::details::Details;
 use crate::matching::Matched;
 use crate::model::Schema;
@@ -97,18 +98,23 @@ impl Formula {
 
     /// The probability of each class on the first row of `table`, then on the next, and so on.
     pub fn probabilities(&self, table: &Table, device: Device) -> Result<Values, Error> {
-        let (classes, rows) = (self.schema.classes.len(), table.rows());
-        if classes == 0 {
+        if self.schema.classes.is_empty() {
             return Err(Error::Option("the model is a regression, and gives no probabilities".to_owned()));
         }
         let scores = self.values(table, device)?;
+        Ok(Values { values: self.softmax_of(&scores.values), ..scores })
+    }
+
+    /// From the values of each part in turn, the probabilities on each row in turn.
+    pub(crate) fn softmax_of(&self, scores: &[f64]) -> Vec<f64> {
+        let (classes, rows) = (self.schema.classes.len(), scores.len() / self.parts.len());
         let mut values = vec![0.0; rows * classes];
         for (row, values) in values.chunks_mut(classes).enumerate() {
             let scored = values.iter_mut().skip(classes - self.parts.len());
-            scored.zip(scores.values.chunks(rows)).for_each(|(value, part)| *value = part[row]);
+            scored.zip(scores.chunks(rows)).for_each(|(value, part)| *value = part[row]);
             softmax(values);
         }
-        Ok(Values { values, ..scores })
+        values
     }
 
     /// The values of each part in turn.
@@ -116,6 +122,7 @@ impl Formula {
         let read = self.inputs_read();
         let Matched { values, notes, warnings, .. } = self.schema.values_in(table, &read)?;
         let names = read.iter().map(|&input| &*self.schema.inputs[input].name);
+        let values: Vec<_> = values.iter().map(Cells::numbers).collect();
         let columns: Vec<_> = names.zip(values.iter().map(AsRef::as_ref)).collect();
         let computed = kernel::values(&self.expanded().parts, &read, &columns, table.rows(), device)?;
         Ok(Values { notes: [notes, computed.notes].concat(), warnings, ..computed })

@@ -28,6 +28,7 @@
 mod aim;
 mod calibrate;
 mod categories;
+mod cells;
 mod chart;
 mod checkpoint;
 mod destination;

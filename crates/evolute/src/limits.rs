@@ -1,8 +1,10 @@
 //! The limits on time and generations that the user sets for a run.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use evolute_core::{Budget, Outcome, Stop};
+use evolute_core::{Budget, Halt, Outcome, Stop};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -49,6 +51,13 @@ impl Limits {
             deadline: self.time().and_then(|time| start.checked_add(time)),
             generations: self.generations,
         })
+    }
+
+    /// When the steps of a run must end that has `spent` so long in the runs that it resumes, and that was
+    /// called at `started`. With no time left it only finishes, and may take its whole time for that.
+    pub fn halt(self, started: Instant, spent: Duration, interrupt: Option<Arc<AtomicBool>>) -> Halt {
+        let left = self.time().map(|time| if spent < time { time - spent } else { time });
+        Halt::new(left.and_then(|left| started.checked_add(left)), interrupt)
     }
 
     /// How much of that budget is spent, from 0 to 1.

@@ -1,11 +1,12 @@
 //! Finds a model's inputs in a new table, and says where they leave what training covered.
 
-use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use evolute_core::Interval;
 
-use crate::categories::{indicator, positions};
+use crate::categories::positions;
+use crate::cells::Cells;
 use crate::error::list;
 use crate::inspection::spelled_range;
 use crate::model::Schema;
@@ -16,7 +17,7 @@ const MOST_WARNINGS: usize = 10;
 
 /// Some of a model's inputs on the rows of a table.
 pub(crate) struct Matched<'t> {
-    pub values: Vec<Cow<'t, [f64]>>,
+    pub values: Vec<Cells<'t>>,
     /// The table's column for each.
     pub columns: Vec<usize>,
     pub notes: Vec<String>,
@@ -28,26 +29,25 @@ impl Schema {
     pub fn values_in<'t>(&self, table: &'t Table, read: &[usize]) -> Result<Matched<'t>, Error> {
         let (mut notes, mut warnings, mut outside) = (Vec::new(), Vec::new(), Vec::new());
         let columns = self.columns_in(table, read, &mut notes)?;
-        let (mut values, mut coded) = (Vec::new(), None::<(usize, Vec<&str>, Vec<f64>)>);
+        let (mut values, mut coded) = (Vec::new(), None::<(usize, Vec<&str>, Arc<Vec<f64>>)>);
         for (&input, &column) in read.iter().zip(&columns) {
             let input = &self.inputs[input];
             let Some(category) = &input.category else {
                 let numbers = input.without_marks(table.numbers(column)?);
                 warnings.extend(other_form(input, table, column));
                 outside.extend(extrapolation(input, &numbers, table));
-                values.push(numbers);
+                values.push(Cells::Numbers(numbers));
                 continue;
             };
             if coded.as_ref().is_none_or(|(last, ..)| *last != column) {
                 let alike = self.inputs.iter().filter(|other| other.column == input.column);
                 let known: Vec<&str> = alike.filter_map(|other| other.category.as_deref()).collect();
                 let codes = positions(table, column, &known, &mut warnings)?;
-                coded = Some((column, known, codes));
+                coded = Some((column, known, codes.into()));
             }
             let (_, known, codes) = coded.as_ref().expect("it was just set");
-            values.push(
-                indicator(codes, known.iter().take_while(|own| *own != category).count() as f64).into(),
-            );
+            let code = known.iter().take_while(|own| *own != category).count();
+            values.push(Cells::Indicator { codes: codes.clone(), code });
         }
         if outside.len() > MOST_WARNINGS {
             let more = outside.drain(MOST_WARNINGS..).count();

@@ -5,11 +5,13 @@
 use std::ops::ControlFlow;
 use std::str::FromStr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use evolute_core::{Backend, BackendError, Expr, Stop};
 use evolute_cpu::Cpu;
-use evolute_gp::{Driver, Form, Found, Job, Settings, Solution, Trend, UnknownName, classify, regress};
+use evolute_gp::{
+    Driver, Form, Found, Hurry, Job, Settings, Solution, Trend, UnknownName, classify, regress,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::aim::{Aim, aim_options};
@@ -154,7 +156,7 @@ impl Search {
         table: &Table,
         mut observer: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Fit, Error> {
-        let (options, mut notes) = (&self.options, Vec::new());
+        let (started, options, mut notes) = (Instant::now(), &self.options, Vec::new());
         let mut plan = options.plan(table, &mut notes)?;
         if let Some(model) = &self.start {
             if options.knowledge.template.is_some() {
@@ -162,8 +164,36 @@ impl Search {
             }
             plan.start.extend(carried_over(model, &plan.selection)?);
         }
+        self.carry_out(plan, table, started, notes, &mut observer)
+    }
+
+    /// Runs the search on rows of `table` that are chosen already, with nothing known of the formula.
+    pub(crate) fn run_on(
+        &self,
+        selection: Selection<'_>,
+        table: &Table,
+        observer: &mut dyn FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Fit, Error> {
+        let plan = Plan {
+            selection,
+            settings: self.options.settings()?,
+            known: Known::default(),
+            start: Vec::new(),
+        };
+        self.carry_out(plan, table, Instant::now(), Vec::new(), observer)
+    }
+
+    fn carry_out(
+        &self,
+        mut plan: Plan<'_>,
+        table: &Table,
+        started: Instant,
+        mut notes: Vec<String>,
+        observer: &mut dyn FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Fit, Error> {
+        let options = &self.options;
         let Ran { found, device, history, elapsed, spread } =
-            self.running.run(table, options, &mut plan, &mut notes, &mut observer)?;
+            self.running.run(table, options, &mut plan, started, &mut notes, observer)?;
         let Found { front, recommended, baseline, expected_loss, held_out, singular, effort, profile } =
             found;
         let Plan { selection, settings, known, start } = plan;
@@ -272,11 +302,12 @@ impl Plan<'_> {
         &self,
         devices: &[&dyn Backend],
         layout: usize,
+        hurry: &Hurry,
         driver: Driver<'_>,
     ) -> Result<Found, BackendError> {
         let cpu = Cpu::best();
-        let job = Job::new(&self.settings, &self.start, &cpu, devices, layout);
-        self.selection.with_data(|data| match self.selection.classes.len() {
+        let job = Job::new(&self.settings, &self.start, &cpu, devices, layout, hurry);
+        self.selection.with_observations(|data| match self.selection.classes.len() {
             0 => regress(data, job, driver),
             classes => classify(data, classes, job, driver),
         })

@@ -1,33 +1,40 @@
 //! Which rows and columns of a table a search uses, and what it makes of the target.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use evolute_core::{Data, Interval, Loss};
+use evolute_core::{Backend, Data, Expr, Feature, Interval, Loss, Observations, Precision, Program};
+use evolute_cpu::Cpu;
 use evolute_table::{Form, Values};
+use rayon::prelude::*;
 
 use crate::aim::Aim;
-use crate::categories::{MOST_GROUPS, indicator, indicator_names, lookalikes};
+use crate::categories::{MOST_GROUPS, indicator_names, lookalikes};
+use crate::cells::Cells;
 use crate::error::list;
-use crate::table::Kept;
 use crate::{Error, Input, Table, Task};
 
 /// Beyond this factor from 1, the squares of a target leave float64's range.
 const LARGEST_TARGET: f64 = 1e140;
 
+#[derive(Clone)]
 pub(crate) struct Selection<'a> {
     pub inputs: Vec<Input>,
     pub target: &'a str,
     /// Empty for a regression.
     pub classes: Vec<String>,
     pub weights: Option<&'a str>,
-    columns: Vec<Cow<'a, [f64]>>,
+    /// Of each input, on every row of the table.
+    cells: Vec<Cells<'a>>,
     /// Values, or positions in `classes`.
     pub targets: Cow<'a, [f64]>,
     pub row_weights: Option<Cow<'a, [f64]>>,
     pub loss: Loss,
     /// The columns that the loss reads.
     pub others: Vec<Cow<'a, [f64]>>,
-    kept: Kept,
+    /// The rows of the table that it has, unless it has all.
+    kept: Option<Vec<usize>>,
 }
 
 /// Columns of a table.
@@ -89,53 +96,57 @@ impl<'a> Selection<'a> {
                 table.name()
             )));
         }
-        let values = |columns: &[usize]| {
-            columns
-                .iter()
-                .map(|&column| Ok(kept.of(table.numbers(column)?)))
-                .collect::<Result<Vec<_>, Error>>()
-        };
-        let (mut columns, others) = (values(&inputs)?, values(&others)?);
-        let mut sources: Vec<(usize, Option<String>)> = inputs.iter().map(|&column| (column, None)).collect();
+        let numbers = |&column: &usize| Ok((column, None, Cells::Numbers(table.numbers(column)?.into())));
+        let mut sources: Vec<(usize, Option<String>, Cells<'_>)> =
+            inputs.iter().map(numbers).collect::<Result<_, Error>>()?;
+        let others = others.iter().map(|&column| Ok(kept.of(table.numbers(column)?)));
+        let others = others.collect::<Result<Vec<_>, Error>>()?;
         for (&column, labels) in groups.iter().zip(&grouped) {
-            let (labels, codes) = present(&labels.names, kept.of(&labels.codes).into_owned());
-            if labels.len() > MOST_GROUPS {
-                let (header, count) = (header(column), labels.len());
+            let occurring = occurring(labels.names.len(), &kept.of(&labels.codes));
+            if occurring.len() > MOST_GROUPS {
+                let (header, count) = (header(column), occurring.len());
                 return Err(Error::Table(format!(
                     "`{header}` makes {count} groups of rows, and the most is {MOST_GROUPS}"
                 )));
             }
-            notes.extend(lookalikes(header(column), &labels));
-            columns.extend((0..labels.len()).map(|code| indicator(&codes, code as f64).into()));
-            sources.extend(labels.into_iter().map(|label| (column, Some(label))));
+            let names: Vec<String> = occurring.iter().map(|&code| labels.names[code].clone()).collect();
+            notes.extend(lookalikes(header(column), &names));
+            let codes = Arc::new(labels.codes.clone());
+            for (name, code) in names.into_iter().zip(occurring) {
+                sources.push((column, Some(name), Cells::Indicator { codes: codes.clone(), code }));
+            }
         }
-        let labelled = sources.iter().filter_map(|(column, label)| Some((*column, label.as_deref()?)));
+        let labelled = sources.iter().filter_map(|(column, label, _)| Some((*column, label.as_deref()?)));
         let mut spare = indicator_names(table, labelled).into_iter();
         let (classes, targets) = match &labels {
             Some(labels) => present(&labels.names, kept.of(&labels.codes).into_owned()),
             None => (Vec::new(), kept.of(table.numbers(target)?)),
         };
         notes.extend(lookalikes(header(target), &classes));
-        let input = |((column, category), values): ((usize, Option<String>), &Cow<'_, [f64]>)| {
-            let input = table.input(column, Interval::around(values.iter().copied()));
+        let (row_weights, kept) = (row_weights.map(|weights| kept.of(weights)), kept.rows());
+        let ranges: Vec<Interval> =
+            sources.par_iter().map(|(.., cells)| cells.feature(kept.as_deref()).range()).collect();
+        let input = |((column, category, cells), range): ((usize, Option<String>, Cells<'a>), Interval)| {
+            let input = table.input(column, range);
             match category {
-                Some(_) => Input { name: spare.next().expect("each label has a name"), category, ..input },
-                None => input,
+                Some(_) => {
+                    (Input { name: spare.next().expect("each label has a name"), category, ..input }, cells)
+                }
+                None => (input, cells),
             }
         };
-        let mut inputs: Vec<Input> = sources.into_iter().zip(&columns).map(input).collect();
+        let mut inputs: Vec<(Input, Cells<'_>)> = sources.into_iter().zip(ranges).map(input).collect();
         // Exports take the inputs in the table's order.
-        let mut ordered: Vec<_> = inputs.iter().map(|input| input.position).zip(columns).collect();
-        ordered.sort_by_key(|(position, _)| *position);
-        inputs.sort_by_key(|input| input.position);
-        let selection = Self {
+        inputs.sort_by_key(|(input, _)| input.position);
+        let (inputs, cells) = inputs.into_iter().unzip();
+        let mut selection = Self {
             inputs,
             target: header(target),
             classes,
             weights: weights.map(header),
-            columns: ordered.into_iter().map(|(_, values)| values).collect(),
+            cells,
             targets,
-            row_weights: row_weights.map(|weights| kept.of(weights)),
+            row_weights,
             loss: Loss::Squared,
             others,
             kept,
@@ -144,7 +155,40 @@ impl<'a> Selection<'a> {
         fault.map_or(Ok(()), |fault| {
             Err(Error::Table(format!("the target `{}` of {} {fault}", selection.target, table.name())))
         })?;
+        if !selection.classes.is_empty() {
+            selection.tame_weights();
+        }
         Ok(selection)
+    }
+
+    /// Some of its rows, with the classes that they have. It has no loss of its own.
+    pub fn among(&self, rows: &[usize]) -> Self {
+        let gather = |values: &[f64]| Feature::new(values, None).gather(rows);
+        let (classes, targets) = match &*self.classes {
+            [] => (Vec::new(), gather(&self.targets).into()),
+            classes => present(classes, gather(&self.targets)),
+        };
+        Self {
+            inputs: self.inputs.clone(),
+            target: self.target,
+            classes,
+            weights: self.weights,
+            cells: self.cells.clone(),
+            targets,
+            row_weights: self.row_weights.as_deref().map(|weights| gather(weights).into()),
+            loss: Loss::Squared,
+            others: Vec::new(),
+            kept: Some(rows.iter().map(|&row| self.source(row)).collect()),
+        }
+    }
+
+    /// Brings the heaviest weight near 1, so that sums of weights are finite. Only their ratios matter to
+    /// classes, and a power of two changes no digit.
+    fn tame_weights(&mut self) {
+        let Some(weights) = &mut self.row_weights else { return };
+        let heaviest = weights.iter().copied().fold(0.0, f64::max);
+        let factor = (-heaviest.log2().round().clamp(-1000.0, 1000.0)).exp2();
+        weights.to_mut().iter_mut().for_each(|weight| *weight = (*weight * factor).max(f64::MIN_POSITIVE));
     }
 
     /// What is wrong with the target, as the end of a sentence. `guessed` if nobody named the task.
@@ -174,18 +218,12 @@ impl<'a> Selection<'a> {
 
     /// Where the target of one of its rows is in `table`, for a message.
     pub fn place(&self, table: &Table, row: usize) -> String {
-        table
-            .place(self.kept.source(row), table.headers().take_while(|header| *header != self.target).count())
-    }
-
-    /// The values of each input.
-    pub fn columns(&self) -> &[Cow<'a, [f64]>] {
-        &self.columns
+        table.place(self.source(row), table.headers().take_while(|header| *header != self.target).count())
     }
 
     /// The row of the table that one of its rows is.
     pub fn source(&self, row: usize) -> usize {
-        self.kept.source(row)
+        self.kept.as_ref().map_or(row, |kept| kept[row])
     }
 
     /// Scales the weights so that each class has the same total.
@@ -196,22 +234,54 @@ impl<'a> Selection<'a> {
         weights.iter_mut().zip(&*self.targets).for_each(|(weight, &class)| *weight /= totals[class as usize]);
     }
 
-    pub fn with_data<R>(&self, work: impl FnOnce(Data<'_>) -> R) -> R {
-        let columns: Vec<&[f64]> = self.columns.iter().chain(&self.others).map(AsRef::as_ref).collect();
-        work(Data {
+    pub fn with_observations<R>(&self, work: impl FnOnce(Observations<'_>) -> R) -> R {
+        let inputs = self.cells.iter().map(|cells| cells.feature(self.kept.as_deref()));
+        let columns: Vec<Feature<'_>> =
+            inputs.chain(self.others.iter().map(|own| Feature::new(own, None))).collect();
+        work(Observations {
             columns: &columns,
             target: &self.targets,
             weights: self.row_weights.as_deref(),
             loss: &self.loss,
         })
     }
+
+    /// The value of `expr`, which is over its inputs, on each row.
+    pub fn values_of(&self, expr: &Expr) -> Result<Vec<f64>, Error> {
+        self.with_observations(|all| {
+            let mut columns = vec![Cow::default(); all.columns.len()];
+            for input in expr.variables().collect::<BTreeSet<_>>() {
+                columns[input] = all.columns[input].part(0..all.rows());
+            }
+            let columns: Vec<&[f64]> = columns.iter().map(AsRef::as_ref).collect();
+            Cpu::best()
+                .evaluate(&[Program::compile(expr)], &columns, all.rows(), Precision::F64)
+                .map_err(Error::backend)
+        })
+    }
+
+    /// With every column written out, which suits a job that has few.
+    pub fn with_data<R>(&self, work: impl FnOnce(Data<'_>) -> R) -> R {
+        self.with_observations(|all| {
+            let columns: Vec<_> = all.columns.iter().map(|column| column.part(0..all.rows())).collect();
+            work(Data {
+                columns: &Vec::from_iter(columns.iter().map(AsRef::as_ref)),
+                ..all.without_columns()
+            })
+        })
+    }
+}
+
+/// Those of `count` codes that some row has, in order.
+fn occurring(count: usize, codes: &[f64]) -> Vec<usize> {
+    let mut occurs = vec![false; count];
+    codes.iter().for_each(|&code| occurs[code as usize] = true);
+    (0..count).filter(|&code| occurs[code]).collect()
 }
 
 /// Those of `names` that some row has, and the rows' positions among them.
 fn present(names: &[String], mut codes: Vec<f64>) -> (Vec<String>, Cow<'static, [f64]>) {
-    let mut occurs = vec![false; names.len()];
-    codes.iter().for_each(|&code| occurs[code as usize] = true);
-    let kept: Vec<usize> = (0..names.len()).filter(|&code| occurs[code]).collect();
+    let kept = occurring(names.len(), &codes);
     codes.iter_mut().for_each(|code| *code = kept.partition_point(|&other| other < *code as usize) as f64);
     (kept.into_iter().map(|code| names[code].clone()).collect(), codes.into())
 }

@@ -272,9 +272,9 @@ impl Kept {
         self.0.iter().filter(|kept| **kept).count()
     }
 
-    /// The row of the table that is this one of those kept.
-    pub fn source(&self, row: usize) -> usize {
-        (0..self.0.len()).filter(|&row| self.0[row]).nth(row).expect("so many rows are kept")
+    /// The rows that are kept, unless all are.
+    pub fn rows(&self) -> Option<Vec<usize>> {
+        self.0.contains(&false).then(|| (0..self.0.len()).filter(|&row| self.0[row]).collect())
     }
 
     pub fn of<'a>(&self, values: &'a [f64]) -> Cow<'a, [f64]> {

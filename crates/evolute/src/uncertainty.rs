@@ -108,7 +108,7 @@ impl Formula {
             .chain(self.constants().iter().map(|constant| constant.value))
             .collect();
         let bounds = |point: &mut Vec<f64>, row: usize| {
-            read.iter().zip(&columns).for_each(|(&input, column)| point[input] = column[row]);
+            read.iter().zip(&columns).for_each(|(&input, column)| point[input] = column.at(row));
             evolute_core::unwind_if_cancelled();
             let mut slopes = vec![0.0; covariance.len()];
             for (node, slope) in shape.nodes().iter().zip(reference::derivatives(&shape, point)) {

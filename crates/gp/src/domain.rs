@@ -1,6 +1,6 @@
 //! Where formulas must hold: the table's ranges and a sample of its rows, in its own units.
 
-use evolute_core::{Algebra, Data, Expr, Interval, Node, reference};
+use evolute_core::{Algebra, Expr, Feature, Interval, Node, Observations, reference};
 use rayon::prelude::*;
 
 use crate::Settings;
@@ -19,18 +19,13 @@ pub(crate) struct Domain {
 }
 
 impl Domain {
-    pub fn new(data: Data<'_>, sample: &[usize], Settings { form, rules, .. }: &Settings) -> Self {
-        let ranges: Vec<Interval> =
-            data.inputs().par_iter().map(|column| Interval::around(column.iter().copied())).collect();
+    pub fn new(data: Observations<'_>, sample: &[usize], Settings { form, rules, .. }: &Settings) -> Self {
+        let ranges: Vec<Interval> = data.inputs().par_iter().map(Feature::range).collect();
         let plain = || Algebra::new(ranges.iter().map(|range| range.low >= 0.0).collect());
         let algebra = form.template().map_or_else(plain, |template| template.algebra(&ranges));
-        let sample = Rows::gather(data, sample);
+        let sample = Rows::among(data, sample);
         let trends = Trends::new(&rules.trends, &sample, &ranges, form.indicators());
-        let indicators = data
-            .inputs()
-            .iter()
-            .map(|column| column.iter().all(|&value| value == 0.0 || value == 1.0))
-            .collect();
+        let indicators = data.inputs().iter().map(Feature::is_binary).collect();
         Self {
             sample,
             algebra: algebra.keeping_products(rules.dimensions.is_some()),

@@ -5,11 +5,12 @@
 //! that the best constant leaves the target's variance. Formulas rank as they do under the loss itself.
 
 use evolute_core::{
-    BackendError, Data, Expr, Fit, GivenLoss, Loss, Parameters, Precision, Program, Target, reference,
+    BackendError, Expr, Fit, GivenLoss, Loss, Observations, Parameters, Precision, Program, Target, reference,
 };
 
-use crate::Host;
+use crate::blocks::AllRows;
 use crate::rows::{Rows, rounding_loss};
+use crate::{Host, Hurry};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Gauge {
@@ -25,7 +26,7 @@ impl Gauge {
 
     /// The gauge for `data`, of which `sample` is some, and the best constant.
     pub fn of(
-        data: Data<'_>,
+        data: Observations<'_>,
         sample: &Rows,
         target: &Target,
         cpu: &dyn Host,
@@ -38,9 +39,8 @@ impl Gauge {
             Fit { tolerance: 1e-9, ..Fit::new(expr.clone(), Parameters::of(&expr, |_, _| true)) }
         });
         sample.all(|data| cpu.fitter(data, Precision::F64)).fit(&mut fits);
-        let losses = cpu
-            .load(data, Precision::F64)?
-            .losses(&fits.each_ref().map(|fit| Program::compile(&fit.expr)))?;
+        let losses =
+            AllRows { data, cpu, hurry: &Hurry::default() }.losses(fits.iter().map(|fit| &fit.expr))?;
         let best = usize::from(losses[1] < losses[0]);
         let constant = reference::value(&fits[best].expr, &[]);
         let baseline = (losses[best].clamp(f64::MIN_POSITIVE, f64::MAX), target.variance());

@@ -123,13 +123,13 @@ impl<'a> Linearised<'a> {
     /// The normal equations of least squares under `weights`, and the total by which they are divided.
     fn equations(&self, weights: Option<&[f64]>) -> (NormalEquations, f64) {
         let total = weights.map_or(self.rows.count() as f64, |weights| weights.iter().sum());
-        let fitter = self.rows.all(|data| {
-            self.cpu.fitter(
-                Data { columns: data.inputs(), weights, loss: &Loss::Squared, ..data },
-                Precision::F64,
-            )
-        });
-        (fitter.linearise(self.expr, &self.parameters), total)
+        let mut read: Vec<usize> = self.expr.variables().collect();
+        read.sort_unstable();
+        read.dedup();
+        let columns: Vec<&[f64]> = read.iter().map(|&input| &*self.rows.columns[input]).collect();
+        let data = Data { columns: &columns, target: &self.rows.target, weights, loss: &Loss::Squared };
+        let expr = self.expr.renumber(|input| read.partition_point(|other| *other < input));
+        (self.cpu.fitter(data, Precision::F64).linearise(&expr, &self.parameters), total)
     }
 
     /// The covariance from `fitted` rows like these, and whether each constant is determined.

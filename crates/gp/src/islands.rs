@@ -7,6 +7,7 @@ use evolute_core::{BackendError, Search};
 use rayon::prelude::*;
 
 use crate::colony::{Colony, Island};
+use crate::hurry::Step;
 use crate::job::Job;
 use crate::problem::Problem;
 use crate::search::Evolution;
@@ -206,6 +207,7 @@ impl Berth<'_> {
         let parts = (&mut island.parts, &self.problems, solved).into_par_iter().with_max_len(1);
         parts
             .filter(|(state, _, solved)| !**solved && !state.solved())
+            .filter(|(_, problem, _)| !problem.job.hurry.cuts(Step::Searching))
             .map(|(state, problem, _)| Evolution::new(problem, number, state).step().map(|()| true))
             .try_reduce(|| false, |a, b| Ok(a || b))
     }

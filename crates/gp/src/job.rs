@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use evolute_core::{Backend, BackendError, Data, Expr, Loss, Outcome, Rng};
+use evolute_core::{Backend, BackendError, Expr, Feature, Loss, Observations, Outcome, Rng};
 
+use crate::blocks::AllRows;
 use crate::problem::Problem;
 use crate::rows::{Rows, witnesses};
 use crate::state::State;
-use crate::{Host, Inference, Islands, Settings};
+use crate::{Host, Hurry, Inference, Islands, Settings};
 
 /// The most rows on which formulas are finished, unless the search saw more. Beyond, a constant
 /// gains no digit that matters.
@@ -28,6 +29,8 @@ pub struct Job<'a> {
     pub start: &'a [Vec<Expr>],
     /// Breeds the children, and does all that must be in float64.
     pub cpu: &'a dyn Host,
+    /// Cuts steps short when time is up.
+    pub hurry: &'a Hurry,
     /// All that the islands run on.
     pub(crate) devices: &'a [&'a dyn Backend],
     /// The one of them that fits and scores this problem's children.
@@ -137,8 +140,10 @@ impl<'a> Job<'a> {
         cpu: &'a dyn Host,
         devices: &'a [&'a dyn Backend],
         layout: usize,
+        hurry: &'a Hurry,
     ) -> Self {
-        Self { settings, start, cpu, devices, device: devices[0], overlap: false, layout }.on(devices[0])
+        Self { settings, start, cpu, hurry, devices, device: devices[0], overlap: false, layout }
+            .on(devices[0])
     }
 
     pub(crate) fn on(self, device: &'a dyn Backend) -> Self {
@@ -155,23 +160,32 @@ impl<'a> Job<'a> {
         if self.scale() >= self.layout || rows.count() <= most {
             return rows;
         }
-        rows.all(|data| {
+        rows.part(0..rows.count(), |data| {
             let mut kept = Vec::from_iter(0..most);
-            kept.extend(witnesses(data, &kept, true));
+            kept.extend(witnesses(data.columns, &kept, true));
             if *data.loss == Loss::Logistic {
-                kept.extend(witnesses(Data { columns: &[data.target], ..data }, &kept, true));
+                kept.extend(witnesses(&[Feature::new(data.target, None)], &kept, true));
             }
-            Rows::gather(data, &kept)
+            Rows::among(data, &kept)
         })
     }
 
-    pub(crate) fn split(&self, data: Data<'_>) -> Split {
+    pub(crate) fn all_rows<'d>(&self, data: Observations<'d>) -> AllRows<'d>
+    where
+        'a: 'd,
+    {
+        AllRows { data, cpu: self.cpu, hurry: self.hurry }
+    }
+
+    pub(crate) fn split(&self, data: Observations<'_>) -> Split {
         let (count, most) = (data.target.len(), SEARCH_ROWS * self.layout);
         let sampled = count.min(FINISH_ROWS.max(most + most / 8));
         let mut training = Rng::stream(self.settings.seed, &[]).sample(count, sampled);
         let held_out = training.split_off(sampled - if count < ROWS_TO_HOLD_OUT { 0 } else { sampled / 10 });
         let mut split = Split { searched: training[..training.len().min(most)].to_vec(), training, held_out };
-        witnesses(data, &split.searched, count > 2 * most).into_iter().for_each(|row| split.insist(row));
+        witnesses(data.columns, &split.searched, count > 2 * most)
+            .into_iter()
+            .for_each(|row| split.insist(row));
         split
     }
 
@@ -186,6 +200,7 @@ impl<'a> Job<'a> {
         let finish = Duration::from_secs_f64(finish / rayon::current_num_threads().min(8) as f64);
         let mut islands = Islands::new(self, prepare, finish)?;
         let effort = driver(&mut islands)?;
+        self.hurry.begin_finish();
         let (problems, states) = islands.conclude();
         Ok((problems, states, effort))
     }

@@ -1,6 +1,7 @@
 //! Genetic programming, of trees and of register programs: from rows to a front of formulas, and one to recommend.
 
 mod archive;
+mod blocks;
 mod breeding;
 mod child;
 mod choice;
@@ -12,6 +13,7 @@ mod finish;
 mod form;
 mod gauge;
 mod grammar;
+mod hurry;
 mod inference;
 mod islands;
 mod job;
@@ -44,6 +46,7 @@ pub use colony::{Colony, Island};
 pub use dimensions::{Dimension, Dimensions};
 pub use form::Form;
 pub use gauge::median;
+pub use hurry::Hurry;
 pub use inference::Inference;
 pub use islands::{Islands, Status};
 pub use job::{Driver, Effort, Found, Job, Solution, WIDEST_SCALE, scale_of};

@@ -3,7 +3,7 @@
 //!
 //! Everything here is in float64 and in the table's own units.
 
-use evolute_core::{BackendError, Data, Expr, Fitter, Loss, Node, Op, Precision, Target};
+use evolute_core::{BackendError, Data, Expr, Fitter, Loss, Node, Observations, Op, Precision, Target};
 
 use crate::choice::{LeftOut, fitted};
 use crate::domain::Domain;
@@ -11,7 +11,7 @@ use crate::gauge::Gauge;
 use crate::snap::{Snapper, free};
 use crate::spelling::respell;
 use crate::translated::Translated;
-use crate::{Form, Host, Settings, Technique, child, template};
+use crate::{Form, Host, Hurry, Job, Settings, Technique, child, template};
 
 /// A formula that keeps the rules.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +34,8 @@ pub(crate) struct Finalist {
     /// Whether it is one of the linear models, which keep every term: many weak effects together
     /// can beat a few strong ones.
     pub linear: bool,
+    /// Its score in the search. The lowest is finished first.
+    pub score: f64,
 }
 
 /// A finished formula, with what the choice needs to know of it.
@@ -51,6 +53,7 @@ pub(crate) struct Polisher<'a> {
     pub domain: &'a Domain,
     pub settings: &'a Settings,
     pub cpu: &'a dyn Host,
+    hurry: &'a Hurry,
     pub fitter: Translated<dyn Fitter>,
     smooth: Option<Translated<dyn Fitter>>,
     pub target: Target,
@@ -66,13 +69,9 @@ pub(crate) struct Polisher<'a> {
 }
 
 impl<'a> Polisher<'a> {
-    pub fn new(
-        data: Data<'_>,
-        domain: &'a Domain,
-        settings: &'a Settings,
-        cpu: &'a dyn Host,
-    ) -> Result<Self, BackendError> {
-        let (target, sample) = (Target::of(data), &domain.sample);
+    pub fn new(data: Observations<'_>, domain: &'a Domain, job: Job<'a>) -> Result<Self, BackendError> {
+        let Job { settings, cpu, hurry, .. } = job;
+        let (target, sample) = (Target::of(data.without_columns()), &domain.sample);
         let (gauge, constant) = Gauge::of(data, sample, &target, cpu)?;
         let floor = gauge.floor(sample, &target, Precision::F64, cpu)?;
         let translated = |data: Data<'_>, gauge: Gauge| Translated {
@@ -89,6 +88,7 @@ impl<'a> Polisher<'a> {
             domain,
             settings,
             cpu,
+            hurry,
             fitter: sample.all(|data| translated(data, gauge)),
             smooth: gauge.has_corner().then(|| sample.all(squared)),
             target,
@@ -102,11 +102,11 @@ impl<'a> Polisher<'a> {
 
     /// Whether `expr`, once finished, keeps the rules and fits to rounding.
     pub fn is_exact(&self, expr: Expr) -> bool {
-        self.polish(Finalist { expr, linear: false })
-            .is_some_and(|candidate| candidate.formula.loss <= self.exact)
+        self.polish(expr, false).is_some_and(|candidate| candidate.formula.loss <= self.exact)
     }
 
-    pub fn polish(&self, Finalist { expr, linear }: Finalist) -> Option<Candidate> {
+    /// `linear` is as in [`Finalist`].
+    pub fn polish(&self, expr: Expr, linear: bool) -> Option<Candidate> {
         let (form, algebra) = (&self.settings.form, &self.domain.algebra);
         let is_lawful = |bred: &Expr| {
             let whole = [form.whole(bred).into_owned()];
@@ -120,6 +120,7 @@ impl<'a> Polisher<'a> {
             algebra,
             form,
             is_lawful: &is_lawful,
+            hurry: self.hurry,
             rows: self.domain.sample.count(),
             floor: self.floor,
             variance: self.target.variance(),

@@ -108,7 +108,12 @@ impl<'a> Problem<'a> {
             }
             None => {
                 let most = (settings.max_size / 4).min(most_constants - 1);
-                let linear = seeds::linear_models(&grammar, &on_host(2 * SEARCH_ROWS, Precision::F64), most);
+                let linear = seeds::linear_models(
+                    &grammar,
+                    &on_host(2 * SEARCH_ROWS, Precision::F64),
+                    most,
+                    job.hurry,
+                );
                 (linear, turns(&grammar, settings))
             }
         };

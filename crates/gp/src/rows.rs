@@ -1,6 +1,10 @@
 //! Rows copied out of a table, and the change of units in which the search sees them.
 
-use evolute_core::{Data, Expr, GivenLoss, Loss, Precision, Target};
+use std::ops::Range;
+
+use evolute_core::{
+    Data, Expr, Extremes, Feature, GivenLoss, Interval, Loss, Observations, Precision, Target,
+};
 use rayon::prelude::*;
 
 use crate::Settings;
@@ -16,9 +20,13 @@ pub(crate) struct Rows {
 
 impl Rows {
     pub fn gather(data: Data<'_>, rows: &[usize]) -> Self {
+        Observations::of(data, |data| Self::among(data, rows))
+    }
+
+    pub fn among(data: Observations<'_>, rows: &[usize]) -> Self {
         let gather = |values: &[f64]| rows.iter().map(|&row| values[row]).collect();
         Self {
-            columns: data.columns.iter().copied().map(gather).collect(),
+            columns: data.columns.par_iter().with_min_len(16).map(|column| column.gather(rows)).collect(),
             target: gather(data.target),
             weights: data.weights.map(gather),
             loss: data.loss.clone(),
@@ -67,6 +75,14 @@ impl Rows {
         })
     }
 
+    /// Calls `work` with a run of the rows.
+    pub fn part<R>(&self, rows: Range<usize>, work: impl FnOnce(Observations<'_>) -> R) -> R {
+        let feature = |column| Feature::new(&Vec::as_slice(column)[rows.clone()], None);
+        let columns: Vec<Feature<'_>> = self.columns.iter().map(feature).collect();
+        let weights = self.weights.as_ref().map(|weights| &weights[rows.clone()]);
+        work(Observations { columns: &columns, target: &self.target[rows], weights, loss: &self.loss })
+    }
+
     pub fn row(&self, row: usize) -> Vec<f64> {
         self.columns.iter().map(|column| column[row]).collect()
     }
@@ -86,19 +102,23 @@ impl Unit {
     const ORDINARY: f64 = 4.0;
 
     fn of(values: &[f64], centres: bool) -> Self {
-        let mut sorted = values.to_vec();
-        sorted.sort_unstable_by(f64::total_cmp);
-        let (range, middle) = (sorted[sorted.len() - 1] - sorted[0], sorted[sorted.len() / 2]);
+        let ranked =
+            |mut values: Vec<f64>, rank: usize| *values.select_nth_unstable_by(rank, f64::total_cmp).1;
+        let Interval { low, high } = Interval::around(values.iter().copied());
+        let (range, middle) = (high - low, ranked(values.to_vec(), values.len() / 2));
         let mut centre = 0.0;
         if centres && range > 0.0 && middle.abs() > Self::FAR_FROM_ZERO * range {
             let step = range.log2().ceil().exp2();
             centre = (middle / step).round() * step;
         }
-        let mut sizes: Vec<f64> =
-            sorted.iter().map(|value| (value - centre).abs()).filter(|size| *size > 0.0).collect();
-        sizes.sort_unstable_by(f64::total_cmp);
-        let exponent =
-            sizes.get(sizes.len() * 3 / 4).map_or(0.0, |size| size.log2().round().clamp(-1000.0, 1000.0));
+        let sizes: Vec<f64> =
+            values.iter().map(|value| (value - centre).abs()).filter(|size| *size > 0.0).collect();
+        let quartile = sizes.len() * 3 / 4;
+        let exponent = if sizes.is_empty() {
+            0.0
+        } else {
+            ranked(sizes, quartile).log2().round().clamp(-1000.0, 1000.0)
+        };
         Self { centre, scale: if exponent.abs() > Self::ORDINARY { (-exponent).exp2() } else { 1.0 } }
     }
 
@@ -127,7 +147,7 @@ impl Units {
     pub fn convert(rows: &mut Rows, settings: &Settings) -> Self {
         // Moving a column's origin takes a constant with its dimension.
         let centres = settings.rules.strict().is_none();
-        let mut columns: Vec<Unit> = rows.columns.iter().map(|column| Unit::of(column, true)).collect();
+        let mut columns: Vec<Unit> = rows.columns.par_iter().map(|column| Unit::of(column, true)).collect();
         let (own, mut target) = (columns.split_off(rows.inputs().len()), Unit::of(&rows.target, true));
         let (is_template, is_given) =
             (settings.form.template().is_some(), matches!(rows.loss, Loss::Given(_)));
@@ -214,23 +234,17 @@ pub(crate) fn rounding_loss(target: &Target, precision: Precision) -> f64 {
 
 /// Rows outside `sample` that could make a formula that is finite on it fail: those that give a
 /// column a sign, or a zero, that it lacks there. With `extremes`, each column's least and greatest too.
-pub(crate) fn witnesses(data: Data<'_>, sample: &[usize], extremes: bool) -> Vec<usize> {
-    let of_column = |column: &&[f64]| {
-        let least_by = |key: fn(f64) -> f64| {
-            (0..column.len()).min_by(|&a, &b| key(column[a]).total_cmp(&key(column[b])))
+pub(crate) fn witnesses(columns: &[Feature<'_>], sample: &[usize], extremes: bool) -> Vec<usize> {
+    let of_column = |column: &Feature<'_>| {
+        let sign = |row: usize| column.at(row).partial_cmp(&0.0);
+        let is_new = |&row: &usize| {
+            sample.iter().all(|&other| sign(other) != sign(row))
+                || (extremes && sample.iter().all(|&other| column.at(other) != column.at(row)))
         };
-        let new_sign = |row: usize| {
-            sample.iter().all(|&other| column[other].partial_cmp(&0.0) != column[row].partial_cmp(&0.0))
-        };
-        let rows = [least_by(|x| x), least_by(|x| -x), least_by(f64::abs)];
-        rows.into_iter()
-            .flatten()
-            .filter(|&row| {
-                new_sign(row) || (extremes && sample.iter().all(|&other| column[other] != column[row]))
-            })
-            .collect::<Vec<_>>()
+        let Extremes { least, greatest, nearest_zero } = column.extremes();
+        Vec::from_iter([least, greatest, nearest_zero].into_iter().filter(is_new))
     };
-    let mut rows: Vec<usize> = data.columns.par_iter().flat_map_iter(of_column).collect();
+    let mut rows: Vec<usize> = columns.par_iter().flat_map_iter(of_column).collect();
     rows.sort_unstable();
     rows.dedup();
     rows

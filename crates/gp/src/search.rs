@@ -81,7 +81,7 @@ impl<'a> Evolution<'a> {
         let (problem, scale) = (self.problem, self.problem.job.scale());
         if ![0, scale].contains(&self.state.scale) {
             let State { generation, started, fitted, ref archive, .. } = *self.state;
-            let members = archive.members().map(|member| &member.expr).chain(self.state.finalists());
+            let members = archive.members().chain(self.state.finalists()).map(|member| &member.expr);
             let mut fits = self.refits(members.cloned().collect());
             fits.iter_mut().for_each(|fit| (fit.steps, fit.tolerance) = (STEPS, 5e-4));
             let mut screened = fits.clone();

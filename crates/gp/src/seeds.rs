@@ -7,8 +7,10 @@
 
 use evolute_core::{Expr, Fit, Fitter, Join, Loss, NormalEquations, Op, Probe, Rng};
 
+use crate::Hurry;
 use crate::child::parameters;
 use crate::grammar::Grammar;
+use crate::hurry::Step;
 use crate::relaxation::power_law;
 use crate::rows::Rows;
 
@@ -94,10 +96,13 @@ pub(crate) fn two_power_laws(grammar: &Grammar, outer: &Expr, rng: &mut Rng) -> 
     }
 }
 
-/// Linear models of 1 to `most` variables, by forward selection.
-pub(crate) fn linear_models(grammar: &Grammar, fitter: &dyn Fitter, most: usize) -> Vec<Expr> {
+/// Linear models of 1 to `most` variables, by forward selection. In a hurry there are fewer.
+pub(crate) fn linear_models(grammar: &Grammar, fitter: &dyn Fitter, most: usize, hurry: &Hurry) -> Vec<Expr> {
     let variables: Vec<Expr> = grammar.variables.iter().copied().map(Expr::variable).collect();
     let extend = |model: &Expr| {
+        if model.size() > 1 && hurry.cuts(Step::Searching) {
+            return None;
+        }
         let probe = Probe {
             expr: model,
             parameters: parameters(model, &grammar.form),

@@ -7,9 +7,10 @@
 
 use evolute_core::{Algebra, ClosedForm, Expr, Fit, Fitter, Parameters};
 
-use crate::Form;
 use crate::choice::LeftOut;
 use crate::gauge::{Gauge, median};
+use crate::hurry::Step;
+use crate::{Form, Hurry};
 
 const FEW_ROWS: usize = 50;
 
@@ -31,6 +32,7 @@ pub(crate) struct Snapper<'a> {
     pub form: &'a Form,
     /// Whether a formula keeps the user's rules.
     pub is_lawful: &'a dyn Fn(&Expr) -> bool,
+    pub hurry: &'a Hurry,
     pub rows: usize,
     /// The loss that rounding leaves.
     pub floor: f64,
@@ -75,6 +77,9 @@ impl Snapper<'_> {
                 .collect();
             moves.sort_by(|a, b| b.margin.total_cmp(&a.margin));
             for Move { index, value, allowance, .. } in moves {
+                if self.hurry.cuts(Step::Snapping) {
+                    return fit;
+                }
                 let mut moved = fit.expr.clone();
                 let (column, mut values) = (&covariances[index], fit.parameters.values(&fit.expr));
                 let shift = (value - values[index]) / column[index];

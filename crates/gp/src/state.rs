@@ -50,16 +50,16 @@ impl State {
     }
 
     /// The formulas that are worth finishing.
-    pub fn finalists(&self) -> Vec<&Expr> {
-        let mut finalists = Vec::new();
+    pub fn finalists(&self) -> Vec<&Member> {
+        let mut finalists: Vec<&Member> = Vec::new();
         let unrivalled = |member: &&Member| {
             self.best.best_within(member.size).is_none_or(|rival| member.score < rival.score)
         };
         let fronts = [&self.best].into_iter().chain(&self.frugal);
         for member in fronts.flat_map(Front::members).chain(self.singular.members().iter().filter(unrivalled))
         {
-            if !finalists.contains(&&member.expr) {
-                finalists.push(&member.expr);
+            if finalists.iter().all(|other| other.expr != member.expr) {
+                finalists.push(member);
             }
         }
         finalists

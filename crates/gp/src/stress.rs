@@ -36,13 +36,15 @@ impl Stress {
         let made = (32 * width).clamp(64, 1024);
         let bases: Vec<usize> = (0..made).map(|_| rng.below(count)).collect();
         let mut columns = rows.all(|data: Data<'_>| Rows::gather(data, &bases)).columns;
-        let (inputs, indicators) = (columns.iter_mut().zip(rows.inputs()), settings.form.indicators());
-        for (index, (column, seen)) in inputs.enumerate().filter(|(index, _)| !indicators.contains(index)) {
-            let [low, high] = next_records(seen);
-            for (turn, value) in column.iter_mut().skip(index % made).step_by(width).enumerate() {
-                *value = if turn % 2 == 0 { low } else { high };
-            }
-        }
+        let (inputs, indicators) = (columns.par_iter_mut().zip(rows.inputs()), settings.form.indicators());
+        inputs.enumerate().filter(|(index, _)| !indicators.contains(index)).for_each(
+            |(index, (column, seen))| {
+                let [low, high] = next_records(seen);
+                for (turn, value) in column.iter_mut().skip(index % made).step_by(width).enumerate() {
+                    *value = if turn % 2 == 0 { low } else { high };
+                }
+            },
+        );
         let target = Interval::around(rows.target.iter().copied());
         let variance = rows.all(|data| Target::of(data).variance());
         let share = if settings.uses(Technique::Stress) { 2.0 * width as f64 / count as f64 } else { 0.0 };
@@ -92,9 +94,9 @@ impl Stress {
 /// Values below and above all of `column`, by as much as its tails are spread. A column of one
 /// sign keeps it.
 fn next_records(column: &[f64]) -> [f64; 2] {
-    let mut sorted = column.to_vec();
-    sorted.sort_unstable_by(f64::total_cmp);
-    let (last, tail) = (sorted.len() - 1, TAIL.min(sorted.len() / 4));
+    let (last, tail) = (column.len() - 1, TAIL.min(column.len() / 4));
+    let mut values = column.to_vec();
+    let mut ranked = |rank: usize| *values.select_nth_unstable_by(rank, f64::total_cmp).1;
     let beyond = |extreme: f64, inner: f64| {
         if extreme * inner >= 0.0 && extreme.abs() < inner.abs() {
             extreme * (extreme / inner)
@@ -102,5 +104,5 @@ fn next_records(column: &[f64]) -> [f64; 2] {
             2.0 * extreme - inner
         }
     };
-    [beyond(sorted[0], sorted[tail]), beyond(sorted[last], sorted[last - tail])]
+    [beyond(ranked(0), ranked(tail)), beyond(ranked(last), ranked(last - tail))]
 }

@@ -54,7 +54,7 @@ impl<F: ?Sized> Translated<F> {
     }
 }
 
-impl BatchFitter for Translated<dyn BatchFitter> {
+impl BatchFitter for Translated<dyn BatchFitter + '_> {
     fn fit(&self, fits: &mut [Fit]) -> Result<(), BackendError> {
         self.around(fits, |fits| self.inner.fit(fits))
     }

@@ -4,11 +4,11 @@
 //! learning rate has brought little. A small table cannot spare those rows, so a second network is then
 //! trained on all of it, for as many cycles as were best.
 
-use evolute_core::{BackendError, Rng, Search, Stop};
+use evolute_core::{BackendError, Halt, Rng, Search, Stop};
 use serde::{Deserialize, Serialize};
 
 use crate::schedule::Schedule;
-use crate::{Adam, Dataset, Loaded, Network, Objective, Parameters, Shape, Trainer, reference};
+use crate::{Adam, Dataset, Loaded, Network, Objective, Parameters, Shape, Step, Trainer, reference};
 
 /// A loss this many times that of a constant has diverged.
 const DIVERGED: f64 = 1e3;
@@ -24,6 +24,8 @@ const SMOOTHING: f32 = 0.1;
 const DECAY: f64 = 12.0;
 /// The learning rate of a bias, over the plan's.
 const BIAS_PACE: f32 = 0.1;
+/// Weights times rows between two looks at the clock. A CPU takes about a tenth of a second for them.
+const SLICE: usize = 1 << 31;
 
 /// How to train.
 #[derive(Clone, Debug)]
@@ -76,13 +78,23 @@ pub struct Course<'a> {
     plan: Plan,
     schedule: Schedule,
     judges: Vec<u32>,
-    loaded: Box<dyn Loaded>,
+    loaded: Box<dyn Loaded + 'a>,
     state: State,
+    halt: Halt,
+    /// Why an epoch was cut short, if one was. The state is then as it was before.
+    cut: Option<Stop>,
+    /// The weights from a first epoch that was cut short, if they beat the constant, and how they did.
+    unfinished: Option<(Vec<f32>, Quality)>,
 }
 
 impl<'a> Course<'a> {
-    /// Before the first epoch.
-    pub fn new(dataset: &'a Dataset, plan: Plan, trainer: &dyn Trainer) -> Result<Self, BackendError> {
+    /// Before the first epoch. Once `halt` is due, a long epoch is cut short, which ends the course.
+    pub fn new(
+        dataset: &'a Dataset,
+        plan: Plan,
+        trainer: &dyn Trainer,
+        halt: Halt,
+    ) -> Result<Self, BackendError> {
         let schedule = Schedule::new(dataset.rows(), plan.batch, plan.rate);
         let mut paces = vec![1.0; plan.shape.size()];
         let mut decays = vec![0.0; plan.shape.size()];
@@ -95,7 +107,8 @@ impl<'a> Course<'a> {
         let mut loaded = trainer.load(&plan.shape, dataset.examples(SMOOTHING), adam)?;
         let (parameters, judges) = (first_weights(dataset, &plan), dataset.judges());
         loaded.write(&parameters)?;
-        let quality = judge(dataset, &judges, &loaded.outputs(&judges)?);
+        // The network starts as a constant.
+        let quality = judge(dataset, &judges, &loaded.outputs(&judges[..1])?.repeat(judges.len()));
         let state = State {
             kept: parameters.weights.clone(),
             parameters,
@@ -105,7 +118,7 @@ impl<'a> Course<'a> {
             losses: vec![quality.loss],
             ended: None,
         };
-        Ok(Self { dataset, plan, schedule, judges, loaded, state })
+        Ok(Self { dataset, plan, schedule, judges, loaded, state, halt, cut: None, unfinished: None })
     }
 
     /// What [`Course::restore`] goes on from.
@@ -132,7 +145,13 @@ impl<'a> Course<'a> {
     /// The best epoch, and how it did on the rows that judged it.
     pub fn best(&self) -> (u64, Quality) {
         let (epoch, quality) = self.state.best;
+        let quality = self.unfinished.as_ref().map_or(quality, |(_, quality)| *quality);
         (epoch, Quality { loss: self.in_units(quality.loss), ..quality })
+    }
+
+    /// Whether the last epoch was cut short, and so does not count.
+    pub fn was_cut(&self) -> bool {
+        self.cut.is_some()
     }
 
     /// The loss on those rows after each epoch, from epoch 1.
@@ -151,7 +170,8 @@ impl<'a> Course<'a> {
 
     /// The best network so far. Each of its weights is a float32.
     pub fn network(&self) -> Network {
-        let (scales, weights) = self.state.kept.split_at(self.plan.shape.inputs());
+        let kept = self.unfinished.as_ref().map_or(&self.state.kept, |(weights, _)| weights);
+        let (scales, weights) = kept.split_at(self.plan.shape.inputs());
         let mut weights = weights.to_vec();
         for (row, scale) in weights.chunks_mut(self.plan.shape.widths[1]).zip(scales) {
             row.iter_mut().for_each(|weight| *weight = (*weight * scale).clamp(f32::MIN, f32::MAX));
@@ -182,6 +202,49 @@ impl<'a> Course<'a> {
         *epoch == self.schedule.end(cycles) && (cycles >= CYCLES.1 || (cycles >= CYCLES.0 && !gained))
     }
 
+    /// Takes `steps` over the rows in `order`, and gives the outputs on the rows that judge them. It gives
+    /// none if it is cut short.
+    fn train(&mut self, mut order: &[u32], steps: &[Step]) -> Result<Option<Vec<f32>>, BackendError> {
+        let rows_in_slice = SLICE.div_ceil(self.plan.shape.size());
+        let slices = steps.chunks(rows_in_slice.div_ceil(self.schedule.batch));
+        for (index, steps) in slices.enumerate() {
+            if index > 0 && self.is_halted() {
+                return Ok(None);
+            }
+            let rows;
+            (rows, order) = order.split_at(steps.iter().map(|step| step.rows).sum());
+            self.loaded.train(rows, steps)?;
+        }
+        let mut outputs = Vec::new();
+        for first in (0..self.judges.len()).step_by(2 * rows_in_slice) {
+            if first > 0 && self.is_halted() {
+                return Ok(None);
+            }
+            let rows = &self.judges[first..self.judges.len().min(first + 2 * rows_in_slice)];
+            outputs.extend(self.loaded.outputs(rows)?);
+        }
+        Ok(Some(outputs))
+    }
+
+    fn is_halted(&mut self) -> bool {
+        self.cut = self.halt.reason();
+        self.was_cut()
+    }
+
+    /// Keeps what an epoch that was cut short has learned, if no other has learned anything.
+    fn salvage(&mut self) -> Result<(), BackendError> {
+        if self.state.best.0 > 0 {
+            return Ok(());
+        }
+        let rows = &self.judges[..self.judges.len().min(SLICE.div_ceil(self.plan.shape.size()))];
+        let (quality, weights) =
+            (judge(self.dataset, rows, &self.loaded.outputs(rows)?), self.loaded.read()?.weights);
+        if quality.loss < self.state.best.1.loss && weights.iter().all(|weight| weight.is_finite()) {
+            self.unfinished = Some((weights, quality));
+        }
+        Ok(())
+    }
+
     /// The second network ends with the cycle that held the best epoch.
     fn last_epoch(&self) -> u64 {
         self.schedule.end(self.schedule.cycles_before(self.state.best.0.max(1)) + 1)
@@ -195,8 +258,9 @@ impl Search for Course<'_> {
         let rows = dataset.rows() - if refitting { 0 } else { dataset.held_out() };
         let order = Rng::stream(self.plan.seed, &[1, epoch]).sample(rows, self.schedule.rows(rows));
         let order: Vec<u32> = order.into_iter().map(|row| row as u32).collect();
-        self.loaded.train(&order, &self.schedule.steps(epoch, order.len(), self.decay(epoch)))?;
-        let quality = judge(dataset, &self.judges, &self.loaded.outputs(&self.judges)?);
+        let steps = self.schedule.steps(epoch, order.len(), self.decay(epoch));
+        let Some(outputs) = self.train(&order, &steps)? else { return self.salvage() };
+        let quality = judge(dataset, &self.judges, &outputs);
         let (parameters, last_epoch) = (self.loaded.read()?, self.last_epoch());
 
         let state = &mut self.state;
@@ -229,11 +293,12 @@ impl Search for Course<'_> {
     }
 
     fn solved(&self) -> bool {
-        self.state.ended.is_some()
+        self.state.ended.is_some() || self.was_cut()
     }
 
     fn reason(&self) -> Stop {
-        if self.state.ended == Some(Ending::Diverged) { Stop::Diverged } else { Stop::Converged }
+        let has_diverged = self.state.ended == Some(Ending::Diverged);
+        self.cut.unwrap_or(if has_diverged { Stop::Diverged } else { Stop::Converged })
     }
 }
 

@@ -5,12 +5,14 @@
 //! weight. So the table's order does not matter, a weight of 2 is a repeated row, and no row is judged
 //! by its own copy.
 
-use evolute_core::{Data, mix};
+use evolute_core::{Feature, Interval, Observations, mix, row_major};
 use rayon::prelude::*;
 
 use crate::scaling::moments;
 use crate::{Examples, Objective, Scaling};
 
+/// The rows in one task.
+const BLOCK: usize = 256;
 /// The rows that give the quartiles.
 const MOST_MEASURED: usize = 1 << 16;
 /// The rows that judge an epoch.
@@ -39,7 +41,7 @@ pub struct Dataset {
 impl Dataset {
     /// `data` has a row or more, all finite and of a weight above 0. With `classes`, its target holds their
     /// positions. `share` is how much of each class to hold out.
-    pub fn new(data: Data<'_>, classes: usize, share: Option<f64>, seed: u64) -> Self {
+    pub fn new(data: Observations<'_>, classes: usize, share: Option<f64>, seed: u64) -> Self {
         let distinct = distinct(data, seed);
         let count = distinct.len() as f64;
         let usual = (USUAL_JUDGES / count).clamp(0.05, 0.2);
@@ -61,17 +63,13 @@ impl Dataset {
         let (centre, spread) = if classes > 0 {
             (0.0, 1.0)
         } else {
-            moments(data.target, targets.clone().zip(weights.iter().copied()))
+            moments(
+                Interval::around(data.target.iter().copied()),
+                targets.clone().zip(weights.iter().copied()),
+            )
         };
         let scaling = Scaling::robust(data.columns, &rows[..rows.len().min(MOST_MEASURED)]);
-        let mut inputs = vec![0.0; rows.len() * data.columns.len()];
-        let lines = inputs.par_chunks_mut(data.columns.len()).zip(&rows).with_min_len(1024);
-        lines.for_each_init(Vec::new, |values, (line, &row)| {
-            values.clear();
-            values.extend(data.columns.iter().map(|column| column[row as usize]));
-            scaling.apply_clipped(values);
-            line.iter_mut().zip(values).for_each(|(to, from)| *to = *from as f32);
-        });
+        let inputs = scaled_rows(data, &rows, &scaling);
         Self {
             inputs,
             targets: targets
@@ -111,12 +109,44 @@ impl Dataset {
     }
 }
 
+/// The inputs on one of `rows` and then on the next, as a network reads them.
+fn scaled_rows(data: Observations<'_>, rows: &[u32], scaling: &Scaling) -> Vec<f32> {
+    let width = data.columns.len();
+    let mut inputs = vec![0.0; rows.len() * width];
+    // The table is read in its own order, which misses the cache once for a row and not for every cell.
+    let mut lines: Vec<Option<&mut [f32]>> = std::iter::repeat_with(|| None).take(data.rows()).collect();
+    for (line, &row) in inputs.chunks_mut(width).zip(rows) {
+        lines[row as usize] = Some(line);
+    }
+    lines.par_chunks_mut(BLOCK).enumerate().for_each(|(block, lines)| {
+        let mut values = row_major(data.columns, &Vec::from_iter((block * BLOCK..).take(lines.len())));
+        scaling.apply_clipped(&mut values);
+        for (line, values) in lines.iter_mut().zip(values.chunks(width)) {
+            let cells = line.iter_mut().flat_map(|line| line.iter_mut());
+            cells.zip(values).for_each(|(to, from)| *to = *from as f32);
+        }
+    });
+    inputs
+}
+
+/// For each row, a hash of `seed` and its values in `columns`.
+pub fn row_hashes(columns: &[Feature<'_>], seed: u64) -> Vec<u64> {
+    let mut hashes = vec![seed; columns[0].rows()];
+    hashes.par_chunks_mut(BLOCK).enumerate().for_each(|(block, hashes)| {
+        for column in columns {
+            for (hash, row) in hashes.iter_mut().zip(block * BLOCK..) {
+                *hash = mix(*hash, (column.at(row) + 0.0).to_bits());
+            }
+        }
+    });
+    hashes
+}
+
 /// The different rows, in an order that `seed` and their values decide, each with its total weight.
-fn distinct(data: Data<'_>, seed: u64) -> Vec<(u32, f64)> {
-    let values = |row: u32| data.columns.iter().chain([&data.target]).map(move |column| column[row as usize]);
-    let hashed = |row: u32| (values(row).fold(seed, |hash, value| mix(hash, (value + 0.0).to_bits())), row);
-    let mut order: Vec<(u64, u32)> =
-        (0..data.target.len() as u32).into_par_iter().with_min_len(4096).map(hashed).collect();
+fn distinct(data: Observations<'_>, seed: u64) -> Vec<(u32, f64)> {
+    let columns = [data.columns, &[Feature::new(data.target, None)]].concat();
+    let values = |row: u32| columns.iter().map(move |column| column.at(row as usize));
+    let mut order: Vec<(u64, u32)> = row_hashes(&columns, seed).into_iter().zip(0..).collect();
     order.par_sort_unstable();
     // A power of two keeps the sums exact, and finite.
     let heaviest = data.weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));

@@ -26,10 +26,10 @@ mod trainer;
 
 pub use course::{Course, Plan, Quality, State};
 pub use cpu::Cpu;
-pub use dataset::Dataset;
+pub use dataset::{Dataset, row_hashes};
 pub use forward::{is_brief, population};
 pub use linear::Linear;
 pub use network::Network;
-pub use scaling::{Scaling, rows_of};
+pub use scaling::Scaling;
 pub use shape::{Activation, Layer, Shape};
 pub use trainer::{Adam, Examples, Loaded, Objective, Parameters, Step, Trainer};

@@ -1,5 +1,6 @@
 //! Brings columns of any unit to about the same size.
 
+use evolute_core::{Feature, Interval};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -19,25 +20,26 @@ impl Scaling {
     pub const CLIP: f64 = 3.0;
 
     /// By the median and the quartiles of `rows`, or by half the range where the quartiles are equal.
-    pub(crate) fn robust(columns: &[&[f64]], rows: &[u32]) -> Self {
+    pub(crate) fn robust(columns: &[Feature<'_>], rows: &[u32]) -> Self {
         Self::of(columns, |column| {
-            let mut values: Vec<f64> = rows.iter().map(|&row| column[row as usize]).collect();
-            values.sort_unstable_by(f64::total_cmp);
-            let quartile = |which: usize| values[((values.len() - 1) * which + 2) / 4];
+            let mut values: Vec<f64> = rows.iter().map(|&row| column.at(row as usize)).collect();
+            let last = values.len() - 1;
+            let mut quartile =
+                |which: usize| *values.select_nth_unstable_by((last * which + 2) / 4, f64::total_cmp).1;
             let spread = quartile(3) - quartile(1);
-            let (low, high) = ends(column);
-            (quartile(2), if spread > 0.0 { spread } else { 0.5 * high - 0.5 * low })
+            let half_range = |Interval { low, high }| 0.5 * high - 0.5 * low;
+            (quartile(2), if spread > 0.0 { spread } else { half_range(column.range()) })
         })
     }
 
     /// By the mean and the standard deviation.
-    pub fn standard(columns: &[&[f64]]) -> Self {
-        Self::of(columns, |column| moments(column, column.iter().map(|&value| (value, 1.0))))
+    pub fn standard(columns: &[Feature<'_>]) -> Self {
+        Self::of(columns, |column| moments(column.range(), column.values().map(|value| (value, 1.0))))
     }
 
-    fn of(columns: &[&[f64]], measure: impl Fn(&[f64]) -> (f64, f64) + Sync) -> Self {
+    fn of(columns: &[Feature<'_>], measure: impl Fn(&Feature<'_>) -> (f64, f64) + Sync) -> Self {
         let factor = |spread: f64| if spread > 0.0 { spread.recip().min(f64::MAX) } else { 0.0 };
-        let measured = columns.par_iter().map(|column| measure(column));
+        let measured = columns.par_iter().map(&measure);
         let (centres, factors) = measured.map(|(centre, spread)| (centre, factor(spread))).unzip();
         Self { centres, factors }
     }
@@ -64,35 +66,17 @@ impl Scaling {
     }
 }
 
-fn ends(column: &[f64]) -> (f64, f64) {
-    column.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)))
-}
-
-/// The mean and the standard deviation of weighted values from `column`, whatever their magnitude. The
+/// The mean and the standard deviation of weighted values within `range`, whatever their magnitude. The
 /// mean of a constant is that constant.
-pub(crate) fn moments(column: &[f64], weighted: impl Iterator<Item = (f64, f64)> + Clone) -> (f64, f64) {
-    let (low, high) = ends(column);
-    let (middle, reach) = (0.5 * low + 0.5 * high, 0.5 * high - 0.5 * low);
+pub(crate) fn moments(range: Interval, weighted: impl Iterator<Item = (f64, f64)> + Clone) -> (f64, f64) {
+    let (middle, reach) = (0.5 * range.low + 0.5 * range.high, 0.5 * range.high - 0.5 * range.low);
     if reach <= 0.0 {
-        return (low, 0.0);
+        return (range.low, 0.0);
     }
-    let total: f64 = weighted.clone().map(|(_, weight)| weight).sum();
-    let mean = |of: &dyn Fn(f64) -> f64| {
-        weighted.clone().map(|(value, weight)| weight * of((value - middle) / reach)).sum::<f64>() / total
-    };
-    let centre = mean(&|z| z);
-    (middle + reach * centre, reach * mean(&|z| (z - centre).powi(2)).sqrt())
-}
-
-/// The first row of `columns`, then the next.
-pub fn rows_of(columns: &[&[f64]]) -> Vec<f64> {
-    const BLOCK: usize = 256;
-    let mut values = vec![0.0; columns.len() * columns[0].len()];
-    values.par_chunks_mut(BLOCK * columns.len()).enumerate().with_min_len(16).for_each(|(block, rows)| {
-        for (place, column) in columns.iter().enumerate() {
-            let cells = rows[place..].iter_mut().step_by(columns.len());
-            cells.zip(&column[block * BLOCK..]).for_each(|(cell, value)| *cell = *value);
-        }
-    });
-    values
+    let scaled = weighted.map(|(value, weight)| ((value - middle) / reach, weight));
+    let (sum, total) =
+        scaled.clone().fold((0.0, 0.0), |(sum, total), (z, weight)| (sum + weight * z, total + weight));
+    let centre = sum / total;
+    let variance = scaled.map(|(z, weight)| weight * (z - centre).powi(2)).sum::<f64>() / total;
+    (middle + reach * centre, reach * variance.sqrt())
 }

@@ -1,11 +1,9 @@
 use std::ops::ControlFlow;
 
 use evolute_core::conformance::Effort;
-use evolute_core::{Budget, Data, Loss, Rng, Search, Stop};
+use evolute_core::{Budget, Data, Feature, Halt, Loss, Observations, Rng, Search, Stop, row_major};
 
-use crate::{
-    Activation, Course, Cpu, Dataset, Linear, Plan, Shape, conformance, population, reference, rows_of,
-};
+use crate::{Activation, Course, Cpu, Dataset, Linear, Plan, Shape, conformance, population, reference};
 
 fn cpu() -> Cpu {
     Cpu("cpu".to_owned())
@@ -25,6 +23,22 @@ fn surface(rows: usize) -> [Vec<f64>; 3] {
     let (a, b) = (draw(&mut rng, rows), draw(&mut rng, rows));
     let y = a.iter().zip(&b).map(|(a, b)| 1e9 * (5.0 + (3.0 * a).sin() * b)).collect();
     [a.iter().map(|a| 1e-12 * a).collect(), b.iter().map(|b| 1e7 + b).collect(), y]
+}
+
+fn features<'a>(columns: &[&'a [f64]]) -> Vec<Feature<'a>> {
+    columns.iter().map(|column| Feature::new(column, None)).collect()
+}
+
+fn rows_of(columns: &[&[f64]]) -> Vec<f64> {
+    row_major(&features(columns), &Vec::from_iter(0..columns[0].len()))
+}
+
+fn dataset(columns: &[&[f64]], target: &[f64]) -> Dataset {
+    Observations::of(data(columns, target), |data| Dataset::new(data, 0, None, 0))
+}
+
+fn linear(columns: &[&[f64]], target: &[f64], classes: usize) -> Linear {
+    Observations::of(data(columns, target), |data| Linear::new(data, classes))
 }
 
 fn plan(hidden: &[usize], rate: f64) -> Plan {
@@ -61,8 +75,8 @@ fn each_member_of_a_population_matches_the_reference() {
 #[test]
 fn a_surface_is_learned_in_any_units() {
     let [a, b, y] = surface(400);
-    let dataset = Dataset::new(data(&[&a[..300], &b[..300]], &y[..300]), 0, None, 0);
-    let mut course = Course::new(&dataset, plan(&[32, 32], 0.05), &cpu()).unwrap();
+    let dataset = dataset(&[&a[..300], &b[..300]], &y[..300]);
+    let mut course = Course::new(&dataset, plan(&[32, 32], 0.05), &cpu(), Halt::default()).unwrap();
     assert_eq!(finish(&mut course), Stop::Converged);
     assert!(course.is_refitted());
     let predicted = course.network().outputs(&rows_of(&[&a[300..], &b[300..]]));
@@ -73,10 +87,10 @@ fn a_surface_is_learned_in_any_units() {
 #[test]
 fn no_weight_depends_on_the_threads() {
     let [a, b, y] = surface(3000);
-    let dataset = Dataset::new(data(&[&a, &b], &y), 0, None, 0);
+    let dataset = dataset(&[&a, &b], &y);
     let states = [1, 3].map(|threads| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-            let mut course = Course::new(&dataset, plan(&[150, 70], 0.05), &cpu()).unwrap();
+            let mut course = Course::new(&dataset, plan(&[150, 70], 0.05), &cpu(), Halt::default()).unwrap();
             (0..3).for_each(|_| course.step().unwrap());
             course.state().clone()
         })
@@ -87,8 +101,8 @@ fn no_weight_depends_on_the_threads() {
 #[test]
 fn a_course_that_is_restored_after_every_epoch_ends_the_same() {
     let [a, b, y] = surface(100);
-    let dataset = Dataset::new(data(&[&a, &b], &y), 0, None, 0);
-    let new = |hidden| Course::new(&dataset, plan(&[hidden, 4], 0.05), &cpu()).unwrap();
+    let dataset = dataset(&[&a, &b], &y);
+    let new = |hidden| Course::new(&dataset, plan(&[hidden, 4], 0.05), &cpu(), Halt::default()).unwrap();
     let (mut unbroken, mut course) = (new(8), new(8));
     finish(&mut unbroken);
     while !course.solved() {
@@ -104,9 +118,9 @@ fn a_course_that_is_restored_after_every_epoch_ends_the_same() {
 #[test]
 fn divergence_keeps_the_best_epoch() {
     let [a, b, y] = surface(200);
-    let dataset = Dataset::new(data(&[&a, &b], &y), 0, None, 0);
+    let dataset = dataset(&[&a, &b], &y);
     for rate in [100.0, 1e30] {
-        let mut course = Course::new(&dataset, plan(&[32, 32], rate), &cpu()).unwrap();
+        let mut course = Course::new(&dataset, plan(&[32, 32], rate), &cpu(), Halt::default()).unwrap();
         assert_eq!(finish(&mut course), Stop::Diverged);
         assert!(course.losses().all(|loss| loss.is_nan() || loss >= course.best().1.loss));
         assert!(course.network().outputs(&rows_of(&[&a, &b])).iter().all(|value| (value - 5e9).abs() < 2e9));
@@ -118,15 +132,45 @@ fn a_linear_model_finds_a_plane_and_the_odds_of_classes() {
     let [a, b, _] = surface(50);
     let y: Vec<f64> = a.iter().zip(&b).map(|(a, b)| 2e12 * a - 3.0 * (b - 1e7) + 1.0).collect();
     let columns = [&*a, &b, &b];
-    let mut plane = Linear::new(data(&columns, &y), 0);
+    let mut plane = linear(&columns, &y, 0);
     finish(&mut plane);
-    assert!(plane.outputs(&columns).iter().zip(&y).all(|(found, y)| (found - y).abs() < 1e-5));
+    assert!(
+        plane
+            .outputs(&features(&columns), &Vec::from_iter(0..50))
+            .iter()
+            .zip(&y)
+            .all(|(found, y)| (found - y).abs() < 1e-5)
+    );
 
     // The odds of class 1 are 1 to 3 where x is 0, and 1 to 1 where it is 1.
     let x: Vec<f64> = (0..8000).map(|row| f64::from(row % 2)).collect();
     let y: Vec<f64> = (0..8000).map(|row| f64::from([0, 1, 3].contains(&(row % 8)))).collect();
-    let mut logistic = Linear::new(data(&[&x], &y), 2);
+    let mut logistic = linear(&[&x], &y, 2);
     finish(&mut logistic);
-    let scores = logistic.outputs(&[&[0.0, 1.0]]);
+    let scores = logistic.outputs(&features(&[&[0.0, 1.0]]), &[0, 1]);
     assert!((scores[1] - scores[0] + 3_f64.ln()).abs() < 1e-3 && (scores[3] - scores[2]).abs() < 1e-3);
+}
+
+#[test]
+fn a_linear_model_of_many_columns_finds_its_plane_without_a_matrix() {
+    let mut rng = Rng::stream(0, &[]);
+    let columns: Vec<Vec<f64>> = (0..610).map(|_| draw(&mut rng, 1300)).collect();
+    let columns: Vec<&[f64]> = columns.iter().map(Vec::as_slice).collect();
+    let y: Vec<f64> = (0..1300).map(|row| 50.0 + 2.0 * columns[0][row] - columns[609][row]).collect();
+    let mut plane = linear(&Vec::from_iter(columns.iter().map(|column| &column[..1200])), &y[..1200], 0);
+    finish(&mut plane);
+    let predicted = plane.outputs(&features(&columns), &Vec::from_iter(1200..1300));
+    assert!(
+        plane.has_converged() && predicted.iter().zip(&y[1200..]).all(|(found, y)| (found - y).abs() < 1e-2)
+    );
+}
+
+#[test]
+fn an_epoch_that_is_cut_short_leaves_the_state_and_gives_what_it_learned() {
+    let [a, b, y] = surface(12_000);
+    let (dataset, overdue) = (dataset(&[&a, &b], &y), Halt::new(Some(std::time::Instant::now()), None));
+    let mut course = Course::new(&dataset, plan(&[500, 500], 0.02), &cpu(), overdue).unwrap();
+    let (before, constant) = (course.state().clone(), course.best().1.loss);
+    assert_eq!(finish(&mut course), Stop::Time);
+    assert!(course.was_cut() && *course.state() == before && course.best().1.loss < constant);
 }

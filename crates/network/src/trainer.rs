@@ -95,13 +95,13 @@ pub trait Trainer: Send + Sync {
     /// Starts with `cpu`, `cuda:N` or `opencl:N`, and goes on to describe the hardware.
     fn name(&self) -> String;
 
-    /// Copies the examples to where the processor can use them again and again.
-    fn load(
+    /// Puts the examples where the processor can use them again and again. The CPU reads them in place.
+    fn load<'a>(
         &self,
         shape: &Shape,
-        examples: Examples<'_>,
+        examples: Examples<'a>,
         adam: Adam<'_>,
-    ) -> Result<Box<dyn Loaded>, BackendError>;
+    ) -> Result<Box<dyn Loaded + 'a>, BackendError>;
 }
 
 /// Examples and a network that a processor holds. [`Loaded::write`] comes before all else.

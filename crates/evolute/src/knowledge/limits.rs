@@ -1,7 +1,6 @@
 //! Reads the limits on a formula's form and its trends, and refuses those that nothing can satisfy.
 
-use evolute_core::{Backend, Defined, Expr, Interval, Node, Op, Precision, Program};
-use evolute_cpu::Cpu;
+use evolute_core::{Defined, Expr, Interval, Node, Op};
 use evolute_gp::{Costs, Form, Nesting, Operators, Settings, Trend};
 
 use super::{Knowledge, formula};
@@ -113,7 +112,7 @@ impl Limits<'_> {
     fn obstacle(&self, Settings { form, rules, max_size, .. }: &Settings) -> Option<String> {
         let inputs = &self.selection.inputs;
         let varying: Vec<usize> = (0..inputs.len()).filter(|&at| inputs[at].min < inputs[at].max).collect();
-        let highest = self.selection.with_data(|data| Interval::around(data.target.iter().copied()).high);
+        let highest = Interval::around(self.selection.targets.iter().copied()).high;
         if rules.trends.contains(&Trend::Positive) && highest <= 0.0 {
             return Some(format!("it must stay positive, and `{}` never is", self.selection.target));
         } else if let Some(&fixed) = rules.required.iter().find(|input| !varying.contains(input)) {
@@ -160,10 +159,7 @@ impl Limits<'_> {
     ) -> Result<Expr, Error> {
         let names: Vec<&str> = self.selection.inputs.iter().map(|input| &*input.name).collect();
         let expr = formula(text, "a formula to start from", self.defined, &names)?;
-        let (program, rows) = ([Program::compile(&expr)], self.selection.rows());
-        let values = self
-            .selection
-            .with_data(|data| Cpu::best().evaluate(&program, data.columns, rows, Precision::F64));
+        let values = self.selection.values_of(&expr);
         let fault = if !operators.admit(expr.nodes()) {
             format!("it has an operator that is not among {operators}")
         } else if rules.costs.of(expr.nodes()) > *max_size {
@@ -172,8 +168,7 @@ impl Limits<'_> {
             format!("it holds the nesting `{}`", self.knowledge.no_nest[nesting])
         } else if rules.dimensions.as_ref().is_some_and(|units| units.strict && !units.is_consistent(&expr)) {
             "its units are wrong unless a constant has one".to_owned()
-        } else if let Some(row) = values.map_err(Error::backend)?.iter().position(|value| !value.is_finite())
-        {
+        } else if let Some(row) = values?.iter().position(|value| !value.is_finite()) {
             format!("it is not finite at {}", self.selection.place(self.table, row))
         } else {
             return Ok(expr);

@@ -62,6 +62,7 @@ pub(crate) struct Knowledge {
 }
 
 /// Knowledge that has been read against a table.
+#[derive(Default)]
 pub(crate) struct Known {
     /// As it was given, with a default that depends on the table written out.
     pub knowledge: Knowledge,

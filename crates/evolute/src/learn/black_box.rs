@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use evolute_network::{Network, rows_of};
+use evolute_core::{Feature, Halt};
+use evolute_network::Network;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::knn::{self, Memory};
-use super::processor;
+use super::{batches, processor};
 use crate::formula::softmax;
 use crate::matching::Matched;
 use crate::model::Schema;
@@ -159,21 +160,61 @@ impl BlackBox {
     pub(crate) fn outputs(&self, table: &Table, device: Device) -> Result<Values, Error> {
         let Matched { values, columns, notes, warnings } =
             self.schema.values_in(table, &Vec::from_iter(0..self.inputs().len()))?;
-        let values: Vec<&[f64]> = values.iter().map(AsRef::as_ref).collect();
+        let features: Vec<Feature<'_>> = values.iter().map(|cells| cells.feature(None)).collect();
         if let Body::Memory(memory) = &*self.body {
-            knn::check_directions(memory.metric, &values, |row| table.place(row, columns[0]))?;
+            knn::check_directions(memory.metric, &features, |row| table.place(row, columns[0]))?;
         }
-        let computed = self.evaluate(&rows_of(&values), device)?;
+        let rows = Vec::from_iter(0..table.rows());
+        let computed = self.outputs_on(&features, &rows, usize::MAX, device, &Halt::default())?;
         Ok(Values { notes: [notes, computed.notes].concat(), warnings, ..computed })
+    }
+
+    /// The rows that it predicts in about a tenth of a second.
+    pub(crate) fn brief_batch(&self) -> usize {
+        match &*self.body {
+            Body::Network(network) => batches::for_network(network.weights.len()),
+            Body::Memory(memory) => batches::for_neighbours(memory.points.len()),
+        }
+    }
+
+    /// The outputs on `rows` of its inputs, `batch` at a time, or on those that are done when `halt` is due.
+    pub(crate) fn outputs_on(
+        &self,
+        features: &[Feature<'_>],
+        rows: &[usize],
+        batch: usize,
+        device: Device,
+        halt: &Halt,
+    ) -> Result<Values, Error> {
+        let (mut values, mut notes, mut name, mut missing) =
+            (Vec::new(), Vec::new(), processor::cpu_name(), 0);
+        let done = batches::in_batches(features, rows, batch, halt, |inputs| {
+            let (mut computed, incomplete) = self.compute(inputs, device)?;
+            values.append(&mut computed.values);
+            notes.append(&mut computed.notes);
+            (name, missing) = (computed.device, missing + incomplete);
+            Ok(())
+        })?;
+        notes.dedup();
+        notes.extend(missing_note(missing, done));
+        Ok(Values { values, device: name, notes, warnings: Vec::new() })
     }
 
     /// The prediction, or the probability of each class, on the first row of `inputs` and then on the
     /// next. A row has all the model's inputs, in order.
     pub fn evaluate(&self, inputs: &[f64], device: Device) -> Result<Values, Error> {
-        let (width, classes) = (self.inputs().len(), self.classes().len());
+        let width = self.inputs().len();
         if !inputs.len().is_multiple_of(width) {
             return Err(Error::Table(format!("{} numbers do not make rows of {width} inputs", inputs.len())));
         }
+        let (mut computed, missing) = self.compute(inputs, device)?;
+        computed.notes.extend(missing_note(missing, inputs.len() / width));
+        Ok(computed)
+    }
+
+    /// The outputs on whole rows of `inputs`, and how many of those lack a value.
+    fn compute(&self, inputs: &[f64], device: Device) -> Result<(Values, usize), Error> {
+        let (width, classes) = (self.inputs().len(), self.classes().len());
         let marks: Vec<Vec<f64>> = self.inputs().iter().map(Input::missing_values).collect();
         let is_complete = |row: &[f64]| {
             row.iter().zip(&marks).all(|(value, marks)| value.is_finite() && !marks.contains(value))
@@ -198,9 +239,10 @@ impl BlackBox {
         let incomplete =
             computed.values.chunks_mut(classes.max(1)).zip(&complete).filter(|(_, whole)| !**whole);
         let missing = incomplete.map(|(values, _)| values.fill(f64::NAN)).count();
-        computed.notes.extend((missing > 0).then(|| {
-            format!("{missing} of {} rows have a missing or infinite value, and give nan", complete.len())
-        }));
-        Ok(computed)
+        Ok((computed, missing))
     }
+}
+
+fn missing_note(missing: usize, rows: usize) -> Option<String> {
+    (missing > 0).then(|| format!("{missing} of {rows} rows have a missing or infinite value, and give nan"))
 }

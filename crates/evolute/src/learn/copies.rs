@@ -1,21 +1,26 @@
 //! Rows that repeat others. A row must not be judged by its own copy.
 
-use std::collections::HashMap;
-
-use evolute_core::{Data, mix};
+use evolute_core::{Feature, Observations};
+use evolute_network::row_hashes;
+use rayon::prelude::*;
 
 /// Where rows are repeated this often on average, new rows will be repeats too, and a copy is a fair guide.
 const MOST_REPEATS: usize = 4;
 
 /// For each row, the first with the same values in these `columns`.
-pub(super) fn firsts(columns: &[&[f64]]) -> Vec<usize> {
-    let mut seen: HashMap<u64, usize> = HashMap::new();
-    let first = |row: usize| {
-        let hash = columns.iter().fold(0, |hash, column| mix(hash, (column[row] + 0.0).to_bits()));
-        let first = *seen.entry(hash).or_insert(row);
-        if columns.iter().all(|column| column[first] == column[row]) { first } else { row }
-    };
-    (0..columns[0].len()).map(first).collect()
+pub(super) fn firsts(columns: &[Feature<'_>]) -> Vec<usize> {
+    let mut order: Vec<(u64, usize)> = row_hashes(columns, 0).into_iter().zip(0..).collect();
+    order.par_sort_unstable();
+    let mut firsts: Vec<usize> = (0..order.len()).collect();
+    for alike in order.chunk_by(|a, b| a.0 == b.0) {
+        let first = alike[0].1;
+        for &(_, row) in &alike[1..] {
+            if columns.iter().all(|column| column.at(first) == column.at(row)) {
+                firsts[row] = first;
+            }
+        }
+    }
+    firsts
 }
 
 /// How many of the rows that have these `firsts` are different.
@@ -25,8 +30,8 @@ pub(super) fn distinct(firsts: &[usize]) -> usize {
 
 /// For each row, the one with which it is held out: its first copy, unless most rows are repeats or
 /// fewer than `least` differ.
-pub(super) fn originals(data: Data<'_>, least: usize) -> Vec<usize> {
-    let firsts = firsts(&[data.columns, &[data.target]].concat());
+pub(super) fn originals(data: Observations<'_>, least: usize) -> Vec<usize> {
+    let firsts = firsts(&[data.columns, &[Feature::new(data.target, None)]].concat());
     let (distinct, rows) = (distinct(&firsts), firsts.len());
     if distinct * MOST_REPEATS > rows && distinct >= least { firsts } else { (0..rows).collect() }
 }

@@ -56,6 +56,16 @@ pub struct Neighbours {
     pub notes: Vec<String>,
 }
 
+impl Neighbours {
+    /// Adds those of further queries.
+    pub(super) fn append(&mut self, mut more: Self) {
+        self.distances.append(&mut more.distances);
+        self.indices.append(&mut more.indices);
+        self.notes.append(&mut more.notes);
+        self.device = more.device;
+    }
+}
+
 impl NeighbourIndex {
     /// Checks `points`, which are rows of `dimensions` numbers, and copies them to a GPU if one is named.
     pub fn new<T: Float>(

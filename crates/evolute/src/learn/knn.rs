@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use evolute_core::{Data, Rng};
-use evolute_network::{Scaling, rows_of};
+use evolute_core::{Feature, Halt, Observations, Rng, row_major};
+use evolute_network::Scaling;
 use rayon::prelude::*;
 
 use super::learner::Fitted;
 use super::quality::{Quality, relative};
-use super::{Body, copies};
+use super::{Body, batches, copies};
 use crate::{Device, Error, Knn, Metric, NeighbourIndex, Neighbours, Stop, Values};
 
 /// The numbers of neighbours that are tried.
@@ -41,34 +41,14 @@ pub(crate) struct Memory {
     pub index: Mutex<Option<(Device, Arc<NeighbourIndex>)>>,
 }
 
+/// Once `halt` is due, the trial ends with the rows that it has left out so far.
 pub(super) fn fit(
     options: &Knn,
-    data: Data<'_>,
+    data: Observations<'_>,
     classes: usize,
     seed: u64,
     device: Device,
-) -> Result<Fitted, Error> {
-    let count = data.target.len();
-    if 2 * copies::distinct(&copies::firsts(data.columns)) > count {
-        return memorise(options, data, None, classes, seed, device);
-    }
-    // Among equal distances the first rows win, which in a sorted table would be its lowest targets.
-    let places = Rng::stream(seed, &[1]).sample(count, count);
-    let moved = |values: &[f64]| Vec::from_iter(places.iter().map(|&row| values[row]));
-    let (columns, weights) =
-        (Vec::from_iter(data.columns.iter().copied().map(moved)), data.weights.map(moved));
-    let columns: Vec<&[f64]> = columns.iter().map(Vec::as_slice).collect();
-    let data = Data { columns: &columns, target: &moved(data.target), weights: weights.as_deref(), ..data };
-    memorise(options, data, Some(places), classes, seed, device)
-}
-
-fn memorise(
-    options: &Knn,
-    data: Data<'_>,
-    places: Option<Vec<usize>>,
-    classes: usize,
-    seed: u64,
-    device: Device,
+    halt: &Halt,
 ) -> Result<Fitted, Error> {
     let (count, width) = (data.target.len(), data.columns.len());
     if let Some(k) = options.neighbours.filter(|k| !(1..=count).contains(k)) {
@@ -76,15 +56,19 @@ fn memorise(
             "{k} neighbours were asked for, but there are {count} rows: ask for 1 to {count}"
         )));
     }
+    // Among equal distances the first rows win, which in a sorted table would be its lowest targets.
+    let repeats = count - copies::distinct(&copies::firsts(data.columns));
+    let is_shuffled = 2 * repeats >= count;
+    let order = if is_shuffled { Rng::stream(seed, &[1]).sample(count, count) } else { (0..count).collect() };
     let mut scaling = options.scaled.then(|| Scaling::standard(data.columns));
-    let mut points = rows_of(data.columns);
+    let mut points = row_major(data.columns, &order);
     if let Some(scaling) = &mut scaling {
         if options.metric == Metric::Cosine {
             // An angle is about the user's own origin, which a constant column has no spread to move.
             scaling.centres.fill(0.0);
             scaling.factors.iter_mut().filter(|factor| **factor == 0.0).for_each(|factor| *factor = 1.0);
         }
-        scaling.apply(&mut points);
+        points.par_chunks_mut(1024 * width).for_each(|points| scaling.apply(points));
     }
     let mut memory = Memory {
         k: options.neighbours.unwrap_or(1),
@@ -92,27 +76,40 @@ fn memorise(
         by_distance: options.by_distance,
         scaling,
         points,
-        targets: data.target.to_vec(),
-        weights: data.weights.map(|_| (0..count).map(relative(data)).collect()),
-        places,
+        targets: Feature::new(data.target, None).gather(&order),
+        weights: data.weights.map(|_| order.iter().copied().map(relative(data)).collect()),
+        places: is_shuffled.then(|| order.clone()),
         index: Mutex::default(),
     };
 
     let mut tried = options.neighbours.map_or(CANDIDATES.to_vec(), |k| vec![k]);
-    let (originals, mut sizes) = (copies::originals(data, 2), vec![0; count]);
+    // Rows that differ in their inputs are no copies.
+    let originals = if repeats > 0 { copies::originals(data, 2) } else { (0..count).collect() };
+    let mut sizes = vec![0; count];
     originals.iter().for_each(|&original| sizes[original] += 1);
     let most = sizes.into_iter().max().unwrap_or(1).min(MOST_COPIES);
     tried.retain(|&k| k + most <= count);
     let reach = tried.last().map_or(count, |k| k + most);
     let size = (TRIAL.0 / memory.points.len()).min(TRIAL.2)
         / if options.neighbours.is_some() { REPORTING } else { 1 };
-    let rows = Rng::stream(seed, &[]).sample(count, size.max(TRIAL.1).min(BATCH.div_ceil(reach)).min(count));
-    let queries: Vec<f64> =
-        rows.iter().flat_map(|row| &memory.points[row * width..][..width]).copied().collect();
-    let found = memory.index(device)?.search(&memory.points, &queries, reach)?;
+    let picked =
+        Rng::stream(seed, &[]).sample(count, size.max(TRIAL.1).min(BATCH.div_ceil(reach)).min(count));
+    let mut rows: Vec<usize> = picked.into_iter().map(|point| order[point]).collect();
+    let (index, mut found) = (memory.index(device)?, Neighbours::default());
+    let seek = |inputs: &[f64]| {
+        let mut queries = inputs.to_vec();
+        memory.scaling.iter().for_each(|scaling| scaling.apply(&mut queries));
+        found.append(index.search(&memory.points, &queries, reach)?);
+        Ok(())
+    };
+    let done =
+        batches::in_batches(data.columns, &rows, batches::for_neighbours(memory.points.len()), halt, seek)?;
+    let stop = halt.reason().filter(|_| done < rows.len()).unwrap_or(Stop::Converged);
+    rows.truncate(done);
     let judge = |k: usize, left_out: bool| {
         let mut outputs = vec![0.0; rows.len() * classes.max(1)];
-        let is_own = |query: usize, row: usize| left_out && originals[rows[query]] == originals[row];
+        let is_own =
+            |query: usize, point: usize| left_out && originals[rows[query]] == originals[order[point]];
         memory.votes(&found, k, &is_own, classes.max(1), &mut outputs);
         Quality::of(data, &rows, &outputs)
     };
@@ -131,7 +128,7 @@ fn memorise(
         history: trials.iter().map(|(k, quality)| (*k as u64, quality.squared)).collect(),
         generations: 0,
         device: found.device,
-        stop: Stop::Converged,
+        stop,
         earlier: Default::default(),
         notes: found.notes,
         failure: None,
@@ -249,15 +246,14 @@ impl Memory {
     }
 }
 
-/// Under the cosine metric, refuses a row of `table` whose `inputs` are all 0. The first of them is its
-/// column `first`.
+/// Under the cosine metric, refuses a row whose `inputs` are all 0.
 pub(super) fn check_directions(
     metric: Metric,
-    inputs: &[&[f64]],
+    inputs: &[Feature<'_>],
     place: impl Fn(usize) -> String,
 ) -> Result<(), Error> {
-    let rows = 0..if metric == Metric::Cosine { inputs[0].len() } else { 0 };
-    match rows.into_iter().find(|&row| inputs.iter().all(|column| column[row] == 0.0)) {
+    let rows = 0..if metric == Metric::Cosine { inputs[0].rows() } else { 0 };
+    match rows.into_iter().find(|&row| inputs.iter().all(|column| column.at(row) == 0.0)) {
         None => Ok(()),
         Some(row) => Err(Error::Table(format!(
             "{}: every input of the row is 0, and a zero vector has no cosine distance; drop it or use another metric",

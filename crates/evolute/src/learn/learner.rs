@@ -2,8 +2,10 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
+use evolute_core::Halt;
 use serde::Serialize;
 
 use super::quality::{self, Quality};
@@ -39,6 +41,9 @@ pub struct Learner {
     seed: u64,
     device: Device,
     checkpoint: Option<Checkpoint>,
+    interrupt: Option<Arc<AtomicBool>>,
+    /// That of a larger job, which then decides when steps are cut short.
+    outer: Option<Halt>,
 }
 
 /// The result of a [`Learner`].
@@ -92,12 +97,21 @@ impl Learner {
     /// [`Mlp`] or a [`Knn`](crate::Knn).
     pub fn new(method: impl Into<Method>) -> Self {
         let (aim, limits, device) = Default::default();
-        Self { method: method.into(), aim, limits, seed: 0, device, checkpoint: None }
+        Self {
+            method: method.into(),
+            aim,
+            limits,
+            seed: 0,
+            device,
+            checkpoint: None,
+            interrupt: None,
+            outer: None,
+        }
     }
 
     aim_options!(aim);
 
-    /// Stops a network's training after this long.
+    /// Stops a network's training, or the choice of the number of neighbours, after this long.
     pub fn time(mut self, limit: Duration) -> Self {
         self.limits.time = Some(limit);
         self
@@ -127,6 +141,18 @@ impl Learner {
         self
     }
 
+    /// Ends the fit with the best that it has, within about two seconds of when `flag` is set.
+    pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.interrupt = Some(flag);
+        self
+    }
+
+    /// Makes it a part of a larger job.
+    pub(crate) fn within(mut self, outer: Halt) -> Self {
+        self.outer = Some(outer);
+        self
+    }
+
     /// Fits the model.
     pub fn run(&self, table: &Table) -> Result<Learned, Error> {
         self.run_with(table, |_| ControlFlow::Continue(()))
@@ -139,23 +165,32 @@ impl Learner {
         table: &Table,
         mut observer: impl FnMut(LearnProgress) -> ControlFlow<()>,
     ) -> Result<Learned, Error> {
-        self.fit(table, &mut observer)
+        let (began, mut notes) = (Instant::now(), Vec::new());
+        let selection = self.aim.select(table, &mut notes)?;
+        self.run_on(selection, table, began, notes, &mut observer)
     }
 
-    fn fit(
+    /// Fits the model to rows of `table` that were chosen since the run `began`.
+    pub(crate) fn run_on(
         &self,
+        selection: Selection<'_>,
         table: &Table,
+        began: Instant,
+        mut notes: Vec<String>,
         observer: &mut dyn FnMut(LearnProgress) -> ControlFlow<()>,
     ) -> Result<Learned, Error> {
-        let (began, mut notes, &Self { seed, device, limits, .. }) = (Instant::now(), Vec::new(), self);
-        let selection = self.aim.select(table, &mut notes)?;
+        let &Self { seed, device, limits, .. } = self;
+        let halt = |limits: Limits, started, spent| {
+            self.outer.clone().unwrap_or_else(|| limits.halt(started, spent, self.interrupt.clone()))
+        };
         let classes = selection.classes.len();
         let fitted = match &self.method {
             Method::Mlp(options) => {
                 let identity = || self.identity(options, &selection).with_table(table);
                 let (keeper, stored) = Keeper::open(self.checkpoint.as_ref(), identity, &mut notes)?;
-                let run = mlp::Run { seed, device, limits, keeper, stored, observer };
-                selection.with_data(|data| mlp::fit(options, data, classes, run))?
+                let run =
+                    mlp::Run { seed, device, limits, started: began, halt: &halt, keeper, stored, observer };
+                selection.with_observations(|data| mlp::fit(options, data, classes, run))?
             }
             Method::Knn(_) if self.checkpoint.is_some() => {
                 return Err(Error::Option(
@@ -163,19 +198,16 @@ impl Learner {
                 ));
             }
             Method::Knn(options) => {
-                limits.budget(began)?;
-                let (first, inputs) = (
-                    selection.inputs[0].position,
-                    Vec::from_iter(selection.columns().iter().map(AsRef::as_ref)),
-                );
-                knn::check_directions(options.metric, &inputs, |row| {
-                    table.place(selection.source(row), first)
-                })?;
-                selection.with_data(|data| knn::fit(options, data, classes, seed, device))?
+                let halt = halt(limits, began, Duration::ZERO).until(limits.budget(began)?.deadline);
+                let place = |row| table.place(selection.source(row), selection.inputs[0].position);
+                selection.with_observations(|data| {
+                    knn::check_directions(options.metric, data.columns, place)?;
+                    knn::fit(options, data, classes, seed, device, &halt)
+                })?
             }
         };
 
-        let baseline = selection.with_data(|data| quality::constant(data, classes).1);
+        let baseline = selection.with_observations(|data| quality::constant(data, classes).1);
         let finite = |value: f64| value.is_finite().then_some(value);
         let score = |(loss, accuracy)| finite(quality::score(loss, accuracy, classes, baseline));
         let training = Learning {

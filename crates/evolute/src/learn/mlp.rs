@@ -1,15 +1,15 @@
 //! Trains a network under the run loop: its budget, its observer and its checkpoint.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use evolute_core::{Backend, Data, Outcome, Progress, Rng};
+use evolute_core::{Backend, Halt, Observations, Outcome, Progress, Rng};
 use evolute_network::{Course, Cpu, Dataset, Network, Plan, State, Trainer};
 use serde::{Deserialize, Serialize};
 
 use super::learner::Fitted;
 use super::quality::{self, Quality};
-use super::{Body, processor};
+use super::{Body, batches, processor};
 use crate::checkpoint::Keeper;
 use crate::formula::softmax;
 use crate::limits::{self, Limits};
@@ -21,6 +21,9 @@ const WORTH_A_GPU: (f64, f64) = (1e9, 5e6);
 const MOST_ACTIVATIONS: usize = 1 << 27;
 /// The rows that give the loss in training: as many as this many weights can run over, within bounds.
 const MEASURED: (usize, usize) = (1 << 31, 1000);
+/// The shares of the overtime after which an epoch is cut short, and the measuring.
+const CUTTING: f64 = 0.2;
+const MEASURING: f64 = 0.5;
 const MOST_POINTS: usize = 200;
 
 /// All that a checkpoint holds besides the course's state.
@@ -37,24 +40,35 @@ pub(super) struct Run<'a> {
     pub seed: u64,
     pub device: Device,
     pub limits: Limits,
+    /// When the learner was called.
+    pub started: Instant,
+    /// The halt, given the limits that hold, when this run began and the time of those that it resumes.
+    pub halt: &'a dyn Fn(Limits, Instant, Duration) -> Halt,
     pub keeper: Keeper,
     pub stored: Option<(Record, State)>,
     pub observer: &'a mut dyn FnMut(LearnProgress) -> ControlFlow<()>,
 }
 
-pub(super) fn fit(options: &Mlp, data: Data<'_>, classes: usize, run: Run<'_>) -> Result<Fitted, Error> {
-    let Run { seed, device, limits, mut keeper, stored, observer } = run;
+pub(super) fn fit(
+    options: &Mlp,
+    data: Observations<'_>,
+    classes: usize,
+    run: Run<'_>,
+) -> Result<Fitted, Error> {
+    let Run { seed, device, limits, started, halt, mut keeper, stored, observer } = run;
     let (plan, mut notes) = (plan(options, data, classes, seed)?, Vec::new());
+    let preparation = started.elapsed();
     let mut trainer = trainer(device, &plan, data.target.len(), &mut notes)?;
     let (from, state) = stored.map_or_else(Default::default, |(record, state)| (record, Some(state)));
-    let (limits, began) = (limits.or(from.limits), limits::began(from.elapsed));
+    let (limits, began) = (limits.or(from.limits), limits::began(from.elapsed + preparation));
+    let halt = halt(limits, limits::began(preparation), from.elapsed);
     let budget = limits.budget(began)?;
     let dataset = Dataset::new(data, classes, options.validation, seed);
-    let mut course = match start(&dataset, &plan, &*trainer, state.as_ref()) {
+    let mut course = match start(&dataset, &plan, &*trainer, &halt, state.as_ref()) {
         Ok(course) => course,
         Err(error) => {
             trainer = Box::new(Cpu(device.fall_back(&trainer.name(), error, &mut notes)?.name()));
-            start(&dataset, &plan, &*trainer, state.as_ref())?
+            start(&dataset, &plan, &*trainer, &halt, state.as_ref())?
         }
     };
 
@@ -63,20 +77,24 @@ pub(super) fn fit(options: &Mlp, data: Data<'_>, classes: usize, run: Run<'_>) -
     let outcome = loop {
         let progress = Progress { generations, elapsed: from.elapsed };
         let outcome = evolute_core::resume(&mut course, progress, budget, |course, progress| {
+            if course.was_cut() {
+                return ControlFlow::Break(());
+            }
             generations = progress.generations;
             if keeper.is_due() {
                 keeper.save(&(record(generations), course.state()));
             }
             let (_, best) = course.best();
             let score = quality::score(best.loss, best.accuracy, classes, baseline);
-            observer(LearnProgress { generations, share: limits.share(began, generations), score })
+            let flow = observer(LearnProgress { generations, share: limits.share(began, generations), score });
+            if halt.reason() == Some(Stop::Interrupted) { ControlFlow::Break(()) } else { flow }
         });
         let Err(error) = &outcome else { break outcome };
         let Ok(cpu) = device.fall_back(&trainer.name(), Error::backend(error.clone()), &mut notes) else {
             break outcome;
         };
         trainer = Box::new(Cpu(cpu.name()));
-        course = start(&dataset, &plan, &*trainer, Some(course.state()))?;
+        course = start(&dataset, &plan, &*trainer, &halt, Some(course.state()))?;
     };
     keeper.save(&(record(generations), course.state()));
     keeper.close(&mut notes);
@@ -90,6 +108,9 @@ pub(super) fn fit(options: &Mlp, data: Data<'_>, classes: usize, run: Run<'_>) -
     };
 
     let ((chosen, best), network) = (course.best(), course.network());
+    if generations == 0 {
+        notes.push("training ended within its first epoch: give it more time, or fewer units".to_owned());
+    }
     if stop == Stop::Diverged {
         let kept =
             if chosen == 0 { "the constant that it began as".to_owned() } else { format!("epoch {chosen}") };
@@ -99,7 +120,7 @@ pub(super) fn fit(options: &Mlp, data: Data<'_>, classes: usize, run: Run<'_>) -
         ));
     }
     Ok(Fitted {
-        training: measure(&network, data, classes, seed),
+        training: measure(&network, data, classes, seed, &halt.overtime(MEASURING))?,
         body: Body::Network(network),
         expected: (dataset.held_out() > 0).then_some((best.loss, best.accuracy)),
         held_out_rows: dataset.held_out(),
@@ -120,9 +141,10 @@ fn start<'a>(
     dataset: &'a Dataset,
     plan: &Plan,
     trainer: &dyn Trainer,
+    halt: &Halt,
     state: Option<&State>,
 ) -> Result<Course<'a>, Error> {
-    let mut course = Course::new(dataset, plan.clone(), trainer).map_err(Error::backend)?;
+    let mut course = Course::new(dataset, plan.clone(), trainer, halt.overtime(CUTTING)).map_err(Error::backend)?;
     if let Some(state) = state
         && !course.restore(state.clone()).map_err(Error::backend)?
     {
@@ -133,7 +155,7 @@ fn start<'a>(
     Ok(course)
 }
 
-fn plan(options: &Mlp, data: Data<'_>, classes: usize, seed: u64) -> Result<Plan, Error> {
+fn plan(options: &Mlp, data: Observations<'_>, classes: usize, seed: u64) -> Result<Plan, Error> {
     let Mlp { hidden, activation, learning_rate: rate, batch_size: batch, validation } = options.clone();
     let shape = activation.shape([vec![data.columns.len()], hidden, vec![classes.max(1)]].concat())?;
     let units: usize = shape.widths.iter().sum();
@@ -167,16 +189,30 @@ fn trainer(
 }
 
 /// In float64, as `predict` would have it.
-fn measure(network: &Network, data: Data<'_>, classes: usize, seed: u64) -> Quality {
+fn measure(
+    network: &Network,
+    data: Observations<'_>,
+    classes: usize,
+    seed: u64,
+    halt: &Halt,
+) -> Result<Quality, Error> {
     let (count, most) = (data.target.len(), (MEASURED.0 / network.weights.len()).max(MEASURED.1));
-    let rows = if count <= most { (0..count).collect() } else { Rng::stream(seed, &[]).sample(count, most) };
-    let inputs: Vec<f64> =
-        rows.iter().flat_map(|&row| data.columns.iter().map(move |column| column[row])).collect();
-    let mut outputs = network.outputs(&inputs);
+    // In random order, any batches are a fair sample.
+    let (rows, mut outputs) = (Rng::stream(seed, &[]).sample(count, most.min(count)), Vec::new());
+    let done = batches::in_batches(
+        data.columns,
+        &rows,
+        batches::for_network(network.weights.len()),
+        halt,
+        |inputs| {
+            outputs.extend(network.outputs(inputs));
+            Ok(())
+        },
+    )?;
     if classes > 0 {
         outputs.chunks_mut(classes).for_each(softmax);
     }
-    Quality::of(data, &rows, &outputs)
+    Ok(Quality::of(data, &rows[..done], &outputs))
 }
 
 /// Evenly spread points, with the first, the last and the `chosen` one.

@@ -1,5 +1,6 @@
 //! Networks and neighbours: the black boxes that a formula is measured against.
 
+mod batches;
 mod black_box;
 mod compare;
 mod copies;

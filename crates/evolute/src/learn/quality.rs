@@ -1,6 +1,6 @@
 //! How well predictions agree with a table's target.
 
-use evolute_core::Data;
+use evolute_core::Observations;
 
 use crate::formula::likeliest;
 
@@ -17,7 +17,7 @@ pub(super) struct Quality {
 
 impl Quality {
     /// `outputs` has the prediction, or the probability of each class, for each of `rows`.
-    pub fn of(data: Data<'_>, rows: &[usize], outputs: &[f64]) -> Self {
+    pub fn of(data: Observations<'_>, rows: &[usize], outputs: &[f64]) -> Self {
         let (mut sums, weight) = ([0.0; 4], relative(data));
         for (&row, outputs) in rows.iter().zip(outputs.chunks(outputs.len() / rows.len())) {
             let target = data.target[row];
@@ -42,7 +42,7 @@ impl Quality {
 }
 
 /// The best constant's outputs, and its loss.
-pub(super) fn constant(data: Data<'_>, classes: usize) -> (Vec<f64>, f64) {
+pub(super) fn constant(data: Observations<'_>, classes: usize) -> (Vec<f64>, f64) {
     let (rows, weight) = (0..data.target.len(), relative(data));
     let total: f64 = rows.clone().map(&weight).sum();
     if classes == 0 {
@@ -68,7 +68,7 @@ pub(super) fn score(loss: f64, accuracy: f64, classes: usize, baseline: f64) -> 
 }
 
 /// Each row's weight over the heaviest, so that sums stay finite.
-pub(super) fn relative(data: Data<'_>) -> impl Fn(usize) -> f64 {
+pub(super) fn relative(data: Observations<'_>) -> impl Fn(usize) -> f64 {
     let heaviest = data.weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));
     move |row| data.weights.map_or(1.0, |weights| (weights[row] / heaviest).max(1e-200))
 }

@@ -32,7 +32,7 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool) -> Resul
     }
     let count = rows.sample.len();
     let loss_with = |input: usize, shift: usize| {
-        let values = (0..count).map(|index| rows.inputs[input][rows.sample[(index + shift) % count]]);
+        let values = (0..count).map(|index| rows.inputs[input].at(rows.sample[(index + shift) % count]));
         let loss = probe.loss(&probe.outputs(&rows.sample, input, values.collect())?);
         Ok::<_, Error>(if schema.classes.is_empty() { loss.sqrt() } else { loss })
     };
@@ -89,12 +89,13 @@ impl Probe<'_> {
     /// The predictions, or each row's probabilities, on `rows` with `values` in place of input `changed`.
     fn outputs(&self, rows: &[usize], changed: usize, values: Vec<f64>) -> Result<Vec<f64>, Error> {
         let header = |input: usize| self.model.schema().inputs[input].column.as_str();
-        let column =
-            |&input: &usize| (header(input), rows.iter().map(|&row| self.rows.inputs[input][row]).collect());
+        let column = |&input: &usize| {
+            (header(input), rows.iter().map(|&row| self.rows.inputs[input].at(row)).collect())
+        };
         let others = self.read.iter().filter(|&&input| input != changed).map(column);
         let mut table = Table::from_columns(others.chain([(header(changed), values)]))?;
         for groups in self.groups.chunk_by(|&a, &b| header(a) == header(b)) {
-            let own = |row: usize| groups.iter().find(|&&group| self.rows.inputs[group][row] == 1.0);
+            let own = |row: usize| groups.iter().find(|&&group| self.rows.inputs[group].at(row) == 1.0);
             let label = |&row: &usize| {
                 own(row).and_then(|&group| self.model.schema().inputs[group].category.as_deref())
             };
@@ -126,7 +127,8 @@ impl Probe<'_> {
 
     fn chart(&self, &(input, _): &(usize, f64), classes: &[usize]) -> Result<Value, Error> {
         let Rows { sample, observed, inputs, .. } = self.rows;
-        let (schema, span, alone) = (self.model.schema(), self.rows.span(&inputs[input]), self.is_alone());
+        let (schema, span, alone) =
+            (self.model.schema(), self.rows.span(&inputs[input].numbers()), self.is_alone());
         let grid = span.grid(if alone { FINE_STEPS } else { STEPS });
         let background = &sample[..sample.len().min(if alone { 1 } else { BACKGROUND })];
         let values = grid.iter().flat_map(|&value| std::iter::repeat_n(value, background.len()));
@@ -152,10 +154,10 @@ impl Probe<'_> {
         if alone && !self.groups.is_empty() {
             let with_group = |chart: Chart, (index, &group): (usize, &usize)| {
                 let (members, ink) =
-                    (sample.iter().filter(|&&row| inputs[group][row] == 1.0), Ink::Colour(index));
+                    (sample.iter().filter(|&&row| inputs[group].at(row) == 1.0), Ink::Colour(index));
                 let Some(&first) = members.clone().next() else { return Ok(chart) };
                 let outputs = self.outputs(&vec![first; grid.len()], input, grid.clone())?;
-                let chart = chart.dots(members.map(|&row| (inputs[input][row], observed[row])), ink);
+                let chart = chart.dots(members.map(|&row| (inputs[input].at(row), observed[row])), ink);
                 Ok(chart.line(grid.iter().copied().zip(outputs), ink))
             };
             return self
@@ -167,7 +169,7 @@ impl Probe<'_> {
                 .map(|chart| chart.svg());
         }
         let chart = if alone {
-            frame.dots(sample.iter().map(|&row| (inputs[input][row], observed[row])), Ink::Colour(0))
+            frame.dots(sample.iter().map(|&row| (inputs[input].at(row), observed[row])), Ink::Colour(0))
         } else {
             frame.line(level(0.1), Ink::Guide).line(level(0.9), Ink::Guide)
         };

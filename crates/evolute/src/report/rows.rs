@@ -1,10 +1,9 @@
 //! The rows that a report describes, and the sample of them that it draws.
 
-use std::borrow::Cow;
-
 use evolute_core::{Interval, Rng};
 
 use crate::categories::positions;
+use crate::cells::Cells;
 use crate::chart::Axis;
 use crate::model::Schema;
 use crate::{Error, Table};
@@ -16,7 +15,7 @@ const MOST_DOTS: usize = 2_000;
 pub(super) struct Rows<'a> {
     pub table: &'a Table,
     /// A column for each of the model's inputs.
-    pub inputs: Vec<Cow<'a, [f64]>>,
+    pub inputs: Vec<Cells<'a>>,
     /// Each row's target, or the position of its class.
     pub observed: Vec<f64>,
     /// The rows with no missing value and a weight above 0. Never empty.
@@ -49,7 +48,7 @@ impl<'a> Rows<'a> {
         let weights = weights.map(|column| table.numbers(column)).transpose()?;
         let is_kept = |&row: &usize| {
             observed[row].is_finite()
-                && inputs.iter().all(|column| column[row].is_finite())
+                && inputs.iter().all(|column| column.at(row).is_finite())
                 && weights.is_none_or(|weights| weights[row] > 0.0)
         };
         let kept: Vec<usize> = (0..table.rows()).filter(is_kept).collect();

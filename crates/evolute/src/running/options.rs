@@ -1,7 +1,10 @@
 //! The options of a search that a resumed run may change.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
+
+use evolute_core::Halt;
 
 use crate::limits::Limits;
 use crate::{Checkpoint, Cluster, Devices, Search};
@@ -9,6 +12,9 @@ use crate::{Checkpoint, Cluster, Devices, Search};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Running {
     pub(super) limits: Limits,
+    pub(super) interrupt: Option<Arc<AtomicBool>>,
+    /// That of a larger job, which then decides when steps are cut short.
+    pub(super) outer: Option<Halt>,
     pub(super) devices: Devices,
     pub(super) islands: Option<usize>,
     pub(super) repeatable: bool,
@@ -26,6 +32,18 @@ impl Search {
     /// Stops after this many generations, and lifts the default limit on time.
     pub fn generations(mut self, count: u64) -> Self {
         self.running.limits.generations = Some(count);
+        self
+    }
+
+    /// Ends the search with the best that it has, within about two seconds of when `flag` is set.
+    pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.running.interrupt = Some(flag);
+        self
+    }
+
+    /// Makes it a part of a larger job.
+    pub(crate) fn within(mut self, outer: Halt) -> Self {
+        self.running.outer = Some(outer);
         self
     }
 

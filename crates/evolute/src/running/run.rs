@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use evolute_core::{Backend, BackendError, Budget, Outcome, Stop};
 use evolute_cpu::Cpu;
-use evolute_gp::{Colony, Effort, Found, Islands, WIDEST_SCALE, scale_of};
+use evolute_gp::{Colony, Effort, Found, Hurry, Islands, WIDEST_SCALE, scale_of};
 use serde::{Deserialize, Serialize};
 
 use super::journal::{Journal, Progress, Record};
@@ -38,17 +38,19 @@ pub struct Spread {
     /// Whether they were a cluster's.
     pub cluster: bool,
     /// Whether the seed and the generations repeat the search. They do not if its islands ran each
-    /// at its own pace, or moved to other devices.
+    /// at its own pace or moved to other devices, or if a step was cut short to end on time.
     pub repeatable: bool,
 }
 
 impl Running {
-    /// A resumed run replaces the plan's start by the one that it began with.
+    /// A resumed run replaces the plan's start by the one that it began with. Its time counts from
+    /// `started`, but for the start of its devices.
     pub(crate) fn run(
         &self,
         table: &Table,
         options: &Options,
         plan: &mut Plan<'_>,
+        started: Instant,
         notes: &mut Vec<String>,
         observer: &mut dyn FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Ran, Error> {
@@ -64,13 +66,21 @@ impl Running {
         let (mut record, colony): (Record, Colony) = stored.unwrap_or_else(fresh);
         plan.start.clone_from(&record.start);
         (record.limits, record.islands) = (self.limits.or(record.limits), self.islands.or(record.islands));
+        let preparation = started.elapsed();
         let devices = match self.cluster {
             Some(_) => vec![Box::new(Cpu::best()) as _],
             None => self.devices.open_for_search(notes)?,
         };
-        let began = limits::began(record.elapsed);
+        let began = limits::began(record.elapsed + preparation);
         let budget = record.limits.budget(began)?;
-        let mut journal = Journal { record, began, keeper, observer };
+        let own = || record.limits.halt(limits::began(preparation), record.elapsed, self.interrupt.clone());
+        let halt = self.outer.clone().unwrap_or_else(own);
+        let hurry = Hurry::new(&halt);
+        let mut observer = |progress| match observer(progress) {
+            _ if halt.reason() == Some(Stop::Interrupted) => ControlFlow::Break(()),
+            flow => flow,
+        };
+        let mut journal = Journal { record, began, keeper, observer: &mut observer };
 
         let (mut colony, resumed_at) = (Some(colony), journal.record.generations);
         let mut count = 0;
@@ -80,7 +90,7 @@ impl Running {
             let setup =
                 self.cluster.as_ref().map(|_| messages::setup(table, &options, plan, &self.devices, layout));
             let mut setup = self.cluster.as_deref().zip(setup);
-            plan.search(&devices, layout, &mut |islands| {
+            plan.search(&devices, layout, &hurry, &mut |islands| {
                 // It is taken only once, since a search that was prepared is not tried again.
                 islands.colony = colony.take().unwrap_or_default();
                 journal.record.layout = Some(layout);
@@ -93,6 +103,7 @@ impl Running {
                     None => self.drive(&devices, islands, budget, &mut journal),
                 };
                 notes.append(&mut islands.failures);
+                journal.record.unrepeatable |= hurry.has_cut_search();
                 count = islands.colony.islands.len();
                 conclude(ended, islands, &mut journal)
             })
@@ -104,6 +115,18 @@ impl Running {
             error => Error::backend(error),
         })?;
         let Record { history, devices: mut names, unrepeatable, .. } = journal.record;
+        let unrepeatable = unrepeatable || hurry.has_cut_finish();
+        if hurry.has_cut_finish() {
+            let remedy = match (&self.checkpoint, found.effort.outcome.stop) {
+                (Some(_), _) => "to finish it in full, resume the checkpoint with a limit of 1 generation",
+                (None, Stop::Interrupted) => "a run that ends by its own limits keeps time for that",
+                (None, _) => "give the search more time",
+            };
+            notes.push(format!(
+                "the finish was cut short, so the front may lack formulas, and losses other than the recommended \
+                 formula's may be of a sample of the rows: {remedy}"
+            ));
+        }
         notes.extend(limits::spent_already(resumed_at, found.effort.outcome));
         if names.is_empty() {
             names.insert(devices[0].name());

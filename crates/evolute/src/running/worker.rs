@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use evolute_core::{Backend, BackendError};
 use evolute_cpu::Cpu;
-use evolute_gp::Islands;
+use evolute_gp::{Hurry, Islands};
 
 use super::messages::{Leg, Reply, Setup, decode, encode};
 use crate::{Devices, Error};
@@ -76,8 +76,9 @@ impl Desk {
         };
         loop {
             let name = device.name();
-            let ended =
-                plan.search(&[&*device], setup.layout, &mut |islands| Err(self.attend(islands, &name)));
+            let ended = plan.search(&[&*device], setup.layout, &Hurry::default(), &mut |islands| {
+                Err(self.attend(islands, &name))
+            });
             match ended {
                 Err(error) if !self.closed && name.starts_with("cpu") => return Err(Error::backend(error)),
                 Err(error) if !self.closed => device = self.fall_back(&Error::backend(error)),

@@ -3,14 +3,16 @@
 //! A formula of each class gives a set of terms, whose coefficients are fitted together under the
 //! softmax. Dropping the least useful terms again and again leads from there to shorter classifiers.
 
-use evolute_core::{BackendError, Data, Expr, Precision, Program};
+use evolute_core::{BackendError, Expr, Node, Observations};
 use rayon::prelude::*;
 
-use super::softmax::{Covariance, Entry, Sample, Softmax, log_loss};
+use super::assess::assess;
+use super::softmax::{Covariance, Entry, Sample, Softmax};
 use super::terms::Terms;
 use crate::choice::{READING, front};
 use crate::domain::Domain;
-use crate::{Job, Solution};
+use crate::hurry::Step;
+use crate::{Hurry, Job, Settings, Solution};
 
 /// The most rows on which classifiers are compared. The recommended one is then fitted to the whole sample.
 pub(super) const JOINT_ROWS: usize = 5000;
@@ -28,19 +30,30 @@ pub(super) struct Start {
     pub prunings: usize,
 }
 
+#[derive(Default)]
 pub(super) struct Joined {
+    /// Empty if no classifier keeps the limits.
     pub front: Vec<Solution>,
     pub recommended: usize,
     pub expected_loss: f64,
+    /// The rows on which that was checked.
+    pub held_out: usize,
 }
 
-#[derive(Clone)]
 struct Candidate {
     model: Softmax,
     /// The mean loss with each row left out in turn.
     left_out: f64,
     /// Twice its description length in nats. Less is better.
     length: f64,
+}
+
+/// The candidates of one start, each a pruning of the one before.
+struct Descent<'a> {
+    start: &'a Start,
+    candidates: Vec<Candidate>,
+    /// That of the last candidate, for as long as it may be pruned.
+    covariance: Option<Covariance>,
 }
 
 struct Joiner<'a> {
@@ -51,10 +64,12 @@ struct Joiner<'a> {
     job: Job<'a>,
 }
 
-/// The rows of the domain's sample from `training` on were held out of the search.
+/// The rows of the domain's sample from `training` on were held out of the search. If the joint fits are cut
+/// short, the scores that `unjoined` gives compete with them.
 pub(super) fn join(
     starts: &[Start],
-    data: Data<'_>,
+    unjoined: impl FnOnce() -> Vec<Expr>,
+    data: Observations<'_>,
     classes: usize,
     domain: &Domain,
     training: usize,
@@ -66,43 +81,101 @@ pub(super) fn join(
     let mut weights = domain.sample.weights.clone().unwrap_or_else(|| vec![1.0; rows]);
     let mean: f64 = weights.iter().map(|weight| weight / rows as f64).sum();
     weights.iter_mut().for_each(|weight| *weight /= mean);
-    let sample = Sample { terms: &terms.columns, labels: &labels, weights: &weights, classes };
+    let sample =
+        Sample { terms: &terms.columns, labels: &labels, weights: &weights, classes, hurry: job.hurry };
     let joiner = Joiner {
         terms: &terms,
         sample: sample.first(rows.min(JOINT_ROWS)),
         first: usize::from(classes == 2),
         job,
     };
-    let mut ranked: Vec<Candidate> =
-        starts.par_iter().with_max_len(1).flat_map_iter(|start| joiner.candidates(start)).collect();
+    let keeps_limits = |parts: &[Expr]| {
+        let Settings { rules, max_size, .. } = job.settings;
+        parts.iter().all(|part| job.settings.cost(part) <= *max_size && rules.nesting_in(part).is_none())
+    };
+    let parts = |model: &Softmax| terms.formulas(model, joiner.first, classes);
+    let mut ranked = joiner.candidates(starts);
     ranked.sort_by(|a, b| a.length.total_cmp(&b.length));
+    let first = ranked.iter().position(|candidate| keeps_limits(&parts(&candidate.model)));
+    let mut ranked = ranked.split_off(first.unwrap_or(ranked.len()));
+    let Some(best) = ranked.first_mut() else { return Ok(Joined::default()) };
 
-    let solution = |candidate: &Candidate| {
-        assess(terms.formulas(&candidate.model, joiner.first, classes), data, classes, job)
+    let (mut expected_loss, mut held_out, mut refitted) = (best.left_out, 0, best.model.clone());
+    if refitted.fit(sample.first(training), 0).is_some()
+        && let Some(loss) = refitted.total_loss(sample, training..rows)
+    {
+        // With no rows held out this is NaN, which `max` passes over.
+        expected_loss = expected_loss.max(loss / weights[training..].iter().sum::<f64>());
+        held_out = rows - training;
+        if refitted.fit(sample, 0).is_some() && keeps_limits(&parts(&refitted)) {
+            best.model = refitted;
+        }
+    }
+    let unjoined = job.hurry.has_cut_finish().then(unjoined).filter(|parts| keeps_limits(parts));
+    let rival = unjoined.map(|parts| assess(parts, data, classes, job)).transpose()?;
+    let measure = |(rank, Candidate { model, .. }): (usize, &Candidate)| {
+        let is_needed = rank == 0 || model.entries.iter().all(|entry| entry.term == 0);
+        let parts = (is_needed || !job.hurry.cuts(Step::Scoring)).then(|| parts(model));
+        parts.filter(|parts| keeps_limits(parts)).map(|parts| assess(parts, data, classes, job))
     };
-    let solutions: Vec<Solution> = ranked.par_iter().map(solution).collect::<Result<_, _>>()?;
-    let valid = |(_, solution): &(Candidate, Solution)| {
-        solution.loss.is_finite()
-            && solution.parts.iter().all(|part| {
-                job.settings.cost(part) <= job.settings.max_size
-                    && job.settings.rules.nesting_in(part).is_none()
-            })
-    };
-    let (mut ranked, mut solutions): (Vec<Candidate>, Vec<Solution>) =
-        ranked.into_iter().zip(solutions).filter(valid).unzip();
-    let best = &mut ranked[0];
-    best.model.fit(sample.first(training), 0);
-    let held_out: f64 = weights[training..].iter().sum();
-    let measured = best.model.total_loss(sample, training..rows) / held_out;
-    best.model.fit(sample, 0);
-    solutions[0] = solution(best)?;
+    let mut solutions: Vec<Solution> =
+        ranked.par_iter().enumerate().filter_map(measure).collect::<Result<_, _>>()?;
+    if let Some(rival) = rival {
+        // Akaike's allowance for constants that were fitted to the same rows.
+        let constants =
+            rival.parts.iter().flat_map(Expr::nodes).filter(|node| matches!(node, Node::Const(_)));
+        let expected = rival.loss + constants.count() as f64 / data.rows() as f64;
+        if expected < expected_loss {
+            (expected_loss, held_out) = (expected, 0);
+            solutions.insert(0, rival);
+        }
+    }
+    solutions.retain(|solution| solution.loss.is_finite());
+    if solutions.is_empty() {
+        return Ok(Joined::default());
+    }
     let (front, recommended) = front(solutions, |solution| (solution.cost, solution.loss));
-    // With no rows held out `measured` is NaN, which `max` passes over.
-    Ok(Joined { front, recommended, expected_loss: best.left_out.max(measured) })
+    Ok(Joined { front, recommended, expected_loss, held_out })
 }
 
 impl Joiner<'_> {
-    fn candidates(&self, start: &Start) -> Vec<Candidate> {
+    /// In the order of their starts, of which the first has the constants alone. Every start has its first
+    /// candidate before any is pruned, since in a hurry those matter most.
+    fn candidates(&self, starts: &[Start]) -> Vec<Candidate> {
+        let descent = |start| Descent { start, candidates: Vec::new(), covariance: None };
+        let mut descents: Vec<Descent<'_>> = starts.iter().map(descent).collect();
+        let (constants, others) = descents.split_at_mut(1);
+        // The constants cost little, and there must be a classifier however late it is.
+        Joiner { sample: Sample { hurry: &Hurry::default(), ..self.sample }, ..*self }
+            .extend(&mut constants[0]);
+        others.iter_mut().par_bridge().for_each(|descent| self.extend(descent));
+        others.par_iter_mut().with_max_len(1).for_each(|descent| {
+            while descent.covariance.is_some() {
+                self.extend(descent);
+            }
+        });
+        descents.into_iter().flat_map(|descent| descent.candidates).collect()
+    }
+
+    /// Adds the next candidate, unless there is none or no time for it.
+    fn extend(&self, descent: &mut Descent<'_>) {
+        let fitted = match descent.candidates.last().zip(descent.covariance.take()) {
+            _ if self.sample.hurry.cuts(Step::Refitting) => None,
+            Some((last, covariance)) => self.shortened(last.model.clone(), covariance),
+            None => self.fullest(descent.start),
+        };
+        if let Some((model, covariance)) = fitted
+            && let Some(candidate) = self.candidate(model, &covariance)
+        {
+            descent.candidates.push(candidate);
+            if descent.candidates.len() <= descent.start.prunings {
+                descent.covariance = Some(covariance);
+            }
+        }
+    }
+
+    /// The model with all the terms of `start` that the limit on size allows.
+    fn fullest(&self, start: &Start) -> Option<(Softmax, Covariance)> {
         let mut entries = Vec::new();
         for (class, formulas) in (self.first..).zip(&start.formulas) {
             let mut terms: Vec<usize> = formulas
@@ -114,22 +187,22 @@ impl Joiner<'_> {
             terms.dedup();
             entries.extend(terms.into_iter().map(|term| Entry { class, term, coefficient: 0.0 }));
         }
-        let (mut model, mut covariance) = Softmax::new(entries, self.sample);
+        let (mut model, mut covariance) = Softmax::new(entries, self.sample)?;
         let too_large =
             |model: &Softmax, class: usize| self.size(model, Some(class)) > self.job.settings.max_size;
         if self.prune(&mut model, &mut covariance, too_large) {
-            covariance = model.fit(self.sample, 1);
+            covariance = model.fit(self.sample, 1)?;
         }
-        let mut candidates = vec![self.candidate(&model, &covariance)];
-        for _ in 0..start.prunings {
-            let size = (KEPT * self.size(&model, None) as f64) as usize;
-            if !self.prune(&mut model, &mut covariance, |model, _| self.size(model, None) > size) {
-                break;
-            }
-            covariance = model.fit(self.sample, 1);
-            candidates.push(self.candidate(&model, &covariance));
+        Some((model, covariance))
+    }
+
+    fn shortened(&self, mut model: Softmax, mut covariance: Covariance) -> Option<(Softmax, Covariance)> {
+        let size = (KEPT * self.size(&model, None) as f64) as usize;
+        if !self.prune(&mut model, &mut covariance, |model, _| self.size(model, None) > size) {
+            return None;
         }
-        candidates
+        let covariance = model.fit(self.sample, 1)?;
+        Some((model, covariance))
     }
 
     /// The size of one class's formula, or of all.
@@ -158,41 +231,17 @@ impl Joiner<'_> {
                     .then(|| (at, worth / self.terms.all[entry.term].size as f64))
             };
             match model.entries.iter().enumerate().filter_map(worth).min_by(|a, b| a.1.total_cmp(&b.1)) {
-                Some((at, _)) => model.drop_entry(at, covariance),
-                None => return model.entries.len() < count,
+                Some((at, _)) if !self.sample.hurry.cuts(Step::Refitting) => model.drop_entry(at, covariance),
+                _ => return model.entries.len() < count,
             }
         }
     }
 
-    fn candidate(&self, model: &Softmax, covariance: &Covariance) -> Candidate {
+    fn candidate(&self, model: Softmax, covariance: &Covariance) -> Option<Candidate> {
         let shape: f64 = model.entries.iter().map(|entry| self.terms.all[entry.term].structure).sum();
-        let left_out = model.left_out(self.sample, covariance);
-        let reading = READING * self.size(model, None) as f64 / self.sample.classes as f64;
+        let left_out = model.left_out(self.sample, covariance)?;
+        let reading = READING * self.size(&model, None) as f64 / self.sample.classes as f64;
         let length = SHAPE * shape + 2.0 * left_out * (1.0 + reading);
-        Candidate { model: model.clone(), left_out: left_out / self.sample.labels.len() as f64, length }
+        Some(Candidate { model, left_out: left_out / self.sample.labels.len() as f64, length })
     }
-}
-
-/// The loss and accuracy of `parts` on every row.
-fn assess(parts: Vec<Expr>, data: Data<'_>, classes: usize, job: Job<'_>) -> Result<Solution, BackendError> {
-    const BLOCK: usize = 1 << 14;
-    let programs: Vec<Program> = parts.iter().map(Program::compile).collect();
-    let (mut scores, mut chances) = (vec![0.0; classes], vec![0.0; classes]);
-    let (mut loss, mut right, mut total) = (0.0, 0.0, 0.0);
-    for (first, labels) in (0..).step_by(BLOCK).zip(data.target.chunks(BLOCK)) {
-        let columns: Vec<&[f64]> =
-            data.columns.iter().map(|column| &column[first..][..labels.len()]).collect();
-        let values = job.cpu.evaluate(&programs, &columns, labels.len(), Precision::F64)?;
-        for (row, &label) in labels.iter().enumerate() {
-            let (label, weight) = (label as usize, data.weights.map_or(1.0, |weights| weights[first + row]));
-            let scored = scores.iter_mut().skip(classes - parts.len());
-            scored.zip(values.chunks(labels.len())).for_each(|(score, part)| *score = part[row]);
-            let likeliest = (0..classes).rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b]));
-            loss += weight * log_loss(&scores, label, &mut chances);
-            right += weight * f64::from(likeliest == Some(label));
-            total += weight;
-        }
-    }
-    let cost = job.settings.rules.costs.of(&job.settings.form.nodes(&parts));
-    Ok(Solution { parts, cost, loss: loss / total, accuracy: Some(right / total), ..Solution::default() })
 }

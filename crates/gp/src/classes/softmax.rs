@@ -3,11 +3,16 @@
 //! Classes that can be separated have no best coefficients, so there is a ridge, whose strength
 //! maximises the evidence (MacKay, 1992). The loss on new rows is estimated by one Newton step for
 //! each row left out (Rad and Maleki, 2020).
+//!
+//! Whatever passes over the rows gives `None` if a hurry cuts it short.
 
 use std::ops::Range;
 
 use evolute_core::{Cholesky, NormalEquations, dot};
 use rayon::prelude::*;
+
+use crate::Hurry;
+use crate::hurry::Step;
 
 /// Rows in one task.
 const BLOCK: usize = 512;
@@ -25,6 +30,7 @@ pub(super) struct Sample<'a> {
     /// With mean 1.
     pub weights: &'a [f64],
     pub classes: usize,
+    pub hurry: &'a Hurry,
 }
 
 impl Sample<'_> {
@@ -73,20 +79,20 @@ pub(super) fn log_loss(scores: &[f64], label: usize, chances: &mut [f64]) -> f64
 
 impl Softmax {
     /// The best model with these entries, of which the coefficients are 0.
-    pub fn new(entries: Vec<Entry>, sample: Sample<'_>) -> (Self, Covariance) {
+    pub fn new(entries: Vec<Entry>, sample: Sample<'_>) -> Option<(Self, Covariance)> {
         // Far from the optimum there are many steps and no pair of classes is skipped, so few rows go first.
         let few = sample.labels.len() / 6;
         let mut model = match few >= 3 * entries.len().max(50) {
-            true => Self::new(entries, sample.first(few)).0,
+            true => Self::new(entries, sample.first(few))?.0,
             false => Self { entries, ridge: 1.0 },
         };
-        let covariance = model.fit(sample, 6);
-        (model, covariance)
+        let covariance = model.fit(sample, 6)?;
+        Some((model, covariance))
     }
 
     /// Takes the coefficients to their optimum, and with `rounds` above 0 the ridge too.
-    pub fn fit(&mut self, sample: Sample<'_>, rounds: usize) -> Covariance {
-        let mut covariance = self.descend(sample);
+    pub fn fit(&mut self, sample: Sample<'_>, rounds: usize) -> Option<Covariance> {
+        let mut covariance = self.descend(sample)?;
         for _ in 0..rounds {
             let ridged = || self.entries.iter().enumerate().filter(|(_, entry)| entry.term > 0);
             let determined: f64 = ridged().map(|(at, _)| 1.0 - self.ridge * covariance[at][at]).sum();
@@ -96,52 +102,56 @@ impl Softmax {
                 break;
             }
             self.ridge = best;
-            covariance = self.descend(sample);
+            covariance = self.descend(sample)?;
         }
-        covariance
+        Some(covariance)
     }
 
     /// Newton's method with step halving.
-    fn descend(&mut self, sample: Sample<'_>) -> Covariance {
+    fn descend(&mut self, sample: Sample<'_>) -> Option<Covariance> {
         /// A step that promises less than this many nats over all rows is the last.
         const CONVERGED: f64 = 0.1;
         let count = self.entries.len();
-        let (mut loss, mut factor) = (self.penalised(sample), self.factor(sample));
+        let (mut loss, mut factor) = (self.penalised(sample)?, self.factor(sample)?);
         for _ in 0..50 {
             let (from, step) = (self.entries.clone(), factor.step(count));
-            let improved = (0..20).any(|halvings| {
+            let mut improved = false;
+            for halvings in 0..20 {
                 for ((entry, from), change) in self.entries.iter_mut().zip(&from).zip(&step) {
                     entry.coefficient = from.coefficient + change * 0.5_f64.powi(halvings);
                 }
-                let next = self.penalised(sample);
-                let improved = next <= loss;
-                loss = loss.min(next);
-                improved
-            });
+                let next = self.penalised(sample)?;
+                if next <= loss {
+                    (loss, improved) = (next, true);
+                    break;
+                }
+            }
             if !improved {
                 self.entries = from;
             }
             if !improved || factor.gain(count) < 2.0 * CONVERGED {
                 break;
             }
-            factor = self.factor(sample);
+            factor = self.factor(sample)?;
         }
-        (0..count).into_par_iter().map(|index| factor.covariance(index)).collect()
+        let column = |index| (!sample.hurry.cuts(Step::Refitting)).then(|| factor.covariance(index));
+        (0..count).into_par_iter().map(column).collect()
     }
 
     fn ridge_on(&self, entry: &Entry) -> f64 {
         if entry.term == 0 { FAINT } else { self.ridge }
     }
 
-    fn penalised(&self, sample: Sample<'_>) -> f64 {
+    fn penalised(&self, sample: Sample<'_>) -> Option<f64> {
         let penalty: f64 =
             self.entries.iter().map(|entry| self.ridge_on(entry) * entry.coefficient.powi(2)).sum();
-        self.total_loss(sample, 0..sample.labels.len()) + penalty / 2.0
+        Some(self.total_loss(sample, 0..sample.labels.len())? + penalty / 2.0)
     }
 
     /// The weighted sum of the log loss over `rows`.
-    pub fn total_loss(&self, sample: Sample<'_>, rows: Range<usize>) -> f64 {
-        self.blocks(sample, rows, || 0.0, |total, row, loss| *total += row.weight * loss).into_iter().sum()
+    pub fn total_loss(&self, sample: Sample<'_>, rows: Range<usize>) -> Option<f64> {
+        let totals = self.blocks(sample, rows, || 0.0, |total, row, loss| *total += row.weight * loss)?;
+        Some(totals.into_iter().sum())
     }
 
     /// Folds each block of `rows`, with each row's loss.
@@ -151,8 +161,11 @@ impl Softmax {
         rows: Range<usize>,
         start: impl Fn() -> T + Sync,
         add: impl Fn(&mut T, &Row, f64) + Sync,
-    ) -> Vec<T> {
+    ) -> Option<Vec<T>> {
         let block = |first: usize| {
+            if sample.hurry.cuts(Step::Refitting) {
+                return None;
+            }
             let (values, scores) = (vec![0.0; self.entries.len()], vec![0.0; sample.classes]);
             let mut row = Row { values, chances: scores.clone(), scores, label: 0, weight: 0.0 };
             let mut total = start();
@@ -166,7 +179,7 @@ impl Softmax {
                 let loss = log_loss(&row.scores, row.label, &mut row.chances);
                 add(&mut total, &row, loss);
             }
-            total
+            Some(total)
         };
         rows.clone().into_par_iter().step_by(BLOCK).map(block).collect()
     }
@@ -178,7 +191,7 @@ impl Softmax {
     }
 
     /// The factor of the curvature, with the slope beside it.
-    fn factor(&self, sample: Sample<'_>) -> Cholesky {
+    fn factor(&self, sample: Sample<'_>) -> Option<Cholesky> {
         let (count, spans) = (self.entries.len(), self.spans(sample.classes));
         let add = |sums: &mut Vec<f64>, row: &Row, _| {
             let (curvature, slope) = sums.split_at_mut(count * count);
@@ -198,7 +211,7 @@ impl Softmax {
             }
         };
         let mut sums = vec![0.0; (count + 1) * count];
-        let blocks = self.blocks(sample, 0..sample.labels.len(), || sums.clone(), add);
+        let blocks = self.blocks(sample, 0..sample.labels.len(), || sums.clone(), add)?;
         blocks.iter().for_each(|block| axpy(&mut sums, 1.0, block));
         let mut equations = NormalEquations::new(count, f64::EPSILON);
         for (at, entry) in self.entries.iter().enumerate() {
@@ -206,11 +219,11 @@ impl Softmax {
             *equations.entry(at, at) += self.ridge_on(entry);
             *equations.entry(count, at) -= self.ridge_on(entry) * entry.coefficient;
         }
-        equations.factor()
+        Some(equations.factor())
     }
 
     /// The weighted sum of the log loss, with each row in turn left out of the fit.
-    pub fn left_out(&self, sample: Sample<'_>, covariance: &Covariance) -> f64 {
+    pub fn left_out(&self, sample: Sample<'_>, covariance: &Covariance) -> Option<f64> {
         /// The shift solves `shift = spread * (bend * shift - error)`. Iterating so often caps the
         /// effect of a row that alone decides a coefficient.
         const ITERATIONS: usize = 12;
@@ -253,7 +266,7 @@ impl Softmax {
             let label = classes.partition_point(|class| *class < row.label);
             *total += row.weight * log_loss(&scores, label, &mut pull).max(loss);
         };
-        self.blocks(sample, 0..sample.labels.len(), || 0.0, add).into_iter().sum()
+        Some(self.blocks(sample, 0..sample.labels.len(), || 0.0, add)?.into_iter().sum())
     }
 
     /// Drops one entry, and moves the others to their optimum in the quadratic model of the loss.
@@ -297,18 +310,20 @@ mod tests {
         terms.extend((0..3).map(|_| (0..rows).map(|_| rng.normal()).collect::<Vec<f64>>()));
         let label = |row: usize| (1.0 + terms[1][row] + 0.7 * rng.normal()).round().clamp(0.0, 2.0) as usize;
         let (labels, weights): (Vec<usize>, _) = ((0..rows).map(label).collect(), vec![1.0; rows]);
-        let sample = Sample { terms: &terms, labels: &labels, weights: &weights, classes: 3 };
+        let hurry = &Hurry::default();
+        let sample = Sample { terms: &terms, labels: &labels, weights: &weights, classes: 3, hurry };
         let entries = (0..12).map(|at| Entry { class: at / 4, term: at % 4, coefficient: 0.0 }).collect();
         let mut model = Softmax { entries, ridge: 1.0 };
-        let covariance = model.fit(sample, 0);
+        let covariance = model.fit(sample, 0).unwrap();
         let without = |row: usize| {
             let (mut refitted, mut weights) = (model.clone(), weights.clone());
             weights[row] = 0.0;
             (0..3).for_each(|_| drop(refitted.fit(Sample { weights: &weights, ..sample }, 0)));
-            refitted.total_loss(sample, row..row + 1)
+            refitted.total_loss(sample, row..row + 1).unwrap()
         };
-        let (fitted, real) = (model.total_loss(sample, 0..rows), (0..rows).map(without).sum::<f64>());
+        let (fitted, real) =
+            (model.total_loss(sample, 0..rows).unwrap(), (0..rows).map(without).sum::<f64>());
         assert!(real > fitted + 4.0);
-        assert!((model.left_out(sample, &covariance) - real).abs() < 0.1 * (real - fitted));
+        assert!((model.left_out(sample, &covariance).unwrap() - real).abs() < 0.1 * (real - fitted));
     }
 }

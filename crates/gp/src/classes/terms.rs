@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::softmax::{Entry, Softmax};
 use crate::domain::Domain;
+use crate::hurry::Step;
 use crate::spelling::respell;
 use crate::stress::Stress;
 use crate::{Job, Settings, child, choice};
@@ -44,13 +45,11 @@ impl<'a> Terms<'a> {
             }
         }
         let (rows, form) = (domain.sample.count(), &job.settings.form);
-        let programs: Vec<Program> = exprs.iter().map(Program::compile).collect();
-        let values =
-            domain.sample.all(|data| job.cpu.evaluate(&programs, data.columns, rows, Precision::F64))?;
         let stressed: Vec<(&Expr, f64)> = exprs.iter().map(|expr| (expr, 1.0)).collect();
         let handicaps =
             Stress::new(&domain.sample, job.settings).handicaps(&stressed, job.cpu, Precision::F64)?;
-        let term = |(expr, values, handicap): (Expr, &[f64], f64)| {
+        let columns: Vec<&[f64]> = domain.sample.columns.iter().map(Vec::as_slice).collect();
+        let term = |expr: Expr, values: Vec<f64>, handicap: f64| {
             let mean: f64 = values.iter().map(|value| value / rows as f64).sum();
             let largest = values.iter().fold(0.0, |most, value| value.abs().max(most));
             let squares: f64 = values.iter().map(|value| ((value - mean) / largest).powi(2)).sum();
@@ -83,9 +82,13 @@ impl<'a> Terms<'a> {
         };
         let one = Term { expr: Expr::constant(1.0), size: 1, structure: 0.0, mean: 0.0, deviation: 1.0 };
         let mut kept = (vec![one], vec![vec![1.0; rows]]);
-        kept.par_extend(
-            (exprs, values.par_chunks(rows), handicaps).into_par_iter().filter_map(term).flatten_iter(),
-        );
+        let evaluated = |(expr, handicap): (Expr, f64)| {
+            let values = job.cpu.evaluate(&[Program::compile(&expr)], &columns, rows, Precision::F64)?;
+            Ok(term(expr, values, handicap))
+        };
+        let wanted = (exprs, handicaps).into_par_iter().filter(|_| !job.hurry.cuts(Step::Refitting));
+        let terms = wanted.map(evaluated).collect::<Result<Vec<_>, BackendError>>()?;
+        kept.extend(terms.into_iter().flatten().flatten());
         Ok(Self { all: kept.0, columns: kept.1, domain, job })
     }
 

@@ -37,7 +37,7 @@ pub fn normal(seed: u64, count: usize) -> Vec<f32> {
 /// A network that learns the product of its first two inputs.
 pub struct Training {
     loaded: Box<dyn Loaded>,
-    targets: Vec<f32>,
+    targets: &'static [f32],
     rows: Vec<u32>,
     steps: Vec<Step>,
 }
@@ -51,13 +51,10 @@ impl Training {
     ) -> Result<Self, BackendError> {
         let shape = Shape { widths: widths.to_vec(), activation: Activation::Mish };
         let (inputs, size) = (normal(1, rows * shape.inputs()), shape.size());
-        let targets: Vec<f32> = inputs.chunks(shape.inputs()).map(|row| row[0] * row[1]).collect();
-        let examples = Examples {
-            inputs: &inputs,
-            targets: &targets,
-            weights: &vec![1.0; rows],
-            objective: Objective::Squared,
-        };
+        let targets: &[f32] = Vec::from_iter(inputs.chunks(shape.inputs()).map(|row| row[0] * row[1])).leak();
+        // A trainer may read the examples in place, so they must outlive it.
+        let (inputs, weights) = (inputs.leak(), vec![1.0; rows].leak());
+        let examples = Examples { inputs, targets, weights, objective: Objective::Squared };
         let (mut weights, mut paces) = (normal(2, size), vec![1.0; size]);
         weights[..shape.inputs()].fill(1.0);
         for layer in shape.layers() {
@@ -81,7 +78,7 @@ impl Training {
     /// The mean squared error. That of a constant is 1.
     pub fn loss(&mut self) -> Result<f32, BackendError> {
         let errors =
-            self.loaded.outputs(&self.rows)?.into_iter().zip(&self.targets).map(|(f, y)| (f - y).powi(2));
+            self.loaded.outputs(&self.rows)?.into_iter().zip(self.targets).map(|(f, y)| (f - y).powi(2));
         Ok(errors.sum::<f32>() / self.rows.len() as f32)
     }
 }

@@ -32,19 +32,19 @@ impl Trainer for Cpu {
         self.0.clone()
     }
 
-    fn load(
+    fn load<'a>(
         &self,
         shape: &Shape,
-        examples: Examples<'_>,
+        examples: Examples<'a>,
         adam: Adam<'_>,
-    ) -> Result<Box<dyn Loaded>, BackendError> {
+    ) -> Result<Box<dyn Loaded + 'a>, BackendError> {
         let problem = Problem {
             level: Level::new(),
             layers: shape.layers(),
             activation: shape.activation,
-            inputs: examples.inputs.to_vec(),
-            targets: examples.targets.to_vec(),
-            row_weights: examples.weights.to_vec(),
+            inputs: examples.inputs,
+            targets: examples.targets,
+            row_weights: examples.weights,
             objective: examples.objective,
         };
         Ok(Box::new(Held {
@@ -57,24 +57,24 @@ impl Trainer for Cpu {
 }
 
 /// What no step changes.
-struct Problem {
+struct Problem<'a> {
     level: Level,
     layers: Vec<Layer>,
     activation: Activation,
-    inputs: Vec<f32>,
-    targets: Vec<f32>,
-    row_weights: Vec<f32>,
+    inputs: &'a [f32],
+    targets: &'a [f32],
+    row_weights: &'a [f32],
     objective: Objective,
 }
 
-struct Held {
-    problem: Problem,
+struct Held<'a> {
+    problem: Problem<'a>,
     parameters: Parameters,
     tape: Tape,
     updater: Updater,
 }
 
-impl Loaded for Held {
+impl Loaded for Held<'_> {
     fn write(&mut self, parameters: &Parameters) -> Result<(), BackendError> {
         self.parameters.clone_from(parameters);
         self.updater.transpose(&self.problem, &parameters.weights);

@@ -66,7 +66,7 @@ impl Tape {
 
 #[derive(Clone, Copy)]
 pub(super) struct Pass<'a> {
-    pub problem: &'a Problem,
+    pub problem: &'a Problem<'a>,
     pub weights: &'a [f32],
 }
 

@@ -55,7 +55,7 @@ impl Updater {
     }
 
     /// Catches up with weights that no step gave.
-    pub fn transpose(&mut self, problem: &Problem, weights: &[f32]) {
+    pub fn transpose(&mut self, problem: &Problem<'_>, weights: &[f32]) {
         for (layer, panels) in problem.layers.iter().zip(&mut self.transposes) {
             let size = PANEL * layer.outputs;
             for (to, from) in panels.chunks_mut(size).zip(weights[layer.matrix.clone()].chunks(size)) {
@@ -64,7 +64,14 @@ impl Updater {
         }
     }
 
-    pub fn step(&mut self, problem: &Problem, tape: &Tape, now: &mut Parameters, step: Step, threaded: bool) {
+    pub fn step(
+        &mut self,
+        problem: &Problem<'_>,
+        tape: &Tape,
+        now: &mut Parameters,
+        step: Step,
+        threaded: bool,
+    ) {
         let Self { transposes, gradient, paces, decays } = self;
         let Parameters { weights, means, squares } = now;
         let mut rest = Run { weights, means, squares, gradient, paces, decays };
@@ -88,7 +95,7 @@ impl Updater {
 }
 
 impl Panel<'_> {
-    fn step(self, problem: &Problem, tape: &Tape, step: Step) {
+    fn step(self, problem: &Problem<'_>, tape: &Tape, step: Step) {
         let Self { layer, inputs, mut run, mut scales, transpose: transposed } = self;
         let Layer { inputs: width, outputs, .. } = problem.layers[layer];
         let a = Matrix::rows(&tape.values[layer][inputs.start..], stride(width)).transposed();

@@ -3,14 +3,17 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use evolute_core::Budget;
+use evolute_core::Halt;
 use evolute_network::Linear;
 
-use super::folds::{Fold, TARGET, WEIGHTS};
+use super::folds::Fold;
 use crate::formula::softmax;
-use crate::learn::processor;
+use crate::learn::{batches, processor, quality};
 use crate::limits::Limits;
-use crate::{Device, Error, Kind, Knn, Learner, Method, Mlp, Search, Stop, Task};
+use crate::{Device, Error, Kind, Knn, Learner, Method, Mlp, Search, Stop, Table};
+
+/// The share of the overtime after which a model is scored on only the rows that it has predicted so far.
+const PREDICTING: f64 = 0.1;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Entrant {
@@ -19,15 +22,19 @@ pub(super) enum Entrant {
 }
 
 /// What every fit is given.
-#[derive(Clone, Copy)]
-pub(super) struct Terms {
+pub(super) struct Terms<'a> {
+    pub table: &'a Table,
+    /// Its own share of the time.
     pub limits: Limits,
+    /// When its steps are cut short.
+    pub halt: Halt,
     pub seed: u64,
     pub device: Device,
 }
 
 pub(super) struct Entry {
-    /// The prediction, or the probability of each class, on each held-out row. All are finite.
+    /// The prediction, or the probability of each class, on each held-out row that there was time for. All
+    /// are finite.
     pub outputs: Vec<f64>,
     pub size: usize,
     pub device: String,
@@ -69,7 +76,7 @@ impl Entrant {
         !matches!(self, Self::Linear | Self::Of(Kind::Knn))
     }
 
-    pub fn enter(self, fold: &Fold, terms: Terms, watch: Watch<'_>) -> Result<Entry, Error> {
+    pub fn enter(self, fold: &Fold<'_>, terms: &Terms<'_>, watch: Watch<'_>) -> Result<Entry, Error> {
         let entry = match self {
             Self::Linear => linear(fold, terms, watch),
             Self::Of(Kind::Mlp) => black_box(Mlp::default().into(), fold, terms, watch),
@@ -82,7 +89,8 @@ impl Entrant {
             }
             other => other,
         })?;
-        let constant = fold.constant();
+        let classes = fold.training.classes.len();
+        let (constant, _) = fold.training.with_observations(|data| quality::constant(data, classes));
         let rows = entry.outputs.chunks_mut(constant.len());
         let undefined = rows.filter(|outputs| outputs.iter().any(|output| !output.is_finite()));
         let count = undefined.map(|outputs| outputs.copy_from_slice(&constant)).count();
@@ -91,73 +99,71 @@ impl Entrant {
                 "it is not finite on {count} of the held-out rows, where the best constant is scored instead"
             )
         }));
-        Ok(entry)
+        Ok(Entry { outputs: fold.among_all(entry.outputs), ..entry })
     }
 }
 
-fn linear(fold: &Fold, terms: Terms, watch: Watch<'_>) -> Result<Entry, Error> {
-    fold.with_data(|data, test| {
-        let deadline = terms.limits.time.and_then(|time| Instant::now().checked_add(time));
-        let (mut model, budget) = (Linear::new(data, fold.classes), Budget { deadline, generations: None });
-        let stop = evolute_core::run(&mut model, budget, |_, _| watch()).map_err(Error::backend)?.stop;
-        let mut outputs = model.outputs(test);
-        if fold.classes > 0 {
-            outputs.chunks_mut(fold.classes).for_each(softmax);
-        }
-        let (size, device) = (model.size(), processor::cpu_name());
-        Ok(Entry { outputs, size, device, cut_short: stop == Stop::Time, notes: Vec::new() })
+fn linear(fold: &Fold<'_>, terms: &Terms<'_>, watch: Watch<'_>) -> Result<Entry, Error> {
+    let (budget, classes) = (Limits { generations: None, ..terms.limits }, fold.training.classes.len());
+    let budget = if budget.time.is_some() { budget.budget(Instant::now())? } else { Default::default() };
+    let mut model = fold.training.with_observations(|data| Linear::new(data, classes));
+    let stop = evolute_core::run(&mut model, budget, |_, _| watch()).map_err(Error::backend)?.stop;
+    let mut outputs = fold.all.with_observations(|all| {
+        let parts = fold.held_out.chunks(batches::for_network(model.size()).min(1 << 14));
+        Vec::from_iter(parts.flat_map(|rows| model.outputs(all.columns, rows)))
+    });
+    if classes > 0 {
+        outputs.chunks_mut(classes).for_each(softmax);
+    }
+    let mut notes = Vec::new();
+    if stop == Stop::Exact && !model.has_converged() {
+        notes.push("it had not quite converged".to_owned());
+    }
+    Ok(Entry {
+        outputs,
+        size: model.size(),
+        device: processor::cpu_name(),
+        cut_short: stop == Stop::Time,
+        notes,
     })
 }
 
-fn formula(kind: Kind, fold: &Fold, terms: Terms, watch: Watch<'_>) -> Result<Entry, Error> {
-    let search =
-        Search::new().kind(kind).target(TARGET).task(task(fold)).seed(terms.seed).device(terms.device);
-    let search = fold.weighted.then_some(WEIGHTS).into_iter().fold(search, Search::weights);
+fn formula(kind: Kind, fold: &Fold<'_>, terms: &Terms<'_>, watch: Watch<'_>) -> Result<Entry, Error> {
+    let search = Search::new().kind(kind).seed(terms.seed).device(terms.device).within(terms.halt.clone());
     let search = terms.limits.time.into_iter().fold(search, Search::time);
     let search = terms.limits.generations.into_iter().fold(search, Search::generations);
-    let model = search.run_with(&fold.training, |_| watch())?.model;
-    let best = model.recommended();
-    let computed = match fold.classes {
-        0 => best.predict(&fold.test, Device::Cpu),
-        _ => best.probabilities(&fold.test, Device::Cpu),
-    };
-    let (outputs, device) =
-        (among_all(computed?.values, model.classes(), fold), model.training().device.clone());
+    let model = search.run_on(fold.training.clone(), terms.table, &mut |_| watch())?.model;
+    let (best, held_out) = (model.recommended(), fold.all.among(&fold.held_out));
+    let parts = best.parts.iter().map(|part| held_out.values_of(part)).collect::<Result<Vec<_>, _>>()?;
+    let outputs = if model.classes().is_empty() { parts.concat() } else { best.softmax_of(&parts.concat()) };
+    let device = model.training().device.clone();
     Ok(Entry { outputs, size: best.size(), device, cut_short: false, notes: Vec::new() })
 }
 
-fn black_box(method: Method, fold: &Fold, terms: Terms, watch: Watch<'_>) -> Result<Entry, Error> {
+fn black_box(method: Method, fold: &Fold<'_>, terms: &Terms<'_>, watch: Watch<'_>) -> Result<Entry, Error> {
     let predicts_on = if method.kind() == Kind::Knn { terms.device } else { Device::Cpu };
     // A count of generations suits the searches. A network is left to converge.
-    let learner = Learner::new(method).target(TARGET).task(task(fold)).generations(u64::MAX);
-    let learner = fold.weighted.then_some(WEIGHTS).into_iter().fold(learner, Learner::weights);
+    let learner = Learner::new(method).generations(u64::MAX).within(terms.halt.clone());
     let learner =
         terms.limits.time.into_iter().fold(learner, Learner::time).seed(terms.seed).device(terms.device);
-    let learned = learner.run_with(&fold.training, |_| watch())?;
+    let learned =
+        learner.run_on(fold.training.clone(), terms.table, Instant::now(), Vec::new(), &mut |_| watch())?;
     let model = &learned.model;
+    let halt = terms.halt.until(terms.limits.time.and_then(|time| Instant::now().checked_add(time)));
+    let computed = fold.all.with_observations(|all| {
+        model.outputs_on(
+            all.columns,
+            &fold.held_out,
+            model.brief_batch(),
+            predicts_on,
+            &halt.overtime(PREDICTING),
+        )
+    })?;
     Ok(Entry {
-        outputs: among_all(model.outputs(&fold.test, predicts_on)?.values, model.classes(), fold),
+        outputs: computed.values,
         size: model.size(),
         device: model.training().device.clone(),
-        cut_short: learned.stop == Stop::Time,
+        cut_short: learned.stop == Stop::Time && model.kind() == Kind::Mlp,
         notes: learned.notes,
     })
-}
-
-fn task(fold: &Fold) -> Task {
-    if fold.classes == 0 { Task::Regress } else { Task::Classify }
-}
-
-/// From the probabilities of the classes that a model `knows`, which are named by their positions, those of all.
-fn among_all(outputs: Vec<f64>, knows: &[String], fold: &Fold) -> Vec<f64> {
-    if fold.classes == 0 {
-        return outputs;
-    }
-    let places: Vec<usize> =
-        knows.iter().map(|name| name.parse().expect("a class is named by its position")).collect();
-    let mut all = vec![0.0; fold.held_out.len() * fold.classes];
-    for (all, known) in all.chunks_mut(fold.classes).zip(outputs.chunks(knows.len())) {
-        places.iter().zip(known).for_each(|(&place, &chance)| all[place] = chance);
-    }
-    all
 }

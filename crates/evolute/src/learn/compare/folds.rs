@@ -1,16 +1,20 @@
 //! Splits the rows into folds, each with its share of every class.
 
-use evolute_core::{Data, Loss, Rng};
+use evolute_core::{Observations, Rng};
 
-use crate::learn::{copies, quality};
-use crate::{Error, Table};
+use crate::Error;
+use crate::learn::copies;
+use crate::selection::Selection;
 
 const MOST_FOLDS: usize = 100;
-pub(super) const TARGET: &str = "target";
-pub(super) const WEIGHTS: &str = "weight";
 
 /// Each row's fold, which its copies share.
-pub(super) fn deal(data: Data<'_>, classes: &[String], folds: usize, seed: u64) -> Result<Vec<usize>, Error> {
+pub(super) fn deal(
+    data: Observations<'_>,
+    classes: &[String],
+    folds: usize,
+    seed: u64,
+) -> Result<Vec<usize>, Error> {
     let rows = data.target.len();
     if !(2..=MOST_FOLDS).contains(&folds) {
         return Err(Error::Option(format!(
@@ -38,54 +42,31 @@ pub(super) fn deal(data: Data<'_>, classes: &[String], folds: usize, seed: u64) 
 }
 
 /// The rows that one round fits, and those that it predicts.
-pub(super) struct Fold {
-    /// The inputs, [`TARGET`], which holds numbers even for classes, and perhaps [`WEIGHTS`].
-    pub training: Table,
-    /// The inputs.
-    pub test: Table,
-    /// The rows of `test` among all.
+pub(super) struct Fold<'a> {
+    pub all: &'a Selection<'a>,
+    /// It may lack some of the classes.
+    pub training: Selection<'a>,
+    /// Among all, in random order, so that the first of them are a fair sample.
     pub held_out: Vec<usize>,
-    /// Of the whole table. The fold may lack some.
-    pub classes: usize,
-    pub weighted: bool,
 }
 
-impl Fold {
-    pub fn new(data: Data<'_>, classes: usize, places: &[usize], fold: usize) -> Result<Self, Error> {
+impl<'a> Fold<'a> {
+    pub fn new(all: &'a Selection<'a>, places: &[usize], fold: usize) -> Self {
         let (held_out, kept): (Vec<usize>, Vec<usize>) =
             (0..places.len()).partition(|&row| places[row] == fold);
-        let table = |columns: &[(String, &[f64])], rows: &[usize]| {
-            Table::from_columns(
-                columns.iter().map(|(name, all)| (name, rows.iter().map(|&row| all[row]).collect())),
-            )
-        };
-        let mut columns: Vec<_> =
-            data.columns.iter().zip(0..).map(|(&all, place)| (format!("x{place}"), all)).collect();
-        let test = table(&columns, &held_out)?;
-        columns.push((TARGET.to_owned(), data.target));
-        columns.extend(data.weights.map(|weights| (WEIGHTS.to_owned(), weights)));
-        Ok(Self {
-            training: table(&columns, &kept)?,
-            test,
-            held_out,
-            classes,
-            weighted: data.weights.is_some(),
-        })
+        let order = Rng::stream(0, &[]).sample(held_out.len(), held_out.len());
+        Self { all, training: all.among(&kept), held_out: order.into_iter().map(|at| held_out[at]).collect() }
     }
 
-    /// Calls `work` with the training rows, and the inputs of the others.
-    pub fn with_data<R>(&self, work: impl FnOnce(Data<'_>, &[&[f64]]) -> R) -> R {
-        let (training, test) = (columns(&self.training), columns(&self.test));
-        let (columns, rest) = training.split_at(test.len());
-        work(Data { columns, target: rest[0], weights: rest.get(1).copied(), loss: &Loss::Squared }, &test)
+    /// From the probabilities of the classes that training has, those of all.
+    pub fn among_all(&self, outputs: Vec<f64>) -> Vec<f64> {
+        let (all, known) = (&self.all.classes, &self.training.classes);
+        if all.len() == known.len() {
+            return outputs;
+        }
+        let places: Vec<Option<usize>> =
+            all.iter().map(|class| known.iter().position(|own| own == class)).collect();
+        let rows = outputs.chunks(known.len());
+        rows.flat_map(|known| places.iter().map(|place| place.map_or(0.0, |place| known[place]))).collect()
     }
-
-    /// What the best constant gives on any row.
-    pub fn constant(&self) -> Vec<f64> {
-        self.with_data(|data, _| quality::constant(data, self.classes).0)
-    }
-}
-
-fn columns(table: &Table) -> Vec<&[f64]> {
-    (0..table.columns().len()).map(|column| table.numbers(column).expect("a fold holds numbers")).collect()
 }

@@ -3,21 +3,27 @@
 mod entrant;
 mod folds;
 mod report;
+mod rounds;
 
-use std::cell::Cell;
 use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use evolute_core::Data;
+use evolute_core::{Halt, Rng};
 
-use super::quality::{self, Quality};
 use crate::aim::{Aim, aim_options};
 use crate::knowledge::MOST_CLASSES;
 use crate::limits::Limits;
+use crate::selection::Selection;
 use crate::{Device, Error, Table};
-use entrant::{Entrant, Terms};
-use folds::Fold;
+use entrant::Entrant;
+use rounds::Rounds;
 
+/// The cells of a table that every model can be fitted to for each second that there is, and the rows that are
+/// used however many cells they have.
+const CELLS_A_SECOND: f64 = 1.5e6;
+const LEAST_ROWS: usize = 1000;
 const DEFAULT_TIME: Duration = Duration::from_secs(30);
 
 /// The options of a comparison. Those that it shares with [`Search`](crate::Search) mean the same.
@@ -30,6 +36,7 @@ pub struct Compare {
     limits: Limits,
     seed: u64,
     device: Device,
+    interrupt: Option<Arc<AtomicBool>>,
 }
 
 /// The result of a comparison.
@@ -42,9 +49,9 @@ pub struct Comparison {
     pub target: String,
     /// Its labels. A regression has none.
     pub classes: Vec<String>,
-    /// The rows that were kept.
+    /// The rows that were kept, or a sample of them if the time would not do for all.
     pub rows: usize,
-    /// The folds that they were split into. After an interruption, fewer have scores.
+    /// The folds that they were split into. After an interruption or with too little time, fewer have scores.
     pub folds: usize,
     /// What the user should be told.
     pub notes: Vec<String>,
@@ -102,7 +109,7 @@ impl Comparison {
 impl Default for Compare {
     fn default() -> Self {
         let (aim, limits, device) = Default::default();
-        Self { aim, models: None, folds: 5, limits, seed: 0, device }
+        Self { aim, models: None, folds: 5, limits, seed: 0, device, interrupt: None }
     }
 }
 
@@ -126,7 +133,7 @@ impl Compare {
         self
     }
 
-    /// The time for all the searches and networks, each of which gets an equal share.
+    /// The time for the whole comparison. The searches and networks get equal shares of it.
     pub fn time(mut self, limit: Duration) -> Self {
         self.limits.time = Some(limit);
         self
@@ -150,6 +157,12 @@ impl Compare {
         self
     }
 
+    /// Ends the comparison with the folds that it has, within about two seconds of when `flag` is set.
+    pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.interrupt = Some(flag);
+        self
+    }
+
     /// Runs the comparison.
     pub fn run(&self, table: &Table) -> Result<Comparison, Error> {
         self.run_with(table, |_| ControlFlow::Continue(()))
@@ -163,8 +176,10 @@ impl Compare {
         mut observer: impl FnMut(CompareProgress) -> ControlFlow<()>,
     ) -> Result<Comparison, Error> {
         let (mut entrants, mut notes) = (Entrant::list(self.models.as_deref())?, Vec::new());
-        self.limits.budget(Instant::now())?;
-        let selection = self.aim.select(table, &mut notes)?;
+        let time = self.limits.time.or(self.limits.generations.is_none().then_some(DEFAULT_TIME));
+        let deadline = Limits { time, ..self.limits }.budget(Instant::now())?.deadline;
+        let halt = Halt::new(deadline, self.interrupt.clone());
+        let selection = self.affordable(self.aim.select(table, &mut notes)?, time, &mut notes);
         let (rows, folds, classes) = (selection.rows(), self.folds, selection.classes.clone());
         let is_formula = |entrant: &Entrant| matches!(entrant, Entrant::Of(kind) if !kind.is_black_box());
         if classes.len() > MOST_CLASSES && entrants.iter().any(is_formula) {
@@ -176,81 +191,32 @@ impl Compare {
             entrants.retain(|entrant| !is_formula(entrant));
             notes.push(format!("left out tree and linear-gp: {fault}"));
         }
-        let models = selection
-            .with_data(|data| self.validate(data, &classes, &entrants, &mut notes, &mut observer))?;
+        let rounds =
+            Rounds { options: self, table, selection: &selection, entrants: &entrants, deadline, halt };
+        let models = rounds.run(&mut notes, &mut observer)?;
         Ok(Comparison { models, target: selection.target.to_owned(), classes, rows, folds, notes })
     }
 
-    fn validate(
+    /// The `selection`, or as many of its rows as there is `time` for.
+    fn affordable<'t>(
         &self,
-        data: Data<'_>,
-        classes: &[String],
-        entrants: &[Entrant],
+        selection: Selection<'t>,
+        time: Option<Duration>,
         notes: &mut Vec<String>,
-        observer: &mut dyn FnMut(CompareProgress) -> ControlFlow<()>,
-    ) -> Result<Vec<Contender>, Error> {
-        let places = folds::deal(data, classes, self.folds, self.seed)?;
-        let timed = self.folds * entrants.iter().filter(|entrant| entrant.is_timed()).count().max(1);
-        let time = self.limits.time.or(self.limits.generations.is_none().then_some(DEFAULT_TIME));
-        let time = time.map(|time| time.div_f64(timed as f64).max(Duration::from_nanos(1)));
-        let terms = Terms { limits: Limits { time, ..self.limits }, seed: self.seed, device: self.device };
-        let (baseline, interrupted) = (quality::constant(data, classes.len()).1, Cell::new(false));
-
-        let mut finished = Vec::new();
-        'folds: for number in 0..self.folds {
-            let (fold, mut results) = (Fold::new(data, classes.len(), &places, number)?, Vec::new());
-            for (index, entrant) in entrants.iter().enumerate() {
-                let share = (number * entrants.len() + index) as f64 / (self.folds * entrants.len()) as f64;
-                let mut watch = || {
-                    let flow = observer(CompareProgress { fold: number, model: entrant.name(), share });
-                    interrupted.set(interrupted.get() || flow.is_break());
-                    if interrupted.get() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-                };
-                let (_, began) = (watch(), Instant::now());
-                let entry = entrant.enter(&fold, terms, &mut watch)?;
-                if interrupted.get() && number > 0 {
-                    break 'folds;
-                }
-                let time = began.elapsed();
-                let Quality { loss, accuracy, .. } = Quality::of(data, &fold.held_out, &entry.outputs);
-                notes.extend(
-                    entry
-                        .notes
-                        .iter()
-                        .map(|note| format!("{} in fold {}: {note}", entrant.name(), number + 1)),
-                );
-                results.push((quality::score(loss, accuracy, classes.len(), baseline), time, entry));
-            }
-            finished.push(results);
-            if interrupted.get() {
-                notes.push("the first fold was interrupted, so its scores are of unfinished fits".to_owned());
-                break;
-            }
+    ) -> Selection<'t> {
+        // Each class is a column of predictions, as each input is one of the table.
+        let (rows, width) = (selection.rows(), selection.inputs.len() + selection.classes.len());
+        let Some(time) = time else { return selection };
+        let most = ((CELLS_A_SECOND * (time.as_secs_f64() + 0.5) / width as f64) as usize).max(LEAST_ROWS);
+        if rows <= most {
+            return selection;
         }
-        if finished.len() < self.folds {
-            notes.push(format!(
-                "interrupted: the scores are of {} of the {} folds",
-                finished.len(),
-                self.folds
-            ));
-        }
-
-        let contender = |(index, entrant): (usize, &Entrant)| {
-            let results = || finished.iter().map(|results| &results[index]);
-            let late = results().filter(|(.., entry)| entry.cut_short).count();
-            notes.extend((late > 0).then(|| {
-                format!("{} ran out of time in {late} of the folds, and may gain from more", entrant.name())
-            }));
-            let mut sizes: Vec<usize> = results().map(|(.., entry)| entry.size).collect();
-            sizes.sort_unstable();
-            Contender {
-                name: entrant.name(),
-                scores: results().map(|(score, ..)| *score).collect(),
-                size: sizes[sizes.len() / 2],
-                time: results().map(|(_, time, _)| *time).sum::<Duration>().div_f64(sizes.len() as f64),
-                device: finished[0][index].2.device.clone(),
-            }
-        };
-        Ok(entrants.iter().enumerate().map(contender).collect())
+        let needed = ((rows * width) as f64 / CELLS_A_SECOND).ceil();
+        notes.push(format!(
+            "compared the models on a random {most} of the {rows} rows; all need a time of {needed} s"
+        ));
+        let mut sample = Rng::stream(self.seed, &[2]).sample(rows, most);
+        sample.sort_unstable();
+        selection.among(&sample)
     }
 }

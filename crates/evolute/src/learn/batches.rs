@@ -1,0 +1,38 @@
+//! Runs a black box over many rows a batch at a time, so that its memory stays small and it can be stopped.
+
+use evolute_core::{Feature, Halt, row_major};
+
+use crate::Error;
+
+/// The most cells in a batch.
+const MOST_CELLS: usize = 1 << 22;
+
+/// Gives `work` the inputs of about `size` of `rows` at a time, row by row, until all are done or `halt` is
+/// due. Returns how many were done, which is never none.
+pub(super) fn in_batches(
+    features: &[Feature<'_>],
+    rows: &[usize],
+    size: usize,
+    halt: &Halt,
+    mut work: impl FnMut(&[f64]) -> Result<(), Error>,
+) -> Result<usize, Error> {
+    let mut done = 0;
+    for batch in rows.chunks(size.min(MOST_CELLS.div_ceil(features.len()))) {
+        if done > 0 && halt.is_due() {
+            break;
+        }
+        work(&row_major(features, batch))?;
+        done += batch.len();
+    }
+    Ok(done)
+}
+
+/// The rows that a network of so many weights predicts in about a tenth of a second.
+pub(super) fn for_network(weights: usize) -> usize {
+    ((1 << 30) / weights).max(64)
+}
+
+/// The same for neighbours among so many coordinates. Fewer queries would not repay a pass over those.
+pub(super) fn for_neighbours(coordinates: usize) -> usize {
+    ((1 << 32) / coordinates).max(128)
+}
