@@ -33,7 +33,7 @@ pub fn fit(arguments: &arguments::Fit, shared: &Shared) -> Result<(), Failure> {
     if arguments.profile && !shared.json {
         show_profile(fit, reading);
     }
-    let report = |path| evolute::write_file(path, fit.model.report(&table, None)?);
+    let report = |path| evolute::write_file(path, fit.report(&table)?);
     let reported = arguments.report.as_ref().map(report).transpose();
     saved?;
     reported?;

@@ -107,7 +107,7 @@ pub fn fit(arguments: &Fit, shared: &Shared) -> Result<(), Failure> {
         true => output::json(to_json(learned, reading)),
         false => output::print(|out| write(out, learned, arguments)),
     };
-    let report = |path| evolute::write_file(path, learned.model.report(&table, None)?);
+    let report = |path| evolute::write_file(path, learned.report(&table)?);
     let reported = arguments.report.as_ref().map(report).transpose();
     saved?;
     reported?;

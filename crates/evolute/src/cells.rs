@@ -1,9 +1,13 @@
 //! The values of one input, kept as the table holds them.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use evolute_core::Feature;
+use evolute_core::{Backend, Expr, Feature, Precision, Program};
+use evolute_cpu::Cpu;
+
+use crate::Error;
 
 /// An input on every row of a table.
 #[derive(Clone)]
@@ -35,4 +39,15 @@ impl Cells<'_> {
         let feature = self.feature(None);
         feature.part(0..feature.rows())
     }
+}
+
+/// The values of each of `exprs` in turn, in float64. Only the `features` that they read are written out.
+pub(crate) fn values(exprs: &[Expr], features: &[Feature<'_>]) -> Result<Vec<f64>, Error> {
+    let (rows, mut columns) = (features[0].rows(), vec![Cow::default(); features.len()]);
+    for input in exprs.iter().flat_map(Expr::variables).collect::<BTreeSet<_>>() {
+        columns[input] = features[input].part(0..rows);
+    }
+    let columns: Vec<&[f64]> = columns.iter().map(AsRef::as_ref).collect();
+    let programs: Vec<Program> = exprs.iter().map(Program::compile).collect();
+    Cpu::best().evaluate(&programs, &columns, rows, Precision::F64).map_err(Error::backend)
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use evolute_core::{Digits, Expr, Steps, print};
+use evolute_core::{Digits, Expr, Feature, Steps, print};
 
-use crate::cells::Cells;
+use crate::cells::{self, Cells};
 use crate::details::Details;
 use crate::matching::Matched;
 use crate::model::Schema;
@@ -105,8 +105,14 @@ impl Formula {
         Ok(Values { values: self.softmax_of(&scores.values), ..scores })
     }
 
+    /// The prediction, or the probability of each class, on each row of the model's inputs.
+    pub(crate) fn outputs_on(&self, inputs: &[Feature<'_>]) -> Result<Vec<f64>, Error> {
+        let values = cells::values(&self.expanded().parts, inputs)?;
+        Ok(if self.schema.classes.is_empty() { values } else { self.softmax_of(&values) })
+    }
+
     /// From the values of each part in turn, the probabilities on each row in turn.
-    pub(crate) fn softmax_of(&self, scores: &[f64]) -> Vec<f64> {
+    fn softmax_of(&self, scores: &[f64]) -> Vec<f64> {
         let (classes, rows) = (self.schema.classes.len(), scores.len() / self.parts.len());
         let mut values = vec![0.0; rows * classes];
         for (row, values) in values.chunks_mut(classes).enumerate() {

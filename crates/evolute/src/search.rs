@@ -7,7 +7,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use evolute_core::{Backend, BackendError, Expr, Stop};
+use evolute_core::{Backend, BackendError, Expr, Halt, Stop};
 use evolute_cpu::Cpu;
 use evolute_gp::{
     Driver, Form, Found, Hurry, Job, Settings, Solution, Trend, UnknownName, classify, regress,
@@ -99,6 +99,8 @@ pub struct Fit {
     pub notes: Vec<String>,
     /// The time in each stage. Stages that run at once each count in full, and their names may change.
     pub profile: Vec<(&'static str, Duration)>,
+    /// For what is still to be done in the run's time.
+    pub(crate) halt: Halt,
 }
 
 impl Search {
@@ -192,7 +194,7 @@ impl Search {
         observer: &mut dyn FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Fit, Error> {
         let options = &self.options;
-        let Ran { found, device, history, elapsed, spread } =
+        let Ran { found, device, history, elapsed, spread, halt } =
             self.running.run(table, options, &mut plan, started, &mut notes, observer)?;
         let Found { front, recommended, baseline, expected_loss, held_out, singular, effort, profile } =
             found;
@@ -245,8 +247,15 @@ impl Search {
             )
         }));
         let model = Model { front: front.into_iter().map(formula).collect(), schema, recommended, training };
-        let fit =
-            Fit { model, stop: effort.outcome.stop, elapsed, formulas_tried: effort.fitted, notes, profile };
+        let fit = Fit {
+            model,
+            stop: effort.outcome.stop,
+            elapsed,
+            formulas_tried: effort.fitted,
+            notes,
+            profile,
+            halt,
+        };
         match effort.failure {
             Some(error) => Err(Error::DeviceFailed { message: error.to_string(), best: Box::new(fit) }),
             None => Ok(fit),

@@ -1,11 +1,9 @@
 //! Which rows and columns of a table a search uses, and what it makes of the target.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use evolute_core::{Backend, Data, Expr, Feature, Interval, Loss, Observations, Precision, Program};
-use evolute_cpu::Cpu;
+use evolute_core::{Data, Feature, Interval, Loss, Observations};
 use evolute_table::{Form, Values};
 use rayon::prelude::*;
 
@@ -243,20 +241,6 @@ impl<'a> Selection<'a> {
             target: &self.targets,
             weights: self.row_weights.as_deref(),
             loss: &self.loss,
-        })
-    }
-
-    /// The value of `expr`, which is over its inputs, on each row.
-    pub fn values_of(&self, expr: &Expr) -> Result<Vec<f64>, Error> {
-        self.with_observations(|all| {
-            let mut columns = vec![Cow::default(); all.columns.len()];
-            for input in expr.variables().collect::<BTreeSet<_>>() {
-                columns[input] = all.columns[input].part(0..all.rows());
-            }
-            let columns: Vec<&[f64]> = columns.iter().map(AsRef::as_ref).collect();
-            Cpu::best()
-                .evaluate(&[Program::compile(expr)], &columns, all.rows(), Precision::F64)
-                .map_err(Error::backend)
         })
     }
 

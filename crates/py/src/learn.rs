@@ -87,7 +87,7 @@ fn run(
     let work = |interrupt: &pool::Interrupt| {
         let fit = |(index, table): (usize, &Py<Table>)| {
             let table = table.get();
-            let learner = shared.clone().target(&table.target).task(table.task());
+            let learner = shared.clone().target(&table.target).task(table.task()).interrupt(interrupt.flag());
             let learner = table.weights.iter().fold(learner, Learner::weights);
             let learner = match (&failure, &options.checkpoint) {
                 (Some(_), _) => learner.device(Device::Cpu).generations(1),

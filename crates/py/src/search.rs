@@ -92,7 +92,7 @@ fn run(
         let began = Instant::now();
         let fit = |(index, table): (usize, &Py<Table>)| {
             let (table, mut search) = (table.get(), running.apply(shared.clone(), index));
-            search = search.target(&table.target).task(table.task());
+            search = search.target(&table.target).task(table.task()).interrupt(interrupt.flag());
             if let Some(weights) = &table.weights {
                 search = search.weights(weights);
             }

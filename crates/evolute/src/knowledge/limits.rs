@@ -6,7 +6,7 @@ use evolute_gp::{Costs, Form, Nesting, Operators, Settings, Trend};
 use super::{Knowledge, formula};
 use crate::error::list;
 use crate::selection::Selection;
-use crate::{Error, Table};
+use crate::{Error, Table, cells};
 
 const MOST_COST: usize = 100;
 
@@ -159,7 +159,8 @@ impl Limits<'_> {
     ) -> Result<Expr, Error> {
         let names: Vec<&str> = self.selection.inputs.iter().map(|input| &*input.name).collect();
         let expr = formula(text, "a formula to start from", self.defined, &names)?;
-        let values = self.selection.values_of(&expr);
+        let values =
+            self.selection.with_observations(|all| cells::values(std::slice::from_ref(&expr), all.columns));
         let fault = if !operators.admit(expr.nodes()) {
             format!("it has an operator that is not among {operators}")
         } else if rules.costs.of(expr.nodes()) > *max_size {

@@ -132,6 +132,7 @@ pub(super) fn fit(
         earlier: Default::default(),
         notes: found.notes,
         failure: None,
+        halt: halt.clone(),
     })
 }
 

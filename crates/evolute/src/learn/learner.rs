@@ -58,6 +58,8 @@ pub struct Learned {
     pub elapsed: Duration,
     /// What the user should be told: rows and columns that were left out, and training that diverged.
     pub notes: Vec<String>,
+    /// For what is still to be done in the run's time.
+    pub(crate) halt: Halt,
 }
 
 /// Where the training of a network stands.
@@ -90,6 +92,7 @@ pub(super) struct Fitted {
     pub notes: Vec<String>,
     /// What a device said that failed in mid-run.
     pub failure: Option<String>,
+    pub halt: Halt,
 }
 
 impl Learner {
@@ -235,7 +238,13 @@ impl Learner {
             Arc::new(Schema { kind: self.method.kind(), target: target.to_owned(), classes, inputs });
         notes.extend(fitted.notes);
         let model = BlackBox { schema, body: Arc::new(fitted.body), training };
-        let learned = Learned { model, stop: fitted.stop, elapsed: fitted.earlier + began.elapsed(), notes };
+        let learned = Learned {
+            model,
+            stop: fitted.stop,
+            elapsed: fitted.earlier + began.elapsed(),
+            notes,
+            halt: fitted.halt,
+        };
         match fitted.failure {
             Some(message) => Err(Error::TrainingFailed { message, best: Box::new(learned) }),
             None => Ok(learned),

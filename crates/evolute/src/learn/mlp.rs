@@ -86,7 +86,8 @@ pub(super) fn fit(
             }
             let (_, best) = course.best();
             let score = quality::score(best.loss, best.accuracy, classes, baseline);
-            let flow = observer(LearnProgress { generations, share: limits.share(began, generations), score });
+            let flow =
+                observer(LearnProgress { generations, share: limits.share(began, generations), score });
             if halt.reason() == Some(Stop::Interrupted) { ControlFlow::Break(()) } else { flow }
         });
         let Err(error) = &outcome else { break outcome };
@@ -133,6 +134,7 @@ pub(super) fn fit(
         earlier: from.elapsed,
         notes,
         failure,
+        halt,
     })
 }
 
@@ -144,7 +146,8 @@ fn start<'a>(
     halt: &Halt,
     state: Option<&State>,
 ) -> Result<Course<'a>, Error> {
-    let mut course = Course::new(dataset, plan.clone(), trainer, halt.overtime(CUTTING)).map_err(Error::backend)?;
+    let mut course =
+        Course::new(dataset, plan.clone(), trainer, halt.overtime(CUTTING)).map_err(Error::backend)?;
     if let Some(state) = state
         && !course.restore(state.clone()).map_err(Error::backend)?
     {

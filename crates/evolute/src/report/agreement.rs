@@ -1,5 +1,6 @@
 //! How a model's predictions agree with what was observed.
 
+use evolute_core::Halt;
 use minijinja::{Value, context};
 
 use super::predictor::Predictor;
@@ -11,21 +12,29 @@ use crate::chart::{Axis, Chart, Ink};
 const WORST_ROWS: usize = 20;
 const CONFIDENCE_BINS: usize = 10;
 
-pub(super) fn of(model: &dyn Predictor, rows: &Rows) -> Result<Value, Error> {
-    if model.schema().classes.is_empty() { regression(model, rows) } else { classification(model, rows) }
+pub(super) fn of(model: &dyn Predictor, rows: &Rows, halt: &Halt) -> Result<Value, Error> {
+    let (outputs, classes) =
+        (model.outputs(&rows.features(&rows.examined), halt)?, model.schema().classes.len());
+    let observed: Vec<f64> = rows.examined.iter().map(|&row| rows.observed[row]).collect();
+    let charts = match classes {
+        0 => regression(model, rows, &outputs, &observed),
+        _ => classification(classes, &outputs, &observed),
+    };
+    let examined = outputs.len() / classes.max(1);
+    Ok(context! { examined, sampled => rows.sample.len().min(examined), ..charts })
 }
 
-fn regression(model: &dyn Predictor, rows: &Rows) -> Result<Value, Error> {
-    let (predicted, observed) = (model.outputs(rows.table)?, &rows.observed);
+/// `predicted` and `observed` are of the examined rows.
+fn regression(model: &dyn Predictor, rows: &Rows, predicted: &[f64], observed: &[f64]) -> Value {
     let residual = |row: usize| observed[row] - predicted[row];
-    let mut worst: Vec<usize> = rows.kept.iter().copied().filter(|&row| predicted[row].is_finite()).collect();
-    let undefined = rows.kept.len() - worst.len();
+    let mut worst: Vec<usize> = (0..predicted.len()).filter(|&row| predicted[row].is_finite()).collect();
+    let undefined = predicted.len() - worst.len();
     if worst.len() > WORST_ROWS {
         worst.select_nth_unstable_by(WORST_ROWS, |&a, &b| residual(b).abs().total_cmp(&residual(a).abs()));
     }
-    let drawn = || rows.sample.iter().chain(worst.iter().take(WORST_ROWS)).copied();
+    let drawn = || (0..rows.sample.len().min(predicted.len())).chain(worst.iter().take(WORST_ROWS).copied());
 
-    let (span, target) = (rows.span(observed), &model.schema().target);
+    let (span, target) = (rows.span(|row| rows.observed[row]), &model.schema().target);
     // A logarithmic axis would lose a prediction that is not above 0.
     let positive = drawn().all(|row| predicted[row] > 0.0);
     let axis = |kind: &str| {
@@ -38,17 +47,15 @@ fn regression(model: &dyn Predictor, rows: &Rows) -> Result<Value, Error> {
     let residuals = Chart::new(axis("predicted"), Axis::linear("observed − predicted"))
         .dots(drawn().map(|row| (predicted[row], residual(row))), Ink::Colour(0))
         .line([(span.low, 0.0), (span.high, 0.0)], Ink::Guide);
-    Ok(context! { fit => fit.svg(), residuals => residuals.svg(), undefined })
+    context! { fit => fit.svg(), residuals => residuals.svg(), undefined }
 }
 
-fn classification(model: &dyn Predictor, rows: &Rows) -> Result<Value, Error> {
-    let classes = model.schema().classes.len();
-    let probabilities = model.outputs(rows.table)?;
+fn classification(classes: usize, probabilities: &[f64], observed: &[f64]) -> Value {
     let (mut counts, mut undefined) = (vec![vec![0usize; classes]; classes], 0);
     // The rows, the sum of their confidence, and those that are right.
     let mut bins = [[0.0; 3]; CONFIDENCE_BINS];
-    for &row in &rows.kept {
-        let (chances, observed) = (&probabilities[row * classes..][..classes], rows.observed[row] as usize);
+    for (chances, observed) in probabilities.chunks(classes).zip(observed.iter().map(|&class| class as usize))
+    {
         let best =
             (1..classes).fold(0, |best, class| if chances[class] > chances[best] { class } else { best });
         if chances[best].is_nan() {
@@ -75,7 +82,7 @@ fn classification(model: &dyn Predictor, rows: &Rows) -> Result<Value, Error> {
         .line(points.clone(), Ink::Colour(0))
         .dots(points, Ink::Colour(0));
     let confusion: Vec<Value> = (0..classes).map(line).collect();
-    Ok(context! { confusion, calibration => calibration.svg(), undefined })
+    context! { confusion, calibration => calibration.svg(), undefined }
 }
 
 /// Only a share of 1 is 100%.

@@ -1,18 +1,34 @@
 //! A network or neighbours as one HTML page.
 
+use evolute_core::Halt;
 use minijinja::context;
 
 use super::rows::Rows;
-use super::{DIGITS, agreement, command, effects};
+use super::{DIGITS, MOST_EXAMINED, agreement, closing, command, effects};
 use crate::chart::{self, Axis, Chart, Ink, number};
-use crate::{BlackBox, Error, Kind, Table};
+use crate::{BlackBox, Error, Kind, Learned, Table};
+
+/// A slow model predicts only this many of its brief batches of rows, which take about a second.
+const BATCHES: usize = 8;
+
+impl Learned {
+    /// The [`BlackBox::report`] on the `table` that was fitted, made as [`Fit::report`](crate::Fit::report) is.
+    pub fn report(&self, table: &Table) -> Result<String, Error> {
+        self.model.page(table, None, &closing(&self.halt))
+    }
+}
 
 impl BlackBox {
     /// One HTML page that works offline: how the model agrees with `table`, the effect of each input,
     /// and how it was fitted. The arguments are those of [`Model::report`](crate::Model::report).
     pub fn report(&self, table: &Table, command: Option<&str>) -> Result<String, Error> {
+        self.page(table, command, &Halt::default())
+    }
+
+    fn page(&self, table: &Table, command: Option<&str>, halt: &Halt) -> Result<String, Error> {
         let (training, regresses) = (&self.training, self.classes().is_empty());
-        let rows = Rows::of(&self.schema, training.weights.as_deref(), table, 1)?;
+        let most = MOST_EXAMINED.min(BATCHES * self.brief_batch());
+        let rows = Rows::of(&self.schema, training.weights.as_deref(), table, 1, most)?;
         let (measure, is_network) = (if regresses { "RMSE" } else { "log loss" }, self.kind() == Kind::Mlp);
         let error = |loss: f64| if regresses { loss.sqrt() } else { loss };
         let score = |score: f64| if regresses { number(score, 6) } else { agreement::percent(score) };
@@ -34,10 +50,9 @@ impl BlackBox {
             training,
             errors => [training.loss, training.expected_loss].map(|loss| loss.map(|loss| number(error(loss), DIGITS))),
             scores => [training.score, training.expected_score].map(|value| value.map(score)),
-            rows => rows.kept.len(),
-            sampled => rows.sample.len(),
+            rows => rows.complete,
             noun => "model",
-            fitted => context! { agreement => agreement::of(self, &rows)?, effects => effects::of(self, &rows, true)? },
+            fitted => context! { agreement => agreement::of(self, &rows, halt)?, effects => effects::of(self, &rows, true, halt)? },
             progress => progress.svg(),
             command => command.map_or_else(|| command::learn(self, table), str::to_owned),
         };

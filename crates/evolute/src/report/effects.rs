@@ -1,12 +1,13 @@
 //! What each input does to a model's prediction: partial dependence (Friedman, 2001), in the order
 //! of permutation importance (Breiman, 2001).
 
+use evolute_core::{Feature, Halt};
 use minijinja::{Value, context};
 
 use super::predictor::Predictor;
 use super::rows::Rows;
+use crate::Error;
 use crate::chart::{Axis, Chart, Ink, number};
-use crate::{Error, Table};
 
 /// For the recommended formula, and for each other one.
 const MOST_CHARTS: (usize, usize) = (30, 6);
@@ -18,7 +19,8 @@ const STEPS: usize = 40;
 /// The curve of a formula with one input is all of it, and is drawn finely.
 const FINE_STEPS: usize = 240;
 
-pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool) -> Result<Value, Error> {
+/// Once `halt` is due, the inputs that are left get no chart or no mention.
+pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool, halt: &Halt) -> Result<Value, Error> {
     let schema = model.schema();
     let is_indicator = |input: &usize| schema.inputs[*input].category.is_some();
     let (groups, read): (Vec<usize>, _) = model.read().into_iter().partition(is_indicator);
@@ -30,6 +32,9 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool) -> Resul
     if probe.read.is_empty() {
         return Ok(context! { charts => (), rest => () });
     }
+    if halt.is_due() {
+        return Ok(context! { charts => (), rest => (), is_cut => true });
+    }
     let count = rows.sample.len();
     let loss_with = |input: usize, shift: usize| {
         let values = (0..count).map(|index| rows.inputs[input].at(rows.sample[(index + shift) % count]));
@@ -38,17 +43,22 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool) -> Resul
     };
     let base = loss_with(probe.read[0], 0)?;
     // The sample is in random order, so to shift a column is to shuffle it.
-    let shuffled = probe.read.iter().map(|&input| Ok((input, loss_with(input, 1)? - base)));
+    let shuffled = probe
+        .read
+        .iter()
+        .take_while(|_| !halt.is_due())
+        .map(|&input| Ok((input, loss_with(input, 1)? - base)));
     let mut shuffled = shuffled.collect::<Result<Vec<_>, Error>>()?;
     shuffled.sort_by(|a, b| b.1.total_cmp(&a.1));
 
     let most = if recommended { MOST_CHARTS.0 } else { MOST_CHARTS.1 };
-    let (drawn, rest) = shuffled.split_at(shuffled.len().min(most));
     let described = |&(input, cost): &(usize, f64)| {
         context! { column => schema.inputs[input].column, cost => number(cost, 3) }
     };
     let classes = probe.commonest_classes();
     let chart = |effect| Ok(context! { chart => probe.chart(effect, &classes)?, ..described(effect) });
+    let drawn = shuffled.iter().take(most).take_while(|_| !halt.is_due());
+    let charts = drawn.map(chart).collect::<Result<Vec<_>, Error>>()?;
     let legend = classes
         .iter()
         .enumerate()
@@ -58,8 +68,9 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool) -> Resul
         Some((schema.inputs[group].category.as_ref()?, Ink::Colour(index).colour()))
     });
     Ok(context! {
-        charts => drawn.iter().map(chart).collect::<Result<Vec<_>, Error>>()?,
-        rest => rest.iter().map(described).collect::<Vec<_>>(),
+        is_cut => shuffled.len() < probe.read.len() || charts.len() < shuffled.len().min(most),
+        rest => shuffled[charts.len()..].iter().map(described).collect::<Vec<_>>(),
+        charts,
         legend => legend.chain(groups).collect::<Vec<_>>(),
     })
 }
@@ -88,21 +99,9 @@ impl Probe<'_> {
 
     /// The predictions, or each row's probabilities, on `rows` with `values` in place of input `changed`.
     fn outputs(&self, rows: &[usize], changed: usize, values: Vec<f64>) -> Result<Vec<f64>, Error> {
-        let header = |input: usize| self.model.schema().inputs[input].column.as_str();
-        let column = |&input: &usize| {
-            (header(input), rows.iter().map(|&row| self.rows.inputs[input].at(row)).collect())
-        };
-        let others = self.read.iter().filter(|&&input| input != changed).map(column);
-        let mut table = Table::from_columns(others.chain([(header(changed), values)]))?;
-        for groups in self.groups.chunk_by(|&a, &b| header(a) == header(b)) {
-            let own = |row: usize| groups.iter().find(|&&group| self.rows.inputs[group].at(row) == 1.0);
-            let label = |&row: &usize| {
-                own(row).and_then(|&group| self.model.schema().inputs[group].category.as_deref())
-            };
-            table = table
-                .with_labels(header(groups[0]), rows.iter().map(|row| label(row).unwrap_or_default()))?;
-        }
-        self.model.outputs(&table)
+        let mut inputs = self.rows.features(rows);
+        inputs[changed] = Feature::new(&values, None);
+        self.model.outputs(&inputs, &Halt::default())
     }
 
     /// The mean loss of outputs for the sample, over the rows where they are finite.
@@ -128,7 +127,7 @@ impl Probe<'_> {
     fn chart(&self, &(input, _): &(usize, f64), classes: &[usize]) -> Result<Value, Error> {
         let Rows { sample, observed, inputs, .. } = self.rows;
         let (schema, span, alone) =
-            (self.model.schema(), self.rows.span(&inputs[input].numbers()), self.is_alone());
+            (self.model.schema(), self.rows.span(|row| inputs[input].at(row)), self.is_alone());
         let grid = span.grid(if alone { FINE_STEPS } else { STEPS });
         let background = &sample[..sample.len().min(if alone { 1 } else { BACKGROUND })];
         let values = grid.iter().flat_map(|&value| std::iter::repeat_n(value, background.len()));
@@ -148,7 +147,7 @@ impl Probe<'_> {
             return Ok(classes.iter().enumerate().fold(frame, line).svg());
         }
         // The target's range on every chart lets slopes be compared, and keeps a pole from flattening the rest.
-        let target = self.rows.span(observed);
+        let target = self.rows.span(|row| observed[row]);
         let level = |share: f64| curve(&|predictions| quantile(predictions, share));
         let frame = chart(target.axis(&schema.target).range(target.low, target.high));
         if alone && !self.groups.is_empty() {

@@ -11,16 +11,37 @@ mod rows;
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
+use evolute_core::Halt;
 use minijinja::{Value, context};
 
 use crate::chart::{self, Axis, Chart, Ink, Mark, number};
-use crate::{Constant, Error, Formula, Kind, Model, Table};
+use crate::{Constant, Error, Fit, Formula, Kind, Model, Table};
 use rows::Rows;
 
 /// A longer front is thinned.
 const MOST_FORMULAS: usize = 24;
+/// Of a longer table, this many random rows are predicted.
+const MOST_EXAMINED: usize = 1_000_000;
 const DIGITS: usize = 4;
+
+/// When the page about a run that had this `halt` must do with what it has. It always gets a moment, which is
+/// all that a small table needs.
+fn closing(halt: &Halt) -> Halt {
+    const SHARE: f64 = 0.75;
+    const MOMENT: Duration = Duration::from_millis(200);
+    let closing = halt.overtime(SHARE);
+    if closing.is_due() { Halt::new(Some(Instant::now() + MOMENT), None) } else { closing }
+}
+
+impl Fit {
+    /// The [`Model::report`] on the `table` that was fitted. It heeds the run's time limit and its
+    /// interruption, by leaving out the charts that there is no time for.
+    pub fn report(&self, table: &Table) -> Result<String, Error> {
+        self.model.page(table, None, &closing(&self.halt))
+    }
+}
 
 impl Model {
     /// One HTML page that works offline: each formula of the front, how it agrees with `table`, the
@@ -30,8 +51,25 @@ impl Model {
     /// `command` is the code or command line that repeats the search. With none, the page gives the
     /// `evolute fit` command that does.
     pub fn report(&self, table: &Table, command: Option<&str>) -> Result<String, Error> {
-        let (shown, training) = (self.thinned(), &self.training);
-        let rows = Rows::of(&self.schema, training.weights.as_deref(), table, shown.len())?;
+        self.page(table, command, &Halt::default())
+    }
+
+    fn page(&self, table: &Table, command: Option<&str>, halt: &Halt) -> Result<String, Error> {
+        let (wanted, training) = (self.thinned(), &self.training);
+        let rows = Rows::of(&self.schema, training.weights.as_deref(), table, wanted.len(), MOST_EXAMINED)?;
+        // The recommended formula is drawn first, and however late it is.
+        let recommended = self.panel(self.recommended(), &rows, halt)?;
+        let (mut shown, mut formulas) = (Vec::new(), Vec::new());
+        for &formula in &wanted {
+            if std::ptr::eq(formula, self.recommended()) {
+                formulas.push(recommended.clone());
+            } else if halt.is_due() {
+                continue;
+            } else {
+                formulas.push(self.panel(formula, &rows, halt)?);
+            }
+            shown.push(formula);
+        }
         let read: BTreeSet<usize> = shown.iter().flat_map(|formula| formula.inputs_read()).collect();
         let inputs = read.iter().map(|&index| &self.inputs()[index]).map(|input| {
             context! { name => input.name, column => input.column, category => input.category, unit => input.unit, min => number(input.min, 6), max => number(input.max, 6) }
@@ -51,9 +89,9 @@ impl Model {
             training,
             loss => training.loss(),
             expected => training.expected_loss.map(|loss| number(self.error(loss), DIGITS)),
-            rows => rows.kept.len(),
-            sampled => rows.sample.len(),
-            formulas => shown.iter().map(|formula| self.panel(formula, &rows)).collect::<Result<Vec<_>, _>>()?,
+            rows => rows.complete,
+            formulas,
+            is_cut => shown.len() < wanted.len(),
             front_length => self.front.len(),
             front => self.front_chart(&shown),
             progress => progress.svg(),
@@ -87,7 +125,7 @@ impl Model {
     }
 
     /// All that the page shows of one formula.
-    fn panel(&self, formula: &Formula, rows: &Rows) -> Result<Value, Error> {
+    fn panel(&self, formula: &Formula, rows: &Rows, halt: &Halt) -> Result<Value, Error> {
         let recommended = std::ptr::eq(formula, self.recommended());
         let text = match self.kind() {
             Kind::LinearGp => formula.steps(None),
@@ -109,8 +147,8 @@ impl Model {
             holes => formula.holes(Some(DIGITS + 1)),
             trends => formula.trends().iter().map(ToString::to_string).collect::<Vec<_>>(),
             constants => formula.constants().iter().map(constant).collect::<Vec<_>>(),
-            agreement => agreement::of(formula, rows)?,
-            effects => effects::of(formula, rows, recommended)?,
+            agreement => agreement::of(formula, rows, halt)?,
+            effects => effects::of(formula, rows, recommended, halt)?,
         })
     }
 

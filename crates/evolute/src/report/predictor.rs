@@ -1,7 +1,9 @@
 //! What the charts need of a formula or a black box.
 
+use evolute_core::{Feature, Halt};
+
 use crate::model::Schema;
-use crate::{BlackBox, Device, Error, Formula, Table};
+use crate::{BlackBox, Device, Error, Formula};
 
 pub(super) trait Predictor {
     fn schema(&self) -> &Schema;
@@ -9,8 +11,9 @@ pub(super) trait Predictor {
     /// The inputs that it reads, in order.
     fn read(&self) -> Vec<usize>;
 
-    /// The prediction, or the probability of each class, on each row.
-    fn outputs(&self, table: &Table) -> Result<Vec<f64>, Error>;
+    /// The prediction, or the probability of each class, on each row of the model's `inputs`. Once `halt` is
+    /// due, a slow model gives those of only the first rows.
+    fn outputs(&self, inputs: &[Feature<'_>], halt: &Halt) -> Result<Vec<f64>, Error>;
 }
 
 impl Predictor for Formula {
@@ -22,9 +25,8 @@ impl Predictor for Formula {
         self.inputs_read()
     }
 
-    fn outputs(&self, table: &Table) -> Result<Vec<f64>, Error> {
-        let compute = if self.schema.classes.is_empty() { Formula::predict } else { Formula::probabilities };
-        Ok(compute(self, table, Device::Cpu)?.values)
+    fn outputs(&self, inputs: &[Feature<'_>], _: &Halt) -> Result<Vec<f64>, Error> {
+        self.outputs_on(inputs)
     }
 }
 
@@ -37,7 +39,8 @@ impl Predictor for BlackBox {
         (0..self.inputs().len()).collect()
     }
 
-    fn outputs(&self, table: &Table) -> Result<Vec<f64>, Error> {
-        Ok(BlackBox::outputs(self, table, Device::Cpu)?.values)
+    fn outputs(&self, inputs: &[Feature<'_>], halt: &Halt) -> Result<Vec<f64>, Error> {
+        let rows = Vec::from_iter(0..inputs[0].rows());
+        Ok(self.outputs_on(inputs, &rows, self.brief_batch(), Device::Cpu, halt)?.values)
     }
 }

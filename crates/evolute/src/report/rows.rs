@@ -1,6 +1,7 @@
 //! The rows that a report describes, and the sample of them that it draws.
 
-use evolute_core::{Interval, Rng};
+use evolute_core::{Feature, Interval, Rng};
+use rayon::prelude::*;
 
 use crate::categories::positions;
 use crate::cells::Cells;
@@ -13,24 +14,26 @@ const DOTS: usize = 16_000;
 const MOST_DOTS: usize = 2_000;
 
 pub(super) struct Rows<'a> {
-    pub table: &'a Table,
     /// A column for each of the model's inputs.
     pub inputs: Vec<Cells<'a>>,
     /// Each row's target, or the position of its class.
     pub observed: Vec<f64>,
-    /// The rows with no missing value and a weight above 0. Never empty.
-    pub kept: Vec<usize>,
-    /// Some or all of those, in random order.
+    /// How many rows have no missing value and a weight above 0. Never 0.
+    pub complete: usize,
+    /// Those of them that are predicted: first the sample, and then all others or a random choice.
+    pub examined: Vec<usize>,
+    /// Those that are drawn, in random order.
     pub sample: Vec<usize>,
 }
 
 impl<'a> Rows<'a> {
-    /// `weights` is the header of the column that training was weighted by.
+    /// `weights` is the header of the column that training was weighted by. About `most` rows are examined.
     pub fn of(
         schema: &Schema,
         weights: Option<&str>,
         table: &'a Table,
         formulas: usize,
+        most: usize,
     ) -> Result<Self, Error> {
         let find = |header: &str| table.find(header, "the report");
         let inputs = schema.values_in(table, &Vec::from_iter(0..schema.inputs.len()))?.values;
@@ -51,21 +54,30 @@ impl<'a> Rows<'a> {
                 && inputs.iter().all(|column| column.at(row).is_finite())
                 && weights.is_none_or(|weights| weights[row] > 0.0)
         };
-        let kept: Vec<usize> = (0..table.rows()).filter(is_kept).collect();
+        let kept: Vec<usize> = (0..table.rows()).into_par_iter().filter(is_kept).collect();
         if kept.is_empty() {
             return Err(Error::Table(format!("{} has no complete row for the report", table.name())));
         }
         let mut rng = Rng::stream(0, &[]);
-        let sample = rng.sample(kept.len(), kept.len().min(DOTS / formulas).min(MOST_DOTS));
-        let mut sample: Vec<usize> = sample.into_iter().map(|index| kept[index]).collect();
-        sample.sort_by_cached_key(|_| rng.bits());
-        Ok(Self { table, inputs, observed, kept, sample })
+        let mut examined = rng.sample(kept.len(), kept.len().min(most.max(MOST_DOTS)));
+        examined.iter_mut().for_each(|index| *index = kept[*index]);
+        let drawn = kept.len().min(DOTS / formulas).min(MOST_DOTS);
+        // Many rows are read sooner in the table's order. A black box may be cut short, and has a random one.
+        if !schema.kind.is_black_box() {
+            examined[drawn..].par_sort_unstable();
+        }
+        Ok(Self { inputs, observed, complete: kept.len(), sample: examined[..drawn].to_vec(), examined })
     }
 
-    /// The range of a column over the kept rows.
-    pub fn span(&self, column: &[f64]) -> Span {
-        let Interval { low, high } = Interval::around(self.kept.iter().map(|&row| column[row]));
-        let crowded = self.sample.iter().filter(|&&row| column[row] < 0.1 * high).count();
+    /// The model's inputs on these `rows`.
+    pub fn features<'r>(&'r self, rows: &'r [usize]) -> Vec<Feature<'r>> {
+        self.inputs.iter().map(|cells| cells.feature(Some(rows))).collect()
+    }
+
+    /// The range over the examined rows of a column that has these `values`.
+    pub fn span(&self, values: impl Fn(usize) -> f64) -> Span {
+        let Interval { low, high } = Interval::around(self.examined.iter().map(|&row| values(row)));
+        let crowded = self.sample.iter().filter(|&&row| values(row) < 0.1 * high).count();
         Span { low, high, log: low > 0.0 && high > 100.0 * low && 2 * crowded > self.sample.len() }
     }
 }

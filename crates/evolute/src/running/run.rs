@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use evolute_core::{Backend, BackendError, Budget, Outcome, Stop};
+use evolute_core::{Backend, BackendError, Budget, Halt, Outcome, Stop};
 use evolute_cpu::Cpu;
 use evolute_gp::{Colony, Effort, Found, Hurry, Islands, WIDEST_SCALE, scale_of};
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,7 @@ pub(crate) struct Ran {
     pub history: History,
     pub elapsed: Duration,
     pub spread: Option<Spread>,
+    pub halt: Halt,
 }
 
 /// How a search was spread over islands.
@@ -135,7 +136,7 @@ impl Running {
         let (devices, cluster) = (self.devices.to_string(), self.cluster.is_some());
         let spread = Spread { islands: count, devices, cluster, repeatable: !unrepeatable };
         let spread = (count > 1 || cluster || unrepeatable).then_some(spread);
-        Ok(Ran { found, device, history, elapsed: began.elapsed(), spread })
+        Ok(Ran { found, device, history, elapsed: began.elapsed(), spread, halt })
     }
 
     /// A GPU may join a cluster at any time, so its rows are chosen for the widest.

@@ -133,9 +133,8 @@ fn formula(kind: Kind, fold: &Fold<'_>, terms: &Terms<'_>, watch: Watch<'_>) -> 
     let search = terms.limits.time.into_iter().fold(search, Search::time);
     let search = terms.limits.generations.into_iter().fold(search, Search::generations);
     let model = search.run_on(fold.training.clone(), terms.table, &mut |_| watch())?.model;
-    let (best, held_out) = (model.recommended(), fold.all.among(&fold.held_out));
-    let parts = best.parts.iter().map(|part| held_out.values_of(part)).collect::<Result<Vec<_>, _>>()?;
-    let outputs = if model.classes().is_empty() { parts.concat() } else { best.softmax_of(&parts.concat()) };
+    let best = model.recommended();
+    let outputs = fold.all.among(&fold.held_out).with_observations(|data| best.outputs_on(data.columns))?;
     let device = model.training().device.clone();
     Ok(Entry { outputs, size: best.size(), device, cut_short: false, notes: Vec::new() })
 }
