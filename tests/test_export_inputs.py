@@ -11,7 +11,7 @@ from export_cases import tool, write_model
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 from test_export import STRICT_C, calculated, export, onnx_session, python_module, run
 
-MARKS = ["-999", "9.96921e36", "inf", "ND"]
+MARKS = ["-999", "9.96921e36", "inf", "ND", "1970-01-05"]
 ROWS = np.array(
     [[1, 2, 3], [-999, 2, 3], [1, 9.96921e36, 3], [np.inf, 2, 3], [1, 2, -999], [-998, 2, 3]]
 )
@@ -106,7 +106,11 @@ def test_a_network_of_tiny_numbers_keeps_its_constants_in_onnx(evolute, rng):
 def test_a_spreadsheet_reads_its_cells_as_predict_does(evolute):
     day = datetime.datetime(1970, 1, 11)
     cases = [
-        ("a", {"form": "date"}, {day: "10", None: "#N/A", -999: "#N/A"}),
+        (
+            "a",
+            {"form": "date"},
+            {day: "10", day.replace(day=5): "#N/A", None: "#N/A", -999: "#N/A"},
+        ),
         ("2*a", {}, {3: "6", 0: "0", None: "#N/A", -999: "#N/A", "ND": "#VALUE!"}),
         ("min(a, 5)", {}, {"3": "3", "-999": "#N/A", "NA": "#VALUE!"}),
         ("where(a < 5, 1, 2)", {}, {"3": "1", None: "#N/A"}),

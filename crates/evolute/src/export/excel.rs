@@ -124,8 +124,16 @@ fn tests_for_missing(input: &Input) -> Vec<String> {
     }
     let cell = reference(input);
     let mut tests = vec![format!("{cell}=\"\"")];
+    let value = value_of(input).as_number().text;
     for mark in input.missing_values().into_iter().filter(|mark| mark.is_finite()) {
-        tests.push(format!("{cell}+0={}", number(mark)));
+        tests.push(format!("{value}={}", number(mark)));
+    }
+    // Among dates or times, a mark that is a plain number stands in its cell as that number.
+    if matches!(input.form, Some(Form::Date | Form::Time)) {
+        let plain = input.missing.iter().filter_map(|mark| mark.parse::<f64>().ok());
+        for mark in plain.filter(|mark| mark.is_finite()) {
+            tests.push(format!("{cell}+0={}", number(mark)));
+        }
     }
     tests
 }
