@@ -36,7 +36,7 @@ print(time.perf_counter() - start)
 
 def holding(formula: str, columns: int, folder: Path) -> SymbolicRegressor:
     """A regressor whose model file has been given this formula."""
-    path, rows = folder / "model.json", np.eye(2, columns)
+    path, rows = folder / "model.json", np.repeat([[1], [3]], columns, axis=1)
     SymbolicRegressor(generations=1).fit(rows, [0, 1]).save(path)
     file = json.loads(path.read_text())
     file |= {"front": [{"parts": [formula], "loss": 0}], "recommended": 0}

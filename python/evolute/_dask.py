@@ -111,13 +111,14 @@ class Cluster:
             attempt.task.release()
         self._attempts.clear()
         self._demand = None
-        self._opening.cancel()
+        # A worker that has still not taken the table will not confirm its removal either.
+        patience = _BROADCAST_SECONDS / 10 if self._opening.cancel() else _BROADCAST_SECONDS
         self._census[1].cancel()
         # If this fails, the steward does it when the client has gone.
         with suppress(Exception):
             self._check_connection()
             gone = self._start(self._client.unregister_worker_plugin, self._name)
-            concurrent.futures.wait([gone], _BROADCAST_SECONDS)
+            concurrent.futures.wait([gone], patience)
             gone.cancel()
 
     def _take_census(self) -> None:

@@ -106,6 +106,8 @@ class Classification(ClassifierMixin, Estimator[M]):  # type: ignore[misc]
                     raise ValueError(f"y has a missing label, {label}, in row {row}")
             if not _data.holds_text(labels):
                 labels = _data.array(labels.tolist())
+            elif not all(isinstance(label, str) for label in labels):
+                labels = labels.astype(str)
         elif (missing := np.flatnonzero(labels != labels)).size:
             raise ValueError(f"y has a missing label, NaN, in row {missing[0]}")
         check_array(labels, dtype=None, ensure_2d=False, input_name="y")

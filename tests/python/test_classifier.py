@@ -97,6 +97,10 @@ def test_bad_classes(y, options, message, x):
         quick(**options).fit(x, y)
 
 
+def test_numbers_among_words_are_words():
+    assert quick().fit(np.eye(4), ["a", 1, "a", 1]).classes_.tolist() == ["1", "a"]
+
+
 def test_a_missing_label_is_named():
     with pytest.raises(ValueError, match="missing label, None, in row 2"):
         quick().fit(np.eye(4), ["a", "b", None, "a"])

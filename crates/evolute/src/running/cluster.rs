@@ -23,7 +23,7 @@ const ISLANDS_IN_STEP: usize = 4;
 const LEG: Duration = Duration::from_secs(2);
 const LEG_FOR_EACH_WORKER: Duration = Duration::from_millis(20);
 /// How long a search that is ending waits for its legs.
-const GRACE: Duration = Duration::from_secs(1);
+const GRACE: Duration = Duration::from_millis(750);
 const POLL: Duration = Duration::from_millis(100);
 
 /// Delivers messages to [`Worker`](crate::Worker)s. Scheduling, transport and retries are its own affair.
