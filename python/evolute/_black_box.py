@@ -61,7 +61,7 @@ class BlackBoxEstimator(Estimator[BlackBox]):
         for values in outputs:
             values[lacking] = np.nan
         _inputs.warn_of_gaps(len(lacking), len(matrix))
-        _inputs.warn_of_extrapolation(matrix, inputs, _inputs.extremes(matrix, range(len(inputs))))
+        _inputs.warn_of_extrapolation(matrix, inputs, range(len(inputs)))
         return outputs
 
 

@@ -136,7 +136,7 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
         for formula in reversed(model.front()):
             if len(undefined) and formula.cost < first.cost:
                 others = np.empty((len(scores), len(undefined)))
-                self._compute(formula, rows.matrix[undefined], others)
+                self._compute(formula, rows.matrix[undefined], [], others)
                 others[:, np.isin(undefined, rows.lacking(formula.reads))] = np.nan
                 scores[:, undefined] = others
                 undefined = undefined[np.isnan(others).any(axis=0)]

@@ -7,7 +7,7 @@ the command's `predict` would.
 import math
 import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,9 +80,8 @@ def for_model(cells: NDArray[Any], inputs: Sequence[Input]) -> Column:
     if marks := first.missing_values:
         # A mark such as -999.9 may have passed through float32.
         with np.errstate(over="ignore"):
-            values = np.where(
-                np.isin(values, [*marks, *np.array(marks, np.float32)]), np.nan, values
-            )
+            marks += np.array(marks, np.float32).tolist()
+        values = np.where(np.isin(values, marks), np.nan, values)
     return Column(values, None if first.form == "boolean" else first.form)
 
 
@@ -129,21 +128,23 @@ def warn_of_gaps(count: int, rows: int) -> None:
         warnings.warn(message, RuntimeWarning, stacklevel=4)
 
 
-def extremes(matrix: NDArray[Any], read: Sequence[int]) -> dict[int, tuple[float, float]]:
-    """The least and the greatest value of each input that is `read`."""
-    least, greatest = matrix.min(axis=0), matrix.max(axis=0)
-    return {place: (least[place], greatest[place]) for place in read}
+def bounds(inputs: Sequence[Input], read: Iterable[int]) -> list[tuple[int, float, float]]:
+    """For each input that is `read`, its place, and how low and how high it goes unremarked."""
+    ranges = ((place, inputs[place].min, inputs[place].max) for place in sorted(set(read)))
+    return [
+        (place, low - _MARGIN * (high - low), high + _MARGIN * (high - low))
+        for place, low, high in ranges
+    ]
 
 
 def warn_of_extrapolation(
-    matrix: NDArray[Any], inputs: Sequence[Input], extremes: Mapping[int, tuple[float, float]]
+    matrix: NDArray[Any], inputs: Sequence[Input], read: Iterable[int]
 ) -> None:
-    """Names the inputs whose `extremes` are well outside their range in training."""
-    messages = []
-    for place, (least, greatest) in sorted(extremes.items()):
-        each = inputs[place]
-        margin = _MARGIN * (each.max - each.min)
-        if least < each.min - margin or greatest > each.max + margin:
+    """Names those of the inputs that are `read` which pass their `bounds`."""
+    messages, least, greatest = [], matrix.min(axis=0).tolist(), matrix.max(axis=0).tolist()
+    for place, low, high in bounds(inputs, read):
+        if least[place] < low or greatest[place] > high:
+            each = inputs[place]
             values = matrix[:, place].astype(np.float64)
             outside = np.flatnonzero((values < each.min) | (values > each.max))
             messages.append(

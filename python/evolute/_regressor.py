@@ -221,7 +221,7 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         assert_all_finite(matrix, input_name="X")
         formulas = [chosen(model, size) for model in self._models]
         read = [place for formula in formulas for place in formula.reads]
-        _inputs.warn_of_extrapolation(matrix, inputs, _inputs.extremes(matrix, read))
+        _inputs.warn_of_extrapolation(matrix, inputs, read)
         # A row's scatter may follow a column that is no input, so the engine gets them all.
         target = _inputs.Column(np.zeros(len(matrix)))
         table = self._table(self._interpreted(given, inputs), "y", target, None)

@@ -157,33 +157,38 @@ class SymbolicEstimator(Estimator[Model]):
         """
         formulas = [chosen(model, size) for model in self._models]
         values = np.empty((len(formulas), len(formulas[0].parts()), len(rows.matrix)))
-        extremes: dict[int, tuple[float, float]] = {}
-        undefined = lacking = np.empty(0, np.intp)
+        inputs, read = self._models[0].inputs, [place for each in formulas for place in each.reads]
+        is_finite = is_within = True
         for formula, out in zip(formulas, values, strict=True):
-            is_finite, found = self._compute(formula, rows.matrix, out)
-            extremes |= found
-            gaps = rows.lacking(formula.reads)
-            out[:, gaps] = np.nan
-            lacking = np.union1d(lacking, gaps)
-            if not is_finite:
-                undefined = np.union1d(undefined, np.flatnonzero(~np.isfinite(out).all(axis=0)))
+            bounds = _inputs.bounds(inputs, formula.reads)
+            finite, within = self._compute(formula, rows.matrix, bounds, out)
+            is_finite, is_within = is_finite and finite, is_within and within
+            out[:, rows.lacking(formula.reads)] = np.nan
+        lacking = rows.lacking(read)
         _inputs.warn_of_gaps(len(lacking), len(rows.matrix))
-        _inputs.warn_of_extrapolation(rows.matrix, self._models[0].inputs, extremes)
-        if count := len(np.setdiff1d(undefined, lacking)):
-            message = f"the formula is not finite on {count} of {len(rows.matrix)} rows"
-            warnings.warn(message + consequence, RuntimeWarning, stacklevel=3)
+        if not is_within:
+            _inputs.warn_of_extrapolation(rows.matrix, inputs, read)
+        if not is_finite:
+            undefined = np.delete(~np.isfinite(values).all(axis=(0, 1)), lacking)
+            if count := np.count_nonzero(undefined):
+                message = f"the formula is not finite on {count} of {len(rows.matrix)} rows"
+                warnings.warn(message + consequence, RuntimeWarning, stacklevel=3)
         return values.reshape(-1, len(rows.matrix))
 
     def _compute(
-        self, formula: Formula, matrix: NDArray[Any], out: Floats
-    ) -> tuple[bool, dict[int, tuple[float, float]]]:
-        """Fills `out`. Gives whether all of it is finite, and the extremes of the inputs read.
+        self,
+        formula: Formula,
+        matrix: NDArray[Any],
+        bounds: list[tuple[int, float, float]],
+        out: Floats,
+    ) -> tuple[bool, bool]:
+        """Fills `out`. Gives whether all of it is finite, and whether the inputs keep `bounds`.
 
         The same pass over the matrix refuses NaN and infinity in it.
         """
         memory, (down, across) = _data.strided(matrix)
         device = _running.device_for_predicting(self)
-        return formula.evaluate(memory, (down, across), out, device, self.n_jobs)
+        return formula.evaluate(memory, (down, across), bounds, out, device, self.n_jobs)
 
     def __sklearn_clone__(self) -> Self:
         # A connection cannot be copied, so clones share it.

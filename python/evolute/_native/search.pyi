@@ -82,10 +82,11 @@ class Formula:
         self,
         span: NDArray[np.float32 | np.float64],
         strides: tuple[int, int],
+        bounds: Sequence[tuple[int, float, float]],
         values: NDArray[np.float64],
         device: str,
         n_jobs: int | None,
-    ) -> tuple[bool, dict[int, tuple[float, float]]]: ...
+    ) -> tuple[bool, bool]: ...
 
 @final
 class Model:

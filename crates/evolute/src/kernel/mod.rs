@@ -6,13 +6,16 @@ mod plan;
 mod processor;
 mod tables;
 
-use evolute_core::{Definition, Expr, Reduction, Script};
+use evolute_core::{Definition, Expr, Op, Reduction, Script};
 
 pub use array::{Argument, DeviceArray, Float};
 pub use call::{KernelCall, KernelOutput};
 pub(crate) use tables::values;
 
 use crate::{Device, Error};
+
+/// The most arguments in one check of them, which bounds its depth.
+const TERMS: usize = 128;
 
 /// A formula over arrays, which runs in one pass on the CPU's vector units or on a GPU.
 ///
@@ -64,9 +67,7 @@ impl Kernel {
 
     /// Makes a NaN or an infinity in any argument an error. The check is part of the same pass.
     pub fn finite_only(mut self) -> Self {
-        /// Bounds the depth of a guard.
-        const FACTORS: usize = 256;
-        for arguments in self.variables().map(|(variable, _)| variable).collect::<Vec<_>>().chunks(FACTORS) {
+        for arguments in self.variables().map(|(variable, _)| variable).collect::<Vec<_>>().chunks(TERMS) {
             let product = arguments.iter().fold(Expr::constant(0.0), |zero, &at| zero * Expr::variable(at));
             self.guards.push(self.script.definitions.len());
             self.script.definitions.push(Definition::Reduced(Reduction::Sum, product));
@@ -74,19 +75,26 @@ impl Kernel {
         self
     }
 
-    /// Adds two outputs for each of the arguments at these `places`: its least value and its greatest. They are
-    /// found in the same pass.
+    /// Adds a last output, which is 0 if the arguments at some places all lie between a low and a high bound.
+    /// It is computed in the same pass.
     #[doc(hidden)]
-    pub fn with_extremes(mut self, places: &[usize]) -> Self {
+    pub fn checking_bounds(mut self, bounds: &[(usize, f64, f64)]) -> Self {
         let variables: Vec<usize> = self.variables().map(|(variable, _)| variable).collect();
-        for &place in places {
-            for reduction in [Reduction::Min, Reduction::Max] {
-                self.script.outputs.push(Expr::variable(self.script.definitions.len()));
-                self.script
-                    .definitions
-                    .push(Definition::Reduced(reduction, Expr::variable(variables[place])));
+        let abs = |value: Expr| value.apply(Op::Abs, &[]);
+        let mut total = Expr::constant(0.0);
+        for bounds in bounds.chunks(TERMS) {
+            let mut outside = Expr::constant(0.0);
+            for &(place, low, high) in bounds {
+                let (centre, radius) =
+                    (Expr::constant(low.midpoint(high)), Expr::constant((high - low) / 2.0));
+                let excess = abs(Expr::variable(variables[place]) - centre) - radius;
+                // This is twice `max(excess, 0)`, in cheaper operators.
+                outside = outside + (abs(excess.clone()) + excess);
             }
+            total = total + Expr::variable(self.script.definitions.len());
+            self.script.definitions.push(Definition::Reduced(Reduction::Sum, outside));
         }
+        self.script.outputs.push(total);
         self
     }
 

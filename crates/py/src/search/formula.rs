@@ -1,7 +1,5 @@
 //! One member of a front: its spellings, and its values on an array that is read where it lies.
 
-use std::collections::BTreeMap;
-
 use evolute::{Argument, Float};
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -11,8 +9,6 @@ use super::table::Table;
 use crate::error::to_python;
 use crate::pool;
 
-/// The least and the greatest value of some inputs, by their places.
-type Extremes = BTreeMap<usize, (f64, f64)>;
 type Constant<'a> = (Option<&'a str>, f64, Option<f64>, Option<&'a str>);
 
 #[pyclass(frozen, module = "evolute._native.search")]
@@ -113,19 +109,22 @@ impl Formula {
         format.parse().and_then(|format| self.0.export(format)).map_err(to_python)
     }
 
-    /// Fills a row of `values` for each part, and gives whether all of them are finite, and the extremes of
-    /// each input that is read.
+    /// Fills a row of `values` for each part, and gives whether all of them are finite, and whether the inputs
+    /// at some places are all within their `bounds`.
     /// Strides are in elements, and above 0. An input that is not finite is an error.
     fn evaluate(
         &self,
         span: Span<'_>,
         strides: (usize, usize),
+        bounds: Vec<(usize, f64, f64)>,
         values: &Bound<'_, PyArray2<f64>>,
         device: &str,
         n_jobs: Option<isize>,
-    ) -> PyResult<(bool, Extremes)> {
-        let read = self.0.inputs_read();
-        let kernel = self.0.kernel(device.parse().map_err(to_python)?).finite_only().with_extremes(&read);
+    ) -> PyResult<(bool, bool)> {
+        let mut kernel = self.0.kernel(device.parse().map_err(to_python)?).finite_only();
+        if !bounds.is_empty() {
+            kernel = kernel.checking_bounds(&bounds);
+        }
         let mut borrowed = values.try_readwrite()?;
         let rows = values.shape()[1];
         let count = kernel.arguments().count();
@@ -136,12 +135,11 @@ impl Formula {
         let (py, values) = (values.py(), borrowed.as_slice_mut()?);
         pool::run(py, n_jobs, |_| {
             let call = kernel.call(kernel.arguments().zip(columns))?;
-            let outputs = call.run_into(&mut values.chunks_mut(rows).collect::<Vec<_>>())?;
-            let numbers: Vec<f64> = outputs.into_iter().flatten().collect();
-            let extremes =
-                read.iter().zip(numbers.chunks(2)).map(|(&input, ends)| (input, (ends[0], ends[1])));
-            let is_finite = |run: &[f64]| run.iter().filter(|value| value.is_finite()).count() == run.len();
-            Ok((values.par_chunks(1 << 16).all(is_finite), extremes.collect()))
+            let mut parts: Vec<&mut [f64]> = values.chunks_mut(rows).collect();
+            let outside = call.run_into(&mut parts)?.pop().flatten();
+            let undefined = |run: &[f64]| run.iter().filter(|value| !value.is_finite()).count();
+            let undefined: usize = values.par_chunks(1 << 16).map(undefined).sum();
+            Ok((undefined == 0, outside.is_none_or(|excess| excess == 0.0)))
         })
     }
 }
