@@ -15,7 +15,7 @@ MODEL = (ROOT / "tests" / "models" / "version-1.json").read_text()
         ("", "fit data.csv", ["data.csv", "empty"]),
         ("x,y\n", "fit data.csv", ["no rows"]),
         ("x,y\n1,2\n", "fit data.csv", ["at least 2"]),
-        (GOOD + "5\n6,12\n", "fit data.csv", ["line 6"]),
+        (GOOD + "5,1,0\n6,12\n", "fit data.csv", ["line 6"]),
         (GOOD + "five,10\n", "fit data.csv", ["line 6", "five"]),
         (GOOD + "inf,10\n", "fit data.csv", ["line 6", "`x`", "infinite"]),
         (GOOD + "5,1e200\n", "fit data.csv", ["`y`", "unit"]),

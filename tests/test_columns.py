@@ -132,10 +132,6 @@ def test_predict_reads_as_training_did(evolute):
     assert any("left out 1 of 9 rows" in note for note in fit["notes"])
     found = evolute.json("predict", "model.json", evolute.file("n;k\n2.000;a\n;\n-999;a\n;\n"))
     assert found["predictions"] == [pytest.approx(4002.5), None, None]
-    found = evolute.json("predict", "model.json", evolute.file("n\n1:00\n"))
-    assert found["warnings"] == [
-        "`n` was read as seconds since 00:00 here, and as numbers in training"
-    ]
 
 
 def test_python_names_a_column_of_text(frame):

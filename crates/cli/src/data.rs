@@ -30,7 +30,7 @@ pub struct Reading {
     /// comma, semicolon, tab, spaces, aligned (two spaces or more), or a punctuation mark [default: guessed]
     #[arg(long, value_name = "NAME", help_heading = READING)]
     separator: Option<String>,
-    /// The line of the columns' names, from 1, or none [default: guessed]
+    /// The line of the columns' names, from 1, or their lines, such as 2-3, or none [default: guessed]
     #[arg(long, value_name = "LINE", help_heading = READING)]
     header: Option<String>,
     /// Lines to leave out, such as 7 or 2,40-45,900-
@@ -45,10 +45,13 @@ pub struct Reading {
     /// What 01/02/2024 means: day-first or month-first [default: guessed]
     #[arg(long, value_name = "ORDER", help_heading = READING)]
     dates: Option<String>,
+    /// What 4:30 means: h:mm or m:ss [default: guessed]
+    #[arg(long, value_name = "PATTERN", help_heading = READING)]
+    clock: Option<String>,
     /// One more mark for a missing value, such as -999; repeat it for more
     #[arg(long, value_name = "MARK", allow_hyphen_values = true, help_heading = READING)]
     missing: Vec<String>,
-    /// A number that is data although it looks like such a mark; repeat it for more
+    /// A number that is data although it looks like such a mark, or the word total to keep rows of totals
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true, help_heading = READING)]
     real: Vec<String>,
     /// Columns whose cells are labels, whatever they look like
@@ -66,6 +69,7 @@ impl Reading {
         let reader = self.footer.iter().fold(reader, Reader::footer);
         let reader = self.decimal.iter().fold(reader, Reader::decimal);
         let reader = self.dates.iter().fold(reader, Reader::dates);
+        let reader = self.clock.iter().fold(reader, Reader::clock);
         let reader = self.missing.iter().fold(reader, Reader::missing);
         let reader = self.real.iter().fold(reader, Reader::real);
         self.categories.iter().fold(reader, Reader::categories)
@@ -75,16 +79,20 @@ impl Reading {
 impl Data {
     /// Reads the table, and shows its notes.
     pub fn read(&self) -> Result<Table, Error> {
-        self.read_for(&[])
+        self.read_quietly().inspect(|table| output::notes(table.notes()))
     }
 
-    /// The same, for a model with these `inputs`.
+    /// The same for a result on each row, from a model with these `inputs` or from a formula that has none.
     pub fn read_for(&self, inputs: &[Input]) -> Result<Table, Error> {
-        self.read_quietly(inputs).inspect(|table| output::notes(table.notes()))
+        self.read_with(&self.reading.reader().like(inputs).keep_every_row())
+            .inspect(|table| output::notes(table.notes()))
     }
 
-    pub fn read_quietly(&self, inputs: &[Input]) -> Result<Table, Error> {
-        let reader = self.reading.reader().like(inputs);
+    pub fn read_quietly(&self) -> Result<Table, Error> {
+        self.read_with(&self.reading.reader())
+    }
+
+    fn read_with(&self, reader: &Reader) -> Result<Table, Error> {
         if is_stdin(&self.path) {
             reader.read_from(std::io::stdin().lock(), STANDARD_INPUT)
         } else {

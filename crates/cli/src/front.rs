@@ -17,13 +17,17 @@ pub fn write(out: &mut dyn Write, fit: &Fit, effort: &Effort) -> io::Result<()> 
     write_recommended(out, model)?;
     let texts: String = model.front().iter().map(|formula| formula.text() + " ").collect();
     let words: HashSet<&str> = texts.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
-    for Input { name, column, category, form, .. } in
+    for Input { name, column, category, form, written_unit, .. } in
         model.inputs().iter().filter(|input| words.contains(&*input.name))
     {
+        let unit =
+            written_unit.as_ref().map_or(String::new(), |unit| format!(", in {}", unit.escape_debug()));
         match (category, form) {
             (Some(label), _) => writeln!(out, "  {name} is 1 where {column:?} is {label:?}, and else 0")?,
             (_, Some(form)) => writeln!(out, "  {name} is the column {column:?}, as {}", form.meaning())?,
-            _ if name != column => writeln!(out, "  {name} is the column {column:?}")?,
+            _ if name != column || !unit.is_empty() => {
+                writeln!(out, "  {name} is the column {column:?}{unit}")?
+            }
             _ => {}
         }
     }

@@ -16,7 +16,7 @@ const WIDEST: usize = 36;
 
 pub fn run(data: &Data, shared: &Shared) -> Result<(), Failure> {
     let start = Instant::now();
-    let table = data.read_quietly(&[])?;
+    let table = data.read_quietly()?;
     let (reading, inspection) = (start.elapsed(), table.inspect());
     output::notes(&inspection.notes);
     inspection

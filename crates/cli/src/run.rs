@@ -81,7 +81,7 @@ pub fn show_classes(classes: &[String], predicted: &Values, shared: &Shared) -> 
 }
 
 pub fn eval(arguments: &Eval, shared: &Shared) -> Result<(), Failure> {
-    let table = arguments.data.read()?;
+    let table = arguments.data.read_for(&[])?;
     Ok(show(evolute::eval(&arguments.formula, &table, shared.device)?, "value", shared)?)
 }
 

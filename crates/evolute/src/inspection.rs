@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use evolute_core::{Digits, Interval, print_number};
 use evolute_table::{Column, Form, Values};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::Table;
 use crate::categories::lookalikes;
-use crate::roles::{Role, role};
+use crate::roles::{Role, role, too_sparse};
+use crate::sentinel;
 
 /// What was made of a file and of each of its columns.
 #[derive(Clone, Debug, Serialize)]
@@ -37,6 +39,8 @@ pub struct ColumnSummary {
     pub kind: &'static str,
     /// What a fit makes of it by default: `input`, `target` or `left out`.
     pub role: &'static str,
+    /// The unit or the currency that stands in its cells, or in a row under its name.
+    pub unit: Option<String>,
     /// The rows on which it has no value, if that is known.
     pub missing: Option<usize>,
     /// Its least number.
@@ -47,7 +51,7 @@ pub struct ColumnSummary {
     pub labels: Option<Vec<String>>,
     /// Its values in a few words.
     pub description: String,
-    /// Why it cannot be used as numbers, with the line and the text of its first bad cell.
+    /// Why it cannot be used as numbers, with the line and the text of its first bad cell or sentinel.
     pub problem: Option<String>,
 }
 
@@ -55,7 +59,14 @@ impl Table {
     /// How it was understood.
     pub fn inspect(&self) -> Inspection {
         let target = self.named_or_last(None, None).ok();
-        let columns = (0..self.columns().len()).map(|at| self.summary(at, target == Some(at))).collect();
+        let mut columns: Vec<ColumnSummary> = (0..self.columns().len())
+            .into_par_iter()
+            .map(|at| self.summary(at, target == Some(at)))
+            .collect();
+        let inputs = Vec::from_iter((0..columns.len()).filter(|&at| columns[at].role == "input"));
+        for sparse in target.map_or(Vec::new(), |target| too_sparse(self, target, &inputs)) {
+            columns[sparse].role = "left out";
+        }
         let texts = self.columns().iter().filter(|column| matches!(column.values, Values::Text(_)));
         let alike = texts.filter_map(|column| lookalikes(&column.name, &column.labels.as_ref()?.names));
         let notes = self.notes().iter().cloned().chain(alike).collect();
@@ -63,7 +74,7 @@ impl Table {
     }
 
     fn summary(&self, at: usize, is_target: bool) -> ColumnSummary {
-        let (Column { name, values, form, labels, .. }, role) = (&self.columns()[at], role(self, at));
+        let (Column { name, values, form, labels, unit, .. }, role) = (&self.columns()[at], role(self, at));
         let numbers = if let Values::Numbers(numbers) = values { Some(numbers) } else { None };
         let range = numbers
             .map(|numbers| Interval::around(numbers.iter().copied().filter(|number| !number.is_nan())));
@@ -82,7 +93,12 @@ impl Table {
             (_, None) => "number",
         };
         let description = match (values, range, &labels) {
-            (_, Some(range), _) => spelled_range(range, *form),
+            (_, Some(range), _) => match unit {
+                Some(unit) if form.is_none() => {
+                    format!("{} {}", spelled_range(range, None), unit.replace(char::is_control, " "))
+                }
+                _ => spelled_range(range, *form),
+            },
             (_, _, Some(labels)) => {
                 format!(
                     "{} different: {}",
@@ -105,12 +121,17 @@ impl Table {
             } else {
                 "input"
             },
+            unit: unit.clone(),
             missing: cells.map(|cells| cells.iter().filter(|cell| cell.is_nan()).count()),
             min: range.map(|range| range.low),
             max: range.map(|range| range.high),
             labels,
             description,
-            problem: self.numbers(at).err().filter(|_| kind == "mixed").map(|error| error.to_string()),
+            problem: match self.numbers(at) {
+                Ok(numbers) => sentinel::describe(self, &sentinel::find(self, at, numbers, |_| true)),
+                Err(error) if kind == "mixed" => Some(error.to_string()),
+                Err(_) => None,
+            },
         }
     }
 }

@@ -39,6 +39,7 @@ mod export;
 mod file;
 mod formula;
 mod history;
+mod identifiers;
 mod input;
 mod inspection;
 mod kernel;

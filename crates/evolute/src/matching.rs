@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use evolute_core::Interval;
+use evolute_table::{Column, is_same_unit};
 
 use crate::categories::positions;
 use crate::cells::Cells;
@@ -79,6 +80,9 @@ impl Schema {
         if !missing.is_empty() {
             return Err(table.missing(&Vec::from_iter(missing), "the model"));
         }
+        for (&input, &column) in read.iter().zip(&columns) {
+            check_meaning(&self.inputs[input], table, column)?;
+        }
         let renamed = read
             .iter()
             .zip(&columns)
@@ -92,12 +96,44 @@ impl Schema {
     }
 }
 
+/// Refuses a column whose numbers mean something else than those of the `input` did in training.
+fn check_meaning(input: &Input, table: &Table, column: usize) -> Result<(), Error> {
+    let (Ok(numbers), None) = (table.numbers(column), &input.category) else { return Ok(()) };
+    let Some(row) = numbers.iter().position(|number| !number.is_nan()) else { return Ok(()) };
+    let Column { form, unit, .. } = &table.columns()[column];
+    let kind = |form: Option<Form>| match form {
+        Some(form) if form.is_date() => "dates",
+        Some(Form::Time) => "times",
+        _ => "numbers",
+    };
+    let (trained, found) = (kind(input.form), kind(*form));
+    // Numbers that fall among the dates of training can only be counts of the same days.
+    let margin = (input.max - input.min).max(366.0);
+    let are_days =
+        || numbers.iter().all(|day| day.is_nan() || (input.min - margin..input.max + margin).contains(day));
+    let fault = match (&input.written_unit, unit) {
+        _ if trained != found
+            && table.is_from_file()
+            && !((trained, found) == ("dates", "numbers") && are_days()) =>
+        {
+            let example = spelled_range(Interval { low: input.max, high: input.max }, input.form);
+            format!("has {found}, and had {trained} in training; write them as then, such as {example}")
+        }
+        (Some(trained), Some(found)) if input.form.is_none() && !is_same_unit(trained, found) => {
+            format!("is in {}, and was in {} in training; convert it", list([&**found]), list([&**trained]))
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Table(format!("{}: the column {fault}", table.place(row, column))))
+}
+
 /// A warning if one of the input and the column has dates or times, and the other has not.
 fn other_form(input: &Input, table: &Table, column: usize) -> Option<String> {
     let meaning =
         |form: Option<Form>| form.filter(|form| *form != Form::Boolean).map_or("numbers", Form::meaning);
     let (trained, found) = (meaning(input.form), meaning(table.columns()[column].form));
-    (table.is_from_file() && trained != found)
+    let is_empty = || table.numbers(column).is_ok_and(|numbers| numbers.iter().all(|number| number.is_nan()));
+    (table.is_from_file() && trained != found && !is_empty())
         .then(|| format!("{} was read as {found} here, and as {trained} in training", list([&*input.column])))
 }
 

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
+use evolute_table::Clock;
 use serde::{Deserialize, Serialize};
 
 use crate::knowledge::Knowledge;
@@ -99,6 +100,12 @@ pub struct Input {
     /// The column's decimal mark, if it was written with commas.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) decimal: Option<char>,
+    /// What the column's times such as `4:30` were, if that was not left to the usual guess.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) clock: Option<Clock>,
+    /// The unit or the currency that stood in the column's cells, or in a row under its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written_unit: Option<String>,
     /// The user's own marks for a missing value.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) missing: Vec<String>,

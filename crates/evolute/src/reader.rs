@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use evolute_table::Options;
+use evolute_table::{Known, Options};
 
 use crate::{Error, Input, Table};
 
@@ -21,6 +21,7 @@ use crate::{Error, Input, Table};
 pub struct Reader {
     flags: Vec<(&'static str, String)>,
     like: Vec<Input>,
+    keeps_every_row: bool,
 }
 
 macro_rules! options {
@@ -46,7 +47,7 @@ impl Reader {
         encoding(name);
         /// `comma`, `semicolon`, `tab`, `spaces`, `aligned`, or one punctuation mark.
         separator(name);
-        /// The line of the names, from 1, or `none`.
+        /// The line of the names, from 1, or their lines, such as `2-3`, or `none`.
         header(line);
         /// Lines to leave out, such as `2,40-45,900-`.
         skip(lines);
@@ -56,19 +57,29 @@ impl Reader {
         decimal(mark);
         /// `day-first` or `month-first`.
         dates(order);
+        /// What a time such as `4:30` is: `h:mm` or `m:ss`.
+        clock(pattern);
         /// One more mark for a missing value, such as `-999`.
         missing(mark);
-        /// A number that is data although it looks like a mark for a missing value, such as `-999`.
+        /// A number that is data although it looks like a mark for a missing value, such as `-999`. With
+        /// `total`, rows that look like totals are data.
         real(value);
         /// A column whose cells are labels, whatever they look like.
         categories(column);
     }
 
     /// Reads rows for a model with these `inputs`, as they were read in its training. Codes stay labels,
-    /// marks for a missing value hold, and so do the decimal mark and the order in dates where the file
-    /// leaves them open. A row of empty cells among the data is kept, so that predictions line up.
+    /// marks for a missing value hold, and so do the decimal mark, the clock and the order in dates where the
+    /// file leaves them open. With any inputs, it [keeps every row](Self::keep_every_row).
     pub fn like(mut self, inputs: &[Input]) -> Self {
         self.like = inputs.to_vec();
+        self
+    }
+
+    /// Gives the table a row for each row of the file, so that results line up with it. A row of empty cells or
+    /// of totals has missing values. A row that starts with `#` is no comment, and a spreadsheet's error is missing.
+    pub fn keep_every_row(mut self) -> Self {
+        self.keeps_every_row = true;
         self
     }
 
@@ -96,12 +107,15 @@ impl Reader {
             options.set(flag, value).map_err(|error| Error::Option(error.to_string()))?;
         }
         for input in &self.like {
-            if input.category.is_some() || input.form.is_some() {
-                options.expect(&input.column, input.form);
-            }
-            input.decimal.into_iter().for_each(|mark| options.expect_decimal(&input.column, mark));
+            options.expect(Known {
+                column: input.column.clone(),
+                is_labelled: input.category.is_some() && input.form.is_none(),
+                form: input.form,
+                decimal: input.decimal,
+                clock: input.clock,
+            });
         }
-        options.keeps_empty_rows = !self.like.is_empty();
+        options.keeps_every_row = self.keeps_every_row || !self.like.is_empty();
         Ok(options)
     }
 }

@@ -279,6 +279,15 @@ impl Options {
         Self { aim: self.aim.resolved(selection), max_size: Some(settings.max_size), ..self.clone() }
     }
 
+    /// The columns of `table` that resolved options leave out unasked. A template names its own.
+    pub fn left_out_unasked<'t>(&self, table: &'t Table) -> Vec<&'t str> {
+        if self.knowledge.template.is_some() {
+            Vec::new()
+        } else {
+            crate::roles::left_out_unasked(table, &self.aim)
+        }
+    }
+
     fn settings(&self) -> Result<Settings, Error> {
         let unknown = |error: UnknownName| Error::Option(error.to_string());
         let form = match self.model {

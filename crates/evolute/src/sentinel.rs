@@ -34,6 +34,10 @@ const HUGE: f64 = 1e20;
 const MOST_AT_AN_END: usize = 3;
 /// A gap of so many times the range of the other values is far.
 const FAR: f64 = 3.0;
+/// The top level of a design, such as 100 after 1 to 10, is seldom further than this.
+const VERY_FAR: f64 = 10.0;
+/// With fewer different values, the range of a column says little.
+const SOME_VALUES: usize = 5;
 /// With so many different values, a column is no set of levels that someone chose.
 const MANY_VALUES: usize = 20;
 /// Different values are counted up to here.
@@ -223,11 +227,15 @@ impl End {
         let is_only_negative = value < 0.0 && range.low >= 0.0;
         // Masses and counts of atoms are as large as a fill value, but so is the rest of their column.
         let is_known = is_convention(value) && (value.abs() < HUGE || gap > 1e9 * span);
-        if count == 1 && !is_known {
+        if (count == 1 && !is_known) || rest().nth(2).is_none() {
             return false;
         }
-        if is_known && value < 0.0 && range.low > value / 2.0 {
-            return count > 1 || is_only_negative || gap > span;
+        if is_known && value < 0.0 {
+            if range.low > value / 2.0 {
+                return count > 1 || is_only_negative || gap > span;
+            } else if value <= -999.0 && count > 1 && 4.0 * gap > span {
+                return true;
+            }
         }
         let may_be_code = is_only_negative && value <= -9.0 && is_round(value);
         if gap <= span && !may_be_code {
@@ -238,22 +246,33 @@ impl End {
         if continues_a_series(value, &different) {
             return false;
         }
-        let (is_far, kinds) = (gap > FAR * span, different.len());
+        let (is_far, kinds, rows) = (gap > FAR * span, different.len(), rest().count());
         if is_known {
             let are_prices =
                 2 * different.iter().filter(|own| own.to_string().ends_with('9')).count() > kinds;
-            let stands_out =
-                if count > 1 { kinds >= 5 || (is_far && kinds >= 2) } else { is_far && kinds >= 5 };
+            let stands_out = match count {
+                1 => is_far && kinds >= SOME_VALUES,
+                _ => (is_far && kinds >= 2) || (kinds >= SOME_VALUES && rows >= MANY_VALUES),
+            };
             return stands_out && !are_prices;
         }
-        if may_be_code && kinds >= MANY_VALUES && gap > 5.0 * (different[4] - next).abs() {
+        if may_be_code && kinds >= SOME_VALUES && gap > 2.0 * (different[2] - next) {
             return true;
         }
-        // A value on most rows is a state of rest, and one that describes a group repeats as all of its column do.
-        let rows = rest().count();
-        let repeats_alone = count >= 3 && kinds >= 8 && (2 * rows < 3 * kinds || kinds == MOST_COUNTED);
+        // A value that describes a group repeats as all of its column do.
+        let repeats_alone =
+            count >= 3 && kinds >= SOME_VALUES && (2 * rows < 3 * kinds || kinds == MOST_COUNTED);
         let is_foreign = is_round(value) || is_date || value * next < 0.0 || gap > 1e3 * span;
-        is_far && count < rows && (repeats_alone || (is_foreign && kinds >= MANY_VALUES))
+        let stands_out = match (repeats_alone, is_foreign) {
+            (true, true) => is_far || (gap > span && kinds >= MANY_VALUES),
+            (true, false) => is_far,
+            (false, true) => {
+                (is_far && kinds >= MANY_VALUES) || (gap > VERY_FAR * span && kinds >= SOME_VALUES)
+            }
+            (false, false) => false,
+        };
+        // A value on most rows is a state of rest.
+        stands_out && count < rows
     }
 }
 
@@ -280,9 +299,9 @@ fn is_convention(value: f64) -> bool {
     is_nines || size >= HUGE || CONVENTIONS.contains(&size) || value == -127.0 || value == -128.0
 }
 
-/// Whether it has at most two digits that are not zero, or one digit throughout.
+/// Whether it has at most two digits that are not zero, or one digit throughout, or is the end of a byte.
 fn is_round(value: f64) -> bool {
     let digits = value.abs().to_string().replace('.', "");
     let digits = digits.trim_matches('0').as_bytes();
-    digits.len() <= 2 || digits.iter().all(|digit| *digit == digits[0])
+    value == 255.0 || digits.len() <= 2 || digits.iter().all(|digit| *digit == digits[0])
 }

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use evolute_core::Interval;
-use evolute_table::{Column, Labels, MOST_LABELS, Values, limits};
+use evolute_table::{Column, Labels, MOST_LABELS, Values, differ_in_unit, limits};
 
 use crate::error::{Error, list};
 use crate::names::aliases;
+use crate::roles::may_be_target;
 use crate::{Input, Reader, sentinel};
 
 /// From here on, float64 does not hold every whole number.
@@ -108,7 +109,7 @@ impl Table {
 
     /// A column as a model's input, which had this `range` in training.
     pub(crate) fn input(&self, column: usize, range: Interval) -> Input {
-        let Column { name, form, decimal, .. } = &self.columns()[column];
+        let Column { name, form, decimal, clock, unit, .. } = &self.columns()[column];
         let marks = self.source.flags.iter().filter(|(flag, _)| *flag == "--missing");
         Input {
             column: name.clone(),
@@ -120,6 +121,8 @@ impl Table {
             form: *form,
             unit: None,
             decimal: *decimal,
+            clock: *clock,
+            written_unit: unit.clone(),
             missing: marks.map(|(_, mark)| mark.clone()).collect(),
         }
     }
@@ -147,13 +150,16 @@ impl Table {
     }
 
     /// The only column whose header differs from `name` in no more than case, accents and what parts its
-    /// words. Short names must be exact, since `m` and `M` are two masses.
+    /// words. Short names must be exact, since `m` and `M` are two masses, and so must units such as `mW`.
     pub(crate) fn alike(&self, name: &str) -> Option<usize> {
         let plain = |name: &str| {
             deunicode::deunicode(name).to_lowercase().replace([' ', '_', '(', ')', '[', ']'], "")
         };
         let wanted = Some(plain(name)).filter(|wanted| wanted.len() > 2)?;
-        let mut found = self.headers().enumerate().filter(|(_, header)| plain(header) == wanted);
+        let mut found = self
+            .headers()
+            .enumerate()
+            .filter(|(_, header)| plain(header) == wanted && !differ_in_unit(header, name));
         found.next().filter(|_| found.next().is_none()).map(|(column, _)| column)
     }
 
@@ -163,21 +169,29 @@ impl Table {
     }
 
     pub(crate) fn missing(&self, names: &[&str], role: &str) -> Error {
+        let is_in_other_unit = |header: &&str| {
+            names
+                .iter()
+                .take(20)
+                .any(|name| name.to_lowercase() == header.to_lowercase() && differ_in_unit(name, header))
+        };
+        let advice = self.headers().find(is_in_other_unit).map_or(String::new(), |header| {
+            format!("{} is in another unit, so convert and rename it; ", list([header]))
+        });
         Error::Table(format!(
-            "{} has no column {} for {role}; its columns are {}",
+            "{} has no column {} for {role}; {advice}its columns are {}",
             self.name(),
             list(names.iter().copied()),
             list(self.headers())
         ))
     }
 
-    /// The target: the named column, or else the last one that is not `other`, a remark in the margin or an index.
+    /// The target: the named column, or else the last one that is not `other`, empty, a remark or an identifier.
     pub(crate) fn named_or_last(&self, name: Option<&str>, other: Option<usize>) -> Result<usize, Error> {
-        let is_named = |column: &Column| !column.is_unnamed && !column.name.starts_with("__index_level_");
-        let last = (0..self.names.len())
-            .rev()
-            .find(|column| Some(*column) != other && is_named(&self.columns()[*column]));
-        name.map_or(Ok(last.unwrap_or(0)), |name| self.find(name, "the target"))
+        let last = || {
+            (0..self.names.len()).rev().find(|&column| Some(column) != other && may_be_target(self, column))
+        };
+        name.map_or_else(|| Ok(last().unwrap_or(0)), |name| self.find(name, "the target"))
     }
 
     /// As [`Table::numbers`], with advice for a target that holds text.

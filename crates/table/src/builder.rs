@@ -4,15 +4,19 @@
 //! mistake. In doubt a column is [`Values::Mixed`].
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::cell::{Cell, Kind, Style, truth};
+use crate::cell::{Cell, Kind, Stored, Style, truth};
 use crate::column::{Column, Flaw, Form, Values};
 use crate::dates::Order;
-use crate::error::quoted;
+use crate::error::{list, quoted};
 use crate::labels::{Labels, Words, spelled};
-use crate::number::Marks;
+use crate::marks;
+use crate::number::{Marks, Written};
+use crate::places::Places;
+use crate::summary::Summary;
 
 /// A word is kept in the payload of a NaN, so that a column costs 8 bytes a row whatever it holds.
 fn boxed(code: u32) -> f64 {
@@ -26,6 +30,9 @@ fn unboxed(value: f64) -> Option<usize> {
 /// The sorts of cell that are counted: each [`Kind`], and then these.
 const REFUSED: usize = 3;
 const WORD: usize = 4;
+
+/// So many different words may be marks in a column of numbers.
+const FEW_WORDS: usize = 4;
 
 /// A column, or one block's part of it, while it is being read.
 #[derive(Clone, Default)]
@@ -46,6 +53,10 @@ struct Texts {
     counts: [usize; 5],
     firsts: [Option<(u64, String)>; 5],
     missing: usize,
+    /// The rows whose word is one such as `Total`.
+    summaries: Vec<(usize, Summary)>,
+    /// The line and the text of the first formula that has no stored value.
+    formula: Option<(u64, String)>,
 }
 
 impl Texts {
@@ -76,15 +87,44 @@ impl ColumnBuilder {
         self.values.push(f64::NAN);
     }
 
+    /// Adds a cell of a workbook or of Parquet.
+    #[inline]
+    pub fn push(&mut self, cell: Stored<'_>, line: u64, style: &Style, missing: &[String]) {
+        match cell {
+            Stored::Text(text) => self.push_text(text, line, style, missing),
+            Stored::Value(value, _) if value.is_nan() => self.push_missing(),
+            // Among labels a value is one more.
+            Stored::Value(value, Kind::Number) if style.is_labelled => {
+                self.push_text(&value.to_string(), line, style, missing)
+            }
+            Stored::Value(value, Kind::Number) => self.push_value(value, line),
+            Stored::Value(value, kind) if style.is_text => {
+                self.push_text(&kind.spell(value), line, style, missing)
+            }
+            Stored::Value(value, kind) => {
+                let texts = self.texts.get_or_insert_default();
+                texts.counts[kind as usize] += 1;
+                texts.firsts[kind as usize].get_or_insert_with(|| (line, kind.spell(value)));
+                self.values.push(value);
+            }
+        }
+    }
+
+    /// Adds a workbook's `formula` that has no stored value.
+    pub fn push_formula(&mut self, formula: &str, line: u64) {
+        self.push_missing();
+        self.texts.get_or_insert_default().formula.get_or_insert_with(|| (line, format!("={formula}")));
+    }
+
     /// `missing` are the user's own marks for a missing value.
-    pub fn push_text(&mut self, text: &str, line: u64, style: Style, missing: &[String]) {
+    pub fn push_text(&mut self, text: &str, line: u64, style: &Style, missing: &[String]) {
         if text.is_empty() || missing.iter().any(|mark| mark == text) {
             return self.push_missing();
         }
         let texts = self.texts.get_or_insert_default();
         let (sort, value) = match if style.is_labelled { Cell::Word } else { Cell::read(text, style) } {
             // Among numbers `None` is a missing value, and among words it is as good a label as `Mild`.
-            Cell::Missing if text.eq_ignore_ascii_case("none") || text == "-" => {
+            Cell::Missing if marks::may_be_label(text) && (style.is_text || text != "NA") => {
                 texts.missing += 1;
                 return self.values.push(texts.code(text));
             }
@@ -92,20 +132,24 @@ impl ColumnBuilder {
             Cell::Value(value, kind) if !style.is_text => (kind as usize, value),
             Cell::Value(_, kind) => (kind as usize, texts.code(text)),
             Cell::Refused(_) => (REFUSED, texts.code(text)),
-            Cell::Word => (WORD, texts.code(text)),
+            Cell::Word => {
+                texts.summaries.extend(Summary::of(text).map(|summary| (self.values.len(), summary)));
+                (WORD, texts.code(text))
+            }
         };
         texts.counts[sort] += 1;
         texts.firsts[sort].get_or_insert_with(|| (line, text.to_owned()));
         self.values.push(value);
     }
 
-    /// Adds the part of this column from a block that starts `lines_before` lines further on.
-    pub fn append(&mut self, part: &Self, lines_before: u64) {
+    /// Adds the part of this column from a block that has so many rows and lines before it.
+    pub fn append(&mut self, part: &Self, rows_before: usize, lines_before: u64) {
         self.first_number =
             self.first_number.or(part.first_number.map(|(line, value)| (lines_before + line, value)));
         let Some(theirs) = &part.texts else { return self.values.extend_from_slice(&part.values) };
         let ours = self.texts.get_or_insert_default();
         ours.missing += theirs.missing;
+        ours.summaries.extend(theirs.summaries.iter().map(|&(row, summary)| (rows_before + row, summary)));
         ours.overflows |= theirs.overflows;
         for sort in 0..=WORD {
             ours.counts[sort] += theirs.counts[sort];
@@ -131,20 +175,26 @@ impl ColumnBuilder {
 
     /// Whether every cell so far is missing.
     pub fn is_vacant(&self) -> bool {
-        self.first_number.is_none() && self.texts.as_ref().is_none_or(|texts| texts.counts == [0; 5])
+        self.first_number.is_none()
+            && self.texts.as_ref().is_none_or(|texts| texts.counts == [0; 5] && texts.formula.is_none())
     }
 
-    /// The column of these `rows`. `place` words a line that was pushed.
+    /// The rows whose word is one such as `Total`.
+    pub fn take_summaries(&mut self) -> Vec<(usize, Summary)> {
+        self.texts.as_mut().map(|texts| std::mem::take(&mut texts.summaries)).unwrap_or_default()
+    }
+
+    /// The column of these `rows`.
     pub fn finish(
         self,
         name: String,
         rows: usize,
-        style: Style,
+        style: &Style,
         missing: &[String],
-        place: impl Fn(u64) -> String,
+        places: &Places,
     ) -> Column {
         let Self { mut values, first_number, texts } = self;
-        let Texts { vocabulary, overflows, mut counts, mut firsts, missing: gaps } =
+        let Texts { vocabulary, overflows, mut counts, mut firsts, missing: gaps, formula, .. } =
             *texts.unwrap_or_default();
         let number = Kind::Number as usize;
         counts[number] += rows - gaps - counts.iter().sum::<usize>();
@@ -168,7 +218,16 @@ impl ColumnBuilder {
             Marks::Point => Some('.'),
             _ => None,
         };
-        let column = |values, form, labels| Column { name, is_unnamed: false, values, form, decimal, labels };
+        let unit = style.unit.clone().or(style.symbol.filter(|symbol| *symbol != '%').map(String::from));
+        let column = |values, form, labels| {
+            let clock = if form == Some(Form::Time) { style.clock } else { None };
+            Column { name, is_unnamed: false, values, form, decimal, clock, unit, labels }
+        };
+        if let Some((line, text)) = formula {
+            let reason = "is a formula whose value was never stored; open the workbook in a spreadsheet, recalculate it and save it";
+            let flaw = Flaw { place: places.word(line), text: quoted(&text), reason: reason.to_owned() };
+            return column(Values::Mixed(flaw), None, None);
+        }
 
         let is_boolean = valued == 0
             && counts[WORD] > 0
@@ -202,12 +261,25 @@ impl ColumnBuilder {
             }
             _ => "is no date or time like the rest of its column; correct it, or give it to --missing",
         };
-        let flaw = Flaw { place: place(*line), text: quoted(text), reason: reason.to_owned() };
-        // One word repeated among numbers (`n.d.`, `trace`) is a mark, however often it comes.
-        let is_marked = valued > 0 && !overflows && real_words().count() <= 1;
+        let different_words = if style.is_labelled { words.len() } else { real_words().count() };
+        let mut reason = reason.to_owned();
+        let is_bad =
+            |word: &&str| word != text && matches!(Cell::read(word, style), Cell::Word | Cell::Refused(_));
+        let other_words = Vec::from_iter(words.iter().copied().filter(is_bad).take(FEW_WORDS + 1));
+        if reason.contains("--missing") && (1..=FEW_WORDS).contains(&other_words.len()) {
+            reason += &format!("; the same goes for {}", list(other_words));
+        }
+        let flaw = Flaw { place: places.word(*line), text: quoted(text), reason };
+        // Words among numbers (`n.d.`, `trace`) are marks, however often they come, if they are few or say so.
+        let is_marked = valued > 0
+            && !overflows
+            && (different_words <= 1
+                || real_words().all(|word| marks::is_censored(word))
+                || (different_words <= FEW_WORDS && are_measured(&values, &words, style, different_words)));
         let names = words.iter().map(|&word| {
-            // A dash is a label only beside a plus.
-            (style.is_labelled || word != "-" || words.contains(&"+")).then(|| label(word, style))
+            let is_label =
+                style.is_labelled || !marks::may_be_label(word) || marks::is_label_among(word, &words);
+            is_label.then(|| label(word, style))
         });
         let labels = if overflows { None } else { labels(values, names) };
         column(
@@ -216,6 +288,19 @@ impl ColumnBuilder {
             labels,
         )
     }
+}
+
+/// Whether the numbers in a column are too many or too fine to be labels beside so many `different_words`.
+fn are_measured(values: &[f64], words: &[&str], style: &Style, different_words: usize) -> bool {
+    let of_word =
+        |word: &&str| if let Cell::Value(value, _) = Cell::read(word, style) { Some(value) } else { None };
+    let numbers =
+        values.iter().copied().filter(|value| !value.is_nan()).chain(words.iter().filter_map(of_word));
+    let mut seen = HashSet::new();
+    let different: Vec<f64> =
+        numbers.filter(|number| seen.insert(number.to_bits())).take(4 * FEW_WORDS).collect();
+    let has_fractions = different.iter().any(|number| number.fract() != 0.0);
+    different.len() > if has_fractions { different_words } else { 3 * different_words }
 }
 
 fn form(kind: Kind, order: Option<Order>) -> Option<Form> {
@@ -245,9 +330,10 @@ fn labels(values: Vec<f64>, of_words: impl Iterator<Item = Option<String>>) -> O
 }
 
 /// One spelling for `9` and `9.0`, and for an accent stored with its letter or after it. `007` and `1E1` stay codes.
-fn label(word: &str, style: Style) -> String {
+fn label(word: &str, style: &Style) -> String {
     let is_code = word.len() > 15
         || word.contains(char::is_alphabetic)
+        || Written::read(word).is_none()
         || matches!(word.as_bytes(), [b'0', b'0'..=b'9', ..]);
     match Cell::read(word, style) {
         Cell::Value(value, Kind::Number) if !is_code && style.symbol.is_none() => {

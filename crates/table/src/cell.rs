@@ -1,24 +1,31 @@
 //! What one cell's text means, given how its column is written.
 
-use crate::dates::{Order, Stamp};
+use crate::column::Form;
+use crate::dates::{Clock, Order, Stamp};
+use crate::marks;
 use crate::number::{Marks, Written};
-
-/// Compared without regard to case. `NaN` is absent because it parses as a number.
-const MISSING_MARKS: &str = r"NA N/A N.A. #N/A #NA <NA> NaT null (null) <null> #NULL! None nil missing \N ?";
-/// A few of any one of these are a missing value too.
-const FILLERS: &str = "-–—−.*…";
+use crate::quantity::Quantity;
+use crate::units::is_same_unit;
 
 /// How a column is written.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Style {
     pub marks: Marks,
     pub order: Option<Order>,
+    /// What `4:30` means, if that is known.
+    pub clock: Option<Clock>,
+    /// Whether other cells cast doubt on the usual reading of `4:30`, as hours and minutes.
+    pub doubts_clock: bool,
     /// The sign of per cent or of money that its numbers have.
     pub symbol: Option<char>,
+    /// The unit that stands beside each of its numbers.
+    pub unit: Option<String>,
     /// Whether a number keeps its spelling, as `007` must among codes.
     pub is_text: bool,
     /// Whether every cell that is not empty is a label.
     pub is_labelled: bool,
+    /// Whether a spreadsheet's error, or a value that `#` has struck out, is missing and no bad cell.
+    pub forgives_errors: bool,
 }
 
 /// What a value measures.
@@ -27,6 +34,25 @@ pub(crate) enum Kind {
     Number,
     Date,
     Time,
+}
+
+impl Kind {
+    /// A value as a cell of text could have written it.
+    pub fn spell(self, value: f64) -> String {
+        match self {
+            Self::Number if value != 0.0 && !(1e-6..1e16).contains(&value.abs()) => format!("{value:e}"),
+            Self::Number => value.to_string(),
+            Self::Date => Form::Date.spell(value),
+            Self::Time => Form::Time.spell(value),
+        }
+    }
+}
+
+/// A cell as its file keeps it. Workbooks and Parquet have values with a type, to which no style applies.
+#[derive(Clone, Copy)]
+pub(crate) enum Stored<'a> {
+    Text(&'a str),
+    Value(f64, Kind),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,54 +66,92 @@ pub(crate) enum Cell {
 
 impl Cell {
     /// Reads text that has already been trimmed.
-    pub fn read(text: &str, style: Style) -> Self {
-        let is_filler =
-            |c: char| FILLERS.contains(c) && text.len() <= 9 && text.chars().all(|other| other == c);
-        let is_mark =
-            || text.len() <= 7 && MISSING_MARKS.split(' ').any(|mark| mark.eq_ignore_ascii_case(text));
+    pub fn read(text: &str, style: &Style) -> Self {
         let plain = fast_float2::parse::<f64, _>(text).ok();
-        if plain.is_some_and(f64::is_nan)
-            || (plain.is_none() && (text.chars().next().is_none_or(is_filler) || is_mark()))
-        {
+        if plain.map_or_else(|| marks::is_missing(text), f64::is_nan) {
             Self::Missing
         } else if let Some(value) = plain.filter(|value| style.reads_plainly() || value.is_infinite()) {
             Self::Value(value, Kind::Number)
+        } else if style.forgives_errors
+            && (marks::is_error(text) || (!style.is_text && text.starts_with('#')))
+        {
+            Self::Missing
+        } else if marks::is_error(text) {
+            Self::Refused("is a spreadsheet's error; correct its formula, or give it to --missing")
         } else if !text.bytes().any(|byte| byte.is_ascii_digit()) {
             Self::Word
         } else if let Some(stamp) = Stamp::read(text) {
-            Self::of_stamp(stamp, style.order)
-        } else if let Some(written) = Written::read(text) {
-            Self::of_written(written, text.contains(','), style)
+            Self::of_stamp(stamp, style)
+        } else if let Some(quantity) = Quantity::read(text) {
+            Self::of_quantity(quantity, style)
         } else if Written::read(text.trim_matches(|c| "<>≤≥~≈=()°‰* ".contains(c))).is_some() {
-            Self::Refused("is not a plain number; write it as one")
+            Self::Refused("is not a plain number; write it as one, or give it to --missing")
         } else {
             Self::Word
         }
     }
 
-    /// Whether the text was meant as a value, in whatever style.
-    pub fn is_value(text: &str) -> bool {
-        matches!(Self::read(text, Style::default()), Self::Value(..) | Self::Refused(_))
+    /// Reads text of which the column is not known.
+    pub fn alone(text: &str) -> Self {
+        Self::read(text, &Style::default())
     }
 
-    fn of_stamp(stamp: Stamp, order: Option<Order>) -> Self {
-        let (value, otherwise) = match (stamp, order) {
+    /// Whether the text was meant as a value, in whatever style.
+    pub fn is_value(text: &str) -> bool {
+        matches!(Self::alone(text), Self::Value(..) | Self::Refused(_))
+    }
+
+    fn of_stamp(stamp: Stamp, style: &Style) -> Self {
+        let (value, otherwise) = match (stamp, style.order) {
             (Stamp::Time(seconds), _) => return Self::Value(seconds, Kind::Time),
+            (Stamp::Pair(first, second), _) => return Self::of_pair(first, second, style),
             (Stamp::Date { day_first, .. }, Some(Order::DayFirst)) => {
                 (day_first, "is no date with the day first; correct it, or give --dates month-first")
             }
             (Stamp::Date { month_first, .. }, Some(Order::MonthFirst)) => {
                 (month_first, "is no date with the month first; correct it, or give --dates day-first")
             }
-            (Stamp::Date { day_first, month_first }, None) => (
-                if day_first == month_first { day_first } else { None },
+            // Those who write points in a date nearly all put the day first.
+            (Stamp::Date { day_first, month_first, has_points }, None) => (
+                if has_points || day_first == month_first { day_first } else { None },
                 "may have the day or the month first; give --dates day-first or --dates month-first, or write it as 2024-12-31",
             ),
         };
         value.map_or(Self::Refused(otherwise), |days| Self::Value(days, Kind::Date))
     }
 
-    fn of_written(Written { point, comma, symbol }: Written, has_comma: bool, style: Style) -> Self {
+    fn of_pair(first: f64, second: f64, style: &Style) -> Self {
+        let clock = match style.clock {
+            Some(clock) => clock,
+            None if style.doubts_clock => {
+                return Self::Refused(
+                    "may be hours and minutes, or minutes and seconds; give --clock h:mm or --clock m:ss, or give the column to --categories",
+                );
+            }
+            None if second.fract() != 0.0 => Clock::Minutes,
+            // `50:50` is a ratio.
+            None if first.abs() > 24.0 => return Self::Word,
+            None => Clock::Hours,
+        };
+        let lesser = 60.0 * first + second.copysign(first);
+        Self::Value(if clock == Clock::Hours { 60.0 * lesser } else { lesser }, Kind::Time)
+    }
+
+    fn of_quantity(Quantity { number, unit, is_uncertain, has_comma }: Quantity<'_>, style: &Style) -> Self {
+        match (unit, &style.unit) {
+            (None, None) => Self::of_written(number, has_comma, style),
+            (Some(unit), Some(usual)) if is_same_unit(unit, usual) => {
+                Self::of_written(number, has_comma, style)
+            }
+            (None, Some(_)) if number.point.or(number.comma) == Some(0.0) => Self::Value(0.0, Kind::Number),
+            (Some(_), None) if !is_uncertain => Self::Word,
+            _ => Self::Refused(
+                "differs from the rest of its column in its unit; write them in one unit, or give the column to --categories",
+            ),
+        }
+    }
+
+    fn of_written(Written { point, comma, symbol }: Written, has_comma: bool, style: &Style) -> Self {
         let either =
             "may have a decimal comma or a comma between thousands; give --decimal comma or --decimal point";
         let (value, otherwise) = match style.marks {
@@ -97,6 +161,10 @@ impl Cell {
             Marks::Point => {
                 (point, "is not written with a decimal point; correct it, or give --decimal comma")
             }
+            Marks::Either => (
+                if point == comma { point } else { None },
+                "may have a decimal point or a point between thousands; give --decimal point, or --decimal comma for thousands",
+            ),
             _ if !has_comma => (point, "has points between thousands; correct it, or give --decimal comma"),
             _ if point.is_some() && comma.is_some() => (None, either),
             Marks::Plain => {
@@ -122,9 +190,14 @@ impl Cell {
 }
 
 impl Style {
+    /// Whether a number must have something beside it.
+    pub fn wants_suffix(&self) -> bool {
+        self.symbol == Some('%') || self.unit.is_some()
+    }
+
     /// Whether a number as a program writes it means just that.
-    pub fn reads_plainly(self) -> bool {
-        self.marks != Marks::Comma && self.symbol != Some('%')
+    pub fn reads_plainly(&self) -> bool {
+        !matches!(self.marks, Marks::Comma | Marks::Either) && !self.wants_suffix()
     }
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::dates;
+use crate::dates::{self, Clock};
 use crate::error::{TableError, quoted};
 use crate::labels::{Labels, spelled};
 
@@ -21,6 +21,10 @@ pub struct Column {
     pub form: Option<Form>,
     /// Its decimal mark, if it was written with commas.
     pub decimal: Option<char>,
+    /// How its times such as `4:30` were read, if that was not left to the usual guess.
+    pub clock: Option<Clock>,
+    /// Its unit or currency, if that stood in its cells or in a row under its name.
+    pub unit: Option<String>,
     /// The cells of a column that has words, unless too many of them differ.
     pub labels: Option<Labels>,
 }
@@ -88,6 +92,7 @@ impl Form {
         let seconds = (value * 1e3).round() / 1e3;
         match self {
             Self::Boolean => (value != 0.0).to_string(),
+            Self::Time if seconds < 0.0 => format!("-{}", self.spell(-seconds)),
             Self::Time => {
                 let (minutes, zero) = ((seconds / 60.0) as i64, if seconds % 60.0 < 10.0 { "0" } else { "" });
                 format!("{}:{:02}:{zero}{}", minutes / 60, minutes % 60, (seconds % 60.0 * 1e3).round() / 1e3)
@@ -106,6 +111,8 @@ impl Column {
             values: Values::Numbers(numbers),
             form: None,
             decimal: None,
+            clock: None,
+            unit: None,
             labels: None,
         }
     }
@@ -115,13 +122,18 @@ impl Column {
         let row = labels.codes.iter().position(|code| !code.is_nan()).unwrap_or(0);
         let text = quoted(labels.names.get(labels.codes[row] as usize).map_or("", String::as_str));
         let flaw = Flaw { place: format!("row {}", row + 1), text, reason: String::new() };
-        Self {
-            name,
-            is_unnamed: false,
-            values: Values::Text(flaw),
-            form: None,
-            decimal: None,
-            labels: Some(labels),
+        Self { values: Values::Text(flaw), labels: Some(labels), ..Self::of_numbers(name, Vec::new()) }
+    }
+
+    /// Applies `change` to its numbers and to the codes of its labels. A label that no row has any more is dropped.
+    pub(crate) fn change_rows(&mut self, change: impl Fn(&mut Vec<f64>)) {
+        if let Values::Numbers(numbers) = &mut self.values {
+            change(numbers);
+        }
+        if let Some(Labels { names, mut codes }) = self.labels.take() {
+            change(&mut codes);
+            self.labels =
+                Labels::of(codes.iter().map(|&code| (!code.is_nan()).then(|| &names[code as usize])));
         }
     }
 

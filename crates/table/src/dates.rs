@@ -1,6 +1,9 @@
 //! Dates as days since 1970-01-01, and times as seconds.
 
 use chrono::{DateTime, Month, NaiveDate, TimeDelta};
+use serde::{Deserialize, Serialize};
+
+use crate::durations;
 
 pub(crate) const DAY: f64 = 86_400.0;
 
@@ -11,14 +14,28 @@ pub(crate) enum Order {
     MonthFirst,
 }
 
+/// What the first part of a time such as `4:30` counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Clock {
+    /// It is hours and minutes.
+    Hours,
+    /// It is minutes and seconds.
+    Minutes,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Stamp {
     /// In each order that gives a date. At least one does.
     Date {
         day_first: Option<f64>,
         month_first: Option<f64>,
+        /// Whether it is written as `03.04.2024`.
+        has_points: bool,
     },
     Time(f64),
+    /// The parts of a time such as `4:30`, which a [`Clock`] makes seconds. The first has the sign.
+    Pair(f64, f64),
 }
 
 impl Stamp {
@@ -26,14 +43,31 @@ impl Stamp {
         if !(4..48).contains(&text.len()) {
             return None;
         }
-        let Some(colon) = text.find(':') else { return date(text, 0.0) };
+        let duration = || durations::read(text, clock).map(Self::Time);
+        let Some(colon) = text.find(':') else { return date(text, 0.0).or_else(duration) };
         let before = text[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
-        let seconds = clock(&text[before.len()..])?;
-        match before.strip_suffix([' ', 'T']) {
-            Some(day) => date(day.trim_end_matches([' ', ',']), seconds),
-            None => before.is_empty().then_some(Self::Time(seconds)),
-        }
+        let time = &text[before.len()..];
+        let sign = match before {
+            "" => 1.0,
+            "-" | "−" => -1.0,
+            _ => {
+                let moment =
+                    || date(before.strip_suffix([' ', 'T'])?.trim_end_matches([' ', ',']), clock(time)?);
+                return moment().or_else(duration);
+            }
+        };
+        let pair = pair(time).map(|(first, second)| Self::Pair(sign * first, second));
+        pair.or_else(|| Some(Self::Time(sign * clock(time)?)))
     }
+}
+
+/// The two parts of `4:30` or `4:30.5`.
+fn pair(text: &str) -> Option<(f64, f64)> {
+    let (first, second) = text.split_once(':')?;
+    let (units, decimals) = second.split_once(['.', ',']).unwrap_or((second, "0"));
+    let (first, units) = (whole(first, 1..=4)?, whole(units, 2..=2).filter(|units| *units < 60)?);
+    whole(decimals, 1..=9)?;
+    Some((f64::from(first), format!("{units}.{decimals}").parse().ok()?))
 }
 
 /// A count of days as a date, with the time unless it is midnight.
@@ -97,15 +131,17 @@ fn date(text: &str, seconds: f64) -> Option<Stamp> {
             (_, Some(month)) => days(year(last)?, month, small(first)?),
             // `1.2.10` is a version.
             _ if mark == ' ' || (mark == '.' && text.len() < 8) => None,
-            _ if mark == '.' => days(year(last)?, small(second)?, small(first)?),
             _ => {
                 let (year, a, b) = (year(last)?, small(first)?, small(second)?);
                 let (day_first, month_first) = (days(year, b, a), days(year, a, b));
-                return day_first.or(month_first).map(|_| Stamp::Date { day_first, month_first });
+                // So is `10.15.20`.
+                let has_points = mark == '.';
+                let some = if has_points && last.len() == 2 { day_first } else { day_first.or(month_first) };
+                return some.map(|_| Stamp::Date { day_first, month_first, has_points });
             }
         },
     };
-    only.map(|_| Stamp::Date { day_first: only, month_first: only })
+    only.map(|_| Stamp::Date { day_first: only, month_first: only, has_points: false })
 }
 
 #[cfg(test)]
@@ -131,27 +167,33 @@ mod tests {
             ("T20:00:00.0+02:00", 0.75),
         ];
         for (day, (time, part)) in days.into_iter().flat_map(|day| times.map(|time| (day, time))) {
-            let value = Some(19_796.0 + part);
-            assert_eq!(
-                Stamp::read(&format!("{day}{time}")),
-                Some(Stamp::Date { day_first: value, month_first: value }),
-                "{day}{time}"
-            );
+            let Some(Stamp::Date { day_first, .. }) = Stamp::read(&format!("{day}{time}")) else {
+                panic!("{day}{time} is a date")
+            };
+            assert_eq!(day_first, Some(19_796.0 + part), "{day}{time}");
         }
         assert_eq!(spelled(19_796.75).unwrap(), "2024-03-14 18:00:00");
-        assert_eq!(Stamp::read("9:30"), Some(Stamp::Time(34_200.0)));
+        assert_eq!(Stamp::read("9:30"), Some(Stamp::Pair(9.0, 30.0)));
         assert_eq!(Stamp::read("1:02:03,5"), Some(Stamp::Time(3723.5)));
         assert_eq!(
             Stamp::read("02/01/1970"),
-            Some(Stamp::Date { day_first: Some(1.0), month_first: Some(31.0) })
+            Some(Stamp::Date { day_first: Some(1.0), month_first: Some(31.0), has_points: false })
         );
     }
 
     #[test]
     fn codes_are_no_dates() {
-        for text in
-            ["2023-02-29", "1.2.10", "10 11 12", "50:50", "1:100", "a 12:30", "2024-1", "13/13/2024", "1-2-3"]
-        {
+        for text in [
+            "2023-02-29",
+            "1.2.10",
+            "10 11 12",
+            "10.15.20",
+            "1:100",
+            "a 12:30",
+            "2024-1",
+            "13/13/2024",
+            "1-2-3",
+        ] {
             assert_eq!(Stamp::read(text), None, "{text}");
         }
     }

@@ -17,7 +17,6 @@ impl TableError {
     pub(crate) fn from_io(file: &str, cause: io::Error) -> Self {
         match cause.kind() {
             io::ErrorKind::NotFound => Self(format!("{file}: no such file; check the path")),
-            io::ErrorKind::FileTooLarge => Self::of(file, cause),
             _ => Self::of(file, format!("cannot be read: {cause}")),
         }
     }
@@ -29,21 +28,16 @@ pub(crate) struct Fault {
     /// Lines before the fault in its block.
     pub line: u64,
     pub message: String,
-    /// Whether the rest of the table would do without that line.
-    pub can_skip: bool,
 }
 
 impl Fault {
     pub fn new(line: u64, message: impl Into<String>) -> Self {
-        Self { line, message: message.into(), can_skip: false }
+        Self { line, message: message.into() }
     }
 
     /// The error for this fault in a block that starts on `first_line` of `file`.
     pub fn locate(self, file: &str, first_line: u64) -> TableError {
-        let (line, message) = (first_line + self.line, self.message);
-        let skip =
-            if self.can_skip { format!(", or leave it out with --skip {line}") } else { String::new() };
-        TableError(format!("{file}, line {line}: {message}{skip}"))
+        TableError(format!("{file}, line {}: {}", first_line + self.line, self.message))
     }
 }
 

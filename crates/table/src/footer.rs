@@ -4,21 +4,11 @@
 
 use memchr::memrchr;
 
-use crate::cell::{Cell, Style};
+use crate::cell::Cell;
 use crate::cursor::{Cursor, Place};
 use crate::layout::Layout;
 use crate::sample::{Row, Sample};
-
-const TOTALS: &str = "total,totals,grand total,subtotal,sum,gesamt,summe,totaal,totale,итого";
-const AVERAGES: &str = "mean,average,avg,median";
-/// On its own, `Max` is a name and `SD` a state.
-const OTHER_SUMMARIES: &str = "min,max,minimum,maximum,std,sd,stdev,std dev,sem,se,var,variance,count,n";
-
-/// Whether a cell is one of these `words`, perhaps with a colon or a remark in brackets.
-fn is_among(words: &str, cell: &str) -> bool {
-    let cell = cell.split('(').next().unwrap_or(cell).trim_end_matches([':', '.', ' ']);
-    cell.len() < 20 && words.split(',').any(|word| word == cell.to_lowercase())
-}
+use crate::summary::{Statistic, Summary};
 
 pub(crate) struct Footer<'a> {
     /// Just after the last row of data.
@@ -62,12 +52,16 @@ pub(crate) fn find<'a>(block: &'a [u8], layout: &Layout<'_>, given: Option<usize
 
 /// Whether the row `at` holds totals, averages or the like.
 fn is_summary(rows: &[Row<'_>], at: usize, layout: &Layout<'_>) -> bool {
-    let has = |row: &Row<'_>, words| row.filled().next().is_some_and(|(_, lead)| is_among(words, lead));
-    let is_any = |row: &&Row<'_>| [TOTALS, AVERAGES, OTHER_SUMMARIES].iter().any(|words| has(row, words));
+    let statistic = |cell: &str| {
+        let summary = Summary::of(cell).filter(|own| own.is_alone && own.statistic != Statistic::PossibleSum);
+        summary.map(|summary| summary.statistic)
+    };
+    let of_row = |row: &Row<'_>| statistic(row.filled().next()?.1);
+    let is_any = |row: &&Row<'_>| of_row(row).is_some();
+    let is_total = |word| statistic(word) == Some(Statistic::Sum);
     let row = &rows[at];
     let first_word = row.filled().find(|(_, cell)| !Cell::is_value(cell));
-    let Some((column, word)) =
-        first_word.filter(|(_, word)| at > 0 && (is_any(&row) || is_among(TOTALS, word)))
+    let Some((column, word)) = first_word.filter(|(_, word)| at > 0 && (is_any(&row) || is_total(word)))
     else {
         return false;
     };
@@ -75,43 +69,44 @@ fn is_summary(rows: &[Row<'_>], at: usize, layout: &Layout<'_>) -> bool {
         return true;
     }
     // `average` may be a grade, and `max` a setting.
-    let is_grade = layout.styles.get(column).is_some_and(|style| style.is_labelled)
+    let is_grade = layout.styles.columns.get(column).is_some_and(|style| style.is_labelled)
         || rows[..at].iter().any(|row| row.cells.get(column).is_some_and(|cell| cell == word));
     let mut run = rows[..at].iter().rev().take_while(is_any).chain(rows[at..].iter().take_while(is_any));
-    !is_grade
-        && (is_among(TOTALS, word)
-            || run.any(|row| row.follows_gap || has(row, TOTALS) || has(row, AVERAGES)))
+    !is_grade && (is_total(word) || run.any(|row| row.follows_gap || of_row(row) != Some(Statistic::Other)))
 }
 
 /// Whether the row `at` is part of a footer, given that those below it are.
 fn is_footer(rows: &[Row<'_>], at: usize, layout: &Layout<'_>) -> bool {
-    if is_summary(rows, at, layout) {
+    if !layout.options.keeps_totals && is_summary(rows, at, layout) {
         return true;
     }
     let (row, above, rows) = (&rows[at], &rows[..at], &rows[..=at]);
-    let (fits, (values, words)) = (layout.fits(&row.cells), row.tally(&layout.valued));
+    let (fits, (values, words)) = (layout.fits(&row.cells), layout.tally(row));
     let Some((column, lead)) = row.filled().next().filter(|_| !row.is_comment) else {
         return !fits || values == 0;
     };
-    if Cell::read(lead, Style::default()) != Cell::Word && (fits || Cell::is_value(lead))
+    let read = layout.read(lead, column);
+    if read != Cell::Word && (fits || read != Cell::Missing)
         || layout.options.missing.iter().any(|mark| mark == lead)
     {
         return false;
     }
     let is_over_values = layout.valued.get(column) == Some(&true);
     let cells_above = || above.iter().filter_map(|row| row.cells.get(column));
-    let is_data = |row: &&Row| layout.fits(&row.cells) && matches!(row.tally(&layout.valued), (1.., 0));
+    let is_data = |row: &&Row| layout.fits(&row.cells) && matches!(layout.tally(row), (1.., 0));
     let stands_apart = rows.iter().rev().take_while(|row| !is_data(row)).take(500).any(|row| row.follows_gap);
     let is_prose =
         lead.contains(':') || lead.starts_with(['*', '(', '©', '`']) || lead.split_whitespace().count() > 2;
     let is_alone = row.filled().nth(1).is_none();
     let is_name = || {
-        layout.styles.get(column).is_some_and(|style| style.is_text)
+        layout.styles.columns.get(column).is_some_and(|style| style.is_text)
             && cells_above().any(|cell| cell.split_whitespace().count() > 2 || cell.contains(':'))
     };
     match (fits, is_over_values) {
         (false, true) => values <= 1,
-        (false, false) => stands_apart || (values == 0 && is_prose),
+        (false, false) => {
+            (stands_apart || (values == 0 && is_prose)) && !cells_above().any(|cell| cell == lead)
+        }
         (true, true) if is_alone && layout.required > 1 => stands_apart || is_prose || lead.contains(' '),
         (true, true) => {
             (stands_apart && (is_prose || words > 1))

@@ -1,23 +1,28 @@
-//! Finds the line of names among whatever stands above the data.
+//! Finds the lines of names among whatever stands above the data.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
-use crate::cell::{Cell, Style};
+use crate::cell::Cell;
 use crate::cursor::{Cursor, Place};
 use crate::error::{lines, quoted};
+use crate::heading::{Heading, is_unit};
 use crate::sample::{Row, Sample};
 use crate::separator::{COMMA, Separator};
+use crate::{marks, units};
 
-/// Enough to tell a row of units from a row of names. Brackets, digits and signs between them are free.
-const UNITS: &str = "m mm cm km nm um µm μm s sec ms us µs μs ns min h hr d day days yr year years g kg mg ug µg K C F degC deg rad \
-    V mV kV A mA uA µA W mW kW MW kWh J kJ eV keV MeV N kN Nm Pa hPa kPa MPa GPa bar mbar atm psi Hz kHz MHz GHz rpm mol mmol M mM \
-    L l mL ml ppm ppb dB T ohm Ohm Ω in ft lb mph knots a u au counts";
+/// The most rows of a header that stand above its names, and below them.
+const MOST_ROWS_AROUND: (usize, usize) = (2, 3);
 
 /// The top of a table.
 pub(crate) struct Header<'a> {
-    /// The line of the names, from 1, and the names. Some may be empty.
-    pub names: Option<(u64, Vec<String>)>,
+    /// It has no names if the table has no header.
+    pub heading: Heading,
+    /// The cells of each of its rows, but for empty ones at the end.
+    pub rows: Vec<Vec<String>>,
+    /// Its first and last line, from 1, or else the line of the first row of data.
+    pub lines: (u64, u64),
     /// Where the data starts.
     pub body: Place<'a>,
     /// The cells in a row of data, without any that are always empty at the end.
@@ -36,68 +41,84 @@ struct Shape<'s, 'a> {
 }
 
 impl<'a> Header<'a> {
-    /// `given` is the line that the user named, or 0 for none. The sample has a row. The error is about that line.
+    /// `given` are the lines that the user named, or 0 for none. The sample has a row. The error is about those lines.
     pub fn find(
         sample: &Sample<'a>,
         separator: Separator,
-        given: Option<u64>,
+        given: Option<RangeInclusive<u64>>,
         notes: &mut Vec<String>,
     ) -> Result<Self, String> {
-        let shape = Shape::of(sample, separator, given.unwrap_or(0));
-        let header = match given {
-            Some(0) => None,
-            Some(line) => {
-                let row = sample.rows.iter().find(|row| row.start.line + 1 == line);
-                Some(row.ok_or_else(|| format!("has no row on line {line} to be the header"))?)
+        let shape = Shape::of(sample, separator, given.as_ref().map_or(0, |lines| *lines.end()));
+        // The rows that may be groups, from the nearest, and the row of names with those that belong under it.
+        let (above, rows) = match &given {
+            Some(lines) if *lines.end() == 0 => Default::default(),
+            Some(lines) => {
+                let rows =
+                    Vec::from_iter(sample.rows.iter().filter(|row| lines.contains(&(row.start.line + 1))));
+                if rows.is_empty() {
+                    return Err(format!("has no row on line {} to be the header", lines.start()));
+                }
+                (Vec::new(), rows)
             }
-            None => shape.names(notes),
+            None => shape.names(notes).map(|names| shape.around(names)).unwrap_or_default(),
         };
-        let first = header
-            .or_else(|| shape.rows.iter().copied().find(|row| given.is_some() || shape.may_be_data(row)));
-        let first = first.or(shape.rows.first().copied()).ok_or("has only comments")?;
-        let above: Vec<&Row> =
+        let texts = |rows: &[&Row<'a>]| Vec::from_iter(rows.iter().map(|row| shape.texts(row)));
+        let mut heading = match &texts(&rows)[..] {
+            [names, below @ ..] => Heading::join(&texts(&above), names, below),
+            [] => Heading::default(),
+        };
+        let rows: Vec<&Row> = above[..heading.rows_above].iter().rev().chain(&rows).copied().collect();
+        let first =
+            rows.first().or_else(|| shape.rows.iter().find(|row| given.is_some() || shape.may_be_data(row)));
+        let first = *first.or(shape.rows.first()).ok_or("has only comments")?;
+        let line = first.start.line + 1;
+        let titles: Vec<&Row> =
             sample.rows.iter().take_while(|row| row.start.line < first.start.line).collect();
-        if let ([top, ..], [.., last], None) = (&above[..], &above[..], given) {
+        if let ([top, ..], [.., last], None) = (&titles[..], &titles[..], &given) {
             let (lines, text) = (lines(top.start.line + 1, last.start.line + 1), quoted(&top.text()));
             notes
                 .push(format!("left out {lines} above the table, starting {text} (--header overrides this)"));
         }
-        let Some(header) = header else {
+        let Some(&last) = rows.last() else {
             notes.extend(given.is_none().then(|| {
-                format!("took line {} for data, not names, so the columns are x1 and so on (--header overrides this)", first.start.line + 1)
+                format!("took line {line} for data, not names, so the columns are x1 and so on (--header overrides this)")
             }));
-            return Ok(Self { names: None, body: first.start, width: shape.width, valued: shape.valued });
+            let Shape { width, valued, .. } = shape;
+            return Ok(Self {
+                heading,
+                rows: Vec::new(),
+                lines: (line, line),
+                body: first.start,
+                width,
+                valued,
+            });
         };
-        let mut below = shape.rows.iter().filter(|row| row.start.line >= header.end.line).peekable();
-        let mut body = header.end;
-        if let Some(units) = below.next_if(|row| given.is_none() && shape.is_units(row)) {
-            let (line, text) = (units.start.line + 1, quoted(&units.text()));
-            notes.push(format!("left out line {line} as units, {text} (--header overrides this)"));
-            body = units.end;
+        let last_line = last.start.line + 1;
+        if given.is_none() && rows.len() > 1 {
+            let units = if heading.units.is_empty() { "" } else { ", with its units" };
+            notes.push(format!(
+                "took {} for the header{units} (--header overrides this)",
+                lines(line, last_line)
+            ));
         }
-        let is_rule =
-            |row: &&&Row| row.text().contains("----") && row.text().chars().all(|c| "-=+:| \t".contains(c));
-        let is_pipe_rule = |row: &&&Row| {
-            separator == Separator::Byte(b'|') && row.text().chars().all(|c| "-:| ".contains(c))
+        let is_rule = |row: &&&Row| {
+            let is_drawn_with = |strokes: &str| row.text().chars().all(|c| strokes.contains(c));
+            (row.text().contains("----") && is_drawn_with("-=+:| \t"))
+                || (separator == Separator::Byte(b'|') && is_drawn_with("-:| "))
         };
-        body = below.next_if(|row| is_rule(row) || is_pipe_rule(row)).map_or(body, |rule| rule.end);
-        let mut names: Vec<String> = shape
-            .cells(header)
-            .iter()
-            .map(|name| name.replace("\r\n", " ").replace(['\r', '\n'], " "))
-            .collect();
-        if names.len() + 1 == shape.width && shape.has_row_names(header) {
+        let body = shape.below(last).first().filter(is_rule).map_or(last.end, |rule| rule.end);
+        if heading.names.len() + 1 == shape.width && shape.has_row_names(last) {
             notes.push(
                 "the header is one name short, so took the first column for the rows' names".to_owned(),
             );
-            names.insert(0, String::new());
+            heading.names.insert(0, String::new());
+            heading.units.insert(0, None);
         }
-        Ok(Self {
-            names: Some((header.start.line + 1, names)),
-            body,
-            width: shape.width,
-            valued: shape.valued,
-        })
+        let mut rows = texts(&rows);
+        for row in &mut rows {
+            row.truncate(row.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+        }
+        Ok(Self { heading, rows, lines: (line, last_line), body, width: shape.width, valued: shape.valued })
     }
 }
 
@@ -110,7 +131,7 @@ impl<'s, 'a> Shape<'s, 'a> {
         let mut tallies = vec![(0, 0); cells];
         for row in usual().filter(|row| cells == 1 || !is_title(row)).take(1_000) {
             for (column, cell) in row.filled() {
-                match Cell::read(cell, Style::default()) {
+                match Cell::alone(cell) {
                     Cell::Word => tallies[column].1 += 1,
                     Cell::Missing => {}
                     _ => tallies[column].0 += 1,
@@ -146,7 +167,7 @@ impl<'s, 'a> Shape<'s, 'a> {
             let over_values = cells
                 .iter()
                 .zip(&self.valued)
-                .filter(|(cell, valued)| **valued && Cell::read(cell, Style::default()) == Cell::Word);
+                .filter(|(cell, valued)| **valued && Cell::alone(cell) == Cell::Word);
             let words = over_values.map(|(cell, _)| cell).collect::<HashSet<_>>().len();
             let named =
                 cells.iter().enumerate().filter(|(column, cell)| *column == 0 || !cell.is_empty()).count();
@@ -192,6 +213,157 @@ impl<'s, 'a> Shape<'s, 'a> {
         Some(header)
     }
 
+    /// The rows after `row`.
+    fn below(&self, row: &Row<'_>) -> &[&'s Row<'a>] {
+        &self.rows[self.rows.partition_point(|other| other.start.line < row.end.line)..]
+    }
+
+    fn over_values<'r>(&self, row: &'r Row<'_>) -> impl Iterator<Item = (usize, &'r str)> {
+        row.filled().filter(|(column, _)| self.valued.get(*column) == Some(&true))
+    }
+
+    /// The rows just above the `names`, from the nearest, and the names with the rows of the header under them.
+    fn around(&self, names: &'s Row<'a>) -> (Vec<&'s Row<'a>>, Vec<&'s Row<'a>>) {
+        if let Some(upper) = self.commented_names_over(names) {
+            return (Vec::new(), vec![upper, names]);
+        }
+        let mut above: Vec<&Row> = Vec::new();
+        for row in
+            self.rows.iter().rev().filter(|row| row.start.line < names.start.line).take(MOST_ROWS_AROUND.0)
+        {
+            let next = above.last().unwrap_or(&names);
+            if row.end.line != next.start.line || row.filled_width() > names.cells.len() {
+                break;
+            }
+            above.push(row);
+        }
+        // Under names that are numbers, or that repeat, the units have more different words.
+        if let Some(&upper) = above.first()
+            && self.are_units_of(upper, names)
+            && upper.filled().count() >= self.width
+            && !is_title(upper)
+        {
+            return (above.split_off(1), self.with_rows_under(vec![upper, names]));
+        }
+        (above, self.with_rows_under(vec![names]))
+    }
+
+    /// The comment that names the columns, if the one under it, `row`, holds their units in brackets.
+    fn commented_names_over(&self, row: &Row<'a>) -> Option<&'s Row<'a>> {
+        let are_units = row.is_comment && self.cells(row).iter().all(|cell| cell.starts_with(['(', '[']));
+        let is_over =
+            |upper: &&Row<'a>| upper.end.line == row.start.line && self.cells(upper).len() == self.width;
+        if are_units { self.sample.rows.iter().find(is_over) } else { None }
+    }
+
+    /// Whether a row that fills several columns stands just above the `names`.
+    fn has_groups_over(&self, names: &Row<'_>) -> bool {
+        self.rows.iter().any(|row| row.end.line == names.start.line && !is_title(row))
+    }
+
+    fn with_rows_under(&self, mut rows: Vec<&'s Row<'a>>) -> Vec<&'s Row<'a>> {
+        for row in self.below(rows[rows.len() - 1]) {
+            if rows.len() > MOST_ROWS_AROUND.1 || !self.continues(&rows, row) {
+                break;
+            }
+            rows.push(row);
+        }
+        rows
+    }
+
+    /// Whether `row` belongs to the `header` above it. A first row of data with bad cells must not.
+    fn continues(&self, header: &[&Row<'a>], row: &Row<'a>) -> bool {
+        let (names, below, (values, words)) =
+            (self.cells(header[0]), self.below(row), row.tally(&self.valued));
+        let named = || names.iter().zip(&self.valued).filter(|(_, valued)| **valued).map(|(name, _)| name);
+        let has_repeats = named().filter(|name| !name.is_empty()).collect::<HashSet<_>>().len()
+            < named().filter(|name| !name.is_empty()).count();
+        let has_groups = named().skip_while(|name| name.is_empty()).any(|name| name.is_empty());
+        if words == 0 && values > 0 {
+            return header.len() == 1 && self.are_numbered_names(row, has_groups, has_repeats);
+        }
+        let all_words = || row.filled().filter(|(_, cell)| Cell::alone(cell) == Cell::Word);
+        let recurs = |(column, word): (usize, &str)| {
+            let mut others = below.iter().filter(|other| other.cells != row.cells).take(100);
+            others.any(|other| other.cells.get(column).is_some_and(|cell| cell == word))
+        };
+        let units = self
+            .over_values(row)
+            .filter(|(_, cell)| Cell::alone(cell) == Cell::Word && is_unit(cell))
+            .count();
+        // A dimensionless quantity has the unit 1.
+        let has_values = self.over_values(row).any(|(_, cell)| Cell::is_value(cell) && cell != "1");
+        let has_labels =
+            all_words().any(|(column, cell)| self.valued.get(column) != Some(&true) && !is_unit(cell));
+        if has_values || below.is_empty() {
+            return false;
+        } else if units == words && units > values && (units > 1 || !has_labels) {
+            return true;
+        } else if values > 0
+            || all_words().any(recurs)
+            || all_words().any(|(_, word)| marks::is_censored(word))
+        {
+            return false;
+        }
+        let different = self.over_values(row).map(|(_, cell)| cell).collect::<HashSet<_>>().len();
+        // Over two columns, a row of words may be one of several settings, each a key and its value.
+        let may_be_setting = self.width == 2;
+        // pandas writes the name of its index on a row of its own.
+        let names_index = row.filled_width() == 1
+            && names[0].is_empty()
+            && (header.len() > 1 || self.has_groups_over(header[0]));
+        names_index
+            || (units > 1 && 2 * units >= words)
+            || (words > 0 && header.len() > 1 && !has_labels)
+            || (words > 1 && (has_repeats || has_groups || (different > 1 && !has_labels && !may_be_setting)))
+    }
+
+    /// Whether a row of numbers under a header completes its names: by years, or else by the steps of a scale if the
+    /// header has groups, or by any whole numbers if it has repeats.
+    fn are_numbered_names(&self, row: &Row<'a>, has_groups: bool, has_repeats: bool) -> bool {
+        let (columns, own): (Vec<usize>, Vec<f64>) =
+            self.over_values(row).map(|(column, cell)| (column, cell.parse().unwrap_or(f64::NAN))).unzip();
+        let cells = self
+            .below(row)
+            .iter()
+            .take(20)
+            .flat_map(|row| columns.iter().filter_map(|&at| row.cells.get(at)));
+        let below: Vec<f64> = cells.filter_map(|cell| cell.replace(',', ".").parse().ok()).collect();
+        if own.len() < 2 || below.len() < own.len() {
+            return false;
+        }
+        let is_open = has_groups || has_repeats;
+        let steps_evenly =
+            own.windows(2).all(|pair| pair[1] - pair[0] == own[1] - own[0]) && own[1] != own[0];
+        if own.iter().all(is_year) {
+            let stand_apart = below.iter().all(|number| !(1000.0..4000.0).contains(number));
+            let count_years =
+                steps_evenly && (own[1] - own[0]).abs() <= 10.0 && (own.len() > 2 || stand_apart);
+            return (is_open || count_years) && !below[..own.len()].iter().all(is_year);
+        }
+        let are_measured = 5 * below.iter().filter(|number| number.fract() != 0.0).count() >= 4 * below.len();
+        let are_whole = own.iter().all(|number| number.fract() == 0.0);
+        are_whole && are_measured && (has_repeats || (has_groups && steps_evenly && own.len() > 2))
+    }
+
+    /// Whether a `row` that could pass for names, as `t,V` does, can only be the units of the `upper` one.
+    fn are_units_of(&self, upper: &Row<'_>, row: &Row<'_>) -> bool {
+        let cells = || self.over_values(row).map(|(_, cell)| cell);
+        let has_repeats = |row: &Row<'_>| {
+            let mut seen = HashSet::new();
+            !self.over_values(row).all(|(_, cell)| seen.insert(cell))
+        };
+        let is_no_name = |cell: &str| units::is_name(cell) || cell.starts_with(['(', '[', '°']);
+        cells().count() > 1
+            && cells().all(is_unit)
+            && (has_repeats(row) || has_repeats(upper) || cells().all(is_no_name))
+    }
+
+    /// A row's cells as names, each on one line.
+    fn texts(&self, row: &Row<'a>) -> Vec<String> {
+        self.cells(row).iter().map(|name| name.replace("\r\n", " ").replace(['\r', '\n'], " ")).collect()
+    }
+
     /// A row's cells as names: without the mark of a comment, and with a name of several words kept whole.
     fn cells(&self, row: &Row<'a>) -> Vec<Cow<'a, str>> {
         let line = &row.start.rest[..row.start.rest.len() - row.end.rest.len()];
@@ -231,7 +403,6 @@ impl<'s, 'a> Shape<'s, 'a> {
         let recurs = |&(column, word): &(usize, &str)| {
             below.iter().any(|row| row.cells.get(column).is_some_and(|cell| cell == word))
         };
-        let is_year = |number: &f64| number.fract() == 0.0 && (1800.0..=2200.0).contains(number);
         let are_years = |numbers: &[f64]| !numbers.is_empty() && numbers.iter().all(is_year);
         let is_scale = |numbers: &[f64]| {
             numbers.len() > 2 && (numbers.is_sorted_by(|a, b| a < b) || numbers.is_sorted_by(|a, b| a > b))
@@ -239,26 +410,12 @@ impl<'s, 'a> Shape<'s, 'a> {
         let is_even = own.windows(3).all(|three| three[1] - three[0] == three[2] - three[1]) || own.len() > 8;
         if words.is_empty() {
             let counts = own.iter().copied().eq((0..own.len()).map(|count| count as f64));
-            return counts
-                && (row.cells[0].is_empty()
-                    || (own.len() > 2 && next.iter().all(|number| number.fract() != 0.0)));
+            let is_frame =
+                row.cells[0].is_empty() || (own.len() > 2 && next.iter().all(|number| number.fract() != 0.0));
+            return (counts && is_frame) || self.are_numbered_names(row, false, false);
         }
         !words.iter().any(recurs)
             && ((are_years(&own) && !are_years(&next)) || (is_scale(&own) && is_even && !is_scale(&next)))
-    }
-
-    fn is_units(&self, row: &Row<'_>) -> bool {
-        let is_unit = |cell: &str| {
-            let mut symbols = cell.split(|c: char| !c.is_alphabetic()).filter(|symbol| !symbol.is_empty());
-            let is_bracketed = cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
-            !Cell::is_value(cell)
-                && (is_bracketed || symbols.all(|symbol| UNITS.split_whitespace().any(|unit| unit == symbol)))
-        };
-        let over_values = row.filled().filter(|(column, _)| self.valued.get(*column) == Some(&true));
-        // One word may as well be a bad cell.
-        let (words, are_bracketed) =
-            (row.tally(&self.valued).1, row.filled().all(|(_, cell)| cell.starts_with(['(', '['])));
-        (words > 1 || (words == 1 && are_bracketed)) && over_values.into_iter().all(|(_, cell)| is_unit(cell))
     }
 
     /// Whether the first column looks as R and pandas write the names of rows.
@@ -275,6 +432,10 @@ impl<'s, 'a> Shape<'s, 'a> {
                 && below().count() > 2
                 && (are_names || counts_from(0) || counts_from(1)))
     }
+}
+
+fn is_year(number: &f64) -> bool {
+    number.fract() == 0.0 && (1800.0..=2200.0).contains(number)
 }
 
 /// A word on its own, or a key with a colon and its value.

@@ -1,32 +1,38 @@
 //! All that is settled about a text before its rows are parsed. Each guess that could be wrong leaves a note.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::cell::Style;
+use crate::cell::{Cell, Stored};
 use crate::cursor::{Cursor, FORM_FEED, Place, refuse_binary};
 use crate::error::{Fault, TableError, quoted};
 use crate::header::Header;
 use crate::options::Options;
-use crate::sample::Sample;
+use crate::sample::{Row, Sample};
 use crate::separator::{COMMA, SEMICOLON, Separator, TAB};
-use crate::styles;
-
-/// The cells from which the header and the styles are guessed.
-const SAMPLED_CELLS: usize = 50_000;
+use crate::styles::{self, SAMPLED_CELLS, Styles};
 
 pub(crate) struct Layout<'o> {
     pub separator: Separator,
-    /// The header's cells as they are written. Empty if there is none.
+    /// The columns' names as the header gives them, of which some may be empty. There are none without a header.
     pub header: Vec<String>,
-    /// The line of the header, or else of the first row.
-    pub line: u64,
+    /// The cells of each row of the header, but for empty ones at the end.
+    pub header_rows: Vec<Vec<String>>,
+    /// The first and the last line of the header, or else the line of the first row.
+    pub lines: (u64, u64),
     pub names: Vec<String>,
-    /// The cells that each row must have. Those after them may come from a trailing separator.
+    /// The units from a row under the names.
+    pub units: Vec<Option<String>>,
+    /// The cells in a whole row. Those after them may come from a trailing separator.
     pub required: usize,
+    /// As many cells as most rows have, if that is fewer.
+    usual: usize,
+    /// Where each cell of a whole row stands in its line, if spaces part them.
+    spans: Vec<Range<usize>>,
     pub valued: Vec<bool>,
-    pub styles: Vec<Style>,
+    pub styles: Styles,
     pub options: &'o Options,
 }
 
@@ -67,33 +73,104 @@ impl<'o> Layout<'o> {
                 "is empty; a table needs a line of column names and at least one row",
             ));
         }
-        let Header { names, body, width, mut valued } =
-            Header::find(&sample, separator, options.header, notes)
+        let Header { heading, rows: header_rows, lines, body, width, mut valued } =
+            Header::find(&sample, separator, options.header.clone(), notes)
                 .map_err(|fault| TableError::of(file, fault))?;
-        let (line, header) = names.unwrap_or((body.line + 1, Vec::new()));
+        let (line, header, units) = (lines.0, heading.names, heading.units);
         let (required, names) = match header.iter().rposition(|name| !name.is_empty()) {
             Some(last) => {
                 (last + 1, named(&header).map_err(|fault| Fault::new(0, fault).locate(file, line))?)
             }
             None => (width, (1..=sample.width()).map(|position| format!("x{position}")).collect()),
         };
-        let rows = sample
-            .plain_rows()
-            .filter(|row| row.start.line >= body.line && row.cells.len() >= required && row.cells != header);
-        let mut styles = styles::guess(rows, &names, separator, options, notes);
-        for (style, is_labelled) in styles.iter_mut().zip(options.labelled(&names, file)?) {
-            (style.is_labelled, style.is_text) = (is_labelled, style.is_text || is_labelled);
-        }
+        let usual = required.min(sample.width());
+        let is_data = |row: &&Row| {
+            row.start.line >= body.line && row.cells.len() >= usual && !repeats(&header_rows, &row.cells)
+        };
+        let rows = || sample.plain_rows().filter(is_data);
+        let cells = rows().flat_map(Row::filled).map(|(column, text)| (column, Stored::Text(text)));
+        let styles = styles::guess(cells, &names, Some(separator), options, file)?;
+        let spans = match rows().find(|row| row.cells.len() == required) {
+            Some(whole) if separator.byte() == b' ' => spans(&whole.text(), separator),
+            _ => Vec::new(),
+        };
         valued.resize(names.len(), false);
-        valued.iter_mut().zip(&styles).for_each(|(valued, style)| *valued &= !style.is_labelled);
-        Ok((Self { separator, header, line, names, required, valued, styles, options }, body))
+        for (valued, style) in valued.iter_mut().zip(&styles.columns) {
+            *valued = (*valued || style.unit.is_some()) && !style.is_labelled;
+        }
+        let layout = Self {
+            separator,
+            header,
+            header_rows,
+            lines,
+            names,
+            units,
+            required,
+            usual,
+            spans,
+            valued,
+            styles,
+            options,
+        };
+        Ok((layout, body))
     }
 
-    /// Whether a row of these cells has the table's width.
+    /// Whether a row of these cells is as wide as most are, and no wider than the table.
     pub fn fits(&self, cells: &[impl AsRef<str>]) -> bool {
-        cells.len() >= self.required
-            && cells.iter().skip(self.names.len()).all(|cell| cell.as_ref().is_empty())
+        cells.len() >= self.usual && cells.iter().skip(self.names.len()).all(|cell| cell.as_ref().is_empty())
     }
+
+    /// What a cell means in this `column`.
+    pub fn read(&self, cell: &str, column: usize) -> Cell {
+        self.styles.columns.get(column).map_or_else(|| Cell::alone(cell), |style| Cell::read(cell, style))
+    }
+
+    /// How many values and how many words a row has in the columns of values.
+    pub fn tally(&self, row: &Row<'_>) -> (usize, usize) {
+        row.tally_by(&self.valued, |cell, column| self.read(cell, column))
+    }
+
+    /// Whether these cells are a row of the header again.
+    pub fn is_header(&self, cells: &[impl AsRef<str>]) -> bool {
+        repeats(&self.header_rows, cells)
+    }
+
+    /// Whether the cells that a short `line` lacks are its last. Between spaces, any cell may have been left blank.
+    pub fn lacks_last_cells(&self, line: &str) -> bool {
+        if self.separator.byte() != b' ' {
+            return true;
+        }
+        let own = spans(line, self.separator);
+        let is_tight = own.first().is_some_and(|first| first.start == 0)
+            && own.windows(2).all(|pair| pair[1].start == pair[0].end + 1);
+        let overlaps =
+            |(own, whole): (&Range<usize>, &Range<usize>)| own.start < whole.end && whole.start < own.end;
+        !self.spans.is_empty() && (is_tight || own.iter().zip(&self.spans).all(overlaps))
+    }
+
+    pub fn separator_in_words(&self) -> String {
+        if self.names.len() == 1 { "none".to_owned() } else { self.separator.to_string() }
+    }
+}
+
+fn repeats(header_rows: &[Vec<String>], cells: &[impl AsRef<str>]) -> bool {
+    let filled = cells.iter().rposition(|cell| !cell.as_ref().is_empty()).map_or(0, |last| last + 1);
+    header_rows.iter().any(|row| row.iter().eq(cells[..filled].iter().map(AsRef::as_ref)))
+}
+
+/// The characters that each cell of a `line` covers, where spaces part them.
+fn spans(line: &str, separator: Separator) -> Vec<Range<usize>> {
+    let (mut spans, mut after_tab): (Vec<Range<usize>>, _) = (Vec::new(), false);
+    let spaces_within = usize::from(separator == Separator::Aligned);
+    for (at, c) in line.chars().enumerate() {
+        match spans.last_mut() {
+            _ if c == ' ' || c == '\t' => {}
+            Some(last) if at <= last.end + spaces_within && !after_tab => last.end = at + 1,
+            _ => spans.push(at..at + 1),
+        }
+        after_tab = c == '\t';
+    }
+    spans
 }
 
 /// The separator that a first line such as `sep=;` names for Excel. That line is blanked.
@@ -117,7 +194,7 @@ pub(crate) fn named(header: &[String]) -> Result<Vec<String>, String> {
         if let Some(first) = seen.insert(name, second) {
             let name = quoted(name);
             return Err(format!(
-                "columns {first} and {second} are both named {name}; rename one, or give --header another line"
+                "columns {first} and {second} are both named {name}; rename one, or give --header the lines that tell them apart"
             ));
         }
     }

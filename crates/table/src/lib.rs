@@ -19,6 +19,7 @@
 //!
 //! The layout of text is guessed from its start. The rest is cut into blocks of whole rows, which are
 //! parsed on rayon's current pool and joined in order, so no result depends on the number of threads.
+//! The cells of workbooks and Parquet keep their types. Last, rows of totals are taken out of the columns.
 
 mod blocks;
 mod builder;
@@ -26,27 +27,44 @@ mod cell;
 mod column;
 mod cursor;
 mod dates;
+mod durations;
 mod error;
 mod footer;
+mod frame;
+mod grid;
+mod gzip;
 mod header;
+mod heading;
 mod labels;
 mod layout;
 pub mod limits;
+mod marks;
 mod number;
 mod ods;
 mod options;
 mod parquet;
+mod places;
+mod quantity;
 mod rows;
 mod sample;
+mod sections;
 mod separator;
 mod sheet;
 mod source;
 mod styles;
+mod summary;
 mod table;
 mod text;
+mod totals;
+mod units;
+mod votes;
+mod workbook;
 
 pub use column::{Column, Flaw, Form, Values};
+pub use dates::Clock;
 pub use error::{TableError, list, quoted};
+pub use gzip::{Gunzip, is_gzip};
 pub use labels::{Labels, MOST_LABELS};
-pub use options::Options;
+pub use options::{Known, Options};
 pub use table::Table;
+pub use units::{differ_in_unit, is_same_unit};

@@ -17,3 +17,11 @@ pub(crate) fn unpacked(compressed: u64) -> u64 {
 
 /// The end of a sentence about a file that goes past [`unpacked`].
 pub(crate) const UNPACKS: &str = "unpacks to more than the limit of 8 MB plus 250 times its own size";
+
+/// The same for Parquet, in which a column that steps through a grid of settings shrinks to almost nothing.
+pub(crate) fn unpacked_parquet(compressed: u64) -> u64 {
+    compressed.saturating_mul(250).saturating_add(2_000_000_000)
+}
+
+/// The end of a sentence about a file that goes past [`unpacked_parquet`].
+pub(crate) const PARQUET_UNPACKS: &str = "unpacks to more than the limit of 2 GB plus 250 times its own size";

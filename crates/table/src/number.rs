@@ -17,6 +17,8 @@ pub(crate) enum Marks {
     Point,
     /// A decimal comma, and points between thousands.
     Comma,
+    /// Points that may be either, so that a number with one is not read.
+    Either,
 }
 
 /// A number under each convention that can read it. At least one can.

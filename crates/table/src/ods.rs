@@ -1,8 +1,9 @@
-//! Weighs an ods workbook before it is opened. Its cells and rows may each stand for a million, which
-//! the library writes out in memory.
+//! What the library does not tell of an ods workbook: its merged cells, and its weight before it is opened. Its
+//! cells and rows may each stand for a million, which the library writes out in memory.
 
 use std::io::{BufReader, Read};
 
+use calamine::Dimensions;
 use quick_xml::events::{BytesStart, Event};
 
 /// What the library keeps for each cell in the rectangle that a sheet's values span.
@@ -40,6 +41,47 @@ pub(crate) fn weight(content: impl Read) -> Result<f64, quick_xml::Error> {
                 (passed, span) = Default::default();
             }
             Event::Eof => return Ok(weight + CELL_BYTES * span[0] * span[1]),
+            _ => {}
+        }
+    }
+}
+
+/// The merged ranges of the `sheet` with this name in `content.xml`.
+pub(crate) fn merged(content: impl Read, sheet: &str) -> Result<Vec<Dimensions>, quick_xml::Error> {
+    /// A cell that is repeated further, and merged each time, is only formatting.
+    const MOST_REPEATS: u32 = 64;
+    let (mut reader, mut buffer) = (quick_xml::Reader::from_reader(BufReader::new(content)), Vec::new());
+    reader.config_mut().expand_empty_elements = true;
+    let (mut ranges, mut is_wanted) = (Vec::new(), false);
+    let (mut row, mut next_row, mut column) = (0, 0_u32, 0_u32);
+    loop {
+        buffer.clear();
+        match reader.read_event_into(&mut buffer)? {
+            Event::Start(table) if table.name().0 == "table:table" => {
+                let name = table.try_get_attribute("table:name")?;
+                is_wanted = name.is_some_and(|name| {
+                    quick_xml::escape::unescape(&name.value).is_ok_and(|name| name == sheet)
+                });
+            }
+            Event::Start(element) if is_wanted && element.name().0 == "table:table-row" => {
+                (row, column) = (next_row, 0);
+                next_row = row.saturating_add(count(&element, "table:number-rows-repeated") as u32);
+            }
+            Event::Start(cell) if is_wanted && cell.name().0.ends_with("table-cell") => {
+                let [repeats, rows, columns] = ["columns-repeated", "rows-spanned", "columns-spanned"]
+                    .map(|what| count(&cell, &format!("table:number-{what}")) as u32);
+                if (rows, columns) != (1, 1) {
+                    ranges.extend((column..column.saturating_add(repeats.min(MOST_REPEATS))).map(|left| {
+                        Dimensions {
+                            start: (row, left),
+                            end: (row.saturating_add(rows - 1), left.saturating_add(columns - 1)),
+                        }
+                    }));
+                }
+                column = column.saturating_add(repeats);
+            }
+            Event::End(table) if is_wanted && table.name().0 == "table:table" => return Ok(ranges),
+            Event::Eof => return Ok(ranges),
             _ => {}
         }
     }

@@ -1,14 +1,31 @@
 //! What the user says about a file, in place of the reader's guesses.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use encoding_rs::Encoding;
 
 use crate::column::Form;
-use crate::dates::Order;
+use crate::dates::{Clock, Order};
 use crate::error::{TableError, list, quoted};
 use crate::number::Marks;
 use crate::separator::Separator;
+use crate::summary::Summary;
+
+/// How a column was read in a model's training. That holds where a new file leaves it open.
+#[derive(Clone, Debug)]
+pub struct Known {
+    /// Its header.
+    pub column: String,
+    /// Whether its cells were labels.
+    pub is_labelled: bool,
+    /// What its numbers were made from.
+    pub form: Option<Form>,
+    /// Its decimal mark, where that mattered.
+    pub decimal: Option<char>,
+    /// What its times such as `4:30` were.
+    pub clock: Option<Clock>,
+}
 
 /// How to read a table. Whatever is not set is guessed.
 #[derive(Clone, Debug, Default)]
@@ -16,21 +33,22 @@ pub struct Options {
     pub(crate) encoding: Option<&'static Encoding>,
     pub(crate) sheet: Option<String>,
     pub(crate) separator: Option<Separator>,
-    /// The header's line, or 0 if there is none.
-    pub(crate) header: Option<u64>,
+    /// The header's lines, or 0 if there is none.
+    pub(crate) header: Option<RangeInclusive<u64>>,
     pub(crate) skip: Vec<RangeInclusive<u64>>,
     pub(crate) footer: Option<usize>,
     pub(crate) decimal: Option<Marks>,
     pub(crate) dates: Option<Order>,
+    pub(crate) clock: Option<Clock>,
     pub(crate) missing: Vec<String>,
-    pub(crate) real: Vec<String>,
+    /// Whether rows that look like totals are data.
+    pub(crate) keeps_totals: bool,
     pub(crate) categories: Vec<String>,
-    /// Columns that a model knows: each one's form, or nothing if it holds labels.
-    pub(crate) known: Vec<(String, Option<Form>)>,
-    /// The decimal mark that each had in training, where that mattered.
-    pub(crate) known_marks: Vec<(String, Marks)>,
-    /// Whether a row of empty cells among the data is a row of missing values, and not left out.
-    pub keeps_empty_rows: bool,
+    /// The columns that a model knows, by their headers.
+    pub(crate) known: HashMap<String, Known>,
+    /// Whether every row of the file must keep its place, so that results line up with it. A row of empty cells, or
+    /// of totals, is then a row of missing values, and a row that starts with `#` is no comment.
+    pub keeps_every_row: bool,
     pub(crate) given: Vec<(&'static str, String)>,
 }
 
@@ -49,10 +67,11 @@ impl Options {
                 let wanted = "comma, semicolon, tab, spaces, aligned, or one punctuation mark";
                 self.separator = Some(Separator::named(value).ok_or_else(|| refuse(wanted))?);
             }
-            ("--header", "none") => self.header = Some(0),
+            ("--header", "none") => self.header = Some(0..=0),
             ("--header", _) => {
-                let line = value.parse().ok().filter(|line| *line > 0);
-                self.header = Some(line.ok_or_else(|| refuse("a line's number, from 1, or none"))?);
+                let lines = range(value).filter(|lines| *lines.end() < u64::MAX);
+                self.header =
+                    Some(lines.ok_or_else(|| refuse("a line's number from 1, lines such as 2-3, or none"))?);
             }
             ("--skip", _) => {
                 let ranges: Option<Vec<_>> = value.split(',').map(range).collect();
@@ -66,8 +85,13 @@ impl Options {
             ("--dates", "day-first") => self.dates = Some(Order::DayFirst),
             ("--dates", "month-first") => self.dates = Some(Order::MonthFirst),
             ("--dates", _) => return Err(refuse("day-first or month-first")),
+            ("--clock", "h:mm" | "hh:mm") => self.clock = Some(Clock::Hours),
+            ("--clock", "m:ss" | "mm:ss") => self.clock = Some(Clock::Minutes),
+            ("--clock", _) => return Err(refuse("h:mm or m:ss")),
             ("--missing", _) => self.missing.push(value.trim().to_owned()),
-            ("--real", _) => self.real.push(value.trim().to_owned()),
+            ("--real", _) if value.trim().parse::<f64>().is_ok() => {}
+            ("--real", _) if Summary::of(value).is_some() => self.keeps_totals = true,
+            ("--real", _) => return Err(refuse("a number, or the word total")),
             ("--categories", _) => self.categories.push(value.to_owned()),
             _ => return Err(TableError(format!("a table has no option {flag}"))),
         }
@@ -75,21 +99,15 @@ impl Options {
         Ok(())
     }
 
-    /// Says that in a model's training this column had this `form`, or with none that it held labels.
-    pub fn expect(&mut self, column: &str, form: Option<Form>) {
-        if self.known.last().is_none_or(|(last, _)| last != column) {
-            self.known.push((column.to_owned(), form));
-        }
-    }
-
-    /// Says that in a model's training this column had this decimal `mark`.
-    pub fn expect_decimal(&mut self, column: &str, mark: char) {
-        self.known_marks.push((column.to_owned(), if mark == ',' { Marks::Comma } else { Marks::Point }));
+    /// Says how a column was read in a model's training.
+    pub fn expect(&mut self, known: Known) {
+        self.known.insert(known.column.clone(), known);
     }
 
     /// For each of `names`, whether its cells are labels whatever they look like.
     pub(crate) fn labelled(&self, names: &[String], file: &str) -> Result<Vec<bool>, TableError> {
-        let mut labelled = vec![false; names.len()];
+        let was_labelled = |name| self.known.get(name).is_some_and(|known: &Known| known.is_labelled);
+        let mut labelled: Vec<bool> = names.iter().map(was_labelled).collect();
         let position = |name: &str| names.iter().position(|own| own == name.trim());
         for given in &self.categories {
             for name in if position(given).is_some() { vec![&**given] } else { given.split(',').collect() } {
@@ -101,8 +119,6 @@ impl Options {
                 labelled[column] = true;
             }
         }
-        let known = self.known.iter().filter(|(_, form)| form.is_none());
-        known.filter_map(|(name, _)| position(name)).for_each(|column| labelled[column] = true);
         Ok(labelled)
     }
 

@@ -13,27 +13,10 @@ use crate::cursor::{Cursor, FORM_FEED, Place, is_line_end, refuse_binary};
 use crate::error::Fault;
 use crate::layout::Layout;
 use crate::number::Marks;
+use crate::places::LineIndex;
 use crate::sample::starts_comment;
 use crate::separator::COMMA;
-
-/// The line of each row, as a `(row, line)` pair only where it does not follow the row before.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct LineIndex(Vec<(usize, u64)>);
-
-impl LineIndex {
-    /// Rows must be recorded in order.
-    #[inline]
-    fn record(&mut self, row: usize, line: u64) {
-        if self.0.last().is_none_or(|&(start, first)| first + (row - start) as u64 != line) {
-            self.0.push((row, line));
-        }
-    }
-
-    pub fn line_of(&self, row: usize) -> u64 {
-        let (start, first) = self.0[self.0.partition_point(|&(start, _)| start <= row) - 1];
-        first + (row - start) as u64
-    }
-}
+use crate::summary::{Statistic, Summary};
 
 /// A line among the data that is no row of it.
 #[derive(Clone, Copy)]
@@ -43,6 +26,21 @@ enum Aside {
     Header,
     Title,
 }
+
+/// What a line that is not just numbers turns out to be.
+enum Line {
+    Row,
+    /// A row without its last cells.
+    Short,
+    /// A row with a label such as `Total` where a value belongs.
+    Total,
+    Aside(Aside),
+    /// A row whose cells cannot be told to their columns, and why.
+    Ragged(String),
+}
+
+/// Past so many ragged rows, a file is not searched for more.
+pub(crate) const MOST_RAGGED: usize = 30;
 
 /// What each [`Aside`] is called.
 pub(crate) const ASIDES: [&str; 4] = ["empty row", "comment", "repeated header", "section title"];
@@ -57,6 +55,14 @@ pub(crate) struct Rows {
     pub count: usize,
     /// For each of [`ASIDES`], how many there were and the line of the first.
     pub asides: [(usize, u64); 4],
+    /// The same for the rows that lack their last cells.
+    pub short: (usize, u64),
+    /// The lines of the titles between sections.
+    pub titles: Vec<u64>,
+    /// The rows that were left empty because they are totals.
+    pub totals: Vec<usize>,
+    /// The line of each of the first ragged rows, with what is wrong with it.
+    pub ragged: Vec<(u64, String)>,
 }
 
 /// The cells of one row. Where there is a text, the number is a placeholder.
@@ -83,11 +89,12 @@ impl Rows {
     /// Replaces these rows with those of a block, reusing their memory.
     pub fn parse(&mut self, block: &[u8], layout: &Layout<'_>) -> Result<(), Fault> {
         self.columns.iter_mut().for_each(ColumnBuilder::clear);
-        self.index.0.clear();
-        (self.count, self.asides) = Default::default();
+        self.index.clear();
+        (self.count, self.asides, self.short, self.titles, self.totals, self.ragged) = Default::default();
         refuse_binary(block)?;
-        let bare = layout.styles.iter().map(|style| match style.marks {
-            _ if style.is_text || style.symbol == Some('%') => Bare::None,
+        let bare = layout.styles.columns.iter().map(|style| match style.marks {
+            _ if style.is_text || style.wants_suffix() => Bare::None,
+            Marks::Either => Bare::None,
             Marks::Comma if layout.separator == COMMA => Bare::None,
             Marks::Comma => Bare::WithComma,
             _ => Bare::WithPoint,
@@ -100,13 +107,15 @@ impl Rows {
             if first == FORM_FEED || (is_line_end(first) && layout.required > 1) {
                 cursor.skip_line();
             } else if b"#%/".contains(&first) && is_comment(&mut cursor, layout) {
-                self.set_aside(Aside::Comment, start.line);
+                tally(&mut self.asides[Aside::Comment as usize], (1, start.line));
             } else {
                 cells.read(&mut cursor, &bare)?;
                 let is_plain = cells.texts.is_empty() && cells.numbers.len() == self.columns.len();
-                match if is_plain { None } else { cells.aside(start, &mut cursor, layout)? } {
-                    Some(aside) => self.set_aside(aside, start.line),
-                    None => self.push(&cells, start.line, layout),
+                if is_plain {
+                    self.push(&cells, start.line, layout);
+                } else {
+                    let line = cells.line(start, &mut cursor, layout);
+                    self.take(line, &cells, start.line, layout);
                 }
             }
         }
@@ -114,9 +123,29 @@ impl Rows {
         Ok(())
     }
 
-    fn set_aside(&mut self, aside: Aside, line: u64) {
-        let (count, first) = &mut self.asides[aside as usize];
-        (*count, *first) = (*count + 1, if *count == 0 { line } else { *first });
+    fn take(&mut self, what: Line, cells: &Cells<'_>, line: u64, layout: &Layout<'_>) {
+        match what {
+            Line::Row => self.push(cells, line, layout),
+            Line::Short => {
+                tally(&mut self.short, (1, line));
+                self.push(cells, line, layout);
+            }
+            Line::Total => {
+                self.totals.push(self.count);
+                self.push(&Cells::default(), line, layout);
+            }
+            Line::Aside(aside) => {
+                tally(&mut self.asides[aside as usize], (1, line));
+                // A page is no section.
+                let is_page =
+                    cells.texts.first().is_some_and(|(.., text)| text.to_lowercase().starts_with("page"));
+                if matches!(aside, Aside::Title) && !is_page {
+                    self.titles.push(line);
+                }
+            }
+            Line::Ragged(fault) if self.ragged.len() <= MOST_RAGGED => self.ragged.push((line, fault)),
+            Line::Ragged(_) => {}
+        }
     }
 
     #[inline]
@@ -125,7 +154,7 @@ impl Rows {
         for (position, column) in self.columns.iter_mut().enumerate() {
             match texts.next_if(|text| text.0 == position) {
                 Some((_, line, text)) => {
-                    column.push_text(text, *line, layout.styles[position], &layout.options.missing)
+                    column.push_text(text, *line, &layout.styles.columns[position], &layout.options.missing)
                 }
                 None => column.push_value(cells.numbers.get(position).copied().unwrap_or(f64::NAN), line),
             }
@@ -136,25 +165,32 @@ impl Rows {
 
     /// Adds the runs that come next in the file.
     pub fn append(&mut self, parts: &[&Self]) {
-        let mut lines_before = Vec::new();
+        let mut before = Vec::new();
         for part in parts {
-            lines_before.push(self.lines);
-            for &(row, line) in &part.index.0 {
-                self.index.record(self.count + row, self.lines + line);
+            before.push((self.count, self.lines));
+            self.index.append(&part.index, self.count, self.lines);
+            let ours = self.asides.iter_mut().chain([&mut self.short]);
+            for (ours, (count, first)) in ours.zip(part.asides.into_iter().chain([part.short])) {
+                tally(ours, (count, self.lines + first));
             }
-            for (ours, theirs) in self.asides.iter_mut().zip(part.asides) {
-                *ours = (ours.0 + theirs.0, if ours.0 == 0 { self.lines + theirs.1 } else { ours.1 });
-            }
+            self.titles.extend(part.titles.iter().map(|line| self.lines + line));
+            self.totals.extend(part.totals.iter().map(|row| self.count + row));
+            self.ragged.extend(part.ragged.iter().map(|(line, fault)| (self.lines + line, fault.clone())));
             self.count += part.count;
             self.lines += part.lines;
         }
         // The copy is worth sharing out, because it is the first touch of the columns' pages.
         self.columns.par_iter_mut().enumerate().for_each(|(position, column)| {
-            for (part, &lines) in parts.iter().zip(&lines_before) {
-                column.append(&part.columns[position], lines);
+            for (part, &(rows, lines)) in parts.iter().zip(&before) {
+                column.append(&part.columns[position], rows, lines);
             }
         });
     }
+}
+
+/// Adds to a count of lines, which also keeps the first of them.
+fn tally((count, first): &mut (usize, u64), (more, line): (usize, u64)) {
+    (*count, *first) = (*count + more, if *count == 0 { line } else { *first });
 }
 
 /// Steps over the line if it is a comment. In a column of text `#1` is a cell like any other.
@@ -164,13 +200,28 @@ fn is_comment(cursor: &mut Cursor<'_>, layout: &Layout<'_>) -> bool {
     let may_be_cell = !layout.valued[0]
         || start.rest.starts_with(b"##")
         || layout.header.first().is_some_and(|name| name.starts_with('#'));
-    let is_comment =
-        starts_comment(start.rest) && !(may_be_cell && cursor.row().is_ok_and(|cells| layout.fits(&cells)));
+    // Where results must line up with the file, a row that was struck out keeps its place.
+    let is_struck_out = |cells: &[Cow<'_, str>]| {
+        let has_words =
+            cells.iter().enumerate().skip(1).any(|(column, cell)| is_misplaced(cell, column, layout));
+        let has_values = cells.iter().any(|cell| Cell::is_value(cell.trim_start_matches(['#', ' '])));
+        layout.options.keeps_every_row && start.rest[0] == b'#' && has_values && !has_words
+    };
+    let is_row = |cells: Vec<_>| layout.fits(&cells) && (may_be_cell || is_struck_out(&cells));
+    let is_comment = starts_comment(start.rest)
+        && !((may_be_cell || layout.options.keeps_every_row) && cursor.row().is_ok_and(is_row));
     cursor.at = start;
     if is_comment {
         cursor.skip_line();
     }
     is_comment
+}
+
+/// Whether a cell is a word in a column of values.
+fn is_misplaced(cell: &str, column: usize, layout: &Layout<'_>) -> bool {
+    layout.valued.get(column) == Some(&true)
+        && layout.read(cell, column) == Cell::Word
+        && !layout.options.missing.iter().any(|mark| mark == cell)
 }
 
 impl<'a> Cells<'a> {
@@ -197,55 +248,88 @@ impl<'a> Cells<'a> {
         }
     }
 
-    /// What this row is, if it is no data. `cursor` stands after it.
+    /// What this line is. `cursor` stands after it.
+    fn line(&self, start: Place<'a>, cursor: &mut Cursor<'a>, layout: &Layout<'_>) -> Line {
+        let (found, width) = (self.numbers.len(), layout.names.len());
+        let filled = found - self.texts.iter().filter(|(.., text)| text.is_empty()).count();
+        if filled == 0 {
+            let is_row = layout.required == 1 || layout.options.keeps_every_row;
+            return if is_row { Line::Row } else { Line::Aside(Aside::Empty) };
+        }
+        let overflows = self.texts.iter().any(|(position, _, text)| *position >= width && !text.is_empty());
+        let fits = found >= layout.required && !overflows;
+        if let Some(aside) = self.aside(start, cursor, filled == 1 || !fits, layout) {
+            return Line::Aside(aside);
+        } else if !overflows && self.is_total(layout) {
+            return Line::Total;
+        } else if fits {
+            return Line::Row;
+        }
+        // A word among the values is the sign of a lost separator, which has shifted the cells after it.
+        let is_shifted = self.texts.iter().any(|(column, _, text)| is_misplaced(text, *column, layout));
+        let line = || String::from_utf8_lossy(&start.rest[..start.rest.len() - cursor.at.rest.len()]);
+        let (expected, advice) = match width {
+            1 if overflows => (width, "give --header the line of the names or --separator what parts them"),
+            _ if overflows => (width, "quote cells that hold the separator"),
+            _ if is_shifted => (layout.required, "complete the row"),
+            _ if layout.lacks_last_cells(line().trim_end()) => return Line::Short,
+            _ => (layout.required, "write NA in its blank cells"),
+        };
+        let (cells, line) = (if expected == 1 { "cell" } else { "cells" }, layout.lines.0);
+        Line::Ragged(format!("expected {expected} {cells}, as on line {line}, but found {found}; {advice}"))
+    }
+
+    /// Whether a label such as `Total` or `2023 Total` stands in a column of values. In the first, which
+    /// names the rows, `January total` will do.
+    fn is_total(&self, layout: &Layout<'_>) -> bool {
+        let is_label = |text: &str, column: usize| {
+            Summary::with_group(text).is_some_and(|(summary, group)| {
+                matches!(summary.statistic, Statistic::Sum | Statistic::Mean)
+                    && (summary.is_alone || column == 0 || Cell::is_value(group))
+            })
+        };
+        !layout.options.keeps_totals
+            && self
+                .texts
+                .iter()
+                .any(|(column, _, text)| layout.valued.get(*column) == Some(&true) && is_label(text, *column))
+    }
+
+    /// Whether this line repeats the header, or is a title over such a line. Only a line that `is_odd` is a title.
     fn aside(
         &self,
         start: Place<'a>,
         cursor: &mut Cursor<'a>,
+        is_odd: bool,
         layout: &Layout<'_>,
-    ) -> Result<Option<Aside>, Fault> {
-        let (found, width, end) = (self.numbers.len(), layout.names.len(), cursor.at);
-        let filled = found - self.texts.iter().filter(|(.., text)| text.is_empty()).count();
-        if filled == 0 {
-            return Ok((layout.required > 1 && !layout.options.keeps_empty_rows).then_some(Aside::Empty));
-        }
-        let overflows = self.texts.iter().any(|(position, _, text)| *position >= width && !text.is_empty());
-        let fits = found >= layout.required && !overflows;
+    ) -> Option<Aside> {
+        let (width, end) = (layout.names.len(), cursor.at);
         let is_name = |(position, _, text): &(usize, u64, Cow<str>)| {
-            layout.header.get(*position).map_or("", String::as_str) == text
+            layout.header_rows.iter().any(|row| row.get(*position).map_or("", String::as_str) == text)
         };
         let is_word = |(.., text): &(usize, u64, Cow<str>)| !text.is_empty() && !Cell::is_value(text);
         let may_repeat = self.texts.iter().all(is_name) && self.texts.iter().any(is_word);
-        let may_be_title =
-            (filled == 1 || !fits) && self.texts.first().is_some_and(|first| first.0 == 0 && is_word(first));
+        let may_be_title = is_odd && self.texts.first().is_some_and(|first| first.0 == 0 && is_word(first));
         let mut next_is_header = |from: Place<'a>| {
             cursor.at = from;
             while cursor.peek().is_some() {
                 match cursor.row() {
                     Ok(cells)
                         if cells.iter().all(|cell| cell.is_empty()) && cursor.at.line < from.line + 8 => {}
-                    row => return row.is_ok_and(|cells| !layout.header.is_empty() && cells == layout.header),
+                    row => return row.is_ok_and(|cells| layout.is_header(&cells)),
                 }
             }
             false
         };
         // With one column of text, the header's word may be one of its labels.
-        let aside =
-            (may_repeat && (width > 1 || layout.valued[0]) && next_is_header(start)).then_some(Aside::Header);
-        let aside =
-            aside.or_else(|| (may_be_title && width > 1 && next_is_header(end)).then_some(Aside::Title));
-        cursor.at = end;
-        if aside.is_some() || fits {
-            return Ok(aside);
-        }
-        let (expected, line) = (if overflows { width } else { layout.required }, layout.line);
-        let advice = match expected {
-            _ if !overflows => "complete the row",
-            1 => "give --header the line of the names or --separator what parts them",
-            _ => "quote cells that hold the separator",
+        let aside = if may_repeat && (width > 1 || layout.valued[0]) && next_is_header(start) {
+            Some(Aside::Header)
+        } else if may_be_title && width > 1 && next_is_header(end) {
+            Some(Aside::Title)
+        } else {
+            None
         };
-        let cells = if expected == 1 { "cell" } else { "cells" };
-        let message = format!("expected {expected} {cells}, as on line {line}, but found {found}; {advice}");
-        Err(Fault { line: start.line, message, can_skip: true })
+        cursor.at = end;
+        aside
     }
 }

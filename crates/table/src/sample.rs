@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use crate::cell::{Cell, Style};
+use crate::cell::Cell;
 use crate::cursor::{Cursor, FORM_FEED, Place, is_line_end};
 use crate::error::Fault;
+use crate::marks;
 use crate::separator::Separator;
 
 /// A row that has something in it.
@@ -37,8 +38,13 @@ impl Row<'_> {
 
     /// How many values and how many words it has in the columns that are `valued`.
     pub fn tally(&self, valued: &[bool]) -> (usize, usize) {
+        self.tally_by(valued, |cell, _| Cell::alone(cell))
+    }
+
+    /// The same, where `read` knows the style of each column.
+    pub fn tally_by(&self, valued: &[bool], read: impl Fn(&str, usize) -> Cell) -> (usize, usize) {
         let cells = self.filled().filter(|(column, _)| valued.get(*column) == Some(&true));
-        cells.fold((0, 0), |(values, words), (_, cell)| match Cell::read(cell, Style::default()) {
+        cells.fold((0, 0), |(values, words), (column, cell)| match read(cell, column) {
             Cell::Word => (values, words + 1),
             Cell::Missing => (values, words),
             _ => (values + 1, words),
@@ -48,10 +54,11 @@ impl Row<'_> {
 
 /// Whether a line starts as a comment does. `#N/A` and `#DIV/0!` are a spreadsheet's cells.
 pub(crate) fn starts_comment(line: &[u8]) -> bool {
-    let is_error = [&b"#N/A"[..], b"#NA", b"#DIV/", b"#VALUE!", b"#REF!", b"#NUM!", b"#NULL!"]
-        .iter()
-        .any(|mark| line.starts_with(mark));
-    (line.starts_with(b"#") && !is_error) || line.starts_with(b"% ") || line.starts_with(b"// ")
+    let is_cell = || {
+        let first = line.split(|byte| b",;| \t\r\n".contains(byte)).next().unwrap_or_default();
+        str::from_utf8(first).is_ok_and(|first| marks::is_error(first) || marks::is_missing(first))
+    };
+    (line.starts_with(b"#") && !is_cell()) || line.starts_with(b"% ") || line.starts_with(b"// ")
 }
 
 pub(crate) struct Sample<'a> {

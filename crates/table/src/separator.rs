@@ -4,8 +4,9 @@ use std::fmt;
 
 use crate::cell::Cell;
 use crate::cursor::is_line_end;
-use crate::limits;
+use crate::quantity::Quantity;
 use crate::sample::Sample;
+use crate::{limits, units};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Separator {
@@ -58,7 +59,8 @@ impl Separator {
             let sample = Sample::new(text, separator, TRIED_CELLS);
             let (width, by_spaces) = (sample.width(), separator.byte() == b' ');
             let cells = || sample.plain_rows().flat_map(|row| &row.cells);
-            let valued: usize = cells().filter(|cell| Cell::is_value(cell)).map(|cell| cell.len()).sum();
+            let is_value = |cell: &str| Cell::is_value(cell) || Quantity::read(cell).is_some();
+            let valued: usize = cells().filter(|cell| is_value(cell)).map(|cell| cell.len()).sum();
             width_by_tabs = if separator == TAB { width } else { width_by_tabs };
             if width < 2 || (by_spaces && (valued == 0 || width == width_by_tabs || is_headed)) {
                 continue;
@@ -86,13 +88,19 @@ impl Separator {
 fn is_one_column(text: &[u8]) -> bool {
     let sample = Sample::new(text, TAB, TRIED_CELLS);
     let mut rows = sample.plain_rows();
-    let has_name = rows.next().is_some_and(
-        |row| matches!(&row.cells[..], [name] if !name.contains([',', ';', '|']) && !Cell::is_value(name)),
-    );
+    let Some([name]) = rows.next().map(|row| &row.cells[..]) else { return false };
     // Columns of digits that stand apart look like thousands too.
     let is_value = |cell: &str| Cell::is_value(cell) && (!cell.contains(' ') || cell.contains(':'));
-    let fits = |cell: &str| is_value(cell) || !cell.contains([',', ';', '|', ' ']);
-    has_name && rows.all(|row| matches!(&row.cells[..], [cell] if fits(cell)))
+    let is_quantity = |cell: &str| {
+        let has_suffix =
+            |quantity: Quantity<'_>| quantity.is_uncertain || quantity.unit.is_some_and(units::is_known);
+        Quantity::read(cell).is_some_and(has_suffix)
+            && cell.split_whitespace().count() != name.split_whitespace().count()
+    };
+    let fits = |cell: &str| is_value(cell) || !cell.contains([',', ';', '|', ' ']) || is_quantity(cell);
+    !name.contains([',', ';', '|'])
+        && !Cell::is_value(name)
+        && rows.all(|row| matches!(&row.cells[..], [cell] if fits(cell)))
 }
 
 impl fmt::Display for Separator {

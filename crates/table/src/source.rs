@@ -1,13 +1,13 @@
 //! Tells a file's format by its first bytes, unpacks it, and turns its bytes into text.
 
-use std::io::{self, Read};
+use std::io::Read;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 
 use crate::error::TableError;
+use crate::gzip::{Gunzip, is_gzip};
 use crate::options::Options;
 use crate::table::Table;
 use crate::{limits, parquet, sheet, text};
@@ -37,9 +37,9 @@ pub(crate) fn read(
     };
     match start[..] {
         // Only one layer is unpacked.
-        [0x1f, 0x8b, ..] if table.facts.is_empty() => {
+        _ if is_gzip(&start) && table.facts.is_empty() => {
             table.facts.push(("compression", "gzip".to_owned()));
-            read(&mut Unpacked(MultiGzDecoder::new(Counted(whole, 0)), 0), None, options, table)
+            read(&mut Gunzip::new(whole), None, options, table)
         }
         [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => sheet::read(&packed()?, options, table),
         [b'P', b'A', b'R', b'1', 0x15 | 0x19, ..] => parquet::read(packed()?, options, table),
@@ -58,32 +58,10 @@ pub(crate) fn read(
                 .encoding(Some(encoding))
                 .strip_bom(true)
                 .build_with_buffer(whole, vec![0; 64 << 10]);
-            text::read(decoded.map_err(unreadable)?, size, options, table)
+            let body = text::Body::read(decoded.map_err(unreadable)?, size, options, table)?;
+            table.facts.push(("separator", body.layout.separator_in_words()));
+            body.finish(table);
+            Ok(())
         }
-    }
-}
-
-/// A stream, and the bytes that it has given.
-struct Counted<R>(R, u64);
-
-impl<R: Read> Read for Counted<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&count| self.1 += count as u64)
-    }
-}
-
-/// A gzip stream that fails as soon as it has outgrown its input, and the bytes that it has given.
-struct Unpacked<R>(MultiGzDecoder<Counted<R>>, u64);
-
-impl<R: Read> Read for Unpacked<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.1 > limits::unpacked(self.0.get_ref().1) {
-            return Err(io::Error::new(
-                io::ErrorKind::FileTooLarge,
-                format!("{}; unpack it first", limits::UNPACKS),
-            ));
-        }
-        let damaged = |cause| io::Error::other(format!("its gzip data is damaged or cut short ({cause})"));
-        self.0.read(buffer).inspect(|&count| self.1 += count as u64).map_err(damaged)
     }
 }

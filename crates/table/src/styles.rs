@@ -1,209 +1,166 @@
-//! Guesses how each column is written: its decimal mark, the order in its dates, and its symbol.
+//! Guesses how each column is written: its decimal mark, the order in its dates, its clock and its unit.
 
-use std::collections::BTreeMap;
-
-use crate::cell::{Cell, Style};
+use crate::cell::{Cell, Stored, Style};
 use crate::column::Form;
-use crate::dates::{Order, Stamp};
-use crate::error::{list, quoted};
-use crate::number::{Marks, Written};
+use crate::dates::{Clock, Order};
+use crate::error::{TableError, list, quoted};
+use crate::number::Marks;
 use crate::options::Options;
-use crate::sample::Row;
-use crate::separator::{SEMICOLON, Separator};
+use crate::separator::{COMMA, SEMICOLON, Separator};
+use crate::votes::{SURE, Votes};
 
-/// So many cells are no slip of the finger.
-const SURE: usize = 3;
+/// The cells from which the header and the styles are guessed.
+pub(crate) const SAMPLED_CELLS: usize = 50_000;
 
-/// How many of a column's cells speak for each reading.
-#[derive(Clone, Default)]
-struct Votes<'a> {
-    /// Such as `1.5` and `1,5`.
-    point: usize,
-    comma: usize,
-    /// Such as `1.234` and `1,234`.
-    maybe_point: usize,
-    maybe_comma: usize,
-    /// The first number with a comma that may part thousands, and the first with such a point.
-    with_comma: Option<&'a str>,
-    with_point: Option<&'a str>,
-    day_first: usize,
-    month_first: usize,
-    either_first: usize,
-    symbols: BTreeMap<Option<char>, usize>,
-    values: usize,
-    words: usize,
+/// A style for each column, and a note for each guess.
+pub(crate) struct Styles {
+    pub columns: Vec<Style>,
+    pub notes: Vec<String>,
 }
 
-impl<'a> Votes<'a> {
-    fn count(&mut self, cell: &'a str) {
-        match Cell::read(cell, Style::default()) {
-            Cell::Word => return self.words += 1,
-            Cell::Missing => return,
-            _ => self.values += 1,
-        }
-        if let Some(Stamp::Date { day_first, month_first }) = Stamp::read(cell) {
-            // `24-01-15` may also have the year first, so it settles nothing.
-            if let [_, _, b'-', b'0' | b'1', _, b'-', b'0'..=b'3', _, rest @ ..] = cell.as_bytes()
-                && !rest.first().is_some_and(u8::is_ascii_digit)
-            {
-                return;
-            }
-            self.day_first += usize::from(month_first.is_none());
-            self.month_first += usize::from(day_first.is_none());
-            self.either_first +=
-                usize::from(day_first.is_some() && month_first.is_some() && day_first != month_first);
-        } else if let Some(Written { point, comma, symbol }) = Written::read(cell) {
-            *self.symbols.entry(symbol).or_default() += usize::from(point != Some(0.0) || symbol.is_some());
-            self.with_comma =
-                self.with_comma.or(Some(cell).filter(|_| point.is_some() && cell.contains(',')));
-            self.with_point =
-                self.with_point.or(Some(cell).filter(|_| comma.is_some() && cell.contains('.')));
-            match (point, comma) {
-                (_, None) => self.point += 1,
-                (None, _) => self.comma += 1,
-                _ if point == comma => {}
-                _ if cell.contains(',') => self.maybe_comma += 1,
-                _ => self.maybe_point += 1,
-            }
-        }
-    }
-
-    /// One stray cell does not turn a column of doubtful ones by a factor of a thousand.
-    fn marks(&self) -> Marks {
-        let Self { point, comma, maybe_point, maybe_comma, .. } = *self;
-        if self.words > self.values {
-            Marks::Unknown
-        } else if comma > point && (comma >= SURE || comma + maybe_comma >= maybe_point) {
-            Marks::Comma
-        } else if point >= comma.max(1) && (point >= SURE || point + maybe_point >= maybe_comma) {
-            Marks::Point
-        } else {
-            Marks::Unknown
-        }
-    }
-
-    fn order(&self) -> Option<Order> {
-        let order = if self.day_first > self.month_first { Order::DayFirst } else { Order::MonthFirst };
-        (self.day_first != self.month_first).then_some(order)
-    }
-
-    fn symbol(&self) -> Option<char> {
-        // A price may go without its sign, so any sign of money counts.
-        let money = self
-            .symbols
-            .iter()
-            .filter(|(symbol, _)| symbol.is_some_and(|symbol| symbol != '%'))
-            .max_by_key(|(_, count)| **count);
-        money.or(self.symbols.iter().rev().max_by_key(|(_, count)| **count)).and_then(|(symbol, _)| *symbol)
-    }
-}
-
-/// A style for each of `names`, from some `rows` of data. A column that settles nothing follows the others, if they agree.
-pub(crate) fn guess<'r>(
-    rows: impl Iterator<Item = &'r Row<'r>>,
+/// Guesses from some `cells` of data, each with its column. A column that settles nothing follows the others, if
+/// they agree. Only text has a `separator`.
+pub(crate) fn guess<'c>(
+    cells: impl Iterator<Item = (usize, Stored<'c>)>,
     names: &[String],
-    separator: Separator,
+    separator: Option<Separator>,
     options: &Options,
-    notes: &mut Vec<String>,
-) -> Vec<Style> {
+    file: &str,
+) -> Result<Styles, TableError> {
     let mut votes = vec![Votes::default(); names.len()];
-    for (column, cell) in rows
-        .flat_map(Row::filled)
-        .filter(|(column, cell)| *column < names.len() && !options.missing.iter().any(|mark| mark == cell))
-    {
+    let is_marked = |cell: &Stored<'_>| matches!(cell, Stored::Text(text) if options.missing.iter().any(|mark| mark == text));
+    for (column, cell) in cells.filter(|(column, cell)| *column < names.len() && !is_marked(cell)) {
         votes[column].count(cell);
     }
-    let commas: usize = votes.iter().map(|votes| votes.comma).sum();
-    let usual = agreed(votes.iter().map(Votes::marks).filter(|marks| *marks != Marks::Unknown))
-        .filter(|marks| *marks == Marks::Point || commas >= SURE || separator == SEMICOLON);
-    let usual_order = agreed(votes.iter().filter_map(Votes::order));
-    let style = |(votes, name): (&Votes, &String)| {
+    let has_semicolons = separator == Some(SEMICOLON);
+    let commas: usize = votes.iter().map(|votes| votes.numbers.comma).sum();
+    let usual_marks = agreed(votes.iter().map(Votes::marks).filter(|marks| *marks != Marks::Unknown))
+        .filter(|marks| *marks == Marks::Point || commas >= SURE || has_semicolons);
+    let usual_order = agreed(votes.iter().filter_map(|votes| votes.dates.order()));
+    let style = |((votes, name), is_labelled): ((&Votes, &String), bool)| {
+        let (numbers, dates, trained) = (&votes.numbers, &votes.dates, options.known.get(name));
+        // Those who part cells with commas do not part thousands with points, unless in prices.
+        let may_have_thousands =
+            numbers.may_have_thousands() && (separator != Some(COMMA) || numbers.symbol().is_some());
         // A model from a German file may be given an English one, in which 1.237 is what it seems.
-        let trained = options.known_marks.iter().find(|(known, _)| known == name).map(|(_, marks)| *marks);
-        let usual = usual.or(trained.filter(|_| separator == SEMICOLON || votes.maybe_point == 0));
-        let marks =
-            match if votes.marks() == Marks::Unknown { usual.unwrap_or_default() } else { votes.marks() } {
-                Marks::Point if votes.with_comma.is_none() => Marks::Plain,
-                marks => marks,
-            };
-        let learned =
-            options.known.iter().filter(|_| votes.either_first > 0).find_map(|(known, form)| match form {
-                Some(Form::DayFirstDate) if known == name => Some(Order::DayFirst),
-                Some(Form::MonthFirstDate) if known == name => Some(Order::MonthFirst),
-                _ => None,
-            });
-        let is_text = votes.words > votes.values;
+        let trusts_training = has_semicolons || may_have_thousands || numbers.maybe_point == 0;
+        let marks = match (votes.marks(), usual_marks, trained.and_then(|known| known.decimal)) {
+            (Marks::Unknown, Some(usual), _) => usual,
+            (Marks::Unknown, _, Some(',')) if trusts_training => Marks::Comma,
+            (Marks::Unknown, _, Some(_)) if trusts_training => Marks::Point,
+            (Marks::Unknown, ..) if may_have_thousands => Marks::Either,
+            (marks, ..) => marks,
+        };
+        let marks = if marks == Marks::Point && numbers.with_comma.is_none() { Marks::Plain } else { marks };
+        let trained_order = match trained.and_then(|known| known.form) {
+            _ if dates.either_first + dates.either_with_points == 0 => None,
+            Some(Form::DayFirstDate) => Some(Order::DayFirst),
+            Some(Form::MonthFirstDate) => Some(Order::MonthFirst),
+            _ => None,
+        };
+        let usual_order = if dates.either_first > 0 { usual_order } else { None };
+        let clock = options.clock.or(named_clock(name)).or(votes.clocks.clock());
+        let is_text = votes.is_text() || is_labelled;
         Style {
             marks: options.decimal.unwrap_or(marks),
-            order: options
-                .dates
-                .or(votes.order())
-                .or(usual_order.filter(|_| votes.either_first > 0))
-                .or(learned),
-            symbol: votes.symbol().filter(|_| !is_text),
+            order: options.dates.or(dates.order()).or(usual_order).or(trained_order),
+            clock: clock.or(trained.and_then(|known| known.clock)),
+            doubts_clock: votes.clocks.is_in_doubt(),
+            symbol: if votes.is_text() { None } else { numbers.symbol() },
+            unit: if is_text { None } else { votes.unit().map(str::to_owned) },
             is_text,
-            is_labelled: false,
+            is_labelled,
+            forgives_errors: options.keeps_every_row,
         }
     };
-    let styles: Vec<Style> = votes.iter().zip(names).map(style).collect();
-    explain(&styles, &votes, names, separator, options, notes);
-    styles
+    let columns: Vec<Style> =
+        votes.iter().zip(names).zip(options.labelled(names, file)?).map(style).collect();
+    let notes = explain(&columns, &votes, names, has_semicolons, options);
+    Ok(Styles { columns, notes })
 }
 
 fn agreed<T: PartialEq + Copy>(mut all: impl Iterator<Item = T>) -> Option<T> {
     all.next().filter(|first| all.all(|other| other == *first))
 }
 
+/// The clock that a header such as `lap (mm:ss)` names.
+fn named_clock(header: &str) -> Option<Clock> {
+    let header = header.to_lowercase();
+    let has = |patterns: [&str; 2]| patterns.iter().any(|pattern| header.contains(pattern));
+    match (has(["h:m", "hr:min"]), has(["m:s", "min:s"])) {
+        (true, false) => Some(Clock::Hours),
+        (false, true) => Some(Clock::Minutes),
+        _ => None,
+    }
+}
+
 fn explain(
     styles: &[Style],
     votes: &[Votes<'_>],
     names: &[String],
-    separator: Separator,
+    has_semicolons: bool,
     options: &Options,
-    notes: &mut Vec<String>,
-) {
+) -> Vec<String> {
+    let mut notes = Vec::new();
     let columns = || styles.iter().zip(votes).zip(names).filter(|((style, _), _)| !style.is_text);
-    let mut note = |has: &dyn Fn(&Style, &Votes) -> bool, note: &dyn Fn(String) -> String| {
+    let mut note = |has: &dyn Fn(&Style, &Votes) -> bool, note: &str| {
         let names: Vec<&str> =
             columns().filter(|((style, votes), _)| has(style, votes)).map(|(_, name)| &**name).collect();
-        notes.extend((!names.is_empty()).then(|| note(list(names))));
+        notes.extend((!names.is_empty()).then(|| note.replace("{}", &list(names))));
     };
     if options.decimal.is_none() {
-        let has_commas = |style: &Style, votes: &Votes| match style.marks {
-            Marks::Comma => votes.comma + votes.maybe_comma > 0,
-            marks => marks == Marks::Unknown && votes.comma > 0,
+        let has_commas = |style: &Style, Votes { numbers, .. }: &Votes| match style.marks {
+            Marks::Comma => numbers.comma + numbers.maybe_comma > 0,
+            marks => marks == Marks::Unknown && numbers.comma > 0,
         };
-        note(&has_commas, &|names| format!("read decimal commas in {names} (--decimal overrides this)"));
+        note(&has_commas, "read decimal commas in {} (--decimal overrides this)");
     }
-    for (symbol, meaning) in [
-        (true, "percentages in {} as fractions, so that 50% is 0.5"),
-        (false, "{} without the sign of money"),
-    ] {
-        note(&|style, _| style.symbol.is_some_and(|own| (own == '%') == symbol), &|names| {
-            format!("read {}", meaning.replace("{}", &names))
-        });
+    note(&|style, _| style.symbol == Some('%'), "read percentages in {} as fractions, so that 50% is 0.5");
+    note(&|style, _| style.symbol.is_some_and(|symbol| symbol != '%'), "read {} without the sign of money");
+    note(&|style, _| style.unit.is_some(), "read {} as numbers with a unit (--categories overrides this)");
+    note(
+        &|_, votes| votes.numbers.is_uncertain,
+        "read {} without the uncertainties (--categories overrides this)",
+    );
+    if options.dates.is_none() {
+        let is_day_first = |style: &Style, votes: &Votes| {
+            style.order.map_or(votes.dates.either_with_points > 0, |order| order == Order::DayFirst)
+        };
+        note(&is_day_first, "read the dates in {} with the day first (--dates overrides this)");
+        note(
+            &|style, _| style.order == Some(Order::MonthFirst),
+            "read the dates in {} with the month first (--dates overrides this)",
+        );
     }
-    for (order, first) in [(Order::DayFirst, "day"), (Order::MonthFirst, "month")]
-        .into_iter()
-        .filter(|_| options.dates.is_none())
-    {
-        note(&|style, _| style.order == Some(order), &|names| {
-            format!("read the dates in {names} with the {first} first (--dates overrides this)")
-        });
+    if options.clock.is_none() {
+        let clock = |style: &Style, votes: &Votes| {
+            votes.clocks.pair.and(style.clock.or((!style.doubts_clock).then_some(Clock::Hours)))
+        };
+        note(
+            &|style, votes| clock(style, votes) == Some(Clock::Hours),
+            "took the times in {} for hours and minutes (--clock overrides this)",
+        );
+        note(
+            &|style, votes| clock(style, votes) == Some(Clock::Minutes),
+            "took the times in {} for minutes and seconds (--clock overrides this)",
+        );
     }
     let doubtful = |((style, votes), name): ((&Style, &Votes), &String)| {
         let cell = match style.marks {
-            Marks::Point => votes.with_comma,
-            Marks::Comma => votes.with_point,
-            Marks::Unknown if separator == SEMICOLON => votes.with_point,
+            Marks::Point => votes.numbers.with_comma,
+            Marks::Comma => votes.numbers.with_point,
+            Marks::Unknown if has_semicolons => votes.numbers.with_point,
             _ => None,
         }?;
-        let Cell::Value(value, _) = Cell::read(cell, *style) else { return None };
+        let Cell::Value(value, _) = Cell::read(cell, style) else { return None };
         Some(format!(
             "read {} in {} as {value}, and other such numbers alike (--decimal overrides this)",
             quoted(cell),
             quoted(name)
         ))
     };
-    notes.extend(columns().filter(|_| options.decimal.is_none()).find_map(doubtful));
+    if options.decimal.is_none() {
+        notes.extend(columns().find_map(doubtful));
+    }
+    notes
 }

@@ -7,12 +7,13 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use crate::builder::ColumnBuilder;
-use crate::cell::Style;
 use crate::column::Column;
 use crate::error::{TableError, list, quoted};
 use crate::options::Options;
-use crate::rows::LineIndex;
+use crate::places::Places;
 use crate::source;
+use crate::styles::Styles;
+use crate::totals::{self, Candidate};
 
 /// Named columns of equal length. One that was read has at least one column and one row.
 #[derive(Clone, Debug, Default)]
@@ -29,8 +30,7 @@ pub struct Table {
     pub facts: Vec<(&'static str, String)>,
     /// The options that were set, as flags.
     pub flags: Vec<(&'static str, String)>,
-    /// The line of the first row, and of each row from there.
-    pub(crate) lines: Option<(u64, LineIndex)>,
+    pub(crate) places: Places,
 }
 
 impl Table {
@@ -71,10 +71,7 @@ impl Table {
 
     /// Where `row`, from 0, is in the file: `line 7`, or `row 5` if the file has no lines.
     pub fn place(&self, row: usize) -> String {
-        match &self.lines {
-            Some((first, index)) => format!("line {}", first + index.line_of(row)),
-            None => format!("row {}", row + 1),
-        }
+        self.places.place(row)
     }
 
     /// Whether the user said that this number is data, however much it looks like a mark for a missing value.
@@ -82,19 +79,51 @@ impl Table {
         self.flags.iter().any(|(flag, given)| *flag == "--real" && given.trim().parse() == Ok(value))
     }
 
-    /// Makes the columns, once the rows have been counted.
+    /// Makes the columns, once the rows have been counted and placed. `totals` are the rows known to be such.
     pub(crate) fn finish(
         &mut self,
-        built: Vec<ColumnBuilder>,
+        mut built: Vec<ColumnBuilder>,
         names: Vec<String>,
-        styles: &[Style],
+        mut styles: Styles,
+        totals: &[usize],
         options: &Options,
-        place: impl Fn(u64) -> String + Sync,
     ) {
-        let columns = built.into_par_iter().zip(names).zip(styles);
+        let mut candidates = Vec::new();
+        for (column, built) in built.iter_mut().enumerate() {
+            let labelled = built.take_summaries().into_iter();
+            candidates.extend(labelled.map(|(row, summary)| Candidate {
+                row,
+                column,
+                summary: Some(summary),
+            }));
+        }
+        let columns = built.into_par_iter().zip(names).zip(&styles.columns);
         self.columns = columns
-            .map(|((column, name), style)| column.finish(name, self.rows, *style, &options.missing, &place))
+            .map(|((column, name), style)| {
+                column.finish(name, self.rows, style, &options.missing, &self.places)
+            })
             .collect();
+        self.notes.append(&mut styles.notes);
+        totals::leave_out(self, candidates, totals, options);
+    }
+
+    /// Takes out these `rows`, which are in order.
+    pub(crate) fn remove_rows(&mut self, rows: &[usize]) {
+        let mut is_kept = vec![true; self.rows];
+        rows.iter().for_each(|&row| is_kept[row] = false);
+        let retain = |cells: &mut Vec<f64>| {
+            let mut is_kept = is_kept.iter();
+            cells.retain(|_| is_kept.next() == Some(&true));
+        };
+        self.columns.par_iter_mut().for_each(|column| column.change_rows(retain));
+        self.places.keep((0..self.rows).filter(|&row| is_kept[row]));
+        self.rows -= rows.len();
+    }
+
+    /// Makes every value on these `rows` missing.
+    pub(crate) fn empty_rows(&mut self, rows: &[usize]) {
+        let empty = |cells: &mut Vec<f64>| rows.iter().for_each(|&row| cells[row] = f64::NAN);
+        self.columns.par_iter_mut().for_each(|column| column.change_rows(empty));
     }
 
     fn remark(&mut self) {

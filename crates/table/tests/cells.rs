@@ -54,6 +54,14 @@ fn a_column_settles_how_it_is_written() {
 fn what_has_two_readings_asks_for_a_flag() {
     for (cells, flag, readings) in [
         (&["1,234", "5"], "--decimal", [("comma", "b=[1.234, 5.0]"), ("point", "b=[1234.0, 5.0]")]),
+        (&["1.552 €", "872 €"], "--decimal", [("comma", "b=[1552.0, 872.0]"), ("point", "b=[1.552, 872.0]")]),
+        (&["1.190", "650"], "--decimal", [("comma", "b=[1190.0, 650.0]"), ("point", "b=[1.19, 650.0]")]),
+        (&["4:30", "1:07:30"], "--clock", [("m:ss", "b=[270.0, 4050.0]"), ("h:mm", "b=[16200.0, 4050.0]")]),
+        (
+            &["45:10", "52:00"],
+            "--clock",
+            [("m:ss", "b=[2710.0, 3120.0]"), ("h:mm", "b=[162600.0, 187200.0]")],
+        ),
         (
             &["02/01/1970", "01/01/1970"],
             "--dates",
@@ -117,4 +125,68 @@ fn text_keeps_its_labels_across_blocks() {
     let codes: Vec<_> = labels.codes.iter().map(|code| (!code.is_nan()).then_some(*code as usize)).collect();
     assert_eq!(codes, [Some(5), Some(1), Some(2), Some(0), None, Some(3), Some(4)].repeat(20_000));
     assert!(matches!(table.columns[2].values, Values::Text(_)) && table.columns[2].labels.is_none());
+}
+
+#[test]
+fn a_unit_or_an_uncertainty_leaves_a_number() {
+    for (cells, expected) in [
+        (&["3.4 ± 0.1", "5+/-1", "2.25(3)", "7"][..], "[3.4, 5.0, 2.25, 7.0]"),
+        (&["(1.5+/-0.1)e+03", "2 +- 1", "3 +0.2 -0.1"], "[1500.0, 2.0, 3.0]"),
+        (&["3,4 ± 0,1 kg", "(2,5 ± 0,2) kg", "1 kg"], "[3.4, 2.5, 1.0]"),
+        (&["7 mg", "0", "1.5e2mg", "NA"], "[7.0, 0.0, 150.0, NaN]"),
+        (&["21.5°C", "-3 °C"], "[21.5, -3.0]"),
+        (&["1 day", "12 days"], "[1.0, 12.0]"),
+        (&["2 m3/s", "4 m3/s"], "[2.0, 4.0]"),
+        (&["EUR 5", "EUR 7.25"], "[5.0, 7.25]"),
+    ] {
+        assert_eq!(column(cells, &[]), format!("b={expected}"), "{cells:?}");
+    }
+    for cells in [["7 mg", "2 g", "5 mg"], ["7 mg", "2", "5 mg"]] {
+        assert!(column(&cells, &[]).contains("line 3, column `b`: `2"), "{cells:?}");
+    }
+    for labels in
+        [["1st", "2nd", "3rd"], ["12A", "14C", "3F"], ["2WD", "4WD", "AWD"], ["1 low", "2 medium", "3 high"]]
+    {
+        assert_eq!(column(&labels, &[]), format!("b={}", labels.join("/")));
+    }
+}
+
+#[test]
+fn marks_among_numbers_make_no_classes_however_many_they_are() {
+    for cells in [["ND", "<LOD", "ND", "3", "<LOD"], ["low", "off", "low", "0.1", "off"]] {
+        let cells = [&cells[..], &["0.25", "0.5"], &cells[..3]].concat();
+        let message = column(&cells, &[]);
+        assert!(message.starts_with("t, line 2") && message.contains(cells[1]), "{message}");
+    }
+    let many: Vec<String> =
+        (0..6000).map(|row| if row % 3 == 0 { format!("{row}.5") } else { "ND".into() }).collect();
+    assert!(column(&Vec::from_iter(many.iter().map(String::as_str)), &[]).contains("`ND` is not a number"));
+    assert_eq!(column(&["ND", "SD", "ND"], &[]), "b=ND/SD");
+    assert_eq!(column(&["A", "B", "1", "A", "B"], &[]), "b=1/A/B");
+}
+
+#[test]
+fn a_mark_that_is_a_word_is_a_label_among_words() {
+    assert_eq!(column(&["Na", "K", "Li", "NA", "n/a"], &[]), "b=K/Li/Na");
+    assert_eq!(column(&["EU", "NA", "APAC"], &[]), "b=APAC/EU/NA");
+    assert_eq!(column(&["nil", "low", "Nan"], &[]), "b=Nan/low/nil");
+    assert_eq!(column(&["1", "Na", "nil"], &[]), "b=[1.0, NaN, NaN]");
+}
+
+#[test]
+fn durations_are_seconds() {
+    let cells =
+        ["PT12M30S", "-PT1H", "P1DT0.5S", "0 days 00:12:30", "-1 days +23:30:00", "1h 30m", "-0:01:30"];
+    assert_eq!(column(&cells, &[]), "b=[750.0, -3600.0, 86400.5, 750.0, -1800.0, 5400.0, -90.0]");
+    assert_eq!(column(&["4:30.5", "9:00", "1:07:30"], &[]), "b=[270.5, 540.0, 4050.0]");
+    assert_eq!(column(&["14:30", "14:30:05"], &[]), "b=[52200.0, 52205.0]");
+    assert_eq!(outcome("a,lap (mm:ss)\n1,4:30\n", &[]), "a=[1.0] lap (mm:ss)=[270.0]");
+    assert_eq!(column(&["50:50", "70:30", "60:40"], &[]), "b=50:50/60:40/70:30");
+}
+
+#[test]
+fn dates_with_points_have_the_day_first_unless_something_says_otherwise() {
+    assert_eq!(column(&["02.01.1970"], &[]), "b=[1.0]");
+    assert_eq!(column(&["02.01.1970"], &[("--dates", "month-first")]), "b=[31.0]");
+    assert_eq!(column(&["02.01.1970", "01.13.1970"], &[]), "b=[31.0, 12.0]");
 }

@@ -73,7 +73,9 @@ fn the_first_fault_far_down_is_the_one_reported() {
             table.columns[1].numbers("t").unwrap_err().to_string().contains("line 1000002, column `b`: `x`")
         );
         let refusal = |text: String| read_on(threads, &text).unwrap_err().to_string();
-        assert!(refusal(format!("a,b\n{good}1\n{good}1,2,3\n")).contains("line 1000002: expected 2 cells"));
+        assert!(
+            refusal(format!("a,b\n{good}1,2,3\n{good}1,2,3\n")).contains("line 1000002: expected 2 cells")
+        );
         assert!(
             refusal(format!("a,b\n{good}\"{good}"))
                 .contains("line 1000002: cell 1 is longer than the limit of 1 MB, or its quote")

@@ -31,6 +31,14 @@ impl Identity {
         Self { kind: kind.to_owned(), options: options.collect(), table: None }
     }
 
+    /// With the headers of columns that could be inputs, and that the run leaves out although no option says so.
+    pub fn leaving_out(mut self, headers: &[&str]) -> Self {
+        if !headers.is_empty() {
+            self.options.insert("columns left out".to_owned(), Value::from(headers).to_string());
+        }
+        self
+    }
+
     pub fn with_table(self, table: &Table) -> Self {
         let sums = table.columns().par_iter().map(|column| {
             let mut sum = crc32fast::Hasher::new();

@@ -61,7 +61,11 @@ impl Running {
             )));
         }
         let options = options.resolved(plan);
-        let identity = || Identity::new("a search for formulas", &options).with_table(table);
+        let identity = || {
+            Identity::new("a search for formulas", &options)
+                .leaving_out(&options.left_out_unasked(table))
+                .with_table(table)
+        };
         let (keeper, stored) = Keeper::open(self.checkpoint.as_ref(), identity, notes)?;
         let fresh = || (Record { start: plan.start.clone(), ..Record::default() }, Colony::default());
         let (mut record, colony): (Record, Colony) = stored.unwrap_or_else(fresh);

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use evolute_table::Values;
+use evolute_table::{Gunzip, Values, is_gzip};
 use evolute_tour::{LARGEST_NUMBER, MOST_CITIES, Metric, Tsplib};
 
 use crate::chart::{Axis, Chart, Ink, Mark};
@@ -23,18 +23,29 @@ pub struct Cities {
 }
 
 impl Cities {
-    /// Reads a TSPLIB file, or else a table with `reader`, as [`Cities::from_table`] takes it.
+    /// Reads a TSPLIB file, which may be gzipped, or else a table with `reader`, as [`Cities::from_table`] takes it.
     pub fn read(path: impl AsRef<Path>, reader: &Reader) -> Result<Self, Error> {
         Self::read_from(file::open(path.as_ref())?, &path.as_ref().display().to_string(), reader)
     }
 
     /// The same from a stream. Messages call it `name`.
     pub fn read_from(mut stream: impl Read, name: &str, reader: &Reader) -> Result<Self, Error> {
+        let mut start = Vec::new();
+        file::fill(&mut start, &mut stream, 2, name)?;
+        let mut whole = start.chain(stream);
+        if is_gzip(&start) {
+            Self::read_unpacked(&mut Gunzip::new(whole), name, reader)
+        } else {
+            Self::read_unpacked(&mut whole, name, reader)
+        }
+    }
+
+    fn read_unpacked(mut stream: &mut dyn Read, name: &str, reader: &Reader) -> Result<Self, Error> {
         let mut bytes = Vec::new();
         file::fill(&mut bytes, &mut stream, file::START, name)?;
         if Tsplib::recognises(&file::decode(&bytes)) {
             file::fill(&mut bytes, &mut stream, file::LARGEST, name)?;
-        } else if !name.ends_with(".tsp") || bytes.len() as u64 > file::START {
+        } else if !name.trim_end_matches(".gz").ends_with(".tsp") || bytes.len() as u64 > file::START {
             return Self::from_table(&reader.read_from(bytes.chain(stream), name)?);
         }
         if let Some(flag) = reader.first_flag() {
