@@ -90,6 +90,16 @@ def test_the_fit_is_the_same_and_its_report_repeats_the_flags(evolute):
     assert "--skip 122-" in (evolute.folder / "page.html").read_text()
 
 
+def converted(folder, suffix):
+    """The folder's book.xlsx, as LibreOffice saves it in another format."""
+    book = folder / f"book.{suffix}"
+    if not book.exists():
+        profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
+        command = [tool("soffice"), profile, "--headless", "--convert-to", suffix, "book.xlsx"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return book
+
+
 @pytest.fixture(scope="module")
 def workbooks(tmp_path_factory):
     folder, book = tmp_path_factory.mktemp("books"), openpyxl.Workbook()
@@ -107,12 +117,7 @@ def workbooks(tmp_path_factory):
 
 @pytest.mark.parametrize("suffix", ["xlsx", "xls", "ods"])
 def test_workbooks(evolute, workbooks, suffix):
-    book = workbooks / f"book.{suffix}"
-    if not book.exists():
-        soffice = tool("soffice")
-        profile = f"-env:UserInstallation={(workbooks / 'profile').as_uri()}"
-        command = [soffice, profile, "--headless", "--convert-to", suffix, "book.xlsx"]
-        subprocess.run(command, cwd=workbooks, check=True, capture_output=True)
+    book = converted(workbooks, suffix)
     assert understood(evolute, book) == understood(evolute, PENGUINS)
     assert "sheet `Birds`, and not `Kinds` (--sheet" in evolute.run("inspect", book).stderr
     for sheet in ("kinds", 3):

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import subprocess
 import zipfile
 from datetime import datetime, time, timedelta
 
@@ -10,7 +9,7 @@ import openpyxl
 import polars as pl
 import pytest
 from conftest import ROOT
-from export_cases import tool
+from test_tables import converted
 
 
 def values(evolute, column, *words):
@@ -48,11 +47,7 @@ def books(tmp_path_factory):
 
 @pytest.mark.parametrize("suffix", ["xlsx", "xls", "ods"])
 def test_typed_and_merged_cells(evolute, books, suffix):
-    book = books / f"book.{suffix}"
-    if not book.exists():
-        profile = f"-env:UserInstallation={(books / 'profile').as_uri()}"
-        command = [tool("soffice"), profile, "--headless", "--convert-to", suffix, "book.xlsx"]
-        subprocess.run(command, cwd=books, check=True, capture_output=True)
+    book = converted(books, suffix)
     for column, expected in {
         "site_north": [1, 1, 0],
         "dose": [5, 5, 8],

@@ -61,6 +61,13 @@ impl Input {
             Error::Table(format!("the model needs {wanted} in the column `{}`, {fault}", self.column))
         };
         let column = &table.columns()[1];
+        if let (Some(trained), Some(found)) = (&self.written_unit, &column.unit)
+            && !evolute_table::is_same_unit(trained, found)
+        {
+            return Err(refuse(format!(
+                "in `{trained}` as in training and not in `{found}`: convert the column"
+            )));
+        }
         match &column.values {
             evolute_table::Values::Text(flaw) | evolute_table::Values::Mixed(flaw) => Err(refuse(format!(
                 "and cannot read the text {}: correct it, or convert the column",

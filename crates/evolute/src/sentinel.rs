@@ -40,8 +40,8 @@ const VERY_FAR: f64 = 10.0;
 const SOME_VALUES: usize = 5;
 /// With so many different values, a column is no set of levels that someone chose.
 const MANY_VALUES: usize = 20;
-/// Different values are counted up to here.
-const MOST_COUNTED: usize = 10_000;
+/// The other values of a longer column are judged by evenly spaced rows, of which there are so many.
+const SAMPLED_ROWS: usize = 20_000;
 
 /// A value that may stand for a missing one.
 pub(crate) struct Sentinel {
@@ -104,6 +104,11 @@ pub(crate) fn find(
         }
         (lowest, highest) = ends(within(range));
     }
+    let stride = values.len().div_ceil(SAMPLED_ROWS).max(1);
+    let sample = |range: Interval| {
+        let rows = (0..values.len()).step_by(stride).filter(move |&row| is_kept(row));
+        rows.map(|row| values[row]).filter(move |value| (range.low..=range.high).contains(value))
+    };
     // The ends that are sentinels, counted from the outside.
     let mut peeled = [0, 0];
     let rest = |peeled: [usize; 2]| Interval {
@@ -114,7 +119,7 @@ pub(crate) fn find(
         for highs in 0..=suspects[1].len() {
             let range = rest([lows, highs]);
             let stands_out = |ends: &[End]| {
-                ends.last().is_none_or(|end| end.is_sentinel(range, is_date, || within(range)))
+                ends.last().is_none_or(|end| end.is_sentinel(range, is_date, || sample(range), stride))
             };
             if lows + highs > peeled[0] + peeled[1]
                 && range.low <= range.high
@@ -215,19 +220,20 @@ impl End {
         self.next.is_finite() && self.value != 0.0 && (self.count > 1 || is_convention(self.value))
     }
 
-    /// Whether it is a sentinel beside the values of `rest`, which span `range`.
+    /// Whether it is a sentinel beside the other values, which span `range`. `rest` has one in `stride` of them.
     fn is_sentinel<I: Iterator<Item = f64>>(
         self,
         range: Interval,
         is_date: bool,
         rest: impl Fn() -> I,
+        stride: usize,
     ) -> bool {
         let Self { value, count, next } = self;
         let (gap, span) = ((value - next).abs(), range.high - range.low);
         let is_only_negative = value < 0.0 && range.low >= 0.0;
         // Masses and counts of atoms are as large as a fill value, but so is the rest of their column.
         let is_known = is_convention(value) && (value.abs() < HUGE || gap > 1e9 * span);
-        if (count == 1 && !is_known) || rest().nth(2).is_none() {
+        if (!is_known && (count == 1 || span == 0.0)) || rest().nth(2).is_none() {
             return false;
         }
         if is_known && value < 0.0 {
@@ -250,9 +256,11 @@ impl End {
         if is_known {
             let are_prices =
                 2 * different.iter().filter(|own| own.to_string().ends_with('9')).count() > kinds;
+            // Among a few rows, a cap at 99 or 999 may be far from the rest by chance.
+            let may_be_cap = rows < MANY_VALUES && value.abs() < 1000.0;
             let stands_out = match count {
                 1 => is_far && kinds >= SOME_VALUES,
-                _ => (is_far && kinds >= 2) || (kinds >= SOME_VALUES && rows >= MANY_VALUES),
+                _ => (is_far && kinds >= 2) || (kinds >= SOME_VALUES && !may_be_cap),
             };
             return stands_out && !are_prices;
         }
@@ -260,8 +268,7 @@ impl End {
             return true;
         }
         // A value that describes a group repeats as all of its column do.
-        let repeats_alone =
-            count >= 3 && kinds >= SOME_VALUES && (2 * rows < 3 * kinds || kinds == MOST_COUNTED);
+        let repeats_alone = count >= 3 && kinds >= SOME_VALUES && 2 * rows < 3 * kinds;
         let is_foreign = is_round(value) || is_date || value * next < 0.0 || gap > 1e3 * span;
         let stands_out = match (repeats_alone, is_foreign) {
             (true, true) => is_far || (gap > span && kinds >= MANY_VALUES),
@@ -272,14 +279,14 @@ impl End {
             (false, false) => false,
         };
         // A value on most rows is a state of rest.
-        stands_out && count < rows
+        stands_out && count < rows * stride
     }
 }
 
-/// The first [`MOST_COUNTED`] of `values` that differ.
+/// Each of `values` once.
 fn different(values: impl Iterator<Item = f64>) -> Vec<f64> {
     let mut seen = HashSet::new();
-    values.filter(|value| seen.insert(value.to_bits())).take(MOST_COUNTED).collect()
+    values.filter(|value| seen.insert(value.to_bits())).collect()
 }
 
 /// Whether `value` is one more step in a series such as 0.1, 1, 10, of which the `others` are in order of nearness.

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::sync::OnceLock;
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -55,6 +56,8 @@ struct Texts {
     missing: usize,
     /// The rows whose word is one such as `Total`.
     summaries: Vec<(usize, Summary)>,
+    /// What each word of the vocabulary says of its rows, once that has been looked up.
+    summary_of_word: Vec<OnceLock<Option<Summary>>>,
     /// The line and the text of the first formula that has no stored value.
     formula: Option<(u64, String)>,
 }
@@ -64,6 +67,15 @@ impl Texts {
         let code = if self.overflows { None } else { self.vocabulary.code(text) };
         self.overflows = code.is_none();
         code.map_or(f64::NAN, boxed)
+    }
+
+    /// What a `word`, which has been coded as `value`, says of its row.
+    fn summary(&mut self, word: &str, value: f64) -> Option<Summary> {
+        let Some(code) = unboxed(value) else { return Summary::of(word) };
+        if self.summary_of_word.len() <= code {
+            self.summary_of_word.resize(code + 1, OnceLock::new());
+        }
+        *self.summary_of_word[code].get_or_init(|| Summary::of(word))
     }
 }
 
@@ -133,8 +145,11 @@ impl ColumnBuilder {
             Cell::Value(_, kind) => (kind as usize, texts.code(text)),
             Cell::Refused(_) => (REFUSED, texts.code(text)),
             Cell::Word => {
-                texts.summaries.extend(Summary::of(text).map(|summary| (self.values.len(), summary)));
-                (WORD, texts.code(text))
+                let value = texts.code(text);
+                if let Some(summary) = texts.summary(text, value) {
+                    texts.summaries.push((self.values.len(), summary));
+                }
+                (WORD, value)
             }
         };
         texts.counts[sort] += 1;

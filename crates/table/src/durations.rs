@@ -5,6 +5,9 @@ use crate::dates::DAY;
 /// Reads `PT12M30S` of ISO 8601, `1h 30m`, or days before a clock, as in pandas' `-1 days +23:30:00`.
 /// `clock` reads the seconds in a text such as `23:30:00`.
 pub(crate) fn read(text: &str, clock: impl Fn(&str) -> Option<f64>) -> Option<f64> {
+    if !text.bytes().any(|byte| byte.is_ascii_alphabetic()) {
+        return None;
+    }
     if let Some((days, time)) = text.split_once(" day") {
         let time = time.trim_start_matches(['s', ',', ' ', '+']);
         if let Some(seconds) = clock(time) {

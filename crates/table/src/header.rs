@@ -307,7 +307,7 @@ impl<'s, 'a> Shape<'s, 'a> {
         }
         let different = self.over_values(row).map(|(_, cell)| cell).collect::<HashSet<_>>().len();
         // Over two columns, a row of words may be one of several settings, each a key and its value.
-        let may_be_setting = self.width == 2;
+        let may_be_setting = header[0].filled_width() == 2;
         // pandas writes the name of its index on a row of its own.
         let names_index = row.filled_width() == 1
             && names[0].is_empty()

@@ -6,6 +6,7 @@ const MISSING: [&str; 22] = [
     "NA", "N/A", "N.A.", "#N/A", "#NA", "<NA>", "NaT", "null", "(null)", "<null>", "#NULL!", "None", "nil",
     "missing", r"\N", "?", "#NV", "#N/D", "#N/B", "#I/T", "#Н/Д", "#YOK",
 ];
+const LONGEST_MISSING: usize = 7;
 /// A few of any one of these are a missing value too.
 const FILLERS: &str = "-–—−.*…";
 /// What laboratories write for a value beyond the range of a method, in lower case and without points.
@@ -37,7 +38,8 @@ const CENSORED: [&str; 22] = [
 /// Whether text that is no number marks a missing value.
 pub(crate) fn is_missing(text: &str) -> bool {
     let is_filler = |c: char| FILLERS.contains(c) && text.len() <= 9 && text.chars().all(|other| other == c);
-    text.chars().next().is_none_or(is_filler) || MISSING.iter().any(|mark| mark.eq_ignore_ascii_case(text))
+    text.chars().next().is_none_or(is_filler)
+        || (text.len() <= LONGEST_MISSING && MISSING.iter().any(|mark| mark.eq_ignore_ascii_case(text)))
 }
 
 /// Whether a mark for a missing value is also a word, such as `None`, or `Na` for sodium.

@@ -22,6 +22,9 @@ pub(crate) struct Quantity<'a> {
 impl<'a> Quantity<'a> {
     /// Reads `3.4`, `7 mg`, `EUR 5`, `3.4 ± 0.1 mg`, `(3.4 ± 0.1)e3`, `3.4 +0.2 -0.1` or `3.4(1)`.
     pub fn read(text: &'a str) -> Option<Self> {
+        if is_bare(text) {
+            return Self::of(text, None);
+        }
         // Most words leave here.
         if text.starts_with(|c: char| c.is_ascii_alphabetic()) {
             let currency = CURRENCIES.iter().find(|currency| text.starts_with(**currency))?;
@@ -29,6 +32,11 @@ impl<'a> Quantity<'a> {
             return Self::of(number.trim_start(), Some(unit));
         }
         Self::exact(text).or_else(|| Some(Self { is_uncertain: true, ..Self::uncertain(text)? }))
+    }
+
+    /// The same, if something stands beside the number.
+    pub fn read_suffixed(text: &'a str) -> Option<Self> {
+        if is_bare(text) { None } else { Self::read(text) }
     }
 
     fn of(number: &str, unit: Option<&'a str>) -> Option<Self> {
@@ -80,6 +88,14 @@ impl<'a> Quantity<'a> {
         let is_suffix = !after.starts_with(|c: char| c.is_ascii_digit() || c == ' ') || unit.is_some();
         is_suffix.then_some(Self { number, unit, is_uncertain: true, has_comma })
     }
+}
+
+/// Whether `text` has nothing with which a unit or an uncertainty could start. An exponent is no such thing.
+fn is_bare(text: &str) -> bool {
+    let may_start =
+        |byte: u8| (byte.is_ascii_alphabetic() && byte | 32 != b'e') || byte == b'(' || !byte.is_ascii();
+    let has_plus = || text.as_bytes().windows(2).any(|pair| pair[1] == b'+' && pair[0] | 32 != b'e');
+    !text.bytes().any(may_start) && !has_plus()
 }
 
 /// Where the first letter or degree sign stands that is no part of an exponent.

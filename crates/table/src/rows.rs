@@ -283,10 +283,13 @@ impl<'a> Cells<'a> {
     /// names the rows, `January total` will do.
     fn is_total(&self, layout: &Layout<'_>) -> bool {
         let is_label = |text: &str, column: usize| {
-            Summary::with_group(text).is_some_and(|(summary, group)| {
-                matches!(summary.statistic, Statistic::Sum | Statistic::Mean)
-                    && (summary.is_alone || column == 0 || Cell::is_value(group))
-            })
+            // Nearly every cell that comes here is a date or a number.
+            let has_letters = text.bytes().any(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii());
+            has_letters
+                && Summary::with_group(text).is_some_and(|(summary, group)| {
+                    matches!(summary.statistic, Statistic::Sum | Statistic::Mean)
+                        && (summary.is_alone || column == 0 || Cell::is_value(group))
+                })
         };
         !layout.options.keeps_totals
             && self

@@ -59,7 +59,7 @@ impl Separator {
             let sample = Sample::new(text, separator, TRIED_CELLS);
             let (width, by_spaces) = (sample.width(), separator.byte() == b' ');
             let cells = || sample.plain_rows().flat_map(|row| &row.cells);
-            let is_value = |cell: &str| Cell::is_value(cell) || Quantity::read(cell).is_some();
+            let is_value = |cell: &str| Cell::is_value(cell) || Quantity::read_suffixed(cell).is_some();
             let valued: usize = cells().filter(|cell| is_value(cell)).map(|cell| cell.len()).sum();
             width_by_tabs = if separator == TAB { width } else { width_by_tabs };
             if width < 2 || (by_spaces && (valued == 0 || width == width_by_tabs || is_headed)) {
@@ -94,7 +94,7 @@ fn is_one_column(text: &[u8]) -> bool {
     let is_quantity = |cell: &str| {
         let has_suffix =
             |quantity: Quantity<'_>| quantity.is_uncertain || quantity.unit.is_some_and(units::is_known);
-        Quantity::read(cell).is_some_and(has_suffix)
+        Quantity::read_suffixed(cell).is_some_and(has_suffix)
             && cell.split_whitespace().count() != name.split_whitespace().count()
     };
     let fits = |cell: &str| is_value(cell) || !cell.contains([',', ';', '|', ' ']) || is_quantity(cell);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::cell::{Cell, Stored};
+use crate::cell::{Cell, Kind, Stored};
 use crate::dates::{Clock, Order, Stamp};
 use crate::marks;
 use crate::number::{Marks, Written};
@@ -86,7 +86,8 @@ impl<'a> Votes<'a> {
             return;
         }
         let mut unit = None;
-        match Stamp::read(cell) {
+        let stamp = if matches!(read, Cell::Value(_, Kind::Number)) { None } else { Stamp::read(cell) };
+        match stamp {
             Some(Stamp::Date { day_first, month_first, has_points }) => {
                 self.dates.count(cell, day_first, month_first, has_points)
             }

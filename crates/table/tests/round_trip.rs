@@ -54,6 +54,17 @@ proptest! {
     }
 
     #[test]
+    fn any_jumble_of_words_is_read_or_refused(
+        texts in prop::collection::vec("(,|,|\n|\n| |1|2|3|2024|Total|mean|mg|±|[(]|[)]|:30|PT|H|#|a|-|€){0,40}", 100),
+    ) {
+        for table in texts.iter().filter_map(|text| support::try_read(text, &[]).ok()) {
+            for numbers in table.columns.iter().filter_map(|column| column.numbers("t").ok()) {
+                prop_assert_eq!(numbers.len(), table.rows);
+            }
+        }
+    }
+
+    #[test]
     fn any_jumble_is_read_or_refused(texts in prop::collection::vec("[,;\t\"\r\n 1.ea%#:/\u{feff}-]{0,24}", 200)) {
         for table in texts.iter().filter_map(|text| support::try_read(text, &[]).ok()) {
             for numbers in table.columns.iter().filter_map(|column| column.numbers("t").ok()) {

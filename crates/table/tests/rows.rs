@@ -145,6 +145,8 @@ fn headers_of_several_rows_give_names_and_units() {
             (expected, &[2.5, 4.5, 6.5][..])
         );
     }
+    let scope = outcome("X,CH1,Start,Step,\nSequence,Volt,-1e-3,1e-5,\n1,3.5,\n2,5,\n3,6,\n", &[]);
+    assert_eq!(scope, "X=[1.0, 2.0, 3.0] CH1=[3.5, 5.0, 6.0] Start=[NaN, NaN, NaN] Step=[NaN, NaN, NaN]");
     assert_eq!(outcome("a,a\n1,2\n3,4\n", &[("--header", "1-2")]), "a 1=[3.0] a 2=[4.0]");
     assert_eq!(read(&"a,b\nm,kg\n1,2\n5,3\n".repeat(2)).rows, 4);
 }
