@@ -128,7 +128,7 @@ def minimize(
     integer: Selection = False,
     log: Selection = False,
     constraints: Any = (),
-    tolerance: float = 1e-8,
+    tolerance: float | None = None,
     n_objectives: int = 1,
     maximize: bool = False,
     noisy: bool = False,
@@ -166,7 +166,7 @@ def minimize(
     integer, log : the variables that are whole, or searched by their logarithm: True for all, a
         boolean for each, or a list of names.
     constraints : texts such as `"x + y <= 1"`, or constraints in any of SciPy's forms.
-    tolerance : how far from 0 an equality still holds.
+    tolerance : how far from 0 an equality still holds. None is 1e-8 of its own scale, or less.
     n_objectives : how many values the function returns for each point.
     maximize : look for the largest value instead.
     noisy : the objective gives another value each time. `fun` is then a mean of repeats.
@@ -296,7 +296,7 @@ class Optimizer:
         integer: Selection = False,
         log: Selection = False,
         constraints: str | Sequence[str] = (),
-        tolerance: float = 1e-8,
+        tolerance: float | None = None,
         n_objectives: int = 1,
         maximize: bool = False,
         noisy: bool = False,

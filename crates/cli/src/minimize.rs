@@ -8,7 +8,7 @@ use evolute::{Algorithm, Error, Minimizer, Minimum, Stop, Variable};
 use serde_json::{Map, Value, json};
 
 use crate::arguments::{Shared, seconds};
-use crate::{Failure, output, progress};
+use crate::{Failure, output, progress, signals};
 
 /// More variables or points of a front than this are left to `--json`.
 const SHOWN: usize = 30;
@@ -53,9 +53,9 @@ pub struct Arguments {
     /// Stop at a value that is this good
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     target: Option<f64>,
-    /// How far from 0 an equality still holds
-    #[arg(long, value_name = "VALUE", default_value = "1e-8", allow_hyphen_values = true)]
-    tolerance: f64,
+    /// How far from 0 an equality still holds [default: 1e-8 of its own scale, or less]
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
+    tolerance: Option<f64>,
     /// The source of every random choice
     #[arg(long, value_name = "N", default_value = "0")]
     seed: u64,
@@ -127,11 +127,12 @@ fn minimizer(arguments: &Arguments) -> Minimizer<'static> {
         .formula(&arguments.formula)
         .maximize(arguments.maximize)
         .algorithm(arguments.algorithm)
-        .tolerance(arguments.tolerance)
+        .interrupt(signals::interrupt())
         .seed(arguments.seed);
     minimizer = arguments.objectives.iter().fold(minimizer, Minimizer::formula);
     minimizer = arguments.constraints.iter().fold(minimizer, Minimizer::constraint);
     minimizer = arguments.population.into_iter().fold(minimizer, Minimizer::population);
+    minimizer = arguments.tolerance.into_iter().fold(minimizer, Minimizer::tolerance);
     minimizer = arguments.time.into_iter().fold(minimizer, Minimizer::time);
     minimizer = arguments.max_evaluations.into_iter().fold(minimizer, Minimizer::max_evaluations);
     minimizer = arguments.generations.into_iter().fold(minimizer, Minimizer::generations);

@@ -35,6 +35,7 @@ mod destination;
 mod details;
 mod device;
 mod error;
+mod euler;
 mod export;
 mod file;
 mod formula;

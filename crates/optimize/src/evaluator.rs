@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use evolute_core::{Backend, BackendError, Column, Op, Precision, Program, Stage, Stages};
+use evolute_core::{Backend, BackendError, Column, Halt, Op, Precision, Program, Stage, Stages};
 use rayon::prelude::*;
 
 /// Table entries for a block of points: what stays in a core's cache, and what fills a GPU.
@@ -55,12 +55,18 @@ impl Evaluator {
 
     /// A column for each formula, of its values at `points`.
     pub fn evaluate(&self, points: &[f64]) -> Result<Vec<Vec<f64>>, BackendError> {
+        self.evaluate_until(points, &Halt::default())
+    }
+
+    /// The same for the first of the `points`: as many as there is time for before `halt`, and at least one.
+    pub fn evaluate_until(&self, points: &[f64], halt: &Halt) -> Result<Vec<Vec<f64>>, BackendError> {
         let block = self.block * self.stages.variables;
         if points.len() <= block {
             return self.run(points);
         }
-        let blocks = points.par_chunks(block).with_min_len(self.task).map(|points| self.run(points));
-        let blocks = blocks.collect::<Result<Vec<_>, _>>()?;
+        let run = |(index, points): (usize, &[f64])| (index == 0 || !halt.is_due()).then(|| self.run(points));
+        let blocks: Vec<_> = points.par_chunks(block).enumerate().with_min_len(self.task).map(run).collect();
+        let blocks = blocks.into_iter().map_while(|block| block).collect::<Result<Vec<_>, _>>()?;
         let column = |output: usize| blocks.iter().flat_map(|block| &block[output]).copied().collect();
         Ok((0..self.stages.outputs.len()).map(column).collect())
     }

@@ -21,6 +21,8 @@ pub(crate) struct Context<'a> {
     pub level: Level,
     /// The best score of this and all earlier runs.
     pub incumbent: Score,
+    /// Values below this size count as alike.
+    pub least_size: f64,
     pub rng: Rng,
 }
 

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::method::{Context, Run, Status, Told};
 use crate::noise::Noise;
 use crate::portfolio::Portfolio;
-use crate::score::{Level, Outputs, Score};
+use crate::scales::Scales;
+use crate::score::{Level, Outputs, Score, TIE};
 use crate::space::Space;
 use crate::stall::Stall;
 use crate::trials::Trials;
@@ -34,6 +35,9 @@ pub struct Settings {
     pub target: Option<f64>,
     /// How far from 0 an equality still holds.
     pub tolerance: f64,
+    /// Whether the tolerance follows each equality's own scale.
+    #[serde(default)]
+    pub scaled: bool,
     /// The source of every random choice.
     pub seed: u64,
 }
@@ -57,11 +61,32 @@ pub(crate) struct Best {
     pub score: Score,
     /// The objectives after the first.
     others: Vec<f64>,
+    /// The constraints' values, unless the score is a mean of repeats.
+    #[serde(default)]
+    inequalities: Vec<f64>,
+    #[serde(default)]
+    pub equalities: Vec<f64>,
 }
 
 impl Best {
     pub fn new(point: Vec<f64>, score: Score) -> Self {
-        Self { point, score, others: Vec::new() }
+        Self { point, score, others: Vec::new(), inequalities: Vec::new(), equalities: Vec::new() }
+    }
+
+    /// The point in this `row` of `values`.
+    fn at(row: usize, point: Vec<f64>, score: Score, values: &Outputs) -> Self {
+        let [others, inequalities, equalities] =
+            [&values.objectives[1..], &values.inequalities, &values.equalities]
+                .map(|columns| columns.iter().map(|column| column[row]).collect());
+        Self { point, score, others, inequalities, equalities }
+    }
+
+    /// Its first objective and its constraints, as a batch of one point.
+    pub fn outputs(&self) -> Outputs {
+        let [objectives, inequalities, equalities] =
+            [&[self.score.value][..], &self.inequalities, &self.equalities]
+                .map(|values| values.iter().map(|&value| vec![value]).collect());
+        Outputs { objectives, inequalities, equalities }
     }
 }
 
@@ -71,7 +96,7 @@ struct Asked {
     /// Fewer than the method made, if the budget ends among them.
     count: usize,
     made: usize,
-    /// The points, if they are those of a contest and no method's.
+    /// The points, if they are those of a contest or probes of the scales, and no method's.
     contest: Option<Vec<f64>>,
 }
 
@@ -87,6 +112,12 @@ pub struct Optimizer {
     level: Level,
     stall: Stall,
     noise: Option<Noise>,
+    /// There are some once equalities have been told, if the tolerance follows them.
+    #[serde(default)]
+    scales: Option<Scales>,
+    /// The largest size of a generation's best value.
+    #[serde(default)]
+    magnitude: f64,
     trials: Trials,
     asked: Option<Asked>,
     /// The asked points as variables, unless they are that already.
@@ -113,6 +144,8 @@ impl Optimizer {
             ended: true,
             level: Level::STRICT,
             stall: Stall::default(),
+            scales: None,
+            magnitude: 0.0,
             trials: Trials::default(),
             asked: None,
             decoded: Vec::new(),
@@ -207,6 +240,12 @@ impl Optimizer {
             .then_some([&self.space.low, &self.space.high])
     }
 
+    /// Whether the next points measure the constraints' scales. They are asked for and told on the host,
+    /// and until then the best point is not known to be feasible.
+    pub fn is_probing(&self) -> bool {
+        self.scales.as_ref().is_some_and(|scales| scales.is_due) && self.left() > 0
+    }
+
     /// An ask and a tell, with the points on a device. `arrange` sorts its columns into the outputs.
     pub fn advance_on(
         &mut self,
@@ -250,6 +289,13 @@ impl Optimizer {
             self.asked = Some(Asked { count: 1, made: 1, contest: None });
             return None;
         }
+        if let Some(scales) = self.scales.as_ref().filter(|scales| scales.is_due) {
+            let points =
+                scales.probes(&self.space, &mut Rng::stream(self.settings.seed, &[self.generations, 0]));
+            let made = points.len() / n;
+            self.asked = Some(Asked { count: left.min(made as u64) as usize, made, contest: Some(points) });
+            return None;
+        }
         if let Some(noise) = &self.noise {
             if let Some(points) = noise.contest(self.best.as_ref(), self.evaluations, left) {
                 let made = points.len() / n;
@@ -264,7 +310,8 @@ impl Optimizer {
             self.space.include(&best.point);
         }
         let rng = Rng::stream(self.settings.seed, &[self.generations, 0]);
-        let mut context = Context { space: &self.space, level: self.level, incumbent: self.incumbent(), rng };
+        let (incumbent, least_size) = (self.incumbent(), self.least_size());
+        let mut context = Context { space: &self.space, level: self.level, incumbent, least_size, rng };
         if restart {
             self.run = Some(self.portfolio.next(
                 &self.settings,
@@ -274,6 +321,7 @@ impl Optimizer {
                 left,
             ));
             (self.ended, self.run_best) = (false, Score::WORST);
+            self.scales.iter_mut().for_each(Scales::begin_run);
             (self.level, self.stall) = (self.portfolio.first_level(), Stall::default());
         }
         let generation = self.run.as_mut()?.method().ask(&mut context, &mut self.trials.points);
@@ -294,10 +342,21 @@ impl Optimizer {
         if self.settings.maximize {
             values.objectives.iter_mut().flatten().for_each(|value| *value = -*value);
         }
-        let scores = values.scores(self.settings.tolerance);
-        let told = Told { points, scores: &scores, values: &values };
         self.evaluations += count as u64;
         self.generations += 1;
+        if self.scales.as_ref().is_some_and(|scales| scales.is_due) {
+            self.absorb_probes(&values);
+            return Ok(());
+        }
+        if self.settings.scaled && self.space.dimensions() > 0 && !values.equalities.is_empty() && count > 0 {
+            self.scales.get_or_insert_with(|| Scales::new(&values, self.settings.tolerance));
+        }
+        // The winner of a contest is shown, so its violation is in the constraints' own units.
+        let scores = match self.scales.as_ref().filter(|_| asked.contest.is_none()) {
+            Some(scales) => scales.scores(&values),
+            None => values.scores(|equality| self.allowance(equality), |_| 1.0),
+        };
+        let told = Told { points, scores: &scores, values: &values };
         if asked.contest.is_some() {
             if let Some(noise) = self.noise.as_mut().filter(|_| count == asked.made) {
                 let winner = noise.judge(&told, self.evaluations);
@@ -311,6 +370,9 @@ impl Optimizer {
         }
 
         let top = Level::STRICT.best(&scores);
+        if scores[top].is_finite() {
+            self.magnitude = self.magnitude.max(scores[top].value.abs());
+        }
         let improved = scores[top].is_finite()
             && self
                 .best
@@ -320,17 +382,64 @@ impl Optimizer {
         if gained {
             (self.last_gain, self.agreeing) = (self.evaluations, 0);
         }
-        if improved {
-            let others = values.objectives[1..].iter().map(|column| column[top]).collect();
-            self.best = Some(Best { point: point(top)?, score: scores[top], others });
-        }
-        if Level::STRICT.beats(scores[top], self.run_best) {
+        let leads = Level::STRICT.beats(scores[top], self.run_best);
+        if leads {
             self.run_best = scores[top];
+        }
+        if improved || (leads && self.scales.is_some()) {
+            let leader = Best::at(top, point(top)?, scores[top], &values);
+            if let Some(scales) = &mut self.scales {
+                (scales.leader, scales.displaced) = (Some(leader.clone()), self.best.clone());
+            }
+            if improved {
+                self.best = Some(leader);
+            }
         }
         self.portfolio.spend(count, scores[top], improved, gained);
         self.ended = self.teach(&told, count == asked.made) == Status::Finished;
         self.agreeing += u32::from(self.ended && self.is_level_with_best(self.run_best));
+        if let Some(scales) = &mut self.scales {
+            scales.schedule(&self.space, count, self.ended);
+        }
         Ok(())
+    }
+
+    /// Judges the run's best point again, by the scales that probes around it show.
+    fn absorb_probes(&mut self, values: &Outputs) {
+        let Some(scales) = &mut self.scales else { return };
+        scales.measure(&self.space, values);
+        let Some(mut leader) = scales.leader.take() else { return };
+        let was_feasible = leader.score.violation == 0.0;
+        leader.score = scales.rescored(&leader);
+        self.run_best = leader.score;
+        // A population holds scores that the old allowances gave, and would keep its false winners.
+        if was_feasible && leader.score.violation > 0.0 && !matches!(self.run, Some(Run::QuasiNewton(_))) {
+            self.ended = true;
+        }
+        if self.noise.as_ref().is_none_or(|noise| !noise.has_judged()) {
+            let is_best = self.best.as_ref().is_some_and(|best| best.point == leader.point);
+            let mut rival = if is_best { scales.displaced.take() } else { self.best.take() };
+            // One that is feasible is so by the scales around itself.
+            if let Some(rival) = rival.as_mut().filter(|rival| rival.score.violation > 0.0) {
+                let score = scales.rescored(rival);
+                rival.score.violation =
+                    if score.violation > 0.0 { score.violation } else { rival.score.violation };
+            }
+            self.best = rival
+                .filter(|rival| !Level::STRICT.beats(leader.score, rival.score))
+                .or(Some(leader.clone()));
+        }
+        scales.leader = Some(leader);
+    }
+
+    /// How far from 0 an equality holds at present.
+    fn allowance(&self, equality: usize) -> f64 {
+        self.scales.as_ref().map_or(self.settings.tolerance, |scales| scales.allowance(equality))
+    }
+
+    /// Values below this size count as alike: 0.001, or less if the objective never reaches 1.
+    fn least_size(&self) -> f64 {
+        1e-3 * self.magnitude.min(1.0)
     }
 
     /// Passes a generation on to the present run. Only NSGA-II can use one that is not `whole`.
@@ -338,10 +447,12 @@ impl Optimizer {
         self.level = if told.values.equalities.is_empty() {
             Level::STRICT
         } else {
-            self.level.tightened(told.scores, self.space.dimensions(), self.settings.tolerance)
+            let least = self.scales.as_ref().map_or(self.settings.tolerance, Scales::least_level);
+            self.level.tightened(told.scores, self.space.dimensions(), least)
         };
         let rng = Rng::stream(self.settings.seed, &[self.generations, 1]);
-        let mut context = Context { space: &self.space, level: self.level, incumbent: self.incumbent(), rng };
+        let (incumbent, least_size) = (self.incumbent(), self.least_size());
+        let mut context = Context { space: &self.space, level: self.level, incumbent, least_size, rng };
         let Some(run) = self.run.as_mut().filter(|run| whole || matches!(run, Run::NsgaII(_))) else {
             return Status::Finished;
         };
@@ -357,19 +468,20 @@ impl Optimizer {
         {
             run.widen();
         }
-        let creeping =
-            !told.values.equalities.is_empty() && self.portfolio.is_creeping(self.space.dimensions());
+        let creeping = !told.values.equalities.is_empty()
+            && !self.settings.noisy
+            && self.portfolio.is_creeping(self.space.dimensions());
         Status::finished_if(finished || stalled || creeping)
     }
 
     fn is_level_with_best(&self, score: Score) -> bool {
-        score.is_near(self.incumbent(), 1e-12)
+        score.is_near(self.incumbent(), 1e-12, self.least_size())
     }
 
     /// Why there is no reason to go on, if there is none.
     pub fn finished(&self) -> Option<Stop> {
         let reaches = |target: f64| {
-            let measured = self.noise.as_ref().is_none_or(Noise::has_judged);
+            let measured = self.noise.as_ref().is_none_or(Noise::has_judged) && !self.is_probing();
             let reaches =
                 |best: &Best| best.score.violation == 0.0 && best.score.value <= self.signed(target);
             measured && self.best.as_ref().is_some_and(reaches)
@@ -399,9 +511,10 @@ impl Optimizer {
         Solution { x, values: values.map(|&value| self.signed(value)).collect(), violation: score.violation }
     }
 
-    /// The first objective's value and the violation at the best point, if any point was finite.
-    pub fn standing(&self) -> Option<(f64, f64)> {
-        self.best.as_ref().map(|best| (self.signed(best.score.value), best.score.violation))
+    /// The first objective's value at the best point, if that is known to be feasible.
+    pub fn feasible_value(&self) -> Option<f64> {
+        let best = self.best.as_ref()?;
+        (best.score.violation == 0.0 && !self.is_probing()).then(|| self.signed(best.score.value))
     }
 
     /// The best point, if any was finite. Of a front, it is the one nearest to having the best of
@@ -420,9 +533,26 @@ impl Optimizer {
                 .sum::<f64>()
         };
         front.iter().min_by(|a, b| distance(a).total_cmp(&distance(b))).cloned().or_else(|| {
-            let Best { point, score, others } = self.best.as_ref()?;
-            Some(self.solution(point, std::iter::once(&score.value).chain(others), *score))
+            let best = self.best.as_ref()?;
+            let values = std::iter::once(&best.score.value).chain(&best.others);
+            Some(Solution {
+                violation: self.violation(best),
+                ..self.solution(&best.point, values, best.score)
+            })
         })
+    }
+
+    /// That of `best` in the constraints' own units, and not in those by which it is ranked.
+    fn violation(&self, best: &Best) -> f64 {
+        if best.score.violation == 0.0 || best.inequalities.len() + best.equalities.len() == 0 {
+            return best.score.violation;
+        }
+        // `min` makes NaN the largest violation.
+        best.outputs()
+            .excesses(0, |equality| self.allowance(equality))
+            .fold(0.0, |sum, excess| sum + excess)
+            .min(f64::MAX)
+            + TIE
     }
 
     /// With several objectives, the feasible points that no other beats in all of them.

@@ -145,13 +145,13 @@ impl Portfolio {
     }
 
     /// The account that is furthest below its share.
-    fn neediest(&self) -> usize {
+    fn neediest(&self, least_size: f64) -> usize {
         let fresh = |account: &&Account| !matches!(account.kind, Kind::Finish | Kind::Hop | Kind::Zoom);
         let bests: Vec<Score> = self.accounts.iter().filter(fresh).map(|account| account.best).collect();
         let leader = bests[Level::STRICT.best(&bests)];
         let used = |account: &Account| {
             let favoured = if fresh(&account) {
-                account.best.is_near(leader, 1e-7)
+                account.best.is_near(leader, 1e-7, least_size)
             } else {
                 account.spent < 2 * account.spent_at_gain
             };
@@ -161,16 +161,15 @@ impl Portfolio {
         shared.min_by(|a, b| used(a.1).total_cmp(&used(b.1))).map_or(0, |(at, _)| at)
     }
 
-    /// Whether `auto` should end a run of CMA-ES that has equalities to follow. It can creep along a
-    /// curved one for ever, where a descent takes a few steps.
+    /// Whether to end a run of CMA-ES that has equalities to follow. It can creep along a curved one
+    /// for ever, where a descent or a larger population takes a few steps.
     pub fn is_creeping(&self, dimensions: usize) -> bool {
         let Account { kind, spent, runs, .. } = self.accounts[self.present];
-        let patience = (150 * dimensions as u64).saturating_mul(u64::from(runs).pow(2));
-        self.is_auto() && matches!(kind, Kind::LargeCmaEs | Kind::SmallCmaEs | Kind::Zoom) && spent > patience
-    }
-
-    fn is_auto(&self) -> bool {
-        self.accounts.iter().any(|account| account.kind == Kind::Finish)
+        // With no descent to take over, a run has time to learn its whole matrix.
+        let has_descent = self.accounts.iter().any(|account| account.kind == Kind::Finish);
+        let patience = (150 * (dimensions as u64).pow(if has_descent { 1 } else { 2 }))
+            .saturating_mul(u64::from(runs).pow(2));
+        matches!(kind, Kind::LargeCmaEs | Kind::SmallCmaEs | Kind::Zoom) && spent > patience
     }
 
     /// Whether to cut the present run short, so that the `left` evaluations go to the finish.
@@ -188,7 +187,7 @@ impl Portfolio {
         best: Option<&Best>,
         left: u64,
     ) -> Run {
-        self.present = self.finisher().unwrap_or_else(|| self.neediest());
+        self.present = self.finisher().unwrap_or_else(|| self.neediest(context.least_size));
         (self.rough, self.gained) = (false, false);
         let Account { kind, runs, .. } = self.accounts[self.present];
         self.accounts[self.present].runs += 1;

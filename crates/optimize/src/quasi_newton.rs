@@ -19,9 +19,14 @@ const MEMORY: usize = 30;
 /// The most coordinates in one batch of differences.
 const BATCH: usize = 1 << 20;
 const FIRST_STEP: f64 = 0.02;
+/// The sizes of variables, as shares of their ranges, that are usual and that count as 0.
+const USUAL_SIZE: f64 = 0.25;
+const AT_ORIGIN: f64 = 1.5e-6;
 const MOST_TRIES: u32 = 12;
 const MOST_ROUNDS: u32 = 12;
 const MOST_PROJECTIONS: u32 = 12;
+/// The entries of the Jacobian that one projection may visit: a fraction of a second.
+const PROJECTION_WORK: usize = 50_000_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Phase {
@@ -163,9 +168,16 @@ impl QuasiNewton {
     fn learn(&mut self, space: &Space) {
         let length =
             |row: &[f64]| Some(dot(row, row).sqrt()).filter(|length| length.is_normal()).unwrap_or(1.0);
+        // Where the variables are far smaller than their ranges, an equality curves on their own scale,
+        // and a penalty that suits the box lets the point slide off it. At the origin they have no scale.
+        let share = (0..self.point.len())
+            .map(|at| space.size(at, self.point[at]) / space.width(at))
+            .fold(0.0, f64::max);
+        let tightness = if share > AT_ORIGIN { (USUAL_SIZE / share).max(1.0) } else { 1.0 };
         for (constraint, row) in self.constraints.iter_mut().zip(&self.jacobian[1..]) {
             if constraint.penalty == 0.0 {
-                constraint.penalty = 100.0 * length(&self.jacobian[0]) / length(row).powi(2);
+                let strength = if constraint.equality { 100.0 * tightness } else { 100.0 };
+                constraint.penalty = strength * length(&self.jacobian[0]) / length(row).powi(2);
             }
         }
         let Some([point, gradient]) = self.before.take() else { return };
@@ -310,7 +322,7 @@ impl QuasiNewton {
         let movable =
             |row: &Vec<f64>| (0..row.len()).map(|at| if free(at) { row[at] } else { 0.0 }).collect();
         let rows: Vec<Vec<f64>> = self.jacobian[1..].iter().map(movable).collect();
-        for _ in 0..200 {
+        for _ in 0..(PROJECTION_WORK / (rows.len() * step.len())).clamp(1, 200) {
             for (at, row) in rows.iter().enumerate().filter(|(_, row)| dot(row, row).is_normal()) {
                 let (squares, equality) = (dot(row, row), self.constraints[at].equality);
                 let inward = if equality { 0.0 } else { margin * squares.sqrt() };

@@ -7,6 +7,11 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
+/// What a strict inequality adds to the difference of its sides, so that equal sides break it.
+pub const TIE: f64 = f64::MIN_POSITIVE;
+/// Beside equalities, such a tie is ranked as this violation. A level would otherwise admit it to the last.
+const TIE_VIOLATION: f64 = 0.01;
+
 /// What a batch of points gave. Each column has a number for each point.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -32,16 +37,37 @@ impl Outputs {
         self.objectives.iter().chain(&self.inequalities).chain(&self.equalities)
     }
 
-    pub(crate) fn scores(&self, tolerance: f64) -> Vec<Score> {
+    /// The inequalities, then the equalities.
+    pub(crate) fn constraints(&self) -> impl Iterator<Item = &Vec<f64>> {
+        self.inequalities.iter().chain(&self.equalities)
+    }
+
+    /// By how much a point breaks each of the constraints, where each equality has an `allowance`.
+    pub(crate) fn excesses(
+        &self,
+        point: usize,
+        allowance: impl Fn(usize) -> f64,
+    ) -> impl Iterator<Item = f64> {
+        let above = self.inequalities.iter().map(move |column| column[point]);
+        let beside =
+            self.equalities.iter().enumerate().map(move |(at, column)| column[point].abs() - allowance(at));
+        above.chain(beside).map(|amount| if amount <= 0.0 { 0.0 } else { amount })
+    }
+
+    /// With each of the constraints' violations in a `unit` of its own.
+    pub(crate) fn scores(&self, allowance: impl Fn(usize) -> f64, unit: impl Fn(usize) -> f64) -> Vec<Score> {
+        let weighed = |(constraint, excess): (usize, f64)| match excess {
+            0.0 => 0.0,
+            TIE if !self.equalities.is_empty() => TIE_VIOLATION,
+            _ => excess / unit(constraint) + TIE,
+        };
         let score = |point: usize| {
             if !self.objectives.iter().all(|column| column[point].is_finite()) {
                 return Score::WORST;
             }
-            let excess = |amount: f64| if amount <= 0.0 { 0.0 } else { amount };
-            let above = self.inequalities.iter().map(|column| excess(column[point]));
-            let beside = self.equalities.iter().map(|column| excess(column[point].abs() - tolerance));
+            let excesses = self.excesses(point, &allowance).enumerate().map(weighed);
             // `min` makes NaN the largest violation.
-            let violation = above.chain(beside).fold(0.0, |sum, excess| sum + excess).min(f64::MAX);
+            let violation = excesses.fold(0.0, |sum, excess| sum + excess).min(f64::MAX);
             Score { violation, value: self.objectives[0][point] }
         };
         (0..self.objectives[0].len()).map(score).collect()
@@ -63,11 +89,11 @@ impl Score {
         self.value.is_finite()
     }
 
-    /// Whether both are finite, and differ by at most `share` of their size. Sizes count as at least
-    /// 0.001, because searches for a minimum of 0 end at tiny values that are unlike each other.
-    pub fn is_near(self, other: Self, share: f64) -> bool {
-        let near = |a: f64, b: f64| (a - b).abs() <= share * a.abs().min(b.abs()).max(1e-3);
-        near(self.value, other.value) && near(self.violation, other.violation)
+    /// Whether both are finite, and differ by at most `share` of their size. Values count as at least
+    /// `least_size`, because searches for a minimum of 0 end at tiny values that are unlike each other.
+    pub fn is_near(self, other: Self, share: f64, least_size: f64) -> bool {
+        let near = |a: f64, b: f64, least: f64| (a - b).abs() <= share * a.abs().min(b.abs()).max(least);
+        near(self.value, other.value, least_size) && near(self.violation, other.violation, 0.0)
     }
 }
 
@@ -117,14 +143,14 @@ impl Level {
     }
 
     /// The level after a generation in `dimensions`. It falls only while the population keeps up
-    /// with it, so that the objective still has a say along the constraint.
-    pub fn tightened(self, scores: &[Score], dimensions: usize, tolerance: f64) -> Self {
+    /// with it, so that the objective still has a say along the constraint. Below `least` it is strict.
+    pub fn tightened(self, scores: &[Score], dimensions: usize, least: f64) -> Self {
         let admitted = || scores.iter().filter(|score| self.admits(**score));
         if self == Self::STRICT || 4 * admitted().count() < scores.len() {
             return self;
         }
         let widest = admitted().fold(0.0, |widest, score| score.violation.max(widest));
         let level = widest.min(self.0 * (1.0 - 1.0 / (8.0 + 2.0 * dimensions as f64)));
-        if level > tolerance { Self(level) } else { Self::STRICT }
+        if level > least { Self(level) } else { Self::STRICT }
     }
 }

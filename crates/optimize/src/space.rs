@@ -120,6 +120,20 @@ impl Space {
         self.to[coordinate] - self.from[coordinate]
     }
 
+    pub(crate) fn is_integer(&self, coordinate: usize) -> bool {
+        self.axes[self.free[coordinate]].integer
+    }
+
+    /// The size of a coordinate near `position`: its distance from 0, but no more than its range, and
+    /// enough that rounding is a negligible part. Where it can be 0, a millionth of the range is the least.
+    pub(crate) fn size(&self, coordinate: usize, position: f64) -> f64 {
+        let (axis, width) = (self.axes[self.free[coordinate]], self.width(coordinate));
+        let least = if (axis.low..=axis.high).contains(&0.0) { 1e-6 * width } else { 0.0 };
+        let size =
+            if axis.log { 1.0 } else { position.abs().max(least).max(self.grain(coordinate, position)) };
+        size.min(width).max(1e-4 * position.abs())
+    }
+
     /// The distance between whole numbers near `position`, or 0 for a continuous variable.
     pub(crate) fn grain(&self, coordinate: usize, position: f64) -> f64 {
         match self.axes[self.free[coordinate]] {

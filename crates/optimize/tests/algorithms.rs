@@ -19,6 +19,7 @@ fn settings(algorithm: Algorithm, evaluations: u64) -> Settings {
         max_evaluations: Some(evaluations),
         target: None,
         tolerance: 1e-8,
+        scaled: true,
         seed: 0,
     }
 }

@@ -32,7 +32,7 @@ struct Options {
     max_time: Option<Duration>,
     generations: Option<u64>,
     target: Option<f64>,
-    tolerance: f64,
+    tolerance: Option<f64>,
     seed: u64,
     device: String,
     checkpoint: Option<Checkpoint>,
@@ -49,13 +49,13 @@ impl Options {
             .algorithm(self.algorithm.parse().map_err(evolute::Error::Option)?)
             .maximize(self.maximize)
             .noisy(self.noisy)
-            .tolerance(self.tolerance)
             .seed(self.seed)
             .device(self.device.parse()?);
         minimizer = self.formulas.into_iter().fold(minimizer, Minimizer::formula);
         minimizer = self.constraints.into_iter().fold(minimizer, Minimizer::constraint);
         minimizer = self.population.into_iter().fold(minimizer, Minimizer::population);
         minimizer = self.max_evaluations.into_iter().fold(minimizer, Minimizer::max_evaluations);
+        minimizer = self.tolerance.into_iter().fold(minimizer, Minimizer::tolerance);
         minimizer = self.max_time.into_iter().fold(minimizer, Minimizer::time);
         minimizer = self.generations.into_iter().fold(minimizer, Minimizer::generations);
         minimizer =
@@ -96,7 +96,7 @@ fn run(
     n_jobs: Option<isize>,
     report: bool,
 ) -> PyResult<(Bound<'_, PyDict>, Option<PyErr>)> {
-    let work = |interrupt: &pool::Interrupt| options.minimizer()?.run_with(|_| interrupt.flow());
+    let work = |interrupt: &pool::Interrupt| options.minimizer()?.interrupt(interrupt.flag()).run();
     let (minimum, raised) = pool::run_keeping(py, n_jobs, work, |_| Ok(()))?;
     Ok((fields(py, minimum, report)?, raised))
 }

@@ -4,12 +4,15 @@
 //! given the text with a plain name in place of each. A fault is placed in the user's own text.
 
 use std::collections::HashMap;
+use std::f64::consts::E;
 use std::ops::Range;
 
 use evolute_core::{Expr, MAX_NESTING, Op, Problem, parse};
+use evolute_optimize::TIE;
 
 use super::index::{Index, Operator};
 use crate::error::list;
+use crate::euler;
 
 const MOST_LOOPS: usize = 8;
 /// Bounds the recursion over one subscript.
@@ -99,7 +102,8 @@ pub(super) fn constraints<'a>(text: &'a str, names: &'a Names<'a>) -> Result<Vec
     let constraint = |cuts: &[usize]| {
         let right = (cuts[0]..).find(|&at| !is_sign(at)).unwrap_or(cuts[1])..cuts[1];
         let sides = [std::mem::replace(&mut left, right.clone()), right.clone()];
-        let (small, large, equality) = match &text[cuts[0]..right.start] {
+        let sign = &text[cuts[0]..right.start];
+        let (small, large, equality) = match sign {
             "<=" | "<" => (0, 1, false),
             ">=" | ">" => (1, 0, false),
             "==" | "=" => (0, 1, true),
@@ -107,6 +111,9 @@ pub(super) fn constraints<'a>(text: &'a str, names: &'a Names<'a>) -> Result<Vec
         };
         let (mut small, large) = (reader.body(sides[small].clone())?, reader.body(sides[large].clone())?);
         small.expr = small.expr - large.expr.renumber(|leaf| small.leaves.len() + leaf);
+        if matches!(sign, "<" | ">") {
+            small.expr = small.expr + TIE;
+        }
         small.leaves.extend(large.leaves);
         Ok((small, equality))
     };
@@ -186,8 +193,14 @@ impl<'a> Reader<'a> {
             };
             let written = &self.text[start..self.at];
             let Some(leaf) = leaf else {
-                plain.push_str(written);
-                origins.extend(written.char_indices().map(|(offset, _)| start + offset));
+                if written == euler::NAME && self.is_before_power() {
+                    let digits = format!("{E} ");
+                    origins.extend(digits.chars().map(|_| start));
+                    plain.push_str(&digits);
+                } else {
+                    plain.push_str(written);
+                    origins.extend(written.char_indices().map(|(offset, _)| start + offset));
+                }
                 continue;
             };
             let number = *known.entry(written).or_insert_with(|| {
@@ -204,7 +217,7 @@ impl<'a> Reader<'a> {
         Ok(Body { expr, leaves })
     }
 
-    /// Reads what starts with a name. None if that is core's to read: `pi`, or a function.
+    /// Reads what starts with a name. None if that is no leaf: `pi`, a function, or `e` as a base.
     fn leaf(&mut self) -> Result<Option<Leaf<'a>>, Fault> {
         let at = self.at;
         let name = self.word();
@@ -240,7 +253,7 @@ impl<'a> Reader<'a> {
             (.., Some(_)) => {
                 Err(Fault(format!("`{name}` is an array: write `{name}[0]`, or `sum({name})`"), at))
             }
-            _ if name == "pi" => Ok(None),
+            _ if name == "pi" || (name == euler::NAME && self.is_before_power()) => Ok(None),
             _ => Err(self.unknown("name", name, at)),
         }
     }
@@ -358,6 +371,10 @@ impl<'a> Reader<'a> {
         let (name, known) =
             (name.chars().take(80).collect::<String>(), list(self.names.all.iter().map(String::as_str)));
         Fault(format!("unknown {kind} `{name}` (the variables are {known})"), at)
+    }
+
+    fn is_before_power(&self) -> bool {
+        ["**", "^"].iter().any(|power| self.text[self.at..].trim_start().starts_with(power))
     }
 
     fn word(&mut self) -> &'a str {

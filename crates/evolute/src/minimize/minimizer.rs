@@ -1,6 +1,8 @@
 //! A problem and the options of its search, and their checks.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use evolute_optimize::{Algorithm, MOST_COORDINATES, Settings, Space};
@@ -39,6 +41,7 @@ pub struct Minimizer<'a> {
     settings: Settings,
     told: Option<usize>,
     checkpoint: Option<Checkpoint>,
+    interrupt: Option<Arc<AtomicBool>>,
 }
 
 impl<'a> Minimizer<'a> {
@@ -53,6 +56,7 @@ impl<'a> Minimizer<'a> {
             max_evaluations: None,
             target: None,
             tolerance: DEFAULT_TOLERANCE,
+            scaled: true,
             seed: 0,
         };
         let problem = Problem { device: Device::Auto.to_string(), ..Problem::default() };
@@ -63,6 +67,7 @@ impl<'a> Minimizer<'a> {
             settings,
             told: None,
             checkpoint: None,
+            interrupt: None,
         }
     }
 
@@ -104,9 +109,10 @@ impl<'a> Minimizer<'a> {
         self
     }
 
-    /// How far from 0 an equality still holds: 1e-8 by default. Inequalities hold exactly.
+    /// How far from 0 every equality still holds. By default each holds to 1e-8 of its own scale or
+    /// better, whatever its units are. Inequalities hold exactly.
     pub fn tolerance(mut self, tolerance: f64) -> Self {
-        self.settings.tolerance = tolerance;
+        (self.settings.tolerance, self.settings.scaled) = (tolerance, false);
         self
     }
 
@@ -178,6 +184,12 @@ impl<'a> Minimizer<'a> {
         self
     }
 
+    /// Ends a [run](Self::run) with the best that it has, within about two seconds of when `flag` is set.
+    pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.interrupt = Some(flag);
+        self
+    }
+
     /// Runs the search.
     pub fn run(&self) -> Result<Minimum, Error> {
         self.run_with(|_| ControlFlow::Continue(()))
@@ -190,7 +202,7 @@ impl<'a> Minimizer<'a> {
         observer: impl FnMut(MinimizeProgress<'_>) -> ControlFlow<()>,
     ) -> Result<Minimum, Error> {
         let functions = self.functions.iter().filter(|(role, _)| *role == Role::Objective).count();
-        running::run(self.checked(functions)?, &self.functions, observer)
+        running::run(self.checked(functions)?, &self.functions, self.interrupt.clone(), observer)
     }
 
     /// The same search, for a caller who evaluates the points.

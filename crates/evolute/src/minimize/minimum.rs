@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use evolute_core::{Digits, Stop, print_number};
-use evolute_optimize::{Algorithm, LARGEST, Solution};
+use evolute_optimize::{Algorithm, LARGEST, Solution, TIE};
 
 use super::Optimizer;
 use super::optimizer::{Problem, State};
@@ -70,6 +70,11 @@ impl Minimum {
             Some(format!("the objective was not finite at any of the {evaluations} points tried"))
         } else if violation == f64::MAX {
             Some("no feasible point was found: a constraint was not finite at any point tried".to_owned())
+        } else if violation > 0.0 && violation < 1e6 * TIE {
+            Some(
+                "no feasible point was found: at best the two sides of a strict inequality are equal"
+                    .to_owned(),
+            )
         } else if violation > 0.0 {
             Some(format!(
                 "no feasible point was found: the least violation of the constraints is {}",

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use evolute_core::{BackendError, Population, Precision, Stop};
+use evolute_core::{BackendError, Halt, Population, Precision, Stop};
 use evolute_optimize::{Evaluator, Outputs};
 use serde::{Deserialize, Serialize};
 
@@ -116,7 +116,9 @@ impl Optimizer {
         if self.engine.is_none() {
             self.open(false)?;
         }
-        self.absorb(count, outputs).and_then(|()| self.save_if_due(None)).map_err(Error::backend)
+        self.absorb(count, outputs, &Halt::default())
+            .and_then(|()| self.save_if_due(None))
+            .map_err(Error::backend)
     }
 
     fn check(&mut self, count: usize, outputs: &Outputs) -> Result<(), String> {
@@ -245,15 +247,29 @@ impl Optimizer {
         Ok(resident.transpose().map_err(Error::backend)?.flatten())
     }
 
-    /// Adds the formulas' values at the first `count` asked points to `outputs`, and tells those.
-    pub(super) fn absorb(&mut self, count: usize, mut outputs: Outputs) -> Result<(), BackendError> {
+    /// Adds the formulas' values at the first `count` asked points to `outputs`, and tells those, or as
+    /// many as there is time for before `halt`.
+    pub(super) fn absorb(
+        &mut self,
+        mut count: usize,
+        mut outputs: Outputs,
+        halt: &Halt,
+    ) -> Result<(), BackendError> {
         let told = self
             .keeping
             .as_ref()
             .map(|_| (self.asked()[..count * self.variables()].to_vec(), outputs.clone()));
         if let Some(Engine { evaluator, roles }) = &self.engine {
             let points = &self.asked()[..count * self.variables()];
-            Role::arrange(roles.iter().copied(), evaluator.evaluate(points)?, &mut outputs);
+            let columns = evaluator.evaluate_until(points, halt)?;
+            count = columns[0].len();
+            let Outputs { objectives, inequalities, equalities, .. } = &mut outputs;
+            objectives
+                .iter_mut()
+                .chain(inequalities)
+                .chain(equalities)
+                .for_each(|column| column.truncate(count));
+            Role::arrange(roles.iter().copied(), columns, &mut outputs);
         }
         self.before_telling(self.state.search.would_cut(count));
         self.state.search.tell(outputs);
@@ -276,7 +292,7 @@ impl Optimizer {
 
     fn record(&mut self) {
         let State { search, history, .. } = &mut self.state;
-        let Some((value, 0.0)) = search.standing() else { return };
+        let Some(value) = search.feasible_value() else { return };
         match history[..] {
             [.., (_, last)] if last == value => return,
             [.., (earlier, _), (last, _)] if last - earlier <= earlier / 100 => drop(history.pop()),

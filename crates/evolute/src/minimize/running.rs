@@ -1,9 +1,11 @@
 //! Runs a search on formulas and Rust functions, under core's run loop.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use evolute_core::{BackendError, Budget, Population, Progress, Search, Stop, resume};
+use evolute_core::{BackendError, Budget, Halt, Population, Progress, Search, Stop, resume};
 use evolute_optimize::Outputs;
 use rayon::prelude::*;
 
@@ -15,6 +17,8 @@ use crate::Error;
 
 /// Work that repays waking the other threads.
 const WORTH_THREADS: Duration = Duration::from_micros(200);
+/// The share of a halt's overtime that a generation of formulas may take. One that ends whole can be repeated.
+const GENERATION_OVERTIME: f64 = 0.25;
 
 /// Where a running search stands.
 #[derive(Clone, Copy)]
@@ -52,7 +56,7 @@ struct Running<'a> {
     /// What the CPU goes on from if the GPU fails.
     snapshot: Option<Snapshot>,
     functions: &'a [Function<'a>],
-    deadline: Option<Instant>,
+    halt: Halt,
     /// What the functions took for each point of the last generation.
     pace: Duration,
     /// The points of the last generation on a device.
@@ -62,6 +66,7 @@ struct Running<'a> {
 pub(super) fn run(
     mut optimizer: Optimizer,
     functions: &[Function<'_>],
+    interrupt: Option<Arc<AtomicBool>>,
     mut observer: impl FnMut(MinimizeProgress<'_>) -> ControlFlow<()>,
 ) -> Result<Minimum, Error> {
     optimizer.check_resumed::<Error>(|point| {
@@ -70,17 +75,21 @@ pub(super) fn run(
         Role::arrange(functions.iter().map(|(role, _)| *role), columns.collect(), &mut outputs);
         Ok(outputs)
     })?;
+    let deadline = optimizer.time().and_then(|time| Instant::now().checked_add(time));
+    let halt = Halt::new(deadline, interrupt);
     let opened = optimizer.open(functions.is_empty());
     let from = Progress { generations: optimizer.state.search.generations(), elapsed: Duration::ZERO };
-    let deadline = optimizer.time().and_then(|time| Instant::now().checked_add(time));
     let snapshot = Snapshot::first(&optimizer);
     let mut running =
-        Running { optimizer, population: None, snapshot, functions, deadline, pace: Duration::MAX, last: 0 };
+        Running { optimizer, population: None, snapshot, functions, halt, pace: Duration::MAX, last: 0 };
     let mut attempt = |running: &mut Running<'_>| {
         if let Some(population) = &mut running.population {
             running.optimizer.state.search.upload(&mut **population)?;
         }
         let outcome = resume(running, from, Budget { deadline, generations: None }, |running, progress| {
+            if running.halt.reason() == Some(Stop::Interrupted) {
+                return ControlFlow::Break(());
+            }
             observer(MinimizeProgress { optimizer: &running.optimizer, elapsed: progress.elapsed })
         })?;
         running.optimizer.fetch(running.population.as_deref())?;
@@ -117,7 +126,7 @@ impl Running<'_> {
                     column.extend(points.chunks(n).map(function));
                 }
             }
-            if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            if self.halt.is_due() {
                 break;
             }
         }
@@ -133,7 +142,9 @@ impl Search for Running<'_> {
         if let Some(snapshot) = &mut self.snapshot {
             snapshot.renew_if_due(&self.optimizer, self.population.as_deref())?;
         }
-        if let Some(population) = &mut self.population {
+        if self.optimizer.state.search.is_probing() {
+            self.optimizer.fetch(self.population.as_deref())?;
+        } else if let Some(population) = &mut self.population {
             let (left, optimizer) = (self.optimizer.state.search.left(), &mut self.optimizer);
             let cut = left < self.last;
             optimizer.fetch(cut.then_some(&**population))?;
@@ -145,7 +156,7 @@ impl Search for Running<'_> {
         let asked = self.optimizer.ask().len() / self.optimizer.variables();
         let (count, outputs) =
             if self.functions.is_empty() { (asked, Outputs::default()) } else { self.call() };
-        self.optimizer.absorb(count, outputs)?;
+        self.optimizer.absorb(count, outputs, &self.halt.overtime(GENERATION_OVERTIME))?;
         self.optimizer.save_if_due(None)
     }
 

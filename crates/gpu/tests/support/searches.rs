@@ -35,6 +35,7 @@ pub fn optimizer(algorithm: Algorithm, variables: usize, population: usize) -> O
         max_evaluations: None,
         target: None,
         tolerance: 1e-8,
+        scaled: true,
         seed: 1,
     };
     Optimizer::new(Space::new(vec![axis; variables]), settings)
