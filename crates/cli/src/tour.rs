@@ -10,7 +10,7 @@ use crate::arguments::Shared;
 use crate::data::{Reading, STANDARD_INPUT, is_stdin};
 use crate::effort::{Effort, require_cpu};
 use crate::output::significant;
-use crate::{Failure, output, progress};
+use crate::{Failure, output, progress, signals};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  evolute tour points.csv --picture tour.svg")]
@@ -53,6 +53,7 @@ pub fn run(Arguments { file, picture, effort, reading }: &Arguments, shared: &Sh
     }
     let search = effort.time.into_iter().fold(TourSearch::new().seed(effort.seed), TourSearch::time);
     let search = effort.generations.into_iter().fold(search, TourSearch::generations);
+    let search = search.interrupt(signals::interrupt());
     let mut watch = progress::watch();
     let tour = search.run_with(&cities, move |now| {
         watch(now.share, &|| format!("length {}", significant(now.length, 10)))

@@ -6,7 +6,7 @@
 //! together, make the next tour. A slightly longer tour is accepted early in each of a series of
 //! ever longer rounds, which is how the colony leaves a local optimum without knowing its budget.
 
-use evolute_core::{BackendError, Rng, Search, Stop};
+use evolute_core::{BackendError, Halt, Rng, Search, Stop};
 use rayon::prelude::*;
 
 use crate::Cities;
@@ -36,7 +36,9 @@ pub(crate) struct Colony<'a> {
     neighbours: Neighbours,
     trails: Trails,
     seed: u64,
-    generation: u64,
+    /// It cuts a generation short, which is then dropped.
+    halt: Halt,
+    pub generation: u64,
     route: Route,
     length: f64,
     best: Route,
@@ -52,11 +54,12 @@ struct Change {
 }
 
 impl<'a> Colony<'a> {
-    pub fn new(cities: &'a Cities, seed: u64) -> Self {
-        let neighbours = Neighbours::new(cities);
-        let mut editor = Editor::new(cities, &neighbours, Route::new(greedy(cities, &neighbours)));
+    /// `first_halt` cuts the first tour short, and `halt` a generation.
+    pub fn new(cities: &'a Cities, neighbours: Neighbours, seed: u64, first_halt: &Halt, halt: Halt) -> Self {
+        let mut editor =
+            Editor::new(cities, &neighbours, Route::new(greedy(cities, &neighbours, first_halt)));
         (0..cities.count() as u32).for_each(|city| editor.wake(city));
-        editor.descend();
+        editor.descend(first_halt);
         let route = editor.route;
         let length = cities.length(&route.order().iter().map(|&city| city as usize).collect::<Vec<_>>());
         let trails = Trails::new(&neighbours);
@@ -65,6 +68,7 @@ impl<'a> Colony<'a> {
             neighbours,
             trails,
             seed,
+            halt,
             generation: 0,
             best: route.clone(),
             route,
@@ -96,10 +100,10 @@ impl<'a> Colony<'a> {
         let mut editor = Editor::new(self.cities, &self.neighbours, self.route.clone());
         let mut visited = vec![false; self.cities.count()];
         let mut changes = Vec::new();
-        for _ in 0..ants {
+        for _ in (0..ants).take_while(|_| !self.halt.is_due()) {
             let start = rng.below(self.cities.count()) as u32;
             self.walk(&mut editor, start, &mut visited, rng);
-            editor.descend();
+            editor.descend(&self.halt);
             let scale = self.neighbours.of(start)[self.neighbours.width / 2].distance;
             let bar = self.temperature() * scale * (1.0 - rng.uniform(0.0, 1.0)).ln();
             // Most ants are led back to the tour as it was.
@@ -136,6 +140,7 @@ impl<'a> Colony<'a> {
 impl Search for Colony<'_> {
     fn step(&mut self) -> Result<(), BackendError> {
         if self.solved() {
+            self.generation += 1;
             return Ok(());
         }
         let ants = (self.cities.count() / CITIES_PER_ANT).clamp(32, 1024);
@@ -144,6 +149,9 @@ impl Search for Colony<'_> {
             self.team(ants / teams, &mut Rng::stream(self.seed, &[self.generation, team as u64]))
         };
         let mut changes: Vec<Change> = (0..teams).into_par_iter().flat_map_iter(team).collect();
+        if self.halt.is_due() {
+            return Ok(());
+        }
         changes.sort_by(|a, b| b.gain.total_cmp(&a.gain));
         self.fruitless += ants;
         let (gains, losses) = changes.split_at(changes.partition_point(|change| change.gain > 0.0));
@@ -184,7 +192,9 @@ mod tests {
             let mut rng = Rng::stream(count, &[]);
             let points = (0..count).map(|_| [rng.uniform(0.0, 100.0), rng.uniform(0.0, 100.0), 0.0]);
             let cities = Cities::at(Metric::Rounded, points.collect());
-            let mut colony = Colony::new(&cities, count);
+            let never = Halt::default();
+            let neighbours = Neighbours::new(&cities, &never).unwrap();
+            let mut colony = Colony::new(&cities, neighbours, count, &never, never.clone());
             // The start of a warm round, so that losses are replayed too.
             colony.generation = 1023;
             for _ in 0..20 {

@@ -6,12 +6,16 @@
 
 use std::collections::VecDeque;
 
+use evolute_core::Halt;
+
 use crate::Cities;
 use crate::neighbours::Neighbours;
 use crate::route::{Exchange, Route};
 
 /// A gain below this share of the edges that it removes may be rounding, and could be had for ever.
 pub(crate) const ROUNDING: f64 = 1e-12;
+/// A descent looks for a halt after this many cities.
+const HALT_INTERVAL: usize = 64;
 
 /// A route, with a record of what has been done to it.
 pub(crate) struct Editor<'a> {
@@ -61,9 +65,13 @@ impl<'a> Editor<'a> {
         }
     }
 
-    /// Makes moves until none of the waiting cities has one that gains.
-    pub fn descend(&mut self) {
-        while let Some(city) = self.waiting.pop_front() {
+    /// Makes moves until none of the waiting cities has one that gains, or `halt` is due.
+    pub fn descend(&mut self, halt: &Halt) {
+        for examined in 1_usize.. {
+            if examined.is_multiple_of(HALT_INTERVAL) && halt.is_due() {
+                break;
+            }
+            let Some(city) = self.waiting.pop_front() else { break };
             self.is_waiting[city as usize] = false;
             if !self.improve(city, true) {
                 self.improve(city, false);

@@ -3,6 +3,7 @@
 //! The nearest cities alone would leave clusters unconnected, so a list also has the nearest in each
 //! quadrant around its city. Both come from a k-d tree.
 
+use evolute_core::Halt;
 use rayon::prelude::*;
 
 use crate::Cities;
@@ -23,7 +24,8 @@ pub(crate) struct Neighbours {
 }
 
 impl Neighbours {
-    pub fn new(cities: &Cities) -> Self {
+    /// There are none if `halt` comes first.
+    pub fn new(cities: &Cities, halt: &Halt) -> Option<Self> {
         let count = cities.count() as u32;
         let tree = cities.points().map(|points| Tree::new(points, &mut (0..count).collect::<Vec<_>>()));
         // A matrix has no quadrants, and makes up for them by length.
@@ -41,13 +43,24 @@ impl Neighbours {
             list.truncate(width);
             list
         };
-        Self { width, all: (0..count).into_par_iter().flat_map_iter(list).collect() }
+        let all: Vec<Neighbour> =
+            (0..count).into_par_iter().filter(|_| !halt.is_due()).flat_map_iter(list).collect();
+        (all.len() == cities.count() * width).then_some(Self { width, all })
     }
 
     #[inline]
     pub fn of(&self, city: u32) -> &[Neighbour] {
         &self.all[city as usize * self.width..][..self.width]
     }
+}
+
+/// A rough tour that takes next to no time: near cities are mostly near in it.
+pub(crate) fn in_tree_order(cities: &Cities) -> Vec<u32> {
+    let mut order: Vec<u32> = (0..cities.count() as u32).collect();
+    if let Some(points) = cities.points() {
+        Tree::new(points, &mut order);
+    }
+    order
 }
 
 struct Tree {
@@ -73,6 +86,7 @@ struct Query<'a> {
 }
 
 impl Tree {
+    /// It leaves `cities` in the order of its leaves.
     fn new(points: &[[f64; 3]], cities: &mut [u32]) -> Self {
         let along = |axis: usize| cities.iter().map(move |&city| points[city as usize][axis]);
         let low = [0, 1, 2].map(|axis| along(axis).fold(f64::INFINITY, f64::min));

@@ -1,9 +1,11 @@
 //! The options of a search for a tour, and its result.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use evolute_core::Stop;
+use evolute_core::{Halt, Stop};
 
 use crate::limits::Limits;
 use crate::{Cities, Error};
@@ -22,6 +24,7 @@ use crate::{Cities, Error};
 pub struct TourSearch {
     limits: Limits,
     seed: u64,
+    interrupt: Option<Arc<AtomicBool>>,
 }
 
 /// The shortest round trip that a search found.
@@ -32,7 +35,7 @@ pub struct Tour {
     pub order: Vec<usize>,
     /// With the way back.
     pub length: f64,
-    /// With the seed, this count repeats the run.
+    /// With the seed, this count repeats the run, unless it is 0: the first tour was then cut short.
     pub generations: u64,
     /// Why the search ended.
     pub stop: Stop,
@@ -76,6 +79,12 @@ impl TourSearch {
         self
     }
 
+    /// Ends the search with the best that it has, within about two seconds of when `flag` is set.
+    pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.interrupt = Some(flag);
+        self
+    }
+
     /// Runs the search.
     pub fn run(&self, cities: &Cities) -> Result<Tour, Error> {
         self.run_with(cities, |_| ControlFlow::Continue(()))
@@ -89,15 +98,15 @@ impl TourSearch {
         mut observer: impl FnMut(TourProgress) -> ControlFlow<()>,
     ) -> Result<Tour, Error> {
         let start = Instant::now();
-        let found = evolute_tour::tour(
-            &cities.distances,
-            self.seed,
-            self.limits.budget(start)?,
-            |progress, length| {
-                let generations = progress.generations;
-                observer(TourProgress { generations, share: self.limits.share(start, generations), length })
-            },
-        );
+        let budget = self.limits.budget(start)?;
+        let halt = Halt::new(budget.deadline, self.interrupt.clone());
+        let found = evolute_tour::tour(&cities.distances, self.seed, budget, &halt, |progress, length| {
+            if halt.reason() == Some(Stop::Interrupted) {
+                return ControlFlow::Break(());
+            }
+            let generations = progress.generations;
+            observer(TourProgress { generations, share: self.limits.share(start, generations), length })
+        });
         let (order, outcome) = found.map_err(Error::backend)?;
         Ok(Tour {
             length: cities.distances.length(&order),
