@@ -36,7 +36,7 @@ class Calibration:
     generations: int
     """With the seed, this count repeats the run."""
     stop: str
-    """`converged`, `time`, `generations` or `interrupted`."""
+    """`converged`, `stalled`, `time`, `generations` or `interrupted`."""
 
 
 def calibrate(

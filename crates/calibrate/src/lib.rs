@@ -1,27 +1,62 @@
 //! Fits the parameters of a given formula without starting values.
 //!
-//! Starts are drawn at the magnitudes that the formula and the data suggest. Chains of local fits
-//! improve on them until independent chains keep ending at one optimum, which is then refined by QR
-//! on every row. All of it is in float64, and nothing depends on the number of threads.
+//! 1. `origins` measures columns that lie far from zero from among the rows.
+//! 2. `starts` draws values at the magnitudes that the formula and the data suggest, guided by the
+//!    `misfits` and the `periodogram` of the residuals.
+//! 3. `chains` of local fits improve on them on a sample, until independent chains keep ending at one
+//!    optimum. `search` checks that against all rows.
+//! 4. `refine` finishes by QR on every row, and `uncertainty` gives the standard errors.
+//! 5. `transport` carries the values back to the formula's own origins.
+//!
+//! All of it is in float64, and nothing depends on the number of threads.
 
+mod blocks;
 mod chains;
+mod misfits;
 mod model;
+mod origins;
+mod periodogram;
 mod plainness;
 mod qr;
 mod refine;
 mod rows;
+mod search;
 mod starts;
 mod svd;
+mod transport;
+mod tree;
 mod uncertainty;
+mod waves;
 
 use std::ops::ControlFlow;
 
-use evolute_core::{BackendError, Budget, Data, Differentiator, Expr, Outcome, Precision, Progress, run};
+use evolute_core::{
+    BackendError, Budget, Data, Differentiator, Expr, Halt, Outcome, Progress, Stop, Target, run,
+};
 
-use chains::{Chains, Tolerance};
+use blocks::Blocks;
 pub use model::{MOST_NODES, MOST_PARAMETERS, Model};
+use origins::Centred;
+use qr::Factor;
 use rows::Rows;
+use search::GlobalSearch;
 pub use uncertainty::{Doubt, Uncertainty};
+use waves::Phase;
+
+/// The shares of a halt's overtime by which a generation, the fits to all rows, their refinement and the
+/// way back from the origins must have ended. One evaluation on all rows may follow.
+const GENERATION_OVERTIME: f64 = 0.1;
+const FITTING_OVERTIME: f64 = 0.3;
+const REFINING_OVERTIME: f64 = 0.45;
+const TRANSPORT_OVERTIME: f64 = 0.55;
+/// Rounding in the formula as it was given is worth a warning once it adds this share to the sum of
+/// squares, and is refused once it adds the second.
+const NOTABLE_ROUNDING: f64 = 0.02;
+const MOST_ROUNDING: f64 = 0.5;
+/// A share of the target's variance that does not matter even in an exact fit.
+const IMMATERIAL: f64 = 1e-10;
+/// The generations in which to look for a fit that is as good as one that could not be carried back.
+const SECOND_OPINION: u64 = 12;
 
 /// The best parameters that were found.
 #[derive(Clone, Debug)]
@@ -36,31 +71,163 @@ pub struct Calibrated {
     pub uncertainty: Uncertainty,
     /// Whether a divisor changes its sign over the rows.
     pub pole: bool,
+    /// Whether a halt left the values unrefined, and the standard errors resting on a part of the rows.
+    pub unfinished: bool,
+    /// The same model with origins, if rounding costs the given one a notable part of its fit.
+    pub steadier: Option<Recentred>,
     /// Why the search ended.
     pub outcome: Outcome,
 }
 
-/// Fits `model` to `data`, or gives nothing if no values were found at which it is finite on every
-/// row. After each generation `observer` sees the least mean squared error so far.
+/// A model with columns that lie far from zero measured from among the rows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recentred {
+    /// It reads the same variables as the formula that was given to [`Model::new`].
+    pub formula: Expr,
+    /// The parts of it that differ, such as `year - 2008`.
+    pub measures: Vec<Expr>,
+    /// The parameters that have other values in it.
+    pub moved: Vec<usize>,
+    /// The weighted sum of squared residuals that it reaches.
+    pub rss: f64,
+}
+
+/// Why there is no fit.
+#[derive(Debug)]
+pub enum Failure {
+    /// No values were found at which the formula is finite on every row.
+    NowhereFinite,
+    /// The best fit needs values or digits that float64 lacks, unless it is written in this way.
+    BeyondFloat64(Recentred),
+    /// The processor failed.
+    Backend(BackendError),
+}
+
+/// Fits `model` to `data`. After each generation `observer` sees the least mean squared error so far.
+/// Past `halt`, the generation and the finish that are under way are cut short.
 pub fn calibrate(
     model: &Model,
     data: Data<'_>,
     seed: u64,
     budget: Budget,
+    halt: &Halt,
     processor: &dyn Differentiator,
     mut observer: impl FnMut(Progress, f64) -> ControlFlow<()>,
-) -> Result<Option<Calibrated>, BackendError> {
-    let sample = Rows::sample(data, seed);
-    let fitter = sample.with_data(|data| processor.fitter(data, Precision::F64));
-    let mut chains = Chains::new(model, &sample, &*fitter, seed);
-    let outcome = run(&mut chains, budget, |chains, progress| observer(progress, chains.least_loss()))?;
+) -> Result<Calibrated, Failure> {
+    let table = Blocks::new(data, processor);
+    let immaterial = IMMATERIAL * Target::of(data).variance() * table.total_weight;
+    let job = Job { table, sample: Rows::sample(data, seed), processor, seed, halt, immaterial };
+    let Some(centred) = Centred::new(model, &job.sample, seed, &halt.overtime(FITTING_OVERTIME)) else {
+        return job.fit(model, budget, &mut observer);
+    };
+    let found = job.fit(&centred.model, budget, &mut observer)?;
+    let formula = centred.model.formula.clone();
+    let measures = centred.origins.iter().map(|origin| formula.subtree(origin.place + 1)).collect();
+    let recentred = Recentred { formula, measures, moved: centred.moved.clone(), rss: found.rss };
+    let late = halt.overtime(TRANSPORT_OVERTIME);
+    if let Some(values) = transport::transport(&centred, &found.expr, &job.sample, &late) {
+        let Some(expr) = job.within_bounds(model, &values) else {
+            return job.fit(model, budget, &mut observer);
+        };
+        let mut given = job.restated(model, expr, &centred, &found);
+        if given.rss <= found.rss * (1.0 + MOST_ROUNDING) + immaterial {
+            if given.rss > found.rss * (1.0 + NOTABLE_ROUNDING) + immaterial {
+                given.steadier = Some(recentred);
+            }
+            return Ok(given);
+        }
+    } else if late.is_due() {
+        return job.fit(model, budget, &mut observer);
+    }
+    // Other values may fit as well, as when the parameters are redundant or a term has nothing to explain.
+    let noise = 4.0 * found.rss / found.uncertainty.degrees_of_freedom.max(1) as f64;
+    match job.fit(model, Budget { generations: Some(SECOND_OPINION), ..budget }, &mut observer) {
+        Ok(given) if given.rss <= found.rss + noise.min(MOST_ROUNDING * found.rss) + immaterial => {
+            Ok(Calibrated { outcome: found.outcome, ..given })
+        }
+        _ => Err(Failure::BeyondFloat64(recentred)),
+    }
+}
 
-    let fitter = processor.fitter(data, Precision::F64);
-    let Some(best) = chains.winner(&*fitter) else { return Ok(None) };
-    let best = plainness::tidy(model, best, &*fitter, Tolerance::of(&sample));
-    let (expr, factor) = refine::refine(model, best.expr, data);
-    let values = model.values(&expr);
-    let uncertainty = Uncertainty::of(model, &values, &factor, data.target.len());
-    let rss = factor.rss();
-    Ok(rss.is_finite().then_some(Calibrated { expr, values, rss, uncertainty, pole: best.pole, outcome }))
+/// What every fit to one table shares.
+struct Job<'a> {
+    table: Blocks<'a>,
+    sample: Rows,
+    processor: &'a dyn Differentiator,
+    seed: u64,
+    halt: &'a Halt,
+    /// A difference between sums of squares that does not matter.
+    immaterial: f64,
+}
+
+impl Job<'_> {
+    /// Searches, refines and assesses `model` as it is written.
+    fn fit(
+        &self,
+        model: &Model,
+        budget: Budget,
+        observer: &mut impl FnMut(Progress, f64) -> ControlFlow<()>,
+    ) -> Result<Calibrated, Failure> {
+        let Self { table, halt, .. } = self;
+        let cut = halt.overtime(GENERATION_OVERTIME);
+        let mut search = GlobalSearch::new(model, table, self.sample.clone(), self.processor, self.seed, cut);
+        let mut outcome =
+            run(&mut search, budget, |search, progress| observer(progress, search.chains.least_loss()))
+                .map_err(Failure::Backend)?;
+        outcome.progress.generations = search.generations;
+
+        let best = search.winner(&halt.overtime(FITTING_OVERTIME)).ok_or(Failure::NowhereFinite)?;
+        let (mut expr, factor) = refine::refine(model, best, table.data, &halt.overtime(REFINING_OVERTIME));
+        Phase::wrap_all(model, &mut expr, &self.sample);
+        let (values, rss) = (model.values(&expr), self.rss(&expr, &factor));
+        if !rss.is_finite() {
+            return Err(Failure::NowhereFinite);
+        }
+        let uncertainty = Uncertainty::of(model, &values, &factor, rss, table.data.target.len(), None);
+        if outcome.stop == Stop::Converged {
+            // Noise alone promises about one variance for each parameter, where the formula has a corner.
+            let variances = (10 + 2 * values.len()) as f64 * rss / uncertainty.degrees_of_freedom as f64;
+            if !factor.is_whole {
+                outcome.stop = halt.reason().unwrap_or(Stop::Time);
+            } else if refine::unclaimed_gain(model, &expr, &factor) > variances + self.immaterial {
+                outcome.stop = Stop::Stalled;
+            }
+        }
+        let (pole, unfinished) = (search.chains.has_pole(&expr), !factor.is_whole);
+        Ok(Calibrated { expr, values, rss, uncertainty, pole, unfinished, steadier: None, outcome })
+    }
+
+    fn rss(&self, expr: &Expr, factor: &Factor) -> f64 {
+        if factor.is_whole {
+            return factor.rss();
+        }
+        self.table.loss(expr, &Halt::default()).expect("nothing halts it") * self.table.total_weight
+    }
+
+    /// The formula of `model` at `values`, if whole turns of its phases can bring them within their bounds.
+    fn within_bounds(&self, model: &Model, values: &[f64]) -> Option<Expr> {
+        let mut expr = model.expr.clone();
+        for (places, &value) in model.places.iter().zip(values) {
+            places.iter().for_each(|&place| expr.set_constant(place, value));
+        }
+        Phase::wrap_all(model, &mut expr, &self.sample);
+        model.all().all(|parameter| model.allows(parameter, model.get(&expr, parameter))).then_some(expr)
+    }
+
+    /// What was `found` for the `centred` model, as a fit of the given `model` whose formula is `expr`.
+    fn restated(&self, model: &Model, expr: Expr, centred: &Centred, found: &Calibrated) -> Calibrated {
+        let data = self.table.data;
+        let factor = Factor::of(model, &expr, data, &self.halt.overtime(TRANSPORT_OVERTIME));
+        let (values, rows) = (model.values(&expr), data.target.len());
+        // These slopes are too nearly parallel to show how many of them are independent.
+        let rank = rows - found.uncertainty.degrees_of_freedom;
+        let errors = Uncertainty::of(model, &values, &factor, found.rss, rows, Some(rank)).standard_errors;
+        let mut uncertainty = found.uncertainty.clone();
+        for &parameter in &centred.moved {
+            uncertainty.standard_errors[parameter] =
+                uncertainty.standard_errors[parameter].and(errors[parameter]);
+        }
+        let (rss, unfinished) = (self.rss(&expr, &factor), found.unfinished || !factor.is_whole);
+        Calibrated { expr, values, rss, uncertainty, unfinished, ..found.clone() }
+    }
 }

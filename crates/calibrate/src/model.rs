@@ -1,6 +1,8 @@
 //! A formula with parameters, and local fits that keep them within their bounds.
 
-use evolute_core::{Expr, Fit, Fitter, Interval, Node, Parameters};
+use evolute_core::{Expr, Fit, Interval, Node, Op, Parameters};
+
+use crate::tree::Tree;
 
 /// The most parameters in a model.
 pub const MOST_PARAMETERS: usize = 100;
@@ -13,7 +15,11 @@ pub(crate) type Set = u128;
 /// A formula whose parameters are constants at known places.
 #[derive(Clone, Debug)]
 pub struct Model {
+    /// As it was given, with a variable for each parameter after those of the `columns`.
+    pub(crate) formula: Expr,
+    pub(crate) columns: usize,
     pub(crate) expr: Expr,
+    pub(crate) tree: Tree,
     pub(crate) bounds: Vec<Interval>,
     /// For each parameter, each position at which it stands.
     pub(crate) places: Vec<Vec<usize>>,
@@ -37,8 +43,20 @@ impl Model {
                 expr.set_constant(position, 0f64.clamp(bounds[parameter].low, bounds[parameter].high));
             }
         }
-        let mut model =
-            Self { expr, bounds, places, free: Parameters::default(), linear: Parameters::default() };
+        let free = places
+            .iter()
+            .enumerate()
+            .filter(|&(parameter, _)| bounds[parameter].low < bounds[parameter].high);
+        let mut model = Self {
+            formula: formula.clone(),
+            columns,
+            tree: Tree::new(&expr, free),
+            expr,
+            bounds,
+            places,
+            free: Parameters::default(),
+            linear: Parameters::default(),
+        };
         model.free = model.select(|parameter| !model.is_fixed(parameter));
         model.linear = model.select(|parameter| model.is_linear(parameter));
         model
@@ -70,6 +88,21 @@ impl Model {
         self.all().filter(|&parameter| !self.is_fixed(parameter) && !self.is_linear(parameter))
     }
 
+    /// The columns that are read in a term with a nonlinear parameter, which may place a shape along them.
+    pub(crate) fn shaped_columns(&self) -> impl Iterator<Item = usize> {
+        let nonlinear: Set = self.nonlinear().map(|parameter| 1 << parameter).sum();
+        let (mut is_shaped, mut columns) = (vec![false; self.expr.size()], vec![false; self.columns]);
+        for (position, &node) in self.expr.nodes().iter().enumerate().rev() {
+            let is_term = !matches!(node, Node::Op(Op::Add | Op::Sub | Op::Neg));
+            is_shaped[position] = (is_term && self.tree.below[position] & nonlinear != 0)
+                || self.tree.parent[position].is_some_and(|parent| is_shaped[parent]);
+            if let Node::Var(column) = node {
+                columns[column as usize] |= is_shaped[position];
+            }
+        }
+        (0..self.columns).filter(move |&column| columns[column])
+    }
+
     pub(crate) fn allows(&self, parameter: usize, value: f64) -> bool {
         (self.bounds[parameter].low..=self.bounds[parameter].high).contains(&value)
     }
@@ -98,10 +131,10 @@ impl Model {
         Fit { steps, ..Fit::new(expr, self.free.clone()) }
     }
 
-    /// Runs each fit. The fitter knows no bounds, so parameters that end beyond theirs are held
+    /// Runs each fit by `fitter`. That knows no bounds, so parameters that end beyond theirs are held
     /// there while the rest are fitted again.
-    pub(crate) fn descend(&self, fitter: &dyn Fitter, fits: &mut [Fit]) {
-        fitter.fit(fits);
+    pub(crate) fn descend(&self, fits: &mut [Fit], fitter: impl Fn(&mut [Fit])) {
+        fitter(fits);
         for fit in fits {
             while self.all().any(|parameter| !self.allows(parameter, self.get(&fit.expr, parameter))) {
                 let values = self.values(&fit.expr);
@@ -110,7 +143,7 @@ impl Model {
                     self.allows(parameter, values[parameter])
                         && fit.parameters.positions().contains(&self.places[parameter][0])
                 });
-                fitter.fit(std::slice::from_mut(fit));
+                fitter(std::slice::from_mut(fit));
             }
         }
     }

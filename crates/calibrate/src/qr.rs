@@ -3,41 +3,48 @@
 //! Normal equations square the condition number, which costs a hard problem its last digits and
 //! hides the difference between a poorly determined parameter and a redundant one.
 
-use evolute_core::{Data, Expr, dot, reference};
+use evolute_core::{Data, Expr, Halt, reference};
 use rayon::prelude::*;
 
 use crate::model::Model;
 
 const BLOCK: usize = 1024;
+/// The most blocks whose factors are held at once.
+const BATCH: usize = 64;
 
 /// `R` of `[J r] = Q R`, by columns. The last column belongs to the weighted residuals.
 pub(crate) struct Factor {
     pub columns: Vec<Vec<f64>>,
+    /// If not, it is that of a part of the rows, scaled up to stand for all.
+    pub is_whole: bool,
 }
 
 impl Factor {
-    /// Blocks of rows are factored apart, and then their factors together.
-    pub fn of(model: &Model, expr: &Expr, data: Data<'_>) -> Self {
+    /// Blocks of rows are factored apart, and then their factors together. Each block is spread over
+    /// the whole table, so those that are done before `halt` are a fair sample. The first always is.
+    pub fn of(model: &Model, expr: &Expr, data: Data<'_>, halt: &Halt) -> Self {
         let (rows, order) = (data.target.len(), model.places.len() + 1);
+        let count = rows.div_ceil(BLOCK);
         let block = |first: usize| {
-            let mut columns = vec![Vec::with_capacity(BLOCK); order];
-            for row in first..rows.min(first + BLOCK) {
-                let inputs: Vec<f64> = data.columns.iter().map(|column| column[row]).collect();
-                let root = data.weights.map_or(1.0, |weights| weights[row].sqrt());
-                let derivatives = reference::derivatives(expr, &inputs);
-                for (column, places) in columns.iter_mut().zip(&model.places) {
-                    let slope: f64 = places.iter().map(|&place| derivatives[place]).sum();
-                    // As in the fitter, a row such as x = 0 in (x/c)**0.5 leaves the others to fit c.
-                    column.push(if slope.is_finite() { root * slope } else { 0.0 });
-                }
-                columns[order - 1].push(root * (data.target[row] - reference::value(expr, &inputs)));
-            }
-            triangular(columns)
+            let chosen = (first..rows).step_by(count);
+            (first == 0 || !halt.is_due()).then(|| triangular(slopes(expr, &model.places, data, chosen)))
         };
-        let blocks: Vec<_> = (0..rows).into_par_iter().step_by(BLOCK).map(block).collect();
-        let stacked =
-            (0..order).map(|column| blocks.iter().flat_map(|block| &block[column]).copied().collect());
-        Self { columns: triangular(stacked.collect()) }
+        let (mut columns, mut done) = (vec![Vec::new(); order], 0);
+        for first in (0..count).step_by(BATCH) {
+            let blocks: Vec<_> =
+                (first..count.min(first + BATCH)).into_par_iter().filter_map(block).collect();
+            if blocks.is_empty() {
+                break;
+            }
+            for (index, column) in columns.iter_mut().enumerate() {
+                column.extend(blocks.iter().flat_map(|block| &block[index]));
+            }
+            columns = triangular(columns);
+            done += blocks.len();
+        }
+        let scale = (count as f64 / done as f64).sqrt();
+        columns.iter_mut().flatten().for_each(|entry| *entry *= scale);
+        Self { columns, is_whole: done == count }
     }
 
     pub fn residuals(&self) -> &[f64] {
@@ -47,6 +54,40 @@ impl Factor {
     pub fn rss(&self) -> f64 {
         dot(self.residuals(), self.residuals())
     }
+}
+
+/// On the `rows` of `data`, a weighted column for the slope of `expr` by each constant that stands at
+/// some `places`, and a last one for its residuals.
+pub(crate) fn slopes(
+    expr: &Expr,
+    places: &[Vec<usize>],
+    data: Data<'_>,
+    rows: impl Iterator<Item = usize>,
+) -> Vec<Vec<f64>> {
+    let (mut columns, mut inputs) = (vec![Vec::new(); places.len() + 1], Vec::new());
+    for row in rows {
+        inputs.clear();
+        inputs.extend(data.columns.iter().map(|column| column[row]));
+        let root = data.weights.map_or(1.0, |weights| weights[row].sqrt());
+        let derivatives = reference::derivatives(expr, &inputs);
+        for (column, places) in columns.iter_mut().zip(places) {
+            let slope: f64 = places.iter().map(|&place| derivatives[place]).sum();
+            // As in the fitter, a row such as x = 0 in (x/c)**0.5 leaves the others to fit c.
+            column.push(if slope.is_finite() { root * slope } else { 0.0 });
+        }
+        columns[places.len()].push(root * (data.target[row] - reference::value(expr, &inputs)));
+    }
+    columns
+}
+
+/// The sum of products of two slices of one length, in eight chains of additions that run side by side.
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (a, b) in a.iter().zip(b) {
+        sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);
+    }
+    sums.iter().sum::<f64>() + evolute_core::dot(a_rest, b_rest)
 }
 
 /// The square factor of a matrix that is given by its columns.

@@ -1,9 +1,7 @@
 //! The singular value decomposition of a small Jacobian, by one-sided Jacobi rotations. Its columns
 //! are first scaled to length 1, so that the units of the parameters do not matter.
 
-use evolute_core::dot;
-
-use crate::qr::{Factor, norm};
+use crate::qr::{dot, norm};
 
 /// A singular value below this is rounding: the data say nothing about its direction.
 const NULL: f64 = 1e-12;
@@ -33,17 +31,23 @@ impl Direction {
     }
 }
 
+/// A least-squares step.
+pub(crate) struct Step {
+    /// For each parameter, in its own units.
+    pub changes: Vec<f64>,
+    /// The fall in the sum of squares that the slopes promise.
+    pub promised: f64,
+}
+
 impl Svd {
-    /// Of the columns for `parameters` alone.
-    pub fn of(factor: &Factor, parameters: &[usize]) -> Self {
+    /// Of the `columns` for `parameters` alone.
+    pub fn of(columns: &[Vec<f64>], parameters: &[usize]) -> Self {
         let count = parameters.len();
-        let lengths: Vec<f64> = parameters
-            .iter()
-            .map(|&parameter| norm(&factor.columns[parameter]).max(f64::MIN_POSITIVE))
-            .collect();
+        let lengths: Vec<f64> =
+            parameters.iter().map(|&parameter| norm(&columns[parameter]).max(f64::MIN_POSITIVE)).collect();
         let unit = |index: usize| Direction {
             vector: (0..count).map(|other| f64::from(other == index)).collect(),
-            image: factor.columns[parameters[index]].iter().map(|entry| entry / lengths[index]).collect(),
+            image: columns[parameters[index]].iter().map(|entry| entry / lengths[index]).collect(),
         };
         let mut directions: Vec<Direction> = (0..count).map(unit).collect();
         for _ in 0..MOST_SWEEPS {
@@ -57,6 +61,34 @@ impl Svd {
             }
         }
         Self { lengths, directions }
+    }
+
+    /// The directions that are more than rounding.
+    pub fn determined(&self) -> impl Iterator<Item = &Direction> {
+        self.directions.iter().filter(|direction| !direction.is_null())
+    }
+
+    /// The step that best explains `residuals`, under Marquardt's `damping`.
+    pub fn solve(&self, residuals: &[f64], damping: f64) -> Step {
+        let (mut changes, mut promised) = (vec![0.0; self.lengths.len()], 0.0);
+        for direction in self.determined() {
+            let slope = dot(&direction.image, residuals);
+            let distance = slope / (direction.squared_value() + damping);
+            promised += slope * distance;
+            changes.iter_mut().zip(&direction.vector).for_each(|(change, share)| *change += distance * share);
+        }
+        changes.iter_mut().zip(&self.lengths).for_each(|(change, length)| *change /= length);
+        Step { changes, promised }
+    }
+
+    /// The part of `residuals` that no step explains.
+    pub fn unexplained(&self, residuals: &[f64]) -> Vec<f64> {
+        let mut rest = residuals.to_vec();
+        for direction in self.determined() {
+            let distance = dot(&direction.image, &rest) / direction.squared_value();
+            rest.iter_mut().zip(&direction.image).for_each(|(rest, image)| *rest -= distance * image);
+        }
+        rest
     }
 }
 

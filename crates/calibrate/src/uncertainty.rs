@@ -2,7 +2,7 @@
 
 use crate::model::Model;
 use crate::qr::Factor;
-use crate::svd::{Direction, Svd};
+use crate::svd::Svd;
 
 /// A smaller entry of the projection on the null space is rounding.
 const INVOLVED: f64 = 1e-10;
@@ -31,13 +31,24 @@ pub enum Doubt {
 }
 
 impl Uncertainty {
-    pub(crate) fn of(model: &Model, values: &[f64], factor: &Factor, rows: usize) -> Self {
+    /// `rank` is the number of independent parameters, if that is known better than `factor` shows it.
+    pub(crate) fn of(
+        model: &Model,
+        values: &[f64],
+        factor: &Factor,
+        rss: f64,
+        rows: usize,
+        rank: Option<usize>,
+    ) -> Self {
         let (held, free): (Vec<usize>, Vec<usize>) =
             model.all().partition(|&parameter| model.is_at_bound(parameter, values[parameter]));
-        let Svd { lengths, directions } = Svd::of(factor, &free);
-        let (null, rest): (Vec<_>, Vec<_>) = directions.into_iter().partition(Direction::is_null);
+        let svd = Svd::of(&factor.columns, &free);
+        let rank = rank.unwrap_or_else(|| svd.determined().count()).min(free.len());
+        let Svd { lengths, mut directions } = svd;
+        directions.sort_by(|a, b| b.squared_value().total_cmp(&a.squared_value()));
+        let (rest, null) = directions.split_at(rank);
         let degrees_of_freedom = rows.saturating_sub(rest.len());
-        let variance = factor.rss() / degrees_of_freedom as f64;
+        let variance = rss / degrees_of_freedom as f64;
 
         let shared =
             |a: usize, b: usize| null.iter().map(|each| each.vector[a] * each.vector[b]).sum::<f64>();

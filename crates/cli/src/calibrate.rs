@@ -11,7 +11,7 @@ use crate::arguments::Shared;
 use crate::data::Data;
 use crate::effort::{Effort, require_cpu};
 use crate::output::significant;
-use crate::{Failure, output, progress};
+use crate::{Failure, output, progress, signals};
 
 #[derive(clap::Args)]
 #[command(
@@ -51,7 +51,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     require_cpu("calibrate", shared.device)?;
     let table = arguments.data.read()?;
     let Arguments { formula, target, weights, bound, effort, .. } = arguments;
-    let job = Calibrate::new(formula).seed(effort.seed);
+    let job = Calibrate::new(formula).seed(effort.seed).interrupt(signals::interrupt());
     let job = target.iter().fold(job, Calibrate::target);
     let job = weights.iter().fold(job, Calibrate::weights);
     let job = effort.time.into_iter().fold(job, Calibrate::time);

@@ -37,6 +37,7 @@ pub fn ending(out: &mut dyn Write, stop: Stop, done: &str) -> io::Result<()> {
         Stop::Exact => "the fit is exact",
         Stop::Converged => "more search would not help",
         Stop::Diverged => "it diverged",
+        Stop::Stalled => "stalled short of an optimum",
         Stop::Interrupted => "interrupted",
         Stop::Time => "out of time",
         _ => "out of generations",

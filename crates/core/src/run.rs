@@ -52,6 +52,8 @@ pub enum Stop {
     Converged,
     /// The loss of a network grew without bound.
     Diverged,
+    /// Restarts agreed, but at a point that is no optimum.
+    Stalled,
 }
 
 impl Stop {
@@ -66,6 +68,7 @@ impl Stop {
             Stop::Target => "target",
             Stop::Converged => "converged",
             Stop::Diverged => "diverged",
+            Stop::Stalled => "stalled",
         }
     }
 }

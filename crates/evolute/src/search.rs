@@ -196,10 +196,21 @@ impl Search {
         let options = &self.options;
         let Ran { found, device, history, elapsed, spread, halt } =
             self.running.run(table, options, &mut plan, started, &mut notes, observer)?;
-        let Found { front, recommended, baseline, expected_loss, held_out, singular, effort, profile } =
-            found;
+        let Found {
+            front,
+            recommended,
+            baseline,
+            expected_loss,
+            held_out,
+            singular,
+            recentred,
+            effort,
+            profile,
+        } = found;
         let Plan { selection, settings, known, start } = plan;
-        if front.is_empty() {
+        if let Some(refusal) = recentred.and_then(|recentred| known.beyond_float64(&recentred)) {
+            return Err(refusal);
+        } else if front.is_empty() {
             return Err(effort
                 .failure
                 .map_or_else(|| nothing_found(&options.knowledge, effort.outcome.stop), Error::backend));

@@ -41,6 +41,11 @@ impl Hurry {
         Self { halts: [0.2, 0.5, 0.6, 0.7].map(|share| halt.overtime(share)), ..Self::default() }
     }
 
+    /// That of the run itself, for a part that shares out the overtime on its own.
+    pub(crate) fn halt(&self) -> Halt {
+        self.halts[0].overtime(0.0)
+    }
+
     pub(crate) fn begin_finish(&self) {
         self.finish_began.get_or_init(Instant::now);
     }

@@ -28,6 +28,18 @@ pub struct Inference {
     pub weighted_noise: Option<Noise>,
 }
 
+impl Inference {
+    /// Takes the first constants' `calibrated` errors, times `factor`, if those determine more of them.
+    /// Normal equations lose a constant of 1e-200, or a polynomial in Unix time, where a calibration does not.
+    pub(crate) fn complete_errors(&mut self, calibrated: &[Option<f64>], factor: f64) {
+        if self.standard_errors.iter().zip(calibrated).any(|(own, other)| own.is_none() && other.is_some()) {
+            for (own, other) in self.standard_errors.iter_mut().zip(calibrated) {
+                *own = other.map(|error| error * factor);
+            }
+        }
+    }
+}
+
 type Matrix = Vec<Vec<f64>>;
 
 /// For `bred`, whose constants were fitted to `fitted` rows, of which `rows` are some or all.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use evolute_calibrate::Recentred;
 use evolute_core::{Backend, BackendError, Expr, Feature, Loss, Observations, Outcome, Rng};
 
 use crate::blocks::AllRows;
@@ -77,6 +78,9 @@ pub struct Found {
     pub held_out: usize,
     /// A short formula that rivals the recommended one, but has a pole between rows.
     pub singular: Option<Solution>,
+    /// If the front is empty because float64 cannot hold a template's constants, the template as it would
+    /// have to be written, over its slots.
+    pub recentred: Option<Recentred>,
     /// How the search went.
     pub effort: Effort,
     /// The time in each stage. Stages that run at once each count in full.

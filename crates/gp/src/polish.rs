@@ -60,8 +60,8 @@ pub(crate) struct Polisher<'a> {
     pub gauge: Gauge,
     /// The best prediction for all rows.
     pub constant: f64,
-    /// The genomes from which a template's search starts.
-    pub starts: Vec<Expr>,
+    /// What a template's search starts from.
+    pub starts: template::Starts,
     /// The loss that rounding leaves.
     floor: f64,
     /// The loss of an exact formula, allowing for data that was written with 11 digits.
@@ -82,8 +82,10 @@ impl<'a> Polisher<'a> {
         let squared = |data: Data<'_>| {
             translated(Data { columns: data.inputs(), loss: &Loss::Squared, ..data }, Gauge::PLAIN)
         };
-        let starts =
-            settings.form.template().map(|template| template::starts(template, sample, settings.seed, cpu));
+        let starts = settings
+            .form
+            .template()
+            .map(|template| template::starts(template, sample, settings.seed, cpu, &hurry.halt()));
         Ok(Self {
             domain,
             settings,

@@ -100,11 +100,11 @@ impl<'a> Problem<'a> {
         let power_law = seeds::best_power_law(&grammar, &rows);
         let (openings, grammars) = match form.template().zip(polisher) {
             Some((template, Polisher { starts, .. })) => {
-                grammar = Grammar::new(&template.trial_rows(&starts[0], &rows), settings);
+                grammar = Grammar::new(&template.trial_rows(&starts.genomes[0], &rows), settings);
                 grammar.algebra = domain.algebra.clone();
                 let holes =
                     (0..template.arities.len()).map(|hole| grammar.for_hole(hole, template.arguments(hole)));
-                (starts.clone(), holes.collect())
+                (starts.genomes.clone(), holes.collect())
             }
             None => {
                 let most = (settings.max_size / 4).min(most_constants - 1);

@@ -1,6 +1,6 @@
 //! A whole regression: set rows aside, search, finish, and estimate the error on new data.
 
-use evolute_core::{BackendError, BatchFitter, Expr, Fit, Observations, Stop};
+use evolute_core::{BackendError, BatchFitter, Expr, Fit, Loss, Observations, Stop};
 use rayon::prelude::*;
 
 use crate::blocks::AllRows;
@@ -22,8 +22,9 @@ pub fn regress(data: Observations<'_>, job: Job<'_>, driver: Driver<'_>) -> Resu
     let domain = Domain::new(data, &split.sample(), job.settings);
     let polisher = profile.time("prepare", || Polisher::new(data, &domain, job))?;
     let (gauge, variance) = (polisher.gauge, polisher.target.variance());
-    let has_holes =
-        form.template().is_none_or(|template| !template.arities.is_empty() && !polisher.starts.is_empty());
+    let has_holes = form
+        .template()
+        .is_none_or(|template| !template.arities.is_empty() && !polisher.starts.genomes.is_empty());
     let prepare = |job| {
         let problem =
             || Problem::new(Rows::among(data, &split.searched), 0, &domain, Some(&polisher), job, &profile);
@@ -32,10 +33,10 @@ pub fn regress(data: Observations<'_>, job: Job<'_>, driver: Driver<'_>) -> Resu
     let finish = 7e-5 * domain.sample.count() as f64 + 7e-7 * data.target.len() as f64;
     let (problems, states, mut effort) = job.evolve(prepare, finish, driver)?;
     if !has_holes {
-        effort.outcome.stop = Stop::Converged;
+        effort.outcome.stop = polisher.starts.shortfall.unwrap_or(Stop::Converged);
     }
     let start = |expr: &Expr| Finalist { expr: expr.clone(), linear: false, score: f64::MAX };
-    let mut finalists: Vec<Finalist> = polisher.starts.iter().map(start).collect();
+    let mut finalists: Vec<Finalist> = polisher.starts.genomes.iter().map(start).collect();
     for (problem, state) in problems.iter().zip(&states) {
         let finalist = |expr, linear, score| Finalist { expr: problem.units.restore(expr), linear, score };
         finalists
@@ -54,7 +55,11 @@ pub fn regress(data: Observations<'_>, job: Job<'_>, driver: Driver<'_>) -> Resu
         let inferred = |(place, formula): (usize, &Formula)| {
             let fitted =
                 if place == finished.recommended { data.target.len() } else { domain.sample.count() };
-            let inference = infer(&formula.bred, form, &domain.sample, fitted, job.cpu)?;
+            let mut inference = infer(&formula.bred, form, &domain.sample, fitted, job.cpu)?;
+            if domain.sample.loss == Loss::Squared {
+                let share = domain.sample.count() as f64 / fitted as f64;
+                inference.complete_errors(&polisher.starts.standard_errors, share.sqrt());
+            }
             Ok(Solution { inference: Some(inference), ..solution(formula.clone()) })
         };
         let front = finished.front.par_iter().enumerate().map(inferred).collect::<Result<Vec<_>, _>>()?;
@@ -71,6 +76,7 @@ pub fn regress(data: Observations<'_>, job: Job<'_>, driver: Driver<'_>) -> Resu
         expected_loss: measured.max(gauge.loss(finished.left_out)),
         held_out: split.held_out.len(),
         singular: finished.singular.map(solution),
+        recentred: polisher.starts.recentred.clone(),
         effort,
         profile: profile.stages(),
     })

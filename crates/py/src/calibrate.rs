@@ -62,7 +62,7 @@ fn run(
     let job = time.into_iter().fold(job, Calibrate::time);
     let job = options.generations.into_iter().fold(job, Calibrate::generations);
     let job = options.bounds.into_iter().fold(job, |job, (name, low, high)| job.bound(name, low..=high));
-    let work = |interrupt: &pool::Interrupt| job.run_with(&table, |_| interrupt.flow());
+    let work = |interrupt: &pool::Interrupt| job.interrupt(interrupt.flag()).run(&table);
     let (fit, raised) = pool::run_keeping(py, options.n_jobs, work, |_| Ok(()))?;
     let split = |Estimate { name, value, standard_error, .. }| {
         ((String::clone(&name), value), (name, standard_error))

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use evolute_calibrate::{Calibrated, Doubt};
-use evolute_core::Stop;
+use evolute_calibrate::{Calibrated, Doubt, Recentred};
+use evolute_core::{Digits, Stop, print, print_number};
 
+use crate::Error;
 use crate::error::list;
 
 /// A formula's parameters at their least-squares optimum.
@@ -33,7 +34,7 @@ pub struct Calibration {
     pub stop: Stop,
     /// How long it took.
     pub elapsed: Duration,
-    /// Rows that were left out.
+    /// Rows that were left out, and how names were read.
     pub notes: Vec<String>,
     /// Reasons to doubt the values, such as parameters that the data cannot tell apart.
     pub warnings: Vec<String>,
@@ -51,7 +52,18 @@ pub struct Estimate {
     pub standard_error: Option<f64>,
 }
 
-pub(super) fn warnings(found: &Calibrated, names: &[String]) -> Vec<String> {
+/// Refuses a formula whose best fit float64 cannot hold. It reads the `variables`, of which the last are its parameters' `names`.
+pub(crate) fn beyond_float64(recentred: &Recentred, variables: &[&String], names: &[String]) -> Error {
+    Error::Formula(format!(
+        "the best fit needs more range or digits for {} than float64 has, because a column lies far from zero; \
+         measure that from an origin among its rows, with this formula for the same curves:\n  {}",
+        list(recentred.moved.iter().map(|&parameter| names[parameter].as_str())),
+        print(&recentred.formula, variables, Digits::All)
+    ))
+}
+
+/// The `variables` and `names` are as in [`beyond_float64`].
+pub(super) fn warnings(found: &Calibrated, variables: &[&String], names: &[String]) -> Vec<String> {
     let listed = |group: &[usize]| list(group.iter().map(|&parameter| names[parameter].as_str()));
     let worded = |doubt: &Doubt| match doubt {
         Doubt::Redundant(group) if group.len() == 1 => {
@@ -83,7 +95,22 @@ pub(super) fn warnings(found: &Calibrated, names: &[String]) -> Vec<String> {
             found.outcome.stop == Stop::Time,
             "the time ran out before the restarts agreed, so a longer search may find a better fit",
         ),
+        (
+            found.outcome.stop == Stop::Stalled,
+            "the fit is no optimum: its slopes promise a better one that the search could not reach, as when a parameter runs off to infinity or to the edge of the formula's domain",
+        ),
+        (
+            found.unfinished,
+            "the finish was cut short, so the values may rest on a sample and the standard errors do; a limit on generations alone leaves time for it",
+        ),
     ];
     let others = others.into_iter().filter(|(holds, _)| *holds).map(|(_, warning)| warning.to_owned());
-    found.uncertainty.doubts.iter().map(worded).chain(others).collect()
+    let rounding = found.steadier.iter().map(|Recentred { formula, rss, .. }| {
+        format!(
+            "rounding adds to the residuals, because a column lies far from zero; `{}` gives the same curve with a sum of squares of {}",
+            print(formula, variables, Digits::All),
+            print_number(*rss, Digits::Significant(4))
+        )
+    });
+    found.uncertainty.doubts.iter().map(worded).chain(others).chain(rounding).collect()
 }

@@ -1,14 +1,16 @@
 //! From a formula and a table to a calibration: its options, and the choice of its rows.
 
 use std::ops::{ControlFlow, RangeInclusive};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use evolute_calibrate::Model;
-use evolute_core::{Backend, Digits, Interval, Progress, Target, print};
+use evolute_calibrate::{Failure, Model};
+use evolute_core::{Backend, Digits, Halt, Interval, Progress, Stop, Target, print};
 use evolute_cpu::Cpu;
 
-use super::calibration::warnings;
-use super::reading::Reading;
+use super::calibration::{beyond_float64, warnings};
+use super::reading::{EULER_NOTE, Reading};
 use crate::aim::Aim;
 use crate::categories::with_indicators;
 use crate::limits::Limits;
@@ -34,6 +36,7 @@ pub struct Calibrate {
     bounds: Vec<(String, Interval)>,
     limits: Limits,
     seed: u64,
+    interrupt: Option<Arc<AtomicBool>>,
 }
 
 /// Where a running calibration stands.
@@ -58,6 +61,7 @@ impl Calibrate {
             bounds: Vec::new(),
             limits: Limits::default(),
             seed: 0,
+            interrupt: None,
         }
     }
 
@@ -97,6 +101,12 @@ impl Calibrate {
         self
     }
 
+    /// Ends the calibration with the best that it has, within about two seconds of when `flag` is set.
+    pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.interrupt = Some(flag);
+        self
+    }
+
     /// Runs the calibration.
     pub fn run(&self, table: &Table) -> Result<Calibration, Error> {
         self.run_with(table, |_| ControlFlow::Continue(()))
@@ -111,11 +121,15 @@ impl Calibrate {
     ) -> Result<Calibration, Error> {
         let start = Instant::now();
         let budget = self.limits.budget(start)?;
+        let halt = Halt::new(budget.deadline, self.interrupt.clone());
         let wider = with_indicators(table, &self.formula);
         let table = wider.as_ref().unwrap_or(table);
-        let reading = Reading::new(&self.formula, table)?;
+        let reading = Reading::new(&self.formula, table, &self.bounds)?;
         let bounds = reading.bounds(&self.bounds)?;
         let (mut notes, mut suspicions) = (Vec::new(), Vec::new());
+        if reading.has_euler {
+            notes.push(EULER_NOTE.to_owned());
+        }
         let aim = Aim {
             target: self.target.clone(),
             weights: self.weights.clone(),
@@ -138,6 +152,9 @@ impl Calibrate {
 
         let (model, cpu) = (Model::new(&reading.expr, reading.inputs.len(), bounds), Cpu::best());
         let report = |progress: Progress, loss: f64| {
+            if halt.reason() == Some(Stop::Interrupted) {
+                return ControlFlow::Break(());
+            }
             let generations = progress.generations;
             observer(CalibrateProgress {
                 generations,
@@ -145,20 +162,24 @@ impl Calibrate {
                 rmse: loss.sqrt(),
             })
         };
-        let found = selection
-            .with_data(|data| evolute_calibrate::calibrate(&model, data, self.seed, budget, &cpu, report));
-        let Some(found) = found.map_err(Error::backend)? else {
-            return Err(Error::Formula(format!(
+        let found = selection.with_data(|data| {
+            evolute_calibrate::calibrate(&model, data, self.seed, budget, &halt, &cpu, report)
+        });
+        let columns = selection.inputs.iter().map(|input| &input.name);
+        let names: Vec<&String> = columns.chain(&reading.parameters).collect();
+        let found = found.map_err(|failure| match failure {
+            Failure::NowhereFinite => Error::Formula(format!(
                 "found no values of {} at which the formula is finite on every row of {}: look for a divisor of zero, or a logarithm or root of a negative number",
                 reading.listed(),
                 table.name()
-            )));
-        };
+            )),
+            Failure::BeyondFloat64(recentred) => beyond_float64(&recentred, &names, &reading.parameters),
+            Failure::Backend(error) => Error::backend(error),
+        })?;
 
         let scatter = selection.with_data(|data| {
             Target::of(data).variance() * data.weights.map_or(rows as f64, |weights| weights.iter().sum())
         });
-        let names: Vec<&String> = selection.inputs.iter().map(|input| &input.name).collect();
         let estimate = |(parameter, name): (usize, &String)| Estimate {
             name: name.clone(),
             value: found.values[parameter],
@@ -177,7 +198,7 @@ impl Calibrate {
             stop: found.outcome.stop,
             elapsed: start.elapsed(),
             notes,
-            warnings: [suspicions, warnings(&found, &reading.parameters)].concat(),
+            warnings: [suspicions, warnings(&found, &names, &reading.parameters)].concat(),
         })
     }
 }

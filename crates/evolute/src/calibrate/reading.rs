@@ -6,7 +6,9 @@ use evolute_calibrate::{MOST_NODES, MOST_PARAMETERS};
 use evolute_core::{Expr, Interval, parse};
 
 use crate::error::list;
-use crate::{Error, Table};
+use crate::{Error, Table, euler};
+
+pub(super) const EULER_NOTE: &str = "took `e` for Euler's number: to fit it, give it a bound or another name";
 
 /// A formula over `inputs` and then `parameters`.
 pub(super) struct Reading {
@@ -15,10 +17,13 @@ pub(super) struct Reading {
     pub inputs: Vec<usize>,
     /// In the order in which they first appear.
     pub parameters: Vec<String>,
+    /// Whether `e` was taken for Euler's number.
+    pub has_euler: bool,
 }
 
 impl Reading {
-    pub fn new(formula: &str, table: &Table) -> Result<Self, Error> {
+    /// A name that is among the `bounded` is never Euler's number.
+    pub fn new(formula: &str, table: &Table, bounded: &[(String, Interval)]) -> Result<Self, Error> {
         let width = table.names().len();
         let parameters = RefCell::new(Vec::<String>::new());
         let variable = |name: &str| {
@@ -29,12 +34,20 @@ impl Reading {
                 Some(width + known.unwrap_or(parameters.len() - 1))
             })
         };
-        let expr = parse(formula, variable).map_err(|error| Error::Formula(error.to_string()))?;
-        let parameters = parameters.into_inner();
+        let mut expr = parse(formula, variable).map_err(|error| Error::Formula(error.to_string()))?;
+        let (mut parameters, mut has_euler) = (parameters.into_inner(), false);
+        if let Some(parameter) = parameters.iter().position(|name| name == euler::NAME)
+            && bounded.iter().all(|(name, _)| name != euler::NAME)
+            && let Some(rewritten) = euler::with_exponentials(&expr, width + parameter)
+        {
+            parameters.remove(parameter);
+            (expr, has_euler) = (rewritten, true);
+        }
         if parameters.is_empty() {
             return Err(Error::Formula(format!(
-                "the formula has no parameter to fit: each name in it is a column of {}",
-                table.name()
+                "the formula has no parameter to fit: each name in it is a column of {}{}",
+                table.name(),
+                if has_euler { format!("; {EULER_NOTE}") } else { String::new() }
             )));
         }
         if parameters.len() > MOST_PARAMETERS || expr.size() > MOST_NODES {
@@ -50,7 +63,7 @@ impl Reading {
         let expr = expr.renumber(|variable| {
             inputs.binary_search(&variable).unwrap_or_else(|_| inputs.len() + variable - width)
         });
-        Ok(Self { expr, inputs, parameters })
+        Ok(Self { expr, inputs, parameters, has_euler })
     }
 
     /// Each parameter's bounds, from those that were `given` by name.

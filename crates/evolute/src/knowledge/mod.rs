@@ -214,6 +214,11 @@ impl Known {
         self.template.as_ref().map(|template| template.filled(&solution.holes)).unwrap_or_default()
     }
 
+    /// Refuses the template, which would have to be written as `recentred`.
+    pub fn beyond_float64(&self, recentred: &evolute_calibrate::Recentred) -> Option<Error> {
+        self.template.as_ref().map(|template| template.beyond_float64(recentred))
+    }
+
     /// The constants that were fitted to `expr`, and then any others that carry a unit.
     pub fn constants(&self, expr: &Expr, inference: &Inference) -> Vec<crate::Constant> {
         let mut units = self.units.as_ref().map(|units| units.of_constants(expr)).unwrap_or_default();

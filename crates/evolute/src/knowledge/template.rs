@@ -1,12 +1,14 @@
 //! Reads a template against a table: which of its names are columns, constants and holes.
 
+use evolute_calibrate::Recentred;
 use evolute_core::{Blank, Defined, Digits, Expr, MAX_INLINED, Node, Op, Outline, Rng, print, reference};
 use evolute_gp::{Slot, Template};
 
 use super::unreadable;
+use crate::calibrate::beyond_float64;
 use crate::error::list;
 use crate::selection::{Chosen, Selection};
-use crate::{Error, Table, names};
+use crate::{Error, Table, euler, names};
 
 /// The most names, and the most arguments of all holes together.
 const MOST_NAMES: usize = 40;
@@ -32,10 +34,27 @@ fn name(blank: &Blank) -> &str {
     name
 }
 
+/// `outline` with `e` as Euler's number, if that is no column and stands only as the base of a power.
+fn with_euler(outline: &Outline, table: &Table) -> Option<Outline> {
+    let is_euler = |blank: &Blank| matches!(blank, Blank::Name(name) if name == euler::NAME && table.position(name).is_none());
+    let place = outline.blanks.iter().position(is_euler)?;
+    let mut blanks = outline.blanks.clone();
+    blanks.remove(place);
+    for blank in &mut blanks {
+        if let Blank::Call(_, arguments) = blank {
+            for argument in arguments {
+                *argument = euler::with_exponentials(argument, place)?;
+            }
+        }
+    }
+    Some(Outline { blanks, expr: euler::with_exponentials(&outline.expr, place)? })
+}
+
 impl WrittenTemplate {
     pub fn read(text: &str, defined: &[Defined], table: &Table) -> Result<Self, Error> {
         let outline = Outline::parse(text, defined)
             .map_err(|error| unreadable("the template", &error, &mut std::iter::empty()))?;
+        let outline = with_euler(&outline, table).unwrap_or(outline);
         if outline.blanks.len() > MOST_NAMES {
             return Err(refused(&format!(
                 "has {} names and calls, and the most is {MOST_NAMES}",
@@ -257,6 +276,27 @@ impl WrittenTemplate {
             return Err(too_large());
         }
         Ok(template)
+    }
+
+    /// Refuses it, since it would have to be written as `recentred`.
+    pub fn beyond_float64(&self, recentred: &Recentred) -> Error {
+        let written = |blank: &Blank| match blank {
+            Blank::Indexed(name, index) => format!("{name}[{index}]"),
+            _ => name(blank).to_owned(),
+        };
+        let names: Vec<String> = self.outline.blanks.iter().map(written).collect();
+        if self.holes.is_empty() {
+            return beyond_float64(recentred, &names.iter().collect::<Vec<_>>(), &names);
+        }
+        let mut measures: Vec<String> =
+            recentred.measures.iter().map(|measure| print(measure, &names, Digits::All)).collect();
+        measures.sort_unstable();
+        measures.dedup();
+        refused(&format!(
+            "needs constants with more range or digits than float64 has, because a column lies far from zero; \
+             measure that from an origin among its rows, as {}",
+            list(measures.iter().map(String::as_str))
+        ))
     }
 
     /// `f(x, z) = ...` for each of these holes.

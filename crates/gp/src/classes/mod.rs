@@ -80,6 +80,7 @@ pub fn classify(
         expected_loss: joined.expected_loss,
         held_out: joined.held_out,
         singular: None,
+        recentred: None,
         effort,
         profile: profile.stages(),
     })

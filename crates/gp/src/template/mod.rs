@@ -12,7 +12,7 @@ use evolute_core::{Algebra, Expr, Interval, Lowered, Node, Op, Parameters, Trace
 
 use crate::Dimensions;
 use crate::rows::Rows;
-pub(crate) use starts::starts;
+pub(crate) use starts::{Starts, starts};
 
 /// What a variable of a [`Template`] stands for.
 #[derive(Clone, Debug, PartialEq)]

@@ -6,33 +6,74 @@
 
 use std::ops::{ControlFlow, Range};
 
-use evolute_calibrate::{Model, calibrate};
-use evolute_core::{BackendError, Budget, Data, Expr, Interval, Loss};
+use evolute_calibrate::{Calibrated, Failure, Model, Recentred, calibrate};
+use evolute_core::{BackendError, Budget, Data, Expr, Halt, Interval, Loss, Stop};
 
 use super::{Slot, Template};
 use crate::Host;
 use crate::rows::Rows;
 
-/// The generations of a calibration on all rows, if there are holes and if there are none.
-const GENERATIONS: [u64; 2] = [6, 100];
+/// The generations of a calibration on all rows: if there are holes, if there are only groups, and
+/// if it is the whole search.
+const WITH_HOLES: u64 = 6;
+const WITH_GROUPS: u64 = 100;
+const ALONE: u64 = 400;
 
-/// Genomes, the one with the fullest holes first. There are none if the template is nowhere finite.
+/// What the calibrations of a template gave.
+#[derive(Default)]
+pub(crate) struct Starts {
+    /// The one with the fullest holes is first. There are none if the template is nowhere finite.
+    pub genomes: Vec<Expr>,
+    /// Why the calibration ended, if that was short of convergence and no search for holes follows.
+    pub shortfall: Option<Stop>,
+    /// Of each constant under the squared loss, if there are neither holes nor groups.
+    pub standard_errors: Vec<Option<f64>>,
+    /// If there are no genomes because float64 cannot hold the constants, the template as it would
+    /// have to be written. Its variables are the slots, and after them the coefficients in the holes.
+    pub recentred: Option<Recentred>,
+}
+
+/// Once `halt` is due, each calibration that is still needed gives its first guess.
 pub(crate) fn starts(
     template: &Template,
     rows: &Rows,
     seed: u64,
     cpu: &dyn Host,
-) -> Result<Vec<Expr>, BackendError> {
-    let (mut starts, has_holes) = (Vec::new(), !template.arities.is_empty());
-    let generations = GENERATIONS[usize::from(!has_holes)];
+    halt: &Halt,
+) -> Result<Starts, BackendError> {
+    let (has_holes, has_groups) = (!template.arities.is_empty(), !template.indicators().is_empty());
+    let generations = match (has_holes, has_groups) {
+        (true, _) => WITH_HOLES,
+        (false, true) => WITH_GROUPS,
+        (false, false) => ALONE,
+    };
+    let mut starts = Starts::default();
     for linear in [true, false].into_iter().take(1 + usize::from(has_holes)) {
-        let stand_in = StandIn::new(template, rows, linear, seed, cpu);
+        let stand_in = StandIn::new(template, rows, linear, seed, cpu, halt);
         let everything = Vec::from_iter(0..rows.count());
-        let Some(tied) = stand_in.fit(&everything, |_| None, generations)? else { continue };
-        starts.push(stand_in.genome(&tied, &[]));
-        if !template.indicators().is_empty() {
-            starts.push(stand_in.by_groups(tied, generations)?);
+        let found = match stand_in.calibrate(&everything, |_| None, generations) {
+            Ok(found) => found,
+            Err(Failure::NowhereFinite) => continue,
+            Err(Failure::BeyondFloat64(recentred)) => {
+                starts.recentred = Some(stand_in.over_slots(recentred));
+                continue;
+            }
+            Err(Failure::Backend(error)) => return Err(error),
+        };
+        let tied = stand_in.values(&found);
+        starts.genomes.push(stand_in.genome(&tied, &[]));
+        if has_groups {
+            starts.genomes.push(stand_in.by_groups(tied, generations)?);
+            starts.shortfall = halt.reason();
+        } else if !has_holes {
+            if found.outcome.stop != Stop::Converged {
+                starts.shortfall = halt.reason().or(Some(found.outcome.stop));
+            }
+            starts.standard_errors = found.uncertainty.standard_errors;
         }
+    }
+    if !starts.genomes.is_empty() {
+        starts.recentred = None;
     }
     Ok(starts)
 }
@@ -48,12 +89,20 @@ struct StandIn<'a> {
     read: Vec<usize>,
     seed: u64,
     cpu: &'a dyn Host,
+    halt: &'a Halt,
 }
 
 impl<'a> StandIn<'a> {
-    fn new(template: &'a Template, rows: &'a Rows, linear: bool, seed: u64, cpu: &'a dyn Host) -> Self {
+    fn new(
+        template: &'a Template,
+        rows: &'a Rows,
+        linear: bool,
+        seed: u64,
+        cpu: &'a dyn Host,
+        halt: &'a Halt,
+    ) -> Self {
         let stand_in =
-            Self { template, rows, linear, formula: Expr::constant(0.0), read: Vec::new(), seed, cpu };
+            Self { template, rows, linear, formula: Expr::constant(0.0), read: Vec::new(), seed, cpu, halt };
         let (columns, mut meanings) = (rows.inputs().len(), Vec::<Expr>::new());
         let parameter = |index: usize| Expr::variable(columns + index);
         for (index, slot) in template.slots.iter().enumerate() {
@@ -81,26 +130,58 @@ impl<'a> StandIn<'a> {
         slopes.fold(parameter(offset), |sum, at| sum + parameter(offset + 1 + at) * argument(at))
     }
 
-    /// Every parameter's value on the `chosen` rows, of which some may be `fixed`. One that is not read is 1.
+    /// A calibration on the `chosen` rows, in which some parameters may be `fixed`.
+    fn calibrate(
+        &self,
+        chosen: &[usize],
+        fixed: impl Fn(usize) -> Option<f64>,
+        generations: u64,
+    ) -> Result<Calibrated, Failure> {
+        let any = [f64::NEG_INFINITY, f64::INFINITY];
+        let bounds = self.read.iter().map(|&at| Interval::around(fixed(at).map_or(any, |value| [value; 2])));
+        let model = Model::new(&self.formula, self.rows.inputs().len(), bounds.collect());
+        let budget = Budget { generations: Some(generations), ..Budget::default() };
+        let observer =
+            |_, _| if self.halt.is_due() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        self.rows.all(|data| Rows::gather(data, chosen)).all(|data| {
+            let data = Data { columns: data.inputs(), loss: &Loss::Squared, ..data };
+            calibrate(&model, data, self.seed, budget, self.halt, self.cpu, observer)
+        })
+    }
+
+    /// Every parameter's value. One that is not read is 1.
+    fn values(&self, found: &Calibrated) -> Vec<f64> {
+        let Template { slots, arities, .. } = self.template;
+        let count = slots.len() + arities.len() + arities.iter().sum::<usize>();
+        (0..count).map(|at| self.read.binary_search(&at).map_or(1.0, |at| found.values[at])).collect()
+    }
+
+    /// The values from a calibration, if it finds any.
     fn fit(
         &self,
         chosen: &[usize],
         fixed: impl Fn(usize) -> Option<f64>,
         generations: u64,
     ) -> Result<Option<Vec<f64>>, BackendError> {
-        let any = [f64::NEG_INFINITY, f64::INFINITY];
-        let bounds = self.read.iter().map(|&at| Interval::around(fixed(at).map_or(any, |value| [value; 2])));
-        let model = Model::new(&self.formula, self.rows.inputs().len(), bounds.collect());
-        let budget = Budget { generations: Some(generations), ..Budget::default() };
-        let found = self.rows.all(|data| Rows::gather(data, chosen)).all(|data| {
-            let data = Data { columns: data.inputs(), loss: &Loss::Squared, ..data };
-            calibrate(&model, data, self.seed, budget, self.cpu, |_, _| ControlFlow::Continue(()))
-        })?;
-        let Template { slots, arities, .. } = self.template;
-        let count = slots.len() + arities.len() + arities.iter().sum::<usize>();
-        Ok(found.map(|found| {
-            (0..count).map(|at| self.read.binary_search(&at).map_or(1.0, |at| found.values[at])).collect()
-        }))
+        match self.calibrate(chosen, fixed, generations) {
+            Ok(found) => Ok(Some(self.values(&found))),
+            Err(Failure::NowhereFinite | Failure::BeyondFloat64(_)) => Ok(None),
+            Err(Failure::Backend(error)) => Err(error),
+        }
+    }
+
+    /// `recentred` with the number of its slot for each column and parameter.
+    fn over_slots(&self, recentred: Recentred) -> Recentred {
+        let slot = |variable: usize| match variable.checked_sub(self.rows.inputs().len()) {
+            Some(parameter) => self.read[parameter],
+            None => self.template.slots.iter().take_while(|slot| **slot != Slot::Column(variable)).count(),
+        };
+        Recentred {
+            formula: recentred.formula.renumber(slot),
+            measures: recentred.measures.iter().map(|measure| measure.renumber(slot)).collect(),
+            moved: recentred.moved.iter().map(|&parameter| self.read[parameter]).collect(),
+            ..recentred
+        }
     }
 
     /// What all groups share is fitted to the largest, and held while each of the others is fitted.
@@ -112,7 +193,7 @@ impl<'a> StandIn<'a> {
         let largest = indicators.clone().map(members).max_by_key(Vec::len).unwrap_or_default();
         shared = self.fit(&largest, |_| None, generations)?.unwrap_or(shared);
         let mut own = Vec::new();
-        for column in indicators.clone() {
+        for column in indicators.clone().take_while(|_| !self.halt.is_due()) {
             let varies = |at: usize| self.groups(at).is_some_and(|groups| groups.contains(&column));
             let (rows, generations) = (members(column), (4 * generations / indicators.len() as u64).max(1));
             let fixed = |at: usize| (!varies(at)).then(|| shared[at]);

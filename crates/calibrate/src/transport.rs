@@ -1,0 +1,136 @@
+//! Carries the values of a fit from origins among the rows back to the formula as it was given.
+//!
+//! It is numerical continuation (Allgower and Georg, 1990). The origins move toward zero, the tangent
+//! predicts how the parameters must follow for the curve to stay the same, and Gauss-Newton steps
+//! correct them. Most formulas get there in one stride, since an offset follows in a straight line and
+//! a factor by a constant ratio. Where no stride is short enough, float64 cannot hold the values.
+
+use evolute_core::{Expr, Halt, dot, reference};
+
+use crate::origins::Centred;
+use crate::qr::slopes;
+use crate::rows::Rows;
+use crate::svd::Svd;
+use crate::waves::Phase;
+
+const ROWS: usize = 512;
+const MOST_STRIDES: usize = 60;
+const CORRECTIONS: usize = 6;
+/// The curve has stayed the same if it is within this many times the rounding of its evaluation.
+const ROUNDINGS: f64 = 10.0;
+
+/// The parameters' values with every origin at zero, for the curve that `fitted` has.
+pub(crate) fn transport(centred: &Centred, fitted: &Expr, rows: &Rows, halt: &Halt) -> Option<Vec<f64>> {
+    let mut curve = rows.thinned(ROWS);
+    curve.target = (0..curve.count()).map(|row| reference::value(fitted, &curve.inputs(row))).collect();
+    curve.weights = None;
+    let path = Path { centred, curve };
+    let (mut expr, mut share, mut stride) = (fitted.clone(), 1.0, 1.0_f64);
+    for _ in 0..MOST_STRIDES {
+        stride = stride.min(share);
+        let tangent = path.tangent(&expr, share);
+        let follow = |by_ratio| path.corrected(path.predicted(&expr, &tangent, share, stride, by_ratio));
+        match follow(false).or_else(|| follow(true)) {
+            Some(next) if stride == share => return Some(centred.model.values(&next)),
+            Some(next) => (expr, share, stride) = (next, share - stride, 2.0 * stride),
+            None => stride /= 8.0,
+        }
+        if halt.is_due() {
+            break;
+        }
+    }
+    None
+}
+
+struct Path<'a> {
+    centred: &'a Centred,
+    /// Rows whose target is the curve to keep.
+    curve: Rows,
+}
+
+impl Path<'_> {
+    fn slopes(&self, expr: &Expr, places: &[Vec<usize>]) -> Vec<Vec<f64>> {
+        self.curve.with_data(|data| slopes(expr, places, data, 0..self.curve.count()))
+    }
+
+    /// The change in each moved parameter as the share of the origins falls by 1.
+    fn tangent(&self, expr: &Expr, share: f64) -> Vec<f64> {
+        let Centred { model, origins, moved } = self.centred;
+        let places: Vec<Vec<usize>> = origins.iter().map(|origin| vec![origin.place]).collect();
+        let by_origin = self.slopes(expr, &places);
+        let by_share = |row: usize| {
+            origins.iter().zip(&by_origin).map(|(origin, slopes)| origin.at(share).1 * slopes[row]).sum()
+        };
+        let by_share: Vec<f64> = (0..self.curve.count()).map(by_share).collect();
+        Svd::of(&self.slopes(expr, &model.places), moved).solve(&by_share, 0.0).changes
+    }
+
+    /// `expr` a `stride` further on. All but phases may go `by_ratio`, and else go in a straight line.
+    fn predicted(&self, expr: &Expr, tangent: &[f64], share: f64, stride: f64, by_ratio: bool) -> Expr {
+        let Centred { model, origins, moved } = self.centred;
+        let (mut next, phases) = (expr.clone(), Phase::all(model, expr, &self.curve));
+        origins.iter().for_each(|origin| next.set_constant(origin.place, origin.at(share - stride).0));
+        for (&parameter, rate) in moved.iter().zip(tangent) {
+            let value = model.get(expr, parameter);
+            let predicted = if model.is_linear(parameter) {
+                0.0
+            } else if by_ratio && phases.iter().all(|phase| phase.parameter != parameter) {
+                value * (stride * rate / value).exp()
+            } else {
+                value + stride * rate
+            };
+            model.set(&mut next, parameter, predicted);
+        }
+        next
+    }
+
+    /// `expr` with the moved parameters fitted to the curve, if they can be to within rounding.
+    fn corrected(&self, expr: Expr) -> Option<Expr> {
+        let Centred { model, moved, .. } = self.centred;
+        let linear: Vec<usize> =
+            moved.iter().copied().filter(|&parameter| model.is_linear(parameter)).collect();
+        let mut expr = self.stepped(expr, &linear);
+        let mut squares = self.squares(&expr);
+        for _ in 0..CORRECTIONS {
+            let next = self.stepped(self.stepped(expr.clone(), moved), &linear);
+            let next_squares = self.squares(&next);
+            if next_squares.is_nan() || next_squares >= squares {
+                break;
+            }
+            (expr, squares) = (next, next_squares);
+        }
+        let allowed = ROUNDINGS.powi(2) * self.rounding(&expr);
+        (squares <= allowed && allowed.is_finite()).then_some(expr)
+    }
+
+    /// `expr` after one Gauss-Newton step in `parameters`.
+    fn stepped(&self, mut expr: Expr, parameters: &[usize]) -> Expr {
+        let model = &self.centred.model;
+        let columns = self.slopes(&expr, &model.places);
+        let changes = Svd::of(&columns, parameters).solve(&columns[model.places.len()], 0.0).changes;
+        for (&parameter, change) in parameters.iter().zip(changes) {
+            let value = model.get(&expr, parameter) + change;
+            model.set(&mut expr, parameter, value);
+        }
+        expr
+    }
+
+    fn squares(&self, expr: &Expr) -> f64 {
+        let residual = |row: usize| self.curve.target[row] - reference::value(expr, &self.curve.inputs(row));
+        let residuals: Vec<f64> = (0..self.curve.count()).map(residual).collect();
+        dot(&residuals, &residuals)
+    }
+
+    /// The sum of squares that a rounding of each node's value could make.
+    fn rounding(&self, expr: &Expr) -> f64 {
+        let error = |row: usize| {
+            let inputs = self.curve.inputs(row);
+            let nodes =
+                reference::node_values(expr, &inputs).into_iter().zip(reference::derivatives(expr, &inputs));
+            let effects =
+                nodes.map(|(value, slope)| (value * slope).abs()).filter(|effect| effect.is_finite());
+            f64::EPSILON * effects.sum::<f64>()
+        };
+        (0..self.curve.count()).map(|row| error(row).powi(2)).sum()
+    }
+}
