@@ -169,7 +169,7 @@ def minimize(hold, data, _):
 
 
 def ask_and_tell(hold, data, _):
-    optimizer = evolute.Optimizer([(0, 4)] * 2, "swarm", population=ROWS, seed=0)
+    optimizer = evolute.Optimizer([(0, 4)] * 2, "swarm", population=ROWS, seed=0, tolerance=0.5)
     for _ in range(2):
         points = optimizer.ask()
         limits = {"inequalities": hold(data.X - 2.9), "equalities": hold(data.weights - 2)}
