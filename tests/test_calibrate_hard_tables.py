@@ -164,6 +164,12 @@ def test_finds_what_a_sample_of_a_large_table_does_not_show(evolute, rng, formul
     check(fit, formula, columns, rss * (1 + 1e-9))
 
 
+def test_a_narrow_peak_survives_the_way_back_from_an_origin(evolute, rng):
+    formula, x = "a*exp(-((x - m)/s)**2) + b*x + c", np.linspace(UNIX, UNIX + 1e5, 30_000)
+    columns, rss = simulate(formula, x, "a=1 m=37300 s=15 b=5e-5 c=1", rng, UNIX, noise=0.07)
+    check(calibrate(evolute, formula, columns, "--seed", 3, generations=10), formula, columns, rss)
+
+
 def test_a_fit_that_is_no_optimum_is_not_called_converged(evolute, rng):
     # The factor would have to be 1e-400, and no column is far from zero.
     x = np.linspace(0, 1, 60)

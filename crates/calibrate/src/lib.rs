@@ -120,12 +120,12 @@ pub fn calibrate(
     let Some(centred) = Centred::new(model, &job.sample, seed, &halt.overtime(FITTING_OVERTIME)) else {
         return job.fit(model, budget, &mut observer);
     };
-    let found = job.fit(&centred.model, budget, &mut observer)?;
+    let (found, sample) = job.fit_with_sample(&centred.model, budget, &mut observer)?;
     let formula = centred.model.formula.clone();
     let measures = centred.origins.iter().map(|origin| formula.subtree(origin.place + 1)).collect();
     let recentred = Recentred { formula, measures, moved: centred.moved.clone(), rss: found.rss };
     let late = halt.overtime(TRANSPORT_OVERTIME);
-    if let Some(values) = transport::transport(&centred, &found.expr, &job.sample, &late) {
+    if let Some(values) = transport::transport(&centred, &found.expr, sample, &late) {
         let Some(expr) = job.within_bounds(model, &values) else {
             return job.fit(model, budget, &mut observer);
         };
@@ -168,6 +168,16 @@ impl Job<'_> {
         budget: Budget,
         observer: &mut impl FnMut(Progress, f64) -> ControlFlow<()>,
     ) -> Result<Calibrated, Failure> {
+        self.fit_with_sample(model, budget, observer).map(|(found, _)| found)
+    }
+
+    /// The same, with the sample as the search left it: every term of the fit shows on its rows.
+    fn fit_with_sample(
+        &self,
+        model: &Model,
+        budget: Budget,
+        observer: &mut impl FnMut(Progress, f64) -> ControlFlow<()>,
+    ) -> Result<(Calibrated, Rows), Failure> {
         let Self { table, halt, .. } = self;
         let cut = halt.overtime(GENERATION_OVERTIME);
         let mut search = GlobalSearch::new(model, table, self.sample.clone(), self.processor, self.seed, cut);
@@ -194,7 +204,8 @@ impl Job<'_> {
             }
         }
         let (pole, unfinished) = (search.chains.has_pole(&expr), !factor.is_whole);
-        Ok(Calibrated { expr, values, rss, uncertainty, pole, unfinished, steadier: None, outcome })
+        let found = Calibrated { expr, values, rss, uncertainty, pole, unfinished, steadier: None, outcome };
+        Ok((found, search.chains.starts.rows))
     }
 
     fn rss(&self, expr: &Expr, factor: &Factor) -> f64 {

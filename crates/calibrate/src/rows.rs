@@ -60,12 +60,6 @@ impl Rows {
         Self::pick(data, (0..count).collect())
     }
 
-    /// At most `count` of these, evenly taken.
-    pub fn thinned(&self, count: usize) -> Self {
-        let numbers = (0..self.count()).step_by(self.count().div_ceil(count)).collect();
-        self.with_data(|data| Self::pick(data, numbers))
-    }
-
     pub fn with_data<R>(&self, work: impl FnOnce(Data<'_>) -> R) -> R {
         let columns: Vec<&[f64]> = self.columns.iter().map(Vec::as_slice).collect();
         work(Data {

@@ -13,15 +13,14 @@ use crate::rows::Rows;
 use crate::svd::Svd;
 use crate::waves::Phase;
 
-const ROWS: usize = 512;
 const MOST_STRIDES: usize = 60;
 const CORRECTIONS: usize = 6;
 /// The curve has stayed the same if it is within this many times the rounding of its evaluation.
 const ROUNDINGS: f64 = 10.0;
 
-/// The parameters' values with every origin at zero, for the curve that `fitted` has.
-pub(crate) fn transport(centred: &Centred, fitted: &Expr, rows: &Rows, halt: &Halt) -> Option<Vec<f64>> {
-    let mut curve = rows.thinned(ROWS);
+/// The parameters' values with every origin at zero, for the curve that `fitted` has on `rows`.
+pub(crate) fn transport(centred: &Centred, fitted: &Expr, rows: Rows, halt: &Halt) -> Option<Vec<f64>> {
+    let mut curve = rows;
     curve.target = (0..curve.count()).map(|row| reference::value(fitted, &curve.inputs(row))).collect();
     curve.weights = None;
     let path = Path { centred, curve };
