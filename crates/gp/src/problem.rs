@@ -17,6 +17,8 @@ use crate::{Settings, Technique, child, choice, seeds};
 
 const SCREEN_ROWS: usize = 256;
 const PROBE_ROWS: usize = 1024;
+/// The rows on which the linear models are chosen, for all parts together.
+const SELECTION_ROWS: usize = 12 * SEARCH_ROWS;
 /// Classes count as separated once the log loss of all rows together is below this.
 const SEPARATED: f64 = 1.0;
 
@@ -65,9 +67,10 @@ pub(crate) struct Problem<'a> {
 }
 
 impl<'a> Problem<'a> {
+    /// For one `part` of a formula that has so many `parts`.
     pub fn new(
         mut rows: Rows,
-        part: usize,
+        (part, parts): (usize, usize),
         domain: &'a Domain,
         polisher: Option<&'a Polisher<'a>>,
         job: Job<'a>,
@@ -108,12 +111,9 @@ impl<'a> Problem<'a> {
             }
             None => {
                 let most = (settings.max_size / 4).min(most_constants - 1);
-                let linear = seeds::linear_models(
-                    &grammar,
-                    &on_host(2 * SEARCH_ROWS, Precision::F64),
-                    most,
-                    job.hurry,
-                );
+                let selecting = (SELECTION_ROWS / parts).clamp(PROBE_ROWS, 2 * SEARCH_ROWS);
+                let linear =
+                    seeds::linear_models(&grammar, &on_host(selecting, Precision::F64), most, job.hurry);
                 (linear, turns(&grammar, settings))
             }
         };

@@ -26,8 +26,9 @@ pub fn regress(data: Observations<'_>, job: Job<'_>, driver: Driver<'_>) -> Resu
         .template()
         .is_none_or(|template| !template.arities.is_empty() && !polisher.starts.genomes.is_empty());
     let prepare = |job| {
-        let problem =
-            || Problem::new(Rows::among(data, &split.searched), 0, &domain, Some(&polisher), job, &profile);
+        let problem = || {
+            Problem::new(Rows::among(data, &split.searched), (0, 1), &domain, Some(&polisher), job, &profile)
+        };
         profile.time("prepare", || (variance > 0.0 && has_holes).then(problem).into_iter().collect())
     };
     let finish = 7e-5 * domain.sample.count() as f64 + 7e-7 * data.target.len() as f64;

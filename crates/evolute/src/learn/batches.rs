@@ -29,10 +29,11 @@ pub(super) fn in_batches(
 
 /// The rows that a network of so many weights predicts in about a tenth of a second.
 pub(super) fn for_network(weights: usize) -> usize {
-    ((1 << 30) / weights).max(64)
+    ((1 << 29) / weights).max(64)
 }
 
-/// The same for neighbours among so many coordinates. Fewer queries would not repay a pass over those.
+/// The same for neighbours among so many coordinates. Fewer queries would not repay a pass over those, and
+/// among few coordinates the time goes into keeping the nearest.
 pub(super) fn for_neighbours(coordinates: usize) -> usize {
-    ((1 << 32) / coordinates).max(128)
+    ((1 << 31) / coordinates).clamp(128, 1024)
 }

@@ -20,7 +20,7 @@ const WORTH_A_GPU: (f64, f64) = (1e9, 5e6);
 /// Rows in a step times units.
 const MOST_ACTIVATIONS: usize = 1 << 27;
 /// The rows that give the loss in training: as many as this many weights can run over, within bounds.
-const MEASURED: (usize, usize) = (1 << 31, 1000);
+const MEASURED: (usize, usize) = (1 << 29, 1000);
 /// The shares of the overtime after which an epoch is cut short, and the measuring.
 const CUTTING: f64 = 0.2;
 const MEASURING: f64 = 0.5;

@@ -9,7 +9,7 @@ use crate::chart::{self, Axis, Chart, Ink, number};
 use crate::{BlackBox, Error, Kind, Learned, Table};
 
 /// A slow model predicts only this many of its brief batches of rows, which take about a second.
-const BATCHES: usize = 8;
+const BATCHES: usize = 12;
 
 impl Learned {
     /// The [`BlackBox::report`] on the `table` that was fitted, made as [`Fit::report`](crate::Fit::report) is.

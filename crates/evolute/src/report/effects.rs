@@ -28,7 +28,7 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool, halt: &H
         groups.iter().any(|&group| schema.inputs[group].column == schema.inputs[*input].column)
     };
     let groups = (0..schema.inputs.len()).filter(is_indicator).filter(is_grouping).collect();
-    let probe = Probe { model, rows, read, groups };
+    let probe = Probe { model, rows, read, groups, halt };
     if probe.read.is_empty() {
         return Ok(context! { charts => (), rest => () });
     }
@@ -43,11 +43,9 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool, halt: &H
     };
     let base = loss_with(probe.read[0], 0)?;
     // The sample is in random order, so to shift a column is to shuffle it.
-    let shuffled = probe
-        .read
-        .iter()
-        .take_while(|_| !halt.is_due())
-        .map(|&input| Ok((input, loss_with(input, 1)? - base)));
+    let shuffled = probe.read.iter().map(|&input| Ok((input, loss_with(input, 1)? - base)));
+    // What was in the making when the halt came is incomplete.
+    let shuffled = shuffled.take_while(|_| !halt.is_due());
     let mut shuffled = shuffled.collect::<Result<Vec<_>, Error>>()?;
     shuffled.sort_by(|a, b| b.1.total_cmp(&a.1));
 
@@ -57,8 +55,8 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool, halt: &H
     };
     let classes = probe.commonest_classes();
     let chart = |effect| Ok(context! { chart => probe.chart(effect, &classes)?, ..described(effect) });
-    let drawn = shuffled.iter().take(most).take_while(|_| !halt.is_due());
-    let charts = drawn.map(chart).collect::<Result<Vec<_>, Error>>()?;
+    let drawn = shuffled.iter().take(most).map(chart).take_while(|_| !halt.is_due());
+    let charts = drawn.collect::<Result<Vec<_>, Error>>()?;
     let legend = classes
         .iter()
         .enumerate()
@@ -83,6 +81,7 @@ struct Probe<'a> {
     read: Vec<usize>,
     /// Every indicator of each column of labels that it reads.
     groups: Vec<usize>,
+    halt: &'a Halt,
 }
 
 impl Probe<'_> {
@@ -98,10 +97,13 @@ impl Probe<'_> {
     }
 
     /// The predictions, or each row's probabilities, on `rows` with `values` in place of input `changed`.
+    /// Once the halt is due, some may be NaN.
     fn outputs(&self, rows: &[usize], changed: usize, values: Vec<f64>) -> Result<Vec<f64>, Error> {
         let mut inputs = self.rows.features(rows);
         inputs[changed] = Feature::new(&values, None);
-        self.model.outputs(&inputs, &Halt::default())
+        let mut outputs = self.model.outputs(&inputs, self.halt)?;
+        outputs.resize(rows.len() * self.classes().max(1), f64::NAN);
+        Ok(outputs)
     }
 
     /// The mean loss of outputs for the sample, over the rows where they are finite.

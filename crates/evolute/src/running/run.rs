@@ -68,7 +68,7 @@ impl Running {
         };
         let (keeper, stored) = Keeper::open(self.checkpoint.as_ref(), identity, notes)?;
         let fresh = || (Record { start: plan.start.clone(), ..Record::default() }, Colony::default());
-        let (mut record, colony): (Record, Colony) = stored.unwrap_or_else(fresh);
+        let (mut record, mut colony): (Record, Colony) = stored.unwrap_or_else(fresh);
         plan.start.clone_from(&record.start);
         (record.limits, record.islands) = (self.limits.or(record.limits), self.islands.or(record.islands));
         let preparation = started.elapsed();
@@ -87,33 +87,27 @@ impl Running {
         };
         let mut journal = Journal { record, began, keeper, observer: &mut observer };
 
-        let (mut colony, resumed_at) = (Some(colony), journal.record.generations);
-        let mut count = 0;
-        let mut search = |devices: &[Box<dyn Backend>], notes: &mut Vec<String>| {
-            let devices: Vec<&dyn Backend> = devices.iter().map(AsRef::as_ref).collect();
-            let layout = journal.record.layout.unwrap_or_else(|| self.layout(&devices));
-            let setup =
-                self.cluster.as_ref().map(|_| messages::setup(table, &options, plan, &self.devices, layout));
-            let mut setup = self.cluster.as_deref().zip(setup);
-            plan.search(&devices, layout, &hurry, &mut |islands| {
-                // It is taken only once, since a search that was prepared is not tried again.
-                islands.colony = colony.take().unwrap_or_default();
-                journal.record.layout = Some(layout);
-                let budget = leaving(islands.finish, budget);
-                let ended = match setup.take() {
-                    _ if islands.is_trivial() => Ok(Stop::Exact),
-                    Some((on, setup)) => {
-                        cluster::drive(on, setup, self.repeatable, islands, budget, &mut journal)
-                    }
-                    None => self.drive(&devices, islands, budget, &mut journal),
-                };
-                notes.append(&mut islands.failures);
-                journal.record.unrepeatable |= hurry.has_cut_search();
-                count = islands.colony.islands.len();
-                conclude(ended, islands, &mut journal)
-            })
-        };
-        let found = search(&devices, notes);
+        let (resumed_at, mut count) = (journal.record.generations, 0);
+        let devices: Vec<&dyn Backend> = devices.iter().map(AsRef::as_ref).collect();
+        let layout = journal.record.layout.unwrap_or_else(|| self.layout(&devices));
+        let setup = |_| messages::setup(table, &options, plan, &self.devices, layout);
+        let mut setup = self.cluster.as_deref().zip(self.cluster.as_ref().map(setup));
+        let found = plan.search(&devices, layout, &hurry, &mut |islands| {
+            islands.colony = std::mem::take(&mut colony);
+            journal.record.layout = Some(layout);
+            let budget = leaving(islands.finish, budget);
+            let ended = match setup.take() {
+                _ if islands.is_trivial() => Ok(Stop::Exact),
+                Some((on, setup)) => {
+                    cluster::drive(on, setup, self.repeatable, islands, budget, &mut journal)
+                }
+                None => self.drive(&devices, islands, budget, &mut journal),
+            };
+            notes.append(&mut islands.failures);
+            journal.record.unrepeatable |= hurry.has_cut_search();
+            count = islands.colony.islands.len();
+            conclude(ended, islands, &mut journal)
+        });
         journal.keeper.close(notes);
         let found = found.map_err(|error| match error {
             BackendError::Failed(message) if self.cluster.is_some() => Error::Cluster(message),

@@ -12,7 +12,8 @@ use super::terms::Terms;
 use crate::choice::{READING, front};
 use crate::domain::Domain;
 use crate::hurry::Step;
-use crate::{Hurry, Job, Settings, Solution};
+use crate::problem::entropy;
+use crate::{Job, Settings, Solution};
 
 /// The most rows on which classifiers are compared. The recommended one is then fitted to the whole sample.
 pub(super) const JOINT_ROWS: usize = 5000;
@@ -144,17 +145,29 @@ impl Joiner<'_> {
     fn candidates(&self, starts: &[Start]) -> Vec<Candidate> {
         let descent = |start| Descent { start, candidates: Vec::new(), covariance: None };
         let mut descents: Vec<Descent<'_>> = starts.iter().map(descent).collect();
-        let (constants, others) = descents.split_at_mut(1);
-        // The constants cost little, and there must be a classifier however late it is.
-        Joiner { sample: Sample { hurry: &Hurry::default(), ..self.sample }, ..*self }
-            .extend(&mut constants[0]);
-        others.iter_mut().par_bridge().for_each(|descent| self.extend(descent));
-        others.par_iter_mut().with_max_len(1).for_each(|descent| {
+        descents.iter_mut().par_bridge().for_each(|descent| self.extend(descent));
+        descents.par_iter_mut().with_max_len(1).for_each(|descent| {
             while descent.covariance.is_some() {
                 self.extend(descent);
             }
         });
+        if descents[0].candidates.is_empty() {
+            descents[0].candidates.push(self.frequencies());
+        }
         descents.into_iter().flat_map(|descent| descent.candidates).collect()
+    }
+
+    /// The constants alone, without a fit, since there must be a classifier however late it is.
+    fn frequencies(&self) -> Candidate {
+        let Sample { labels, weights, classes, .. } = self.sample;
+        // Half a row more keeps the constant of a class finite even if these rows lack it.
+        let mut totals = vec![0.5; classes];
+        labels.iter().zip(weights).for_each(|(&label, weight)| totals[label] += weight);
+        let entry = |class: usize| Entry { class, term: 0, coefficient: (totals[class] / totals[0]).ln() };
+        let model = Softmax { entries: (self.first..classes).map(entry).collect(), ridge: 1.0 };
+        let total: f64 = totals.iter().sum();
+        let left_out = entropy(totals.iter().map(|own| own / total));
+        Candidate { model, left_out, length: 2.0 * left_out * labels.len() as f64 }
     }
 
     /// Adds the next candidate, unless there is none or no time for it.

@@ -48,7 +48,7 @@ pub fn classify(
     let problem = |class: usize, job| {
         let mut rows = Rows::among(data, &split.searched);
         rows.target.iter_mut().for_each(|label| *label = f64::from(*label == class as f64));
-        Problem::new(rows, class - first, &domain, None, job, &profile)
+        Problem::new(rows, (class - first, classes - first), &domain, None, job, &profile)
     };
     let prepare = |job| {
         profile

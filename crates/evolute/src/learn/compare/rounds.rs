@@ -17,11 +17,13 @@ use crate::selection::Selection;
 use crate::{Error, Table};
 
 /// The share of the overtime after which no fit begins.
-const LAST_START: f64 = 0.35;
+const LAST_START: f64 = 0.45;
 /// A fit gets this long even when no time is left.
 const LEAST_SHARE: Duration = Duration::from_millis(10);
-/// In the first fold, a fit is cut short this much sooner for each that is still to come.
-const KEPT_BACK: Duration = Duration::from_millis(350);
+/// In the first fold, this much time is kept back for each fit that is still to come.
+const KEPT_BACK: Duration = Duration::from_millis(700);
+/// A search goes on for at least this long after the deadline of its halt, before a round is cut short.
+const SEARCH_GRACE: Duration = Duration::from_millis(150);
 
 pub(super) struct Rounds<'a> {
     pub options: &'a Compare,
@@ -108,9 +110,8 @@ impl Rounds<'_> {
         let time = self.deadline.map(share);
         let halt = match self.deadline.zip(time) {
             Some((deadline, time)) if number == 0 => {
-                let left =
-                    deadline.saturating_duration_since(now).saturating_sub(KEPT_BACK * later.len() as u32);
-                self.halt.until(Some(now + left.max(time)))
+                let own = deadline.checked_sub(KEPT_BACK * later.len() as u32).unwrap_or(now);
+                self.halt.until(Some(own.max(now + time - SEARCH_GRACE)))
             }
             _ => self.halt.clone(),
         };
