@@ -74,3 +74,14 @@ def test_a_damaged_model_is_refused(evolute, text, expected):
     done = evolute.run("predict", evolute.file(text, "model.json"), evolute.file(GOOD), status=2)
     assert "model.json" in done.stderr
     assert expected in done.stderr
+
+
+@pytest.mark.parametrize("command", [["calibrate"], ["fit", "--generations", 2, "--template"]])
+def test_a_misspelt_column_is_no_constant(evolute, command):
+    rows = "".join(f"{row},{row * row % 7},{2 * row + row * row % 7}\n" for row in range(9))
+    table = evolute.file("time,pressure,y\n" + rows)
+    for slip in ["presure", "Pressure", "pressrue"]:
+        done = evolute.run(*command, f"rate*time + {slip}", table, status=2)
+        assert f"`{slip}` is no column of data.csv, but `pressure` is" in done.stderr
+    for name in ["pressure0", "offset", "pressure"]:
+        evolute.run(*command, f"rate*time + {name}", table)

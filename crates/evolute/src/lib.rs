@@ -49,6 +49,7 @@ mod learn;
 mod limits;
 mod matching;
 mod minimize;
+mod misspelling;
 mod model;
 mod model_file;
 mod names;

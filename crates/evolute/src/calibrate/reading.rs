@@ -6,7 +6,7 @@ use evolute_calibrate::{MOST_NODES, MOST_PARAMETERS};
 use evolute_core::{Expr, Interval, parse};
 
 use crate::error::list;
-use crate::{Error, Table, euler};
+use crate::{Error, Table, euler, misspelling};
 
 pub(super) const EULER_NOTE: &str = "took `e` for Euler's number: to fit it, give it a bound or another name";
 
@@ -92,8 +92,8 @@ impl Reading {
         list(self.parameters.iter().map(String::as_str))
     }
 
-    /// A misspelt column becomes a parameter. These are the signs that one has. To read the
-    /// `target` is an error.
+    /// A misspelt column becomes a parameter. These are the faint signs that one has. A clear one is an
+    /// error, and so is to read the `target`.
     pub fn suspicions(&self, table: &Table, target: usize) -> Result<Vec<String>, Error> {
         if self.inputs.contains(&target) {
             return Err(Error::Option(format!(
@@ -101,9 +101,11 @@ impl Reading {
                 table.names()[target]
             )));
         }
+        let is_unused = |column| column != target && !self.inputs.contains(&column);
+        misspelling::check(self.parameters.iter().map(String::as_str), table, is_unused)?;
         let unread = || {
             (0..table.names().len())
-                .filter(|column| *column != target && !self.inputs.contains(column))
+                .filter(|&column| is_unused(column))
                 .map(|column| table.names()[column].as_str())
         };
         if self.inputs.is_empty() && unread().next().is_some() {

@@ -8,7 +8,7 @@ use super::unreadable;
 use crate::calibrate::beyond_float64;
 use crate::error::list;
 use crate::selection::{Chosen, Selection};
-use crate::{Error, Table, euler, names};
+use crate::{Error, Table, euler, misspelling, names};
 
 /// The most names, and the most arguments of all holes together.
 const MOST_NAMES: usize = 40;
@@ -228,6 +228,10 @@ impl WrittenTemplate {
                 blanks.filter_map(|at| self.columns[at]).collect::<std::collections::BTreeSet<_>>(),
             )
         });
+        let constants = (0..self.columns.len()).filter(|&at| self.is_constant(at));
+        let is_unused =
+            |column| column != target && !ignored.contains(&column) && !self.columns.contains(&Some(column));
+        misspelling::check(constants.map(|at| name(&self.outline.blanks[at])), table, is_unused)?;
         match inputs.iter().chain(&groups).find(|column| **column == target || ignored.contains(column)) {
             Some(&column) => {
                 let role = if column == target { "the target" } else { "to be ignored" };
