@@ -76,8 +76,8 @@ def cases() -> Iterator[Case]:
         "--model mlp --out model.json --report report.html",
         "--model knn --out model.json --report report.html",
     ]
-    for words in options:
-        yield Case(f"fit {words}", ["fit", "DATA", *words.split()], long)
+    for flags in options:
+        yield Case(f"fit {flags}", ["fit", "DATA", *flags.split()], long)
     for parameters, rows in [(9, 20_000), (99, 200_000), (9, 2_000_000)]:
         words = ["calibrate", waves(parameters), "DATA"]
         yield Case(f"calibrate, {parameters} parameters", words, Shape(rows, 10))

@@ -5,7 +5,7 @@ use evolute_core::{Feature, Halt, row_major};
 use crate::Error;
 
 /// The most cells in a batch.
-const MOST_CELLS: usize = 1 << 22;
+const MOST_CELLS: usize = 1 << 21;
 
 /// Gives `work` the inputs of about `size` of `rows` at a time, row by row, until all are done or `halt` is
 /// due. Returns how many were done, which is never none.

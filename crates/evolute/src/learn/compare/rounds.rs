@@ -18,6 +18,8 @@ use crate::{Error, Table};
 
 /// The share of the overtime after which no fit begins.
 const LAST_START: f64 = 0.45;
+/// On a table of more cells even a fit that is cut short is slow, so none begins after an interruption.
+const QUICK_CELLS: usize = 5_000_000;
 /// A fit gets this long even when no time is left.
 const LEAST_SHARE: Duration = Duration::from_millis(10);
 /// In the first fold, this much time is kept back for each fit that is still to come.
@@ -52,10 +54,12 @@ impl Rounds<'_> {
         let (&Compare { folds, seed, .. }, all) = (self.options, self.selection);
         let places = all.with_observations(|data| folds::deal(data, &all.classes, folds, seed))?;
         let (mut finished, mut interrupted) = (Vec::<Vec<Scored>>::new(), false);
+        let is_large = all.rows() * all.inputs.len() > QUICK_CELLS;
         'folds: for number in 0..folds {
             let (fold, mut results) = (Fold::new(all, &places, number), Vec::new());
             for (index, &entrant) in self.entrants.iter().enumerate() {
-                let is_late = self.halt.overtime(LAST_START).is_due();
+                let is_late = self.halt.overtime(LAST_START).is_due()
+                    || (is_large && self.halt.reason() == Some(Stop::Interrupted));
                 if is_late && number > 0 {
                     break 'folds;
                 } else if is_late && index > 0 {
