@@ -235,3 +235,22 @@ def test_a_stored_checkpoint_of_version_1_goes_on(evolute, file, kind):
     else:
         assert stored["r2"] > 0.5
         assert longer["r2"] > stored["r2"] - 0.05
+
+
+@pytest.mark.parametrize(("kind", "more"), [("search", []), ("network", NETWORK)])
+def test_a_resumed_run_keeps_the_inputs_of_its_checkpoint(evolute, kind, more):
+    """Each sample took the identifier as an input, and was written with `--generations 3`."""
+    row = np.arange(60)
+    x = 1 + row * 7 % 31 / 8
+    table = evolute.table({"patient_id": 100 + row, "x": x, "y": x * x + row * 5 % 8 / 16})
+    words = ["fit", table, *more, *RESUME, "--out", "model.json"]
+
+    def inputs(generations):
+        assert evolute.json(*words, "--generations", generations)["generations"] == generations
+        model = json.loads((evolute.folder / "model.json").read_text())
+        return [each["column"] for each in model["inputs"]]
+
+    assert [inputs(3), inputs(4)] == [["x"]] * 2
+    sample = ROOT / "tests" / "checkpoints" / f"{kind}-identifier-1.ckpt"
+    shutil.copy(sample, evolute.folder / "run.ckpt")
+    assert [inputs(4), inputs(5)] == [["patient_id", "x"]] * 2

@@ -16,12 +16,14 @@ pub(crate) struct Aim {
     pub balanced: bool,
     pub columns: Vec<String>,
     pub ignore: Vec<String>,
+    /// Whether identifiers and sparse columns are inputs, as they are in the checkpoint that the run resumes.
+    pub keeps_doubtful: bool,
 }
 
 impl Aim {
     /// What is left out of the table is said in `notes`.
     pub fn select<'t>(&self, table: &'t Table, notes: &mut Vec<String>) -> Result<Selection<'t>, Error> {
-        let choice = Choice::new(table, &self.columns, &self.ignore)?;
+        let choice = Choice::new(table, self)?;
         let mut selection = Selection::new(table, self, notes, |target, weights, notes| {
             choice.inputs(table, target, weights, notes)
         })?;

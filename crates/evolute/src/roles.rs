@@ -113,30 +113,23 @@ pub(crate) fn too_sparse(table: &Table, target: usize, inputs: &[usize]) -> Vec<
 /// The headers of the columns that are no inputs, by their kind and by whether they could be.
 type LeftOut<'t> = BTreeMap<(&'static str, bool), Vec<&'t str>>;
 
-/// The headers of the identifiers and sparse columns that a fit with this `aim` leaves out unasked. A checkpoint
-/// records them, since its formulas know their inputs by position.
-pub(crate) fn left_out_unasked<'t>(table: &'t Table, aim: &Aim) -> Vec<&'t str> {
-    let find = |name: &Option<String>| table.find(name.as_deref()?, "").ok();
-    let (Ok(choice), Some(target)) = (Choice::new(table, &aim.columns, &aim.ignore), find(&aim.target))
-    else {
-        return Vec::new();
-    };
-    let (_, mut left_out) = choice.sort(table, target, find(&aim.weights));
-    ["identifier", "sparse"].into_iter().filter_map(|kind| left_out.remove(&(kind, true))).flatten().collect()
-}
-
 /// The columns that the user chose as inputs, or left out.
 pub(crate) struct Choice {
     only: Vec<usize>,
     pub ignored: Vec<usize>,
+    keeps_doubtful: bool,
 }
 
 impl Choice {
-    pub fn new(table: &Table, only: &[String], ignore: &[String]) -> Result<Self, Error> {
+    pub fn new(table: &Table, aim: &Aim) -> Result<Self, Error> {
         let find = |names: &[String], role| {
             names.iter().map(|name| table.find(name, role)).collect::<Result<Vec<_>, _>>()
         };
-        Ok(Self { only: find(only, "the inputs")?, ignored: find(ignore, "the columns to ignore")? })
+        Ok(Self {
+            only: find(&aim.columns, "the inputs")?,
+            ignored: find(&aim.ignore, "the columns to ignore")?,
+            keeps_doubtful: aim.keeps_doubtful,
+        })
     }
 
     /// The inputs, and the headers of the other free columns.
@@ -145,26 +138,35 @@ impl Choice {
         // To name the target among the columns is natural, as in choosing those of a data frame.
         let is_free =
             |column: &usize| *column != target && Some(*column) != weights && !self.ignored.contains(column);
+        let is_doubtful =
+            |kind: &str| kind == "identifier" || (kind == "row number" && !table.is_from_file());
         let (mut chosen, mut left_out) = (Chosen::default(), LeftOut::new());
         for column in (0..table.columns().len())
             .filter(is_free)
             .filter(|column| self.only.is_empty() || self.only.contains(column))
         {
             match role(table, column) {
+                Role::LeftOut(kind, _) if self.keeps_doubtful && is_doubtful(kind) => {
+                    chosen.inputs.push(column)
+                }
                 Role::LeftOut(kind, may_be_input) if self.only.is_empty() => {
+                    if is_doubtful(kind) {
+                        chosen.doubtful.push(column);
+                    }
                     left_out.entry((kind, may_be_input)).or_default().push(header(&column))
                 }
                 _ if matches!(table.columns()[column].values, Values::Text(_)) => chosen.groups.push(column),
                 _ => chosen.inputs.push(column),
             }
         }
-        if self.only.is_empty() {
+        if self.only.is_empty() && !self.keeps_doubtful {
             let sparse = too_sparse(table, target, &[&chosen.inputs[..], &chosen.groups].concat());
             chosen.inputs.retain(|column| sparse.binary_search(column).is_err());
             chosen.groups.retain(|column| sparse.binary_search(column).is_err());
             sparse
                 .iter()
                 .for_each(|column| left_out.entry(("sparse", true)).or_default().push(header(column)));
+            chosen.doubtful.extend(sparse);
         }
         (chosen, left_out)
     }

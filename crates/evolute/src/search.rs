@@ -22,7 +22,7 @@ use crate::model::Schema;
 use crate::running::{Ran, Running};
 use crate::selection::Selection;
 use crate::uncertainty::Scatter;
-use crate::{Error, Formula, Input, Kind, Model, Progress, Table, Training};
+use crate::{Checkpoint, Error, Formula, Input, Kind, Model, Progress, Table, Training};
 
 const LARGEST_MAX_SIZE: usize = 500;
 
@@ -158,7 +158,9 @@ impl Search {
         table: &Table,
         mut observer: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Fit, Error> {
-        let (started, options, mut notes) = (Instant::now(), &self.options, Vec::new());
+        let (started, mut options, mut notes) = (Instant::now(), self.options.clone(), Vec::new());
+        options.aim.keeps_doubtful =
+            self.running.checkpoint.as_ref().is_some_and(Checkpoint::left_nothing_out);
         let mut plan = options.plan(table, &mut notes)?;
         if let Some(model) = &self.start {
             if options.knowledge.template.is_some() {
@@ -166,7 +168,7 @@ impl Search {
             }
             plan.start.extend(carried_over(model, &plan.selection)?);
         }
-        self.carry_out(plan, table, started, notes, &mut observer)
+        self.carry_out(&options, plan, table, started, notes, &mut observer)
     }
 
     /// Runs the search on rows of `table` that are chosen already, with nothing known of the formula.
@@ -182,18 +184,18 @@ impl Search {
             known: Known::default(),
             start: Vec::new(),
         };
-        self.carry_out(plan, table, Instant::now(), Vec::new(), observer)
+        self.carry_out(&self.options, plan, table, Instant::now(), Vec::new(), observer)
     }
 
     fn carry_out(
         &self,
+        options: &Options,
         mut plan: Plan<'_>,
         table: &Table,
         started: Instant,
         mut notes: Vec<String>,
         observer: &mut dyn FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Fit, Error> {
-        let options = &self.options;
         let Ran { found, device, history, elapsed, spread, halt } =
             self.running.run(table, options, &mut plan, started, &mut notes, observer)?;
         let Found {
@@ -288,15 +290,6 @@ impl Options {
     /// With the defaults that `plan` found, so that to name one makes no other run of it.
     pub fn resolved(&self, Plan { selection, settings, .. }: &Plan<'_>) -> Self {
         Self { aim: self.aim.resolved(selection), max_size: Some(settings.max_size), ..self.clone() }
-    }
-
-    /// The columns of `table` that resolved options leave out unasked. A template names its own.
-    pub fn left_out_unasked<'t>(&self, table: &'t Table) -> Vec<&'t str> {
-        if self.knowledge.template.is_some() {
-            Vec::new()
-        } else {
-            crate::roles::left_out_unasked(table, &self.aim)
-        }
     }
 
     fn settings(&self) -> Result<Settings, Error> {

@@ -31,6 +31,8 @@ pub(crate) struct Selection<'a> {
     pub loss: Loss,
     /// The columns that the loss reads.
     pub others: Vec<Cow<'a, [f64]>>,
+    /// The headers of the identifiers and sparse columns that were left out unasked.
+    pub doubtful: Vec<&'a str>,
     /// The rows of the table that it has, unless it has all.
     kept: Option<Vec<usize>>,
 }
@@ -43,6 +45,8 @@ pub(crate) struct Chosen {
     pub groups: Vec<usize>,
     /// Those that a loss reads.
     pub others: Vec<usize>,
+    /// The identifiers and sparse columns that were left out unasked.
+    pub doubtful: Vec<usize>,
 }
 
 impl<'a> Selection<'a> {
@@ -66,7 +70,7 @@ impl<'a> Selection<'a> {
         }
         let is_text = matches!(table.columns()[target].values, Values::Text(_))
             || table.columns()[target].form == Some(Form::Boolean);
-        let Chosen { inputs, groups, others } = inputs(target, weights, notes)?;
+        let Chosen { inputs, groups, others, doubtful } = inputs(target, weights, notes)?;
         let grouped = groups.iter().map(|&column| table.labels(column)).collect::<Result<Vec<_>, _>>()?;
         let labels =
             task.map_or(is_text, |task| task == Task::Classify).then(|| table.labels(target)).transpose()?;
@@ -147,6 +151,7 @@ impl<'a> Selection<'a> {
             row_weights,
             loss: Loss::Squared,
             others,
+            doubtful: doubtful.into_iter().map(header).collect(),
             kept,
         };
         let fault = selection.fault(task.is_none());
@@ -176,6 +181,7 @@ impl<'a> Selection<'a> {
             row_weights: self.row_weights.as_deref().map(|weights| gather(weights).into()),
             loss: Loss::Squared,
             others: Vec::new(),
+            doubtful: Vec::new(),
             kept: Some(rows.iter().map(|&row| self.source(row)).collect()),
         }
     }

@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use crate::Table;
 
+const LEFT_OUT: &str = "columns left out";
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Identity {
     /// As a message names it: `a search for formulas`.
@@ -31,12 +33,18 @@ impl Identity {
         Self { kind: kind.to_owned(), options: options.collect(), table: None }
     }
 
-    /// With the headers of columns that could be inputs, and that the run leaves out although no option says so.
+    /// With the headers of the columns that the run leaves out unasked, since its state knows the inputs by
+    /// position. That stands for the option which decides it.
     pub fn leaving_out(mut self, headers: &[&str]) -> Self {
+        self.options.remove("keeps_doubtful");
         if !headers.is_empty() {
-            self.options.insert("columns left out".to_owned(), Value::from(headers).to_string());
+            self.options.insert(LEFT_OUT.to_owned(), Value::from(headers).to_string());
         }
         self
+    }
+
+    pub(super) fn leaves_nothing_out(&self) -> bool {
+        !self.options.contains_key(LEFT_OUT)
     }
 
     pub fn with_table(self, table: &Table) -> Self {

@@ -144,6 +144,17 @@ impl Keeper {
     }
 }
 
+impl Checkpoint {
+    /// Whether the run resumes one that left no column out unasked. A fault in the file is for [`Keeper::open`].
+    pub(crate) fn left_nothing_out(&self) -> bool {
+        if !self.resume || !self.path.is_file() {
+            return false;
+        }
+        let Ok(Ok(body)) = File::open(&self.path).and_then(format::unseal) else { return false };
+        rmp_serde::from_read(&body[..]).is_ok_and(|stored: Identity| stored.leaves_nothing_out())
+    }
+}
+
 impl Open {
     fn wait(&mut self) {
         match self.writing.take().map(|thread| thread.join().expect("writing a file does not panic")) {

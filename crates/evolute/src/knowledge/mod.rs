@@ -103,7 +103,7 @@ impl Knowledge {
         if template.is_some() && !aim.columns.is_empty() {
             return Err(Error::Option("a template names its own columns, so none can be chosen".to_owned()));
         }
-        let choice = Choice::new(table, &aim.columns, &aim.ignore)?;
+        let choice = Choice::new(table, aim)?;
         let mut selection = Selection::new(table, aim, notes, |target, weights, notes| {
             let mut chosen = match &template {
                 Some(template) => template.chosen(table, target, &choice.ignored)?,

@@ -237,7 +237,7 @@ impl WrittenTemplate {
                 let role = if column == target { "the target" } else { "to be ignored" };
                 Err(refused(&format!("reads `{}`, which is {role}", table.columns()[column].name)))
             }
-            None => Ok(Chosen { inputs, groups, others: Vec::new() }),
+            None => Ok(Chosen { inputs, groups, ..Chosen::default() }),
         }
     }
 

@@ -169,7 +169,8 @@ impl Learner {
         mut observer: impl FnMut(LearnProgress) -> ControlFlow<()>,
     ) -> Result<Learned, Error> {
         let (began, mut notes) = (Instant::now(), Vec::new());
-        let selection = self.aim.select(table, &mut notes)?;
+        let keeps_doubtful = self.checkpoint.as_ref().is_some_and(Checkpoint::left_nothing_out);
+        let selection = Aim { keeps_doubtful, ..self.aim.clone() }.select(table, &mut notes)?;
         self.run_on(selection, table, began, notes, &mut observer)
     }
 
@@ -263,5 +264,6 @@ impl Learner {
         }
         let aim = self.aim.resolved(selection);
         Identity::new("the training of a network", &Options { aim, network, seed: self.seed })
+            .leaving_out(&selection.doubtful)
     }
 }

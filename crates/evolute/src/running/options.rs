@@ -18,7 +18,7 @@ pub(crate) struct Running {
     pub(super) devices: Devices,
     pub(super) islands: Option<usize>,
     pub(super) repeatable: bool,
-    pub(super) checkpoint: Option<Checkpoint>,
+    pub(crate) checkpoint: Option<Checkpoint>,
     pub(super) cluster: Option<Arc<dyn Cluster>>,
 }
 

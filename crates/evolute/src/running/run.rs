@@ -63,7 +63,7 @@ impl Running {
         let options = options.resolved(plan);
         let identity = || {
             Identity::new("a search for formulas", &options)
-                .leaving_out(&options.left_out_unasked(table))
+                .leaving_out(&plan.selection.doubtful)
                 .with_table(table)
         };
         let (keeper, stored) = Keeper::open(self.checkpoint.as_ref(), identity, notes)?;
