@@ -107,3 +107,16 @@ def test_the_shortest_boundary_needs_no_constant_term_at_any_scale(evolute, rng,
     columns = {"a": a, "b": scale * b, "y": np.where(b > 0, "+", "-")}
     fit = evolute.fit(columns, "--max-size", 3, generations=20)
     assert (fit["classes"], fit["size"], fit["accuracy"]) == (["+", "-"], 3, 1)
+
+
+@pytest.mark.parametrize("labels", [("1.1", "1.10"), ("007", "7"), ("10", "1E1")])
+def test_two_spellings_of_one_number_are_not_joined_in_silence(evolute, labels):
+    def table(*names):
+        rows = (f"{row % 3 + row / 100},{names[row % 3]}\n" for row in range(30))
+        return evolute.file("x,code\n" + "".join(rows))
+
+    words = ["--task", "classify", "--generations", 2]
+    assert "--categories" in evolute.run("fit", table(*labels, "2"), *words, status=2).stderr
+    kept = evolute.json("fit", "data.csv", *words, "--categories", "code")
+    assert sorted(kept["classes"]) == sorted([*labels, "2"])
+    assert evolute.json("fit", table("7", "7.0", "2"), *words)["classes"] == ["2", "7"]

@@ -219,6 +219,14 @@ impl Table {
             )));
         }
         let column = &self.columns()[column];
+        if let Some([first, second]) = &column.twins {
+            return Err(Error::Table(format!(
+                "{}: `{first}` and `{second}` in {} are one number; if they are two labels, give the column to \
+                 --categories, and else write them alike",
+                self.name(),
+                list([&*column.name])
+            )));
+        }
         column.as_labels().ok_or_else(|| too_many_labels(&column.name, self.name()))
     }
 

@@ -236,7 +236,17 @@ impl ColumnBuilder {
         let unit = style.unit.clone().or(style.symbol.filter(|symbol| *symbol != '%').map(String::from));
         let column = |values, form, labels| {
             let clock = if form == Some(Form::Time) { style.clock } else { None };
-            Column { name, is_unnamed: false, values, form, decimal, clock, unit, labels }
+            Column {
+                name,
+                is_unnamed: false,
+                values,
+                form,
+                decimal,
+                clock,
+                unit,
+                labels,
+                twins: style.twins.clone(),
+            }
         };
         if let Some((line, text)) = formula {
             let reason = "is a formula whose value was never stored; open the workbook in a spreadsheet, recalculate it and save it";

@@ -26,6 +26,8 @@ pub(crate) struct Style {
     pub is_labelled: bool,
     /// Whether a spreadsheet's error, or a value that `#` has struck out, is missing and no bad cell.
     pub forgives_errors: bool,
+    /// Two of its cells that are one number, and would be two labels.
+    pub twins: Option<[String; 2]>,
 }
 
 /// What a value measures.

@@ -27,6 +27,8 @@ pub struct Column {
     pub unit: Option<String>,
     /// The cells of a column that has words, unless too many of them differ.
     pub labels: Option<Labels>,
+    /// Two of its cells that are one number, such as `1.1` and `1.10`, and may have been meant as two labels.
+    pub twins: Option<[String; 2]>,
 }
 
 /// What a column holds.
@@ -114,6 +116,7 @@ impl Column {
             clock: None,
             unit: None,
             labels: None,
+            twins: None,
         }
     }
 

@@ -71,6 +71,7 @@ pub(crate) fn guess<'c>(
             is_text,
             is_labelled,
             forgives_errors: options.keeps_every_row,
+            twins: if is_text { None } else { votes.twins() },
         }
     };
     let columns: Vec<Style> =

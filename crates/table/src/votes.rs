@@ -110,6 +110,19 @@ impl<'a> Votes<'a> {
         }
     }
 
+    /// Two of its first different cells that are one number, such as `1.1` and `1.10`, or `7` and `007`. A whole
+    /// number may have a point and zeros after it, since programs differ in that.
+    pub fn twins(&self) -> Option<[String; 2]> {
+        let bare = |cell: &'a str| cell.trim_end_matches('0').strip_suffix('.').unwrap_or(cell);
+        let numbers =
+            || self.different_values.iter().filter_map(|&cell| Some((cell, cell.parse::<f64>().ok()?)));
+        numbers().find_map(|(cell, value)| {
+            let (twin, _) =
+                numbers().find(|&(other, own)| own == value && value != 0.0 && bare(other) != bare(cell))?;
+            Some([cell, twin].map(str::to_owned))
+        })
+    }
+
     /// The unit of its numbers. With several known ones it is the commonest, so that the others are bad cells.
     pub fn unit(&self) -> Option<&'a str> {
         let (&unit, &count) = self.units.iter().max_by_key(|(_, count)| **count)?;
