@@ -67,6 +67,8 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
 fn write(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     let Comparison { models, target, rows, folds, .. } = comparison;
     let (measure, (low, high)) = (comparison.measure(), comparison.span());
+    let done = models[0].scores.len();
+    let folds = if done < *folds { format!("{done} of {folds}") } else { folds.to_string() };
     writeln!(out, "Held-out {measure} for {}, over {folds} folds of {rows} rows:\n", target.escape_debug())?;
     let scale = format!("{:<half$.4}{high:>half$.4}", low, half = WIDTH / 2);
     let header = format!("{:<10}{measure:>9}{:>9}{:>8}{:>9}   {scale}", "model", "spread", "size", "seconds");

@@ -37,6 +37,7 @@ impl Comparison {
             classes => self.classes,
             rows => self.rows,
             folds => self.folds,
+            done => self.models[0].scores.len(),
             notes => self.notes,
             measure,
             models => self.models.iter().enumerate().map(line).collect::<Vec<_>>(),
