@@ -304,7 +304,7 @@ impl ColumnBuilder {
         let names = words.iter().map(|&word| {
             let is_label =
                 style.is_labelled || !marks::may_be_label(word) || marks::is_label_among(word, &words);
-            is_label.then(|| label(word, style))
+            is_label.then(|| label(word, style, &words))
         });
         let labels = if overflows { None } else { labels(values, names) };
         column(
@@ -354,9 +354,13 @@ fn labels(values: Vec<f64>, of_words: impl Iterator<Item = Option<String>>) -> O
     }))
 }
 
-/// One spelling for `9` and `9.0`, and for an accent stored with its letter or after it. `007` and `1E1` stay codes.
-fn label(word: &str, style: &Style) -> String {
+/// One spelling for `9` and `9.0`, and for an accent stored with its letter or after it. `007` and `1E1` stay codes,
+/// and so does `1.10` if `1.1` is among the column's `words`.
+fn label(word: &str, style: &Style, words: &[&str]) -> String {
+    let bare = word.trim_end_matches('0');
+    let has_twin = bare != word && word.contains('.') && !bare.ends_with('.') && words.contains(&bare);
     let is_code = word.len() > 15
+        || has_twin
         || word.contains(char::is_alphabetic)
         || Written::read(word).is_none()
         || matches!(word.as_bytes(), [b'0', b'0'..=b'9', ..]);
