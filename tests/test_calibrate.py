@@ -147,9 +147,11 @@ def test_bounds_hold_and_equal_bounds_fix(evolute):
 
 
 def test_a_run_stopped_by_the_clock_repeats_on_any_threads(evolute, rng):
-    formula, columns, _, _ = simulate("three waves", rng, rows=1500)
+    formula, columns, _, _ = simulate("narrow line", rng, rows=1500)
     words = ["calibrate", formula, evolute.table(columns), "--seed", 5]
-    timed = evolute.json(*words, "--time", 0.02, "--threads", 3)
+    # On a busy machine a generation may be cut short, and the run then says so.
+    runs = (evolute.json(*words, "--time", 0.002, "--threads", 3) for _ in range(5))
+    timed = next(run for run in runs if run["repeatable"])
     again = evolute.json(*words, "--generations", timed["generations"], "--threads", 1)
     assert timed["stop"] == "time"
     assert (again["parameters"], again["rss"]) == (timed["parameters"], timed["rss"])

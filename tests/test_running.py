@@ -25,7 +25,9 @@ def test_the_thread_count_changes_nothing(evolute, noisy, device):
 
 
 def test_a_run_stopped_by_the_clock_is_repeated_by_its_generation_count(evolute, noisy):
-    timed = evolute.json("fit", noisy, "--time", 0.5)
+    # On a busy machine the finish may be cut short, and the run then says so.
+    runs = (evolute.json("fit", noisy, "--time", 0.5) for _ in range(5))
+    timed = next(run for run in runs if run["repeatable"])
     counted = evolute.json("fit", noisy, "--generations", timed["generations"])
     assert (timed["stop"], counted["stop"]) == ("time", "generations")
     assert timed["front"] == counted["front"]

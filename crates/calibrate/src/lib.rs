@@ -45,10 +45,10 @@ use waves::Phase;
 
 /// The shares of a halt's overtime by which a generation, the fits to all rows, their refinement and the
 /// way back from the origins must have ended. One evaluation on all rows may follow.
-const GENERATION_OVERTIME: f64 = 0.1;
-const FITTING_OVERTIME: f64 = 0.3;
-const REFINING_OVERTIME: f64 = 0.45;
-const TRANSPORT_OVERTIME: f64 = 0.55;
+const GENERATION_OVERTIME: f64 = 0.4;
+const FITTING_OVERTIME: f64 = 0.52;
+const REFINING_OVERTIME: f64 = 0.62;
+const TRANSPORT_OVERTIME: f64 = 0.68;
 /// Rounding in the formula as it was given is worth a warning once it adds this share to the sum of
 /// squares, and is refused once it adds the second.
 const NOTABLE_ROUNDING: f64 = 0.02;
@@ -147,6 +147,11 @@ pub fn calibrate(
         }
         _ => Err(Failure::BeyondFloat64(recentred)),
     }
+}
+
+/// Whether a calibration that has just ended under `halt` is sure to have had no step cut short.
+pub fn was_unhurried(halt: &Halt) -> bool {
+    !halt.overtime(GENERATION_OVERTIME).is_due()
 }
 
 /// What every fit to one table shares.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::arguments::Shared;
 use crate::data::Data;
-use crate::effort::{Effort, require_cpu};
+use crate::effort::{Effort, ending, require_cpu};
 use crate::output::significant;
 use crate::{Failure, output, progress, signals};
 
@@ -87,6 +87,7 @@ fn to_json(fit: &Calibration, seed: u64) -> Value {
         "device": fit.device,
         "seed": seed,
         "generations": fit.generations,
+        "repeatable": fit.repeatable,
         "stop": fit.stop.name(),
         "seconds": fit.elapsed.as_secs_f64(),
     })
@@ -107,5 +108,10 @@ fn write(out: &mut dyn Write, fit: &Calibration, effort: &Effort) -> io::Result<
     writeln!(out, "\n{} = {}\n", fit.target.escape_debug(), style(&fit.formula).bold())?;
     let r2 = if fit.r2.is_nan() { String::new() } else { format!(", R2 {:.6}", fit.r2) };
     writeln!(out, "Residual sum of squares {} on {} rows{r2}.", significant(fit.rss, 8), fit.rows)?;
-    effort.write(out, fit.stop, fit.generations, &format!("Searched for {:.1} s", fit.elapsed.as_secs_f64()))
+    let done = format!("Searched for {:.1} s", fit.elapsed.as_secs_f64());
+    if fit.repeatable {
+        effort.write(out, fit.stop, fit.generations, &done)
+    } else {
+        ending(out, fit.stop, &done)
+    }
 }

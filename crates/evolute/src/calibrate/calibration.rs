@@ -28,8 +28,10 @@ pub struct Calibration {
     pub degrees_of_freedom: usize,
     /// Where it ran.
     pub device: String,
-    /// With the seed, this count repeats the run.
+    /// The generations of the search.
     pub generations: u64,
+    /// Whether that count and the seed repeat the run. They may not if it ran well past its time.
+    pub repeatable: bool,
     /// Why the search ended.
     pub stop: Stop,
     /// How long it took.

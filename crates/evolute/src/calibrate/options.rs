@@ -195,6 +195,7 @@ impl Calibrate {
             degrees_of_freedom: found.uncertainty.degrees_of_freedom,
             device: cpu.name(),
             generations: found.outcome.progress.generations,
+            repeatable: evolute_calibrate::was_unhurried(&halt),
             stop: found.outcome.stop,
             elapsed: start.elapsed(),
             notes,
