@@ -13,6 +13,7 @@ use rayon::prelude::*;
 
 use crate::Host;
 use crate::hurry::{Hurry, Step};
+use crate::inputs;
 
 /// The rows in a run.
 const RUN: usize = 512;
@@ -39,9 +40,7 @@ impl<'a> Blocks<'a> {
         more: usize,
         hurry: &'a Hurry,
     ) -> Self {
-        let mut read: Vec<usize> = exprs.into_iter().flat_map(Expr::variables).collect();
-        read.sort_unstable();
-        read.dedup();
+        let read = inputs::read_by(exprs);
         let count = data.rows().div_ceil((CELLS / (read.len() + more)).max(LEAST_ROWS));
         let heaviest = data.weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));
         Self { data, read, count, heaviest, hurry }
@@ -49,7 +48,7 @@ impl<'a> Blocks<'a> {
 
     /// One of those formulas, over the columns of a block.
     pub fn narrowed(&self, expr: &Expr) -> Expr {
-        expr.renumber(|input| self.read.partition_point(|other| *other < input))
+        inputs::narrowed(expr, &self.read)
     }
 
     /// What `work` makes of each block, with the block's share of the weight. In a hurry only the first is

@@ -8,6 +8,7 @@ use evolute_core::{
     BackendError, Data, Expr, GivenLoss, Loss, Lowered, Node, NormalEquations, Parameters, Precision, Program,
 };
 
+use crate::inputs;
 use crate::rows::Rows;
 use crate::{Form, Host, Noise, snap};
 
@@ -135,12 +136,10 @@ impl<'a> Linearised<'a> {
     /// The normal equations of least squares under `weights`, and the total by which they are divided.
     fn equations(&self, weights: Option<&[f64]>) -> (NormalEquations, f64) {
         let total = weights.map_or(self.rows.count() as f64, |weights| weights.iter().sum());
-        let mut read: Vec<usize> = self.expr.variables().collect();
-        read.sort_unstable();
-        read.dedup();
+        let read = inputs::read_by([self.expr]);
         let columns: Vec<&[f64]> = read.iter().map(|&input| &*self.rows.columns[input]).collect();
         let data = Data { columns: &columns, target: &self.rows.target, weights, loss: &Loss::Squared };
-        let expr = self.expr.renumber(|input| read.partition_point(|other| *other < input));
+        let expr = inputs::narrowed(self.expr, &read);
         (self.cpu.fitter(data, Precision::F64).linearise(&expr, &self.parameters), total)
     }
 

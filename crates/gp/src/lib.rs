@@ -15,6 +15,7 @@ mod gauge;
 mod grammar;
 mod hurry;
 mod inference;
+mod inputs;
 mod islands;
 mod job;
 mod noise;

@@ -2,6 +2,7 @@
 
 use evolute_core::{Expr, Interval};
 
+use crate::inputs;
 use crate::rows::Rows;
 
 /// Rows whose neighbours are looked for. The search for them is quadratic.
@@ -28,10 +29,8 @@ impl<'a> Neighbours<'a> {
         if Interval::of(expr, self.ranges).is_some() {
             return false;
         }
-        let mut read: Vec<usize> = expr.variables().collect();
-        read.sort_unstable();
-        read.dedup();
-        let compact = expr.renumber(|column| read.partition_point(|other| *other < column));
+        let read = inputs::read_by([expr]);
+        let compact = inputs::narrowed(expr, &read);
         let point =
             |row: usize| read.iter().map(|&column| self.rows.columns[column][row]).collect::<Vec<f64>>();
         let mut points: Vec<Vec<f64>> = (0..self.rows.count().min(MOST_ROWS)).map(point).collect();

@@ -10,6 +10,7 @@ use evolute_core::{
     Algebra, Backend, BackendError, Expr, Interval, Lowered, Node, Op, Precision, Program, Rng, reference,
 };
 
+use crate::inputs;
 use crate::rows::Rows;
 
 /// The points on a line. They come in close pairs, which show a wiggle between two far ones.
@@ -122,9 +123,7 @@ impl Trends {
                 (Algebra::default().simplify(&(slope * sign)), 0.0)
             }
         };
-        let mut read: Vec<usize> = expr.variables().collect();
-        read.sort_unstable();
-        read.dedup();
+        let read = inputs::read_by([expr]);
         let mut pieces: VecDeque<_> = self.boxes.iter().map(|whole| (whole.clone(), 0)).collect();
         for _ in 0..MOST_PIECES + self.boxes.len() {
             let Some((piece, turn)) = pieces.pop_front() else {

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use evolute_core::Halt;
+use evolute_core::{Budget, Halt};
 use evolute_network::Linear;
 
 use super::folds::Fold;
@@ -104,8 +104,8 @@ impl Entrant {
 }
 
 fn linear(fold: &Fold<'_>, terms: &Terms<'_>, watch: Watch<'_>) -> Result<Entry, Error> {
-    let (budget, classes) = (Limits { generations: None, ..terms.limits }, fold.training.classes.len());
-    let budget = if budget.time.is_some() { budget.budget(Instant::now())? } else { Default::default() };
+    let deadline = terms.limits.time.and_then(|time| Instant::now().checked_add(time));
+    let (budget, classes) = (Budget { deadline, generations: None }, fold.training.classes.len());
     let mut model = fold.training.with_observations(|data| Linear::new(data, classes));
     let stop = evolute_core::run(&mut model, budget, |_, _| watch()).map_err(Error::backend)?.stop;
     let mut outputs = fold.all.with_observations(|all| {

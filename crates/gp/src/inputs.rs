@@ -1,0 +1,16 @@
+//! The inputs that formulas read, and those formulas over these inputs alone.
+
+use evolute_core::Expr;
+
+/// The inputs that any of `exprs` reads, in order.
+pub(crate) fn read_by<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<usize> {
+    let mut read: Vec<usize> = exprs.into_iter().flat_map(Expr::variables).collect();
+    read.sort_unstable();
+    read.dedup();
+    read
+}
+
+/// `expr` with each input numbered by its place among those that are `read`.
+pub(crate) fn narrowed(expr: &Expr, read: &[usize]) -> Expr {
+    expr.renumber(|input| read.partition_point(|other| *other < input))
+}
