@@ -9,13 +9,14 @@ use evolute_core::{
     Resident,
 };
 
-use crate::codegen::{has_functions, literal, write_program};
-use crate::device::{Device, Job};
-use crate::driver::{Driver, Fault, Grid};
-use crate::layout::{CHUNK_ROWS, Layout};
-use crate::memory::Role;
-use crate::real::Real;
-use crate::{lock, source};
+use crate::drivers::{Driver, Fault, Grid};
+use crate::formulas::codegen::{has_functions, literal, write_program};
+use crate::lock;
+use crate::runtime::device::{Device, Job};
+use crate::runtime::layout::{CHUNK_ROWS, Layout};
+use crate::runtime::memory::Role;
+use crate::runtime::real::Real;
+use crate::runtime::source;
 
 const _: () = assert!(REDUCED_ROWS == CHUNK_ROWS, "a group reduces one chunk");
 
@@ -195,7 +196,7 @@ pub(crate) fn source(layout: Layout, pass: &Pass) -> String {
     };
 
     let mut source = source::preamble(layout, programs.iter().any(has_functions), 1);
-    source += include_str!("../kernels/arrays.h");
+    source += include_str!("arrays/kernels/arrays.h");
     source += "KERNEL run(GLOBAL const real *RESTRICT scalars, GLOBAL real *RESTRICT partials, ";
     source += &for_each(inputs, &|n| format!("GLOBAL const real *RESTRICT input{n}, "));
     source += &for_each(outputs, &|n| format!("GLOBAL real *RESTRICT output{n}, "));

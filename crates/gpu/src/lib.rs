@@ -10,33 +10,12 @@
 
 mod arrays;
 mod backend;
-mod bounds;
-mod cache;
-mod codegen;
-mod compiled;
-mod cuda;
-mod device;
-mod driver;
-mod encode;
-mod faults;
-mod fitter;
-mod fork;
-mod generation;
-mod layout;
-mod memory;
-mod modules;
-mod opencl;
-mod pace;
-mod plan;
-mod population;
-mod real;
-mod routing;
-mod scorer;
-mod sieve;
-mod source;
-mod table;
-mod tape;
-mod trainer;
+mod drivers;
+mod formulas;
+mod knn;
+mod network;
+mod runtime;
+mod swarm;
 
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -44,7 +23,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use evolute_core::{Backend, BackendError, Mode, Op};
 use evolute_network::Trainer;
 
-use crate::device::Device;
+use crate::drivers::{cuda, faults, fork, opencl};
+use crate::runtime::device::Device;
 
 /// A way to reach a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -181,12 +161,12 @@ pub fn open_neighbours(
     index: usize,
     options: Options,
 ) -> Result<Box<dyn evolute_neighbours::Device>, BackendError> {
-    with_device!(api, index, options, sieve::open)
+    with_device!(api, index, options, knn::open)
 }
 
 /// Opens a device to train networks, and tests it. It needs no float64.
 pub fn open_trainer(api: Api, index: usize, options: Options) -> Result<Box<dyn Trainer>, BackendError> {
-    with_device!(api, index, options, trainer::open)
+    with_device!(api, index, options, network::open)
 }
 
 fn pick<T>(api: Api, mut found: Vec<(DeviceInfo, T)>, index: usize) -> Result<(DeviceInfo, T), BackendError> {

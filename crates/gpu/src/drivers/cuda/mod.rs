@@ -17,7 +17,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
 use evolute_core::BackendError;
 
-use crate::driver::{Driver, ENTRY, Fault, Grid, Launch, Properties};
+use crate::drivers::{Driver, ENTRY, Fault, Grid, Launch, Properties};
 use crate::{Api, DeviceInfo};
 use nvrtc::Nvrtc;
 

@@ -21,7 +21,7 @@ use opencl3::platform::Platform;
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
-use crate::driver::{Driver, ENTRY, Fault, Grid, Launch, Properties};
+use crate::drivers::{Driver, ENTRY, Fault, Grid, Launch, Properties};
 use crate::{Api, DeviceInfo, lock};
 
 const GET_A_DRIVER: &str = "your GPU's OpenCL driver (on Debian: nvidia-opencl-icd, mesa-opencl-icd or \

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use evolute_core::{BackendError, Op};
 
 use crate::Options;
-use crate::driver::{Driver, Fault, Launch, Properties};
-use crate::encode::is_function;
+use crate::drivers::{Driver, Fault, Launch, Properties};
+use crate::formulas::encode::is_function;
 
 const VARIABLE: &str = "EVOLUTE_FAULT";
 
@@ -105,7 +105,7 @@ impl<D: Driver> Faulty<D> {
     }
 
     fn alive(&self) -> Result<&D, Fault> {
-        crate::fork::check()?;
+        crate::drivers::fork::check()?;
         match self.options.fail_at_launch {
             Some(fatal) if self.launches.load(Relaxed) >= fatal.max(1) => Err(BackendError::Failed(format!(
                 "the device was lost at launch {fatal} (an injected fault)"

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
-use crate::driver::{Driver, Fault};
+use crate::drivers::{Driver, Fault};
 use crate::lock;
 
 /// How a budget is shared out, in bytes. A launch exceeds these only to hold a single formula or a

@@ -10,15 +10,15 @@ use std::time::Instant;
 use evolute_core::{BackendError, BatchFitter, Data, Fit, Loss};
 use rayon::prelude::*;
 
-use crate::device::{Device, Job};
-use crate::driver::{Driver, Fault, Grid};
-use crate::encode::kernel_enum;
-use crate::layout::{Layout, SHARE};
-use crate::memory::{Limits, Role};
-use crate::real::Real;
-use crate::source::Variant;
-use crate::table::{Table, Window};
-use crate::tape::{Charge, MOST_NODES, Tape};
+use crate::drivers::{Driver, Fault, Grid};
+use crate::formulas::encode::kernel_enum;
+use crate::formulas::table::{Table, Window};
+use crate::formulas::tape::{Charge, MOST_NODES, Tape};
+use crate::runtime::device::{Device, Job};
+use crate::runtime::layout::{Layout, SHARE};
+use crate::runtime::memory::{Limits, Role};
+use crate::runtime::real::Real;
+use crate::runtime::source::Variant;
 
 kernel_enum! {
     /// What a fit needs next.

@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::device::Device;
-use crate::driver::{Driver, Fault};
-use crate::layout::{CHUNK_ROWS, Layout, MOST_CHUNKS};
-use crate::memory::{Limits, Memory, Segment};
-use crate::real::Real;
+use crate::drivers::{Driver, Fault};
+use crate::runtime::device::Device;
+use crate::runtime::layout::{CHUNK_ROWS, Layout, MOST_CHUNKS};
+use crate::runtime::memory::{Limits, Memory, Segment};
+use crate::runtime::real::Real;
 
 pub(crate) struct Table<D: Driver, T> {
     pub device: Arc<Device<D>>,

@@ -15,12 +15,12 @@ use evolute_neighbours::{Bounds, Metric, Placed, Shortlist, Sieve, check_neighbo
 use rayon::prelude::*;
 
 use crate::Options;
-use crate::device::{Device, Job};
-use crate::driver::{Driver, Fault, Grid};
-use crate::faults::Faulty;
-use crate::layout::MOST_CHUNKS;
-use crate::memory::{Limits, Role, Segment};
-use crate::source::Variant;
+use crate::drivers::faults::Faulty;
+use crate::drivers::{Driver, Fault, Grid};
+use crate::runtime::device::{Device, Job};
+use crate::runtime::layout::MOST_CHUNKS;
+use crate::runtime::memory::{Limits, Role, Segment};
+use crate::runtime::source::Variant;
 
 /// The queries, and the points, that a group meets.
 pub(crate) const TILE: usize = 128;

@@ -9,7 +9,7 @@ use evolute_core::{
 };
 use evolute_cpu::Cpu;
 
-use crate::encode::is_function;
+use crate::formulas::encode::is_function;
 
 /// Pairs of a function and another whose derivative calls it, as `kernels/tape.h` has them.
 const IN_DERIVATIVES: [(Op, Op); 8] = [

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 
-use crate::cache::{Cache, Key};
-use crate::driver::{Driver, Fault};
+use crate::drivers::{Driver, Fault};
 use crate::lock;
-use crate::source::Variant;
+use crate::runtime::cache::{Cache, Key};
+use crate::runtime::source::Variant;
 
 /// Generated kernels take device memory and have no end, so past this many they are let go.
 const MOST_GENERATED: usize = 256;

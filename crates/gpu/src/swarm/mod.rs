@@ -9,11 +9,11 @@ use evolute_core::{
     BackendError, Column, Generation, Motion, Population, Precision, Program, Recipe, Stage, Stages,
 };
 
-use crate::codegen::{has_functions, literal, write_program};
-use crate::device::{Device, Job};
-use crate::driver::{Driver, Fault, Grid};
-use crate::layout::Layout;
-use crate::source::{self, define, enumerate};
+use crate::drivers::{Driver, Fault, Grid};
+use crate::formulas::codegen::{has_functions, literal, write_program};
+use crate::runtime::device::{Device, Job};
+use crate::runtime::layout::Layout;
+use crate::runtime::source::{self, define, enumerate};
 
 /// Longer formulas take too long to compile, and are left to the interpreter.
 const MOST_NODES: usize = 4096;
@@ -73,7 +73,7 @@ impl Generated {
             &define(&[("VARIABLES", stages.variables), ("POINT_CELLS", generated.cells)]),
             &define(&constants.map(|(name, value)| (name, literal(value, Precision::F64)))),
             &enumerate("TASK", Task::ALL),
-            include_str!("../kernels/generation.h"),
+            include_str!("kernels/generation.h"),
             "INLINE void evaluate(GLOBAL const real *reals, GLOBAL const uint *words, GLOBAL real *point, \
              LOCAL real *scratch, GLOBAL real *values, uint count) {\n",
             &generated.source,

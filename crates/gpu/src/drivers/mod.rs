@@ -1,5 +1,10 @@
 //! All that the backend asks of CUDA or OpenCL.
 
+pub(crate) mod cuda;
+pub(crate) mod faults;
+pub(crate) mod fork;
+pub(crate) mod opencl;
+
 use evolute_core::BackendError;
 
 /// The name of every kernel's entry point.

@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use evolute_core::{Instr, Op, Operand, Precision, Program};
 
-use crate::encode::is_function;
+use crate::formulas::encode::is_function;
 
 /// `value` as a `real`. It goes by its bits, so that no compiler rounds it, and it need not be finite.
 pub(crate) fn literal(value: f64, precision: Precision) -> String {

@@ -2,9 +2,10 @@
 
 use evolute_core::{Mode, Precision, Program};
 
-use crate::layout::Layout;
-use crate::source::{self, POPULATION};
-use crate::{DeviceInfo, codegen};
+use crate::DeviceInfo;
+use crate::formulas::codegen;
+use crate::runtime::layout::Layout;
+use crate::runtime::source::{self, POPULATION};
 
 /// The most programs in a module. Modules compile side by side, so a batch should make several.
 pub(crate) const MODULE_PROGRAMS: usize = 64;

@@ -8,17 +8,17 @@ use std::fmt::{Debug, Display};
 use evolute_core::{GivenLoss, Loss, MAX_SLOTS, Op, Precision};
 use evolute_network::{Activation, Adam};
 
-use crate::codegen::literal;
-use crate::encode::{self, Flag, Output};
-use crate::fitter::{Kind, Stage};
-use crate::layout::{CHUNK_ROWS, Layout};
-use crate::plan;
-use crate::sieve;
-use crate::tape::{self, TapeFlag};
+use crate::formulas::codegen::literal;
+use crate::formulas::encode::{self, Flag, Output};
+use crate::formulas::fitter::{Kind, Stage};
+use crate::formulas::tape::{self, TapeFlag};
+use crate::knn;
+use crate::network::plan;
+use crate::runtime::layout::{CHUNK_ROWS, Layout};
 
 /// The scoring kernel, which follows a definition of `run_program`.
 pub(crate) const POPULATION: &str =
-    concat!(include_str!("../kernels/sums.h"), include_str!("../kernels/population.h"));
+    concat!(include_str!("../formulas/kernels/sums.h"), include_str!("../formulas/kernels/population.h"));
 
 /// One compiled form of a fixed kernel. Forms of one kernel with the same layout give the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,13 +51,12 @@ impl Variant {
             Self::Interpreter { layout, functions } => interpreter(layout, functions),
             Self::Fitter { layout, local_tape } => fitter(layout, local_tape),
             Self::Sieve { manhattan } => {
-                let numbers =
-                    [("TILE", sieve::TILE), ("STRIDE", sieve::STRIDE), ("MANHATTAN", manhattan.into())];
-                tiled(sieve::THREADS, &define(&numbers), include_str!("../kernels/sieve.h"))
+                let numbers = [("TILE", knn::TILE), ("STRIDE", knn::STRIDE), ("MANHATTAN", manhattan.into())];
+                tiled(knn::THREADS, &define(&numbers), include_str!("../knn/kernels/sieve.h"))
             }
             Self::Selection => {
                 let numbers = define(&[("MINUS_INFINITY_BITS", format!("{}u", f32::NEG_INFINITY.to_bits()))]);
-                tiled(sieve::SELECTION_THREADS, &numbers, include_str!("../kernels/selection.h"))
+                tiled(knn::SELECTION_THREADS, &numbers, include_str!("../knn/kernels/selection.h"))
             }
             Self::Network => network(),
         }
@@ -68,8 +67,8 @@ impl Variant {
 /// as many registers as let a multiprocessor hold `resident_groups`.
 pub(crate) fn preamble(layout: Layout, functions: bool, resident_groups: usize) -> String {
     let types = match layout.precision {
-        Precision::F32 => include_str!("../kernels/float32.h"),
-        Precision::F64 => include_str!("../kernels/float64.h"),
+        Precision::F32 => include_str!("kernels/float32.h"),
+        Precision::F64 => include_str!("kernels/float64.h"),
     };
     let numbers = define(&[
         ("WARP", layout.warp()),
@@ -85,10 +84,10 @@ pub(crate) fn preamble(layout: Layout, functions: bool, resident_groups: usize) 
         &numbers,
         &enumerate("OP", Op::ALL),
         &enumerate("OUTPUT", Output::ALL),
-        include_str!("../kernels/prelude.h"),
+        include_str!("kernels/prelude.h"),
         types,
-        include_str!("../kernels/rows.h"),
-        include_str!("../kernels/operators.h"),
+        include_str!("kernels/rows.h"),
+        include_str!("kernels/operators.h"),
     ]
     .concat()
 }
@@ -110,8 +109,14 @@ fn interpreter(layout: Layout, functions: bool) -> String {
         ("OP_WHOLE_POWER", encode::OP_WHOLE_POWER),
     ]);
     let start = preamble(layout, functions, resident_groups);
-    [&start, &numbers, &enumerate("FLAG", Flag::ALL), include_str!("../kernels/interpreter.h"), POPULATION]
-        .concat()
+    [
+        &start,
+        &numbers,
+        &enumerate("FLAG", Flag::ALL),
+        include_str!("../formulas/kernels/interpreter.h"),
+        POPULATION,
+    ]
+    .concat()
 }
 
 fn fitter(layout: Layout, local_tape: bool) -> String {
@@ -147,10 +152,10 @@ fn fitter(layout: Layout, local_tape: bool) -> String {
         &enumerate("TAPE", TapeFlag::ALL),
         &enumerate("STAGE", Stage::ALL),
         &enumerate("LOSS", Kind::ALL),
-        include_str!("../kernels/tape.h"),
-        include_str!("../kernels/normal_equations.h"),
-        include_str!("../kernels/levenberg_marquardt.h"),
-        include_str!("../kernels/fitting.h"),
+        include_str!("../formulas/kernels/tape.h"),
+        include_str!("../formulas/kernels/normal_equations.h"),
+        include_str!("../formulas/kernels/levenberg_marquardt.h"),
+        include_str!("../formulas/kernels/fitting.h"),
     ]
     .concat()
 }
@@ -167,9 +172,9 @@ fn tiled(threads: usize, definitions: &str, body: &str) -> String {
         ("PACKED_CELLS", 0),
     ]);
     let headers = concat!(
-        include_str!("../kernels/prelude.h"),
-        include_str!("../kernels/float32.h"),
-        include_str!("../kernels/rows.h")
+        include_str!("kernels/prelude.h"),
+        include_str!("kernels/float32.h"),
+        include_str!("kernels/rows.h")
     );
     [&numbers, definitions, headers, body].concat()
 }
@@ -187,7 +192,7 @@ fn network() -> String {
         enumerate("KIND", plan::Kind::ALL),
         enumerate("ACTIVATION", &Activation::ALL),
     ];
-    tiled(plan::THREADS, &definitions.concat(), include_str!("../kernels/network.h"))
+    tiled(plan::THREADS, &definitions.concat(), include_str!("../network/kernels/network.h"))
 }
 
 pub(crate) fn define(numbers: &[(&str, impl Display)]) -> String {
@@ -242,7 +247,7 @@ mod tests {
     #[test]
     fn float32_source_holds_no_float64() {
         assert_eq!(float64_literal("a = b.x * 0.5f + 0x7e - .5; // 1.0"), Some(".5"));
-        assert_eq!(float64_literal(include_str!("../kernels/arrays.h")), None);
+        assert_eq!(float64_literal(include_str!("../arrays/kernels/arrays.h")), None);
         for variant in [false, true].into_iter().flat_map(|for_gpu| Variant::all(for_gpu, Precision::F32)) {
             let source = variant.source();
             assert!(!source.contains("double") && !source.contains("fp64"), "{variant:?}");

@@ -1,6 +1,8 @@
 //! Trains a network on the device. The examples, the weights and Adam's moments stay there, and for an epoch
 //! the host sends only the order of the rows. Launches are queued, so it does not wait for each.
 
+pub(crate) mod plan;
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -10,11 +12,11 @@ use evolute_core::conformance::Effort;
 use evolute_network::{Adam, Examples, Loaded, Objective, Parameters, Shape, Step, Trainer, conformance};
 
 use crate::Options;
-use crate::device::Device;
-use crate::driver::{Driver, Fault, Grid, Launch};
-use crate::faults::Faulty;
-use crate::plan::{Plan, THREADS};
-use crate::source::Variant;
+use crate::drivers::faults::Faulty;
+use crate::drivers::{Driver, Fault, Grid, Launch};
+use crate::network::plan::{Plan, THREADS};
+use crate::runtime::device::Device;
+use crate::runtime::source::Variant;
 
 /// The steps that are queued before the host waits.
 const QUEUED_STEPS: usize = 128;

@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use evolute_core::{BackendError, Precision};
 
-use crate::cache::Cache;
-use crate::driver::{Driver, Fault};
-use crate::faults::Faulty;
-use crate::memory::{Limits, Memory};
-use crate::modules::Modules;
-use crate::pace::Pace;
-use crate::source::Variant;
+use crate::drivers::faults::Faulty;
+use crate::drivers::{Driver, Fault};
+use crate::runtime::cache::Cache;
+use crate::runtime::memory::{Limits, Memory};
+use crate::runtime::modules::Modules;
+use crate::runtime::pace::Pace;
+use crate::runtime::source::Variant;
 use crate::{DeviceInfo, Options, lock};
 
 /// With a budget below this, every launch is already as small as it can be.
@@ -88,7 +88,7 @@ impl<D: Driver> Device<D> {
         self.modules.fixed(&self.driver, variant)
     }
 
-    /// The kernel of generated source, which starts with [`crate::source::preamble`].
+    /// The kernel of generated source, which starts with [`crate::runtime::source::preamble`].
     pub fn generated_kernel(&self, source: &str) -> Result<Arc<D::Kernel>, Fault> {
         self.modules.generated(&self.driver, source)
     }

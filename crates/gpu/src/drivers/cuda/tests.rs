@@ -2,18 +2,19 @@
 //!
 //! With `--nocapture` the tests print each variant's registers.
 
-#[path = "../../tests/support/skip.rs"]
+#[path = "../../../tests/support/skip.rs"]
 mod skip;
 
 use evolute_core::conformance::random_expr;
 use evolute_core::{Column, Expr, Op, Pass, Precision, Program, Reduction, Rng, Stage, Stages, Steps};
 
 use super::nvrtc::Nvrtc;
-use crate::driver::ENTRY;
-use crate::generation::Generated;
-use crate::layout::Layout;
-use crate::source::Variant;
-use crate::{arrays, compiled};
+use crate::arrays;
+use crate::drivers::ENTRY;
+use crate::formulas::compiled;
+use crate::runtime::layout::Layout;
+use crate::runtime::source::Variant;
+use crate::swarm::Generated;
 
 fn compilers(test: &str) -> Vec<&'static Nvrtc> {
     let found: Vec<_> = Nvrtc::installed().collect();

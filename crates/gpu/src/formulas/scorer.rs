@@ -8,13 +8,13 @@ use std::sync::Arc;
 use evolute_core::{BackendError, Data, Loss, Mode, Moments, Program, Scaling, Scorer, Target};
 use rayon::prelude::*;
 
-use crate::device::Device;
-use crate::driver::Driver;
-use crate::encode::Output;
-use crate::layout::{CHUNK_ROWS, Layout};
-use crate::population::Request;
-use crate::real::Real;
-use crate::table::Table;
+use crate::drivers::Driver;
+use crate::formulas::encode::Output;
+use crate::formulas::population::Request;
+use crate::formulas::table::Table;
+use crate::runtime::device::Device;
+use crate::runtime::layout::{CHUNK_ROWS, Layout};
+use crate::runtime::real::Real;
 
 pub(crate) struct GpuScorer<D: Driver, T> {
     /// The inputs, then the target, the centred target and the weights.

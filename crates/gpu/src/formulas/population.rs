@@ -7,15 +7,15 @@ use std::time::Instant;
 use evolute_core::{BackendError, Mode, Program};
 use rayon::prelude::*;
 
-use crate::compiled;
-use crate::device::Job;
-use crate::driver::{Driver, Fault, Grid};
-use crate::encode::{Code, Output};
-use crate::layout::{CHUNK_ROWS, SHARE};
-use crate::memory::{Limits, Role};
-use crate::real::Real;
-use crate::source::Variant;
-use crate::table::Table;
+use crate::drivers::{Driver, Fault, Grid};
+use crate::formulas::compiled;
+use crate::formulas::encode::{Code, Output};
+use crate::formulas::table::Table;
+use crate::runtime::device::Job;
+use crate::runtime::layout::{CHUNK_ROWS, SHARE};
+use crate::runtime::memory::{Limits, Role};
+use crate::runtime::real::Real;
+use crate::runtime::source::Variant;
 
 /// What to work out for each program.
 #[derive(Clone, Copy)]

@@ -1,5 +1,8 @@
 //! Core's `Backend` over any driver, behind a self-test of each part and precision at its first use.
 
+mod bounds;
+mod routing;
+
 use std::sync::atomic::{
     AtomicBool,
     Ordering::{Acquire, Relaxed, Release},
@@ -12,20 +15,20 @@ use evolute_core::{
     Population, Precision, Program, Resident, Scorer, Stages, check_arrays,
 };
 
+use crate::Options;
 use crate::arrays::GpuArrays;
-use crate::device::Device;
-use crate::driver::Driver;
-use crate::encode::Output;
-use crate::faults::Faulty;
-use crate::fitter::GpuFitter;
-use crate::generation::GpuPopulation;
-use crate::layout::Layout;
-use crate::population::Request;
-use crate::real::Real;
-use crate::routing::{Inexact, Routed};
-use crate::scorer::GpuScorer;
-use crate::table::Table;
-use crate::{Options, bounds};
+use crate::backend::routing::{Inexact, Routed};
+use crate::drivers::Driver;
+use crate::drivers::faults::Faulty;
+use crate::formulas::encode::Output;
+use crate::formulas::fitter::GpuFitter;
+use crate::formulas::population::Request;
+use crate::formulas::scorer::GpuScorer;
+use crate::formulas::table::Table;
+use crate::runtime::device::Device;
+use crate::runtime::layout::Layout;
+use crate::runtime::real::Real;
+use crate::swarm::GpuPopulation;
 
 /// Fits that keep a GPU's compute unit busy: two waves of the groups that it holds.
 const FITS_TO_A_UNIT: usize = 32;
