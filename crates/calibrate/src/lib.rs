@@ -11,22 +11,11 @@
 //! All of it is in float64, and nothing depends on the number of threads.
 
 mod blocks;
-mod chains;
-mod misfits;
+mod finish;
 mod model;
 mod origins;
-mod periodogram;
-mod plainness;
-mod qr;
-mod refine;
-mod rows;
+mod sample;
 mod search;
-mod starts;
-mod svd;
-mod transport;
-mod tree;
-mod uncertainty;
-mod waves;
 
 use std::ops::ControlFlow;
 
@@ -37,11 +26,12 @@ use evolute_core::{
 use blocks::Blocks;
 pub use model::{MOST_NODES, MOST_PARAMETERS, Model};
 use origins::Centred;
-use qr::Factor;
-use rows::Rows;
+use finish::refine;
+use finish::qr::Factor;
+use sample::Rows;
 use search::GlobalSearch;
-pub use uncertainty::{Doubt, Uncertainty};
-use waves::Phase;
+pub use finish::uncertainty::{Doubt, Uncertainty};
+use model::waves::Phase;
 
 /// The shares of a halt's overtime by which a generation, the fits to all rows, their refinement and the
 /// way back from the origins must have ended. One evaluation on all rows may follow.
@@ -125,7 +115,7 @@ pub fn calibrate(
     let measures = centred.origins.iter().map(|origin| formula.subtree(origin.place + 1)).collect();
     let recentred = Recentred { formula, measures, moved: centred.moved.clone(), rss: found.rss };
     let late = halt.overtime(TRANSPORT_OVERTIME);
-    if let Some(values) = transport::transport(&centred, &found.expr, sample, &late) {
+    if let Some(values) = origins::continuation::transport(&centred, &found.expr, sample, &late) {
         let Some(expr) = job.within_bounds(model, &values) else {
             return job.fit(model, budget, &mut observer);
         };

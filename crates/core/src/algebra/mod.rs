@@ -5,11 +5,14 @@
 //! node. It may be finite in more places: `x/x` becomes 1.
 
 mod closed_form;
+mod derivative;
+mod interval;
 mod normal_form;
 mod rewrite;
 mod write;
 
 pub use closed_form::ClosedForm;
+pub use interval::Interval;
 
 use crate::Expr;
 use normal_form::Sum;

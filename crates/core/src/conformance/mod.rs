@@ -3,6 +3,7 @@
 //! It is library code, not a test, because it also checks a device at its first use and runs on
 //! machines that have a GPU but no Rust.
 
+pub(crate) mod arrays;
 mod fits;
 mod operators;
 mod programs;

@@ -3,19 +3,21 @@
 //! In `a*exp(k*year)` the smallest change in `k` must be undone by a vast one in `a`, and the terms
 //! of a polynomial in Unix time differ only in their last digits. No search works there. But such a
 //! formula describes the same curves from any origin, only with other values of some parameters. So
-//! it is fitted as `a*exp(k*(year - 2008))`, and [`transport`](crate::transport) carries the values back.
+//! it is fitted as `a*exp(k*(year - 2008))`, and [`continuation`] carries the values back.
 //!
 //! Whether an origin may move is not read from the formula's spelling. It may if the formula's slope by
 //! the origin is a combination of its slopes by the parameters, whatever their values are.
+
+pub(crate) mod continuation;
 
 use evolute_core::{Expr, Halt, Interval, Node, Op, Rng};
 use rayon::prelude::*;
 
 use crate::model::{Model, Set};
-use crate::qr::{norm, slopes};
-use crate::rows::{Rows, ends};
-use crate::starts::Starts;
-use crate::svd::Svd;
+use crate::finish::qr::{norm, slopes};
+use crate::sample::{Rows, ends};
+use crate::search::starts::Starts;
+use crate::finish::svd::Svd;
 
 /// A column is far from zero if that is more than this many of its ranges away.
 const FAR: f64 = 2.0;

@@ -1,8 +1,11 @@
 //! A formula with parameters, and local fits that keep them within their bounds.
 
+mod tree;
+pub(crate) mod waves;
+
 use evolute_core::{Expr, Fit, Interval, Node, Op, Parameters};
 
-use crate::tree::Tree;
+use tree::Tree;
 
 /// The most parameters in a model.
 pub const MOST_PARAMETERS: usize = 100;

@@ -6,7 +6,7 @@ use evolute_core::{Expr, Interval, Node, Op};
 
 use crate::model::Model;
 use crate::origins::is_far;
-use crate::rows::Rows;
+use crate::sample::Rows;
 
 /// The variances of one row's noise that a wave must explain beyond its rivals, if it is faster than
 /// the rows. Rounding in the inputs lets some alias of the true wave fit a little better by chance.

@@ -1,7 +1,7 @@
 //! The singular value decomposition of a small Jacobian, by one-sided Jacobi rotations. Its columns
 //! are first scaled to length 1, so that the units of the parameters do not matter.
 
-use crate::qr::{dot, norm};
+use crate::finish::qr::{dot, norm};
 
 /// A singular value below this is rounding: the data say nothing about its direction.
 const NULL: f64 = 1e-12;

@@ -8,10 +8,10 @@
 use evolute_core::{Expr, Halt, dot, reference};
 
 use crate::origins::Centred;
-use crate::qr::slopes;
-use crate::rows::Rows;
-use crate::svd::Svd;
-use crate::waves::Phase;
+use crate::finish::qr::slopes;
+use crate::sample::Rows;
+use crate::finish::svd::Svd;
+use crate::model::waves::Phase;
 
 const MOST_STRIDES: usize = 60;
 const CORRECTIONS: usize = 6;

@@ -3,15 +3,9 @@
 //! A processor holds arrays and runs a [`Pass`] over them. Everything else is written once, here:
 //! strides, conversion, chunks for arrays larger than the device, and the order of reductions.
 
-mod conformance;
-mod view;
-
 use std::any::Any;
 
-pub use conformance::check_arrays;
-pub use view::{Floats, FloatsMut, View};
-
-use crate::{BackendError, Op, Precision, Steps};
+use crate::{BackendError, Floats, FloatsMut, Op, Precision, Steps, View};
 
 /// A processor reduces each run of this many rows to one number, and [`Reduction::of`] does the
 /// rest. So no result depends on threads, or on the memory that a device has free.

@@ -1,8 +1,8 @@
 //! Standard errors from the model's linearisation, and the parameters that the data leave open.
 
 use crate::model::Model;
-use crate::qr::Factor;
-use crate::svd::Svd;
+use crate::finish::qr::Factor;
+use crate::finish::svd::Svd;
 
 /// A smaller entry of the projection on the null space is rounding.
 const INVOLVED: f64 = 1e-10;

@@ -5,15 +5,21 @@
 //! residuals are reviewed. A wave in them is tried on all rows. A stretch that it misses joins the
 //! sample, and the chains begin again.
 
+mod canonical;
+mod chains;
+mod misfits;
+mod periodogram;
+pub(crate) mod starts;
+
 use evolute_core::{BackendError, Differentiator, Expr, Fit, Halt, Rng, Search, Stop};
 
 use crate::blocks::Blocks;
-use crate::chains::{Chains, STEPS};
-use crate::misfits::{misfits, order};
+use crate::search::chains::{Chains, STEPS};
+use crate::search::misfits::{misfits, order};
 use crate::model::Model;
-use crate::periodogram::peaks;
-use crate::plainness::tidy;
-use crate::rows::{Rows, SAMPLE};
+use crate::search::periodogram::peaks;
+use crate::search::canonical::tidy;
+use crate::sample::{Rows, SAMPLE};
 
 /// Reviews come after this many generations on a sample, and then after each further doubling.
 const FIRST_REVIEW: u64 = 4;

@@ -9,7 +9,7 @@ use std::f64::consts::TAU;
 
 use evolute_core::{Halt, NormalEquations};
 
-use crate::waves::alias_penalty;
+use crate::model::waves::alias_penalty;
 
 /// On uneven rows it looks for up to this many turns a row, and this many in all.
 const TURNS_PER_ROW: f64 = 500.0;

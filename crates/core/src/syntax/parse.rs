@@ -2,13 +2,13 @@
 //!
 //! The limits below bound the recursion of everything that walks a formula.
 
-mod defining;
+mod placeholders;
 mod script;
 
 use std::f64::consts::PI;
 use std::fmt;
 
-pub use defining::{Blank, Heading, Outline};
+pub use placeholders::{Blank, Heading, Outline};
 pub use script::{Definition, Script};
 
 use crate::{Defined, Expr, MAX_INLINED, Node, Op, Reduction};

@@ -10,12 +10,12 @@ use evolute_core::{Data, Differentiator, Expr, Fit, Fitter, Halt, Precision, Rng
 use rayon::prelude::*;
 
 use crate::blocks::Blocks;
-use crate::misfits::{misfits, order};
+use crate::search::misfits::{misfits, order};
 use crate::model::Model;
-use crate::plainness::Plainness;
-use crate::rows::Rows;
-use crate::starts::Starts;
-use crate::waves::{Phase, alias_penalty};
+use crate::search::canonical::Plainness;
+use crate::sample::Rows;
+use crate::search::starts::Starts;
+use crate::model::waves::{Phase, alias_penalty};
 
 const CHAINS: usize = 8;
 const SCREENED: usize = 48;
