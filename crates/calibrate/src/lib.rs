@@ -20,18 +20,18 @@ mod search;
 use std::ops::ControlFlow;
 
 use evolute_core::{
-    BackendError, Budget, Data, Differentiator, Expr, Halt, Outcome, Progress, Stop, Target, run,
+    BackendError, Budget, Data, Differentiator, Expr, Halt, Outcome, Progress, Stop, TargetSummary, run,
 };
 
 use blocks::Blocks;
-pub use model::{MOST_NODES, MOST_PARAMETERS, Model};
-use origins::Centred;
-use finish::refine;
 use finish::qr::Factor;
+use finish::refine;
+pub use finish::uncertainty::{ParameterWarning, Uncertainty};
+use model::waves::Phase;
+pub use model::{MAX_NODES, MAX_PARAMETERS, Model};
+use origins::Centred;
 use sample::Rows;
 use search::GlobalSearch;
-pub use finish::uncertainty::{Doubt, Uncertainty};
-use model::waves::Phase;
 
 /// The shares of a halt's overtime by which a generation, the fits to all rows, their refinement and the
 /// way back from the origins must have ended. One evaluation on all rows may follow.
@@ -64,7 +64,7 @@ pub struct Calibrated {
     /// Whether a halt left the values unrefined, and the standard errors resting on a part of the rows.
     pub unfinished: bool,
     /// The same model with origins, if rounding costs the given one a notable part of its fit.
-    pub steadier: Option<Recentred>,
+    pub recentred: Option<Recentred>,
     /// Why the search ended.
     pub outcome: Outcome,
 }
@@ -105,7 +105,7 @@ pub fn calibrate(
     mut observer: impl FnMut(Progress, f64) -> ControlFlow<()>,
 ) -> Result<Calibrated, Failure> {
     let table = Blocks::new(data, processor);
-    let immaterial = IMMATERIAL * Target::of(data).variance() * table.total_weight;
+    let immaterial = IMMATERIAL * TargetSummary::of(data).variance() * table.total_weight;
     let job = Job { table, sample: Rows::sample(data, seed), processor, seed, halt, immaterial };
     let Some(centred) = Centred::new(model, &job.sample, seed, &halt.overtime(FITTING_OVERTIME)) else {
         return job.fit(model, budget, &mut observer);
@@ -122,7 +122,7 @@ pub fn calibrate(
         let mut given = job.restated(model, expr, &centred, &found);
         if given.rss <= found.rss * (1.0 + MOST_ROUNDING) + immaterial {
             if given.rss > found.rss * (1.0 + NOTABLE_ROUNDING) + immaterial {
-                given.steadier = Some(recentred);
+                given.recentred = Some(recentred);
             }
             return Ok(given);
         }
@@ -140,7 +140,7 @@ pub fn calibrate(
 }
 
 /// Whether a calibration that has just ended under `halt` is sure to have had no step cut short.
-pub fn was_unhurried(halt: &Halt) -> bool {
+pub fn is_repeatable(halt: &Halt) -> bool {
     !halt.overtime(GENERATION_OVERTIME).is_due()
 }
 
@@ -199,7 +199,7 @@ impl Job<'_> {
             }
         }
         let (pole, unfinished) = (search.chains.has_pole(&expr), !factor.is_whole);
-        let found = Calibrated { expr, values, rss, uncertainty, pole, unfinished, steadier: None, outcome };
+        let found = Calibrated { expr, values, rss, uncertainty, pole, unfinished, recentred: None, outcome };
         Ok((found, search.chains.starts.rows))
     }
 

@@ -2,8 +2,8 @@
 
 use evolute_core::conformance::{random_columns, random_expr};
 use evolute_core::{
-    Digits, Expr, Interval, MAX_DEPTH, MAX_NESTING, MAX_SIZE, Node, Op, ParseError, Problem, Program, Rng,
-    parse, print, reference,
+    Digits, Expr, Interval, MAX_DEPTH, MAX_NESTING, MAX_SIZE, Node, Op, ParseError, ParseErrorKind, Program,
+    Rng, parse, print, reference,
 };
 
 const NAMES: [&str; 3] = ["x", "y", "z"];
@@ -78,7 +78,7 @@ fn formulas_at_the_limits_work_and_past_them_are_refused() {
         ("-".repeat(1_000_000), MAX_NESTING),
         (vec![format!("({})", chain(1000)); 11].join("*"), MAX_SIZE),
     ] {
-        assert!(matches!(read(&text).unwrap_err().problem, Problem::Limit(found, _) if found == limit));
+        assert!(matches!(read(&text).unwrap_err().kind, ParseErrorKind::Limit(found, _) if found == limit));
     }
 }
 

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use evolute_core::{
-    Data, Expr, Fit, Fitter, Influence, Join, LeastSquares, Loss, NormalEquations, Parameters, Probe, Promise,
+    Data, Expr, Fit, Fitter, Influence, Join, LeastSquares, Loss, NormalEquations, Parameters, PredictedGain,
+    Probe,
 };
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
@@ -84,7 +85,7 @@ impl<S: Isa, T: Real> Fitter for Chunks<S, T> {
         );
     }
 
-    fn probe(&self, probes: &[Probe<'_>], features: &[Expr]) -> Vec<Vec<Promise>> {
+    fn probe(&self, probes: &[Probe<'_>], features: &[Expr]) -> Vec<Vec<PredictedGain>> {
         let stride = self.count() * CHUNK;
         let mut values = Buffer::<T>::zeros(features.len() * stride);
         values.par_chunks_mut(stride).zip(features).with_min_len(GROUP).for_each_init(
@@ -251,7 +252,7 @@ impl<S: Isa, T: Real> Workspace<'_, S, T> {
 
     /// Each feature adds one column to the Jacobian. What that column gains is its product with
     /// the residual, after both lose their part in the span of the columns already there.
-    fn probe(&mut self, probe: &Probe<'_>, features: &[Lanes<T>]) -> Vec<Promise> {
+    fn probe(&mut self, probe: &Probe<'_>, features: &[Lanes<T>]) -> Vec<PredictedGain> {
         let (data, simd, count) = (self.data, self.data.simd, probe.parameters.count());
         self.record(probe.expr, &probe.parameters, Some(probe.node));
         let (mut joined, mut cross) = std::mem::take(&mut self.probed);
@@ -276,7 +277,7 @@ impl<S: Isa, T: Real> Workspace<'_, S, T> {
             });
             cross.add(simd, &joined.iter().collect::<Vec<_>>(), columns);
         });
-        let mut promises = vec![Promise::default(); norms.len()];
+        let mut promises = vec![PredictedGain::default(); norms.len()];
         if !equations.loss().is_finite() {
             return promises;
         }
@@ -294,7 +295,7 @@ impl<S: Isa, T: Real> Workspace<'_, S, T> {
                     product -= overlap * residual;
                 }
                 if length > 100.0 * T::PRECISION.epsilon() * norm && product.is_finite() {
-                    *promise = Promise {
+                    *promise = PredictedGain {
                         gain: product * product / length / equations.loss(),
                         coefficient: product / length,
                     };

@@ -51,6 +51,10 @@ impl Backend for Cpu {
         format!("cpu ({})", self.level.name())
     }
 
+    fn is_host(&self) -> bool {
+        true
+    }
+
     fn supports(&self, _: Precision) -> bool {
         true
     }

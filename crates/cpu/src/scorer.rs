@@ -3,7 +3,7 @@
 //! A block of rows stays in cache while a group of programs runs over it. Sums are kept in vectors
 //! within a block and in float64 between blocks, whose bounds and order are fixed.
 
-use evolute_core::{BackendError, Data, Loss, Moments, Program, Scaling, Scorer, Target};
+use evolute_core::{BackendError, Data, Loss, Moments, Program, Scaling, Scorer, TargetSummary};
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
@@ -30,14 +30,14 @@ pub(crate) struct Tiles<S, T> {
     columns: usize,
     /// Tiles before this one are full and unweighted, and skip the weights.
     first_weighted: usize,
-    target: Target,
+    target: TargetSummary,
     loss: Loss,
 }
 
 impl<S: Isa, T: Real> Tiles<S, T> {
     pub fn new(simd: S, data: Data<'_>) -> Self {
         let (height, columns, rows) = (tile_rows::<S, T>(), data.columns.len(), data.target.len());
-        let target = Target::of(data);
+        let target = TargetSummary::of(data);
         let stride = (columns + 3) * height;
         let mut values = Buffer::zeros(rows.div_ceil(height) * stride);
         values.par_chunks_mut(stride).enumerate().with_min_len(BLOCK_TILES).for_each(|(index, tile)| {

@@ -1,6 +1,6 @@
 //! What is known of a formula besides its text and its loss, as the model file holds it.
 
-use evolute_core::{Defined, Digits, Heading, Lowered, print};
+use evolute_core::{Defined, Digits, Lowered, Signature, print};
 use serde::{Deserialize, Serialize};
 
 use crate::uncertainty::Scatter;
@@ -67,10 +67,10 @@ impl Formula {
     /// rounded to `digits` significant digits if that is given.
     pub fn holes(&self, digits: Option<usize>) -> Vec<String> {
         let rounded = |text: &str| {
-            let (heading, digits) = (Heading::parse(text).ok()?, Digits::Significant(digits?.min(17)));
-            let names: Vec<String> = heading.arguments.iter().map(|&name| name.to_owned()).collect();
-            let body = print(&heading.body(&Defined::used_by(&self.parts)).ok()?, &names, digits);
-            Some(format!("{}({}) = {body}", heading.name, names.join(", ")))
+            let (signature, digits) = (Signature::parse(text).ok()?, Digits::Significant(digits?.min(17)));
+            let names: Vec<String> = signature.arguments.iter().map(|&name| name.to_owned()).collect();
+            let body = print(&signature.body(&Defined::used_by(&self.parts)).ok()?, &names, digits);
+            Some(format!("{}({}) = {body}", signature.name, names.join(", ")))
         };
         self.details.holes.iter().map(|text| rounded(text).unwrap_or_else(|| text.clone())).collect()
     }

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use evolute_core::{
-    Backend, BackendError, Data, Expr, GivenLoss, Interval, Loss, MAX_LENGTH, Mode, Precision, Problem,
-    Program, parse,
+    Backend, BackendError, Data, Expr, GivenLoss, Interval, Loss, MAX_LENGTH, Mode, ParseErrorKind,
+    Precision, Program, parse,
 };
 use rayon::prelude::*;
 
@@ -255,8 +255,8 @@ impl<'a> Reader<'a> {
     }
 
     fn read(&self, text: &str) -> Result<Expr, String> {
-        parse(text, |name| self.columns.get(name).copied()).map_err(|error| match error.problem {
-            Problem::UnknownName(_) => format!(
+        parse(text, |name| self.columns.get(name).copied()).map_err(|error| match error.kind {
+            ParseErrorKind::UnknownName(_) => format!(
                 "{error}\nthe columns of {} are {}",
                 self.table.name(),
                 list(self.table.names().iter().map(String::as_str))

@@ -6,7 +6,7 @@ use evolute::{
     Checkpoint, Cities, Device, Error, Format, Learner, Minimizer, Mlp, Reader, SavedModel, Search, Table,
     Variable,
 };
-use evolute_core::{Digits, Problem, Program, parse, print};
+use evolute_core::{Digits, ParseErrorKind, Program, parse, print};
 use tempfile::TempDir;
 
 /// Says whether the bytes were accepted.
@@ -43,8 +43,8 @@ fn formulas(bytes: &[u8]) -> bool {
     let plain = read(&text).map_err(|error| error.to_string()).inspect(|expr| {
         let printed = print(expr, &names, Digits::All);
         // Printing puts brackets between signs, which can take a formula past the limit on nesting.
-        let again = read(&printed).map_err(|error| error.problem);
-        assert!(matches!(again, Ok(_) | Err(Problem::Limit(..))), "{printed}");
+        let again = read(&printed).map_err(|error| error.kind);
+        assert!(matches!(again, Ok(_) | Err(ParseErrorKind::Limit(..))), "{printed}");
         drop(Program::compile(expr));
     });
     let kernel = evolute::Kernel::new(&text, Device::Cpu).map_err(|error| error.to_string());

@@ -5,7 +5,8 @@
 //! that the best constant leaves the target's variance. Formulas rank as they do under the loss itself.
 
 use evolute_core::{
-    BackendError, Expr, Fit, GivenLoss, Loss, Observations, Parameters, Precision, Program, Target, reference,
+    BackendError, Expr, Fit, GivenLoss, Loss, Observations, Parameters, Precision, Program, TargetSummary,
+    reference,
 };
 
 use crate::blocks::AllRows;
@@ -28,7 +29,7 @@ impl Gauge {
     pub fn of(
         data: Observations<'_>,
         sample: &Rows,
-        target: &Target,
+        target: &TargetSummary,
         cpu: &dyn Host,
     ) -> Result<(Self, f64), BackendError> {
         let (Loss::Given(given), true) = (data.loss, target.variance() > 0.0) else {
@@ -72,7 +73,7 @@ impl Gauge {
     pub fn floor(
         self,
         rows: &Rows,
-        target: &Target,
+        target: &TargetSummary,
         precision: Precision,
         cpu: &dyn Host,
     ) -> Result<f64, BackendError> {

@@ -151,7 +151,7 @@ impl<'a> Job<'a> {
     }
 
     pub(crate) fn on(self, device: &'a dyn Backend) -> Self {
-        Self { device, overlap: !device.name().starts_with("cpu"), ..self }
+        Self { device, overlap: !device.is_host(), ..self }
     }
 
     pub(crate) fn scale(&self) -> usize {

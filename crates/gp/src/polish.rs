@@ -3,7 +3,9 @@
 //!
 //! Everything here is in float64 and in the table's own units.
 
-use evolute_core::{BackendError, Data, Expr, Fitter, Loss, Node, Observations, Op, Precision, Target};
+use evolute_core::{
+    BackendError, Data, Expr, Fitter, Loss, Node, Observations, Op, Precision, TargetSummary,
+};
 
 use crate::choice::{LeftOut, fitted};
 use crate::domain::Domain;
@@ -56,7 +58,7 @@ pub(crate) struct Polisher<'a> {
     hurry: &'a Hurry,
     pub fitter: Translated<dyn Fitter>,
     smooth: Option<Translated<dyn Fitter>>,
-    pub target: Target,
+    pub target: TargetSummary,
     pub gauge: Gauge,
     /// The best prediction for all rows.
     pub constant: f64,
@@ -71,7 +73,7 @@ pub(crate) struct Polisher<'a> {
 impl<'a> Polisher<'a> {
     pub fn new(data: Observations<'_>, domain: &'a Domain, job: Job<'a>) -> Result<Self, BackendError> {
         let Job { settings, cpu, hurry, .. } = job;
-        let (target, sample) = (Target::of(data.without_columns()), &domain.sample);
+        let (target, sample) = (TargetSummary::of(data.without_columns()), &domain.sample);
         let (gauge, constant) = Gauge::of(data, sample, &target, cpu)?;
         let floor = gauge.floor(sample, &target, Precision::F64, cpu)?;
         let translated = |data: Data<'_>, gauge: Gauge| Translated {

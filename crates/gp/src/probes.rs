@@ -4,7 +4,7 @@
 //! products then say how much refitting every constant would gain (the score test of statistics).
 //! So dozens of features are tried at a node for the price of one fit.
 
-use evolute_core::{Expr, Join, Node, Op, Probe, Promise, Rng};
+use evolute_core::{Expr, Join, Node, Op, PredictedGain, Probe, Rng};
 
 use crate::grammar::Grammar;
 use crate::variation::{edit, random_node, site};
@@ -80,16 +80,17 @@ pub(crate) fn probe<'a>(
 pub(crate) fn child(
     grammar: &Grammar,
     probe: &Probe<'_>,
-    promises: &[Promise],
+    promises: &[PredictedGain],
     features: &[Expr],
     rng: &mut Rng,
 ) -> Option<Expr> {
-    let worth = |(promise, feature): &(&Promise, &Expr)| {
+    let worth = |(promise, feature): &(&PredictedGain, &Expr)| {
         -(1.0 - promise.gain.min(0.999_999)).ln() / (feature.size() as f64 + 3.0)
     };
     let candidates =
         promises.iter().zip(&features[probe.features.clone()]).filter(|(promise, _)| promise.gain > 0.0);
-    let (&Promise { coefficient, .. }, feature) = candidates.max_by(|a, b| worth(a).total_cmp(&worth(b)))?;
+    let (&PredictedGain { coefficient, .. }, feature) =
+        candidates.max_by(|a, b| worth(a).total_cmp(&worth(b)))?;
     let change = feature.clone() * coefficient;
     // Every way to multiply has the same slope where the new constant is 0.
     Some(edit(probe.expr, probe.node, |subtree| match (probe.join, feature.nodes().last(), rng.below(4)) {

@@ -1,6 +1,6 @@
 //! What stays fixed during a search: the rows on each device, the limits, and how formulas are scored.
 
-use evolute_core::{BackendError, BatchFitter, Expr, Fit, Fitter, Loss, Precision, Scorer, Target};
+use evolute_core::{BackendError, BatchFitter, Expr, Fit, Fitter, Loss, Precision, Scorer, TargetSummary};
 
 use crate::archive::{self, CONSISTENT, Member, OUTLAWS};
 use crate::dimensions::INCONSISTENCY;
@@ -79,7 +79,7 @@ impl<'a> Problem<'a> {
         let Job { settings, device, cpu, .. } = job;
         let units = Units::convert(&mut rows, settings);
         let rows = job.narrowed(rows);
-        let (count, precision, target) = (rows.count(), units.precision, rows.all(Target::of));
+        let (count, precision, target) = (rows.count(), units.precision, rows.all(TargetSummary::of));
         let gauge = polisher.map_or(Gauge::PLAIN, |polisher| polisher.gauge.scaled(units.scale()));
         let screened =
             if settings.uses(Technique::Sampling) { SCREEN_ROWS * job.scale().min(4) } else { count };

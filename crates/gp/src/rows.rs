@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use evolute_core::{
-    Data, Expr, Extremes, Feature, GivenLoss, Interval, Loss, Observations, Precision, Target,
+    Data, Expr, Extremes, Feature, GivenLoss, Interval, Loss, Observations, Precision, TargetSummary,
 };
 use rayon::prelude::*;
 
@@ -226,7 +226,7 @@ fn search_precision(rows: &Rows) -> Precision {
 }
 
 /// The loss that rounding alone leaves in `precision`: below it, one formula is as good as another.
-pub(crate) fn rounding_loss(target: &Target, precision: Precision) -> f64 {
+pub(crate) fn rounding_loss(target: &TargetSummary, precision: Precision) -> f64 {
     let epsilons = if precision == Precision::F32 { 8.0 } else { 1000.0 };
     let rounding = precision.epsilon() * f64::hypot(epsilons * target.variance().sqrt(), 8.0 * target.mean());
     (rounding * rounding).max(f64::MIN_POSITIVE)

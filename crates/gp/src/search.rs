@@ -159,16 +159,16 @@ impl<'a> Evolution<'a> {
         let beats = |fit: &Fit, bar: f64| fit.loss.is_finite() && problem.handicapped(fit, 1.0) <= bar;
         fits.par_iter_mut().with_min_len(128).for_each(|fit| {
             fit.steps = if problem.uses(Technique::Constants) { STEPS } else { 0 };
-            (fit.tolerance, fit.bar) = (3e-3, DOUBT * self.bar(fit, |rival| rival.screened));
+            (fit.tolerance, fit.cutoff) = (3e-3, DOUBT * self.bar(fit, |rival| rival.screened));
         });
         problem.profile.time("fit on few rows", || problem.screen.fit(&mut fits))?;
-        fits.retain(|fit| beats(fit, fit.bar / DOUBT));
+        fits.retain(|fit| beats(fit, fit.cutoff / DOUBT));
         let screened: Vec<f64> = fits.iter().map(|fit| fit.loss.max(problem.floor)).collect();
         for fit in &mut fits {
-            (fit.tolerance, fit.bar) = (5e-4, self.bar(fit, |rival| rival.score));
+            (fit.tolerance, fit.cutoff) = (5e-4, self.bar(fit, |rival| rival.score));
         }
         problem.profile.time("fit on more rows", || problem.confirm.fit(&mut fits))?;
-        let survivors = fits.into_iter().zip(screened).filter(|(fit, _)| beats(fit, fit.bar));
+        let survivors = fits.into_iter().zip(screened).filter(|(fit, _)| beats(fit, fit.cutoff));
         Ok(survivors.map(|(fit, screened)| Survivor { fit, screened }).collect())
     }
 

@@ -4,7 +4,9 @@
 //! that fits well predicts nonsense. No loss shows that. About one new row in `n` is such a record
 //! at each end of each column, so made-up records give an estimate of the loss that they will add.
 
-use evolute_core::{Backend, BackendError, Data, Expr, Interval, Loss, Precision, Program, Rng, Target};
+use evolute_core::{
+    Backend, BackendError, Data, Expr, Interval, Loss, Precision, Program, Rng, TargetSummary,
+};
 use rayon::prelude::*;
 
 use crate::rows::Rows;
@@ -46,7 +48,7 @@ impl Stress {
             },
         );
         let target = Interval::around(rows.target.iter().copied());
-        let variance = rows.all(|data| Target::of(data).variance());
+        let variance = rows.all(|data| TargetSummary::of(data).variance());
         let share = if settings.uses(Technique::Stress) { 2.0 * width as f64 / count as f64 } else { 0.0 };
         Self {
             columns,

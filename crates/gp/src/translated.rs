@@ -4,8 +4,8 @@
 use std::mem::replace;
 
 use evolute_core::{
-    BackendError, BatchFitter, Expr, Fit, Fitter, Influence, Lowered, NormalEquations, Parameters, Probe,
-    Promise,
+    BackendError, BatchFitter, Expr, Fit, Fitter, Influence, Lowered, NormalEquations, Parameters,
+    PredictedGain, Probe,
 };
 use rayon::prelude::*;
 
@@ -37,14 +37,14 @@ impl<F: ?Sized> Translated<F> {
         F: Sync,
     {
         let lower = |fit: &mut Fit| {
-            let (bar, long) = (fit.bar, self.lowered(&fit.expr, &fit.parameters));
-            fit.bar = self.gauge.loss(bar);
+            let (bar, long) = (fit.cutoff, self.lowered(&fit.expr, &fit.parameters));
+            fit.cutoff = self.gauge.loss(bar);
             (bar, long.map(|long| (replace(&mut fit.expr, long.0), replace(&mut fit.parameters, long.1))))
         };
         let set_aside: Vec<_> = fits.par_iter_mut().with_min_len(512).map(lower).collect();
         let result = run(fits);
         for (fit, (bar, short)) in fits.iter_mut().zip(set_aside) {
-            (fit.bar, fit.loss) = (bar, self.gauge.squared(fit.loss));
+            (fit.cutoff, fit.loss) = (bar, self.gauge.squared(fit.loss));
             if let Some((mut expr, parameters)) = short {
                 parameters.store(&mut expr, &fit.parameters.values(&fit.expr));
                 (fit.expr, fit.parameters) = (expr, parameters);
@@ -66,7 +66,7 @@ impl Fitter for Translated<dyn Fitter> {
     }
 
     /// The features are over the table's columns. A hole that is called twice is probed in its first call.
-    fn probe(&self, probes: &[Probe<'_>], features: &[Expr]) -> Vec<Vec<Promise>> {
+    fn probe(&self, probes: &[Probe<'_>], features: &[Expr]) -> Vec<Vec<PredictedGain>> {
         let lowered: Vec<Option<Lowered>> = probes.iter().map(|probe| self.form.lower(probe.expr)).collect();
         let long = probes.iter().zip(&lowered).map(|(probe, lowered)| match lowered {
             Some(lowered) => Probe {

@@ -6,7 +6,7 @@
 //! it, and both take many steps.
 
 use evolute_core::{
-    BackendError, Feature, NormalEquations, Observations, Rng, Search, Target, dot, row_major,
+    BackendError, Feature, NormalEquations, Observations, Rng, Search, TargetSummary, dot, row_major,
 };
 use rayon::prelude::*;
 
@@ -72,7 +72,7 @@ impl Linear {
         } else {
             Preconditioner::Scalar((eigenvalue_bound(&inputs, &curvatures) + penalty).recip())
         };
-        let variance = if classes == 0 { Target::of(data.without_columns()).variance() } else { 1.0 };
+        let variance = if classes == 0 { TargetSummary::of(data.without_columns()).variance() } else { 1.0 };
         let coefficients = vec![0.0; width * classes.max(1)];
         Self {
             scaling,

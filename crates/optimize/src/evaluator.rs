@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use evolute_core::{Backend, BackendError, Column, Halt, Op, Precision, Program, Stage, Stages};
+use evolute_core::{Backend, BackendError, Halt, Op, Precision, Program, Stage, StageInput, Stages};
 use rayon::prelude::*;
 
 /// Table entries for a block of points: what stays in a core's cache, and what fills a GPU.
@@ -30,12 +30,12 @@ pub struct Evaluator {
 impl Evaluator {
     /// Compiles `stages`.
     pub fn new(stages: Stages, backend: Box<dyn Backend>) -> Self {
-        let is_run = |column: &Column| matches!(column, Column::Cells(cells) if cells.is_sorted_by(|a, b| a + 1 == *b));
+        let is_run = |column: &StageInput| matches!(column, StageInput::Cells(cells) if cells.is_sorted_by(|a, b| a + 1 == *b));
         let compile =
             |stage: &Stage| (Program::sharing(&stage.body), stage.columns.iter().map(is_run).collect());
         let entries: usize =
             stages.stages.iter().map(|stage| stage.rows() * stage.columns.len().max(1)).sum();
-        let (block, task) = match (backend.name().starts_with("cpu"), entries.max(1)) {
+        let (block, task) = match (backend.is_host(), entries.max(1)) {
             (true, entries) => ((CPU_BLOCK / entries).max(LEAST_POINTS.min(GPU_BLOCK / 16 / entries)), TASK),
             (false, entries) => (GPU_BLOCK / entries, usize::MAX),
         };
@@ -79,12 +79,12 @@ impl Evaluator {
         let (mut later, mut filled) = (vec![0.0; count * width], 0);
         for (stage, (program, runs)) in stages.iter().zip(&self.compiled) {
             let rows = stage.rows();
-            let gather = |(column, &is_run): (&Column, &bool)| match column {
-                Column::Numbers(numbers) => Cow::Owned(numbers.repeat(count)),
-                Column::Cells(cells) if (cells[0] as usize) < *variables => {
+            let gather = |(column, &is_run): (&StageInput, &bool)| match column {
+                StageInput::Numbers(numbers) => Cow::Owned(numbers.repeat(count)),
+                StageInput::Cells(cells) if (cells[0] as usize) < *variables => {
                     gather(points, *variables, cells, 0, is_run)
                 }
-                Column::Cells(cells) => gather(&later, width, cells, *variables, is_run),
+                StageInput::Cells(cells) => gather(&later, width, cells, *variables, is_run),
             };
             let mut values = Vec::new();
             if rows * count > 0 {

@@ -5,7 +5,7 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use evolute_core::{Generation, Motion, Recipe, Rng};
+use evolute_core::{DifferentialTrial, Generation, Rng, Update};
 use serde::{Deserialize, Serialize};
 
 use crate::method::{Context, Method, Status, Told};
@@ -71,7 +71,7 @@ impl LShade {
         }
     }
 
-    fn recipes(&mut self, context: &mut Context<'_>) -> Vec<Recipe> {
+    fn recipes(&mut self, context: &mut Context<'_>) -> Vec<DifferentialTrial> {
         let Context { space, level, rng, .. } = context;
         let count = self.members.len();
         let elite = ((ELITE * count as f64).round() as usize).max(2);
@@ -86,7 +86,7 @@ impl LShade {
                 }
             };
             let plus = other(count, parent);
-            Recipe {
+            DifferentialTrial {
                 parent: row(parent),
                 plus: row(plus),
                 minus: row(other(count + self.archive.len(), plus)),
@@ -131,16 +131,16 @@ impl LShade {
 
 impl Method for LShade {
     fn ask(&mut self, context: &mut Context<'_>, _: &mut Vec<f64>) -> Option<Generation> {
-        let motion = if self.members.is_empty() {
+        let update = if self.members.is_empty() {
             // Room for the members, the archive, and a generation in which every trial wins.
             let (count, kept) =
                 (self.first_population, (self.first_population as f64 * (2.0 + ARCHIVE)) as usize + 1);
             self.unused = (0..kept as u32).rev().collect();
             trials::scatter(context.space, count, kept, self.start.take())
         } else {
-            Motion::Cross(self.recipes(context))
+            Update::DifferentialEvolution(self.recipes(context))
         };
-        Some(Generation { keep: std::mem::take(&mut self.keep), key: context.rng.bits() as u32, motion })
+        Some(Generation { keep: std::mem::take(&mut self.keep), key: context.rng.bits() as u32, update })
     }
 
     fn tell(&mut self, context: &mut Context<'_>, told: &Told<'_>) -> Status {

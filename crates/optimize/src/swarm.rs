@@ -3,7 +3,7 @@
 //! At first a particle follows the best of a few others, drawn afresh each generation, which keeps
 //! the swarm spread out. As the run ages, more and more particles follow the best of all.
 
-use evolute_core::{Generation, Motion};
+use evolute_core::{Generation, Update};
 use serde::{Deserialize, Serialize};
 
 use crate::method::{Context, Method, Status, Told};
@@ -33,7 +33,7 @@ impl Method for Swarm {
     fn ask(&mut self, context: &mut Context<'_>, _: &mut Vec<f64>) -> Option<Generation> {
         let Context { space, level, rng, .. } = context;
         let (bests, count) = (&self.bests, self.bests.len());
-        let motion = if self.age == 0 {
+        let update = if self.age == 0 {
             trials::scatter(space, count, count, self.start.take())
         } else {
             let champion = level.best(bests);
@@ -45,9 +45,9 @@ impl Method for Swarm {
                 }
                 (0..INFORMANTS).map(|_| rng.below(count)).fold(particle, better)
             };
-            Motion::Fly((0..count).map(|particle| leader(particle) as u32).collect())
+            Update::ParticleSwarm((0..count).map(|particle| leader(particle) as u32).collect())
         };
-        Some(Generation { keep: std::mem::take(&mut self.improved), key: rng.bits() as u32, motion })
+        Some(Generation { keep: std::mem::take(&mut self.improved), key: rng.bits() as u32, update })
     }
 
     fn tell(&mut self, context: &mut Context<'_>, told: &Told<'_>) -> Status {

@@ -2,7 +2,7 @@
 //!
 //! The loops over coordinates have no branches, so the compiler makes vectors of them at each level.
 
-use evolute_core::{Generation, Motion, Recipe};
+use evolute_core::{DifferentialTrial, Generation, Update};
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -29,8 +29,8 @@ impl Trials {
         let keys =
             (0..generation.count() as u32).into_par_iter().map(|at| Generation::bits(generation.key, at));
         let trials = self.points.par_chunks_exact_mut(n).zip(keys).with_min_len(TASK.div_ceil(n));
-        match &generation.motion {
-            Motion::Scatter { kept, from, to, start, .. } => {
+        match &generation.update {
+            Update::Uniform { kept, from, to, start, .. } => {
                 trials.for_each(|(point, key)| {
                     for (at, x) in point.iter_mut().enumerate() {
                         let share = f64::from(Generation::bits(key, at as u32)) / 4_294_967_296.0;
@@ -43,7 +43,7 @@ impl Trials {
                 self.kept.resize(kept * n, 0.0);
                 self.velocities.clear();
             }
-            Motion::Fly(leaders) => {
+            Update::ParticleSwarm(leaders) => {
                 self.velocities.resize(leaders.len() * n, 0.0);
                 let particles = self.velocities.par_chunks_exact_mut(n).zip(self.kept.par_chunks_exact(n));
                 trials.zip(particles).zip(leaders).for_each(|(((point, key), (velocity, own)), &leader)| {
@@ -51,7 +51,7 @@ impl Trials {
                     dispatch!(level, _ => fly(space, key, point, velocity, own, leader));
                 });
             }
-            Motion::Cross(recipes) => {
+            Update::DifferentialEvolution(recipes) => {
                 trials.zip(recipes).for_each(|((point, key), recipe)| dispatch!(level, _ => cross(space, key, point, recipe, &self.kept)));
             }
         }
@@ -79,14 +79,18 @@ fn fly(space: &Space, key: u32, point: &mut [f64], velocity: &mut [f64], own: &[
         let (x, bits) = (point[at], Generation::bits(key, at as u32));
         let pull = f64::from((bits & 0xffff) as i32) * (own[at] - x)
             + f64::from((bits >> 16) as i32) * (leader[at] - x);
-        point[at] =
-            inside(x + (Generation::INERTIA * velocity[at] + Generation::PULL * pull), x, low[at], high[at]);
+        point[at] = inside(
+            x + (Generation::INERTIA * velocity[at] + Generation::ACCELERATION * pull),
+            x,
+            low[at],
+            high[at],
+        );
         velocity[at] = point[at] - x;
     }
 }
 
 #[inline(always)]
-fn cross(space: &Space, key: u32, point: &mut [f64], recipe: &Recipe, kept: &[f64]) {
+fn cross(space: &Space, key: u32, point: &mut [f64], recipe: &DifferentialTrial, kept: &[f64]) {
     let n = point.len();
     let (low, high) = (&space.low[..n], &space.high[..n]);
     let row = |row: u32| &kept[row as usize * n..][..n];
@@ -109,6 +113,6 @@ pub(crate) fn inside(new: f64, old: f64, low: f64, high: f64) -> f64 {
 }
 
 /// The first generation of `count` points, with room for `kept` more.
-pub(crate) fn scatter(space: &Space, count: usize, kept: usize, start: Option<Vec<f64>>) -> Motion {
-    Motion::Scatter { count, kept, from: space.from.clone(), to: space.to.clone(), start }
+pub(crate) fn scatter(space: &Space, count: usize, kept: usize, start: Option<Vec<f64>>) -> Update {
+    Update::Uniform { count, kept, from: space.from.clone(), to: space.to.clone(), start }
 }

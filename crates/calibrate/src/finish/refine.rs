@@ -2,9 +2,9 @@
 
 use evolute_core::{Data, Expr, Halt, dot};
 
-use crate::model::Model;
 use crate::finish::qr::Factor;
 use crate::finish::svd::{Step, Svd};
+use crate::model::Model;
 
 /// The node-rows that the steps may cost, beyond the first few: a fraction of a second.
 const WORK: usize = 4_000_000;

@@ -1,8 +1,8 @@
 //! Standard errors from the model's linearisation, and the parameters that the data leave open.
 
-use crate::model::Model;
 use crate::finish::qr::Factor;
 use crate::finish::svd::Svd;
+use crate::model::Model;
 
 /// A smaller entry of the projection on the null space is rounding.
 const INVOLVED: f64 = 1e-10;
@@ -16,12 +16,12 @@ pub struct Uncertainty {
     /// The rows, less the number of independent parameters.
     pub degrees_of_freedom: usize,
     /// What should be said of the values.
-    pub doubts: Vec<Doubt>,
+    pub warnings: Vec<ParameterWarning>,
 }
 
 /// A reason not to take some parameters' values as they stand.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Doubt {
+pub enum ParameterWarning {
     /// The others can undo a change in one of these. If it is alone, a small change has no effect.
     Redundant(Vec<usize>),
     /// These are almost redundant, and each is within three standard errors of zero.
@@ -68,12 +68,16 @@ impl Uncertainty {
                 && covariance(a, b).abs() > CORRELATED * (covariance(a, a) * covariance(b, b)).sqrt()
         });
 
-        let mut doubts: Vec<Doubt> = redundant.into_iter().map(Doubt::Redundant).collect();
-        doubts.extend(correlated.into_iter().filter(|group| group.len() > 1).map(Doubt::Correlated));
-        doubts.extend(held.into_iter().filter(|&parameter| !model.is_fixed(parameter)).map(Doubt::AtBound));
+        let mut warnings: Vec<ParameterWarning> =
+            redundant.into_iter().map(ParameterWarning::Redundant).collect();
+        warnings
+            .extend(correlated.into_iter().filter(|group| group.len() > 1).map(ParameterWarning::Correlated));
+        warnings.extend(
+            held.into_iter().filter(|&parameter| !model.is_fixed(parameter)).map(ParameterWarning::AtBound),
+        );
         let standard_errors =
             model.all().map(|parameter| error(free.binary_search(&parameter).ok()?)).collect();
-        Self { standard_errors, degrees_of_freedom, doubts }
+        Self { standard_errors, degrees_of_freedom, warnings }
     }
 }
 

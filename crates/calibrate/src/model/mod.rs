@@ -8,9 +8,9 @@ use evolute_core::{Expr, Fit, Interval, Node, Op, Parameters};
 use tree::Tree;
 
 /// The most parameters in a model.
-pub const MOST_PARAMETERS: usize = 100;
+pub const MAX_PARAMETERS: usize = 100;
 /// The most operators, variables and constants in a model.
-pub const MOST_NODES: usize = 2000;
+pub const MAX_NODES: usize = 2000;
 
 /// A set of parameters, a bit for each.
 pub(crate) type Set = u128;

@@ -7,11 +7,11 @@
 
 use evolute_core::{Expr, Halt, dot, reference};
 
-use crate::origins::Centred;
 use crate::finish::qr::slopes;
-use crate::sample::Rows;
 use crate::finish::svd::Svd;
 use crate::model::waves::Phase;
+use crate::origins::Centred;
+use crate::sample::Rows;
 
 const MOST_STRIDES: usize = 60;
 const CORRECTIONS: usize = 6;

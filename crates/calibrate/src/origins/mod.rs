@@ -13,11 +13,11 @@ pub(crate) mod continuation;
 use evolute_core::{Expr, Halt, Interval, Node, Op, Rng};
 use rayon::prelude::*;
 
-use crate::model::{Model, Set};
 use crate::finish::qr::{norm, slopes};
+use crate::finish::svd::Svd;
+use crate::model::{Model, Set};
 use crate::sample::{Rows, ends};
 use crate::search::starts::Starts;
-use crate::finish::svd::Svd;
 
 /// A column is far from zero if that is more than this many of its ranges away.
 const FAR: f64 = 2.0;

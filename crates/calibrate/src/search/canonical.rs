@@ -3,9 +3,9 @@
 
 use evolute_core::{Expr, Fit, Halt};
 
+use crate::model::waves::Phase;
 use crate::search::chains::Chains;
 use crate::search::starts::Starts;
-use crate::model::waves::Phase;
 
 /// Less is plainer. The fields count in their order.
 #[derive(PartialEq, PartialOrd)]

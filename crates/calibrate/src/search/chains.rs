@@ -10,12 +10,12 @@ use evolute_core::{Data, Differentiator, Expr, Fit, Fitter, Halt, Precision, Rng
 use rayon::prelude::*;
 
 use crate::blocks::Blocks;
-use crate::search::misfits::{misfits, order};
 use crate::model::Model;
-use crate::search::canonical::Plainness;
-use crate::sample::Rows;
-use crate::search::starts::Starts;
 use crate::model::waves::{Phase, alias_penalty};
+use crate::sample::Rows;
+use crate::search::canonical::Plainness;
+use crate::search::misfits::{misfits, order};
+use crate::search::starts::Starts;
 
 const CHAINS: usize = 8;
 const SCREENED: usize = 48;
@@ -148,8 +148,8 @@ impl<'a> Chains<'a> {
                 }
                 _ => self.starts.fresh(rng),
             };
-            // A bar of 0 spares the pass that would confirm the loss.
-            Fit { steps: 0, bar: 0.0, ..Fit::new(expr, model.linear.clone()) }
+            // A cutoff of 0 spares the pass that would confirm the loss.
+            Fit { steps: 0, cutoff: 0.0, ..Fit::new(expr, model.linear.clone()) }
         };
         let mut screened = self.descend(vec![start(0)], &Halt::default());
         if model.nonlinear().next().is_some() && !halt.is_due() {

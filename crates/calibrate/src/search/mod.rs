@@ -14,12 +14,12 @@ pub(crate) mod starts;
 use evolute_core::{BackendError, Differentiator, Expr, Fit, Halt, Rng, Search, Stop};
 
 use crate::blocks::Blocks;
+use crate::model::Model;
+use crate::sample::{Rows, SAMPLE};
+use crate::search::canonical::tidy;
 use crate::search::chains::{Chains, STEPS};
 use crate::search::misfits::{misfits, order};
-use crate::model::Model;
 use crate::search::periodogram::peaks;
-use crate::search::canonical::tidy;
-use crate::sample::{Rows, SAMPLE};
 
 /// Reviews come after this many generations on a sample, and then after each further doubling.
 const FIRST_REVIEW: u64 = 4;
@@ -120,8 +120,8 @@ impl<'a> GlobalSearch<'a> {
 
     /// Whether the best loss is below `earlier` by more than one row's share.
     fn has_gained_on(&self, earlier: f64) -> bool {
-        let bar = earlier * (1.0 - 1.0 / self.rows() as f64);
-        self.best.as_ref().is_some_and(|best| self.chains.tolerance.is_better(best.loss, bar))
+        let cutoff = earlier * (1.0 - 1.0 / self.rows() as f64);
+        self.best.as_ref().is_some_and(|best| self.chains.tolerance.is_better(best.loss, cutoff))
     }
 
     fn is_significant(&self, gain: f64) -> bool {

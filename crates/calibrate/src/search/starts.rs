@@ -10,10 +10,10 @@ use std::f64::consts::{PI, TAU};
 
 use evolute_core::{Expr, Halt, Interval, Node, Op, Rng};
 
-use crate::model::{Model, Set};
-use crate::search::periodogram::peaks;
-use crate::sample::{Rows, ends};
 use crate::model::waves::{Wave, Waves};
+use crate::model::{Model, Set};
+use crate::sample::{Rows, ends};
+use crate::search::periodogram::peaks;
 
 /// The share of waves that start at a frequency from a periodogram.
 const TUNED: f64 = 0.6;

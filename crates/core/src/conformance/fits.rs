@@ -135,13 +135,13 @@ impl Table {
         fit
     }
 
-    /// The first `cases` end where the reference does: after a step, after none, and when held to a bar.
+    /// The first `cases` end where the reference does: after a step, after none, and when held to a cutoff.
     fn follows(&self, fitter: &dyn BatchFitter, cases: usize, effort: Effort) -> Result<(), String> {
         let exprs = CASES.iter().map(|text| read(text)).chain(Op::ALL.iter().map(|&op| case_of(op)));
         let mut requests: Vec<Fit> = exprs.take(cases).map(|expr| request(expr, 1)).collect();
         if let Some(first) = requests.first().cloned().filter(|_| effort > Effort::SelfTest) {
             requests.extend([0, 20].map(|steps| Fit { steps, ..first.clone() }));
-            requests.push(Fit { steps: 20, bar: 1e-4, ..first });
+            requests.push(Fit { steps: 20, cutoff: 1e-4, ..first });
         }
         // The equations have condition numbers up to about a thousand.
         let slack = 20.0 * self.precision.epsilon().sqrt();

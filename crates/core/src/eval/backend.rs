@@ -91,6 +91,12 @@ pub trait Backend: Send + Sync {
     /// Starts with `cpu`, `cuda:N` or `opencl:N`, and goes on to describe the hardware.
     fn name(&self) -> String;
 
+    /// Whether it computes on the caller's own cores. Only the CPU backend does: a device is not the host even
+    /// where its driver runs on the CPU, or passes some formulas to it.
+    fn is_host(&self) -> bool {
+        false
+    }
+
     /// Whether it can compute in `precision`.
     fn supports(&self, precision: Precision) -> bool;
 

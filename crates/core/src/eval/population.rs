@@ -26,7 +26,7 @@ pub struct Stage {
     /// Over `columns`.
     pub body: Expr,
     /// Each has an entry for every row.
-    pub columns: Vec<Column>,
+    pub columns: Vec<StageInput>,
     /// For each new cell, the row after its last. A run may be empty if `join` adds or multiplies.
     pub ends: Vec<u32>,
     /// `Add`, `Mul`, `Min` or `Max`.
@@ -35,7 +35,7 @@ pub struct Stage {
 
 /// What a variable of a [`Stage`] stands for on each row.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Column {
+pub enum StageInput {
     /// A cell of the point.
     Cells(Vec<u32>),
     /// A number that is the same for every point.
@@ -67,14 +67,14 @@ pub struct Generation {
     /// Names the random numbers: see [`Generation::bits`].
     pub key: u32,
     /// What makes the new trials.
-    pub motion: Motion,
+    pub update: Update,
 }
 
 /// A way to make trial points. A coordinate that would pass a bound goes half way to it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Motion {
+pub enum Update {
     /// Starts afresh, at rest, uniformly in a box.
-    Scatter {
+    Uniform {
         /// The number of trials. No later generation has more.
         count: usize,
         /// The number of kept points.
@@ -87,15 +87,15 @@ pub enum Motion {
         start: Option<Vec<f64>>,
     },
     /// Each trial is a particle, drawn to the kept point of its own number and to this one.
-    Fly(Vec<u32>),
+    ParticleSwarm(Vec<u32>),
     /// Each trial is made of kept points.
-    Cross(Vec<Recipe>),
+    DifferentialEvolution(Vec<DifferentialTrial>),
 }
 
 /// `parent + scale * (best - parent + plus - minus)`, crossed with `parent`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(missing_docs, reason = "the formula says it")]
-pub struct Recipe {
+pub struct DifferentialTrial {
     pub parent: u32,
     pub best: u32,
     pub plus: u32,
@@ -111,14 +111,14 @@ impl Generation {
     /// The share of its velocity that a particle keeps (Clerc and Kennedy, 2002).
     pub const INERTIA: f64 = 0.7298;
     /// The strongest pull on a particle, over the 16 random bits that multiply it.
-    pub const PULL: f64 = 1.49618 / 65536.0;
+    pub const ACCELERATION: f64 = 1.49618 / 65536.0;
 
     /// The number of trials.
     pub fn count(&self) -> usize {
-        match &self.motion {
-            Motion::Scatter { count, .. } => *count,
-            Motion::Fly(leaders) => leaders.len(),
-            Motion::Cross(recipes) => recipes.len(),
+        match &self.update {
+            Update::Uniform { count, .. } => *count,
+            Update::ParticleSwarm(leaders) => leaders.len(),
+            Update::DifferentialEvolution(recipes) => recipes.len(),
         }
     }
 

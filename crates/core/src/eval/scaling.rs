@@ -1,6 +1,6 @@
 //! The arithmetic around a backend's fused sums: the loss, and linear scaling (Keijzer, 2003).
 //!
-//! Raw sums of squares overflow and cancel in float32. So backends work on a [`Target`] that is
+//! Raw sums of squares overflow and cancel in float32. So backends work on a [`TargetSummary`] that is
 //! scaled by a power of two and centred, and on predictions less a shift near their mean.
 
 use crate::{Data, Loss, Precision};
@@ -32,7 +32,7 @@ pub struct Moments {
 
 /// What a backend needs to know of the target column.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Target {
+pub struct TargetSummary {
     /// A power of two by which targets and predictions are multiplied before they are squared.
     /// It is 1 unless the target's magnitude is extreme, and always a normal float32.
     pub unit: f64,
@@ -42,7 +42,7 @@ pub struct Target {
     total_weight: f64,
 }
 
-impl Target {
+impl TargetSummary {
     /// Measures the target of `data`.
     pub fn of(data: Data<'_>) -> Self {
         let largest = |values: &[f64]| values.iter().fold(0.0, |most, value| value.abs().max(most));

@@ -14,7 +14,7 @@ pub struct Fit {
     /// The fit ends when a step promises less than this share of the loss.
     pub tolerance: f64,
     /// The fit is abandoned when its linear model promises no loss below this.
-    pub bar: f64,
+    pub cutoff: f64,
     /// The weighted mean loss at the end: infinite unless finite on every row.
     pub loss: f64,
     /// Whether at the end some divisor is zero on a row or has both signs over the rows.
@@ -29,7 +29,7 @@ impl Fit {
             parameters,
             steps: 100,
             tolerance: 1e-13,
-            bar: f64::INFINITY,
+            cutoff: f64::INFINITY,
             loss: f64::INFINITY,
             pole: false,
         }
@@ -62,7 +62,7 @@ pub struct Probe<'a> {
 
 /// What the linear model of a formula promises for one new feature.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Promise {
+pub struct PredictedGain {
     /// The share of the loss that would go.
     pub gain: f64,
     /// The new constant.
@@ -87,7 +87,7 @@ pub trait Fitter: Send + Sync {
     }
 
     /// Answers each probe, with a promise for each of its features.
-    fn probe(&self, probes: &[Probe<'_>], features: &[Expr]) -> Vec<Vec<Promise>>;
+    fn probe(&self, probes: &[Probe<'_>], features: &[Expr]) -> Vec<Vec<PredictedGain>>;
 
     /// The normal equations of `expr` at its present constants.
     fn linearise(&self, expr: &Expr, parameters: &Parameters) -> NormalEquations;

@@ -32,7 +32,7 @@ pub fn levenberg_marquardt(rows: &mut impl LeastSquares, fit: &mut Fit) {
         }
         let factor = point.equations.damped(linear, damping);
         let promised = point.equations.loss() - factor.gain(count);
-        if point.level - promised <= fit.tolerance * point.level || promised > fit.bar {
+        if point.level - promised <= fit.tolerance * point.level || promised > fit.cutoff {
             break;
         }
         let mut trial = factor.step(count);
@@ -51,7 +51,7 @@ pub fn levenberg_marquardt(rows: &mut impl LeastSquares, fit: &mut Fit) {
     if !parameters.store(expr, &point.solved) {
         parameters.store(expr, &point.values);
     }
-    (fit.loss, fit.pole) = if point.level > fit.bar || !point.level.is_finite() {
+    (fit.loss, fit.pole) = if point.level > fit.cutoff || !point.level.is_finite() {
         (point.level, false)
     } else {
         rows.assess(expr)
@@ -81,7 +81,7 @@ pub fn newton(rows: &mut impl LeastSquares, fit: &mut Fit, logistic: bool) {
         let (loss, factor) = (equations.loss(), equations.damped(linear, damping));
         let gain = factor.gain(count);
         let blind = linear < count && values[..linear].contains(&0.0);
-        let finished = gain <= fit.tolerance * loss || (loss - flattening * gain > fit.bar && !blind);
+        let finished = gain <= fit.tolerance * loss || (loss - flattening * gain > fit.cutoff && !blind);
         if !loss.is_finite() || finished || damping > MOST_DAMPING {
             break;
         }
@@ -97,7 +97,7 @@ pub fn newton(rows: &mut impl LeastSquares, fit: &mut Fit, logistic: bool) {
     parameters.store(expr, &values);
     let loss = equations.loss();
     (fit.loss, fit.pole) =
-        if loss > fit.bar || !loss.is_finite() { (loss, false) } else { rows.assess(expr) };
+        if loss > fit.cutoff || !loss.is_finite() { (loss, false) } else { rows.assess(expr) };
 }
 
 /// A set of constants, and what solving for the linear ones would make of it.

@@ -10,7 +10,7 @@ mod parse;
 mod print;
 
 pub use parse::{
-    Definition, MAX_DEPTH, MAX_LENGTH, MAX_NESTING, MAX_SIZE, ParseError, ParseErrorKind, Placeholder, Script,
-    Signature, Skeleton, parse, parse_with,
+    Definition, MAX_DEPTH, MAX_LENGTH, MAX_NESTING, MAX_SIZE, ParseError, ParseErrorKind, Placeholder,
+    Script, Signature, Skeleton, parse, parse_with,
 };
 pub use print::{Digits, print, print_number};

@@ -8,7 +8,7 @@ mod script;
 use std::f64::consts::PI;
 use std::fmt;
 
-pub use placeholders::{Blank, Heading, Outline};
+pub use placeholders::{Placeholder, Signature, Skeleton};
 pub use script::{Definition, Script};
 
 use crate::{Defined, Expr, MAX_INLINED, Node, Op, Reduction};
@@ -26,7 +26,7 @@ pub const MAX_DEPTH: usize = 2_000;
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub struct ParseError {
     /// What is wrong.
-    pub problem: Problem,
+    pub kind: ParseErrorKind,
     /// The character at which it was noticed, from 1.
     pub character: usize,
     excerpt: String,
@@ -36,7 +36,7 @@ pub struct ParseError {
 /// The ways in which a text can fail to be a formula.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
-pub enum Problem {
+pub enum ParseErrorKind {
     #[error("expected {0}")]
     Expected(&'static str),
     #[error("unknown name `{0}`")]
@@ -53,8 +53,8 @@ pub enum Problem {
 
 impl fmt::Display for ParseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { problem, character, excerpt, caret } = self;
-        write!(f, "{problem} at character {character}\n  {excerpt}\n  {:caret$}^", "")
+        let Self { kind, character, excerpt, caret } = self;
+        write!(f, "{kind} at character {character}\n  {excerpt}\n  {:caret$}^", "")
     }
 }
 
@@ -85,7 +85,7 @@ struct Parser<'a> {
 enum Scope<'a> {
     Columns(&'a dyn Fn(&str) -> Option<usize>),
     Script(&'a mut script::Names),
-    Outline(&'a mut Vec<Blank>),
+    Skeleton(&'a mut Vec<Placeholder>),
 }
 
 /// Each rule returns the depth of the subtree that it read.
@@ -107,12 +107,14 @@ impl<'a> Parser<'a> {
     fn whole(mut self) -> Result<Expr, ParseError> {
         self.sum()?;
         if self.peek().is_some() {
-            return Err(self.error(Problem::Expected("an operator such as + or *")));
+            return Err(self.error(ParseErrorKind::Expected("an operator such as + or *")));
         }
         self.nodes.shrink_to_fit();
         let expr = Expr::new(std::mem::take(&mut self.nodes));
         if expr.defined().next().is_some() && expr.inlined_size() > MAX_INLINED {
-            return Err(self.error(Problem::Limit(MAX_INLINED, "nodes with its definitions written out")));
+            return Err(
+                self.error(ParseErrorKind::Limit(MAX_INLINED, "nodes with its definitions written out"))
+            );
         }
         Ok(expr)
     }
@@ -140,9 +142,9 @@ impl<'a> Parser<'a> {
     fn signed(&mut self) -> Depth {
         self.nesting += 1;
         if self.nesting > MAX_NESTING {
-            return Err(self.error(Problem::Limit(MAX_NESTING, "levels of nesting")));
+            return Err(self.error(ParseErrorKind::Limit(MAX_NESTING, "levels of nesting")));
         } else if self.text.len() > MAX_LENGTH {
-            return Err(self.error(Problem::Limit(MAX_LENGTH, "bytes")));
+            return Err(self.error(ParseErrorKind::Limit(MAX_LENGTH, "bytes")));
         }
         let depth = if self.eat("-") {
             let depth = self.signed()?;
@@ -176,7 +178,7 @@ impl<'a> Parser<'a> {
             Some(b'(') => {
                 self.at += 1;
                 let depth = self.sum()?;
-                self.expect(")", Problem::Expected("an operator or `)`"))?;
+                self.expect(")", ParseErrorKind::Expected("an operator or `)`"))?;
                 Ok(depth)
             }
             Some(b'0'..=b'9' | b'.') => self.number(),
@@ -196,7 +198,7 @@ impl<'a> Parser<'a> {
         let digits = &self.text[start..self.at];
         match digits.parse::<f64>() {
             Ok(value) if value.is_finite() => self.push(Node::Const(value), 0),
-            _ => Err(self.error_at(start, Problem::Number(shorten(digits)))),
+            _ => Err(self.error_at(start, ParseErrorKind::Number(shorten(digits)))),
         }
     }
 
@@ -204,7 +206,7 @@ impl<'a> Parser<'a> {
         let start = self.at;
         let name = self.word();
         if name.is_empty() {
-            return Err(self.error(Problem::Expected("a number, a name or `(`")));
+            return Err(self.error(ParseErrorKind::Expected("a number, a name or `(`")));
         }
         if self.eat("(") {
             let defined =
@@ -214,8 +216,8 @@ impl<'a> Parser<'a> {
                 (Scope::Script(_), "min", _) => self.reduction(Reduction::Min),
                 (Scope::Script(_), "max", _) => self.reduction(Reduction::Max),
                 (.., Some(op)) => self.call(op),
-                (Scope::Outline(_), ..) => self.called_blank(name),
-                (.., None) => Err(self.error_at(start, Problem::UnknownFunction(shorten(name)))),
+                (Scope::Skeleton(_), ..) => self.called_placeholder(name),
+                (.., None) => Err(self.error_at(start, ParseErrorKind::UnknownFunction(shorten(name)))),
             };
         }
         if name == "pi" {
@@ -224,11 +226,11 @@ impl<'a> Parser<'a> {
         let column = match &mut self.scope {
             Scope::Columns(column) => column(name),
             Scope::Script(names) => Some(names.variable(name)),
-            Scope::Outline(_) => return self.named_blank(name),
+            Scope::Skeleton(_) => return self.named_placeholder(name),
         };
         match column {
             Some(column) => self.push(Node::Var(column as u32), 0),
-            None => Err(self.error_at(start, Problem::UnknownName(shorten(name)))),
+            None => Err(self.error_at(start, ParseErrorKind::UnknownName(shorten(name)))),
         }
     }
 
@@ -242,7 +244,7 @@ impl<'a> Parser<'a> {
         let second = self.nodes.len();
         let mut last = second;
         for _ in 1..op.arity() {
-            self.expect(",", Problem::Arity(op))?;
+            self.expect(",", ParseErrorKind::Arity(op))?;
             last = self.nodes.len();
             depth = depth.max(self.sum()?);
         }
@@ -250,9 +252,9 @@ impl<'a> Parser<'a> {
             self.nodes[second..].rotate_left(last - second);
         }
         if self.peek() == Some(b',') {
-            return Err(self.error(Problem::Arity(op)));
+            return Err(self.error(ParseErrorKind::Arity(op)));
         }
-        self.expect(")", Problem::Expected("an operator or `)`"))?;
+        self.expect(")", ParseErrorKind::Expected("an operator or `)`"))?;
         self.push(Node::Op(op), depth)
     }
 
@@ -270,7 +272,7 @@ impl<'a> Parser<'a> {
         let left = self.sum()?;
         let second = self.nodes.len();
         let Some((symbol, op)) = COMPARISONS.into_iter().find(|(symbol, _)| self.eat(symbol)) else {
-            return Err(self.error(Problem::Expected("a comparison, as in where(a < b, c, d)")));
+            return Err(self.error(ParseErrorKind::Expected("a comparison, as in where(a < b, c, d)")));
         };
         let right = self.sum()?;
         if symbol.starts_with('>') {
@@ -282,10 +284,10 @@ impl<'a> Parser<'a> {
     #[inline]
     fn push(&mut self, node: Node, below: usize) -> Depth {
         if self.nodes.len() == MAX_SIZE {
-            return Err(self.error(Problem::Limit(MAX_SIZE, "operators, variables and constants")));
+            return Err(self.error(ParseErrorKind::Limit(MAX_SIZE, "operators, variables and constants")));
         }
         if below == MAX_DEPTH {
-            return Err(self.error(Problem::Limit(MAX_DEPTH, "operators in a chain")));
+            return Err(self.error(ParseErrorKind::Limit(MAX_DEPTH, "operators in a chain")));
         }
         self.nodes.push(node);
         Ok(below + 1)
@@ -311,8 +313,8 @@ impl<'a> Parser<'a> {
         found
     }
 
-    fn expect(&mut self, symbol: &str, problem: Problem) -> Result<(), ParseError> {
-        if self.eat(symbol) { Ok(()) } else { Err(self.error(problem)) }
+    fn expect(&mut self, symbol: &str, kind: ParseErrorKind) -> Result<(), ParseError> {
+        if self.eat(symbol) { Ok(()) } else { Err(self.error(kind)) }
     }
 
     fn word(&mut self) -> &'a str {
@@ -326,17 +328,17 @@ impl<'a> Parser<'a> {
         taken
     }
 
-    fn error(&self, problem: Problem) -> ParseError {
-        self.error_at(self.at, problem)
+    fn error(&self, kind: ParseErrorKind) -> ParseError {
+        self.error_at(self.at, kind)
     }
 
     #[cold]
-    fn error_at(&self, byte: usize, problem: Problem) -> ParseError {
+    fn error_at(&self, byte: usize, kind: ParseErrorKind) -> ParseError {
         let before = self.text[..byte].chars().count();
         let caret = before.min(EXCERPT);
         let shown = self.text.chars().skip(before - caret).take(caret + EXCERPT);
         let excerpt = shown.map(|c| if c.is_control() { ' ' } else { c }).collect();
-        ParseError { problem, character: before + 1, excerpt, caret }
+        ParseError { kind, character: before + 1, excerpt, caret }
     }
 }
 

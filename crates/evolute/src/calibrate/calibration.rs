@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use evolute_calibrate::{Calibrated, Doubt, Recentred};
+use evolute_calibrate::{Calibrated, ParameterWarning, Recentred};
 use evolute_core::{Digits, Stop, print, print_number};
 
 use crate::Error;
@@ -67,22 +67,22 @@ pub(crate) fn beyond_float64(recentred: &Recentred, variables: &[&String], names
 /// The `variables` and `names` are as in [`beyond_float64`].
 pub(super) fn warnings(found: &Calibrated, variables: &[&String], names: &[String]) -> Vec<String> {
     let listed = |group: &[usize]| list(group.iter().map(|&parameter| names[parameter].as_str()));
-    let worded = |doubt: &Doubt| match doubt {
-        Doubt::Redundant(group) if group.len() == 1 => {
+    let worded = |warning: &ParameterWarning| match warning {
+        ParameterWarning::Redundant(group) if group.len() == 1 => {
             format!(
                 "the data do not determine {}: a small change in it has no effect on the fit",
                 listed(group)
             )
         }
-        Doubt::Redundant(group) => format!(
+        ParameterWarning::Redundant(group) => format!(
             "the data cannot tell {} apart: other values fit as well, so fix or remove one of them",
             listed(group)
         ),
-        Doubt::Correlated(group) => format!(
+        ParameterWarning::Correlated(group) => format!(
             "the data can hardly tell {} apart: they are strongly correlated, and their errors rival their values",
             listed(group)
         ),
-        Doubt::AtBound(parameter) => format!("`{}` is at its bound", names[*parameter]),
+        ParameterWarning::AtBound(parameter) => format!("`{}` is at its bound", names[*parameter]),
     };
     let others = [
         (
@@ -107,12 +107,12 @@ pub(super) fn warnings(found: &Calibrated, variables: &[&String], names: &[Strin
         ),
     ];
     let others = others.into_iter().filter(|(holds, _)| *holds).map(|(_, warning)| warning.to_owned());
-    let rounding = found.steadier.iter().map(|Recentred { formula, rss, .. }| {
+    let rounding = found.recentred.iter().map(|Recentred { formula, rss, .. }| {
         format!(
             "rounding adds to the residuals, because a column lies far from zero; `{}` gives the same curve with a sum of squares of {}",
             print(formula, variables, Digits::All),
             print_number(*rss, Digits::Significant(4))
         )
     });
-    found.uncertainty.doubts.iter().map(worded).chain(others).chain(rounding).collect()
+    found.uncertainty.warnings.iter().map(worded).chain(others).chain(rounding).collect()
 }

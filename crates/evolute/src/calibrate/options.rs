@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use evolute_calibrate::{Failure, Model};
-use evolute_core::{Backend, Digits, Halt, Interval, Progress, Stop, Target, print};
+use evolute_core::{Backend, Digits, Halt, Interval, Progress, Stop, TargetSummary, print};
 use evolute_cpu::Cpu;
 
 use super::calibration::{beyond_float64, warnings};
@@ -178,7 +178,8 @@ impl Calibrate {
         })?;
 
         let scatter = selection.with_data(|data| {
-            Target::of(data).variance() * data.weights.map_or(rows as f64, |weights| weights.iter().sum())
+            TargetSummary::of(data).variance()
+                * data.weights.map_or(rows as f64, |weights| weights.iter().sum())
         });
         let estimate = |(parameter, name): (usize, &String)| Estimate {
             name: name.clone(),
@@ -195,7 +196,7 @@ impl Calibrate {
             degrees_of_freedom: found.uncertainty.degrees_of_freedom,
             device: cpu.name(),
             generations: found.outcome.progress.generations,
-            repeatable: evolute_calibrate::was_unhurried(&halt),
+            repeatable: evolute_calibrate::is_repeatable(&halt),
             stop: found.outcome.stop,
             elapsed: start.elapsed(),
             notes,

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use evolute_calibrate::{MOST_NODES, MOST_PARAMETERS};
+use evolute_calibrate::{MAX_NODES, MAX_PARAMETERS};
 use evolute_core::{Expr, Interval, parse};
 
 use crate::error::list;
@@ -50,9 +50,9 @@ impl Reading {
                 if has_euler { format!("; {EULER_NOTE}") } else { String::new() }
             )));
         }
-        if parameters.len() > MOST_PARAMETERS || expr.size() > MOST_NODES {
+        if parameters.len() > MAX_PARAMETERS || expr.size() > MAX_NODES {
             return Err(Error::Formula(format!(
-                "the formula has {} parameters and a size of {}, but the limits are {MOST_PARAMETERS} and {MOST_NODES}",
+                "the formula has {} parameters and a size of {}, but the limits are {MAX_PARAMETERS} and {MAX_NODES}",
                 parameters.len(),
                 expr.size()
             )));

@@ -1,6 +1,6 @@
 //! Reads the user's operators, which may call each other in any order.
 
-use evolute_core::{Defined, Heading, Problem};
+use evolute_core::{Defined, ParseErrorKind, Signature};
 
 use super::unreadable;
 use crate::error::list;
@@ -16,35 +16,36 @@ pub(crate) fn read(texts: &[String]) -> Result<Vec<Defined>, Error> {
             texts.len()
         )));
     }
-    let mut headings: Vec<Heading<'_>> = Vec::new();
+    let mut signatures: Vec<Signature<'_>> = Vec::new();
     for text in texts {
-        let heading = Heading::parse(text)
+        let signature = Signature::parse(text)
             .map_err(|error| unreadable("a definition", &error, &mut std::iter::empty()))?;
-        if let Some(name) = heading.arguments.iter().chain([&heading.name]).find(|name| !names::is_safe(name))
+        if let Some(name) =
+            signature.arguments.iter().chain([&signature.name]).find(|name| !names::is_safe(name))
         {
             return Err(Error::Formula(format!(
                 "a definition cannot use the name `{name}`: choose one in ASCII that is no function and no word of Python's"
             )));
-        } else if headings.iter().any(|earlier| earlier.name == heading.name) {
-            return Err(Error::Formula(format!("`{}` is defined twice", heading.name)));
+        } else if signatures.iter().any(|earlier| earlier.name == signature.name) {
+            return Err(Error::Formula(format!("`{}` is defined twice", signature.name)));
         }
-        headings.push(heading);
+        signatures.push(signature);
     }
     let mut defined = Vec::new();
-    for heading in &headings {
-        define(heading, &headings, &mut Vec::new(), &mut defined)?;
+    for signature in &signatures {
+        define(signature, &signatures, &mut Vec::new(), &mut defined)?;
     }
     Ok(defined)
 }
 
-/// Adds `heading` to `defined`, after all that it calls. The `callers` are waiting for it.
+/// Adds `signature` to `defined`, after all that it calls. The `callers` are waiting for it.
 fn define<'a>(
-    heading: &Heading<'a>,
-    headings: &[Heading<'a>],
+    signature: &Signature<'a>,
+    signatures: &[Signature<'a>],
     callers: &mut Vec<&'a str>,
     defined: &mut Vec<Defined>,
 ) -> Result<(), Error> {
-    let name = heading.name;
+    let name = signature.name;
     if let Some(first) = callers.iter().position(|caller| *caller == name) {
         let others = &callers[first + 1..];
         let through = if others.is_empty() {
@@ -58,19 +59,19 @@ fn define<'a>(
     }
     callers.push(name);
     while defined.iter().all(|known| known.name() != name) {
-        match heading.body(defined) {
+        match signature.body(defined) {
             Ok(body) => {
-                let arguments = heading.arguments.iter().map(|&argument| argument.to_owned()).collect();
+                let arguments = signature.arguments.iter().map(|&argument| argument.to_owned()).collect();
                 let new = Defined::new(name, arguments, body);
                 defined.push(
                     new.map_err(|fault| Error::Formula(format!("the definition of `{name}` {fault}")))?,
                 );
             }
             Err(error) => {
-                let is_called = |other: &&Heading<'_>| matches!(&error.problem, Problem::UnknownFunction(called) if called == other.name);
+                let is_called = |other: &&Signature<'_>| matches!(&error.kind, ParseErrorKind::UnknownFunction(called) if called == other.name);
                 let role = format!("the definition of `{name}`");
-                let fault = || unreadable(&role, &error, &mut heading.arguments.iter().copied());
-                define(headings.iter().find(is_called).ok_or_else(fault)?, headings, callers, defined)?;
+                let fault = || unreadable(&role, &error, &mut signature.arguments.iter().copied());
+                define(signatures.iter().find(is_called).ok_or_else(fault)?, signatures, callers, defined)?;
             }
         }
     }

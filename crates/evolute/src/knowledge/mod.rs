@@ -259,8 +259,8 @@ fn check_classes(Selection { target, classes, .. }: &Selection<'_>, table: &Tabl
 
 /// The message for a formula of the user's, in this `role`, that could not be read.
 fn unreadable(role: &str, error: &evolute_core::ParseError, names: &mut dyn Iterator<Item = &str>) -> Error {
-    let known = match error.problem {
-        evolute_core::Problem::UnknownName(_) => format!("\nit may read {}", list(names)),
+    let known = match error.kind {
+        evolute_core::ParseErrorKind::UnknownName(_) => format!("\nit may read {}", list(names)),
         _ => String::new(),
     };
     Error::Formula(format!("in {role}: {error}{known}"))

@@ -1,7 +1,9 @@
 //! Reads a template against a table: which of its names are columns, constants and holes.
 
 use evolute_calibrate::Recentred;
-use evolute_core::{Blank, Defined, Digits, Expr, MAX_INLINED, Node, Op, Outline, Rng, print, reference};
+use evolute_core::{
+    Defined, Digits, Expr, MAX_INLINED, Node, Op, Placeholder, Rng, Skeleton, print, reference,
+};
 use evolute_gp::{Slot, Template};
 
 use super::unreadable;
@@ -16,8 +18,8 @@ const MOST_NAMES: usize = 40;
 const MOST_CONSTANTS: usize = 200;
 
 pub(super) struct WrittenTemplate {
-    outline: Outline,
-    /// For each blank, the column that it is, or by which it is grouped.
+    skeleton: Skeleton,
+    /// For each placeholder, the column that it is, or by which it is grouped.
     columns: Vec<Option<usize>>,
     /// The name of each hole, and of each of its arguments.
     holes: Vec<(String, Vec<String>)>,
@@ -29,80 +31,83 @@ fn refused(reason: &str) -> Error {
     Error::Formula(format!("the template {reason}"))
 }
 
-fn name(blank: &Blank) -> &str {
-    let (Blank::Name(name) | Blank::Indexed(name, _) | Blank::Call(name, _)) = blank;
+fn name(placeholder: &Placeholder) -> &str {
+    let (Placeholder::Name(name) | Placeholder::Indexed(name, _) | Placeholder::Call(name, _)) = placeholder;
     name
 }
 
-/// `outline` with `e` as Euler's number, if that is no column and stands only as the base of a power.
-fn with_euler(outline: &Outline, table: &Table) -> Option<Outline> {
-    let is_euler = |blank: &Blank| matches!(blank, Blank::Name(name) if name == euler::NAME && table.position(name).is_none());
-    let place = outline.blanks.iter().position(is_euler)?;
-    let mut blanks = outline.blanks.clone();
-    blanks.remove(place);
-    for blank in &mut blanks {
-        if let Blank::Call(_, arguments) = blank {
+/// `skeleton` with `e` as Euler's number, if that is no column and stands only as the base of a power.
+fn with_euler(skeleton: &Skeleton, table: &Table) -> Option<Skeleton> {
+    let is_euler = |placeholder: &Placeholder| matches!(placeholder, Placeholder::Name(name) if name == euler::NAME && table.position(name).is_none());
+    let place = skeleton.placeholders.iter().position(is_euler)?;
+    let mut placeholders = skeleton.placeholders.clone();
+    placeholders.remove(place);
+    for placeholder in &mut placeholders {
+        if let Placeholder::Call(_, arguments) = placeholder {
             for argument in arguments {
                 *argument = euler::with_exponentials(argument, place)?;
             }
         }
     }
-    Some(Outline { blanks, expr: euler::with_exponentials(&outline.expr, place)? })
+    Some(Skeleton { placeholders, expr: euler::with_exponentials(&skeleton.expr, place)? })
 }
 
 impl WrittenTemplate {
     pub fn read(text: &str, defined: &[Defined], table: &Table) -> Result<Self, Error> {
-        let outline = Outline::parse(text, defined)
+        let skeleton = Skeleton::parse(text, defined)
             .map_err(|error| unreadable("the template", &error, &mut std::iter::empty()))?;
-        let outline = with_euler(&outline, table).unwrap_or(outline);
-        if outline.blanks.len() > MOST_NAMES {
+        let skeleton = with_euler(&skeleton, table).unwrap_or(skeleton);
+        if skeleton.placeholders.len() > MOST_NAMES {
             return Err(refused(&format!(
                 "has {} names and calls, and the most is {MOST_NAMES}",
-                outline.blanks.len()
+                skeleton.placeholders.len()
             )));
         }
-        let column = |blank: &Blank| match blank {
-            Blank::Name(name) => Ok(table.position(name)),
-            Blank::Indexed(_, index) => table.find(index, "the template's groups").map(Some),
-            Blank::Call(..) => Ok(None),
+        let column = |placeholder: &Placeholder| match placeholder {
+            Placeholder::Name(name) => Ok(table.position(name)),
+            Placeholder::Indexed(_, index) => table.find(index, "the template's groups").map(Some),
+            Placeholder::Call(..) => Ok(None),
         };
-        let columns = outline.blanks.iter().map(column).collect::<Result<_, _>>()?;
-        let mut template = Self { outline, columns, holes: Vec::new(), constants: Vec::new() };
+        let columns = skeleton.placeholders.iter().map(column).collect::<Result<_, _>>()?;
+        let mut template = Self { skeleton, columns, holes: Vec::new(), constants: Vec::new() };
         template.check_names(table)?;
         template.holes = template.name_holes(table)?;
         template.check_constants(table)?;
         Ok(template)
     }
 
-    fn is_column(&self, blank: usize) -> bool {
-        matches!(self.outline.blanks[blank], Blank::Name(_)) && self.columns[blank].is_some()
+    fn is_column(&self, placeholder: usize) -> bool {
+        matches!(self.skeleton.placeholders[placeholder], Placeholder::Name(_))
+            && self.columns[placeholder].is_some()
     }
 
-    fn is_constant(&self, blank: usize) -> bool {
-        !self.is_column(blank) && !matches!(self.outline.blanks[blank], Blank::Call(..))
+    fn is_constant(&self, placeholder: usize) -> bool {
+        !self.is_column(placeholder)
+            && !matches!(self.skeleton.placeholders[placeholder], Placeholder::Call(..))
     }
 
     fn check_names(&self, table: &Table) -> Result<(), Error> {
-        let (blanks, mut depths) = (&self.outline.blanks, Vec::new());
-        for (at, blank) in blanks.iter().enumerate() {
-            let clashes = |other: &Blank| match (blank, other) {
-                (Blank::Call(_, ours), Blank::Call(_, theirs)) => {
-                    name(blank) == name(other) && ours.len() != theirs.len()
+        let (placeholders, mut depths) = (&self.skeleton.placeholders, Vec::new());
+        for (at, placeholder) in placeholders.iter().enumerate() {
+            let clashes = |other: &Placeholder| match (placeholder, other) {
+                (Placeholder::Call(_, ours), Placeholder::Call(_, theirs)) => {
+                    name(placeholder) == name(other) && ours.len() != theirs.len()
                 }
-                _ => name(blank) == name(other),
+                _ => name(placeholder) == name(other),
             };
-            if blanks[..at].iter().any(clashes) {
-                return Err(refused(&format!("uses `{}` in two ways", name(blank))));
+            if placeholders[..at].iter().any(clashes) {
+                return Err(refused(&format!("uses `{}` in two ways", name(placeholder))));
             }
-            let arguments = if let Blank::Call(_, arguments) = blank { &arguments[..] } else { &[] };
+            let arguments =
+                if let Placeholder::Call(_, arguments) = placeholder { &arguments[..] } else { &[] };
             // An argument that reads no column is most likely a column that is misspelt.
             if let Some(fixed) =
                 arguments.iter().find(|argument| argument.variables().all(|read| self.is_constant(read)))
             {
-                let names: Vec<&str> = fixed.variables().map(|read| name(&blanks[read])).collect();
+                let names: Vec<&str> = fixed.variables().map(|read| name(&placeholders[read])).collect();
                 return Err(match names[..] {
-                    [] => refused(&format!("gives `{}` an argument that reads no column", name(blank))),
-                    _ => table.missing(&names, &format!("the template's `{}`", name(blank))),
+                    [] => refused(&format!("gives `{}` an argument that reads no column", name(placeholder))),
+                    _ => table.missing(&names, &format!("the template's `{}`", name(placeholder))),
                 });
             }
             let inner = arguments.iter().flat_map(Expr::variables).map(|read| depths[read] + 1);
@@ -117,8 +122,8 @@ impl WrittenTemplate {
     /// An argument is called as its column, if it is the same one in every call.
     fn name_holes(&self, table: &Table) -> Result<Vec<(String, Vec<String>)>, Error> {
         let calls = || {
-            self.outline.blanks.iter().filter_map(|blank| match blank {
-                Blank::Call(name, arguments) => Some((name, arguments)),
+            self.skeleton.placeholders.iter().filter_map(|placeholder| match placeholder {
+                Placeholder::Call(name, arguments) => Some((name, arguments)),
                 _ => None,
             })
         };
@@ -129,16 +134,16 @@ impl WrittenTemplate {
                 .into_iter()
                 .chain((1..).map(|number| format!("u{number}")));
             let argument = |at: usize| match arguments[at].nodes() {
-                &[Node::Var(blank)]
-                    if self.is_column(blank as usize)
+                &[Node::Var(placeholder)]
+                    if self.is_column(placeholder as usize)
                         && !arguments[..at].contains(&arguments[at])
                         && calls().all(|(other, theirs)| other != hole || theirs[at] == arguments[at]) =>
                 {
-                    self.columns[blank as usize].map(|column| table.names()[column].clone())
+                    self.columns[placeholder as usize].map(|column| table.names()[column].clone())
                 }
                 _ => spare.find(|spare| {
                     !table.names().contains(spare)
-                        && self.outline.blanks.iter().all(|blank| name(blank) != spare)
+                        && self.skeleton.placeholders.iter().all(|placeholder| name(placeholder) != spare)
                 }),
             };
             if !names::is_safe(hole) {
@@ -159,10 +164,10 @@ impl WrittenTemplate {
 
     /// A column that is missing would pass for a constant. It shows itself as one that another can undo.
     fn check_constants(&self, table: &Table) -> Result<(), Error> {
-        let (blanks, rng) = (&self.outline.blanks, &mut Rng::stream(0, &[]));
+        let (placeholders, rng) = (&self.skeleton.placeholders, &mut Rng::stream(0, &[]));
         let mut meanings: Vec<Expr> = Vec::new();
-        for (at, blank) in blanks.iter().enumerate() {
-            let Blank::Call(_, arguments) = blank else {
+        for (at, placeholder) in placeholders.iter().enumerate() {
+            let Placeholder::Call(_, arguments) = placeholder else {
                 meanings.push(Expr::variable(at));
                 continue;
             };
@@ -174,17 +179,17 @@ impl WrittenTemplate {
                 return Err(too_large());
             }
         }
-        let expr = self.outline.expr.substitute(|read| meanings[read].clone());
+        let expr = self.skeleton.expr.substitute(|read| meanings[read].clone());
         if expr.inlined_size() > MAX_INLINED {
             return Err(too_large());
         }
-        let constants: Vec<usize> = (0..blanks.len()).filter(|&at| self.is_constant(at)).collect();
-        let values: Vec<f64> = blanks.iter().map(|_| rng.uniform(0.5, 1.5)).collect();
+        let constants: Vec<usize> = (0..placeholders.len()).filter(|&at| self.is_constant(at)).collect();
+        let values: Vec<f64> = placeholders.iter().map(|_| rng.uniform(0.5, 1.5)).collect();
         let slopes = |_| {
-            let row: Vec<f64> = (0..blanks.len())
+            let row: Vec<f64> = (0..placeholders.len())
                 .map(|at| if self.is_column(at) { rng.uniform(0.1, 3.0) } else { values[at] })
                 .collect();
-            let mut slopes = vec![0.0; blanks.len()];
+            let mut slopes = vec![0.0; placeholders.len()];
             for (node, slope) in expr.nodes().iter().zip(reference::derivatives(&expr, &row)) {
                 if let Node::Var(at) = node {
                     slopes[*at as usize] += slope;
@@ -202,7 +207,7 @@ impl WrittenTemplate {
                 && ratios.iter().all(|ratio| (ratio / ratios[0] - 1.0).abs() < 1e-9)
         };
         let twins = constants.iter().filter(|&&a| constants.iter().any(|&b| a != b && are_twins(a, b)));
-        let twins: Vec<&str> = twins.map(|&at| name(&blanks[at])).collect();
+        let twins: Vec<&str> = twins.map(|&at| name(&placeholders[at])).collect();
         if twins.is_empty() && self.columns.iter().any(Option::is_some) {
             return Ok(());
         }
@@ -223,15 +228,15 @@ impl WrittenTemplate {
     /// The columns that it reads, and those that group its rows.
     pub fn chosen(&self, table: &Table, target: usize, ignored: &[usize]) -> Result<Chosen, Error> {
         let [inputs, groups] = [true, false].map(|is_input| {
-            let blanks = (0..self.columns.len()).filter(|&at| self.is_column(at) == is_input);
+            let placeholders = (0..self.columns.len()).filter(|&at| self.is_column(at) == is_input);
             Vec::from_iter(
-                blanks.filter_map(|at| self.columns[at]).collect::<std::collections::BTreeSet<_>>(),
+                placeholders.filter_map(|at| self.columns[at]).collect::<std::collections::BTreeSet<_>>(),
             )
         });
         let constants = (0..self.columns.len()).filter(|&at| self.is_constant(at));
         let is_unused =
             |column| column != target && !ignored.contains(&column) && !self.columns.contains(&Some(column));
-        misspelling::check(constants.map(|at| name(&self.outline.blanks[at])), table, is_unused)?;
+        misspelling::check(constants.map(|at| name(&self.skeleton.placeholders[at])), table, is_unused)?;
         match inputs.iter().chain(&groups).find(|column| **column == target || ignored.contains(column)) {
             Some(&column) => {
                 let role = if column == target { "the target" } else { "to be ignored" };
@@ -244,33 +249,34 @@ impl WrittenTemplate {
     /// The template over the inputs of `selection`.
     pub fn over(&mut self, selection: &Selection<'_>) -> Result<Template, Error> {
         let mut slots = Vec::new();
-        for (blank, column) in self.outline.blanks.iter().zip(&self.columns) {
-            let is_grouped = matches!(blank, Blank::Indexed(..));
+        for (placeholder, column) in self.skeleton.placeholders.iter().zip(&self.columns) {
+            let is_grouped = matches!(placeholder, Placeholder::Indexed(..));
             let inputs = selection.inputs.iter().enumerate();
             let inputs: Vec<_> = inputs
                 .filter(|(_, input)| {
                     Some(input.position) == *column && input.category.is_some() == is_grouped
                 })
                 .collect();
-            slots.push(match (blank, &inputs[..]) {
-                (Blank::Call(hole, arguments), _) => Slot::Call(
+            slots.push(match (placeholder, &inputs[..]) {
+                (Placeholder::Call(hole, arguments), _) => Slot::Call(
                     self.holes.iter().take_while(|(other, _)| other != hole).count(),
                     arguments.clone(),
                 ),
-                (Blank::Indexed(..), [(first, _), ..]) => {
+                (Placeholder::Indexed(..), [(first, _), ..]) => {
                     Slot::Grouped(self.constants.len(), *first..first + inputs.len())
                 }
                 (_, [(input, _)]) => Slot::Column(*input),
                 _ => Slot::Constant(self.constants.len()),
             });
             let labels = inputs.iter().filter_map(|(_, input)| input.category.as_ref());
-            self.constants.extend(labels.map(|label| format!("{}[{label}]", name(blank))));
-            self.constants
-                .extend(matches!(slots.last(), Some(Slot::Constant(_))).then(|| name(blank).to_owned()));
+            self.constants.extend(labels.map(|label| format!("{}[{label}]", name(placeholder))));
+            self.constants.extend(
+                matches!(slots.last(), Some(Slot::Constant(_))).then(|| name(placeholder).to_owned()),
+            );
         }
         let arities = self.holes.iter().map(|(_, arguments)| arguments.len()).collect();
         let template =
-            Template { expr: self.outline.expr.clone(), slots, arities, constants: self.constants.len() };
+            Template { expr: self.skeleton.expr.clone(), slots, arities, constants: self.constants.len() };
         let (count, rows) = (template.constants, selection.rows());
         if count > MOST_CONSTANTS.min(rows) {
             return Err(refused(&format!(
@@ -284,11 +290,11 @@ impl WrittenTemplate {
 
     /// Refuses it, since it would have to be written as `recentred`.
     pub fn beyond_float64(&self, recentred: &Recentred) -> Error {
-        let written = |blank: &Blank| match blank {
-            Blank::Indexed(name, index) => format!("{name}[{index}]"),
-            _ => name(blank).to_owned(),
+        let written = |placeholder: &Placeholder| match placeholder {
+            Placeholder::Indexed(name, index) => format!("{name}[{index}]"),
+            _ => name(placeholder).to_owned(),
         };
-        let names: Vec<String> = self.outline.blanks.iter().map(written).collect();
+        let names: Vec<String> = self.skeleton.placeholders.iter().map(written).collect();
         if self.holes.is_empty() {
             return beyond_float64(recentred, &names.iter().collect::<Vec<_>>(), &names);
         }

@@ -1,6 +1,6 @@
 //! From the texts of a problem's objectives and constraints to the stages that compute them.
 
-use evolute_core::{Column, Stages};
+use evolute_core::{StageInput, Stages};
 use evolute_optimize::Outputs;
 
 use super::indexed::{self, Fault, Names};
@@ -60,7 +60,7 @@ impl Formulas {
     pub fn unread(&self) -> Vec<usize> {
         let mut read = vec![false; self.stages.variables];
         for column in self.stages.stages.iter().flat_map(|stage| &stage.columns) {
-            if let Column::Cells(cells) = column {
+            if let StageInput::Cells(cells) = column {
                 cells
                     .iter()
                     .filter(|&&cell| (cell as usize) < self.stages.variables)

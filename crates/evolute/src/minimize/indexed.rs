@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::f64::consts::E;
 use std::ops::Range;
 
-use evolute_core::{Expr, MAX_NESTING, Op, Problem, parse};
+use evolute_core::{Expr, MAX_NESTING, Op, ParseErrorKind, parse};
 use evolute_optimize::TIE;
 
 use super::index::{Index, Operator};
@@ -163,7 +163,7 @@ impl<'a> Reader<'a> {
             depth > MAX_NESTING
         };
         if let Some(at) = text.bytes().position(too_deep) {
-            return Err(Fault(Problem::Limit(MAX_NESTING, "levels of nesting").to_string(), at));
+            return Err(Fault(ParseErrorKind::Limit(MAX_NESTING, "levels of nesting").to_string(), at));
         }
         Ok(Self {
             text,
@@ -212,7 +212,7 @@ impl<'a> Reader<'a> {
             plain.push_str(&name);
         }
         let expr = parse(&plain, |name| name.strip_prefix('_')?.parse().ok()).map_err(|error| {
-            Fault(error.problem.to_string(), origins.get(error.character - 1).copied().unwrap_or(span.end))
+            Fault(error.kind.to_string(), origins.get(error.character - 1).copied().unwrap_or(span.end))
         })?;
         Ok(Body { expr, leaves })
     }

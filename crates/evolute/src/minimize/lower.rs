@@ -1,7 +1,7 @@
 //! Turns loops into tables of subscripts, so that a loop's body stays one short program.
 //! Each pass of a loop is a row of its stage.
 
-use evolute_core::{Column, Node, Op, Stage, Stages};
+use evolute_core::{Node, Op, Stage, StageInput, Stages};
 
 use super::index::Index;
 use super::indexed::{Body, Fault, Leaf, Loop};
@@ -57,10 +57,10 @@ impl Lowering {
         Ok(first)
     }
 
-    fn column(&mut self, leaf: &Leaf<'_>, passes: &Passes) -> Result<Column, Fault> {
+    fn column(&mut self, leaf: &Leaf<'_>, passes: &Passes) -> Result<StageInput, Fault> {
         Ok(match leaf {
-            Leaf::Variable(position) => Column::Cells(vec![*position; passes.count]),
-            Leaf::Number(index) => Column::Numbers(
+            Leaf::Variable(position) => StageInput::Cells(vec![*position; passes.count]),
+            Leaf::Number(index) => StageInput::Numbers(
                 passes.each().map(|pass| Ok(value(index, pass, 0)? as f64)).collect::<Result<_, _>>()?,
             ),
             Leaf::Element { name, array, index, at } => {
@@ -72,13 +72,13 @@ impl Lowering {
                     };
                     place.ok().and_then(|place| array.get(place).copied()).ok_or_else(fault)
                 };
-                Column::Cells(passes.each().map(cell).collect::<Result<_, _>>()?)
+                StageInput::Cells(passes.each().map(cell).collect::<Result<_, _>>()?)
             }
             Leaf::Loop(inner) if inner.dependent => {
-                Column::Cells((self.looped(inner, passes)?..).take(passes.count).collect())
+                StageInput::Cells((self.looped(inner, passes)?..).take(passes.count).collect())
             }
             Leaf::Loop(inner) => {
-                Column::Cells(vec![self.looped(inner, &Passes::single(passes.depth))?; passes.count])
+                StageInput::Cells(vec![self.looped(inner, &Passes::single(passes.depth))?; passes.count])
             }
         })
     }

@@ -80,7 +80,7 @@ impl Desk {
                 Err(self.attend(islands, &name))
             });
             match ended {
-                Err(error) if !self.closed && name.starts_with("cpu") => return Err(Error::backend(error)),
+                Err(error) if !self.closed && device.is_host() => return Err(Error::backend(error)),
                 Err(error) if !self.closed => device = self.fall_back(&Error::backend(error)),
                 _ => return Ok(()),
             }

@@ -42,9 +42,9 @@ fn rates(backend: &dyn Backend, formulas: usize, rows: usize) -> Result<[f64; 2]
             let size = 1 + rng.below(12);
             expr = expr + random_expr(&mut rng, size, OPS, COLUMNS) * 1.0;
         }
-        let (parameters, bar) =
+        let (parameters, cutoff) =
             (Parameters::of(&expr, |_, _| true), if rows <= 256 { 0.15 } else { f64::INFINITY });
-        Fit { steps: 6, tolerance: 3e-3, bar, ..Fit::new(expr, parameters) }
+        Fit { steps: 6, tolerance: 3e-3, cutoff, ..Fit::new(expr, parameters) }
     };
     let requests: Vec<Fit> = (0..formulas).map(request).collect();
     let measure = |backend: &dyn Backend| {

@@ -158,7 +158,7 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
             let mut progress = [0.0; FIELDS];
             progress[STAGE] = f64::from(Stage::Linearise as u8);
             progress[STEPS] = steps as f64;
-            (progress[TOLERANCE], progress[BAR]) = (fit.tolerance, fit.bar);
+            (progress[TOLERANCE], progress[BAR]) = (fit.tolerance, fit.cutoff);
             batch.states.extend(progress.iter().chain(&tape.constants).map(|&value| T::round(value)));
             batch.work += 2 * tape.parameters + (2 + self.chunks) * tape.sums;
             cost += tape.cost;

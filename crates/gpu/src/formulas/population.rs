@@ -21,7 +21,7 @@ use crate::runtime::source::Variant;
 #[derive(Clone, Copy)]
 pub(crate) struct Request {
     pub output: Output,
-    /// [`evolute_core::Target::unit`]
+    /// [`evolute_core::TargetSummary::unit`]
     pub unit: f32,
     pub mode: Mode,
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use evolute_core::{BackendError, Data, Loss, Mode, Moments, Program, Scaling, Scorer, Target};
+use evolute_core::{BackendError, Data, Loss, Mode, Moments, Program, Scaling, Scorer, TargetSummary};
 use rayon::prelude::*;
 
 use crate::drivers::Driver;
@@ -19,7 +19,7 @@ use crate::runtime::real::Real;
 pub(crate) struct GpuScorer<D: Driver, T> {
     /// The inputs, then the target, the centred target and the weights.
     table: Table<D, T>,
-    target: Target,
+    target: TargetSummary,
     loss: Loss,
     mode: Mode,
     /// The sums over each chunk that are the same for every program.
@@ -28,7 +28,7 @@ pub(crate) struct GpuScorer<D: Driver, T> {
 
 impl<D: Driver, T: Real> GpuScorer<D, T> {
     pub fn new(device: &Arc<Device<D>>, data: Data<'_>, mode: Mode) -> Self {
-        let target = Target::of(data);
+        let target = TargetSummary::of(data);
         let (rows, inputs) = (data.target.len(), data.columns.len());
         let weight = |row: usize| data.weights.map_or(1.0, |weights| target.weight(weights[row]));
         let layout = Layout::new(device.for_gpu, T::PRECISION, rows);

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use evolute_core::{
-    BackendError, Column, Generation, Motion, Population, Precision, Program, Recipe, Stage, Stages,
+    BackendError, DifferentialTrial, Generation, Population, Precision, Program, Stage, StageInput, Stages,
+    Update,
 };
 
 use crate::drivers::{Driver, Fault, Grid};
@@ -67,7 +68,7 @@ impl Generated {
             assert!((cell as usize) < generated.cells);
             format!("if (THREAD == 0) values[{output} * (size_t)count] = point[{cell}];\n")
         };
-        let constants = [("INERTIA", Generation::INERTIA), ("PULL", Generation::PULL)];
+        let constants = [("INERTIA", Generation::INERTIA), ("PULL", Generation::ACCELERATION)];
         generated.source = [
             &source::preamble(layout(), programs.iter().any(has_functions), 4),
             &define(&[("VARIABLES", stages.variables), ("POINT_CELLS", generated.cells)]),
@@ -87,15 +88,15 @@ impl Generated {
     /// The threads share the rows of a stage that fills one cell, and otherwise share its cells.
     fn write_stage(&mut self, stage: &Stage, program: &Program) {
         assert!(stage.ends.is_sorted() && program.columns() <= stage.columns.len());
-        let read = |column: &Column| match column {
-            Column::Cells(cells) => {
+        let read = |column: &StageInput| match column {
+            StageInput::Cells(cells) => {
                 assert!(
                     cells.len() == stage.rows() && cells.iter().all(|&cell| (cell as usize) < self.cells)
                 );
                 self.words.extend(cells);
                 format!("point[words[{} + min(row + i, end - 1)]]", self.words.len() - cells.len())
             }
-            Column::Numbers(numbers) => {
+            StageInput::Numbers(numbers) => {
                 assert!(numbers.len() == stage.rows());
                 self.reals.extend(numbers);
                 format!("reals[{} + min(row + i, end - 1)]", self.reals.len() - numbers.len())
@@ -244,8 +245,8 @@ impl<D: Driver> GpuPopulation<D> {
         let words = |real: &f64| [real.to_bits() as u32, (real.to_bits() >> 32) as u32];
         assert!(generation.keep.iter().all(|[trial, row]| (*trial as usize) < points && is_kept(row)));
         self.launch(Task::Keep, 0, generation.keep.len(), generation.keep.as_flattened())?;
-        let (task, plan): (_, Vec<u32>) = match &generation.motion {
-            Motion::Scatter { kept, from, to, start, .. } => {
+        let (task, plan): (_, Vec<u32>) = match &generation.update {
+            Update::Uniform { kept, from, to, start, .. } => {
                 let corners = || [from, to].into_iter().chain(start);
                 assert!(corners().all(|corner| corner.len() == self.variables));
                 self.make_room(count, *kept)?;
@@ -254,12 +255,12 @@ impl<D: Driver> GpuPopulation<D> {
                     corners().flatten().flat_map(words).collect(),
                 )
             }
-            Motion::Fly(leaders) => {
+            Update::ParticleSwarm(leaders) => {
                 assert!(count <= kept && leaders.iter().all(is_kept));
                 (Task::Fly, leaders.clone())
             }
-            Motion::Cross(recipes) => {
-                let encode = |&Recipe { parent, best, plus, minus, scale, rate, forced }| {
+            Update::DifferentialEvolution(recipes) => {
+                let encode = |&DifferentialTrial { parent, best, plus, minus, scale, rate, forced }| {
                     assert!([parent, best, plus, minus].iter().all(is_kept));
                     [parent, best, plus, minus, rate, forced, words(&scale)[0], words(&scale)[1]]
                 };

@@ -1,6 +1,6 @@
 //! A population on the device against the same search on the host, shared by the tests and by `gpu-check`.
 
-use evolute_core::{Backend, Column, Expr, Op, Population, Precision, Stage, Stages};
+use evolute_core::{Backend, Expr, Op, Population, Precision, Stage, StageInput, Stages};
 use evolute_optimize::{Algorithm, Axis, Optimizer, Settings, Space};
 
 /// The algorithms that can stay on a device.
@@ -13,13 +13,13 @@ fn stages(variables: u32) -> Stages {
     let squares = Stage {
         body: difference.clone() * difference,
         columns: vec![
-            Column::Cells((0..variables).collect()),
-            Column::Numbers((0..variables).map(f64::from).collect()),
+            StageInput::Cells((0..variables).collect()),
+            StageInput::Numbers((0..variables).map(f64::from).collect()),
         ],
         ends: (1..=pairs).map(|pair| 2 * pair).collect(),
         join: Op::Add,
     };
-    let columns = vec![Column::Cells((variables..variables + pairs).collect())];
+    let columns = vec![StageInput::Cells((variables..variables + pairs).collect())];
     let largest = Stage { body: Expr::variable(0), columns, ends: vec![pairs], join: Op::Max };
     Stages { variables: variables as usize, stages: vec![squares, largest], outputs: vec![variables + pairs] }
 }

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::{Depth, MAX_SIZE, ParseError, Parser, Problem, Scope};
+use super::{Depth, MAX_SIZE, ParseError, ParseErrorKind, Parser, Scope};
 use crate::{Expr, Node, Reduction};
 
 /// What a variable of a [`Script`] stands for.
@@ -89,10 +89,10 @@ impl<'a> Parser<'a> {
             let value = self.take(0)?;
             self.names().define(Some(name), Definition::Value(value));
             if !self.eat(";") && self.peek().is_some() {
-                return Err(self.error(Problem::Expected("an operator such as + or *")));
+                return Err(self.error(ParseErrorKind::Expected("an operator such as + or *")));
             }
             if self.peek().is_none() {
-                let outputs = Problem::Expected("the outputs after the last assignment");
+                let outputs = ParseErrorKind::Expected("the outputs after the last assignment");
                 return if is_last { Err(self.error(outputs)) } else { Ok(()) };
             }
         }
@@ -105,8 +105,11 @@ impl<'a> Parser<'a> {
         let ended = self.eat(";");
         match self.peek() {
             None if is_last => Ok(()),
-            Some(_) if !ended => Err(self.error(Problem::Expected("an operator such as + or *"))),
-            _ => Err(self.error_at(start, Problem::Expected("`name = ...`, since the outputs come last,"))),
+            Some(_) if !ended => Err(self.error(ParseErrorKind::Expected("an operator such as + or *"))),
+            _ => {
+                Err(self
+                    .error_at(start, ParseErrorKind::Expected("`name = ...`, since the outputs come last,")))
+            }
         }
     }
 
@@ -129,7 +132,7 @@ impl<'a> Parser<'a> {
         if reduction != Reduction::Sum && self.peek() == Some(b',') {
             return self.later_arguments(reduction.op(), depth, false);
         }
-        self.expect(")", Problem::Expected("an operator or `)`"))?;
+        self.expect(")", ParseErrorKind::Expected("an operator or `)`"))?;
         let value = self.take(first)?;
         let variable = self.names().define(None, Definition::Reduced(reduction, value));
         self.push(Node::Var(variable as u32), 0)
@@ -140,7 +143,7 @@ impl<'a> Parser<'a> {
         let expr = Expr::new(self.nodes.split_off(first));
         self.names().size += expr.size();
         if self.names().size > MAX_SIZE {
-            return Err(self.error(Problem::Limit(MAX_SIZE, "operators, variables and constants")));
+            return Err(self.error(ParseErrorKind::Limit(MAX_SIZE, "operators, variables and constants")));
         }
         Ok(expr)
     }

@@ -6,7 +6,7 @@
 mod skip;
 
 use evolute_core::conformance::random_expr;
-use evolute_core::{Column, Expr, Op, Pass, Precision, Program, Reduction, Rng, Stage, Stages, Steps};
+use evolute_core::{Expr, Op, Pass, Precision, Program, Reduction, Rng, Stage, StageInput, Stages, Steps};
 
 use super::nvrtc::Nvrtc;
 use crate::arrays;
@@ -92,7 +92,7 @@ fn the_local_memory_of_a_pass_does_not_grow_with_its_reductions() {
 fn a_generation_compiles() {
     let stage = |ends, first, join| Stage {
         body: random_expr(&mut Rng::stream(2, &[]), 30, Op::ALL, 2),
-        columns: vec![Column::Cells(vec![first, first + 1]), Column::Numbers(vec![0.0; 2])],
+        columns: vec![StageInput::Cells(vec![first, first + 1]), StageInput::Numbers(vec![0.0; 2])],
         ends,
         join,
     };
