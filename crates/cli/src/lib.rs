@@ -1,40 +1,22 @@
 //! The `evolute` command. Results go to standard output, progress and notes to standard error.
 
-mod arguments;
-mod calibrate;
-mod checkpoint;
-mod compare;
-mod data;
-mod effort;
-mod export;
-mod fit;
-mod flags;
-mod front;
-mod inspect;
-mod islands;
-mod knowledge;
-mod learn;
-mod minimize;
+mod args;
+mod commands;
+mod error;
 mod output;
-mod progress;
-mod run;
 mod signals;
-mod tour;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
 
 use clap::{CommandFactory, FromArgMatches};
 
-use arguments::{Arguments, Command, Shared};
-
-#[derive(Debug, thiserror::Error)]
-enum Failure {
-    #[error(transparent)]
-    Evolute(#[from] evolute::Error),
-    #[error("cannot write the output: {0}")]
-    Output(#[from] std::io::Error),
-}
+use args::{Shared, islands};
+use commands::{
+    Arguments, Command, calibrate, compare, devices, eval, export, fit, flags, inspect, learn, minimize,
+    predict, score, tour,
+};
+use error::Failure;
 
 /// Runs the command line, whose first word is the program's name, and returns its exit status.
 pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
@@ -50,17 +32,17 @@ pub fn main_with(words: impl IntoIterator<Item = OsString>, connect: Option<isla
         shared.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     let run = |shared: Shared| match &command {
         Command::Fit(arguments) if arguments.model.is_black_box() => learn::fit(arguments, &shared),
-        Command::Fit(arguments) => fit::fit(arguments, &shared),
+        Command::Fit(arguments) => fit::run(arguments, &shared),
         Command::Inspect(data) => inspect::run(data, &shared),
-        Command::Predict(arguments) => run::predict(arguments, &shared),
-        Command::Score(arguments) => run::score(arguments, &shared),
-        Command::Eval(arguments) => run::eval(arguments, &shared),
+        Command::Predict(arguments) => predict::run(arguments, &shared),
+        Command::Score(arguments) => score::run(arguments, &shared),
+        Command::Eval(arguments) => eval::run(arguments, &shared),
         Command::Export(arguments) => export::run(arguments, &shared),
         Command::Minimize(arguments) => minimize::run(arguments, &shared),
         Command::Calibrate(arguments) => calibrate::run(arguments, &shared),
         Command::Tour(arguments) => tour::run(arguments, &shared),
         Command::Compare(arguments) => compare::run(arguments, &shared),
-        Command::Devices => run::devices(&shared),
+        Command::Devices => devices::run(&shared),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "evolute", &mut script);
@@ -68,7 +50,7 @@ pub fn main_with(words: impl IntoIterator<Item = OsString>, connect: Option<isla
         }
     };
     let ran = flags::check(&command, &matches)
-        .and_then(|()| islands::sole_device(&command, &shared))
+        .and_then(|()| flags::sole_device(&command, &shared))
         .and_then(|device| evolute::with_threads(threads, || run(Shared { device, connect, ..shared })));
     match ran.unwrap_or_else(|error| Err(error.into())) {
         Ok(()) => 0,

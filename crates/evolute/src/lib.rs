@@ -25,51 +25,33 @@
 //!
 //! Work is spread over the current [rayon] thread pool, and no result depends on its size.
 
-mod aim;
 mod calibrate;
-mod categories;
-mod cells;
 mod chart;
-mod checkpoint;
-mod destination;
-mod details;
+mod compare;
+mod data;
 mod device;
 mod error;
-mod euler;
 mod export;
-mod file;
-mod formula;
-mod history;
-mod identifiers;
-mod input;
-mod inspection;
+mod files;
 mod kernel;
-mod knowledge;
 mod learn;
-mod limits;
-mod matching;
 mod minimize;
-mod misspelling;
 mod model;
 mod model_file;
-mod names;
-mod reader;
+mod parameters;
+mod predict;
+mod priors;
 mod report;
-mod roles;
-mod running;
-mod scoring;
+mod run;
 mod search;
-mod selection;
-mod sentinel;
-mod table;
 mod tour;
-mod uncertainty;
 
 pub use calibrate::{Calibrate, CalibrateProgress, Calibration, Estimate};
-pub use checkpoint::Checkpoint;
-#[doc(hidden)]
-pub use destination::{check as check_destination, write as write_file};
-pub use details::Trend;
+pub use compare::{Compare, CompareProgress, Comparison, Contender};
+pub use data::inspection::{ColumnSummary, Inspection};
+pub use data::reader::Reader;
+pub use data::table::Table;
+pub use data::target::Task;
 pub use device::{Device, DeviceStatus, Devices, devices};
 pub use error::Error;
 #[doc(hidden)]
@@ -77,22 +59,23 @@ pub use evolute_core::Cancellation;
 pub use evolute_core::{Mode, Precision, Stop};
 pub use evolute_table::Form;
 pub use export::Format;
-pub use formula::Formula;
-pub use inspection::{ColumnSummary, Inspection};
+#[doc(hidden)]
+pub use files::{check as check_destination, write as write_file};
 pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput};
 pub use learn::{
-    Activation, BlackBox, Compare, CompareProgress, Comparison, Contender, Knn, LearnProgress, Learned,
-    Learner, Learning, Method, Metric, Mlp, NeighbourIndex, Neighbours, Policy, SavedModel,
+    Activation, BlackBox, Knn, LearnProgress, Learned, Learner, Learning, Method, Metric, Mlp,
+    NeighbourIndex, Neighbours, Policy, SavedModel,
 };
 pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};
+pub use model::details::Trend;
+pub use model::fit::Fit;
+pub use model::formula::Formula;
 pub use model::{Input, Kind, Model, Training};
-pub use reader::Reader;
-pub use running::{Cluster, Progress, Spread, Worker};
-pub use scoring::{Scores, Scoring, Values, eval};
-pub use search::{Fit, Search, Task};
-pub use table::Table;
+pub use predict::intervals::Constant;
+pub use predict::scoring::{Scores, Scoring, Values, eval};
+pub use run::checkpoint::Checkpoint;
+pub use search::{Cluster, Progress, Search, Spread, Worker};
 pub use tour::{Cities, Tour, TourProgress, TourSearch};
-pub use uncertainty::Constant;
 
 /// Runs `work`, and every part of Evolute that it calls, on `threads` threads.
 pub fn with_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> Result<R, Error> {

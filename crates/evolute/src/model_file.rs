@@ -13,9 +13,10 @@ use evolute_core::{Defined, parse_with};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::details::Details;
+use crate::data::names;
 use crate::model::Schema;
-use crate::{Error, Formula, Input, Kind, Model, Training, file, knowledge, names};
+use crate::model::details::Details;
+use crate::{Error, Formula, Input, Kind, Model, Training, files, priors};
 
 const FORMAT: &str = "evolute-model";
 const VERSION: u32 = 1;
@@ -128,15 +129,15 @@ pub(crate) fn from_path<T>(path: &Path, read: Reader<T>) -> Result<T, Error> {
     let name = path.display().to_string();
     let is_json =
         |start: &str| serde_json::from_str::<Header>(start).err().is_none_or(|error| error.is_eof());
-    named(&file::text(&mut file::open(path)?, &name, is_json)?, &name, read)
+    named(&files::text(&mut files::open(path)?, &name, is_json)?, &name, read)
 }
 
 /// Whatever happens, `path` then holds the old file or the whole new one, which can be read again.
 pub(crate) fn save(path: &Path, text: &str) -> Result<(), Error> {
-    if text.len() as u64 > file::LARGEST {
-        return Err(Error::File { path: path.to_owned(), source: file::too_large() });
+    if text.len() as u64 > files::LARGEST {
+        return Err(Error::File { path: path.to_owned(), source: files::too_large() });
     }
-    crate::destination::write(path, text)
+    crate::files::write(path, text)
 }
 
 fn named<T>(text: &str, name: &dyn Display, read: Reader<T>) -> Result<T, Error> {
@@ -186,7 +187,7 @@ pub(crate) fn read(schema: Schema, bytes: &[u8]) -> Result<Model, String> {
     }
     let (file, schema): (Formulas, _) = (fields(bytes)?, Arc::new(schema));
     let columns: HashMap<&str, usize> = schema.inputs.iter().map(|input| &*input.name).zip(0..).collect();
-    let defined = knowledge::definitions(&file.definitions).map_err(|error| damaged(&error))?;
+    let defined = priors::definitions(&file.definitions).map_err(|error| damaged(&error))?;
     let count = if schema.classes.len() > 2 { schema.classes.len() } else { 1 };
     let formula = |(index, member): (usize, &Member)| {
         let fault = |fault: &dyn Display| damaged(&format!("in formula {} of its front, {fault}", index + 1));
@@ -196,7 +197,7 @@ pub(crate) fn read(schema: Schema, bytes: &[u8]) -> Result<Model, String> {
         let parts =
             member.parts.iter().map(|part| parse_with(part, &defined, |name| columns.get(name).copied()));
         let parts = parts.collect::<Result<_, _>>().map_err(|error| fault(&error))?;
-        let details = Details { loss: file.training.knowledge.loss.clone(), ..member.details.clone() };
+        let details = Details { loss: file.training.prior_options.loss.clone(), ..member.details.clone() };
         let formula =
             Formula { parts, schema: schema.clone(), loss: member.loss, accuracy: member.accuracy, details };
         match &formula.details.scatter {

@@ -11,10 +11,10 @@ use evolute_cpu::Cpu;
 
 use super::calibration::{beyond_float64, warnings};
 use super::reading::{EULER_NOTE, Reading};
-use crate::aim::Aim;
-use crate::categories::with_indicators;
-use crate::limits::Limits;
-use crate::selection::{Chosen, Selection};
+use crate::data::categories::with_indicators;
+use crate::data::selection::{Chosen, Selection};
+use crate::data::target::TargetOptions;
+use crate::run::limits::Limits;
 use crate::{Calibration, Error, Estimate, Table, Task};
 
 /// Fits each name in a formula that is no column, by least squares and with no starting values.
@@ -130,13 +130,13 @@ impl Calibrate {
         if reading.has_euler {
             notes.push(EULER_NOTE.to_owned());
         }
-        let aim = Aim {
+        let target_options = TargetOptions {
             target: self.target.clone(),
             weights: self.weights.clone(),
             task: Some(Task::Regress),
-            ..Aim::default()
+            ..TargetOptions::default()
         };
-        let selection = Selection::new(table, &aim, &mut notes, |target, _, _| {
+        let selection = Selection::new(table, &target_options, &mut notes, |target, _, _| {
             suspicions = reading.suspicions(table, target)?;
             Ok(Chosen { inputs: reading.inputs.clone(), ..Chosen::default() })
         })?;

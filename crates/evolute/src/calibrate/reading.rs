@@ -6,7 +6,8 @@ use evolute_calibrate::{MAX_NODES, MAX_PARAMETERS};
 use evolute_core::{Expr, Interval, parse};
 
 use crate::error::list;
-use crate::{Error, Table, euler, misspelling};
+use crate::parameters::{euler, misspelling};
+use crate::{Error, Table};
 
 pub(super) const EULER_NOTE: &str = "took `e` for Euler's number: to fit it, give it a bound or another name";
 

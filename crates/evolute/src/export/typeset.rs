@@ -6,7 +6,8 @@ use std::f64::consts::PI;
 use evolute_core::{Defined, Digits, Node, Op, Steps, print_number};
 
 use super::infix::Binding;
-use crate::{Formula, Kind, names};
+use crate::data::names;
+use crate::{Formula, Kind};
 
 /// About as many letters as fit on a line of an article, beside the left side.
 pub(super) const LINE: usize = 64;

@@ -47,7 +47,7 @@ struct Placement {
 
 impl<'a, T: Float> KernelCall<'a, T> {
     /// `rows` gives the length of the outputs even if no argument is an array.
-    pub(super) fn new(
+    pub(crate) fn new(
         kernel: &'a Kernel,
         arguments: Vec<(&str, Argument<'a>)>,
         rows: Option<usize>,

@@ -4,13 +4,11 @@ mod array;
 mod call;
 mod plan;
 mod processor;
-mod tables;
 
 use evolute_core::{Definition, Expr, Op, Reduction, Script};
 
 pub use array::{Argument, DeviceArray, Float};
 pub use call::{KernelCall, KernelOutput};
-pub(crate) use tables::values;
 
 use crate::{Device, Error};
 
@@ -60,7 +58,7 @@ impl Kernel {
     }
 
     /// The kernel over the arguments `names` that gives `outputs`.
-    fn over<'a>(names: impl Iterator<Item = &'a str>, outputs: &[Expr], device: Device) -> Self {
+    pub(crate) fn over<'a>(names: impl Iterator<Item = &'a str>, outputs: &[Expr], device: Device) -> Self {
         let definitions = names.map(|name| Definition::Argument(name.to_owned())).collect();
         Self::of(&Script { definitions, outputs: outputs.to_vec() }, device)
     }

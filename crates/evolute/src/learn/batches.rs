@@ -9,7 +9,7 @@ const MOST_CELLS: usize = 1 << 21;
 
 /// Gives `work` the inputs of about `size` of `rows` at a time, row by row, until all are done or `halt` is
 /// due. Returns how many were done, which is never none.
-pub(super) fn in_batches(
+pub(crate) fn in_batches(
     features: &[Feature<'_>],
     rows: &[usize],
     size: usize,
@@ -28,12 +28,12 @@ pub(super) fn in_batches(
 }
 
 /// The rows that a network of so many weights predicts in about a tenth of a second.
-pub(super) fn for_network(weights: usize) -> usize {
+pub(crate) fn for_network(weights: usize) -> usize {
     ((1 << 29) / weights).max(64)
 }
 
 /// The same for neighbours among so many coordinates. Fewer queries would not repay a pass over those, and
 /// among few coordinates the time goes into keeping the nearest.
-pub(super) fn for_neighbours(coordinates: usize) -> usize {
+pub(crate) fn for_neighbours(coordinates: usize) -> usize {
     ((1 << 31) / coordinates).clamp(128, 1024)
 }

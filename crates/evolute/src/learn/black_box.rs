@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::knn::{self, Memory};
 use super::{batches, processor};
-use crate::formula::softmax;
-use crate::matching::Matched;
 use crate::model::Schema;
+use crate::model::formula::softmax;
+use crate::predict::matching::Matched;
 use crate::{Device, Error, Input, Kind, Method, Neighbours, Table, Values};
 
 /// A model without a formula. A [`Learner`](crate::Learner) makes one.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 const MOST_REPEATS: usize = 4;
 
 /// For each row, the first with the same values in these `columns`.
-pub(super) fn firsts(columns: &[Feature<'_>]) -> Vec<usize> {
+pub(crate) fn firsts(columns: &[Feature<'_>]) -> Vec<usize> {
     let mut order: Vec<(u64, usize)> = row_hashes(columns, 0).into_iter().zip(0..).collect();
     order.par_sort_unstable();
     let mut firsts: Vec<usize> = (0..order.len()).collect();
@@ -24,13 +24,13 @@ pub(super) fn firsts(columns: &[Feature<'_>]) -> Vec<usize> {
 }
 
 /// How many of the rows that have these `firsts` are different.
-pub(super) fn distinct(firsts: &[usize]) -> usize {
+pub(crate) fn distinct(firsts: &[usize]) -> usize {
     firsts.iter().enumerate().filter(|(row, first)| row == *first).count()
 }
 
 /// For each row, the one with which it is held out: its first copy, unless most rows are repeats or
 /// fewer than `least` differ.
-pub(super) fn originals(data: Observations<'_>, least: usize) -> Vec<usize> {
+pub(crate) fn originals(data: Observations<'_>, least: usize) -> Vec<usize> {
     let firsts = firsts(&[data.columns, &[Feature::new(data.target, None)]].concat());
     let (distinct, rows) = (distinct(&firsts), firsts.len());
     if distinct * MOST_REPEATS > rows && distinct >= least { firsts } else { (0..rows).collect() }

@@ -10,11 +10,11 @@ use serde::Serialize;
 
 use super::quality::{self, Quality};
 use super::{Body, knn, mlp};
-use crate::aim::{Aim, aim_options};
-use crate::checkpoint::{Identity, Keeper};
-use crate::limits::Limits;
+use crate::data::selection::Selection;
+use crate::data::target::{TargetOptions, target_setters};
 use crate::model::Schema;
-use crate::selection::Selection;
+use crate::run::checkpoint::{CheckpointWriter, Identity};
+use crate::run::limits::Limits;
 use crate::{BlackBox, Checkpoint, Device, Error, Learning, Method, Mlp, Stop, Table};
 
 /// The options of fitting a network or neighbours. Those that it shares with [`Search`](crate::Search)
@@ -36,7 +36,7 @@ use crate::{BlackBox, Checkpoint, Device, Error, Learning, Method, Mlp, Stop, Ta
 #[must_use = "a learner does nothing until it is run"]
 pub struct Learner {
     method: Method,
-    aim: Aim,
+    target_options: TargetOptions,
     limits: Limits,
     seed: u64,
     device: Device,
@@ -99,10 +99,10 @@ impl Learner {
     /// For the last column, from all the others that suit, in at most 10 seconds. `method` is an
     /// [`Mlp`] or a [`Knn`](crate::Knn).
     pub fn new(method: impl Into<Method>) -> Self {
-        let (aim, limits, device) = Default::default();
+        let (target_options, limits, device) = Default::default();
         Self {
             method: method.into(),
-            aim,
+            target_options,
             limits,
             seed: 0,
             device,
@@ -112,7 +112,7 @@ impl Learner {
         }
     }
 
-    aim_options!(aim);
+    target_setters!(target_options);
 
     /// Stops a network's training, or the choice of the number of neighbours, after this long.
     pub fn time(mut self, limit: Duration) -> Self {
@@ -170,7 +170,8 @@ impl Learner {
     ) -> Result<Learned, Error> {
         let (began, mut notes) = (Instant::now(), Vec::new());
         let keeps_doubtful = self.checkpoint.as_ref().is_some_and(Checkpoint::left_nothing_out);
-        let selection = Aim { keeps_doubtful, ..self.aim.clone() }.select(table, &mut notes)?;
+        let selection =
+            TargetOptions { keeps_doubtful, ..self.target_options.clone() }.select(table, &mut notes)?;
         self.run_on(selection, table, began, notes, &mut observer)
     }
 
@@ -191,9 +192,10 @@ impl Learner {
         let fitted = match &self.method {
             Method::Mlp(options) => {
                 let identity = || self.identity(options, &selection).with_table(table);
-                let (keeper, stored) = Keeper::open(self.checkpoint.as_ref(), identity, &mut notes)?;
+                let (writer, stored) =
+                    CheckpointWriter::open(self.checkpoint.as_ref(), identity, &mut notes)?;
                 let run =
-                    mlp::Run { seed, device, limits, started: began, halt: &halt, keeper, stored, observer };
+                    mlp::Run { seed, device, limits, started: began, halt: &halt, writer, stored, observer };
                 selection.with_observations(|data| mlp::fit(options, data, classes, run))?
             }
             Method::Knn(_) if self.checkpoint.is_some() => {
@@ -230,9 +232,9 @@ impl Learner {
             generations: fitted.generations,
             device: fitted.device,
             weights: selection.weights.map(str::to_owned),
-            balanced: self.aim.balanced,
-            columns: self.aim.columns.clone(),
-            ignore: self.aim.ignore.clone(),
+            balanced: self.target_options.balanced,
+            columns: self.target_options.columns.clone(),
+            ignore: self.target_options.ignore.clone(),
         };
         let Selection { target, classes, inputs, .. } = selection;
         let schema =
@@ -257,13 +259,13 @@ impl Learner {
         #[derive(Serialize)]
         struct Options<'a> {
             #[serde(flatten)]
-            aim: Aim,
+            target_options: TargetOptions,
             #[serde(flatten)]
             network: &'a Mlp,
             seed: u64,
         }
-        let aim = self.aim.resolved(selection);
-        Identity::new("the training of a network", &Options { aim, network, seed: self.seed })
+        let target_options = self.target_options.resolved(selection);
+        Identity::new("the training of a network", &Options { target_options, network, seed: self.seed })
             .leaving_out(&selection.doubtful)
     }
 }

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::learner::Fitted;
 use super::quality::{self, Quality};
 use super::{Body, batches, processor};
-use crate::checkpoint::Keeper;
-use crate::formula::softmax;
-use crate::limits::{self, Limits};
+use crate::model::formula::softmax;
+use crate::run::checkpoint::CheckpointWriter;
+use crate::run::limits::{self, Limits};
 use crate::{Device, Error, LearnProgress, Mlp, Stop};
 
 /// Weights times rows in an epoch, and in a step, from which a GPU repays its start and its launches.
@@ -44,7 +44,7 @@ pub(super) struct Run<'a> {
     pub started: Instant,
     /// The halt, given the limits that hold, when this run began and the time of those that it resumes.
     pub halt: &'a dyn Fn(Limits, Instant, Duration) -> Halt,
-    pub keeper: Keeper,
+    pub writer: CheckpointWriter,
     pub stored: Option<(Record, State)>,
     pub observer: &'a mut dyn FnMut(LearnProgress) -> ControlFlow<()>,
 }
@@ -55,7 +55,7 @@ pub(super) fn fit(
     classes: usize,
     run: Run<'_>,
 ) -> Result<Fitted, Error> {
-    let Run { seed, device, limits, started, halt, mut keeper, stored, observer } = run;
+    let Run { seed, device, limits, started, halt, mut writer, stored, observer } = run;
     let (plan, mut notes) = (plan(options, data, classes, seed)?, Vec::new());
     let preparation = started.elapsed();
     let mut trainer = trainer(device, &plan, data.target.len(), &mut notes)?;
@@ -81,8 +81,8 @@ pub(super) fn fit(
                 return ControlFlow::Break(());
             }
             generations = progress.generations;
-            if keeper.is_due() {
-                keeper.save(&(record(generations), course.state()));
+            if writer.is_due() {
+                writer.save(&(record(generations), course.state()));
             }
             let (_, best) = course.best();
             let score = quality::score(best.loss, best.accuracy, classes, baseline);
@@ -97,8 +97,8 @@ pub(super) fn fit(
         trainer = Box::new(Cpu(cpu.name()));
         course = start(&dataset, &plan, &*trainer, &halt, Some(course.state()))?;
     };
-    keeper.save(&(record(generations), course.state()));
-    keeper.close(&mut notes);
+    writer.save(&(record(generations), course.state()));
+    writer.close(&mut notes);
     let (stop, failure) = match outcome {
         Ok(outcome @ Outcome { stop, .. }) => {
             notes.extend(limits::spent_already(from.generations, outcome));

@@ -1,22 +1,20 @@
 //! Networks and neighbours: the black boxes that a formula is measured against.
 
-mod batches;
+pub(crate) mod batches;
 mod black_box;
-mod compare;
-mod copies;
+pub(crate) mod copies;
 mod index;
 mod knn;
 mod learner;
 mod method;
 mod mlp;
 mod policy;
-mod processor;
-mod quality;
+pub(crate) mod processor;
+pub(crate) mod quality;
 mod stored;
 
 pub(crate) use black_box::Body;
 pub use black_box::{BlackBox, Learning};
-pub use compare::{Compare, CompareProgress, Comparison, Contender};
 pub use evolute_neighbours::Metric;
 pub use index::{NeighbourIndex, Neighbours};
 pub use learner::{LearnProgress, Learned, Learner};

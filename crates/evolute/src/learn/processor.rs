@@ -6,13 +6,13 @@ use evolute_gpu::{Api, Options};
 
 use crate::{Device, Error};
 
-pub(super) fn cpu_name() -> String {
+pub(crate) fn cpu_name() -> String {
     Cpu::best().name()
 }
 
 /// What `open` makes of a GPU, or nothing for the CPU. `Auto` takes a GPU only for a `large` job, and
 /// names in `notes` those that it tried in vain.
-pub(super) fn gpu<T>(
+pub(crate) fn gpu<T>(
     device: Device,
     large: bool,
     open: impl Fn(Api, usize, Options) -> Result<T, BackendError>,

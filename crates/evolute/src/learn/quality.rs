@@ -2,11 +2,11 @@
 
 use evolute_core::Observations;
 
-use crate::formula::likeliest;
+use crate::model::formula::likeliest;
 
 /// The weighted means over some rows.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Quality {
+pub(crate) struct Quality {
     /// The squared error, or the log loss.
     pub loss: f64,
     /// The squared error, of the probabilities if there are classes.
@@ -42,7 +42,7 @@ impl Quality {
 }
 
 /// The best constant's outputs, and its loss.
-pub(super) fn constant(data: Observations<'_>, classes: usize) -> (Vec<f64>, f64) {
+pub(crate) fn constant(data: Observations<'_>, classes: usize) -> (Vec<f64>, f64) {
     let (rows, weight) = (0..data.target.len(), relative(data));
     let total: f64 = rows.clone().map(&weight).sum();
     if classes == 0 {
@@ -59,7 +59,7 @@ pub(super) fn constant(data: Observations<'_>, classes: usize) -> (Vec<f64>, f64
 }
 
 /// R2 against a constant whose loss is `baseline`, or the accuracy if there are classes.
-pub(super) fn score(loss: f64, accuracy: f64, classes: usize, baseline: f64) -> f64 {
+pub(crate) fn score(loss: f64, accuracy: f64, classes: usize, baseline: f64) -> f64 {
     match classes {
         0 if baseline > 0.0 => 1.0 - loss / baseline,
         0 => 1.0,
@@ -68,7 +68,7 @@ pub(super) fn score(loss: f64, accuracy: f64, classes: usize, baseline: f64) -> 
 }
 
 /// Each row's weight over the heaviest, so that sums stay finite.
-pub(super) fn relative(data: Observations<'_>) -> impl Fn(usize) -> f64 {
+pub(crate) fn relative(data: Observations<'_>) -> impl Fn(usize) -> f64 {
     let heaviest = data.weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));
     move |row| data.weights.map_or(1.0, |weights| (weights[row] / heaviest).max(1e-200))
 }

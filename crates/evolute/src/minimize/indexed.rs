@@ -12,7 +12,7 @@ use evolute_optimize::TIE;
 
 use super::index::{Index, Operator};
 use crate::error::list;
-use crate::euler;
+use crate::parameters::euler;
 
 const MOST_LOOPS: usize = 8;
 /// Bounds the recursion over one subscript.
@@ -58,7 +58,7 @@ impl<'a> Names<'a> {
         for (name, position) in all.iter().zip(0..) {
             let (stem, subscript) = name.split_at(name.find('[').unwrap_or(name.len()));
             let array = arrays.get(stem).map_or(0, Vec::len);
-            if !crate::names::is_identifier(stem) || matches!(stem, "pi" | "for" | "in") {
+            if !crate::data::names::is_identifier(stem) || matches!(stem, "pi" | "for" | "in") {
                 return Err(format!("a formula cannot have a variable named `{}`", name.escape_debug()));
             } else if scalars.contains_key(stem) || (subscript.is_empty() && array > 0) {
                 return Err(format!("`{stem}` is both a variable and an array"));

@@ -9,7 +9,7 @@ use evolute_optimize::{Algorithm, MOST_COORDINATES, Settings, Space};
 
 use super::formulas::Role;
 use super::optimizer::{Optimizer, Problem};
-use super::{MinimizeProgress, Minimum, Variable, running, variable};
+use super::{MinimizeProgress, Minimum, Variable, run, variable};
 use crate::{Checkpoint, Device, Error};
 
 const DEFAULT_TOLERANCE: f64 = 1e-8;
@@ -202,7 +202,7 @@ impl<'a> Minimizer<'a> {
         observer: impl FnMut(MinimizeProgress<'_>) -> ControlFlow<()>,
     ) -> Result<Minimum, Error> {
         let functions = self.functions.iter().filter(|(role, _)| *role == Role::Objective).count();
-        running::run(self.checked(functions)?, &self.functions, self.interrupt.clone(), observer)
+        run::run(self.checked(functions)?, &self.functions, self.interrupt.clone(), observer)
     }
 
     /// The same search, for a caller who evaluates the points.

@@ -44,11 +44,11 @@ pub struct Minimum {
     pub notes: Vec<String>,
     /// The time of the runs that this one resumed.
     pub earlier: Duration,
-    pub(super) problem: Problem,
-    pub(super) algorithm: Algorithm,
-    pub(super) maximize: bool,
-    pub(super) bounds: Vec<[f64; 2]>,
-    pub(super) checkpoint_path: Option<PathBuf>,
+    pub(crate) problem: Problem,
+    pub(crate) algorithm: Algorithm,
+    pub(crate) maximize: bool,
+    pub(crate) bounds: Vec<[f64; 2]>,
+    pub(crate) checkpoint_path: Option<PathBuf>,
 }
 
 impl Minimum {

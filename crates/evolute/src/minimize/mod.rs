@@ -1,16 +1,15 @@
 //! Global optimisation of formulas and functions: the options, their checks and the result.
 
+mod checkpoint;
 mod formulas;
 mod index;
 mod indexed;
-mod keeping;
 mod lower;
 mod minimizer;
 mod minimum;
 mod optimizer;
 mod recovery;
-mod report;
-mod running;
+mod run;
 mod variable;
 mod witness;
 
@@ -18,5 +17,5 @@ pub use evolute_optimize::{Algorithm, Outputs, Solution};
 pub use minimizer::Minimizer;
 pub use minimum::Minimum;
 pub use optimizer::Optimizer;
-pub use running::MinimizeProgress;
+pub use run::MinimizeProgress;
 pub use variable::Variable;

@@ -8,10 +8,10 @@ use evolute_optimize::{Evaluator, Outputs};
 use serde::{Deserialize, Serialize};
 
 use super::Minimum;
+use super::checkpoint::Checkpointing;
 use super::formulas::{Formulas, Role};
-use super::keeping::Keeping;
 use crate::error::list;
-use crate::limits::DEFAULT_TIME;
+use crate::run::limits::DEFAULT_TIME;
 use crate::{Device, Error};
 
 /// Coordinates in a generation under which launching a GPU takes longer than the CPU's whole step.
@@ -21,7 +21,7 @@ const MOVE: usize = 20;
 
 /// What the algorithms need not know of a problem.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Problem {
+pub(crate) struct Problem {
     pub names: Vec<String>,
     pub objectives: Vec<String>,
     pub constraints: Vec<String>,
@@ -63,7 +63,7 @@ pub struct Optimizer {
     pub(super) state: State,
     engine: Option<Engine>,
     pub(super) notes: Vec<String>,
-    pub(super) keeping: Option<Keeping>,
+    pub(super) checkpointing: Option<Checkpointing>,
     /// The notes may name it, also after the checkpoint is closed.
     pub(super) checkpoint_path: Option<PathBuf>,
     /// The time of the runs that this one resumes.
@@ -80,7 +80,7 @@ impl Optimizer {
             state,
             engine: None,
             notes: Vec::new(),
-            keeping: None,
+            checkpointing: None,
             checkpoint_path: None,
             earlier: Duration::ZERO,
         }
@@ -256,7 +256,7 @@ impl Optimizer {
         halt: &Halt,
     ) -> Result<(), BackendError> {
         let told = self
-            .keeping
+            .checkpointing
             .as_ref()
             .map(|_| (self.asked()[..count * self.variables()].to_vec(), outputs.clone()));
         if let Some(Engine { evaluator, roles }) = &self.engine {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::file_name;
-use crate::table::IN_MEMORY;
+use crate::data::table::IN_MEMORY;
 use crate::{BlackBox, Kind, Method, Model, Table};
 
 /// Quoted for a POSIX shell.
@@ -26,7 +26,7 @@ pub(super) fn fit(model: &Model, table: &Table) -> String {
         ("--islands", spread.map(|spread| spread.islands.to_string())),
         ("--scheduler", spread.filter(|spread| spread.cluster).map(|_| "ADDRESS".to_owned())),
     ];
-    let (valued, mut switches) = training.knowledge.flags();
+    let (valued, mut switches) = training.prior_options.flags();
     switches.extend(training.balanced.then_some("--balanced"));
     let valued = valued.into_iter().map(|(flag, value)| (flag, Some(value.to_owned())));
     let line = line(

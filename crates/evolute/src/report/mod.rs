@@ -4,8 +4,10 @@
 mod agreement;
 mod black_box;
 mod command;
+mod comparison;
 mod effects;
 mod mathml;
+mod minimum;
 mod predictor;
 mod rows;
 

@@ -3,9 +3,9 @@
 use evolute_core::{Feature, Interval, Rng};
 use rayon::prelude::*;
 
-use crate::categories::positions;
-use crate::cells::Cells;
 use crate::chart::Axis;
+use crate::data::categories::positions;
+use crate::data::cells::Cells;
 use crate::model::Schema;
 use crate::{Error, Table};
 

@@ -8,7 +8,7 @@ use evolute_tour::{LARGEST_NUMBER, MOST_CITIES, Metric, Tsplib};
 
 use crate::chart::{Axis, Chart, Ink, Mark};
 use crate::error::list;
-use crate::{Error, Reader, Table, Tour, file};
+use crate::{Error, Reader, Table, Tour, files};
 
 /// With more cities, their dots would hide the tour.
 const MOST_DOTS: usize = 1200;
@@ -25,13 +25,13 @@ pub struct Cities {
 impl Cities {
     /// Reads a TSPLIB file, which may be gzipped, or else a table with `reader`, as [`Cities::from_table`] takes it.
     pub fn read(path: impl AsRef<Path>, reader: &Reader) -> Result<Self, Error> {
-        Self::read_from(file::open(path.as_ref())?, &path.as_ref().display().to_string(), reader)
+        Self::read_from(files::open(path.as_ref())?, &path.as_ref().display().to_string(), reader)
     }
 
     /// The same from a stream. Messages call it `name`.
     pub fn read_from(mut stream: impl Read, name: &str, reader: &Reader) -> Result<Self, Error> {
         let mut start = Vec::new();
-        file::fill(&mut start, &mut stream, 2, name)?;
+        files::fill(&mut start, &mut stream, 2, name)?;
         let mut whole = start.chain(stream);
         if is_gzip(&start) {
             Self::read_unpacked(&mut Gunzip::new(whole), name, reader)
@@ -42,17 +42,17 @@ impl Cities {
 
     fn read_unpacked(mut stream: &mut dyn Read, name: &str, reader: &Reader) -> Result<Self, Error> {
         let mut bytes = Vec::new();
-        file::fill(&mut bytes, &mut stream, file::START, name)?;
-        if Tsplib::recognises(&file::decode(&bytes)) {
-            file::fill(&mut bytes, &mut stream, file::LARGEST, name)?;
-        } else if !name.trim_end_matches(".gz").ends_with(".tsp") || bytes.len() as u64 > file::START {
+        files::fill(&mut bytes, &mut stream, files::START, name)?;
+        if Tsplib::recognises(&files::decode(&bytes)) {
+            files::fill(&mut bytes, &mut stream, files::LARGEST, name)?;
+        } else if !name.trim_end_matches(".gz").ends_with(".tsp") || bytes.len() as u64 > files::START {
             return Self::from_table(&reader.read_from(bytes.chain(stream), name)?);
         }
         if let Some(flag) = reader.first_flag() {
             return Err(Error::Option(format!("{name} is a TSPLIB file, so {flag} does not apply to it")));
         }
-        let Tsplib { cities, map, is_globe } =
-            Tsplib::parse(&file::decode(&bytes)).map_err(|error| Error::Table(format!("{name}, {error}")))?;
+        let Tsplib { cities, map, is_globe } = Tsplib::parse(&files::decode(&bytes))
+            .map_err(|error| Error::Table(format!("{name}, {error}")))?;
         let axes = if is_globe { ["longitude", "latitude"] } else { ["x", "y"] }.map(str::to_owned);
         Ok(Self { distances: cities, map, axes, notes: Vec::new() })
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use evolute_core::{Halt, Stop};
 
-use crate::limits::Limits;
+use crate::run::limits::Limits;
 use crate::{Cities, Error};
 
 /// Looks for the shortest round trip through some cities.

@@ -1,0 +1,118 @@
+//! The `calibrate` command.
+
+use std::io::{self, Write};
+use std::ops::RangeInclusive;
+
+use console::style;
+use evolute::{Calibrate, Calibration, Estimate};
+use serde_json::{Map, Value, json};
+
+use crate::args::Shared;
+use crate::args::data::Data;
+use crate::args::effort::{Effort, ending, require_cpu};
+use crate::error::Failure;
+use crate::output::{self, progress, significant};
+use crate::signals;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  evolute calibrate \"room + rise*exp(-minutes/tau)\" cooling.csv --bound tau=0:"
+)]
+pub struct Arguments {
+    /// The model. Each name in it that is no column is a parameter
+    #[arg(allow_hyphen_values = true)]
+    formula: String,
+    #[command(flatten)]
+    data: Data,
+    /// The column to fit [default: the last]
+    #[arg(long, value_name = "COL")]
+    target: Option<String>,
+    /// A column with each row's weight, such as 1 over its variance
+    #[arg(long, value_name = "COL")]
+    weights: Option<String>,
+    /// Keep a parameter in a range, such as k=0:5 or k=0: or fix it, as k=2
+    #[arg(long, value_name = "NAME=LOW:HIGH", value_parser = bound)]
+    bound: Vec<(String, RangeInclusive<f64>)>,
+    #[command(flatten)]
+    effort: Effort,
+}
+
+fn bound(text: &str) -> Result<(String, RangeInclusive<f64>), String> {
+    let end =
+        |text: &str, open: f64| if text.trim().is_empty() { Some(open) } else { text.trim().parse().ok() };
+    let parsed =
+        text.split_once('=').filter(|(_, range)| !range.trim().is_empty()).and_then(|(name, range)| {
+            let (low, high) = range.split_once(':').unwrap_or((range, range));
+            Some((name.trim().to_owned(), end(low, f64::NEG_INFINITY)?..=end(high, f64::INFINITY)?))
+        });
+    parsed.ok_or_else(|| "write a name and a range, such as k=0:5, k=0: or k=2".to_owned())
+}
+
+pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
+    require_cpu("calibrate", shared.device)?;
+    let table = arguments.data.read()?;
+    let Arguments { formula, target, weights, bound, effort, .. } = arguments;
+    let job = Calibrate::new(formula).seed(effort.seed).interrupt(signals::interrupt());
+    let job = target.iter().fold(job, Calibrate::target);
+    let job = weights.iter().fold(job, Calibrate::weights);
+    let job = effort.time.into_iter().fold(job, Calibrate::time);
+    let job = effort.generations.into_iter().fold(job, Calibrate::generations);
+    let job = bound.iter().fold(job, |job, (name, range)| job.bound(name, range.clone()));
+    let mut watch = progress::watch();
+    let fit = job.run_with(&table, move |now| watch(now.share, &|| format!("RMSE {:.4e}", now.rmse)))?;
+
+    output::notes(&fit.notes);
+    let names: Vec<String> = fit.parameters.iter().map(|parameter| format!("`{}`", parameter.name)).collect();
+    output::tell("note", &format!("took {} as parameters, since no column is named so", names.join(", ")));
+    fit.warnings.iter().for_each(|warning| output::tell("warning", warning));
+    Ok(if shared.json {
+        output::json(to_json(&fit, effort.seed))
+    } else {
+        output::print(|out| write(out, &fit, effort))
+    }?)
+}
+
+fn to_json(fit: &Calibration, seed: u64) -> Value {
+    let by_name = |field: fn(&Estimate) -> Option<f64>| -> Map<String, Value> {
+        fit.parameters.iter().map(|parameter| (parameter.name.clone(), field(parameter).into())).collect()
+    };
+    json!({
+        "parameters": by_name(|parameter| Some(parameter.value)),
+        "standard_errors": by_name(|parameter| parameter.standard_error),
+        "rss": fit.rss,
+        "r2": fit.r2,
+        "formula": fit.formula,
+        "target": fit.target,
+        "rows": fit.rows,
+        "degrees_of_freedom": fit.degrees_of_freedom,
+        "device": fit.device,
+        "seed": seed,
+        "generations": fit.generations,
+        "repeatable": fit.repeatable,
+        "stop": fit.stop.name(),
+        "seconds": fit.elapsed.as_secs_f64(),
+    })
+}
+
+fn write(out: &mut dyn Write, fit: &Calibration, effort: &Effort) -> io::Result<()> {
+    let width =
+        fit.parameters.iter().map(|parameter| parameter.name.len()).fold("parameter".len(), usize::max);
+    writeln!(
+        out,
+        "{}",
+        style(format!("{:width$} {:>16} {:>15}", "parameter", "value", "standard error")).dim()
+    )?;
+    for Estimate { name, value, standard_error, .. } in &fit.parameters {
+        let error = standard_error.map_or("-".to_owned(), |error| significant(error, 3));
+        writeln!(out, "{name:width$} {:>16} {error:>15}", significant(*value, 8))?;
+    }
+    writeln!(out, "\n{} = {}\n", fit.target.escape_debug(), style(&fit.formula).bold())?;
+    let r2 = if fit.r2.is_nan() { String::new() } else { format!(", R2 {:.6}", fit.r2) };
+    writeln!(out, "Residual sum of squares {} on {} rows{r2}.", significant(fit.rss, 8), fit.rows)?;
+    let done = format!("Searched for {:.1} s", fit.elapsed.as_secs_f64());
+    if fit.repeatable {
+        effort.write(out, fit.stop, fit.generations, &done)
+    } else {
+        ending(out, fit.stop, &done)
+    }
+}

@@ -1,0 +1,126 @@
+//! The `compare` command.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use console::style;
+use evolute::{Compare, CompareProgress, Comparison, Contender};
+use serde_json::{Value, json};
+
+use crate::args::data::{Data, TargetArguments, with_target};
+use crate::args::{Shared, seconds};
+use crate::error::Failure;
+use crate::output::{self, progress};
+use crate::signals;
+
+/// The columns of the plot.
+const WIDTH: usize = 30;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    data: Data,
+    #[command(flatten)]
+    target_arguments: TargetArguments,
+    /// The models to compare [default: linear,tree,linear-gp,mlp,knn]
+    #[arg(long, value_name = "LIST")]
+    models: Option<String>,
+    /// The number of folds
+    #[arg(long, value_name = "N", default_value = "5")]
+    folds: usize,
+    /// The time for the whole comparison [default: 30, or no limit with --generations]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    time: Option<Duration>,
+    /// Stop each search for formulas after this many generations
+    #[arg(long, value_name = "N")]
+    generations: Option<u64>,
+    /// The source of the folds, and of every other random choice
+    #[arg(long, value_name = "N", default_value = "0")]
+    seed: u64,
+    /// Write a page with plots of score against size and time here
+    #[arg(long, value_name = "HTML")]
+    report: Option<PathBuf>,
+}
+
+pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
+    let Arguments { data, target_arguments, models, folds, time, generations, seed, report } = arguments;
+    report.iter().try_for_each(|path| output::check_destination(path, "the report", &[&data.path]))?;
+    let table = data.read()?;
+    let compare = with_target!(
+        Compare::new().folds(*folds).seed(*seed).device(shared.device),
+        target_arguments,
+        &table
+    );
+    let compare = models.iter().fold(compare, Compare::models);
+    let compare = time.iter().copied().fold(compare, Compare::time);
+    let compare = generations.iter().copied().fold(compare, Compare::generations);
+    let compare = compare.interrupt(signals::interrupt());
+    let mut watch = progress::watch();
+    let comparison = compare.run_with(&table, move |CompareProgress { fold, model, share, .. }| {
+        watch(share, &|| format!("fold {} of {folds}: {model}", fold + 1))
+    })?;
+    output::notes(&comparison.notes);
+    let reported = report.as_ref().map(|path| evolute::write_file(path, comparison.report())).transpose();
+    let shown = match shared.json {
+        true => output::json(to_json(&comparison, *seed)),
+        false => output::print(|out| write(out, &comparison)),
+    };
+    reported?;
+    Ok(shown?)
+}
+
+fn write(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
+    let Comparison { models, target, rows, folds, .. } = comparison;
+    let (measure, (low, high)) = (comparison.measure(), comparison.span());
+    let done = models[0].scores.len();
+    let folds = if done < *folds { format!("{done} of {folds}") } else { folds.to_string() };
+    writeln!(out, "Held-out {measure} for {}, over {folds} folds of {rows} rows:\n", target.escape_debug())?;
+    let scale = format!("{:<half$.4}{high:>half$.4}", low, half = WIDTH / 2);
+    let header = format!("{:<10}{measure:>9}{:>9}{:>8}{:>9}   {scale}", "model", "spread", "size", "seconds");
+    writeln!(out, "{}", style(header).dim())?;
+    let best = models.iter().map(Contender::score).fold(f64::NEG_INFINITY, f64::max);
+    for model in models {
+        let (score, spread) = (model.score(), model.spread());
+        let column = |value: f64| {
+            (((value - low) / (high - low)).clamp(0.0, 1.0) * (WIDTH - 1) as f64).round() as usize
+        };
+        let mut plot = [' '; WIDTH];
+        (column(score - spread)..=column(score + spread)).for_each(|column| plot[column] = '-');
+        plot[column(score)] = if score < low { '<' } else { 'o' };
+        let (name, size, seconds) = (model.name, model.size, model.time.as_secs_f64());
+        let ([score_text, spread], plot) = ([score, spread].map(decimals), String::from_iter(plot));
+        let spread = if model.scores.len() > 1 { &spread } else { "-" };
+        let line = style(format!("{name:<10}{score_text:>9}{spread:>9}{size:>8}{seconds:>9.3}  |{plot}|"));
+        writeln!(out, "{}", if score == best { line.bold() } else { line })?;
+    }
+    writeln!(out, "\nThe spread is the standard deviation between folds. Size and seconds are for one fold.")
+}
+
+fn decimals(value: f64) -> String {
+    if value.abs() < 100.0 { format!("{value:.4}") } else { format!("{value:.1e}") }
+}
+
+fn to_json(comparison: &Comparison, seed: u64) -> Value {
+    let model = |model: &Contender| {
+        json!({
+            "name": model.name,
+            "score": model.score(),
+            "spread": model.spread(),
+            "scores": model.scores,
+            "size": model.size,
+            "seconds": model.time.as_secs_f64(),
+            "device": model.device,
+        })
+    };
+    json!({
+        "models": comparison.models.iter().map(model).collect::<Vec<_>>(),
+        "measure": comparison.measure().to_lowercase(),
+        "target": comparison.target,
+        "classes": (!comparison.classes.is_empty()).then_some(&comparison.classes),
+        "rows": comparison.rows,
+        "folds": comparison.folds,
+        "device": comparison.models.last().map(|model| &model.device),
+        "seed": seed,
+    })
+}

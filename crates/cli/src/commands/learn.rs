@@ -1,0 +1,195 @@
+//! `fit` for networks and neighbours.
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use clap::ValueEnum;
+use console::style;
+use evolute::{Activation, Error, Kind, Knn, LearnProgress, Learned, Learner, Method, Metric, Mlp, Stop};
+use serde_json::{Value, json};
+
+use super::fit;
+use super::flags::{NEIGHBOURS, NETWORKS};
+use crate::args::Shared;
+use crate::args::data::with_target;
+use crate::error::Failure;
+use crate::output::{self, front, progress};
+use crate::signals;
+
+#[derive(clap::Args)]
+#[group(id = "learn")]
+pub struct Arguments {
+    /// The units in each hidden layer, between commas [default: 128,128]
+    #[arg(long, value_name = "LIST", value_parser = widths, help_heading = NETWORKS)]
+    hidden: Option<Widths>,
+    /// mish, relu or tanh [default: mish]
+    #[arg(long, value_name = "NAME", help_heading = NETWORKS)]
+    activation: Option<Activation>,
+    /// The highest learning rate [default: 0.03]
+    #[arg(long, value_name = "RATE", allow_negative_numbers = true, help_heading = NETWORKS)]
+    learning_rate: Option<f64>,
+    /// The most rows in a step [default: 32 to 256, by the size of the table]
+    #[arg(long, value_name = "N", help_heading = NETWORKS)]
+    batch_size: Option<usize>,
+    /// The share of rows held out to choose the best epoch [default: 0.2, or less of a large table]
+    #[arg(long, value_name = "SHARE", allow_negative_numbers = true, help_heading = NETWORKS)]
+    validation: Option<f64>,
+    /// How many rows vote [default: the number that best predicts rows left out in turn]
+    #[arg(long, alias = "neighbors", value_name = "K", help_heading = NEIGHBOURS)]
+    neighbours: Option<usize>,
+    /// euclidean, manhattan or cosine
+    #[arg(long, value_name = "NAME", default_value = "euclidean", help_heading = NEIGHBOURS)]
+    metric: Metric,
+    /// Whether all votes count alike, or each as 1 over its distance
+    #[arg(long, value_enum, default_value = "uniform", help_heading = NEIGHBOURS)]
+    votes: Votes,
+    /// Whether each column is divided by its standard deviation
+    #[arg(long, value_enum, default_value = "standard", help_heading = NEIGHBOURS)]
+    scale: Scale,
+}
+
+#[derive(Clone)]
+struct Widths(Vec<usize>);
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Votes {
+    Uniform,
+    Distance,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Scale {
+    Standard,
+    None,
+}
+
+fn widths(text: &str) -> Result<Widths, String> {
+    let widths = text.split_terminator(',').map(|width| width.trim().parse()).collect::<Result<_, _>>();
+    widths.map(Widths).map_err(|_| "give whole numbers between commas, such as 64,64".to_owned())
+}
+
+impl Arguments {
+    fn method(&self, kind: Kind) -> Method {
+        if kind == Kind::Knn {
+            let mut knn = Knn::default();
+            (knn.neighbours, knn.metric) = (self.neighbours, self.metric);
+            (knn.by_distance, knn.scaled) = (self.votes == Votes::Distance, self.scale == Scale::Standard);
+            return knn.into();
+        }
+        let mut mlp = Mlp::default();
+        mlp.hidden = self.hidden.clone().map_or(mlp.hidden, |widths| widths.0);
+        mlp.activation = self.activation.unwrap_or(mlp.activation);
+        mlp.learning_rate = self.learning_rate.unwrap_or(mlp.learning_rate);
+        (mlp.batch_size, mlp.validation) = (self.batch_size, self.validation);
+        mlp.into()
+    }
+}
+
+pub fn fit(arguments: &fit::Arguments, shared: &Shared) -> Result<(), Failure> {
+    fit::check_destinations(arguments)?;
+    let start = Instant::now();
+    let table = arguments.data.read()?;
+    let reading = start.elapsed();
+    let mut watch = progress::watch();
+    let observer = move |LearnProgress { generations, share, score, .. }| {
+        watch(share, &|| format!("epoch {generations}, score {score:.6}"))
+    };
+    let result = with_target!(
+        learner(arguments, shared).interrupt(signals::interrupt()),
+        arguments.target_arguments,
+        &table
+    )
+    .run_with(&table, observer);
+    let learned = match &result {
+        Ok(learned) => learned,
+        Err(Error::TrainingFailed { best, .. }) => best,
+        Err(_) => return Ok(result.map(drop)?),
+    };
+    output::notes(&learned.notes);
+    // Neither a full disk nor a closed pipe may cost the result its other way out.
+    let saved = arguments.out.as_ref().map(|out| learned.model.save(out)).transpose();
+    let shown = match shared.json {
+        true => output::json(to_json(learned, reading)),
+        false => output::print(|out| write(out, learned, arguments)),
+    };
+    let report = |path| evolute::write_file(path, learned.report(&table)?);
+    let reported = arguments.report.as_ref().map(report).transpose();
+    saved?;
+    reported?;
+    result?;
+    Ok(shown?)
+}
+
+fn learner(arguments: &fit::Arguments, shared: &Shared) -> Learner {
+    let fit::Arguments { model, effort, learn, checkpoint, .. } = arguments;
+    let learner = Learner::new(learn.method(*model)).seed(effort.seed).device(shared.device);
+    let learner = checkpoint.get().into_iter().fold(learner, Learner::checkpoint);
+    let learner = effort.time.into_iter().fold(learner, Learner::time);
+    effort.generations.into_iter().fold(learner, Learner::generations)
+}
+
+fn write(out: &mut dyn Write, learned: &Learned, arguments: &fit::Arguments) -> io::Result<()> {
+    let (model, training) = (&learned.model, learned.model.training());
+    let (regresses, is_network) = (model.classes().is_empty(), model.kind() == Kind::Mlp);
+    writeln!(
+        out,
+        "{} is predicted by {}.\n",
+        model.target().escape_debug(),
+        style(model.description()).bold()
+    )?;
+    let [loss, score] = if regresses { ["RMSE", "R2"] } else { ["log loss", "accuracy"] };
+    writeln!(out, "{}", style(format!("{loss:>24} {score:>9}")).dim())?;
+    let lines = [
+        ("in training", training.loss, training.score),
+        ("held out", training.expected_loss, training.expected_score),
+    ];
+    for (place, loss, score) in lines {
+        let loss =
+            loss.map_or("inf".to_owned(), |loss| front::brief(if regresses { loss.sqrt() } else { loss }));
+        score.iter().try_for_each(|score| writeln!(out, "  {place:<11} {loss:>10} {score:>9.6}"))?;
+    }
+    let (held_out, chosen) = (training.held_out_rows, training.chosen);
+    match (held_out, is_network) {
+        (0, _) => writeln!(out, "\nNo row was held out, so the error on new rows is not known.")?,
+        (_, true) => writeln!(out, "\nEpoch {chosen} did best on the {held_out} held-out rows.")?,
+        (_, false) => writeln!(out, "\n{held_out} rows were held out, one at a time.")?,
+    }
+    if training.refitted {
+        writeln!(out, "The model is a second network, which learned from them too.")?;
+    }
+    let (epochs, seconds) = (training.generations, learned.elapsed.as_secs_f64());
+    let place = format!("{} rows in {seconds:.1} s, on {}", training.rows, training.device);
+    match learned.stop {
+        _ if !is_network => writeln!(out, "Fitted to {place}."),
+        Stop::Converged => writeln!(out, "Trained for {epochs} epochs on {place}: converged."),
+        stop => arguments.effort.write(out, stop, epochs, &format!("Trained for {epochs} epochs on {place}")),
+    }
+}
+
+fn to_json(learned: &Learned, reading: Duration) -> Value {
+    let (model, training) = (&learned.model, learned.model.training());
+    let score = if model.classes().is_empty() { "r2" } else { "accuracy" };
+    let chosen = if model.kind() == Kind::Mlp { "best_epoch" } else { "k" };
+    json!({
+        "model": model.kind().name(),
+        "description": model.description(),
+        "formula": null,
+        "front": [],
+        "size": model.size(),
+        "loss": training.loss,
+        score: training.score,
+        "expected_loss": training.expected_loss,
+        format!("expected_{score}"): training.expected_score,
+        "held_out_rows": training.held_out_rows,
+        chosen: training.chosen,
+        "classes": (!model.classes().is_empty()).then(|| model.classes()),
+        "target": model.target(),
+        "rows": training.rows,
+        "device": training.device,
+        "seed": training.seed,
+        "generations": training.generations,
+        "stop": learned.stop.name(),
+        "seconds": learned.elapsed.as_secs_f64(),
+        "read_seconds": reading.as_secs_f64(),
+    })
+}

@@ -1,0 +1,61 @@
+//! The `predict` command.
+
+use std::path::PathBuf;
+
+use evolute::{BlackBox, Error, SavedModel};
+
+use crate::args::Shared;
+use crate::args::data::Data;
+use crate::error::Failure;
+use crate::output;
+use crate::output::values::{show, show_classes, show_intervals};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A file saved by fit --out
+    pub model: PathBuf,
+    #[command(flatten)]
+    pub data: Data,
+    /// Use the best formula of at most this size [default: the recommended one]
+    #[arg(long, value_name = "N")]
+    pub size: Option<usize>,
+    /// Also give the bounds that hold a new observation with this chance, such as 0.95
+    #[arg(long, value_name = "LEVEL")]
+    pub interval: Option<f64>,
+}
+
+pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
+    let model = match SavedModel::load(&arguments.model)? {
+        SavedModel::Formulas(model) => model,
+        SavedModel::BlackBox(model) => return predict_black_box(&model, arguments, shared),
+        _ => unreachable!("the command is built with the library"),
+    };
+    let formula = arguments.size.map_or(Ok(model.recommended()), |size| model.within(size))?;
+    if arguments.size.is_some_and(|size| size != formula.cost()) {
+        output::tell(
+            "note",
+            &format!("using the formula of size {}, the best within that limit", formula.cost()),
+        );
+    }
+    let table = arguments.data.read_for(model.inputs())?;
+    Ok(match (arguments.interval, model.classes()) {
+        (Some(level), _) => show_intervals(
+            &formula.predict(&table, shared.device)?,
+            &formula.intervals(&table, level)?,
+            shared.json,
+        ),
+        (None, []) => show(formula.predict(&table, shared.device)?, "prediction", shared.json),
+        (None, classes) => show_classes(classes, &formula.probabilities(&table, shared.device)?, shared.json),
+    }?)
+}
+
+fn predict_black_box(model: &BlackBox, arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
+    if let Some(flag) = arguments.size.map(|_| "--size").or(arguments.interval.map(|_| "--interval")) {
+        return Err(Error::Option(format!("{flag} is only for formulas, and this model has none")).into());
+    }
+    let table = arguments.data.read_for(model.inputs())?;
+    if model.classes().is_empty() {
+        return Ok(show(model.predict(&table, shared.device)?, "prediction", shared.json)?);
+    }
+    Ok(show_classes(model.classes(), &model.probabilities(&table, shared.device)?, shared.json)?)
+}

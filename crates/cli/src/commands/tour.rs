@@ -1,0 +1,107 @@
+//! The `tour` command.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use evolute::{Cities, Error, Tour, TourSearch};
+use serde_json::{Value, json};
+
+use crate::args::Shared;
+use crate::args::data::{Reading, STANDARD_INPUT, is_stdin};
+use crate::args::effort::{Effort, require_cpu};
+use crate::error::Failure;
+use crate::output::{self, progress, significant};
+use crate::signals;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  evolute tour points.csv --picture tour.svg")]
+pub struct Arguments {
+    /// A TSPLIB file, a table of points, or - for standard input
+    file: PathBuf,
+    /// Draw the tour in this file
+    #[arg(long, value_name = "SVG")]
+    picture: Option<PathBuf>,
+    #[command(flatten)]
+    effort: Effort,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+pub fn run(Arguments { file, picture, effort, reading }: &Arguments, shared: &Shared) -> Result<(), Failure> {
+    require_cpu("tour", shared.device)?;
+    let cities = if is_stdin(file) {
+        Cities::read_from(io::stdin().lock(), STANDARD_INPUT, &reading.reader())
+    } else {
+        Cities::read(file, &reading.reader())
+    }?;
+    output::notes(cities.notes());
+    if let Some(path) = picture {
+        output::check_destination(path, "the picture", &[file])?;
+        if !cities.can_be_drawn() {
+            return Err(Error::Option(format!(
+                "{} gives distances but no coordinates, so there can be no picture",
+                file.display()
+            ))
+            .into());
+        }
+        if path.extension().is_some_and(|extension| !extension.eq_ignore_ascii_case("svg")) {
+            return Err(Error::Option(format!(
+                "the picture is SVG, so name it {}",
+                path.with_extension("svg").display()
+            ))
+            .into());
+        }
+    }
+    let search = effort.time.into_iter().fold(TourSearch::new().seed(effort.seed), TourSearch::time);
+    let search = effort.generations.into_iter().fold(search, TourSearch::generations);
+    let search = search.interrupt(signals::interrupt());
+    let mut watch = progress::watch();
+    let tour = search.run_with(&cities, move |now| {
+        watch(now.share, &|| format!("length {}", significant(now.length, 10)))
+    })?;
+
+    // Neither a full disk nor a closed pipe may cost the result its other way out.
+    let saved =
+        picture.as_ref().and_then(|path| Some(evolute::write_file(path, cities.picture(&tour)?))).transpose();
+    let shown = if shared.json {
+        output::json(to_json(&tour, effort.seed))
+    } else {
+        output::print(|out| write(out, &tour, effort))
+    };
+    saved?;
+    Ok(shown?)
+}
+
+fn to_json(tour: &Tour, seed: u64) -> Value {
+    // TSPLIB's lengths are whole numbers, and are published as such.
+    let whole = tour.length as u64;
+    json!({
+        "length": if whole as f64 == tour.length { json!(whole) } else { json!(tour.length) },
+        "tour": tour.order.iter().map(|city| city + 1).collect::<Vec<_>>(),
+        "device": "cpu",
+        "seed": seed,
+        "generations": tour.generations,
+        "stop": tour.stop.name(),
+        "seconds": tour.elapsed.as_secs_f64(),
+    })
+}
+
+fn write(out: &mut dyn Write, tour: &Tour, effort: &Effort) -> io::Result<()> {
+    let count = tour.order.len();
+    let width = count.to_string().len();
+    for line in tour.order.chunks(80 / (width + 1)) {
+        writeln!(
+            out,
+            "{}",
+            line.iter().map(|city| format!("{:width$}", city + 1)).collect::<Vec<_>>().join(" ")
+        )?;
+    }
+    let cities = if count == 1 { "city" } else { "cities" };
+    writeln!(out, "\nLength {} through {count} {cities} and back.", significant(tour.length, 10))?;
+    effort.write(
+        out,
+        tour.stop,
+        tour.generations,
+        &format!("Searched for {:.1} s", tour.elapsed.as_secs_f64()),
+    )
+}

@@ -1,0 +1,153 @@
+//! The result of `fit`, for people.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+
+use console::{Term, style, truncate_str};
+use evolute::{Constant, Fit, Formula, Input, Kind, Model};
+
+use super::significant;
+use crate::args::effort::{Effort, ending};
+
+const DIGITS: usize = 4;
+
+pub fn write(out: &mut dyn Write, fit: &Fit, effort: &Effort) -> io::Result<()> {
+    let (model, training) = (&fit.model, fit.model.training());
+    write_front(out, model)?;
+    write_recommended(out, model)?;
+    let texts: String = model.front().iter().map(|formula| formula.text() + " ").collect();
+    let words: HashSet<&str> = texts.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
+    for Input { name, column, category, form, written_unit, .. } in
+        model.inputs().iter().filter(|input| words.contains(&*input.name))
+    {
+        let unit =
+            written_unit.as_ref().map_or(String::new(), |unit| format!(", in {}", unit.escape_debug()));
+        match (category, form) {
+            (Some(label), _) => writeln!(out, "  {name} is 1 where {column:?} is {label:?}, and else 0")?,
+            (_, Some(form)) => writeln!(out, "  {name} is the column {column:?}, as {}", form.meaning())?,
+            _ if name != column || !unit.is_empty() => {
+                writeln!(out, "  {name} is the column {column:?}{unit}")?
+            }
+            _ => {}
+        }
+    }
+    for trend in model.recommended().trends() {
+        writeln!(out, "  It is {trend}.")?;
+    }
+    write_constants(out, model.recommended().constants())?;
+    let method = match training.held_out_rows {
+        0 => "leaving out each row in turn, which is optimistic".to_owned(),
+        rows => format!("checked on {rows} rows that the search never saw"),
+    };
+    match training.expected_loss {
+        Some(loss) => writeln!(
+            out,
+            "\nExpected {} on new rows: {} ({method}).",
+            measures(model)[0],
+            error(model, loss)
+        )?,
+        None => writeln!(out, "\nThe error on new rows is not finite ({method}).")?,
+    }
+    let (tried, rows, seconds) = (fit.formulas_tried, training.rows, fit.elapsed.as_secs_f64());
+    let done = format!("Tried {tried} formulas on {rows} rows in {seconds:.1} s, on {}", training.device);
+    if training.is_repeatable() {
+        effort.write(out, fit.stop, training.generations, &done)
+    } else {
+        ending(out, fit.stop, &done)
+    }
+}
+
+/// What is shown of a loss, and beside it.
+fn measures(model: &Model) -> [&'static str; 2] {
+    match (model.classes(), model.training().loss()) {
+        ([], None) => ["RMSE", "R2"],
+        ([], Some(_)) => ["loss", "explained"],
+        _ => ["log loss", "accuracy"],
+    }
+}
+
+fn error(model: &Model, loss: f64) -> String {
+    brief(if measures(model)[0] == "RMSE" { loss.sqrt() } else { loss })
+}
+
+/// The formula's parts, after its steps if it is a linear program.
+fn lines(model: &Model, formula: &Formula, digits: Option<usize>) -> Vec<String> {
+    if model.kind() == Kind::LinearGp { formula.steps(digits) } else { formula.parts(digits) }
+}
+
+fn write_front(out: &mut dyn Write, model: &Model) -> io::Result<()> {
+    let width = Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| usize::from(columns).max(50));
+    let [loss, score] = measures(model);
+    writeln!(out, "{}", style(format!("  {} {loss:>10} {score:>9}  formula", extent(model))).dim())?;
+    for formula in model.front() {
+        let (chosen, error) = (formula == model.recommended(), error(model, formula.loss()));
+        let score = formula.accuracy().unwrap_or(model.training().r2(formula.loss()));
+        // Rounding can put the constant a little below 0.
+        let score = if score.abs() < 1e-6 { 0.0 } else { score };
+        // The rest of a template is the same in all.
+        let holes = Some(formula.holes(Some(DIGITS))).filter(|holes| !holes.is_empty());
+        let text = holes.unwrap_or_else(|| lines(model, formula, Some(DIGITS))).join("; ");
+        let mark = if chosen { '>' } else { ' ' };
+        let line = format!("{mark} {:>4} {error:>10} {score:>9.6}  {text}", formula.cost());
+        let line = style(truncate_str(&line, width, "..."));
+        writeln!(out, "{}", if chosen { line.bold() } else { line })?;
+    }
+    Ok(())
+}
+
+fn write_recommended(out: &mut dyn Write, model: &Model) -> io::Result<()> {
+    let (best, target) = (model.recommended(), model.target().escape_debug());
+    let (meaning, names) = match model.classes() {
+        [] => (String::new(), vec![target.to_string()]),
+        [no, yes] => (
+            format!(". {target} is {yes:?} if the log odds are above 0, else {no:?}"),
+            vec!["log odds".to_owned()],
+        ),
+        classes => (
+            format!(". {target} is the class with the highest score"),
+            classes.iter().map(|class| format!("score of {class:?}")).collect(),
+        ),
+    };
+    writeln!(out, "\nRecommended ({} {}){meaning}:", extent(model), best.cost())?;
+    let lines = lines(model, best, None);
+    let (steps, parts) = lines.split_at(lines.len() - names.len());
+    steps.iter().try_for_each(|step| writeln!(out, "  {step}"))?;
+    names
+        .iter()
+        .zip(parts)
+        .try_for_each(|(name, part)| writeln!(out, "  {name} = {}", style(part).bold()))?;
+    best.holes(None).iter().chain(&best.definitions()).try_for_each(|line| writeln!(out, "  {line}"))
+}
+
+/// What the front is ordered by.
+fn extent(model: &Model) -> &'static str {
+    if model.front().iter().all(|formula| formula.cost() == formula.size()) { "size" } else { "cost" }
+}
+
+fn write_constants(out: &mut dyn Write, constants: &[Constant]) -> io::Result<()> {
+    let name = |constant: &Constant| constant.name.as_deref().unwrap_or_default().escape_debug().to_string();
+    let Some(width) = constants.iter().map(|constant| name(constant).chars().count()).max() else {
+        return Ok(());
+    };
+    let unit = if constants.iter().any(|constant| constant.unit.is_some()) { "  unit" } else { "" };
+    writeln!(out, "\n{}", style(format!("  {:width$} {:>13}  standard error{unit}", "", "constant")).dim())?;
+    constants.iter().try_for_each(|constant| {
+        let error =
+            constant.standard_error.map_or("not determined".to_owned(), |error| significant(error, 2));
+        let (value, unit) = (significant(constant.value, 6), constant.unit.as_deref().unwrap_or_default());
+        writeln!(
+            out,
+            "{}",
+            format!("  {:width$} {value:>13}  {error:>14}  {unit}", name(constant)).trim_end()
+        )
+    })
+}
+
+/// A number to four significant digits.
+pub fn brief(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".to_owned(),
+        0.001..10_000.0 => format!("{value:.*}", (3.0 - value.abs().log10().floor()) as usize),
+        _ => format!("{value:.3e}"),
+    }
+}

@@ -1,0 +1,221 @@
+//! Cross-validates every kind of model on the same folds.
+
+mod entrant;
+mod folds;
+mod rounds;
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use evolute_core::{Halt, Rng};
+
+use crate::data::selection::Selection;
+use crate::data::target::{TargetOptions, target_setters};
+use crate::priors::MOST_CLASSES;
+use crate::run::limits::Limits;
+use crate::{Device, Error, Table};
+use entrant::Entrant;
+use rounds::Rounds;
+
+/// The cells of a table that every model can be fitted to for each second that there is, and the rows that are
+/// used however many cells they have.
+const CELLS_A_SECOND: f64 = 1.5e6;
+const LEAST_ROWS: usize = 1000;
+const DEFAULT_TIME: Duration = Duration::from_secs(30);
+
+/// The options of a comparison. Those that it shares with [`Search`](crate::Search) mean the same.
+#[derive(Clone, Debug)]
+#[must_use = "a comparison does nothing until it is run"]
+pub struct Compare {
+    target_options: TargetOptions,
+    models: Option<String>,
+    folds: usize,
+    limits: Limits,
+    seed: u64,
+    device: Device,
+    interrupt: Option<Arc<AtomicBool>>,
+}
+
+/// The result of a comparison.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Each kind of model.
+    pub models: Vec<Contender>,
+    /// The header of the column that they predict.
+    pub target: String,
+    /// Its labels. A regression has none.
+    pub classes: Vec<String>,
+    /// The rows that were kept, or a sample of them if the time would not do for all.
+    pub rows: usize,
+    /// The folds that they were split into. After an interruption or with too little time, fewer have scores.
+    pub folds: usize,
+    /// What the user should be told.
+    pub notes: Vec<String>,
+}
+
+/// How one kind of model did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Contender {
+    /// `linear`, `tree`, `linear-gp`, `mlp` or `knn`.
+    pub name: &'static str,
+    /// On each held-out fold: the weighted accuracy if there are classes, and otherwise 1 minus the mean
+    /// squared error over the variance of the whole target.
+    pub scores: Vec<f64>,
+    /// The median over the folds: of a formula's nodes, or else of the numbers that the model holds.
+    pub size: usize,
+    /// The mean time to fit a fold and predict its held-out rows.
+    pub time: Duration,
+    /// Where it ran.
+    pub device: String,
+}
+
+/// Where a running comparison stands.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct CompareProgress {
+    /// The fold, from 0.
+    pub fold: usize,
+    /// The name of the model that is being fitted.
+    pub model: &'static str,
+    /// The share of the fits that are done.
+    pub share: f64,
+}
+
+impl Contender {
+    /// The mean of the scores.
+    pub fn score(&self) -> f64 {
+        self.scores.iter().sum::<f64>() / self.scores.len() as f64
+    }
+
+    /// Their standard deviation, which is 0 if there is only one.
+    pub fn spread(&self) -> f64 {
+        let (mean, freedom) = (self.score(), (self.scores.len() - 1).max(1) as f64);
+        (self.scores.iter().map(|score| (score - mean).powi(2)).sum::<f64>() / freedom).sqrt()
+    }
+}
+
+impl Comparison {
+    /// What a score is: `R2` or `accuracy`.
+    pub fn measure(&self) -> &'static str {
+        if self.classes.is_empty() { "R2" } else { "accuracy" }
+    }
+}
+
+impl Default for Compare {
+    fn default() -> Self {
+        let (target_options, limits, device) = Default::default();
+        Self { target_options, models: None, folds: 5, limits, seed: 0, device, interrupt: None }
+    }
+}
+
+impl Compare {
+    /// Of all models, on 5 folds, in about 30 seconds at most.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    target_setters!(target_options);
+
+    /// The models to compare, between commas: `"linear,tree,linear-gp,mlp,knn"` by default.
+    pub fn models(mut self, list: impl Into<String>) -> Self {
+        self.models = Some(list.into());
+        self
+    }
+
+    /// The number of parts into which the rows are split.
+    pub fn folds(mut self, count: usize) -> Self {
+        self.folds = count;
+        self
+    }
+
+    /// The time for the whole comparison. The searches and networks get equal shares of it.
+    pub fn time(mut self, limit: Duration) -> Self {
+        self.limits.time = Some(limit);
+        self
+    }
+
+    /// Stops each search for formulas after this many generations, and lifts the default limit on time.
+    pub fn generations(mut self, count: u64) -> Self {
+        self.limits.generations = Some(count);
+        self
+    }
+
+    /// The source of the folds, and of every other random choice: 0 by default.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self
+    }
+
+    /// Where all but the linear model run.
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = device;
+        self
+    }
+
+    /// Ends the comparison with the folds that it has, within about two seconds of when `flag` is set.
+    pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.interrupt = Some(flag);
+        self
+    }
+
+    /// Runs the comparison.
+    pub fn run(&self, table: &Table) -> Result<Comparison, Error> {
+        self.run_with(table, |_| ControlFlow::Continue(()))
+    }
+
+    /// Runs the comparison, and calls `observer` often. If that breaks, the result has the folds that
+    /// every model had finished, or else the first with its fits cut short.
+    pub fn run_with(
+        &self,
+        table: &Table,
+        mut observer: impl FnMut(CompareProgress) -> ControlFlow<()>,
+    ) -> Result<Comparison, Error> {
+        let (mut entrants, mut notes) = (Entrant::list(self.models.as_deref())?, Vec::new());
+        let time = self.limits.time.or(self.limits.generations.is_none().then_some(DEFAULT_TIME));
+        let deadline = Limits { time, ..self.limits }.budget(Instant::now())?.deadline;
+        let halt = Halt::new(deadline, self.interrupt.clone());
+        let selection = self.affordable(self.target_options.select(table, &mut notes)?, time, &mut notes);
+        let (rows, folds, classes) = (selection.rows(), self.folds, selection.classes.clone());
+        let is_formula = |entrant: &Entrant| matches!(entrant, Entrant::Of(kind) if !kind.is_black_box());
+        if classes.len() > MOST_CLASSES && entrants.iter().any(is_formula) {
+            let (target, count) = (selection.target, classes.len());
+            let fault = format!("`{target}` has {count} classes, and a formula can have {MOST_CLASSES}");
+            if self.models.is_some() {
+                return Err(Error::Option(format!("{fault}: choose among linear, mlp and knn")));
+            }
+            entrants.retain(|entrant| !is_formula(entrant));
+            notes.push(format!("left out tree and linear-gp: {fault}"));
+        }
+        let rounds =
+            Rounds { options: self, table, selection: &selection, entrants: &entrants, deadline, halt };
+        let models = rounds.run(&mut notes, &mut observer)?;
+        Ok(Comparison { models, target: selection.target.to_owned(), classes, rows, folds, notes })
+    }
+
+    /// The `selection`, or as many of its rows as there is `time` for.
+    fn affordable<'t>(
+        &self,
+        selection: Selection<'t>,
+        time: Option<Duration>,
+        notes: &mut Vec<String>,
+    ) -> Selection<'t> {
+        // Each class is a column of predictions, as each input is one of the table.
+        let (rows, width) = (selection.rows(), selection.inputs.len() + selection.classes.len());
+        let Some(time) = time else { return selection };
+        let most = ((CELLS_A_SECOND * (time.as_secs_f64() + 0.5) / width as f64) as usize).max(LEAST_ROWS);
+        if rows <= most {
+            return selection;
+        }
+        let needed = ((rows * width) as f64 / CELLS_A_SECOND).ceil();
+        notes.push(format!(
+            "compared the models on a random {most} of the {rows} rows; all need a time of {needed} s"
+        ));
+        let mut sample = Rng::stream(self.seed, &[2]).sample(rows, most);
+        sample.sort_unstable();
+        selection.among(&sample)
+    }
+}

@@ -1,0 +1,292 @@
+//! Which rows and columns of a table a search uses, and what it makes of the target.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use evolute_core::{Data, Feature, Interval, Loss, Observations};
+use evolute_table::{Form, Values};
+use rayon::prelude::*;
+
+use super::categories::{MOST_GROUPS, indicator_names, lookalikes};
+use super::cells::Cells;
+use super::target::TargetOptions;
+use crate::error::list;
+use crate::{Error, Input, Table, Task};
+
+/// Beyond this factor from 1, the squares of a target leave float64's range.
+const LARGEST_TARGET: f64 = 1e140;
+
+#[derive(Clone)]
+pub(crate) struct Selection<'a> {
+    pub inputs: Vec<Input>,
+    pub target: &'a str,
+    /// Empty for a regression.
+    pub classes: Vec<String>,
+    pub weights: Option<&'a str>,
+    /// Of each input, on every row of the table.
+    cells: Vec<Cells<'a>>,
+    /// Values, or positions in `classes`.
+    pub targets: Cow<'a, [f64]>,
+    pub row_weights: Option<Cow<'a, [f64]>>,
+    pub loss: Loss,
+    /// The columns that the loss reads.
+    pub others: Vec<Cow<'a, [f64]>>,
+    /// The headers of the identifiers and sparse columns that were left out unasked.
+    pub doubtful: Vec<&'a str>,
+    /// The rows of the table that it has, unless it has all.
+    kept: Option<Vec<usize>>,
+}
+
+/// Columns of a table.
+#[derive(Default)]
+pub(crate) struct Chosen {
+    pub inputs: Vec<usize>,
+    /// Those of which each label becomes an input.
+    pub groups: Vec<usize>,
+    /// Those that a loss reads.
+    pub others: Vec<usize>,
+    /// The identifiers and sparse columns that were left out unasked.
+    pub doubtful: Vec<usize>,
+}
+
+impl<'a> Selection<'a> {
+    /// With the `inputs` that are chosen given the target and the weights. With no task, a target of text
+    /// is classified. What is left out is said in `notes`.
+    pub fn new(
+        table: &'a Table,
+        target_options: &TargetOptions,
+        notes: &mut Vec<String>,
+        inputs: impl FnOnce(usize, Option<usize>, &mut Vec<String>) -> Result<Chosen, Error>,
+    ) -> Result<Self, Error> {
+        let (target, weights, task) =
+            (target_options.target.as_deref(), target_options.weights.as_deref(), target_options.task);
+        let header = |column: usize| table.columns()[column].name.as_str();
+        let weights = weights.map(|name| table.find(name, "the weights")).transpose()?;
+        let target = table.named_or_last(target, weights)?;
+        if weights == Some(target) {
+            return Err(Error::Option(format!(
+                "`{}` cannot be both the target and the weights",
+                header(target)
+            )));
+        }
+        let is_text = matches!(table.columns()[target].values, Values::Text(_))
+            || table.columns()[target].form == Some(Form::Boolean);
+        let Chosen { inputs, groups, others, doubtful } = inputs(target, weights, notes)?;
+        let grouped = groups.iter().map(|&column| table.labels(column)).collect::<Result<Vec<_>, _>>()?;
+        let labels =
+            task.map_or(is_text, |task| task == Task::Classify).then(|| table.labels(target)).transpose()?;
+        let row_weights = weights.map(|column| checked_weights(table, column, notes)).transpose()?;
+        let mut wanted = inputs
+            .iter()
+            .chain(others.iter().filter(|column| !inputs.contains(column) && **column != target))
+            .map(|&column| Ok((column, table.numbers(column)?)))
+            .collect::<Result<Vec<_>, Error>>()?;
+        wanted.push((
+            target,
+            labels.as_ref().map_or_else(|| table.target_numbers(target), |labels| Ok(&labels.codes))?,
+        ));
+        wanted.extend(weights.zip(row_weights));
+        wanted.extend(groups.iter().zip(&grouped).map(|(&column, labels)| (column, &labels.codes[..])));
+        let kept = table.complete_rows(
+            &wanted,
+            |row| row_weights.is_none_or(|weights| weights[row] > 0.0),
+            notes,
+        )?;
+        let rows = kept.count();
+        if rows < 2 {
+            return Err(Error::Table(format!(
+                "a fit needs at least 2 complete rows, and {} has {rows}",
+                table.name()
+            )));
+        }
+        let numbers = |&column: &usize| Ok((column, None, Cells::Numbers(table.numbers(column)?.into())));
+        let mut sources: Vec<(usize, Option<String>, Cells<'_>)> =
+            inputs.iter().map(numbers).collect::<Result<_, Error>>()?;
+        let others = others.iter().map(|&column| Ok(kept.of(table.numbers(column)?)));
+        let others = others.collect::<Result<Vec<_>, Error>>()?;
+        for (&column, labels) in groups.iter().zip(&grouped) {
+            let occurring = occurring(labels.names.len(), &kept.of(&labels.codes));
+            if occurring.len() > MOST_GROUPS {
+                let (header, count) = (header(column), occurring.len());
+                return Err(Error::Table(format!(
+                    "`{header}` makes {count} groups of rows, and the most is {MOST_GROUPS}"
+                )));
+            }
+            let names: Vec<String> = occurring.iter().map(|&code| labels.names[code].clone()).collect();
+            notes.extend(lookalikes(header(column), &names));
+            let codes = Arc::new(labels.codes.clone());
+            for (name, code) in names.into_iter().zip(occurring) {
+                sources.push((column, Some(name), Cells::Indicator { codes: codes.clone(), code }));
+            }
+        }
+        let labelled = sources.iter().filter_map(|(column, label, _)| Some((*column, label.as_deref()?)));
+        let mut spare = indicator_names(table, labelled).into_iter();
+        let (classes, targets) = match &labels {
+            Some(labels) => present(&labels.names, kept.of(&labels.codes).into_owned()),
+            None => (Vec::new(), kept.of(table.numbers(target)?)),
+        };
+        notes.extend(lookalikes(header(target), &classes));
+        let (row_weights, kept) = (row_weights.map(|weights| kept.of(weights)), kept.rows());
+        let ranges: Vec<Interval> =
+            sources.par_iter().map(|(.., cells)| cells.feature(kept.as_deref()).range()).collect();
+        let input = |((column, category, cells), range): ((usize, Option<String>, Cells<'a>), Interval)| {
+            let input = table.input(column, range);
+            match category {
+                Some(_) => {
+                    (Input { name: spare.next().expect("each label has a name"), category, ..input }, cells)
+                }
+                None => (input, cells),
+            }
+        };
+        let mut inputs: Vec<(Input, Cells<'_>)> = sources.into_iter().zip(ranges).map(input).collect();
+        // Exports take the inputs in the table's order.
+        inputs.sort_by_key(|(input, _)| input.position);
+        let (inputs, cells) = inputs.into_iter().unzip();
+        let mut selection = Self {
+            inputs,
+            target: header(target),
+            classes,
+            weights: weights.map(header),
+            cells,
+            targets,
+            row_weights,
+            loss: Loss::Squared,
+            others,
+            doubtful: doubtful.into_iter().map(header).collect(),
+            kept,
+        };
+        let fault = selection.fault(task.is_none());
+        fault.map_or(Ok(()), |fault| {
+            Err(Error::Table(format!("the target `{}` of {} {fault}", selection.target, table.name())))
+        })?;
+        if !selection.classes.is_empty() {
+            selection.tame_weights();
+        }
+        Ok(selection)
+    }
+
+    /// Some of its rows, with the classes that they have. It has no loss of its own.
+    pub fn among(&self, rows: &[usize]) -> Self {
+        let gather = |values: &[f64]| Feature::new(values, None).gather(rows);
+        let (classes, targets) = match &*self.classes {
+            [] => (Vec::new(), gather(&self.targets).into()),
+            classes => present(classes, gather(&self.targets)),
+        };
+        Self {
+            inputs: self.inputs.clone(),
+            target: self.target,
+            classes,
+            weights: self.weights,
+            cells: self.cells.clone(),
+            targets,
+            row_weights: self.row_weights.as_deref().map(|weights| gather(weights).into()),
+            loss: Loss::Squared,
+            others: Vec::new(),
+            doubtful: Vec::new(),
+            kept: Some(rows.iter().map(|&row| self.source(row)).collect()),
+        }
+    }
+
+    /// Brings the heaviest weight near 1, so that sums of weights are finite. Only their ratios matter to
+    /// classes, and a power of two changes no digit.
+    fn tame_weights(&mut self) {
+        let Some(weights) = &mut self.row_weights else { return };
+        let heaviest = weights.iter().copied().fold(0.0, f64::max);
+        let factor = (-heaviest.log2().round().clamp(-1000.0, 1000.0)).exp2();
+        weights.to_mut().iter_mut().for_each(|weight| *weight = (*weight * factor).max(f64::MIN_POSITIVE));
+    }
+
+    /// What is wrong with the target, as the end of a sentence. `guessed` if nobody named the task.
+    fn fault(&self, guessed: bool) -> Option<String> {
+        let largest = self.targets.iter().fold(0.0, |most, value| value.abs().max(most));
+        let (classes, rows, names) =
+            (self.classes.len(), self.rows(), list(self.classes.iter().map(String::as_str)));
+        Some(match classes {
+            0 if largest > LARGEST_TARGET || (largest > 0.0 && largest < LARGEST_TARGET.recip()) => {
+                format!(
+                    "reaches {largest:e}, and its squared errors would not fit in float64: change its unit"
+                )
+            }
+            1 => format!("has only one class, {names}, so there is nothing to tell apart"),
+            3.. if guessed && 2 * classes > rows => {
+                format!(
+                    "holds text that looks like names, not classes ({classes} different in {rows} rows): name another with --target, or give --task classify"
+                )
+            }
+            _ => return None,
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.targets.len()
+    }
+
+    /// Where the target of one of its rows is in `table`, for a message.
+    pub fn place(&self, table: &Table, row: usize) -> String {
+        table.place(self.source(row), table.headers().take_while(|header| *header != self.target).count())
+    }
+
+    /// The row of the table that one of its rows is.
+    pub fn source(&self, row: usize) -> usize {
+        self.kept.as_ref().map_or(row, |kept| kept[row])
+    }
+
+    /// Scales the weights so that each class has the same total.
+    pub fn balance(&mut self) {
+        let weights = self.row_weights.get_or_insert_with(|| vec![1.0; self.targets.len()].into()).to_mut();
+        let mut totals = vec![0.0; self.classes.len()];
+        weights.iter().zip(&*self.targets).for_each(|(weight, &class)| totals[class as usize] += weight);
+        weights.iter_mut().zip(&*self.targets).for_each(|(weight, &class)| *weight /= totals[class as usize]);
+    }
+
+    pub fn with_observations<R>(&self, work: impl FnOnce(Observations<'_>) -> R) -> R {
+        let inputs = self.cells.iter().map(|cells| cells.feature(self.kept.as_deref()));
+        let columns: Vec<Feature<'_>> =
+            inputs.chain(self.others.iter().map(|own| Feature::new(own, None))).collect();
+        work(Observations {
+            columns: &columns,
+            target: &self.targets,
+            weights: self.row_weights.as_deref(),
+            loss: &self.loss,
+        })
+    }
+
+    /// With every column written out, which suits a job that has few.
+    pub fn with_data<R>(&self, work: impl FnOnce(Data<'_>) -> R) -> R {
+        self.with_observations(|all| {
+            let columns: Vec<_> = all.columns.iter().map(|column| column.part(0..all.rows())).collect();
+            work(Data {
+                columns: &Vec::from_iter(columns.iter().map(AsRef::as_ref)),
+                ..all.without_columns()
+            })
+        })
+    }
+}
+
+/// Those of `count` codes that some row has, in order.
+fn occurring(count: usize, codes: &[f64]) -> Vec<usize> {
+    let mut occurs = vec![false; count];
+    codes.iter().for_each(|&code| occurs[code as usize] = true);
+    (0..count).filter(|&code| occurs[code]).collect()
+}
+
+/// Those of `names` that some row has, and the rows' positions among them.
+fn present(names: &[String], mut codes: Vec<f64>) -> (Vec<String>, Cow<'static, [f64]>) {
+    let kept = occurring(names.len(), &codes);
+    codes.iter_mut().for_each(|code| *code = kept.partition_point(|&other| other < *code as usize) as f64);
+    (kept.into_iter().map(|code| names[code].clone()).collect(), codes.into())
+}
+
+fn checked_weights<'a>(table: &'a Table, column: usize, notes: &mut Vec<String>) -> Result<&'a [f64], Error> {
+    let weights = table.numbers(column)?;
+    if let Some(row) = weights.iter().position(|weight| *weight < 0.0) {
+        return Err(Error::Table(format!(
+            "{}: the weight {} is negative",
+            table.place(row, column),
+            weights[row]
+        )));
+    }
+    let zeros = weights.iter().filter(|weight| **weight == 0.0).count();
+    notes.extend((zeros > 0).then(|| format!("left out {zeros} of {} rows for a weight of 0", table.rows())));
+    Ok(weights)
+}

@@ -1,0 +1,175 @@
+//! An optimiser's checkpoint.
+//!
+//! A generation that is cut short, by a limit or an interruption, ends the method that asked for it.
+//! So the search is also kept as it was before, and a run that can go on asks for those points again.
+
+use std::time::{Duration, Instant};
+
+use evolute_core::{BackendError, Outcome, Population, Progress, Stop};
+use evolute_optimize::{Optimizer as Search, Outputs};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Optimizer;
+use super::optimizer::State;
+use super::witness::Witness;
+use crate::run::checkpoint::{CheckpointWriter, Identity};
+use crate::run::limits;
+use crate::{Checkpoint, Error};
+
+#[derive(Serialize, Deserialize)]
+struct Stored<S, U> {
+    state: S,
+    uncut: Option<U>,
+    elapsed: Duration,
+    #[serde(default)]
+    witness: Option<Witness>,
+}
+
+pub(super) struct Checkpointing {
+    writer: CheckpointWriter,
+    began: Instant,
+    /// The search before its last generation, if that was cut short.
+    uncut: Option<Search>,
+    resumed_at: u64,
+    witness: Option<Witness>,
+}
+
+impl Optimizer {
+    /// Keeps a checkpoint from here on, and takes over its state if the run resumes.
+    pub(super) fn keep_in(&mut self, checkpoint: &Checkpoint) -> Result<(), Error> {
+        let (writer, stored) =
+            CheckpointWriter::open(Some(checkpoint), || identity(&self.state), &mut self.notes)?;
+        self.checkpoint_path = Some(checkpoint.path().to_owned());
+        let witness = stored.as_ref().and_then(|stored: &Stored<_, _>| stored.witness.clone());
+        let uncut = stored.and_then(|stored| self.take_over(stored));
+        let (began, resumed_at) = (limits::began(self.earlier), self.state.search.generations());
+        self.checkpointing = Some(Checkpointing { writer, began, uncut, resumed_at, witness });
+        Ok(())
+    }
+
+    /// Call this before the first [`Optimizer::ask`] of a run that may have resumed. `evaluate` gives what would
+    /// be told for one point, and is called at the stored best: once, or a few times if the values differ. If
+    /// they are not those of the checkpoint that is an error, and the file is let go as it was.
+    pub fn check_resumed<E: From<Error>>(
+        &mut self,
+        evaluate: impl FnMut(&[f64]) -> Result<Outputs, E>,
+    ) -> Result<(), E> {
+        let (Some(checkpointing), Some(path)) = (self.checkpointing.take(), &self.checkpoint_path) else {
+            return Ok(());
+        };
+        let State { problem, search, .. } = &self.state;
+        let told = search.settings().objectives - problem.objectives.len();
+        let of_best =
+            || search.best().map(|best| Witness::of_objectives(best.x, best.values[..told].to_vec()));
+        if let Some(witness) = checkpointing.witness.clone().or_else(of_best)
+            && let Some(difference) = witness.difference(search.settings().noisy, evaluate)?
+        {
+            let path = path.display();
+            let advice = "to search afresh, delete it or name another checkpoint";
+            return Err(Error::Checkpoint(format!("{path} cannot be resumed: {difference}; {advice}")).into());
+        }
+        self.checkpointing = Some(checkpointing);
+        Ok(())
+    }
+
+    /// To be called after a generation is absorbed, with its `points` and what was `told` for them.
+    pub(super) fn after_telling(&mut self, points: &[f64], told: &Outputs) {
+        let (Some(checkpointing), Some(best)) = (&mut self.checkpointing, self.state.search.best()) else {
+            return;
+        };
+        let row = points.chunks(best.x.len()).position(|point| point == best.x);
+        if let Some(witness) =
+            row.and_then(|row| Witness::new(&best.x, told, row, checkpointing.witness.as_ref()))
+        {
+            checkpointing.witness = Some(witness);
+        }
+    }
+
+    /// Gives back the uncut search if the new limits leave no room for it.
+    fn take_over(&mut self, Stored { state, uncut, elapsed, .. }: Stored<State, Search>) -> Option<Search> {
+        let limited = self.has_budget();
+        let new = std::mem::replace(&mut self.state, state);
+        let (problem, stored) = (&mut self.state.problem, *self.state.search.settings());
+        let (mut most, mut target) = (new.search.settings().max_evaluations, new.search.settings().target);
+        if limited {
+            (problem.time, problem.generations) = (new.problem.time, new.problem.generations);
+        } else {
+            (most, target) = (stored.max_evaluations, target.or(stored.target));
+        }
+        (problem.device, self.earlier) = (new.problem.device, elapsed);
+        self.state.search.set_limits(most, target);
+        if self.stop().is_some() || self.time() == Some(Duration::ZERO) {
+            return uncut;
+        }
+        let State { search, history, .. } = &mut self.state;
+        *search = uncut?;
+        search.set_limits(most, target);
+        history.retain(|(evaluations, _)| *evaluations <= search.evaluations());
+        None
+    }
+
+    /// To be called before a generation is absorbed, with whether it may be `cut` short.
+    pub(super) fn before_telling(&mut self, cut: bool) {
+        if let Some(checkpointing) = &mut self.checkpointing {
+            checkpointing.uncut = cut.then(|| self.state.search.clone());
+        }
+    }
+
+    /// Fetches the points from the device that holds them, if a checkpoint needs them.
+    pub(super) fn fetch(&mut self, population: Option<&dyn Population>) -> Result<(), BackendError> {
+        match population.filter(|_| self.checkpointing.is_some()) {
+            Some(population) => self.state.search.download(population),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn save_if_due(&mut self, population: Option<&dyn Population>) -> Result<(), BackendError> {
+        if self.checkpointing.as_mut().is_some_and(|checkpointing| checkpointing.writer.is_due()) {
+            self.fetch(population)?;
+            self.save();
+        }
+        Ok(())
+    }
+
+    fn save(&mut self) {
+        if let Some(Checkpointing { writer, began, uncut, witness, .. }) = &mut self.checkpointing {
+            writer.save(&Stored {
+                state: &self.state,
+                uncut: uncut.as_ref(),
+                elapsed: began.elapsed(),
+                witness: witness.clone(),
+            });
+        }
+    }
+
+    /// Writes the last checkpoint, if there is one, and gives [`Optimizer::result_after`].
+    pub fn finish(&mut self, stop: Option<Stop>) -> super::Minimum {
+        self.save();
+        if let Some(Checkpointing { mut writer, resumed_at, .. }) = self.checkpointing.take() {
+            writer.close(&mut self.notes);
+            let progress = Progress { generations: self.state.search.generations(), elapsed: self.earlier };
+            self.notes
+                .extend(stop.and_then(|stop| limits::spent_already(resumed_at, Outcome { stop, progress })));
+        }
+        self.result_after(stop)
+    }
+}
+
+fn identity(State { problem, search, .. }: &State) -> Identity {
+    let settings = search.settings();
+    let options = json!({
+        "variables": problem.names,
+        "bounds": search.space().axes(),
+        "formulas": problem.objectives,
+        "constraints": problem.constraints,
+        "objectives": settings.objectives,
+        "algorithm": settings.algorithm.to_string(),
+        "maximize": settings.maximize,
+        "noisy": settings.noisy,
+        "population": settings.population,
+        "tolerance": settings.tolerance,
+        "seed": settings.seed,
+    });
+    Identity::new("an optimisation", &options)
+}

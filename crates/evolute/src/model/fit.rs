@@ -1,0 +1,27 @@
+//! The result of a search for formulas.
+
+use std::time::Duration;
+
+use evolute_core::{Halt, Stop};
+
+use crate::Model;
+
+/// The result of a search.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Fit {
+    /// What it found.
+    pub model: Model,
+    /// Why it ended.
+    pub stop: Stop,
+    /// How long it took.
+    pub elapsed: Duration,
+    /// How many different formulas had their constants fitted.
+    pub formulas_tried: u64,
+    /// What the user should be told: rows and columns that were left out.
+    pub notes: Vec<String>,
+    /// The time in each stage. Stages that run at once each count in full, and their names may change.
+    pub profile: Vec<(&'static str, Duration)>,
+    /// For what is still to be done in the run's time.
+    pub(crate) halt: Halt,
+}

@@ -1,0 +1,280 @@
+//! What a scientist tells a search beforehand: operators, a loss, limits on form, a template, units and trends.
+//!
+//! It is kept as the text that was given, in the options, the checkpoint and the model file. All that
+//! can be wrong with it is found when it is read against the table, before the search starts.
+
+mod constraints;
+mod definitions;
+pub(crate) mod loss;
+mod template;
+mod unit;
+mod units;
+
+use std::sync::Arc;
+
+use evolute_core::{Defined, Expr};
+use evolute_gp::{Form, Inference, Operators, Settings, Solution};
+use serde::{Deserialize, Serialize};
+
+use crate::data::roles::Choice;
+use crate::data::selection::Selection;
+use crate::data::target::TargetOptions;
+use crate::error::list;
+use crate::{Error, Table};
+pub(crate) use definitions::read as definitions;
+pub(crate) use loss::LossScale;
+use loss::WrittenLoss;
+use template::WrittenTemplate;
+use units::Units;
+
+/// Each class has a search of its own, and the joint fit grows with the cube of their number.
+pub(crate) const MOST_CLASSES: usize = 50;
+
+/// Each field is named as its flag is, and is absent from a file unless it is set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct PriorOptions {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub define: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub costs: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub no_nest: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub require: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub start: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub units: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub strict_units: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rising: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub falling: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub positive: bool,
+}
+
+/// Knowledge that has been read against a table.
+#[derive(Default)]
+pub(crate) struct Priors {
+    /// As it was given, with a default that depends on the table written out.
+    pub prior_options: PriorOptions,
+    pub loss_scale: LossScale,
+    /// The formulas to start from.
+    pub start: Vec<Expr>,
+    /// A row's weight as a formula over the table, if it has one that does not depend on the target.
+    pub weight: Option<String>,
+    template: Option<WrittenTemplate>,
+    units: Option<Units>,
+}
+
+impl PriorOptions {
+    /// Chooses the rows and columns, and completes the `settings` with the `operators` and the rules.
+    pub fn read<'t>(
+        &self,
+        table: &'t Table,
+        target_options: &TargetOptions,
+        operators: Option<&str>,
+        settings: &mut Settings,
+        notes: &mut Vec<String>,
+    ) -> Result<(Selection<'t>, Priors), Error> {
+        let defined = definitions::read(&self.define)?;
+        if let Some(taken) =
+            defined.iter().map(|op| op.name()).find(|name| table.names().iter().any(|own| own == name))
+        {
+            return Err(Error::Option(format!(
+                "`{taken}` cannot be defined, since {} has such a column",
+                table.name()
+            )));
+        }
+        settings.operators =
+            Operators::parse(operators, &defined).map_err(|error| Error::Option(error.to_string()))?;
+        let template =
+            self.template.as_deref().map(|text| WrittenTemplate::read(text, &defined, table)).transpose()?;
+        let loss =
+            self.loss.as_deref().map(|text| WrittenLoss::read(text, &defined, table)).transpose()?.flatten();
+        if template.is_some() && !target_options.columns.is_empty() {
+            return Err(Error::Option("a template names its own columns, so none can be chosen".to_owned()));
+        }
+        let choice = Choice::new(table, target_options)?;
+        let mut selection = Selection::new(table, target_options, notes, |target, weights, notes| {
+            let mut chosen = match &template {
+                Some(template) => template.chosen(table, target, &choice.ignored)?,
+                None => choice.inputs(table, target, weights, notes)?,
+            };
+            chosen.others = loss.as_ref().map(|loss| loss.columns.clone()).unwrap_or_default();
+            let leaked =
+                chosen.others.iter().filter(|column| template.is_none() && chosen.inputs.contains(column));
+            notes.extend(leaked.map(|&column| {
+                format!(
+                    "`{}` is read by the loss, and is an input too unless you ignore it",
+                    table.columns()[column].name
+                )
+            }));
+            Ok(chosen)
+        })?;
+        check_classes(&selection, table)?;
+        self.check_company(&selection, settings)?;
+
+        let mut prior_options = self.clone();
+        let weights = selection.weights.map(|header| table.find(header, "the weights")).transpose()?;
+        let factors = weights.map(|column| table.names()[column].clone()).into_iter();
+        let factors =
+            loss.as_ref().map_or(Some(Vec::new()), |loss| loss.weight(table)).map(|own| factors.chain(own));
+        let weight = factors.and_then(|factors| factors.reduce(|a, b| format!("{a}*({b})")));
+        let (text, loss_scale) =
+            loss.map(|loss| loss.apply(&mut selection, table, notes)).transpose()?.unzip();
+        prior_options.loss = text;
+        let units =
+            self.units.as_deref().map(|text| Units::read(text, table, &mut selection, notes)).transpose()?;
+        settings.rules.dimensions = units.as_ref().map(|units| units.dimensions(self.strict_units));
+        let mut template = template;
+        if let Some(template) = &mut template {
+            let over = template.over(&selection)?;
+            if settings.rules.dimensions.as_ref().is_some_and(|dimensions| over.lacks_a_factor(dimensions)) {
+                notes.push(
+                    "the template's units disagree, so a factor of 1 with a unit is written into it"
+                        .to_owned(),
+                );
+            }
+            settings.form = Form::Template(Arc::new(over));
+        }
+        let start =
+            constraints::Constraints { prior_options: self, defined: &defined, table, selection: &selection }
+                .set(settings)?;
+        Ok((
+            selection,
+            Priors {
+                prior_options,
+                loss_scale: loss_scale.unwrap_or_default(),
+                start,
+                weight,
+                template,
+                units,
+            },
+        ))
+    }
+
+    /// Refuses what cannot go together.
+    fn check_company(&self, selection: &Selection<'_>, settings: &Settings) -> Result<(), Error> {
+        let has_template = self.template.is_some();
+        let for_numbers = [
+            (self.loss.is_some(), "a loss"),
+            (has_template, "a template"),
+            (self.units.is_some(), "units"),
+            (!self.require.is_empty(), "required columns"),
+            (!self.start.is_empty(), "formulas to start from"),
+            (self.positive || self.rising.len() + self.falling.len() > 0, "trends"),
+        ];
+        let fault = match for_numbers.into_iter().find(|(given, _)| *given && !selection.classes.is_empty()) {
+            Some((_, what)) => {
+                format!("only a regression takes {what}, and `{}` holds classes", selection.target)
+            }
+            None if self.strict_units && self.units.is_none() => {
+                "strict units need the columns' units".to_owned()
+            }
+            None if !has_template => return Ok(()),
+            None if settings.form != Form::Tree => {
+                "a template's holes are bred as trees, not as linear-gp".to_owned()
+            }
+            None if self.strict_units => {
+                "a template's constants may have units, so units cannot be strict".to_owned()
+            }
+            None if !self.start.is_empty() => {
+                "a search with a template takes no formulas to start from".to_owned()
+            }
+            None => return Ok(()),
+        };
+        Err(Error::Option(fault))
+    }
+
+    /// The flags that say the same, those with a value and those without.
+    pub fn flags(&self) -> (Vec<(&'static str, &str)>, Vec<&'static str>) {
+        let valued = [
+            ("--define", &self.define[..]),
+            ("--loss", self.loss.as_slice()),
+            ("--costs", self.costs.as_slice()),
+            ("--no-nest", &self.no_nest),
+            ("--require", &self.require),
+            ("--start", &self.start),
+            ("--template", self.template.as_slice()),
+            ("--units", self.units.as_slice()),
+            ("--rising", &self.rising),
+            ("--falling", &self.falling),
+        ];
+        let valued =
+            valued.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| (flag, &**value)));
+        let switches = [("--strict-units", self.strict_units), ("--positive", self.positive)];
+        (valued.collect(), switches.into_iter().filter(|(_, set)| *set).map(|(flag, _)| flag).collect())
+    }
+}
+
+impl Priors {
+    /// The text of each of a solution's holes.
+    pub fn holes(&self, solution: &Solution) -> Vec<String> {
+        self.template.as_ref().map(|template| template.filled(&solution.holes)).unwrap_or_default()
+    }
+
+    /// Refuses the template, which would have to be written as `recentred`.
+    pub fn beyond_float64(&self, recentred: &evolute_calibrate::Recentred) -> Option<Error> {
+        self.template.as_ref().map(|template| template.beyond_float64(recentred))
+    }
+
+    /// The constants that were fitted to `expr`, and then any others that carry a unit.
+    pub fn constants(&self, expr: &Expr, inference: &Inference) -> Vec<crate::Constant> {
+        let mut units = self.units.as_ref().map(|units| units.of_constants(expr)).unwrap_or_default();
+        let mut constants = Vec::new();
+        for (index, (&value, &standard_error)) in
+            inference.values.iter().zip(&inference.standard_errors).enumerate()
+        {
+            // A constant may stand in several places, and with either sign.
+            let own: Vec<_> = units.extract_if(.., |(other, _)| other.abs() == value.abs()).collect();
+            let name = self.template.as_ref().and_then(|template| template.constants.get(index).cloned());
+            constants.push(crate::Constant {
+                name,
+                value,
+                standard_error,
+                unit: own.into_iter().next().map(|own| own.1),
+            });
+        }
+        let exact = |(value, unit)| crate::Constant {
+            name: None,
+            value,
+            standard_error: Some(0.0),
+            unit: Some(unit),
+        };
+        constants.into_iter().chain(units.into_iter().map(exact)).collect()
+    }
+}
+
+fn check_classes(Selection { target, classes, .. }: &Selection<'_>, table: &Table) -> Result<(), Error> {
+    if classes.len() <= MOST_CLASSES {
+        return Ok(());
+    }
+    let (count, names) = (classes.len(), list(classes.iter().map(String::as_str)));
+    Err(Error::Table(format!(
+        "the target `{target}` of {} has {count} classes, and the most is {MOST_CLASSES}: {names}",
+        table.name()
+    )))
+}
+
+/// The message for a formula of the user's, in this `role`, that could not be read.
+fn unreadable(role: &str, error: &evolute_core::ParseError, names: &mut dyn Iterator<Item = &str>) -> Error {
+    let known = match error.kind {
+        evolute_core::ParseErrorKind::UnknownName(_) => format!("\nit may read {}", list(names)),
+        _ => String::new(),
+    };
+    Error::Formula(format!("in {role}: {error}{known}"))
+}
+
+/// Reads a formula of the user's over `names`.
+fn formula(text: &str, role: &str, defined: &[Defined], names: &[&str]) -> Result<Expr, Error> {
+    evolute_core::parse_with(text, defined, |name| names.iter().position(|known| *known == name))
+        .map_err(|error| unreadable(role, &error, &mut names.iter().copied()))
+}

@@ -1,0 +1,75 @@
+//! Keeps the record of a running search, for its observer and its checkpoint.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use evolute_core::Expr;
+use evolute_gp::{Islands, Status};
+use serde::{Deserialize, Serialize};
+
+use super::history::History;
+use crate::run::checkpoint::CheckpointWriter;
+use crate::run::limits::Limits;
+
+/// Where a running search stands.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Generations finished.
+    pub generations: u64,
+    /// How much of the budget is spent, from 0 to 1.
+    pub share: f64,
+    /// The best formula's [`Training::r2`](crate::Training::r2), on the search's rows.
+    pub r2: f64,
+    /// How many different formulas have had their constants fitted.
+    pub formulas_tried: u64,
+}
+
+/// All that a checkpoint holds besides the colony.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Record {
+    pub generations: u64,
+    pub elapsed: Duration,
+    pub limits: Limits,
+    /// As many as were asked for.
+    pub islands: Option<usize>,
+    /// The scale for which the rows were chosen, once a generation has run.
+    pub layout: Option<usize>,
+    pub start: Vec<Vec<Expr>>,
+    pub history: History,
+    /// Every device that has run a generation.
+    pub devices: BTreeSet<String>,
+    /// Whether something other than the seed and the options has decided the result.
+    pub unrepeatable: bool,
+}
+
+pub(super) struct RunLog<'a> {
+    pub record: Record,
+    /// When the search would have begun, had it never been stopped.
+    pub began: Instant,
+    pub writer: CheckpointWriter,
+    pub observer: &'a mut dyn FnMut(Progress) -> ControlFlow<()>,
+}
+
+impl RunLog<'_> {
+    /// Takes note that the islands have made so many generations, and says whether to go on.
+    pub fn observe(&mut self, islands: &Islands<'_>, generations: u64) -> ControlFlow<()> {
+        let Status { unexplained, fitted } = islands.status();
+        self.record.generations = generations;
+        if generations > 0 {
+            self.record.history.record(generations, unexplained);
+            if self.writer.is_due() {
+                self.save(islands);
+            }
+        }
+        let share = self.record.limits.share(self.began, generations);
+        (self.observer)(Progress { generations, share, r2: 1.0 - unexplained, formulas_tried: fitted })
+    }
+
+    pub fn save(&mut self, islands: &Islands<'_>) {
+        self.record.elapsed = self.began.elapsed();
+        self.writer.save(&(&self.record, &islands.colony));
+    }
+}

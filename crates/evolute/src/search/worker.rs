@@ -1,0 +1,120 @@
+//! The part of a search that runs on a cluster's worker.
+//!
+//! A thread prepares the search once, with the table on its device, and then takes legs until the
+//! worker is dropped. If its GPU fails, it prepares the search again on the CPU.
+
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Instant;
+
+use evolute_core::{Backend, BackendError};
+use evolute_cpu::Cpu;
+use evolute_gp::{Hurry, Islands};
+
+use super::messages::{Reply, Setup, WorkUnit, decode, encode};
+use crate::{Devices, Error};
+
+struct Request {
+    leg: WorkUnit<'static>,
+    received: Instant,
+    answer: Sender<Result<Vec<u8>, String>>,
+}
+
+/// Runs the legs that a [`Cluster`](crate::Cluster) delivers, one at a time.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Worker(Sender<Request>);
+
+impl Worker {
+    /// `rank` is its place among the workers on this machine, which take the GPUs in turn.
+    pub fn start(setup: &[u8], rank: usize, threads: usize) -> Result<Self, Error> {
+        let setup: Setup<'static> = decode(setup).map_err(Error::Cluster)?;
+        let (sender, requests) = channel();
+        let serve = move || {
+            let mut inbox = Inbox { requests, held: None, notes: Vec::new(), closed: false };
+            if let Err(error) = crate::with_threads(threads, || inbox.serve(setup, rank)).flatten() {
+                for request in inbox.held.into_iter().chain(inbox.requests) {
+                    drop(request.answer.send(Err(error.to_string())));
+                }
+            }
+        };
+        let started = std::thread::Builder::new().spawn(serve);
+        started
+            .map(|_| Self(sender))
+            .map_err(|error| Error::Cluster(format!("cannot start a thread: {error}")))
+    }
+
+    /// The reply to a leg.
+    pub fn run(&self, leg: &[u8]) -> Result<Vec<u8>, Error> {
+        let ((answer, reply), received) = (channel(), Instant::now());
+        drop(self.0.send(Request { leg: decode(leg).map_err(Error::Cluster)?, received, answer }));
+        reply
+            .recv()
+            .unwrap_or_else(|_| Err("the worker's search has ended".to_owned()))
+            .map_err(Error::Cluster)
+    }
+}
+
+struct Inbox {
+    requests: Receiver<Request>,
+    /// The request that is being served, which outlasts a device that fails.
+    held: Option<Request>,
+    /// For the next reply.
+    notes: Vec<String>,
+    closed: bool,
+}
+
+impl Inbox {
+    fn serve(&mut self, mut setup: Setup<'_>, rank: usize) -> Result<(), Error> {
+        let table = setup.take_table();
+        let mut plan = setup.options.plan(&table, &mut Vec::new())?;
+        plan.start = setup.start;
+        let devices: Devices = setup.devices.parse()?;
+        let opened = devices.for_worker(rank).open_for_search(&mut self.notes);
+        let mut device = match opened {
+            Err(error) if devices == Devices::ALL => self.fall_back(&error),
+            opened => opened?,
+        };
+        loop {
+            let name = device.name();
+            let ended = plan.search(&[&*device], setup.layout, &Hurry::default(), &mut |islands| {
+                Err(self.attend(islands, &name))
+            });
+            match ended {
+                Err(error) if !self.closed && device.is_host() => return Err(Error::backend(error)),
+                Err(error) if !self.closed => device = self.fall_back(&Error::backend(error)),
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    fn fall_back(&mut self, error: &Error) -> Box<dyn Backend> {
+        self.notes.push(format!("a worker's GPU failed, and its CPU took over: {error}"));
+        Box::new(Cpu::best())
+    }
+
+    /// Runs legs until the device fails or the worker is dropped. The search is never finished here.
+    fn attend(&mut self, islands: &Islands<'_>, device: &str) -> BackendError {
+        while let Some(request) = self.held.take().or_else(|| self.requests.recv().ok()) {
+            let Request { leg, received, answer } = self.held.insert(request);
+            let (mut island, mut generations) = (leg.island.clone().into_owned(), 0);
+            while generations < leg.generations {
+                match islands.advance(&mut island, &leg.solved) {
+                    Ok(true) => generations += 1,
+                    Ok(false) => break,
+                    Err(error) => return error,
+                }
+                if leg.time.is_some_and(|time| received.elapsed() >= time) {
+                    break;
+                }
+            }
+            if !leg.remember {
+                island.forget();
+            }
+            let notes = std::mem::take(&mut self.notes);
+            drop(answer.send(Ok(encode(&Reply { island, generations, device: device.to_owned(), notes }))));
+            self.held = None;
+        }
+        self.closed = true;
+        BackendError::Failed("the worker was dropped".to_owned())
+    }
+}
