@@ -9,12 +9,12 @@ use evolute_core::{
     Resident,
 };
 
-use crate::drivers::{Driver, Fault, Grid};
+use crate::drivers::{DeviceError, Driver, Grid};
 use crate::formulas::codegen::{has_functions, literal, write_program};
 use crate::lock;
-use crate::runtime::device::{Device, Job};
+use crate::runtime::device::{Device, Workload};
 use crate::runtime::layout::{CHUNK_ROWS, Layout};
-use crate::runtime::memory::Role;
+use crate::runtime::memory::BufferRole;
 use crate::runtime::real::Real;
 use crate::runtime::source;
 
@@ -34,7 +34,7 @@ pub(crate) struct GpuArrays<D: Driver> {
 
 struct Array<D: Driver> {
     buffer: Arc<D::Buffer>,
-    /// With the padding.
+    /// The size includes the padding.
     bytes: usize,
     device: Arc<Device<D>>,
     spare: Spare<D>,
@@ -42,7 +42,8 @@ struct Array<D: Driver> {
 
 impl<D: Driver> Drop for Array<D> {
     fn drop(&mut self) {
-        let (mut spare, most_bytes) = (lock(&self.spare), 4 * self.device.limits().segment);
+        let mut spare = lock(&self.spare);
+        let most_bytes = 4 * self.device.limits().segment;
         spare.push((self.bytes, Arc::clone(&self.buffer)));
         while spare.len() > MOST_ARRAYS || spare.iter().map(|(bytes, _)| bytes).sum::<usize>() > most_bytes {
             spare.remove(0);
@@ -60,11 +61,11 @@ impl<D: Driver> Resident for Array<D> {
     }
 }
 
-impl From<Fault> for ArrayError {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::OutOfMemory => ArrayError::OutOfMemory,
-            Fault::Other(error) => error.into(),
+impl From<DeviceError> for ArrayError {
+    fn from(error: DeviceError) -> Self {
+        match error {
+            DeviceError::OutOfMemory => ArrayError::OutOfMemory,
+            DeviceError::Other(error) => error.into(),
         }
     }
 }
@@ -75,9 +76,9 @@ impl<D: Driver> GpuArrays<D> {
     }
 
     /// Runs `attempt`, and once more without the spare and the working buffers if memory ran out.
-    fn making_room<R>(&self, attempt: impl Fn() -> Result<R, Fault>) -> Result<R, ArrayError> {
+    fn making_room<R>(&self, attempt: impl Fn() -> Result<R, DeviceError>) -> Result<R, ArrayError> {
         match attempt() {
-            Err(Fault::OutOfMemory) => {
+            Err(DeviceError::OutOfMemory) => {
                 lock(&self.spare).clear();
                 self.device.memory().shrink(&self.device.driver, self.device.limits())?;
                 Ok(attempt()?)
@@ -86,7 +87,7 @@ impl<D: Driver> GpuArrays<D> {
         }
     }
 
-    fn array(&self, rows: usize, value_bytes: usize) -> Result<Array<D>, Fault> {
+    fn array(&self, rows: usize, value_bytes: usize) -> Result<Array<D>, DeviceError> {
         let bytes = rows.next_multiple_of(CHUNK_ROWS) * value_bytes;
         let mut spare = lock(&self.spare);
         let buffer = match spare.iter().rposition(|(size, _)| *size == bytes) {
@@ -96,9 +97,10 @@ impl<D: Driver> GpuArrays<D> {
         Ok(Array { buffer, bytes, device: Arc::clone(&self.device), spare: Arc::clone(&self.spare) })
     }
 
-    fn run<T: Real>(&self, pass: &Pass, rows: usize, inputs: &[&Array<D>]) -> Result<Launched, Fault> {
+    fn run<T: Real>(&self, pass: &Pass, rows: usize, inputs: &[&Array<D>]) -> Result<Launched, DeviceError> {
         let (device, driver) = (&*self.device, &self.device.driver);
-        let (layout, chunks) = (Layout::for_arrays(device.for_gpu, T::PRECISION), rows.div_ceil(CHUNK_ROWS));
+        let layout = Layout::for_arrays(device.for_gpu, T::PRECISION);
+        let chunks = rows.div_ceil(CHUNK_ROWS);
         assert!(inputs.len() == pass.inputs());
         assert!(inputs.iter().all(|input| input.bytes >= chunks * CHUNK_ROWS * size_of::<T>()));
         let kernel = device.generated_kernel(&source(layout, pass))?;
@@ -108,17 +110,17 @@ impl<D: Driver> GpuArrays<D> {
         let mut results = vec![T::zeroed(); chunks * pass.reductions.len()];
 
         let mut memory = device.memory();
-        let scalars = memory.fill(driver, Role::Code, bytemuck::cast_slice(&scalars))?;
-        let partials = memory.reserve(driver, Role::Results, size_of_val(&results[..]))?;
+        let scalars = memory.fill(driver, BufferRole::Code, bytemuck::cast_slice(&scalars))?;
+        let partials = memory.reserve(driver, BufferRole::Results, size_of_val(&results[..]))?;
         let arrays = inputs.iter().copied().chain(&outputs).map(|array| &*array.buffer);
         let buffers: Vec<&D::Buffer> = [&*scalars, &partials].into_iter().chain(arrays).collect();
-        let (pace, chunk_work) =
-            (device.pace(Job::Arrays, T::PRECISION), (pass.steps.size() * CHUNK_ROWS) as u64);
+        let budget = device.launch_budget(Workload::Arrays, T::PRECISION);
+        let chunk_work = (pass.steps.size() * CHUNK_ROWS) as u64;
         let mut first = 0;
         while first < chunks {
             // A launch counts its rows in an `int`.
             let count =
-                (pace.allowance() / chunk_work).clamp(1, 1 << 18).min((chunks - first) as u64) as usize;
+                (budget.most_work() / chunk_work).clamp(1, 1 << 18).min((chunks - first) as u64) as usize;
             let numbers =
                 [first, (rows - first * CHUNK_ROWS).min(count * CHUNK_ROWS)].map(|number| number as u32);
             let grid = Grid { groups: [count, 1], threads: layout.max_threads(), local_bytes: 0 };
@@ -129,7 +131,7 @@ impl<D: Driver> GpuArrays<D> {
             unsafe {
                 driver.launch(&kernel, grid, &buffers, &numbers)?;
             }
-            pace.record(chunk_work * count as u64, started.elapsed());
+            budget.record(chunk_work * count as u64, started.elapsed());
             first += count;
         }
         if !results.is_empty() {
@@ -162,7 +164,8 @@ impl<D: Driver> Arrays for GpuArrays<D> {
     }
 
     fn launch(&self, pass: &Pass, rows: usize, inputs: &[&dyn Resident]) -> Result<Launched, ArrayError> {
-        let (name, count) = (&self.device.info, inputs.len() + pass.outputs());
+        let name = &self.device.info;
+        let count = inputs.len() + pass.outputs();
         if count > MOST_ARRAYS {
             return Err(BackendError::Unavailable(format!(
                 "a kernel on {name} takes and gives up to {MOST_ARRAYS} arrays, not {count}; use the device `cpu`"
@@ -222,8 +225,10 @@ pub(crate) fn source(layout: Layout, pass: &Pass) -> String {
             None => format!("EACH_CELL v{}[i] = acc[i];\n", steps.columns + index),
             Some(n) if n < outputs => format!("store_cells(output{n} + FIRST_ROW, acc);\n"),
             Some(n) => {
-                let (k, reduction) = (n - outputs, pass.reductions[n - outputs]);
-                let (op, identity) = (reduction.op().opcode(), literal(reduction.identity(), pass.precision));
+                let k = n - outputs;
+                let reduction = pass.reductions[k];
+                let op = reduction.op().opcode();
+                let identity = literal(reduction.identity(), pass.precision);
                 format!("reduce_cells({op}, {identity}, acc, ROWS_LEFT, &part{k});\n")
             }
         };

@@ -1,12 +1,23 @@
 //! Runs programs on GPUs, through CUDA or OpenCL.
 //!
-//! Kernels are written in the C that both share. One scores a whole population: each group of threads
-//! runs one program over one chunk of rows. Others fit a population's constants, sift neighbours, train
-//! networks, or are generated for particular formulas. They are compiled for the device at run time, and both
-//! drivers are loaded at run time, so this crate builds and starts on a machine with neither.
+//! [`devices`] lists what is there, and [`open`] gives one of them as a [`Backend`]. [`open_neighbours`] and
+//! [`open_trainer`] give one for nearest neighbours and for networks. A call then goes through these stages,
+//! each a folder of the source:
 //!
-//! [`devices`] lists what is there, and [`open`] gives one of them as a [`Backend`].
-//! [`open_neighbours`] and [`open_trainer`] give one for nearest neighbours and for networks.
+//! 1. `backend` runs a self-test at the first use of each part, and sends to the CPU the formulas that need a
+//!    function which the device computes inexactly.
+//! 2. One of five kinds of work prepares its launches. Each has its kernels in a `kernels/` folder of its own.
+//!    - `formulas` scores a batch of formulas, and fits their constants.
+//!    - `arrays` runs a pass over whole arrays.
+//!    - `swarm` moves and evaluates the points of a particle swarm or of differential evolution.
+//!    - `knn` filters the points that may be a query's nearest neighbours.
+//!    - `network` trains a multilayer network.
+//! 3. `runtime` compiles and caches the kernel, provides the memory, and keeps each launch short.
+//! 4. `drivers` makes the calls to CUDA or OpenCL.
+//!
+//! Kernels are written in the C that CUDA and OpenCL share. They are compiled for the device at run time, and
+//! both drivers are loaded at run time, so this crate builds and starts on a machine with neither. On one device a
+//! result never depends on the rest of its batch, on the memory, or on where launches were cut.
 
 mod arrays;
 mod backend;
@@ -23,7 +34,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use evolute_core::{Backend, BackendError, Mode, Op};
 use evolute_network::Trainer;
 
-use crate::drivers::{cuda, faults, fork, opencl};
+use crate::drivers::{cuda, fault_injection, fork, opencl};
 use crate::runtime::device::Device;
 
 /// A way to reach a device.
@@ -39,7 +50,7 @@ impl Api {
     /// Every API, the preferred one first.
     pub const ALL: [Api; 2] = [Api::Cuda, Api::OpenCl];
 
-    /// `cuda` or `opencl`, as in a device's name.
+    /// Returns `cuda` or `opencl`, as in a device's name.
     pub const fn name(self) -> &'static str {
         match self {
             Api::Cuda => "cuda",
@@ -51,23 +62,23 @@ impl Api {
 /// What is known of a device without opening it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeviceInfo {
-    /// How it is reached.
+    /// The device is reached through this API.
     pub api: Api,
     /// The `N` of `cuda:N` or `opencl:N`.
     pub index: usize,
     /// The name that its driver gives it.
     pub name: String,
-    /// Its memory, in bytes.
+    /// The device has this many bytes of memory.
     pub memory: u64,
     /// Whether it can compute in float64.
     pub float64: bool,
-    /// Its multiprocessors, or its cores if it is a CPU.
+    /// The device has this many multiprocessors, or cores if it is a CPU.
     pub compute_units: usize,
-    /// False for a CPU or a simulator behind OpenCL, which is slower than the CPU backend.
+    /// This is false for a CPU or a simulator behind OpenCL, which is slower than the CPU backend.
     pub is_gpu: bool,
 }
 
-/// As [`Backend::name`] gives it: `cuda:0 (NVIDIA H100)`.
+/// A device is shown as [`Backend::name`] gives it: `cuda:0 (NVIDIA H100)`.
 impl fmt::Display for DeviceInfo {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}:{} ({})", self.api.name(), self.index, self.name)
@@ -117,12 +128,12 @@ pub fn devices(api: Api) -> Result<Vec<DeviceInfo>, BackendError> {
 /// The GPUs to try for a job, the preferred one first. There are none unless the job is `large`
 /// enough to repay starting one, and then no driver is loaded.
 pub fn gpus_for(large: bool) -> Vec<DeviceInfo> {
-    let posing = faults::poses_as_gpu();
-    if !large && !posing {
+    let pretending = fault_injection::pretends_gpu();
+    if !large && !pretending {
         return Vec::new();
     }
     let found = Api::ALL.into_iter().flat_map(|api| devices(api).unwrap_or_default());
-    found.filter(|info| info.is_gpu || posing).collect()
+    found.filter(|info| info.is_gpu || pretending).collect()
 }
 
 /// Opens a device, and gives it to a function that is generic over the driver.
@@ -150,7 +161,7 @@ pub fn open(api: Api, index: usize) -> Result<Box<dyn Backend>, BackendError> {
     open_with(api, index, Options::default())
 }
 
-/// [`open`], with options.
+/// Opens a device as [`open`] does, with `options`.
 pub fn open_with(api: Api, index: usize, options: Options) -> Result<Box<dyn Backend>, BackendError> {
     with_device!(api, index, options, backend::open)
 }
@@ -160,7 +171,7 @@ pub fn open_neighbours(
     api: Api,
     index: usize,
     options: Options,
-) -> Result<Box<dyn evolute_neighbours::Device>, BackendError> {
+) -> Result<Box<dyn evolute_neighbours::Accelerator>, BackendError> {
     with_device!(api, index, options, knn::open)
 }
 

@@ -96,7 +96,7 @@ fn opencl_finds_neighbours_without_float64() {
 }
 
 #[test]
-fn only_hundreds_of_ties_or_thousands_of_neighbours_are_passed_back() {
+fn only_hundreds_of_ties_or_thousands_of_neighbours_fall_back_to_the_cpu() {
     on_opencl(|device| {
         // The last 1,000 points are the same, and so is the last query.
         let mut values = normal(1, 2 * 3010);
@@ -106,10 +106,10 @@ fn only_hundreds_of_ties_or_thousands_of_neighbours_are_passed_back() {
         let (points, queries) = (all.part(0..3000), all.part(3000..3010));
         let gpu = neighbours(device, PLAIN)?;
         let [cpu, gpu] = [None, Some(&*gpu)].map(|on| Index::new(points, Metric::Euclidean, on).unwrap());
-        for (k, passed_back) in [(5, 1), (2048, 0), (2049, 10)] {
+        for (k, cpu_fallbacks) in [(5, 1), (2048, 0), (2049, 10)] {
             let [expected, found] = [&cpu, &gpu].map(|index| index.search(points, queries, k).unwrap());
             assert!(found.indices == expected.indices && found.distances == expected.distances, "{k}");
-            assert_eq!(found.passed_back, passed_back, "{k}");
+            assert_eq!(found.cpu_fallbacks, cpu_fallbacks, "{k}");
         }
         Ok(())
     });

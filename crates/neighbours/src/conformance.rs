@@ -3,7 +3,7 @@
 use evolute_core::conformance::Effort;
 use evolute_core::{Floats, Rng};
 
-use crate::{Device, Error, Index, Metric, Points};
+use crate::{Accelerator, Error, Index, Metric, Points};
 
 /// How the numbers of a case are drawn.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -79,8 +79,8 @@ impl Case {
             }
         }
         // Otherwise a device that did nothing would pass.
-        if self.kind == Kind::Normal && self.dimensions > 2 && found.passed_back > 0 {
-            return Err(format!("{} queries on ordinary data were passed back", found.passed_back));
+        if self.kind == Kind::Normal && self.dimensions > 2 && found.cpu_fallbacks > 0 {
+            return Err(format!("{} queries on ordinary data fell back to the CPU", found.cpu_fallbacks));
         }
         Ok(())
     }
@@ -129,7 +129,7 @@ pub(crate) fn check(
 }
 
 /// Compares searches on `device` with a brute force. The error describes the first difference.
-pub fn check_neighbours(device: &dyn Device, effort: Effort) -> Result<(), String> {
+pub fn check_neighbours(device: &dyn Accelerator, effort: Effort) -> Result<(), String> {
     check(effort, &|points, metric| Index::new(points, metric, Some(device)))
         .map_err(|fault| format!("{}: {fault}", device.name()))
 }

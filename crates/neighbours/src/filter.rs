@@ -1,4 +1,4 @@
-//! The rough pass on the CPU, for one block of queries.
+//! The filter on the CPU, for one block of queries.
 //!
 //! Queries lie across the lanes, in panels, and each number of a point is broadcast to them. So a
 //! query's limit is compared in a register, and no distance is stored. Points are prepared a tile at
@@ -14,14 +14,14 @@ use evolute_core::Floats;
 use fearless_simd::prelude::*;
 use fearless_simd::{SimdCvtFloat, dispatch};
 
-use crate::frame::{Frame, float32_tolerance};
-use crate::nearest::{Nearest, Search};
+use crate::nearest::{KnnSearch, Nearest};
+use crate::normalizer::{Normalizer, float32_tolerance};
 use crate::shuffle::Shuffle;
 use crate::{Metric, Points};
 
 /// The most queries in a panel.
 pub(crate) const PANEL: usize = 64;
-/// The points that meet a panel at once.
+/// The points that are compared with a panel at once.
 const STRIP: usize = 6;
 /// The points that are prepared at once.
 const TILE: usize = 16 * STRIP;
@@ -39,19 +39,19 @@ macro_rules! unrolled {
 }
 
 /// The nearest of `rows` to each of `queries`.
-pub(crate) fn search(search: &Search<'_>, queries: Points<'_>, rows: Range<usize>) -> Vec<Nearest> {
+pub(crate) fn search(search: &KnnSearch<'_>, queries: Points<'_>, rows: Range<usize>) -> Vec<Nearest> {
     let mut block = Block::new(search, queries, dispatch!(search.level, simd => panel_width(simd)));
-    let mut tile = Rows::new(TILE, block.words);
+    let mut tile = PackedRows::new(TILE, block.words);
     let tiles = rows.len().div_ceil(TILE);
     let order = Shuffle::new(tiles);
     for first in (0..tiles).map(|place| rows.start + order.at(place) * TILE) {
         evolute_core::unwind_if_cancelled();
         let rows = first..rows.end.min(first + TILE);
-        tile.fill(search, &block.frame, search.points.part(rows.clone()));
+        tile.fill(search, &block.normalizer, search.points.part(rows.clone()));
         if search.metric == Metric::Manhattan {
-            dispatch!(search.level, simd => block.sift::<_, false>(simd, &tile, rows));
+            dispatch!(search.level, simd => block.filter_tile::<_, false>(simd, &tile, rows));
         } else {
-            dispatch!(search.level, simd => block.sift::<_, true>(simd, &tile, rows));
+            dispatch!(search.level, simd => block.filter_tile::<_, true>(simd, &tile, rows));
         }
     }
     block.nearest
@@ -69,39 +69,48 @@ fn panel_width<S: Simd>(_: S) -> usize {
 }
 
 /// Prepared rows. A word is a float32 for Manhattan, and else two integers.
-struct Rows {
+struct PackedRows {
     words: Vec<u32>,
     offsets: Vec<f32>,
     /// What a row's integers count.
     units: Vec<f32>,
-    placed: Vec<f32>,
+    normalized: Vec<f32>,
 }
 
-impl Rows {
+impl PackedRows {
     fn new(rows: usize, words: usize) -> Self {
-        let placed = vec![0.0; 2 * words * STRIP];
-        Self { words: vec![0; rows * words], offsets: vec![0.0; rows], units: vec![0.0; rows], placed }
+        let normalized = vec![0.0; 2 * words * STRIP];
+        Self { words: vec![0; rows * words], offsets: vec![0.0; rows], units: vec![0.0; rows], normalized }
     }
 
     #[inline(never)]
-    fn fill(&mut self, search: &Search<'_>, frame: &Frame, points: Points<'_>) {
+    fn fill(&mut self, search: &KnnSearch<'_>, normalizer: &Normalizer, points: Points<'_>) {
         let words = self.words.len() / self.offsets.len();
         dispatch!(search.level, _ => for row in 0..points.rows() {
-            self.put(frame, row, words, points.row(row), points.dimensions());
+            self.put(normalizer, row, words, points.row(row), points.dimensions());
         });
     }
 
     #[inline(always)]
-    fn put(&mut self, frame: &Frame, row: usize, words: usize, values: Floats<'_>, dimensions: usize) {
-        let (words, placed) = (&mut self.words[row * words..][..words], &mut self.placed[..dimensions]);
-        let (bounds, size) = frame.place(values, placed);
+    fn put(
+        &mut self,
+        normalizer: &Normalizer,
+        row: usize,
+        words: usize,
+        values: Floats<'_>,
+        dimensions: usize,
+    ) {
+        let (words, normalized) =
+            (&mut self.words[row * words..][..words], &mut self.normalized[..dimensions]);
+        let (bounds, size) = normalizer.normalize(values, normalized);
         self.offsets[row] = bounds.offset;
-        if frame.metric == Metric::Manhattan {
-            return words.copy_from_slice(cast_slice(placed));
+        if normalizer.metric == Metric::Manhattan {
+            words.copy_from_slice(cast_slice(normalized));
+            return;
         }
         self.units[row] = size.sqrt() / LENGTH;
         let factor = self.units[row].recip();
-        for (integer, x) in cast_slice_mut::<u32, u16>(words).iter_mut().zip(placed) {
+        for (integer, x) in cast_slice_mut::<u32, u16>(words).iter_mut().zip(normalized) {
             *integer = (*x * factor + ROUNDER).to_bits() as u16;
         }
     }
@@ -116,8 +125,8 @@ fn integer_tolerance(dimensions: usize) -> f64 {
 }
 
 struct Block<'a> {
-    search: &'a Search<'a>,
-    frame: Frame,
+    search: &'a KnnSearch<'a>,
+    normalizer: Normalizer,
     words: usize,
     /// For each panel and word, that word of each query, from `start` on.
     panels: Vec<u32>,
@@ -133,17 +142,17 @@ struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
-    fn new(search: &'a Search<'a>, queries: Points<'_>, width: usize) -> Self {
+    fn new(search: &'a KnnSearch<'a>, queries: Points<'_>, width: usize) -> Self {
         let (count, dimensions) = (queries.rows(), queries.dimensions());
         let (words, tolerance) = match search.metric {
             Metric::Manhattan => (dimensions, float32_tolerance(dimensions)),
             _ => (dimensions.div_ceil(2), integer_tolerance(dimensions)),
         };
         // A point that matters is near its query, so sizes are least around the queries.
-        let frame = Frame::new(search.metric, queries, search.points, tolerance);
+        let normalizer = Normalizer::new(search.metric, queries, search.points, tolerance);
         let lanes = count.next_multiple_of(width);
-        let mut rows = Rows::new(lanes, words);
-        rows.fill(search, &frame, queries);
+        let mut rows = PackedRows::new(lanes, words);
+        rows.fill(search, &normalizer, queries);
         let mut panels = vec![0; lanes * words + 16];
         let start = panels.as_ptr().align_offset(64).min(16);
         for (query, row) in rows.words.chunks_exact(words).enumerate() {
@@ -152,7 +161,7 @@ impl<'a> Block<'a> {
         }
         Self {
             search,
-            frame,
+            normalizer,
             words,
             panels,
             start,
@@ -164,14 +173,14 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Meets every query with `tile`, which holds `rows`.
+    /// Compares every query with `tile`, which holds `rows`.
     #[inline(always)]
-    fn sift<S: Simd, const PRODUCTS: bool>(&mut self, simd: S, tile: &Rows, rows: Range<usize>) {
+    fn filter_tile<S: Simd, const PRODUCTS: bool>(&mut self, simd: S, tile: &PackedRows, rows: Range<usize>) {
         for lane in (0..self.limits.len()).step_by(panel_width(simd)) {
             for strip in (0..rows.len()).step_by(STRIP) {
-                let passed = self.meet::<S, PRODUCTS>(simd, lane, tile, strip);
+                let passed = self.filter_strip::<S, PRODUCTS>(simd, lane, tile, strip);
                 if let Some(passed) = passed {
-                    self.confirm(lane, &passed, rows.start + strip..rows.end);
+                    self.refine(lane, &passed, rows.start + strip..rows.end);
                 }
             }
         }
@@ -179,15 +188,17 @@ impl<'a> Block<'a> {
 
     /// For each point of a strip, a bit for each query of a panel that cannot rule it out, if there is any.
     #[inline(always)]
-    fn meet<S: Simd, const PRODUCTS: bool>(
+    fn filter_strip<S: Simd, const PRODUCTS: bool>(
         &self,
         simd: S,
         lane: usize,
-        tile: &Rows,
+        tile: &PackedRows,
         strip: usize,
     ) -> Option<[u64; STRIP]> {
-        let (words, lanes, vectors, width) =
-            (self.words, S::f32s::LEN, panel_vectors::<S>(), panel_width(simd));
+        let words = self.words;
+        let lanes = S::f32s::LEN;
+        let vectors = panel_vectors::<S>();
+        let width = panel_width(simd);
         let panel = &self.panels[self.start + lane * words..][..words * width];
         let mut points = [&tile.words[..0]; STRIP];
         unrolled!(p in [0, 1, 2, 3, 4, 5] { points[p] = &tile.words[(strip + p) * words..][..words] });
@@ -212,7 +223,8 @@ impl<'a> Block<'a> {
         let (units, limits) = (&self.units[lane..][..width], &self.limits[lane..][..width]);
         let (point_units, offsets) = (&tile.units[strip..][..STRIP], &tile.offsets[strip..][..STRIP]);
         let mut masks = [[S::mask32s::splat(simd, false); 4]; STRIP];
-        let (mut passed, mut any) = ([0; STRIP], false);
+        let mut passed = [0; STRIP];
+        let mut any = false;
         unrolled!(p in [0, 1, 2, 3, 4, 5] {
             let offset = S::f32s::splat(simd, offsets[p]);
             unrolled!(v in [0, 1, 2, 3] {
@@ -232,20 +244,20 @@ impl<'a> Block<'a> {
                 unrolled!(v in [0, 1, 2, 3] { passed[p] |= masks[p][v].to_bitmask() << (v * lanes) });
             }
         });
-        any.then_some(passed)
+        if any { Some(passed) } else { None }
     }
 
-    /// Measures the pairs that passed, and tightens their queries' limits.
+    /// Computes the exact distances of the pairs that passed, and tightens their queries' limits.
     #[inline(never)]
-    fn confirm(&mut self, lane: usize, passed: &[u64; STRIP], rows: Range<usize>) {
+    fn refine(&mut self, lane: usize, passed: &[u64; STRIP], rows: Range<usize>) {
         for (row, mut bits) in rows.zip(*passed) {
             while bits != 0 {
                 let query = lane + bits.trailing_zeros() as usize;
                 bits &= bits - 1;
                 let nearest = &mut self.nearest[query];
-                nearest.measure(self.search, &self.queries[query], row..row + 1);
-                let reach = self.frame.measure(nearest.reach());
-                self.limits[query] = (reach - f64::from(self.offsets[query])) as f32;
+                nearest.refine(self.search, &self.queries[query], row..row + 1);
+                let radius = self.normalizer.reduced_distance(nearest.radius());
+                self.limits[query] = (radius - f64::from(self.offsets[query])) as f32;
             }
         }
     }
@@ -254,7 +266,7 @@ impl<'a> Block<'a> {
 #[inline(always)]
 fn step<S: Simd, const PRODUCTS: bool>(simd: S, sum: S::u32s, a: S::u32s, b: S::u32s) -> S::u32s {
     #[cfg(target_arch = "x86_64")]
-    if let Some(avx512) = simd.level().as_avx512().filter(|_| PRODUCTS) {
+    if PRODUCTS && let Some(avx512) = simd.level().as_avx512() {
         return S::u32s::from_slice(simd, &add_products(avx512, sum.as_slice(), a.as_slice(), b.as_slice()));
     }
     if PRODUCTS {

@@ -6,11 +6,11 @@ use evolute_core::{BackendError, Floats};
 use fearless_simd::Level;
 use rayon::prelude::*;
 
-use crate::frame::{Frame, float32_tolerance};
-use crate::nearest::{Nearest, Search};
+use crate::nearest::{KnnSearch, Nearest};
+use crate::normalizer::{Normalizer, float32_tolerance};
 use crate::scan::scan;
 use crate::shuffle::Shuffle;
-use crate::{Device, Error, Metric, Placed, Points, Side, Sieve};
+use crate::{Accelerator, Error, Filter, Metric, NormalizedRows, Points, Side};
 
 /// The neighbours that are sought at once, which bounds the working memory.
 const BATCH: usize = 1 << 20;
@@ -21,12 +21,12 @@ const LEAST_BATCH: usize = 64;
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Neighbours {
-    /// All of the first query's, then the next's.
+    /// The distances are stored query by query.
     pub distances: Vec<f64>,
     /// The row of the point at each distance.
     pub indices: Vec<usize>,
     /// The queries for which a device could not tell enough points apart, and which the CPU searched.
-    pub passed_back: usize,
+    pub cpu_fallbacks: usize,
 }
 
 /// Checked points, and a device's copy of them if there is a device.
@@ -40,23 +40,24 @@ pub struct Index {
 }
 
 struct Loaded {
-    sieve: Box<dyn Sieve>,
-    frame: Frame,
+    filter: Box<dyn Filter>,
+    normalizer: Normalizer,
     order: Shuffle,
 }
 
 impl Index {
     /// Without a device, searches run on the CPU.
-    pub fn new(points: Points<'_>, metric: Metric, device: Option<&dyn Device>) -> Result<Self, Error> {
+    pub fn new(points: Points<'_>, metric: Metric, device: Option<&dyn Accelerator>) -> Result<Self, Error> {
         if points.rows() == 0 {
             return Err(Error::NoPoints);
         }
         points.check(metric, Side::Point)?;
-        let load = |device: &dyn Device| -> Result<Loaded, Error> {
-            let frame = Frame::new(metric, points, points, float32_tolerance(points.dimensions()));
+        let load = |device: &dyn Accelerator| -> Result<Loaded, Error> {
+            let normalizer = Normalizer::new(metric, points, points, float32_tolerance(points.dimensions()));
             let order = Shuffle::new(points.rows());
-            let sieve = device.load(Placed { frame: &frame, points, order: Some(order) })?;
-            Ok(Loaded { sieve, frame, order })
+            let filter =
+                device.load(NormalizedRows { normalizer: &normalizer, points, order: Some(order) })?;
+            Ok(Loaded { filter, normalizer, order })
         };
         let loaded = device.map(load).transpose()?;
         Ok(Self { metric, shape: (points.rows(), points.dimensions()), level: Level::new(), loaded })
@@ -74,26 +75,27 @@ impl Index {
             return Err(Error::K { k, points: points.rows() });
         }
         queries.check(self.metric, Side::Query)?;
-        let (mut found, count) = (Neighbours::default(), queries.rows());
+        let mut found = Neighbours::default();
+        let count = queries.rows();
         let total = count.saturating_mul(k);
         let reserved = found.distances.try_reserve_exact(total).and(found.indices.try_reserve_exact(total));
         reserved.map_err(|_| Error::TooLarge { k, queries: count })?;
 
-        let search = Search { level: self.level, metric: self.metric, points, k };
+        let search = KnnSearch { level: self.level, metric: self.metric, points, k };
         let batch = (BATCH / k.max(8)).max(LEAST_BATCH * rayon::current_num_threads());
         for first in (0..count).step_by(batch) {
             evolute_core::unwind_if_cancelled();
             let queries = queries.part(first..count.min(first + batch));
             let nearest = match &self.loaded {
-                Some(loaded) => loaded.search(&search, queries, &mut found.passed_back)?,
+                Some(loaded) => loaded.search(&search, queries, &mut found.cpu_fallbacks)?,
                 None => scan(&search, queries),
             };
             found.distances.resize((first + queries.rows()) * k, 0.0);
             found.indices.resize((first + queries.rows()) * k, 0);
-            let rooms = found.distances[first * k..]
+            let outputs = found.distances[first * k..]
                 .par_chunks_mut(k)
                 .zip(found.indices[first * k..].par_chunks_mut(k));
-            rooms.zip(nearest).with_min_len((1 << 12) / k).for_each(|((distances, indices), nearest)| {
+            outputs.zip(nearest).with_min_len((1 << 12) / k).for_each(|((distances, indices), nearest)| {
                 for ((distance, index), entry) in distances.iter_mut().zip(indices).zip(nearest.sorted(k)) {
                     (*distance, *index) = entry;
                 }
@@ -115,33 +117,37 @@ impl fmt::Debug for Index {
 impl Loaded {
     fn search(
         &self,
-        search: &Search<'_>,
+        search: &KnnSearch<'_>,
         queries: Points<'_>,
-        passed_back: &mut usize,
+        cpu_fallbacks: &mut usize,
     ) -> Result<Vec<Nearest>, Error> {
-        let lists =
-            self.sieve.shortlists(Placed { frame: &self.frame, points: queries, order: None }, search.k)?;
-        let sound = |list: &Vec<u32>| {
+        let lists = self.filter.shortlists(
+            NormalizedRows { normalizer: &self.normalizer, points: queries, order: None },
+            search.k,
+        )?;
+        let is_valid = |list: &Vec<u32>| {
             list.len() >= search.k && list.iter().all(|&place| (place as usize) < search.points.rows())
         };
-        if lists.len() != queries.rows() || !lists.iter().flatten().all(sound) {
+        if lists.len() != queries.rows() || !lists.iter().flatten().all(is_valid) {
             return Err(BackendError::Failed("the device gave neighbours that cannot be right".into()).into());
         }
-        let confirm = |(query, list): (usize, Option<Vec<u32>>)| {
-            let (mut nearest, query) = (Nearest::default(), queries.widened(query));
+        let refine = |(query, list): (usize, Option<Vec<u32>>)| {
+            let mut nearest = Nearest::default();
+            let query = queries.widened(query);
             for row in list.into_iter().flatten().map(|place| self.order.at(place as usize)) {
-                nearest.measure(search, &query, row..row + 1);
+                nearest.refine(search, &query, row..row + 1);
             }
             nearest
         };
         let mut found: Vec<Nearest> =
-            lists.into_par_iter().enumerate().with_min_len(32).map(confirm).collect();
+            lists.into_par_iter().enumerate().with_min_len(32).map(refine).collect();
         // Distances that overflow are ties, though the device saw them apart.
-        let open: Vec<usize> = (0..found.len()).filter(|&query| found[query].reach().is_infinite()).collect();
-        let rows: Vec<f64> = open.iter().flat_map(|&query| queries.widened(query)).collect();
+        let unresolved: Vec<usize> =
+            (0..found.len()).filter(|&query| found[query].radius().is_infinite()).collect();
+        let rows: Vec<f64> = unresolved.iter().flat_map(|&query| queries.widened(query)).collect();
         let rest = scan(search, Points::new(Floats::F64(&rows), queries.dimensions())?);
-        open.iter().zip(rest).for_each(|(&query, nearest)| found[query] = nearest);
-        *passed_back += open.len();
+        unresolved.iter().zip(rest).for_each(|(&query, nearest)| found[query] = nearest);
+        *cpu_fallbacks += unresolved.len();
         Ok(found)
     }
 }

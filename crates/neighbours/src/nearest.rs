@@ -8,15 +8,20 @@ use crate::{Metric, Points};
 
 /// What is the same for every query of a search.
 #[derive(Clone, Copy)]
-pub(crate) struct Search<'a> {
+pub(crate) struct KnnSearch<'a> {
     pub level: Level,
     pub metric: Metric,
     pub points: Points<'a>,
     pub k: usize,
 }
 
-/// The bits of a distance, and a row. Distances are never negative, so they rank as their bits do.
-type Entry = (u64, usize);
+/// A point with its distance. Entries rank by distance and then by row.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry {
+    /// Distances are never negative, so they rank as their bits do.
+    distance_bits: u64,
+    row: usize,
+}
 
 /// The `k` nearest and up to a quarter as many others, in no order. Dropping those in bulk is several times
 /// cheaper than keeping a heap, when `k` is large.
@@ -28,16 +33,20 @@ pub(crate) struct Nearest {
 
 impl Default for Nearest {
     fn default() -> Self {
-        Self { entries: Vec::new(), farthest: (f64::INFINITY.to_bits(), usize::MAX) }
+        Self {
+            entries: Vec::new(),
+            farthest: Entry { distance_bits: f64::INFINITY.to_bits(), row: usize::MAX },
+        }
     }
 }
 
 impl Nearest {
-    /// Measures `rows`, none of which it has seen, and keeps the nearest.
+    /// Computes the exact distances of `rows`, none of which it has seen, and keeps the nearest.
     #[inline(never)]
-    pub fn measure(&mut self, search: &Search<'_>, query: &[f64], rows: Range<usize>) {
+    pub fn refine(&mut self, search: &KnnSearch<'_>, query: &[f64], rows: Range<usize>) {
         dispatch!(search.level, _ => for row in rows {
-            self.offer(search.k, (search.metric.distance(query, search.points.row(row)).to_bits(), row));
+            let distance = search.metric.distance(query, search.points.row(row));
+            self.offer(search.k, Entry { distance_bits: distance.to_bits(), row });
         });
     }
 
@@ -61,8 +70,8 @@ impl Nearest {
 
     /// A distance past which a point cannot be among the `k` nearest.
     #[inline]
-    pub fn reach(&self) -> f64 {
-        f64::from_bits(self.farthest.0)
+    pub fn radius(&self) -> f64 {
+        f64::from_bits(self.farthest.distance_bits)
     }
 
     /// Takes in what was found among other points.
@@ -73,6 +82,6 @@ impl Nearest {
     /// The distances and rows of the `k` nearest, nearest first.
     pub fn sorted(mut self, k: usize) -> impl Iterator<Item = (f64, usize)> {
         self.entries.sort_unstable();
-        self.entries.into_iter().take(k).map(|(bits, row)| (f64::from_bits(bits), row))
+        self.entries.into_iter().take(k).map(|entry| (f64::from_bits(entry.distance_bits), entry.row))
     }
 }

@@ -32,7 +32,7 @@ macro_rules! either {
 pub(crate) use either;
 
 impl<'a> Points<'a> {
-    /// `values` as rows of `dimensions` numbers.
+    /// Reads `values` as rows of `dimensions` numbers.
     pub fn new(values: Floats<'a>, dimensions: usize) -> Result<Self, Error> {
         let count = either!(values, |values| values.len());
         if dimensions == 0 || !count.is_multiple_of(dimensions) {
@@ -41,12 +41,12 @@ impl<'a> Points<'a> {
         Ok(Self { values, rows: count / dimensions, dimensions, first: 0 })
     }
 
-    /// How many there are.
+    /// Returns the number of rows.
     pub fn rows(&self) -> usize {
         self.rows
     }
 
-    /// The length of each.
+    /// Returns the length of each row.
     pub fn dimensions(&self) -> usize {
         self.dimensions
     }
@@ -85,8 +85,10 @@ impl<'a> Points<'a> {
                     let column = values.iter().position(|x| !x.is_finite())?;
                     return Some(Error::NotFinite { side, row, column });
                 }
-                let zero = metric == Metric::Cosine && values.iter().all(|&x| x == 0.0);
-                zero.then_some(Error::ZeroVector { side, row })
+                if metric == Metric::Cosine && values.iter().all(|&x| x == 0.0) {
+                    return Some(Error::ZeroVector { side, row });
+                }
+                None
             })
         };
         let task = TASK.div_ceil(self.dimensions);
@@ -97,7 +99,7 @@ impl<'a> Points<'a> {
     }
 }
 
-/// Either type as float64.
+/// Converts a number of either type to float64.
 #[inline(always)]
 pub(crate) fn wide(value: impl Into<f64>) -> f64 {
     value.into()

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::nearest::{Nearest, Search};
+use crate::nearest::{KnnSearch, Nearest};
 use crate::{Points, filter};
 
-/// So few queries do not repay preparing the points for the rough pass.
+/// So few queries do not repay preparing the points for the filter.
 const FEW: usize = 3;
 /// A block prepares every point anew, which costs as much as about 60 of its queries do.
 const BLOCK: Range<usize> = 256..1024;
@@ -16,8 +16,10 @@ const BLOCK_NUMBERS: usize = 1 << 18;
 /// The products that make a task worth a thread.
 const TASK: usize = 1 << 17;
 
-pub(crate) fn scan(search: &Search<'_>, queries: Points<'_>) -> Vec<Nearest> {
-    let (count, rows, dimensions) = (queries.rows(), search.points.rows(), queries.dimensions());
+pub(crate) fn scan(search: &KnnSearch<'_>, queries: Points<'_>) -> Vec<Nearest> {
+    let count = queries.rows();
+    let rows = search.points.rows();
+    let dimensions = queries.dimensions();
     let threads = rayon::current_num_threads();
     let largest = (BLOCK_NUMBERS / dimensions.max(search.k)).clamp(BLOCK.start, BLOCK.end);
     // Each part finds its own k nearest, so it must be much longer than that.
@@ -39,14 +41,14 @@ pub(crate) fn scan(search: &Search<'_>, queries: Points<'_>) -> Vec<Nearest> {
     (0..count.div_ceil(block)).into_par_iter().with_max_len(1).flat_map_iter(search_block).collect()
 }
 
-fn search_part(search: &Search<'_>, queries: Points<'_>, rows: Range<usize>) -> Vec<Nearest> {
+fn search_part(search: &KnnSearch<'_>, queries: Points<'_>, rows: Range<usize>) -> Vec<Nearest> {
     if queries.rows() > FEW && rows.len() > 4 * search.k {
         return filter::search(search, queries, rows);
     }
     let each = |query: usize| {
         evolute_core::unwind_if_cancelled();
         let mut nearest = Nearest::default();
-        nearest.measure(search, &queries.widened(query), rows.clone());
+        nearest.refine(search, &queries.widened(query), rows.clone());
         nearest
     };
     (0..queries.rows()).map(each).collect()

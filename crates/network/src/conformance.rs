@@ -9,20 +9,20 @@ use evolute_core::Rng;
 use evolute_core::conformance::Effort;
 
 use crate::reference::{self, widen};
-use crate::{Activation, Adam, Examples, Loaded, Objective, Parameters, Shape, Step, Trainer};
+use crate::{Activation, Adam, Examples, LoadedNetwork, LossFunction, Parameters, Shape, Step, Trainer};
 
 type Checked = Result<(), Box<dyn Error>>;
 
-const CLASSES: Objective = Objective::CrossEntropy { smoothing: 0.1 };
-/// Widths on both sides of the usual tiles, an activation, an objective and the rows of a batch.
-const CASES: [(&[usize], Activation, Objective, usize); 7] = [
+const CLASSES: LossFunction = LossFunction::CrossEntropy { smoothing: 0.1 };
+/// Widths on both sides of the usual tiles, an activation, a loss function and the rows of a batch.
+const CASES: [(&[usize], Activation, LossFunction, usize); 7] = [
     (&[3, 17, 5, 3], Activation::Mish, CLASSES, 19),
-    (&[5, 9, 1], Activation::Tanh, Objective::Squared, 33),
+    (&[5, 9, 1], Activation::Tanh, LossFunction::Squared, 33),
     (&[2, 7, 2], Activation::Relu, CLASSES, 5),
-    (&[1, 1], Activation::Relu, Objective::Squared, 1),
-    (&[13, 65, 130, 31, 1], Activation::Mish, Objective::Squared, 257),
+    (&[1, 1], Activation::Relu, LossFunction::Squared, 1),
+    (&[13, 65, 130, 31, 1], Activation::Mish, LossFunction::Squared, 257),
     (&[70, 64, 50], Activation::Tanh, CLASSES, 128),
-    (&[4, 20, 1], Activation::Relu, Objective::Squared, 1100),
+    (&[4, 20, 1], Activation::Relu, LossFunction::Squared, 1100),
 ];
 /// How many weights of each scale vector, matrix and bias vector have their slope checked.
 const PROBES: usize = 5;
@@ -34,20 +34,20 @@ pub fn check(trainer: &dyn Trainer, effort: Effort) -> Result<(), String> {
         Effort::Light => 4,
         Effort::Full => CASES.len(),
     };
-    CASES[..count].iter().try_for_each(|&(widths, activation, objective, batch)| {
-        let case = Case::new(Shape { widths: widths.to_vec(), activation }, objective, batch);
+    CASES[..count].iter().try_for_each(|&(widths, activation, loss_function, batch)| {
+        let case = Case::new(Shape { widths: widths.to_vec(), activation }, loss_function, batch);
         case.check(trainer).map_err(|fault| format!("{} on {:?}: {fault}", trainer.name(), case.shape))
     })
 }
 
 struct Case {
     shape: Shape,
-    objective: Objective,
+    loss_function: LossFunction,
     batch: usize,
     inputs: Vec<f32>,
     targets: Vec<f32>,
     row_weights: Vec<f32>,
-    paces: Vec<f32>,
+    learning_rates: Vec<f32>,
     decays: Vec<f32>,
     start: Parameters,
     /// Two batches and a bit, with repeats.
@@ -55,7 +55,7 @@ struct Case {
 }
 
 impl Case {
-    fn new(shape: Shape, objective: Objective, batch: usize) -> Self {
+    fn new(shape: Shape, loss_function: LossFunction, batch: usize) -> Self {
         let mut rng = Rng::stream(0, &[shape.size() as u64]);
         let count = batch + 3;
         let rows = (0..2 * batch + 1).map(|_| rng.below(count) as u32).collect();
@@ -68,41 +68,41 @@ impl Case {
             weights.extend(draw(layer.matrix.len() + layer.outputs, -bound, bound));
         }
         let mut targets = draw(count, 0.0, shape.outputs() as f64 - 0.01);
-        if objective != Objective::Squared {
+        if loss_function != LossFunction::Squared {
             targets.iter_mut().for_each(|target| *target = target.floor());
         }
         Self {
             inputs: draw(count * shape.inputs(), -2.0, 2.0),
             row_weights: draw(count, 0.2, 2.0),
-            paces: draw(shape.size(), 0.1, 1.0),
+            learning_rates: draw(shape.size(), 0.1, 1.0),
             decays: draw(shape.size(), 0.0, 1.0),
             start: Parameters::new(weights),
             targets,
             rows,
             shape,
-            objective,
+            loss_function,
             batch,
         }
     }
 
     fn examples(&self) -> Examples<'_> {
-        let Self { inputs, targets, row_weights, objective, .. } = self;
-        Examples { inputs, targets, weights: row_weights, objective: *objective }
+        let Self { inputs, targets, row_weights, loss_function, .. } = self;
+        Examples { inputs, targets, weights: row_weights, loss_function: *loss_function }
     }
 
     fn check(&self, trainer: &dyn Trainer) -> Checked {
-        let adam = Adam { paces: &self.paces, decays: &self.decays, batch: self.batch };
+        let adam = Adam { learning_rates: &self.learning_rates, decays: &self.decays, batch: self.batch };
         let loaded = &mut *trainer.load(&self.shape, self.examples(), adam)?;
         loaded.write(&self.start)?;
         if loaded.read()? != self.start {
             return Err("the parameters that were read are not those that were written".into());
         }
-        self.outputs(loaded)?;
-        self.gradient(loaded, &self.rows[..self.batch])?;
-        self.steps(loaded)
+        self.check_outputs(loaded)?;
+        self.check_gradient(loaded, &self.rows[..self.batch])?;
+        self.check_steps(loaded)
     }
 
-    fn outputs(&self, loaded: &mut dyn Loaded) -> Checked {
+    fn check_outputs(&self, loaded: &mut dyn LoadedNetwork) -> Checked {
         let (weights, width) = (widen(&self.start.weights), self.shape.inputs());
         let row = |&row: &u32| {
             reference::outputs(&self.shape, &weights, &widen(&self.inputs[row as usize * width..][..width]))
@@ -112,25 +112,29 @@ impl Case {
     }
 
     /// The trainer's gradient at `weights`.
-    fn slopes(loaded: &mut dyn Loaded, weights: &[f32], rows: &[u32]) -> Result<Vec<f32>, Box<dyn Error>> {
+    fn gradient(
+        loaded: &mut dyn LoadedNetwork,
+        weights: &[f32],
+        rows: &[u32],
+    ) -> Result<Vec<f32>, Box<dyn Error>> {
         loaded.write(&Parameters::new(weights.to_vec()))?;
-        loaded.train(rows, &[Step { rows: rows.len(), rate: 0.0, corrected: 0.0 }])?;
+        loaded.train(rows, &[Step { rows: rows.len(), decay: 0.0, step_size: 0.0 }])?;
         Ok(loaded.read()?.means.iter().map(|mean| mean / (1.0 - Adam::BETA_1)).collect())
     }
 
-    fn gradient(&self, loaded: &mut dyn Loaded, rows: &[u32]) -> Checked {
-        const NUDGE: f64 = 1e-7;
-        let slopes = Self::slopes(loaded, &self.start.weights, rows)?;
+    fn check_gradient(&self, loaded: &mut dyn LoadedNetwork, rows: &[u32]) -> Checked {
+        const DIFFERENCE: f64 = 1e-7;
+        let gradient = Self::gradient(loaded, &self.start.weights, rows)?;
         let layers = self.shape.layers().into_iter().flat_map(|layer| [layer.matrix, layer.biases]);
         for part in std::iter::once(0..self.shape.inputs()).chain(layers) {
             let probes = (0..PROBES).map(|probe| part.start + probe * (part.len() - 1) / (PROBES - 1));
             let difference = |index: usize| {
-                let [above, below] = [NUDGE, -NUDGE].map(|nudge| {
+                let [above, below] = [DIFFERENCE, -DIFFERENCE].map(|change| {
                     let mut weights = widen(&self.start.weights);
-                    weights[index] += nudge;
+                    weights[index] += change;
                     reference::loss(&self.shape, &weights, self.examples(), rows)
                 });
-                (slopes[index], (above - below) / (2.0 * NUDGE))
+                (gradient[index], (above - below) / (2.0 * DIFFERENCE))
             };
             let (found, expected): (Vec<f32>, Vec<f64>) = probes.map(difference).unzip();
             compare(&format!("among the weights {part:?}, the slope of probe"), &found, &expected, 1e-3)?;
@@ -139,25 +143,26 @@ impl Case {
     }
 
     /// Steps in one call are those same steps in a call each, and each follows Adam's rule.
-    fn steps(&self, loaded: &mut dyn Loaded) -> Checked {
+    fn check_steps(&self, loaded: &mut dyn LoadedNetwork) -> Checked {
         let step = |(index, rows): (usize, &[u32])| Step {
             rows: rows.len(),
-            rate: 0.02 * (index + 1) as f32,
-            corrected: 0.03 / (index + 1) as f32,
+            decay: 0.02 * (index + 1) as f32,
+            step_size: 0.03 / (index + 1) as f32,
         };
         let steps: Vec<Step> = self.rows.chunks(self.batch).enumerate().map(step).collect();
         let mut before = self.start.clone();
         for (rows, step) in self.rows.chunks(self.batch).zip(&steps) {
-            let slopes = Self::slopes(loaded, &before.weights, rows)?;
+            let gradient = Self::gradient(loaded, &before.weights, rows)?;
             loaded.write(&before)?;
             loaded.train(rows, &[*step])?;
             let after = loaded.read()?;
             let mut expected = [Vec::new(), Vec::new(), Vec::new()];
-            for (index, slope) in slopes.iter().enumerate() {
+            for (index, slope) in gradient.iter().enumerate() {
                 let mean = Adam::BETA_1 * before.means[index] + (1.0 - Adam::BETA_1) * slope;
                 let square = Adam::BETA_2 * before.squares[index] + (1.0 - Adam::BETA_2) * slope * slope;
-                let change = step.corrected * self.paces[index] * mean / (square.sqrt() + Adam::EPSILON);
-                let weight = before.weights[index] * (1.0 - step.rate * self.decays[index]) - change;
+                let change =
+                    step.step_size * self.learning_rates[index] * mean / (square.sqrt() + Adam::EPSILON);
+                let weight = before.weights[index] * (1.0 - step.decay * self.decays[index]) - change;
                 expected
                     .iter_mut()
                     .zip([mean, square, weight])

@@ -1,30 +1,29 @@
-//! A table as a network trains on it: scaled, in float32, and split into rows to learn from and rows to
-//! judge by.
+//! A table as a network trains on it: scaled, in float32, and split into training rows and validation rows.
 //!
 //! Rows are put in the order of a hash of their values, and equal ones become one row of their total
-//! weight. So the table's order does not matter, a weight of 2 is a repeated row, and no row is judged
+//! weight. So the table's order does not matter, a weight of 2 is a repeated row, and no row is validated
 //! by its own copy.
 
 use evolute_core::{Feature, Interval, Observations, mix, row_major};
 use rayon::prelude::*;
 
 use crate::scaling::moments;
-use crate::{Examples, Objective, Scaling};
+use crate::{Examples, LossFunction, Scaling, TargetScaling};
 
 /// The rows in one task.
 const BLOCK: usize = 256;
 /// The rows that give the quartiles.
 const MOST_MEASURED: usize = 1 << 16;
-/// The rows that judge an epoch.
-const MOST_JUDGES: usize = 10_000;
+/// An epoch is evaluated on at most this many rows.
+const MOST_VALIDATION_ROWS: usize = 10_000;
 /// The rows that are held out by default, if they are from a twentieth to a fifth of all.
-const USUAL_JUDGES: f64 = 1000.0;
+const USUAL_VALIDATION_ROWS: f64 = 1000.0;
 /// Fewer held-out rows than this could not tell one epoch from another.
-const LEAST_JUDGES: usize = 4;
+const LEAST_VALIDATION_ROWS: usize = 4;
 /// Where rows are repeated this often on average, new rows will be repeats too, so none are merged.
 const MOST_REPEATS: usize = 4;
 
-/// The rows to learn from come first, and then those that are held out.
+/// A dataset holds the training rows first, and then the validation rows.
 pub struct Dataset {
     inputs: Vec<f32>,
     pub(crate) targets: Vec<f32>,
@@ -32,7 +31,7 @@ pub struct Dataset {
     pub(crate) weights: Vec<f32>,
     pub(crate) scaling: Scaling,
     /// The centre and the spread of a regression's target.
-    pub(crate) target: (f64, f64),
+    pub(crate) target: TargetScaling,
     /// 0 in a regression.
     pub(crate) classes: usize,
     held_out: usize,
@@ -44,17 +43,17 @@ impl Dataset {
     pub fn new(data: Observations<'_>, classes: usize, share: Option<f64>, seed: u64) -> Self {
         let distinct = distinct(data, seed);
         let count = distinct.len() as f64;
-        let usual = (USUAL_JUDGES / count).clamp(0.05, 0.2);
-        let share = share.unwrap_or(usual.min(MOST_JUDGES as f64 / count));
+        let usual = (USUAL_VALIDATION_ROWS / count).clamp(0.05, 0.2);
+        let share = share.unwrap_or(usual.min(MOST_VALIDATION_ROWS as f64 / count));
         let mut seen = vec![0.0; classes.max(1)];
-        let (mut held, mut kept): (Vec<_>, Vec<_>) = distinct.iter().partition(|&&(row, _)| {
+        let (mut validation, mut training): (Vec<_>, Vec<_>) = distinct.iter().partition(|&&(row, _)| {
             let seen = &mut seen[if classes == 0 { 0 } else { data.target[row as usize] as usize }];
             *seen += 1.0;
             (*seen * share).floor() > ((*seen - 1.0) * share).floor()
         });
-        let held_out = if held.len() < LEAST_JUDGES { 0 } else { held.len() };
-        kept.append(&mut held);
-        let (rows, weights): (Vec<u32>, Vec<f64>) = kept.into_iter().unzip();
+        let held_out = if validation.len() < LEAST_VALIDATION_ROWS { 0 } else { validation.len() };
+        training.append(&mut validation);
+        let (rows, weights): (Vec<u32>, Vec<f64>) = training.into_iter().unzip();
 
         let heaviest = weights.iter().copied().fold(0.0, f64::max);
         let mean = weights.iter().map(|weight| weight / heaviest).sum::<f64>() / count;
@@ -77,7 +76,7 @@ impl Dataset {
                 .collect(),
             weights: weights.iter().map(|&weight| (weight as f32).max(f32::MIN_POSITIVE)).collect(),
             scaling,
-            target: (centre, spread),
+            target: TargetScaling { centre, spread },
             classes,
             held_out,
         }
@@ -94,18 +93,18 @@ impl Dataset {
     }
 
     /// The held-out rows, or some of the others if there are none.
-    pub(crate) fn judges(&self) -> Vec<u32> {
+    pub(crate) fn validation_rows(&self) -> Vec<u32> {
         let rows = self.rows() as u32;
         match self.held_out as u32 {
-            0 => (0..rows.min(MOST_JUDGES as u32)).collect(),
+            0 => (0..rows.min(MOST_VALIDATION_ROWS as u32)).collect(),
             held_out => (rows - held_out..rows).collect(),
         }
     }
 
     pub(crate) fn examples(&self, smoothing: f32) -> Examples<'_> {
-        let objective =
-            if self.classes == 0 { Objective::Squared } else { Objective::CrossEntropy { smoothing } };
-        Examples { inputs: &self.inputs, targets: &self.targets, weights: &self.weights, objective }
+        let loss_function =
+            if self.classes == 0 { LossFunction::Squared } else { LossFunction::CrossEntropy { smoothing } };
+        Examples { inputs: &self.inputs, targets: &self.targets, weights: &self.weights, loss_function }
     }
 }
 
@@ -151,13 +150,18 @@ fn distinct(data: Observations<'_>, seed: u64) -> Vec<(u32, f64)> {
     // A power of two keeps the sums exact, and finite.
     let heaviest = data.weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));
     let unit = if heaviest > 1e280 { 0.5_f64.powi(64) } else { 1.0 };
-    let weight = |&(_, row): &(u64, u32)| data.weights.map_or(1.0, |weights| unit * weights[row as usize]);
-    let runs = order.chunk_by(|a, b| a.0 == b.0 && values(a.1).eq(values(b.1)));
-    let merged: Vec<_> = runs.map(|run| (run[0].1, run.iter().map(weight).sum())).collect();
+    let weight = |row: u32| data.weights.map_or(1.0, |weights| unit * weights[row as usize]);
+    let runs =
+        order.chunk_by(|&(hash, row), &(next_hash, next)| hash == next_hash && values(row).eq(values(next)));
+    let merge = |run: &[(u64, u32)]| {
+        let (_, first) = run[0];
+        (first, run.iter().map(|&(_, row)| weight(row)).sum())
+    };
+    let merged: Vec<_> = runs.map(merge).collect();
     if merged.len() * MOST_REPEATS > order.len() {
         return merged;
     }
     order.iter_mut().enumerate().for_each(|(place, (hash, _))| *hash = mix(seed, place as u64));
     order.par_sort_unstable();
-    order.iter().map(|entry| (entry.1, weight(entry))).collect()
+    order.iter().map(|&(_, row)| (row, weight(row))).collect()
 }

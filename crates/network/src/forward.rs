@@ -24,15 +24,15 @@ pub fn population(shape: &Shape, weights: &[f64], inputs: &[f64]) -> Vec<f64> {
         return outputs;
     }
     let rows = all_rows / members;
-    if is_brief(shape, all_rows) {
+    if is_single_threaded(shape, all_rows) {
         let members = weights.chunks(size).zip(inputs.chunks(rows * shape.inputs()));
-        return members.flat_map(|(weights, inputs)| through(shape, weights, inputs.to_vec())).collect();
+        return members.flat_map(|(weights, inputs)| forward_pass(shape, weights, inputs.to_vec())).collect();
     }
     let member = |((outputs, inputs), weights): ((&mut [f64], &[f64]), &[f64])| {
         let blocks =
             outputs.par_chunks_mut(BLOCK * shape.outputs()).zip(inputs.par_chunks(BLOCK * shape.inputs()));
         blocks.with_min_len(TASK.div_ceil(BLOCK * size)).for_each(|(outputs, inputs)| {
-            outputs.copy_from_slice(&through(shape, weights, inputs.to_vec()));
+            outputs.copy_from_slice(&forward_pass(shape, weights, inputs.to_vec()));
         });
     };
     let parts = outputs.par_chunks_mut(rows * shape.outputs()).zip(inputs.par_chunks(rows * shape.inputs()));
@@ -41,12 +41,12 @@ pub fn population(shape: &Shape, weights: &[f64], inputs: &[f64]) -> Vec<f64> {
 }
 
 /// Whether [`population`] does so many rows in all on the caller's thread, and touches no pool.
-pub fn is_brief(shape: &Shape, rows: usize) -> bool {
+pub fn is_single_threaded(shape: &Shape, rows: usize) -> bool {
     rows.saturating_mul(shape.size()) <= 4 * TASK
 }
 
 /// The last layer's values on a few rows.
-pub(crate) fn through(shape: &Shape, mut weights: &[f64], mut values: Vec<f64>) -> Vec<f64> {
+pub(crate) fn forward_pass(shape: &Shape, mut weights: &[f64], mut values: Vec<f64>) -> Vec<f64> {
     evolute_core::unwind_if_cancelled();
     let (level, rows) = (Level::new(), values.len() / shape.inputs());
     for pair in shape.widths.windows(2) {

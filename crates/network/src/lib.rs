@@ -1,14 +1,19 @@
 //! Multilayer networks for tables.
 //!
-//! A [`Shape`] says how a flat vector of weights is read. A [`Trainer`] is a processor that runs
-//! Adam on them in float32. The [`reference`](mod@reference) defines the right answer in float64,
-//! and [`conformance`] holds every trainer to it.
+//! Training goes through these stages, in order:
 //!
-//! A [`Course`] trains on a [`Dataset`] an epoch at a time, and gives a [`Network`], which predicts
-//! in float64. [`Linear`] is the model to compare it with.
+//! 1. A [`Dataset`] merges equal rows, holds some out for validation, and applies a [`Scaling`].
+//! 2. A [`Trainer`] loads those rows on a processor, and runs Adam in float32 on a flat vector of weights,
+//!    whose layout is a [`Shape`].
+//! 3. A [`TrainingRun`] sets the learning rate of each epoch, keeps the best epoch, and decides when to stop.
+//!    Its recipe follows RealMLP (Holzmüller, Grinsztajn and Steinwart, 2024).
+//! 4. The result is a [`Network`], which predicts in float64.
+//!
+//! No result depends on the number of threads. The [`reference`](mod@reference) defines the right answer in
+//! float64, and [`conformance`] holds every trainer to it. [`Linear`] is the baseline to compare a network with.
 
 pub mod conformance;
-mod course;
+
 mod cpu;
 mod dataset;
 mod elementary;
@@ -23,13 +28,14 @@ mod shape;
 #[cfg(test)]
 mod tests;
 mod trainer;
+mod training;
 
-pub use course::{Course, Plan, Quality, State};
-pub use cpu::Cpu;
+pub use cpu::CpuTrainer;
 pub use dataset::{Dataset, row_hashes};
-pub use forward::{is_brief, population};
+pub use forward::{is_single_threaded, population};
 pub use linear::Linear;
-pub use network::Network;
+pub use network::{Network, TargetScaling};
 pub use scaling::Scaling;
 pub use shape::{Activation, Layer, Shape};
-pub use trainer::{Adam, Examples, Loaded, Objective, Parameters, Step, Trainer};
+pub use trainer::{Adam, Examples, LoadedNetwork, LossFunction, Parameters, Step, Trainer};
+pub use training::{Quality, State, TrainingConfig, TrainingRun};

@@ -2,33 +2,42 @@
 
 use rayon::prelude::*;
 
-use crate::forward::{BLOCK, TASK, through};
+use crate::forward::{BLOCK, TASK, forward_pass};
 use crate::{Scaling, Shape};
 
-/// It scales and clips its inputs, and applies its layers.
+/// A trained network scales and clips its inputs, and then applies its layers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Network {
-    /// Its layers.
+    /// The shape gives the widths of the layers, and their activation.
     pub shape: Shape,
-    /// What is done to the inputs.
+    /// The inputs are scaled by this before the first layer.
     pub scaling: Scaling,
     /// Each layer's matrix and biases. The learned scales of the inputs are part of the first matrix.
     pub weights: Vec<f64>,
-    /// The last layer's values are multiplied by the second of these, and added to the first.
-    pub target: (f64, f64),
+    /// This takes the last layer's values to the target's units.
+    pub target: TargetScaling,
+}
+
+/// A prediction is `centre + spread*value`, for a value of the last layer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TargetScaling {
+    /// This is the target's mean in a regression, and 0 with classes.
+    pub centre: f64,
+    /// This is the target's standard deviation in a regression, and 1 with classes.
+    pub spread: f64,
 }
 
 impl Network {
     /// The prediction, or the score of each class, on each row of `inputs`.
     pub fn outputs(&self, inputs: &[f64]) -> Vec<f64> {
-        let Self { shape, scaling, weights, target: (centre, spread) } = self;
+        let Self { shape, scaling, weights, target: TargetScaling { centre, spread } } = self;
         let mut outputs = vec![0.0; inputs.len() / shape.inputs() * shape.outputs()];
         let blocks =
             outputs.par_chunks_mut(BLOCK * shape.outputs()).zip(inputs.par_chunks(BLOCK * shape.inputs()));
         blocks.with_min_len(TASK.div_ceil(BLOCK * weights.len())).for_each(|(outputs, inputs)| {
             let mut values = inputs.to_vec();
             scaling.apply_clipped(&mut values);
-            let values = through(shape, weights, values);
+            let values = forward_pass(shape, weights, values);
             outputs.iter_mut().zip(values).for_each(|(output, value)| *output = centre + spread * value);
         });
         outputs

@@ -1,6 +1,6 @@
 //! A network's outputs and loss in float64, a row at a time. This defines the right answer.
 
-use crate::{Examples, Objective, Shape};
+use crate::{Examples, LossFunction, Shape};
 
 /// The last layer's values for one row of `inputs`.
 pub fn outputs(shape: &Shape, weights: &[f64], inputs: &[f64]) -> Vec<f64> {
@@ -16,15 +16,15 @@ pub fn outputs(shape: &Shape, weights: &[f64], inputs: &[f64]) -> Vec<f64> {
     values
 }
 
-/// What one row's `outputs` cost.
-pub fn cost(objective: Objective, outputs: &[f64], target: f64) -> f64 {
-    match objective {
-        Objective::Squared => 0.5 * (outputs[0] - target).powi(2),
-        Objective::CrossEntropy { smoothing } => {
+/// Returns the loss of one row's `outputs`.
+pub fn row_loss(loss_function: LossFunction, outputs: &[f64], target: f64) -> f64 {
+    match loss_function {
+        LossFunction::Squared => 0.5 * (outputs[0] - target).powi(2),
+        LossFunction::CrossEntropy { smoothing } => {
             let top = outputs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
             let total = top + outputs.iter().map(|output| (output - top).exp()).sum::<f64>().ln();
-            let (smoothing, mean) =
-                (f64::from(smoothing), outputs.iter().sum::<f64>() / outputs.len() as f64);
+            let smoothing = f64::from(smoothing);
+            let mean = outputs.iter().sum::<f64>() / outputs.len() as f64;
             total - smoothing * mean - (1.0 - smoothing) * outputs[target as usize]
         }
     }
@@ -36,7 +36,8 @@ pub fn loss(shape: &Shape, weights: &[f64], examples: Examples<'_>, rows: &[u32]
         let row = row as usize;
         let outputs =
             outputs(shape, weights, &widen(&examples.inputs[row * shape.inputs()..][..shape.inputs()]));
-        f64::from(examples.weights[row]) * cost(examples.objective, &outputs, examples.targets[row].into())
+        f64::from(examples.weights[row])
+            * row_loss(examples.loss_function, &outputs, examples.targets[row].into())
     };
     rows.iter().map(weighted).sum::<f64>() / rows.len() as f64
 }

@@ -3,10 +3,13 @@ use std::ops::ControlFlow;
 use evolute_core::conformance::Effort;
 use evolute_core::{Budget, Data, Feature, Halt, Loss, Observations, Rng, Search, Stop, row_major};
 
-use crate::{Activation, Course, Cpu, Dataset, Linear, Plan, Shape, conformance, population, reference};
+use crate::{
+    Activation, CpuTrainer, Dataset, Linear, Shape, TrainingConfig, TrainingRun, conformance, population,
+    reference,
+};
 
-fn cpu() -> Cpu {
-    Cpu("cpu".to_owned())
+fn cpu() -> CpuTrainer {
+    CpuTrainer { name: "cpu".to_owned() }
 }
 
 fn draw(rng: &mut Rng, count: usize) -> Vec<f64> {
@@ -41,9 +44,9 @@ fn linear(columns: &[&[f64]], target: &[f64], classes: usize) -> Linear {
     Observations::of(data(columns, target), |data| Linear::new(data, classes))
 }
 
-fn plan(hidden: &[usize], rate: f64) -> Plan {
+fn config(hidden: &[usize], learning_rate: f64) -> TrainingConfig {
     let shape = Shape { widths: [&[2], hidden, &[1]].concat(), activation: Activation::Mish };
-    Plan { shape, rate, batch: None, seed: 0 }
+    TrainingConfig { shape, learning_rate, batch: None, seed: 0 }
 }
 
 fn finish(search: &mut impl Search) -> Stop {
@@ -76,10 +79,10 @@ fn each_member_of_a_population_matches_the_reference() {
 fn a_surface_is_learned_in_any_units() {
     let [a, b, y] = surface(400);
     let dataset = dataset(&[&a[..300], &b[..300]], &y[..300]);
-    let mut course = Course::new(&dataset, plan(&[32, 32], 0.05), &cpu(), Halt::default()).unwrap();
-    assert_eq!(finish(&mut course), Stop::Converged);
-    assert!(course.is_refitted());
-    let predicted = course.network().outputs(&rows_of(&[&a[300..], &b[300..]]));
+    let mut run = TrainingRun::new(&dataset, config(&[32, 32], 0.05), &cpu(), Halt::default()).unwrap();
+    assert_eq!(finish(&mut run), Stop::Converged);
+    assert!(run.is_refitted());
+    let predicted = run.network().outputs(&rows_of(&[&a[300..], &b[300..]]));
     let error = predicted.iter().zip(&y[300..]).map(|(p, y)| (p - y).powi(2)).sum::<f64>() / 100.0;
     assert!(error.sqrt() < 2e7, "{error}");
 }
@@ -90,40 +93,43 @@ fn no_weight_depends_on_the_threads() {
     let dataset = dataset(&[&a, &b], &y);
     let states = [1, 3].map(|threads| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-            let mut course = Course::new(&dataset, plan(&[150, 70], 0.05), &cpu(), Halt::default()).unwrap();
-            (0..3).for_each(|_| course.step().unwrap());
-            course.state().clone()
+            let mut run =
+                TrainingRun::new(&dataset, config(&[150, 70], 0.05), &cpu(), Halt::default()).unwrap();
+            (0..3).for_each(|_| run.step().unwrap());
+            run.state().clone()
         })
     });
     assert!(states[0] == states[1]);
 }
 
 #[test]
-fn a_course_that_is_restored_after_every_epoch_ends_the_same() {
+fn a_run_that_is_restored_after_every_epoch_ends_the_same() {
     let [a, b, y] = surface(100);
     let dataset = dataset(&[&a, &b], &y);
-    let new = |hidden| Course::new(&dataset, plan(&[hidden, 4], 0.05), &cpu(), Halt::default()).unwrap();
-    let (mut unbroken, mut course) = (new(8), new(8));
+    let new =
+        |hidden| TrainingRun::new(&dataset, config(&[hidden, 4], 0.05), &cpu(), Halt::default()).unwrap();
+    let (mut unbroken, mut run) = (new(8), new(8));
     finish(&mut unbroken);
-    while !course.solved() {
-        let state = course.state().clone();
-        course = new(8);
-        assert!(course.restore(state).unwrap());
-        course.step().unwrap();
+    while !run.solved() {
+        let state = run.state().clone();
+        run = new(8);
+        assert!(run.restore(state).unwrap());
+        run.step().unwrap();
     }
-    assert!(course.is_refitted() && course.state() == unbroken.state());
-    assert!(!new(9).restore(course.state().clone()).unwrap());
+    assert!(run.is_refitted() && run.state() == unbroken.state());
+    assert!(!new(9).restore(run.state().clone()).unwrap());
 }
 
 #[test]
 fn divergence_keeps_the_best_epoch() {
     let [a, b, y] = surface(200);
     let dataset = dataset(&[&a, &b], &y);
-    for rate in [100.0, 1e30] {
-        let mut course = Course::new(&dataset, plan(&[32, 32], rate), &cpu(), Halt::default()).unwrap();
-        assert_eq!(finish(&mut course), Stop::Diverged);
-        assert!(course.losses().all(|loss| loss.is_nan() || loss >= course.best().1.loss));
-        assert!(course.network().outputs(&rows_of(&[&a, &b])).iter().all(|value| (value - 5e9).abs() < 2e9));
+    for learning_rate in [100.0, 1e30] {
+        let mut run =
+            TrainingRun::new(&dataset, config(&[32, 32], learning_rate), &cpu(), Halt::default()).unwrap();
+        assert_eq!(finish(&mut run), Stop::Diverged);
+        assert!(run.losses().all(|loss| loss.is_nan() || loss >= run.best().1.loss));
+        assert!(run.network().outputs(&rows_of(&[&a, &b])).iter().all(|value| (value - 5e9).abs() < 2e9));
     }
 }
 
@@ -169,8 +175,8 @@ fn a_linear_model_of_many_columns_finds_its_plane_without_a_matrix() {
 fn an_epoch_that_is_cut_short_leaves_the_state_and_gives_what_it_learned() {
     let [a, b, y] = surface(12_000);
     let (dataset, overdue) = (dataset(&[&a, &b], &y), Halt::new(Some(std::time::Instant::now()), None));
-    let mut course = Course::new(&dataset, plan(&[500, 500], 0.02), &cpu(), overdue).unwrap();
-    let (before, constant) = (course.state().clone(), course.best().1.loss);
-    assert_eq!(finish(&mut course), Stop::Time);
-    assert!(course.was_cut() && *course.state() == before && course.best().1.loss < constant);
+    let mut run = TrainingRun::new(&dataset, config(&[500, 500], 0.02), &cpu(), overdue).unwrap();
+    let (before, constant) = (run.state().clone(), run.best().1.loss);
+    assert_eq!(finish(&mut run), Stop::Time);
+    assert!(run.was_cut() && *run.state() == before && run.best().1.loss < constant);
 }

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::Shape;
 
-/// What a row's outputs `f` cost, given its target `y`.
+/// The loss of a row's outputs `f`, given its target `y`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Objective {
-    /// `(f[0] - y)**2 / 2`, for one output. Its slope is `f[0] - y`.
+pub enum LossFunction {
+    /// `(f[0] - y)**2 / 2`, for one output. Its gradient is `f[0] - y`.
     Squared,
     /// `-sum(q*log(softmax(f)))`, where `y` is the position of a class and
-    /// `q[j] = smoothing/outputs + (1 - smoothing)*(j == y)`. Its slope is `softmax(f) - q`.
+    /// `q[j] = smoothing/outputs + (1 - smoothing)*(j == y)`. Its gradient is `softmax(f) - q`.
     CrossEntropy {
         /// The share of a label that is spread over all the classes.
         smoothing: f32,
@@ -25,66 +25,66 @@ pub enum Objective {
 /// Rows to learn from or to predict. There is at least one.
 #[derive(Clone, Copy, Debug)]
 pub struct Examples<'a> {
-    /// The first row's inputs, then the next's.
+    /// The inputs are stored row by row.
     pub inputs: &'a [f32],
-    /// One for each row.
+    /// Each row has a target, which in a classification is the position of its class.
     pub targets: &'a [f32],
-    /// One for each row. A batch's loss is the sum of weight times cost, over its number of rows.
+    /// Each row has a weight. A batch's loss is the sum of weight times loss, over its number of rows.
     pub weights: &'a [f32],
-    /// The cost.
-    pub objective: Objective,
+    /// Training minimises this.
+    pub loss_function: LossFunction,
 }
 
-/// What all the steps of a run share.
+/// The settings of Adam that all the steps of a run share.
 #[derive(Clone, Copy, Debug)]
 pub struct Adam<'a> {
-    /// For each weight, a factor on its learning rate.
-    pub paces: &'a [f32],
-    /// For each weight, its decoupled decay.
+    /// Each weight has a learning rate of its own, which multiplies [`Step::step_size`].
+    pub learning_rates: &'a [f32],
+    /// Each weight has a decay of its own, which multiplies [`Step::decay`].
     pub decays: &'a [f32],
     /// The most rows in a step.
     pub batch: usize,
 }
 
 impl Adam<'_> {
-    /// What a step keeps of the gradient's running mean.
+    /// A step keeps this share of the gradient's running mean.
     pub const BETA_1: f32 = 0.9;
-    /// What it keeps of the running mean of its square.
+    /// A step keeps this share of the running mean of the squared gradient.
     pub const BETA_2: f32 = 0.95;
-    /// Keeps a step finite.
+    /// This keeps a step finite where the gradient is 0.
     pub const EPSILON: f32 = 1e-8;
 }
 
-/// One step. With `g` the slope of its batch's loss along a weight:
+/// One step of Adam with decoupled weight decay. With `g` the gradient of its batch's loss by weight `i`:
 ///
 /// ```text
 /// mean    = BETA_1*mean + (1 - BETA_1)*g
 /// square  = BETA_2*square + (1 - BETA_2)*g*g
-/// weight -= corrected*pace*mean/(sqrt(square) + EPSILON) + rate*decay*weight
+/// weight -= step_size*learning_rates[i]*mean/(sqrt(square) + EPSILON) + decay*decays[i]*weight
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Step {
     /// How many rows its batch has, from 1 to [`Adam::batch`].
     pub rows: usize,
     /// The learning rate, times the present strength of the decay.
-    pub rate: f32,
+    pub decay: f32,
     /// The learning rate with Adam's correction for moments that start from 0.
-    pub corrected: f32,
+    pub step_size: f32,
 }
 
 /// All that a step changes. Each vector has [`Shape::size`] numbers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Parameters {
-    /// The weights.
+    /// The weights are laid out as their [`Shape`] says.
     pub weights: Vec<f32>,
-    /// The running mean of the gradient.
+    /// Adam's first moments are the running means of the gradient.
     pub means: Vec<f32>,
-    /// The running mean of its square.
+    /// Adam's second moments are the running means of the squared gradient.
     pub squares: Vec<f32>,
 }
 
 impl Parameters {
-    /// `weights` before their first step.
+    /// Returns `weights` as they are before their first step, with moments of 0.
     pub fn new(weights: Vec<f32>) -> Self {
         Self { means: vec![0.0; weights.len()], squares: vec![0.0; weights.len()], weights }
     }
@@ -92,8 +92,12 @@ impl Parameters {
 
 /// A processor that trains networks.
 pub trait Trainer: Send + Sync {
-    /// Starts with `cpu`, `cuda:N` or `opencl:N`, and goes on to describe the hardware.
+    /// Returns a name for the user, which starts with `cpu`, `cuda:N` or `opencl:N` and describes the
+    /// hardware.
     fn name(&self) -> String;
+
+    /// Returns whether this is the host's own processor, which takes over when a GPU fails.
+    fn is_host(&self) -> bool;
 
     /// Puts the examples where the processor can use them again and again. The CPU reads them in place.
     fn load<'a>(
@@ -101,17 +105,17 @@ pub trait Trainer: Send + Sync {
         shape: &Shape,
         examples: Examples<'a>,
         adam: Adam<'_>,
-    ) -> Result<Box<dyn Loaded + 'a>, BackendError>;
+    ) -> Result<Box<dyn LoadedNetwork + 'a>, BackendError>;
 }
 
-/// Examples and a network that a processor holds. [`Loaded::write`] comes before all else.
+/// Examples and a network that a processor holds. [`LoadedNetwork::write`] comes before all else.
 ///
 /// Rows are named by their positions among the examples, in any order and as often as wanted.
-pub trait Loaded: Send {
+pub trait LoadedNetwork: Send {
     /// Replaces the parameters.
     fn write(&mut self, parameters: &Parameters) -> Result<(), BackendError>;
 
-    /// The parameters.
+    /// Returns the present parameters.
     fn read(&mut self) -> Result<Parameters, BackendError>;
 
     /// Runs `steps`, each on the next of `rows`. Together they use all of those.

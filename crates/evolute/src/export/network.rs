@@ -1,6 +1,6 @@
 //! A network in C or ONNX.
 
-use evolute_network::{Activation, Network, Scaling};
+use evolute_network::{Activation, Network, Scaling, TargetScaling};
 use minijinja::context;
 
 use super::{code, onnx};
@@ -27,7 +27,7 @@ impl BlackBox {
 }
 
 fn c(schema: &Schema, network: &Network) -> String {
-    let Network { shape, scaling, weights, target: (centre, spread) } = network;
+    let Network { shape, scaling, weights, target: TargetScaling { centre, spread } } = network;
     let lines = |values: &[f64], across: usize, text: fn(&f64) -> String| -> Vec<String> {
         values.chunks(across).map(|line| line.iter().map(text).collect::<Vec<_>>().join(", ")).collect()
     };

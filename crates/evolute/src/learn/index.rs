@@ -160,7 +160,7 @@ fn on_gpu(
     device: Device,
     notes: &mut Vec<String>,
 ) -> Result<Option<Opened>, Error> {
-    let load = |gpu: Box<dyn evolute_neighbours::Device>| {
+    let load = |gpu: Box<dyn evolute_neighbours::Accelerator>| {
         Ok(Opened { index: Index::new(points, metric, Some(&*gpu)).map_err(fault)?, name: gpu.name() })
     };
     processor::gpu(device, true, evolute_gpu::open_neighbours, notes)?.map(load).transpose()

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use evolute_core::{Backend, Halt, Observations, Outcome, Progress, Rng};
-use evolute_network::{Course, Cpu, Dataset, Network, Plan, State, Trainer};
+use evolute_network::{CpuTrainer, Dataset, Network, State, Trainer, TrainingConfig, TrainingRun};
 use serde::{Deserialize, Serialize};
 
 use super::learner::Fitted;
@@ -26,7 +26,7 @@ const CUTTING: f64 = 0.2;
 const MEASURING: f64 = 0.5;
 const MOST_POINTS: usize = 200;
 
-/// All that a checkpoint holds besides the course's state.
+/// All that a checkpoint holds besides the state of training.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Record {
@@ -64,10 +64,11 @@ pub(super) fn fit(
     let halt = halt(limits, limits::began(preparation), from.elapsed);
     let budget = limits.budget(began)?;
     let dataset = Dataset::new(data, classes, options.validation, seed);
-    let mut course = match start(&dataset, &plan, &*trainer, &halt, state.as_ref()) {
-        Ok(course) => course,
+    let mut training_run = match start(&dataset, &plan, &*trainer, &halt, state.as_ref()) {
+        Ok(training_run) => training_run,
         Err(error) => {
-            trainer = Box::new(Cpu(device.fall_back(&trainer.name(), error, &mut notes)?.name()));
+            trainer =
+                Box::new(CpuTrainer { name: device.fall_back(&trainer.name(), error, &mut notes)?.name() });
             start(&dataset, &plan, &*trainer, &halt, state.as_ref())?
         }
     };
@@ -76,15 +77,15 @@ pub(super) fn fit(
     let record = |generations| Record { generations, elapsed: began.elapsed(), limits };
     let outcome = loop {
         let progress = Progress { generations, elapsed: from.elapsed };
-        let outcome = evolute_core::resume(&mut course, progress, budget, |course, progress| {
-            if course.was_cut() {
+        let outcome = evolute_core::resume(&mut training_run, progress, budget, |training_run, progress| {
+            if training_run.was_cut() {
                 return ControlFlow::Break(());
             }
             generations = progress.generations;
             if writer.is_due() {
-                writer.save(&(record(generations), course.state()));
+                writer.save(&(record(generations), training_run.state()));
             }
-            let (_, best) = course.best();
+            let (_, best) = training_run.best();
             let score = quality::score(best.loss, best.accuracy, classes, baseline);
             let flow =
                 observer(LearnProgress { generations, share: limits.share(began, generations), score });
@@ -94,10 +95,10 @@ pub(super) fn fit(
         let Ok(cpu) = device.fall_back(&trainer.name(), Error::backend(error.clone()), &mut notes) else {
             break outcome;
         };
-        trainer = Box::new(Cpu(cpu.name()));
-        course = start(&dataset, &plan, &*trainer, &halt, Some(course.state()))?;
+        trainer = Box::new(CpuTrainer { name: cpu.name() });
+        training_run = start(&dataset, &plan, &*trainer, &halt, Some(training_run.state()))?;
     };
-    writer.save(&(record(generations), course.state()));
+    writer.save(&(record(generations), training_run.state()));
     writer.close(&mut notes);
     let (stop, failure) = match outcome {
         Ok(outcome @ Outcome { stop, .. }) => {
@@ -108,7 +109,7 @@ pub(super) fn fit(
         Err(error) => (Stop::Interrupted, Some(error.to_string())),
     };
 
-    let ((chosen, best), network) = (course.best(), course.network());
+    let ((chosen, best), network) = (training_run.best(), training_run.network());
     if generations == 0 {
         notes.push("training ended within its first epoch: give it more time, or fewer units".to_owned());
     }
@@ -125,9 +126,12 @@ pub(super) fn fit(
         body: Body::Network(network),
         expected: (dataset.held_out() > 0).then_some((best.loss, best.accuracy)),
         held_out_rows: dataset.held_out(),
-        refitted: course.is_refitted(),
+        refitted: training_run.is_refitted(),
         chosen,
-        history: thinned((1..).zip(course.losses()).filter(|(_, loss)| loss.is_finite()).collect(), chosen),
+        history: thinned(
+            (1..).zip(training_run.losses()).filter(|(_, loss)| loss.is_finite()).collect(),
+            chosen,
+        ),
         generations,
         device: trainer.name(),
         stop,
@@ -138,27 +142,27 @@ pub(super) fn fit(
     })
 }
 
-/// A course on `trainer`, which goes on from `state` if there is one.
+/// Returns a training run on `trainer`, which goes on from `state` if there is one.
 fn start<'a>(
     dataset: &'a Dataset,
-    plan: &Plan,
+    plan: &TrainingConfig,
     trainer: &dyn Trainer,
     halt: &Halt,
     state: Option<&State>,
-) -> Result<Course<'a>, Error> {
-    let mut course =
-        Course::new(dataset, plan.clone(), trainer, halt.overtime(CUTTING)).map_err(Error::backend)?;
+) -> Result<TrainingRun<'a>, Error> {
+    let mut training_run =
+        TrainingRun::new(dataset, plan.clone(), trainer, halt.overtime(CUTTING)).map_err(Error::backend)?;
     if let Some(state) = state
-        && !course.restore(state.clone()).map_err(Error::backend)?
+        && !training_run.restore(state.clone()).map_err(Error::backend)?
     {
         return Err(Error::Checkpoint(
             "the checkpoint cannot be resumed: it holds another network".to_owned(),
         ));
     }
-    Ok(course)
+    Ok(training_run)
 }
 
-fn plan(options: &Mlp, data: Observations<'_>, classes: usize, seed: u64) -> Result<Plan, Error> {
+fn plan(options: &Mlp, data: Observations<'_>, classes: usize, seed: u64) -> Result<TrainingConfig, Error> {
     let Mlp { hidden, activation, learning_rate: rate, batch_size: batch, validation } = options.clone();
     let shape = activation.shape([vec![data.columns.len()], hidden, vec![classes.max(1)]].concat())?;
     let units: usize = shape.widths.iter().sum();
@@ -174,21 +178,21 @@ fn plan(options: &Mlp, data: Observations<'_>, classes: usize, seed: u64) -> Res
                 MOST_ACTIVATIONS / units
             )
         }
-        _ => return Ok(Plan { shape, rate, batch, seed }),
+        _ => return Ok(TrainingConfig { shape, learning_rate: rate, batch, seed }),
     };
     Err(Error::Option(fault))
 }
 
 fn trainer(
     device: Device,
-    plan: &Plan,
+    plan: &TrainingConfig,
     rows: usize,
     notes: &mut Vec<String>,
 ) -> Result<Box<dyn Trainer>, Error> {
     let work = |rows: usize| plan.shape.size() as f64 * rows as f64;
     let large = work(rows) >= WORTH_A_GPU.0 && work(plan.batch.unwrap_or(256).min(rows)) >= WORTH_A_GPU.1;
     let gpu = processor::gpu(device, large, evolute_gpu::open_trainer, notes)?;
-    Ok(gpu.unwrap_or_else(|| Box::new(Cpu(processor::cpu_name()))))
+    Ok(gpu.unwrap_or_else(|| Box::new(CpuTrainer { name: processor::cpu_name() })))
 }
 
 /// In float64, as `predict` would have it.

@@ -43,7 +43,7 @@ impl Policy {
     /// Whether [`Policy::outputs`] does so many `inputs` on the caller's thread, and touches no pool.
     #[doc(hidden)]
     pub fn is_brief(&self, inputs: usize) -> bool {
-        evolute_network::is_brief(&self.0, inputs / self.0.inputs())
+        evolute_network::is_single_threaded(&self.0, inputs / self.0.inputs())
     }
 
     /// The outputs on each row of `inputs`. `weights` has one member after another, and each reads the

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use evolute_network::{Network, Scaling, Shape};
+use evolute_network::{Network, Scaling, Shape, TargetScaling};
 use serde::{Deserialize, Serialize};
 
 use super::knn::Memory;
@@ -73,7 +73,7 @@ impl BlackBox {
     pub fn to_json(&self) -> String {
         let mut file = File { training: self.training.clone(), network: None, neighbours: None };
         match &*self.body {
-            Body::Network(Network { shape, scaling, weights, target: (centre, spread) }) => {
+            Body::Network(Network { shape, scaling, weights, target: TargetScaling { centre, spread } }) => {
                 let weights = encode(weights, |weight| (weight as f32).to_le_bytes());
                 let (shape, scaling) = (shape.clone(), scaling.clone());
                 file.network = Some(Layers { shape, scaling, centre: *centre, spread: *spread, weights });
@@ -142,7 +142,12 @@ impl Layers {
         }
         let single = |bytes| f32::from_le_bytes(bytes).into();
         let weights = decode(&self.weights, "weights", Some(shape.size() - inputs), single)?;
-        Ok(Network { shape, scaling: self.scaling, weights, target: (self.centre, self.spread) })
+        Ok(Network {
+            shape,
+            scaling: self.scaling,
+            weights,
+            target: TargetScaling { centre: self.centre, spread: self.spread },
+        })
     }
 }
 

@@ -1,4 +1,9 @@
-//! Core's `Backend` over any driver, behind a self-test of each part and precision at its first use.
+//! Core's [`Backend`] over any driver. No result comes from a kernel that has not passed a self-test.
+//!
+//! 1. [`SelfTested`] runs a short conformance suite at the first use of each part and precision. It holds the
+//!    device's functions to their published error [`bounds`].
+//! 2. [`routing`] sends to the CPU the formulas that need a function which missed its bound.
+//! 3. [`Gpu`] hands the rest to the folder that has their kernels.
 
 mod bounds;
 mod routing;
@@ -19,10 +24,10 @@ use crate::Options;
 use crate::arrays::GpuArrays;
 use crate::backend::routing::{Inexact, Routed};
 use crate::drivers::Driver;
-use crate::drivers::faults::Faulty;
+use crate::drivers::fault_injection::FaultInjector;
 use crate::formulas::encode::Output;
 use crate::formulas::fitter::GpuFitter;
-use crate::formulas::population::Request;
+use crate::formulas::launch::Request;
 use crate::formulas::scorer::GpuScorer;
 use crate::formulas::table::Table;
 use crate::runtime::device::Device;
@@ -31,16 +36,19 @@ use crate::runtime::real::Real;
 use crate::swarm::GpuPopulation;
 
 /// Fits that keep a GPU's compute unit busy: two waves of the groups that it holds.
-const FITS_TO_A_UNIT: usize = 32;
+const FITS_PER_COMPUTE_UNIT: usize = 32;
 
 pub(crate) fn open<D: Driver>(
-    device: Arc<Device<Faulty<D>>>,
+    device: Arc<Device<FaultInjector<D>>>,
     options: Options,
 ) -> Result<Box<dyn Backend>, BackendError> {
     let info = &device.info;
-    let width =
-        options.width.unwrap_or(if info.is_gpu { FITS_TO_A_UNIT * info.compute_units.max(1) } else { 1 });
-    let backend = Tested {
+    let width = options.width.unwrap_or(if info.is_gpu {
+        FITS_PER_COMPUTE_UNIT * info.compute_units.max(1)
+    } else {
+        1
+    });
+    let backend = SelfTested {
         gpu: Gpu::new(&device, options.mode),
         width,
         without_fitting: options.without_fitting,
@@ -53,13 +61,13 @@ pub(crate) fn open<D: Driver>(
 }
 
 struct Gpu<D: Driver> {
-    device: Arc<Device<Faulty<D>>>,
+    device: Arc<Device<FaultInjector<D>>>,
     mode: Mode,
-    arrays: GpuArrays<Faulty<D>>,
+    arrays: GpuArrays<FaultInjector<D>>,
 }
 
 impl<D: Driver> Gpu<D> {
-    fn new(device: &Arc<Device<Faulty<D>>>, mode: Mode) -> Self {
+    fn new(device: &Arc<Device<FaultInjector<D>>>, mode: Mode) -> Self {
         Self { device: Arc::clone(device), mode, arrays: GpuArrays::new(device) }
     }
 
@@ -152,13 +160,14 @@ impl<D: Driver> Backend for Gpu<D> {
 }
 
 /// A device that works only in the precisions that it has, and has passed the self-test in.
-struct Tested<D: Driver> {
+struct SelfTested<D: Driver> {
     gpu: Gpu<D>,
     width: usize,
     without_fitting: bool,
-    /// By precision, once its first self-test has measured the functions.
+    /// There is one for each precision, which is set once its first self-test has measured the functions.
     inexact: [OnceLock<Inexact>; 2],
-    /// By part, then by precision. A test that failed is run again, as it may only have lacked memory.
+    /// The flags are indexed by part, and then by precision. A test that failed is run again, as it may only
+    /// have lacked memory.
     passed: [[AtomicBool; 2]; 3],
 }
 
@@ -170,7 +179,7 @@ enum Part {
     Arrays,
 }
 
-impl<D: Driver> Tested<D> {
+impl<D: Driver> SelfTested<D> {
     fn require(&self, precision: Precision, part: Part) -> Result<Routed<'_>, BackendError> {
         if !self.supports(precision) {
             return Err(BackendError::Unavailable(format!(
@@ -212,7 +221,7 @@ impl<D: Driver> Tested<D> {
     }
 }
 
-impl<D: Driver> Backend for Tested<D> {
+impl<D: Driver> Backend for SelfTested<D> {
     fn name(&self) -> String {
         self.gpu.name()
     }
@@ -273,7 +282,7 @@ impl<D: Driver> Backend for Tested<D> {
     }
 }
 
-impl<D: Driver> Arrays for Tested<D> {
+impl<D: Driver> Arrays for SelfTested<D> {
     fn room(&self) -> usize {
         self.gpu.arrays.room()
     }

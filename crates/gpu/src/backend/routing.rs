@@ -104,7 +104,7 @@ impl<'a> Routed<'a> {
 }
 
 /// Runs each of `items` on its processor, and gives the `width` results of each in their order.
-fn divide<Item: Clone, Processor: ?Sized, Output>(
+fn run_split<Item: Clone, Processor: ?Sized, Output>(
     items: &[Item],
     needs_cpu: impl Fn(&Item) -> bool,
     [gpu, cpu]: [&Processor; 2],
@@ -155,7 +155,7 @@ impl Backend for Routed<'_> {
         precision: Precision,
     ) -> Result<Vec<f64>, BackendError> {
         let needs_cpu = |program: &Program| self.inexact.in_program(program);
-        divide(programs, needs_cpu, [self.gpu, &self.cpu], rows, |backend, programs| {
+        run_split(programs, needs_cpu, [self.gpu, &self.cpu], rows, |backend, programs| {
             backend.evaluate(programs, columns, rows, precision)
         })
     }
@@ -168,7 +168,7 @@ impl Backend for Routed<'_> {
         if self.inexact.in_loss(data.loss) {
             return Ok(cpu);
         }
-        Ok(Box::new(Pair { gpu: self.gpu.load(data, precision)?, cpu, inexact: self.inexact.clone() }))
+        Ok(Box::new(OnBoth { gpu: self.gpu.load(data, precision)?, cpu, inexact: self.inexact.clone() }))
     }
 
     fn load_for_fitting(
@@ -184,7 +184,7 @@ impl Backend for Routed<'_> {
             return Ok(cpu);
         }
         let gpu = self.gpu.load_for_fitting(data, precision)?;
-        Ok(Box::new(Pair { gpu, cpu, inexact: self.inexact.for_fitting() }))
+        Ok(Box::new(OnBoth { gpu, cpu, inexact: self.inexact.for_fitting() }))
     }
 
     fn population(
@@ -227,29 +227,29 @@ impl Arrays for Routed<'_> {
     }
 }
 
-/// The same data on both processors.
-struct Pair<Loaded: ?Sized> {
+/// The same data is loaded on both processors, and each formula goes to the one that can run it.
+struct OnBoth<Loaded: ?Sized> {
     gpu: Box<Loaded>,
     cpu: Box<Loaded>,
     inexact: Inexact,
 }
 
-impl Scorer for Pair<dyn Scorer> {
+impl Scorer for OnBoth<dyn Scorer> {
     fn losses(&self, programs: &[Program]) -> Result<Vec<f64>, BackendError> {
         let needs_cpu = |program: &Program| self.inexact.in_program(program);
-        divide(programs, needs_cpu, [&*self.gpu, &*self.cpu], 1, Scorer::losses)
+        run_split(programs, needs_cpu, [&*self.gpu, &*self.cpu], 1, Scorer::losses)
     }
 
     fn scalings(&self, programs: &[Program]) -> Result<Vec<Scaling>, BackendError> {
         let needs_cpu = |program: &Program| self.inexact.in_program(program);
-        divide(programs, needs_cpu, [&*self.gpu, &*self.cpu], 1, Scorer::scalings)
+        run_split(programs, needs_cpu, [&*self.gpu, &*self.cpu], 1, Scorer::scalings)
     }
 }
 
-impl BatchFitter for Pair<dyn BatchFitter> {
+impl BatchFitter for OnBoth<dyn BatchFitter> {
     fn fit(&self, fits: &mut [Fit]) -> Result<(), BackendError> {
         let needs_cpu = |fit: &Fit| self.inexact.in_fit(fit);
-        let fitted = divide(fits, needs_cpu, [&*self.gpu, &*self.cpu], 1, |fitter, fits| {
+        let fitted = run_split(fits, needs_cpu, [&*self.gpu, &*self.cpu], 1, |fitter, fits| {
             let mut fits = fits.to_vec();
             fitter.fit(&mut fits)?;
             Ok(fits)

@@ -1,10 +1,15 @@
-//! All that the backend asks of CUDA or OpenCL.
+//! The [`Driver`] trait is all that the rest of the crate asks of [`cuda`] or [`opencl`]: to compile, to
+//! allocate, to copy and to launch.
+//!
+//! Both libraries are loaded at run time, and [`fork`] keeps a forked child away from them. Every open driver is
+//! wrapped by [`fault_injection`], which passes its calls on unless a test has asked for a failure.
 
 pub(crate) mod cuda;
-pub(crate) mod faults;
+pub(crate) mod fault_injection;
 pub(crate) mod fork;
 pub(crate) mod opencl;
 
+use bytemuck::Pod;
 use evolute_core::BackendError;
 
 /// The name of every kernel's entry point.
@@ -12,15 +17,15 @@ pub(crate) const ENTRY: &str = "run";
 
 /// Why an operation on a device failed.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Fault {
+pub(crate) enum DeviceError {
     /// Less work at a time might succeed. OpenCL allocates late, so any operation can report it.
     OutOfMemory,
     Other(BackendError),
 }
 
-impl From<BackendError> for Fault {
+impl From<BackendError> for DeviceError {
     fn from(error: BackendError) -> Self {
-        Fault::Other(error)
+        DeviceError::Other(error)
     }
 }
 
@@ -28,7 +33,7 @@ impl From<BackendError> for Fault {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Grid {
     pub groups: [usize; 2],
-    /// In each group.
+    /// Each group has this many threads.
     pub threads: usize,
     /// The size of the kernel's `SIZED_LOCAL_ARRAY`, or 0 if it has none.
     pub local_bytes: usize,
@@ -64,24 +69,31 @@ pub(crate) trait Driver: Send + Sync + 'static {
 
     fn properties(&self) -> &Properties;
 
-    /// The kernel, and a binary that [`Driver::load`] accepts, if the driver gives one. Unless it is
+    /// Returns the kernel, and a binary that [`Driver::load`] accepts, if the driver gives one. Unless it is
     /// `to_keep` there need be none: PoCL compiles a second time to make it.
-    fn compile(&self, source: &str, to_keep: bool) -> Result<(Self::Kernel, Option<Vec<u8>>), Fault>;
+    fn compile(&self, source: &str, to_keep: bool) -> Result<(Self::Kernel, Option<Vec<u8>>), DeviceError>;
 
     /// # Safety
     ///
     /// [`Driver::compile`] must have made `binary`. Drivers trust what they load.
     #[allow(unsafe_code)]
-    unsafe fn load(&self, binary: &[u8]) -> Result<Self::Kernel, Fault>;
+    unsafe fn load(&self, binary: &[u8]) -> Result<Self::Kernel, DeviceError>;
 
-    /// At least `bytes` of memory, aligned for any vector type.
-    fn allocate(&self, bytes: usize) -> Result<Self::Buffer, Fault>;
+    /// Allocates at least `bytes` of memory, aligned for any vector type.
+    fn allocate(&self, bytes: usize) -> Result<Self::Buffer, DeviceError>;
 
     /// Copies `bytes`, of which there is at least one, to the start of `buffer`.
-    fn write(&self, buffer: &Self::Buffer, bytes: &[u8]) -> Result<(), Fault>;
+    fn write(&self, buffer: &Self::Buffer, bytes: &[u8]) -> Result<(), DeviceError>;
+
+    /// Returns a new buffer that holds `values`, of which there is at least one.
+    fn upload<T: Pod>(&self, values: &[T]) -> Result<Self::Buffer, DeviceError> {
+        let buffer = self.allocate(size_of_val(values))?;
+        self.write(&buffer, bytemuck::cast_slice(values))?;
+        Ok(buffer)
+    }
 
     /// Fills `bytes` from the start of `buffer`.
-    fn read(&self, buffer: &Self::Buffer, bytes: &mut [u8]) -> Result<(), Fault>;
+    fn read(&self, buffer: &Self::Buffer, bytes: &mut [u8]) -> Result<(), DeviceError>;
 
     /// Runs a kernel to its end. The arguments are `buffers`, then `numbers`.
     ///
@@ -95,7 +107,7 @@ pub(crate) trait Driver: Send + Sync + 'static {
         grid: Grid,
         buffers: &[&Self::Buffer],
         numbers: &[u32],
-    ) -> Result<(), Fault> {
+    ) -> Result<(), DeviceError> {
         // SAFETY: the caller's promise is passed on.
         unsafe { self.launch_all(kernel, buffers, &[Launch { grid, numbers }]) }
     }
@@ -111,5 +123,5 @@ pub(crate) trait Driver: Send + Sync + 'static {
         kernel: &Self::Kernel,
         buffers: &[&Self::Buffer],
         launches: &[Launch<'_>],
-    ) -> Result<(), Fault>;
+    ) -> Result<(), DeviceError>;
 }

@@ -21,7 +21,7 @@ use opencl3::platform::Platform;
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
-use crate::drivers::{Driver, ENTRY, Fault, Grid, Launch, Properties};
+use crate::drivers::{DeviceError, Driver, ENTRY, Grid, Launch, Properties};
 use crate::{Api, DeviceInfo, lock};
 
 const GET_A_DRIVER: &str = "your GPU's OpenCL driver (on Debian: nvidia-opencl-icd, mesa-opencl-icd or \
@@ -57,7 +57,7 @@ pub(crate) fn devices() -> Result<Vec<(DeviceInfo, Device)>, BackendError> {
     Ok(found)
 }
 
-/// Nothing, if the device cannot run kernels from source or reads the host's words in another order.
+/// Returns `None` if the device cannot run kernels from source, or reads the host's words in another order.
 fn describe(device: Device) -> Result<Option<DeviceInfo>, ClError> {
     if !(device.available()? && device.compiler_available()? && device.endian_little()?) {
         return Ok(None);
@@ -75,16 +75,16 @@ fn describe(device: Device) -> Result<Option<DeviceInfo>, ClError> {
 }
 
 pub(crate) struct OpenCl {
-    /// In order, so each command waits for those before it.
+    /// The queue is in order, so each command waits for those before it.
     queue: CommandQueue,
     context: Context,
     options: String,
     properties: Properties,
 }
 
-fn failed(task: &'static str) -> impl Fn(ClError) -> Fault {
+fn failed(task: &'static str) -> impl Fn(ClError) -> DeviceError {
     move |error| match error.0 {
-        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => Fault::OutOfMemory,
+        CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => DeviceError::OutOfMemory,
         _ => BackendError::Failed(format!("OpenCL could not {task}: {error}")).into(),
     }
 }
@@ -117,7 +117,7 @@ impl OpenCl {
         open().map_err(|error| BackendError::Failed(format!("OpenCL could not open the device: {error}")))
     }
 
-    fn entry(program: &Program) -> Result<Mutex<Kernel>, Fault> {
+    fn entry(program: &Program) -> Result<Mutex<Kernel>, DeviceError> {
         Kernel::create(program, ENTRY).map(Mutex::new).map_err(failed("load the kernel"))
     }
 }
@@ -131,27 +131,27 @@ impl Driver for OpenCl {
         &self.properties
     }
 
-    fn compile(&self, source: &str, to_keep: bool) -> Result<(Self::Kernel, Option<Vec<u8>>), Fault> {
+    fn compile(&self, source: &str, to_keep: bool) -> Result<(Self::Kernel, Option<Vec<u8>>), DeviceError> {
         let program = Program::create_and_build_from_source(&self.context, source, &self.options)
             .map_err(|log| BackendError::Failed(format!("OpenCL could not compile the kernel: {log}")))?;
-        let binary = to_keep.then(|| program.get_binaries().ok()?.pop()).flatten();
+        let binary = if to_keep { program.get_binaries().unwrap_or_default().pop() } else { None };
         Ok((Self::entry(&program)?, binary.filter(|binary| !binary.is_empty())))
     }
 
-    unsafe fn load(&self, binary: &[u8]) -> Result<Self::Kernel, Fault> {
+    unsafe fn load(&self, binary: &[u8]) -> Result<Self::Kernel, DeviceError> {
         let program = Program::create_and_build_from_binary(&self.context, &[binary], &self.options);
         Self::entry(&program.map_err(failed("load the kernel"))?)
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Buffer<u8>, Fault> {
+    fn allocate(&self, bytes: usize) -> Result<Buffer<u8>, DeviceError> {
         // SAFETY: the flags ask for no host memory, so the null pointer is never read.
         match unsafe { Buffer::create(&self.context, CL_MEM_READ_WRITE, bytes, ptr::null_mut()) } {
-            Err(ClError(CL_INVALID_BUFFER_SIZE | CL_OUT_OF_RESOURCES)) => Err(Fault::OutOfMemory),
+            Err(ClError(CL_INVALID_BUFFER_SIZE | CL_OUT_OF_RESOURCES)) => Err(DeviceError::OutOfMemory),
             buffer => buffer.map_err(failed("allocate memory")),
         }
     }
 
-    fn write(&self, buffer: &Buffer<u8>, bytes: &[u8]) -> Result<(), Fault> {
+    fn write(&self, buffer: &Buffer<u8>, bytes: &[u8]) -> Result<(), DeviceError> {
         let (queue, source) = (self.queue.get(), bytes.as_ptr().cast());
         // SAFETY: the call blocks until it has done with `bytes`, and OpenCL checks the buffer's size.
         let written = unsafe {
@@ -160,7 +160,7 @@ impl Driver for OpenCl {
         written.map(|event| drop(Event::new(event))).map_err(ClError).map_err(failed("copy to the device"))
     }
 
-    fn read(&self, buffer: &Buffer<u8>, bytes: &mut [u8]) -> Result<(), Fault> {
+    fn read(&self, buffer: &Buffer<u8>, bytes: &mut [u8]) -> Result<(), DeviceError> {
         // SAFETY: the call blocks until it has filled `bytes`, and OpenCL checks the buffer's size.
         let read = unsafe { self.queue.enqueue_read_buffer(buffer, CL_BLOCKING, 0, bytes, &[]) };
         read.map(drop).map_err(failed("read the results"))
@@ -171,8 +171,9 @@ impl Driver for OpenCl {
         kernel: &Self::Kernel,
         buffers: &[&Buffer<u8>],
         launches: &[Launch<'_>],
-    ) -> Result<(), Fault> {
-        let (kernel, mut events) = (lock(kernel), Vec::new());
+    ) -> Result<(), DeviceError> {
+        let kernel = lock(kernel);
+        let mut events = Vec::new();
         // SAFETY: the caller vouches for the arguments, which OpenCL copies, and both sizes have the two
         // dimensions that the call names.
         let mut enqueue = || unsafe {

@@ -9,7 +9,7 @@ use evolute_core::{Instr, Op, Operand, Precision, Program};
 
 use crate::formulas::encode::is_function;
 
-/// `value` as a `real`. It goes by its bits, so that no compiler rounds it, and it need not be finite.
+/// Writes `value` as a `real`. It goes by its bits, so that no compiler rounds it, and it need not be finite.
 pub(crate) fn literal(value: f64, precision: Precision) -> String {
     let bits = value.to_bits();
     match precision {
@@ -61,7 +61,9 @@ pub(crate) fn write_program(
             Instr::Power(n) => {
                 let mut power = if n < 0 { assign("ONE / acc[i]") } else { String::new() };
                 let n = n.unsigned_abs();
-                power.extend((n > 1).then(|| format!("whole_power(acc, {n}, {});", 1 << n.ilog2())));
+                if n > 1 {
+                    power += &format!("whole_power(acc, {n}, {});", 1 << n.ilog2());
+                }
                 power
             }
         };
@@ -70,7 +72,7 @@ pub(crate) fn write_program(
     source.push_str("}\n");
 }
 
-/// `op` on cells.
+/// Writes `op` as an expression on cells.
 fn apply(op: Op, a: &str, b: &str) -> String {
     match op {
         Op::Add | Op::Sub | Op::Mul | Op::Div => format!("{a} {} {b}", op.name()),

@@ -4,8 +4,9 @@ use evolute_core::{Mode, Precision, Program};
 
 use crate::DeviceInfo;
 use crate::formulas::codegen;
+use crate::formulas::source::POPULATION;
 use crate::runtime::layout::Layout;
-use crate::runtime::source::{self, POPULATION};
+use crate::runtime::source;
 
 /// The most programs in a module. Modules compile side by side, so a batch should make several.
 pub(crate) const MODULE_PROGRAMS: usize = 64;
@@ -21,8 +22,10 @@ pub(crate) fn is_chosen(
     programs: &[Program],
     rows: usize,
 ) -> bool {
-    /// Seconds to compile a module that holds nothing, and each instruction in it.
-    const COMPILING: (f64, f64) = (0.1, 1e-3);
+    /// It takes this many seconds to compile a module that holds nothing.
+    const COMPILING_A_MODULE: f64 = 0.1;
+    /// Each instruction in a module adds this many seconds.
+    const COMPILING_AN_INSTRUCTION: f64 = 1e-3;
     /// Seconds that a compute unit spends on decoding, for each instruction and row of float32.
     const DECODING: f64 = 3e-11;
     match mode {
@@ -34,7 +37,7 @@ pub(crate) fn is_chosen(
             // Half as many rows share the decoding of an instruction in float64.
             let decoding = if precision == Precision::F32 { DECODING } else { 2.0 * DECODING };
             let saved = decoding * instructions * rows as f64 / info.compute_units.max(1) as f64;
-            saved > COMPILING.0 * modules + COMPILING.1 * instructions
+            saved > COMPILING_A_MODULE * modules + COMPILING_AN_INSTRUCTION * instructions
         }
         _ => false,
     }
@@ -47,7 +50,10 @@ pub(crate) fn module(programs: &[Program]) -> Option<&[Program]> {
         instructions += program.instructions().len();
         instructions <= MODULE_INSTRUCTIONS
     });
-    Some(&programs[..fitting.count()]).filter(|programs| !programs.is_empty())
+    match fitting.count() {
+        0 => None,
+        count => Some(&programs[..count]),
+    }
 }
 
 /// The scoring kernel for exactly these programs.

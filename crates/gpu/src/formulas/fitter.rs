@@ -10,15 +10,15 @@ use std::time::Instant;
 use evolute_core::{BackendError, BatchFitter, Data, Fit, Loss};
 use rayon::prelude::*;
 
-use crate::drivers::{Driver, Fault, Grid};
+use crate::drivers::{DeviceError, Driver, Grid};
 use crate::formulas::encode::kernel_enum;
 use crate::formulas::table::{Table, Window};
-use crate::formulas::tape::{Charge, MOST_NODES, Tape};
-use crate::runtime::device::{Device, Job};
-use crate::runtime::layout::{Layout, SHARE};
-use crate::runtime::memory::{Limits, Role};
+use crate::formulas::tape::{LossFormulas, MOST_NODES, Tape};
+use crate::runtime::device::{Device, Workload};
+use crate::runtime::layout::{Layout, MOST_FORMULAS};
+use crate::runtime::memory::{BufferRole, Limits};
 use crate::runtime::real::Real;
-use crate::runtime::source::Variant;
+use crate::runtime::variant::Variant;
 
 kernel_enum! {
     /// What a fit needs next.
@@ -37,7 +37,7 @@ kernel_enum! {
 
 kernel_enum! {
     /// The kinds of [`Loss`].
-    Kind { Squared, Logistic, Given }
+    LossKind { Squared, Logistic, Given }
 }
 
 /// The fields of the kernel's `progress` that the host uses, and the number of all of them.
@@ -45,8 +45,8 @@ const STAGE: usize = 0;
 const PASSES: usize = 1;
 const STEPS: usize = 2;
 const TOLERANCE: usize = 3;
-const BAR: usize = 4;
-const LEVEL: usize = 5;
+const CUTOFF: usize = 4;
+const LOSS: usize = 5;
 const POLE: usize = 6;
 const FIELDS: usize = 11;
 
@@ -60,11 +60,17 @@ const MOST_PARAMETERS: usize = 1000;
 pub(crate) struct GpuFitter<D: Driver, T> {
     /// The inputs, the target, and the root of each row's share of the total weight.
     table: Table<D, T>,
-    loss: Kind,
-    given: Option<Charge>,
+    loss: LossKind,
+    given: Option<LossFormulas>,
     /// The rows that one group makes a pass over.
     chunk_rows: usize,
     chunks: usize,
+}
+
+/// A fit with the tape of its formula.
+struct Recorded<'a> {
+    tape: Tape,
+    fit: &'a mut Fit,
 }
 
 /// Some fits, as the kernel reads them.
@@ -99,9 +105,9 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
             });
         let chunk_rows = layout.fitting_chunk(rows);
         let (loss, given) = match data.loss {
-            Loss::Squared => (Kind::Squared, None),
-            Loss::Logistic => (Kind::Logistic, None),
-            Loss::Given(loss) => (Kind::Given, Some(Charge::new(loss, inputs))),
+            Loss::Squared => (LossKind::Squared, None),
+            Loss::Logistic => (LossKind::Logistic, None),
+            Loss::Given(loss) => (LossKind::Given, Some(LossFormulas::new(loss, inputs))),
         };
         Self { table, loss, given, chunk_rows, chunks: rows.div_ceil(chunk_rows) }
     }
@@ -123,7 +129,8 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
 
     /// The tape's memory holds the Cholesky factor between passes.
     fn tape_packs(&self, tape: &Tape) -> usize {
-        let (layout, order) = (self.table.layout, tape.parameters + 1);
+        let layout = self.table.layout;
+        let order = tape.parameters + 1;
         (tape.slots * layout.slot_packs()).max((order * (order + 1) / 2).div_ceil(layout.pack))
     }
 
@@ -132,13 +139,14 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
     }
 
     /// The first of `fits`, and more while they suit the same kernel and time and memory allow.
-    fn gather(&self, fits: &[(Tape, &mut Fit)], limits: Limits) -> Batch<T> {
+    fn gather(&self, fits: &[Recorded<'_>], limits: Limits) -> Batch<T> {
         let device = &self.table.device;
         let is_local = |packs: usize| packs * self.pack_bytes() <= device.local_memory;
-        let tape_packs = self.tape_packs(&fits[0].0);
+        let tape_packs = self.tape_packs(&fits[0].tape);
         let local = is_local(tape_packs);
         let tape_bytes = if local { 0 } else { tape_packs * self.pack_bytes() };
-        let most_cost = device.pace(Job::Fitting, T::PRECISION).allowance() / self.pass_rows() as u64;
+        let most_cost =
+            device.launch_budget(Workload::Fitting, T::PRECISION).most_work() / self.pass_rows() as u64;
         let mut batch = Batch {
             starts: Vec::new(),
             plans: Vec::new(),
@@ -149,16 +157,20 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
             most_passes: 0,
         };
         let mut cost = 0;
-        for (tape, fit) in fits.iter().take_while(|(tape, _)| is_local(self.tape_packs(tape)) == local) {
+        for Recorded { tape, fit } in
+            fits.iter().take_while(|Recorded { tape, .. }| is_local(self.tape_packs(tape)) == local)
+        {
             batch.starts.push([batch.plans.len() / 4, batch.states.len(), batch.work, 0].map(|at| at as u32));
             batch.plans.extend(&tape.words);
-            let steps = fit.steps.min(MOST_STEPS) + if self.loss == Kind::Squared { 0 } else { NEWTON_STEPS };
+            let steps =
+                fit.steps.min(MOST_STEPS) + if self.loss == LossKind::Squared { 0 } else { NEWTON_STEPS };
             // A point takes up to four passes, and the end one.
             batch.most_passes = batch.most_passes.max(4 * (steps + 1) + 1);
             let mut progress = [0.0; FIELDS];
             progress[STAGE] = f64::from(Stage::Linearise as u8);
             progress[STEPS] = steps as f64;
-            (progress[TOLERANCE], progress[BAR]) = (fit.tolerance, fit.cutoff);
+            progress[TOLERANCE] = fit.tolerance;
+            progress[CUTOFF] = fit.cutoff;
             batch.states.extend(progress.iter().chain(&tape.constants).map(|&value| T::round(value)));
             batch.work += 2 * tape.parameters + (2 + self.chunks) * tape.sums;
             cost += tape.cost;
@@ -178,12 +190,13 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
         self.chunk_rows.min(self.table.padded())
     }
 
-    /// Runs as many of `fits` as go together, and returns their number. A fault leaves all as they were.
-    fn run(&self, fits: &mut [(Tape, &mut Fit)], limits: Limits) -> Result<usize, Fault> {
+    /// Runs as many of `fits` as go together, and returns their number. An error leaves all as they were.
+    fn run(&self, fits: &mut [Recorded<'_>], limits: Limits) -> Result<usize, DeviceError> {
         let mut batch = self.gather(fits, limits);
-        let costs: Vec<u64> = fits[..batch.starts.len()].iter().map(|(tape, _)| tape.cost).collect();
+        let costs: Vec<u64> =
+            fits[..batch.starts.len()].iter().map(|Recorded { tape, .. }| tape.cost).collect();
         self.iterate(&mut batch, &costs, limits)?;
-        for ((tape, fit), starts) in fits.iter_mut().zip(&batch.starts) {
+        for (Recorded { tape, fit }, starts) in fits.iter_mut().zip(&batch.starts) {
             let state = &batch.states[starts[1] as usize..];
             let mut values = tape.constants[..tape.parameters].to_vec();
             // A parameter that did not move keeps the digits that float32 lacks.
@@ -193,18 +206,21 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
                 }
             }
             fit.parameters.store(&mut fit.expr, &values);
-            (fit.loss, fit.pole) = (state[LEVEL].into(), state[POLE].into() != 0.0);
+            fit.loss = state[LOSS].into();
+            fit.pole = state[POLE].into() != 0.0;
         }
         Ok(batch.starts.len())
     }
 
     /// Launches the fits of `batch` until all have ended, and leaves their results in its states.
-    fn iterate(&self, batch: &mut Batch<T>, costs: &[u64], limits: Limits) -> Result<(), Fault> {
-        let (table, device, driver) = (&self.table, &*self.table.device, &self.table.device.driver);
-        let (layout, pace) = (table.layout, device.pace(Job::Fitting, T::PRECISION));
+    fn iterate(&self, batch: &mut Batch<T>, costs: &[u64], limits: Limits) -> Result<(), DeviceError> {
+        let table = &self.table;
+        let (device, driver) = (&*table.device, &table.device.driver);
+        let layout = table.layout;
+        let budget = device.launch_budget(Workload::Fitting, T::PRECISION);
         let kernel = device.kernel(Variant::Fitter { layout, local_tape: batch.local })?;
-        let (first_tape, tape_bytes) =
-            (batch.work.div_ceil(layout.pack), batch.tape_packs * self.pack_bytes());
+        let first_tape = batch.work.div_ceil(layout.pack);
+        let tape_bytes = batch.tape_packs * self.pack_bytes();
         let count = batch.starts.len();
         // Outside local memory, each group of a launch needs a tape of its own.
         let most_chunks = if batch.local {
@@ -215,13 +231,13 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
         let tapes = if batch.local { 0 } else { count * most_chunks * tape_bytes };
 
         let memory = &mut *device.memory();
-        let plans = memory.fill(driver, Role::Code, bytemuck::cast_slice(&batch.plans))?;
-        let states = memory.fill(driver, Role::Results, bytemuck::cast_slice(&batch.states))?;
-        let work = memory.reserve(driver, Role::Work, first_tape * self.pack_bytes() + tapes)?;
+        let plans = memory.fill(driver, BufferRole::Code, bytemuck::cast_slice(&batch.plans))?;
+        let states = memory.fill(driver, BufferRole::Results, bytemuck::cast_slice(&batch.states))?;
+        let work = memory.reserve(driver, BufferRole::Work, first_tape * self.pack_bytes() + tapes)?;
         let mut active: Vec<usize> = (0..count).collect();
         for _ in 0..batch.most_passes {
             let starts: Vec<[u32; 4]> = active.iter().map(|&fit| batch.starts[fit]).collect();
-            let list = memory.fill(driver, Role::Fits, bytemuck::cast_slice(&starts))?;
+            let list = memory.fill(driver, BufferRole::Fits, bytemuck::cast_slice(&starts))?;
             let launch = |window: Option<&Window<D>>, rounds: usize| {
                 let (rows, first_strip) =
                     window.map_or((0..0, 0), |window| (window.rows.clone(), window.first_strip));
@@ -254,7 +270,7 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
                 }
             };
             let chunk_work = active.iter().map(|&fit| costs[fit]).sum::<u64>() * self.pass_rows() as u64;
-            let affordable = || (pace.allowance() / chunk_work).clamp(1, MOST_STEPS as u64) as usize;
+            let affordable = || (budget.most_work() / chunk_work).clamp(1, MOST_STEPS as u64) as usize;
             let field = |states: &[T], fit: usize, field: usize| -> f64 {
                 states[batch.starts[fit][1] as usize + field].into()
             };
@@ -264,10 +280,11 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
             };
             if self.chunks == 1 {
                 let window = table.window(memory, limits, 0, self.chunk_rows, 1)?;
-                let (before, started) = (work_done(&batch.states), Instant::now());
+                let before = work_done(&batch.states);
+                let started = Instant::now();
                 launch(Some(&window), affordable())?;
                 driver.read(&states, bytemuck::cast_slice_mut(&mut batch.states))?;
-                pace.record(work_done(&batch.states) - before, started.elapsed());
+                budget.record(work_done(&batch.states) - before, started.elapsed());
             } else {
                 let mut first = 0;
                 while first < table.padded() {
@@ -280,7 +297,7 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
                     )?;
                     let started = Instant::now();
                     launch(Some(&window), 0)?;
-                    pace.record(
+                    budget.record(
                         chunk_work * window.rows.len().div_ceil(self.chunk_rows) as u64,
                         started.elapsed(),
                     );
@@ -300,12 +317,13 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
 
 impl<D: Driver, T: Real> BatchFitter for GpuFitter<D, T> {
     fn fit(&self, fits: &mut [Fit]) -> Result<(), BackendError> {
-        let recorded = fits.par_iter_mut().with_min_len(256).map(|fit| Ok((self.record(fit)?, fit)));
+        let recorded =
+            fits.par_iter_mut().with_min_len(256).map(|fit| Ok(Recorded { tape: self.record(fit)?, fit }));
         let mut fits = recorded.collect::<Result<Vec<_>, BackendError>>()?;
         // Every group of a launch gets the local memory of its longest tape, and long fits should start first.
-        fits.sort_by_cached_key(|(tape, _)| std::cmp::Reverse(self.tape_packs(tape)));
-        let share = fits.len().div_ceil(fits.len().div_ceil(SHARE).max(1)).max(1);
-        fits.par_chunks_mut(share).try_for_each(|fits| {
+        fits.sort_by_cached_key(|Recorded { tape, .. }| std::cmp::Reverse(self.tape_packs(tape)));
+        let per_task = fits.len().div_ceil(fits.len().div_ceil(MOST_FORMULAS).max(1)).max(1);
+        fits.par_chunks_mut(per_task).try_for_each(|fits| {
             let mut done = 0;
             while done < fits.len() {
                 done += self.table.device.within_memory(|limits| self.run(&mut fits[done..], limits))?;

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::drivers::Driver;
 use crate::formulas::encode::Output;
-use crate::formulas::population::Request;
+use crate::formulas::launch::Request;
 use crate::formulas::table::Table;
 use crate::runtime::device::Device;
 use crate::runtime::layout::{CHUNK_ROWS, Layout};
@@ -63,14 +63,14 @@ impl<D: Driver, T: Real> GpuScorer<D, T> {
 impl<D: Driver, T: Real> Scorer for GpuScorer<D, T> {
     fn losses(&self, programs: &[Program]) -> Result<Vec<f64>, BackendError> {
         let mut totals = vec![0.0; programs.len()];
-        let charged: Vec<Program>;
+        let with_loss: Vec<Program>;
         let (output, programs) = match &self.loss {
             Loss::Squared => (Output::Loss, programs),
             Loss::Logistic => (Output::LogLoss, programs),
             Loss::Given(loss) => {
-                charged =
+                with_loss =
                     programs.par_iter().map(|program| program.under(loss, self.table.columns - 3)).collect();
-                (Output::Sum, &charged[..])
+                (Output::Sum, &with_loss[..])
             }
         };
         let request = Request { output, unit: self.target.unit as f32, mode: self.mode };

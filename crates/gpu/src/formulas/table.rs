@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::drivers::{Driver, Fault};
+use crate::drivers::{DeviceError, Driver};
 use crate::runtime::device::Device;
 use crate::runtime::layout::{CHUNK_ROWS, Layout, MOST_CHUNKS};
 use crate::runtime::memory::{Limits, Memory, Segment};
@@ -42,9 +42,11 @@ impl<D: Driver, T: Real> Table<D, T> {
         columns: usize,
         value: impl Fn(usize, usize) -> f64 + Sync,
     ) -> Self {
-        let (strip_rows, limits) = (layout.strip_rows(), device.limits());
+        let strip_rows = layout.strip_rows();
+        let limits = device.limits();
         let chunks = limits.segment / (CHUNK_ROWS * columns.max(1) * size_of::<T>());
-        let (padded, segment_rows) = (layout.padded(rows), chunks.clamp(1, MOST_CHUNKS) * CHUNK_ROWS);
+        let padded = layout.padded(rows);
+        let segment_rows = chunks.clamp(1, MOST_CHUNKS) * CHUNK_ROWS;
         let segment = |start: usize| {
             let mut bytes = vec![0; segment_rows.min(padded - start) * columns * size_of::<T>()];
             let runs = bytes.par_chunks_mut(strip_rows * size_of::<T>());
@@ -74,7 +76,7 @@ impl<D: Driver, T: Real> Table<D, T> {
         first: usize,
         chunk_rows: usize,
         most: usize,
-    ) -> Result<Window<D>, Fault> {
+    ) -> Result<Window<D>, DeviceError> {
         let (segment, start) = (&self.segments[first / self.segment_rows], first % self.segment_rows);
         let row_bytes = self.columns * size_of::<T>();
         let room =

@@ -30,7 +30,7 @@ pub(crate) const TAPE_FIRST_FLAG: u32 = u8::BITS;
 /// Where a head has a whole power's exponent, and a byte higher that exponent's highest bit.
 pub(crate) const POWER_SHIFT: u32 = 16;
 pub(crate) const OP_LOAD: u32 = OP_WHOLE_POWER + 1;
-/// From a given loss and the target, to the point at which its slope is taken.
+/// This opcode takes a given loss and the target to the point at which the loss's slope is taken.
 pub(crate) const OP_NUDGE: u32 = OP_LOAD + 1;
 /// The derivative by the root. No instruction writes it, so to them slot 0 means none.
 pub(crate) const SEED_SLOT: u32 = 0;
@@ -45,7 +45,7 @@ pub(crate) const MOST_NODES: usize = 20_000;
 const HEADER_WORDS: usize = 8;
 
 /// A given loss over a table's columns. It is interpreted after each formula, so no loss needs a kernel of its own.
-pub(crate) struct Charge {
+pub(crate) struct LossFormulas {
     value: Expr,
     slope: Expr,
     /// The target's column. The variable after it is the prediction.
@@ -53,7 +53,7 @@ pub(crate) struct Charge {
     spread: f64,
 }
 
-impl Charge {
+impl LossFormulas {
     pub fn new(loss: &GivenLoss, columns: usize) -> Self {
         let [value, slope] = [&loss.value, &loss.slope].map(|expr| loss.placed(expr, columns));
         Self { value, slope, target: columns as u32, spread: loss.spread }
@@ -76,11 +76,12 @@ pub(crate) struct Tape {
 }
 
 impl Tape {
-    /// A step changes the first `moving` parameters.
-    pub fn record(expr: &Expr, parameters: &Parameters, moving: usize, charge: Option<&Charge>) -> Self {
+    /// Records `expr`, and then its `loss` if that is a formula. A step changes the first `moving`
+    /// parameters.
+    pub fn record(expr: &Expr, parameters: &Parameters, moving: usize, loss: Option<&LossFormulas>) -> Self {
         let count = parameters.count();
         let mut recorder = Recorder::new(expr, parameters);
-        if charge.is_some() {
+        if loss.is_some() {
             recorder.slots = DISTANCE_SLOT + 1;
         }
         recorder.emit(expr.root(), SEED_SLOT);
@@ -97,7 +98,9 @@ impl Tape {
             ]);
             columns[index] = total;
         }
-        charge.into_iter().for_each(|charge| recorder.charge(charge));
+        if let Some(loss) = loss {
+            recorder.record_loss(loss);
+        }
         let Recorder { mut words, backward, divisors, constants, slots, functions, .. } = recorder;
         let products = 2 * (count / 2 + 1) * (count / 2 + 2);
         let sums = 1 + products.max(2 * divisors.len());
@@ -107,7 +110,7 @@ impl Tape {
         words.extend(backward);
         // The second fills the last block of products where the columns are odd in number.
         words.extend(columns.into_iter().chain([RESIDUAL_SLOT; 2]));
-        let owner = |index| (index >= parameters.linear()).then(|| parameters.owner(index)).flatten();
+        let owner = |index| if index >= parameters.linear() { parameters.owner(index) } else { None };
         words.extend((0..count).map(|index| owner(index).unwrap_or(index) as u32));
         words.extend(divisors);
         words.resize(words.len().next_multiple_of(4), 0);
@@ -128,7 +131,7 @@ struct Entry {
     /// The position of the subtree's first node.
     start: usize,
     /// Whether a parameter lies in the subtree.
-    wanted: bool,
+    has_parameter: bool,
     /// For a parameter or a copy of one, its index.
     parameter: u32,
     /// The slot that ends up with the derivative by this node.
@@ -156,14 +159,15 @@ fn entries(nodes: &[Node], parameters: &Parameters) -> Vec<Entry> {
     for (position, index) in
         parameters.positions().iter().copied().zip(0..).chain(parameters.copies().iter().copied())
     {
-        (entries[position].wanted, entries[position].parameter) = (true, index as u32);
+        entries[position].has_parameter = true;
+        entries[position].parameter = index as u32;
     }
     for (position, node) in nodes.iter().enumerate() {
         entries[position].start = position;
         for _ in 0..node.arity() {
             let argument = entries[entries[position].start - 1];
             entries[position].start = argument.start;
-            entries[position].wanted |= argument.wanted;
+            entries[position].has_parameter |= argument.has_parameter;
         }
     }
     entries
@@ -192,18 +196,20 @@ impl<'a> Recorder<'a> {
     }
 
     /// Follows the formula with the loss of its value, and then the loss's slope.
-    fn charge(&mut self, charge: &'a Charge) {
+    fn record_loss(&mut self, loss: &'a LossFormulas) {
         self.keep(RESIDUAL_SLOT);
-        self.follow(&charge.value, (charge.target + 1, RESIDUAL_SLOT));
+        self.record_formula(&loss.value, (loss.target + 1, RESIDUAL_SLOT));
         self.keep(LOSS_SLOT);
-        let (nudged, spread) = (self.fresh(), self.constants.len() as u32);
-        self.constants.push(charge.spread);
-        self.words.extend([OP_NUDGE | TapeFlag::Column.bit(), charge.target, 0, nudged | spread << 16]);
-        self.follow(&charge.slope, (charge.target + 1, nudged));
+        let nudged = self.fresh();
+        let spread = self.constants.len() as u32;
+        self.constants.push(loss.spread);
+        self.words.extend([OP_NUDGE | TapeFlag::Column.bit(), loss.target, 0, nudged | spread << 16]);
+        self.record_formula(&loss.slope, (loss.target + 1, nudged));
     }
 
-    fn follow(&mut self, expr: &'a Expr, prediction: (u32, u32)) {
-        (self.nodes, self.entries) = (expr.nodes(), entries(expr.nodes(), &Parameters::default()));
+    fn record_formula(&mut self, expr: &'a Expr, prediction: (u32, u32)) {
+        self.nodes = expr.nodes();
+        self.entries = entries(expr.nodes(), &Parameters::default());
         self.prediction = Some(prediction);
         self.emit(expr.root(), SEED_SLOT);
     }
@@ -240,21 +246,25 @@ impl<'a> Recorder<'a> {
         let of_right = (right, if shares[1] { adjoint } else { by_right });
         let size = |root: usize| root - self.entries[root].start;
         let reversed = size(right) > size(left);
-        let (first, second) = if reversed { (of_right, of_left) } else { (of_left, of_right) };
-        let (flag, operand) = if self.nodes[second.0].arity() == 0 {
-            self.emit(first.0, first.1);
-            let (flag, operand) = self.leaf(second.0, second.1);
+        let ((first, first_adjoint), (second, second_adjoint)) =
+            if reversed { (of_right, of_left) } else { (of_left, of_right) };
+        let (flag, operand) = if self.nodes[second].arity() == 0 {
+            self.emit(first, first_adjoint);
+            let (flag, operand) = self.leaf(second, second_adjoint);
             (flag | if reversed { TapeFlag::Reversed.bit() } else { 0 }, operand)
         } else {
-            let slot = self.emit_to_slot(first.0, first.1);
-            self.emit(second.0, second.1);
+            let slot = self.emit_to_slot(first, first_adjoint);
+            self.emit(second, second_adjoint);
             self.spare.push(slot);
             (TapeFlag::Slot.bit() | if reversed { 0 } else { TapeFlag::Reversed.bit() }, slot)
         };
-        let (mut head, mut divides) = (u32::from(op.opcode()), op == Op::Div);
+        let mut head = u32::from(op.opcode());
+        let mut divides = op == Op::Div;
         if let (Op::Pow, Node::Const(exponent)) = (op, self.nodes[right]) {
             divides = exponent < 0.0 || by_right != 0;
-            if let Some((n, root)) = small_power(exponent).filter(|_| by_right == 0) {
+            if by_right == 0
+                && let Some((n, root)) = small_power(exponent)
+            {
                 let n = u32::from(n.unsigned_abs());
                 head = OP_WHOLE_POWER | (n | 1 << n.ilog2() << 8) << POWER_SHIFT;
                 head |= if root { TapeFlag::Root.bit() } else { 0 };
@@ -263,7 +273,10 @@ impl<'a> Recorder<'a> {
         let mut divisor = 0;
         if divides && self.prediction.is_none() {
             // Divisors are kept only in a pass that keeps no derivatives.
-            divisor = Some(by_left.max(by_right)).filter(|&slot| slot != 0).unwrap_or_else(|| self.fresh());
+            divisor = match by_left.max(by_right) {
+                0 => self.fresh(),
+                slot => slot,
+            };
             self.divisors.push(divisor);
         }
         self.words.extend([head | flag, operand, by_left | by_right << 16, divisor << 16]);
@@ -292,7 +305,7 @@ impl<'a> Recorder<'a> {
     /// The slot for an operator's derivative by `argument`, or 0 if that is not wanted. The backward
     /// sweep multiplies it by `adjoint`, before it comes to the argument's own arguments.
     fn partial(&mut self, argument: usize, adjoint: u32) -> u32 {
-        if !self.entries[argument].wanted {
+        if !self.entries[argument].has_parameter {
             return 0;
         }
         let slot = self.fresh();
@@ -308,7 +321,7 @@ impl<'a> Recorder<'a> {
                 Some((variable, slot)) if variable == column => (TapeFlag::Slot.bit(), slot),
                 _ => (TapeFlag::Column.bit(), column),
             },
-            Node::Const(value) if !self.entries[position].wanted => {
+            Node::Const(value) if !self.entries[position].has_parameter => {
                 self.constants.push(value);
                 (0, self.constants.len() as u32 - 1)
             }

@@ -1,22 +1,29 @@
-//! Trains a network on the device. The examples, the weights and Adam's moments stay there, and for an epoch
-//! the host sends only the order of the rows. Launches are queued, so it does not wait for each.
+//! Trains a network on the device, with Adam (Kingma and Ba, 2015).
+//!
+//! A [`plan`] turns a step of training into tasks for one kernel. The examples, the weights and Adam's
+//! moments stay on the device, and for an epoch the host sends only the order of the rows. Launches are
+//! queued, so it does not wait for each. A row's outputs are the same in a batch of any size.
 
-pub(crate) mod plan;
+mod plan;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use evolute_core::BackendError;
+use bytemuck::{cast_slice, cast_slice_mut};
 use evolute_core::conformance::Effort;
-use evolute_network::{Adam, Examples, Loaded, Objective, Parameters, Shape, Step, Trainer, conformance};
+use evolute_core::{BackendError, Precision};
+use evolute_network::{
+    Activation, Adam, Examples, LoadedNetwork, LossFunction, Parameters, Shape, Step, Trainer, conformance,
+};
 
 use crate::Options;
-use crate::drivers::faults::Faulty;
-use crate::drivers::{Driver, Fault, Grid, Launch};
-use crate::network::plan::{Plan, THREADS};
+use crate::drivers::fault_injection::FaultInjector;
+use crate::drivers::{DeviceError, Driver, Grid, Launch};
+use crate::formulas::codegen::literal;
+use crate::network::plan::{Plan, THREADS, TILE, TaskKind};
 use crate::runtime::device::Device;
-use crate::runtime::source::Variant;
+use crate::runtime::source::{define, enumerate, tiled};
+use crate::runtime::variant::Variant;
 
 /// The steps that are queued before the host waits.
 const QUEUED_STEPS: usize = 128;
@@ -26,21 +33,44 @@ const FORWARD_ROWS: usize = 8192;
 const FORWARD_PRODUCTS: usize = 1 << 32;
 
 pub(crate) fn open<D: Driver>(
-    device: Arc<Device<Faulty<D>>>,
+    device: Arc<Device<FaultInjector<D>>>,
     options: Options,
 ) -> Result<Box<dyn Trainer>, BackendError> {
-    let gpu = GpuTrainer(device);
+    let gpu = GpuTrainer { device };
     if !options.without_self_test {
-        gpu.0.self_test(|| conformance::check(&gpu, Effort::SelfTest))?;
+        gpu.device.self_test(|| conformance::check(&gpu, Effort::SelfTest))?;
     }
     Ok(Box::new(gpu))
 }
 
-struct GpuTrainer<D: Driver>(Arc<Device<D>>);
+/// Returns the source of the one kernel that runs every task of a [`Plan`].
+pub(crate) fn source() -> String {
+    let reals = [
+        ("BETA_1", Adam::BETA_1.into()),
+        ("BETA_2", Adam::BETA_2.into()),
+        ("ADAM_EPSILON", Adam::EPSILON.into()),
+        ("MISH_IS_LINEAR", Activation::MISH_IS_LINEAR),
+    ];
+    let definitions = [
+        define(&[("TILE", TILE)]),
+        define(&reals.map(|(name, value)| (name, literal(value, Precision::F32)))),
+        enumerate("KIND", TaskKind::ALL),
+        enumerate("ACTIVATION", &Activation::ALL),
+    ];
+    tiled(THREADS, &definitions.concat(), include_str!("kernels/network.h"))
+}
+
+struct GpuTrainer<D: Driver> {
+    device: Arc<Device<D>>,
+}
 
 impl<D: Driver> Trainer for GpuTrainer<D> {
     fn name(&self) -> String {
-        self.0.info.to_string()
+        self.device.info.to_string()
+    }
+
+    fn is_host(&self) -> bool {
+        false
     }
 
     fn load(
@@ -48,25 +78,27 @@ impl<D: Driver> Trainer for GpuTrainer<D> {
         shape: &Shape,
         examples: Examples<'_>,
         adam: Adam<'_>,
-    ) -> Result<Box<dyn Loaded>, BackendError> {
+    ) -> Result<Box<dyn LoadedNetwork>, BackendError> {
         let (size, count) = (shape.size(), examples.targets.len());
         assert!(examples.inputs.len() == count * shape.inputs() && examples.weights.len() == count);
-        assert!(adam.paces.len() == size && adam.decays.len() == size);
-        let roomy = self.0.limits().segment / (Plan::row_size(shape) * size_of::<f32>());
+        assert!(adam.learning_rates.len() == size && adam.decays.len() == size);
+        let roomy = self.device.limits().segment / (Plan::row_size(shape) * size_of::<f32>());
         let wanted = roomy.min(FORWARD_ROWS).min(FORWARD_PRODUCTS / size).min(count).max(adam.batch).max(1);
         // A pass gives the same bits in batches of any size.
-        let loaded = match Network::new(&self.0, shape, examples, adam, wanted) {
-            Err(Fault::OutOfMemory) => Network::new(&self.0, shape, examples, adam, adam.batch.max(1)),
+        let loaded = match GpuNetwork::new(&self.device, shape, examples, adam, wanted) {
+            Err(DeviceError::OutOfMemory) => {
+                GpuNetwork::new(&self.device, shape, examples, adam, adam.batch.max(1))
+            }
             loaded => loaded,
         };
-        Ok(Box::new(loaded.map_err(|fault| explain(&self.0, fault))?))
+        Ok(Box::new(loaded.map_err(|error| explain(&self.device, error))?))
     }
 }
 
-fn explain<D: Driver>(device: &Device<D>, fault: Fault) -> BackendError {
-    match fault {
-        Fault::Other(error) => error,
-        Fault::OutOfMemory => BackendError::Failed(format!(
+fn explain<D: Driver>(device: &Device<D>, error: DeviceError) -> BackendError {
+    match error {
+        DeviceError::Other(error) => error,
+        DeviceError::OutOfMemory => BackendError::Failed(format!(
             "{} is out of memory for this network and its rows; close other programs that use it, or use the \
              device `cpu`",
             device.info
@@ -74,7 +106,7 @@ fn explain<D: Driver>(device: &Device<D>, fault: Fault) -> BackendError {
     }
 }
 
-struct Network<D: Driver> {
+struct GpuNetwork<D: Driver> {
     device: Arc<Device<D>>,
     kernel: Arc<D::Kernel>,
     plan: Plan,
@@ -86,49 +118,43 @@ struct Network<D: Driver> {
     tasks: D::Buffer,
     /// Room for the rows of all the steps that are queued at once.
     order: D::Buffer,
-    /// The inputs, the targets, the rows' weights, the paces and the decays.
+    /// The inputs, the targets, the rows' weights, the learning rates and the decays.
     constants: [D::Buffer; 5],
     /// The weights, the means and the squares.
     parameters: [D::Buffer; 3],
     work: D::Buffer,
 }
 
-fn upload<D: Driver, T: Pod>(driver: &D, values: &[T]) -> Result<D::Buffer, Fault> {
-    let buffer = driver.allocate(size_of_val(values))?;
-    driver.write(&buffer, cast_slice(values))?;
-    Ok(buffer)
-}
-
-impl<D: Driver> Network<D> {
+impl<D: Driver> GpuNetwork<D> {
     fn new(
         device: &Arc<Device<D>>,
         shape: &Shape,
         examples: Examples<'_>,
         adam: Adam<'_>,
         batch: usize,
-    ) -> Result<Self, Fault> {
-        let (driver, plan) = (&device.driver, Plan::new(shape, examples.objective, batch));
+    ) -> Result<Self, DeviceError> {
+        let driver = &device.driver;
+        let plan = Plan::new(shape, examples.loss_function, batch);
         // The kernel counts these in 32 bits.
         if plan.work.max(shape.size()).max(batch * QUEUED_STEPS) > i32::MAX as usize {
-            return Err(Fault::OutOfMemory);
+            return Err(DeviceError::OutOfMemory);
         }
-        let (copy, room) =
-            (|values| upload::<D, f32>(driver, values), |count: usize| driver.allocate(4 * count));
+        let room = |count: usize| driver.allocate(count * size_of::<f32>());
         Ok(Self {
             kernel: device.kernel(Variant::Network)?,
-            smoothing: match examples.objective {
-                Objective::Squared => 0.0,
-                Objective::CrossEntropy { smoothing } => smoothing,
+            smoothing: match examples.loss_function {
+                LossFunction::Squared => 0.0,
+                LossFunction::CrossEntropy { smoothing } => smoothing,
             },
             examples: examples.targets.len(),
-            tasks: upload(driver, &plan.words())?,
+            tasks: driver.upload(&plan.words())?,
             order: room(batch.max(adam.batch * QUEUED_STEPS))?,
             constants: [
-                copy(examples.inputs)?,
-                copy(examples.targets)?,
-                copy(examples.weights)?,
-                copy(adam.paces)?,
-                copy(adam.decays)?,
+                driver.upload(examples.inputs)?,
+                driver.upload(examples.targets)?,
+                driver.upload(examples.weights)?,
+                driver.upload(adam.learning_rates)?,
+                driver.upload(adam.decays)?,
             ],
             parameters: [room(shape.size())?, room(shape.size())?, room(shape.size())?],
             work: room(plan.work)?,
@@ -140,21 +166,22 @@ impl<D: Driver> Network<D> {
     }
 
     /// For each of `steps` in turn, makes the launches of `tasks` on the next of `rows`.
-    fn run<I>(&self, rows: &[u32], steps: &[Step], tasks: impl Fn(&Plan) -> I) -> Result<(), Fault>
+    fn run<I>(&self, rows: &[u32], steps: &[Step], tasks: impl Fn(&Plan) -> I) -> Result<(), DeviceError>
     where
         I: Iterator<Item = Range<usize>>,
     {
         assert!(rows.iter().all(|&row| (row as usize) < self.examples));
-        let (mut first_row, mut calls) = (0, Vec::new());
+        let mut first_row = 0;
+        let mut calls = Vec::new();
         for step in steps {
             assert!((1..=self.batch).contains(&step.rows));
             calls.extend(tasks(&self.plan).map(|tasks| {
                 let [task, first_row, rows] = [tasks.start, first_row, step.rows].map(|number| number as u32);
-                let [smoothing, rate, corrected] =
-                    [self.smoothing, step.rate, step.corrected].map(f32::to_bits);
+                let [smoothing, decay, step_size] =
+                    [self.smoothing, step.decay, step.step_size].map(f32::to_bits);
                 let grid =
                     Grid { groups: self.plan.groups(tasks, step.rows), threads: THREADS, local_bytes: 0 };
-                (grid, [task, first_row, rows, self.shape.activation as u32, smoothing, rate, corrected])
+                (grid, [task, first_row, rows, self.shape.activation as u32, smoothing, decay, step_size])
             }));
             first_row += step.rows;
         }
@@ -171,12 +198,12 @@ impl<D: Driver> Network<D> {
         }
     }
 
-    fn explained<T>(&self, outcome: Result<T, Fault>) -> Result<T, BackendError> {
-        outcome.map_err(|fault| explain(&self.device, fault))
+    fn explained<T>(&self, outcome: Result<T, DeviceError>) -> Result<T, BackendError> {
+        outcome.map_err(|error| explain(&self.device, error))
     }
 }
 
-impl<D: Driver> Loaded for Network<D> {
+impl<D: Driver> LoadedNetwork for GpuNetwork<D> {
     fn write(&mut self, Parameters { weights, means, squares }: &Parameters) -> Result<(), BackendError> {
         self.parameters.iter().zip([weights, means, squares]).try_for_each(|(buffer, values)| {
             assert_eq!(values.len(), self.shape.size());
@@ -206,7 +233,7 @@ impl<D: Driver> Loaded for Network<D> {
         let width = self.shape.outputs();
         let mut outputs = vec![0.0; rows.len() * width];
         for (rows, outputs) in rows.chunks(self.batch).zip(outputs.chunks_mut(self.batch * width)) {
-            let pass = Step { rows: rows.len(), rate: 0.0, corrected: 0.0 };
+            let pass = Step { rows: rows.len(), decay: 0.0, step_size: 0.0 };
             self.explained(self.run(rows, &[pass], Plan::forward))?;
             self.explained(self.device.driver.read(&self.work, cast_slice_mut(outputs)))?;
         }

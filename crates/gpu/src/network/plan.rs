@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use evolute_network::{Objective, Shape};
+use evolute_network::{LossFunction, Shape};
 
 /// The side of the tile that a group works out.
 pub(crate) const TILE: usize = 32;
@@ -14,13 +14,13 @@ pub(crate) const THREADS: usize = 256;
 
 /// What becomes of each element of a task's product.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) enum Kind {
+pub(crate) enum TaskKind {
     /// Copies the batch's inputs, and scales them. There is no product.
     #[default]
     Gather,
     Hidden,
     Output,
-    /// This and the next give the slopes of a row's cost. There is no product.
+    /// This and the next give the slopes of a row's loss. There is no product.
     Squared,
     CrossEntropy,
     Backward,
@@ -28,7 +28,7 @@ pub(crate) enum Kind {
     Update,
 }
 
-impl Kind {
+impl TaskKind {
     pub const ALL: &[Self] = &[
         Self::Gather,
         Self::Hidden,
@@ -44,14 +44,14 @@ impl Kind {
 /// is the batch. Any other has a row for each row of the batch.
 #[derive(Clone, Copy, Debug, Default)]
 struct Task {
-    kind: Kind,
-    /// The inputs of an update, or the outputs of a cost.
+    kind: TaskKind,
+    /// The inputs of an update, or the outputs of a loss.
     height: usize,
     width: usize,
     depth: usize,
-    /// In the work buffer.
+    /// The left factor starts here in the work buffer.
     left: usize,
-    /// In the work buffer for an update, and else among the weights.
+    /// The right factor starts here: in the work buffer for an update, and else among the weights.
     right: usize,
     values: usize,
     slopes: usize,
@@ -72,9 +72,10 @@ impl Plan {
         2 * shape.widths.iter().sum::<usize>() - shape.outputs()
     }
 
-    /// For batches of up to `rows` rows.
-    pub fn new(shape: &Shape, objective: Objective, rows: usize) -> Self {
-        let (layers, none) = (shape.layers(), Task::default());
+    /// Plans a step on batches of up to `rows` rows.
+    pub fn new(shape: &Shape, loss_function: LossFunction, rows: usize) -> Self {
+        let layers = shape.layers();
+        let none = Task::default();
         let mut work = rows * shape.outputs();
         let mut take = |width: usize| {
             work += rows * width;
@@ -85,14 +86,14 @@ impl Plan {
         places.push((0, 0));
 
         let (values, slopes) = places[0];
-        let mut tasks = vec![Task { kind: Kind::Gather, width: shape.inputs(), values, slopes, ..none }];
+        let mut tasks = vec![Task { kind: TaskKind::Gather, width: shape.inputs(), values, slopes, ..none }];
         // The scales are like the biases of a layer without inputs.
-        let mut updates = vec![Task { kind: Kind::Update, width: shape.inputs(), right: slopes, ..none }];
+        let mut updates = vec![Task { kind: TaskKind::Update, width: shape.inputs(), right: slopes, ..none }];
         let mut backward = Vec::new();
         for (index, layer) in layers.iter().enumerate() {
             let ((left, left_slopes), (values, slopes)) = (places[index], places[index + 1]);
             let (inputs, width, matrix) = (layer.inputs, layer.outputs, layer.matrix.start);
-            let kind = if index + 1 < layers.len() { Kind::Hidden } else { Kind::Output };
+            let kind = if index + 1 < layers.len() { TaskKind::Hidden } else { TaskKind::Output };
             let weights = layer.biases.start;
             tasks.push(Task {
                 kind,
@@ -106,7 +107,7 @@ impl Plan {
                 ..none
             });
             backward.push(Task {
-                kind: Kind::Backward,
+                kind: TaskKind::Backward,
                 width: inputs,
                 depth: width,
                 left: slopes,
@@ -114,12 +115,12 @@ impl Plan {
                 slopes: left_slopes,
                 ..none
             });
-            let kind = Kind::Update;
+            let kind = TaskKind::Update;
             updates.push(Task { kind, height: inputs, width, left, right: slopes, weights: matrix, ..none });
         }
-        let kind = match objective {
-            Objective::Squared => Kind::Squared,
-            Objective::CrossEntropy { .. } => Kind::CrossEntropy,
+        let kind = match loss_function {
+            LossFunction::Squared => TaskKind::Squared,
+            LossFunction::CrossEntropy { .. } => TaskKind::CrossEntropy,
         };
         tasks.push(Task { kind, height: shape.outputs(), width: 1, ..none });
         tasks.extend(backward.into_iter().rev().chain(updates));
@@ -148,7 +149,7 @@ impl Plan {
     /// The groups of a launch of `tasks` on a batch of `rows` rows.
     pub fn groups(&self, tasks: Range<usize>, rows: usize) -> [usize; 2] {
         let tiles = |task: &Task| {
-            let height = if matches!(task.kind, Kind::Update) { task.height + 1 } else { rows };
+            let height = if matches!(task.kind, TaskKind::Update) { task.height + 1 } else { rows };
             height.div_ceil(TILE) * task.width.div_ceil(TILE)
         };
         [self.tasks[tasks.clone()].iter().map(tiles).max().unwrap_or(1), tasks.len()]

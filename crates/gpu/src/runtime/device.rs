@@ -5,21 +5,21 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use evolute_core::{BackendError, Precision};
 
-use crate::drivers::faults::Faulty;
-use crate::drivers::{Driver, Fault};
+use crate::drivers::fault_injection::FaultInjector;
+use crate::drivers::{DeviceError, Driver};
 use crate::runtime::cache::Cache;
+use crate::runtime::launch_budget::LaunchBudget;
 use crate::runtime::memory::{Limits, Memory};
 use crate::runtime::modules::Modules;
-use crate::runtime::pace::Pace;
-use crate::runtime::source::Variant;
+use crate::runtime::variant::Variant;
 use crate::{DeviceInfo, Options, lock};
 
 /// With a budget below this, every launch is already as small as it can be.
 const LEAST_BUDGET: u64 = 1 << 10;
 
-/// Work whose speed is followed apart from the rest.
+/// Each kind of work has a [`LaunchBudget`] of its own, since their speeds differ.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Job {
+pub(crate) enum Workload {
     Interpreting,
     Compiled,
     Fitting,
@@ -35,22 +35,22 @@ pub(crate) struct Device<D: Driver> {
     pub for_gpu: bool,
     pub local_memory: usize,
     /// The bytes of memory that the backend counts on.
-    budget: AtomicU64,
-    paces: [[Pace; 2]; 6],
+    memory_budget: AtomicU64,
+    launch_budgets: [[LaunchBudget; 2]; 6],
     modules: Modules<D>,
     memory: Mutex<Memory<D>>,
 }
 
-impl<D: Driver> Device<Faulty<D>> {
+impl<D: Driver> Device<FaultInjector<D>> {
     pub fn open(driver: D, mut info: DeviceInfo, options: Options) -> Arc<Self> {
         info.float64 &= !options.without_float64;
-        Arc::new(Self::new(Faulty::new(driver, options), info, options))
+        Arc::new(Self::new(FaultInjector::new(driver, options), info, options))
     }
 
     pub fn self_test<R>(&self, test: impl FnOnce() -> Result<R, String>) -> Result<R, BackendError> {
-        self.driver.uncounted(test).map_err(|fault| {
+        self.driver.uncounted(test).map_err(|error| {
             BackendError::Failed(format!(
-                "the self-test failed on {fault}\nUnless the device lacks memory, update its driver or use another."
+                "the self-test failed on {error}\nUnless the device lacks memory, update its driver or use another."
             ))
         })
     }
@@ -58,12 +58,13 @@ impl<D: Driver> Device<Faulty<D>> {
 
 impl<D: Driver> Device<D> {
     fn new(driver: D, info: DeviceInfo, options: Options) -> Self {
-        let paces = |()| [Precision::F32, Precision::F64].map(|precision| Pace::new(&info, precision));
+        let launch_budgets =
+            |()| [Precision::F32, Precision::F64].map(|precision| LaunchBudget::new(&info, precision));
         Self {
             for_gpu: info.is_gpu || options.gpu_layout,
             local_memory: driver.properties().local_memory.min(options.local_memory.unwrap_or(usize::MAX)),
-            budget: driver.properties().memory.min(options.memory_limit.unwrap_or(u64::MAX)).into(),
-            paces: [(); 6].map(paces),
+            memory_budget: driver.properties().memory.min(options.memory_limit.unwrap_or(u64::MAX)).into(),
+            launch_budgets: [(); 6].map(launch_budgets),
             modules: Modules::new(Cache::of_user().filter(|_| !options.without_cache)),
             memory: Mutex::new(Memory::new()),
             driver,
@@ -71,51 +72,52 @@ impl<D: Driver> Device<D> {
         }
     }
 
-    pub fn pace(&self, job: Job, precision: Precision) -> &Pace {
-        &self.paces[job as usize][usize::from(precision == Precision::F64)]
+    pub fn launch_budget(&self, workload: Workload, precision: Precision) -> &LaunchBudget {
+        &self.launch_budgets[workload as usize][usize::from(precision == Precision::F64)]
     }
 
     pub fn limits(&self) -> Limits {
-        Limits::new(self.budget.load(Relaxed))
+        Limits::new(self.memory_budget.load(Relaxed))
     }
 
-    /// Nothing may use rayon while it holds this: that could start another caller's task on its thread.
+    /// Locks the memory. Nothing may use rayon while it holds this: that could start another caller's task on
+    /// its thread.
     pub fn memory(&self) -> MutexGuard<'_, Memory<D>> {
         lock(&self.memory)
     }
 
-    pub fn kernel(&self, variant: Variant) -> Result<Arc<D::Kernel>, Fault> {
+    pub fn kernel(&self, variant: Variant) -> Result<Arc<D::Kernel>, DeviceError> {
         self.modules.fixed(&self.driver, variant)
     }
 
     /// The kernel of generated source, which starts with [`crate::runtime::source::preamble`].
-    pub fn generated_kernel(&self, source: &str) -> Result<Arc<D::Kernel>, Fault> {
+    pub fn generated_kernel(&self, source: &str) -> Result<Arc<D::Kernel>, DeviceError> {
         self.modules.generated(&self.driver, source)
     }
 
     /// Calls `attempt` with ever smaller limits until the device has the memory for it.
     pub fn within_memory<R>(
         &self,
-        mut attempt: impl FnMut(Limits) -> Result<R, Fault>,
+        mut attempt: impl FnMut(Limits) -> Result<R, DeviceError>,
     ) -> Result<R, BackendError> {
-        let first = self.budget.load(Relaxed);
+        let first = self.memory_budget.load(Relaxed);
         let mut budget = first;
         loop {
-            let fault = match attempt(Limits::new(budget)) {
+            let error = match attempt(Limits::new(budget)) {
                 Ok(result) => return Ok(result),
-                Err(Fault::OutOfMemory) if budget >= LEAST_BUDGET => {
-                    budget = self.budget.fetch_min(budget / 2, Relaxed).min(budget / 2);
+                Err(DeviceError::OutOfMemory) if budget >= LEAST_BUDGET => {
+                    budget = self.memory_budget.fetch_min(budget / 2, Relaxed).min(budget / 2);
                     self.modules.release();
                     self.memory().shrink(&self.driver, Limits::new(budget)).err()
                 }
-                Err(fault) => Some(fault),
+                Err(error) => Some(error),
             };
-            match fault {
+            match error {
                 None => {}
-                Some(Fault::Other(error)) => return Err(error),
-                Some(Fault::OutOfMemory) => {
+                Some(DeviceError::Other(error)) => return Err(error),
+                Some(DeviceError::OutOfMemory) => {
                     // One request that can never fit must not slow down all the later ones.
-                    self.budget.store(first, Relaxed);
+                    self.memory_budget.store(first, Relaxed);
                     return Err(BackendError::Failed(format!(
                         "{} is out of memory, even for one formula or query at a time; close other programs that use \
                          it, or use the device `cpu`",

@@ -11,9 +11,9 @@ pub(crate) const CHUNK_ROWS: usize = 4096;
 /// The most chunks in a launch. CUDA allows 65,535 groups along y.
 pub(crate) const MOST_CHUNKS: usize = 1 << 15;
 
-/// The most formulas in a launch: several waves of groups on the largest card. Each such share of a
+/// The most formulas in a launch: several waves of groups on the largest card. Each such part of a
 /// batch is a task, so some threads encode and add while another has the device.
-pub(crate) const SHARE: usize = 8192;
+pub(crate) const MOST_FORMULAS: usize = 8192;
 
 const GPU_WARP: usize = 32;
 

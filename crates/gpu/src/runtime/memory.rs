@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
-use crate::drivers::{Driver, Fault};
+use crate::drivers::{DeviceError, Driver};
 use crate::lock;
 
 /// How a budget is shared out, in bytes. A launch exceeds these only to hold a single formula or a
@@ -51,7 +51,7 @@ enum Place<D: Driver> {
 
 /// What a working buffer is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Role {
+pub(crate) enum BufferRole {
     Code,
     Rows,
     Results,
@@ -60,8 +60,8 @@ pub(crate) enum Role {
 }
 
 pub(crate) struct Memory<D: Driver> {
-    /// Each with its size. Allocating takes longer than a small launch.
-    working: HashMap<Role, (Arc<D::Buffer>, usize)>,
+    /// Each working buffer is kept with its size, because allocating takes longer than a small launch.
+    working: HashMap<BufferRole, (Arc<D::Buffer>, usize)>,
     /// The segments on the device, the oldest first.
     resident: Vec<Weak<Segment<D>>>,
 }
@@ -74,11 +74,10 @@ impl<D: Driver> Memory<D> {
     /// Keeps `bytes` on the device if there is room, and on the host if not.
     pub fn place(&mut self, driver: &D, bytes: Vec<u8>, limits: Limits) -> Arc<Segment<D>> {
         let size = bytes.len();
-        let upload =
-            || driver.allocate(size).and_then(|buffer| driver.write(&buffer, &bytes).map(|()| buffer));
         let fits = size > 0 && self.resident_bytes() + size as u64 <= limits.resident;
-        // A fault worse than a lack of memory shows again at the first launch.
-        let Some(Ok(buffer)) = fits.then(upload) else {
+        // An error worse than a lack of memory shows again at the first launch.
+        let uploaded = if fits { driver.upload(&bytes).ok() } else { None };
+        let Some(buffer) = uploaded else {
             return Arc::new(Segment { bytes: size, place: Mutex::new(Place::Host(bytes)) });
         };
         let segment = Arc::new(Segment { bytes: size, place: Mutex::new(Place::Device(Arc::new(buffer))) });
@@ -87,7 +86,7 @@ impl<D: Driver> Memory<D> {
     }
 
     /// Frees the working buffers, and moves segments to the host until the rest are within `limits`.
-    pub fn shrink(&mut self, driver: &D, limits: Limits) -> Result<(), Fault> {
+    pub fn shrink(&mut self, driver: &D, limits: Limits) -> Result<(), DeviceError> {
         self.working.clear();
         while self.resident_bytes() > limits.resident {
             let Some(segment) = self.resident.pop().and_then(|segment| segment.upgrade()) else { continue };
@@ -112,15 +111,20 @@ impl<D: Driver> Memory<D> {
         driver: &D,
         segment: &Segment<D>,
         span: Range<usize>,
-    ) -> Result<(Arc<D::Buffer>, usize), Fault> {
+    ) -> Result<(Arc<D::Buffer>, usize), DeviceError> {
         assert!(span.end <= segment.bytes);
         match &*lock(&segment.place) {
             Place::Device(buffer) => Ok((Arc::clone(buffer), span.start)),
-            Place::Host(bytes) => Ok((self.fill(driver, Role::Rows, &bytes[span])?, 0)),
+            Place::Host(bytes) => Ok((self.fill(driver, BufferRole::Rows, &bytes[span])?, 0)),
         }
     }
 
-    pub fn reserve(&mut self, driver: &D, role: Role, bytes: usize) -> Result<Arc<D::Buffer>, Fault> {
+    pub fn reserve(
+        &mut self,
+        driver: &D,
+        role: BufferRole,
+        bytes: usize,
+    ) -> Result<Arc<D::Buffer>, DeviceError> {
         // One that is too small is freed first.
         let held = self.working.remove(&role).filter(|(_, size)| *size >= bytes);
         let (buffer, size) = match held {
@@ -131,7 +135,12 @@ impl<D: Driver> Memory<D> {
         Ok(buffer)
     }
 
-    pub fn fill(&mut self, driver: &D, role: Role, bytes: &[u8]) -> Result<Arc<D::Buffer>, Fault> {
+    pub fn fill(
+        &mut self,
+        driver: &D,
+        role: BufferRole,
+        bytes: &[u8],
+    ) -> Result<Arc<D::Buffer>, DeviceError> {
         let buffer = self.reserve(driver, role, bytes.len())?;
         if !bytes.is_empty() {
             driver.write(&buffer, bytes)?;

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 
-use crate::drivers::{Driver, Fault};
+use crate::drivers::{DeviceError, Driver};
 use crate::lock;
 use crate::runtime::cache::{Cache, Key};
-use crate::runtime::source::Variant;
+use crate::runtime::variant::Variant;
 
-/// Generated kernels take device memory and have no end, so past this many they are let go.
+/// SwarmKernel kernels take device memory and have no end, so past this many they are let go.
 const MOST_GENERATED: usize = 256;
 
 /// Threads that want the same kernel wait for one of them to make it, and others compile meanwhile.
@@ -26,11 +26,11 @@ impl<D: Driver> Modules<D> {
         Self { fixed: Mutex::default(), generated: Mutex::default(), cache }
     }
 
-    pub fn fixed(&self, driver: &D, variant: Variant) -> Result<Arc<D::Kernel>, Fault> {
+    pub fn fixed(&self, driver: &D, variant: Variant) -> Result<Arc<D::Kernel>, DeviceError> {
         Self::once(&self.fixed, variant, || self.build(driver, &variant.source()))
     }
 
-    pub fn generated(&self, driver: &D, source: &str) -> Result<Arc<D::Kernel>, Fault> {
+    pub fn generated(&self, driver: &D, source: &str) -> Result<Arc<D::Kernel>, DeviceError> {
         if lock(&self.generated).len() > MOST_GENERATED {
             self.release();
         }
@@ -45,8 +45,8 @@ impl<D: Driver> Modules<D> {
     fn once<K: Eq + Hash>(
         slots: &Mutex<HashMap<K, Slot<D>>>,
         key: K,
-        build: impl FnOnce() -> Result<D::Kernel, Fault>,
-    ) -> Result<Arc<D::Kernel>, Fault> {
+        build: impl FnOnce() -> Result<D::Kernel, DeviceError>,
+    ) -> Result<Arc<D::Kernel>, DeviceError> {
         let slot = Arc::clone(lock(slots).entry(key).or_default());
         match &mut *lock(&slot) {
             Some(kernel) => Ok(Arc::clone(kernel)),
@@ -54,7 +54,7 @@ impl<D: Driver> Modules<D> {
         }
     }
 
-    fn build(&self, driver: &D, source: &str) -> Result<D::Kernel, Fault> {
+    fn build(&self, driver: &D, source: &str) -> Result<D::Kernel, DeviceError> {
         let key = Key::new(&driver.properties().compiler, source);
         let stored = self.cache.as_ref().and_then(|cache| cache.get(key));
         // SAFETY: the checksum shows that this is what the same compiler made of the same source.

@@ -1,5 +1,9 @@
-//! A population that stays on the device. One generated kernel moves its points and evaluates them,
-//! so a generation sends a few words for each point and reads back only the values.
+//! Keeps the population of a particle swarm (Clerc and Kennedy, 2002) or of differential evolution on the
+//! device.
+//!
+//! [`SwarmKernel`] generates one kernel that moves the points and evaluates them. [`GpuPopulation`] launches
+//! it, so a generation sends a few words for each point and reads back only the values. The points are the
+//! host's own, bit for bit.
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -10,37 +14,42 @@ use evolute_core::{
     Update,
 };
 
-use crate::drivers::{Driver, Fault, Grid};
+use crate::drivers::{DeviceError, Driver, Grid};
 use crate::formulas::codegen::{has_functions, literal, write_program};
-use crate::runtime::device::{Device, Job};
+use crate::formulas::encode::kernel_enum;
+use crate::runtime::device::{Device, Workload};
 use crate::runtime::layout::Layout;
 use crate::runtime::source::{self, define, enumerate};
 
 /// Longer formulas take too long to compile, and are left to the interpreter.
 const MOST_NODES: usize = 4096;
 
-#[derive(Clone, Copy, Debug)]
-enum Task {
-    Keep,
-    Fetch,
-    Scatter,
-    /// A scatter whose first point is given.
-    Start,
-    Fly,
-    Cross,
+kernel_enum! {
+    /// What a launch does for each point. The kernel knows these by their names.
+    Task {
+        /// Copies a trial over a kept point.
+        Keep,
+        /// Copies a trial to where the host can read it.
+        Fetch,
+        /// Draws a point uniformly from a box.
+        Scatter,
+        /// Does the same, but that the first point is given.
+        Start,
+        /// Takes a particle swarm step.
+        Fly,
+        /// Takes a differential evolution step.
+        Cross,
+    }
 }
 
-impl Task {
-    const ALL: &[Task] = &[Task::Keep, Task::Fetch, Task::Scatter, Task::Start, Task::Fly, Task::Cross];
-}
-
-/// Even on a CPU it is that of a GPU, since threads read their rows through tables, one by one.
+/// Returns the layout, which even on a CPU is that of a GPU, since threads read their rows through tables,
+/// one by one.
 fn layout() -> Layout {
     Layout::new(true, Precision::F64, 1)
 }
 
 /// The kernel for some formulas, and the tables that it reads.
-pub(crate) struct Generated {
+pub(crate) struct SwarmKernel {
     pub source: String,
     reals: Vec<f64>,
     words: Vec<u32>,
@@ -48,7 +57,7 @@ pub(crate) struct Generated {
     cells: usize,
 }
 
-impl Generated {
+impl SwarmKernel {
     pub fn new(stages: &Stages, low: &[f64], high: &[f64]) -> Self {
         assert!(low.len() == stages.variables && high.len() == stages.variables);
         let programs: Vec<Program> =
@@ -103,7 +112,10 @@ impl Generated {
             }
         };
         let reads: Vec<String> = stage.columns.iter().map(read).collect();
-        let (first, count, ends, op) = (self.cells, stage.ends.len(), self.words.len(), stage.join.opcode());
+        let first = self.cells;
+        let count = stage.ends.len();
+        let ends = self.words.len();
+        let op = stage.join.opcode();
         self.words.extend([0].iter().chain(&stage.ends));
         self.cells += count;
         let (cells, lane, lanes, store) = match count {
@@ -144,12 +156,23 @@ pub(crate) struct GpuPopulation<D: Driver> {
     variables: usize,
     cells: usize,
     outputs: usize,
-    /// Of one point, in nodes.
+    /// Moving and evaluating one point costs as much as this many nodes.
     work: u64,
-    /// The plan, the points, their velocities, the kept points and the values, since the last scatter.
-    buffers: Vec<D::Buffer>,
-    /// The points and the kept points that those have room for.
-    room: [usize; 2],
+    /// There are none before the first generation.
+    buffers: Option<Buffers<D>>,
+}
+
+/// The memory of a population, which is allocated whenever it starts afresh.
+struct Buffers<D: Driver> {
+    /// There is room for this many trials.
+    most_points: usize,
+    /// There is room for this many kept points.
+    most_kept: usize,
+    plan: D::Buffer,
+    points: D::Buffer,
+    velocities: D::Buffer,
+    kept: D::Buffer,
+    values: D::Buffer,
 }
 
 impl<D: Driver> GpuPopulation<D> {
@@ -162,13 +185,10 @@ impl<D: Driver> GpuPopulation<D> {
         if stages.stages.iter().map(|stage| stage.body.size()).sum::<usize>() > MOST_NODES {
             return Ok(None);
         }
-        let Generated { source, reals, words, cells } = Generated::new(stages, low, high);
-        let upload = |bytes: &[u8]| {
-            let buffer = device.driver.allocate(bytes.len())?;
-            device.driver.write(&buffer, bytes).map(|()| buffer)
-        };
+        let SwarmKernel { source, reals, words, cells } = SwarmKernel::new(stages, low, high);
+
         let (kernel, tables) = device.within_memory(|_| {
-            let tables = [upload(bytemuck::cast_slice(&reals))?, upload(bytemuck::cast_slice(&words))?];
+            let tables = [device.driver.upload(&reals)?, device.driver.upload(&words)?];
             Ok((device.generated_kernel(&source)?, tables))
         })?;
         let work =
@@ -181,44 +201,48 @@ impl<D: Driver> GpuPopulation<D> {
             cells,
             outputs: stages.outputs.len(),
             work: work as u64,
-            buffers: Vec::new(),
-            room: [0; 2],
+            buffers: None,
         })))
     }
 
-    fn make_room(&mut self, count: usize, kept: usize) -> Result<(), Fault> {
+    fn allocate(&mut self, most_points: usize, most_kept: usize) -> Result<(), DeviceError> {
+        // The old buffers are freed first, to make room.
+        self.buffers = None;
         let n = self.variables;
-        self.room = [0; 2];
-        self.buffers.clear();
-        let reals = [
-            (4 * count).max(3 * n),
-            count * self.cells,
-            count * n,
-            kept.max(1) * n,
-            n.max(count * self.outputs),
-        ];
-        self.buffers =
-            reals.iter().map(|reals| self.device.driver.allocate(8 * reals)).collect::<Result<_, _>>()?;
-        self.room = [count, kept];
+        let reals = |count: usize| self.device.driver.allocate(count * size_of::<f64>());
+        self.buffers = Some(Buffers {
+            most_points,
+            most_kept,
+            plan: reals((4 * most_points).max(3 * n))?,
+            points: reals(most_points * self.cells)?,
+            velocities: reals(most_points * n)?,
+            kept: reals(most_kept.max(1) * n)?,
+            values: reals(n.max(most_points * self.outputs))?,
+        });
         Ok(())
     }
 
-    /// Runs `task` for `count` points. The caller has checked that the rows in `plan` have room.
-    fn launch(&self, task: Task, key: u32, count: usize, plan: &[u32]) -> Result<(), Fault> {
-        assert!(count <= self.room[0]);
-        let (driver, pace) = (&self.device.driver, self.device.pace(Job::Generation, Precision::F64));
+    fn buffers(&self) -> &Buffers<D> {
+        self.buffers.as_ref().expect("a population's first generation starts afresh")
+    }
+
+    /// Runs `task` for `count` points, at least one. The caller has checked that the rows in `plan` have room.
+    fn launch(&self, task: Task, key: u32, count: usize, plan: &[u32]) -> Result<(), DeviceError> {
+        let own = self.buffers();
+        assert!(count <= own.most_points);
+        let driver = &self.device.driver;
+        let budget = self.device.launch_budget(Workload::Generation, Precision::F64);
         let work = if matches!(task, Task::Keep | Task::Fetch) { self.variables as u64 } else { self.work };
-        let buffers: Vec<&D::Buffer> = self.tables.iter().chain(&self.buffers).collect();
+        let [reals, words] = &self.tables;
+        let buffers = [reals, words, &own.plan, &own.points, &own.velocities, &own.kept, &own.values];
+        driver.write(&own.plan, bytemuck::cast_slice(plan))?;
         let mut first = 0;
         while first < count {
-            if first == 0 {
-                driver.write(&self.buffers[0], bytemuck::cast_slice(plan))?;
-            }
-            let points = (pace.allowance() / work).clamp(1, (count - first) as u64);
+            let points = (budget.most_work() / work).clamp(1, (count - first) as u64);
             let grid = Grid { groups: [points as usize, 1], threads: layout().warp(), local_bytes: 0 };
             let started = Instant::now();
             // SAFETY: these are the arguments of `kernels/generation.h`, in order. The buffers have room for
-            // `count` points and for every row that `plan` names, and `Generated` checked its tables.
+            // `count` points and for every row that `plan` names, and `SwarmKernel` checked its tables.
             #[allow(unsafe_code)]
             unsafe {
                 driver.launch(
@@ -228,53 +252,63 @@ impl<D: Driver> GpuPopulation<D> {
                     &[task as u32, key, count as u32, first as u32],
                 )?;
             }
-            pace.record(work * points, started.elapsed());
+            budget.record(work * points, started.elapsed());
             first += points as usize;
         }
         Ok(())
     }
 
-    fn read(&self, count: usize) -> Result<Vec<f64>, Fault> {
+    /// Returns the first `count` numbers of `buffer`.
+    fn read(&self, buffer: &D::Buffer, count: usize) -> Result<Vec<f64>, DeviceError> {
         let mut values = vec![0.0; count];
-        self.device.driver.read(&self.buffers[4], bytemuck::cast_slice_mut(&mut values)).map(|()| values)
+        if count > 0 {
+            self.device.driver.read(buffer, bytemuck::cast_slice_mut(&mut values))?;
+        }
+        Ok(values)
     }
 
-    fn run(&mut self, generation: &Generation) -> Result<Vec<f64>, Fault> {
-        let ([points, kept], count) = (self.room, generation.count());
-        let is_kept = |row: &u32| (*row as usize) < kept;
+    fn run(&mut self, generation: &Generation) -> Result<Vec<f64>, DeviceError> {
+        let count = generation.count();
+        let most_kept = self.buffers.as_ref().map_or(0, |buffers| buffers.most_kept);
+        let is_kept = |row: &u32| (*row as usize) < most_kept;
         let words = |real: &f64| [real.to_bits() as u32, (real.to_bits() >> 32) as u32];
-        assert!(generation.keep.iter().all(|[trial, row]| (*trial as usize) < points && is_kept(row)));
-        self.launch(Task::Keep, 0, generation.keep.len(), generation.keep.as_flattened())?;
+        if !generation.keep.is_empty() {
+            let most_points = self.buffers().most_points;
+            assert!(
+                generation.keep.iter().all(|[trial, row]| (*trial as usize) < most_points && is_kept(row))
+            );
+            self.launch(Task::Keep, 0, generation.keep.len(), generation.keep.as_flattened())?;
+        }
         let (task, plan): (_, Vec<u32>) = match &generation.update {
             Update::Uniform { kept, from, to, start, .. } => {
                 let corners = || [from, to].into_iter().chain(start);
                 assert!(corners().all(|corner| corner.len() == self.variables));
-                self.make_room(count, *kept)?;
+                self.allocate(count, *kept)?;
                 (
                     if start.is_some() { Task::Start } else { Task::Scatter },
                     corners().flatten().flat_map(words).collect(),
                 )
             }
             Update::ParticleSwarm(leaders) => {
-                assert!(count <= kept && leaders.iter().all(is_kept));
+                assert!(count <= most_kept && leaders.iter().all(is_kept));
                 (Task::Fly, leaders.clone())
             }
-            Update::DifferentialEvolution(recipes) => {
+            Update::DifferentialEvolution(trials) => {
                 let encode = |&DifferentialTrial { parent, best, plus, minus, scale, rate, forced }| {
                     assert!([parent, best, plus, minus].iter().all(is_kept));
                     [parent, best, plus, minus, rate, forced, words(&scale)[0], words(&scale)[1]]
                 };
-                (Task::Cross, recipes.iter().map(encode).collect::<Vec<_>>().into_flattened())
+                (Task::Cross, trials.iter().map(encode).collect::<Vec<_>>().into_flattened())
             }
         };
         self.launch(task, generation.key, count, &plan)?;
-        self.read(count * self.outputs)
+        self.read(&self.buffers().values, count * self.outputs)
     }
 
-    fn error(&self, fault: Fault) -> BackendError {
-        match fault {
-            Fault::Other(error) => error,
-            Fault::OutOfMemory => BackendError::Unavailable(format!(
+    fn error(&self, error: DeviceError) -> BackendError {
+        match error {
+            DeviceError::Other(error) => error,
+            DeviceError::OutOfMemory => BackendError::Unavailable(format!(
                 "the population does not fit in the memory of {}; make it smaller, or use the device `cpu`",
                 self.device.info
             )),
@@ -284,46 +318,48 @@ impl<D: Driver> GpuPopulation<D> {
 
 impl<D: Driver> Population for GpuPopulation<D> {
     fn advance(&mut self, generation: &Generation) -> Result<Vec<f64>, BackendError> {
-        self.run(generation).map_err(|fault| self.error(fault))
+        self.run(generation).map_err(|error| self.error(error))
     }
 
     fn trial(&mut self, index: usize) -> Result<Vec<f64>, BackendError> {
-        assert!(index < self.room[0]);
-        let fetched =
-            self.launch(Task::Fetch, 0, 1, &[index as u32]).and_then(|()| self.read(self.variables));
-        fetched.map_err(|fault| self.error(fault))
+        assert!(index < self.buffers().most_points);
+        let fetched = self
+            .launch(Task::Fetch, 0, 1, &[index as u32])
+            .and_then(|()| self.read(&self.buffers().values, self.variables));
+        fetched.map_err(|error| self.error(error))
     }
 
     fn download(&self) -> Result<[Vec<f64>; 3], BackendError> {
-        let ([count, kept], n) = (self.room, self.variables);
-        let read = |buffer: usize, reals: usize| {
-            let mut values = vec![0.0_f64; reals];
-            if reals > 0 {
-                let bytes = bytemuck::cast_slice_mut(&mut values);
-                self.device.driver.read(&self.buffers[buffer], bytes).map_err(|fault| self.error(fault))?;
-            }
-            Ok::<_, BackendError>(values)
-        };
-        let cells = read(1, count * self.cells)?;
+        let Some(buffers) = &self.buffers else { return Ok(Default::default()) };
+        let n = self.variables;
+        let read = |buffer, count| self.read(buffer, count).map_err(|error| self.error(error));
+        let cells = read(&buffers.points, buffers.most_points * self.cells)?;
         let points = cells.chunks(self.cells).flat_map(|point| &point[..n]).copied().collect();
-        Ok([points, read(3, kept * n)?, read(2, count * n)?])
+        let kept = read(&buffers.kept, buffers.most_kept * n)?;
+        let velocities = read(&buffers.velocities, buffers.most_points * n)?;
+        Ok([points, kept, velocities])
     }
 
     fn upload(&mut self, [points, kept, velocities]: [&[f64]; 3]) -> Result<(), BackendError> {
-        let (n, count) = (self.variables, points.len() / self.variables);
-        self.make_room(count, kept.len() / n).map_err(|fault| self.error(fault))?;
-        let (mut cells, mut velocities) = (vec![0.0; count * self.cells], velocities.to_vec());
-        cells
-            .chunks_mut(self.cells)
-            .zip(points.chunks(n))
-            .for_each(|(to, point)| to[..n].copy_from_slice(point));
+        let n = self.variables;
+        let count = points.len() / n;
+        self.allocate(count, kept.len() / n).map_err(|error| self.error(error))?;
+        let mut cells = vec![0.0; count * self.cells];
+        for (cells, point) in cells.chunks_mut(self.cells).zip(points.chunks(n)) {
+            cells[..n].copy_from_slice(point);
+        }
+        let mut velocities = velocities.to_vec();
         velocities.resize(count * n, 0.0);
-        [(1, &cells[..]), (2, &velocities), (3, kept)]
-            .into_iter()
-            .filter(|(_, reals)| !reals.is_empty())
-            .try_for_each(|(buffer, reals)| {
-                self.device.driver.write(&self.buffers[buffer], bytemuck::cast_slice(reals))
-            })
-            .map_err(|fault| self.error(fault))
+        let own = self.buffers();
+        for (buffer, reals) in [(&own.points, &cells[..]), (&own.velocities, &velocities), (&own.kept, kept)]
+        {
+            if !reals.is_empty() {
+                self.device
+                    .driver
+                    .write(buffer, bytemuck::cast_slice(reals))
+                    .map_err(|error| self.error(error))?;
+            }
+        }
+        Ok(())
     }
 }

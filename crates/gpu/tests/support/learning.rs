@@ -5,13 +5,13 @@ use evolute_core::{BackendError, Rng};
 use evolute_gpu::{DeviceInfo, Options};
 use evolute_neighbours::check_neighbours;
 use evolute_network::{
-    Activation, Adam, Examples, Loaded, Objective, Parameters, Shape, Step, Trainer, conformance,
+    Activation, Adam, Examples, LoadedNetwork, LossFunction, Parameters, Shape, Step, Trainer, conformance,
 };
 
 pub fn neighbours(
     device: &DeviceInfo,
     options: Options,
-) -> Result<Box<dyn evolute_neighbours::Device>, String> {
+) -> Result<Box<dyn evolute_neighbours::Accelerator>, String> {
     evolute_gpu::open_neighbours(device.api, device.index, options).map_err(|error| error.to_string())
 }
 
@@ -36,7 +36,7 @@ pub fn normal(seed: u64, count: usize) -> Vec<f32> {
 
 /// A network that learns the product of its first two inputs.
 pub struct Training {
-    loaded: Box<dyn Loaded>,
+    loaded: Box<dyn LoadedNetwork>,
     targets: &'static [f32],
     rows: Vec<u32>,
     steps: Vec<Step>,
@@ -54,20 +54,23 @@ impl Training {
         let targets: &[f32] = Vec::from_iter(inputs.chunks(shape.inputs()).map(|row| row[0] * row[1])).leak();
         // A trainer may read the examples in place, so they must outlive it.
         let (inputs, weights) = (inputs.leak(), vec![1.0; rows].leak());
-        let examples = Examples { inputs, targets, weights, objective: Objective::Squared };
-        let (mut weights, mut paces) = (normal(2, size), vec![1.0; size]);
+        let examples = Examples { inputs, targets, weights, loss_function: LossFunction::Squared };
+        let (mut weights, mut learning_rates) = (normal(2, size), vec![1.0; size]);
         weights[..shape.inputs()].fill(1.0);
         for layer in shape.layers() {
             let (span, scale) = (layer.matrix.start..layer.biases.end, (layer.inputs as f32).sqrt().recip());
             weights[span.clone()].iter_mut().for_each(|weight| *weight *= scale);
-            paces[span].fill(scale);
+            learning_rates[span].fill(scale);
         }
-        let mut loaded =
-            trainer.load(&shape, examples, Adam { paces: &paces, decays: &vec![0.0; size], batch })?;
+        let mut loaded = trainer.load(
+            &shape,
+            examples,
+            Adam { learning_rates: &learning_rates, decays: &vec![0.0; size], batch },
+        )?;
         loaded.write(&Parameters::new(weights))?;
         let rows: Vec<u32> = (0..rows as u32).collect();
         let steps =
-            rows.chunks(batch).map(|rows| Step { rows: rows.len(), rate: 0.03, corrected: 0.03 }).collect();
+            rows.chunks(batch).map(|rows| Step { rows: rows.len(), decay: 0.03, step_size: 0.03 }).collect();
         Ok(Self { loaded, targets, rows, steps })
     }
 

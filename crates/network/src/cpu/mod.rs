@@ -12,7 +12,9 @@ use evolute_core::BackendError;
 use fearless_simd::Level;
 use rayon::prelude::*;
 
-use crate::{Activation, Adam, Examples, Layer, Loaded, Objective, Parameters, Shape, Step, Trainer};
+use crate::{
+    Activation, Adam, Examples, Layer, LoadedNetwork, LossFunction, Parameters, Shape, Step, Trainer,
+};
 use passes::{Pass, Tape};
 use update::Updater;
 
@@ -23,13 +25,20 @@ const PANEL: usize = 64;
 /// Weights times rows, under which waking another thread takes longer than the work.
 const WORTH_THREADS: usize = 1 << 19;
 
-/// The CPU's vector units. The text describes them.
+/// A trainer that runs on the CPU's vector units.
 #[derive(Clone, Debug)]
-pub struct Cpu(pub String);
+pub struct CpuTrainer {
+    /// This is what [`Trainer::name`] returns.
+    pub name: String,
+}
 
-impl Trainer for Cpu {
+impl Trainer for CpuTrainer {
     fn name(&self) -> String {
-        self.0.clone()
+        self.name.clone()
+    }
+
+    fn is_host(&self) -> bool {
+        true
     }
 
     fn load<'a>(
@@ -37,7 +46,7 @@ impl Trainer for Cpu {
         shape: &Shape,
         examples: Examples<'a>,
         adam: Adam<'_>,
-    ) -> Result<Box<dyn Loaded + 'a>, BackendError> {
+    ) -> Result<Box<dyn LoadedNetwork + 'a>, BackendError> {
         let problem = Problem {
             level: Level::new(),
             layers: shape.layers(),
@@ -45,9 +54,9 @@ impl Trainer for Cpu {
             inputs: examples.inputs,
             targets: examples.targets,
             row_weights: examples.weights,
-            objective: examples.objective,
+            loss_function: examples.loss_function,
         };
-        Ok(Box::new(Held {
+        Ok(Box::new(CpuNetwork {
             tape: Tape::new(&problem.layers, adam.batch),
             updater: Updater::new(&problem.layers, adam),
             parameters: Parameters::default(),
@@ -64,17 +73,17 @@ struct Problem<'a> {
     inputs: &'a [f32],
     targets: &'a [f32],
     row_weights: &'a [f32],
-    objective: Objective,
+    loss_function: LossFunction,
 }
 
-struct Held<'a> {
+struct CpuNetwork<'a> {
     problem: Problem<'a>,
     parameters: Parameters,
     tape: Tape,
     updater: Updater,
 }
 
-impl Loaded for Held<'_> {
+impl LoadedNetwork for CpuNetwork<'_> {
     fn write(&mut self, parameters: &Parameters) -> Result<(), BackendError> {
         self.parameters.clone_from(parameters);
         self.updater.transpose(&self.problem, &parameters.weights);

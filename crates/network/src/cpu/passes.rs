@@ -5,14 +5,14 @@ use fearless_simd::dispatch;
 use super::{PANEL, Problem, SHARD, stride};
 use crate::elementary::{single, specialized};
 use crate::product::{Matrix, multiply};
-use crate::{Activation, Layer, Objective};
+use crate::{Activation, Layer, LossFunction};
 
 /// What the passes leave of each row. Rows are [`stride`] apart.
 pub(super) struct Tape {
     /// What each layer reads, with a 1 after it, and lastly the outputs. After the backward pass the
     /// inputs are without their scales.
     pub values: Vec<Vec<f32>>,
-    /// The slope of the loss along each layer's sums.
+    /// The gradient of the loss by each layer's sums.
     pub deltas: Vec<Vec<f32>>,
     /// One buffer, as wide as the widest.
     scratch: Vec<Vec<f32>>,
@@ -80,7 +80,8 @@ impl Pass<'_> {
         }
         for (index, layer) in layers.iter().enumerate() {
             let (read, written) = shard.values.split_at_mut(index + 1);
-            let (sums, step) = (&mut *written[0], stride(layer.outputs));
+            let sums = &mut *written[0];
+            let step = stride(layer.outputs);
             let a = Matrix::rows(read[index], stride(layer.inputs));
             let b = Matrix::rows(&self.weights[layer.matrix.start..], layer.outputs);
             multiply(sums, step, a, b, [shard.rows.len(), layer.inputs + 1, layer.outputs]);
@@ -113,7 +114,8 @@ impl Pass<'_> {
         self.differentiate(shard, batch);
         for (index, layer) in layers.iter().enumerate().skip(1).rev() {
             let (earlier, later) = shard.deltas.split_at_mut(index);
-            let (scratch, a) = (&mut *shard.scratch[0], Matrix::rows(later[0], stride(layer.outputs)));
+            let scratch = &mut *shard.scratch[0];
+            let a = Matrix::rows(later[0], stride(layer.outputs));
             for (first, panel) in (0..).step_by(PANEL).zip(transposes[index].chunks(PANEL * layer.outputs)) {
                 let width = panel.len() / layer.outputs;
                 let sizes = [shard.rows.len(), layer.outputs, width];
@@ -127,13 +129,15 @@ impl Pass<'_> {
         self.gather(shard);
     }
 
-    /// The slope of the loss along the outputs.
+    /// The gradient of the loss by the outputs.
     fn differentiate(self, shard: &mut Shard<'_>, batch: usize) {
-        let Problem { layers, targets, row_weights, objective, level, .. } = self.problem;
-        let (last, width) = (layers.len() - 1, layers[layers.len() - 1].outputs);
-        let (outputs, deltas) = (&*shard.values[last + 1], &mut *shard.deltas[last]);
+        let Problem { layers, targets, row_weights, loss_function, level, .. } = self.problem;
+        let last = layers.len() - 1;
+        let width = layers[last].outputs;
+        let outputs = &*shard.values[last + 1];
+        let deltas = &mut *shard.deltas[last];
         let step = stride(width);
-        if let Objective::CrossEntropy { .. } = objective {
+        if let LossFunction::CrossEntropy { .. } = loss_function {
             for (odds, outputs) in deltas.chunks_mut(step).zip(outputs.chunks(step)) {
                 let top = outputs[..width].iter().copied().fold(f32::NEG_INFINITY, f32::max);
                 odds.iter_mut().zip(outputs).for_each(|(odds, output)| *odds = output - top);
@@ -144,9 +148,9 @@ impl Pass<'_> {
         }
         for ((deltas, outputs), &row) in deltas.chunks_mut(step).zip(outputs.chunks(step)).zip(shard.rows) {
             let (target, share) = (targets[row as usize], row_weights[row as usize] / batch as f32);
-            match *objective {
-                Objective::Squared => deltas[0] = share * (outputs[0] - target),
-                Objective::CrossEntropy { smoothing } => {
+            match *loss_function {
+                LossFunction::Squared => deltas[0] = share * (outputs[0] - target),
+                LossFunction::CrossEntropy { smoothing } => {
                     let scale = share / deltas[..width].iter().sum::<f32>();
                     let spread = share * smoothing / width as f32;
                     deltas.iter_mut().for_each(|delta| *delta = *delta * scale - spread);

@@ -17,17 +17,17 @@ pub(super) struct Updater {
     /// For each layer but the first, the transpose of each panel, which the backward pass reads.
     pub transposes: Vec<Vec<f32>>,
     gradient: Vec<f32>,
-    paces: Vec<f32>,
+    learning_rates: Vec<f32>,
     decays: Vec<f32>,
 }
 
 /// A run of weights, with all that belongs to them.
-struct Run<'a> {
+struct WeightSlice<'a> {
     weights: &'a mut [f32],
     means: &'a mut [f32],
     squares: &'a mut [f32],
     gradient: &'a mut [f32],
-    paces: &'a [f32],
+    learning_rates: &'a [f32],
     decays: &'a [f32],
 }
 
@@ -36,9 +36,9 @@ struct Panel<'a> {
     /// The rows of the matrix.
     inputs: Range<usize>,
     /// Those rows, and in a layer's last panel the biases.
-    run: Run<'a>,
+    slice: WeightSlice<'a>,
     /// Empty but in the first layer.
-    scales: Run<'a>,
+    scales: WeightSlice<'a>,
     /// Empty in the first layer.
     transpose: &'a mut [f32],
 }
@@ -48,8 +48,8 @@ impl Updater {
         let room = |(index, layer): (usize, &Layer)| vec![0.0; layer.matrix.len() * index.min(1)];
         Self {
             transposes: layers.iter().enumerate().map(room).collect(),
-            gradient: vec![0.0; adam.paces.len()],
-            paces: adam.paces.to_vec(),
+            gradient: vec![0.0; adam.learning_rates.len()],
+            learning_rates: adam.learning_rates.to_vec(),
             decays: adam.decays.to_vec(),
         }
     }
@@ -72,9 +72,9 @@ impl Updater {
         step: Step,
         threaded: bool,
     ) {
-        let Self { transposes, gradient, paces, decays } = self;
+        let Self { transposes, gradient, learning_rates, decays } = self;
         let Parameters { weights, means, squares } = now;
-        let mut rest = Run { weights, means, squares, gradient, paces, decays };
+        let mut rest = WeightSlice { weights, means, squares, gradient, learning_rates, decays };
         let mut scales = rest.take(problem.layers[0].inputs);
         let mut panels = Vec::new();
         for (index, (layer, transposes)) in problem.layers.iter().zip(transposes).enumerate() {
@@ -83,7 +83,8 @@ impl Updater {
                 let inputs = first..layer.inputs.min(first + PANEL);
                 panels.push(Panel {
                     layer: index,
-                    run: rest.take((inputs.len() + usize::from(inputs.end == layer.inputs)) * layer.outputs),
+                    slice: rest
+                        .take((inputs.len() + usize::from(inputs.end == layer.inputs)) * layer.outputs),
                     scales: scales.take(if index == 0 { inputs.len() } else { 0 }),
                     transpose: transposes.next().unwrap_or_default(),
                     inputs,
@@ -96,28 +97,28 @@ impl Updater {
 
 impl Panel<'_> {
     fn step(self, problem: &Problem<'_>, tape: &Tape, step: Step) {
-        let Self { layer, inputs, mut run, mut scales, transpose: transposed } = self;
+        let Self { layer, inputs, mut slice, mut scales, transpose: transposed } = self;
         let Layer { inputs: width, outputs, .. } = problem.layers[layer];
         let a = Matrix::rows(&tape.values[layer][inputs.start..], stride(width)).transposed();
         let b = Matrix::rows(&tape.deltas[layer], stride(outputs));
-        let sizes = [run.weights.len() / outputs, step.rows, outputs];
-        multiply(run.gradient, outputs, a, b, sizes);
-        // The inputs came without their scales, so one product gives the slopes of both.
-        let rows = run.gradient.chunks_mut(outputs).zip(run.weights.chunks(outputs));
+        let sizes = [slice.weights.len() / outputs, step.rows, outputs];
+        multiply(slice.gradient, outputs, a, b, sizes);
+        // The inputs came without their scales, so one product gives the gradients of both.
+        let rows = slice.gradient.chunks_mut(outputs).zip(slice.weights.chunks(outputs));
         dispatch!(problem.level, _ => {
             for (index, (gradient, weights)) in (0..scales.weights.len()).zip(rows) {
                 let scale = scales.weights[index];
                 scales.gradient[index] = dot(gradient, weights);
-                gradient.iter_mut().for_each(|slope| *slope *= scale);
+                gradient.iter_mut().for_each(|partial| *partial *= scale);
             }
         });
         scales.step(problem.level, step);
-        run.step(problem.level, step);
-        transpose(problem.level, &run.weights[..transposed.len()], outputs, transposed);
+        slice.step(problem.level, step);
+        transpose(problem.level, &slice.weights[..transposed.len()], outputs, transposed);
     }
 }
 
-impl Run<'_> {
+impl WeightSlice<'_> {
     /// Splits off the first `count` weights.
     fn take(&mut self, count: usize) -> Self {
         const WITHIN: &str = "the panels lie within the weights";
@@ -126,14 +127,14 @@ impl Run<'_> {
             means: self.means.split_off_mut(..count).expect(WITHIN),
             squares: self.squares.split_off_mut(..count).expect(WITHIN),
             gradient: self.gradient.split_off_mut(..count).expect(WITHIN),
-            paces: self.paces.split_off(..count).expect(WITHIN),
+            learning_rates: self.learning_rates.split_off(..count).expect(WITHIN),
             decays: self.decays.split_off(..count).expect(WITHIN),
         }
     }
 
     fn step(&mut self, level: Level, step: Step) {
-        let Self { weights, means, squares, gradient, paces, decays } = self;
-        dispatch!(level, _ => adam(weights, means, squares, gradient, paces, decays, step));
+        let Self { weights, means, squares, gradient, learning_rates, decays } = self;
+        dispatch!(level, _ => adam(weights, means, squares, gradient, learning_rates, decays, step));
     }
 }
 
@@ -144,19 +145,19 @@ fn adam(
     means: &mut [f32],
     squares: &mut [f32],
     gradient: &[f32],
-    paces: &[f32],
+    learning_rates: &[f32],
     decays: &[f32],
     step: Step,
 ) {
     let flushed = |moment: f32| if moment.abs() < NEGLIGIBLE { 0.0 } else { moment };
     let changed = weights.iter_mut().zip(means).zip(squares);
-    for (((weight, mean), square), ((slope, pace), decay)) in
-        changed.zip(gradient.iter().zip(paces).zip(decays))
+    for (((weight, mean), square), ((partial, learning_rate), decay)) in
+        changed.zip(gradient.iter().zip(learning_rates).zip(decays))
     {
-        *mean = flushed(Adam::BETA_1 * *mean + (1.0 - Adam::BETA_1) * slope);
-        *square = flushed(Adam::BETA_2 * *square + (1.0 - Adam::BETA_2) * slope * slope);
-        *weight -=
-            step.corrected * pace * *mean / (square.sqrt() + Adam::EPSILON) + step.rate * decay * *weight;
+        *mean = flushed(Adam::BETA_1 * *mean + (1.0 - Adam::BETA_1) * partial);
+        *square = flushed(Adam::BETA_2 * *square + (1.0 - Adam::BETA_2) * partial * partial);
+        *weight -= step.step_size * learning_rate * *mean / (square.sqrt() + Adam::EPSILON)
+            + step.decay * decay * *weight;
     }
 }
 

@@ -1,13 +1,13 @@
 //! The graph of a network.
 
-use evolute_network::{Activation, Network, Scaling};
+use evolute_network::{Activation, Network, Scaling, TargetScaling};
 
 use super::messages::Graph;
 use crate::Input;
 use crate::model::Schema;
 
 pub(in crate::export) fn write(schema: &Schema, network: &Network) -> Vec<u8> {
-    let Network { shape, scaling, target: (centre, spread), .. } = network;
+    let Network { shape, scaling, target: TargetScaling { centre, spread }, .. } = network;
     let mut graph = Graph::over("network", shape.inputs());
     let marks: Vec<Vec<f64>> = schema.inputs.iter().map(Input::missing_values).collect();
     let mut inputs = "X".to_owned();

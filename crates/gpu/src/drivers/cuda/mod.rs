@@ -17,7 +17,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
 use evolute_core::BackendError;
 
-use crate::drivers::{Driver, ENTRY, Fault, Grid, Launch, Properties};
+use crate::drivers::{DeviceError, Driver, ENTRY, Grid, Launch, Properties};
 use crate::{Api, DeviceInfo};
 use nvrtc::Nvrtc;
 
@@ -70,9 +70,9 @@ fn failed(task: &'static str) -> impl Fn(DriverError) -> BackendError {
     move |error| BackendError::Failed(format!("CUDA could not {task}: {}", explain(error)))
 }
 
-fn fault(task: &'static str) -> impl Fn(DriverError) -> Fault {
+fn device_error(task: &'static str) -> impl Fn(DriverError) -> DeviceError {
     move |error| match error.0 {
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => Fault::OutOfMemory,
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY => DeviceError::OutOfMemory,
         _ => failed(task)(error).into(),
     }
 }
@@ -179,44 +179,44 @@ impl Driver for Cuda {
         &self.properties
     }
 
-    fn compile(&self, source: &str, _: bool) -> Result<(Function, Option<Vec<u8>>), Fault> {
+    fn compile(&self, source: &str, _: bool) -> Result<(Function, Option<Vec<u8>>), DeviceError> {
         let cubin = self.nvrtc.compile(source, self.architecture, &[])?.cubin()?;
         // SAFETY: NVRTC has just made it.
         Ok((unsafe { self.load(&cubin) }?, Some(cubin)))
     }
 
-    unsafe fn load(&self, cubin: &[u8]) -> Result<Function, Fault> {
+    unsafe fn load(&self, cubin: &[u8]) -> Result<Function, DeviceError> {
         let entry = CString::new(ENTRY).expect("an entry point's name holds no zero byte");
         self.bind()?;
         // SAFETY: the image is a whole cubin, which the driver copies.
-        let module =
-            unsafe { result::module::load_data(cubin.as_ptr().cast()) }.map_err(fault("load the kernel"))?;
+        let module = unsafe { result::module::load_data(cubin.as_ptr().cast()) }
+            .map_err(device_error("load the kernel"))?;
         let mut loaded = Function { function: ptr::null_mut(), module, context: Arc::clone(&self.context) };
         // SAFETY: the module has just been loaded.
-        loaded.function =
-            unsafe { result::module::get_function(module, entry) }.map_err(fault("find the kernel"))?;
+        loaded.function = unsafe { result::module::get_function(module, entry) }
+            .map_err(device_error("find the kernel"))?;
         Ok(loaded)
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Memory, Fault> {
+    fn allocate(&self, bytes: usize) -> Result<Memory, DeviceError> {
         self.bind()?;
         // SAFETY: the memory is unset, and the host only ever reads it as plain bytes.
-        let address = unsafe { result::malloc_sync(bytes) }.map_err(fault("allocate memory"))?;
+        let address = unsafe { result::malloc_sync(bytes) }.map_err(device_error("allocate memory"))?;
         Ok(Memory { address, bytes, context: Arc::clone(&self.context) })
     }
 
-    fn write(&self, buffer: &Memory, bytes: &[u8]) -> Result<(), Fault> {
+    fn write(&self, buffer: &Memory, bytes: &[u8]) -> Result<(), DeviceError> {
         assert!(bytes.len() <= buffer.bytes);
         self.bind()?;
         // SAFETY: the buffer is live and large enough, and the call has done with `bytes` when it returns.
-        unsafe { result::memcpy_htod_sync(buffer.address, bytes) }.map_err(fault("copy to the card"))
+        unsafe { result::memcpy_htod_sync(buffer.address, bytes) }.map_err(device_error("copy to the card"))
     }
 
-    fn read(&self, buffer: &Memory, bytes: &mut [u8]) -> Result<(), Fault> {
+    fn read(&self, buffer: &Memory, bytes: &mut [u8]) -> Result<(), DeviceError> {
         assert!(bytes.len() <= buffer.bytes);
         self.bind()?;
         // SAFETY: the buffer is live and large enough, and the call has filled `bytes` when it returns.
-        unsafe { result::memcpy_dtoh_sync(bytes, buffer.address) }.map_err(fault("read the results"))
+        unsafe { result::memcpy_dtoh_sync(bytes, buffer.address) }.map_err(device_error("read the results"))
     }
 
     unsafe fn launch_all(
@@ -224,7 +224,7 @@ impl Driver for Cuda {
         kernel: &Function,
         buffers: &[&Memory],
         launches: &[Launch<'_>],
-    ) -> Result<(), Fault> {
+    ) -> Result<(), DeviceError> {
         let stream = result::stream::null();
         self.bind()?;
         let enqueued = launches.iter().try_for_each(
@@ -250,6 +250,6 @@ impl Driver for Cuda {
         );
         // SAFETY: the default stream is always valid.
         let ended = unsafe { result::stream::synchronize(stream) };
-        enqueued.and(ended).map_err(fault("run the kernel"))
+        enqueued.and(ended).map_err(device_error("run the kernel"))
     }
 }

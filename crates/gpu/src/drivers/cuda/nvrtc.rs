@@ -30,7 +30,7 @@ struct Getter {
 }
 
 pub(super) struct Nvrtc {
-    /// Major and minor.
+    /// The version is a major and a minor number.
     pub version: (i32, i32),
     /// The compute capabilities that it compiles for.
     architectures: Vec<i32>,
@@ -144,7 +144,8 @@ impl Nvrtc {
         let options: Vec<CString> =
             OPTIONS.iter().chain(extra).chain([&&*target]).map(|option| text(option)).collect();
         let pointers: Vec<*const c_char> = options.iter().map(|option| option.as_ptr()).collect();
-        let (source, mut handle) = (text(source), ptr::null_mut());
+        let source = text(source);
+        let mut handle = ptr::null_mut();
         // SAFETY: the strings end in zero and outlive the call, and with no headers both lists may be null.
         self.check(unsafe {
             (self.create)(

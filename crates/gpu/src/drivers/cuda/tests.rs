@@ -13,8 +13,8 @@ use crate::arrays;
 use crate::drivers::ENTRY;
 use crate::formulas::compiled;
 use crate::runtime::layout::Layout;
-use crate::runtime::source::Variant;
-use crate::swarm::Generated;
+use crate::runtime::variant::Variant;
+use crate::swarm::SwarmKernel;
 
 fn compilers(test: &str) -> Vec<&'static Nvrtc> {
     let found: Vec<_> = Nvrtc::installed().collect();
@@ -97,7 +97,8 @@ fn a_generation_compiles() {
         join,
     };
     let stages = vec![stage(vec![1, 2], 0, Op::Mul), stage(vec![2], 2, Op::Add)];
-    let generated = Generated::new(&Stages { variables: 2, stages, outputs: vec![4] }, &[0.0; 2], &[1.0; 2]);
+    let generated =
+        SwarmKernel::new(&Stages { variables: 2, stages, outputs: vec![4] }, &[0.0; 2], &[1.0; 2]);
     compiles_without_spills(90, &[("a generation".to_owned(), generated.source)]);
 }
 

@@ -1,13 +1,13 @@
-//! Rows as the rough pass sees them: centred, scaled and in float32, with a bound on what that loses.
+//! Rows as the filter sees them: centred, scaled and in float32, with a bound on what that loses.
 //!
-//! The pass works on a *measure* that grows with the distance: the sum of absolute differences for
-//! Manhattan, and else the squared Euclidean distance, of the rows brought to length 1 under cosine.
-//! A row's *size* is its measure from the centre. For rows `a` and `b` the pass computes a *term*,
-//! which is `Σ|a - b|` for Manhattan and else `-2 Σ a b`. If the term's error is at most
-//! `tolerance x (size(a) + size(b))`, then by [`Bounds`]
+//! The filter works on a *reduced distance*, which grows with the distance: the sum of absolute differences
+//! for Manhattan, and else the squared Euclidean distance, of the rows brought to length 1 under cosine. A
+//! row's *size* is its reduced distance from the centre. For rows `a` and `b` the filter computes a *term*,
+//! which is `Σ|a - b|` for Manhattan and else `-2 Σ a b`. If the term's error is at most `tolerance x
+//! (size(a) + size(b))`, then by [`Bounds`]
 //!
 //! ```text
-//! 0  <=  measure - (offset(a) + offset(b) + term)  <=  slack(a) + slack(b)
+//! 0  <=  reduced distance - (offset(a) + offset(b) + term)  <=  slack(a) + slack(b)
 //! ```
 //!
 //! The centre and the scale decide how tight that is, and never whether it holds.
@@ -22,14 +22,14 @@ use crate::{Metric, Points};
 /// The rows from which the centre and the scale are estimated.
 const SAMPLE: usize = 31;
 /// A row of this size could overflow float32, so nothing is assumed of it.
-const WILD: f64 = 1e30;
+const OVERFLOW_SIZE: f64 = 1e30;
 /// Covers all that underflows in float32, or is flushed to zero.
 const UNDERFLOW: f64 = 1e-30;
 /// The tolerance for rounding the rows, offsets and limits to float32, and for the error of the float64
 /// distance itself. Together they come to less than 16 roundings.
 const ROUNDINGS: f64 = 16.0 * f32::EPSILON as f64;
 
-/// What a row adds to the bounds on its measure from any other.
+/// What a row adds to the bounds on its reduced distance from any other.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Bounds {
     /// Its share of the lower bound. It is finite.
@@ -39,7 +39,7 @@ pub struct Bounds {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Frame {
+pub(crate) struct Normalizer {
     pub metric: Metric,
     centre: Vec<f64>,
     /// A power of two.
@@ -49,7 +49,7 @@ pub(crate) struct Frame {
     floor: f64,
 }
 
-impl Frame {
+impl Normalizer {
     /// Centred on `middle`, and scaled to suit `points`. Medians keep outliers from deciding either.
     pub fn new(metric: Metric, middle: Points<'_>, points: Points<'_>, tolerance: f64) -> Self {
         let sample = |points: Points<'_>| -> Vec<Vec<f64>> {
@@ -70,39 +70,42 @@ impl Frame {
         Self { metric, centre, scale, tolerance: tolerance + ROUNDINGS, floor }
     }
 
-    /// Writes `row` to `placed`. Gives its bounds, and a number that is at least its size.
+    /// Writes `row` to `normalized`. Gives its bounds, and a number that is at least its size.
     #[inline(always)]
-    pub fn place(&self, row: Floats<'_>, placed: &mut [f32]) -> (Bounds, f32) {
-        either!(
-            row,
-            |row| match if self.metric == Metric::Cosine { inverse_length(row) } else { Some(1.0) } {
-                Some(factor) => self.shift(row, factor, placed),
-                None => self.shift(&unit(row), 1.0, placed),
+    pub fn normalize(&self, row: Floats<'_>, normalized: &mut [f32]) -> (Bounds, f32) {
+        either!(row, |row| {
+            let factor = if self.metric == Metric::Cosine { inverse_length(row) } else { Some(1.0) };
+            match factor {
+                Some(factor) => self.shift(row, factor, normalized),
+                None => self.shift(&unit(row), 1.0, normalized),
             }
-        );
+        });
         let squared = self.metric != Metric::Manhattan;
-        let size =
-            if squared { sum(placed, placed, |x, _| x * x) } else { sum(placed, placed, |x, _| x.abs()) };
-        if size < WILD {
+        let size = if squared {
+            sum(normalized, normalized, |x, _| x * x)
+        } else {
+            sum(normalized, normalized, |x, _| x.abs())
+        };
+        if size < OVERFLOW_SIZE {
             let margin = self.tolerance * size + self.floor;
             let offset = if squared { size - margin } else { -margin };
             (Bounds { offset: offset as f32, slack: (2.0 * margin) as f32 }, (size + UNDERFLOW) as f32)
         } else {
-            placed.fill(0.0);
+            normalized.fill(0.0);
             (Bounds { offset: -1e37, slack: f32::INFINITY }, 1.0)
         }
     }
 
     #[inline(always)]
-    fn shift<T: Copy + Into<f64>>(&self, row: &[T], factor: f64, placed: &mut [f32]) {
-        for ((placed, &x), centre) in placed.iter_mut().zip(row).zip(&self.centre) {
-            *placed = ((wide(x) * factor - centre) * self.scale) as f32;
+    fn shift<T: Copy + Into<f64>>(&self, row: &[T], factor: f64, normalized: &mut [f32]) {
+        for ((normalized, &x), centre) in normalized.iter_mut().zip(row).zip(&self.centre) {
+            *normalized = ((wide(x) * factor - centre) * self.scale) as f32;
         }
     }
 
-    /// The measure of two rows that are `distance` apart.
+    /// The reduced distance of two rows that are `distance` apart.
     #[inline]
-    pub fn measure(&self, distance: f64) -> f64 {
+    pub fn reduced_distance(&self, distance: f64) -> f64 {
         let scaled = distance * self.scale;
         match self.metric {
             Metric::Euclidean => scaled * scaled,
@@ -115,7 +118,7 @@ impl Frame {
 /// The tolerance of a term that is summed in float32, in any order, on top of an offset.
 pub(crate) fn float32_tolerance(dimensions: usize) -> f64 {
     // No partial sum is above twice the sizes, and each step rounds at most twice.
-    (2.0 * (dimensions + 2) as f64 * f64::from(f32::EPSILON)).exp_m1().min(WILD)
+    (2.0 * (dimensions + 2) as f64 * f64::from(f32::EPSILON)).exp_m1().min(OVERFLOW_SIZE)
 }
 
 #[inline(never)]
@@ -125,6 +128,10 @@ fn unit<T: Copy + Into<f64>>(row: &[T]) -> Vec<f64> {
 }
 
 fn median(mut values: Vec<f64>) -> Option<f64> {
+    if values.is_empty() {
+        return None;
+    }
     let middle = values.len() / 2;
-    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
+    let (_, median, _) = values.select_nth_unstable_by(middle, f64::total_cmp);
+    Some(*median)
 }

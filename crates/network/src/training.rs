@@ -1,39 +1,42 @@
 //! Training, an epoch at a time. The recipe follows RealMLP (Holzmüller, Grinsztajn and Steinwart, 2024).
 //!
-//! Held-out rows judge each epoch, and the best is kept. Training ends when a whole cycle of the
-//! learning rate has brought little. A small table cannot spare those rows, so a second network is then
+//! Each epoch is evaluated on the validation rows, and the best is kept. Training ends when a whole cycle of
+//! the learning rate has brought little. A small table cannot spare those rows, so a second network is then
 //! trained on all of it, for as many cycles as were best.
 
 use evolute_core::{BackendError, Halt, Rng, Search, Stop};
 use serde::{Deserialize, Serialize};
 
 use crate::schedule::Schedule;
-use crate::{Adam, Dataset, Loaded, Network, Objective, Parameters, Shape, Step, Trainer, reference};
+use crate::{
+    Adam, Dataset, LoadedNetwork, LossFunction, Network, Parameters, Shape, Step, Trainer, reference,
+};
 
 /// A loss this many times that of a constant has diverged.
-const DIVERGED: f64 = 1e3;
-/// The fewest and the most cycles of the learning rate.
-const CYCLES: (u32, u32) = (3, 6);
+const DIVERGENCE_FACTOR: f64 = 1e3;
+/// Training takes between these numbers of cycles of the learning rate.
+const LEAST_CYCLES: u32 = 3;
+const MOST_CYCLES: u32 = 6;
 /// The share of the loss that a cycle must remove to earn another.
 const LEAST_GAIN: f64 = 0.005;
 /// The most rows for which a second network is trained.
 const MOST_REFITTED: usize = 5000;
 /// The share of a label that is spread over all the classes.
-const SMOOTHING: f32 = 0.1;
-/// The decay of the matrices on one row, of which nothing is explained.
-const DECAY: f64 = 12.0;
-/// The learning rate of a bias, over the plan's.
-const BIAS_PACE: f32 = 0.1;
+const LABEL_SMOOTHING: f32 = 0.1;
+/// This would be the decay of the matrices on a single row of which nothing is explained.
+const WEIGHT_DECAY: f64 = 12.0;
+/// A bias has this multiple of the configured learning rate.
+const BIAS_LEARNING_RATE: f32 = 0.1;
 /// Weights times rows between two looks at the clock. A CPU takes about a tenth of a second for them.
 const SLICE: usize = 1 << 31;
 
-/// How to train.
+/// The hyperparameters of a training run.
 #[derive(Clone, Debug)]
-pub struct Plan {
+pub struct TrainingConfig {
     /// It has an output for each class, or one in a regression.
     pub shape: Shape,
     /// The highest learning rate. That of a matrix is divided by the root of its number of inputs.
-    pub rate: f64,
+    pub learning_rate: f64,
     /// The most rows in a step. By default it is chosen from the size of the table.
     pub batch: Option<usize>,
     /// The source of every random choice.
@@ -66,6 +69,24 @@ pub struct State {
     ended: Option<Ending>,
 }
 
+impl State {
+    fn best_epoch(&self) -> u64 {
+        let (epoch, _) = self.best;
+        epoch
+    }
+
+    fn best_loss(&self) -> f64 {
+        let (_, quality) = self.best;
+        quality.loss
+    }
+}
+
+/// The weights from a first epoch that was cut short, and how they did on some validation rows.
+struct PartialEpoch {
+    weights: Vec<f32>,
+    quality: Quality,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 enum Ending {
     Converged,
@@ -73,42 +94,47 @@ enum Ending {
 }
 
 /// A network in training. Each step of the search is an epoch.
-pub struct Course<'a> {
+pub struct TrainingRun<'a> {
     dataset: &'a Dataset,
-    plan: Plan,
+    config: TrainingConfig,
     schedule: Schedule,
-    judges: Vec<u32>,
-    loaded: Box<dyn Loaded + 'a>,
+    validation_rows: Vec<u32>,
+    loaded: Box<dyn LoadedNetwork + 'a>,
     state: State,
     halt: Halt,
     /// Why an epoch was cut short, if one was. The state is then as it was before.
     cut: Option<Stop>,
-    /// The weights from a first epoch that was cut short, if they beat the constant, and how they did.
-    unfinished: Option<(Vec<f32>, Quality)>,
+    /// This is kept only if it beats the constant that training starts from.
+    partial_epoch: Option<PartialEpoch>,
 }
 
-impl<'a> Course<'a> {
-    /// Before the first epoch. Once `halt` is due, a long epoch is cut short, which ends the course.
+impl<'a> TrainingRun<'a> {
+    /// Before the first epoch. Once `halt` is due, a long epoch is cut short, which ends the run.
     pub fn new(
         dataset: &'a Dataset,
-        plan: Plan,
+        config: TrainingConfig,
         trainer: &dyn Trainer,
         halt: Halt,
     ) -> Result<Self, BackendError> {
-        let schedule = Schedule::new(dataset.rows(), plan.batch, plan.rate);
-        let mut paces = vec![1.0; plan.shape.size()];
-        let mut decays = vec![0.0; plan.shape.size()];
-        for layer in plan.shape.layers() {
-            paces[layer.matrix.clone()].fill((layer.inputs as f32).sqrt().recip());
+        let schedule = Schedule::new(dataset.rows(), config.batch, config.learning_rate);
+        let mut learning_rates = vec![1.0; config.shape.size()];
+        let mut decays = vec![0.0; config.shape.size()];
+        for layer in config.shape.layers() {
+            learning_rates[layer.matrix.clone()].fill((layer.inputs as f32).sqrt().recip());
             decays[layer.matrix].fill(1.0);
-            paces[layer.biases].fill(BIAS_PACE);
+            learning_rates[layer.biases].fill(BIAS_LEARNING_RATE);
         }
-        let adam = Adam { paces: &paces, decays: &decays, batch: schedule.batch };
-        let mut loaded = trainer.load(&plan.shape, dataset.examples(SMOOTHING), adam)?;
-        let (parameters, judges) = (first_weights(dataset, &plan), dataset.judges());
+        let adam = Adam { learning_rates: &learning_rates, decays: &decays, batch: schedule.batch };
+        let mut loaded = trainer.load(&config.shape, dataset.examples(LABEL_SMOOTHING), adam)?;
+        let parameters = initial_parameters(dataset, &config);
+        let validation_rows = dataset.validation_rows();
         loaded.write(&parameters)?;
         // The network starts as a constant.
-        let quality = judge(dataset, &judges, &loaded.outputs(&judges[..1])?.repeat(judges.len()));
+        let quality = quality_on(
+            dataset,
+            &validation_rows,
+            &loaded.outputs(&validation_rows[..1])?.repeat(validation_rows.len()),
+        );
         let state = State {
             kept: parameters.weights.clone(),
             parameters,
@@ -118,23 +144,36 @@ impl<'a> Course<'a> {
             losses: vec![quality.loss],
             ended: None,
         };
-        Ok(Self { dataset, plan, schedule, judges, loaded, state, halt, cut: None, unfinished: None })
+        Ok(Self {
+            dataset,
+            config,
+            schedule,
+            validation_rows,
+            loaded,
+            state,
+            halt,
+            cut: None,
+            partial_epoch: None,
+        })
     }
 
-    /// What [`Course::restore`] goes on from.
+    /// What [`TrainingRun::restore`] goes on from.
     pub fn state(&self) -> &State {
         &self.state
     }
 
-    /// Takes the state of a course of the same dataset and plan, or gives false if it cannot be one.
+    /// Takes the state of a run with the same dataset and configuration, or gives false if it cannot be one.
     pub fn restore(&mut self, state: State) -> Result<bool, BackendError> {
         let Parameters { weights, means, squares } = &state.parameters;
         let sized =
-            [weights, means, squares, &state.kept].iter().all(|all| all.len() == self.plan.shape.size());
-        let judged = state.losses.len() as u64;
-        let counted =
-            if state.refitting { state.epoch < judged } else { judged.checked_sub(1) == Some(state.epoch) };
-        if !(sized && counted && state.best.0 < judged) {
+            [weights, means, squares, &state.kept].iter().all(|all| all.len() == self.config.shape.size());
+        let evaluated = state.losses.len() as u64;
+        let counted = if state.refitting {
+            state.epoch < evaluated
+        } else {
+            evaluated.checked_sub(1) == Some(state.epoch)
+        };
+        if !(sized && counted && state.best_epoch() < evaluated) {
             return Ok(false);
         }
         self.loaded.write(&state.parameters)?;
@@ -142,10 +181,10 @@ impl<'a> Course<'a> {
         Ok(true)
     }
 
-    /// The best epoch, and how it did on the rows that judged it.
+    /// The best epoch, and how it did on the validation rows.
     pub fn best(&self) -> (u64, Quality) {
         let (epoch, quality) = self.state.best;
-        let quality = self.unfinished.as_ref().map_or(quality, |(_, quality)| *quality);
+        let quality = self.partial_epoch.as_ref().map_or(quality, |partial| partial.quality);
         (epoch, Quality { loss: self.in_units(quality.loss), ..quality })
     }
 
@@ -154,13 +193,13 @@ impl<'a> Course<'a> {
         self.cut.is_some()
     }
 
-    /// The loss on those rows after each epoch, from epoch 1.
+    /// The validation loss after each epoch, from epoch 1.
     pub fn losses(&self) -> impl Iterator<Item = f64> {
         self.state.losses[1..].iter().map(|&loss| self.in_units(loss))
     }
 
     fn in_units(&self, loss: f64) -> f64 {
-        loss * self.dataset.target.1.powi(2)
+        loss * self.dataset.target.spread.powi(2)
     }
 
     /// Whether the network has learned from the held-out rows too.
@@ -170,14 +209,14 @@ impl<'a> Course<'a> {
 
     /// The best network so far. Each of its weights is a float32.
     pub fn network(&self) -> Network {
-        let kept = self.unfinished.as_ref().map_or(&self.state.kept, |(weights, _)| weights);
-        let (scales, weights) = kept.split_at(self.plan.shape.inputs());
+        let kept = self.partial_epoch.as_ref().map_or(&self.state.kept, |partial| &partial.weights);
+        let (scales, weights) = kept.split_at(self.config.shape.inputs());
         let mut weights = weights.to_vec();
-        for (row, scale) in weights.chunks_mut(self.plan.shape.widths[1]).zip(scales) {
+        for (row, scale) in weights.chunks_mut(self.config.shape.widths[1]).zip(scales) {
             row.iter_mut().for_each(|weight| *weight = (*weight * scale).clamp(f32::MIN, f32::MAX));
         }
         Network {
-            shape: self.plan.shape.clone(),
+            shape: self.config.shape.clone(),
             scaling: self.dataset.scaling.clone(),
             weights: reference::widen(&weights),
             target: self.dataset.target,
@@ -190,22 +229,23 @@ impl<'a> Course<'a> {
         let losses = &self.state.losses[..self.state.losses.len().min(epoch as usize)];
         let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
         let unexplained = if losses[0] > 0.0 { least / losses[0] } else { 0.0 };
-        DECAY * unexplained.powf(0.75) / (self.dataset.rows() as f64).sqrt()
+        WEIGHT_DECAY * unexplained.powf(0.75) / (self.dataset.rows() as f64).sqrt()
     }
 
     /// Whether the first network has had all the epochs that it deserves.
-    fn has_settled(&self) -> bool {
-        let State { epoch, losses, best, .. } = &self.state;
+    fn has_converged(&self) -> bool {
+        let State { epoch, losses, .. } = &self.state;
         let cycles = self.schedule.cycles_before(*epoch) + 1;
         let before = &losses[..=self.schedule.end(cycles - 1) as usize];
-        let gained = best.1.loss < (1.0 - LEAST_GAIN) * before.iter().copied().fold(f64::INFINITY, f64::min);
-        *epoch == self.schedule.end(cycles) && (cycles >= CYCLES.1 || (cycles >= CYCLES.0 && !gained))
+        let gained = self.state.best_loss()
+            < (1.0 - LEAST_GAIN) * before.iter().copied().fold(f64::INFINITY, f64::min);
+        *epoch == self.schedule.end(cycles) && (cycles >= MOST_CYCLES || (cycles >= LEAST_CYCLES && !gained))
     }
 
-    /// Takes `steps` over the rows in `order`, and gives the outputs on the rows that judge them. It gives
+    /// Takes `steps` over the rows in `order`, and gives the outputs on the validation rows. It gives
     /// none if it is cut short.
     fn train(&mut self, mut order: &[u32], steps: &[Step]) -> Result<Option<Vec<f32>>, BackendError> {
-        let rows_in_slice = SLICE.div_ceil(self.plan.shape.size());
+        let rows_in_slice = SLICE.div_ceil(self.config.shape.size());
         let slices = steps.chunks(rows_in_slice.div_ceil(self.schedule.batch));
         for (index, steps) in slices.enumerate() {
             if index > 0 && self.is_halted() {
@@ -216,11 +256,12 @@ impl<'a> Course<'a> {
             self.loaded.train(rows, steps)?;
         }
         let mut outputs = Vec::new();
-        for first in (0..self.judges.len()).step_by(2 * rows_in_slice) {
+        for first in (0..self.validation_rows.len()).step_by(2 * rows_in_slice) {
             if first > 0 && self.is_halted() {
                 return Ok(None);
             }
-            let rows = &self.judges[first..self.judges.len().min(first + 2 * rows_in_slice)];
+            let rows =
+                &self.validation_rows[first..self.validation_rows.len().min(first + 2 * rows_in_slice)];
             outputs.extend(self.loaded.outputs(rows)?);
         }
         Ok(Some(outputs))
@@ -232,62 +273,78 @@ impl<'a> Course<'a> {
     }
 
     /// Keeps what an epoch that was cut short has learned, if no other has learned anything.
-    fn salvage(&mut self) -> Result<(), BackendError> {
-        if self.state.best.0 > 0 {
+    fn keep_partial_epoch(&mut self) -> Result<(), BackendError> {
+        if self.state.best_epoch() > 0 {
             return Ok(());
         }
-        let rows = &self.judges[..self.judges.len().min(SLICE.div_ceil(self.plan.shape.size()))];
-        let (quality, weights) =
-            (judge(self.dataset, rows, &self.loaded.outputs(rows)?), self.loaded.read()?.weights);
-        if quality.loss < self.state.best.1.loss && weights.iter().all(|weight| weight.is_finite()) {
-            self.unfinished = Some((weights, quality));
+        let rows =
+            &self.validation_rows[..self.validation_rows.len().min(SLICE.div_ceil(self.config.shape.size()))];
+        let quality = quality_on(self.dataset, rows, &self.loaded.outputs(rows)?);
+        let weights = self.loaded.read()?.weights;
+        if quality.loss < self.state.best_loss() && weights.iter().all(|weight| weight.is_finite()) {
+            self.partial_epoch = Some(PartialEpoch { weights, quality });
         }
         Ok(())
     }
 
-    /// The second network ends with the cycle that held the best epoch.
+    /// Keeps the present weights if they are the best so far. Once the first network has converged, this ends
+    /// training or starts the second network.
+    fn validate(&mut self, quality: Quality) -> Result<(), BackendError> {
+        if quality.loss < self.state.best_loss() {
+            self.state.kept.clone_from(&self.state.parameters.weights);
+            self.state.best = (self.state.epoch, quality);
+        }
+        if !self.has_converged() {
+            return Ok(());
+        }
+        let has_learned = self.state.best_epoch() > 0;
+        if has_learned && self.dataset.held_out() > 0 && self.dataset.rows() <= MOST_REFITTED {
+            let parameters = initial_parameters(self.dataset, &self.config);
+            self.loaded.write(&parameters)?;
+            self.state.parameters = parameters;
+            self.state.epoch = 0;
+            self.state.refitting = true;
+        } else {
+            self.state.ended = Some(Ending::Converged);
+        }
+        Ok(())
+    }
+
+    /// Returns the last epoch of the second network, which ends with the cycle that held the best epoch.
     fn last_epoch(&self) -> u64 {
-        self.schedule.end(self.schedule.cycles_before(self.state.best.0.max(1)) + 1)
+        self.schedule.end(self.schedule.cycles_before(self.state.best_epoch().max(1)) + 1)
     }
 }
 
-impl Search for Course<'_> {
+impl Search for TrainingRun<'_> {
     /// If the device fails, the state is as it was.
     fn step(&mut self) -> Result<(), BackendError> {
-        let (dataset, epoch, refitting) = (self.dataset, self.state.epoch + 1, self.state.refitting);
+        let dataset = self.dataset;
+        let epoch = self.state.epoch + 1;
+        let refitting = self.state.refitting;
         let rows = dataset.rows() - if refitting { 0 } else { dataset.held_out() };
-        let order = Rng::stream(self.plan.seed, &[1, epoch]).sample(rows, self.schedule.rows(rows));
+        let order = Rng::stream(self.config.seed, &[1, epoch]).sample(rows, self.schedule.rows(rows));
         let order: Vec<u32> = order.into_iter().map(|row| row as u32).collect();
         let steps = self.schedule.steps(epoch, order.len(), self.decay(epoch));
-        let Some(outputs) = self.train(&order, &steps)? else { return self.salvage() };
-        let quality = judge(dataset, &self.judges, &outputs);
-        let (parameters, last_epoch) = (self.loaded.read()?, self.last_epoch());
+        let Some(outputs) = self.train(&order, &steps)? else { return self.keep_partial_epoch() };
+        let quality = quality_on(dataset, &self.validation_rows, &outputs);
+        let last_epoch = self.last_epoch();
 
         let state = &mut self.state;
-        (state.epoch, state.parameters) = (epoch, parameters);
+        state.parameters = self.loaded.read()?;
+        state.epoch = epoch;
         let finite = state.parameters.weights.iter().fold(true, |finite, weight| finite & weight.is_finite());
-        let sound = finite && quality.loss <= DIVERGED * state.losses[0].max(1.0);
-        state.losses.extend((!refitting).then_some(quality.loss));
-        if !sound {
+        let is_stable = finite && quality.loss <= DIVERGENCE_FACTOR * state.losses[0].max(1.0);
+        if !refitting {
+            state.losses.push(quality.loss);
+        }
+        if !is_stable {
             state.ended = Some(Ending::Diverged);
-        } else if refitting {
-            if epoch == last_epoch {
-                state.kept.clone_from(&state.parameters.weights);
-                state.ended = Some(Ending::Converged);
-            }
-        } else {
-            if quality.loss < state.best.1.loss {
-                state.kept.clone_from(&state.parameters.weights);
-                state.best = (epoch, quality);
-            }
-            let deserves_more = state.best.0 > 0 && dataset.held_out() > 0 && dataset.rows() <= MOST_REFITTED;
-            if self.has_settled() && deserves_more {
-                let parameters = first_weights(dataset, &self.plan);
-                self.loaded.write(&parameters)?;
-                (self.state.parameters, self.state.epoch, self.state.refitting) = (parameters, 0, true);
-            } else if self.has_settled() {
-                self.state.ended = Some(Ending::Converged);
-            }
+        } else if !refitting {
+            self.validate(quality)?;
+        } else if epoch == last_epoch {
+            state.kept.clone_from(&state.parameters.weights);
+            state.ended = Some(Ending::Converged);
         }
         Ok(())
     }
@@ -303,10 +360,11 @@ impl Search for Course<'_> {
 }
 
 /// The last matrix is 0, so the network starts as the best constant.
-fn first_weights(dataset: &Dataset, plan: &Plan) -> Parameters {
-    let (mut rng, mut weights) = (Rng::stream(plan.seed, &[0]), vec![0.0; plan.shape.size()]);
-    weights[..plan.shape.inputs()].fill(1.0);
-    let mut layers = plan.shape.layers();
+fn initial_parameters(dataset: &Dataset, config: &TrainingConfig) -> Parameters {
+    let mut rng = Rng::stream(config.seed, &[0]);
+    let mut weights = vec![0.0; config.shape.size()];
+    weights[..config.shape.inputs()].fill(1.0);
+    let mut layers = config.shape.layers();
     let last = layers.pop().expect("a network has a layer");
     for layer in layers {
         let bound = (3.0 / layer.inputs as f64).sqrt();
@@ -326,15 +384,16 @@ fn first_weights(dataset: &Dataset, plan: &Plan) -> Parameters {
     Parameters::new(weights)
 }
 
-/// Of the `outputs` on `rows`, in the units of the scaled target.
-fn judge(dataset: &Dataset, rows: &[u32], outputs: &[f32]) -> Quality {
+/// Returns the quality of the `outputs` on `rows`, in the units of the scaled target.
+fn quality_on(dataset: &Dataset, rows: &[u32], outputs: &[f32]) -> Quality {
     let (mut loss, mut right, mut total) = (0.0, 0.0, 0.0);
     for (&row, outputs) in rows.iter().zip(reference::widen(outputs).chunks(outputs.len() / rows.len())) {
         let [target, weight] = [&dataset.targets, &dataset.weights].map(|all| f64::from(all[row as usize]));
         if dataset.classes == 0 {
             loss += weight * (outputs[0] - target).powi(2);
         } else {
-            loss += weight * reference::cost(Objective::CrossEntropy { smoothing: 0.0 }, outputs, target);
+            loss +=
+                weight * reference::row_loss(LossFunction::CrossEntropy { smoothing: 0.0 }, outputs, target);
             let best = (0..outputs.len()).rev().max_by(|&a, &b| outputs[a].total_cmp(&outputs[b]));
             right += if best == Some(target as usize) { weight } else { 0.0 };
         }

@@ -9,20 +9,20 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use evolute_core::{BackendError, Op};
 
 use crate::Options;
-use crate::drivers::{Driver, Fault, Launch, Properties};
+use crate::drivers::{DeviceError, Driver, Launch, Properties};
 use crate::formulas::encode::is_function;
 
 const VARIABLE: &str = "EVOLUTE_FAULT";
 
 /// The setting under which any device passes for a GPU, and any job for one that is worth it.
-const POSE: &str = "gpu";
+const PRETEND_GPU: &str = "gpu";
 
-pub(crate) fn poses_as_gpu() -> bool {
-    std::env::var(VARIABLE).is_ok_and(|settings| settings.split(',').any(|setting| setting == POSE))
+pub(crate) fn pretends_gpu() -> bool {
+    std::env::var(VARIABLE).is_ok_and(|settings| settings.split(',').any(|setting| setting == PRETEND_GPU))
 }
 
 impl Options {
-    /// With what the variable asks for.
+    /// Returns these options, changed as the environment variable asks.
     pub(crate) fn with_faults(self) -> Result<Self, BackendError> {
         self.with(&std::env::var(VARIABLE).unwrap_or_default())
     }
@@ -38,11 +38,11 @@ impl Options {
                 ("inexact", _) if function.is_some() => self.inexact_function = function,
                 ("flush", _) => self.flush_subnormals = true,
                 ("no-fitting", _) => self.without_fitting = true,
-                (POSE, _) => {}
+                (PRETEND_GPU, _) => {}
                 _ => {
                     return Err(BackendError::Unavailable(format!(
                         "{VARIABLE} holds `{setting}`, which is not fail-after=N, memory=BYTES, width=N, \
-                         inexact=FUNCTION, flush, no-fitting or {POSE}"
+                         inexact=FUNCTION, flush, no-fitting or {PRETEND_GPU}"
                     )));
                 }
             }
@@ -55,15 +55,15 @@ fn name_in_c(function: Op) -> String {
     format!("{function:?}").to_lowercase()
 }
 
-/// `source` with each call of `function` made wrong by a thousandth.
-fn spoiled(source: &str, function: Op) -> String {
+/// Returns `source` with each call of `function` made wrong by a thousandth.
+fn with_inexact(source: &str, function: Op) -> String {
     let name = name_in_c(function);
     [' ', '('].iter().fold(source.to_owned(), |source, before| {
         source.replace(&format!("{before}{name}("), &format!("{before}(real)1.001f*{name}("))
     })
 }
 
-pub(crate) struct Faulty<D> {
+pub(crate) struct FaultInjector<D> {
     driver: D,
     options: Options,
     properties: Properties,
@@ -75,23 +75,26 @@ pub(crate) struct Faulty<D> {
 
 pub(crate) struct Counted<B> {
     buffer: B,
-    _claim: Claim,
+    _allocation: Allocation,
 }
 
 /// Bytes that count toward a total until this is dropped.
-struct Claim(u64, Arc<AtomicU64>);
+struct Allocation {
+    bytes: u64,
+    total: Arc<AtomicU64>,
+}
 
-impl Drop for Claim {
+impl Drop for Allocation {
     fn drop(&mut self) {
-        self.1.fetch_sub(self.0, Relaxed);
+        self.total.fetch_sub(self.bytes, Relaxed);
     }
 }
 
-impl<D: Driver> Faulty<D> {
+impl<D: Driver> FaultInjector<D> {
     pub fn new(driver: D, options: Options) -> Self {
         let mut properties = driver.properties().clone();
         if let Some(function) = options.inexact_function {
-            // The cache must keep spoiled kernels apart from sound ones.
+            // The cache must keep inexact kernels apart from correct ones.
             properties.compiler += &format!(" with an inexact {function:?}");
         }
         Self { driver, options, properties, allocated: Arc::default(), launches: 0.into(), tests: 0.into() }
@@ -104,7 +107,7 @@ impl<D: Driver> Faulty<D> {
         outcome
     }
 
-    fn alive(&self) -> Result<&D, Fault> {
+    fn alive(&self) -> Result<&D, DeviceError> {
         crate::drivers::fork::check()?;
         match self.options.fail_at_launch {
             Some(fatal) if self.launches.load(Relaxed) >= fatal.max(1) => Err(BackendError::Failed(format!(
@@ -116,7 +119,7 @@ impl<D: Driver> Faulty<D> {
     }
 }
 
-impl<D: Driver> Driver for Faulty<D> {
+impl<D: Driver> Driver for FaultInjector<D> {
     type Buffer = Counted<D::Buffer>;
     type Kernel = D::Kernel;
 
@@ -124,33 +127,34 @@ impl<D: Driver> Driver for Faulty<D> {
         &self.properties
     }
 
-    fn compile(&self, source: &str, to_keep: bool) -> Result<(D::Kernel, Option<Vec<u8>>), Fault> {
+    fn compile(&self, source: &str, to_keep: bool) -> Result<(D::Kernel, Option<Vec<u8>>), DeviceError> {
         match self.options.inexact_function {
-            Some(function) => self.alive()?.compile(&spoiled(source, function), to_keep),
+            Some(function) => self.alive()?.compile(&with_inexact(source, function), to_keep),
             None => self.alive()?.compile(source, to_keep),
         }
     }
 
-    unsafe fn load(&self, binary: &[u8]) -> Result<D::Kernel, Fault> {
+    unsafe fn load(&self, binary: &[u8]) -> Result<D::Kernel, DeviceError> {
         // SAFETY: the caller's promise is passed on.
         unsafe { self.alive()?.load(binary) }
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Self::Buffer, Fault> {
-        let (driver, size) = (self.alive()?, bytes as u64);
+    fn allocate(&self, bytes: usize) -> Result<Self::Buffer, DeviceError> {
+        let driver = self.alive()?;
+        let size = bytes as u64;
         let total = self.allocated.fetch_add(size, Relaxed) + size;
-        let claim = Claim(size, Arc::clone(&self.allocated));
+        let allocation = Allocation { bytes: size, total: Arc::clone(&self.allocated) };
         if self.options.free_memory.is_some_and(|free| total > free) {
-            return Err(Fault::OutOfMemory);
+            return Err(DeviceError::OutOfMemory);
         }
-        Ok(Counted { buffer: driver.allocate(bytes)?, _claim: claim })
+        Ok(Counted { buffer: driver.allocate(bytes)?, _allocation: allocation })
     }
 
-    fn write(&self, buffer: &Self::Buffer, bytes: &[u8]) -> Result<(), Fault> {
+    fn write(&self, buffer: &Self::Buffer, bytes: &[u8]) -> Result<(), DeviceError> {
         self.alive()?.write(&buffer.buffer, bytes)
     }
 
-    fn read(&self, buffer: &Self::Buffer, bytes: &mut [u8]) -> Result<(), Fault> {
+    fn read(&self, buffer: &Self::Buffer, bytes: &mut [u8]) -> Result<(), DeviceError> {
         self.alive()?.read(&buffer.buffer, bytes)
     }
 
@@ -159,7 +163,7 @@ impl<D: Driver> Driver for Faulty<D> {
         kernel: &D::Kernel,
         buffers: &[&Self::Buffer],
         launches: &[Launch<'_>],
-    ) -> Result<(), Fault> {
+    ) -> Result<(), DeviceError> {
         if self.tests.load(Relaxed) == 0 {
             self.launches.fetch_add(launches.len() as u64, Relaxed);
         }

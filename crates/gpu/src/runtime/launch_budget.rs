@@ -12,16 +12,16 @@ use crate::DeviceInfo;
 const LAUNCH_TIME: Duration = Duration::from_millis(100);
 
 /// The work that one launch may hold, in instructions x rows.
-pub(crate) struct Pace(AtomicU64);
+pub(crate) struct LaunchBudget(AtomicU64);
 
-impl Pace {
+impl LaunchBudget {
     /// Starts from what a slow device of this size would manage.
     pub fn new(info: &DeviceInfo, precision: Precision) -> Self {
         let per_unit = if info.is_gpu && precision == Precision::F32 { 100_000_000 } else { 10_000_000 };
         Self(AtomicU64::new(per_unit * info.compute_units.max(1) as u64))
     }
 
-    pub fn allowance(&self) -> u64 {
+    pub fn most_work(&self) -> u64 {
         self.0.load(Relaxed)
     }
 
@@ -29,7 +29,7 @@ impl Pace {
     pub fn record(&self, work: u64, time: Duration) {
         let fits = (work as f64 * LAUNCH_TIME.div_duration_f64(time.max(Duration::from_micros(10)))) as u64;
         // A short launch is mostly overhead, so it can show that the device is fast but not that it is slow.
-        if time > LAUNCH_TIME || fits > self.allowance() {
+        if time > LAUNCH_TIME || fits > self.most_work() {
             self.0.store(fits, Relaxed);
         }
     }
@@ -41,12 +41,12 @@ mod tests {
 
     #[test]
     fn follows_the_speed_of_the_device() {
-        let pace = Pace(AtomicU64::new(1000));
-        pace.record(1000, Duration::from_millis(25));
-        assert_eq!(pace.allowance(), 4000);
-        pace.record(1, Duration::from_millis(1));
-        assert_eq!(pace.allowance(), 4000);
-        pace.record(4000, Duration::from_millis(800));
-        assert_eq!(pace.allowance(), 500);
+        let budget = LaunchBudget(AtomicU64::new(1000));
+        budget.record(1000, Duration::from_millis(25));
+        assert_eq!(budget.most_work(), 4000);
+        budget.record(1, Duration::from_millis(1));
+        assert_eq!(budget.most_work(), 4000);
+        budget.record(4000, Duration::from_millis(800));
+        assert_eq!(budget.most_work(), 500);
     }
 }

@@ -7,21 +7,21 @@ use std::time::Instant;
 use evolute_core::{BackendError, Mode, Program};
 use rayon::prelude::*;
 
-use crate::drivers::{Driver, Fault, Grid};
+use crate::drivers::{DeviceError, Driver, Grid};
 use crate::formulas::compiled;
 use crate::formulas::encode::{Code, Output};
 use crate::formulas::table::Table;
-use crate::runtime::device::Job;
-use crate::runtime::layout::{CHUNK_ROWS, SHARE};
-use crate::runtime::memory::{Limits, Role};
+use crate::runtime::device::Workload;
+use crate::runtime::layout::{CHUNK_ROWS, MOST_FORMULAS};
+use crate::runtime::memory::{BufferRole, Limits};
 use crate::runtime::real::Real;
-use crate::runtime::source::Variant;
+use crate::runtime::variant::Variant;
 
 /// What to work out for each program.
 #[derive(Clone, Copy)]
 pub(crate) struct Request {
     pub output: Output,
-    /// [`evolute_core::TargetSummary::unit`]
+    /// The target was multiplied by this, which is [`evolute_core::TargetSummary::unit`].
     pub unit: f32,
     pub mode: Mode,
 }
@@ -52,26 +52,32 @@ impl<D: Driver, T: Real> Table<D, T> {
         }
         let device = &*self.device;
         let compiles = compiled::is_chosen(request.mode, &device.info, T::PRECISION, programs, self.rows);
-        let job = if compiles { Job::Compiled } else { Job::Interpreting };
+        let workload = if compiles { Workload::Compiled } else { Workload::Interpreting };
         let width = totals.len() / programs.len();
-        let most = if compiles { compiled::MODULE_PROGRAMS } else { SHARE };
-        let share = programs.len().div_ceil(programs.len().div_ceil(most));
-        programs.par_chunks(share).zip(totals.par_chunks_mut(share * width)).try_for_each(
+        let most = if compiles { compiled::MODULE_PROGRAMS } else { MOST_FORMULAS };
+        let per_task = programs.len().div_ceil(programs.len().div_ceil(most));
+        programs.par_chunks(per_task).zip(totals.par_chunks_mut(per_task * width)).try_for_each(
             |(programs, totals)| {
                 let mut done = 0;
                 while done < programs.len() {
                     done += device.within_memory(|limits| {
                         let (programs, totals) = (&programs[done..], &mut totals[done * width..]);
-                        self.sweep(programs, job, request, limits, |first_row, count, results| {
-                            let results = results.chunks(results.len() / count);
-                            for (totals, results) in totals.chunks_mut(width).zip(results) {
-                                // An attempt that ran out of memory may have left something.
-                                if first_row == 0 {
-                                    totals.fill(A::default());
+                        self.run_over_table(
+                            programs,
+                            workload,
+                            request,
+                            limits,
+                            |first_row, count, results| {
+                                let results = results.chunks(results.len() / count);
+                                for (totals, results) in totals.chunks_mut(width).zip(results) {
+                                    // An attempt that ran out of memory may have left something.
+                                    if first_row == 0 {
+                                        totals.fill(A::default());
+                                    }
+                                    take(totals, first_row, results);
                                 }
-                                take(totals, first_row, results);
-                            }
-                        })
+                            },
+                        )
                     })?;
                 }
                 Ok(())
@@ -81,29 +87,31 @@ impl<D: Driver, T: Real> Table<D, T> {
 
     /// Runs as many of `programs` as one launch can hold over the whole table, in launches as large as
     /// time and memory allow, and returns their number. `take` gets the first row, that number and the results.
-    fn sweep(
+    fn run_over_table(
         &self,
         programs: &[Program],
-        job: Job,
+        workload: Workload,
         request: Request,
         limits: Limits,
         mut take: impl FnMut(usize, usize, &[T]),
-    ) -> Result<usize, Fault> {
-        let (device, layout, driver) = (&*self.device, self.layout, &self.device.driver);
-        let (pace, chunk_rows) = (device.pace(job, T::PRECISION), self.padded().min(CHUNK_ROWS));
+    ) -> Result<usize, DeviceError> {
+        let (device, driver) = (&*self.device, &self.device.driver);
+        let layout = self.layout;
+        let budget = device.launch_budget(workload, T::PRECISION);
+        let chunk_rows = self.padded().min(CHUNK_ROWS);
         let chunks_of_results = limits.results / (request.results(chunk_rows) * size_of::<T>());
         let programs = &programs[..chunks_of_results.clamp(1, programs.len())];
         let logistic = request.output == Output::LogLoss;
-        let module = matches!(job, Job::Compiled).then(|| compiled::module(programs)).flatten();
+        let module = if matches!(workload, Workload::Compiled) { compiled::module(programs) } else { None };
         let (code, kernel) = if let Some(programs) = module {
             let code = Code::encode(programs, T::PRECISION, usize::MAX, u64::MAX);
             let source = compiled::source(layout, programs, code.has_functions() || logistic);
             (code, device.generated_kernel(&source)?)
         } else {
             // A program that is too long to compile is interpreted alone.
-            let programs = if matches!(job, Job::Compiled) { &programs[..1] } else { programs };
+            let programs = if matches!(workload, Workload::Compiled) { &programs[..1] } else { programs };
             let code =
-                Code::encode(programs, T::PRECISION, limits.code, pace.allowance() / chunk_rows as u64);
+                Code::encode(programs, T::PRECISION, limits.code, budget.most_work() / chunk_rows as u64);
             let variant = Variant::interpreter(layout, code.has_functions() || logistic);
             (code, device.kernel(variant)?)
         };
@@ -115,16 +123,17 @@ impl<D: Driver, T: Real> Table<D, T> {
         };
         assert!(code.columns <= inputs, "a program reads column {} of {inputs}", code.columns);
 
-        let (mut first_row, mut results) = (0, Vec::new());
+        let mut first_row = 0;
+        let mut results = Vec::new();
         while first_row < self.padded() {
-            let by_time = pace.allowance() / (code.cost() * CHUNK_ROWS as u64);
+            let by_time = budget.most_work() / (code.cost() * CHUNK_ROWS as u64);
             let chunks = by_time.min((chunks_of_results / code.programs) as u64) as usize;
             let mut memory = device.memory();
             let window = self.window(&mut memory, limits, first_row, CHUNK_ROWS, chunks)?;
             let rows = window.rows.len();
             results.resize(code.programs * request.results(rows), T::zeroed());
-            let words = memory.fill(driver, Role::Code, bytemuck::cast_slice(&code.words))?;
-            let out = memory.reserve(driver, Role::Results, size_of_val(&results[..]))?;
+            let words = memory.fill(driver, BufferRole::Code, bytemuck::cast_slice(&code.words))?;
+            let out = memory.reserve(driver, BufferRole::Results, size_of_val(&results[..]))?;
             let numbers = [
                 code.directory as u32,
                 window.first_strip as u32,
@@ -145,7 +154,7 @@ impl<D: Driver, T: Real> Table<D, T> {
                 driver.launch(&kernel, grid, &[&words, &window.buffer, &out], &numbers)?;
             }
             driver.read(&out, bytemuck::cast_slice_mut(&mut results))?;
-            pace.record(code.cost() * rows as u64, started.elapsed());
+            budget.record(code.cost() * rows as u64, started.elapsed());
             drop((window, words, out, memory));
             take(first_row, code.programs, &results);
             first_row += rows;
