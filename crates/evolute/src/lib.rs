@@ -44,6 +44,7 @@ mod priors;
 mod report;
 mod run;
 mod search;
+mod threads;
 mod tour;
 
 pub use calibrate::{Calibrate, CalibrateProgress, Calibration, Estimate};
@@ -57,35 +58,22 @@ pub use error::Error;
 #[doc(hidden)]
 pub use evolute_core::Cancellation;
 pub use evolute_core::{Mode, Precision, Stop};
+pub use evolute_neighbours::Metric;
 pub use evolute_table::Form;
 pub use export::Format;
 #[doc(hidden)]
 pub use files::{check as check_destination, write as write_file};
 pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput};
-pub use learn::{
-    Activation, BlackBox, Knn, LearnProgress, Learned, Learner, Learning, Method, Metric, Mlp,
-    NeighbourIndex, Neighbours, Policy, SavedModel,
-};
+pub use learn::{LearnProgress, Learner, NeighbourIndex, Neighbours, Policy};
 pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};
-pub use model::details::Trend;
-pub use model::fit::Fit;
-pub use model::formula::Formula;
-pub use model::{Input, Kind, Model, Training};
-pub use predict::intervals::Constant;
-pub use predict::scoring::{Scores, Scoring, Values, eval};
+pub use model::{
+    Activation, BlackBox, Constant, Fit, Formula, Input, Kind, Knn, Learned, Learning, Method, Mlp, Model,
+    Spread, Training, Trend,
+};
+pub use model_file::SavedModel;
+pub use predict::scoring::{Scores, Scoring, eval};
+pub use predict::values::Values;
 pub use run::checkpoint::Checkpoint;
-pub use search::{Cluster, Progress, Search, Spread, Worker};
+pub use search::{Cluster, Progress, Search, Worker};
+pub use threads::with_threads;
 pub use tour::{Cities, Tour, TourProgress, TourSearch};
-
-/// Runs `work`, and every part of Evolute that it calls, on `threads` threads.
-pub fn with_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> Result<R, Error> {
-    const MOST_THREADS: usize = 1024;
-    if !(1..=MOST_THREADS).contains(&threads) {
-        return Err(Error::Option(format!(
-            "the number of threads must be from 1 to {MOST_THREADS}, not {threads}"
-        )));
-    }
-    // Walks over the deepest formula that the parser admits need more than a default stack unoptimised.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
-    Ok(pool.map_err(|error| Error::Device(format!("cannot start {threads} threads: {error}")))?.install(work))
-}

@@ -2,6 +2,7 @@
 
 pub mod checkpoint;
 pub mod data;
+pub mod destination;
 pub mod effort;
 pub mod islands;
 pub mod priors;

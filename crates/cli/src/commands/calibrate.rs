@@ -9,10 +9,10 @@ use serde_json::{Map, Value, json};
 
 use crate::args::Shared;
 use crate::args::data::Data;
-use crate::args::effort::{Effort, ending, require_cpu};
+use crate::args::effort::{Effort, require_cpu};
 use crate::error::Failure;
-use crate::output::{self, progress, significant};
-use crate::signals;
+use crate::output::{self, ending, significant};
+use crate::{progress, signals};
 
 #[derive(clap::Args)]
 #[command(
@@ -111,8 +111,8 @@ fn write(out: &mut dyn Write, fit: &Calibration, effort: &Effort) -> io::Result<
     writeln!(out, "Residual sum of squares {} on {} rows{r2}.", significant(fit.rss, 8), fit.rows)?;
     let done = format!("Searched for {:.1} s", fit.elapsed.as_secs_f64());
     if fit.repeatable {
-        effort.write(out, fit.stop, fit.generations, &done)
+        ending::write_repeatable(out, fit.stop, &done, effort.seed, fit.generations)
     } else {
-        ending(out, fit.stop, &done)
+        ending::write(out, fit.stop, &done)
     }
 }

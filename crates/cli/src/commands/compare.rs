@@ -9,10 +9,9 @@ use evolute::{Compare, CompareProgress, Comparison, Contender};
 use serde_json::{Value, json};
 
 use crate::args::data::{Data, TargetArguments, with_target};
-use crate::args::{Shared, seconds};
+use crate::args::{Shared, destination, seconds};
 use crate::error::Failure;
-use crate::output::{self, progress};
-use crate::signals;
+use crate::{output, progress, signals};
 
 /// The columns of the plot.
 const WIDTH: usize = 30;
@@ -45,7 +44,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     let Arguments { data, target_arguments, models, folds, time, generations, seed, report } = arguments;
-    report.iter().try_for_each(|path| output::check_destination(path, "the report", &[&data.path]))?;
+    report.iter().try_for_each(|path| destination::check(path, "the report", &[&data.path]))?;
     let table = data.read()?;
     let compare = with_target!(
         Compare::new().folds(*folds).seed(*seed).device(shared.device),

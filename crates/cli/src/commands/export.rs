@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use evolute::{Error, Format, SavedModel};
 use serde_json::json;
 
-use crate::args::Shared;
+use crate::args::{Shared, destination};
 use crate::error::Failure;
 use crate::output;
 
@@ -31,7 +31,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     let refuse = |message: &str| Err(Error::Option(message.to_owned()).into());
     if let Some(out) = &arguments.out {
-        output::check_destination(out, "the export", &[&arguments.model])?;
+        destination::check(out, "the export", &[&arguments.model])?;
     } else if arguments.to == Format::Onnx && (shared.json || std::io::stdout().is_terminal()) {
         return refuse("an ONNX model is not text: name a file for it with --out");
     }

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use crate::args::data::{Data, TargetArguments, with_target};
 use crate::args::effort::Effort;
-use crate::args::{self, Shared};
+use crate::args::{self, Shared, destination};
 use crate::error::Failure;
-use crate::output::{self, front, progress};
-use crate::signals;
+use crate::output::{self, front};
+use crate::{progress, signals};
 
 #[derive(clap::Args)]
 #[group(id = "fit")]
@@ -70,7 +70,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     let shown = if shared.json {
         output::json(to_json(fit, reading, arguments.profile))
     } else {
-        output::print(|out| front::write(out, fit, &arguments.effort))
+        output::print(|out| front::write(out, fit))
     };
     if arguments.profile && !shared.json {
         show_profile(fit, reading);
@@ -88,7 +88,7 @@ pub fn check_destinations(arguments: &Arguments) -> Result<(), Error> {
     let Arguments { out, report, checkpoint, .. } = arguments;
     for (path, what) in [(&checkpoint.path, "the checkpoint"), (out, "the model"), (report, "the report")] {
         if let Some(path) = path {
-            output::check_destination(path, what, &taken)?;
+            destination::check(path, what, &taken)?;
             taken.push(path);
         }
     }

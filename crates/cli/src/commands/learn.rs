@@ -13,8 +13,8 @@ use super::flags::{NEIGHBOURS, NETWORKS};
 use crate::args::Shared;
 use crate::args::data::with_target;
 use crate::error::Failure;
-use crate::output::{self, front, progress};
-use crate::signals;
+use crate::output::{self, ending, front};
+use crate::{progress, signals};
 
 #[derive(clap::Args)]
 #[group(id = "learn")]
@@ -110,7 +110,7 @@ pub fn fit(arguments: &fit::Arguments, shared: &Shared) -> Result<(), Failure> {
     let saved = arguments.out.as_ref().map(|out| learned.model.save(out)).transpose();
     let shown = match shared.json {
         true => output::json(to_json(learned, reading)),
-        false => output::print(|out| write(out, learned, arguments)),
+        false => output::print(|out| write(out, learned)),
     };
     let report = |path| evolute::write_file(path, learned.report(&table)?);
     let reported = arguments.report.as_ref().map(report).transpose();
@@ -128,7 +128,7 @@ fn learner(arguments: &fit::Arguments, shared: &Shared) -> Learner {
     effort.generations.into_iter().fold(learner, Learner::generations)
 }
 
-fn write(out: &mut dyn Write, learned: &Learned, arguments: &fit::Arguments) -> io::Result<()> {
+fn write(out: &mut dyn Write, learned: &Learned) -> io::Result<()> {
     let (model, training) = (&learned.model, learned.model.training());
     let (regresses, is_network) = (model.classes().is_empty(), model.kind() == Kind::Mlp);
     writeln!(
@@ -162,7 +162,13 @@ fn write(out: &mut dyn Write, learned: &Learned, arguments: &fit::Arguments) -> 
     match learned.stop {
         _ if !is_network => writeln!(out, "Fitted to {place}."),
         Stop::Converged => writeln!(out, "Trained for {epochs} epochs on {place}: converged."),
-        stop => arguments.effort.write(out, stop, epochs, &format!("Trained for {epochs} epochs on {place}")),
+        stop => ending::write_repeatable(
+            out,
+            stop,
+            &format!("Trained for {epochs} epochs on {place}"),
+            training.seed,
+            epochs,
+        ),
     }
 }
 

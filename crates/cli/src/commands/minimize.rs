@@ -7,10 +7,9 @@ use std::time::{Duration, Instant};
 use evolute::{Algorithm, Error, Minimizer, Minimum, Stop, Variable};
 use serde_json::{Map, Value, json};
 
-use crate::args::{Shared, seconds};
+use crate::args::{Shared, destination, seconds};
 use crate::error::Failure;
-use crate::output::{self, progress};
-use crate::signals;
+use crate::{output, progress, signals};
 
 /// More variables or points of a front than this are left to `--json`.
 const SHOWN: usize = 30;
@@ -96,9 +95,9 @@ fn variable(text: &str) -> Result<Variable, String> {
 
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     let checkpoint = arguments.checkpoint.path.as_deref();
-    checkpoint.into_iter().try_for_each(|path| output::check_destination(path, "the checkpoint", &[]))?;
+    checkpoint.into_iter().try_for_each(|path| destination::check(path, "the checkpoint", &[]))?;
     if let Some(report) = &arguments.report {
-        output::check_destination(report, "the report", checkpoint.as_slice())?;
+        destination::check(report, "the report", checkpoint.as_slice())?;
     }
     let (mut watch, start) = (progress::watch(), Instant::now());
     let minimum = minimizer(arguments).device(shared.device).run_with(move |progress| {

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use evolute::{Cities, Error, Tour, TourSearch};
 use serde_json::{Value, json};
 
-use crate::args::Shared;
 use crate::args::data::{Reading, STANDARD_INPUT, is_stdin};
 use crate::args::effort::{Effort, require_cpu};
+use crate::args::{Shared, destination};
 use crate::error::Failure;
-use crate::output::{self, progress, significant};
-use crate::signals;
+use crate::output::{self, ending, significant};
+use crate::{progress, signals};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  evolute tour points.csv --picture tour.svg")]
@@ -36,7 +36,7 @@ pub fn run(Arguments { file, picture, effort, reading }: &Arguments, shared: &Sh
     }?;
     output::notes(cities.notes());
     if let Some(path) = picture {
-        output::check_destination(path, "the picture", &[file])?;
+        destination::check(path, "the picture", &[file])?;
         if !cities.can_be_drawn() {
             return Err(Error::Option(format!(
                 "{} gives distances but no coordinates, so there can be no picture",
@@ -98,10 +98,11 @@ fn write(out: &mut dyn Write, tour: &Tour, effort: &Effort) -> io::Result<()> {
     }
     let cities = if count == 1 { "city" } else { "cities" };
     writeln!(out, "\nLength {} through {count} {cities} and back.", significant(tour.length, 10))?;
-    effort.write(
+    ending::write_repeatable(
         out,
         tour.stop,
-        tour.generations,
         &format!("Searched for {:.1} s", tour.elapsed.as_secs_f64()),
+        effort.seed,
+        tour.generations,
     )
 }

@@ -6,12 +6,11 @@ use std::io::{self, Write};
 use console::{Term, style, truncate_str};
 use evolute::{Constant, Fit, Formula, Input, Kind, Model};
 
-use super::significant;
-use crate::args::effort::{Effort, ending};
+use super::{ending, significant};
 
 const DIGITS: usize = 4;
 
-pub fn write(out: &mut dyn Write, fit: &Fit, effort: &Effort) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, fit: &Fit) -> io::Result<()> {
     let (model, training) = (&fit.model, fit.model.training());
     write_front(out, model)?;
     write_recommended(out, model)?;
@@ -51,9 +50,9 @@ pub fn write(out: &mut dyn Write, fit: &Fit, effort: &Effort) -> io::Result<()> 
     let (tried, rows, seconds) = (fit.formulas_tried, training.rows, fit.elapsed.as_secs_f64());
     let done = format!("Tried {tried} formulas on {rows} rows in {seconds:.1} s, on {}", training.device);
     if training.is_repeatable() {
-        effort.write(out, fit.stop, training.generations, &done)
+        ending::write_repeatable(out, fit.stop, &done, training.seed, training.generations)
     } else {
-        ending(out, fit.stop, &done)
+        ending::write(out, fit.stop, &done)
     }
 }
 

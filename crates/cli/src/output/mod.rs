@@ -1,17 +1,12 @@
 //! Writing to standard output and standard error.
 
+pub mod ending;
 pub mod front;
-pub mod progress;
 pub mod values;
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
 use std::sync::Mutex;
-
-use evolute::Error;
-
-use crate::args::data::is_stdin;
 
 /// Each kind and message that has gone to standard error.
 static TOLD: Mutex<Vec<(&str, String)>> = Mutex::new(Vec::new());
@@ -65,13 +60,6 @@ pub fn column(header: &str, values: impl IntoIterator<Item = f64>) -> io::Result
         writeln!(out, "{header}")?;
         values.into_iter().try_for_each(|value| writeln!(out, "{}", Number(value)))
     })
-}
-
-/// Finds out before the work whether `what` can be saved as `out`. It may not be one of `others`, or the file
-/// that standard output is sent to.
-pub fn check_destination(out: &Path, what: &str, others: &[&Path]) -> Result<(), Error> {
-    let others = others.iter().map(|&other| if is_stdin(other) { Path::new("/dev/stdin") } else { other });
-    evolute::check_destination(out, what, &Vec::from_iter(others.chain([Path::new("/dev/stdout")])))
 }
 
 /// A number to so many significant digits, with an exponent only if it is large or small.

@@ -5,7 +5,6 @@ use std::time::Duration;
 use evolute_calibrate::{Calibrated, ParameterWarning, Recentred};
 use evolute_core::{Digits, Stop, print, print_number};
 
-use crate::Error;
 use crate::error::list;
 
 /// A formula's parameters at their least-squares optimum.
@@ -54,17 +53,7 @@ pub struct Estimate {
     pub standard_error: Option<f64>,
 }
 
-/// Refuses a formula whose best fit float64 cannot hold. It reads the `variables`, of which the last are its parameters' `names`.
-pub(crate) fn beyond_float64(recentred: &Recentred, variables: &[&String], names: &[String]) -> Error {
-    Error::Formula(format!(
-        "the best fit needs more range or digits for {} than float64 has, because a column lies far from zero; \
-         measure that from an origin among its rows, with this formula for the same curves:\n  {}",
-        list(recentred.moved.iter().map(|&parameter| names[parameter].as_str())),
-        print(&recentred.formula, variables, Digits::All)
-    ))
-}
-
-/// The `variables` and `names` are as in [`beyond_float64`].
+/// Words each reason to doubt the fit. The formula reads the `variables`, and its parameters have these `names`.
 pub(super) fn warnings(found: &Calibrated, variables: &[&String], names: &[String]) -> Vec<String> {
     let listed = |group: &[usize]| list(group.iter().map(|&parameter| names[parameter].as_str()));
     let worded = |warning: &ParameterWarning| match warning {

@@ -4,6 +4,5 @@ mod calibration;
 mod options;
 mod reading;
 
-pub(crate) use calibration::beyond_float64;
 pub use calibration::{Calibration, Estimate};
 pub use options::{Calibrate, CalibrateProgress};

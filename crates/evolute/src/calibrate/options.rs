@@ -9,11 +9,12 @@ use evolute_calibrate::{Failure, Model};
 use evolute_core::{Backend, Digits, Halt, Interval, Progress, Stop, TargetSummary, print};
 use evolute_cpu::Cpu;
 
-use super::calibration::{beyond_float64, warnings};
+use super::calibration::warnings;
 use super::reading::{EULER_NOTE, Reading};
 use crate::data::categories::with_indicators;
 use crate::data::selection::{Chosen, Selection};
 use crate::data::target::TargetOptions;
+use crate::parameters::range::beyond_float64;
 use crate::run::limits::Limits;
 use crate::{Calibration, Error, Estimate, Table, Task};
 

@@ -8,7 +8,7 @@ use evolute_network::Linear;
 
 use super::folds::Fold;
 use crate::learn::{batches, processor, quality};
-use crate::model::formula::softmax;
+use crate::predict::values::softmax;
 use crate::run::limits::Limits;
 use crate::{Device, Error, Kind, Knn, Learner, Method, Mlp, Search, Stop, Table};
 

@@ -12,7 +12,7 @@ pub(crate) mod typeset;
 
 use std::str::FromStr;
 
-use evolute_core::{Expr, Node, Op};
+use evolute_core::{Node, Op};
 
 use crate::{Error, Formula};
 
@@ -76,13 +76,6 @@ impl Formula {
             Format::Onnx => return Ok(onnx::write(plain, &remarks)),
         };
         Ok((text + "\n").into_bytes())
-    }
-
-    /// The inputs that it reads, in order.
-    #[doc(hidden)]
-    pub fn inputs_read(&self) -> Vec<usize> {
-        let read: std::collections::BTreeSet<usize> = self.parts.iter().flat_map(Expr::variables).collect();
-        read.into_iter().collect()
     }
 
     /// The inputs that an export must test, so that a missing one gives NaN as it does in `predict`.

@@ -4,8 +4,7 @@ use evolute_network::{Activation, Network, Scaling, TargetScaling};
 use minijinja::context;
 
 use super::{code, onnx};
-use crate::learn::Body;
-use crate::model::Schema;
+use crate::model::{Body, Schema};
 use crate::{BlackBox, Error, Format, Input};
 
 impl BlackBox {

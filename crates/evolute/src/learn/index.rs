@@ -1,11 +1,12 @@
 //! Exact nearest neighbours among rows that stay in the caller's memory.
 
 use std::ops::ControlFlow;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use evolute_neighbours::{Index, Points};
 
 use super::processor;
+use crate::model::{LoadedIndex, LoadedIndexes};
 use crate::{Device, Error, Float, Metric};
 
 /// Points times queries times dimensions that take a few cores about as long as a GPU takes to start.
@@ -28,18 +29,10 @@ const PART: (usize, usize) = (1 << 36, 8192);
 /// ```
 #[derive(Debug)]
 pub struct NeighbourIndex {
-    dimensions: usize,
-    metric: Metric,
-    device: Device,
-    first: Opened,
-    /// What `Auto` took for its first large search.
-    later: OnceLock<Option<Opened>>,
-}
-
-#[derive(Debug)]
-struct Opened {
-    index: Index,
-    name: String,
+    pub(super) dimensions: usize,
+    pub(super) metric: Metric,
+    pub(super) device: Device,
+    pub(super) loaded: Arc<LoadedIndexes>,
 }
 
 /// Each query's nearest points, ordered by distance and then by index.
@@ -78,12 +71,17 @@ impl NeighbourIndex {
         let named = if device == Device::Auto { Device::Cpu } else { device };
         let first = match on_gpu(points, metric, named, &mut Vec::new())? {
             Some(opened) => opened,
-            None => Opened {
+            None => LoadedIndex {
                 index: Index::new(points, metric, None).map_err(fault)?,
                 name: processor::cpu_name(),
             },
         };
-        Ok(Self { dimensions, metric, device, first, later: OnceLock::new() })
+        Ok(Self {
+            dimensions,
+            metric,
+            device,
+            loaded: Arc::new(LoadedIndexes { first, later: OnceLock::new() }),
+        })
     }
 
     /// The `k` nearest of `points` to each row of `queries`. They must be the points that it was made from.
@@ -118,25 +116,26 @@ impl NeighbourIndex {
         let (mut all, numbers) = (Neighbours::default(), points.rows() * self.dimensions);
         let large = numbers as f64 * queries.rows() as f64 >= WORTH_A_GPU;
         if self.device == Device::Auto
-            && self.later.get().is_none()
+            && self.loaded.later.get().is_none()
             && !evolute_gpu::gpus_for(large).is_empty()
         {
             let opened = on_gpu(points, self.metric, self.device, &mut all.notes).unwrap_or_else(|error| {
                 all.notes.push(format!("the search ran on the CPU: {error}"));
                 None
             });
-            self.later.get_or_init(|| opened);
+            self.loaded.later.get_or_init(|| opened);
         }
-        let mut opened = self.later.get().and_then(Option::as_ref).unwrap_or(&self.first);
+        let mut opened = self.loaded.later.get().and_then(Option::as_ref).unwrap_or(&self.loaded.first);
         let parts = (queries.rows() / (PART.0 / numbers.max(1)).max(PART.1)).max(1);
         for part in 0..parts {
             let [start, end] = [part, part + 1].map(|part| queries.rows() * part / parts);
-            let search = |on: &Opened| on.index.search(points, queries.part(start..end), k).map_err(fault);
+            let search =
+                |on: &LoadedIndex| on.index.search(points, queries.part(start..end), k).map_err(fault);
             let mut found = match search(opened) {
                 Ok(found) => found,
                 Err(error) => {
                     self.device.fall_back(&opened.name, error, &mut all.notes)?;
-                    opened = &self.first;
+                    opened = &self.loaded.first;
                     search(opened)?
                 }
             };
@@ -159,9 +158,9 @@ fn on_gpu(
     metric: Metric,
     device: Device,
     notes: &mut Vec<String>,
-) -> Result<Option<Opened>, Error> {
+) -> Result<Option<LoadedIndex>, Error> {
     let load = |gpu: Box<dyn evolute_neighbours::Accelerator>| {
-        Ok(Opened { index: Index::new(points, metric, Some(&*gpu)).map_err(fault)?, name: gpu.name() })
+        Ok(LoadedIndex { index: Index::new(points, metric, Some(&*gpu)).map_err(fault)?, name: gpu.name() })
     };
     processor::gpu(device, true, evolute_gpu::open_neighbours, notes)?.map(load).transpose()
 }

@@ -1,6 +1,6 @@
 //! Predicts from the nearest training rows, and picks how many.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use evolute_core::{Feature, Halt, Observations, Rng, row_major};
 use evolute_network::Scaling;
@@ -8,7 +8,8 @@ use rayon::prelude::*;
 
 use super::learner::Fitted;
 use super::quality::{Quality, relative};
-use super::{Body, batches, copies};
+use super::{batches, copies};
+use crate::model::{Body, Memory};
 use crate::{Device, Error, Knn, Metric, NeighbourIndex, Neighbours, Stop, Values};
 
 /// The numbers of neighbours that are tried.
@@ -21,25 +22,6 @@ const REPORTING: usize = 16;
 const MOST_COPIES: usize = 32;
 /// The neighbours that are held at once.
 const BATCH: usize = 1 << 22;
-
-/// The training rows.
-#[derive(Debug)]
-pub(crate) struct Memory {
-    pub k: usize,
-    pub metric: Metric,
-    pub by_distance: bool,
-    pub scaling: Option<Scaling>,
-    /// Row by row, and scaled.
-    pub points: Vec<f64>,
-    /// Values, or positions of classes.
-    pub targets: Vec<f64>,
-    /// Of each row's vote.
-    pub weights: Option<Vec<f64>>,
-    /// If the rows were shuffled, each one's place before.
-    pub places: Option<Vec<usize>>,
-    /// The last that was used, since a GPU is slow to open.
-    pub index: Mutex<Option<(Device, Arc<NeighbourIndex>)>>,
-}
 
 /// Once `halt` is due, the trial ends with the rows that it has left out so far.
 pub(super) fn fit(
@@ -137,14 +119,17 @@ pub(super) fn fit(
 }
 
 impl Memory {
-    fn index(&self, device: Device) -> Result<Arc<NeighbourIndex>, Error> {
+    fn index(&self, device: Device) -> Result<NeighbourIndex, Error> {
         let last = || self.index.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, index)) = last().clone().filter(|(used, _)| *used == device) {
-            return Ok(index);
+        let asked = device.to_string();
+        let dimensions = self.points.len() / self.targets.len();
+        if let Some((used, loaded)) = last().clone()
+            && used == asked
+        {
+            return Ok(NeighbourIndex { dimensions, metric: self.metric, device, loaded });
         }
-        let width = self.points.len() / self.targets.len();
-        let index = Arc::new(NeighbourIndex::new(&self.points, width, self.metric, device)?);
-        *last() = Some((device, index.clone()));
+        let index = NeighbourIndex::new(&self.points, dimensions, self.metric, device)?;
+        *last() = Some((asked, index.loaded.clone()));
         Ok(index)
     }
 

@@ -9,13 +9,13 @@ use evolute_core::Halt;
 use serde::Serialize;
 
 use super::quality::{self, Quality};
-use super::{Body, knn, mlp};
+use super::{knn, mlp};
 use crate::data::selection::Selection;
 use crate::data::target::{TargetOptions, target_setters};
-use crate::model::Schema;
+use crate::model::{Body, Schema};
 use crate::run::checkpoint::{CheckpointWriter, Identity};
 use crate::run::limits::Limits;
-use crate::{BlackBox, Checkpoint, Device, Error, Learning, Method, Mlp, Stop, Table};
+use crate::{BlackBox, Checkpoint, Device, Error, Learned, Learning, Method, Mlp, Stop, Table};
 
 /// The options of fitting a network or neighbours. Those that it shares with [`Search`](crate::Search)
 /// mean the same.
@@ -44,22 +44,6 @@ pub struct Learner {
     interrupt: Option<Arc<AtomicBool>>,
     /// That of a larger job, which then decides when steps are cut short.
     outer: Option<Halt>,
-}
-
-/// The result of a [`Learner`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Learned {
-    /// What it fitted.
-    pub model: BlackBox,
-    /// Why it ended.
-    pub stop: Stop,
-    /// How long it took.
-    pub elapsed: Duration,
-    /// What the user should be told: rows and columns that were left out, and training that diverged.
-    pub notes: Vec<String>,
-    /// For what is still to be done in the run's time.
-    pub(crate) halt: Halt,
 }
 
 /// Where the training of a network stands.

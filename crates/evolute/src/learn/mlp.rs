@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::learner::Fitted;
 use super::quality::{self, Quality};
-use super::{Body, batches, processor};
-use crate::model::formula::softmax;
+use super::{batches, processor};
+use crate::model::Body;
+use crate::predict::values::softmax;
 use crate::run::checkpoint::CheckpointWriter;
 use crate::run::limits::{self, Limits};
 use crate::{Device, Error, LearnProgress, Mlp, Stop};

@@ -2,7 +2,7 @@
 
 use evolute_core::Observations;
 
-use crate::model::formula::likeliest;
+use crate::predict::values::likeliest;
 
 /// The weighted means over some rows.
 #[derive(Clone, Copy, Debug)]

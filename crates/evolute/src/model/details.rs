@@ -3,8 +3,7 @@
 use evolute_core::{Defined, Digits, Lowered, Signature, print};
 use serde::{Deserialize, Serialize};
 
-use crate::predict::intervals::Scatter;
-use crate::{Constant, Formula};
+use super::{Constant, Formula, Scatter};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -1,10 +1,10 @@
-//! The result of a search for formulas.
+//! What a run returns: its model, and how it ended.
 
 use std::time::Duration;
 
 use evolute_core::{Halt, Stop};
 
-use crate::Model;
+use super::{BlackBox, Model};
 
 /// The result of a search.
 #[derive(Clone, Debug)]
@@ -22,6 +22,22 @@ pub struct Fit {
     pub notes: Vec<String>,
     /// The time in each stage. Stages that run at once each count in full, and their names may change.
     pub profile: Vec<(&'static str, Duration)>,
+    /// For what is still to be done in the run's time.
+    pub(crate) halt: Halt,
+}
+
+/// The result of a [`Learner`](crate::Learner).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Learned {
+    /// What it fitted.
+    pub model: BlackBox,
+    /// Why it ended.
+    pub stop: Stop,
+    /// How long it took.
+    pub elapsed: Duration,
+    /// What the user should be told: rows and columns that were left out, and training that diverged.
+    pub notes: Vec<String>,
     /// For what is still to be done in the run's time.
     pub(crate) halt: Halt,
 }

@@ -1,15 +1,11 @@
-//! One member of a model's front: its text, its size and its predictions.
+//! One member of a model's front: its text and its size.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use evolute_core::{Digits, Expr, Feature, Steps, print};
+use evolute_core::{Digits, Expr, Steps, print};
 
-use super::Schema;
-use super::details::Details;
-use crate::data::cells::{self, Cells};
-use crate::predict::kernels;
-use crate::predict::matching::Matched;
-use crate::{Device, Error, Kind, Table, Values};
+use super::{Details, Kind, Schema};
 
 /// One member of a model's front.
 ///
@@ -76,6 +72,13 @@ impl Formula {
         }
     }
 
+    /// The inputs that it reads, in order.
+    #[doc(hidden)]
+    pub fn inputs_read(&self) -> Vec<usize> {
+        let read: BTreeSet<usize> = self.parts.iter().flat_map(Expr::variables).collect();
+        read.into_iter().collect()
+    }
+
     /// The weighted mean loss on the training rows: by default the squared error, or the log loss of classes.
     pub fn loss(&self) -> f64 {
         self.loss
@@ -85,71 +88,8 @@ impl Formula {
     pub fn accuracy(&self) -> Option<f64> {
         self.accuracy
     }
-
-    /// A prediction for each row of `table`, in float64: a value, or the position of the likeliest
-    /// of the model's classes. Columns are matched by header, and only those that the formula reads
-    /// need be there.
-    pub fn predict(&self, table: &Table, device: Device) -> Result<Values, Error> {
-        if self.schema.classes.is_empty() {
-            return self.values(table, device);
-        }
-        let computed = self.probabilities(table, device)?;
-        Ok(Values { values: computed.likeliest(self.schema.classes.len()), ..computed })
-    }
-
-    /// The probability of each class on the first row of `table`, then on the next, and so on.
-    pub fn probabilities(&self, table: &Table, device: Device) -> Result<Values, Error> {
-        if self.schema.classes.is_empty() {
-            return Err(Error::Option("the model is a regression, and gives no probabilities".to_owned()));
-        }
-        let scores = self.values(table, device)?;
-        Ok(Values { values: self.softmax_of(&scores.values), ..scores })
-    }
-
-    /// The prediction, or the probability of each class, on each row of the model's inputs.
-    pub(crate) fn outputs_on(&self, inputs: &[Feature<'_>]) -> Result<Vec<f64>, Error> {
-        let values = cells::values(&self.expanded().parts, inputs)?;
-        Ok(if self.schema.classes.is_empty() { values } else { self.softmax_of(&values) })
-    }
-
-    /// From the values of each part in turn, the probabilities on each row in turn.
-    fn softmax_of(&self, scores: &[f64]) -> Vec<f64> {
-        let (classes, rows) = (self.schema.classes.len(), scores.len() / self.parts.len());
-        let mut values = vec![0.0; rows * classes];
-        for (row, values) in values.chunks_mut(classes).enumerate() {
-            let scored = values.iter_mut().skip(classes - self.parts.len());
-            scored.zip(scores.chunks(rows)).for_each(|(value, part)| *value = part[row]);
-            softmax(values);
-        }
-        values
-    }
-
-    /// The values of each part in turn.
-    fn values(&self, table: &Table, device: Device) -> Result<Values, Error> {
-        let read = self.inputs_read();
-        let Matched { values, notes, warnings, .. } = self.schema.values_in(table, &read)?;
-        let names = read.iter().map(|&input| &*self.schema.inputs[input].name);
-        let values: Vec<_> = values.iter().map(Cells::numbers).collect();
-        let columns: Vec<_> = names.zip(values.iter().map(AsRef::as_ref)).collect();
-        let computed = kernels::values(&self.expanded().parts, &read, &columns, table.rows(), device)?;
-        Ok(Values { notes: [notes, computed.notes].concat(), warnings, ..computed })
-    }
 }
 
 fn shown(digits: Option<usize>) -> Digits {
     digits.map_or(Digits::All, |digits| Digits::Significant(digits.min(17)))
-}
-
-/// The position of the first of the greatest `chances`, or NaN if they are.
-pub(crate) fn likeliest(chances: &[f64]) -> f64 {
-    let best = (0..chances.len()).rev().max_by(|&a, &b| chances[a].total_cmp(&chances[b]));
-    best.filter(|&class| !chances[class].is_nan()).map_or(f64::NAN, |class| class as f64)
-}
-
-/// Turns scores into probabilities, all NaN if a score is. An infinite score is a certainty.
-pub(crate) fn softmax(scores: &mut [f64]) {
-    let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    scores.iter_mut().for_each(|score| *score = if *score == top { 1.0 } else { (*score - top).exp() });
-    let total: f64 = scores.iter().sum();
-    scores.iter_mut().for_each(|score| *score /= total);
 }

@@ -2,3 +2,4 @@
 
 pub(crate) mod euler;
 pub(crate) mod misspelling;
+pub(crate) mod range;

@@ -1,77 +1,12 @@
-//! The standard errors of a formula's constants, and intervals about its predictions.
+//! Prediction intervals, from the noise of the rows and the covariance of the constants (the delta method).
 
-use evolute_core::{Defined, Digits, Expr, Lowered, Node, parse_with, print, reference};
-use evolute_gp::{Inference, Noise};
+use evolute_core::{Node, reference};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use crate::model::Schema;
+use crate::model::Scatter;
 use crate::{Device, Error, Formula, Table};
 
-/// A constant of a formula that was fitted, or that carries a unit.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Constant {
-    /// Its name in the template, such as `k` or `peak[g]`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
-    /// Its value.
-    pub value: f64,
-    /// Given the formula's shape. There is none if other constants can undo a change in it, or if no row is to spare.
-    pub standard_error: Option<f64>,
-    /// In the units of the columns, if those were given and it has one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unit: Option<String>,
-}
-
-/// What a prediction interval needs, besides the formula's first constants.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Scatter {
-    /// The formula, with a name for each of those constants: see [`names`].
-    shape: String,
-    /// Row by row, each as far as the diagonal.
-    covariance: Vec<Vec<f64>>,
-    /// About a row whose weight is not known.
-    noise: Noise,
-    /// A row's weight as a formula over the table, and the noise at a weight of 1.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    weighted: Option<(String, Noise)>,
-}
-
-/// The inputs' names, and then one for each of `count` constants. No input's name has a letter beyond ASCII.
-fn names(schema: &Schema, count: usize) -> Vec<String> {
-    let inputs = schema.inputs.iter().map(|input| input.name.clone());
-    inputs.chain((1..=count).map(|number| format!("θ{number}"))).collect()
-}
-
-impl Scatter {
-    pub fn of(inference: Inference, weight: Option<String>, schema: &Schema) -> Option<Self> {
-        let Inference { shape, covariance, noise: Some(noise), weighted_noise, .. } = inference else {
-            return None;
-        };
-        let shape = print(&shape, &names(schema, covariance.len()), Digits::All);
-        Some(Self { shape, covariance, noise, weighted: weight.zip(weighted_noise) })
-    }
-
-    /// The shape in built-in operators, if all this suits `formula`.
-    pub fn shape(&self, formula: &Formula) -> Option<Expr> {
-        let names = names(&formula.schema, self.covariance.len());
-        let is_whole = self.covariance.len() <= formula.constants().len()
-            && self.covariance.iter().zip(1..).all(|(row, length)| row.len() == length);
-        let shape = parse_with(&self.shape, &Defined::used_by(&formula.parts), |name| {
-            names.iter().position(|known| known == name)
-        });
-        Some(Lowered::inline(&shape.ok().filter(|_| is_whole)?).expr)
-    }
-}
-
 impl Formula {
-    /// The constants that were fitted, a template's first, and then any others that carry a unit. Round
-    /// numbers count as exact. A formula for classes lists none.
-    pub fn constants(&self) -> &[Constant] {
-        &self.details.constants
-    }
-
     /// For each row of `table`, the lower and upper bound between which a new observation lies with the
     /// chance `level`, such as 0.95. They allow for the rows' scatter and the doubt in the constants, but
     /// take the formula's shape to be right. They are NaN where the prediction is.

@@ -1,6 +1,8 @@
 //! Runs formulas on a table.
 
-pub(crate) mod intervals;
+mod formula;
+mod intervals;
 pub(crate) mod kernels;
 pub(crate) mod matching;
 pub(crate) mod scoring;
+pub(crate) mod values;

@@ -14,30 +14,8 @@ use rayon::prelude::*;
 use super::kernels;
 use crate::data::categories::with_indicators;
 use crate::error::list;
-use crate::model::formula::likeliest;
 use crate::priors::loss::WrittenLoss;
-use crate::{Device, Error, Table, files};
-
-/// A number for each row of a table.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Values {
-    /// NaN where an input is missing.
-    pub values: Vec<f64>,
-    /// The device that computed them.
-    pub device: String,
-    /// What the user should be told.
-    pub notes: Vec<String>,
-    /// Where a model's inputs are outside their range in training, or have a label that it never saw.
-    pub warnings: Vec<String>,
-}
-
-impl Values {
-    /// If these are probabilities of so many `classes`, the position of the likeliest on each row.
-    pub fn likeliest(&self, classes: usize) -> Vec<f64> {
-        self.values.chunks(classes.max(1)).map(likeliest).collect()
-    }
-}
+use crate::{Device, Error, Table, Values, files};
 
 /// The losses of some formulas.
 #[derive(Clone, Debug)]

@@ -3,10 +3,11 @@
 use evolute_core::{Defined, Expr, Interval, Node, Op};
 use evolute_gp::{Costs, Form, Nesting, Operators, Settings, Trend};
 
-use super::{PriorOptions, formula};
+use super::formula;
 use crate::data::cells;
 use crate::data::selection::Selection;
 use crate::error::list;
+use crate::model::PriorOptions;
 use crate::{Error, Table};
 
 const MOST_COST: usize = 100;

@@ -14,12 +14,12 @@ use std::sync::Arc;
 
 use evolute_core::{Defined, Expr};
 use evolute_gp::{Form, Inference, Operators, Settings, Solution};
-use serde::{Deserialize, Serialize};
 
 use crate::data::roles::Choice;
 use crate::data::selection::Selection;
 use crate::data::target::TargetOptions;
 use crate::error::list;
+use crate::model::PriorOptions;
 use crate::{Error, Table};
 pub(crate) use definitions::read as definitions;
 pub(crate) use loss::LossScale;
@@ -29,36 +29,6 @@ use units::Units;
 
 /// Each class has a search of its own, and the joint fit grows with the cube of their number.
 pub(crate) const MOST_CLASSES: usize = 50;
-
-/// Each field is named as its flag is, and is absent from a file unless it is set.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct PriorOptions {
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub define: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub loss: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub costs: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub no_nest: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub require: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub start: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub template: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub units: Option<String>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub strict_units: bool,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub rising: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub falling: Vec<String>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub positive: bool,
-}
 
 /// Knowledge that has been read against a table.
 #[derive(Default)]

@@ -7,10 +7,10 @@ use evolute_core::{
 use evolute_gp::{Slot, Template};
 
 use super::unreadable;
-use crate::calibrate::beyond_float64;
 use crate::data::names;
 use crate::data::selection::{Chosen, Selection};
 use crate::error::list;
+use crate::parameters::range::beyond_float64;
 use crate::parameters::{euler, misspelling};
 use crate::{Error, Table};
 

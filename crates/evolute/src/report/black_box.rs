@@ -4,8 +4,8 @@ use evolute_core::Halt;
 use minijinja::context;
 
 use super::rows::Rows;
-use super::{DIGITS, MOST_EXAMINED, agreement, closing, command, effects};
-use crate::chart::{self, Axis, Chart, Ink, number};
+use super::{DIGITS, MOST_EXAMINED, agreement, closing, command, effects, page};
+use crate::chart::{Axis, Chart, Ink, number};
 use crate::{BlackBox, Error, Kind, Learned, Table};
 
 /// A slow model predicts only this many of its brief batches of rows, which take about a second.
@@ -56,6 +56,6 @@ impl BlackBox {
             progress => progress.svg(),
             command => command.map_or_else(|| command::learn(self, table), str::to_owned),
         };
-        Ok(chart::page(include_str!("black_box.html"), values))
+        Ok(page::render(include_str!("black_box.html"), values))
     }
 }

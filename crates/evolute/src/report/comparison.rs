@@ -2,7 +2,8 @@
 
 use minijinja::context;
 
-use crate::chart::{self, Axis, Chart, Ink, Mark, number};
+use super::page;
+use crate::chart::{Axis, Chart, Ink, Mark, number};
 use crate::{Comparison, Contender};
 
 impl Comparison {
@@ -44,7 +45,7 @@ impl Comparison {
             by_size => chart("size", |model| model.size as f64),
             by_time => chart("seconds for a fold", |model| model.time.as_secs_f64()),
         };
-        chart::page(include_str!("comparison.html"), values)
+        page::render(include_str!("comparison.html"), values)
     }
 
     /// The lowest and the highest score for a plot of each mean and spread. It goes little below 0,

@@ -2,9 +2,9 @@
 
 use minijinja::{Value, context};
 
-use super::file_name;
+use super::{file_name, page};
 use crate::Minimum;
-use crate::chart::{self, Axis, Chart, Ink, Mark, number};
+use crate::chart::{Axis, Chart, Ink, Mark, number};
 
 /// Pairs of objectives get a chart each, among this many objectives.
 const CHARTED_OBJECTIVES: usize = 4;
@@ -23,7 +23,7 @@ impl Minimum {
             Some(path) => note.replace(&path.display().to_string(), &file_name(path)),
             None => note.clone(),
         };
-        chart::page(
+        page::render(
             include_str!("minimum.html"),
             context! {
                 title => if self.values.len() > 1 { "Pareto front" } else if self.maximize { "Maximum" } else { "Minimum" },

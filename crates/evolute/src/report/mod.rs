@@ -8,6 +8,7 @@ mod comparison;
 mod effects;
 mod mathml;
 mod minimum;
+mod page;
 mod predictor;
 mod rows;
 
@@ -18,7 +19,7 @@ use std::time::{Duration, Instant};
 use evolute_core::Halt;
 use minijinja::{Value, context};
 
-use crate::chart::{self, Axis, Chart, Ink, Mark, number};
+use crate::chart::{Axis, Chart, Ink, Mark, number};
 use crate::{Constant, Error, Fit, Formula, Kind, Model, Table};
 use rows::Rows;
 
@@ -99,7 +100,7 @@ impl Model {
             progress => progress.svg(),
             command => command.map_or_else(|| command::fit(self, table), str::to_owned),
         };
-        Ok(chart::page(include_str!("report.html"), values))
+        Ok(page::render(include_str!("report.html"), values))
     }
 
     /// The front without the formulas that gain least over the next shorter one, if it is long.

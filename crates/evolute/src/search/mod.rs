@@ -23,15 +23,12 @@ use serde::{Deserialize, Serialize};
 use crate::data::selection::Selection;
 use crate::data::target::{TargetOptions, target_setters};
 use crate::error::list;
-use crate::model::Schema;
-use crate::model::details::Details;
-use crate::predict::intervals::Scatter;
-use crate::priors::{PriorOptions, Priors};
+use crate::model::{Details, PriorOptions, Scatter, Schema};
+use crate::priors::Priors;
 use crate::{Checkpoint, Error, Fit, Formula, Input, Kind, Model, Table, Training};
 pub use cluster::Cluster;
 pub use log::Progress;
 use run::RunResult;
-pub use run::Spread;
 use run_options::RunOptions;
 pub use worker::Worker;
 

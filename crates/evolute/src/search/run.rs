@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use evolute_core::{Backend, BackendError, Budget, Halt, Outcome, Stop};
 use evolute_cpu::Cpu;
 use evolute_gp::{Colony, Effort, Found, Hurry, Islands, WIDEST_SCALE, scale_of};
-use serde::{Deserialize, Serialize};
 
 use super::history::History;
 use super::log::{Progress, Record, RunLog};
@@ -14,7 +13,7 @@ use super::run_options::RunOptions;
 use super::{SearchOptions, SearchPlan, cluster, messages};
 use crate::run::checkpoint::{CheckpointWriter, Identity};
 use crate::run::limits;
-use crate::{Device, Error, Table};
+use crate::{Device, Error, Spread, Table};
 
 pub(super) const MOST_ISLANDS: usize = 4096;
 
@@ -26,21 +25,6 @@ pub(crate) struct RunResult {
     pub elapsed: Duration,
     pub spread: Option<Spread>,
     pub halt: Halt,
-}
-
-/// How a search was spread over islands.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Spread {
-    /// How many there were at the end.
-    pub islands: usize,
-    /// The devices, as they were asked for.
-    pub devices: String,
-    /// Whether they were a cluster's.
-    pub cluster: bool,
-    /// Whether the seed and the generations repeat the search. They do not if its islands ran each
-    /// at its own pace or moved to other devices, or if a step was cut short to end on time.
-    pub repeatable: bool,
 }
 
 impl RunOptions {

@@ -1,11 +1,10 @@
 //! The options of each kind of black box.
 
-use std::str::FromStr;
-
+use evolute_neighbours::Metric;
 use evolute_network::Shape;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Kind, Metric};
+use super::Kind;
 
 const MOST_HIDDEN_LAYERS: usize = 32;
 /// Training holds about ten copies of the weights.
@@ -110,21 +109,17 @@ impl Activation {
         self.inner().name()
     }
 
-    const fn inner(self) -> evolute_network::Activation {
+    pub(crate) const fn inner(self) -> evolute_network::Activation {
         match self {
             Activation::Mish => evolute_network::Activation::Mish,
             Activation::Relu => evolute_network::Activation::Relu,
             Activation::Tanh => evolute_network::Activation::Tanh,
         }
     }
-
-    /// The shape of a network with this activation, if `widths` are within the limits.
-    pub(super) fn shape(self, widths: Vec<usize>) -> Result<Shape, Error> {
-        checked(Shape { widths, activation: self.inner() }).map_err(Error::Option)
-    }
 }
 
-pub(super) fn checked(shape: Shape) -> Result<Shape, String> {
+/// Refuses a shape that is no network, or one too large to train.
+pub(crate) fn checked_shape(shape: Shape) -> Result<Shape, String> {
     let widths = &shape.widths;
     if !(2..=MOST_HIDDEN_LAYERS + 2).contains(&widths.len()) {
         Err(format!(
@@ -138,14 +133,5 @@ pub(super) fn checked(shape: Shape) -> Result<Shape, String> {
         ))
     } else {
         Ok(shape)
-    }
-}
-
-impl FromStr for Activation {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let found = [Self::Mish, Self::Relu, Self::Tanh].into_iter().find(|known| known.name() == name);
-        found.ok_or_else(|| Error::Option(format!("unknown activation `{name}`: choose mish, relu or tanh")))
     }
 }

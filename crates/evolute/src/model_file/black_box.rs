@@ -1,4 +1,4 @@
-//! A black box in the [model file](crate::model_file). Long arrays are little-endian numbers in Base64.
+//! A black box in the model file. Long arrays are little-endian numbers in Base64.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -7,32 +7,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use evolute_network::{Network, Scaling, Shape, TargetScaling};
 use serde::{Deserialize, Serialize};
 
-use super::knn::Memory;
-use super::{Body, method};
-use crate::model::Schema;
-use crate::model_file::{self, damaged};
-use crate::{BlackBox, Error, Kind, Learning, Metric, Model};
-
-/// What a model file holds.
-#[derive(Clone, Debug)]
-#[allow(clippy::large_enum_variant, reason = "one is made for a file, and is taken apart at once")]
-#[non_exhaustive]
-pub enum SavedModel {
-    /// A front of formulas.
-    Formulas(Model),
-    /// A network, or neighbours.
-    BlackBox(BlackBox),
-}
-
-impl SavedModel {
-    /// Reads a model file of any kind.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        model_file::from_path(path.as_ref(), |schema, bytes| match schema.kind.is_black_box() {
-            true => read(schema, bytes).map(Self::BlackBox),
-            false => model_file::read(schema, bytes).map(Self::Formulas),
-        })
-    }
-}
+use super::{damaged, fields, from_path, from_text, save, write};
+use crate::model::{Body, Memory, Schema, checked_shape};
+use crate::{BlackBox, Error, Kind, Learning, Metric};
 
 #[derive(Serialize, Deserialize)]
 struct File {
@@ -93,30 +70,30 @@ impl BlackBox {
                 });
             }
         }
-        model_file::write(&self.schema, &file)
+        write(&self.schema, &file)
     }
 
     /// Reads the text of a model file.
     pub fn from_json(text: &str) -> Result<Self, Error> {
-        model_file::from_text(text, read)
+        from_text(text, read)
     }
 
     /// Writes the model file. Whatever happens, `path` then holds the old file or the whole new one.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        model_file::save(path.as_ref(), &self.to_json())
+        save(path.as_ref(), &self.to_json())
     }
 
     /// Reads a model file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        model_file::from_path(path.as_ref(), read)
+        from_path(path.as_ref(), read)
     }
 }
 
-fn read(schema: Schema, bytes: &[u8]) -> Result<BlackBox, String> {
+pub(super) fn read(schema: Schema, bytes: &[u8]) -> Result<BlackBox, String> {
     if !schema.kind.is_black_box() {
         return Err("holds formulas, and not a network or neighbours".to_owned());
     }
-    let File { training, network, neighbours } = model_file::fields(bytes)?;
+    let File { training, network, neighbours } = fields(bytes)?;
     let body = match (schema.kind, network, neighbours) {
         _ if schema.inputs.is_empty() => Err("it has no inputs".to_owned()),
         (kind, ..) if kind != training.method.kind() => Err("its training is of another kind".to_owned()),
@@ -133,7 +110,7 @@ fn read(schema: Schema, bytes: &[u8]) -> Result<BlackBox, String> {
 
 impl Layers {
     fn checked(self, schema: &Schema) -> Result<Network, String> {
-        let (shape, inputs) = (method::checked(self.shape)?, schema.inputs.len());
+        let (shape, inputs) = (checked_shape(self.shape)?, schema.inputs.len());
         if shape.inputs() != inputs
             || !self.scaling.suits(inputs)
             || shape.outputs() != schema.classes.len().max(1)

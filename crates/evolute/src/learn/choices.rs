@@ -1,0 +1,36 @@
+//! Reads the names of a kind of model and of an activation, and checks the widths of a network.
+
+use std::str::FromStr;
+
+use evolute_network::Shape;
+
+use crate::model::checked_shape;
+use crate::{Activation, Error, Kind};
+
+impl FromStr for Kind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found =
+            [Kind::Tree, Kind::LinearGp, Kind::Mlp, Kind::Knn].into_iter().find(|kind| kind.name() == name);
+        found.ok_or_else(|| {
+            Error::Option(format!("unknown model `{name}`: choose tree or linear-gp, or else mlp or knn"))
+        })
+    }
+}
+
+impl FromStr for Activation {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = [Self::Mish, Self::Relu, Self::Tanh].into_iter().find(|known| known.name() == name);
+        found.ok_or_else(|| Error::Option(format!("unknown activation `{name}`: choose mish, relu or tanh")))
+    }
+}
+
+impl Activation {
+    /// The shape of a network with this activation, if `widths` are within the limits.
+    pub(super) fn shape(self, widths: Vec<usize>) -> Result<Shape, Error> {
+        checked_shape(Shape { widths, activation: self.inner() }).map_err(Error::Option)
+    }
+}

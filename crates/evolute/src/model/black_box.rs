@@ -1,0 +1,124 @@
+//! A fitted network or set of neighbours, and the record of its training.
+
+use std::sync::Arc;
+
+use evolute_network::Network;
+use serde::{Deserialize, Serialize};
+
+use super::{Input, Kind, Memory, Method, Schema};
+
+/// A model without a formula. A [`Learner`](crate::Learner) makes one.
+#[derive(Clone, Debug)]
+pub struct BlackBox {
+    pub(crate) schema: Arc<Schema>,
+    pub(crate) body: Arc<Body>,
+    pub(crate) training: Learning,
+}
+
+#[derive(Debug)]
+pub(crate) enum Body {
+    Network(Network),
+    Memory(Memory),
+}
+
+/// How a black box was fitted, and how well it should do.
+///
+/// A loss is the weighted mean squared error, or the log loss if there are classes. It is `None` if
+/// it is not finite. A score is R2, or the weighted accuracy if there are classes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Learning {
+    /// What was asked for.
+    pub method: Method,
+    /// The rows that were kept.
+    pub rows: usize,
+    /// The loss of the best constant.
+    pub baseline: f64,
+    /// On the training rows, or on a sample of them if they are many.
+    pub loss: Option<f64>,
+    /// On those same rows.
+    pub score: Option<f64>,
+    /// On the rows that chose the best epoch or number of neighbours, which flatters it a little.
+    pub expected_loss: Option<f64>,
+    /// On those same rows.
+    pub expected_score: Option<f64>,
+    /// How many those were. Neighbours leave them out one at a time.
+    pub held_out_rows: usize,
+    /// Whether a second network was then trained on all rows, and is the model.
+    pub refitted: bool,
+    /// The epoch or the number of neighbours that did best, or the number that was asked for.
+    pub chosen: u64,
+    /// Some epochs or numbers of neighbours, each with its loss on those rows. Neighbours of classes
+    /// are judged by the squared error of their probabilities. At most 200.
+    pub history: Vec<(u64, f64)>,
+    /// The source of every random choice.
+    pub seed: u64,
+    /// The epochs that it ran. With the seed and the device, they repeat it.
+    pub generations: u64,
+    /// The device that it ran on.
+    pub device: String,
+    /// The columns that were chosen as inputs by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
+    /// The columns that were left out of the inputs by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+    /// The column of weights, if there was one.
+    pub weights: Option<String>,
+    /// Whether the rows were weighted so that every class counts alike.
+    pub balanced: bool,
+}
+
+impl BlackBox {
+    /// [`Kind::Mlp`] or [`Kind::Knn`].
+    pub fn kind(&self) -> Kind {
+        self.schema.kind
+    }
+
+    /// The labels that it chooses among, in order. A regression has none.
+    pub fn classes(&self) -> &[String] {
+        &self.schema.classes
+    }
+
+    /// The header of the column that it predicts.
+    pub fn target(&self) -> &str {
+        &self.schema.target
+    }
+
+    /// The columns that it reads, in the table's order.
+    pub fn inputs(&self) -> &[Input] {
+        &self.schema.inputs
+    }
+
+    /// How it was fitted.
+    pub fn training(&self) -> &Learning {
+        &self.training
+    }
+
+    /// A network's weights, or the inputs and targets of the rows that neighbours are found among.
+    pub fn size(&self) -> usize {
+        match &*self.body {
+            Body::Network(network) => network.weights.len(),
+            Body::Memory(memory) => memory.points.len() + memory.targets.len(),
+        }
+    }
+
+    /// What it is, in a few words: `the 7 nearest of 342 rows`.
+    pub fn description(&self) -> String {
+        match &*self.body {
+            Body::Network(Network { shape, weights, .. }) => {
+                let widths: Vec<String> = shape.widths.iter().map(usize::to_string).collect();
+                format!(
+                    "a {} network of {} weights ({})",
+                    widths.join("-"),
+                    weights.len(),
+                    shape.activation.name()
+                )
+            }
+            Body::Memory(Memory { k, targets, metric, scaling, .. }) => {
+                let scaled = if scaling.is_some() { ", on scaled columns" } else { "" };
+                format!("the {k} nearest of {} rows ({metric}{scaled})", targets.len())
+            }
+        }
+    }
+}

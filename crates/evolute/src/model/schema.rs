@@ -1,0 +1,84 @@
+//! What a model reads and what it predicts.
+
+use evolute_table::{Clock, Form};
+use serde::{Deserialize, Serialize};
+
+/// What a model reads and predicts. All the formulas of a model share it.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Schema {
+    pub kind: Kind,
+    pub target: String,
+    /// Empty for a regression, and otherwise at least two.
+    pub classes: Vec<String>,
+    pub inputs: Vec<Input>,
+}
+
+/// A kind of model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Kind {
+    /// Formulas that are bred as trees.
+    #[default]
+    Tree,
+    /// Formulas that are bred as register programs, in which a value can be used again.
+    LinearGp,
+    /// A multilayer network, which is a [`BlackBox`](crate::BlackBox).
+    Mlp,
+    /// The nearest training rows, which are a [`BlackBox`](crate::BlackBox).
+    Knn,
+}
+
+impl Kind {
+    /// `tree`, `linear-gp`, `mlp` or `knn`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Kind::Tree => "tree",
+            Kind::LinearGp => "linear-gp",
+            Kind::Mlp => "mlp",
+            Kind::Knn => "knn",
+        }
+    }
+
+    /// Whether it is a [`BlackBox`](crate::BlackBox), and not a [`Model`] of formulas.
+    pub const fn is_black_box(self) -> bool {
+        matches!(self, Kind::Mlp | Kind::Knn)
+    }
+}
+
+/// A column that the search could use.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Input {
+    /// Its header in the table.
+    pub column: String,
+    /// Its name in formulas: the header, or an alias if that is no safe identifier.
+    pub name: String,
+    /// Its place among all the columns of the table, from 0.
+    pub position: usize,
+    /// Its least value in training.
+    pub min: f64,
+    /// Its greatest value in training.
+    pub max: f64,
+    /// If there is one, the input is 1 where the column has this label, and else 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category: Option<String>,
+    /// What the column's cells were, if they were dates, times or truth values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub form: Option<Form>,
+    /// Its unit, if the search was given one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+    /// The column's decimal mark, if it was written with commas.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) decimal: Option<char>,
+    /// What the column's times such as `4:30` were, if that was not left to the usual guess.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) clock: Option<Clock>,
+    /// The unit or the currency that stood in the column's cells, or in a row under its name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written_unit: Option<String>,
+    /// The user's own marks for a missing value.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) missing: Vec<String>,
+}

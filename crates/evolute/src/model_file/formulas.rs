@@ -1,0 +1,109 @@
+//! A front in the model file, where each formula is text.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+
+use evolute_core::{Defined, parse_with};
+use serde::{Deserialize, Serialize};
+
+use super::{damaged, fields, from_path, from_text, save, write};
+use crate::model::{Details, Schema};
+use crate::{Error, Formula, Model, Training, priors};
+
+#[derive(Serialize, Deserialize)]
+struct Formulas {
+    /// The user's operators that the front needs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    definitions: Vec<String>,
+    front: Vec<Member>,
+    /// A position in `front`, from 0.
+    recommended: usize,
+    training: Training,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Member {
+    parts: Vec<String>,
+    loss: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    accuracy: Option<f64>,
+    #[serde(flatten)]
+    details: Details,
+}
+
+impl Model {
+    /// The text of the model file.
+    pub fn to_json(&self) -> String {
+        let defined = Defined::used_by(self.front.iter().flat_map(|formula| &formula.parts));
+        let file = Formulas {
+            definitions: defined.into_iter().map(Defined::text).collect(),
+            front: self
+                .front
+                .iter()
+                .map(|formula| Member {
+                    parts: formula.parts(None),
+                    loss: formula.loss,
+                    accuracy: formula.accuracy,
+                    details: formula.details.clone(),
+                })
+                .collect(),
+            recommended: self.recommended,
+            training: self.training.clone(),
+        };
+        write(&self.schema, &file)
+    }
+
+    /// Reads the text of a model file.
+    pub fn from_json(text: &str) -> Result<Self, Error> {
+        from_text(text, read)
+    }
+
+    /// Writes the model file. Whatever happens, `path` then holds the old file or the whole new one.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        save(path.as_ref(), &self.to_json())
+    }
+
+    /// Reads a model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        from_path(path.as_ref(), read)
+    }
+}
+
+pub(super) fn read(schema: Schema, bytes: &[u8]) -> Result<Model, String> {
+    if schema.kind.is_black_box() {
+        return Err(format!("holds a model of the kind `{}`, which has no formula", schema.kind.name()));
+    }
+    let (file, schema): (Formulas, _) = (fields(bytes)?, Arc::new(schema));
+    let columns: HashMap<&str, usize> = schema.inputs.iter().map(|input| &*input.name).zip(0..).collect();
+    let defined = priors::definitions(&file.definitions).map_err(|error| damaged(&error))?;
+    let count = if schema.classes.len() > 2 { schema.classes.len() } else { 1 };
+    let formula = |(index, member): (usize, &Member)| {
+        let fault = |fault: &dyn Display| damaged(&format!("in formula {} of its front, {fault}", index + 1));
+        if member.parts.len() != count {
+            return Err(fault(&format!("there are {} parts and not {count}", member.parts.len())));
+        }
+        let parts =
+            member.parts.iter().map(|part| parse_with(part, &defined, |name| columns.get(name).copied()));
+        let parts = parts.collect::<Result<_, _>>().map_err(|error| fault(&error))?;
+        let details = Details { loss: file.training.prior_options.loss.clone(), ..member.details.clone() };
+        let formula =
+            Formula { parts, schema: schema.clone(), loss: member.loss, accuracy: member.accuracy, details };
+        match &formula.details.scatter {
+            Some(scatter) if scatter.shape(&formula).is_none() => {
+                Err(fault(&"`scatter` does not suit the constants"))
+            }
+            _ => Ok(formula),
+        }
+    };
+    let front = file.front.iter().enumerate().map(formula).collect::<Result<Vec<_>, _>>()?;
+    if file.recommended >= front.len() {
+        return Err(damaged(&format!(
+            "`recommended` is {}, but its front has {} formulas",
+            file.recommended,
+            front.len()
+        )));
+    }
+    Ok(Model { schema, front, recommended: file.recommended, training: file.training })
+}

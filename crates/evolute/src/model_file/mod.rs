@@ -1,0 +1,144 @@
+//! The model file: versioned JSON. Every kind of model starts with the same fields, and formulas
+//! follow as text.
+//!
+//! Every released version must stay readable. A reader ignores fields that it does not know, so a
+//! field may be added without a new version as long as no prediction depends on it.
+
+mod black_box;
+mod formulas;
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::data::names;
+use crate::model::Schema;
+use crate::{BlackBox, Error, Input, Kind, Model, files};
+
+const FORMAT: &str = "evolute-model";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: String,
+    version: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Head {
+    format: String,
+    version: u32,
+    kind: Kind,
+    target: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    classes: Vec<String>,
+    inputs: Vec<Input>,
+}
+
+#[derive(Serialize)]
+struct Whole<'a, T> {
+    #[serde(flatten)]
+    head: Head,
+    #[serde(flatten)]
+    body: &'a T,
+}
+
+/// What a model file holds.
+#[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "one is made for a file, and is taken apart at once")]
+#[non_exhaustive]
+pub enum SavedModel {
+    /// A front of formulas.
+    Formulas(Model),
+    /// A network, or neighbours.
+    BlackBox(BlackBox),
+}
+
+impl SavedModel {
+    /// Reads a model file of any kind.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        from_path(path.as_ref(), |schema, bytes| match schema.kind.is_black_box() {
+            true => black_box::read(schema, bytes).map(Self::BlackBox),
+            false => formulas::read(schema, bytes).map(Self::Formulas),
+        })
+    }
+}
+
+/// Reads what follows the schema in a file. The error completes a sentence about the file.
+type Reader<T> = fn(Schema, &[u8]) -> Result<T, String>;
+
+/// The text of a file with the fields of `body` after those that all kinds share.
+fn write(schema: &Schema, body: &impl Serialize) -> String {
+    let head = Head {
+        format: FORMAT.to_owned(),
+        version: VERSION,
+        kind: schema.kind,
+        target: schema.target.clone(),
+        classes: schema.classes.clone(),
+        inputs: schema.inputs.clone(),
+    };
+    serde_json::to_string_pretty(&Whole { head, body }).expect("the fields are plain data") + "\n"
+}
+
+fn from_text<T>(text: &str, read: Reader<T>) -> Result<T, Error> {
+    named(text, &"the text", read)
+}
+
+fn from_path<T>(path: &Path, read: Reader<T>) -> Result<T, Error> {
+    let name = path.display().to_string();
+    let is_json =
+        |start: &str| serde_json::from_str::<Header>(start).err().is_none_or(|error| error.is_eof());
+    named(&files::text(&mut files::open(path)?, &name, is_json)?, &name, read)
+}
+
+/// Whatever happens, `path` then holds the old file or the whole new one, which can be read again.
+fn save(path: &Path, text: &str) -> Result<(), Error> {
+    if text.len() as u64 > files::LARGEST {
+        return Err(Error::File { path: path.to_owned(), source: files::too_large() });
+    }
+    files::write(path, text)
+}
+
+fn named<T>(text: &str, name: &dyn Display, read: Reader<T>) -> Result<T, Error> {
+    let model = schema(text.as_bytes()).and_then(|schema| read(schema, text.as_bytes()));
+    model.map_err(|fault| Error::Model(format!("{name} {fault}")))
+}
+
+fn damaged(fault: &dyn Display) -> String {
+    format!("is not an Evolute model, or is damaged: {fault}")
+}
+
+/// Those of the file's fields that `T` has.
+fn fields<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    serde_json::from_slice(bytes).map_err(|error| damaged(&error))
+}
+
+fn schema(bytes: &[u8]) -> Result<Schema, String> {
+    let header: Header = fields(bytes)?;
+    if header.format != FORMAT || header.version == 0 {
+        return Err(damaged(&format!("its format is `{}`, version {}", header.format, header.version)));
+    }
+    if header.version > VERSION {
+        return Err(format!(
+            "has format version {}, and this Evolute reads up to version {VERSION}: upgrade Evolute",
+            header.version
+        ));
+    }
+    let Head { kind, target, classes, inputs, .. } = fields(bytes)?;
+    let mut seen = HashSet::new();
+    if let Some(input) =
+        inputs.iter().find(|input| !names::is_identifier(&input.name) || !seen.insert(&input.name))
+    {
+        return Err(damaged(&format!(
+            "the input name `{}` is repeated or is no identifier",
+            input.name.escape_debug()
+        )));
+    }
+    if classes.len() == 1 {
+        return Err(damaged(&"it has only one class"));
+    }
+    Ok(Schema { kind, target, classes, inputs })
+}
