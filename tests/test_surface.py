@@ -4,6 +4,7 @@
 """
 
 import dataclasses
+import html
 import inspect
 import json
 import os
@@ -101,20 +102,52 @@ def test_the_python_names():
     check("python.txt", sorted(lines))
 
 
-def test_the_rust_names():
+def rust_code(markup):
+    """A declaration on one line, with no paths or names of arguments, which callers never write."""
+    code = html.unescape(re.sub(r"<[^>]*>", "", re.sub(r"</?div[^>]*>", " ", markup)))
+    code = re.sub(r"\b(\w+::)+|\bpub |#\[(?!non_exhaustive)[^]]*] ?|ⓘ", "", " ".join(code.split()))
+    code = re.sub(r"(?<=\() |,? (?=\))|,\s*$", "", code).strip()
+    head, bracket, rest = code.partition("(")
+    arguments, where, bounds = rest.partition(" where ")
+    return head + bracket + re.sub(r"\b[a-z_]\w*: ", "", arguments) + where + bounds
+
+
+def rust_item(name, page):
+    """The declarations on an item's page of documentation, each after the name that it declares."""
+    declaration = re.search(r'<pre class="rust item-decl">(.*?)</pre>', page, re.S)[1]
+    yield f"{name}: {rust_code(declaration.partition('{')[0])}"
+    page = page.partition('id="blanket-implementations"')[0]
+    page, _, automatic = page.partition('id="synthetic-implementations"')
+    own, _, traits = page.partition('id="trait-implementations"')
+    header = r'"[^>]*>.*?<(?:h\d class="code-header"|code)>(.*?)</(?:h\d|code)>'
+    members = (
+        r'id="(?:method|tymethod|structfield|variant|associated\w+)\.(\w+(?:\.field\.\w+)?)[-\d]*'
+    )
+    for member, markup in re.findall(members + header, own, re.S):
+        member = member.replace(".field.", "::")
+        code = re.sub(
+            rf"^{member.rpartition(':')[2]}: | {member}\b(?=[(<:])", "", rust_code(markup)
+        )
+        yield f"{name}::{member}: {code}"
+    # The compiler's other markers come and go with its version.
+    markers = r'id="impl-(?:Send|Sync)-[^"]*'
+    implemented = r'id="(?:impl-(?!Structural)[^"]*-for-|associatedtype\.)[^"]*'
+    for pattern, part in [(implemented, own + traits), (markers, automatic)]:
+        for markup in re.findall(pattern + header, part, re.S):
+            yield f"{name}: {rust_code(markup)}"
+
+
+def rust_signatures(folder):
+    items = re.findall(r'<li><a href="(\w+\.(\w+)\.html)"', (folder / "all.html").read_text())
+    lines = {line for page, name in items for line in rust_item(name, (folder / page).read_text())}
+    return sorted(lines, key=lambda line: line.split(": ", 1))
+
+
+def test_the_rust_signatures():
     command = "cargo doc --quiet --locked --no-deps --package evolute --target-dir target"
     env = os.environ | {"RUSTDOCFLAGS": "-D warnings"}
     subprocess.run(command.split(), cwd=ROOT, env=env, check=True)
-    folder, lines = ROOT / "target" / "doc" / "evolute", set()
-    for page, name in re.findall(
-        r'<li><a href="(\w+\.(\w+)\.html)"', (folder / "all.html").read_text()
-    ):
-        own = re.split(r'id="(?:trait|synthetic)-implementations"', (folder / page).read_text())[0]
-        members = re.findall(
-            r'id="(?:method|tymethod|structfield|variant|associated\w+)\.(\w+)', own
-        )
-        lines.update([name, *(f"{name}::{member}" for member in members)])
-    check("rust.txt", sorted(lines))
+    check("rust.txt", rust_signatures(ROOT / "target" / "doc" / "evolute"))
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish", "elvish", "powershell"])
