@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from evolute._native import SYMPY_FORMS
 from evolute._optional import require
 
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
@@ -19,7 +20,6 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.USub: operator.neg,
 }
 _RELATIONS: dict[type[ast.AST], str] = {ast.Lt: "Lt", ast.LtE: "Le", ast.Eq: "Eq"}
-_SPELLINGS = {"abs": "Abs", "min": "Min", "max": "Max"}
 _LARGEST_FACTORED_EXPONENT = 30
 
 
@@ -29,17 +29,12 @@ def expression(steps: list[str]) -> Any:
     named = {"pi": sympy.pi}
 
     def call(function: str, arguments: list[Any]) -> Any:
-        match function, arguments:
-            case "where", [test, then, otherwise]:
-                return sympy.Piecewise((then, test), (otherwise, True))
-            case "log10", [argument]:
-                return sympy.log(argument, 10)
-            case "exp", [argument]:
-                # SymPy takes a float out of exp(x - 2000.5) as a factor, which float64 cannot hold.
-                constant, rest = argument.as_coeff_Add()
-                if constant.is_Float and abs(constant) > _LARGEST_FACTORED_EXPONENT:
-                    return sympy.exp(rest + sympy.Rational(str(constant)))
-        return getattr(sympy, _SPELLINGS.get(function, function))(*arguments)
+        if function == "exp":
+            # SymPy takes a float out of exp(x - 2000.5) as a factor, which float64 cannot hold.
+            constant, rest = arguments[0].as_coeff_Add()
+            if constant.is_Float and abs(constant) > _LARGEST_FACTORED_EXPONENT:
+                arguments = [rest + sympy.Rational(str(constant))]
+        return sympy.parse_expr(SYMPY_FORMS[function], dict(zip("abc", arguments, strict=False)))
 
     def convert(node: ast.AST) -> Any:
         match node:

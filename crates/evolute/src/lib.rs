@@ -62,6 +62,8 @@ pub use evolute_neighbours::Metric;
 pub use evolute_table::Form;
 pub use export::Format;
 #[doc(hidden)]
+pub use export::sympy_forms;
+#[doc(hidden)]
 pub use files::{check as check_destination, write as write_file};
 pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput};
 pub use learn::{LearnProgress, Learner, NeighbourIndex, Neighbours, Policy};

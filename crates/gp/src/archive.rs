@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use evolute_core::{Expr, Node, Op, Rng};
+use evolute_core::{Expr, Family, Node, Op, Rng};
 use serde::{Deserialize, Serialize};
 
 /// A fitted formula in the search's units.
@@ -57,17 +57,17 @@ pub(crate) const OUTLAWS: u32 = u32::MAX;
 pub(crate) fn niche(nodes: &[Node]) -> u32 {
     let (mut families, mut brackets) = (0, 0);
     for (position, node) in nodes.iter().enumerate() {
-        families |= match node {
-            Node::Op(Op::Exp | Op::Sinh | Op::Cosh) => 1,
-            Node::Op(Op::Log | Op::Log10) => 2,
-            Node::Op(Op::Sin | Op::Cos | Op::Tan) => 4,
-            Node::Op(Op::Sqrt) => 8,
-            Node::Op(Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Neg | Op::Pow)
-            | Node::Const(_)
-            | Node::Var(_) => 0,
-            Node::Op(Op::Defined(_)) => 1 << 7,
-            Node::Op(_) => 16,
-        };
+        if let Node::Op(op) = node {
+            families |= match op.family() {
+                Family::Arithmetic => 0,
+                Family::Exponential => 1,
+                Family::Logarithmic => 2,
+                Family::Periodic => 4,
+                Family::Root => 8,
+                Family::InverseSine | Family::Sigmoid | Family::Piecewise => 16,
+                Family::Defined => 1 << 7,
+            };
+        }
         brackets += u32::from(*node == Node::Op(Op::Add) && position + 1 < nodes.len());
     }
     families | brackets.min(3) << 5

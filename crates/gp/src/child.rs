@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use evolute_core::{Expr, Fit, MAX_INLINED, Node, Op, Parameters, mix, small_power};
+use evolute_core::{Expr, Family, Fit, MAX_INLINED, Node, Parameters, mix, small_power};
 
 use crate::grammar::Grammar;
 use crate::{Form, Settings};
@@ -82,7 +82,7 @@ fn fingerprint(expr: &Expr, parameters: &Parameters) -> u64 {
     };
     // What is kept of a constant is its sign and its magnitude to a factor of 16, or of 2 where
     // it may be a frequency.
-    let periodic = expr.nodes().iter().any(|node| matches!(node, Node::Op(Op::Sin | Op::Cos | Op::Tan)));
+    let periodic = expr.nodes().iter().any(|node| node.is_in(Family::Periodic));
     let dropped_bits = if periodic { 52 } else { 54 };
     let inner = parameters.positions()[parameters.linear()..]
         .iter()

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use evolute_core::{Expr, Influence, Node, Op, Parameters};
+use evolute_core::{Expr, Family, Influence, Node, Parameters};
 
 use crate::Form;
 use crate::snap::is_free;
@@ -91,7 +91,7 @@ impl Entry<'_> {
         self.size < other.size
             && self.unexplained < other.unexplained
             && self.constants.count() <= other.constants.count()
-            && !self.nodes.iter().any(|node| matches!(node, Node::Op(Op::Sin | Op::Cos | Op::Tan)))
+            && !self.nodes.iter().any(|node| node.is_in(Family::Periodic))
     }
 
     /// Twice the description length in nats, which is the scale of chi-squared.
@@ -118,10 +118,8 @@ pub(crate) fn structure(nodes: &[Node], constants: &Parameters, columns: usize) 
     let variable = PER_NAT * (1.0 + columns as f64).ln();
     let node = |node: &Node| match node {
         Node::Var(_) => variable,
-        Node::Const(_) | Node::Op(Op::Add | Op::Sub | Op::Mul | Op::Neg) => 0.0,
-        Node::Op(Op::Div | Op::Pow | Op::Sqrt) => 4.0,
-        Node::Op(Op::Exp | Op::Log | Op::Log10 | Op::Defined(_)) => 7.0,
-        Node::Op(_) => 12.0,
+        Node::Const(_) => 0.0,
+        Node::Op(op) => op.properties().price,
     };
     nodes.iter().map(node).sum::<f64>() + 7.0 * (constants.count() - constants.linear()) as f64
 }

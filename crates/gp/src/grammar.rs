@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use evolute_core::{Algebra, Expr, Op, Rng, reference};
+use evolute_core::{Algebra, Domain, Expr, Family, Monotonicity, Op, Rng, reference};
 
 use crate::dimensions::Products;
 use crate::rows::Rows;
@@ -231,7 +231,7 @@ impl Grammar {
 
     /// `op` of `inner`, scaled and shifted at random into the range where `op` bends.
     pub fn call(&self, op: Op, inner: Expr, rng: &mut Rng) -> Expr {
-        let inner = if op == Op::Sqrt || op.arity() > 1 { inner } else { self.pure(inner, rng) };
+        let inner = if op.family() == Family::Root || op.arity() > 1 { inner } else { self.pure(inner, rng) };
         let spread = self.spread(&inner, rng);
         let natural = rng.chance(0.4) && (0.05..30.0).contains(&spread.size());
         match op {
@@ -256,11 +256,16 @@ impl Grammar {
                 arguments.insert(rng.below(op.arity()), if natural { inner } else { inner / spread.size() });
                 arguments.remove(0).apply(op, &Vec::from_iter(&arguments))
             }
-            Op::Sqrt | Op::Log | Op::Log10 => self.away_from_zero(inner, spread, rng).apply(op, &[]),
-            Op::Asin | Op::Acos => (inner * (rng.uniform(0.3, 0.8) / spread.size())).apply(op, &[]),
+            _ if op.properties().domain == Domain::Positive => {
+                self.away_from_zero(inner, spread, rng).apply(op, &[])
+            }
+            _ if op.properties().domain == Domain::WithinOne => {
+                (inner * (rng.uniform(0.3, 0.8) / spread.size())).apply(op, &[])
+            }
             _ if natural => (inner * (rng.sign() * rng.pick(&[1.0, 1.0, 1.0, 0.5, 2.0]))).apply(op, &[]),
             _ => {
-                let octaves = if matches!(op, Op::Sin | Op::Cos) { 5.0 } else { 2.5 };
+                let octaves =
+                    if matches!(op.properties().monotonicity, Monotonicity::Wave { .. }) { 5.0 } else { 2.5 };
                 let rate = rng.sign() * rng.uniform(-0.5, octaves).exp2();
                 let argument = if rng.chance(0.5) {
                     inner * (rate / spread.size())

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use evolute_core::{
-    Algebra, Backend, BackendError, Expr, Interval, Lowered, Node, Op, Precision, Program, Rng, reference,
+    Algebra, Backend, BackendError, Expr, Interval, Lowered, Node, Precision, Program, Rng, reference,
 };
 
 use crate::inputs;
@@ -128,7 +128,10 @@ impl Trends {
         for _ in 0..MOST_PIECES + self.boxes.len() {
             let Some((piece, turn)) = pieces.pop_front() else {
                 // A slope says nothing of a jump.
-                let jumps = expr.nodes().iter().any(|node| matches!(node, Node::Op(Op::Where | Op::Sign)));
+                let jumps = expr
+                    .nodes()
+                    .iter()
+                    .any(|node| matches!(node, Node::Op(op) if op.properties().monotonicity.jumps()));
                 return Some(trend == Trend::Positive || !jumps);
             };
             let bounds = Interval::of(expr, &piece).and_then(|_| Interval::of(&bounded, &piece));

@@ -1,6 +1,6 @@
 //! Crossover and the mutations of trees. They work on any tree, and leave tidying to the simplifier.
 
-use evolute_core::{Expr, Node, Op, Rng};
+use evolute_core::{Expr, Node, Op, Rng, Symmetry};
 
 use crate::child::is_fitted_exponent;
 use crate::grammar::Grammar;
@@ -127,9 +127,6 @@ pub(crate) fn bent(grammar: &Grammar, subtree: Expr, rng: &mut Rng) -> Option<Ex
     let rate = rng.sign() * rng.uniform(0.1, 1.0) / spread.size();
     let op = *rng.pick(grammar.operators.ops());
     Some(match op {
-        Op::Sin | Op::Tan | Op::Asin | Op::Atan | Op::Sinh | Op::Erf => {
-            (subtree * rate).apply(op, &[]) / rate
-        }
         Op::Tanh if rng.chance(0.5) => (subtree * rate).apply(op, &[]) / rate,
         Op::Tanh => {
             let rate = rng.uniform(0.5, 2.0) / spread.width();
@@ -144,8 +141,15 @@ pub(crate) fn bent(grammar: &Grammar, subtree: Expr, rng: &mut Rng) -> Option<Ex
         Op::Div => subtree.clone() / (subtree * (rate / 2.0) + 1.0),
         Op::Add => subtree + 0.01 * rate.recip(),
         Op::Mul => ((subtree + spread.mean) / (2.0 * spread.mean)).pow(2.0) * spread.mean,
+        _ if is_straight_near_zero(op) => (subtree * rate).apply(op, &[]) / rate,
         _ => return None,
     })
+}
+
+/// Says whether `op` is odd and rises through zero at a finite slope, as `sin` and `erf` do.
+fn is_straight_near_zero(op: Op) -> bool {
+    op.properties().symmetry == Symmetry::Odd
+        && (f64::MIN_POSITIVE..f64::INFINITY).contains(&op.partials([0.0; 3], 0.0)[0])
 }
 
 /// Puts one of an operator's arguments in its place.

@@ -17,6 +17,7 @@ use std::path::PathBuf;
 
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
+use pyo3::types::IntoPyDict;
 
 type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 
@@ -51,6 +52,7 @@ fn check_destination(path: PathBuf, what: &str, others: Vec<PathBuf>) -> PyResul
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("SYMPY_FORMS", evolute::sympy_forms().into_py_dict(module.py())?)?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(write_file, module)?)?;
     module.add_function(wrap_pyfunction!(check_destination, module)?)?;

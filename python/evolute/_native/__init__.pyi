@@ -9,6 +9,7 @@ from . import minimize as minimize
 from . import search as search
 
 VERSION: str
+SYMPY_FORMS: dict[str, str]
 
 def command(words: Sequence[str]) -> int: ...
 def check_destination(

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use evolute_core::{Expr, Interval, Node, Op};
+use evolute_core::{Expr, Family, Interval, Node, Op};
 
 use crate::model::Model;
 use crate::origins::is_far;
@@ -47,7 +47,7 @@ impl Waves {
     pub fn of(model: &Model) -> Self {
         let (expr, tree) = (&model.expr, &model.tree);
         let mut waves = Self { all: Vec::new(), abscissas: Vec::new() };
-        for argument in (0..expr.root()).filter(|&node| is_wave(expr.nodes()[node + 1])) {
+        for argument in (0..expr.root()).filter(|&node| expr.nodes()[node + 1].is_in(Family::Periodic)) {
             let is_whole_feature = |&node: &usize| {
                 tree.is_feature(node) && tree.parent[node].is_some_and(|parent| tree.below[parent] != 0)
             };
@@ -64,10 +64,6 @@ impl Waves {
         }
         waves
     }
-}
-
-fn is_wave(node: Node) -> bool {
-    matches!(node, Node::Op(Op::Sin | Op::Cos | Op::Tan))
 }
 
 /// What the loss of a wave is multiplied by, if it makes more `turns` than the `most` that evenly
@@ -129,7 +125,7 @@ fn slope(model: &Model, expr: &Expr, parameter: usize, place: usize) -> Option<f
             Node::Op(Op::Add | Op::Sub | Op::Neg) => {}
             Node::Op(Op::Mul) => slope *= factor(if node == left { right } else { left })?,
             Node::Op(Op::Div) if node == left => slope /= factor(right)?,
-            other => return is_wave(other).then_some(slope),
+            other => return other.is_in(Family::Periodic).then_some(slope),
         }
         node = parent;
     }

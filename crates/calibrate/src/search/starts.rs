@@ -8,7 +8,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use evolute_core::{Expr, Halt, Interval, Node, Op, Rng};
+use evolute_core::{Expr, Family, Halt, Interval, Node, Op, Rng};
 
 use crate::model::waves::{Wave, Waves};
 use crate::model::{Model, Set};
@@ -196,15 +196,17 @@ impl Walk<'_> {
             Op::Where => {
                 return [first, second, third].into_iter().for_each(|argument| self.draw(argument, aim));
             }
-            Op::Defined(_) => unreachable!("a model holds built-in operators only"),
             Op::Neg => aim.at(-aim.value),
-            Op::Abs | Op::Sign => aim,
-            Op::Sqrt => aim.at(aim.value * aim.value),
             Op::Exp if self.rng.chance(0.25) => Aim { from: None, ..aim.at(aim.value.abs().ln()) },
-            Op::Exp | Op::Sinh | Op::Cosh | Op::Tanh | Op::Erf | Op::Atan => self.moderate(first),
-            Op::Log | Op::Log10 => self.anywhere(1e-2, 1e3),
-            Op::Asin | Op::Acos => self.anywhere(1e-2, 1.0),
-            Op::Sin | Op::Cos | Op::Tan => self.wave(first),
+            _ => match op.family() {
+                Family::Arithmetic | Family::Piecewise => aim,
+                Family::Root => aim.at(aim.value * aim.value),
+                Family::Exponential | Family::Sigmoid => self.moderate(first),
+                Family::Logarithmic => self.anywhere(1e-2, 1e3),
+                Family::InverseSine => self.anywhere(1e-2, 1.0),
+                Family::Periodic => self.wave(first),
+                Family::Defined => unreachable!("a model holds built-in operators only"),
+            },
         };
         self.draw(first, inner);
     }

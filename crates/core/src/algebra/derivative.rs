@@ -1,6 +1,4 @@
-//! The derivative of a formula, as a formula.
-
-use std::f64::consts::{FRAC_2_SQRT_PI, LN_10};
+//! The derivative of a formula, as a formula: the chain rule over the slopes in the operator table.
 
 use crate::{Expr, Lowered, Node, Op};
 
@@ -22,64 +20,54 @@ impl Expr {
     }
 }
 
-/// The derivative of `whole`, which is `op` of `values`, from theirs.
+/// Gives the derivative of `whole`, which is `op` of `values`, from their `slopes`.
 fn chain(op: Op, values: &[Expr], whole: &Expr, slopes: Vec<Option<Expr>>) -> Option<Expr> {
-    let (a, b, v) = (|| values[0].clone(), || values[values.len() - 1].clone(), || whole.clone());
-    let one = || Expr::constant(1.0);
-    let call = |op: Op| a().apply(op, &[]);
+    let zero = Expr::constant(0.0);
+    let one = Expr::constant(1.0);
     // A branch that is not taken may be NaN, so it is selected and not multiplied by 0.
-    let select = |test: Expr, yes: usize, no: usize| {
-        let [yes, no] = [yes, no].map(|at| slopes[at].clone().unwrap_or(Expr::constant(0.0)));
-        Some(test.apply(Op::Where, &[&yes, &no]))
-    };
-    let partial = |argument: usize| match (op, argument) {
-        (Op::Add, _) | (Op::Sub, 0) => one(),
-        (Op::Sub | Op::Neg, _) => Expr::constant(-1.0),
-        (Op::Mul, _) => values[1 - argument].clone(),
-        (Op::Div, 0) => one() / b(),
-        (Op::Div, _) => v() / b() * -1.0,
-        (Op::Pow, 0) => match *b().nodes() {
-            [Node::Const(2.0)] => a() * 2.0,
-            [Node::Const(exponent)] => a().pow(exponent - 1.0) * exponent,
-            _ => b() * a().apply(Op::Pow, &[&(b() - 1.0)]),
-        },
-        (Op::Pow, _) => v() * call(Op::Log),
-        (Op::Abs, _) => call(Op::Sign),
-        (Op::Sqrt, _) => Expr::constant(0.5) / v(),
-        (Op::Exp, _) => v(),
-        (Op::Log, _) => one() / a(),
-        (Op::Log10, _) => Expr::constant(LN_10.recip()) / a(),
-        (Op::Sin, _) => call(Op::Cos),
-        (Op::Cos, _) => call(Op::Sin) * -1.0,
-        (Op::Tan, _) => v().pow(2.0) + 1.0,
-        (Op::Asin, _) => (one() - a().pow(2.0)).pow(-0.5),
-        (Op::Acos, _) => (one() - a().pow(2.0)).pow(-0.5) * -1.0,
-        (Op::Atan, _) => one() / (a().pow(2.0) + 1.0),
-        (Op::Sinh, _) => call(Op::Cosh),
-        (Op::Cosh, _) => call(Op::Sinh),
-        (Op::Tanh, _) => one() - v().pow(2.0),
-        (Op::Erf, _) => (a().pow(2.0) * -1.0).apply(Op::Exp, &[]) * FRAC_2_SQRT_PI,
-        _ => unreachable!("{op:?} is written out, or has no partial derivatives"),
+    let select = |test: Expr, branches: [usize; 2]| {
+        test.apply(Op::Where, &branches.map(|branch| slopes[branch].as_ref().unwrap_or(&zero)))
     };
     match op {
-        Op::Sign | Op::Less | Op::LessEqual | Op::Equal => None,
-        Op::Where => select(a(), 1, 2),
-        Op::Min => select(a().apply(Op::Less, &[&b()]), 0, 1),
-        Op::Max => select(b().apply(Op::Less, &[&a()]), 0, 1),
-        _ => {
-            let term = |(argument, slope): (usize, &Option<Expr>)| {
-                let (slope, partial) = (slope.clone()?, partial(argument));
-                Some(if slope == one() {
-                    partial
-                } else if partial == one() {
-                    slope
-                } else {
-                    partial * slope
-                })
-            };
-            slopes.iter().enumerate().filter_map(term).reduce(|sum, term| sum + term)
-        }
+        Op::Where => return Some(select(values[0].clone(), [1, 2])),
+        Op::Min | Op::Max => return Some(select(bound(&op.slope(0), values, whole), [0, 1])),
+        _ => {}
     }
+    let term = |(argument, slope): (usize, Option<Expr>)| {
+        let slope = slope?;
+        let partial = op.slope(argument);
+        if partial == zero {
+            return None;
+        }
+        let partial = bound(&partial, values, whole);
+        Some(if slope == one {
+            partial
+        } else if partial == one {
+            slope
+        } else {
+            partial * slope
+        })
+    };
+    slopes.into_iter().enumerate().filter_map(term).reduce(|sum, term| sum + term)
+}
+
+/// Binds the variables of an operator's `slope` to its arguments' `values` and to its own, the `whole`.
+///
+/// An exponent such as `3 - 1` is worked out, so that a backend still sees a small power.
+fn bound(slope: &Expr, values: &[Expr], whole: &Expr) -> Expr {
+    slope.fold(|node, mut operands: Vec<Expr>| match node {
+        Node::Const(value) => Expr::constant(value),
+        Node::Var(variable) if variable as usize == Op::VALUE_IN_SLOPE => whole.clone(),
+        Node::Var(argument) => values[argument as usize].clone(),
+        Node::Op(op) => {
+            let first = operands.remove(0);
+            match (op, first.nodes(), operands.first().map(Expr::nodes)) {
+                (Op::Sub, [Node::Const(a)], Some([Node::Const(b)])) => Expr::constant(a - b),
+                (Op::Pow, _, Some([Node::Const(1.0)])) => first,
+                _ => first.apply(op, &Vec::from_iter(&operands)),
+            }
+        }
+    })
 }
 
 #[cfg(test)]

@@ -2,9 +2,9 @@
 //!
 //! Bounds are not rounded outwards, so they can be short by a few units in the last place.
 
-use std::f64::consts::{FRAC_PI_2, PI, TAU};
+use std::f64::consts::TAU;
 
-use crate::{Expr, Node, Op};
+use crate::{Expr, Monotonicity, Node, Op};
 
 /// The numbers from `low` to `high`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,23 +53,36 @@ impl Interval {
     /// Between its turning points and poles each operator is monotonic in each argument, so its
     /// bounds are among its values at the corners and at those points.
     fn apply(op: Op, arguments: &[Interval]) -> Option<Self> {
-        let (a, b) = (arguments[0], arguments[arguments.len() - 1]);
-        let turning = match op {
-            Op::Defined(defined) => return Self::of(defined.inlined(), arguments),
-            Op::Where if a.low == a.high => return Some(arguments[if a.low == 0.0 { 2 } else { 1 }]),
-            Op::Where => {
+        if let Op::Defined(defined) = op {
+            return Self::of(defined.inlined(), arguments);
+        }
+        let a = arguments[0];
+        let b = arguments[arguments.len() - 1];
+        // A negative base has a power only at whole exponents.
+        if op == Op::Pow && a.low < 0.0 && b.low != b.high {
+            return None;
+        }
+        let turning = match op.properties().monotonicity {
+            Monotonicity::PoleAtZero if b.holds(0.0) => return None,
+            Monotonicity::Poles { first, period } if a.meets(first, period) => return None,
+            Monotonicity::Monotonic
+            | Monotonicity::Steps
+            | Monotonicity::PoleAtZero
+            | Monotonicity::Poles { .. } => [None, None],
+            Monotonicity::TurnsAtZero => [a.holds(0.0).then(|| op.value([0.0, b.low, 0.0])), None],
+            Monotonicity::Wave { crest, trough } => {
+                [a.meets(crest, TAU).then_some(1.0), a.meets(trough, TAU).then_some(-1.0)]
+            }
+            Monotonicity::PeakWhereEqual => [(a.low <= b.high && b.low <= a.high).then_some(1.0), None],
+            Monotonicity::Branches if a.low == a.high => {
+                return Some(arguments[if a.low == 0.0 { 2 } else { 1 }]);
+            }
+            Monotonicity::Branches => {
                 return Some(Self::around(
                     arguments[1..].iter().flat_map(|branch| [branch.low, branch.high]),
                 ));
             }
-            Op::Equal => [(a.low <= b.high && b.low <= a.high).then_some(1.0), None],
-            Op::Div if b.holds(0.0) => return None,
-            Op::Tan if a.meets(FRAC_PI_2, PI) => return None,
-            Op::Pow if a.low < 0.0 && b.low != b.high => return None,
-            Op::Pow | Op::Abs | Op::Cosh => [a.holds(0.0).then(|| op.value([0.0, b.low, 0.0])), None],
-            Op::Sin => [a.meets(FRAC_PI_2, TAU).then_some(1.0), a.meets(-FRAC_PI_2, TAU).then_some(-1.0)],
-            Op::Cos => [a.meets(0.0, TAU).then_some(1.0), a.meets(PI, TAU).then_some(-1.0)],
-            _ => [None, None],
+            Monotonicity::OfBody => unreachable!("only a defined operator has a body"),
         };
         let corners = [[a.low, b.low], [a.high, b.high], [a.low, b.high], [a.high, b.low]];
         let values = corners[..2 * op.arity()]

@@ -2,7 +2,7 @@
 //! terms and factors are sorted and distinct, and a bracketed sum leads with a coefficient of
 //! magnitude 1. Products are never multiplied out, so the form stays near the formula's size.
 
-use crate::{Expr, Node, Op, mix};
+use crate::{Expr, Node, Op, Symmetry, ValueRange, mix};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Sum {
@@ -49,7 +49,7 @@ impl Factor {
     fn is_positive(&self, positive: &[bool]) -> bool {
         match &self.base {
             Base::Var(column) => positive.get(*column as usize) == Some(&true),
-            Base::Call(op, _) => matches!(op, Op::Exp | Op::Cosh),
+            Base::Call(op, _) => op.properties().range == ValueRange::Positive,
             Base::Group(sum) => {
                 let term = |term: &Term| {
                     term.coefficient > 0.0 && term.factors.iter().all(|factor| factor.is_positive(positive))
@@ -312,11 +312,11 @@ impl Sum {
             Op::Log | Op::Log10 => return self.logarithm(op, positive),
             Op::Abs => (lead, lead.abs()),
             Op::Sign => (lead, lead.signum()),
-            Op::Cos | Op::Cosh => (lead.signum(), 1.0),
-            Op::Sin | Op::Tan | Op::Asin | Op::Atan | Op::Sinh | Op::Tanh | Op::Erf => {
-                (lead.signum(), lead.signum())
-            }
-            _ => (1.0, 1.0),
+            _ => match op.properties().symmetry {
+                Symmetry::Even => (lead.signum(), 1.0),
+                Symmetry::Odd => (lead.signum(), lead.signum()),
+                Symmetry::Asymmetric | Symmetry::Commutative => (1.0, 1.0),
+            },
         };
         self.divide(inside);
         let mut value = Sum::call(op, vec![self]);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Op;
+use crate::{Family, Op};
 
 /// One operator, variable or constant.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,12 @@ impl Node {
             Node::Op(op) => op.arity(),
             Node::Const(_) | Node::Var(_) => 0,
         }
+    }
+
+    /// Says whether it is an operator of this `family`.
+    #[inline]
+    pub fn is_in(self, family: Family) -> bool {
+        matches!(self, Node::Op(op) if op.family() == family)
     }
 
     /// A number for hashes, which differs between nodes of one kind.

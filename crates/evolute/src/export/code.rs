@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use evolute_core::{Expr, Node, Op};
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
-use super::infix::{Binding, Infix, is_function};
+use super::infix::{Binding, Infix};
+use super::spelling::{Spelling, TEMPLATE_PREFIX};
 use crate::model::Schema;
 use crate::{Form, Formula};
 
@@ -32,7 +33,7 @@ pub(super) fn write(formula: &Formula, remarks: &[String], language: Language) -
     if schema.classes.len() == 2 {
         outputs.insert(0, "0.0".to_owned());
     }
-    if !schema.classes.is_empty() {
+    if !schema.classes.is_empty() && language != Language::Python {
         body.maths.insert("exp", 1);
     }
     let nodes = || formula.parts.iter().flat_map(Expr::nodes);
@@ -96,7 +97,7 @@ struct Body {
     variables: Vec<Infix>,
     /// The values of `t1`, `t2` and so on.
     steps: Vec<String>,
-    /// The functions of the C library that it calls, each with its number of arguments.
+    /// It calls these functions of the C library or of Python's `math`, each with this many arguments.
     maths: BTreeMap<&'static str, usize>,
 }
 
@@ -124,26 +125,30 @@ impl Body {
     fn operator(&mut self, op: Op, arguments: &[Infix]) -> Infix {
         // Between two of Python's own floats, `/` and `**` may raise an error or give a complex number.
         let has_array = || arguments.iter().any(|a| a.text.contains("x[") || a.text.contains("np."));
-        let name = match (self.language, op) {
-            (Language::Python, Op::Div) if !has_array() => "np.divide".to_owned(),
-            (Language::Python, Op::Pow) if !has_array() => "np.power".to_owned(),
-            (Language::Python, Op::Pow) => return Infix::operator(op, " ** ", arguments),
-            _ if op != Op::Pow && !is_function(op) => {
-                return Infix::operator(op, &format!(" {} ", op.name()), arguments);
+        let is_python = self.language == Language::Python;
+        if is_python && op == Op::Div && !has_array() {
+            return Infix::call("np.divide", arguments, ", ");
+        }
+        let spelling = match Spelling::of(op) {
+            Some(spelling) if !(is_python && op == Op::Pow && has_array()) => spelling,
+            _ => return Infix::operator(op, &format!(" {} ", op.name()), arguments),
+        };
+        let name = if is_python {
+            match spelling.python.strip_prefix("math.") {
+                Some(function) => {
+                    self.maths.insert(function, op.arity());
+                    format!("_{function}")
+                }
+                None => spelling.python.to_owned(),
             }
-            (Language::Python, Op::Erf) => "_erf".to_owned(),
-            (Language::Python, Op::Min | Op::Max) => format!("np.{}imum", op.name()),
-            (Language::Python, Op::Asin | Op::Acos | Op::Atan) => format!("np.arc{}", &op.name()[1..]),
-            (Language::Python, _) => format!("np.{}", op.name()),
-            (_, Op::Min | Op::Max | Op::Sign | Op::Where) => format!("predict_{}", op.name()),
-            (language, _) => {
-                let name = match op {
-                    Op::Abs => "fabs",
-                    Op::Pow => "pow",
-                    _ => op.name(),
-                };
-                self.maths.insert(name, op.arity());
-                if language == Language::Rust { format!("libm::{name}") } else { name.to_owned() }
+        } else if spelling.c.starts_with(TEMPLATE_PREFIX) {
+            spelling.c.to_owned()
+        } else {
+            self.maths.insert(spelling.c, op.arity());
+            if self.language == Language::Rust {
+                format!("libm::{}", spelling.c)
+            } else {
+                spelling.c.to_owned()
             }
         };
         Infix::call(&name, arguments, ", ")

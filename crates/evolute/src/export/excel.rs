@@ -2,7 +2,8 @@
 
 use evolute_core::{Digits, Expr, Node, Op, print_number};
 
-use super::infix::{Infix, is_function};
+use super::infix::Infix;
+use super::spelling::Spelling;
 use crate::{Error, Form, Formula, Input};
 
 // Excel's limits.
@@ -163,25 +164,14 @@ fn cell(expr: &Expr, input: impl Fn(usize) -> Term) -> (String, usize) {
         let takes_text = op.is_comparison() || matches!(op, Op::Min | Op::Max | Op::Where);
         let written = |argument: Term| if takes_text { argument.as_number() } else { argument.infix };
         let arguments: Vec<Infix> = arguments.into_iter().map(written).collect();
-        if is_function(op) {
-            Term::new(Infix::call(&name(op), &arguments, ","), levels + 1)
-        } else {
-            Term::new(Infix::operator(op, &name(op), &arguments), levels)
+        match (op, Spelling::of(op)) {
+            (Op::Pow, _) => Term::new(Infix::operator(op, "^", &arguments), levels),
+            (Op::Equal, _) => Term::new(Infix::operator(op, "=", &arguments), levels),
+            (_, None) => Term::new(Infix::operator(op, op.name(), &arguments), levels),
+            (_, Some(spelling)) => Term::new(Infix::call(spelling.excel, &arguments, ","), levels + 1),
         }
     });
     (root.as_number().text, root.levels)
-}
-
-fn name(op: Op) -> String {
-    let name = match op {
-        Op::Pow => "^",
-        Op::Equal => "=",
-        Op::Where => "IF",
-        // Excel's LOG is to base 10.
-        Op::Log => "LN",
-        _ => op.name(),
-    };
-    name.to_uppercase()
 }
 
 /// A, B, ... Z, AA and so on.

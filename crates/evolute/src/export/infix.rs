@@ -54,8 +54,3 @@ impl Infix {
         if self.binding < needed { format!("({})", self.text) } else { self.text.clone() }
     }
 }
-
-/// Whether `op` is written as a call, and not as a symbol.
-pub(super) fn is_function(op: Op) -> bool {
-    Op::functions().any(|function| function == op)
-}

@@ -96,8 +96,10 @@ impl Markup for Latex {
     fn function(name: &str, arguments: &str) -> String {
         let name = match name {
             "log10" => r"\log_{10}".to_owned(),
-            "P" | "score" | "sgn" | "erf" => format!(r"\operatorname{{{name}}}"),
-            _ => format!("\\{name}"),
+            // LaTeX has a command for each of these.
+            "exp" | "ln" | "sin" | "cos" | "tan" | "arcsin" | "arccos" | "arctan" | "sinh" | "cosh"
+            | "tanh" | "min" | "max" => format!("\\{name}"),
+            _ => format!(r"\operatorname{{{name}}}"),
         };
         name + &Self::fenced('(', arguments, ')')
     }

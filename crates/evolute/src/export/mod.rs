@@ -8,11 +8,14 @@ mod infix;
 mod latex;
 mod network;
 mod onnx;
+mod spelling;
 pub(crate) mod typeset;
 
 use std::str::FromStr;
 
 use evolute_core::{Node, Op};
+
+pub use spelling::sympy_forms;
 
 use crate::{Error, Formula};
 

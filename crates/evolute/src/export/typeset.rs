@@ -6,6 +6,7 @@ use std::f64::consts::PI;
 use evolute_core::{Defined, Digits, Node, Op, Steps, print_number};
 
 use super::infix::Binding;
+use super::spelling::Spelling;
 use crate::data::names;
 use crate::{Formula, Kind};
 
@@ -262,15 +263,15 @@ fn operator<M: Markup>(op: Op, arguments: Vec<Piece>) -> Piece {
         }
         Op::Sqrt => Piece::new(M::root(&next().text()), width + 2, Binding::Power, Start::Other),
         Op::Abs => Piece::new(M::fenced('|', &next().text(), '|'), width + 1, Binding::Atom, Start::Other),
-        Op::Min | Op::Max => call(op.name(), next().text() + &M::operator(',') + &next().text()),
         Op::Defined(_) => {
             let inside: Vec<String> = (0..op.arity()).map(|_| next().text()).collect();
             let text = M::upright(op.name()) + &M::fenced('(', &inside.join(&M::operator(',')), ')');
             Piece::new(text, width + op.name().len() + 2, Binding::Atom, Start::Other)
         }
-        Op::Log => call("ln", next().text()),
-        Op::Sign => call("sgn", next().text()),
-        Op::Asin | Op::Acos | Op::Atan => call(&op.name().replacen('a', "arc", 1), next().text()),
-        _ => call(op.name(), next().text()),
+        _ => {
+            let spelling = Spelling::of(op).expect("the operators that are symbols have arms of their own");
+            let inside: Vec<String> = (0..op.arity()).map(|_| next().text()).collect();
+            call(spelling.typeset, inside.join(&M::operator(',')))
+        }
     }
 }

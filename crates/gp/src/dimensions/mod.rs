@@ -9,7 +9,7 @@ mod repair;
 
 use std::ops::Range;
 
-use evolute_core::{Expr, Node, Op, reference};
+use evolute_core::{DimensionRule, Expr, Node, Op, reference};
 
 use crate::child::is_round;
 pub(crate) use products::Products;
@@ -104,21 +104,20 @@ impl<'a> Tree<'a> {
     /// `settled` its base must be pure.
     fn rule(&self, at: usize, op: Op, settled: bool) -> Rule {
         let all = 0..op.arity();
-        match op {
-            Op::Mul => Rule::Product(1.0),
-            Op::Div => Rule::Product(-1.0),
-            Op::Add | Op::Sub | Op::Neg | Op::Abs | Op::Min | Op::Max => Rule::Alike(all, 1.0),
-            Op::Sign | Op::Less | Op::LessEqual | Op::Equal => Rule::Alike(all, 0.0),
-            Op::Sqrt => Rule::Alike(all, 0.5),
-            Op::Where => Rule::Alike(1..3, 1.0),
-            Op::Pow if self.is_number[at - 1] => {
+        if let Op::Defined(defined) = op {
+            let result = Tree::of(defined.inlined()).dimension(&[Dimension::of_first(1.0); 3]);
+            return result.map_or(PURE, |result| Rule::Alike(all, result.0[0]));
+        }
+        match op.properties().dimensions {
+            DimensionRule::Product(power) => Rule::Product(power),
+            DimensionRule::Homogeneous(degree) => Rule::Alike(all, degree),
+            DimensionRule::Branches => Rule::Alike(1..3, 1.0),
+            DimensionRule::Power if self.is_number[at - 1] => {
                 let exponent = self.number(at - 1);
                 if settled || is_round(exponent) { Rule::Alike(0..1, exponent) } else { PURE }
             }
-            Op::Defined(defined) => Tree::of(defined.inlined())
-                .dimension(&[Dimension::of_first(1.0); 3])
-                .map_or(PURE, |result| Rule::Alike(all, result.0[0])),
-            _ => PURE,
+            DimensionRule::Power | DimensionRule::Dimensionless => PURE,
+            DimensionRule::OfBody => unreachable!("only a defined operator has a body"),
         }
     }
 

@@ -9,19 +9,7 @@ use evolute_core::{
 };
 use evolute_cpu::Cpu;
 
-use crate::formulas::encode::is_function;
-
-/// Pairs of a function and another whose derivative calls it, as `kernels/tape.h` has them.
-const IN_DERIVATIVES: [(Op, Op); 8] = [
-    (Op::Cos, Op::Sin),
-    (Op::Sin, Op::Cos),
-    (Op::Cosh, Op::Sinh),
-    (Op::Sinh, Op::Cosh),
-    (Op::Exp, Op::Erf),
-    (Op::Log, Op::Pow),
-    (Op::Sqrt, Op::Asin),
-    (Op::Sqrt, Op::Acos),
-];
+use crate::formulas::operators::is_function;
 
 /// The functions that are turned off.
 #[derive(Clone, Debug, Default)]
@@ -36,8 +24,8 @@ impl Inexact {
 
     /// Adds the functions whose derivatives call one of these.
     fn for_fitting(&self) -> Self {
-        let callers = IN_DERIVATIVES.iter().filter(|(called, _)| self.0.contains(called));
-        Self(self.0.iter().copied().chain(callers.map(|&(_, caller)| caller)).collect())
+        let calls_one = |op: &Op| (0..op.arity()).any(|argument| self.in_expr(&op.slope(argument)));
+        Self(self.0.iter().copied().chain(Op::ALL.iter().copied().filter(calls_one)).collect())
     }
 
     fn in_program(&self, program: &Program) -> bool {

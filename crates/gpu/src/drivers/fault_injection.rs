@@ -10,7 +10,7 @@ use evolute_core::{BackendError, Op};
 
 use crate::Options;
 use crate::drivers::{DeviceError, Driver, Launch, Properties};
-use crate::formulas::encode::is_function;
+use crate::formulas::operators::is_function;
 
 const VARIABLE: &str = "EVOLUTE_FAULT";
 

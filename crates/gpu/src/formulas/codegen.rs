@@ -5,9 +5,9 @@
 
 use std::fmt::Write;
 
-use evolute_core::{Instr, Op, Operand, Precision, Program};
+use evolute_core::{Instr, Operand, Precision, Program};
 
-use crate::formulas::encode::is_function;
+use crate::formulas::operators::{apply, is_function};
 
 /// Writes `value` as a `real`. It goes by its bits, so that no compiler rounds it, and it need not be finite.
 pub(crate) fn literal(value: f64, precision: Precision) -> String {
@@ -70,20 +70,4 @@ pub(crate) fn write_program(
         writeln!(source, "{statement}").expect("a string takes any text");
     }
     source.push_str("}\n");
-}
-
-/// Writes `op` as an expression on cells.
-fn apply(op: Op, a: &str, b: &str) -> String {
-    match op {
-        Op::Add | Op::Sub | Op::Mul | Op::Div => format!("{a} {} {b}", op.name()),
-        Op::Less | Op::LessEqual | Op::Equal => format!("{a} {} {b} ? ONE : ZERO", op.name()),
-        Op::Min => format!("minimum({a}, {b})"),
-        Op::Max => format!("maximum({a}, {b})"),
-        Op::Neg => format!("-{a}"),
-        Op::Abs => format!("fabs({a})"),
-        Op::Sign => format!("signum({a})"),
-        Op::Sqrt => format!("sqrt({a})"),
-        Op::Pow => format!("call_POW({a}, {b})"),
-        _ => format!("call_{}({a})", format!("{op:?}").to_uppercase()),
-    }
 }

@@ -8,6 +8,8 @@
 
 use evolute_core::{Instr, MAX_POWER, MAX_SLOTS, Op, Operand, Precision, Program};
 
+use crate::formulas::operators::is_function;
+
 /// Defines an enum whose values the kernels know by name.
 macro_rules! kernel_enum {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident),+ $(,)? }) => {
@@ -68,12 +70,6 @@ pub(crate) const OP_WHOLE_POWER: u32 = OP_HALF_POWER + 1;
 
 /// About how many arithmetic instructions take as long as one call of a function.
 pub(crate) const FUNCTION_COST: u64 = 8;
-
-/// Whether `op` is a long library function, which the arithmetic kernel leaves out.
-pub(crate) fn is_function(op: Op) -> bool {
-    use Op::*;
-    matches!(op, Pow | Exp | Log | Log10 | Sin | Cos | Tan | Asin | Acos | Atan | Sinh | Cosh | Tanh | Erf)
-}
 
 /// Encoded programs.
 pub(crate) struct Code {

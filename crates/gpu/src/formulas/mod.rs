@@ -17,6 +17,7 @@ pub(crate) mod compiled;
 pub(crate) mod encode;
 pub(crate) mod fitter;
 pub(crate) mod launch;
+pub(crate) mod operators;
 pub(crate) mod scorer;
 pub(crate) mod source;
 pub(crate) mod table;

@@ -1,12 +1,13 @@
 //! Assembles the source of the interpreter and of the fitter.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
+use std::f64::consts::LN_2;
 
 use evolute_core::{GivenLoss, Loss, MAX_SLOTS, Precision};
 
 use crate::formulas::codegen::literal;
 use crate::formulas::encode::{self, Flag};
 use crate::formulas::fitter::{LossKind, Stage};
+use crate::formulas::operators;
 use crate::formulas::tape::{self, TapeFlag};
 use crate::runtime::layout::Layout;
 use crate::runtime::source::{define, enumerate, preamble};
@@ -59,13 +60,12 @@ pub(crate) fn fitter(layout: Layout, local_tape: bool) -> String {
         ("NEAREST", GivenLoss::nearest(layout.precision)),
         ("OUTSIDE", GivenLoss::OUTSIDE),
         ("LN_2", LN_2),
-        ("LN_10", LN_10),
-        ("TWO_OVER_ROOT_PI", FRAC_2_SQRT_PI),
     ];
     [
         &preamble(layout, true, resident_groups),
         &numbers,
         &define(&reals.map(|(name, value)| (name, literal(value, layout.precision)))),
+        &operators::slope_macro(layout.precision),
         &enumerate("TAPE", TapeFlag::ALL),
         &enumerate("STAGE", Stage::ALL),
         &enumerate("LOSS", LossKind::ALL),

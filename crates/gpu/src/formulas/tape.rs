@@ -5,7 +5,8 @@
 
 use evolute_core::{Expr, GivenLoss, Node, Op, Parameters, small_power};
 
-use crate::formulas::encode::{FUNCTION_COST, OP_WHOLE_POWER, is_function, kernel_enum};
+use crate::formulas::encode::{FUNCTION_COST, OP_WHOLE_POWER, kernel_enum};
+use crate::formulas::operators::is_function;
 
 kernel_enum! {
     /// A bit of an instruction's head.

@@ -8,6 +8,7 @@ use std::fmt::{Debug, Display};
 use evolute_core::{Op, Precision};
 
 use crate::formulas::encode::Output;
+use crate::formulas::operators;
 use crate::runtime::layout::{CHUNK_ROWS, Layout};
 
 /// What every kernel starts with: the types, the rows of a thread and the operators. CUDA gives each thread
@@ -30,6 +31,7 @@ pub(crate) fn preamble(layout: Layout, functions: bool, resident_groups: usize) 
     [
         &numbers,
         &enumerate("OP", Op::ALL),
+        &operators::value_macros(),
         &enumerate("OUTPUT", Output::ALL),
         include_str!("kernels/prelude.h"),
         types,

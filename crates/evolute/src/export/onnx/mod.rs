@@ -188,8 +188,24 @@ impl Graph {
             Op::Atan => self.atan(arguments[0]),
             Op::Erf => self.erf(arguments[0]),
             Op::LessEqual => self.node("LessOrEqual", arguments),
-            // ONNX has the others under the same names.
-            _ => self.node(&format!("{op:?}"), arguments),
+            // ONNX has these under the same names.
+            Op::Add
+            | Op::Sub
+            | Op::Mul
+            | Op::Div
+            | Op::Pow
+            | Op::Neg
+            | Op::Abs
+            | Op::Sign
+            | Op::Sqrt
+            | Op::Exp
+            | Op::Log
+            | Op::Sin
+            | Op::Tanh
+            | Op::Less
+            | Op::Equal
+            | Op::Where => self.node(&format!("{op:?}"), arguments),
+            Op::Defined(_) => unreachable!("an export holds built-in operators only"),
         }
     }
 

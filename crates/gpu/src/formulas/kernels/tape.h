@@ -74,7 +74,7 @@ OUTLINED cell rare_value(uint op, cell a, cell b) {
     }
 }
 
-// The derivative by the first argument, given the value `v`.
+// The derivative by the first argument, given the value `v`. `operators.rs` generates SLOPE_CASES.
 OUTLINED cell rare_slope(uint op, cell a, cell b, cell v) {
     switch (op) {
     case OP_POW: return a == ZERO ? ZERO : b * v / a;
@@ -82,18 +82,7 @@ OUTLINED cell rare_slope(uint op, cell a, cell b, cell v) {
     case OP_MAX: return FLAG(a > b);
     case OP_NEG: return -ONE;
     case OP_ABS: return signum(a);
-    case OP_LOG: return ONE / a;
-    case OP_LOG10: return ONE / (a * (cell)(LN_10));
-    case OP_SIN: return call_COS(a);
-    case OP_COS: return -call_SIN(a);
-    case OP_TAN: return ONE + v * v;
-    case OP_ASIN: return ONE / sqrt(ONE - a * a);
-    case OP_ACOS: return -ONE / sqrt(ONE - a * a);
-    case OP_ATAN: return ONE / (ONE + a * a);
-    case OP_SINH: return call_COSH(a);
-    case OP_COSH: return call_SINH(a);
-    case OP_TANH: return ONE - v * v;
-    case OP_ERF: return (cell)(TWO_OVER_ROOT_PI) * call_EXP(-a * a);
+    SLOPE_CASES
     default: return ZERO;
     }
 }

@@ -54,10 +54,10 @@ INLINE cell trigonometric(uint op, cell a) {
 }
 #endif
 
+// `formulas/operators.rs` generates FUNCTION_CASES and OWN_CALLS from the operator table.
 INLINE cell function_of(uint op, cell a, cell b) {
     switch (op) {
-    case OP_EXP: return exp(a);
-    case OP_LOG: return log(a);
+    FUNCTION_CASES
 #if PACKED_CELLS
     case OP_SIN: case OP_COS: case OP_TAN: return trigonometric(op, a);
 #else
@@ -66,14 +66,6 @@ INLINE cell function_of(uint op, cell a, cell b) {
     case OP_TAN: return tan(a);
 #endif
     case OP_POW: return pow(a, b);
-    case OP_LOG10: return log10(a);
-    case OP_ASIN: return asin(a);
-    case OP_ACOS: return acos(a);
-    case OP_ATAN: return atan(a);
-    case OP_SINH: return sinh(a);
-    case OP_COSH: return cosh(a);
-    case OP_TANH: return tanh(a);
-    case OP_ERF: return erf(a);
     // An operator without a case here must fail the self-test, not pass for another.
     default: return ZERO;
     }
@@ -84,8 +76,7 @@ INLINE cell function_of(uint op, cell a, cell b) {
 OUTLINED cell call_function(uint op, cell a, cell b) { return function_of(op, a, b); }
 OUTLINED cell call_POW(cell a, cell b) { return pow(a, b); }
 #define OWN_CALL(name) OUTLINED cell call_##name(cell a) { return function_of(OP_##name, a, ZERO); }
-OWN_CALL(EXP) OWN_CALL(LOG) OWN_CALL(LOG10) OWN_CALL(SIN) OWN_CALL(COS) OWN_CALL(TAN) OWN_CALL(ASIN)
-OWN_CALL(ACOS) OWN_CALL(ATAN) OWN_CALL(SINH) OWN_CALL(COSH) OWN_CALL(TANH) OWN_CALL(ERF)
+OWN_CALLS
 
 // The log loss of the log odds `f`, as `evolute_core::Loss` defines it. It also gives the odds of the less
 // likely class, in terms of which nothing overflows or cancels.
