@@ -40,7 +40,7 @@ impl Kind {
         }
     }
 
-    /// Whether it is a [`BlackBox`](crate::BlackBox), and not a [`Model`] of formulas.
+    /// Whether it is a [`BlackBox`](crate::BlackBox), and not a [`Model`](crate::Model) of formulas.
     pub const fn is_black_box(self) -> bool {
         matches!(self, Kind::Mlp | Kind::Knn)
     }
