@@ -157,7 +157,7 @@ def minimize(
     objective : a formula, a function of a 1-D array, or a list of either for a Pareto front.
     bounds : a (low, high) pair for each variable, which a formula reads as `x[0]`, `x[1]`...
         Or a dict of names and pairs, where `"w[10]"` is an array. None is no bound, and needs `x0`.
-    algorithm : auto, cma-es, l-shade, genetic, swarm, fireworks or nsga-ii.
+    algorithm : one of the algorithms' names.
     max_evaluations, max_time, generations : budgets of points, seconds and batches.
     target : stop at a feasible point whose value is this good.
     seed : the source of every random choice. None draws one.
@@ -239,6 +239,11 @@ def minimize(
     if raised is not None:
         _interrupts.warn_or_raise(raised, stacklevel=2)
     return result
+
+
+if minimize.__doc__:  # `python -OO` leaves none.
+    _names = ", ".join(native.ALGORITHMS)
+    minimize.__doc__ = minimize.__doc__.replace("the algorithms' names", _names)
 
 
 def _run(

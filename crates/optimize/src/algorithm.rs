@@ -1,49 +1,97 @@
-//! The algorithms that a user can name.
+//! Makes the algorithms that a user can name, and their stored state, from the list in [`crate::methods`].
 
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use crate::Algorithm;
 
-/// A way to search for an optimum. Each restarts until the budget is spent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Algorithm {
-    /// A portfolio of CMA-ES, L-SHADE and local searches. With several objectives, NSGA-II.
-    #[default]
-    Auto,
-    /// Active CMA-ES with BIPOP restarts, separable for many variables.
-    CmaEs,
-    /// Differential evolution with a success history and a shrinking population.
-    LShade,
-    /// A real-coded genetic algorithm.
-    Genetic,
-    /// Particle swarm optimisation.
-    Swarm,
-    /// The fireworks algorithm with a loser-out tournament (LoTFWA).
-    Fireworks,
-    /// The non-dominated sorting genetic algorithm, for several objectives.
-    NsgaII,
+/// `Properties` holds what the rest of the crate needs to know of an algorithm before it runs.
+pub(crate) struct Properties {
+    /// The first is its name, and the others are what else it is commonly called.
+    pub names: &'static [&'static str],
+    pub is_multi_objective: bool,
+    pub runs_on_devices: bool,
 }
 
-impl Algorithm {
-    /// Every algorithm.
-    pub const ALL: &[Self] =
-        &[Self::Auto, Self::CmaEs, Self::LShade, Self::Genetic, Self::Swarm, Self::Fireworks, Self::NsgaII];
-
-    /// Its name, and then what else it is commonly called.
-    const fn names(self) -> &'static [&'static str] {
-        match self {
-            Self::Auto => &["auto"],
-            Self::CmaEs => &["cma-es", "cma"],
-            Self::LShade => &["l-shade", "de", "differential-evolution"],
-            Self::Genetic => &["genetic", "ga"],
-            Self::Swarm => &["swarm", "pso", "particle-swarm"],
-            Self::Fireworks => &["fireworks", "fwa", "lotfwa"],
-            Self::NsgaII => &["nsga-ii", "nsga2"],
+/// Defines [`Algorithm`] and [`Run`](crate::methods::Run) from lines of `Variant: type, "description";`.
+macro_rules! algorithms {
+    ($($variant:ident: $method:ty, $description:literal;)+) => {
+        /// An algorithm is a way to search for an optimum. Each restarts until the budget is spent.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[non_exhaustive]
+        pub enum Algorithm {
+            /// A portfolio shares the budget among CMA-ES, L-SHADE and local searches. With several
+            /// objectives it is NSGA-II.
+            #[default]
+            Auto,
+            /// Active CMA-ES runs with BIPOP restarts, and is separable for many variables.
+            CmaEs,
+            $(#[doc = $description] $variant,)+
         }
-    }
+
+        /// `Run` is the state of one run of any method, as data that can be stored.
+        #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+        pub(crate) enum Run {
+            CmaEs(Box<cma_es::CmaEs>),
+            Coordinates(Box<coordinates::Coordinates>),
+            QuasiNewton(Box<quasi_newton::QuasiNewton>),
+            $($variant(Box<$method>),)+
+        }
+
+        const _: () = {
+            use $crate::algorithm::Properties;
+            use $crate::method::{Context, Method, NamedMethod, Restart};
+
+            impl Algorithm {
+                /// This lists every algorithm.
+                pub const ALL: &[Self] = &[Self::Auto, Self::CmaEs, $(Self::$variant),+];
+
+                pub(crate) const fn properties(self) -> Properties {
+                    match self {
+                        Self::Auto => Properties { names: &["auto"], is_multi_objective: true, runs_on_devices: false },
+                        Self::CmaEs => {
+                            Properties { names: &["cma-es", "cma"], is_multi_objective: false, runs_on_devices: false }
+                        }
+                        $(Self::$variant => Properties {
+                            names: <$method>::NAMES,
+                            is_multi_objective: <$method>::IS_MULTI_OBJECTIVE,
+                            runs_on_devices: <$method>::RUNS_ON_DEVICES,
+                        },)+
+                    }
+                }
+
+                /// Starts a run of an algorithm in the list.
+                pub(crate) fn start(self, restart: Restart, context: &mut Context<'_>) -> Run {
+                    match self {
+                        Self::Auto | Self::CmaEs => unreachable!("{self} is a portfolio, and not one method"),
+                        $(Self::$variant => Run::$variant(Box::new(<$method>::start(restart, context))),)+
+                    }
+                }
+            }
+
+            impl Run {
+                pub fn method(&self) -> &dyn Method {
+                    match self {
+                        Self::CmaEs(method) => &**method,
+                        Self::Coordinates(method) => &**method,
+                        Self::QuasiNewton(method) => &**method,
+                        $(Self::$variant(method) => &**method,)+
+                    }
+                }
+
+                pub fn method_mut(&mut self) -> &mut dyn Method {
+                    match self {
+                        Self::CmaEs(method) => &mut **method,
+                        Self::Coordinates(method) => &mut **method,
+                        Self::QuasiNewton(method) => &mut **method,
+                        $(Self::$variant(method) => &mut **method,)+
+                    }
+                }
+            }
+        };
+    };
 }
+pub(crate) use algorithms;
 
 /// Case, hyphens and underscores do not count. The error lists the names.
 impl FromStr for Algorithm {
@@ -51,7 +99,7 @@ impl FromStr for Algorithm {
 
     fn from_str(name: &str) -> Result<Self, String> {
         let plain = |name: &str| name.replace(['-', '_'], "").to_lowercase();
-        let named = |known: &Self| known.names().iter().any(|known| plain(known) == plain(name));
+        let named = |known: &Self| known.properties().names.iter().any(|known| plain(known) == plain(name));
         Self::ALL.iter().copied().find(named).ok_or_else(|| {
             let known: Vec<String> = Self::ALL.iter().map(Self::to_string).collect();
             format!("unknown algorithm `{}`: choose from {}", name.escape_debug(), known.join(", "))
@@ -61,6 +109,6 @@ impl FromStr for Algorithm {
 
 impl fmt::Display for Algorithm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.names()[0])
+        f.write_str(self.properties().names[0])
     }
 }

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use evolute_core::{Backend, BackendError, Halt, Op, Precision, Program, Stage, StageInput, Stages};
 use rayon::prelude::*;
 
-/// Table entries for a block of points: what stays in a core's cache, and what fills a GPU.
+/// A block of points has this many table entries: what stays in a core's cache, and what fills a GPU.
 const CPU_BLOCK: usize = 1 << 12;
 const GPU_BLOCK: usize = 1 << 23;
 /// A stage outside the loops has one row for each point, and fewer would leave its vectors empty.
@@ -16,13 +16,13 @@ const LEAST_POINTS: usize = 32;
 /// Fewer blocks than this are not worth waking a thread for.
 const TASK: usize = 4;
 
-/// Compiled [`Stages`], and the backend that runs them.
+/// `Evaluator` holds compiled [`Stages`], and the backend that runs them.
 pub struct Evaluator {
     stages: Stages,
-    /// For each stage: its program, and for each column whether its cells follow one another.
+    /// Each stage has these: its program, and for each column whether its cells follow one another.
     compiled: Vec<(Program, Vec<bool>)>,
     backend: Box<dyn Backend>,
-    /// The points in a block, and the least blocks in a task.
+    /// These are the points in a block, and the least blocks in a task.
     block: usize,
     task: usize,
 }
@@ -35,9 +35,11 @@ impl Evaluator {
             |stage: &Stage| (Program::sharing(&stage.body), stage.columns.iter().map(is_run).collect());
         let entries: usize =
             stages.stages.iter().map(|stage| stage.rows() * stage.columns.len().max(1)).sum();
-        let (block, task) = match (backend.is_host(), entries.max(1)) {
-            (true, entries) => ((CPU_BLOCK / entries).max(LEAST_POINTS.min(GPU_BLOCK / 16 / entries)), TASK),
-            (false, entries) => (GPU_BLOCK / entries, usize::MAX),
+        let entries = entries.max(1);
+        let (block, task) = if backend.is_host() {
+            ((CPU_BLOCK / entries).max(LEAST_POINTS.min(GPU_BLOCK / 16 / entries)), TASK)
+        } else {
+            (GPU_BLOCK / entries, usize::MAX)
         };
         Self {
             compiled: stages.stages.iter().map(compile).collect(),
@@ -48,17 +50,17 @@ impl Evaluator {
         }
     }
 
-    /// Where they run.
+    /// Returns the backend that the formulas run on.
     pub fn backend(&self) -> &dyn Backend {
         &*self.backend
     }
 
-    /// A column for each formula, of its values at `points`.
+    /// Returns a column for each formula, of its values at `points`.
     pub fn evaluate(&self, points: &[f64]) -> Result<Vec<Vec<f64>>, BackendError> {
         self.evaluate_until(points, &Halt::default())
     }
 
-    /// The same for the first of the `points`: as many as there is time for before `halt`, and at least one.
+    /// Evaluates the first of the `points`: as many as there is time for before `halt`, and at least one.
     pub fn evaluate_until(&self, points: &[f64], halt: &Halt) -> Result<Vec<Vec<f64>>, BackendError> {
         let block = self.block * self.stages.variables;
         if points.len() <= block {
@@ -76,7 +78,8 @@ impl Evaluator {
         let count = points.len() / variables;
         // The cells past the variables, point by point.
         let width: usize = stages.iter().map(|stage| stage.ends.len()).sum();
-        let (mut later, mut filled) = (vec![0.0; count * width], 0);
+        let mut later = vec![0.0; count * width];
+        let mut filled = 0;
         for (stage, (program, runs)) in stages.iter().zip(&self.compiled) {
             let rows = stage.rows();
             let gather = |(column, &is_run): (&StageInput, &bool)| match column {
@@ -98,7 +101,8 @@ impl Evaluator {
                 )?;
             }
             for (point, cells) in later.chunks_exact_mut(width).enumerate() {
-                let (values, mut start) = (&values[point * rows..], 0);
+                let values = &values[point * rows..];
+                let mut start = 0;
                 for (cell, &end) in cells[filled..].iter_mut().zip(&stage.ends) {
                     *cell = join(stage, &values[start..end as usize]);
                     start = end as usize;
@@ -112,7 +116,7 @@ impl Evaluator {
     }
 }
 
-/// Those `cells` of each row of `source`, whose `width` cells are numbered from `first`.
+/// Returns those `cells` of each row of `source`, whose `width` cells are numbered from `first`.
 fn gather<'a>(source: &'a [f64], width: usize, cells: &[u32], first: usize, is_run: bool) -> Cow<'a, [f64]> {
     if is_run && cells.len() == width {
         return Cow::Borrowed(source);

@@ -1,33 +1,35 @@
 //! Global optimisers behind one ask and tell.
 //!
-//! An [`Optimizer`] is plain data. It runs one method at a time over a [`Space`], restarts when
-//! that has nothing more to give, and keeps the best point. It never sees the objective or a clock.
+//! An [`Optimizer`] is plain data, which [`store`] and [`restore`] turn into bytes and back. It never sees the
+//! objective or a clock. A generation goes through these stages, each a folder of the source:
+//!
+//! 1. `restarts` chooses the next run, if the last has ended. A run is one method from one start.
+//! 2. That method, one of `methods`, makes points in a [`Space`], and [`Optimizer::ask`] hands them out.
+//! 3. The caller evaluates them, perhaps with an [`Evaluator`] of formulas, and gives [`Optimizer::tell`] their
+//!    [`Outputs`].
+//! 4. `ranking` turns those into scores, which put feasible points first and allow for noise.
+//! 5. `optimizer` keeps the best point and passes the scores on to the method, and `restarts` ends the run if it
+//!    has stagnated.
+//!
+//! The same [`Settings`] give the same points on any number of threads, and across a [`store`].
 
 mod algorithm;
-mod cma_es;
-mod coordinates;
 mod evaluator;
-mod fireworks;
-mod genetic;
-mod l_shade;
 mod method;
-mod noise;
-mod nsga_ii;
+mod methods;
 mod optimizer;
-mod portfolio;
-mod quasi_newton;
-mod scales;
-mod score;
+mod ranking;
+mod restarts;
+mod settings;
 mod space;
-mod stall;
 mod stored;
-mod swarm;
 mod trials;
 mod variation;
 
-pub use algorithm::Algorithm;
 pub use evaluator::Evaluator;
-pub use optimizer::{MOST_COORDINATES, Optimizer, Settings, Solution};
-pub use score::{Outputs, TIE};
+pub use methods::Algorithm;
+pub use optimizer::{Optimizer, Solution};
+pub use ranking::score::{Outputs, TIE};
+pub use settings::{MOST_COORDINATES, Settings};
 pub use space::{Axis, LARGEST, Space};
 pub use stored::{restore, store};

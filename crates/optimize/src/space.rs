@@ -6,26 +6,26 @@
 use evolute_core::Rng;
 use serde::{Deserialize, Serialize};
 
-/// Stands for a missing bound. Differences of such numbers can still be squared.
+/// This stands for a missing bound. Differences of such numbers can still be squared.
 pub const LARGEST: f64 = 1e150;
 
 /// The first box of a variable without bounds reaches this many steps from its start.
 const STEPS: f64 = 2.5;
 
-/// One checked variable.
+/// `Axis` is one checked variable.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Axis {
-    /// At least `-LARGEST`. Whole for an integer, and above 0 on a log scale.
+    /// The lower bound is at least `-LARGEST`. It is whole for an integer, and above 0 on a log scale.
     pub low: f64,
-    /// From `low` to `LARGEST`. Whole for an integer.
+    /// The upper bound is from `low` to `LARGEST`. It is whole for an integer.
     pub high: f64,
-    /// Between the bounds. It is there if a bound is missing.
+    /// The start is between the bounds. It must be given if a bound is missing.
     pub start: Option<f64>,
-    /// The expected distance from the start to the optimum, above 0.
+    /// This is the expected distance from the start to the optimum, above 0.
     pub step: Option<f64>,
-    /// Whether it takes only whole values.
+    /// This says whether it takes only whole values.
     pub integer: bool,
-    /// Whether it is searched by its logarithm.
+    /// This says whether it is searched by its logarithm.
     pub log: bool,
 }
 
@@ -49,26 +49,26 @@ impl Axis {
     }
 }
 
-/// The variables of a problem.
+/// `Space` holds the variables of a problem.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Space {
     axes: Vec<Axis>,
-    /// The axis of each coordinate.
+    /// This holds the axis of each coordinate.
     free: Vec<usize>,
     plain: bool,
     pub(crate) low: Vec<f64>,
     pub(crate) high: Vec<f64>,
-    /// The box in which methods start: the bounds, where there are both.
+    /// Methods start in the box from here to `to`: the bounds, where there are both.
     pub(crate) from: Vec<f64>,
     pub(crate) to: Vec<f64>,
-    /// The user's start, or else the middle.
+    /// This is the user's start, or else the middle.
     pub(crate) start: Vec<f64>,
-    /// The user's step, or else a fifth of the box.
+    /// This is the user's step, or else a fifth of the box.
     pub(crate) step: Vec<f64>,
 }
 
 impl Space {
-    /// The space of `axes`, of which there is at least one.
+    /// Returns the space of `axes`, of which there is at least one.
     pub fn new(axes: Vec<Axis>) -> Self {
         let free: Vec<usize> = (0..axes.len()).filter(|&axis| axes[axis].is_free()).collect();
         let plain = axes.iter().all(|axis| axis.is_free() && !axis.integer && !axis.log);
@@ -97,17 +97,17 @@ impl Space {
         Self { axes, free, plain, low, high, from, to, start, step }
     }
 
-    /// The variables.
+    /// Returns the variables.
     pub fn axes(&self) -> &[Axis] {
         &self.axes
     }
 
-    /// The number of coordinates.
+    /// Returns the number of coordinates.
     pub(crate) fn dimensions(&self) -> usize {
         self.free.len()
     }
 
-    /// Whether coordinates and variables are the same thing.
+    /// Returns whether coordinates and variables are the same thing.
     pub(crate) fn is_plain(&self) -> bool {
         self.plain
     }
@@ -124,18 +124,22 @@ impl Space {
         self.axes[self.free[coordinate]].integer
     }
 
-    /// The size of a coordinate near `position`: its distance from 0, but no more than its range, and
+    /// Returns the size of a coordinate near `position`: its distance from 0, but no more than its range, and
     /// enough that rounding is a negligible part. Where it can be 0, a millionth of the range is the least.
     pub(crate) fn size(&self, coordinate: usize, position: f64) -> f64 {
-        let (axis, width) = (self.axes[self.free[coordinate]], self.width(coordinate));
+        let axis = self.axes[self.free[coordinate]];
+        let width = self.width(coordinate);
         let least = if (axis.low..=axis.high).contains(&0.0) { 1e-6 * width } else { 0.0 };
-        let size =
-            if axis.log { 1.0 } else { position.abs().max(least).max(self.grain(coordinate, position)) };
+        let size = if axis.log {
+            1.0
+        } else {
+            position.abs().max(least).max(self.integer_step(coordinate, position))
+        };
         size.min(width).max(1e-4 * position.abs())
     }
 
-    /// The distance between whole numbers near `position`, or 0 for a continuous variable.
-    pub(crate) fn grain(&self, coordinate: usize, position: f64) -> f64 {
+    /// Returns the distance between whole numbers near `position`, or 0 for a continuous variable.
+    pub(crate) fn integer_step(&self, coordinate: usize, position: f64) -> f64 {
         match self.axes[self.free[coordinate]] {
             Axis { integer: false, .. } => 0.0,
             Axis { log: true, .. } => (-position).exp().min(1.0),
@@ -143,7 +147,7 @@ impl Space {
         }
     }
 
-    /// NaN goes to the lower bound.
+    /// Returns the nearest position within the bounds. NaN goes to the lower bound.
     #[inline]
     pub(crate) fn clamp(&self, coordinate: usize, position: f64) -> f64 {
         position.max(self.low[coordinate]).min(self.high[coordinate])
@@ -153,8 +157,8 @@ impl Space {
         self.clamp(coordinate, rng.uniform(self.from[coordinate], self.to[coordinate]))
     }
 
-    /// `count` points of the starting box, of which the first is `start` if that is given.
-    pub(crate) fn scatter(&self, count: usize, start: Option<&[f64]>, rng: &mut Rng) -> Vec<f64> {
+    /// Returns `count` points of the starting box, of which the first is `start` if that is given.
+    pub(crate) fn sample(&self, count: usize, start: Option<&[f64]>, rng: &mut Rng) -> Vec<f64> {
         let mut points = start.unwrap_or_default().to_vec();
         let dimensions = self.dimensions();
         points.extend((points.len()..count * dimensions).map(|at| self.uniform(at % dimensions, rng)));

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 const SIGNATURE: &[u8] = b"evolute optimizer ";
 const VERSION: u8 = 1;
 
-/// The stored form of `state`.
+/// Returns the stored form of `state`.
 pub fn store(state: &impl Serialize) -> Vec<u8> {
     let body = rmp_serde::to_vec_named(state).expect("the state is plain data");
     [SIGNATURE, &[VERSION], &checksum(&body), &body].concat()

@@ -12,7 +12,8 @@ use crate::space::Space;
 /// Fewer coordinates than this are not worth waking a thread for.
 pub(crate) const TASK: usize = 16_384;
 
-/// The points that are to be evaluated, and what a population holds beside them. All row by row.
+/// `Trials` holds the points that are to be evaluated, and what a population holds beside them. All are
+/// stored row by row.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Trials {
     pub points: Vec<f64>,
@@ -48,11 +49,11 @@ impl Trials {
                 let particles = self.velocities.par_chunks_exact_mut(n).zip(self.kept.par_chunks_exact(n));
                 trials.zip(particles).zip(leaders).for_each(|(((point, key), (velocity, own)), &leader)| {
                     let leader = &self.kept[leader as usize * n..][..n];
-                    dispatch!(level, _ => fly(space, key, point, velocity, own, leader));
+                    dispatch!(level, _ => particle_swarm_step(space, key, point, velocity, own, leader));
                 });
             }
-            Update::DifferentialEvolution(recipes) => {
-                trials.zip(recipes).for_each(|((point, key), recipe)| dispatch!(level, _ => cross(space, key, point, recipe, &self.kept)));
+            Update::DifferentialEvolution(differences) => {
+                trials.zip(differences).for_each(|((point, key), trial)| dispatch!(level, _ => differential_evolution_step(space, key, point, trial, &self.kept)));
             }
         }
     }
@@ -71,16 +72,23 @@ impl Trials {
 }
 
 #[inline(always)]
-fn fly(space: &Space, key: u32, point: &mut [f64], velocity: &mut [f64], own: &[f64], leader: &[f64]) {
+fn particle_swarm_step(
+    space: &Space,
+    key: u32,
+    point: &mut [f64],
+    velocity: &mut [f64],
+    own: &[f64],
+    leader: &[f64],
+) {
     let n = point.len();
     let (low, high, velocity) = (&space.low[..n], &space.high[..n], &mut velocity[..n]);
     let (own, leader) = (&own[..n], &leader[..n]);
     for at in 0..n {
         let (x, bits) = (point[at], Generation::bits(key, at as u32));
-        let pull = f64::from((bits & 0xffff) as i32) * (own[at] - x)
+        let attraction = f64::from((bits & 0xffff) as i32) * (own[at] - x)
             + f64::from((bits >> 16) as i32) * (leader[at] - x);
-        point[at] = inside(
-            x + (Generation::INERTIA * velocity[at] + Generation::ACCELERATION * pull),
+        point[at] = repair_bounds(
+            x + (Generation::INERTIA * velocity[at] + Generation::ACCELERATION * attraction),
             x,
             low[at],
             high[at],
@@ -90,29 +98,35 @@ fn fly(space: &Space, key: u32, point: &mut [f64], velocity: &mut [f64], own: &[
 }
 
 #[inline(always)]
-fn cross(space: &Space, key: u32, point: &mut [f64], recipe: &DifferentialTrial, kept: &[f64]) {
+fn differential_evolution_step(
+    space: &Space,
+    key: u32,
+    point: &mut [f64],
+    trial: &DifferentialTrial,
+    kept: &[f64],
+) {
     let n = point.len();
     let (low, high) = (&space.low[..n], &space.high[..n]);
     let row = |row: u32| &kept[row as usize * n..][..n];
-    let (parent, best, plus, minus) =
-        (row(recipe.parent), row(recipe.best), row(recipe.plus), row(recipe.minus));
+    let (parent, best, plus, minus) = (row(trial.parent), row(trial.best), row(trial.plus), row(trial.minus));
     for at in 0..n {
         let x = parent[at];
-        let changes = (Generation::bits(key, at as u32) < recipe.rate) | (at as u32 == recipe.forced);
-        let scale = if changes { recipe.scale } else { 0.0 };
-        point[at] = inside(x + scale * ((best[at] - x) + (plus[at] - minus[at])), x, low[at], high[at]);
+        let changes = (Generation::bits(key, at as u32) < trial.rate) | (at as u32 == trial.forced);
+        let scale = if changes { trial.scale } else { 0.0 };
+        point[at] =
+            repair_bounds(x + scale * ((best[at] - x) + (plus[at] - minus[at])), x, low[at], high[at]);
     }
 }
 
-/// `new`, or half way from `old` to the bound that it passes.
+/// Returns `new`, or the point half way from `old` to the bound that `new` passes.
 #[inline(always)]
-pub(crate) fn inside(new: f64, old: f64, low: f64, high: f64) -> f64 {
+pub(crate) fn repair_bounds(new: f64, old: f64, low: f64, high: f64) -> f64 {
     let bound = if new < low { low } else { new };
     let bound = if bound > high { high } else { bound };
     if bound == new { new } else { 0.5 * (old + bound) }
 }
 
-/// The first generation of `count` points, with room for `kept` more.
-pub(crate) fn scatter(space: &Space, count: usize, kept: usize, start: Option<Vec<f64>>) -> Update {
+/// Returns the update for a first generation of `count` points, with room for `kept` more.
+pub(crate) fn uniform_update(space: &Space, count: usize, kept: usize, start: Option<Vec<f64>>) -> Update {
     Update::Uniform { count, kept, from: space.from.clone(), to: space.to.clone(), start }
 }

@@ -6,7 +6,7 @@ use evolute_core::Rng;
 use crate::space::Space;
 
 const CROSSOVER: f64 = 0.9;
-/// A distribution index of 15, whose root is four square roots.
+/// This is a distribution index of 15, whose root is four square roots.
 const CROSSOVER_ROOTS: usize = 4;
 const MUTATION_INDEX: f64 = 20.0;
 
@@ -44,6 +44,6 @@ pub(crate) fn breed(space: &Space, rng: &mut Rng, mother: &[f64], father: &[f64]
 
 fn mutate(space: &Space, rng: &mut Rng, point: &mut [f64], at: usize) {
     let share = 1.0 - rng.uniform(0.0, 1.0).powf(1.0 / (MUTATION_INDEX + 1.0));
-    let step = (share * space.width(at)).max(space.grain(at, point[at]));
+    let step = (share * space.width(at)).max(space.integer_step(at, point[at]));
     point[at] = space.clamp(at, point[at] + rng.sign() * step);
 }

@@ -227,6 +227,7 @@ impl Optimizer {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("ALGORITHMS", Vec::from_iter(evolute::Algorithm::ALL.iter().map(ToString::to_string)))?;
     module.add_function(wrap_pyfunction!(run, module)?)?;
     module.add_class::<Optimizer>()
 }

@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 
 _Array = NDArray[np.float64]
 
+ALGORITHMS: list[str]
+
 def run(
     options: dict[str, Any], n_jobs: int | None, report: bool
 ) -> tuple[dict[str, Any], BaseException | None]: ...

@@ -36,8 +36,7 @@ pub struct Arguments {
     /// Look for the largest value instead
     #[arg(long)]
     maximize: bool,
-    /// auto, cma-es, l-shade, genetic, swarm, fireworks or nsga-ii
-    #[arg(long, value_name = "NAME", default_value = "auto")]
+    #[arg(long, value_name = "NAME", default_value = "auto", help = algorithms())]
     algorithm: Algorithm,
     /// The points in a generation [default: the algorithm chooses]
     #[arg(long, value_name = "N")]
@@ -204,4 +203,11 @@ fn write(out: &mut dyn Write, arguments: &Arguments, minimum: &Minimum, elapsed:
 fn brief(value: f64) -> String {
     let rounded: f64 = format!("{value:.9e}").parse().unwrap_or(value);
     format!("{:?}", rounded + 0.0).trim_end_matches(".0").to_owned()
+}
+
+/// Lists the names of the algorithms, for the help.
+fn algorithms() -> String {
+    let names: Vec<String> = Algorithm::ALL.iter().map(Algorithm::to_string).collect();
+    let (last, others) = names.split_last().expect("there are algorithms");
+    format!("{} or {last}", others.join(", "))
 }

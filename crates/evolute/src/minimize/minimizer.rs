@@ -229,7 +229,7 @@ impl<'a> Minimizer<'a> {
         let most_points = MOST_COORDINATES / axes.len().max(10);
         let fault = if !(1..=100).contains(&objectives) {
             format!("there must be from 1 to 100 objectives, not {objectives}")
-        } else if objectives > 1 && !matches!(algorithm, Algorithm::Auto | Algorithm::NsgaII) {
+        } else if !settings.algorithm_suits_objectives() {
             format!("{algorithm} takes one objective, not {objectives}: use nsga-ii")
         } else if objectives > 1 && (noisy || target.is_some()) {
             "a problem with several objectives can have no target, and cannot be noisy".to_owned()

@@ -6,9 +6,9 @@
 use evolute_core::{Generation, Update};
 use serde::{Deserialize, Serialize};
 
-use crate::method::{Context, Method, Status, Told};
-use crate::score::Score;
-use crate::stall::Patience;
+use crate::method::{Context, Evaluated, Method, NamedMethod, Restart, Status};
+use crate::ranking::score::Score;
+use crate::restarts::stagnation::Patience;
 use crate::trials;
 
 pub(crate) const DEFAULT_POPULATION: usize = 40;
@@ -17,31 +17,36 @@ const INFORMANTS: usize = 2;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Swarm {
     start: Option<Vec<f64>>,
-    /// The score of each particle's best position, which is the kept point of its number.
+    /// This is the score of each particle's best position, which is the kept point of its number.
     bests: Vec<Score>,
     improved: Vec<[u32; 2]>,
     age: usize,
 }
 
-impl Swarm {
-    pub fn new(start: Option<Vec<f64>>, population: usize) -> Self {
-        Self { start, bests: vec![Score::WORST; population], improved: Vec::new(), age: 0 }
+impl NamedMethod for Swarm {
+    const NAMES: &[&str] = &["swarm", "pso", "particle-swarm"];
+    const RUNS_ON_DEVICES: bool = true;
+
+    fn start(Restart { start, population, .. }: Restart, _: &mut Context<'_>) -> Self {
+        let bests = vec![Score::WORST; population.unwrap_or(DEFAULT_POPULATION)];
+        Self { start, bests, improved: Vec::new(), age: 0 }
     }
 }
 
 impl Method for Swarm {
     fn ask(&mut self, context: &mut Context<'_>, _: &mut Vec<f64>) -> Option<Generation> {
         let Context { space, level, rng, .. } = context;
-        let (bests, count) = (&self.bests, self.bests.len());
+        let bests = &self.bests;
+        let count = bests.len();
         let update = if self.age == 0 {
-            trials::scatter(space, count, count, self.start.take())
+            trials::uniform_update(space, count, count, self.start.take())
         } else {
-            let champion = level.best(bests);
-            let unity = (self.age as f64 / 400.0).min(0.5);
+            let global_best = level.best(bests);
+            let global_share = (self.age as f64 / 400.0).min(0.5);
             let better = |a: usize, b: usize| if level.beats(bests[b], bests[a]) { b } else { a };
             let mut leader = |particle: usize| {
-                if rng.chance(unity) {
-                    return champion;
+                if rng.chance(global_share) {
+                    return global_best;
                 }
                 (0..INFORMANTS).map(|_| rng.below(count)).fold(particle, better)
             };
@@ -50,8 +55,8 @@ impl Method for Swarm {
         Some(Generation { keep: std::mem::take(&mut self.improved), key: rng.bits() as u32, update })
     }
 
-    fn tell(&mut self, context: &mut Context<'_>, told: &Told<'_>) -> Status {
-        for ((best, &score), particle) in self.bests.iter_mut().zip(told.scores).zip(0..) {
+    fn tell(&mut self, context: &mut Context<'_>, evaluated: &Evaluated<'_>) -> Status {
+        for ((best, &score), particle) in self.bests.iter_mut().zip(evaluated.scores).zip(0..) {
             // A tie moves on, so that the swarm can cross a plateau.
             if !context.level.beats(*best, score) {
                 *best = score;
@@ -59,7 +64,7 @@ impl Method for Swarm {
             }
         }
         self.age += 1;
-        Status::Going
+        Status::Running
     }
 
     fn patience(&self) -> Option<Patience> {

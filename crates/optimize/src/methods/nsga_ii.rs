@@ -10,37 +10,29 @@ use std::collections::BinaryHeap;
 use evolute_core::Generation;
 use serde::{Deserialize, Serialize};
 
-use crate::method::{Context, Method, Status, Told};
-use crate::score::{Level, Score};
+use crate::method::{Context, Evaluated, Member, Method, NamedMethod, Restart, Status};
+use crate::ranking::score::EpsilonLevel;
 use crate::variation::breed;
 
-pub(crate) const DEFAULT_POPULATION: usize = 100;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Member {
-    pub point: Vec<f64>,
-    pub objectives: Vec<f64>,
-    pub score: Score,
-}
+const DEFAULT_POPULATION: usize = 100;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct NsgaII {
     start: Option<Vec<f64>>,
     population: usize,
     members: Vec<Member>,
-    /// Each member's front and crowding distance.
-    standing: Vec<(usize, f64)>,
+    /// This holds each member's front and crowding distance.
+    #[serde(rename = "standing")]
+    ranks: Vec<(usize, f64)>,
 }
 
-impl NsgaII {
-    pub fn new(start: Option<Vec<f64>>, population: usize) -> Self {
-        Self { start, population, members: Vec::new(), standing: Vec::new() }
-    }
+impl NamedMethod for NsgaII {
+    const NAMES: &[&str] = &["nsga-ii", "nsga2"];
+    const IS_MULTI_OBJECTIVE: bool = true;
 
-    /// The feasible members that no other dominates, by their first objective.
-    pub fn front(&self) -> Vec<&Member> {
-        let first = fronts(&self.members, Level::STRICT).into_iter().next().unwrap_or_default();
-        first.into_iter().map(|at| &self.members[at]).filter(|member| member.score.violation == 0.0).collect()
+    fn start(Restart { start, population, .. }: Restart, _: &mut Context<'_>) -> Self {
+        let population = population.unwrap_or(DEFAULT_POPULATION);
+        Self { start, population, members: Vec::new(), ranks: Vec::new() }
     }
 }
 
@@ -48,7 +40,7 @@ impl Method for NsgaII {
     fn ask(&mut self, context: &mut Context<'_>, points: &mut Vec<f64>) -> Option<Generation> {
         let Context { space, rng, .. } = context;
         if self.members.is_empty() {
-            *points = space.scatter(self.population, self.start.as_deref(), rng);
+            *points = space.sample(self.population, self.start.as_deref(), rng);
             return None;
         }
         let size = self.population * space.dimensions();
@@ -56,7 +48,10 @@ impl Method for NsgaII {
         while points.len() < size {
             let [mother, father] = [(); 2].map(|()| {
                 let [a, b] = [(); 2].map(|()| rng.below(self.members.len()));
-                let key = |at: usize| (self.standing[at].0, -self.standing[at].1);
+                let key = |at: usize| {
+                    let (front, distance) = self.ranks[at];
+                    (front, -distance)
+                };
                 &self.members[if key(a) < key(b) { a } else { b }].point
             });
             breed(space, rng, mother, father, points);
@@ -65,33 +60,42 @@ impl Method for NsgaII {
         None
     }
 
-    fn tell(&mut self, context: &mut Context<'_>, told: &Told<'_>) -> Status {
-        let children = told.points.chunks(context.space.dimensions()).zip(told.scores).enumerate();
+    fn tell(&mut self, context: &mut Context<'_>, evaluated: &Evaluated<'_>) -> Status {
+        let children = evaluated.points.chunks(context.space.dimensions()).zip(evaluated.scores).enumerate();
         self.members.extend(children.map(|(at, (point, &score))| Member {
             point: point.to_vec(),
-            objectives: told.values.objectives.iter().map(|column| column[at] + 0.0).collect(),
+            objectives: evaluated.values.objectives.iter().map(|column| column[at] + 0.0).collect(),
             score,
         }));
-        let mut standing = vec![None; self.members.len()];
+        let mut ranks = vec![None; self.members.len()];
         let mut room = self.population;
         for (rank, front) in fronts(&self.members, context.level).into_iter().enumerate() {
             if room == 0 {
                 break;
             }
             for (at, distance) in thin(&self.members, &front, room) {
-                standing[at] = Some((rank, distance));
+                ranks[at] = Some((rank, distance));
                 room -= 1;
             }
         }
-        let mut survives = standing.iter();
+        let mut survives = ranks.iter();
         self.members.retain(|_| survives.next().is_some_and(Option::is_some));
-        self.standing = standing.into_iter().flatten().collect();
-        Status::Going
+        self.ranks = ranks.into_iter().flatten().collect();
+        Status::Running
+    }
+
+    fn takes_partial_generations(&self) -> bool {
+        true
+    }
+
+    fn front(&self) -> Vec<&Member> {
+        let first = fronts(&self.members, EpsilonLevel::STRICT).into_iter().next().unwrap_or_default();
+        first.into_iter().map(|at| &self.members[at]).filter(|member| member.score.violation == 0.0).collect()
     }
 }
 
-/// The members, front by front. A copy of a member is behind it, and each infeasible one is a front.
-fn fronts(members: &[Member], level: Level) -> Vec<Vec<usize>> {
+/// Returns the members, front by front. A copy of a member is behind it, and each infeasible one is a front.
+fn fronts(members: &[Member], level: EpsilonLevel) -> Vec<Vec<usize>> {
     let (mut feasible, mut others): (Vec<usize>, Vec<usize>) =
         (0..members.len()).partition(|&at| level.admits(members[at].score));
     let objectives = |at: usize| &members[at].objectives;
@@ -100,8 +104,8 @@ fn fronts(members: &[Member], level: Level) -> Vec<Vec<usize>> {
     for at in feasible {
         let dominates = |&other: &usize| objectives(other).iter().zip(objectives(at)).all(|(a, b)| a <= b);
         // With two objectives, the last member of a front has its least second value.
-        let suspects = if objectives(at).len() <= 2 { 1 } else { usize::MAX };
-        match fronts.partition_point(|front| front.iter().rev().take(suspects).any(dominates)) {
+        let compared = if objectives(at).len() <= 2 { 1 } else { usize::MAX };
+        match fronts.partition_point(|front| front.iter().rev().take(compared).any(dominates)) {
             rank if rank < fronts.len() => fronts[rank].push(at),
             _ => fronts.push(vec![at]),
         }
@@ -111,7 +115,7 @@ fn fronts(members: &[Member], level: Level) -> Vec<Vec<usize>> {
     fronts
 }
 
-/// The `room` least crowded members of `front`, with their crowding distances.
+/// Returns the `room` least crowded members of `front`, with their crowding distances.
 fn thin(members: &[Member], front: &[usize], room: usize) -> Vec<(usize, f64)> {
     const END: usize = usize::MAX;
     let value = |at: usize, objective: usize| members[front[at]].objectives[objective];
@@ -163,6 +167,7 @@ mod tests {
     use evolute_core::Rng;
 
     use super::*;
+    use crate::ranking::score::Score;
 
     #[test]
     fn a_front_is_what_nothing_left_dominates() {
@@ -177,7 +182,7 @@ mod tests {
             let covers = |a: usize, b: usize| {
                 members[a].objectives.iter().zip(&members[b].objectives).all(|(a, b)| a <= b)
             };
-            let fronts = fronts(&members, Level::STRICT);
+            let fronts = fronts(&members, EpsilonLevel::STRICT);
             assert_eq!(fronts.concat().len(), members.len());
             for (rank, front) in fronts.iter().enumerate() {
                 for &at in front {

@@ -8,13 +8,13 @@
 use evolute_core::{Generation, Rng};
 use serde::{Deserialize, Serialize};
 
-use crate::method::{Context, Method, Status, Told};
+use crate::method::{Context, Evaluated, Method, Status};
+use crate::restarts::stagnation::Patience;
 use crate::space::Space;
-use crate::stall::Patience;
 
 /// Past this, a full matrix takes too long to learn and to factor.
 const MOST_FULL: usize = 200;
-/// The least deviation of an integer, in whole steps. It keeps the neighbouring values in play.
+/// This is the least deviation of an integer, in whole steps. It keeps the neighbouring values in play.
 const INTEGER_DEVIATION: f64 = 0.2;
 
 pub(crate) fn default_population(dimensions: usize) -> usize {
@@ -22,10 +22,10 @@ pub(crate) fn default_population(dimensions: usize) -> usize {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Rates {
-    /// By rank. The positive ones sum to 1.
+struct StrategyParameters {
+    /// The recombination weights are in order of rank. The positive ones sum to 1.
     weights: Vec<f64>,
-    /// The variance-effective number of parents.
+    /// This is the variance-effective number of parents.
     parents: f64,
     rank_one: f64,
     rank_mu: f64,
@@ -34,7 +34,7 @@ struct Rates {
     damping: f64,
 }
 
-impl Rates {
+impl StrategyParameters {
     fn new(dimensions: usize, population: usize, separable: bool) -> Self {
         let n = dimensions as f64;
         let mut weights: Vec<f64> =
@@ -66,41 +66,42 @@ impl Rates {
     }
 }
 
-/// Draws `mean + sigma * scale * (factor z)`, and folds that into the bounds.
+/// Draws `mean + sigma * scale * (factor z)`, and maps that into the bounds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct CmaEs {
-    rates: Rates,
+    rates: StrategyParameters,
     separable: bool,
-    folds: Vec<Fold>,
+    #[serde(rename = "folds")]
+    transforms: Vec<BoundTransform>,
     mean: Vec<f64>,
     sigma: f64,
     scale: Vec<f64>,
-    /// The lower triangle, row by row. If separable, the diagonal alone.
+    /// This is the lower triangle, row by row. A separable matrix has the diagonal alone.
     covariance: Vec<f64>,
     factor: Vec<f64>,
     path: Vec<f64>,
     sigma_path: Vec<f64>,
-    /// The share of `sigma_path`'s variance that the generations so far have yet to supply.
+    /// This is the share of `sigma_path`'s variance that the generations so far have yet to supply.
     unfilled: f64,
-    /// The learning that `factor` does not know of yet.
+    /// This is the learning that `factor` does not know of yet.
     staleness: f64,
     normals: Vec<f64>,
     steps: Vec<f64>,
 }
 
 impl CmaEs {
-    /// A run around `start`, with a standard deviation for each coordinate.
+    /// Starts a run around `start`, with a standard deviation for each coordinate.
     pub fn new(space: &Space, start: &[f64], deviations: Vec<f64>, population: usize) -> Self {
         let n = start.len();
         let separable = n > MOST_FULL;
-        let folds: Vec<Fold> = (0..n).map(|at| Fold::new(space, at)).collect();
+        let transforms: Vec<BoundTransform> = (0..n).map(|at| BoundTransform::new(space, at)).collect();
         let row = |at: usize| std::iter::repeat_n(0.0, if separable { 0 } else { at }).chain([1.0]);
         let identity: Vec<f64> = (0..n).flat_map(row).collect();
         Self {
-            rates: Rates::new(n, population, separable),
+            rates: StrategyParameters::new(n, population, separable),
             separable,
-            mean: folds.iter().zip(start).map(|(fold, &x)| fold.inverse(x)).collect(),
-            folds,
+            mean: transforms.iter().zip(start).map(|(transform, &x)| transform.inverse(x)).collect(),
+            transforms,
             sigma: 1.0,
             scale: deviations,
             covariance: identity.clone(),
@@ -118,23 +119,18 @@ impl CmaEs {
         self.rates.weights.len()
     }
 
-    /// Whether the distribution can still be used.
-    pub fn is_sound(&self) -> bool {
+    /// Returns whether the distribution can still be used.
+    pub fn is_usable(&self) -> bool {
         self.clone().factorize() && (1e-50..1e50).contains(&self.sigma)
     }
 
-    /// The same distribution with more points, which average more noise away.
+    /// Returns the same distribution with more points, which average more noise away.
     pub fn grown(mut self, population: usize) -> Self {
-        self.rates = Rates::new(self.mean.len(), population, self.separable);
+        self.rates = StrategyParameters::new(self.mean.len(), population, self.separable);
         self
     }
 
-    /// Takes longer steps, whose effect may then stand out from noise (Hansen and others, 2009).
-    pub fn widen(&mut self) {
-        self.sigma *= 1.2;
-    }
-
-    /// The first column that a matrix holds in row `at`, and where it holds that row.
+    /// Returns the first column that a matrix holds in row `at`, and where it holds that row.
     fn row(&self, at: usize) -> (usize, std::ops::Range<usize>) {
         let first = at * (at + 1) / 2;
         if self.separable { (at, at..at + 1) } else { (0, first..first + at + 1) }
@@ -142,8 +138,9 @@ impl CmaEs {
 
     /// Moves the mean and the paths. Returns the variance that `path` missed, if it was held back.
     fn advance(&mut self, weights: &[f64]) -> f64 {
-        let Rates { parents, path: rate, sigma_path: sigma_rate, damping, .. } = self.rates;
-        let (n, population) = (self.mean.len() as f64, weights.len());
+        let StrategyParameters { parents, path: rate, sigma_path: sigma_rate, damping, .. } = self.rates;
+        let n = self.mean.len() as f64;
+        let population = weights.len();
         let gain = |rate: f64| (rate * (2.0 - rate) * parents).sqrt();
         for (path, normals) in self.sigma_path.iter_mut().zip(self.normals.chunks_exact(population)) {
             *path = (1.0 - sigma_rate) * *path + gain(sigma_rate) * dot(weights, normals);
@@ -164,8 +161,9 @@ impl CmaEs {
     }
 
     fn adapt(&mut self, mut weights: Vec<f64>, missed: f64) {
-        let Rates { rank_one, rank_mu, .. } = self.rates;
-        let (n, population) = (self.mean.len(), weights.len());
+        let StrategyParameters { rank_one, rank_mu, .. } = self.rates;
+        let n = self.mean.len();
+        let population = weights.len();
         let decay = 1.0 - rank_one * (1.0 - missed) - rank_mu * weights.iter().sum::<f64>();
         let mut scratch = vec![0.0; population];
         for normals in self.normals.chunks_exact(population) {
@@ -183,21 +181,22 @@ impl CmaEs {
                 .for_each(|((out, weight), step)| *out = weight * step);
             let (first, row) = self.row(at);
             let others = self.steps[first * population..].chunks_exact(population).zip(&self.path[first..]);
-            let pull = rank_one * self.path[at];
+            let rank_one_factor = rank_one * self.path[at];
             for (entry, (steps, path)) in self.covariance[row].iter_mut().zip(others) {
-                *entry = decay * *entry + pull * path + dot(&scratch, steps);
+                *entry = decay * *entry + rank_one_factor * path + dot(&scratch, steps);
             }
         }
         self.staleness += (rank_one + rank_mu) * n as f64;
     }
 
-    /// False if rounding has left the matrix without a factor.
+    /// Computes the Cholesky factor. It returns false if rounding has left the matrix without one.
     fn factorize(&mut self) -> bool {
         self.staleness = 0.0;
         for at in 0..self.mean.len() {
             let (_, row) = self.row(at);
             let (done, factor) = self.factor[..row.end].split_at_mut(row.start);
-            let (entries, last) = (&self.covariance[row], factor.len() - 1);
+            let entries = &self.covariance[row];
+            let last = factor.len() - 1;
             for column in 0..last {
                 let other = &done[column * (column + 1) / 2..][..=column];
                 factor[column] = (entries[column] - dot(&factor[..column], other)) / other[column];
@@ -211,12 +210,13 @@ impl CmaEs {
         true
     }
 
-    /// Keeps each deviation in its range. False once none can change its coordinate any more.
+    /// Keeps each deviation in its range. It returns false once none can change its coordinate any more.
     fn limit(&mut self, space: &Space) -> bool {
         let mut moving = false;
         for at in 0..self.mean.len() {
-            let spread = self.sigma * self.covariance[self.row(at).1.end - 1].sqrt();
-            let least = INTEGER_DEVIATION * space.grain(at, self.mean[at]);
+            let (_, row) = self.row(at);
+            let spread = self.sigma * self.covariance[row.end - 1].sqrt();
+            let least = INTEGER_DEVIATION * space.integer_step(at, self.mean[at]);
             let deviation = spread * self.scale[at];
             let limited = deviation.max(least).min((space.high[at] - space.low[at]) / 3.0);
             if limited != deviation {
@@ -230,7 +230,8 @@ impl CmaEs {
 
 impl Method for CmaEs {
     fn ask(&mut self, context: &mut Context<'_>, points: &mut Vec<f64>) -> Option<Generation> {
-        let (n, population) = (self.mean.len(), self.population());
+        let n = self.mean.len();
+        let population = self.population();
         self.normals.resize(n * population, 0.0);
         fill_normal(&mut context.rng, &mut self.normals);
         self.steps.clear();
@@ -243,23 +244,30 @@ impl Method for CmaEs {
             for (entry, normals) in self.factor[row].iter().zip(normals) {
                 steps.iter_mut().zip(normals).for_each(|(step, normal)| *step += entry * normal);
             }
-            let (mean, scale, fold) = (self.mean[at], self.sigma * self.scale[at], self.folds[at]);
+            let mean = self.mean[at];
+            let scale = self.sigma * self.scale[at];
+            let transform = self.transforms[at];
             for (point, step) in points.chunks_exact_mut(n).zip(steps) {
-                point[at] = fold.apply(mean + scale * *step);
+                point[at] = transform.apply(mean + scale * *step);
             }
         }
         None
     }
 
-    fn tell(&mut self, context: &mut Context<'_>, told: &Told<'_>) -> Status {
+    fn tell(&mut self, context: &mut Context<'_>, evaluated: &Evaluated<'_>) -> Status {
         let mut weights = vec![0.0; self.population()];
-        for (point, weight) in context.level.ranking(told.scores).into_iter().zip(&self.rates.weights) {
+        for (point, weight) in context.level.ranking(evaluated.scores).into_iter().zip(&self.rates.weights) {
             weights[point] = *weight;
         }
         let missed = self.advance(&weights.iter().map(|weight| weight.max(0.0)).collect::<Vec<_>>());
         self.adapt(weights, missed);
-        let sound = self.staleness < 0.5 || self.factorize();
-        Status::finished_if(!(sound && self.limit(context.space)))
+        let is_usable = self.staleness < 0.5 || self.factorize();
+        Status::finished_if(!(is_usable && self.limit(context.space)))
+    }
+
+    /// The effect of a longer step may stand out from the noise (Hansen and others, 2009).
+    fn increase_step_size(&mut self) {
+        self.sigma *= 1.2;
     }
 
     fn patience(&self) -> Option<Patience> {
@@ -270,13 +278,13 @@ impl Method for CmaEs {
 /// Maps the whole line into the bounds: straight in the middle, a parabola at each bound, and
 /// mirrored beyond. An optimum on a bound thus becomes a smooth minimum.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Fold {
+struct BoundTransform {
     low: f64,
     high: f64,
     margin: f64,
 }
 
-impl Fold {
+impl BoundTransform {
     fn new(space: &Space, at: usize) -> Self {
         Self { low: space.low[at], high: space.high[at], margin: space.width(at) / 20.0 }
     }
@@ -312,7 +320,7 @@ impl Fold {
     }
 }
 
-/// Marsaglia's polar method.
+/// Fills `normals` with standard normal numbers, by Marsaglia's polar method.
 fn fill_normal(rng: &mut Rng, normals: &mut [f64]) {
     for pair in normals.chunks_mut(2) {
         let (u, v, squares) = loop {
@@ -327,7 +335,7 @@ fn fill_normal(rng: &mut Rng, normals: &mut [f64]) {
     }
 }
 
-/// Over the length of `a`, in two chains of additions that the compiler can pair.
+/// Returns the dot product over the length of `a`, in two chains of additions that the compiler can pair.
 #[inline]
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<2>(), b[..a.len()].as_chunks::<2>());

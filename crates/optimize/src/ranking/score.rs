@@ -7,24 +7,24 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-/// What a strict inequality adds to the difference of its sides, so that equal sides break it.
+/// This is what a strict inequality adds to the difference of its sides, so that equal sides break it.
 pub const TIE: f64 = f64::MIN_POSITIVE;
 /// Beside equalities, such a tie is ranked as this violation. A level would otherwise admit it to the last.
 const TIE_VIOLATION: f64 = 0.01;
 
-/// What a batch of points gave. Each column has a number for each point.
+/// `Outputs` holds what a batch of points gave. Each column has a number for each point.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Outputs {
-    /// A column for each objective. A point with a value that is not finite loses to every other.
+    /// This holds a column for each objective. A point with a value that is not finite loses to every other.
     pub objectives: Vec<Vec<f64>>,
-    /// A column for each quantity that must be at most 0.
+    /// This holds a column for each quantity that must be at most 0.
     pub inequalities: Vec<Vec<f64>>,
-    /// A column for each quantity that must be 0.
+    /// This holds a column for each quantity that must be 0.
     pub equalities: Vec<Vec<f64>>,
 }
 
-/// The values of one objective, without constraints.
+/// A vector converts to the values of one objective, without constraints.
 impl From<Vec<f64>> for Outputs {
     fn from(objective: Vec<f64>) -> Self {
         Self { objectives: vec![objective], ..Self::default() }
@@ -32,30 +32,30 @@ impl From<Vec<f64>> for Outputs {
 }
 
 impl Outputs {
-    /// The objectives, then the inequalities, then the equalities.
+    /// Returns the objectives, then the inequalities, then the equalities.
     pub fn columns(&self) -> impl Iterator<Item = &Vec<f64>> {
         self.objectives.iter().chain(&self.inequalities).chain(&self.equalities)
     }
 
-    /// The inequalities, then the equalities.
+    /// Returns the inequalities, then the equalities.
     pub(crate) fn constraints(&self) -> impl Iterator<Item = &Vec<f64>> {
         self.inequalities.iter().chain(&self.equalities)
     }
 
-    /// By how much a point breaks each of the constraints, where each equality has an `allowance`.
+    /// Returns by how much a point breaks each of the constraints, where each equality has a `tolerance`.
     pub(crate) fn excesses(
         &self,
         point: usize,
-        allowance: impl Fn(usize) -> f64,
+        tolerance: impl Fn(usize) -> f64,
     ) -> impl Iterator<Item = f64> {
         let above = self.inequalities.iter().map(move |column| column[point]);
         let beside =
-            self.equalities.iter().enumerate().map(move |(at, column)| column[point].abs() - allowance(at));
+            self.equalities.iter().enumerate().map(move |(at, column)| column[point].abs() - tolerance(at));
         above.chain(beside).map(|amount| if amount <= 0.0 { 0.0 } else { amount })
     }
 
-    /// With each of the constraints' violations in a `unit` of its own.
-    pub(crate) fn scores(&self, allowance: impl Fn(usize) -> f64, unit: impl Fn(usize) -> f64) -> Vec<Score> {
+    /// Returns the score of each point, with each constraint's violation in a `unit` of its own.
+    pub(crate) fn scores(&self, tolerance: impl Fn(usize) -> f64, unit: impl Fn(usize) -> f64) -> Vec<Score> {
         let weighed = |(constraint, excess): (usize, f64)| match excess {
             0.0 => 0.0,
             TIE if !self.equalities.is_empty() => TIE_VIOLATION,
@@ -65,7 +65,7 @@ impl Outputs {
             if !self.objectives.iter().all(|column| column[point].is_finite()) {
                 return Score::WORST;
             }
-            let excesses = self.excesses(point, &allowance).enumerate().map(weighed);
+            let excesses = self.excesses(point, &tolerance).enumerate().map(weighed);
             // `min` makes NaN the largest violation.
             let violation = excesses.fold(0.0, |sum, excess| sum + excess).min(f64::MAX);
             Score { violation, value: self.objectives[0][point] }
@@ -74,7 +74,7 @@ impl Outputs {
     }
 }
 
-/// Never NaN.
+/// A score is all that methods compare of a point. Neither part is ever NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Score {
     pub violation: f64,
@@ -82,14 +82,14 @@ pub(crate) struct Score {
 }
 
 impl Score {
-    /// Of a point whose value is not finite.
+    /// This is the score of a point whose value is not finite.
     pub const WORST: Self = Self { violation: f64::INFINITY, value: f64::INFINITY };
 
     pub fn is_finite(self) -> bool {
         self.value.is_finite()
     }
 
-    /// Whether both are finite, and differ by at most `share` of their size. Values count as at least
+    /// Returns whether both are finite, and differ by at most `share` of their size. Values count as at least
     /// `least_size`, because searches for a minimum of 0 end at tiny values that are unlike each other.
     pub fn is_near(self, other: Self, share: f64, least_size: f64) -> bool {
         let near = |a: f64, b: f64, least: f64| (a - b).abs() <= share * a.abs().min(b.abs()).max(least);
@@ -97,11 +97,11 @@ impl Score {
     }
 }
 
-/// The violation that counts as none.
+/// Under the epsilon-level comparison, a violation up to this counts as none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Level(pub f64);
+pub(crate) struct EpsilonLevel(pub f64);
 
-impl Level {
+impl EpsilonLevel {
     pub const STRICT: Self = Self(0.0);
 
     #[inline]
@@ -119,10 +119,10 @@ impl Level {
         if self.by_value(a, b) { a.value.total_cmp(&b.value) } else { a.violation.total_cmp(&b.violation) }
     }
 
-    /// How far `b` is behind `a`, in whatever decides between them. 0 if neither is finite.
-    pub fn lead(self, a: Score, b: Score) -> f64 {
-        let lead = if self.by_value(a, b) { b.value - a.value } else { b.violation - a.violation };
-        if lead.is_nan() { 0.0 } else { lead }
+    /// Returns how far `b` is behind `a`, in whatever decides between them. 0 if neither is finite.
+    pub fn gap(self, a: Score, b: Score) -> f64 {
+        let gap = if self.by_value(a, b) { b.value - a.value } else { b.violation - a.violation };
+        if gap.is_nan() { 0.0 } else { gap }
     }
 
     #[inline]
@@ -130,20 +130,20 @@ impl Level {
         a.violation == b.violation || (self.admits(a) && self.admits(b))
     }
 
-    /// The position of the first of the best `scores`, of which there is at least one.
+    /// Returns the position of the first of the best `scores`, of which there is at least one.
     pub fn best(self, scores: &[Score]) -> usize {
         (1..scores.len()).fold(0, |best, at| if self.beats(scores[at], scores[best]) { at } else { best })
     }
 
-    /// The positions of `scores`, best first.
+    /// Returns the positions of `scores`, best first.
     pub fn ranking(self, scores: &[Score]) -> Vec<usize> {
         let mut ranking: Vec<usize> = (0..scores.len()).collect();
         ranking.sort_by(|&a, &b| self.order(scores[a], scores[b]));
         ranking
     }
 
-    /// The level after a generation in `dimensions`. It falls only while the population keeps up
-    /// with it, so that the objective still has a say along the constraint. Below `least` it is strict.
+    /// Returns the level after a generation in `dimensions`. It falls only while the population keeps up with
+    /// it, so that the objective still has a say along the constraint. Below `least` it is strict.
     pub fn tightened(self, scores: &[Score], dimensions: usize, least: f64) -> Self {
         let admitted = || scores.iter().filter(|score| self.admits(**score));
         if self == Self::STRICT || 4 * admitted().count() < scores.len() {

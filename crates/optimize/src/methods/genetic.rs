@@ -6,25 +6,28 @@
 use evolute_core::Generation;
 use serde::{Deserialize, Serialize};
 
-use crate::method::{Context, Method, Status, Told};
-use crate::score::Score;
-use crate::stall::Patience;
-use crate::trials::inside;
+use crate::method::{Context, Evaluated, Method, NamedMethod, Restart, Status};
+use crate::ranking::score::Score;
+use crate::restarts::stagnation::Patience;
+use crate::trials::repair_bounds;
 use crate::variation::breed;
 
-pub(crate) const DEFAULT_POPULATION: usize = 60;
+const DEFAULT_POPULATION: usize = 60;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Genetic {
     start: Option<Vec<f64>>,
     population: usize,
-    /// Row by row, best first.
+    /// The members are stored row by row, best first.
     members: Vec<f64>,
     scores: Vec<Score>,
 }
 
-impl Genetic {
-    pub fn new(start: Option<Vec<f64>>, population: usize) -> Self {
+impl NamedMethod for Genetic {
+    const NAMES: &[&str] = &["genetic", "ga"];
+
+    fn start(Restart { start, population, .. }: Restart, _: &mut Context<'_>) -> Self {
+        let population = population.unwrap_or(DEFAULT_POPULATION);
         Self { start, population, members: Vec::new(), scores: Vec::new() }
     }
 }
@@ -33,10 +36,11 @@ impl Method for Genetic {
     fn ask(&mut self, context: &mut Context<'_>, points: &mut Vec<f64>) -> Option<Generation> {
         let Context { space, rng, .. } = context;
         if self.members.is_empty() {
-            *points = space.scatter(self.population, self.start.as_deref(), rng);
+            *points = space.sample(self.population, self.start.as_deref(), rng);
             return None;
         }
-        let (n, count) = (space.dimensions(), self.population);
+        let n = space.dimensions();
+        let count = self.population;
         let member = |rank: usize| &self.members[rank * n..][..n];
         points.clear();
         while points.len() < count * n {
@@ -46,21 +50,24 @@ impl Method for Genetic {
             breed(space, rng, better, worse, points);
             for reach in [rng.uniform(-0.5, 0.0), rng.uniform(0.0, 2.0)] {
                 let along = |at: usize| better[at] + reach * (better[at] - worse[at]);
-                points.extend((0..n).map(|at| inside(along(at), better[at], space.low[at], space.high[at])));
+                points.extend(
+                    (0..n).map(|at| repair_bounds(along(at), better[at], space.low[at], space.high[at])),
+                );
             }
         }
         points.truncate(count * n);
         None
     }
 
-    fn tell(&mut self, context: &mut Context<'_>, told: &Told<'_>) -> Status {
+    fn tell(&mut self, context: &mut Context<'_>, evaluated: &Evaluated<'_>) -> Status {
         let n = context.space.dimensions();
         // Children come first and so win ties, which lets the population cross a plateau.
-        let (points, scores) = ([told.points, &self.members].concat(), [told.scores, &self.scores].concat());
+        let points = [evaluated.points, &self.members].concat();
+        let scores = [evaluated.scores, &self.scores].concat();
         let survivors = &context.level.ranking(&scores)[..self.population];
         self.members = survivors.iter().flat_map(|at| &points[at * n..][..n]).copied().collect();
         self.scores = survivors.iter().map(|&at| scores[at]).collect();
-        Status::Going
+        Status::Running
     }
 
     fn patience(&self) -> Option<Patience> {

@@ -7,10 +7,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::method::Context;
-use crate::score::{Level, Score};
+use crate::ranking::score::{EpsilonLevel, Score};
 
-/// A run is hopeless once its scores vary by this share of its distance from the best.
-pub(crate) const HOPELESS: f64 = 0.02;
+/// A run is abandoned once its scores vary by only this share of their distance from the best.
+pub(crate) const ABANDON_SHARE: f64 = 0.02;
 /// A quadratic falls by about this factor while its variables converge to their last digit.
 const RESOLVED: f64 = 1e-32;
 
@@ -23,22 +23,22 @@ pub(crate) struct Patience {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Stall {
-    /// The best and the median score of each generation of the present span.
+pub(crate) struct Stagnation {
+    /// These are the best and the median score of each generation of the present span.
     span: Vec<[Score; 2]>,
-    /// The best score so far, and the best median of a span.
+    /// These are the best score so far, and the best median of a span.
     records: Option<[Score; 2]>,
     idle_spans: usize,
     first_spread: Option<f64>,
-    level: Level,
+    level: EpsilonLevel,
 }
 
-impl Stall {
+impl Stagnation {
     /// Takes a generation's scores, and says whether to end the run.
     pub fn observe(&mut self, context: &Context<'_>, patience: Patience, scores: &[Score]) -> bool {
         let level = context.level;
         if level != self.level {
-            // Tighter constraints make values worse, which is no sign of a stall.
+            // Tighter constraints make values worse, which is no sign of stagnation.
             *self = Self { level, ..Self::default() };
         }
         self.span.push([scores[level.best(scores)], median(level, scores.to_vec())]);
@@ -51,26 +51,28 @@ impl Stall {
         let typical = median(level, medians);
 
         let [record, typical_record] = self.records.get_or_insert([Score::WORST; 2]);
-        let behind = level.lead(context.incumbent, best);
+        let behind = level.gap(context.incumbent, best);
         self.idle_spans += 1;
         for (record, score) in [(record, best), (typical_record, typical)] {
-            if level.beats(score, *record) && level.lead(score, *record) >= HOPELESS * behind {
-                (*record, self.idle_spans) = (score, 0);
+            if level.beats(score, *record) && level.gap(score, *record) >= ABANDON_SHARE * behind {
+                *record = score;
+                self.idle_spans = 0;
             }
         }
         // A spread of violations says nothing about one of values.
         let alike = level.admits(best) == level.admits(highest);
-        let spread = level.lead(best, highest);
+        let spread = level.gap(best, highest);
         let flat = alike && (spread.is_finite()) && {
             let first = if level.admits(best) { *self.first_spread.get_or_insert(spread) } else { 0.0 };
             let size = if level.admits(best) { best.value.abs() } else { best.violation };
-            spread <= (4.0 * f64::EPSILON * size).max(RESOLVED * first).max(HOPELESS * behind)
+            spread <= (4.0 * f64::EPSILON * size).max(RESOLVED * first).max(ABANDON_SHARE * behind)
         };
         flat || self.idle_spans >= patience.spans
     }
 }
 
-fn median(level: Level, mut scores: Vec<Score>) -> Score {
+fn median(level: EpsilonLevel, mut scores: Vec<Score>) -> Score {
     let middle = scores.len() / 2;
-    *scores.select_nth_unstable_by(middle, |&a, &b| level.order(a, b)).1
+    let (_, median, _) = scores.select_nth_unstable_by(middle, |&a, &b| level.order(a, b));
+    *median
 }

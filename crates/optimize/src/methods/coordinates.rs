@@ -6,13 +6,13 @@
 use evolute_core::Generation;
 use serde::{Deserialize, Serialize};
 
-use crate::method::{Context, Method, Status, Told};
-use crate::score::Score;
+use crate::method::{Context, Evaluated, Method, Status};
+use crate::ranking::score::Score;
 
 const SAMPLES: usize = 16;
 const WINDOWS: i32 = 7;
 const NARROWING: f64 = 0.35;
-/// The share of its range past which a coordinate has probably changed valleys.
+/// This is the share of its range past which a coordinate has probably changed valleys.
 const LONG_MOVE: f64 = 0.003;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub(crate) struct Coordinates {
     score: Score,
     coordinate: usize,
     window: i32,
-    /// Where the present coordinate was before its first window.
+    /// This says where the present coordinate was before its first window.
     origin: f64,
     long_moves: usize,
     earlier_long_moves: Option<usize>,
@@ -56,23 +56,27 @@ impl Method for Coordinates {
         None
     }
 
-    fn tell(&mut self, context: &mut Context<'_>, told: &Told<'_>) -> Status {
-        let (n, at, best) = (self.point.len(), self.coordinate, context.level.best(told.scores));
-        if context.level.beats(told.scores[best], self.score) {
-            (self.point[at], self.score) = (told.points[best * n + at], told.scores[best]);
+    fn tell(&mut self, context: &mut Context<'_>, evaluated: &Evaluated<'_>) -> Status {
+        let n = self.point.len();
+        let at = self.coordinate;
+        let best = context.level.best(evaluated.scores);
+        if context.level.beats(evaluated.scores[best], self.score) {
+            self.point[at] = evaluated.points[best * n + at];
+            self.score = evaluated.scores[best];
         }
         let width = context.space.width(at);
         let spacing = width * NARROWING.powi(self.window) / SAMPLES as f64;
         self.window += 1;
         // Every whole number near the best has been tried once the samples are this dense.
-        if self.window < WINDOWS && 2.0 * spacing > context.space.grain(at, self.point[at]) {
-            return Status::Going;
+        if self.window < WINDOWS && 2.0 * spacing > context.space.integer_step(at, self.point[at]) {
+            return Status::Running;
         }
         self.long_moves += usize::from((self.point[at] - self.origin).abs() > LONG_MOVE * width);
-        (self.coordinate, self.window) = ((at + 1) % n, 0);
+        self.coordinate = (at + 1) % n;
+        self.window = 0;
         self.origin = self.point[self.coordinate];
         if self.coordinate > 0 {
-            return Status::Going;
+            return Status::Running;
         }
         let moves = std::mem::take(&mut self.long_moves);
         let earlier = self.earlier_long_moves.replace(moves);

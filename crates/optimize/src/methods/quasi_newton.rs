@@ -10,28 +10,28 @@ use std::collections::VecDeque;
 use evolute_core::Generation;
 use serde::{Deserialize, Serialize};
 
-use crate::cma_es::dot;
-use crate::method::{Context, Method, Status, Told};
+use crate::method::{Context, Evaluated, Method, Status};
+use crate::methods::cma_es::dot;
+use crate::restarts::stagnation::ABANDON_SHARE;
 use crate::space::Space;
-use crate::stall::HOPELESS;
 
 const MEMORY: usize = 30;
-/// The most coordinates in one batch of differences.
+/// A batch of differences has at most this many coordinates.
 const BATCH: usize = 1 << 20;
 const FIRST_STEP: f64 = 0.02;
-/// The sizes of variables, as shares of their ranges, that are usual and that count as 0.
+/// These are the sizes of variables, as shares of their ranges, that are usual and that count as 0.
 const USUAL_SIZE: f64 = 0.25;
 const AT_ORIGIN: f64 = 1.5e-6;
 const MOST_TRIES: u32 = 12;
 const MOST_ROUNDS: u32 = 12;
 const MOST_PROJECTIONS: u32 = 12;
-/// The entries of the Jacobian that one projection may visit: a fraction of a second.
+/// One projection may visit this many entries of the Jacobian: a fraction of a second.
 const PROJECTION_WORK: usize = 50_000_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Phase {
     Start,
-    /// Of the coordinates that `jacobian` lacks.
+    /// It takes finite differences by the coordinates that `jacobian` lacks.
     Differences,
     Line(Line),
     Project,
@@ -42,7 +42,7 @@ struct Line {
     direction: Vec<f64>,
     length: f64,
     tries: u32,
-    /// The merit at its start.
+    /// This is the merit at its start.
     merit: f64,
     origin: Vec<f64>,
 }
@@ -52,19 +52,19 @@ struct Constraint {
     equality: bool,
     multiplier: f64,
     penalty: f64,
-    /// How far it was from holding after the last round.
+    /// This says how far it was from holding after the last round.
     residual: f64,
 }
 
 impl Constraint {
-    /// The derivative of its term of the merit by its value.
-    fn force(&self, value: f64) -> f64 {
-        let force = self.multiplier + self.penalty * value;
-        if self.equality || force > 0.0 || force.is_nan() { force } else { 0.0 }
+    /// Returns the derivative of its term of the merit by its value.
+    fn updated_multiplier(&self, value: f64) -> f64 {
+        let updated = self.multiplier + self.penalty * value;
+        if self.equality || updated > 0.0 || updated.is_nan() { updated } else { 0.0 }
     }
 
     fn merit(&self, value: f64) -> f64 {
-        let shift = (self.force(value) - self.multiplier) / self.penalty;
+        let shift = (self.updated_multiplier(value) - self.multiplier) / self.penalty;
         shift * (self.multiplier + 0.5 * self.penalty * shift)
     }
 }
@@ -73,20 +73,20 @@ impl Constraint {
 pub(crate) struct QuasiNewton {
     phase: Phase,
     point: Vec<f64>,
-    /// At `point`: the objective, and then the constraints.
+    /// These are the values at `point` of the objective, and then of the constraints.
     outputs: Vec<f64>,
-    /// For each output, its derivative by each coordinate.
+    /// Each output has its derivative by each coordinate here.
     jacobian: Vec<Vec<f64>>,
     constraints: Vec<Constraint>,
     central: bool,
-    /// The point and the gradient before the latest step.
+    /// These are the point and the gradient before the latest step.
     before: Option<[Vec<f64>; 2]>,
-    /// Steps, and the changes of the gradient over them. The newest is first.
+    /// These are steps, and the changes of the gradient over them. The newest is first.
     memory: VecDeque<[Vec<f64>; 2]>,
-    /// What the latest steps gained. The newest is first.
+    /// These are what the latest steps gained. The newest is first.
     gains: [f64; 3],
     steps: usize,
-    /// Updates of the multipliers, and after those, projections.
+    /// These are updates of the multipliers, and after those, projections.
     rounds: u32,
 }
 
@@ -110,7 +110,8 @@ impl QuasiNewton {
     fn merit(&self, outputs: &[f64]) -> f64 {
         let terms =
             self.constraints.iter().zip(&outputs[1..]).map(|(constraint, &value)| constraint.merit(value));
-        Some(outputs[0] + terms.sum::<f64>()).filter(|merit| merit.is_finite()).unwrap_or(f64::INFINITY)
+        let merit = outputs[0] + terms.sum::<f64>();
+        if merit.is_finite() { merit } else { f64::INFINITY }
     }
 
     fn gradient(&self) -> Vec<f64> {
@@ -118,40 +119,40 @@ impl QuasiNewton {
         for ((constraint, &value), row) in
             self.constraints.iter().zip(&self.outputs[1..]).zip(&self.jacobian[1..])
         {
-            add(&mut gradient, constraint.force(value), row);
+            add(&mut gradient, constraint.updated_multiplier(value), row);
         }
         gradient
     }
 
-    /// The coordinates of the next batch of differences.
+    /// Returns the coordinates of the next batch of differences.
     fn pending(&self) -> std::ops::Range<usize> {
         let (n, done) = (self.point.len(), self.jacobian[0].len());
         done..n.min(done + BATCH.div_ceil(2 * n))
     }
 
-    /// Where to evaluate for the derivative by one coordinate.
+    /// Returns where to evaluate for the derivative by one coordinate.
     fn probes(&self, space: &Space, at: usize) -> impl Iterator<Item = f64> {
         let x = self.point[at];
         let size = x.abs().min(space.width(at)).max(0.01 * space.width(at));
         let step = (size * if self.central { 1e-5 } else { 1e-7 }).max(16.0 * f64::EPSILON * x.abs());
         let step = if x + step > space.high[at] { -step } else { step };
-        let count = if space.grain(at, x) > 0.0 { 0 } else { 1 + usize::from(self.central) };
+        let count = if space.integer_step(at, x) > 0.0 { 0 } else { 1 + usize::from(self.central) };
         [x + step, x - step].map(|x| space.clamp(at, x)).into_iter().take(count)
     }
 
-    fn differentiate(&mut self, space: &Space, told: &Told<'_>) {
+    fn differentiate(&mut self, space: &Space, evaluated: &Evaluated<'_>) {
         let mut row = 0;
         for at in self.pending() {
             let probes: Vec<f64> = self.probes(space, at).collect();
             for ((derivatives, column), &here) in
-                self.jacobian.iter_mut().zip(told.values.columns()).zip(&self.outputs)
+                self.jacobian.iter_mut().zip(evaluated.values.columns()).zip(&self.outputs)
             {
                 // The point itself stands in for a probe that is missing or not finite.
-                let [a, b] = [0, 1].map(|side| match probes.get(side) {
+                let [(x1, y1), (x2, y2)] = [0, 1].map(|side| match probes.get(side) {
                     Some(&x) if column[row + side].is_finite() => (x, column[row + side]),
                     _ => (self.point[at], here),
                 });
-                let derivative = (a.1 - b.1) / (a.0 - b.0) * space.width(at);
+                let derivative = (y1 - y2) / (x1 - x2) * space.width(at);
                 derivatives.push(if derivative.is_finite() { derivative } else { 0.0 });
             }
             row += probes.len();
@@ -161,13 +162,15 @@ impl QuasiNewton {
     fn begin_differences(&mut self) -> Status {
         self.jacobian = vec![Vec::new(); self.outputs.len()];
         self.phase = Phase::Differences;
-        Status::Going
+        Status::Running
     }
 
     /// Takes in a new Jacobian.
-    fn learn(&mut self, space: &Space) {
-        let length =
-            |row: &[f64]| Some(dot(row, row).sqrt()).filter(|length| length.is_normal()).unwrap_or(1.0);
+    fn update_curvature(&mut self, space: &Space) {
+        let length = |row: &[f64]| {
+            let length = dot(row, row).sqrt();
+            if length.is_normal() { length } else { 1.0 }
+        };
         // Where the variables are far smaller than their ranges, an equality curves on their own scale,
         // and a penalty that suits the box lets the point slide off it. At the origin they have no scale.
         let share = (0..self.point.len())
@@ -219,30 +222,31 @@ impl QuasiNewton {
         project(&mut direction);
         let slope = dot(&gradient, &direction);
         if slope.is_nan() || slope >= 0.0 {
-            return self.stuck(space);
+            return self.recover(space);
         }
-        let (merit, origin) = (self.merit(&self.outputs), self.point.clone());
+        let merit = self.merit(&self.outputs);
+        let origin = self.point.clone();
         self.phase = Phase::Line(Line { direction, length: 1.0, tries: 0, merit, origin: origin.clone() });
         self.before = Some([origin, gradient]);
-        Status::Going
+        Status::Running
     }
 
     fn search(&mut self, context: &Context<'_>, mut line: Line, point: &[f64], outputs: Vec<f64>) -> Status {
         let space = context.space;
         let gradient = &self.before.as_ref().expect("a line starts from a gradient")[1];
-        let promised: f64 =
+        let predicted: f64 =
             (0..point.len()).map(|at| gradient[at] * (line.origin[at] - point[at]) / space.width(at)).sum();
         let gain = line.merit - self.merit(&outputs);
         let earlier_gain = line.merit - self.merit(&self.outputs);
-        let better = gain > earlier_gain && gain >= 1e-4 * promised;
+        let better = gain > earlier_gain && gain >= 1e-4 * predicted;
         if better {
             self.point.copy_from_slice(point);
             self.outputs = outputs;
         }
-        let unresolved = promised.abs() <= f64::EPSILON * line.merit.abs();
+        let unresolved = predicted.abs() <= f64::EPSILON * line.merit.abs();
         line.tries += 1;
         // The least of the parabola through what is known, within safe limits.
-        let factor = promised / (2.0 * (promised - gain)).max(0.0);
+        let factor = predicted / (2.0 * (predicted - gain)).max(0.0);
         if better && line.length >= 1.0 && factor > 2.0 && line.tries < MOST_TRIES {
             line.length *= factor.min(8.0);
         } else if better || earlier_gain > 0.0 {
@@ -250,23 +254,24 @@ impl QuasiNewton {
         } else if line.tries < MOST_TRIES && !unresolved {
             line.length *= 0.05_f64.max(factor).min(0.5);
         } else {
-            return self.stuck(space);
+            return self.recover(space);
         }
         self.phase = Phase::Line(line);
-        Status::Going
+        Status::Running
     }
 
     fn stepped(&mut self, context: &Context<'_>, gain: f64) -> Status {
         self.gains = [gain, self.gains[0], self.gains[1]];
         self.steps += 1;
-        let (recent, value) = (self.gains.iter().sum::<f64>(), self.outputs[0]);
+        let recent: f64 = self.gains.iter().sum();
+        let value = self.outputs[0];
         let behind = if context.incumbent.violation == 0.0 { value - context.incumbent.value } else { 0.0 };
-        if self.constraints.is_empty() && recent < HOPELESS * behind {
+        if self.constraints.is_empty() && recent < ABANDON_SHARE * behind {
             return Status::Finished;
         }
         // Until the multipliers are right, the last digits of a round are wasted.
         let slack = self.constraints.iter().zip(&self.outputs[1..]).map(|(constraint, &value)| {
-            (constraint.force(value) - constraint.multiplier).powi(2) / constraint.penalty
+            (constraint.updated_multiplier(value) - constraint.multiplier).powi(2) / constraint.penalty
         });
         if recent < 1e-3 * slack.sum::<f64>()
             || self.steps > 100 + 20 * self.point.len()
@@ -277,8 +282,8 @@ impl QuasiNewton {
         self.begin_differences()
     }
 
-    /// No way down was found: tries better differences, and then forgetting the curvature.
-    fn stuck(&mut self, space: &Space) -> Status {
+    /// Goes on where no way down was found: it tries better differences, and then forgetting the curvature.
+    fn recover(&mut self, space: &Space) -> Status {
         self.before = None;
         if !self.central {
             self.central = true;
@@ -296,40 +301,44 @@ impl QuasiNewton {
         for ((constraint, &value), row) in
             self.constraints.iter_mut().zip(&self.outputs[1..]).zip(&self.jacobian[1..])
         {
-            let force = constraint.force(value);
-            let residual = (force - constraint.multiplier).abs() / constraint.penalty;
+            let updated = constraint.updated_multiplier(value);
+            let residual = (updated - constraint.multiplier).abs() / constraint.penalty;
             settled &= residual <= 1e-10 * dot(row, row).sqrt();
             if residual > 0.05 * constraint.residual {
                 constraint.penalty *= 10.0;
             }
-            (constraint.multiplier, constraint.residual) = (force, residual);
+            constraint.multiplier = updated;
+            constraint.residual = residual;
         }
         if self.constraints.is_empty() {
             return Status::Finished;
         }
         self.rounds = if settled { MOST_ROUNDS } else { self.rounds + 1 };
-        (self.before, self.gains, self.steps) = (None, [f64::INFINITY; 3], 0);
+        self.before = None;
+        self.gains = [f64::INFINITY; 3];
+        self.steps = 0;
         self.begin_differences()
     }
 
-    /// The nearest point at which the linearised constraints hold, by Hildreth's method. Each
+    /// Returns the nearest point at which the linearised constraints hold, by Hildreth's method. Each
     /// projection aims further inside, until rounding can no longer leave it outside.
     fn projection(&self, space: &Space) -> Vec<f64> {
         let margin = 1e-17 * 4.0_f64.powi((self.rounds - MOST_ROUNDS) as i32);
         let mut step = vec![0.0; self.point.len()];
-        let mut forces = vec![0.0; self.constraints.len()];
+        let mut multipliers = vec![0.0; self.constraints.len()];
         let free = |at: usize| space.low[at] < self.point[at] && self.point[at] < space.high[at];
         let movable =
             |row: &Vec<f64>| (0..row.len()).map(|at| if free(at) { row[at] } else { 0.0 }).collect();
         let rows: Vec<Vec<f64>> = self.jacobian[1..].iter().map(movable).collect();
         for _ in 0..(PROJECTION_WORK / (rows.len() * step.len())).clamp(1, 200) {
             for (at, row) in rows.iter().enumerate().filter(|(_, row)| dot(row, row).is_normal()) {
-                let (squares, equality) = (dot(row, row), self.constraints[at].equality);
+                let squares = dot(row, row);
+                let equality = self.constraints[at].equality;
                 let inward = if equality { 0.0 } else { margin * squares.sqrt() };
-                let force = forces[at] + (self.outputs[1 + at] + inward + dot(row, &step)) / squares;
-                let force = if equality { force } else { force.max(0.0) };
-                add(&mut step, forces[at] - force, row);
-                forces[at] = force;
+                let updated = multipliers[at] + (self.outputs[1 + at] + inward + dot(row, &step)) / squares;
+                let updated = if equality { updated } else { updated.max(0.0) };
+                add(&mut step, multipliers[at] - updated, row);
+                multipliers[at] = updated;
             }
         }
         moved(space, &self.point, 1.0, &step)
@@ -361,15 +370,20 @@ impl Method for QuasiNewton {
         None
     }
 
-    fn tell(&mut self, context: &mut Context<'_>, told: &Told<'_>) -> Status {
-        let outputs: Vec<f64> = told.values.columns().map(|column| column[0]).collect();
+    /// It works from the raw outputs, which no tolerance changes.
+    fn holds_scores(&self) -> bool {
+        false
+    }
+
+    fn tell(&mut self, context: &mut Context<'_>, evaluated: &Evaluated<'_>) -> Status {
+        let outputs: Vec<f64> = evaluated.values.columns().map(|column| column[0]).collect();
         // A batch that failed altogether may come without its constraints.
         if !self.outputs.is_empty() && outputs.len() != self.outputs.len() {
             return Status::Finished;
         }
         match std::mem::replace(&mut self.phase, Phase::Differences) {
             Phase::Start if outputs.iter().all(|output| output.is_finite()) => {
-                let equality = |at: usize| at > told.values.inequalities.len();
+                let equality = |at: usize| at > evaluated.values.inequalities.len();
                 let constraint = |at| Constraint {
                     equality: equality(at),
                     multiplier: 0.0,
@@ -381,22 +395,24 @@ impl Method for QuasiNewton {
                 self.begin_differences()
             }
             Phase::Start => Status::Finished,
-            Phase::Line(line) => self.search(context, line, told.points, outputs),
+            Phase::Line(line) => self.search(context, line, evaluated.points, outputs),
             Phase::Project => {
-                (self.point, self.outputs, self.phase) = (told.points.to_vec(), outputs, Phase::Project);
+                self.point = evaluated.points.to_vec();
+                self.outputs = outputs;
+                self.phase = Phase::Project;
                 self.rounds += 1;
-                let done = told.scores[0].violation == 0.0 || !told.scores[0].is_finite();
+                let done = evaluated.scores[0].violation == 0.0 || !evaluated.scores[0].is_finite();
                 Status::finished_if(done || self.rounds >= MOST_ROUNDS + MOST_PROJECTIONS)
             }
             Phase::Differences => {
-                self.differentiate(context.space, told);
+                self.differentiate(context.space, evaluated);
                 if !self.pending().is_empty() {
-                    Status::Going
+                    Status::Running
                 } else if self.rounds >= MOST_ROUNDS {
                     self.phase = Phase::Project;
-                    Status::Going
+                    Status::Running
                 } else {
-                    self.learn(context.space);
+                    self.update_curvature(context.space);
                     self.begin_line(context.space)
                 }
             }

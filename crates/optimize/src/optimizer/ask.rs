@@ -1,0 +1,117 @@
+//! Decides which points to evaluate next.
+//!
+//! Probes of the constraints' scales come first if they are due, and then re-evaluations under noise. Otherwise
+//! the points are those of the present run, or of a new one if that has ended.
+
+use evolute_core::{Generation, Rng};
+
+use super::{Asked, Optimizer};
+use crate::method::Context;
+use crate::methods::{l_shade, swarm};
+use crate::ranking::noise::Noise;
+use crate::ranking::score::Score;
+use crate::restarts::stagnation::Stagnation;
+use crate::trials;
+
+impl Optimizer {
+    /// Returns the points to evaluate next, row by row: the same until they are told, and none once the
+    /// budget is spent.
+    pub fn ask(&mut self) -> &[f64] {
+        if self.asked.is_none() && self.left() > 0 {
+            if let Some(generation) = self.plan() {
+                self.trials.advance(&self.space, &generation);
+            }
+            self.decode();
+        }
+        self.asked()
+    }
+
+    /// Writes the asked points to `decoded` as the user's variables, unless they are that already.
+    pub(super) fn decode(&mut self) {
+        if self.space.is_plain() {
+            return;
+        }
+        let Some(asked) = &self.asked else { return };
+        let points = asked.own_points.as_ref().unwrap_or(&self.trials.points);
+        let n = self.space.dimensions();
+        self.decoded.clear();
+        for row in 0..asked.count {
+            self.space.decode(&points[row * n..][..n], &mut self.decoded);
+        }
+    }
+
+    /// Returns the points that wait for their values.
+    pub fn asked(&self) -> &[f64] {
+        let Some(Asked { count, own_points, .. }) = &self.asked else { return &[] };
+        let points = if self.space.is_plain() {
+            own_points.as_ref().unwrap_or(&self.trials.points)
+        } else {
+            &self.decoded
+        };
+        &points[..count * self.space.axes().len()]
+    }
+
+    /// Returns whether asking may hand work to the current thread pool.
+    pub fn is_parallel(&self) -> bool {
+        let n = self.space.dimensions();
+        let largest_default = swarm::DEFAULT_POPULATION.max(l_shade::default_population(n, u64::MAX));
+        self.settings.population.unwrap_or(largest_default) * n > trials::TASK
+    }
+
+    /// Sets `asked`. The points are in `trials`, unless the way to make them is returned.
+    pub(super) fn plan(&mut self) -> Option<Generation> {
+        let n = self.space.dimensions();
+        let mut left = self.left();
+        let mut rng = Rng::stream(self.settings.seed, &[self.generations, 0]);
+        if n == 0 {
+            self.asked = Some(Asked::new(1, left, None));
+            return None;
+        }
+        if let Some(scales) = &self.scales
+            && scales.is_due
+        {
+            let points = scales.probes(&self.space, &mut rng);
+            self.asked = Some(Asked::new(points.len() / n, left, Some(points)));
+            return None;
+        }
+        if let Some(noise) = &self.noise {
+            if let Some(points) = noise.reevaluations(self.best.as_ref(), self.evaluations, left) {
+                self.asked = Some(Asked::new(points.len() / n, u64::MAX, Some(points)));
+                return None;
+            }
+            let reserve = self.settings.max_evaluations.map_or(0, Noise::reserve);
+            if left > reserve {
+                left -= reserve;
+            }
+        }
+        self.plan_run(rng, left)
+    }
+
+    /// Asks the present run for a generation, or a new run if that has ended. It may have `left` evaluations.
+    fn plan_run(&mut self, rng: Rng, left: u64) -> Option<Generation> {
+        let n = self.space.dimensions();
+        let restart = self.ended || self.portfolio.must_polish(&self.settings, n, left);
+        if restart && let Some(best) = &self.best {
+            self.space.include(&best.point);
+        }
+        let incumbent = self.incumbent();
+        let least_size = self.least_size();
+        let mut context = Context { space: &self.space, level: self.level, incumbent, least_size, rng };
+        if restart {
+            let last = self.run.take();
+            self.run =
+                Some(self.portfolio.next(&self.settings, &mut context, last, self.best.as_ref(), left));
+            self.ended = false;
+            self.run_best = Score::WORST;
+            self.level = self.portfolio.first_level();
+            self.stagnation = Stagnation::default();
+            if let Some(scales) = &mut self.scales {
+                scales.begin_run();
+            }
+        }
+        let generation = self.run.as_mut()?.method_mut().ask(&mut context, &mut self.trials.points);
+        let made = generation.as_ref().map_or(self.trials.points.len() / n, Generation::count);
+        self.asked = Some(Asked::new(made, left, None));
+        generation
+    }
+}
