@@ -23,8 +23,8 @@ const _: () = assert!(REDUCED_ROWS == CHUNK_ROWS, "a group reduces one chunk");
 /// OpenCL promises a kernel 1,024 bytes of arguments.
 const MOST_ARRAYS: usize = 120;
 
-/// Buffers of arrays that were dropped, with their sizes, the oldest first. Allocating and freeing take
-/// longer than a pass, and the next call usually wants the same sizes.
+/// `Spare` holds buffers of arrays that were dropped, with their sizes, the oldest first. Allocating and
+/// freeing take longer than a pass, and the next call usually wants the same sizes.
 type Spare<D> = Arc<Mutex<Vec<(usize, Arc<<D as Driver>::Buffer>)>>>;
 
 pub(crate) struct GpuArrays<D: Driver> {
@@ -186,7 +186,7 @@ impl<D: Driver> Arrays for GpuArrays<D> {
     }
 }
 
-/// The kernel of `pass`, whatever its scalars. Variable `n` of its steps is `cell v{n}[CELLS]`.
+/// Returns the kernel of `pass`, whatever its scalars. Variable `n` of its steps is `cell v{n}[CELLS]`.
 pub(crate) fn source(layout: Layout, pass: &Pass) -> String {
     let (steps, inputs, outputs) = (&pass.steps, pass.inputs(), pass.outputs());
     let programs: Vec<Program> = steps.shared.iter().chain(&steps.outputs).map(Program::compile).collect();

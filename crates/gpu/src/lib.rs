@@ -37,17 +37,17 @@ use evolute_network::Trainer;
 use crate::drivers::{cuda, fault_injection, fork, opencl};
 use crate::runtime::device::Device;
 
-/// A way to reach a device.
+/// `Api` is a way to reach a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Api {
-    /// NVIDIA's driver, with NVRTC to compile the kernels.
+    /// NVIDIA's driver runs the kernels, and NVRTC compiles them.
     Cuda,
-    /// Any vendor's OpenCL 1.2 driver.
+    /// Any vendor's OpenCL 1.2 driver compiles and runs the kernels.
     OpenCl,
 }
 
 impl Api {
-    /// Every API, the preferred one first.
+    /// This lists every API, the preferred one first.
     pub const ALL: [Api; 2] = [Api::Cuda, Api::OpenCl];
 
     /// Returns `cuda` or `opencl`, as in a device's name.
@@ -59,18 +59,18 @@ impl Api {
     }
 }
 
-/// What is known of a device without opening it.
+/// `DeviceInfo` holds what is known of a device without opening it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeviceInfo {
     /// The device is reached through this API.
     pub api: Api,
-    /// The `N` of `cuda:N` or `opencl:N`.
+    /// This is the `N` of `cuda:N` or `opencl:N`.
     pub index: usize,
-    /// The name that its driver gives it.
+    /// This is the name that its driver gives it.
     pub name: String,
     /// The device has this many bytes of memory.
     pub memory: u64,
-    /// Whether it can compute in float64.
+    /// This says whether it can compute in float64.
     pub float64: bool,
     /// The device has this many multiprocessors, or cores if it is a CPU.
     pub compute_units: usize,
@@ -85,10 +85,11 @@ impl fmt::Display for DeviceInfo {
     }
 }
 
-/// How to use a device. All but `mode` make it behave like another kind, for tests.
+/// `Options` says how to use a device. All but `mode` make it behave like another kind, for tests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Options {
-    /// Whether programs are interpreted or compiled. Both give the same bits. Fits are always interpreted.
+    /// This says whether programs are interpreted or compiled. Both give the same bits. Fits are always
+    /// interpreted.
     pub mode: Mode,
     /// Behave as a device that has no float64.
     pub without_float64: bool,
@@ -116,8 +117,8 @@ pub struct Options {
     pub without_fitting: bool,
 }
 
-/// The devices behind `api`, real GPUs first. The list is never empty: the error says why there
-/// are none, and how to get them. It compiles nothing.
+/// Returns the devices behind `api`, real GPUs first. The list is never empty: the error says why there are
+/// none, and how to get them. It compiles nothing.
 pub fn devices(api: Api) -> Result<Vec<DeviceInfo>, BackendError> {
     Ok(match api {
         Api::Cuda => fork::listed(cuda::devices)?.into_iter().map(|(info, _)| info).collect(),
@@ -125,7 +126,7 @@ pub fn devices(api: Api) -> Result<Vec<DeviceInfo>, BackendError> {
     })
 }
 
-/// The GPUs to try for a job, the preferred one first. There are none unless the job is `large`
+/// Returns the GPUs to try for a job, the preferred one first. There are none unless the job is `large`
 /// enough to repay starting one, and then no driver is loaded.
 pub fn gpus_for(large: bool) -> Vec<DeviceInfo> {
     let pretending = fault_injection::pretends_gpu();

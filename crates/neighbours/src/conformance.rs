@@ -5,19 +5,19 @@ use evolute_core::{Floats, Rng};
 
 use crate::{Accelerator, Error, Index, Metric, Points};
 
-/// How the numbers of a case are drawn.
+/// `Kind` says how the numbers of a case are drawn.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
     Normal,
-    /// Few different values, so that distances tie and points repeat.
+    /// There are few different values, so that distances tie and points repeat.
     Lattice,
-    /// Three tight clusters, far from the origin and from each other.
+    /// There are three tight clusters, far from the origin and from each other.
     Clusters,
-    /// Ordinary rows, with some that are a million million times larger or smaller, and some far beyond.
+    /// Most rows are ordinary, but some are a million million times larger or smaller, and some far beyond.
     Outliers,
     /// Each row is a little further along a line.
     Sorted,
-    /// Normal, times this.
+    /// The numbers are of about this size.
     Scaled(f64),
 }
 

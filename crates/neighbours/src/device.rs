@@ -16,13 +16,13 @@ pub trait Accelerator: Send + Sync {
     fn load(&self, points: NormalizedRows<'_>) -> Result<Box<dyn Filter>, BackendError>;
 }
 
-/// The points that may be among a query's nearest, each once and in any order. It is `None` if they
-/// were more than the device could list, and the CPU then searches for that query.
+/// `Shortlist` holds the points that may be among a query's nearest, each once and in any order. It is `None`
+/// if they were more than the device could list, and the CPU then searches for that query.
 pub type Shortlist = Option<Vec<u32>>;
 
 /// A filter holds points on a device, and rules out those that are too far from a query.
 pub trait Filter: Send + Sync {
-    /// A shortlist for each query. `k` is at least 1 and at most the number of points.
+    /// Returns a shortlist for each query. `k` is at least 1 and at most the number of points.
     ///
     /// A point's *key* is its offset plus the term, summed in float32 in any order. The term of two
     /// rows is `Σ|a - b|` for [`Metric::Manhattan`], and else `-2 Σ a b`. If `k` points have a key
@@ -30,7 +30,8 @@ pub trait Filter: Send + Sync {
     fn shortlists(&self, queries: NormalizedRows<'_>, k: usize) -> Result<Vec<Shortlist>, BackendError>;
 }
 
-/// Rows as a device takes them. Points come shuffled, so any run of them is a fair sample.
+/// `NormalizedRows` holds rows as a device takes them. Points come shuffled, so any run of them is a fair
+/// sample.
 #[derive(Clone, Copy, Debug)]
 pub struct NormalizedRows<'a> {
     pub(crate) normalizer: &'a Normalizer,
@@ -49,7 +50,7 @@ impl NormalizedRows<'_> {
         self.points.dimensions()
     }
 
-    /// The metric, which decides the term.
+    /// Returns the metric, which decides the term.
     pub fn metric(&self) -> Metric {
         self.normalizer.metric
     }

@@ -4,12 +4,12 @@ use std::fmt;
 
 use evolute_core::BackendError;
 
-/// Which of a search's two sets a row belongs to.
+/// `Side` says which of a search's two sets a row belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
-    /// The rows that are searched.
+    /// These are the rows that are searched.
     Point,
-    /// The rows whose neighbours are wanted.
+    /// These are the rows whose neighbours are wanted.
     Query,
 }
 
@@ -22,7 +22,7 @@ impl fmt::Display for Side {
     }
 }
 
-/// Why a search was refused or failed. Rows and columns count from 0.
+/// `Error` says why a search was refused or failed. Rows and columns count from 0.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum Error {

@@ -19,13 +19,13 @@ use crate::normalizer::{Normalizer, float32_tolerance};
 use crate::shuffle::Shuffle;
 use crate::{Metric, Points};
 
-/// The most queries in a panel.
+/// A panel has at most this many queries.
 pub(crate) const PANEL: usize = 64;
-/// The points that are compared with a panel at once.
+/// This many points are compared with a panel at once.
 const STRIP: usize = 6;
-/// The points that are prepared at once.
+/// This many points are prepared at once.
 const TILE: usize = 16 * STRIP;
-/// The length of a row as integers. No product of two rows can overflow.
+/// This is the length of a row as integers. No product of two rows can overflow.
 const LENGTH: f32 = 32_000.0;
 /// Adding this leaves the nearest integer in the low bits.
 const ROUNDER: f32 = 12_582_912.0;
@@ -38,7 +38,7 @@ macro_rules! unrolled {
     })*};
 }
 
-/// The nearest of `rows` to each of `queries`.
+/// Returns the nearest of `rows` to each of `queries`.
 pub(crate) fn search(search: &KnnSearch<'_>, queries: Points<'_>, rows: Range<usize>) -> Vec<Nearest> {
     let mut block = Block::new(search, queries, dispatch!(search.level, simd => panel_width(simd)));
     let mut tile = PackedRows::new(TILE, block.words);
@@ -57,7 +57,7 @@ pub(crate) fn search(search: &KnnSearch<'_>, queries: Points<'_>, rows: Range<us
     block.nearest
 }
 
-/// As many vectors as leave a strip's sums in registers.
+/// Returns as many vectors as leave a strip's sums in registers.
 #[inline(always)]
 fn panel_vectors<S: Simd>() -> usize {
     if S::f32s::LEN == 16 || cfg!(target_arch = "aarch64") { 4 } else { 2 }
@@ -68,11 +68,11 @@ fn panel_width<S: Simd>(_: S) -> usize {
     panel_vectors::<S>() * S::f32s::LEN
 }
 
-/// Prepared rows. A word is a float32 for Manhattan, and else two integers.
+/// `PackedRows` holds prepared rows. A word is a float32 for Manhattan, and else two integers.
 struct PackedRows {
     words: Vec<u32>,
     offsets: Vec<f32>,
-    /// What a row's integers count.
+    /// This says what a row's integers count.
     units: Vec<f32>,
     normalized: Vec<f32>,
 }
@@ -116,7 +116,7 @@ impl PackedRows {
     }
 }
 
-/// The tolerance of a product of two rows of integers.
+/// Returns the tolerance of a product of two rows of integers.
 fn integer_tolerance(dimensions: usize) -> f64 {
     // Rounding moves each number by half a unit, and so a row by this share of its length.
     let moved = (dimensions as f64).sqrt() / 2.0 / f64::from(LENGTH) + 4.0 * f64::from(f32::EPSILON);
@@ -128,12 +128,12 @@ struct Block<'a> {
     search: &'a KnnSearch<'a>,
     normalizer: Normalizer,
     words: usize,
-    /// For each panel and word, that word of each query, from `start` on.
+    /// For each panel and word, this holds that word of each query, from `start` on.
     panels: Vec<u32>,
-    /// Where `panels` is aligned with a cache line.
+    /// This says where `panels` is aligned with a cache line.
     start: usize,
     offsets: Vec<f32>,
-    /// Times -2, as the term has it.
+    /// The units are multiplied by -2, as the term has it.
     units: Vec<f32>,
     /// A point is ruled out if its offset and the term come to more.
     limits: Vec<f32>,
@@ -186,7 +186,8 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// For each point of a strip, a bit for each query of a panel that cannot rule it out, if there is any.
+    /// Returns, for each point of a strip, a bit for each query of a panel that cannot rule it out, if there
+    /// is any.
     #[inline(always)]
     fn filter_strip<S: Simd, const PRODUCTS: bool>(
         &self,

@@ -12,24 +12,24 @@ use crate::scan::scan;
 use crate::shuffle::Shuffle;
 use crate::{Accelerator, Error, Filter, Metric, NormalizedRows, Points, Side};
 
-/// The neighbours that are sought at once, which bounds the working memory.
+/// This many neighbours are sought at once, which bounds the working memory.
 const BATCH: usize = 1 << 20;
-/// The queries that are searched at once for each thread, however large `k` is.
+/// This many queries are searched at once for each thread, however large `k` is.
 const LEAST_BATCH: usize = 64;
 
-/// Each query's `k` nearest points, ordered by distance and then by index.
+/// `Neighbours` holds each query's `k` nearest points, ordered by distance and then by index.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Neighbours {
     /// The distances are stored query by query.
     pub distances: Vec<f64>,
-    /// The row of the point at each distance.
+    /// This holds the row of the point at each distance.
     pub indices: Vec<usize>,
-    /// The queries for which a device could not tell enough points apart, and which the CPU searched.
+    /// For this many queries a device could not tell enough points apart, and the CPU searched instead.
     pub cpu_fallbacks: usize,
 }
 
-/// Checked points, and a device's copy of them if there is a device.
+/// `Index` holds checked points, and a device's copy of them if there is a device.
 ///
 /// It does not keep the points themselves, so the caller passes them to each search.
 pub struct Index {
@@ -63,7 +63,12 @@ impl Index {
         Ok(Self { metric, shape: (points.rows(), points.dimensions()), level: Level::new(), loaded })
     }
 
-    /// The `k` nearest of `points` to each query. They must be those that the index was made from.
+    /// Returns whether its searches run on the CPU.
+    pub fn is_on_host(&self) -> bool {
+        self.loaded.is_none()
+    }
+
+    /// Returns the `k` nearest of `points` to each query. They must be those that the index was made from.
     pub fn search(&self, points: Points<'_>, queries: Points<'_>, k: usize) -> Result<Neighbours, Error> {
         if (points.rows(), points.dimensions()) != self.shape {
             return Err(Error::OtherPoints);

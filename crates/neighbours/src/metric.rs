@@ -20,25 +20,25 @@ const LANES: usize = 8;
 /// A longer sum is halved.
 const RUN: usize = 128;
 
-/// How far apart two rows are.
+/// `Metric` says how far apart two rows are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Metric {
-    /// The root of the sum of squared differences.
+    /// This is the root of the sum of squared differences.
     #[default]
     Euclidean,
-    /// The sum of absolute differences.
+    /// This is the sum of absolute differences.
     Manhattan,
-    /// One minus the cosine of the angle, from 0 to 2.
+    /// This is one minus the cosine of the angle, from 0 to 2.
     Cosine,
 }
 
 impl Metric {
-    /// Every metric.
+    /// This lists every metric.
     pub const ALL: &[Metric] = &[Metric::Euclidean, Metric::Manhattan, Metric::Cosine];
 
-    /// Its name in lower case.
+    /// Returns its name in lower case.
     pub const fn name(self) -> &'static str {
         match self {
             Metric::Euclidean => "euclidean",
@@ -47,7 +47,7 @@ impl Metric {
         }
     }
 
-    /// Infinite only if the true distance is past the largest float64.
+    /// Returns the distance, which is infinite only if the true one is past the largest float64.
     #[inline(always)]
     pub(crate) fn distance(self, query: &[f64], point: Floats<'_>) -> f64 {
         either!(point, |point| match self {
@@ -97,7 +97,7 @@ fn cosine<T: Copy + Into<f64>>(query: &[f64], point: &[T]) -> f64 {
     (sum(query, point, |x, y| (a.part(x) - b.part(y)).powi(2)) / 2.0).min(2.0)
 }
 
-/// What brings a row of any magnitude to length 1. Exact multiples of a row come to the same bits.
+/// A direction brings a row of any magnitude to length 1. Exact multiples of a row come to the same bits.
 #[derive(Clone, Copy)]
 pub(crate) struct Direction {
     largest: f64,
@@ -118,14 +118,14 @@ impl Direction {
     }
 }
 
-/// The inverse of a row's length, unless that is too extreme to be had directly.
+/// Returns the inverse of a row's length, unless that is too extreme to be had directly.
 #[inline(always)]
 pub(crate) fn inverse_length<T: Copy + Into<f64>>(row: &[T]) -> Option<f64> {
     let squares = sum(row, row, |x, _| x * x);
     SAFE.contains(&squares).then(|| squares.sqrt().recip())
 }
 
-/// The sum of `term` over the pairs of two rows.
+/// Returns the sum of `term` over the pairs of two rows.
 #[inline(always)]
 pub(crate) fn sum<A, B>(a: &[A], b: &[B], term: impl Fn(f64, f64) -> f64) -> f64
 where

@@ -6,7 +6,7 @@ use fearless_simd::{Level, dispatch};
 
 use crate::{Metric, Points};
 
-/// What is the same for every query of a search.
+/// `KnnSearch` holds what is the same for every query of a search.
 #[derive(Clone, Copy)]
 pub(crate) struct KnnSearch<'a> {
     pub level: Level,
@@ -15,7 +15,7 @@ pub(crate) struct KnnSearch<'a> {
     pub k: usize,
 }
 
-/// A point with its distance. Entries rank by distance and then by row.
+/// `Entry` is a point with its distance. Entries rank by distance and then by row.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Entry {
     /// Distances are never negative, so they rank as their bits do.
@@ -23,11 +23,11 @@ struct Entry {
     row: usize,
 }
 
-/// The `k` nearest and up to a quarter as many others, in no order. Dropping those in bulk is several times
-/// cheaper than keeping a heap, when `k` is large.
+/// `Nearest` holds the `k` nearest and up to a quarter as many others, in no order. Dropping those in bulk is
+/// several times cheaper than keeping a heap, when `k` is large.
 pub(crate) struct Nearest {
     entries: Vec<Entry>,
-    /// The `k`th nearest when the others were last dropped.
+    /// This is the `k`th nearest when the others were last dropped.
     farthest: Entry,
 }
 
@@ -68,7 +68,7 @@ impl Nearest {
         }
     }
 
-    /// A distance past which a point cannot be among the `k` nearest.
+    /// Returns a distance past which a point cannot be among the `k` nearest.
     #[inline]
     pub fn radius(&self) -> f64 {
         f64::from_bits(self.farthest.distance_bits)
@@ -79,7 +79,7 @@ impl Nearest {
         other.entries.into_iter().for_each(|entry| self.offer(k, entry));
     }
 
-    /// The distances and rows of the `k` nearest, nearest first.
+    /// Returns the distances and rows of the `k` nearest, nearest first.
     pub fn sorted(mut self, k: usize) -> impl Iterator<Item = (f64, usize)> {
         self.entries.sort_unstable();
         self.entries.into_iter().take(k).map(|entry| (f64::from_bits(entry.distance_bits), entry.row))

@@ -19,22 +19,22 @@ use crate::points::{either, wide};
 use crate::shuffle::Shuffle;
 use crate::{Metric, Points};
 
-/// The rows from which the centre and the scale are estimated.
+/// The centre and the scale are estimated from this many rows.
 const SAMPLE: usize = 31;
 /// A row of this size could overflow float32, so nothing is assumed of it.
 const OVERFLOW_SIZE: f64 = 1e30;
 /// Covers all that underflows in float32, or is flushed to zero.
 const UNDERFLOW: f64 = 1e-30;
-/// The tolerance for rounding the rows, offsets and limits to float32, and for the error of the float64
-/// distance itself. Together they come to less than 16 roundings.
+/// This is the tolerance for rounding the rows, offsets and limits to float32, and for the error of the
+/// float64 distance itself. Together they come to less than 16 roundings.
 const ROUNDINGS: f64 = 16.0 * f32::EPSILON as f64;
 
-/// What a row adds to the bounds on its reduced distance from any other.
+/// `Bounds` says what a row adds to the bounds on its reduced distance from any other.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Bounds {
-    /// Its share of the lower bound. It is finite.
+    /// This is its share of the lower bound. It is finite.
     pub offset: f32,
-    /// Its share of the gap to the upper bound. It may be infinite.
+    /// This is its share of the gap to the upper bound. It may be infinite.
     pub slack: f32,
 }
 
@@ -42,15 +42,16 @@ pub struct Bounds {
 pub(crate) struct Normalizer {
     pub metric: Metric,
     centre: Vec<f64>,
-    /// A power of two.
+    /// The scale is a power of two.
     scale: f64,
     tolerance: f64,
-    /// The error that does not shrink with a row's size.
+    /// This is the error that does not shrink with a row's size.
     floor: f64,
 }
 
 impl Normalizer {
-    /// Centred on `middle`, and scaled to suit `points`. Medians keep outliers from deciding either.
+    /// Returns a normalizer that is centred on `middle`, and scaled to suit `points`. Medians keep outliers
+    /// from deciding either.
     pub fn new(metric: Metric, middle: Points<'_>, points: Points<'_>, tolerance: f64) -> Self {
         let sample = |points: Points<'_>| -> Vec<Vec<f64>> {
             let order = Shuffle::new(points.rows());
@@ -103,7 +104,7 @@ impl Normalizer {
         }
     }
 
-    /// The reduced distance of two rows that are `distance` apart.
+    /// Returns the reduced distance of two rows that are `distance` apart.
     #[inline]
     pub fn reduced_distance(&self, distance: f64) -> f64 {
         let scaled = distance * self.scale;
@@ -115,7 +116,7 @@ impl Normalizer {
     }
 }
 
-/// The tolerance of a term that is summed in float32, in any order, on top of an offset.
+/// Returns the tolerance of a term that is summed in float32, in any order, on top of an offset.
 pub(crate) fn float32_tolerance(dimensions: usize) -> f64 {
     // No partial sum is above twice the sizes, and each step rounds at most twice.
     (2.0 * (dimensions + 2) as f64 * f64::from(f32::EPSILON)).exp_m1().min(OVERFLOW_SIZE)

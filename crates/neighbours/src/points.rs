@@ -7,16 +7,16 @@ use rayon::prelude::*;
 
 use crate::{Error, Metric, Side};
 
-/// Numbers that one task checks.
+/// One task checks this many numbers.
 const TASK: usize = 1 << 16;
 
-/// Borrowed rows of equal length, one after another.
+/// `Points` holds borrowed rows of equal length, one after another.
 #[derive(Clone, Copy, Debug)]
 pub struct Points<'a> {
     pub(crate) values: Floats<'a>,
     rows: usize,
     dimensions: usize,
-    /// The number that errors give the first row.
+    /// This is the number that errors give the first row.
     first: usize,
 }
 
@@ -51,7 +51,7 @@ impl<'a> Points<'a> {
         self.dimensions
     }
 
-    /// Some of the rows. Errors still name them by their place in the whole.
+    /// Returns some of the rows. Errors still name them by their place in the whole.
     pub fn part(&self, rows: Range<usize>) -> Self {
         Self { values: self.span(rows.clone()), rows: rows.len(), first: self.first + rows.start, ..*self }
     }
@@ -70,7 +70,7 @@ impl<'a> Points<'a> {
         }
     }
 
-    /// A copy of one row in float64.
+    /// Returns a copy of one row in float64.
     pub(crate) fn widened(&self, row: usize) -> Vec<f64> {
         either!(self.row(row), |values| values.iter().map(|&x| wide(x)).collect())
     }

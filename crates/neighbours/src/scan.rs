@@ -13,7 +13,7 @@ const FEW: usize = 3;
 const BLOCK: Range<usize> = 256..1024;
 /// A block's queries, and their neighbours, should stay in the second cache.
 const BLOCK_NUMBERS: usize = 1 << 18;
-/// The products that make a task worth a thread.
+/// This many products make a task worth a thread.
 const TASK: usize = 1 << 17;
 
 pub(crate) fn scan(search: &KnnSearch<'_>, queries: Points<'_>) -> Vec<Nearest> {

@@ -2,7 +2,7 @@
 //!
 //! In sorted data each point may be nearer than all before it, and then none could be ruled out.
 
-/// A permutation of `0..count`: multiples of a step near the golden section.
+/// `Shuffle` is a permutation of `0..count`: multiples of a step near the golden section.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shuffle {
     step: u64,

@@ -14,7 +14,7 @@ use crate::{Activation, Adam, Examples, LoadedNetwork, LossFunction, Parameters,
 type Checked = Result<(), Box<dyn Error>>;
 
 const CLASSES: LossFunction = LossFunction::CrossEntropy { smoothing: 0.1 };
-/// Widths on both sides of the usual tiles, an activation, a loss function and the rows of a batch.
+/// These are widths on both sides of the usual tiles, an activation, a loss function and the rows of a batch.
 const CASES: [(&[usize], Activation, LossFunction, usize); 7] = [
     (&[3, 17, 5, 3], Activation::Mish, CLASSES, 19),
     (&[5, 9, 1], Activation::Tanh, LossFunction::Squared, 33),
@@ -24,7 +24,7 @@ const CASES: [(&[usize], Activation, LossFunction, usize); 7] = [
     (&[70, 64, 50], Activation::Tanh, CLASSES, 128),
     (&[4, 20, 1], Activation::Relu, LossFunction::Squared, 1100),
 ];
-/// How many weights of each scale vector, matrix and bias vector have their slope checked.
+/// This says how many weights of each scale vector, matrix and bias vector have their slope checked.
 const PROBES: usize = 5;
 
 /// Runs the checks. The error describes the first wrong result.
@@ -50,7 +50,7 @@ struct Case {
     learning_rates: Vec<f32>,
     decays: Vec<f32>,
     start: Parameters,
-    /// Two batches and a bit, with repeats.
+    /// These are two batches and a bit, with repeats.
     rows: Vec<u32>,
 }
 
@@ -111,7 +111,7 @@ impl Case {
         compare("output", &loaded.outputs(&self.rows)?, &expected, 1e-4)
     }
 
-    /// The trainer's gradient at `weights`.
+    /// Returns the trainer's gradient at `weights`.
     fn gradient(
         loaded: &mut dyn LoadedNetwork,
         weights: &[f32],

@@ -10,13 +10,13 @@ use rayon::prelude::*;
 use crate::scaling::moments;
 use crate::{Examples, LossFunction, Scaling, TargetScaling};
 
-/// The rows in one task.
+/// One task takes this many rows.
 const BLOCK: usize = 256;
-/// The rows that give the quartiles.
+/// The quartiles are taken from at most this many rows.
 const MOST_MEASURED: usize = 1 << 16;
 /// An epoch is evaluated on at most this many rows.
 const MOST_VALIDATION_ROWS: usize = 10_000;
-/// The rows that are held out by default, if they are from a twentieth to a fifth of all.
+/// This many rows are held out by default, if they are from a twentieth to a fifth of all.
 const USUAL_VALIDATION_ROWS: f64 = 1000.0;
 /// Fewer held-out rows than this could not tell one epoch from another.
 const LEAST_VALIDATION_ROWS: usize = 4;
@@ -30,9 +30,9 @@ pub struct Dataset {
     /// Their mean is 1.
     pub(crate) weights: Vec<f32>,
     pub(crate) scaling: Scaling,
-    /// The centre and the spread of a regression's target.
+    /// These are the centre and the spread of a regression's target.
     pub(crate) target: TargetScaling,
-    /// 0 in a regression.
+    /// There are 0 classes in a regression.
     pub(crate) classes: usize,
     held_out: usize,
 }
@@ -82,17 +82,17 @@ impl Dataset {
         }
     }
 
-    /// The number of rows, once equal ones are merged.
+    /// Returns the number of rows, once equal ones are merged.
     pub fn rows(&self) -> usize {
         self.targets.len()
     }
 
-    /// How many of those are held out.
+    /// Returns how many of those are held out.
     pub fn held_out(&self) -> usize {
         self.held_out
     }
 
-    /// The held-out rows, or some of the others if there are none.
+    /// Returns the held-out rows, or some of the others if there are none.
     pub(crate) fn validation_rows(&self) -> Vec<u32> {
         let rows = self.rows() as u32;
         match self.held_out as u32 {
@@ -108,7 +108,7 @@ impl Dataset {
     }
 }
 
-/// The inputs on one of `rows` and then on the next, as a network reads them.
+/// Returns the inputs on one of `rows` and then on the next, as a network reads them.
 fn scaled_rows(data: Observations<'_>, rows: &[u32], scaling: &Scaling) -> Vec<f32> {
     let width = data.columns.len();
     let mut inputs = vec![0.0; rows.len() * width];
@@ -128,7 +128,7 @@ fn scaled_rows(data: Observations<'_>, rows: &[u32], scaling: &Scaling) -> Vec<f
     inputs
 }
 
-/// For each row, a hash of `seed` and its values in `columns`.
+/// Returns, for each row, a hash of `seed` and its values in `columns`.
 pub fn row_hashes(columns: &[Feature<'_>], seed: u64) -> Vec<u64> {
     let mut hashes = vec![seed; columns[0].rows()];
     hashes.par_chunks_mut(BLOCK).enumerate().for_each(|(block, hashes)| {
@@ -141,7 +141,7 @@ pub fn row_hashes(columns: &[Feature<'_>], seed: u64) -> Vec<u64> {
     hashes
 }
 
-/// The different rows, in an order that `seed` and their values decide, each with its total weight.
+/// Returns the different rows, in an order that `seed` and their values decide, each with its total weight.
 fn distinct(data: Observations<'_>, seed: u64) -> Vec<(u32, f64)> {
     let columns = [data.columns, &[Feature::new(data.target, None)]].concat();
     let values = |row: u32| columns.iter().map(move |column| column.at(row as usize));

@@ -6,13 +6,13 @@ macro_rules! functions {
         pub(crate) mod $module {
             use crate::Activation;
 
-            /// `exp(x)`, for an `x` that is held between a floor and [`Activation::MISH_IS_LINEAR`].
+            /// Returns `exp(x)`, for an `x` that is held between a floor and [`Activation::MISH_IS_LINEAR`].
             #[inline(always)]
             pub fn exp(x: $real) -> $real {
                 const SHIFT: u32 = $real::MANTISSA_DIGITS - 1;
                 /// Adding this rounds a small number to a whole one, which then stands in the low bits.
                 const ROUNDER: $real = 1.5 * (1u64 << SHIFT) as $real;
-                /// The logarithm of 2 in two parts. A small multiple of the first is exact.
+                /// This is the logarithm of 2 in two parts. A small multiple of the first is exact.
                 const LN_2: [$real; 2] = [355.0 / 512.0, -2.121_944_400_546_905_8e-4_f64 as $real];
                 const TAYLOR: [$real; $terms] = {
                     let (mut terms, mut power) = ([1.0; $terms], 1);
@@ -32,7 +32,7 @@ macro_rules! functions {
                 sum * $real::from_bits((1.0 as $real).to_bits().wrapping_add(rounded.to_bits() << SHIFT))
             }
 
-            /// The value and the slope at `z`. The value of NaN is NaN.
+            /// Returns the value and the slope at `z`. The value of NaN is NaN.
             #[inline(always)]
             pub fn activate(activation: Activation, z: $real) -> ($real, $real) {
                 match activation {

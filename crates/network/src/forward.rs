@@ -9,13 +9,13 @@ use rayon::prelude::*;
 use crate::elementary::{double, specialized};
 use crate::{Activation, Shape};
 
-/// The rows that go through the layers together.
+/// This many rows go through the layers together.
 pub(crate) const BLOCK: usize = 32;
-/// Weights times rows that are worth a task.
+/// This many weights times rows are worth a task.
 pub(crate) const TASK: usize = 1 << 17;
 
-/// The outputs of several networks of one shape. Each has an equal part of `weights`, and reads an equal
-/// part of the rows of `inputs`.
+/// Returns the outputs of several networks of one shape. Each has an equal part of `weights`, and reads an
+/// equal part of the rows of `inputs`.
 pub fn population(shape: &Shape, weights: &[f64], inputs: &[f64]) -> Vec<f64> {
     let size = shape.size() - shape.inputs();
     let (members, all_rows) = (weights.len() / size, inputs.len() / shape.inputs());
@@ -40,12 +40,12 @@ pub fn population(shape: &Shape, weights: &[f64], inputs: &[f64]) -> Vec<f64> {
     outputs
 }
 
-/// Whether [`population`] does so many rows in all on the caller's thread, and touches no pool.
+/// Returns whether [`population`] does so many rows in all on the caller's thread, and touches no pool.
 pub fn is_single_threaded(shape: &Shape, rows: usize) -> bool {
     rows.saturating_mul(shape.size()) <= 4 * TASK
 }
 
-/// The last layer's values on a few rows.
+/// Returns the last layer's values on a few rows.
 pub(crate) fn forward_pass(shape: &Shape, mut weights: &[f64], mut values: Vec<f64>) -> Vec<f64> {
     evolute_core::unwind_if_cancelled();
     let (level, rows) = (Level::new(), values.len() / shape.inputs());
@@ -71,7 +71,7 @@ pub(crate) fn forward_pass(shape: &Shape, mut weights: &[f64], mut values: Vec<f
     values
 }
 
-/// One layer, of `widths`, on the first `ROWS` rows of `values`.
+/// Applies one layer, of `widths`, to the first `ROWS` rows of `values`.
 #[inline(always)]
 fn strip<S: Simd, const ROWS: usize>(
     simd: S,

@@ -12,7 +12,8 @@ pub struct Network {
     pub shape: Shape,
     /// The inputs are scaled by this before the first layer.
     pub scaling: Scaling,
-    /// Each layer's matrix and biases. The learned scales of the inputs are part of the first matrix.
+    /// This holds each layer's matrix and biases. The learned scales of the inputs are part of the first
+    /// matrix.
     pub weights: Vec<f64>,
     /// This takes the last layer's values to the target's units.
     pub target: TargetScaling,
@@ -28,7 +29,7 @@ pub struct TargetScaling {
 }
 
 impl Network {
-    /// The prediction, or the score of each class, on each row of `inputs`.
+    /// Returns the prediction, or the score of each class, on each row of `inputs`.
     pub fn outputs(&self, inputs: &[f64]) -> Vec<f64> {
         let Self { shape, scaling, weights, target: TargetScaling { centre, spread } } = self;
         let mut outputs = vec![0.0; inputs.len() / shape.inputs() * shape.outputs()];
@@ -43,7 +44,7 @@ impl Network {
         outputs
     }
 
-    /// The matrix and the biases of each layer. A matrix has a row for each input.
+    /// Returns the matrix and the biases of each layer. A matrix has a row for each input.
     pub fn layers(&self) -> impl Iterator<Item = (&[f64], &[f64])> {
         self.shape.layers().into_iter().map(|layer| {
             let weights = &self.weights[layer.matrix.start - self.shape.inputs()..];

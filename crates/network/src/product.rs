@@ -2,7 +2,7 @@
 
 use gemm_common::Parallelism;
 
-/// A matrix whose entry (row, column) is `values[row*down + column*across]`.
+/// `Matrix` is a matrix whose entry (row, column) is `values[row*down + column*across]`.
 #[derive(Clone, Copy)]
 pub(crate) struct Matrix<'a> {
     values: &'a [f32],
@@ -11,7 +11,7 @@ pub(crate) struct Matrix<'a> {
 }
 
 impl<'a> Matrix<'a> {
-    /// Rows that start `stride` apart.
+    /// Reads `values` as rows that start `stride` apart.
     pub fn rows(values: &'a [f32], stride: usize) -> Self {
         Self { values, down: stride, across: 1 }
     }

@@ -2,7 +2,7 @@
 
 use crate::{Examples, LossFunction, Shape};
 
-/// The last layer's values for one row of `inputs`.
+/// Returns the last layer's values for one row of `inputs`.
 pub fn outputs(shape: &Shape, weights: &[f64], inputs: &[f64]) -> Vec<f64> {
     let mut values: Vec<f64> = inputs.iter().zip(weights).map(|(input, scale)| input * scale).collect();
     for (index, layer) in shape.layers().into_iter().enumerate() {
@@ -30,7 +30,7 @@ pub fn row_loss(loss_function: LossFunction, outputs: &[f64], target: f64) -> f6
     }
 }
 
-/// The loss of a batch of `rows`.
+/// Returns the loss of a batch of `rows`.
 pub fn loss(shape: &Shape, weights: &[f64], examples: Examples<'_>, rows: &[u32]) -> f64 {
     let weighted = |&row: &u32| {
         let row = row as usize;
@@ -42,7 +42,7 @@ pub fn loss(shape: &Shape, weights: &[f64], examples: Examples<'_>, rows: &[u32]
     rows.iter().map(weighted).sum::<f64>() / rows.len() as f64
 }
 
-/// The same numbers in float64.
+/// Returns the same numbers in float64.
 pub fn widen(values: &[f32]) -> Vec<f64> {
     values.iter().copied().map(f64::from).collect()
 }

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 /// Each input `x` becomes `z = (x - centre)*factor`. A constant column has a factor of 0.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scaling {
-    /// One for each column.
+    /// Each column has its centre subtracted.
     pub centres: Vec<f64>,
-    /// One for each column.
+    /// Each column is then multiplied by its factor.
     pub factors: Vec<f64>,
 }
 
@@ -19,7 +19,7 @@ impl Scaling {
     /// A network reads `z/sqrt(1 + (z/CLIP)**2)`, which no outlier takes beyond this.
     pub const CLIP: f64 = 3.0;
 
-    /// By the median and the quartiles of `rows`, or by half the range where the quartiles are equal.
+    /// Scales by the median and the quartiles of `rows`, or by half the range where the quartiles are equal.
     pub(crate) fn robust(columns: &[Feature<'_>], rows: &[u32]) -> Self {
         Self::of(columns, |column| {
             let mut values: Vec<f64> = rows.iter().map(|&row| column.at(row as usize)).collect();
@@ -32,7 +32,7 @@ impl Scaling {
         })
     }
 
-    /// By the mean and the standard deviation.
+    /// Scales by the mean and the standard deviation.
     pub fn standard(columns: &[Feature<'_>]) -> Self {
         Self::of(columns, |column| moments(column.range(), column.values().map(|value| (value, 1.0))))
     }
@@ -44,7 +44,7 @@ impl Scaling {
         Self { centres, factors }
     }
 
-    /// Whether it suits rows of `width` numbers.
+    /// Returns whether it suits rows of `width` numbers.
     pub fn suits(&self, width: usize) -> bool {
         self.centres.len() == width && self.factors.len() == width
     }
@@ -66,8 +66,8 @@ impl Scaling {
     }
 }
 
-/// The mean and the standard deviation of weighted values within `range`, whatever their magnitude. The
-/// mean of a constant is that constant.
+/// Returns the mean and the standard deviation of weighted values within `range`, whatever their magnitude.
+/// The mean of a constant is that constant.
 pub(crate) fn moments(range: Interval, weighted: impl Iterator<Item = (f64, f64)> + Clone) -> (f64, f64) {
     let (middle, reach) = (0.5 * range.low + 0.5 * range.high, 0.5 * range.high - 0.5 * range.low);
     if reach <= 0.0 {

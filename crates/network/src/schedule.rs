@@ -12,7 +12,7 @@ const MOST_ROWS: usize = 1 << 16;
 const LEAST_CYCLE_STEPS: u64 = 64;
 /// The first cycle has at least this many epochs.
 const LEAST_CYCLE_EPOCHS: u64 = 4;
-/// The share of a cycle in which the rate rises.
+/// This is the share of a cycle in which the rate rises.
 const WARM_UP: f64 = 0.3;
 
 /// A schedule gives the learning rate of every step. Epochs count from 1.
@@ -20,7 +20,7 @@ const WARM_UP: f64 = 0.3;
 pub(crate) struct Schedule {
     pub batch: usize,
     learning_rate: f64,
-    /// The epochs in the first cycle.
+    /// The first cycle has this many epochs.
     first: u64,
 }
 
@@ -33,22 +33,22 @@ impl Schedule {
         Self { first: LEAST_CYCLE_STEPS.div_ceil(steps as u64).max(LEAST_CYCLE_EPOCHS), ..schedule }
     }
 
-    /// How many of `rows` an epoch takes.
+    /// Returns how many of `rows` an epoch takes.
     pub fn rows(self, rows: usize) -> usize {
         rows.min(MOST_ROWS.max(self.batch))
     }
 
-    /// The last epoch of the first `cycles` cycles.
+    /// Returns the last epoch of the first `cycles` cycles.
     pub fn end(self, cycles: u32) -> u64 {
         self.first * ((1 << cycles) - 1)
     }
 
-    /// The cycles that had ended before `epoch`.
+    /// Returns the cycles that had ended before `epoch`.
     pub fn cycles_before(self, epoch: u64) -> u32 {
         ((epoch - 1) / self.first + 1).ilog2()
     }
 
-    /// The steps of `epoch`, which share `rows` rows evenly. `decay` multiplies that of every weight.
+    /// Returns the steps of `epoch`, which share `rows` rows evenly. `decay` multiplies that of every weight.
     pub fn steps(self, epoch: u64, rows: usize, decay: f64) -> Vec<Step> {
         let cycle = self.cycles_before(epoch);
         let count = rows.div_ceil(self.batch);

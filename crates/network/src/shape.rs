@@ -4,25 +4,25 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// The function that follows each hidden layer.
+/// `Activation` is the function that follows each hidden layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Activation {
-    /// `max(z, 0)`
+    /// This is `max(z, 0)`.
     Relu,
-    /// `tanh(z)`
+    /// This is `tanh(z)`.
     Tanh,
-    /// `z*tanh(log(1 + exp(z)))`, after Misra (2019).
+    /// This is `z*tanh(log(1 + exp(z)))`, after Misra (2019).
     Mish,
 }
 
 impl Activation {
-    /// Every activation.
+    /// This lists every activation.
     pub const ALL: [Self; 3] = [Self::Relu, Self::Tanh, Self::Mish];
     /// From here on `mish(z)` is `z` to rounding, so `exp` need see nothing larger.
     pub const MISH_IS_LINEAR: f64 = 20.0;
 
-    /// `relu`, `tanh` or `mish`.
+    /// Returns `relu`, `tanh` or `mish`.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Relu => "relu",
@@ -31,7 +31,7 @@ impl Activation {
         }
     }
 
-    /// The value and the slope at `z`.
+    /// Returns the value and the slope at `z`.
     pub fn at(self, z: f64) -> (f64, f64) {
         match self {
             Self::Relu if z <= 0.0 => (0.0, 0.0),
@@ -56,37 +56,39 @@ impl Activation {
 /// Its weights are one vector: the scales, then each layer's matrix and biases.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
-    /// The number of inputs, of units in each hidden layer, and of outputs. At least two, none 0.
+    /// These are the numbers of inputs, of units in each hidden layer, and of outputs. There are at least
+    /// two, and none is 0.
     pub widths: Vec<usize>,
-    /// What follows each hidden layer.
+    /// The activation follows each hidden layer.
     pub activation: Activation,
 }
 
-/// Where a layer lies among the weights. It computes `z[j] = bias[j] + sum(a[i]*matrix[i*outputs + j])`.
+/// `Layer` says where a layer lies among the weights. It computes `z[j] = bias[j] + sum(a[i]*matrix[i*outputs
+/// + j])`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layer {
-    /// How many values it reads.
+    /// The layer reads this many values.
     pub inputs: usize,
-    /// How many it gives.
+    /// The layer gives this many values.
     pub outputs: usize,
-    /// A row for each input.
+    /// This holds a row for each input.
     pub matrix: Range<usize>,
     /// These follow the matrix at once, like the row of an input that is always 1.
     pub biases: Range<usize>,
 }
 
 impl Shape {
-    /// The number of inputs, whose scales are the first weights.
+    /// Returns the number of inputs, whose scales are the first weights.
     pub fn inputs(&self) -> usize {
         self.widths[0]
     }
 
-    /// The number of outputs.
+    /// Returns the number of outputs.
     pub fn outputs(&self) -> usize {
         self.widths[self.widths.len() - 1]
     }
 
-    /// The layers, first to last.
+    /// Returns the layers, first to last.
     pub fn layers(&self) -> Vec<Layer> {
         let mut end = self.inputs();
         let layer = |pair: &[usize]| {
@@ -97,7 +99,7 @@ impl Shape {
         self.widths.windows(2).map(layer).collect()
     }
 
-    /// The number of weights.
+    /// Returns the number of weights.
     pub fn size(&self) -> usize {
         self.inputs() + self.widths.windows(2).map(|pair| (pair[0] + 1) * pair[1]).sum::<usize>()
     }

@@ -20,7 +20,7 @@ fn data<'a>(columns: &'a [&'a [f64]], target: &'a [f64]) -> Data<'a> {
     Data { columns, target, weights: None, loss: &Loss::Squared }
 }
 
-/// A smooth surface over two columns of very different units.
+/// Returns a smooth surface over two columns of very different units.
 fn surface(rows: usize) -> [Vec<f64>; 3] {
     let mut rng = Rng::stream(1, &[]);
     let (a, b) = (draw(&mut rng, rows), draw(&mut rng, rows));

@@ -9,20 +9,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::Shape;
 
-/// The loss of a row's outputs `f`, given its target `y`.
+/// `LossFunction` is the loss of a row's outputs `f`, given its target `y`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LossFunction {
-    /// `(f[0] - y)**2 / 2`, for one output. Its gradient is `f[0] - y`.
+    /// This is `(f[0] - y)**2 / 2`, for one output. Its gradient is `f[0] - y`.
     Squared,
-    /// `-sum(q*log(softmax(f)))`, where `y` is the position of a class and
-    /// `q[j] = smoothing/outputs + (1 - smoothing)*(j == y)`. Its gradient is `softmax(f) - q`.
+    /// This is `-sum(q*log(softmax(f)))`, where `y` is the position of a class and `q[j] = smoothing/outputs
+    /// + (1 - smoothing)*(j == y)`. Its gradient is `softmax(f) - q`.
     CrossEntropy {
-        /// The share of a label that is spread over all the classes.
+        /// This is the share of a label that is spread over all the classes.
         smoothing: f32,
     },
 }
 
-/// Rows to learn from or to predict. There is at least one.
+/// `Examples` holds rows to learn from or to predict. There is at least one.
 #[derive(Clone, Copy, Debug)]
 pub struct Examples<'a> {
     /// The inputs are stored row by row.
@@ -35,14 +35,14 @@ pub struct Examples<'a> {
     pub loss_function: LossFunction,
 }
 
-/// The settings of Adam that all the steps of a run share.
+/// `Adam` holds the settings of Adam that all the steps of a run share.
 #[derive(Clone, Copy, Debug)]
 pub struct Adam<'a> {
     /// Each weight has a learning rate of its own, which multiplies [`Step::step_size`].
     pub learning_rates: &'a [f32],
     /// Each weight has a decay of its own, which multiplies [`Step::decay`].
     pub decays: &'a [f32],
-    /// The most rows in a step.
+    /// A step has at most this many rows.
     pub batch: usize,
 }
 
@@ -55,7 +55,8 @@ impl Adam<'_> {
     pub const EPSILON: f32 = 1e-8;
 }
 
-/// One step of Adam with decoupled weight decay. With `g` the gradient of its batch's loss by weight `i`:
+/// `Step` is one step of Adam with decoupled weight decay. With `g` the gradient of its batch's loss by
+/// weight `i`:
 ///
 /// ```text
 /// mean    = BETA_1*mean + (1 - BETA_1)*g
@@ -64,15 +65,15 @@ impl Adam<'_> {
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Step {
-    /// How many rows its batch has, from 1 to [`Adam::batch`].
+    /// Its batch has this many rows, from 1 to [`Adam::batch`].
     pub rows: usize,
-    /// The learning rate, times the present strength of the decay.
+    /// This is the learning rate, times the present strength of the decay.
     pub decay: f32,
-    /// The learning rate with Adam's correction for moments that start from 0.
+    /// This is the learning rate with Adam's correction for moments that start from 0.
     pub step_size: f32,
 }
 
-/// All that a step changes. Each vector has [`Shape::size`] numbers.
+/// `Parameters` is all that a step changes. Each vector has [`Shape::size`] numbers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Parameters {
     /// The weights are laid out as their [`Shape`] says.
@@ -90,7 +91,7 @@ impl Parameters {
     }
 }
 
-/// A processor that trains networks.
+/// `Trainer` is a processor that trains networks.
 pub trait Trainer: Send + Sync {
     /// Returns a name for the user, which starts with `cpu`, `cuda:N` or `opencl:N` and describes the
     /// hardware.
@@ -108,7 +109,8 @@ pub trait Trainer: Send + Sync {
     ) -> Result<Box<dyn LoadedNetwork + 'a>, BackendError>;
 }
 
-/// Examples and a network that a processor holds. [`LoadedNetwork::write`] comes before all else.
+/// `LoadedNetwork` holds examples and a network that a processor holds. [`LoadedNetwork::write`] comes before
+/// all else.
 ///
 /// Rows are named by their positions among the examples, in any order and as often as wanted.
 pub trait LoadedNetwork: Send {
@@ -121,6 +123,7 @@ pub trait LoadedNetwork: Send {
     /// Runs `steps`, each on the next of `rows`. Together they use all of those.
     fn train(&mut self, rows: &[u32], steps: &[Step]) -> Result<(), BackendError>;
 
-    /// The last layer's values on the first of `rows`, then on the next. There may be any number of rows.
+    /// Returns the last layer's values on the first of `rows`, then on the next. There may be any number of
+    /// rows.
     fn outputs(&mut self, rows: &[u32]) -> Result<Vec<f32>, BackendError>;
 }

@@ -17,54 +17,55 @@ const DIVERGENCE_FACTOR: f64 = 1e3;
 /// Training takes between these numbers of cycles of the learning rate.
 const LEAST_CYCLES: u32 = 3;
 const MOST_CYCLES: u32 = 6;
-/// The share of the loss that a cycle must remove to earn another.
+/// This is the share of the loss that a cycle must remove to earn another.
 const LEAST_GAIN: f64 = 0.005;
-/// The most rows for which a second network is trained.
+/// A second network is trained only on tables of up to this many rows.
 const MOST_REFITTED: usize = 5000;
-/// The share of a label that is spread over all the classes.
+/// This is the share of a label that is spread over all the classes.
 const LABEL_SMOOTHING: f32 = 0.1;
 /// This would be the decay of the matrices on a single row of which nothing is explained.
 const WEIGHT_DECAY: f64 = 12.0;
 /// A bias has this multiple of the configured learning rate.
 const BIAS_LEARNING_RATE: f32 = 0.1;
-/// Weights times rows between two looks at the clock. A CPU takes about a tenth of a second for them.
+/// The clock is read after each time that this many weights times rows have been worked through. A CPU takes
+/// about a tenth of a second for them.
 const SLICE: usize = 1 << 31;
 
-/// The hyperparameters of a training run.
+/// `TrainingConfig` holds the hyperparameters of a training run.
 #[derive(Clone, Debug)]
 pub struct TrainingConfig {
     /// It has an output for each class, or one in a regression.
     pub shape: Shape,
-    /// The highest learning rate. That of a matrix is divided by the root of its number of inputs.
+    /// This is the highest learning rate. That of a matrix is divided by the root of its number of inputs.
     pub learning_rate: f64,
-    /// The most rows in a step. By default it is chosen from the size of the table.
+    /// A step has at most this many rows. By default it is chosen from the size of the table.
     pub batch: Option<usize>,
-    /// The source of every random choice.
+    /// This is the source of every random choice.
     pub seed: u64,
 }
 
-/// How well some rows are predicted.
+/// `Quality` says how well some rows are predicted.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Quality {
-    /// The weighted mean squared error, or the log loss.
+    /// This is the weighted mean squared error, or the log loss.
     pub loss: f64,
-    /// With classes, the weighted share that is right.
+    /// With classes, this is the weighted share that is right.
     pub accuracy: f64,
 }
 
-/// All that changes in training, as plain data.
+/// `State` is all that changes in training, as plain data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct State {
     parameters: Parameters,
-    /// The epochs of the network that is being trained.
+    /// The network that is being trained has had this many epochs.
     epoch: u64,
-    /// Whether that is the second one, which learns from all rows.
+    /// This says whether that is the second one, which learns from all rows.
     refitting: bool,
-    /// The weights to hand over.
+    /// These are the weights to hand over.
     kept: Vec<f32>,
-    /// The best epoch, which is 0 for the constant that training starts from.
+    /// This is the best epoch, which is 0 for the constant that training starts from.
     best: (u64, Quality),
-    /// The loss after each epoch of the first network, from epoch 0.
+    /// This holds the loss after each epoch of the first network, from epoch 0.
     losses: Vec<f64>,
     ended: Option<Ending>,
 }
@@ -81,7 +82,8 @@ impl State {
     }
 }
 
-/// The weights from a first epoch that was cut short, and how they did on some validation rows.
+/// `PartialEpoch` holds the weights from a first epoch that was cut short, and how they did on some
+/// validation rows.
 struct PartialEpoch {
     weights: Vec<f32>,
     quality: Quality,
@@ -93,7 +95,7 @@ enum Ending {
     Diverged,
 }
 
-/// A network in training. Each step of the search is an epoch.
+/// `TrainingRun` is a network in training. Each step of the search is an epoch.
 pub struct TrainingRun<'a> {
     dataset: &'a Dataset,
     config: TrainingConfig,
@@ -102,14 +104,15 @@ pub struct TrainingRun<'a> {
     loaded: Box<dyn LoadedNetwork + 'a>,
     state: State,
     halt: Halt,
-    /// Why an epoch was cut short, if one was. The state is then as it was before.
+    /// This says why an epoch was cut short, if one was. The state is then as it was before.
     cut: Option<Stop>,
     /// This is kept only if it beats the constant that training starts from.
     partial_epoch: Option<PartialEpoch>,
 }
 
 impl<'a> TrainingRun<'a> {
-    /// Before the first epoch. Once `halt` is due, a long epoch is cut short, which ends the run.
+    /// Returns a run that is before its first epoch. Once `halt` is due, a long epoch is cut short, which
+    /// ends the run.
     pub fn new(
         dataset: &'a Dataset,
         config: TrainingConfig,
@@ -157,7 +160,7 @@ impl<'a> TrainingRun<'a> {
         })
     }
 
-    /// What [`TrainingRun::restore`] goes on from.
+    /// Returns what [`TrainingRun::restore`] goes on from.
     pub fn state(&self) -> &State {
         &self.state
     }
@@ -181,19 +184,19 @@ impl<'a> TrainingRun<'a> {
         Ok(true)
     }
 
-    /// The best epoch, and how it did on the validation rows.
+    /// Returns the best epoch, and how it did on the validation rows.
     pub fn best(&self) -> (u64, Quality) {
         let (epoch, quality) = self.state.best;
         let quality = self.partial_epoch.as_ref().map_or(quality, |partial| partial.quality);
         (epoch, Quality { loss: self.in_units(quality.loss), ..quality })
     }
 
-    /// Whether the last epoch was cut short, and so does not count.
+    /// Returns whether the last epoch was cut short, and so does not count.
     pub fn was_cut(&self) -> bool {
         self.cut.is_some()
     }
 
-    /// The validation loss after each epoch, from epoch 1.
+    /// Returns the validation loss after each epoch, from epoch 1.
     pub fn losses(&self) -> impl Iterator<Item = f64> {
         self.state.losses[1..].iter().map(|&loss| self.in_units(loss))
     }
@@ -202,12 +205,12 @@ impl<'a> TrainingRun<'a> {
         loss * self.dataset.target.spread.powi(2)
     }
 
-    /// Whether the network has learned from the held-out rows too.
+    /// Returns whether the network has learned from the held-out rows too.
     pub fn is_refitted(&self) -> bool {
         self.state.refitting && self.state.ended == Some(Ending::Converged)
     }
 
-    /// The best network so far. Each of its weights is a float32.
+    /// Returns the best network so far. Each of its weights is a float32.
     pub fn network(&self) -> Network {
         let kept = self.partial_epoch.as_ref().map_or(&self.state.kept, |partial| &partial.weights);
         let (scales, weights) = kept.split_at(self.config.shape.inputs());
@@ -223,8 +226,8 @@ impl<'a> TrainingRun<'a> {
         }
     }
 
-    /// The decay of the matrices in `epoch`. Like a Bayesian's prior, it counts for more the fewer the rows
-    /// are, and the more of the loss was still unexplained by then.
+    /// Returns the decay of the matrices in `epoch`. Like a Bayesian's prior, it counts for more the fewer
+    /// the rows are, and the more of the loss was still unexplained by then.
     fn decay(&self, epoch: u64) -> f64 {
         let losses = &self.state.losses[..self.state.losses.len().min(epoch as usize)];
         let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
@@ -232,7 +235,7 @@ impl<'a> TrainingRun<'a> {
         WEIGHT_DECAY * unexplained.powf(0.75) / (self.dataset.rows() as f64).sqrt()
     }
 
-    /// Whether the first network has had all the epochs that it deserves.
+    /// Returns whether the first network has had all the epochs that it deserves.
     fn has_converged(&self) -> bool {
         let State { epoch, losses, .. } = &self.state;
         let cycles = self.schedule.cycles_before(*epoch) + 1;

@@ -159,7 +159,7 @@ impl<D: Driver> Backend for Gpu<D> {
     }
 }
 
-/// A device that works only in the precisions that it has, and has passed the self-test in.
+/// `SelfTested` is a device that works only in the precisions that it has, and has passed the self-test in.
 struct SelfTested<D: Driver> {
     gpu: Gpu<D>,
     width: usize,
@@ -171,7 +171,7 @@ struct SelfTested<D: Driver> {
     passed: [[AtomicBool; 2]; 3],
 }
 
-/// A part with kernels of its own. Each is tested apart, so that a run compiles only what it uses.
+/// `Part` is a part with kernels of its own. Each is tested apart, so that a run compiles only what it uses.
 #[derive(Clone, Copy)]
 enum Part {
     Scoring,

@@ -11,7 +11,7 @@ use evolute_cpu::Cpu;
 
 use crate::formulas::operators::is_function;
 
-/// The functions that are turned off.
+/// `Inexact` holds the functions that are turned off.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Inexact(Vec<Op>);
 
@@ -57,7 +57,7 @@ impl Inexact {
     }
 }
 
-/// A device, with the CPU for what it cannot compute exactly.
+/// `Routed` is a device, with the CPU for what it cannot compute exactly.
 pub(crate) struct Routed<'a> {
     gpu: &'a dyn Backend,
     cpu: Cpu,

@@ -14,7 +14,7 @@ use crate::formulas::operators::is_function;
 
 const VARIABLE: &str = "EVOLUTE_FAULT";
 
-/// The setting under which any device passes for a GPU, and any job for one that is worth it.
+/// This is the setting under which any device passes for a GPU, and any job for one that is worth it.
 const PRETEND_GPU: &str = "gpu";
 
 pub(crate) fn pretends_gpu() -> bool {
@@ -69,7 +69,7 @@ pub(crate) struct FaultInjector<D> {
     properties: Properties,
     allocated: Arc<AtomicU64>,
     launches: AtomicU64,
-    /// The self-tests that are running, during which launches are not counted.
+    /// These are the self-tests that are running, during which launches are not counted.
     tests: AtomicU64,
 }
 
@@ -78,7 +78,7 @@ pub(crate) struct Counted<B> {
     _allocation: Allocation,
 }
 
-/// Bytes that count toward a total until this is dropped.
+/// An allocation counts its bytes toward a total until it is dropped.
 struct Allocation {
     bytes: u64,
     total: Arc<AtomicU64>,

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use evolute_core::BackendError;
 
-/// The process in which a driver first showed a device, or 0.
+/// This is the process in which a driver first showed a device, or 0.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
-/// An error if this process is a fork of one that had loaded a driver.
+/// Returns an error if this process is a fork of one that had loaded a driver.
 pub(crate) fn check() -> Result<(), BackendError> {
     if [0, std::process::id()].contains(&OWNER.load(Relaxed)) {
         return Ok(());
@@ -20,7 +20,7 @@ pub(crate) fn check() -> Result<(), BackendError> {
     ))
 }
 
-/// What `list` finds, which loads a driver.
+/// Returns what `list` finds, which loads a driver.
 pub(crate) fn listed<T>(list: fn() -> Result<T, BackendError>) -> Result<T, BackendError> {
     check()?;
     let found = list()?;

@@ -12,10 +12,10 @@ pub(crate) mod opencl;
 use bytemuck::Pod;
 use evolute_core::BackendError;
 
-/// The name of every kernel's entry point.
+/// This is the name of every kernel's entry point.
 pub(crate) const ENTRY: &str = "run";
 
-/// Why an operation on a device failed.
+/// `DeviceError` says why an operation on a device failed.
 #[derive(Debug, PartialEq)]
 pub(crate) enum DeviceError {
     /// Less work at a time might succeed. OpenCL allocates late, so any operation can report it.
@@ -29,42 +29,43 @@ impl From<BackendError> for DeviceError {
     }
 }
 
-/// The threads of a launch.
+/// A grid gives the groups and the threads of a launch.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Grid {
     pub groups: [usize; 2],
     /// Each group has this many threads.
     pub threads: usize,
-    /// The size of the kernel's `SIZED_LOCAL_ARRAY`, or 0 if it has none.
+    /// This is the size of the kernel's `SIZED_LOCAL_ARRAY`, or 0 if it has none.
     pub local_bytes: usize,
 }
 
-/// One run of a kernel.
+/// `Launch` is one run of a kernel.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Launch<'a> {
     pub grid: Grid,
-    /// The arguments that follow the buffers.
+    /// These are the arguments that follow the buffers.
     pub numbers: &'a [u32],
 }
 
-/// What a driver says of its device.
+/// `Properties` holds what a driver says of its device.
 #[derive(Clone, Debug)]
 pub(crate) struct Properties {
-    /// The bytes of device memory that the backend may count on.
+    /// The backend may count on this many bytes of device memory.
     pub memory: u64,
-    /// The bytes of local memory that one group may have.
+    /// One group may have this many bytes of local memory.
     pub local_memory: usize,
-    /// Whether float32 division and square root are correctly rounded.
+    /// This says whether float32 division and square root are correctly rounded.
     pub rounds_exactly: bool,
-    /// All but the source that decides what compiling gives: the device, the compiler and its options.
+    /// This is all but the source that decides what compiling gives: the device, the compiler and its
+    /// options.
     pub compiler: String,
 }
 
-/// One open device. Each operation sees the effect of those that returned before it.
+/// `Driver` is one open device. Each operation sees the effect of those that returned before it.
 pub(crate) trait Driver: Send + Sync + 'static {
-    /// Device memory, freed when dropped. It may outlive the driver.
+    /// `Buffer` is device memory, freed when dropped. It may outlive the driver.
     type Buffer: Send + Sync;
-    /// A compiled entry point.
+    /// `Kernel` is a compiled entry point.
     type Kernel: Send + Sync;
 
     fn properties(&self) -> &Properties;

@@ -27,7 +27,7 @@ use crate::{Api, DeviceInfo, lock};
 const GET_A_DRIVER: &str = "your GPU's OpenCL driver (on Debian: nvidia-opencl-icd, mesa-opencl-icd or \
                             intel-opencl-icd, or pocl-opencl-icd to run on the CPU)";
 
-/// Every usable device: GPUs with memory of their own, then other GPUs, then the rest.
+/// Returns every usable device: GPUs with memory of their own, then other GPUs, then the rest.
 pub(crate) fn devices() -> Result<Vec<(DeviceInfo, Device)>, BackendError> {
     // Drivers set themselves up in the first listing, and some show no devices to a second thread meanwhile.
     static LISTING: Mutex<()> = Mutex::new(());

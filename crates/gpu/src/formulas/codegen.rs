@@ -18,7 +18,7 @@ pub(crate) fn literal(value: f64, precision: Precision) -> String {
     }
 }
 
-/// Whether the code of `program` needs a preamble with the library functions.
+/// Returns whether the code of `program` needs a preamble with the library functions.
 pub(crate) fn has_functions(program: &Program) -> bool {
     program.instructions().iter().any(|instruction| match *instruction {
         Instr::Unary(op) | Instr::Binary(op, _) | Instr::Reversed(op, _) => is_function(op),

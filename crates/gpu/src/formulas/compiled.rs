@@ -8,12 +8,12 @@ use crate::formulas::source::POPULATION;
 use crate::runtime::layout::Layout;
 use crate::runtime::source;
 
-/// The most programs in a module. Modules compile side by side, so a batch should make several.
+/// A module has at most this many programs. Modules compile side by side, so a batch should make several.
 pub(crate) const MODULE_PROGRAMS: usize = 64;
-/// The most instructions in a module, since compilers slow down on a long function.
+/// A module has at most this many instructions, since compilers slow down on a long function.
 const MODULE_INSTRUCTIONS: usize = 2048;
 
-/// Whether to compile `programs` for one run over `rows` rows. `Auto` weighs the time that compiling
+/// Returns whether to compile `programs` for one run over `rows` rows. `Auto` weighs the time that compiling
 /// takes against what it saves, both from sizes alone.
 pub(crate) fn is_chosen(
     mode: Mode,
@@ -26,7 +26,7 @@ pub(crate) fn is_chosen(
     const COMPILING_A_MODULE: f64 = 0.1;
     /// Each instruction in a module adds this many seconds.
     const COMPILING_AN_INSTRUCTION: f64 = 1e-3;
-    /// Seconds that a compute unit spends on decoding, for each instruction and row of float32.
+    /// A compute unit spends this many seconds on decoding, for each instruction and row of float32.
     const DECODING: f64 = 3e-11;
     match mode {
         Mode::Compile => true,
@@ -43,7 +43,7 @@ pub(crate) fn is_chosen(
     }
 }
 
-/// As many of the first programs as one module holds, unless the very first is too long.
+/// Returns as many of the first programs as one module holds, unless the very first is too long.
 pub(crate) fn module(programs: &[Program]) -> Option<&[Program]> {
     let mut instructions = 0;
     let fitting = programs.iter().take_while(|program| {
@@ -56,7 +56,7 @@ pub(crate) fn module(programs: &[Program]) -> Option<&[Program]> {
     }
 }
 
-/// The scoring kernel for exactly these programs.
+/// Returns the scoring kernel for exactly these programs.
 pub(crate) fn source(layout: Layout, programs: &[Program], functions: bool) -> String {
     let mut source = source::preamble(layout, functions, 8);
     source +=

@@ -25,7 +25,7 @@ macro_rules! kernel_enum {
 pub(crate) use kernel_enum;
 
 kernel_enum! {
-    /// A bit of an instruction's head. The commonest operators have one each, to be reached sooner.
+    /// `Flag` is a bit of an instruction's head. The commonest operators have one each, to be reached sooner.
     Flag {
         /// There is no operand.
         Unary,
@@ -54,7 +54,7 @@ impl Flag {
 }
 
 kernel_enum! {
-    /// What a launch writes for each program: a value a row, or one or four sums a chunk.
+    /// `Output` says what a launch writes for each program: a value a row, or one or four sums a chunk.
     Output { Values, Loss, LogLoss, Sum, Moments }
 }
 
@@ -68,18 +68,18 @@ const _: () = assert!(FIRST_FLAG + Flag::ALL.len() as u32 <= u32::BITS);
 pub(crate) const OP_HALF_POWER: u32 = Op::ALL.len() as u32;
 pub(crate) const OP_WHOLE_POWER: u32 = OP_HALF_POWER + 1;
 
-/// About how many arithmetic instructions take as long as one call of a function.
+/// This says about how many arithmetic instructions take as long as one call of a function.
 pub(crate) const FUNCTION_COST: u64 = 8;
 
-/// Encoded programs.
+/// `Code` holds encoded programs.
 pub(crate) struct Code {
     pub words: Vec<u32>,
     pub programs: usize,
-    /// The position of the directory, in instructions.
+    /// This is the position of the directory, in instructions.
     pub directory: usize,
-    /// One more than the last column that any of the programs reads.
+    /// This is one more than the last column that any of the programs reads.
     pub columns: usize,
-    /// How many instructions call a function.
+    /// This says how many instructions call a function.
     functions: u64,
     precision: Precision,
 }
@@ -107,7 +107,7 @@ impl Code {
         code
     }
 
-    /// The work on one row, in arithmetic instructions.
+    /// Returns the work on one row, in arithmetic instructions.
     pub fn cost(&self) -> u64 {
         self.directory as u64 + FUNCTION_COST * self.functions
     }
@@ -158,7 +158,7 @@ impl Code {
         }
     }
 
-    /// The bits of a head that name `op`.
+    /// Returns the bits of a head that name `op`.
     #[inline]
     fn operator(&mut self, op: Op) -> u32 {
         self.functions += u64::from(is_function(op));

@@ -21,26 +21,26 @@ use crate::runtime::real::Real;
 use crate::runtime::variant::Variant;
 
 kernel_enum! {
-    /// What a fit needs next.
+    /// `Stage` says what a fit needs next.
     Stage {
-        /// A pass that gives the normal equations.
+        /// It needs a pass that gives the normal equations.
         Linearise,
-        /// The factor for the linear parameters, at the point of the last pass.
+        /// It needs the factor for the linear parameters, at the point of the last pass.
         Project,
-        /// The damped factor, at the best point.
+        /// It needs the damped factor, at the best point.
         Damp,
-        /// A pass that gives the final loss and the poles.
+        /// It needs a pass that gives the final loss and the poles.
         Assess,
         Done,
     }
 }
 
 kernel_enum! {
-    /// The kinds of [`Loss`].
+    /// The kernel knows these kinds of [`Loss`].
     LossKind { Squared, Logistic, Given }
 }
 
-/// The fields of the kernel's `progress` that the host uses, and the number of all of them.
+/// These are the fields of the kernel's `progress` that the host uses, and the number of all of them.
 const STAGE: usize = 0;
 const PASSES: usize = 1;
 const STEPS: usize = 2;
@@ -50,7 +50,7 @@ const LOSS: usize = 5;
 const POLE: usize = 6;
 const FIELDS: usize = 11;
 
-/// The steps that a fit under any loss but the squared one has beyond those it asks for.
+/// These are the steps that a fit under any loss but the squared one has beyond those it asks for.
 const NEWTON_STEPS: usize = 4;
 /// The kernel counts steps and passes in a `real`, which must do so exactly.
 const MOST_STEPS: usize = 1 << 20;
@@ -58,32 +58,32 @@ const MOST_STEPS: usize = 1 << 20;
 const MOST_PARAMETERS: usize = 1000;
 
 pub(crate) struct GpuFitter<D: Driver, T> {
-    /// The inputs, the target, and the root of each row's share of the total weight.
+    /// These are the inputs, the target, and the root of each row's share of the total weight.
     table: Table<D, T>,
     loss: LossKind,
     given: Option<LossFormulas>,
-    /// The rows that one group makes a pass over.
+    /// One group makes a pass over this many rows.
     chunk_rows: usize,
     chunks: usize,
 }
 
-/// A fit with the tape of its formula.
+/// `Recorded` is a fit with the tape of its formula.
 struct Recorded<'a> {
     tape: Tape,
     fit: &'a mut Fit,
 }
 
-/// Some fits, as the kernel reads them.
+/// `Batch` holds some fits, as the kernel reads them.
 struct Batch<T> {
-    /// For each fit, where its plan, its state and its work start.
+    /// For each fit, this says where its plan, its state and its work start.
     starts: Vec<[u32; 4]>,
     plans: Vec<u32>,
     states: Vec<T>,
-    /// The numbers of work, without tapes.
+    /// The work takes this many numbers, without the tapes.
     work: usize,
-    /// The longest tape.
+    /// This is the longest tape.
     tape_packs: usize,
-    /// Whether tapes are in local memory.
+    /// This says whether tapes are in local memory.
     local: bool,
     /// No fit needs more, on a device that works.
     most_passes: usize,
@@ -138,7 +138,7 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
         self.table.layout.pack * size_of::<T>()
     }
 
-    /// The first of `fits`, and more while they suit the same kernel and time and memory allow.
+    /// Returns the first of `fits`, and more while they suit the same kernel and time and memory allow.
     fn gather(&self, fits: &[Recorded<'_>], limits: Limits) -> Batch<T> {
         let device = &self.table.device;
         let is_local = |packs: usize| packs * self.pack_bytes() <= device.local_memory;
@@ -185,7 +185,7 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
         batch
     }
 
-    /// The rows of the longest chunk, with padding.
+    /// Returns the rows of the longest chunk, with padding.
     fn pass_rows(&self) -> usize {
         self.chunk_rows.min(self.table.padded())
     }

@@ -17,7 +17,7 @@ use crate::runtime::memory::{BufferRole, Limits};
 use crate::runtime::real::Real;
 use crate::runtime::variant::Variant;
 
-/// What to work out for each program.
+/// `Request` says what to work out for each program.
 #[derive(Clone, Copy)]
 pub(crate) struct Request {
     pub output: Output,
@@ -27,7 +27,7 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    /// How many numbers a launch writes for each program over `rows` rows.
+    /// Returns how many numbers a launch writes for each program over `rows` rows.
     fn results(self, rows: usize) -> usize {
         match self.output {
             Output::Values => rows,

@@ -17,12 +17,12 @@ use crate::runtime::layout::{CHUNK_ROWS, Layout};
 use crate::runtime::real::Real;
 
 pub(crate) struct GpuScorer<D: Driver, T> {
-    /// The inputs, then the target, the centred target and the weights.
+    /// These are the inputs, then the target, the centred target and the weights.
     table: Table<D, T>,
     target: TargetSummary,
     loss: Loss,
     mode: Mode,
-    /// The sums over each chunk that are the same for every program.
+    /// These are the sums over each chunk that are the same for every program.
     chunks: Vec<Sums>,
 }
 
@@ -93,13 +93,13 @@ impl<D: Driver, T: Real> Scorer for GpuScorer<D, T> {
     }
 }
 
-/// A program's moments over some rows, with what it takes to move them to another shift.
+/// `Sums` holds a program's moments over some rows, with what it takes to move them to another shift.
 #[derive(Clone, Copy, Debug, Default)]
 struct Sums {
     moments: Moments,
-    /// The sum of `weight`.
+    /// This is the sum of `weight`.
     weight: f64,
-    /// The sum of `weight * centred`.
+    /// This is the sum of `weight * centred`.
     target: f64,
 }
 

@@ -12,7 +12,7 @@ use crate::formulas::tape::{self, TapeFlag};
 use crate::runtime::layout::Layout;
 use crate::runtime::source::{define, enumerate, preamble};
 
-/// The scoring kernel, which follows a definition of `run_program`.
+/// This is the scoring kernel, which follows a definition of `run_program`.
 pub(crate) const POPULATION: &str =
     concat!(include_str!("kernels/sums.h"), include_str!("kernels/population.h"));
 

@@ -25,10 +25,10 @@ pub(crate) struct Table<D: Driver, T> {
     real: PhantomData<T>,
 }
 
-/// Some rows of a table, on the device.
+/// `Window` is some rows of a table, on the device.
 pub(crate) struct Window<D: Driver> {
     pub buffer: Arc<D::Buffer>,
-    /// Where the rows start in the buffer.
+    /// This says where the rows start in the buffer.
     pub first_strip: usize,
     pub rows: Range<usize>,
 }
@@ -62,12 +62,12 @@ impl<D: Driver, T: Real> Table<D, T> {
         Self { device: Arc::clone(device), layout, rows, columns, segment_rows, segments, real: PhantomData }
     }
 
-    /// The rows with their padding.
+    /// Returns the rows with their padding.
     pub fn padded(&self) -> usize {
         self.layout.padded(self.rows)
     }
 
-    /// The rows from `first` on that one launch can read: as many chunks of `chunk_rows` as memory
+    /// Returns the rows from `first` on that one launch can read: as many chunks of `chunk_rows` as memory
     /// allows, but at least one and at most `most`.
     pub fn window(
         &self,

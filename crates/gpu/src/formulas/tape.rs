@@ -9,7 +9,7 @@ use crate::formulas::encode::{FUNCTION_COST, OP_WHOLE_POWER, kernel_enum};
 use crate::formulas::operators::is_function;
 
 kernel_enum! {
-    /// A bit of an instruction's head.
+    /// `TapeFlag` is a bit of an instruction's head.
     TapeFlag {
         /// The operand is a column. With neither this nor `Slot`, it is a constant.
         Column,
@@ -28,28 +28,29 @@ impl TapeFlag {
 }
 
 pub(crate) const TAPE_FIRST_FLAG: u32 = u8::BITS;
-/// Where a head has a whole power's exponent, and a byte higher that exponent's highest bit.
+/// This says where a head has a whole power's exponent, and a byte higher that exponent's highest bit.
 pub(crate) const POWER_SHIFT: u32 = 16;
 pub(crate) const OP_LOAD: u32 = OP_WHOLE_POWER + 1;
 /// This opcode takes a given loss and the target to the point at which the loss's slope is taken.
 pub(crate) const OP_NUDGE: u32 = OP_LOAD + 1;
-/// The derivative by the root. No instruction writes it, so to them slot 0 means none.
+/// This is the derivative by the root. No instruction writes it, so to them slot 0 means none.
 pub(crate) const SEED_SLOT: u32 = 0;
 pub(crate) const RESIDUAL_SLOT: u32 = 1;
 /// Only a given loss has these two. It also keeps the prediction in the residual's slot for a while.
 pub(crate) const LOSS_SLOT: u32 = 2;
 pub(crate) const DISTANCE_SLOT: u32 = 3;
 
-/// The most nodes whose slots can be numbered in 16 bits.
+/// The slots of up to this many nodes can be numbered in 16 bits.
 pub(crate) const MOST_NODES: usize = 20_000;
 
 const HEADER_WORDS: usize = 8;
 
-/// A given loss over a table's columns. It is interpreted after each formula, so no loss needs a kernel of its own.
+/// `LossFormulas` is a given loss over a table's columns. It is interpreted after each formula, so no loss
+/// needs a kernel of its own.
 pub(crate) struct LossFormulas {
     value: Expr,
     slope: Expr,
-    /// The target's column. The variable after it is the prediction.
+    /// This is the target's column. The variable after it is the prediction.
     target: u32,
     spread: f64,
 }
@@ -62,17 +63,17 @@ impl LossFormulas {
 }
 
 pub(crate) struct Tape {
-    /// A `plan` and what follows it, in whole instructions.
+    /// This holds a `plan` and what follows it, in whole instructions.
     pub words: Vec<u32>,
-    /// The parameters, then the other constants.
+    /// These are the parameters, then the other constants.
     pub constants: Vec<f64>,
     pub parameters: usize,
     pub slots: usize,
-    /// How many numbers a pass over some rows writes.
+    /// This says how many numbers a pass over some rows writes.
     pub sums: usize,
-    /// One more than the last column that it reads.
+    /// This is one more than the last column that it reads.
     pub columns: usize,
-    /// The work on one row, in arithmetic instructions.
+    /// This is the work on one row, in arithmetic instructions.
     pub cost: u64,
 }
 
@@ -129,29 +130,29 @@ impl Tape {
 
 #[derive(Clone, Copy, Default)]
 struct Entry {
-    /// The position of the subtree's first node.
+    /// This is the position of the subtree's first node.
     start: usize,
-    /// Whether a parameter lies in the subtree.
+    /// This says whether a parameter lies in the subtree.
     has_parameter: bool,
-    /// For a parameter or a copy of one, its index.
+    /// A parameter, or a copy of one, has its index here.
     parameter: u32,
-    /// The slot that ends up with the derivative by this node.
+    /// This is the slot that ends up with the derivative by this node.
     adjoint: u32,
 }
 
 struct Recorder<'a> {
     nodes: &'a [Node],
     entries: Vec<Entry>,
-    /// Room for the header, then the forward sweep.
+    /// This holds room for the header, then the forward sweep.
     words: Vec<u32>,
     backward: Vec<u32>,
     divisors: Vec<u32>,
     constants: Vec<f64>,
-    /// Slots that held a value which has been used.
+    /// These are slots that held a value which has been used.
     spare: Vec<u32>,
     slots: u32,
     functions: u64,
-    /// While a loss is recorded, the variable that is the prediction, and the slot that holds it.
+    /// While a loss is recorded, these are the variable that is the prediction and the slot that holds it.
     prediction: Option<(u32, u32)>,
 }
 
@@ -303,7 +304,7 @@ impl<'a> Recorder<'a> {
         slot
     }
 
-    /// The slot for an operator's derivative by `argument`, or 0 if that is not wanted. The backward
+    /// Returns the slot for an operator's derivative by `argument`, or 0 if that is not wanted. The backward
     /// sweep multiplies it by `adjoint`, before it comes to the argument's own arguments.
     fn partial(&mut self, argument: usize, adjoint: u32) -> u32 {
         if !self.entries[argument].has_parameter {
@@ -314,7 +315,7 @@ impl<'a> Recorder<'a> {
         slot
     }
 
-    /// The flag and the operand that read a leaf.
+    /// Returns the flag and the operand that read a leaf.
     fn leaf(&mut self, position: usize, adjoint: u32) -> (u32, u32) {
         self.entries[position].adjoint = adjoint;
         match self.nodes[position] {
@@ -335,7 +336,7 @@ impl<'a> Recorder<'a> {
         self.slots - 1
     }
 
-    /// The root of the argument before the one at `position`.
+    /// Returns the root of the argument before the one at `position`.
     fn before(&self, position: usize) -> usize {
         self.entries[position].start - 1
     }

@@ -29,14 +29,14 @@ use crate::runtime::variant::Variant;
 
 /// A group compares this many queries with this many points.
 const TILE: usize = 128;
-/// The dimensions that are in local memory at once. Rows are padded to a multiple.
+/// This many dimensions are in local memory at once. Rows are padded to a multiple.
 const STRIDE: usize = 8;
 const THREADS: usize = 256;
 /// Small groups spread the queries over a card, since each has one thread.
 const SELECTION_THREADS: usize = 32;
 /// The points that have been filtered grow by up to this factor in a round.
 const GROWTH: usize = 4;
-/// The room in a list for chance and for ties, beyond `6k`.
+/// This is the room in a list for chance and for ties, beyond `6k`.
 const SPARE: usize = 384;
 /// With more neighbours one thread selects too slowly, and measuring them is most of the work anyway.
 const MOST_NEIGHBOURS: usize = 2048;
@@ -131,18 +131,18 @@ fn transpose(
 
 struct GpuFilter<D: Driver> {
     device: Arc<Device<D>>,
-    /// The dimensions, with their padding.
+    /// These are the dimensions, with their padding.
     depth: usize,
     /// Each segment comes with the tiles that it holds.
     segments: Vec<(Range<usize>, Arc<Segment<D>>)>,
 }
 
-/// Queries as the kernels take them.
+/// `QueryBatch` holds queries as the kernels take them.
 struct QueryBatch {
     count: usize,
     manhattan: bool,
     tiles: Vec<f32>,
-    /// For each lane of the tiles a count, then for each a limit, then for each a slack.
+    /// This holds a count for each lane of the tiles, then a limit for each, and then a slack for each.
     state: Vec<f32>,
 }
 
@@ -190,7 +190,7 @@ impl<D: Driver> Filter for GpuFilter<D> {
 }
 
 impl<D: Driver> GpuFilter<D> {
-    /// The length of each query's list, then the first entry of each, the second of each, and so on.
+    /// Returns the length of each query's list, then the first entry of each, the second of each, and so on.
     fn filter_batch(
         &self,
         batch: &QueryBatch,

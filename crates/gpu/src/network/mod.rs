@@ -25,11 +25,11 @@ use crate::runtime::device::Device;
 use crate::runtime::source::{define, enumerate, tiled};
 use crate::runtime::variant::Variant;
 
-/// The steps that are queued before the host waits.
+/// This many steps are queued before the host waits.
 const QUEUED_STEPS: usize = 128;
-/// The rows of a forward pass outside training, which are enough to fill a card.
+/// These are the rows of a forward pass outside training, which are enough to fill a card.
 const FORWARD_ROWS: usize = 8192;
-/// The multiplications of such a pass, which keep its launches short on a small GPU.
+/// These are the multiplications of such a pass, which keep its launches short on a small GPU.
 const FORWARD_PRODUCTS: usize = 1 << 32;
 
 pub(crate) fn open<D: Driver>(
@@ -113,14 +113,14 @@ struct GpuNetwork<D: Driver> {
     shape: Shape,
     smoothing: f32,
     examples: usize,
-    /// The most rows that `work` has room for.
+    /// `work` has room for this many rows.
     batch: usize,
     tasks: D::Buffer,
-    /// Room for the rows of all the steps that are queued at once.
+    /// This is room for the rows of all the steps that are queued at once.
     order: D::Buffer,
-    /// The inputs, the targets, the rows' weights, the learning rates and the decays.
+    /// These are the inputs, the targets, the rows' weights, the learning rates and the decays.
     constants: [D::Buffer; 5],
-    /// The weights, the means and the squares.
+    /// These are the weights, the means and the squares.
     parameters: [D::Buffer; 3],
     work: D::Buffer,
 }

@@ -8,11 +8,11 @@ use std::ops::Range;
 
 use evolute_network::{LossFunction, Shape};
 
-/// The side of the tile that a group works out.
+/// This is the side of the tile that a group works out.
 pub(crate) const TILE: usize = 32;
 pub(crate) const THREADS: usize = 256;
 
-/// What becomes of each element of a task's product.
+/// `TaskKind` says what becomes of each element of a task's product.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) enum TaskKind {
     /// Copies the batch's inputs, and scales them. There is no product.
@@ -40,12 +40,12 @@ impl TaskKind {
     ];
 }
 
-/// A product with `width` columns. An update has a row for each input and one for the biases, and its depth
-/// is the batch. Any other has a row for each row of the batch.
+/// `Task` is a product with `width` columns. An update has a row for each input and one for the biases, and
+/// its depth is the batch. Any other has a row for each row of the batch.
 #[derive(Clone, Copy, Debug, Default)]
 struct Task {
     kind: TaskKind,
-    /// The inputs of an update, or the outputs of a loss.
+    /// These are the inputs of an update, or the outputs of a loss.
     height: usize,
     width: usize,
     depth: usize,
@@ -55,19 +55,19 @@ struct Task {
     right: usize,
     values: usize,
     slopes: usize,
-    /// The first weight that is updated, or the biases that are added.
+    /// This is the first weight that is updated, or the biases that are added.
     weights: usize,
 }
 
 pub(crate) struct Plan {
     tasks: Vec<Task>,
     layers: usize,
-    /// The numbers in the work buffer.
+    /// The work buffer holds this many numbers.
     pub work: usize,
 }
 
 impl Plan {
-    /// The numbers in the work buffer for each row.
+    /// Returns the numbers in the work buffer for each row.
     pub fn row_size(shape: &Shape) -> usize {
         2 * shape.widths.iter().sum::<usize>() - shape.outputs()
     }
@@ -127,7 +127,7 @@ impl Plan {
         Self { tasks, layers: layers.len(), work }
     }
 
-    /// The tasks as the kernel reads them. Every number must fit in 32 bits.
+    /// Returns the tasks as the kernel reads them. Every number must fit in 32 bits.
     pub fn words(&self) -> Vec<u32> {
         let fields = |t: &Task| {
             [t.kind as usize, t.height, t.width, t.depth, t.left, t.right, t.values, t.slopes, t.weights]
@@ -135,18 +135,19 @@ impl Plan {
         self.tasks.iter().flat_map(fields).map(|field| field as u32).collect()
     }
 
-    /// The tasks of each launch of a forward pass.
+    /// Returns the tasks of each launch of a forward pass.
     pub fn forward(&self) -> impl Iterator<Item = Range<usize>> + use<> {
         (0..=self.layers).map(|task| task..task + 1)
     }
 
-    /// The tasks of each launch of a step. The updates wait for the backward pass, and share one launch.
+    /// Returns the tasks of each launch of a step. The updates wait for the backward pass, and share one
+    /// launch.
     pub fn step(&self) -> impl Iterator<Item = Range<usize>> + use<> {
         let updates = 2 * self.layers + 2..self.tasks.len();
         (0..updates.start).map(|task| task..task + 1).chain([updates])
     }
 
-    /// The groups of a launch of `tasks` on a batch of `rows` rows.
+    /// Returns the groups of a launch of `tasks` on a batch of `rows` rows.
     pub fn groups(&self, tasks: Range<usize>, rows: usize) -> [usize; 2] {
         let tiles = |task: &Task| {
             let height = if matches!(task.kind, TaskKind::Update) { task.height + 1 } else { rows };

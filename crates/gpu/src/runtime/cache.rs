@@ -36,7 +36,8 @@ pub(crate) struct Cache {
 }
 
 impl Cache {
-    /// The folder that `EVOLUTE_CACHE` names, or else one in the user's cache folder, if there is one.
+    /// Returns the folder that `EVOLUTE_CACHE` names, or else one in the user's cache folder, if there is
+    /// one.
     pub fn of_user() -> Option<Self> {
         let named = std::env::var_os("EVOLUTE_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
         let folder = named.or_else(|| Some(dirs::cache_dir()?.join("evolute")))?;

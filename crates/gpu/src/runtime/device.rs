@@ -31,10 +31,10 @@ pub(crate) enum Workload {
 pub(crate) struct Device<D: Driver> {
     pub driver: D,
     pub info: DeviceInfo,
-    /// Whether kernels use the layout for GPUs.
+    /// This says whether kernels use the layout for GPUs.
     pub for_gpu: bool,
     pub local_memory: usize,
-    /// The bytes of memory that the backend counts on.
+    /// The backend counts on this many bytes of memory.
     memory_budget: AtomicU64,
     launch_budgets: [[LaunchBudget; 2]; 6],
     modules: Modules<D>,
@@ -90,7 +90,7 @@ impl<D: Driver> Device<D> {
         self.modules.fixed(&self.driver, variant)
     }
 
-    /// The kernel of generated source, which starts with [`crate::runtime::source::preamble`].
+    /// Returns the kernel of generated source, which starts with [`crate::runtime::source::preamble`].
     pub fn generated_kernel(&self, source: &str) -> Result<Arc<D::Kernel>, DeviceError> {
         self.modules.generated(&self.driver, source)
     }

@@ -11,7 +11,7 @@ use crate::DeviceInfo;
 
 const LAUNCH_TIME: Duration = Duration::from_millis(100);
 
-/// The work that one launch may hold, in instructions x rows.
+/// `LaunchBudget` is the work that one launch may hold, in instructions x rows.
 pub(crate) struct LaunchBudget(AtomicU64);
 
 impl LaunchBudget {

@@ -5,29 +5,29 @@
 
 use evolute_core::Precision;
 
-/// The rows that one group of threads runs a program over. The host adds the chunks' sums.
+/// One group of threads runs a program over this many rows. The host adds the chunks' sums.
 pub(crate) const CHUNK_ROWS: usize = 4096;
 
-/// The most chunks in a launch. CUDA allows 65,535 groups along y.
+/// A launch has at most this many chunks. CUDA allows 65,535 groups along y.
 pub(crate) const MOST_CHUNKS: usize = 1 << 15;
 
-/// The most formulas in a launch: several waves of groups on the largest card. Each such part of a
+/// A launch has at most this many formulas: several waves of groups on the largest card. Each such part of a
 /// batch is a task, so some threads encode and add while another has the device.
 pub(crate) const MOST_FORMULAS: usize = 8192;
 
 const GPU_WARP: usize = 32;
 
-/// The part of the layout that is compiled into a kernel.
+/// `Layout` is the part of the layout that is compiled into a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Layout {
     pub precision: Precision,
-    /// Whether it has many threads with a row to a register, not one thread with SIMD registers.
+    /// This says whether it has many threads with a row to a register, not one thread with SIMD registers.
     pub for_gpu: bool,
-    /// The rows in one vector load.
+    /// One vector load reads this many rows.
     pub pack: usize,
-    /// The packs that a thread holds. They share the cost of dispatching an instruction.
+    /// A thread holds this many packs. They share the cost of dispatching an instruction.
     pub packs: usize,
-    /// The most warps in a group.
+    /// A group has at most this many warps.
     warps: usize,
 }
 
@@ -55,19 +55,19 @@ impl Layout {
         Self { packs: 1, warps: if for_gpu { 4 } else { 1 }, ..Self::new(for_gpu, precision, CHUNK_ROWS) }
     }
 
-    /// The rows of one group's pass in a fit. Few formulas are fitted on a long table, so on a GPU it is
-    /// cut into up to 128 chunks to fill the card.
+    /// Returns the rows of one group's pass in a fit. Few formulas are fitted on a long table, so on a GPU it
+    /// is cut into up to 128 chunks to fill the card.
     pub fn fitting_chunk(self, rows: usize) -> usize {
         if self.for_gpu { rows.div_ceil(128).next_power_of_two().clamp(256, CHUNK_ROWS) } else { CHUNK_ROWS }
     }
 
-    /// The packs in a slot of a tape. On a GPU one more than a strip puts the same row of neighbouring
-    /// slots in different banks of local memory.
+    /// Returns the packs in a slot of a tape. On a GPU one more than a strip puts the same row of
+    /// neighbouring slots in different banks of local memory.
     pub fn slot_packs(self) -> usize {
         self.warp() * self.packs + usize::from(self.for_gpu)
     }
 
-    /// The threads that share a strip.
+    /// Returns the threads that share a strip.
     pub fn warp(self) -> usize {
         if self.for_gpu { GPU_WARP } else { 1 }
     }
@@ -76,17 +76,17 @@ impl Layout {
         self.warps * self.warp()
     }
 
-    /// The rows that a warp holds at once.
+    /// Returns the rows that a warp holds at once.
     pub fn strip_rows(self) -> usize {
         self.warp() * self.packs * self.pack
     }
 
-    /// The threads of a group, on a table of `rows` rows.
+    /// Returns the threads of a group, on a table of `rows` rows.
     pub fn threads(self, rows: usize) -> usize {
         if rows <= self.strip_rows() { self.warp() } else { self.max_threads() }
     }
 
-    /// `rows`, rounded up so that no thread of a group is left without any.
+    /// Returns `rows`, rounded up so that no thread of a group is left without any.
     pub fn padded(self, rows: usize) -> usize {
         rows.next_multiple_of(self.threads(rows) * self.packs * self.pack)
     }

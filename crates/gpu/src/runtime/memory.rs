@@ -10,18 +10,18 @@ use std::sync::{Arc, Mutex, Weak};
 use crate::drivers::{DeviceError, Driver};
 use crate::lock;
 
-/// How a budget is shared out, in bytes. A launch exceeds these only to hold a single formula or a
-/// single chunk.
+/// `Limits` says how a budget is shared out, in bytes. A launch exceeds these only to hold a single formula
+/// or a single chunk.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
-    /// All the table segments that stay on the device.
+    /// These are all the table segments that stay on the device.
     pub resident: u64,
-    /// One table segment, or the work of some fits. It is below the least that OpenCL promises for
+    /// This is one table segment, or the work of some fits. It is below the least that OpenCL promises for
     /// one allocation.
     pub segment: usize,
-    /// The code of one launch.
+    /// This is the code of one launch.
     pub code: usize,
-    /// The results of one launch.
+    /// This is the results of one launch.
     pub results: usize,
 }
 
@@ -37,7 +37,7 @@ impl Limits {
     }
 }
 
-/// A run of whole chunks of a table.
+/// `Segment` is a run of whole chunks of a table.
 pub(crate) struct Segment<D: Driver> {
     bytes: usize,
     place: Mutex<Place<D>>,
@@ -49,7 +49,7 @@ enum Place<D: Driver> {
     Host(Vec<u8>),
 }
 
-/// What a working buffer is for.
+/// `BufferRole` says what a working buffer is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum BufferRole {
     Code,
@@ -62,7 +62,7 @@ pub(crate) enum BufferRole {
 pub(crate) struct Memory<D: Driver> {
     /// Each working buffer is kept with its size, because allocating takes longer than a small launch.
     working: HashMap<BufferRole, (Arc<D::Buffer>, usize)>,
-    /// The segments on the device, the oldest first.
+    /// These are the segments on the device, the oldest first.
     resident: Vec<Weak<Segment<D>>>,
 }
 
@@ -105,7 +105,7 @@ impl<D: Driver> Memory<D> {
         self.resident.iter().filter_map(Weak::upgrade).map(|segment| segment.bytes as u64).sum()
     }
 
-    /// A buffer that holds the bytes `span` of `segment`, and where they start in it.
+    /// Returns a buffer that holds the bytes `span` of `segment`, and where they start in it.
     pub fn rows(
         &mut self,
         driver: &D,

@@ -9,7 +9,7 @@ use crate::lock;
 use crate::runtime::cache::{Cache, Key};
 use crate::runtime::variant::Variant;
 
-/// SwarmKernel kernels take device memory and have no end, so past this many they are let go.
+/// Generated kernels take device memory and have no end, so past this many they are let go.
 const MOST_GENERATED: usize = 256;
 
 /// Threads that want the same kernel wait for one of them to make it, and others compile meanwhile.

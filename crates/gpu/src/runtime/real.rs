@@ -5,7 +5,7 @@ use evolute_core::Precision;
 pub(crate) trait Real: bytemuck::Pod + Into<f64> + Send + Sync {
     const PRECISION: Precision;
 
-    /// The nearest number to `value`.
+    /// Returns the nearest number to `value`.
     fn round(value: f64) -> Self;
 }
 

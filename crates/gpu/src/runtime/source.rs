@@ -11,8 +11,8 @@ use crate::formulas::encode::Output;
 use crate::formulas::operators;
 use crate::runtime::layout::{CHUNK_ROWS, Layout};
 
-/// What every kernel starts with: the types, the rows of a thread and the operators. CUDA gives each thread
-/// as many registers as let a multiprocessor hold `resident_groups`.
+/// Returns what every kernel starts with: the types, the rows of a thread and the operators. CUDA gives each
+/// thread as many registers as let a multiprocessor hold `resident_groups`.
 pub(crate) fn preamble(layout: Layout, functions: bool, resident_groups: usize) -> String {
     let types = match layout.precision {
         Precision::F32 => include_str!("kernels/float32.h"),
@@ -41,7 +41,7 @@ pub(crate) fn preamble(layout: Layout, functions: bool, resident_groups: usize) 
     .concat()
 }
 
-/// A kernel in float32 that runs no formulas, and has one layout for all devices.
+/// Returns a kernel in float32 that runs no formulas, and has one layout for all devices.
 pub(crate) fn tiled(threads: usize, definitions: &str, body: &str) -> String {
     // Two groups of 256 threads leave each 128 registers.
     let numbers = define(&[
@@ -64,7 +64,7 @@ pub(crate) fn define(numbers: &[(&str, impl Display)]) -> String {
     numbers.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect()
 }
 
-/// `#define PREFIX_VARIANT position` for each variant of an enum, given in the order of their values.
+/// Returns `#define PREFIX_VARIANT position` for each variant of an enum, given in the order of their values.
 pub(crate) fn enumerate(prefix: &str, variants: &[impl Debug]) -> String {
     let define =
         |(value, variant)| format!("#define {prefix}_{} {value}\n", format!("{variant:?}").to_uppercase());

@@ -8,17 +8,19 @@ use crate::runtime::layout::CHUNK_ROWS;
 use crate::runtime::layout::Layout;
 use crate::{formulas, knn, network};
 
-/// One compiled form of a fixed kernel. Forms of one kernel with the same layout give the same bits.
+/// `Variant` is one compiled form of a fixed kernel. Forms of one kernel with the same layout give the same
+/// bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Variant {
     Interpreter {
         layout: Layout,
-        /// Whether it has the long library functions, which more than double the code even while unused.
+        /// This says whether it has the long library functions, which more than double the code even while
+        /// unused.
         functions: bool,
     },
     Fitter {
         layout: Layout,
-        /// Whether tapes are in local memory.
+        /// This says whether tapes are in local memory.
         local_tape: bool,
     },
     KnnFilter {
@@ -54,7 +56,7 @@ impl Variant {
         Self::Network,
     ];
 
-    /// Every variant that a device of this kind can be asked for.
+    /// Returns every variant that a device of this kind can be asked for.
     pub fn all(for_gpu: bool, precision: Precision) -> Vec<Self> {
         let layouts = [1, CHUNK_ROWS].map(|rows| Layout::new(for_gpu, precision, rows));
         let mut all: Vec<_> = layouts
@@ -75,7 +77,7 @@ impl Variant {
 mod tests {
     use super::*;
 
-    /// The first number in `source` that C would read as a float64.
+    /// Returns the first number in `source` that C would read as a float64.
     fn float64_literal(source: &str) -> Option<&str> {
         let code = source.lines().map(|line| line.split("//").next().unwrap_or(line));
         code.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '_')).find(

@@ -25,7 +25,7 @@ use crate::runtime::source::{self, define, enumerate};
 const MOST_NODES: usize = 4096;
 
 kernel_enum! {
-    /// What a launch does for each point. The kernel knows these by their names.
+    /// `Task` says what a launch does for each point. The kernel knows these by their names.
     Task {
         /// Copies a trial over a kept point.
         Keep,
@@ -33,7 +33,7 @@ kernel_enum! {
         Fetch,
         /// Draws a point uniformly from a box.
         Scatter,
-        /// Does the same, but that the first point is given.
+        /// Draws the points uniformly too, but that the first is given.
         Start,
         /// Takes a particle swarm step.
         Fly,
@@ -48,12 +48,12 @@ fn layout() -> Layout {
     Layout::new(true, Precision::F64, 1)
 }
 
-/// The kernel for some formulas, and the tables that it reads.
+/// `SwarmKernel` is the kernel for some formulas, and the tables that it reads.
 pub(crate) struct SwarmKernel {
     pub source: String,
     reals: Vec<f64>,
     words: Vec<u32>,
-    /// The cells of a point.
+    /// A point has this many cells.
     cells: usize,
 }
 
@@ -162,7 +162,7 @@ pub(crate) struct GpuPopulation<D: Driver> {
     buffers: Option<Buffers<D>>,
 }
 
-/// The memory of a population, which is allocated whenever it starts afresh.
+/// `Buffers` is the memory of a population, which is allocated whenever it starts afresh.
 struct Buffers<D: Driver> {
     /// There is room for this many trials.
     most_points: usize,

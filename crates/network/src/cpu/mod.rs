@@ -18,14 +18,14 @@ use crate::{
 use passes::{Pass, Tape};
 use update::Updater;
 
-/// The most rows in a shard.
+/// A shard has at most this many rows.
 const SHARD: usize = 64;
-/// The rows of a matrix in a panel: as many as the product's kernel takes at once with AVX-512.
+/// A panel has this many rows of a matrix: as many as the product's kernel takes at once with AVX-512.
 const PANEL: usize = 64;
-/// Weights times rows, under which waking another thread takes longer than the work.
+/// Under this many weights times rows, waking another thread takes longer than the work.
 const WORTH_THREADS: usize = 1 << 19;
 
-/// A trainer that runs on the CPU's vector units.
+/// `CpuTrainer` is a trainer that runs on the CPU's vector units.
 #[derive(Clone, Debug)]
 pub struct CpuTrainer {
     /// This is what [`Trainer::name`] returns.
@@ -65,7 +65,7 @@ impl Trainer for CpuTrainer {
     }
 }
 
-/// What no step changes.
+/// `Problem` holds what no step changes.
 struct Problem<'a> {
     level: Level,
     layers: Vec<Layer>,
@@ -132,7 +132,7 @@ fn each<T: Send>(jobs: Vec<T>, threaded: bool, work: impl Fn(T) + Send + Sync) {
     if threaded { jobs.into_par_iter().for_each(work) } else { jobs.into_iter().for_each(work) }
 }
 
-/// The room for a row of `width` values and the 1 that the biases multiply, in whole vectors.
+/// Returns the room for a row of `width` values and the 1 that the biases multiply, in whole vectors.
 fn stride(width: usize) -> usize {
     (width + 1).next_multiple_of(16)
 }

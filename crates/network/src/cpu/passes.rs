@@ -7,19 +7,19 @@ use crate::elementary::{single, specialized};
 use crate::product::{Matrix, multiply};
 use crate::{Activation, Layer, LossFunction};
 
-/// What the passes leave of each row. Rows are [`stride`] apart.
+/// `Tape` holds what the passes leave of each row. Rows are [`stride`] apart.
 pub(super) struct Tape {
-    /// What each layer reads, with a 1 after it, and lastly the outputs. After the backward pass the
-    /// inputs are without their scales.
+    /// This holds what each layer reads, with a 1 after it, and lastly the outputs. After the backward pass
+    /// the inputs are without their scales.
     pub values: Vec<Vec<f32>>,
-    /// The gradient of the loss by each layer's sums.
+    /// This is the gradient of the loss by each layer's sums.
     pub deltas: Vec<Vec<f32>>,
-    /// One buffer, as wide as the widest.
+    /// This is one buffer, as wide as the widest.
     scratch: Vec<Vec<f32>>,
     batch: usize,
 }
 
-/// Some rows' part of the tape.
+/// `Shard` is some rows' part of the tape.
 pub(super) struct Shard<'a> {
     rows: &'a [u32],
     values: Vec<&'a mut [f32]>,
@@ -39,7 +39,7 @@ impl Tape {
         }
     }
 
-    /// Shards of nearly equal size, at most [`SHARD`].
+    /// Returns shards of nearly equal size, at most [`SHARD`].
     pub fn shards<'a>(&'a mut self, rows: &'a [u32]) -> Vec<Shard<'a>> {
         let (size, batch) = (rows.len().div_ceil(rows.len().div_ceil(SHARD)), self.batch);
         let mut parts = [&mut self.values, &mut self.deltas, &mut self.scratch].map(|buffers| {
@@ -57,7 +57,7 @@ impl Tape {
         rows.chunks(size).map(shard).collect()
     }
 
-    /// Each row's outputs, and the padding after them.
+    /// Returns each row's outputs, and the padding after them.
     pub fn outputs(&self) -> impl Iterator<Item = &[f32]> {
         let last = &self.values[self.deltas.len()];
         last.chunks(last.len() / self.batch)
@@ -129,7 +129,7 @@ impl Pass<'_> {
         self.gather(shard);
     }
 
-    /// The gradient of the loss by the outputs.
+    /// Writes the gradient of the loss by the outputs.
     fn differentiate(self, shard: &mut Shard<'_>, batch: usize) {
         let Problem { layers, targets, row_weights, loss_function, level, .. } = self.problem;
         let last = layers.len() - 1;

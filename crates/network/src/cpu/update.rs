@@ -14,14 +14,14 @@ use crate::{Adam, Layer, Parameters, Step};
 const NEGLIGIBLE: f32 = 1e-30;
 
 pub(super) struct Updater {
-    /// For each layer but the first, the transpose of each panel, which the backward pass reads.
+    /// For each layer but the first, this holds the transpose of each panel, which the backward pass reads.
     pub transposes: Vec<Vec<f32>>,
     gradient: Vec<f32>,
     learning_rates: Vec<f32>,
     decays: Vec<f32>,
 }
 
-/// A run of weights, with all that belongs to them.
+/// `WeightSlice` is a run of weights, with all that belongs to them.
 struct WeightSlice<'a> {
     weights: &'a mut [f32],
     means: &'a mut [f32],
@@ -33,13 +33,13 @@ struct WeightSlice<'a> {
 
 struct Panel<'a> {
     layer: usize,
-    /// The rows of the matrix.
+    /// These are the rows of the matrix.
     inputs: Range<usize>,
-    /// Those rows, and in a layer's last panel the biases.
+    /// These are those rows, and in a layer's last panel the biases.
     slice: WeightSlice<'a>,
-    /// Empty but in the first layer.
+    /// Only the first layer has scales for its inputs.
     scales: WeightSlice<'a>,
-    /// Empty in the first layer.
+    /// The first layer keeps no transpose.
     transpose: &'a mut [f32],
 }
 

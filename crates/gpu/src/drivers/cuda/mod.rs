@@ -21,10 +21,10 @@ use crate::drivers::{DeviceError, Driver, ENTRY, Grid, Launch, Properties};
 use crate::{Api, DeviceInfo};
 use nvrtc::Nvrtc;
 
-/// A card's compute capability, as major x 10 + minor.
+/// `Capability` is a card's compute capability, as major x 10 + minor.
 pub(crate) struct Capability(i32);
 
-/// The major version of CUDA that the installed driver runs.
+/// Returns the major version of CUDA that the installed driver runs.
 fn driver_version() -> Result<i32, BackendError> {
     let unavailable = |why: String| Err(BackendError::Unavailable(why));
     // SAFETY: this only tries to load NVIDIA's library, which is sound to load.
@@ -77,7 +77,7 @@ fn device_error(task: &'static str) -> impl Fn(DriverError) -> DeviceError {
     }
 }
 
-/// Every card, if an installed NVRTC can compile for any of them. It creates no context.
+/// Returns every card, if an installed NVRTC can compile for any of them. It creates no context.
 pub(crate) fn devices() -> Result<Vec<(DeviceInfo, Capability)>, BackendError> {
     let version = driver_version()?;
     let list = || (0..result::device::get_count()?).map(describe).collect::<Result<Vec<_>, _>>();

@@ -12,7 +12,7 @@ use std::{env, ptr};
 use evolute_core::BackendError;
 use libloading::Library;
 
-/// The major versions to look for, the preferred one first.
+/// These are the major versions to look for, the preferred one first.
 const MAJORS: [i32; 2] = [13, 12];
 
 /// Fused multiply-add would make results depend on how the compiler arranged each variant.
@@ -22,7 +22,7 @@ type Status = c_int;
 type Handle = *mut c_void;
 type Strings = *const *const c_char;
 
-/// A pair of functions that give the size of one of a program's outputs, and then its bytes.
+/// `Getter` is a pair of functions that give the size of one of a program's outputs, and then its bytes.
 #[derive(Clone, Copy)]
 struct Getter {
     size: unsafe extern "C" fn(Handle, *mut usize) -> Status,
@@ -32,7 +32,7 @@ struct Getter {
 pub(super) struct Nvrtc {
     /// The version is a major and a minor number.
     pub version: (i32, i32),
-    /// The compute capabilities that it compiles for.
+    /// These are the compute capabilities that it compiles for.
     architectures: Vec<i32>,
     create:
         unsafe extern "C" fn(*mut Handle, *const c_char, *const c_char, c_int, Strings, Strings) -> Status,
@@ -42,12 +42,12 @@ pub(super) struct Nvrtc {
     cubin: Getter,
     #[cfg(test)]
     ptx: Getter,
-    /// NVRTC, and its built-in functions where they had to be loaded by hand.
+    /// This is NVRTC, and its built-in functions where they had to be loaded by hand.
     _libraries: (Library, Option<Library>),
 }
 
 impl Nvrtc {
-    /// The first NVRTC found of each major version.
+    /// Returns the first NVRTC found of each major version.
     pub fn installed() -> impl Iterator<Item = &'static Nvrtc> {
         MAJORS.into_iter().filter_map(Self::find)
     }
@@ -58,7 +58,8 @@ impl Nvrtc {
         found.get_or_init(|| folders().iter().find_map(|folder| Self::load(folder, major).ok())).as_ref()
     }
 
-    /// The newest NVRTC that suits a driver of this major version, with the architecture to ask of it.
+    /// Returns the newest NVRTC that suits a driver of this major version, with the architecture to ask of
+    /// it.
     pub fn choose(driver: i32, capability: i32) -> Result<(&'static Nvrtc, i32), BackendError> {
         let mut accepted = MAJORS.into_iter().filter(|&major| major <= driver).filter_map(Self::find);
         accepted.find_map(|nvrtc| Some((nvrtc, nvrtc.architecture_for(capability)?))).ok_or_else(|| {
@@ -175,7 +176,7 @@ impl Nvrtc {
     }
 }
 
-/// Where to look, in order. The empty path stands for the system's library path.
+/// Returns where to look, in order. The empty path stands for the system's library path.
 fn folders() -> Vec<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let usual = cfg!(unix).then(|| PathBuf::from("/usr/local/cuda"));
@@ -186,7 +187,7 @@ fn folders() -> Vec<PathBuf> {
     named.into_iter().chain([PathBuf::new()]).chain(in_toolkits).collect()
 }
 
-/// A program that NVRTC holds.
+/// `Compiled` is a program that NVRTC holds.
 pub(super) struct Compiled<'a> {
     nvrtc: &'a Nvrtc,
     handle: Handle,

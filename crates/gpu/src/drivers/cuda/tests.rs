@@ -24,7 +24,7 @@ fn compilers(test: &str) -> Vec<&'static Nvrtc> {
     found
 }
 
-/// Each number in ptxas's report that comes just before `label`.
+/// Returns each number in ptxas's report that comes just before `label`.
 fn figures(report: &str, label: &str) -> Vec<usize> {
     let before = report.match_indices(label).map(|(at, _)| report[..at].split_whitespace().last());
     before.map(|word| word.and_then(|word| word.parse().ok()).expect("a number")).collect()
@@ -54,7 +54,7 @@ fn named(variant: Variant) -> (String, String) {
     (format!("{variant:?}"), variant.source())
 }
 
-/// A module of formulas as a search breeds them, and a pass with some of everything.
+/// Returns a module of formulas as a search breeds them, and a pass with some of everything.
 fn generated(precision: Precision) -> [(String, String); 2] {
     let mut rng = Rng::stream(1, &[]);
     let ops = [&[Op::Add, Op::Sub, Op::Mul, Op::Div].repeat(6), Op::ALL].concat();
