@@ -7,7 +7,8 @@ use evolute_core::{Budget, Halt};
 use evolute_network::Linear;
 
 use super::folds::Fold;
-use crate::learn::{batches, processor, quality};
+use crate::device::cpu_name;
+use crate::learn::{batches, quality};
 use crate::predict::values::softmax;
 use crate::run::limits::Limits;
 use crate::{Device, Error, Kind, Knn, Learner, Method, Mlp, Search, Stop, Table};
@@ -119,13 +120,7 @@ fn linear(fold: &Fold<'_>, terms: &Terms<'_>, watch: Watch<'_>) -> Result<Entry,
     if stop == Stop::Exact && !model.has_converged() {
         notes.push("it had not quite converged".to_owned());
     }
-    Ok(Entry {
-        outputs,
-        size: model.size(),
-        device: processor::cpu_name(),
-        cut_short: stop == Stop::Time,
-        notes,
-    })
+    Ok(Entry { outputs, size: model.size(), device: cpu_name(), cut_short: stop == Stop::Time, notes })
 }
 
 fn formula(kind: Kind, fold: &Fold<'_>, terms: &Terms<'_>, watch: Watch<'_>) -> Result<Entry, Error> {

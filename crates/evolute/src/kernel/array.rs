@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use evolute_core::{ArrayError, Backend, Floats, FloatsMut, Resident, View};
 
-use super::processor::{self, failure};
 use crate::{Device, Error, Precision};
 
 /// `f32` or `f64`.
@@ -123,9 +122,9 @@ impl DeviceArray {
     /// Copies `values` to `device`. [`Device::Auto`] is the first GPU that works, or the CPU if there is
     /// none or it cannot take them.
     pub fn new<T: Float>(values: &[T], device: Device) -> Result<Self, Error> {
-        let backend = processor::lasting(device, T::PRECISION, &mut Vec::new())?;
+        let backend = device.open_shared(T::PRECISION, &mut Vec::new())?;
         Self::on(backend.clone(), values).or_else(|error| {
-            device.fall_back(&backend.name(), error, &mut Vec::new())?;
+            device.fall_back(&*backend, error, &mut Vec::new())?;
             Self::new(values, Device::Cpu)
         })
     }
@@ -183,5 +182,13 @@ pub(super) fn type_name(precision: Precision) -> &'static str {
     match precision {
         Precision::F32 => "float32",
         Precision::F64 => "float64",
+    }
+}
+
+/// Turns the error of an operation on arrays into the library's, with advice if memory ran out.
+pub(super) fn failure(error: ArrayError) -> Error {
+    match error {
+        ArrayError::OutOfMemory => Error::Device(format!("{error}; arrays on the host are sent in chunks")),
+        ArrayError::Backend(error) => Error::backend(error),
     }
 }

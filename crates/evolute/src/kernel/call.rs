@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 
 use evolute_core::{ArrayError, Backend, Definition, Expr, Pass, Reduction, Resident, reference};
 
-use super::array::{Given, type_name};
+use super::array::{Given, failure, type_name};
 use super::plan::Plan;
-use super::processor::{self, failure};
+
 use super::{Argument, DeviceArray, Float, Kernel};
 use crate::error::list;
 use crate::{Device, Error};
@@ -80,7 +80,7 @@ impl<'a, T: Float> KernelCall<'a, T> {
         let backend = match (kernel.device, on_devices.clone().next()) {
             (Device::Auto, Some((_, array))) => array.backend.clone(),
             (Device::Auto, None) => Device::Auto.open(T::PRECISION, kernel.size(), rows, notes)?.into(),
-            (device, _) => processor::lasting(device, T::PRECISION, notes)?,
+            (device, _) => device.open_shared(T::PRECISION, notes)?,
         };
         // Under `Auto` an array may have been left on the CPU because its GPU was full, so it is copied.
         let is_misplaced =
@@ -183,8 +183,8 @@ impl<'a, T: Float> KernelCall<'a, T> {
         let Placement { backend, notes } = self.placement();
         self.execute_on(backend, host).or_else(|error| {
             let mut notes = notes.clone();
-            self.kernel.device.fall_back(&backend.name(), error, &mut notes)?;
-            let backend = processor::lasting(Device::Cpu, T::PRECISION, &mut notes)?;
+            self.kernel.device.fall_back(&**backend, error, &mut notes)?;
+            let backend = Device::Cpu.open_shared(T::PRECISION, &mut notes)?;
             self.execute_on(&self.fallback.get_or_init(|| Placement { backend, notes }).backend, host)
         })
     }

@@ -3,7 +3,6 @@
 mod array;
 mod call;
 mod plan;
-mod processor;
 
 use evolute_core::{Definition, Expr, Op, Reduction, Script};
 

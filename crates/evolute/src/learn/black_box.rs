@@ -3,7 +3,8 @@
 use evolute_core::{Feature, Halt};
 use rayon::prelude::*;
 
-use super::{batches, knn, processor};
+use super::{batches, knn};
+use crate::device::cpu_name;
 use crate::model::Body;
 use crate::predict::matching::Matched;
 use crate::predict::values::softmax;
@@ -67,8 +68,7 @@ impl BlackBox {
         device: Device,
         halt: &Halt,
     ) -> Result<Values, Error> {
-        let (mut values, mut notes, mut name, mut missing) =
-            (Vec::new(), Vec::new(), processor::cpu_name(), 0);
+        let (mut values, mut notes, mut name, mut missing) = (Vec::new(), Vec::new(), cpu_name(), 0);
         let done = batches::in_batches(features, rows, batch, halt, |inputs| {
             let (mut computed, incomplete) = self.compute(inputs, device)?;
             values.append(&mut computed.values);
@@ -105,16 +105,14 @@ impl BlackBox {
             Body::Memory(memory) => memory.outputs(inputs, &complete, classes, device)?,
             Body::Network(network) => {
                 let mut notes = Vec::new();
-                if device != Device::Auto
-                    && processor::gpu(device, false, evolute_gpu::open_trainer, &mut notes)?.is_some()
-                {
+                if device != Device::Auto && !device.open_trainer(false, &mut notes)?.is_host() {
                     notes.push("a GPU only trains a network: it predicts on the CPU, in float64".to_owned());
                 }
                 let mut values = network.outputs(inputs);
                 if classes > 0 {
                     values.par_chunks_mut(classes).with_min_len(1024).for_each(softmax);
                 }
-                Values { values, device: processor::cpu_name(), notes, warnings: Vec::new() }
+                Values { values, device: cpu_name(), notes, warnings: Vec::new() }
             }
         };
         let incomplete =

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use evolute_neighbours::{Index, Points};
 
-use super::processor;
+use crate::device::{Processor, cpu_name};
 use crate::model::{LoadedIndex, LoadedIndexes};
 use crate::{Device, Error, Float, Metric};
 
@@ -71,10 +71,7 @@ impl NeighbourIndex {
         let named = if device == Device::Auto { Device::Cpu } else { device };
         let first = match on_gpu(points, metric, named, &mut Vec::new())? {
             Some(opened) => opened,
-            None => LoadedIndex {
-                index: Index::new(points, metric, None).map_err(fault)?,
-                name: processor::cpu_name(),
-            },
+            None => LoadedIndex { index: Index::new(points, metric, None).map_err(fault)?, name: cpu_name() },
         };
         Ok(Self {
             dimensions,
@@ -134,7 +131,7 @@ impl NeighbourIndex {
             let mut found = match search(opened) {
                 Ok(found) => found,
                 Err(error) => {
-                    self.device.fall_back(&opened.name, error, &mut all.notes)?;
+                    self.device.fall_back(opened, error, &mut all.notes)?;
                     opened = &self.loaded.first;
                     search(opened)?
                 }
@@ -153,16 +150,25 @@ impl NeighbourIndex {
     }
 }
 
+impl Processor for LoadedIndex {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn is_host(&self) -> bool {
+        self.index.is_on_host()
+    }
+}
+
 fn on_gpu(
     points: Points<'_>,
     metric: Metric,
     device: Device,
     notes: &mut Vec<String>,
 ) -> Result<Option<LoadedIndex>, Error> {
-    let load = |gpu: Box<dyn evolute_neighbours::Accelerator>| {
-        Ok(LoadedIndex { index: Index::new(points, metric, Some(&*gpu)).map_err(fault)?, name: gpu.name() })
-    };
-    processor::gpu(device, true, evolute_gpu::open_neighbours, notes)?.map(load).transpose()
+    let Some(gpu) = device.open_for_neighbours(notes)? else { return Ok(None) };
+    let index = Index::new(points, metric, Some(&*gpu)).map_err(fault)?;
+    Ok(Some(LoadedIndex { index, name: gpu.name() }))
 }
 
 fn rows<T: Float>(values: &[T], dimensions: usize) -> Result<Points<'_>, Error> {

@@ -7,9 +7,9 @@ use evolute_core::{Backend, Halt, Observations, Outcome, Progress, Rng};
 use evolute_network::{CpuTrainer, Dataset, Network, State, Trainer, TrainingConfig, TrainingRun};
 use serde::{Deserialize, Serialize};
 
+use super::batches;
 use super::learner::Fitted;
 use super::quality::{self, Quality};
-use super::{batches, processor};
 use crate::model::Body;
 use crate::predict::values::softmax;
 use crate::run::checkpoint::CheckpointWriter;
@@ -68,8 +68,7 @@ pub(super) fn fit(
     let mut training_run = match start(&dataset, &plan, &*trainer, &halt, state.as_ref()) {
         Ok(training_run) => training_run,
         Err(error) => {
-            trainer =
-                Box::new(CpuTrainer { name: device.fall_back(&trainer.name(), error, &mut notes)?.name() });
+            trainer = Box::new(CpuTrainer { name: device.fall_back(&*trainer, error, &mut notes)?.name() });
             start(&dataset, &plan, &*trainer, &halt, state.as_ref())?
         }
     };
@@ -93,7 +92,7 @@ pub(super) fn fit(
             if halt.reason() == Some(Stop::Interrupted) { ControlFlow::Break(()) } else { flow }
         });
         let Err(error) = &outcome else { break outcome };
-        let Ok(cpu) = device.fall_back(&trainer.name(), Error::backend(error.clone()), &mut notes) else {
+        let Ok(cpu) = device.fall_back(&*trainer, Error::backend(error.clone()), &mut notes) else {
             break outcome;
         };
         trainer = Box::new(CpuTrainer { name: cpu.name() });
@@ -192,8 +191,7 @@ fn trainer(
 ) -> Result<Box<dyn Trainer>, Error> {
     let work = |rows: usize| plan.shape.size() as f64 * rows as f64;
     let large = work(rows) >= WORTH_A_GPU.0 && work(plan.batch.unwrap_or(256).min(rows)) >= WORTH_A_GPU.1;
-    let gpu = processor::gpu(device, large, evolute_gpu::open_trainer, notes)?;
-    Ok(gpu.unwrap_or_else(|| Box::new(CpuTrainer { name: processor::cpu_name() })))
+    device.open_trainer(large, notes)
 }
 
 /// In float64, as `predict` would have it.

@@ -9,7 +9,6 @@ mod knn;
 mod learner;
 mod mlp;
 mod policy;
-pub(crate) mod processor;
 pub(crate) mod quality;
 
 pub use index::{NeighbourIndex, Neighbours};

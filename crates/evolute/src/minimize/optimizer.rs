@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use evolute_core::{BackendError, Halt, Population, Precision, Stop};
+use evolute_core::{Backend, BackendError, Halt, Population, Precision, Stop};
 use evolute_optimize::{Evaluator, Outputs};
 use serde::{Deserialize, Serialize};
 
@@ -182,12 +182,12 @@ impl Optimizer {
     /// The best so far, of a run that the caller has ended for a reason of its own.
     #[doc(hidden)]
     pub fn result_after(&self, stop: Option<Stop>) -> Minimum {
-        Minimum::new(self, self.backend_name().unwrap_or_else(|| "cpu".to_owned()), stop)
+        Minimum::new(self, self.backend().map_or_else(|| "cpu".to_owned(), Backend::name), stop)
     }
 
     /// The processor of the formulas, once it is open.
-    pub(super) fn backend_name(&self) -> Option<String> {
-        self.engine.as_ref().map(|engine| engine.evaluator.backend().name())
+    pub(super) fn backend(&self) -> Option<&dyn Backend> {
+        self.engine.as_ref().map(|engine| engine.evaluator.backend())
     }
 
     /// Moves the formulas to the CPU.

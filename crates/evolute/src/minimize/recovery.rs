@@ -6,7 +6,6 @@
 use std::time::{Duration, Instant};
 
 use evolute_core::{Backend, BackendError, Population};
-use evolute_cpu::Cpu;
 
 use super::Optimizer;
 use crate::{Device, Error};
@@ -28,7 +27,7 @@ impl Snapshot {
     pub fn first(optimizer: &Optimizer) -> Option<Self> {
         let state = &optimizer.state;
         if state.problem.device != Device::Auto.to_string()
-            || optimizer.backend_name().is_none_or(|name| name == Cpu::best().name())
+            || optimizer.backend().is_none_or(Backend::is_host)
         {
             return None;
         }
@@ -59,7 +58,10 @@ impl Snapshot {
 
     /// Puts `optimizer` back to this state, on the CPU, after its GPU gave `error`.
     pub fn restore(self, optimizer: &mut Optimizer, error: Error) -> Result<(), Error> {
-        Device::Auto.fall_back(&optimizer.backend_name().unwrap_or_default(), error, &mut optimizer.notes)?;
+        let backend = optimizer.backend().expect("a snapshot is taken only once a GPU is open");
+        let mut notes = Vec::new();
+        Device::Auto.fall_back(backend, error, &mut notes)?;
+        optimizer.notes.append(&mut notes);
         optimizer.state.search = self.search;
         optimizer.state.history = self.history;
         optimizer.before_telling(false);

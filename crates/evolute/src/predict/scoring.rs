@@ -188,7 +188,7 @@ impl Scoring {
         let losses = match run(&*backend) {
             Ok(losses) => losses,
             Err(error) => {
-                backend = Box::new(device.fall_back(&backend.name(), Error::backend(error), &mut notes)?);
+                backend = Box::new(device.fall_back(&*backend, Error::backend(error), &mut notes)?);
                 run(&*backend).map_err(Error::backend)?
             }
         };

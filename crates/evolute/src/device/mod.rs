@@ -1,14 +1,18 @@
-//! Naming, listing and choosing devices.
+//! Devices as the user names them, and the list of those that a machine has.
+//!
+//! A [`Device`] is only a name, and naming one loads no driver. [`open`] turns it into something that does work,
+//! and is the only place that does.
+
+mod open;
 
 use std::fmt;
 use std::str::FromStr;
 
-use evolute_core::{Backend, BackendError, Mode, Precision};
 use evolute_cpu::Cpu;
-use evolute_gpu::{Api, DeviceInfo, Options};
+use evolute_gpu::{Api, DeviceInfo};
 
 use crate::Error;
-use crate::error::list;
+pub(crate) use open::{Processor, cpu_name};
 
 /// Where formulas run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,107 +31,13 @@ pub enum Device {
     OpenCl(usize),
 }
 
-/// Node-rows that take a few cores about as long as a GPU takes to start and compile its kernels.
-const WORTH_A_GPU: f64 = 1e11;
-/// Nodes in a batch under which copying a row to a GPU costs more than the CPU spends on it.
-const WORTH_THE_COPY: usize = 2000;
-
 impl Device {
-    /// The backend for a batch of `nodes` nodes in all on `rows` rows. GPUs that `Auto` tried in
-    /// vain are named in `notes`.
-    pub(crate) fn open(
-        self,
-        precision: Precision,
-        nodes: usize,
-        rows: usize,
-        notes: &mut Vec<String>,
-    ) -> Result<Box<dyn Backend>, Error> {
-        self.open_in(Mode::Auto, precision, nodes, rows, notes)
-    }
-
-    /// The backend for a search for formulas, which for `Auto` is the CPU.
-    pub(crate) fn open_for_search(self, notes: &mut Vec<String>) -> Result<Box<dyn Backend>, Error> {
-        let named = if self == Device::Auto { Device::Cpu } else { self };
-        named.open(Precision::F32, 0, 0, notes)
-    }
-
-    /// [`Device::open`], for a GPU to work in `mode`. To compile, `Auto` takes a GPU for a job of any size.
-    pub(crate) fn open_in(
-        self,
-        mode: Mode,
-        precision: Precision,
-        nodes: usize,
-        rows: usize,
-        notes: &mut Vec<String>,
-    ) -> Result<Box<dyn Backend>, Error> {
-        let options = Options { mode, ..Options::default() };
-        let large = nodes >= WORTH_THE_COPY && nodes as f64 * rows as f64 >= WORTH_A_GPU;
-        let (api, index) = match self {
-            Device::Cuda(index) => (Api::Cuda, index),
-            Device::OpenCl(index) => (Api::OpenCl, index),
-            Device::Auto | Device::Cpu => {
-                if self == Device::Auto {
-                    let mut gpus = evolute_gpu::gpus_for(large || mode == Mode::Compile);
-                    gpus.retain(|info| info.float64 || precision == Precision::F32);
-                    if let Some(gpu) = gpus.iter().find_map(|info| tested(info, options, precision, notes)) {
-                        return Ok(gpu);
-                    }
-                }
-                if mode == Mode::Compile {
-                    notes.push("only a GPU compiles formulas, so the CPU interprets them".to_owned());
-                }
-                return Ok(Box::new(Cpu::best()));
-            }
-        };
-        let backend = evolute_gpu::open_with(api, index, options).map_err(Error::backend)?;
-        if !backend.supports(precision) {
-            return Err(Error::Unavailable(format!(
-                "{} has no float64, which this job needs: use the device `cpu`, or float32 where the job offers it",
-                backend.name()
-            )));
+    fn gpu(api: Api, index: usize) -> Self {
+        match api {
+            Api::Cuda => Device::Cuda(index),
+            Api::OpenCl => Device::OpenCl(index),
         }
-        self_test(&*backend, precision, notes).map_err(Error::backend)?;
-        Ok(backend)
     }
-
-    /// Gives the CPU to go on with, if `error` is the fault of a GPU that `Auto` chose, and says so in
-    /// `notes`. Any other error comes back. `failed` is the name of the processor that was at work.
-    pub(crate) fn fall_back(self, failed: &str, error: Error, notes: &mut Vec<String>) -> Result<Cpu, Error> {
-        let cpu = Cpu::best();
-        let is_the_gpus = matches!(error, Error::Device(_) | Error::Unavailable(_)) && failed != cpu.name();
-        if self != Device::Auto || !is_the_gpus {
-            return Err(error);
-        }
-        notes.push(format!("{failed} failed, and the CPU took over: {error}"));
-        Ok(cpu)
-    }
-}
-
-/// The GPU, or a note of why it is passed over.
-fn tested(
-    info: &DeviceInfo,
-    options: Options,
-    precision: Precision,
-    notes: &mut Vec<String>,
-) -> Option<Box<dyn Backend>> {
-    let tested = evolute_gpu::open_with(info.api, info.index, options)
-        .and_then(|gpu| self_test(&*gpu, precision, notes).map(|()| gpu));
-    tested.inspect_err(|error| notes.push(format!("{info} is passed over: {error}"))).ok()
-}
-
-/// Tests a GPU in `precision`, and names in `notes` the functions that it turns off.
-fn self_test(gpu: &dyn Backend, precision: Precision, notes: &mut Vec<String>) -> Result<(), BackendError> {
-    // An empty batch runs the self-test and nothing else.
-    gpu.evaluate(&[], &[], 1, precision)?;
-    let inexact = gpu.inexact_functions(precision);
-    if !inexact.is_empty() {
-        notes.push(format!(
-            "{} computes {} inexactly, so the CPU runs the formulas that need that",
-            gpu.name(),
-            list(inexact.iter().map(|function| function.name()))
-        ));
-    }
-    Ok(())
 }
 
 impl FromStr for Device {
@@ -174,26 +84,10 @@ impl Devices {
         self.0.as_deref().and_then(|named| <[Device; 1]>::try_from(named).ok()).map(|[device]| device)
     }
 
-    /// A backend for each. `all` leaves out the GPUs that fail their self-test, and names them in `notes`.
-    pub(crate) fn open_for_search(&self, notes: &mut Vec<String>) -> Result<Vec<Box<dyn Backend>>, Error> {
-        match &self.0 {
-            Some(named) => named.iter().map(|device| device.open_for_search(notes)).collect(),
-            None => {
-                let gpus = gpus()
-                    .into_iter()
-                    .filter_map(|info| tested(&info, Options::default(), Precision::F32, notes));
-                Ok(gpus.chain([Box::new(Cpu::best()) as Box<dyn Backend>]).collect())
-            }
-        }
-    }
-
-    /// The one for the worker of this `rank` among those on this machine. They take the devices in
+    /// Returns the device for the worker of this `rank` among those on this machine. They take the devices in
     /// turn, and for `all` the GPUs.
     pub(crate) fn for_worker(&self, rank: usize) -> Device {
-        let on = |info: &DeviceInfo| match info.api {
-            Api::Cuda => Device::Cuda(info.index),
-            Api::OpenCl => Device::OpenCl(info.index),
-        };
+        let on = |info: &DeviceInfo| Device::gpu(info.api, info.index);
         let choices = self.0.clone().unwrap_or_else(|| gpus().iter().map(on).collect());
         rank.checked_rem(choices.len()).map_or(Device::Cpu, |place| choices[place])
     }
@@ -242,7 +136,7 @@ impl fmt::Display for Devices {
     }
 }
 
-/// Each GPU once. A card that CUDA reaches is often listed by OpenCL too, under the same name.
+/// Lists each GPU once. A card that CUDA reaches is often listed by OpenCL too, under the same name.
 fn gpus() -> Vec<DeviceInfo> {
     let (mut gpus, mut others): (Vec<_>, Vec<_>) =
         evolute_gpu::gpus_for(true).into_iter().partition(|info| info.api == Api::Cuda);
