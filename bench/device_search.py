@@ -13,7 +13,7 @@ import binary
 from formula import Array, evaluate
 
 LAW = "x0*sin(x1*x2)/(1 + x3**2) + sqrt(x4*x5)*exp(-x6/x7) + log(x8 + x0)*tanh(x9 - x1)"
-DEVICE_STAGES = ["fit on few rows", "fit on more rows"]
+DEVICE_STAGES = ["screen", "confirm"]
 
 
 def table(rows: int, rng: np.random.Generator) -> tuple[Array, Array]:

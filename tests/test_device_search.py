@@ -46,6 +46,6 @@ def test_the_population_grows_with_the_device(evolute, words):
 
 def test_the_profile_names_the_stages(evolute, words):
     fit = evolute.json(*words, "--generations", 5, "--profile")
-    assert {"vary", "fit on few rows", "finish"} <= fit["profile"].keys()
+    assert {"variation", "screen", "finish"} <= fit["profile"].keys()
     assert all(0 < seconds < fit["seconds"] for seconds in fit["profile"].values())
     assert "profile: finish" in evolute.run(*words, "--generations", 2, "--profile").stderr

@@ -138,7 +138,7 @@ def cycle_in(graph: Graph) -> list[str]:
     return []
 
 
-@pytest.mark.parametrize("crate", ["evolute", "cli"])
+@pytest.mark.parametrize("crate", ["gp", "evolute", "cli"])
 def test_the_top_modules_form_no_cycle(crate):
     cycle = cycle_in(graph_of(ROOT / "crates" / crate / "src"))
     assert not cycle, "; ".join(cycle)

@@ -46,7 +46,7 @@ RUNS = {
         for name in ("auto", "cma-es", "l-shade", "pso", "ga", "fireworks")
     },
 }
-CLOCKS = {"seconds", "read_seconds", "profile"}
+CLOCKS = {"seconds", "read_seconds", "profile", "yields"}
 
 
 def write_tables(folder):

@@ -39,7 +39,7 @@ RUNS = {
     "devices": [""],
 }
 # Their keys are the user's names, or are said in the docs to be free to change.
-OPEN = {"parameters", "standard_errors", "variables", "holes", "profile"}
+OPEN = {"parameters", "standard_errors", "variables", "holes", "profile", "yields"}
 
 
 def check(name, lines):

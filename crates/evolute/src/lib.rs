@@ -58,6 +58,7 @@ pub use error::Error;
 #[doc(hidden)]
 pub use evolute_core::Cancellation;
 pub use evolute_core::{Mode, Precision, Stop};
+pub use evolute_gp::Yield;
 pub use evolute_neighbours::Metric;
 pub use evolute_table::Form;
 pub use export::Format;

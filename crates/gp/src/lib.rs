@@ -1,64 +1,73 @@
-//! Genetic programming, of trees and of register programs: from rows to a front of formulas, and one to recommend.
+//! Genetic programming: from the rows of a table to a Pareto front of formulas, and one to recommend.
+//!
+//! Every child has its constants fitted before it is judged, and the parents are kept in a MAP-Elites
+//! archive. Nothing here knows any particular formula.
+//!
+//! # The pipeline
+//!
+//! 1. **Configure** (`config`, `genome`, `dimensions`). [`Settings`] say what may be bred: a [`Genome`],
+//!    its [`Operators`] and the user's [`Rules`]. A [`Job`] joins them to a host and an [`Overtime`].
+//! 2. **State the objective** (`objective`, `data`). An [`Objective`] says what is predicted. It holds rows
+//!    out, loads the rest on a device, and turns a loss into a deviance. There are two: [`Regression`]
+//!    and [`Classification`].
+//! 3. **Prepare** (`problem`). [`SearchRun::new`] makes a problem for each device and each part of the
+//!    formula, with its grammar and its initial population.
+//! 4. **Evolve** (`evolve`). The caller repeats [`SearchRun::step`], which is one generation on each [`Island`]:
+//!    - each source proposes children (`sources`, `variation`);
+//!    - the candidate filter normalises them, and drops those that break a limit or were seen before;
+//!    - the device fits them on a few rows, and then fits the promising ones on more;
+//!    - those that beat the elite of their niche enter the archive (`archive`).
+//! 5. **Read**. Between steps, [`SearchRun::front`] is the best so far, [`SearchRun::yields`] says what each
+//!    source has added, and [`SearchRun::state`] is plain data for a checkpoint or a worker.
+//! 6. **Finish** (`finish`). [`SearchRun::finish`] refits the finalists in float64, snaps their constants,
+//!    and recommends the one with the shortest description. It gives a [`SearchResult`], and the run can go on.
+//!
+//! ```
+//! use evolute_core::{Backend, Feature, Loss, Observations, Stop};
+//! use evolute_gp::{Job, Overtime, Regression, SearchRun, Settings};
+//!
+//! let side: Vec<f64> = (1..=20).map(f64::from).collect();
+//! let area: Vec<f64> = side.iter().map(|side| 6.0 * side * side).collect();
+//! let columns = [Feature::new(&side, None)];
+//! let data = Observations { columns: &columns, target: &area, weights: None, loss: &Loss::Squared };
+//!
+//! let (settings, cpu) = (Settings::default(), evolute_cpu::Cpu::best());
+//! let job = Job::new(&settings, &[], &cpu, 1, Overtime::default());
+//! let objective = Regression::new(data, &job)?;
+//! let mut run = SearchRun::new(&objective, &[&cpu as &dyn Backend], Default::default())?;
+//! run.resize(1);
+//! while !run.is_solved() {
+//!     run.step()?;
+//! }
+//! let result = run.finish(Stop::Exact)?;
+//! assert_eq!(result.front[result.recommended].cost, 5);
+//! # Ok::<(), evolute_core::BackendError>(())
+//! ```
+//!
+//! Each module uses only those before it in this order: `genome`, `dimensions`, `config`, `job`, `data`,
+//! `variation`, `archive`, `finish`, `objective`, `problem`, `sources`, `evolve`.
 
 mod archive;
-mod blocks;
-mod breeding;
-mod child;
-mod choice;
-mod classes;
-mod colony;
+mod config;
+mod data;
 mod dimensions;
-mod domain;
+mod evolve;
 mod finish;
-mod form;
-mod gauge;
-mod grammar;
-mod hurry;
-mod inference;
-mod inputs;
-mod islands;
+mod genome;
 mod job;
-mod noise;
-mod poles;
-mod polish;
-mod probes;
+mod objective;
 mod problem;
-mod profile;
-mod registers;
-mod regression;
-mod relaxation;
-mod rows;
-mod rules;
-mod search;
-mod seeds;
-mod seen;
-mod settings;
-mod snap;
-mod spelling;
-mod state;
-mod stress;
-mod template;
-mod translated;
-mod trends;
+mod sources;
+#[cfg(test)]
+mod testing;
 mod variation;
 
-pub use classes::classify;
-pub use colony::{Colony, Island};
+pub use config::{Costs, Disabled, Nesting, Operators, Rules, Settings, Trend, UnknownName};
+pub use data::median;
 pub use dimensions::{Dimension, Dimensions};
-pub use form::Form;
-pub use gauge::median;
-pub use hurry::Hurry;
-pub use inference::Inference;
-pub use islands::{Islands, Status};
-pub use job::{Driver, Effort, Found, Job, Solution, WIDEST_SCALE, scale_of};
-pub use noise::Noise;
-pub use regression::regress;
-pub use rules::{Costs, Nesting, Rules};
-pub use settings::{Operators, Settings, Technique, UnknownName};
-pub use template::{Slot, Template};
-pub use trends::Trend;
-
-/// The processor that breeds, and runs all that must be in float64.
-pub trait Host: evolute_core::Backend + evolute_core::Differentiator {}
-
-impl<T: evolute_core::Backend + evolute_core::Differentiator> Host for T {}
+pub use evolve::{Archipelago, Island, Leader, SearchRun, Status, Yield};
+pub use finish::{Inference, Noise, SearchResult, Solution};
+pub use genome::{Genome, Slot, Template};
+pub use job::{Host, Job, Overtime, scale_of, widest_scale};
+pub use objective::{Classification, Objective, Regression};
+pub use sources::parse_disabled;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use evolute::{Error, Fit, Formula, Input, Kind, Search};
+use evolute::{Error, Fit, Formula, Input, Kind, Search, Yield};
 use serde_json::{Value, json};
 
 use crate::args::data::{Data, TargetArguments, with_target};
@@ -112,6 +112,12 @@ fn show_profile(fit: &Fit, reading: Duration) {
         let (seconds, share) = (time.as_secs_f64(), 100.0 * time.div_duration_f64(whole));
         output::tell("profile", &format!("{stage:<17}{seconds:>8.3} s{share:>5.0}%"));
     }
+    for (source, Yield { fitted, archived, improved, .. }) in &fit.yields {
+        output::tell(
+            "yield",
+            &format!("{source:<12}{fitted:>10} fitted{archived:>8} archived{improved:>6} improved the front"),
+        );
+    }
 }
 
 fn to_json(fit: &Fit, reading: Duration, profile: bool) -> Value {
@@ -165,6 +171,7 @@ fn to_json(fit: &Fit, reading: Duration, profile: bool) -> Value {
         "read_seconds": reading.as_secs_f64(),
         "front": model.front().iter().map(member).collect::<Vec<_>>(),
         "profile": profile.then(|| Value::from_iter(stages)),
+        "yields": profile.then(|| Value::from_iter(fit.yields.iter().map(|(source, counts)| (source, json!(counts))))),
     });
     [member(best), rest].iter().filter_map(Value::as_object).flat_map(Clone::clone).collect()
 }

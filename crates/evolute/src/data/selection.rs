@@ -240,15 +240,23 @@ impl<'a> Selection<'a> {
     }
 
     pub fn with_observations<R>(&self, work: impl FnOnce(Observations<'_>) -> R) -> R {
+        work(self.observations(&self.features()))
+    }
+
+    /// The inputs, and then the columns that the loss reads.
+    pub fn features(&self) -> Vec<Feature<'_>> {
         let inputs = self.cells.iter().map(|cells| cells.feature(self.kept.as_deref()));
-        let columns: Vec<Feature<'_>> =
-            inputs.chain(self.others.iter().map(|own| Feature::new(own, None))).collect();
-        work(Observations {
-            columns: &columns,
+        inputs.chain(self.others.iter().map(|own| Feature::new(own, None))).collect()
+    }
+
+    /// The selected rows, with its own [`Selection::features`] as their columns.
+    pub fn observations<'s>(&'s self, features: &'s [Feature<'s>]) -> Observations<'s> {
+        Observations {
+            columns: features,
             target: &self.targets,
             weights: self.row_weights.as_deref(),
             loss: &self.loss,
-        })
+        }
     }
 
     /// With every column written out, which suits a job that has few.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use evolute_core::{Halt, Stop};
+use evolute_gp::Yield;
 
 use super::{BlackBox, Model};
 
@@ -22,6 +23,8 @@ pub struct Fit {
     pub notes: Vec<String>,
     /// The time in each stage. Stages that run at once each count in full, and their names may change.
     pub profile: Vec<(&'static str, Duration)>,
+    /// What the children of each source came to, by the source's name. The names may change.
+    pub yields: Vec<(String, Yield)>,
     /// For what is still to be done in the run's time.
     pub(crate) halt: Halt,
 }

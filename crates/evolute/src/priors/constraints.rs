@@ -1,7 +1,7 @@
 //! Reads the limits on a formula's form and its trends, and refuses those that nothing can satisfy.
 
 use evolute_core::{Defined, Expr, Interval, Node, Op};
-use evolute_gp::{Costs, Form, Nesting, Operators, Settings, Trend};
+use evolute_gp::{Costs, Genome, Nesting, Operators, Settings, Trend};
 
 use super::formula;
 use crate::data::cells;
@@ -20,7 +20,7 @@ pub(super) struct Constraints<'a> {
 }
 
 impl Constraints<'_> {
-    /// Sets the rules of `settings`, whose form and dimensions are set, and gives the formulas to start from.
+    /// Sets the rules of `settings`, whose genome and dimensions are set, and gives the formulas to start from.
     pub fn set(&self, settings: &mut Settings) -> Result<Vec<Expr>, Error> {
         let (PriorOptions { costs, no_nest, require, rising, falling, positive, start, .. }, rules) =
             (self.prior_options, &mut settings.rules);
@@ -111,7 +111,7 @@ impl Constraints<'_> {
     }
 
     /// Why no formula can keep the rules, if that can be seen now.
-    fn obstacle(&self, Settings { form, rules, max_size, .. }: &Settings) -> Option<String> {
+    fn obstacle(&self, Settings { genome, rules, max_size, .. }: &Settings) -> Option<String> {
         let inputs = &self.selection.inputs;
         let varying: Vec<usize> = (0..inputs.len()).filter(|&at| inputs[at].min < inputs[at].max).collect();
         let highest = Interval::around(self.selection.targets.iter().copied()).high;
@@ -122,8 +122,8 @@ impl Constraints<'_> {
         }
         let cheapest =
             [Op::Add, Op::Mul, Op::Div].map(|op| rules.costs.of(&[Node::Op(op)])).into_iter().min()?;
-        let least = match (form, rules.required.len()) {
-            (Form::Template(template), _) => {
+        let least = match (genome, rules.required.len()) {
+            (Genome::Template(template), _) => {
                 if let Some(nesting) = rules.nesting_in(&template.fullest()) {
                     return Some(format!(
                         "the template holds the nesting `{}`",

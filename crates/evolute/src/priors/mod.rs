@@ -13,7 +13,7 @@ mod units;
 use std::sync::Arc;
 
 use evolute_core::{Defined, Expr};
-use evolute_gp::{Form, Inference, Operators, Settings, Solution};
+use evolute_gp::{Genome, Inference, Operators, Settings, Solution};
 
 use crate::data::roles::Choice;
 use crate::data::selection::Selection;
@@ -107,13 +107,14 @@ impl PriorOptions {
         let mut template = template;
         if let Some(template) = &mut template {
             let over = template.over(&selection)?;
-            if settings.rules.dimensions.as_ref().is_some_and(|dimensions| over.lacks_a_factor(dimensions)) {
+            if settings.rules.dimensions.as_ref().is_some_and(|dimensions| dimensions.need_a_factor_in(&over))
+            {
                 notes.push(
                     "the template's units disagree, so a factor of 1 with a unit is written into it"
                         .to_owned(),
                 );
             }
-            settings.form = Form::Template(Arc::new(over));
+            settings.genome = Genome::Template(Arc::new(over));
         }
         let start =
             constraints::Constraints { prior_options: self, defined: &defined, table, selection: &selection }
@@ -150,7 +151,7 @@ impl PriorOptions {
                 "strict units need the columns' units".to_owned()
             }
             None if !has_template => return Ok(()),
-            None if settings.form != Form::Tree => {
+            None if settings.genome != Genome::Tree => {
                 "a template's holes are bred as trees, not as linear-gp".to_owned()
             }
             None if self.strict_units => {

@@ -1,5 +1,5 @@
-//! Runs a colony on a cluster. The colony stays here, and a worker is lent a copy of an island for
-//! one leg, so a worker that dies takes nothing with it but that leg.
+//! Runs a search's islands on a cluster. They stay here, and a worker is lent a copy of an island for
+//! one work unit, so a worker that dies takes nothing with it but that work unit.
 //!
 //! At their own pace, islands leave again as soon as they are back, with the latest formulas of their
 //! donors. In a repeatable run, all make the same generations and are taken back together.
@@ -8,8 +8,8 @@ use std::collections::VecDeque;
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
-use evolute_core::{BackendError, Budget, Search, Stop};
-use evolute_gp::Islands;
+use evolute_core::{BackendError, Budget, Stop};
+use evolute_gp::SearchRun;
 
 use super::log::RunLog;
 use super::messages::{Reply, WorkUnit, decode, encode};
@@ -18,11 +18,11 @@ use super::run::MOST_ISLANDS;
 /// The generations between migrations in a repeatable run, and its islands by default.
 const ROUND: u64 = 20;
 const ISLANDS_IN_STEP: usize = 4;
-/// A leg at an island's own pace lasts this long, or more with so much for each worker, so that one
+/// A work unit at an island's own pace lasts this long, or more with so much for each worker, so that one
 /// scheduler can serve any number.
-const LEG: Duration = Duration::from_secs(2);
-const LEG_FOR_EACH_WORKER: Duration = Duration::from_millis(20);
-/// How long a search that is ending waits for its legs.
+const UNIT_TIME: Duration = Duration::from_secs(2);
+const UNIT_TIME_FOR_EACH_WORKER: Duration = Duration::from_millis(20);
+/// How long a search that is ending waits for its work units.
 const GRACE: Duration = Duration::from_millis(750);
 const POLL: Duration = Duration::from_millis(100);
 
@@ -34,17 +34,18 @@ pub trait Cluster: Debug + Send + Sync {
     fn open(&self, setup: &[u8]) -> Result<(), String>;
     /// How many there are now, without those that have stopped answering.
     fn workers(&self) -> Result<usize, String>;
-    /// Has some worker run `leg`, and another if that one is lost. Each leg gets one reply.
-    fn submit(&self, leg: &[u8]) -> Result<(), String>;
+    /// Has some worker run `unit`, and another if that one is lost. Each work unit gets one reply.
+    fn submit(&self, unit: &[u8]) -> Result<(), String>;
     /// The replies that have come, after a wait of at most `patience` for the first.
     fn replies(&self, patience: Duration) -> Result<Vec<Vec<u8>>, String>;
-    /// Drops the workers and their legs.
+    /// Drops the workers and their work units.
     fn close(&self);
 }
 
+/// Lends islands to workers, and takes them back.
 struct Coordinator<'f, 'i, 'j> {
     cluster: &'f dyn Cluster,
-    islands: &'f mut Islands<'i>,
+    run: &'f mut SearchRun<'i>,
     log: &'f mut RunLog<'j>,
     in_step: bool,
     budget: Budget,
@@ -61,46 +62,51 @@ struct Coordinator<'f, 'i, 'j> {
     interrupted: bool,
 }
 
-pub(super) fn drive(
+/// Has the cluster's workers evolve the islands of `run` until it must stop.
+pub(super) fn evolve(
     cluster: &dyn Cluster,
     setup: Vec<u8>,
     in_step: bool,
-    islands: &mut Islands<'_>,
+    run: &mut SearchRun<'_>,
     budget: Budget,
     log: &mut RunLog<'_>,
 ) -> Result<Stop, BackendError> {
-    let (record, before) = (&mut log.record, islands.colony.islands.len());
+    let record = &mut log.record;
+    let before = run.state().islands.len();
     let count =
         record.islands.unwrap_or(if before == 0 && in_step { ISLANDS_IN_STEP } else { before.max(1) });
-    islands.resize(count);
+    run.resize(count);
     record.unrepeatable |= !in_step || ![0, count].contains(&before);
-    let (made, waiting, held) = (vec![record.generations; count], (0..count).collect(), Vec::new());
+    let made = vec![record.generations; count];
     let mut coordinator = Coordinator {
         cluster,
-        islands,
+        run,
         log,
         in_step,
         budget,
         made,
-        waiting,
+        waiting: (0..count).collect(),
         away: 0,
-        held,
+        held: Vec::new(),
         workers: 0,
         had_workers: false,
         interrupted: false,
     };
     let opened = cluster.open(&setup).map_err(BackendError::Failed);
     drop(setup);
-    let ended = opened.and_then(|()| coordinator.run());
+    let ended = opened.and_then(|()| coordinator.coordinate());
     cluster.close();
     ended
 }
 
 impl Coordinator<'_, '_, '_> {
-    fn run(&mut self) -> Result<Stop, BackendError> {
-        // A step is one wait for replies and not a generation, so the fleet itself says when it is done.
-        let stop =
-            evolute_core::run(self, Budget::default(), |_, _| std::ops::ControlFlow::Continue(()))?.stop;
+    fn coordinate(&mut self) -> Result<Stop, BackendError> {
+        let stop = loop {
+            self.dispatch().and_then(|()| self.collect()).map_err(BackendError::Failed)?;
+            if let Some(stop) = self.stop() {
+                break stop;
+            }
+        };
         let end = Instant::now() + GRACE;
         while self.awaits_replies(stop) && Instant::now() < end {
             self.collect().map_err(BackendError::Failed)?;
@@ -125,13 +131,13 @@ impl Coordinator<'_, '_, '_> {
         are_of_use && self.away.min(self.workers) > 0
     }
 
-    /// Gives a result to a search that ends before its first legs are all back: from those that are, or else
+    /// Gives a result to a search that ends before its first work units are all back: from those that are, or else
     /// from one generation on this machine.
     fn begin_here(&mut self) -> Result<(), BackendError> {
         if self.held.is_empty() {
-            let mut island = self.islands.colony.islands[0].clone();
-            self.islands.advance(&mut island, &self.islands.solved_parts())?;
-            let device = self.islands.devices().pop_first().unwrap_or_default();
+            let mut island = self.run.state().islands[0].clone();
+            self.run.advance(&mut island, &self.run.solved_parts())?;
+            let device = self.run.devices().pop_first().unwrap_or_default();
             let note = "no worker answered in time, so the result is from one generation on this machine";
             self.held.push(Reply { island, generations: 1, device, notes: vec![note.to_owned()] });
         }
@@ -140,7 +146,7 @@ impl Coordinator<'_, '_, '_> {
         self.log.record.unrepeatable = true;
         self.take_back();
         let generations = self.generations();
-        self.interrupted |= self.log.observe(self.islands, generations).is_break();
+        self.interrupted |= self.log.observe(self.run, generations).is_break();
         Ok(())
     }
 
@@ -151,17 +157,17 @@ impl Coordinator<'_, '_, '_> {
     }
 
     fn stop(&self) -> Option<Stop> {
-        let late = self.budget.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        let reasons = [
-            (self.islands.solved(), Stop::Exact),
-            (self.interrupted, Stop::Interrupted),
-            (
-                self.budget.generations.is_some_and(|most| self.made.iter().all(|made| *made >= most)),
-                Stop::Generations,
-            ),
-            (late, Stop::Time),
-        ];
-        reasons.into_iter().find_map(|(holds, stop)| holds.then_some(stop))
+        if self.run.is_solved() {
+            Some(Stop::Exact)
+        } else if self.interrupted {
+            Some(Stop::Interrupted)
+        } else if self.budget.generations.is_some_and(|most| self.made.iter().all(|made| *made >= most)) {
+            Some(Stop::Generations)
+        } else if self.budget.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            Some(Stop::Time)
+        } else {
+            None
+        }
     }
 
     fn dispatch(&mut self) -> Result<(), String> {
@@ -170,16 +176,17 @@ impl Coordinator<'_, '_, '_> {
         if self.in_step && self.away > 0 || self.stop().is_some() {
             return Ok(());
         }
-        let (wanted, present) = (self.workers.min(MOST_ISLANDS), self.made.len());
+        let wanted = self.workers.min(MOST_ISLANDS);
+        let present = self.made.len();
         if !self.in_step && self.log.record.islands.is_none() && wanted > present {
-            self.islands.resize(wanted);
+            self.run.resize(wanted);
             self.made.resize(wanted, self.log.record.generations);
             self.waiting.extend(present..wanted);
         }
-        let solved = self.islands.solved_parts();
-        let length = LEG.max(LEG_FOR_EACH_WORKER * wanted as u32);
+        let solved = self.run.solved_parts();
+        let length = UNIT_TIME.max(UNIT_TIME_FOR_EACH_WORKER * wanted as u32);
         let left = self.budget.deadline.map_or(length, |end| end.saturating_duration_since(Instant::now()));
-        // One leg is always on offer, which is how a cluster that adapts learns that a worker is wanted.
+        // One work unit is always on offer, which is how a cluster that adapts learns that a worker is wanted.
         while self.in_step || self.away < self.workers.max(1) {
             let Some(number) = self.waiting.pop_front() else { break };
             let made = self.made[number];
@@ -189,10 +196,10 @@ impl Coordinator<'_, '_, '_> {
             } else if self.in_step {
                 generations = generations.min(ROUND - made % ROUND);
             } else {
-                self.islands.colony.migrate_to(number);
+                self.run.state_mut().migrate_to(number);
             }
             self.cluster.submit(&encode(&WorkUnit {
-                island: std::borrow::Cow::Borrowed(&self.islands.colony.islands[number]),
+                island: std::borrow::Cow::Borrowed(&self.run.state().islands[number]),
                 solved: solved.clone(),
                 generations,
                 time: (!self.in_step).then_some(length.min(left)),
@@ -213,7 +220,7 @@ impl Coordinator<'_, '_, '_> {
             self.take_back();
         }
         let generations = self.generations();
-        self.interrupted |= self.log.observe(self.islands, generations).is_break();
+        self.interrupted |= self.log.observe(self.run, generations).is_break();
         Ok(())
     }
 
@@ -222,33 +229,19 @@ impl Coordinator<'_, '_, '_> {
         let longest = self.held.iter().map(|reply| reply.generations).max().unwrap_or(0);
         for Reply { island, generations, device, notes } in self.held.drain(..) {
             let number = island.number();
-            self.islands.colony.islands[number] = island;
+            self.run.state_mut().islands[number] = island;
             self.made[number] += if self.in_step { longest } else { generations };
             self.waiting.push_back(number);
             record.devices.insert(device);
             record.unrepeatable |= record.devices.len() > 1;
             for note in notes {
-                if !self.islands.failures.contains(&note) {
-                    self.islands.failures.push(note);
+                if !self.log.notes.contains(&note) {
+                    self.log.notes.push(note);
                 }
             }
         }
         if self.in_step && self.made[0].is_multiple_of(ROUND) {
-            (0..self.made.len()).for_each(|number| self.islands.colony.migrate_to(number));
+            self.run.state_mut().migrate();
         }
-    }
-}
-
-impl Search for Coordinator<'_, '_, '_> {
-    fn step(&mut self) -> Result<(), BackendError> {
-        self.dispatch().and_then(|()| self.collect()).map_err(BackendError::Failed)
-    }
-
-    fn solved(&self) -> bool {
-        self.stop().is_some()
-    }
-
-    fn reason(&self) -> Stop {
-        self.stop().unwrap_or(Stop::Time)
     }
 }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use evolute_core::Expr;
-use evolute_gp::{Islands, Status};
+use evolute_gp::{SearchRun, Status};
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
@@ -16,7 +16,7 @@ use crate::run::limits::Limits;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Progress {
-    /// Generations finished.
+    /// How many generations are finished.
     pub generations: u64,
     /// How much of the budget is spent, from 0 to 1.
     pub share: f64,
@@ -26,17 +26,19 @@ pub struct Progress {
     pub formulas_tried: u64,
 }
 
-/// All that a checkpoint holds besides the colony.
+/// All that a checkpoint holds besides the islands.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Record {
     pub generations: u64,
     pub elapsed: Duration,
     pub limits: Limits,
-    /// As many as were asked for.
+    /// The number of islands that was asked for.
     pub islands: Option<usize>,
-    /// The scale for which the rows were chosen, once a generation has run.
-    pub layout: Option<usize>,
+    /// The scale of the device for which the rows were chosen.
+    #[serde(rename = "layout")]
+    pub row_scale: Option<usize>,
+    /// The parts of each formula that the first run started from.
     pub start: Vec<Vec<Expr>>,
     pub history: History,
     /// Every device that has run a generation.
@@ -51,25 +53,27 @@ pub(super) struct RunLog<'a> {
     pub began: Instant,
     pub writer: CheckpointWriter,
     pub observer: &'a mut dyn FnMut(Progress) -> ControlFlow<()>,
+    /// What the user should be told.
+    pub notes: &'a mut Vec<String>,
 }
 
 impl RunLog<'_> {
     /// Takes note that the islands have made so many generations, and says whether to go on.
-    pub fn observe(&mut self, islands: &Islands<'_>, generations: u64) -> ControlFlow<()> {
-        let Status { unexplained, fitted } = islands.status();
+    pub fn observe(&mut self, run: &SearchRun<'_>, generations: u64) -> ControlFlow<()> {
+        let Status { unexplained, fitted } = run.status();
         self.record.generations = generations;
         if generations > 0 {
             self.record.history.record(generations, unexplained);
             if self.writer.is_due() {
-                self.save(islands);
+                self.save(run);
             }
         }
         let share = self.record.limits.share(self.began, generations);
         (self.observer)(Progress { generations, share, r2: 1.0 - unexplained, formulas_tried: fitted })
     }
 
-    pub fn save(&mut self, islands: &Islands<'_>) {
+    pub fn save(&mut self, run: &SearchRun<'_>) {
         self.record.elapsed = self.began.elapsed();
-        self.writer.save(&(&self.record, &islands.colony));
+        self.writer.save(&(&self.record, run.state()));
     }
 }

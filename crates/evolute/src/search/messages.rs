@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::search::{SearchOptions, SearchPlan};
 use crate::{Devices, Table};
 
-/// Goes to each worker once.
+/// What each worker is sent once.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Setup<'a> {
     name: Cow<'a, str>,
@@ -22,7 +22,7 @@ pub(super) struct Setup<'a> {
     pub options: SearchOptions,
     pub start: Vec<Vec<Expr>>,
     pub devices: String,
-    pub layout: usize,
+    pub row_scale: usize,
 }
 
 /// A stretch of one island's search. It holds all that it needs, so any worker can run it, or run it again.
@@ -37,7 +37,7 @@ pub(super) struct WorkUnit<'a> {
     pub remember: bool,
 }
 
-/// The end of a leg.
+/// The end of a work unit.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Reply {
     pub island: Island,
@@ -51,17 +51,16 @@ pub(super) fn setup(
     options: &SearchOptions,
     plan: &SearchPlan<'_>,
     devices: &Devices,
-    layout: usize,
+    row_scale: usize,
 ) -> Vec<u8> {
-    let (options, start, devices) = (options.clone(), plan.start.clone(), devices.to_string());
     encode(&Setup {
         name: table.name().into(),
         columns: table.columns().into(),
         rows: table.rows(),
-        options,
-        start,
-        devices,
-        layout,
+        options: options.clone(),
+        start: plan.start.clone(),
+        devices: devices.to_string(),
+        row_scale,
     })
 }
 

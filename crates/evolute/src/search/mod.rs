@@ -13,10 +13,10 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use evolute_core::{Backend, BackendError, Expr, Stop};
-use evolute_cpu::Cpu;
+use evolute_core::{BackendError, Expr, Feature, Stop};
 use evolute_gp::{
-    Driver, Form, Found, Hurry, Job, Settings, Solution, Trend, UnknownName, classify, regress,
+    Classification, Genome, Host, Job, Objective, Overtime, Regression, SearchResult, Settings, Solution,
+    Trend, UnknownName, parse_disabled,
 };
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +28,7 @@ use crate::priors::Priors;
 use crate::{Checkpoint, Error, Fit, Formula, Input, Kind, Model, Table, Training};
 pub use cluster::Cluster;
 pub use log::Progress;
-use run::RunResult;
+use run::{Finished, RunResult};
 use run_options::RunOptions;
 pub use worker::Worker;
 
@@ -161,26 +161,24 @@ impl Search {
         mut notes: Vec<String>,
         observer: &mut dyn FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Fit, Error> {
-        let RunResult { found, device, history, elapsed, spread, halt } =
+        let RunResult { finished, generations, device, history, elapsed, spread, halt } =
             self.run_options.run(table, options, &mut plan, started, &mut notes, observer)?;
-        let Found {
+        let Finished { result, failure, fitted, yields, profile, .. } = finished;
+        let SearchResult {
             front,
             recommended,
             baseline,
             expected_loss,
             held_out,
-            singular,
+            with_pole,
             recentred,
-            effort,
-            profile,
-        } = found;
+            stop,
+        } = result;
         let SearchPlan { selection, settings, priors, start } = plan;
         if let Some(refusal) = recentred.and_then(|recentred| priors.beyond_float64(&recentred)) {
             return Err(refusal);
         } else if front.is_empty() {
-            return Err(effort
-                .failure
-                .map_or_else(|| nothing_found(&options.prior_options, effort.outcome.stop), Error::backend));
+            return Err(failure.map_or_else(|| nothing_found(&options.prior_options, stop), Error::backend));
         }
         let loss_scale = priors.loss_scale;
         let leaves_out = priors.prior_options.template.is_some() || !options.target_options.ignore.is_empty();
@@ -193,7 +191,7 @@ impl Search {
             expected_loss: expected_loss.is_finite().then(|| loss_scale.of(expected_loss)),
             held_out_rows: held_out,
             seed: options.seed,
-            generations: effort.outcome.progress.generations,
+            generations,
             device,
             operators: settings.operators.to_string(),
             max_size: settings.max_size,
@@ -218,23 +216,15 @@ impl Search {
         let Selection { target, classes, inputs, .. } = selection;
         let schema = Arc::new(Schema { kind: options.model, target: target.to_owned(), classes, inputs });
         let formula = |solution| member(solution, &schema, &settings, &priors);
-        notes.extend(singular.map(formula).map(|singular| {
-            let (text, r2) = (singular.rounded(6), training.r2(singular.loss));
+        notes.extend(with_pole.map(formula).map(|with_pole| {
+            let (text, r2) = (with_pole.rounded(6), training.r2(with_pole.loss));
             format!(
                 "{text} fits well (R2 {r2:.6}), but is left out: it has a pole between rows, and is not exact"
             )
         }));
         let model = Model { front: front.into_iter().map(formula).collect(), schema, recommended, training };
-        let fit = Fit {
-            model,
-            stop: effort.outcome.stop,
-            elapsed,
-            formulas_tried: effort.fitted,
-            notes,
-            profile,
-            halt,
-        };
-        match effort.failure {
+        let fit = Fit { model, stop, elapsed, formulas_tried: fitted, notes, profile, yields, halt };
+        match failure {
             Some(error) => Err(Error::DeviceFailed { message: error.to_string(), best: Box::new(fit) }),
             None => Ok(fit),
         }
@@ -268,15 +258,15 @@ impl SearchOptions {
 
     fn settings(&self) -> Result<Settings, Error> {
         let unknown = |error: UnknownName| Error::Option(error.to_string());
-        let form = match self.model {
-            Kind::Tree => Form::Tree,
-            Kind::LinearGp => Form::Registers,
+        let genome = match self.model {
+            Kind::Tree => Genome::Tree,
+            Kind::LinearGp => Genome::Registers,
             other => {
                 let name = other.name();
                 return Err(Error::Option(format!("`{name}` has no formula: choose tree or linear-gp")));
             }
         };
-        let mut settings = Settings { form, seed: self.seed, ..Settings::default() };
+        let mut settings = Settings { genome, seed: self.seed, ..Settings::default() };
         settings.max_size = self.max_size.unwrap_or(settings.max_size);
         if !(1..=LARGEST_MAX_SIZE).contains(&settings.max_size) {
             return Err(Error::Option(format!(
@@ -286,26 +276,27 @@ impl SearchOptions {
         }
         // For the benchmarks, which measure what each technique is worth. It is no part of the interface.
         let without = std::env::var("EVOLUTE_WITHOUT").unwrap_or_default();
-        settings.without =
-            without.split_terminator(',').map(str::parse).collect::<Result<_, _>>().map_err(unknown)?;
+        settings.without = parse_disabled(&without).map_err(unknown)?;
         Ok(settings)
     }
 }
 
 impl SearchPlan<'_> {
-    /// Prepares the search on `devices`, has `driver` run it, and finishes it.
-    pub fn search(
-        &self,
-        devices: &[&dyn Backend],
-        layout: usize,
-        hurry: &Hurry,
-        driver: Driver<'_>,
-    ) -> Result<Found, BackendError> {
-        let cpu = Cpu::best();
-        let job = Job::new(&self.settings, &self.start, &cpu, devices, layout, hurry);
-        self.selection.with_observations(|data| match self.selection.classes.len() {
-            0 => regress(data, job, driver),
-            classes => classify(data, classes, job, driver),
+    /// The job of this search, with rows for a device of the scale `row_scale`.
+    pub fn job<'a>(&'a self, cpu: &'a dyn Host, row_scale: usize, overtime: Overtime) -> Job<'a> {
+        Job::new(&self.settings, &self.start, cpu, row_scale, overtime)
+    }
+
+    /// What the search is for. The `features` are those of its selection.
+    pub fn objective<'a>(
+        &'a self,
+        features: &'a [Feature<'a>],
+        job: &'a Job<'a>,
+    ) -> Result<Box<dyn Objective + 'a>, BackendError> {
+        let data = self.selection.observations(features);
+        Ok(match self.selection.classes.len() {
+            0 => Box::new(Regression::new(data, job)?),
+            classes => Box::new(Classification::new(data, classes, job)),
         })
     }
 }

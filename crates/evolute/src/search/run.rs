@@ -1,11 +1,13 @@
 //! One run of a search: from its checkpoint or from nothing, on this machine or on a cluster.
+//!
+//! This is the loop around a [`SearchRun`]. It owns the budget, the checkpoint and the observer.
 
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use evolute_core::{Backend, BackendError, Budget, Halt, Outcome, Stop};
 use evolute_cpu::Cpu;
-use evolute_gp::{Colony, Effort, Found, Hurry, Islands, WIDEST_SCALE, scale_of};
+use evolute_gp::{Archipelago, Job, Overtime, SearchResult, SearchRun, Yield, scale_of, widest_scale};
 
 use super::history::History;
 use super::log::{Progress, Record, RunLog};
@@ -17,9 +19,10 @@ use crate::{Device, Error, Spread, Table};
 
 pub(super) const MOST_ISLANDS: usize = 4096;
 
-/// A finished search. Times and devices include those of the runs that it resumed.
+/// A finished run. Its times, counts and devices include those of the runs that it resumed.
 pub(crate) struct RunResult {
-    pub found: Found,
+    pub finished: Finished,
+    pub generations: u64,
     pub device: String,
     pub history: History,
     pub elapsed: Duration,
@@ -27,9 +30,33 @@ pub(crate) struct RunResult {
     pub halt: Halt,
 }
 
+/// All that is read from a search when it is finished.
+pub(crate) struct Finished {
+    pub result: SearchResult,
+    /// The failure of the last device, if that is what ended the search.
+    pub failure: Option<BackendError>,
+    /// How many different formulas had their constants fitted.
+    pub fitted: u64,
+    pub yields: Vec<(String, Yield)>,
+    pub profile: Vec<(&'static str, Duration)>,
+    islands: usize,
+}
+
+/// A search that has its devices and its budget, and has not been prepared yet.
+struct Launch<'a> {
+    run_options: &'a RunOptions,
+    table: &'a Table,
+    options: &'a SearchOptions,
+    plan: &'a SearchPlan<'a>,
+    devices: &'a [&'a dyn Backend],
+    row_scale: usize,
+    job: &'a Job<'a>,
+    budget: Budget,
+}
+
 impl RunOptions {
-    /// A resumed run replaces the plan's start by the one that it began with. Its time counts from
-    /// `started`, but for the start of its devices.
+    /// Runs and finishes the search of `plan`. A resumed run replaces the plan's start by the one that it
+    /// began with. Its time counts from `started`, but for the start of its devices.
     pub(crate) fn run(
         &self,
         table: &Table,
@@ -44,114 +71,168 @@ impl RunOptions {
                 "the number of islands must be from 1 to {MOST_ISLANDS}, not {count}"
             )));
         }
-        let options = options.resolved(plan);
+        let options = &options.resolved(plan);
         let identity = || {
-            Identity::new("a search for formulas", &options)
+            Identity::new("a search for formulas", options)
                 .leaving_out(&plan.selection.doubtful)
                 .with_table(table)
         };
         let (writer, stored) = CheckpointWriter::open(self.checkpoint.as_ref(), identity, notes)?;
-        let fresh = || (Record { start: plan.start.clone(), ..Record::default() }, Colony::default());
-        let (mut record, mut colony): (Record, Colony) = stored.unwrap_or_else(fresh);
+        let fresh = || (Record { start: plan.start.clone(), ..Record::default() }, Archipelago::default());
+        let (mut record, archipelago): (Record, Archipelago) = stored.unwrap_or_else(fresh);
         plan.start.clone_from(&record.start);
-        (record.limits, record.islands) = (self.limits.or(record.limits), self.islands.or(record.islands));
+        record.limits = self.limits.or(record.limits);
+        record.islands = self.islands.or(record.islands);
+        let resumed_at = record.generations;
+
         let preparation = started.elapsed();
         let devices = match self.cluster {
             Some(_) => vec![Box::new(Cpu::best()) as _],
             None => self.devices.open_for_search(notes)?,
         };
+        let devices: &[&dyn Backend] = &Vec::from_iter(devices.iter().map(AsRef::as_ref));
+        let row_scale = *record.row_scale.get_or_insert_with(|| self.row_scale(devices));
         let began = limits::began(record.elapsed + preparation);
         let budget = record.limits.budget(began)?;
         let own = || record.limits.halt(limits::began(preparation), record.elapsed, self.interrupt.clone());
         let halt = self.outer.clone().unwrap_or_else(own);
-        let hurry = Hurry::new(&halt);
         let mut observer = |progress| match observer(progress) {
             _ if halt.reason() == Some(Stop::Interrupted) => ControlFlow::Break(()),
             flow => flow,
         };
-        let mut log = RunLog { record, began, writer, observer: &mut observer };
+        let mut log = RunLog { record, began, writer, observer: &mut observer, notes };
 
-        let (resumed_at, mut count) = (log.record.generations, 0);
-        let devices: Vec<&dyn Backend> = devices.iter().map(AsRef::as_ref).collect();
-        let layout = log.record.layout.unwrap_or_else(|| self.layout(&devices));
-        let setup = |_| messages::setup(table, &options, plan, &self.devices, layout);
-        let mut setup = self.cluster.as_deref().zip(self.cluster.as_ref().map(setup));
-        let found = plan.search(&devices, layout, &hurry, &mut |islands| {
-            islands.colony = std::mem::take(&mut colony);
-            log.record.layout = Some(layout);
-            let budget = leaving(islands.finish, budget);
-            let ended = match setup.take() {
-                _ if islands.is_trivial() => Ok(Stop::Exact),
-                Some((on, setup)) => cluster::drive(on, setup, self.repeatable, islands, budget, &mut log),
-                None => self.drive(&devices, islands, budget, &mut log),
-            };
-            notes.append(&mut islands.failures);
-            log.record.unrepeatable |= hurry.has_cut_search();
-            count = islands.colony.islands.len();
-            conclude(ended, islands, &mut log)
-        });
-        log.writer.close(notes);
-        let found = found.map_err(|error| match error {
+        let cpu = Cpu::best();
+        let job = &plan.job(&cpu, row_scale, Overtime::new(&halt));
+        let launch = Launch { run_options: self, table, options, plan, devices, row_scale, job, budget };
+        let finished = launch.search(archipelago, &mut log);
+        let RunLog { mut record, mut writer, notes, .. } = log;
+        writer.close(notes);
+        let finished = finished.map_err(|error| match error {
             BackendError::Failed(message) if self.cluster.is_some() => Error::Cluster(message),
             error => Error::backend(error),
         })?;
-        let Record { history, devices: mut names, unrepeatable, .. } = log.record;
-        let unrepeatable = unrepeatable || hurry.has_cut_finish();
-        if hurry.has_cut_finish() {
-            let remedy = match (&self.checkpoint, found.effort.outcome.stop) {
-                (Some(_), _) => "to finish it in full, resume the checkpoint with a limit of 1 generation",
-                (None, Stop::Interrupted) => "a run that ends by its own limits keeps time for that",
-                (None, _) => "give the search more time",
-            };
-            notes.push(format!(
-                "the finish was cut short, so the front may lack formulas, and losses other than the recommended \
-                 formula's may be of a sample of the rows: {remedy}"
-            ));
+
+        let stop = finished.result.stop;
+        if job.overtime.has_cut_finish() {
+            record.unrepeatable = true;
+            notes.push(self.note_on_cut_finish(stop));
         }
-        notes.extend(limits::spent_already(resumed_at, found.effort.outcome));
-        if names.is_empty() {
-            names.insert(devices[0].name());
+        let progress = evolute_core::Progress { generations: record.generations, elapsed: record.elapsed };
+        notes.extend(limits::spent_already(resumed_at, Outcome { stop, progress }));
+        if record.devices.is_empty() {
+            record.devices.insert(devices[0].name());
         }
-        let device = Vec::from_iter(names).join(" + ");
-        let (devices, cluster) = (self.devices.to_string(), self.cluster.is_some());
-        let spread = Spread { islands: count, devices, cluster, repeatable: !unrepeatable };
-        let spread = (count > 1 || cluster || unrepeatable).then_some(spread);
-        Ok(RunResult { found, device, history, elapsed: began.elapsed(), spread, halt })
+        Ok(RunResult {
+            spread: self.spread(finished.islands, record.unrepeatable),
+            finished,
+            generations: record.generations,
+            device: Vec::from_iter(record.devices).join(" + "),
+            history: record.history,
+            elapsed: began.elapsed(),
+            halt,
+        })
     }
 
-    /// A GPU may join a cluster at any time, so its rows are chosen for the widest.
-    fn layout(&self, devices: &[&dyn Backend]) -> usize {
+    /// The scale for which rows are chosen. A GPU may join a cluster at any time, so there it is the widest.
+    fn row_scale(&self, devices: &[&dyn Backend]) -> usize {
         if self.cluster.is_some() && !matches!(self.devices.single(), Some(Device::Cpu | Device::Auto)) {
-            return WIDEST_SCALE;
+            return widest_scale();
         }
         devices.iter().map(|device| scale_of(*device)).max().unwrap_or(1)
     }
 
-    /// Runs the islands on this machine.
-    fn drive(
+    fn note_on_cut_finish(&self, stop: Stop) -> String {
+        let remedy = match (&self.checkpoint, stop) {
+            (Some(_), _) => "to finish it in full, resume the checkpoint with a limit of 1 generation",
+            (None, Stop::Interrupted) => "a run that ends by its own limits keeps time for that",
+            (None, _) => "give the search more time",
+        };
+        format!(
+            "the finish was cut short, so the front may lack formulas, and losses other than the recommended \
+             formula's may be of a sample of the rows: {remedy}"
+        )
+    }
+
+    /// How the search was spread, unless it was one repeatable island on this machine.
+    fn spread(&self, islands: usize, unrepeatable: bool) -> Option<Spread> {
+        let cluster = self.cluster.is_some();
+        if islands <= 1 && !cluster && !unrepeatable {
+            return None;
+        }
+        Some(Spread { islands, devices: self.devices.to_string(), cluster, repeatable: !unrepeatable })
+    }
+}
+
+impl Launch<'_> {
+    /// Prepares the search, steps it from the `stored` state until it must stop, saves it, and finishes it.
+    fn search(&self, stored: Archipelago, log: &mut RunLog<'_>) -> Result<Finished, BackendError> {
+        let features = self.plan.selection.features();
+        let objective = self.plan.objective(&features, self.job)?;
+        let mut run = SearchRun::new(&*objective, self.devices, stored)?;
+
+        let ended = self.evolve(&mut run, log);
+        log.notes.extend_from_slice(run.failures());
+        log.record.unrepeatable |= self.job.overtime.has_cut_search();
+        // A failure after the first generation only interrupts the search.
+        let (stop, failure) = match ended {
+            Ok(stop) => (stop, None),
+            Err(error) if log.record.generations == 0 => return Err(error),
+            Err(error) => (Stop::Interrupted, Some(error)),
+        };
+        log.record.unrepeatable |= failure.is_some() && log.writer.is_open();
+        log.save(&run);
+
+        Ok(Finished {
+            result: run.finish(stop)?,
+            failure,
+            fitted: run.status().fitted,
+            yields: run.yields(),
+            profile: run.profile(),
+            islands: run.state().islands.len(),
+        })
+    }
+
+    fn evolve(&self, run: &mut SearchRun<'_>, log: &mut RunLog<'_>) -> Result<Stop, BackendError> {
+        if run.is_trivial() {
+            return Ok(Stop::Exact);
+        }
+        let RunOptions { cluster, devices, repeatable, .. } = self.run_options;
+        let budget = leaving(run.finish_time(), self.budget);
+        match cluster {
+            Some(cluster) => {
+                let setup = messages::setup(self.table, self.options, self.plan, devices, self.row_scale);
+                cluster::evolve(&**cluster, setup, *repeatable, run, budget, log)
+            }
+            None => self.evolve_here(run, budget, log),
+        }
+    }
+
+    /// Steps the islands on this machine.
+    fn evolve_here(
         &self,
-        devices: &[&dyn Backend],
-        islands: &mut Islands<'_>,
+        run: &mut SearchRun<'_>,
         budget: Budget,
         log: &mut RunLog<'_>,
     ) -> Result<Stop, BackendError> {
-        let (count, before) = (log.record.islands.unwrap_or(devices.len()), islands.colony.islands.len());
         let record = &mut log.record;
-        let spent = budget.generations.is_some_and(|most| record.generations >= most)
+        let is_spent = budget.generations.is_some_and(|most| record.generations >= most)
             || budget.deadline.is_some_and(|deadline| Instant::now() >= deadline);
         // A run that only looks at a checkpoint's result leaves its islands as they are.
-        if record.generations == 0 || !spent {
-            islands.in_step = self.repeatable;
-            islands.resize(count);
-            let names = islands.devices();
-            let moved = record.generations > 0 && (before != count || record.devices != names);
-            record.unrepeatable |= moved || (names.len() > 1 && !self.repeatable);
+        if record.generations == 0 || !is_spent {
+            let islands = record.islands.unwrap_or(self.devices.len());
+            let islands_before = run.state().islands.len();
+            run.in_step = self.run_options.repeatable;
+            run.resize(islands);
+            let names = run.devices();
+            let has_moved = record.generations > 0 && (islands_before != islands || record.devices != names);
+            record.unrepeatable |= has_moved || (names.len() > 1 && !run.in_step);
             record.devices.extend(names);
         }
         let from = evolute_core::Progress { generations: record.generations, elapsed: record.elapsed };
-        let outcome = evolute_core::resume(islands, from, budget, |islands, progress| {
-            log.record.unrepeatable |= !islands.failures.is_empty();
-            log.observe(islands, progress.generations)
+        let outcome = evolute_core::resume(run, from, budget, |run, progress| {
+            log.record.unrepeatable |= !run.failures().is_empty();
+            log.observe(run, progress.generations)
         })?;
         Ok(outcome.stop)
     }
@@ -163,20 +244,14 @@ fn leaving(finish: Duration, budget: Budget) -> Budget {
     Budget { deadline: budget.deadline.map(earlier), ..budget }
 }
 
-/// Writes the last checkpoint. A failure after the first generation only interrupts the search.
-fn conclude(
-    ended: Result<Stop, BackendError>,
-    islands: &Islands<'_>,
-    log: &mut RunLog<'_>,
-) -> Result<Effort, BackendError> {
-    let generations = log.record.generations;
-    let (stop, failure) = match ended {
-        Ok(stop) => (stop, None),
-        Err(error) if generations == 0 => return Err(error),
-        Err(error) => (Stop::Interrupted, Some(error)),
-    };
-    log.record.unrepeatable |= failure.is_some() && log.writer.is_open();
-    log.save(islands);
-    let progress = evolute_core::Progress { generations, elapsed: log.record.elapsed };
-    Ok(Effort { outcome: Outcome { stop, progress }, fitted: islands.status().fitted, failure })
+#[cfg(test)]
+mod tests {
+    use super::{Archipelago, Record};
+    use crate::run::checkpoint::samples::assert_opens_whole;
+
+    #[test]
+    fn stored_searches_open_whole() {
+        assert_opens_whole::<(Record, Archipelago)>("search-1.ckpt");
+        assert_opens_whole::<(Record, Archipelago)>("search-identifier-1.ckpt");
+    }
 }

@@ -1,6 +1,6 @@
 //! The part of a search that runs on a cluster's worker.
 //!
-//! A thread prepares the search once, with the table on its device, and then takes legs until the
+//! A thread prepares the search once, with the table on its device, and then takes work units until the
 //! worker is dropped. If its GPU fails, it prepares the search again on the CPU.
 
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -8,18 +8,18 @@ use std::time::Instant;
 
 use evolute_core::{Backend, BackendError};
 use evolute_cpu::Cpu;
-use evolute_gp::{Hurry, Islands};
+use evolute_gp::{Archipelago, Objective, Overtime, SearchRun};
 
 use super::messages::{Reply, Setup, WorkUnit, decode, encode};
 use crate::{Devices, Error};
 
 struct Request {
-    leg: WorkUnit<'static>,
+    unit: WorkUnit<'static>,
     received: Instant,
     answer: Sender<Result<Vec<u8>, String>>,
 }
 
-/// Runs the legs that a [`Cluster`](crate::Cluster) delivers, one at a time.
+/// Runs the work units that a [`Cluster`](crate::Cluster) delivers, one at a time.
 #[doc(hidden)]
 #[derive(Debug)]
 pub struct Worker(Sender<Request>);
@@ -30,7 +30,7 @@ impl Worker {
         let setup: Setup<'static> = decode(setup).map_err(Error::Cluster)?;
         let (sender, requests) = channel();
         let serve = move || {
-            let mut inbox = Inbox { requests, held: None, notes: Vec::new(), closed: false };
+            let mut inbox = Inbox { requests, held: None, notes: Vec::new() };
             if let Err(error) = crate::with_threads(threads, || inbox.serve(setup, rank)).flatten() {
                 for request in inbox.held.into_iter().chain(inbox.requests) {
                     drop(request.answer.send(Err(error.to_string())));
@@ -43,10 +43,11 @@ impl Worker {
             .map_err(|error| Error::Cluster(format!("cannot start a thread: {error}")))
     }
 
-    /// The reply to a leg.
-    pub fn run(&self, leg: &[u8]) -> Result<Vec<u8>, Error> {
-        let ((answer, reply), received) = (channel(), Instant::now());
-        drop(self.0.send(Request { leg: decode(leg).map_err(Error::Cluster)?, received, answer }));
+    /// The reply to a work unit.
+    pub fn run(&self, unit: &[u8]) -> Result<Vec<u8>, Error> {
+        let received = Instant::now();
+        let (answer, reply) = channel();
+        drop(self.0.send(Request { unit: decode(unit).map_err(Error::Cluster)?, received, answer }));
         reply
             .recv()
             .unwrap_or_else(|_| Err("the worker's search has ended".to_owned()))
@@ -58,9 +59,8 @@ struct Inbox {
     requests: Receiver<Request>,
     /// The request that is being served, which outlasts a device that fails.
     held: Option<Request>,
-    /// For the next reply.
+    /// What the next reply will tell the user.
     notes: Vec<String>,
-    closed: bool,
 }
 
 impl Inbox {
@@ -74,17 +74,17 @@ impl Inbox {
             Err(error) if devices == Devices::ALL => self.fall_back(&error),
             opened => opened?,
         };
-        loop {
-            let name = device.name();
-            let ended = plan.search(&[&*device], setup.layout, &Hurry::default(), &mut |islands| {
-                Err(self.attend(islands, &name))
-            });
-            match ended {
-                Err(error) if !self.closed && device.is_host() => return Err(Error::backend(error)),
-                Err(error) if !self.closed => device = self.fall_back(&Error::backend(error)),
-                _ => return Ok(()),
+        let cpu = Cpu::best();
+        let job = plan.job(&cpu, setup.row_scale, Overtime::default());
+        let features = plan.selection.features();
+        let objective = plan.objective(&features, &job).map_err(Error::backend)?;
+        while let Err(error) = self.serve_on(&*objective, &*device) {
+            if device.is_host() {
+                return Err(Error::backend(error));
             }
+            device = self.fall_back(&Error::backend(error));
         }
+        Ok(())
     }
 
     fn fall_back(&mut self, error: &Error) -> Box<dyn Backend> {
@@ -92,29 +92,26 @@ impl Inbox {
         Box::new(Cpu::best())
     }
 
-    /// Runs legs until the device fails or the worker is dropped. The search is never finished here.
-    fn attend(&mut self, islands: &Islands<'_>, device: &str) -> BackendError {
+    /// Runs work units until the worker is dropped, or until the device fails. The search is never finished here.
+    fn serve_on(&mut self, objective: &dyn Objective, device: &dyn Backend) -> Result<(), BackendError> {
+        let run = SearchRun::new(objective, &[device], Archipelago::default())?;
         while let Some(request) = self.held.take().or_else(|| self.requests.recv().ok()) {
-            let Request { leg, received, answer } = self.held.insert(request);
-            let (mut island, mut generations) = (leg.island.clone().into_owned(), 0);
-            while generations < leg.generations {
-                match islands.advance(&mut island, &leg.solved) {
-                    Ok(true) => generations += 1,
-                    Ok(false) => break,
-                    Err(error) => return error,
-                }
-                if leg.time.is_some_and(|time| received.elapsed() >= time) {
+            let Request { unit, received, answer } = self.held.insert(request);
+            let mut island = unit.island.clone().into_owned();
+            let mut generations = 0;
+            while generations < unit.generations && run.advance(&mut island, &unit.solved)? {
+                generations += 1;
+                if unit.time.is_some_and(|time| received.elapsed() >= time) {
                     break;
                 }
             }
-            if !leg.remember {
+            if !unit.remember {
                 island.forget();
             }
             let notes = std::mem::take(&mut self.notes);
-            drop(answer.send(Ok(encode(&Reply { island, generations, device: device.to_owned(), notes }))));
+            drop(answer.send(Ok(encode(&Reply { island, generations, device: device.name(), notes }))));
             self.held = None;
         }
-        self.closed = true;
-        BackendError::Failed("the worker was dropped".to_owned())
+        Ok(())
     }
 }

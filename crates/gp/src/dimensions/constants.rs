@@ -9,7 +9,7 @@ use super::{Dimension, Dimensions, Rule, Tree};
 
 impl Dimensions {
     /// `expr` with `1*` wherever it lacks a constant to carry a dimension.
-    pub(crate) fn dress(&self, expr: &Expr) -> Expr {
+    pub(crate) fn with_unit_factors(&self, expr: &Expr) -> Expr {
         Expr::new(Walk::over(expr, self).nodes)
     }
 
@@ -65,20 +65,25 @@ impl<'a> Walk<'a> {
 
     /// Writes the subtree `at`, with the dimension `wanted`.
     fn give(&mut self, at: usize, wanted: Dimension) {
-        let (expr, below) = (self.tree.expr, self.tree.below(at).to_vec());
+        let expr = self.tree.expr;
+        let below = self.tree.below(at).to_vec();
         if self.tree.is_number[at] {
             self.constants.push((self.tree.number(at), wanted));
-            return self.nodes.extend(&expr.nodes()[expr.span(at)]);
+            self.nodes.extend(&expr.nodes()[expr.span(at)]);
+            return;
         }
-        let (node, mut given) = (expr.nodes()[at], [Dimension::default(); 3]);
+        let node = expr.nodes()[at];
+        let mut given = [Dimension::default(); 3];
         let mut lacks = !self.own[at].matches(wanted);
-        match if let Node::Op(op) = node { Some(self.tree.rule(at, op, true)) } else { None } {
+        let rule = if let Node::Op(op) = node { Some(self.tree.rule(at, op, true)) } else { None };
+        match rule {
             Some(Rule::Product(power)) => {
                 let ease = |index: usize| (self.tree.is_number[below[index]], self.open[below[index]]);
                 let (first, second) = (self.own[below[0]], self.own[below[1]]);
-                (given[0], given[1]) = match ease(0) >= ease(1) {
-                    true => (wanted.times(second, -power), second),
-                    false => (first, wanted.times(first, -1.0).power(power)),
+                (given[0], given[1]) = if ease(0) >= ease(1) {
+                    (wanted.times(second, -power), second)
+                } else {
+                    (first, wanted.times(first, -1.0).power(power))
                 };
                 lacks = false;
             }
@@ -89,9 +94,15 @@ impl<'a> Walk<'a> {
             Some(Rule::Alike(alike, _)) => given[alike.clone()].fill(self.shared(&below[alike])),
             None => {}
         }
-        self.nodes.extend(lacks.then_some(Node::Const(1.0)));
-        below.into_iter().zip(given).for_each(|(argument, wanted)| self.give(argument, wanted));
+        if lacks {
+            self.nodes.push(Node::Const(1.0));
+        }
+        for (argument, wanted) in below.into_iter().zip(given) {
+            self.give(argument, wanted);
+        }
         self.nodes.push(node);
-        self.nodes.extend(lacks.then_some(Node::Op(Op::Mul)));
+        if lacks {
+            self.nodes.push(Node::Op(Op::Mul));
+        }
     }
 }

@@ -11,11 +11,8 @@ use std::ops::Range;
 
 use evolute_core::{DimensionRule, Expr, Node, Op, reference};
 
-use crate::child::is_round;
+use crate::genome::{Template, is_round};
 pub(crate) use products::Products;
-
-/// What a formula whose constants need dimensions is charged, in units of chi-squared.
-pub(crate) const INCONSISTENCY: f64 = 8.0;
 
 /// The exponent of each base quantity. The default is that of a pure number.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -49,9 +46,9 @@ impl Dimension {
 /// The dimensions of a table.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dimensions {
-    /// Of each input.
+    /// The dimension of each input.
     pub inputs: Vec<Dimension>,
-    /// Of the target.
+    /// The dimension of the target.
     pub target: Dimension,
     /// Whether every formula must be consistent.
     pub strict: bool,
@@ -61,6 +58,13 @@ impl Dimensions {
     /// Whether `expr` gives the target's dimension with constants that have none.
     pub fn is_consistent(&self, expr: &Expr) -> bool {
         Tree::of(expr).dimension(&self.inputs).is_some_and(|dimension| dimension.matches(self.target))
+    }
+
+    /// Whether the dimensions of the columns in `template` disagree where none of its constants or holes
+    /// could make up for that.
+    pub fn need_a_factor_in(&self, template: &Template) -> bool {
+        let barest = template.barest();
+        self.with_unit_factors(&barest).size() > barest.size()
     }
 }
 
@@ -140,7 +144,10 @@ impl<'a> Tree<'a> {
                             let wanted = if alike.contains(&index) { shared } else { Dimension::default() };
                             found[argument].matches(wanted) || !counts(&&argument)
                         };
-                        below.iter().enumerate().all(agrees).then_some(shared.power(degree))?
+                        if !below.iter().enumerate().all(agrees) {
+                            return None;
+                        }
+                        shared.power(degree)
                     }
                 },
             });

@@ -7,7 +7,7 @@
 use evolute_core::{Expr, Rng};
 
 use super::{Dimension, Dimensions};
-use crate::child::is_round;
+use crate::genome::is_round;
 
 /// The most variables from which one set of independent groups is made.
 const MOST_VARIABLES: usize = 12;
@@ -23,7 +23,7 @@ pub(crate) struct Products {
     positive: Vec<usize>,
     /// The usual magnitude of each column.
     typical: Vec<f64>,
-    /// The shortest first.
+    /// Dimensionless products, the shortest first.
     groups: Vec<Powers>,
 }
 
@@ -52,7 +52,8 @@ impl Products {
             typical,
             groups: Vec::new(),
         };
-        let (rng, count) = (&mut Rng::stream(0, &[]), variables.len());
+        let rng = &mut Rng::stream(0, &[]);
+        let count = variables.len();
         let group = |draw: usize| products.group_of(variables[draw % count], &shuffled(variables, rng));
         let mut groups: Vec<Powers> = (0..(60 * count).min(600 + 4 * count)).filter_map(group).collect();
         groups.sort_by(|a, b| (length(a), a).partial_cmp(&(length(b), b)).expect("exponents are finite"));
@@ -75,7 +76,9 @@ impl Products {
             let factor = -dimension.0[pivot] / row.0.0[pivot];
             (dimension.times(row.0, factor), recipe.times(row.1, factor))
         };
-        let (mut rows, mut chosen, mut rest) = (Vec::new(), Vec::new(), (wanted, Dimension::default()));
+        let mut rows = Vec::new();
+        let mut chosen = Vec::new();
+        let mut rest = (wanted, Dimension::default());
         let mut order = order.iter();
         while !rest.0.is_pure() {
             let &column = order.next()?;
@@ -88,9 +91,10 @@ impl Products {
             }
         }
         let rounded = |exponent: f64| {
-            Some((6.0 * exponent).round() / 6.0).filter(|round| (round - exponent).abs() < 1e-6)
+            let round = (6.0 * exponent).round() / 6.0;
+            if (round - exponent).abs() < 1e-6 { round } else { exponent }
         };
-        let exponents = rest.1.0.map(|exponent| rounded(-exponent).unwrap_or(-exponent));
+        let exponents = rest.1.0.map(|exponent| rounded(-exponent));
         Some(chosen.into_iter().zip(exponents).filter(|(_, exponent)| *exponent != 0.0).collect())
     }
 
@@ -99,7 +103,8 @@ impl Products {
         let allowed = |&(column, exponent): &(usize, f64)| {
             is_round(exponent) && (exponent.fract() == 0.0 || self.positive.contains(&column))
         };
-        let (draws, beside) = (1 + rng.below(3), beside.filter(|_| rng.chance(0.75)));
+        let draws = 1 + rng.below(3);
+        let beside = if beside.is_some() && rng.chance(0.75) { beside } else { None };
         let draw = |_| {
             let mut order = shuffled(&self.variables, rng);
             order.sort_by_key(|&column| {
@@ -131,7 +136,10 @@ impl Products {
 
     /// A random dimensionless product, if there is any.
     pub fn group(&self, rng: &mut Rng) -> Option<Expr> {
-        let count = Some(self.groups.len()).filter(|count| *count > 0)?;
+        let count = self.groups.len();
+        if count == 0 {
+            return None;
+        }
         let one = |rng: &mut Rng| {
             let powers = &self.groups[rng.below(count).min(rng.below(count + count / 2))];
             // A pure input is seldom wanted upside down.

@@ -40,13 +40,16 @@ impl Products {
                 }
                 Rule::Alike(alike, degree) => {
                     // Unless the place says which dimension they share, one of them does.
-                    let (mut shared, mut mended) = (wanted.filter(|_| degree == 1.0), [const { None }; 3]);
+                    let mut shared = if degree == 1.0 { wanted } else { None };
+                    let mut mended = [const { None }; 3];
                     let mut order = rng.sample(below.len(), below.len());
                     order.sort_by_key(|&index| tree.is_number[below[index]]);
                     for index in order {
                         let wanted = if alike.contains(&index) { shared } else { Some(Dimension::default()) };
                         let (argument, dimension) = self.mend(tree, below[index], wanted, rng)?;
-                        shared = shared.or(alike.contains(&index).then_some(dimension));
+                        if shared.is_none() && alike.contains(&index) {
+                            shared = Some(dimension);
+                        }
                         mended[index] = Some(argument);
                     }
                     let nodes = mended.iter().flatten().flat_map(Expr::nodes).copied().chain([Node::Op(op)]);
@@ -71,8 +74,7 @@ mod tests {
     use evolute_core::conformance::random_expr;
     use evolute_core::{Op, Rng, reference};
 
-    use crate::dimensions::Products;
-    use crate::{Dimension, Dimensions};
+    use crate::dimensions::{Dimension, Dimensions, Products};
 
     #[test]
     fn a_repaired_formula_holds_in_any_units() {

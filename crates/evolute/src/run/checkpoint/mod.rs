@@ -4,6 +4,8 @@ mod format;
 mod identity;
 mod lock;
 mod options;
+#[cfg(test)]
+pub(crate) mod samples;
 mod writer;
 
 pub(crate) use identity::Identity;

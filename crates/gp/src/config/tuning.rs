@@ -1,0 +1,274 @@
+//! The constants that tune the search, each with its reason.
+//!
+//! Here are the budgets, limits, tolerances and prices. The odds with which one random operator picks among
+//! its own moves stay beside those moves, and so do the constants of a numerical method. A change here
+//! changes results, so judge it over several seeds with `bench/run search`.
+
+/// Declares [`Tuning`], a struct for each of its groups, and [`TUNING`], so that a value stands by its reason.
+macro_rules! tuning {
+    ($(
+        $(#[$group_doc:meta])*
+        $group:ident: $Group:ident { $($(#[$doc:meta])* $name:ident: $type:ty = $value:expr,)+ }
+    )+) => {
+        /// All that tunes the search, by stage.
+        pub(crate) struct Tuning {
+            $(pub $group: $Group,)+
+        }
+
+        $(
+            $(#[$group_doc])*
+            pub(crate) struct $Group {
+                $($(#[$doc])* pub $name: $type,)+
+            }
+        )+
+
+        /// The tuning of every search.
+        pub(crate) const TUNING: Tuning = Tuning { $($group: $Group { $($name: $value,)+ },)+ };
+    };
+}
+
+tuning! {
+    /// How a search grows to fill a device. A device's *scale* is 1 for a CPU.
+    device: DeviceTuning {
+        /// The fits in a generation at scale 1, roughly. A device's width over this is its scale.
+        children: usize = 256,
+        /// The largest scale. The host breeds every child, so a wider generation would only wait for it.
+        widest_scale: usize = 32,
+        /// The most by which the screening rows grow, since screening must stay cheaper than confirming.
+        most_screening_growth: usize = 4,
+    }
+
+    /// How many rows each stage sees, at scale 1.
+    rows: RowTuning {
+        /// Every child is fitted on so few, since most children are poor enough to show it at once.
+        screening: usize = 256,
+        /// A probe needs more, since it picks the best of many features and would pick noise.
+        probing: usize = 1024,
+        /// These decide the archive. The limit keeps a generation's cost apart from the table's length.
+        confirming: usize = 4096,
+        /// The linear models are chosen on so many, shared among the parts, so many classes stay quick.
+        forward_selection: usize = 12 * 4096,
+        /// Formulas are finished on so many. Beyond, a constant gains no digit that matters.
+        finishing: usize = 20_000,
+        /// Classifiers are compared on so many, since each candidate is a joint fit of all classes.
+        joint_fit: usize = 5000,
+        /// One row in so many is held out of the search, to check the error on new data.
+        held_out_one_in: usize = 10,
+        /// With fewer rows none are held out: they would say too little, and be missed too much.
+        least_to_hold_out: usize = 80,
+    }
+
+    /// How many children each source proposes in a generation, at scale 1.
+    sources: SourceTuning {
+        /// Children of crossover and mutation are the cheapest to make, so they are most of a generation.
+        varied: usize = 224,
+        /// The share of them that are random formulas, which bring in parts that no parent has.
+        newcomer_share: f64 = 0.03,
+        /// The share that come from crossover. The rest are mutations.
+        crossover_share: f64 = 0.25,
+        /// The chance of one more mutation, so that a child can cross a step that is worse by itself.
+        mutate_again: f64 = 0.2,
+        /// The share in which one of a template's own constants jumps, since no other move reaches them.
+        named_constant_share: f64 = 0.1,
+        /// Probes run on the host, so their number grows only as the square root of the scale.
+        probes: usize = 48,
+        /// The features that a generation makes for each probe. Probes share them, since each is evaluated once.
+        features_made_per_probe: usize = 3,
+        /// The features that one probe tries. Each costs a few dot products, far less than a fit.
+        features_per_probe: usize = 36,
+        /// The features that it tries where dimensions are kept, which have to be made for it alone.
+        dimensional_features_per_probe: usize = 12,
+        /// Broods in a generation. Each gives one child.
+        broods: usize = 8,
+        /// The single edits in a brood, which are only scored and so cost a fraction of a fit.
+        brood_size: usize = 16,
+        /// How many of a brood's best are tried in turn, since the very best has often been seen before.
+        brood_tries: usize = 3,
+        /// Products of power laws in the first generation after a start, when there are no parents yet.
+        first_seeds: usize = 96,
+        /// The same in each later generation, when parents are the better guide.
+        later_seeds: usize = 4,
+        /// Parents whose exponents are relaxed. Each costs a fit with many constants, and gives three children.
+        relaxed_parents: usize = 14,
+        /// The most variables in a fit in log space, which keeps a wide table's seeds short.
+        most_log_linear_variables: usize = 24,
+        /// The rows of that fit. It is only a starting point.
+        log_linear_rows: usize = 512,
+    }
+
+    /// How far constants are fitted. A tolerance is the share of the loss that a step must promise to save.
+    fitting: FittingTuning {
+        /// A child starts near its parent's optimum, so it needs few Levenberg-Marquardt steps at each stage.
+        child_steps: usize = 6,
+        /// Screening only has to tell whether a child may beat its elite.
+        screening_tolerance: f64 = 3e-3,
+        /// Confirming sets the score that later children must beat, so it goes further.
+        confirming_tolerance: f64 = 5e-4,
+        /// The cutoff is raised by this factor, as a first step promises a little less than several give.
+        cutoff_slack: f64 = 1.05,
+        /// Relaxed exponents start far from their optimum, so they get more steps than a child.
+        relaxed_steps: usize = 12,
+        /// They are about to be rounded, so a rough fit will do.
+        relaxed_tolerance: f64 = 0.01,
+        /// A user's starting formula may have rough values, which under a given loss converge slowly.
+        start_steps: usize = 300,
+        /// A formula may have one constant for so many rows. With more it could interpolate them.
+        rows_per_constant: usize = 2,
+    }
+
+    /// The limit on size, which starts low so that long imitations do not crowd out short formulas.
+    growth: GrowthTuning {
+        /// The limit just after a start, apart from the columns' share.
+        initial_size: f64 = 10.0,
+        /// What each column adds, so that a product of all of them fits at once.
+        size_per_column: f64 = 2.5,
+        /// Columns beyond so many add nothing, since a short law reads few.
+        most_columns: usize = 8,
+        /// What each generation adds at first.
+        size_per_generation: f64 = 0.3,
+        /// The limit is at least the age less this, so a search that finds no short law soon has the full size.
+        lag: f64 = 24.0,
+        /// A short formula has coefficients of 1 that its parametrised form writes out. So under a small
+        /// limit of the user's, that form may be about twice as large, up to this size.
+        parametrised_allowance: usize = 24,
+    }
+
+    /// What the archive keeps, and how parents are drawn from it.
+    archive: ArchiveTuning {
+        /// The share of a shape's price that the search charges, since a parent need only lead somewhere.
+        shape_share: f64 = 0.7,
+        /// What the search charges for each node, in chi-squared, so that nodes which do nothing lose.
+        price_per_node: f64 = 0.7,
+        /// A formula with a pole is recommended only if it is exact, so its loss counts so many times over.
+        pole_factor: f64 = 2.0,
+        /// Formulas up to this size are also kept by their number of constants, since a law has few.
+        short_size: usize = 15,
+        /// A parent is drawn under a random size of at least this, since smaller formulas have little to vary.
+        least_parent_size: usize = 4,
+        /// A tournament's size is 2 to a power below this, so sizes of 1 to 64 mix exploring with climbing.
+        tournament_powers: usize = 7,
+        /// The chance that a parent comes from the front of all niches, which keeps the best in use.
+        overall_share: f64 = 0.2,
+        /// The memory of fitted formulas is cleared at this many, so that a long run does not grow.
+        most_seen: usize = 1 << 21,
+    }
+
+    /// When a search starts afresh or ends. A close fit that is not exact is usually an imitation of a law,
+    /// and a loose fit is usually all that noisy data allow. So a closer fit must show more progress, sooner.
+    restarts: RestartTuning {
+        /// Stagnation does not count for so many generations after a start, while the limit on size grows.
+        youth: u64 = 40,
+        /// The unexplained share of the loss is held within these, so that patience is neither nil nor endless.
+        unexplained_range: [f64; 2] = [1e-6, 0.5],
+        /// The score must fall by this times the squared log of that share to count as progress.
+        least_progress: f64 = 0.005,
+        /// The generations without progress that even the closest fit is given.
+        least_patience: f64 = 30.0,
+        /// The further generations for a loose fit, times the square root of that share.
+        loose_patience: f64 = 600.0,
+        /// Generations spent looking for a shorter form of an exact formula, since the first is seldom it.
+        after_exact: u64 = 12,
+        /// The rounds between migrations, which let each island go its own way meanwhile.
+        migration_interval: u64 = 10,
+    }
+
+    /// When a fit counts as exact.
+    exactness: ExactnessTuning {
+        /// The share of the target's variance that may be left, which allows for data written with 11 digits.
+        exact: f64 = 1e-20,
+        /// A fit this close may keep a pole: it is exact for a table that was written with four digits.
+        nearly_exact: f64 = 1e-7,
+        /// Only a member within this factor of the search's rounding is refitted in float64 to test it.
+        worth_testing: f64 = 100.0,
+        /// The rows beyond its constants that an exact formula needs, or it may only interpolate.
+        spare_rows: usize = 2,
+        /// Classes count as separated once the log loss of all rows together is below this.
+        separated: f64 = 1.0,
+    }
+
+    /// The penalty for predicting wildly just outside the data.
+    extrapolation: ExtrapolationTuning {
+        /// How far beyond the target's range a prediction may lie, in widths of it, since laws do leave it.
+        margin: f64 = 0.5,
+        /// The most widths that one prediction counts, so that one wild value does not decide alone.
+        most_excess: f64 = 10.0,
+        /// The scale of the cap on the penalty.
+        cap: f64 = 10.0,
+        /// The cap falls as this power of the unexplained share, since a closer fit is believed further out.
+        cap_power: f64 = 0.75,
+        /// How many of a column's most extreme values show how far the next record may lie beyond them.
+        tail: usize = 4,
+    }
+
+    /// What a formula's shape costs in the choice, in units of chi-squared.
+    prices: PriceTuning {
+        /// What a nat of choice among variables costs. It would be 2 if the columns were independent.
+        per_nat: f64 = 1.5,
+        /// A constant inside a function can follow noise further than leaving one row out shows.
+        inner_constant: f64 = 7.0,
+        /// A formula whose constants need dimensions is less likely to be the law.
+        inconsistent_dimensions: f64 = 8.0,
+        /// On many rows any gain is significant, so a node must also save this share of the loss.
+        readability: f64 = 0.001,
+    }
+
+    /// When a constant becomes a round number. Allowances are in units of chi-squared.
+    snapping: SnappingTuning {
+        /// A free constant costs the log of the rows, as in the Bayesian criterion, but at least this.
+        least_price: f64 = 4.0,
+        /// The further allowance for 0, which removes a whole term.
+        zero_bonus: f64 = 4.0,
+        /// The further allowance for a whole exponent, which laws have more often than a half.
+        whole_exponent_bonus: f64 = 2.0,
+        /// A coefficient becomes 1 only if its standard error is below this, or any vague one would.
+        unit_error: f64 = 0.05,
+        /// Closed forms are sought within so many standard errors.
+        reach: f64 = 4.0,
+        /// A closed form needs so many nats of evidence beyond its cost, so that chance seldom gives one.
+        least_evidence: f64 = 5.0,
+        /// The allowance that it loses for each nat of its cost, so that the simpler of two wins.
+        price_per_cost: f64 = 0.1,
+        /// On up to so many rows, one or two with great leverage can make a constant seem well known.
+        few_rows: usize = 50,
+        /// On those, an exponent's standard error counts as at least this.
+        least_exponent_error: f64 = 0.005,
+        /// Snapping ends after so many refused moves, since the cheapest were tried first.
+        most_failures: usize = 12,
+        /// The steps of the refit after a move, which starts from the linear model's optimum.
+        steps: usize = 10,
+    }
+
+    /// The rest of a regression's finish.
+    finish: FinishTuning {
+        /// A finalist is refitted in other units and on more rows, so it gets more steps than a child.
+        polishing_steps: usize = 30,
+        /// The steps of the last fit, where the sample is the whole table.
+        final_steps: usize = 20,
+        /// The same on a larger table. Each is a pass over it, and from so near gains several digits.
+        final_steps_on_all_rows: usize = 2,
+        /// The steps of the fit that is checked on the held-out rows, which starts beside its optimum.
+        held_out_steps: usize = 10,
+        /// The generations of a template's calibration if a search for its holes follows, and will refine it.
+        calibration_with_holes: u64 = 6,
+        /// The same if it has only groups, each of which is then calibrated again.
+        calibration_with_groups: u64 = 100,
+        /// The same if the calibration is the whole search.
+        calibration_alone: u64 = 400,
+    }
+
+    /// The joint fit that makes one classifier from the searches for each class.
+    classes: ClassTuning {
+        /// Joint fits start from the best formulas at each of these prices of a node, from long to short.
+        node_prices: [f64; 5] = [0.0, 1.0, 3.0, 10.0, 40.0],
+        /// Up to this price they are also tried beside the linear model, which supplies many weak effects.
+        dearest_beside_linear: f64 = 3.0,
+        /// Formulas up to this size are also tried without a constant term, which an exact boundary may lack.
+        short_size: usize = 30,
+        /// With up to so many coefficients every class is offered every variable. A fit costs their cube.
+        most_linear: usize = 400,
+        /// The share of its nodes that a classifier keeps at each pruning, which spaces the front evenly.
+        kept_share: f64 = 0.75,
+        /// The share of its price that a term's shape is charged, since the ridge already restrains it.
+        shape_share: f64 = 0.7,
+    }
+}

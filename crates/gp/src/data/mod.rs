@@ -1,0 +1,32 @@
+//! The table as a search sees it. The table itself is read in place, and only samples of it are copied.
+//!
+//! 1. A [`Split`] holds some rows out, and draws those for the search and for the finish.
+//! 2. The [`Domain`] keeps the finish's sample in the table's own units. It finds poles and checks trends.
+//! 3. [`SearchRows`] are the search's samples, after a [`Rescaling`] that suits float32.
+//! 4. A [`LoweringFitter`] fits genotypes to a sample, and a [`LossTransform`] gives every loss as a squared error.
+//! 5. The [`ExtrapolationPenalty`] tries formulas on made-up rows just outside the data.
+//! 6. [`AllRows`] passes over the whole table in [`Blocks`], for the losses that the user sees.
+
+mod blocks;
+mod domain;
+mod extrapolation;
+pub(crate) mod inputs;
+mod loss_transform;
+mod lowering;
+mod poles;
+mod rescaling;
+mod rows;
+mod split;
+mod statistics;
+mod trends;
+
+pub(crate) use blocks::{AllRows, Blocks};
+pub use domain::Domain;
+pub(crate) use extrapolation::ExtrapolationPenalty;
+pub(crate) use loss_transform::LossTransform;
+pub(crate) use lowering::LoweringFitter;
+pub(crate) use rescaling::Rescaling;
+pub(crate) use rows::Rows;
+pub(crate) use split::{SearchRows, Split};
+pub(crate) use statistics::entropy;
+pub use statistics::median;

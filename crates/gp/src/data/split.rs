@@ -1,0 +1,117 @@
+//! Which rows go to which stage.
+
+use evolute_core::{Backend, Extremes, Feature, Loss, Observations, Rng};
+use rayon::prelude::*;
+
+use super::{Rescaling, Rows};
+use crate::config::{TUNING, Technique};
+use crate::job::{Job, scale_of};
+
+/// The numbers of the table's rows that each stage uses.
+pub(crate) struct Split {
+    /// The rows of the search, in random order.
+    pub searched: Vec<usize>,
+    /// The rows to which the finish fits constants, which include the search's.
+    pub training: Vec<usize>,
+    /// The rows that check the error on new data.
+    pub held_out: Vec<usize>,
+}
+
+impl Split {
+    pub fn new(data: Observations<'_>, job: &Job<'_>) -> Self {
+        let count = data.target.len();
+        let most_searched = TUNING.rows.confirming * job.row_scale;
+        // An eighth more leaves the search all its rows once some are held out.
+        let sampled = count.min(TUNING.rows.finishing.max(most_searched + most_searched / 8));
+        let held =
+            if count < TUNING.rows.least_to_hold_out { 0 } else { sampled / TUNING.rows.held_out_one_in };
+
+        let mut training = Rng::stream(job.settings.seed, &[]).sample(count, sampled);
+        let held_out = training.split_off(sampled - held);
+        let searched = training[..training.len().min(most_searched)].to_vec();
+        let mut split = Self { searched, training, held_out };
+        let reach = if count > 2 * most_searched { Reach::Ranges } else { Reach::Signs };
+        for row in extreme_rows(data.columns, &split.searched, reach) {
+            split.add_to_search(row);
+        }
+        split
+    }
+
+    /// Gives the search a row that it lacks.
+    pub fn add_to_search(&mut self, row: usize) {
+        self.searched.push(row);
+        self.held_out.retain(|other| *other != row);
+        if !self.training.contains(&row) {
+            self.training.push(row);
+        }
+    }
+
+    /// The training rows, and then those held out.
+    pub fn sample(&self) -> Vec<usize> {
+        [&self.training[..], &self.held_out].concat()
+    }
+}
+
+/// The rows that one device searches on, rescaled.
+pub(crate) struct SearchRows {
+    /// The rows that decide the archive.
+    pub confirming: Rows,
+    /// A few of them, on which every child is fitted.
+    pub screening: Rows,
+    pub rescaling: Rescaling,
+}
+
+impl SearchRows {
+    /// Takes the searched rows of a [`Split`], in the table's own units.
+    pub fn new(mut rows: Rows, job: &Job<'_>, device: &dyn Backend) -> Self {
+        let rescaling = Rescaling::apply_to(&mut rows, job.settings);
+        let scale = scale_of(device);
+        let most = TUNING.rows.confirming * scale;
+        if scale < job.row_scale && rows.count() > most {
+            rows = first_with_extremes(&rows, most);
+        }
+        let screened = if job.settings.uses(Technique::Sampling) {
+            TUNING.rows.screening * scale.min(TUNING.device.most_screening_growth)
+        } else {
+            rows.count()
+        };
+        Self { screening: rows.sample(screened), confirming: rows, rescaling }
+    }
+}
+
+/// The first `count` of `rows`, and those that reach the columns' ranges and both classes.
+fn first_with_extremes(rows: &Rows, count: usize) -> Rows {
+    rows.part(0..rows.count(), |data| {
+        let mut kept = Vec::from_iter(0..count);
+        kept.extend(extreme_rows(data.columns, &kept, Reach::Ranges));
+        if *data.loss == Loss::Logistic {
+            kept.extend(extreme_rows(&[Feature::new(data.target, None)], &kept, Reach::Ranges));
+        }
+        Rows::among(data, &kept)
+    })
+}
+
+/// How much of each column a sample must show.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    /// Every sign that it has, and zero if it has that.
+    Signs,
+    /// Those, and its least and greatest values, and the one nearest to zero.
+    Ranges,
+}
+
+/// The rows that `sample` needs in order to have that `reach`. A formula that is finite on the sample could fail on them.
+fn extreme_rows(columns: &[Feature<'_>], sample: &[usize], reach: Reach) -> Vec<usize> {
+    let of_column = |column: &Feature<'_>| {
+        let sign = |row: usize| column.at(row).partial_cmp(&0.0);
+        let has_new_sign = |row: usize| sample.iter().all(|&other| sign(other) != sign(row));
+        let has_new_value = |row: usize| sample.iter().all(|&other| column.at(other) != column.at(row));
+        let is_needed = |&row: &usize| has_new_sign(row) || (reach == Reach::Ranges && has_new_value(row));
+        let Extremes { least, greatest, nearest_zero } = column.extremes();
+        Vec::from_iter([least, greatest, nearest_zero].into_iter().filter(is_needed))
+    };
+    let mut rows: Vec<usize> = columns.par_iter().flat_map_iter(of_column).collect();
+    rows.sort_unstable();
+    rows.dedup();
+    rows
+}

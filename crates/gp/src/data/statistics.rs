@@ -1,0 +1,17 @@
+//! Summaries of a list of numbers.
+
+/// The middle one of `values`, or the lower of the two in the middle, if there are any.
+pub fn median(mut values: Vec<f64>) -> Option<f64> {
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(ranked(&mut values, middle))
+}
+
+/// The value that would be at place `rank` if `values` were sorted. Their order changes.
+pub(super) fn ranked(values: &mut [f64], rank: usize) -> f64 {
+    *values.select_nth_unstable_by(rank, f64::total_cmp).1
+}
+
+/// The log loss of always giving these probabilities to classes that come as often.
+pub(crate) fn entropy(shares: impl IntoIterator<Item = f64>) -> f64 {
+    shares.into_iter().filter(|share| *share > 0.0).map(|share| -share * share.ln()).sum()
+}

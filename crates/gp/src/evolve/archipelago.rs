@@ -1,0 +1,75 @@
+//! The islands of a search as plain data, and who sends formulas to whom.
+//!
+//! The islands form a binary tree, and formulas migrate only toward its root. A search escapes an
+//! imitation of a law by starting afresh, and in a ring the imitation would come straight back.
+//! Here half the islands take nothing from any other, and the root builds on the best of all.
+
+use std::collections::HashSet;
+
+use evolute_core::Expr;
+use serde::{Deserialize, Serialize};
+
+use super::state::State;
+
+/// One search for each part of the formula, with random streams of its own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Island {
+    pub(super) number: usize,
+    pub(super) parts: Vec<State>,
+}
+
+impl Island {
+    pub(super) fn new(number: usize, parts: usize) -> Self {
+        Self { number, parts: vec![State::default(); parts] }
+    }
+
+    /// Its place in the archipelago.
+    pub fn number(&self) -> usize {
+        self.number
+    }
+
+    /// Forgets which formulas it has fitted or bred ahead, which is most of its size.
+    pub fn forget(&mut self) {
+        for state in &mut self.parts {
+            state.seen = HashSet::new();
+            state.clear_waiting();
+        }
+    }
+}
+
+/// The whole state of a search. The default one has no island yet.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Archipelago {
+    /// Each island is at the place of its number.
+    pub islands: Vec<Island>,
+    /// The steps that the islands have made together on one machine.
+    pub(super) rounds: u64,
+}
+
+impl Archipelago {
+    /// Sends the island of this number the fronts of the two below it.
+    pub fn migrate_to(&mut self, number: usize) {
+        for part in 0..self.islands[number].parts.len() {
+            let donors = self.islands.iter().skip(2 * number + 1).take(2);
+            let arrivals: Vec<Expr> = donors.flat_map(|donor| donor.parts[part].emigrants()).collect();
+            self.islands[number].parts[part].arrivals = arrivals;
+        }
+    }
+
+    /// Sends every island the fronts of the two below it.
+    pub fn migrate(&mut self) {
+        for number in 0..self.islands.len() {
+            self.migrate_to(number);
+        }
+    }
+
+    /// The state of one part on every island.
+    pub(super) fn states(&self, part: usize) -> impl Iterator<Item = &State> {
+        self.islands.iter().map(move |island| &island.parts[part])
+    }
+
+    /// The state of every part on every island.
+    pub(super) fn all_states(&self) -> impl Iterator<Item = &State> {
+        self.islands.iter().flat_map(|island| &island.parts)
+    }
+}

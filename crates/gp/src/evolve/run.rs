@@ -1,0 +1,278 @@
+//! A search that its caller steps, reads and finishes.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use evolute_core::{Backend, BackendError, Expr, Search, Stop};
+use rayon::prelude::*;
+
+use super::archipelago::{Archipelago, Island};
+use super::device_slot::DeviceSlots;
+use super::evolution::Evolution;
+use super::state::State;
+use super::yields::{Yield, Yields};
+use crate::archive::Member;
+use crate::config::TUNING;
+use crate::finish::{Finalist, Finalists, SearchResult};
+use crate::objective::Objective;
+use crate::problem::Problem;
+
+/// The finish gains little from more threads than this.
+const MOST_FINISHING_THREADS: usize = 8;
+
+/// A prepared search on the devices of one machine.
+///
+/// The caller owns the loop, so budgets, checkpoints and clusters are no concern of the search's. It gives the run
+/// its islands with [`resize`](Self::resize), calls [`step`](Self::step) for as long as it likes, and may read or
+/// [`finish`](Self::finish) the run between any two steps.
+pub struct SearchRun<'a> {
+    objective: &'a dyn Objective,
+    slots: DeviceSlots<'a>,
+    archipelago: Archipelago,
+    /// Whether faster devices wait for the slowest, so that the result does not depend on their speed. They do by default.
+    pub in_step: bool,
+}
+
+/// Where a running search stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Status {
+    /// The lowest loss so far on the search's rows, as a share of a constant's.
+    pub unexplained: f64,
+    /// How many formulas have had their constants fitted.
+    pub fitted: u64,
+}
+
+/// A member of a running search's front. It is not yet refitted, snapped or simplified.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Leader {
+    /// The formula over the table's columns.
+    pub formula: Expr,
+    /// Its size as the search counts it.
+    pub size: usize,
+    /// Its loss on the search's rows, as a share of a constant's.
+    pub unexplained: f64,
+}
+
+impl<'a> SearchRun<'a> {
+    /// Prepares `objective` on `devices`, at least one, to go on from the `stored` state. It fails only if no
+    /// device can be prepared.
+    pub fn new(
+        objective: &'a dyn Objective,
+        devices: &[&dyn Backend],
+        stored: Archipelago,
+    ) -> Result<Self, BackendError> {
+        Ok(Self {
+            objective,
+            slots: DeviceSlots::new(objective, devices)?,
+            archipelago: stored,
+            in_step: true,
+        })
+    }
+
+    /// Founds new islands until there are `count`, or merges those beyond into the root. Each then has a device.
+    pub fn resize(&mut self, count: usize) {
+        let parts = self.objective.parts();
+        if self.archipelago.islands.len() > count {
+            let mut merging = self.archipelago.islands.split_off(count);
+            merging.insert(0, self.archipelago.islands.remove(0));
+            let merged = self.merged(merging.into_iter().map(|island| island.parts));
+            self.archipelago.islands.insert(0, Island { number: 0, parts: merged });
+        }
+        let present = self.archipelago.islands.len();
+        self.archipelago.islands.extend((present..count).map(|number| Island::new(number, parts)));
+        self.slots.house(count);
+    }
+
+    /// Makes one round: a generation of every island on the slowest device, and as many as fit on the others.
+    /// It fails only when the last device does, and the run can then still be read and finished.
+    pub fn step(&mut self) -> Result<(), BackendError> {
+        self.slots.house(self.archipelago.islands.len());
+        let solved = self.solved_parts();
+        let round = |island: &mut Island| {
+            let slot = self.slots.of_island(island.number);
+            let start = Instant::now();
+            for _ in 0..slot.generations_per_round {
+                slot.advance(island, &solved)?;
+            }
+            Ok(start.elapsed())
+        };
+        let outcomes = self.archipelago.islands.par_iter_mut().with_max_len(1).map(round).collect();
+        self.slots.end_round(outcomes, !self.in_step)?;
+        self.archipelago.rounds += 1;
+        if self.archipelago.rounds.is_multiple_of(TUNING.restarts.migration_interval) {
+            self.archipelago.migrate();
+        }
+        Ok(())
+    }
+
+    /// Makes one generation of an island that is kept elsewhere, on the first device, in the parts that
+    /// are not `solved`. Says whether any part was left to search for.
+    pub fn advance(&self, island: &mut Island, solved: &[bool]) -> Result<bool, BackendError> {
+        self.slots.first().advance(island, solved)
+    }
+
+    /// All that a checkpoint needs in order to go on from here.
+    pub fn state(&self) -> &Archipelago {
+        &self.archipelago
+    }
+
+    /// The state, for a caller that lends its islands to other machines and takes them back.
+    pub fn state_mut(&mut self) -> &mut Archipelago {
+        &mut self.archipelago
+    }
+
+    /// Whether there is nothing to search for, as when the target is a constant.
+    pub fn is_trivial(&self) -> bool {
+        self.objective.parts() == 0
+    }
+
+    /// For each part of the formula, whether some island has solved it.
+    pub fn solved_parts(&self) -> Vec<bool> {
+        (0..self.objective.parts()).map(|part| self.archipelago.states(part).any(State::is_solved)).collect()
+    }
+
+    /// Whether there is nothing left to gain.
+    pub fn is_solved(&self) -> bool {
+        self.solved_parts().into_iter().all(|solved| solved)
+    }
+
+    /// Where it stands.
+    pub fn status(&self) -> Status {
+        let mut loss = 0.0;
+        let mut baseline = 0.0;
+        for problem in self.problems() {
+            let scale = problem.evaluator.scale;
+            let best = self.archipelago.states(problem.part).filter_map(|state| state.best.best());
+            loss += scale
+                .transform
+                .loss(best.map(|member| member.loss).reduce(f64::min).unwrap_or(scale.baseline));
+            baseline += scale.transform.loss(scale.baseline);
+        }
+        Status {
+            unexplained: loss / baseline,
+            fitted: self.archipelago.all_states().map(|state| state.fitted).sum(),
+        }
+    }
+
+    /// For each part of the formula, the best formulas so far on all islands, in order of size.
+    pub fn front(&self) -> Vec<Vec<Leader>> {
+        let of_part = |(problem, state): (&Problem<'_>, State)| {
+            let scale = problem.evaluator.scale;
+            let leader = |member: &Member| Leader {
+                formula: problem.restore(&problem.genome().phenotype(&member.expr)),
+                size: member.size,
+                unexplained: scale.transform.loss(member.loss) / scale.transform.loss(scale.baseline),
+            };
+            state.best.members().iter().map(leader).collect()
+        };
+        self.problems().zip(self.merged_records()).map(of_part).collect()
+    }
+
+    /// What each source's children have come to, on all islands and since the search first began.
+    pub fn yields(&self) -> Vec<(String, Yield)> {
+        let mut total = Yields::default();
+        for state in self.archipelago.all_states() {
+            total.add(&state.yields);
+        }
+        total.into_list()
+    }
+
+    /// The time in each stage on this machine. Stages that run at once each count in full.
+    pub fn profile(&self) -> Vec<(&'static str, Duration)> {
+        self.objective.job().profile.stages()
+    }
+
+    /// The names of the devices that have islands.
+    pub fn devices(&self) -> BTreeSet<String> {
+        self.slots.names()
+    }
+
+    /// A line for each device that failed while others went on.
+    pub fn failures(&self) -> &[String] {
+        &self.slots.failures
+    }
+
+    /// About how long [`SearchRun::finish`] takes.
+    pub fn finish_time(&self) -> Duration {
+        self.objective.finish_time() / rayon::current_num_threads().min(MOST_FINISHING_THREADS) as u32
+    }
+
+    /// Makes a result of the best so far, for a search that stopped for the reason `stop`. The state does not change.
+    pub fn finish(&self, stop: Stop) -> Result<SearchResult, BackendError> {
+        let job = self.objective.job();
+        job.overtime.finishing(|| {
+            let finalists: Vec<Finalists> = self
+                .problems()
+                .zip(self.merged_records())
+                .map(|(problem, state)| finalists(problem, &state))
+                .collect();
+            job.profile.time("finish", || self.objective.finish(&finalists, stop))
+        })
+    }
+
+    /// The problem of each part, on the first device.
+    fn problems(&self) -> impl Iterator<Item = &Problem<'a>> {
+        self.slots.first().parts.iter().map(|prepared| &prepared.problem)
+    }
+
+    /// For each part, the records of all islands together.
+    fn merged_records(&self) -> Vec<State> {
+        self.merged(
+            self.archipelago.islands.iter().map(|island| island.parts.iter().map(State::records).collect()),
+        )
+    }
+
+    /// For each part, the state of the first of these islands with the records of them all.
+    fn merged(&self, islands: impl Iterator<Item = Vec<State>>) -> Vec<State> {
+        // For each part, there is one state for each set of rows on which members were scored.
+        let mut by_rows: Vec<Vec<State>> = vec![Vec::new(); self.objective.parts()];
+        for parts in islands {
+            for (groups, state) in by_rows.iter_mut().zip(parts) {
+                match groups.iter_mut().find(|group| group.shares_rows_with(&state)) {
+                    Some(group) => group.merge(state),
+                    None => groups.push(state),
+                }
+            }
+        }
+        let merge = |(part, mut groups): (usize, Vec<State>)| {
+            if groups.len() > 1
+                && let Some(widest) = self.slots.widest()
+            {
+                for state in &mut groups {
+                    // Should the device fail now, scores from other rows are still the best guide that there is.
+                    drop(Evolution::new(&widest.parts[part], 0, state).rescore());
+                }
+            }
+            let mut groups = groups.into_iter();
+            let mut merged = groups.next().unwrap_or_default();
+            groups.for_each(|other| merged.merge(other));
+            merged
+        };
+        by_rows.into_iter().enumerate().map(merge).collect()
+    }
+}
+
+fn finalists(problem: &Problem<'_>, state: &State) -> Finalists {
+    let finalist = |member: &Member| Finalist {
+        genotype: problem.restore(&member.expr),
+        size: member.size,
+        score: member.score,
+    };
+    Finalists {
+        front: state.best.members().iter().map(finalist).collect(),
+        others: state.runners_up().into_iter().map(finalist).collect(),
+        linear_models: problem.linear_models.iter().map(|model| problem.restore(model)).collect(),
+        variables: problem.grammar().variables.clone(),
+    }
+}
+
+/// With this, [`evolute_core::run`] can step it under a budget.
+impl Search for SearchRun<'_> {
+    fn step(&mut self) -> Result<(), BackendError> {
+        SearchRun::step(self)
+    }
+
+    fn solved(&self) -> bool {
+        self.is_solved()
+    }
+}

@@ -1,0 +1,50 @@
+//! The loss and the accuracy of a classifier, on every row.
+
+use evolute_core::{BackendError, Data, Expr, Observations, Precision, Program};
+
+use super::softmax::log_loss;
+use crate::data::Blocks;
+use crate::finish::Solution;
+use crate::job::Job;
+
+/// The classifier with these `parts`, measured on `data`.
+pub(super) fn assess(
+    parts: Vec<Expr>,
+    data: Observations<'_>,
+    classes: usize,
+    job: &Job<'_>,
+) -> Result<Solution, BackendError> {
+    let blocks = Blocks::new(data, &parts, classes, &job.overtime);
+    let programs: Vec<Program> = parts.iter().map(|part| Program::compile(&blocks.narrowed(part))).collect();
+    let (mut loss, mut errors) = (0.0, 0.0);
+    for (share, means) in blocks.map(|block| means(&programs, block, classes, job)) {
+        let (block_loss, block_errors) = means?;
+        loss += share * block_loss;
+        errors += share * block_errors;
+    }
+    let cost = job.settings.rules.costs.of(&job.settings.genome.nodes_of_all(&parts));
+    Ok(Solution { parts, cost, loss, accuracy: Some(1.0 - errors), ..Solution::default() })
+}
+
+/// The weighted mean loss on `block`, and the weighted share of its rows that are classified wrongly.
+fn means(
+    programs: &[Program],
+    block: Data<'_>,
+    classes: usize,
+    job: &Job<'_>,
+) -> Result<(f64, f64), BackendError> {
+    let rows = block.target.len();
+    let values = job.cpu.evaluate(programs, block.columns, rows, Precision::F64)?;
+    let (mut scores, mut probabilities) = (vec![0.0; classes], vec![0.0; classes]);
+    let (mut loss, mut wrong, mut total) = (0.0, 0.0, 0.0);
+    for (row, &label) in block.target.iter().enumerate() {
+        let (label, weight) = (label as usize, block.weights.map_or(1.0, |weights| weights[row]));
+        let scored = scores.iter_mut().skip(classes - programs.len());
+        scored.zip(values.chunks(rows)).for_each(|(score, part)| *score = part[row]);
+        let likeliest = (0..classes).rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b]));
+        loss += weight * log_loss(&scores, label, &mut probabilities);
+        wrong += weight * f64::from(likeliest != Some(label));
+        total += weight;
+    }
+    Ok((loss / total, wrong / total))
+}

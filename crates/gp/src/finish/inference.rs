@@ -1,0 +1,238 @@
+//! How well the data determine a formula's constants, given its shape.
+//!
+//! Under the squared loss with even scatter, the covariance is the textbook one. Otherwise it is Huber's
+//! sandwich, in which a loss's curvature is a difference of slopes across the scatter (Powell, 1991), since
+//! the absolute loss has none at a point.
+
+use evolute_core::{
+    BackendError, Data, Expr, GivenLoss, Loss, Lowered, Node, NormalEquations, Parameters, Precision, Program,
+};
+
+use super::Noise;
+use crate::data::{Rows, inputs};
+use crate::genome::Genome;
+use crate::job::Host;
+
+/// A formula's constants, and the scatter about it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inference {
+    /// The formula over the table's inputs, and after them a variable for each constant.
+    pub shape: Expr,
+    /// Those of the template, if there is one, and then the others that were fitted, as they are written.
+    pub values: Vec<f64>,
+    /// For each, unless others can undo a change in it or no row is to spare.
+    pub standard_errors: Vec<Option<f64>>,
+    /// Row by row, each as far as the diagonal. It is empty if there is no `noise`.
+    pub covariance: Vec<Vec<f64>>,
+    /// There is none if no row is to spare.
+    pub noise: Option<Noise>,
+    /// That of a row of weight 1, if weights are taken for 1 over variances.
+    pub weighted_noise: Option<Noise>,
+}
+
+impl Inference {
+    /// Takes the first constants' `calibrated` errors, times `factor`, if those determine more of them.
+    /// Normal equations lose a constant of 1e-200, or a polynomial in Unix time, where a calibration does not.
+    pub(crate) fn complete_errors(&mut self, calibrated: &[Option<f64>], factor: f64) {
+        if self.standard_errors.iter().zip(calibrated).any(|(own, other)| own.is_none() && other.is_some()) {
+            for (own, other) in self.standard_errors.iter_mut().zip(calibrated) {
+                *own = other.map(|error| error * factor);
+            }
+        }
+    }
+}
+
+type Matrix = Vec<Vec<f64>>;
+
+/// For `genotype`, whose constants were fitted to `fitted` rows, of which `rows` are some or all.
+pub(crate) fn infer(
+    genotype: &Expr,
+    genome: &Genome,
+    rows: &Rows,
+    fitted: usize,
+    cpu: &dyn Host,
+) -> Result<Inference, BackendError> {
+    let free = genome.free_constants(genotype);
+    let whole = genome.traced(genotype);
+    let mut positions: Vec<usize> = genome.named_constants(genotype).collect();
+    let mut others: Vec<usize> =
+        free.positions().iter().copied().filter(|at| !positions.contains(at)).collect();
+    others.sort_unstable();
+    positions.extend(others);
+    let mut shape = whole.expr.nodes().to_vec();
+    let copies = free.copies().iter().map(|&(copy, index)| (copy, free.positions()[index]));
+    for (position, leader) in positions.iter().map(|&position| (position, position)).chain(copies) {
+        let variable = rows.inputs().len() + positions.iter().take_while(|other| **other != leader).count();
+        whole.places(position).for_each(|place| shape[place] = Node::Var(variable as u32));
+    }
+    let mut inference = Inference {
+        shape: Expr::new(shape),
+        values: positions.iter().filter_map(|&position| genotype.constant_at(position)).collect(),
+        standard_errors: vec![None; positions.len()],
+        covariance: Vec::new(),
+        noise: None,
+        weighted_noise: None,
+    };
+    if rows.count() <= free.count() {
+        return Ok(inference);
+    }
+    let whole = whole.inlined();
+    let fit = Linearised::new(&whole, &free, rows, cpu)?;
+    let (covariance, determined) = fit.covariance(fitted)?;
+    if covariance.iter().flatten().chain(&fit.residuals).all(|value| value.is_finite()) {
+        let indices: Vec<_> =
+            positions.iter().map(|at| free.positions().iter().position(|other| other == at)).collect();
+        let entry = |a: Option<usize>, b: Option<usize>| a.zip(b).map_or(0.0, |(a, b)| covariance[a][b]);
+        let row = |last: usize| indices[..=last].iter().map(|&other| entry(indices[last], other)).collect();
+        let error = |&index: &Option<usize>| determined[index?].then(|| entry(index, index).max(0.0).sqrt());
+        inference.covariance = (0..indices.len()).map(row).collect();
+        inference.standard_errors = indices.iter().map(error).collect();
+        inference.weighted_noise = rows
+            .weights
+            .as_ref()
+            .map(|weights| {
+                let residuals: Vec<f64> =
+                    fit.residuals.iter().zip(weights).map(|(r, w)| r * w.sqrt()).collect();
+                Noise::of(&residuals, &fit.predictions, free.count())
+            })
+            .filter(|noise| noise.deviation(1.0).is_finite());
+        inference.noise = Some(fit.noise);
+    }
+    Ok(inference)
+}
+
+/// A formula in built-in operators, at its optimum.
+struct Linearised<'a> {
+    expr: &'a Expr,
+    parameters: Parameters,
+    rows: &'a Rows,
+    predictions: Vec<f64>,
+    residuals: Vec<f64>,
+    noise: Noise,
+    cpu: &'a dyn Host,
+}
+
+impl<'a> Linearised<'a> {
+    fn new(
+        whole: &'a Lowered,
+        free: &Parameters,
+        rows: &'a Rows,
+        cpu: &'a dyn Host,
+    ) -> Result<Self, BackendError> {
+        let program = [Program::compile(&whole.expr)];
+        let predictions =
+            rows.all(|data| cpu.evaluate(&program, data.inputs(), rows.count(), Precision::F64))?;
+        let residuals: Vec<f64> = rows.target.iter().zip(&predictions).map(|(y, p)| y - p).collect();
+        let noise = Noise::of(&residuals, &predictions, free.count());
+        Ok(Self {
+            expr: &whole.expr,
+            parameters: whole.parameters(free),
+            rows,
+            predictions,
+            residuals,
+            noise,
+            cpu,
+        })
+    }
+
+    /// The normal equations of least squares under `weights`, and the total by which they are divided.
+    fn equations(&self, weights: Option<&[f64]>) -> (NormalEquations, f64) {
+        let total = weights.map_or(self.rows.count() as f64, |weights| weights.iter().sum());
+        let read = inputs::read_by([self.expr]);
+        let columns: Vec<&[f64]> = read.iter().map(|&input| &*self.rows.columns[input]).collect();
+        let data = Data { columns: &columns, target: &self.rows.target, weights, loss: &Loss::Squared };
+        let expr = inputs::narrowed(self.expr, &read);
+        (self.cpu.fitter(data, Precision::F64).linearise(&expr, &self.parameters), total)
+    }
+
+    /// The covariance from `fitted` rows like these, and whether each constant is determined.
+    fn covariance(&self, fitted: usize) -> Result<(Matrix, Vec<bool>), BackendError> {
+        let (count, weights) = (self.parameters.count(), self.rows.weights.as_deref());
+        let spare = (fitted - count) as f64;
+        let [curvatures, squares] = match &self.rows.loss {
+            Loss::Given(given) => self.curvatures_and_squares(given)?,
+            _ if self.noise.grows() && weights.is_none() => {
+                let share = (self.rows.count() - count) as f64 / self.rows.count() as f64;
+                let variance = |&prediction: &f64| share * self.noise.deviation(prediction).powi(2);
+                [vec![1.0; self.rows.count()], self.predictions.iter().map(variance).collect()]
+            }
+            _ => {
+                let mut equations = self.equations(weights).0;
+                let (inverse, determined) = invert(&mut equations);
+                return Ok((scaled(inverse, equations.loss() / spare), determined));
+            }
+        };
+        let ((mut bread, outer), (mut meat, inner)) =
+            (self.equations(Some(&curvatures)), self.equations(Some(&squares)));
+        let (inverse, determined) = invert(&mut bread);
+        let sandwich = product(&inverse, &product(&inverse, &symmetric(&mut meat)));
+        Ok((scaled(sandwich, inner / outer / outer * self.rows.count() as f64 / spare), determined))
+    }
+
+    /// For each row, the curvature and the squared slope of its weighted loss.
+    fn curvatures_and_squares(&self, given: &GivenLoss) -> Result<[Vec<f64>; 2], BackendError> {
+        let (rows, count) = (self.rows, self.rows.count());
+        let at = |expr: &Expr, shifts: &[f64], factor: f64| {
+            let moved: Vec<f64> =
+                self.predictions.iter().zip(shifts).map(|(p, shift)| p + factor * shift).collect();
+            let own = &rows.columns[rows.inputs().len()..];
+            let columns: Vec<&[f64]> =
+                [&moved, &rows.target].into_iter().chain(own).map(Vec::as_slice).collect();
+            self.cpu.evaluate(&[Program::compile(expr)], &columns, count, Precision::F64)
+        };
+        let deviations = self.predictions.iter().map(|&prediction| self.noise.deviation(prediction));
+        let scores = deviations.clone().zip(&self.residuals).map(|(deviation, r)| r.abs() / deviation);
+        let mut scores: Vec<f64> = scores.collect();
+        scores.sort_unstable_by(f64::total_cmp);
+        // A loss with a corner puts the formula through a row for each constant.
+        let share = 2.0 * scores[(count + self.parameters.count()) / 2] * (count as f64).powf(-0.2);
+        let mut widths: Vec<f64> =
+            deviations.map(|deviation| (share * deviation).max(1e-12 * given.spread)).collect();
+        // Near the edge of its domain a loss is smooth and steep.
+        for (value, width) in at(&given.value, &widths, -4.0)?.into_iter().zip(&mut widths) {
+            *width *= if value.is_finite() { 1.0 } else { 1e-3 };
+        }
+        let [below, slopes, above] = [
+            at(&given.slope, &widths, -1.0)?,
+            at(&given.slope, &widths, 0.0)?,
+            at(&given.slope, &widths, 1.0)?,
+        ];
+        let weight = |row: usize| rows.weights.as_ref().map_or(1.0, |weights| weights[row]);
+        let curvatures = (0..count).map(|row| weight(row) * (above[row] - below[row]) / (2.0 * widths[row]));
+        let squares = (0..count).map(|row| (weight(row) * slopes[row]).powi(2));
+        let usable = |value: f64| if value.is_finite() { value.max(1e-300) } else { 1e-300 };
+        Ok([curvatures.map(usable).collect(), squares.map(usable).collect()])
+    }
+}
+
+fn symmetric(equations: &mut NormalEquations) -> Matrix {
+    let count = equations.parameters();
+    (0..count).map(|row| (0..count).map(|at| *equations.entry(row.max(at), row.min(at))).collect()).collect()
+}
+
+/// `a` times the transpose of `b`.
+fn product(a: &Matrix, b: &Matrix) -> Matrix {
+    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum();
+    a.iter().map(|a| b.iter().map(|b| dot(a, b)).collect()).collect()
+}
+
+fn scaled(mut matrix: Matrix, factor: f64) -> Matrix {
+    matrix.iter_mut().flatten().for_each(|entry| *entry *= factor);
+    matrix
+}
+
+/// The inverse with redundant constants held still, and whether each constant has no part in a redundancy.
+fn invert(equations: &mut NormalEquations) -> (Matrix, Vec<bool>) {
+    let (factor, sums) = (equations.factor(), symmetric(equations));
+    let inverse: Matrix = (0..sums.len()).map(|index| factor.covariance(index)).collect();
+    // How much of each constant's column is needed to imitate that of a redundant one.
+    let shares = product(&inverse, &sums);
+    let is_determined = |index: usize| {
+        let mut redundant = (0..sums.len()).filter(|&other| inverse[other][other] == 0.0);
+        let imitates =
+            |other: usize| shares[index][other].powi(2) * sums[index][index] > 1e-8 * sums[other][other];
+        inverse[index][index] != 0.0 && !redundant.any(imitates)
+    };
+    let determined = (0..sums.len()).map(is_determined).collect();
+    (inverse, determined)
+}

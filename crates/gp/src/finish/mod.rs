@@ -1,0 +1,96 @@
+//! From the search's best formulas to the front that the user sees, and one to recommend.
+//!
+//! Everything here is in float64 and in the table's own units. For a regression:
+//!
+//! 1. The [`Polisher`] refits each finalist, snaps its constants (`snap`), spells it with the allowed
+//!    operators (`spelling`), and checks it against every rule.
+//! 2. The [`Finisher`] scores them on every row, sets aside those with a pole, and ranks the rest by
+//!    description length ([`choice`]), in which the errors are those of `leave_one_out`.
+//! 3. [`infer`] gives each member of the front its standard errors and its [`Noise`].
+//!
+//! For a classification, [`classes`] joins the searches for each class into whole classifiers.
+
+pub(crate) mod choice;
+pub(crate) mod classes;
+mod finisher;
+mod inference;
+mod leave_one_out;
+mod noise;
+mod polish;
+mod snap;
+mod spelling;
+
+use evolute_calibrate::Recentred;
+use evolute_core::{Expr, Stop};
+
+pub(crate) use finisher::{Finisher, Unpolished};
+pub use inference::Inference;
+pub(crate) use inference::infer;
+pub use noise::Noise;
+pub(crate) use polish::{Formula, Polisher};
+pub(crate) use spelling::respell;
+
+/// A formula that the search kept, in the table's own units.
+pub(crate) struct Finalist {
+    pub genotype: Expr,
+    /// Its size in the search, with each node at its cost.
+    pub size: usize,
+    /// Its score in the search. Less is better.
+    pub score: f64,
+}
+
+/// What the search for one part of the formula hands to the finish, in the table's own units.
+pub struct Finalists {
+    /// Its Pareto front of formulas without a pole.
+    pub(crate) front: Vec<Finalist>,
+    /// Formulas off that front which may yet be the law: those with few constants, and those with a pole.
+    pub(crate) others: Vec<Finalist>,
+    /// The best linear model with each number of variables.
+    pub(crate) linear_models: Vec<Expr>,
+    /// The inputs that vary on the search's rows.
+    pub(crate) variables: Vec<usize>,
+}
+
+/// A member of the finished front.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Solution {
+    /// Its formulas over the table's columns: the prediction, the log odds of the second of two classes, or a
+    /// score for each class.
+    pub parts: Vec<Expr>,
+    /// Its size, with each node at its cost.
+    pub cost: usize,
+    /// Its weighted mean loss on every row.
+    pub loss: f64,
+    /// The weighted share of the rows that it classifies rightly.
+    pub accuracy: Option<f64>,
+    /// What fills each hole of the template, over the arguments of all holes.
+    pub holes: Vec<Expr>,
+    /// For each trend, whether it is proved and not only sampled.
+    pub proved: Vec<bool>,
+    /// How well the data determine its constants. Only a regression has this.
+    pub inference: Option<Inference>,
+}
+
+/// What a search found.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SearchResult {
+    /// The members in order of cost, each with a lower loss than all before it. It is empty if no formula
+    /// kept the rules.
+    pub front: Vec<Solution>,
+    /// The place on the front of the member to use.
+    pub recommended: usize,
+    /// The loss of the best constant.
+    pub baseline: f64,
+    /// The loss to expect of the recommended member on new rows.
+    pub expected_loss: f64,
+    /// The number of rows that the search never saw, on which that was checked with constants fitted to the
+    /// others. With none, it is only the leave-one-out error, which is optimistic.
+    pub held_out: usize,
+    /// A short formula that rivals the recommended one, but has a pole between rows.
+    pub with_pole: Option<Solution>,
+    /// If the front is empty because float64 cannot hold a template's constants, this is the template as it
+    /// would have to be written, over its slots.
+    pub recentred: Option<Recentred>,
+    /// Why the search ended, in the light of the finish.
+    pub stop: Stop,
+}

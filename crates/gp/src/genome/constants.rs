@@ -1,0 +1,72 @@
+//! Which of a genotype's constants are fitted, at each stage.
+
+use evolute_core::{ClosedForm, Expr, Fit, Parameters, small_power};
+
+use super::Genome;
+
+/// An exponent above this is a round number only because the data cannot tell it from its neighbours.
+const HIGH_POWER: f64 = 4.0;
+
+impl Genome {
+    /// The number of constants that the user named in a template.
+    pub(crate) fn named_constant_count(&self) -> usize {
+        self.template().map_or(0, |template| template.constants)
+    }
+
+    /// The positions of those constants. They are always fitted, and never snapped.
+    pub(crate) fn named_constants(&self, genotype: &Expr) -> impl Iterator<Item = usize> + use<> {
+        let first = self.template().map_or(genotype.size(), |template| template.place(genotype, 0));
+        (first..genotype.size()).step_by(2)
+    }
+
+    /// The constants that the search fits: all but round exponents.
+    pub(crate) fn searched_constants(&self, genotype: &Expr) -> Parameters {
+        self.constants_where(genotype, |position, value| !is_round_exponent(genotype, position, value))
+    }
+
+    /// A request to fit the [searched constants](Genome::searched_constants) of `genotype`.
+    pub(crate) fn fit_of(&self, genotype: Expr) -> Fit {
+        let parameters = self.searched_constants(&genotype);
+        Fit::new(genotype, parameters)
+    }
+
+    /// The constants that the finish fits: those that have not been snapped to a closed form.
+    pub(crate) fn free_constants(&self, genotype: &Expr) -> Parameters {
+        self.constants_where(genotype, |_, value| is_free(value))
+    }
+
+    /// The constants that the choice counts as fitted: the free ones, and high powers.
+    pub(crate) fn counted_constants(&self, genotype: &Expr) -> Parameters {
+        self.constants_where(genotype, |position, value| {
+            is_free(value) || (genotype.is_exponent(position) && value.abs() > HIGH_POWER)
+        })
+    }
+
+    fn constants_where(&self, genotype: &Expr, is_fitted: impl Fn(usize, f64) -> bool) -> Parameters {
+        match self {
+            Genome::Tree => Parameters::of(genotype, is_fitted),
+            Genome::Registers => Parameters::tied(genotype, is_fitted),
+            Genome::Template(template) => template.parameters(genotype, is_fitted),
+        }
+    }
+}
+
+fn is_free(constant: f64) -> bool {
+    constant != 0.0 && ClosedForm::of(constant).is_none()
+}
+
+/// Whether an exponent is structure, and is not fitted: a small multiple of a half or of a third.
+pub(crate) fn is_round(exponent: f64) -> bool {
+    small_power(exponent).is_some()
+        || ((3.0 * exponent).fract() == 0.0 && (0.1..3.0).contains(&exponent.abs()))
+}
+
+/// Whether the constant at `position`, which has this `value`, is a round exponent.
+pub(crate) fn is_round_exponent(expr: &Expr, position: usize, value: f64) -> bool {
+    expr.is_exponent(position) && is_round(value)
+}
+
+/// Whether the node at `position` is a constant exponent that is not round, and so is fitted.
+pub(crate) fn is_fitted_exponent(expr: &Expr, position: usize) -> bool {
+    expr.is_exponent(position) && expr.constant_at(position).is_some_and(|value| !is_round(value))
+}

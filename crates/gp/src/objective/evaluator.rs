@@ -1,0 +1,70 @@
+//! The rows of one part of a search, loaded where formulas are fitted and scored on them.
+
+use evolute_core::{Backend, BackendError, BatchFitter, Fitter, Scorer};
+
+use crate::config::TUNING;
+use crate::data::{ExtrapolationPenalty, LossTransform, LoweringFitter, Rescaling, Rows, SearchRows};
+use crate::job::Job;
+
+/// The landmarks by which the search reads a loss.
+#[derive(Clone, Copy)]
+pub(crate) struct LossScale {
+    /// Every loss in the search has been through this.
+    pub transform: LossTransform,
+    /// The loss below which one formula is as good as another.
+    pub floor: f64,
+    /// The loss of the best constant.
+    pub baseline: f64,
+    /// The size of the changes in a prediction that matter, in the table's own units.
+    pub spread: f64,
+}
+
+/// All that judges a genotype over the rescaled columns.
+pub(crate) struct Evaluator {
+    /// A few rows, on which the device fits every child.
+    pub screen: Box<dyn BatchFitter>,
+    /// The same rows, on which it scores unfitted formulas.
+    pub scorer: Box<dyn Scorer>,
+    /// More rows, on which the host tries features.
+    pub probe: Box<dyn Fitter>,
+    /// The rows that decide the archive.
+    pub confirm: Box<dyn BatchFitter>,
+    pub extrapolation: ExtrapolationPenalty,
+    pub scale: LossScale,
+    pub rescaling: Rescaling,
+}
+
+/// One part of an objective on one device.
+pub struct Loaded {
+    pub(crate) evaluator: Evaluator,
+    /// The confirming rows on the host, which are kept only until the search is prepared.
+    pub(crate) rows: Rows,
+}
+
+impl Loaded {
+    pub(super) fn new(
+        rows: SearchRows,
+        scale: LossScale,
+        extrapolation: ExtrapolationPenalty,
+        job: &Job<'_>,
+        device: &dyn Backend,
+    ) -> Result<Self, BackendError> {
+        let SearchRows { confirming, screening, rescaling } = rows;
+        let precision = rescaling.precision;
+        let on_device = |rows: &Rows| -> Result<Box<dyn BatchFitter>, BackendError> {
+            let inner = rows.all(|data| device.load_for_fitting(data, precision))?;
+            Ok(Box::new(LoweringFitter::new(inner, scale.transform, job)))
+        };
+        let probing = confirming.sample(TUNING.rows.probing);
+        let evaluator = Evaluator {
+            screen: on_device(&screening)?,
+            scorer: screening.all(|data| device.load(data, precision))?,
+            probe: Box::new(LoweringFitter::on_host(&probing, precision, scale.transform, job)),
+            confirm: on_device(&confirming)?,
+            extrapolation,
+            scale,
+            rescaling,
+        };
+        Ok(Self { evaluator, rows: confirming })
+    }
+}

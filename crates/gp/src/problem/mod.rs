@@ -1,0 +1,217 @@
+//! What stays fixed while one part of a formula is searched for on one device.
+//!
+//! A [`Problem`] joins the objective's evaluator to the grammars, the limits and the linear models. It says
+//! what a fit scores and in which niche, and its [`CandidateFilter`] says which children are worth fitting.
+
+mod filter;
+mod linear_models;
+
+use evolute_core::{Backend, BackendError, Expr, Fit, Precision};
+
+use crate::archive::{Member, Niche};
+use crate::config::{Settings, TUNING, Technique};
+use crate::data::{LoweringFitter, Rows};
+use crate::finish::choice::shape_price;
+use crate::genome::Genome;
+use crate::job::{Job, scale_of};
+use crate::objective::{Evaluator, Objective};
+use crate::variation::Grammar;
+pub(crate) use filter::{CandidateFilter, Child};
+
+pub(crate) struct Problem<'a> {
+    pub objective: &'a dyn Objective,
+    pub job: &'a Job<'a>,
+    /// Which part of the formula is sought. It also names the random streams.
+    pub part: usize,
+    /// The factor by which a generation grows to fill the device.
+    pub scale: usize,
+    /// Whether the device is another processor than the host, so that both can work at once.
+    pub overlaps: bool,
+    pub evaluator: Evaluator,
+    /// The grammars with which the generations breed in turn. They share one simplifier.
+    grammars: Vec<Grammar>,
+    /// The best linear model with each number of variables, if the genome takes them.
+    pub linear_models: Vec<Expr>,
+    pub most_constants: usize,
+    /// The number of confirming rows.
+    rows: usize,
+    /// The number of inputs.
+    pub columns: usize,
+}
+
+/// What a formula pays for its shape.
+pub(crate) struct Complexity {
+    /// Its size, with each node at its cost.
+    pub size: usize,
+    /// What it must save in deviance to be worth its shape.
+    pub penalty: f64,
+}
+
+impl<'a> Problem<'a> {
+    /// The problem of one `part` of `objective`, whose `evaluator` has these confirming `rows` on `device`.
+    pub fn new(
+        objective: &'a dyn Objective,
+        part: usize,
+        evaluator: Evaluator,
+        rows: &Rows,
+        device: &dyn Backend,
+    ) -> Self {
+        let job = objective.job();
+        let settings = job.settings;
+        let least_constants = 2 + settings.genome.named_constant_count();
+        let most_constants = (rows.count() / TUNING.fitting.rows_per_constant).max(least_constants);
+        let (grammars, linear_models) = match settings.genome.template() {
+            Some(template) => {
+                let fullest = &objective.calibrated_genotypes()[0];
+                (
+                    Grammar::of_holes(template, fullest, rows, &objective.domain().algebra, settings),
+                    Vec::new(),
+                )
+            }
+            None => {
+                let grammar = Grammar::new(rows, settings);
+                let share = TUNING.rows.forward_selection / objective.parts();
+                let sample = rows.sample(share.clamp(TUNING.rows.probing, 2 * TUNING.rows.confirming));
+                let fitter = LoweringFitter::on_host(&sample, Precision::F64, evaluator.scale.transform, job);
+                // Each term takes four nodes.
+                let most_terms = (settings.max_size / 4).min(most_constants - 1);
+                let models =
+                    linear_models::by_forward_selection(&grammar, &fitter, most_terms, &job.overtime);
+                (taking_turns(grammar, settings), models)
+            }
+        };
+        Self {
+            objective,
+            job,
+            part,
+            scale: scale_of(device),
+            overlaps: !device.is_host(),
+            evaluator,
+            grammars,
+            linear_models,
+            most_constants,
+            rows: rows.count(),
+            columns: rows.inputs().len(),
+        }
+    }
+
+    pub fn uses(&self, technique: Technique) -> bool {
+        self.job.settings.uses(technique)
+    }
+
+    pub fn genome(&self) -> &'a Genome {
+        &self.job.settings.genome
+    }
+
+    /// The first grammar, for what all of them have in common.
+    pub fn grammar(&self) -> &Grammar {
+        &self.grammars[0]
+    }
+
+    /// The grammar that breeds this many generations after a start.
+    pub fn grammar_at(&self, age: u64) -> &Grammar {
+        &self.grammars[age as usize % self.grammars.len()]
+    }
+
+    /// The genotypes that every start begins with: the linear models, or a template with simple holes.
+    pub fn initial_population(&self) -> impl Iterator<Item = &Expr> {
+        self.linear_models.iter().chain(self.objective.calibrated_genotypes())
+    }
+
+    /// The greatest size of a genotype in parametrised form.
+    pub fn max_size(&self) -> usize {
+        let shown = self.job.settings.max_size;
+        shown.max((2 * shown + 2).min(TUNING.growth.parametrised_allowance))
+    }
+
+    /// Whether `genotype` keeps the columns' dimensions, where the search tells such formulas apart.
+    fn is_consistent(&self, genotype: &Expr) -> Option<bool> {
+        match &self.job.settings.rules.dimensions {
+            Some(dimensions) if self.genome().takes_any_formula() => Some(dimensions.is_consistent(genotype)),
+            _ => None,
+        }
+    }
+
+    /// The niche of `genotype`, unless its constants make it break a trend.
+    pub fn niche(&self, genotype: &Expr) -> Niche {
+        let Settings { genome, rules, .. } = self.job.settings;
+        if !rules.required.is_empty() && rules.lacking_in(&genome.phenotype(genotype)).is_some() {
+            return Niche::INFEASIBLE;
+        }
+        let niche = if self.uses(Technique::Niches) {
+            Niche::of(&genome.chosen_nodes(genotype))
+        } else {
+            Niche::default()
+        };
+        if self.is_consistent(genotype) == Some(true) { niche.consistent() } else { niche }
+    }
+
+    /// Whether each fit keeps every trend, as far as a sample shows.
+    pub fn keep_trends(&self, fits: &[&Fit]) -> Result<Vec<bool>, BackendError> {
+        if self.job.settings.rules.trends.is_empty() {
+            return Ok(vec![true; fits.len()]);
+        }
+        let formulas: Vec<Expr> =
+            fits.iter().map(|fit| self.restore(&self.genome().phenotype(&fit.expr))).collect();
+        self.objective.domain().trends.sample(&formulas, self.job.cpu)
+    }
+
+    pub fn complexity(&self, fit: &Fit) -> Complexity {
+        let nodes = self.genome().nodes(&fit.expr);
+        let size = self.job.settings.rules.costs.of(&nodes);
+        let shape = TUNING.archive.shape_share * shape_price(&nodes, &fit.parameters, self.columns);
+        let length = TUNING.archive.price_per_node * size as f64;
+        let is_inconsistent = self.is_consistent(&fit.expr) == Some(false);
+        let dimensions = if is_inconsistent { TUNING.prices.inconsistent_dimensions } else { 0.0 };
+        Complexity { size, penalty: (shape + length + dimensions) / self.rows as f64 }
+    }
+
+    /// The loss of `fit`, or the floor if that is greater.
+    pub fn floored_loss(&self, fit: &Fit) -> f64 {
+        fit.loss.max(self.evaluator.scale.floor)
+    }
+
+    /// The factor of the extrapolation penalty for each fit.
+    pub fn extrapolation_factors(&self, fits: &[&Fit]) -> Result<Vec<f64>, BackendError> {
+        let formulas: Vec<(&Expr, f64)> =
+            fits.iter().map(|fit| (&fit.expr, self.floored_loss(fit))).collect();
+        self.evaluator.extrapolation.factors(&formulas, self.job.cpu, self.evaluator.rescaling.precision)
+    }
+
+    /// The loss that counts in the archive, with the penalties for `extrapolation` and for a pole.
+    pub fn penalised_loss(&self, fit: &Fit, extrapolation: f64) -> f64 {
+        self.floored_loss(fit) * extrapolation * if fit.pole { TUNING.archive.pole_factor } else { 1.0 }
+    }
+
+    /// A genotype of the search, in the table's own units.
+    pub fn restore(&self, genotype: &Expr) -> Expr {
+        self.evaluator.rescaling.restore(genotype)
+    }
+
+    /// Whether float64 can hold `member` in the table's own units.
+    pub fn can_restore(&self, member: &Member) -> bool {
+        self.evaluator.rescaling.is_absent()
+            || self.objective.domain().can_hold(&self.restore(&member.expr), self.evaluator.scale.spread)
+    }
+
+    /// Whether `member` is exact, with too few constants to be so by interpolating.
+    pub fn is_exact(&self, member: &Member) -> bool {
+        let constants = self.genome().searched_constants(&member.expr).count();
+        self.rows >= constants + TUNING.exactness.spare_rows
+            && self.objective.is_exact(&self.restore(&member.expr), member.loss, self.evaluator.scale.floor)
+    }
+}
+
+/// The grammars of successive generations. Where dimensions are known, most generations keep them, and
+/// unless that is a rule the others look for a law whose constants have dimensions of their own.
+fn taking_turns(grammar: Grammar, settings: &Settings) -> Vec<Grammar> {
+    let keeping = match &settings.rules.dimensions {
+        Some(dimensions) if settings.uses(Technique::Dimensions) => grammar.keeping(dimensions),
+        _ => None,
+    };
+    match keeping {
+        Some(keeping) if settings.rules.strict().is_some() => vec![keeping],
+        Some(keeping) => vec![grammar, keeping.clone(), keeping],
+        None => vec![grammar],
+    }
+}

@@ -1,0 +1,50 @@
+//! What a source sees of the search.
+
+use evolute_core::{Expr, Rng};
+
+use super::Stream;
+use crate::archive::Archive;
+use crate::problem::{CandidateFilter, Child, Problem};
+use crate::variation::Grammar;
+
+/// One generation on one island.
+pub(crate) struct Generation<'a> {
+    pub problem: &'a Problem<'a>,
+    /// The grammar whose turn it is.
+    pub grammar: &'a Grammar,
+    /// The members that may be parents under that grammar.
+    pub parents: &'a Archive,
+    pub filter: CandidateFilter<'a>,
+    /// The island's number.
+    pub island: usize,
+    /// The generations since the search began.
+    pub number: u64,
+    /// The generations since the last restart.
+    pub age: u64,
+}
+
+impl Generation<'_> {
+    /// The random numbers for one `slot` of a source, which no other child shares.
+    pub(super) fn stream(&self, stream: Stream, slot: usize) -> Rng {
+        let search = (self.island as u64) << 32 | self.problem.part as u64;
+        Rng::stream(self.problem.job.settings.seed, &[search, self.number, stream as u64, slot as u64])
+    }
+
+    /// There are none in the first generation after a start.
+    pub(super) fn has_parents(&self) -> bool {
+        !self.parents.is_empty()
+    }
+
+    /// A parent drawn by tournament. There must be [some](Generation::has_parents).
+    pub(super) fn parent(&self, rng: &mut Rng) -> &Expr {
+        &self.parents.select(self.filter.size_limit, rng).expr
+    }
+
+    /// The child that `genotype` makes, once its dimensions are repaired if the grammar keeps them.
+    pub(super) fn admit(&self, genotype: &Expr, rng: &mut Rng) -> Option<Child> {
+        match &self.grammar.products {
+            Some(products) => self.filter.admit(&products.repair(genotype, products.target, rng)?),
+            None => self.filter.admit(genotype),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Where a generation's children come from.
+//!
+//! Each origin of children is a [`Source`], in a file of its own and with a line in the list below. Its name
+//! is its switch for an ablation, its stage in the profile, and the name under which its yield is counted.
+//!
+//! Each child has a random stream of its own, and the sources' children keep their order, so a generation
+//! does not depend on the number of threads.
+
+mod broods;
+mod generation;
+mod initial;
+mod log_linear;
+mod power_laws;
+mod probes;
+mod registry;
+mod start;
+mod variation;
+
+use std::fmt::Debug;
+
+use evolute_core::BackendError;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::config::{Disabled, UnknownName};
+use crate::data::Rows;
+use crate::problem::{Child, Problem};
+pub(crate) use generation::Generation;
+pub(crate) use registry::Proposal;
+
+// A child that two sources propose counts for the first. A source's state is stored under its key here.
+registry::sources! {
+    power_laws: power_laws::PowerLaws,
+    variation: variation::Variation,
+    probes: probes::Probes,
+    broods: broods::Broods,
+    initial: initial::Initial,
+    start: start::Start,
+}
+
+/// The names of the random streams. Results depend on their numbers, so a new one goes last.
+#[derive(Clone, Copy)]
+enum Stream {
+    Variation,
+    Features,
+    Probes,
+    Broods,
+    Relaxation,
+    Rounding,
+}
+
+/// An origin of children.
+trait Source: Sync {
+    /// Its name in a profile and in a list of what is turned off.
+    const NAME: &'static str;
+
+    /// What it remembers from one generation to the next. Each island has one for each part of the formula,
+    /// which outlasts restarts and goes into checkpoints.
+    type State: Clone + Debug + Default + Send + Serialize + DeserializeOwned;
+
+    /// Works out what it needs for the whole search, from the problem and its rescaled confirming `rows`.
+    fn prepare(problem: &Problem<'_>, rows: &Rows) -> Self;
+
+    /// The children that it offers in this `generation`, each of which has passed the candidate filter.
+    fn propose(
+        &self,
+        generation: &Generation<'_>,
+        state: &mut Self::State,
+    ) -> Result<Vec<Child>, BackendError>;
+}
+
+/// Reads a list with commas of the techniques and sources to turn off.
+pub fn parse_disabled(list: &str) -> Result<Disabled, UnknownName> {
+    Disabled::parse(list, Sources::NAMES)
+}
