@@ -48,4 +48,6 @@ def test_the_profile_names_the_stages(evolute, words):
     fit = evolute.json(*words, "--generations", 5, "--profile")
     assert {"variation", "screen", "finish"} <= fit["profile"].keys()
     assert all(0 < seconds < fit["seconds"] for seconds in fit["profile"].values())
-    assert "profile: finish" in evolute.run(*words, "--generations", 2, "--profile").stderr
+    assert sum(counts["fitted"] for counts in fit["yields"].values()) == fit["formulas_tried"]
+    told = evolute.run(*words, "--generations", 2, "--profile").stderr
+    assert "profile: finish" in told and "yield: variation" in told

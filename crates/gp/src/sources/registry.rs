@@ -24,7 +24,10 @@ macro_rules! sources {
         #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
         #[serde(default)]
         pub(crate) struct SourceStates {
-            $($key: <$source as Source>::State,)+
+            $(
+                #[serde(skip_serializing_if = "registry::is_stateless")]
+                $key: <$source as Source>::State,
+            )+
         }
 
         impl Sources {
@@ -52,6 +55,11 @@ macro_rules! sources {
     };
 }
 pub(super) use sources;
+
+/// Whether `state` holds nothing, so that a checkpoint need not name its source.
+pub(super) fn is_stateless<State>(state: &State) -> bool {
+    size_of_val(state) == 0
+}
 
 type Task<'a> = Box<dyn FnOnce() -> Result<Proposal, BackendError> + Send + 'a>;
 
