@@ -40,6 +40,7 @@ impl Trend {
     }
 }
 
+/// The user's trends, with the places at which they are checked.
 pub(crate) struct Trends {
     trends: Vec<Trend>,
     /// For the search and for the finish, the columns of the points of each trend's lines in turn.
@@ -63,23 +64,7 @@ impl Trends {
                 boxes.push(fixed);
             }
         }
-        let lines = LINES.map(|count| {
-            let mut columns = vec![Vec::new(); ranges.len()];
-            for (trend, line) in trends.iter().flat_map(|trend| (0..count).map(move |line| (trend, line))) {
-                let ranges = &boxes[line / 4 % boxes.len()];
-                let mut point = Vec::new();
-                for step in 0..POINTS {
-                    if step == 0 || *trend == Trend::Positive {
-                        point = some_point(line, rows, ranges, &mut rng);
-                    }
-                    if let Some((column, _)) = trend.direction() {
-                        point[column] = along(ranges[column], step, point[column], &mut rng);
-                    }
-                    columns.iter_mut().zip(&point).for_each(|(column, value)| column.push(*value));
-                }
-            }
-            columns
-        });
+        let lines = LINES.map(|count| points_on_lines(trends, count, rows, &boxes, &mut rng));
         Self { trends: trends.to_vec(), lines, boxes }
     }
 
@@ -141,15 +126,47 @@ impl Trends {
             }
             let mut turns = (turn..turn + read.len()).map(|turn| (turn, read[turn % read.len()]));
             let Some((turn, at)) = turns.find(|&(_, at)| piece[at].low < piece[at].high) else { break };
-            let (mut lower, mut upper) = (piece.clone(), piece);
-            (lower[at].high, upper[at].low) = (middle[at], middle[at]);
+            let mut lower = piece.clone();
+            lower[at].high = middle[at];
+            let mut upper = piece;
+            upper[at].low = middle[at];
             pieces.extend([(lower, turn + 1), (upper, turn + 1)]);
         }
         Some(false)
     }
 }
 
-/// By the line's number a row, a corner of the box, or any point in it.
+/// The columns of the points on `count` lines for each trend in turn. A line runs along the trend's column. For a
+/// trend that has none, it is as many separate points.
+fn points_on_lines(
+    trends: &[Trend],
+    count: usize,
+    rows: &Rows,
+    boxes: &[Vec<Interval>],
+    rng: &mut Rng,
+) -> Vec<Vec<f64>> {
+    let mut columns = vec![Vec::new(); boxes[0].len()];
+    for trend in trends {
+        for line in 0..count {
+            let ranges = &boxes[line / 4 % boxes.len()];
+            let mut point = Vec::new();
+            for step in 0..POINTS {
+                if step == 0 || *trend == Trend::Positive {
+                    point = some_point(line, rows, ranges, rng);
+                }
+                if let Some((column, _)) = trend.direction() {
+                    point[column] = along(ranges[column], step, point[column], rng);
+                }
+                for (column, value) in columns.iter_mut().zip(&point) {
+                    column.push(*value);
+                }
+            }
+        }
+    }
+    columns
+}
+
+/// A row, a corner of the box, or any point in it, according to the line's number.
 fn some_point(line: usize, rows: &Rows, ranges: &[Interval], rng: &mut Rng) -> Vec<f64> {
     let row = rng.below(rows.count());
     let value = |(range, column): (&Interval, &Vec<f64>)| match line % 4 {

@@ -22,7 +22,8 @@ pub(crate) fn respell(expr: &Expr, operators: &Operators) -> Expr {
 /// `op` of `arguments` in other words, if there are any.
 fn without(op: Op, arguments: Vec<Expr>) -> Option<Expr> {
     let number = |expr: &Expr| expr.variables().next().is_none().then(|| reference::value(expr, &[]));
-    let (first, last) = (arguments.first()?.clone(), arguments.last()?.clone());
+    let first = arguments.first()?.clone();
+    let last = arguments.last()?.clone();
     match (op, number(&first), number(&last)) {
         (Op::Sqrt | Op::Div | Op::Pow, Some(a), Some(b)) => Some(Expr::constant(op.value([a, b, 0.0]))),
         (Op::Sqrt, ..) => Some(first.pow(0.5)),
