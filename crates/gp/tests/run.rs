@@ -4,7 +4,7 @@ use evolute_core::{Backend, Feature, Loss, Observations, Rng, Stop, reference};
 use evolute_cpu::Cpu;
 use evolute_gp::{Archipelago, Job, Overtime, Regression, SearchResult, SearchRun, Settings, parse_disabled};
 
-/// Noisy rows, for which no formula is exact.
+/// Noisy rows of a law that takes some generations to find.
 struct Table {
     x: Vec<f64>,
     y: Vec<f64>,
@@ -15,7 +15,11 @@ impl Table {
     fn new() -> Self {
         let mut rng = Rng::stream(0, &[]);
         let [x, y] = [(); 2].map(|()| Vec::from_iter((0..60).map(|_| rng.uniform(100.0, 900.0))));
-        let target = x.iter().zip(&y).map(|(x, y)| 50.0 * x / (y + 300.0) + rng.normal()).collect();
+        let target = x
+            .iter()
+            .zip(&y)
+            .map(|(x, y)| 50.0 * x / (y + 300.0) + 9.0 * (x * y / 7e4).sin() + rng.normal())
+            .collect();
         Self { x, y, target }
     }
 
@@ -83,8 +87,8 @@ fn every_fitted_child_is_counted_for_its_source_and_one_that_is_off_has_none() {
             Vec::from_iter(yields.into_iter().map(|(source, _)| source))
         })
     };
-    assert_eq!(sources(""), ["broods", "initial", "migrants", "power-laws", "probes", "variation"]);
-    assert_eq!(sources("probes,broods"), ["initial", "migrants", "power-laws", "variation"]);
+    assert_eq!(sources("initial"), ["broods", "migrants", "power-laws", "probes", "variation"]);
+    assert_eq!(sources("initial,probes,broods"), ["migrants", "power-laws", "variation"]);
 }
 
 #[test]
