@@ -1,7 +1,6 @@
 """Running the `evolute` binary on tables written for it."""
 
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -28,13 +27,10 @@ def write_table(path: Path, x: Array, y: Array) -> None:
             file.write(",".join(map(repr, row)) + "\n")
 
 
-def run(command: Sequence[object], without: str = "", timeout: float | None = None) -> Any:
+def run(command: Sequence[object], timeout: float | None = None) -> Any:
     """The command's output under `--json`. Raises RuntimeError if it fails."""
-    environment = {key: value for key, value in os.environ.items() if key != "EVOLUTE_WITHOUT"}
-    if without:
-        environment["EVOLUTE_WITHOUT"] = without
     words = [*map(str, command), "--json"]
-    done = subprocess.run(words, capture_output=True, text=True, env=environment, timeout=timeout)
+    done = subprocess.run(words, capture_output=True, text=True, timeout=timeout)
     if done.returncode:
         raise RuntimeError(f"exit status {done.returncode}: {done.stderr.strip()}")
     return json.loads(done.stdout)

@@ -69,7 +69,8 @@ def _evolute(path: Path, problem: Problem, seed: int, settings: Settings) -> Ans
         command = [path, "fit", table, *budget, "--seed", seed, *settings.options.split()]
         command += problem.flags
         command += [] if "--device" in command else ["--device", "cpu"]
-        fit = binary.run(command, settings.without, timeout=30 + 3 * settings.time)
+        command += ["--without", settings.without] if settings.without else []
+        fit = binary.run(command, timeout=30 + 3 * settings.time)
     return Answer(
         Formula(fit["formula"], fit["size"]),
         [Formula(member["formula"], member["size"]) for member in fit["front"]],

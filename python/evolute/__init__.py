@@ -13,14 +13,15 @@ from evolute import _native, _nvrtc
 if TYPE_CHECKING:
     from evolute._calibrate import Calibration as Calibration
     from evolute._calibrate import calibrate as calibrate
-    from evolute._classifier import SymbolicClassifier as SymbolicClassifier
+    from evolute._constants import Constant as Constant
     from evolute._evolve import Policy as Policy
     from evolute._evolve import evolve as evolve
+    from evolute._formulas import SymbolicClassifier as SymbolicClassifier
+    from evolute._formulas import SymbolicRegressor as SymbolicRegressor
     from evolute._front import FrontMember as FrontMember
     from evolute._kernel import DeviceArray as DeviceArray
     from evolute._kernel import Kernel as Kernel
     from evolute._kernel import kernel as kernel
-    from evolute._knowledge import Constant as Constant
     from evolute._minimize import Optimizer as Optimizer
     from evolute._minimize import OptimizeResult as OptimizeResult
     from evolute._minimize import minimize as minimize
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     from evolute._neighbors import KNeighborsClassifier as KNeighborsClassifier
     from evolute._neighbors import KNeighborsRegressor as KNeighborsRegressor
     from evolute._neighbors import NearestNeighbors as NearestNeighbors
-    from evolute._regressor import SymbolicRegressor as SymbolicRegressor
 
 __version__: str = _native.VERSION
 
@@ -38,7 +38,7 @@ _nvrtc.announce()
 # Each is imported on first use, so that the command and `kernel` do not wait for scikit-learn.
 _MODULES = {
     "Calibration": "_calibrate",
-    "Constant": "_knowledge",
+    "Constant": "_constants",
     "DeviceArray": "_kernel",
     "FrontMember": "_front",
     "KNeighborsClassifier": "_neighbors",
@@ -50,8 +50,8 @@ _MODULES = {
     "OptimizeResult": "_minimize",
     "Optimizer": "_minimize",
     "Policy": "_evolve",
-    "SymbolicClassifier": "_classifier",
-    "SymbolicRegressor": "_regressor",
+    "SymbolicClassifier": "_formulas",
+    "SymbolicRegressor": "_formulas",
     "calibrate": "_calibrate",
     "evolve": "_evolve",
     "kernel": "_kernel",

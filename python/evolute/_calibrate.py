@@ -83,16 +83,9 @@ def calibrate(
             if used := _names_for(str(key), data[key]) & needed:
                 message = f"the column `{key}` cannot be used as `{used.pop()}`: {error}"
                 raise ValueError(message) from error
-    options: native.Options = {
-        "target": target,
-        "weights": weights,
-        "bounds": [(name, *_range(name, ends)) for name, ends in (bounds or {}).items()],
-        "max_time": max_time,
-        "generations": generations,
-        "seed": seed,
-        "n_jobs": n_jobs,
-    }
-    fields, notes, raised = native.run(formula, columns, options)
+    ranges = [(name, *_range(name, ends)) for name, ends in (bounds or {}).items()]
+    options = {"target": target, "weights": weights, "generations": generations, "seed": seed}
+    fields, notes, raised = native.run(formula, columns, ranges, options, max_time, n_jobs)
     if isinstance(raised, KeyboardInterrupt):
         _interrupts.warn_or_raise(raised, stacklevel=2)
     elif raised is not None:

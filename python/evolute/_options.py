@@ -1,44 +1,78 @@
-"""Checks an estimator's parameters, and puts them in the engine's terms."""
+"""Checks an estimator's parameters, and puts them in the engine's terms.
+
+The engine has a table of options. A parameter of a symbolic estimator that is named as one of its
+rows needs no code here: it is checked by the row's syntax, and passed on.
+"""
 
 import math
+from collections.abc import Mapping
 from numbers import Integral, Real
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
-from evolute import _knowledge
+from evolute._native import search
 
 if TYPE_CHECKING:
-    from evolute._native.search import Options
     from evolute._symbolic import SymbolicEstimator
 
 RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
-_DEFAULT_SECONDS = 10.0
+SYNTAX = {name: syntax for name, syntax, _ in search.options()}
+
+# The data decide the first, and `_running` shares the second among the targets.
+_OF_THE_DATA = {"target", "weights", "columns", "task"}
+_OF_THE_RUN = {"time", "checkpoint", "checkpoint_every", "resume", "scheduler"}
 
 
-def of(estimator: "SymbolicEstimator") -> "Options":
-    seconds, operators = time(estimator.max_time), estimator.operators
-    if seconds is None and estimator.generations is None and not _resumes(estimator):
-        seconds = _DEFAULT_SECONDS
-    if operators is not None and not isinstance(operators, str):
-        names = check_scalar(operators, "operators", (list, tuple, set))
-        operators = ",".join(check_scalar(name, "an operator", str) for name in names)
-    return {
-        "model": check_scalar(estimator.model, "model", str),
-        "operators": operators,
-        "max_size": whole(estimator.max_size, "max_size", 1),
-        "seconds": seconds,
-        "generations": count(estimator.generations, "generations"),
-        "seed": seed(estimator.random_state, estimator.checkpoint),
-        "device": check_scalar(estimator.device, "device", str),
+def of(estimator: "SymbolicEstimator") -> dict[str, Any]:
+    """The options of its search, by their names in the table."""
+    derived = {
         "balanced": estimator._is_balanced(),
-        "n_jobs": jobs(estimator.n_jobs),
-        "knowledge": _knowledge.pairs(estimator),
+        "operators": _operators(estimator.operators),
+        "seed": seed(estimator.random_state, estimator.checkpoint),
+        "islands": _islands(estimator.islands),
+        "repeatable": bool(estimator.repeatable),
+        "device": check_scalar(estimator.device, "device", str),
     }
+    elsewhere = {*derived, *_OF_THE_DATA, *_OF_THE_RUN}
+    plain = (name for name in SYNTAX if name not in elsewhere)
+    return derived | {name: _checked(getattr(estimator, name, None), name) for name in plain}
+
+
+def _checked(value: Any, name: str) -> Any:
+    if value is None:
+        return None
+    match SYNTAX[name]:
+        case "switch":
+            return bool(check_scalar(value, name, (bool, np.bool_)))
+        case "count":
+            return whole(value, name, 1)
+        case "whole":
+            return whole(value, name, 0)
+        case "texts" | "names":
+            texts = value if isinstance(value, list | tuple) else [value]
+            return [check_scalar(text, name, str) for text in texts]
+        case "pairs" if isinstance(value, Mapping):
+            return ", ".join(f"{key}={text}" for key, text in value.items())
+        case _:
+            return check_scalar(value, name, str)
+
+
+def _operators(operators: Any) -> str | None:
+    if operators is None or isinstance(operators, str):
+        return operators
+    names = check_scalar(operators, "operators", (list, tuple, set))
+    return ",".join(check_scalar(name, "an operator", str) for name in names)
+
+
+def _islands(islands: Any) -> int | None:
+    if islands is None:
+        return None
+    if not (isinstance(islands, Integral) and 0 < int(islands) < 2**32):
+        raise ValueError(f"islands must be a whole number above 0, not {islands!r}")
+    return int(islands)
 
 
 def time(seconds: float | None) -> float | None:
@@ -57,12 +91,6 @@ def count(value: int | None, name: str) -> int | None:
 
 def whole(value: Any, name: str, least: int) -> int:
     return int(check_scalar(value, name, Integral, min_val=least, max_val=2**64 - 1))
-
-
-def _resumes(estimator: "SymbolicEstimator") -> bool:
-    """If so, and no limit is given, those of the checkpoint hold."""
-    path = estimator.checkpoint
-    return bool(estimator.resume) and isinstance(path, str | PathLike) and Path(path).exists()
 
 
 def seed(random_state: RandomState, checkpoint: object = None) -> int:

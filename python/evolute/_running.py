@@ -1,32 +1,32 @@
-"""Where a search for formulas runs: its islands, its cluster and its checkpoint."""
+"""How a search for formulas runs: its time, its threads, its cluster and its checkpoint."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evolute import _checkpoint
+from evolute import _checkpoint, _options
 
 if TYPE_CHECKING:
     from evolute._dask import Cluster
     from evolute._symbolic import SymbolicEstimator
 
+_DEFAULT_SECONDS = 10.0
+
 
 @contextmanager
 def running(estimator: "SymbolicEstimator") -> Iterator[dict[str, Any]]:
-    """Those parameters in the engine's terms, for the length of one fit."""
+    """Those parameters in the engine's terms, for the length of one fit of all the targets."""
     checkpoint = _checkpoint.of(estimator.checkpoint, estimator.checkpoint_every, estimator.resume)
-    islands: Any = estimator.islands
-    if islands is not None and not (isinstance(islands, Integral) and 0 < int(islands) < 2**32):
-        raise ValueError(f"islands must be a whole number above 0, not {islands!r}")
+    seconds = _options.time(estimator.max_time)
+    # A resumed run that is given no limit keeps those of its checkpoint.
+    resumes = checkpoint is not None and estimator.resume and Path(checkpoint[0]).exists()
+    if seconds is None and estimator.generations is None and not resumes:
+        seconds = _DEFAULT_SECONDS
+    n_jobs = _options.jobs(estimator.n_jobs)
     cluster = None if estimator.client is None else connect(estimator.client)
     with _checkpoint.terminable(checkpoint):
-        yield {
-            "checkpoint": checkpoint,
-            "islands": islands,
-            "repeatable": bool(estimator.repeatable),
-            "cluster": cluster,
-        }
+        yield {"seconds": seconds, "n_jobs": n_jobs, "checkpoint": checkpoint, "cluster": cluster}
 
 
 def connect(client: Any) -> "Cluster":

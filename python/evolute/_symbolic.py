@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from evolute import _data, _front, _inputs, _knowledge, _native, _options, _running, _sympy
+from evolute import _data, _front, _inputs, _native, _options, _running, _sympy
 from evolute._data import Floats
 from evolute._estimator import Estimator, Outcome, Path
 from evolute._native.search import Formula, Model, Table, run
@@ -146,9 +146,10 @@ class SymbolicEstimator(Estimator[Model]):
     @classmethod
     def _parameters(cls, model: Model) -> dict[str, Any]:
         file = json.loads(model.to_json())
-        names = {"operators", "max_size", *_knowledge.PARAMETERS} & file["training"].keys()
-        remembered = {name: file["training"][name] for name in names}
-        return {"model": file["kind"], **remembered}
+        recorded = _options.SYNTAX.keys() & file["training"].keys() & cls().get_params().keys()
+        # These two say how the run went, and not what was asked for.
+        names = recorded - {"generations", "device"}
+        return {"model": file["kind"], **{name: file["training"][name] for name in names}}
 
     def _evaluate(self, rows: _inputs.Rows, size: int | None, consequence: str = "") -> Floats:
         """A row of values for each part of each target's formula.

@@ -12,7 +12,7 @@ use std::io::ErrorKind;
 
 use clap::{CommandFactory, FromArgMatches};
 
-use args::{Shared, islands};
+use args::{Connect, Shared};
 use commands::{
     Arguments, Command, calibrate, compare, devices, eval, export, fit, flags, inspect, learn, minimize,
     predict, score, tour,
@@ -25,14 +25,14 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 /// As [`main`], with a way to reach the scheduler that `--scheduler` names.
-pub fn main_with(words: impl IntoIterator<Item = OsString>, connect: Option<islands::Connect>) -> u8 {
+pub fn main_with(words: impl IntoIterator<Item = OsString>, connect: Option<Connect>) -> u8 {
     let matches = Arguments::command().get_matches_from(words);
     let Arguments { command, shared } =
         Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let threads =
         shared.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     let run = |shared: Shared| match &command {
-        Command::Fit(arguments) if arguments.model.is_black_box() => learn::fit(arguments, &shared),
+        Command::Fit(arguments) if arguments.options.kind().is_black_box() => learn::fit(arguments, &shared),
         Command::Fit(arguments) => fit::run(arguments, &shared),
         Command::Inspect(data) => inspect::run(data, &shared),
         Command::Predict(arguments) => predict::run(arguments, &shared),

@@ -1,11 +1,13 @@
 //! What can go wrong. Each message names the cause and the place.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use evolute_core::BackendError;
 pub(crate) use evolute_table::list;
 
-use crate::{Fit, Learned};
+use crate::options::Named;
+use crate::{Device, Devices, Fit, Kind, Learned, Task};
 
 /// Why Evolute could not do what was asked.
 #[derive(Debug, thiserror::Error)]
@@ -102,3 +104,18 @@ impl Error {
         Error::Table(error.to_string())
     }
 }
+
+/// Lets `str::parse` read the values of options, which lie below [`Error`] and so cannot name it themselves.
+macro_rules! parse_by_name {
+    ($($type:ty),+) => {$(
+        impl FromStr for $type {
+            type Err = Error;
+
+            fn from_str(name: &str) -> Result<Self, Error> {
+                Self::from_name(name).map_err(Error::Option)
+            }
+        }
+    )+};
+}
+
+parse_by_name!(Task, Kind, Device, Devices);

@@ -38,6 +38,8 @@ mod learn;
 mod minimize;
 mod model;
 mod model_file;
+#[doc(hidden)]
+pub mod options;
 mod parameters;
 mod predict;
 mod priors;
@@ -52,8 +54,7 @@ pub use compare::{Compare, CompareProgress, Comparison, Contender};
 pub use data::inspection::{ColumnSummary, Inspection};
 pub use data::reader::Reader;
 pub use data::table::Table;
-pub use data::target::Task;
-pub use device::{Device, DeviceStatus, Devices, devices};
+pub use device::{DeviceStatus, devices};
 pub use error::Error;
 #[doc(hidden)]
 pub use evolute_core::Cancellation;
@@ -70,10 +71,12 @@ pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput}
 pub use learn::{LearnProgress, Learner, NeighbourIndex, Neighbours, Policy};
 pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};
 pub use model::{
-    Activation, BlackBox, Constant, Fit, Formula, Input, Kind, Knn, Learned, Learning, Method, Mlp, Model,
-    Spread, Training, Trend,
+    Activation, BlackBox, Constant, Fit, Formula, Input, Knn, Learned, Learning, Method, Mlp, Model, Spread,
+    Training, Trend,
 };
 pub use model_file::SavedModel;
+#[doc(inline)]
+pub use options::{Device, Devices, Kind, Task};
 pub use predict::scoring::{Scores, Scoring, eval};
 pub use predict::values::Values;
 pub use run::checkpoint::Checkpoint;

@@ -2,26 +2,16 @@
 
 use std::time::Duration;
 
+use evolute::options::Job;
 use evolute::{Calibrate, Estimate, Table};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::arrays::to_vec;
 use crate::error::to_python;
-use crate::pool;
 use crate::search::with_form;
-
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct Options {
-    target: Option<String>,
-    weights: Option<String>,
-    bounds: Vec<(String, f64, f64)>,
-    max_time: Option<f64>,
-    generations: Option<u64>,
-    seed: u64,
-    n_jobs: Option<isize>,
-}
+use crate::{options, pool};
 
 /// The fields of Python's `Calibration`.
 #[derive(IntoPyObject)]
@@ -45,7 +35,10 @@ fn run(
     py: Python<'_>,
     formula: &str,
     columns: Vec<(String, Bound<'_, PyAny>, Option<String>)>,
-    options: Options,
+    bounds: Vec<(String, f64, f64)>,
+    options: &Bound<'_, PyDict>,
+    max_time: Option<f64>,
+    n_jobs: Option<isize>,
 ) -> PyResult<(Fields, Vec<String>, Option<PyErr>)> {
     let numbers = columns.iter().map(|(name, values, _)| Ok((name, to_vec(values)?)));
     let mut table = Table::from_columns(numbers.collect::<PyResult<Vec<_>>>()?).map_err(to_python)?;
@@ -54,16 +47,16 @@ fn run(
             table = with_form(table, name, form)?;
         }
     }
-    let time = options.max_time.map(Duration::try_from_secs_f64).transpose();
+    let time = max_time.map(Duration::try_from_secs_f64).transpose();
     let time = time.map_err(|_| PyValueError::new_err("max_time must be a number of seconds above 0"))?;
-    let job = Calibrate::new(formula).seed(options.seed);
-    let job = options.target.into_iter().fold(job, Calibrate::target);
-    let job = options.weights.into_iter().fold(job, Calibrate::weights);
-    let job = time.into_iter().fold(job, Calibrate::time);
-    let job = options.generations.into_iter().fold(job, Calibrate::generations);
-    let job = options.bounds.into_iter().fold(job, |job, (name, low, high)| job.bound(name, low..=high));
+    let mut options = options::read(options, Job::Calibrate)?;
+    options.time = time;
+    let mut job = Calibrate::new(formula).with_options(options);
+    for (name, low, high) in bounds {
+        job = job.bound(name, low..=high);
+    }
     let work = |interrupt: &pool::Interrupt| job.interrupt(interrupt.flag()).run(&table);
-    let (fit, raised) = pool::run_keeping(py, options.n_jobs, work, |_| Ok(()))?;
+    let (fit, raised) = pool::run_keeping(py, n_jobs, work, |_| Ok(()))?;
     let split = |Estimate { name, value, standard_error, .. }| {
         ((String::clone(&name), value), (name, standard_error))
     };

@@ -3,34 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use evolute::{Cluster, Error, Search};
+use evolute::{Cluster, Error};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::checkpoint::Checkpoint;
 use crate::error::to_python;
-
-/// The keys of the dictionary that `evolute._running.running` gives.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Running {
-    pub checkpoint: Option<Checkpoint>,
-    islands: Option<usize>,
-    repeatable: bool,
-    cluster: Option<Py<PyAny>>,
-}
-
-impl Running {
-    /// For the search of the target with this number.
-    pub fn apply(&self, search: Search, target: usize) -> Search {
-        let search = self.islands.into_iter().fold(search.repeatable(self.repeatable), Search::islands);
-        let search = self.checkpoint.iter().map(|file| file.get(target)).fold(search, Search::checkpoint);
-        match &self.cluster {
-            Some(dask) => search.cluster(Arc::new(Dask(Python::attach(|py| dask.clone_ref(py))))),
-            None => search,
-        }
-    }
-}
 
 /// An `evolute._dask.Cluster`.
 #[derive(Debug)]
@@ -71,12 +48,17 @@ impl Cluster for Dask {
     }
 }
 
+/// The cluster behind an `evolute._dask.Cluster`.
+pub fn of(dask: Py<PyAny>) -> Arc<dyn Cluster> {
+    Arc::new(Dask(dask))
+}
+
 /// For the command's `--scheduler`.
 pub fn connect(address: &str) -> Result<Arc<dyn Cluster>, Error> {
     Python::attach(|py| {
         let dask =
             py.import("evolute._running").and_then(|module| module.call_method1("connect", (address,)));
-        Ok(Arc::new(Dask(dask.map_err(|error| Error::Option(error.value(py).to_string()))?.unbind())) as _)
+        Ok(of(dask.map_err(|error| Error::Option(error.value(py).to_string()))?.unbind()))
     })
 }
 

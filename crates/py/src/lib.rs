@@ -9,6 +9,7 @@ mod error;
 mod kernel;
 mod learn;
 mod minimize;
+mod options;
 mod pool;
 mod search;
 

@@ -8,63 +8,27 @@ mod table;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use evolute::{Device, Devices, Error, Fit, Progress, Search};
+use evolute::options::Job;
+use evolute::{Device, Error, Fit, Progress, Search};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
-use crate::cluster::Running;
+use crate::checkpoint::Checkpoint;
 use crate::error::to_python;
-use crate::pool;
+use crate::{cluster, options, pool};
 pub use input::{Input, with_form};
 use model::Model;
 pub use table::Table;
 
-/// The keys of a Python dictionary.
+/// What the searches of all the targets share: the dictionary that `evolute._running.running` gives.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct Options {
-    model: String,
-    operators: Option<String>,
-    max_size: usize,
+struct Running {
     seconds: Option<f64>,
-    generations: Option<u64>,
-    seed: u64,
-    device: String,
-    balanced: bool,
     n_jobs: Option<isize>,
-    /// The names of parameters that say what is known, each with a value.
-    knowledge: Vec<(String, String)>,
-}
-
-impl Options {
-    fn search(&self) -> Result<Search, Error> {
-        let mut search = Search::new().kind(self.model.parse()?).device(self.device.parse::<Devices>()?);
-        if let Some(operators) = &self.operators {
-            search = search.operators(operators);
-        }
-        if let Some(generations) = self.generations {
-            search = search.generations(generations);
-        }
-        for (name, text) in &self.knowledge {
-            search = match &**name {
-                "ignore" => search.ignore(text),
-                "define" => search.define(text),
-                "loss" => search.loss(text),
-                "costs" => search.costs(text),
-                "no_nest" => search.no_nest(text),
-                "require" => search.require(text),
-                "start" => search.start(text),
-                "template" => search.template(text),
-                "units" => search.units(text),
-                "strict_units" => search.strict_units(true),
-                "rising" => search.rising(text),
-                "falling" => search.falling(text),
-                "positive" => search.positive(true),
-                _ => return Err(Error::Option(format!("unknown parameter `{name}`"))),
-            };
-        }
-        Ok(search.max_size(self.max_size).seed(self.seed).balanced(self.balanced))
-    }
+    checkpoint: Option<Checkpoint>,
+    cluster: Option<Py<PyAny>>,
 }
 
 /// A target's model, why its search ended, and what the user should be told.
@@ -78,12 +42,15 @@ fn run(
     py: Python<'_>,
     tables: Vec<Py<Table>>,
     starts: Vec<Py<Model>>,
-    options: Options,
+    options: &Bound<'_, PyDict>,
     running: Running,
     show: Py<PyAny>,
 ) -> PyResult<(Vec<Found>, Option<PyErr>)> {
-    let shared = options.search().map_err(to_python)?;
-    let time = options.seconds.map(Duration::try_from_secs_f64).transpose();
+    let mut shared = Search::new().with_options(options::read(options, Job::Search)?);
+    if let Some(dask) = running.cluster {
+        shared = shared.cluster(cluster::of(dask));
+    }
+    let time = running.seconds.map(Duration::try_from_secs_f64).transpose();
     let time = time.map_err(|error| PyValueError::new_err(format!("max_time: {error}")))?;
     let latest: Mutex<Option<(usize, Progress)>> = Mutex::new(None);
     let latest = || latest.lock().unwrap_or_else(PoisonError::into_inner);
@@ -91,8 +58,12 @@ fn run(
     let work = |interrupt: &pool::Interrupt| {
         let began = Instant::now();
         let fit = |(index, table): (usize, &Py<Table>)| {
-            let (table, mut search) = (table.get(), running.apply(shared.clone(), index));
-            search = search.target(&table.target).task(table.task()).interrupt(interrupt.flag());
+            let table = table.get();
+            let mut search =
+                shared.clone().target(&table.target).task(table.task()).interrupt(interrupt.flag());
+            if let Some(checkpoint) = &running.checkpoint {
+                search = search.checkpoint(checkpoint.get(index));
+            }
             if let Some(weights) = &table.weights {
                 search = search.weights(weights);
             }
@@ -130,7 +101,7 @@ fn run(
         let share = (index as f64 + progress.share) / tables.len() as f64;
         show.call1(py, (share, progress.r2, progress.formulas_tried)).map(drop)
     };
-    let (found, raised) = pool::run_keeping(py, options.n_jobs, work, tick)?;
+    let (found, raised) = pool::run_keeping(py, running.n_jobs, work, tick)?;
     Ok((found, failure.map(to_python).or(raised)))
 }
 
@@ -139,5 +110,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Input>()?;
     module.add_class::<Model>()?;
     module.add_class::<Table>()?;
+    module.add_function(wrap_pyfunction!(options::of_a_search, module)?)?;
     module.add_function(wrap_pyfunction!(run, module)?)
 }

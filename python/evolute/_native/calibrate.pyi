@@ -1,17 +1,13 @@
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any
 
 from numpy.typing import NDArray
 
-class Options(TypedDict):
-    target: str | None
-    weights: str | None
-    bounds: list[tuple[str, float, float]]
-    max_time: float | None
-    generations: int | None
-    seed: int
-    n_jobs: int | None
-
 def run(
-    formula: str, columns: Sequence[tuple[str, NDArray[Any], str | None]], options: Options
+    formula: str,
+    columns: Sequence[tuple[str, NDArray[Any], str | None]],
+    bounds: Sequence[tuple[str, float, float]],
+    options: dict[str, Any],
+    max_time: float | None,
+    n_jobs: int | None,
 ) -> tuple[dict[str, Any], list[str], BaseException | None]: ...

@@ -1,24 +1,11 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Any, Literal, TypeAlias, TypedDict, final, type_check_only
+from typing import Any, Literal, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 _Column: TypeAlias = tuple[str, NDArray[Any]]
-
-@type_check_only
-class Options(TypedDict):
-    model: str
-    operators: str | None
-    max_size: int
-    seconds: float | None
-    generations: int | None
-    seed: int
-    device: str
-    balanced: bool
-    n_jobs: int | None
-    knowledge: list[tuple[str, str]]
 
 @final
 class Input:
@@ -108,10 +95,11 @@ class Model:
     def formula(self, size: int | None = None) -> Formula: ...
     def report(self, table: Table, code: str, n_jobs: int | None) -> str: ...
 
+def options() -> list[tuple[str, str, str]]: ...
 def run(
     tables: Sequence[Table],
     starts: Sequence[Model],
-    options: Options,
+    options: dict[str, Any],
     running: dict[str, Any],
     show: Callable[[float, float, int], None],
 ) -> tuple[list[tuple[Model, str, list[str]]], BaseException | None]: ...

@@ -1,9 +1,9 @@
-//! The flags that name a table, say how to read it, and choose among its columns.
+//! The flags that name a table and say how to read it.
 
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use evolute::{Error, Input, Reader, Table, Task};
+use evolute::{Error, Input, Reader, Table};
 
 use crate::output;
 
@@ -104,63 +104,3 @@ impl Data {
 pub fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
-
-/// What is predicted from what.
-#[derive(Args)]
-pub struct TargetArguments {
-    /// The column to predict [default: the last]
-    #[arg(long, value_name = "COL")]
-    pub target: Option<String>,
-    /// A column with each row's weight, such as 1 over its variance
-    #[arg(long, value_name = "COL")]
-    pub weights: Option<String>,
-    /// The inputs, between commas [default: all that hold numbers, dates, truth values or categories]
-    #[arg(long, value_name = "COLS")]
-    pub columns: Vec<String>,
-    /// Columns to leave out of the inputs
-    #[arg(long, value_name = "COLS")]
-    pub ignore: Vec<String>,
-    /// regress or classify [default: classify if the target is text]
-    #[arg(long)]
-    pub task: Option<Task>,
-    /// Weight the rows so that every class counts alike
-    #[arg(long)]
-    pub balanced: bool,
-}
-
-/// The names in `lists`, which commas part unless they lie within a header of `table`.
-pub fn names(lists: &[String], table: &Table) -> Vec<String> {
-    let with_commas: Vec<&str> = table.headers().filter(|header| header.contains(',')).collect();
-    let mut names = Vec::new();
-    for mut rest in lists.iter().map(|list| list.trim()) {
-        while !rest.is_empty() {
-            let ends_name = |header: &&&str| {
-                rest.strip_prefix(**header).is_some_and(|after| after.is_empty() || after.starts_with(','))
-            };
-            let whole = with_commas.iter().filter(ends_name).map(|header| header.len()).max();
-            let (name, after) = rest.split_at(whole.or(rest.find(',')).unwrap_or(rest.len()));
-            names.push(name.trim().to_owned());
-            rest = after.trim_start_matches([',', ' ']);
-        }
-    }
-    names
-}
-
-/// A `Search`, a `Learner` or a `Compare`, with the options of an [`TargetArguments`] over a table.
-macro_rules! with_target {
-    ($job:expr, $target_arguments:expr, $table:expr) => {{
-        let job = $target_arguments
-            .target
-            .iter()
-            .fold($job.balanced($target_arguments.balanced), |job, column| job.target(column));
-        let job = $target_arguments.weights.iter().fold(job, |job, column| job.weights(column));
-        let job = $target_arguments.task.into_iter().fold(job, |job, task| job.task(task));
-        let job = $crate::args::data::names(&$target_arguments.columns, $table)
-            .into_iter()
-            .fold(job, |job, name| job.column(name));
-        $crate::args::data::names(&$target_arguments.ignore, $table)
-            .into_iter()
-            .fold(job, |job, name| job.ignore(name))
-    }};
-}
-pub(crate) use with_target;

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::args::Shared;
 use crate::args::data::Data;
-use crate::args::effort::{Effort, require_cpu};
+use crate::args::options::{Flags, after};
 use crate::error::Failure;
 use crate::output::{self, ending, significant};
 use crate::{progress, signals};
@@ -18,23 +18,18 @@ use crate::{progress, signals};
 #[command(
     after_help = "Example:\n  evolute calibrate \"room + rise*exp(-minutes/tau)\" cooling.csv --bound tau=0:"
 )]
+#[command(mut_arg("target", |flag| flag.help("The column to fit [default: the last]")))]
 pub struct Arguments {
     /// The model. Each name in it that is no column is a parameter
     #[arg(allow_hyphen_values = true)]
     formula: String,
     #[command(flatten)]
     data: Data,
-    /// The column to fit [default: the last]
-    #[arg(long, value_name = "COL")]
-    target: Option<String>,
-    /// A column with each row's weight, such as 1 over its variance
-    #[arg(long, value_name = "COL")]
-    weights: Option<String>,
     /// Keep a parameter in a range, such as k=0:5 or k=0: or fix it, as k=2
-    #[arg(long, value_name = "NAME=LOW:HIGH", value_parser = bound)]
+    #[arg(long, value_name = "NAME=LOW:HIGH", value_parser = bound, display_order = after("weights"))]
     bound: Vec<(String, RangeInclusive<f64>)>,
     #[command(flatten)]
-    effort: Effort,
+    options: Flags<Calibrate>,
 }
 
 fn bound(text: &str) -> Result<(String, RangeInclusive<f64>), String> {
@@ -49,14 +44,10 @@ fn bound(text: &str) -> Result<(String, RangeInclusive<f64>), String> {
 }
 
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
-    require_cpu("calibrate", shared.device)?;
+    shared.require_cpu("calibrate")?;
     let table = arguments.data.read()?;
-    let Arguments { formula, target, weights, bound, effort, .. } = arguments;
-    let job = Calibrate::new(formula).seed(effort.seed).interrupt(signals::interrupt());
-    let job = target.iter().fold(job, Calibrate::target);
-    let job = weights.iter().fold(job, Calibrate::weights);
-    let job = effort.time.into_iter().fold(job, Calibrate::time);
-    let job = effort.generations.into_iter().fold(job, Calibrate::generations);
+    let Arguments { formula, bound, options, .. } = arguments;
+    let job = Calibrate::new(formula).with_options(options.for_table(&table)).interrupt(signals::interrupt());
     let job = bound.iter().fold(job, |job, (name, range)| job.bound(name, range.clone()));
     let mut watch = progress::watch();
     let fit = job.run_with(&table, move |now| watch(now.share, &|| format!("RMSE {:.4e}", now.rmse)))?;
@@ -66,9 +57,9 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     output::tell("note", &format!("took {} as parameters, since no column is named so", names.join(", ")));
     fit.warnings.iter().for_each(|warning| output::tell("warning", warning));
     Ok(if shared.json {
-        output::json(to_json(&fit, effort.seed))
+        output::json(to_json(&fit, options.seed()))
     } else {
-        output::print(|out| write(out, &fit, effort))
+        output::print(|out| write(out, &fit, options.seed()))
     }?)
 }
 
@@ -94,7 +85,7 @@ fn to_json(fit: &Calibration, seed: u64) -> Value {
     })
 }
 
-fn write(out: &mut dyn Write, fit: &Calibration, effort: &Effort) -> io::Result<()> {
+fn write(out: &mut dyn Write, fit: &Calibration, seed: u64) -> io::Result<()> {
     let width =
         fit.parameters.iter().map(|parameter| parameter.name.len()).fold("parameter".len(), usize::max);
     writeln!(
@@ -111,7 +102,7 @@ fn write(out: &mut dyn Write, fit: &Calibration, effort: &Effort) -> io::Result<
     writeln!(out, "Residual sum of squares {} on {} rows{r2}.", significant(fit.rss, 8), fit.rows)?;
     let done = format!("Searched for {:.1} s", fit.elapsed.as_secs_f64());
     if fit.repeatable {
-        ending::write_repeatable(out, fit.stop, &done, effort.seed, fit.generations)
+        ending::write_repeatable(out, fit.stop, &done, seed, fit.generations)
     } else {
         ending::write(out, fit.stop, &done)
     }

@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use console::style;
 use evolute::{Compare, CompareProgress, Comparison, Contender};
 use serde_json::{Value, json};
 
-use crate::args::data::{Data, TargetArguments, with_target};
-use crate::args::{Shared, destination, seconds};
+use crate::args::data::Data;
+use crate::args::options::{Flags, after};
+use crate::args::{Shared, destination};
 use crate::error::Failure;
 use crate::{output, progress, signals};
 
@@ -17,43 +17,35 @@ use crate::{output, progress, signals};
 const WIDTH: usize = 30;
 
 #[derive(clap::Args)]
+#[command(mut_arg("time", |flag| {
+    flag.help("The time for the whole comparison [default: 30, or no limit with --generations]")
+}))]
+#[command(mut_arg("generations", |flag| flag.help("Stop each search for formulas after this many generations")))]
+#[command(mut_arg("seed", |flag| {
+    flag.help("The source of the folds, and of every other random choice [default: 0]")
+}))]
 pub struct Arguments {
     #[command(flatten)]
     data: Data,
     #[command(flatten)]
-    target_arguments: TargetArguments,
+    options: Flags<Compare>,
     /// The models to compare [default: linear,tree,linear-gp,mlp,knn]
-    #[arg(long, value_name = "LIST")]
+    #[arg(long, value_name = "LIST", display_order = after("balanced"))]
     models: Option<String>,
     /// The number of folds
-    #[arg(long, value_name = "N", default_value = "5")]
+    #[arg(long, value_name = "N", default_value = "5", display_order = after("balanced") + 1)]
     folds: usize,
-    /// The time for the whole comparison [default: 30, or no limit with --generations]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
-    time: Option<Duration>,
-    /// Stop each search for formulas after this many generations
-    #[arg(long, value_name = "N")]
-    generations: Option<u64>,
-    /// The source of the folds, and of every other random choice
-    #[arg(long, value_name = "N", default_value = "0")]
-    seed: u64,
     /// Write a page with plots of score against size and time here
-    #[arg(long, value_name = "HTML")]
+    #[arg(long, value_name = "HTML", display_order = after("seed"))]
     report: Option<PathBuf>,
 }
 
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
-    let Arguments { data, target_arguments, models, folds, time, generations, seed, report } = arguments;
+    let Arguments { data, options, models, folds, report } = arguments;
     report.iter().try_for_each(|path| destination::check(path, "the report", &[&data.path]))?;
     let table = data.read()?;
-    let compare = with_target!(
-        Compare::new().folds(*folds).seed(*seed).device(shared.device),
-        target_arguments,
-        &table
-    );
+    let compare = Compare::new().with_options(options.for_table(&table)).folds(*folds).device(shared.device);
     let compare = models.iter().fold(compare, Compare::models);
-    let compare = time.iter().copied().fold(compare, Compare::time);
-    let compare = generations.iter().copied().fold(compare, Compare::generations);
     let compare = compare.interrupt(signals::interrupt());
     let mut watch = progress::watch();
     let comparison = compare.run_with(&table, move |CompareProgress { fold, model, share, .. }| {
@@ -62,7 +54,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     output::notes(&comparison.notes);
     let reported = report.as_ref().map(|path| evolute::write_file(path, comparison.report())).transpose();
     let shown = match shared.json {
-        true => output::json(to_json(&comparison, *seed)),
+        true => output::json(to_json(&comparison, options.seed())),
         false => output::print(|out| write(out, &comparison)),
     };
     reported?;

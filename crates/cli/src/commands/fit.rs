@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use evolute::{Error, Fit, Formula, Input, Kind, Search, Yield};
 use serde_json::{Value, json};
 
-use crate::args::data::{Data, TargetArguments, with_target};
-use crate::args::effort::Effort;
-use crate::args::{self, Shared, destination};
+use crate::args::data::Data;
+use crate::args::options::{Flags, after};
+use crate::args::{Shared, destination};
 use crate::error::Failure;
 use crate::output::{self, front};
 use crate::{progress, signals};
@@ -18,47 +18,35 @@ use crate::{progress, signals};
 pub struct Arguments {
     #[command(flatten)]
     pub data: Data,
-    #[command(flatten)]
-    pub target_arguments: TargetArguments,
-    /// The kind of model: tree, linear-gp, mlp or knn
-    #[arg(long, value_name = "KIND", default_value = "tree")]
-    pub model: Kind,
-    /// The operators to use besides + - * [default: /,**,sqrt,exp,log,sin,cos,tanh]
-    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
-    pub ops: Option<String>,
-    /// The most operators, variables and constants in a formula, for each class [default: 64]
-    #[arg(long, value_name = "N")]
-    pub max_size: Option<usize>,
-    #[command(flatten)]
-    pub effort: Effort,
     /// Save the model here, for predict
-    #[arg(long, value_name = "MODEL")]
+    #[arg(long, value_name = "MODEL", display_order = after("seed"))]
     pub out: Option<PathBuf>,
     /// Write a page about the result here, to open in a browser
-    #[arg(long, value_name = "HTML")]
+    #[arg(long, value_name = "HTML", display_order = after("seed") + 1)]
     pub report: Option<PathBuf>,
     /// Show where the time went
-    #[arg(long)]
+    #[arg(long, display_order = after("seed") + 2)]
     pub profile: bool,
     #[command(flatten)]
     pub learn: super::learn::Arguments,
     #[command(flatten)]
-    pub checkpoint: args::checkpoint::Arguments,
-    #[command(flatten)]
-    pub islands: args::islands::Arguments,
-    #[command(flatten)]
-    pub priors: args::priors::Arguments,
+    pub options: Flags<Search>,
 }
 
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     check_destinations(arguments)?;
-    let search = arguments.islands.apply(search(arguments), shared)?;
+    let mut search = Search::new();
+    if let Some(address) = &arguments.options.scheduler {
+        search = search.cluster(shared.cluster(address)?);
+    }
+    if let Some(checkpoint) = arguments.options.open_checkpoint() {
+        search = search.checkpoint(checkpoint);
+    }
     let start = Instant::now();
     let table = arguments.data.read()?;
     let reading = start.elapsed();
-    let search = search.interrupt(signals::interrupt());
-    let result =
-        with_target!(search, arguments.target_arguments, &table).run_with(&table, progress::observer());
+    let search = search.with_options(arguments.options.for_table(&table)).device(shared.devices());
+    let result = search.interrupt(signals::interrupt()).run_with(&table, progress::observer());
     let fit = match &result {
         Ok(fit) => fit,
         Err(Error::DeviceFailed { best, .. }) => best,
@@ -85,25 +73,15 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
 
 pub fn check_destinations(arguments: &Arguments) -> Result<(), Error> {
     let mut taken = vec![arguments.data.path.as_path()];
-    let Arguments { out, report, checkpoint, .. } = arguments;
-    for (path, what) in [(&checkpoint.path, "the checkpoint"), (out, "the model"), (report, "the report")] {
+    let Arguments { out, report, options, .. } = arguments;
+    for (path, what) in [(&options.checkpoint, "the checkpoint"), (out, "the model"), (report, "the report")]
+    {
         if let Some(path) = path {
             destination::check(path, what, &taken)?;
             taken.push(path);
         }
     }
     Ok(())
-}
-
-fn search(arguments: &Arguments) -> Search {
-    let Arguments { model, ops, max_size, effort, .. } = arguments;
-    let search = Search::new().seed(effort.seed).kind(*model);
-    let search = arguments.checkpoint.get().into_iter().fold(search, Search::checkpoint);
-    let search = arguments.priors.apply(search);
-    let search = ops.iter().fold(search, Search::operators);
-    let search = max_size.iter().copied().fold(search, Search::max_size);
-    let search = effort.time.into_iter().fold(search, Search::time);
-    effort.generations.into_iter().fold(search, Search::generations)
 }
 
 fn show_profile(fit: &Fit, reading: Duration) {

@@ -1,65 +1,59 @@
 //! Refuses a flag of `fit` that the chosen kind of model would ignore.
 //!
-//! A flag is for formulas alone unless it is listed here or stands under the heading of a black box or of the table.
+//! The table of options says which of its flags a black box takes. Of the others, the heading says it.
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
+use evolute::options::{Job, Spec};
 use evolute::{Device, Error, Kind};
 
 use super::{Command, fit};
 use crate::args::Shared;
-use crate::args::data::READING;
 
 pub const NETWORKS: &str = "With --model mlp";
 pub const NEIGHBOURS: &str = "With --model knn";
-const FOR_ALL: [&str; 15] = [
-    "target",
-    "columns",
-    "ignore",
-    "weights",
-    "model",
-    "task",
-    "balanced",
-    "time",
-    "generations",
-    "seed",
-    "out",
-    "report",
-    "checkpoint",
-    "checkpoint-every",
-    "resume",
-];
 
 pub fn check(command: &Command, matches: &ArgMatches) -> Result<(), Error> {
-    let (Command::Fit(fit::Arguments { model, .. }), Some((_, matches))) = (command, matches.subcommand())
-    else {
+    let (Command::Fit(arguments), Some((_, matches))) = (command, matches.subcommand()) else {
         return Ok(());
     };
+    let model = arguments.options.kind();
     for flag in fit::Arguments::augment_args(clap::Command::new("fit")).get_arguments() {
-        let given = matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
-        let Some(name) = flag.get_long().filter(|name| given && !FOR_ALL.contains(name)) else { continue };
+        let id = flag.get_id().as_str();
+        if matches.value_source(id) != Some(ValueSource::CommandLine) {
+            continue;
+        }
         let (suits, purpose) = match flag.get_help_heading() {
-            Some(READING) => continue,
-            Some(NETWORKS) => (*model == Kind::Mlp, "--model mlp"),
-            Some(NEIGHBOURS) => (*model == Kind::Knn, "--model knn"),
-            _ => (!model.is_black_box(), "a search for formulas"),
+            Some(NETWORKS) => (model == Kind::Mlp, "--model mlp"),
+            Some(NEIGHBOURS) => (model == Kind::Knn, "--model knn"),
+            _ if is_for_formulas(id) => (!model.is_black_box(), "a search for formulas"),
+            _ => continue,
         };
         if !suits {
-            let model = model.name();
+            let name = flag.get_long().unwrap_or(id);
             return Err(Error::Option(format!("--{name} is only for {purpose}, and the model is {model}")));
         }
     }
     Ok(())
 }
 
+fn is_for_formulas(id: &str) -> bool {
+    match id {
+        "profile" => true,
+        // It is this flag that chooses a black box.
+        "model" => false,
+        _ => Spec::named(id).is_some_and(|spec| !spec.jobs.contains(&Job::Learner)),
+    }
+}
+
 /// The one device of a command that has no islands, which must not name several.
 pub fn sole_device(command: &Command, shared: &Shared) -> Result<Device, Error> {
-    match (command, shared.devices.single()) {
+    match (command, shared.devices().single()) {
         (_, Some(device)) => Ok(device),
-        (Command::Fit(fit), None) if !fit.model.is_black_box() => Ok(Device::default()),
+        (Command::Fit(fit), None) if !fit.options.kind().is_black_box() => Ok(Device::default()),
         _ => Err(Error::Option(format!(
             "--device {} is only for a search for formulas: other work runs on one device",
-            shared.devices
+            shared.devices()
         ))),
     }
 }

@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 use console::style;
-use evolute::{Activation, Error, Kind, Knn, LearnProgress, Learned, Learner, Method, Metric, Mlp, Stop};
+use evolute::{
+    Activation, Error, Kind, Knn, LearnProgress, Learned, Learner, Method, Metric, Mlp, Stop, Table,
+};
 use serde_json::{Value, json};
 
 use super::fit;
 use super::flags::{NEIGHBOURS, NETWORKS};
 use crate::args::Shared;
-use crate::args::data::with_target;
 use crate::error::Failure;
 use crate::output::{self, ending, front};
 use crate::{progress, signals};
@@ -94,12 +95,7 @@ pub fn fit(arguments: &fit::Arguments, shared: &Shared) -> Result<(), Failure> {
     let observer = move |LearnProgress { generations, share, score, .. }| {
         watch(share, &|| format!("epoch {generations}, score {score:.6}"))
     };
-    let result = with_target!(
-        learner(arguments, shared).interrupt(signals::interrupt()),
-        arguments.target_arguments,
-        &table
-    )
-    .run_with(&table, observer);
+    let result = learner(arguments, shared, &table).run_with(&table, observer);
     let learned = match &result {
         Ok(learned) => learned,
         Err(Error::TrainingFailed { best, .. }) => best,
@@ -120,12 +116,15 @@ pub fn fit(arguments: &fit::Arguments, shared: &Shared) -> Result<(), Failure> {
     Ok(shown?)
 }
 
-fn learner(arguments: &fit::Arguments, shared: &Shared) -> Learner {
-    let fit::Arguments { model, effort, learn, checkpoint, .. } = arguments;
-    let learner = Learner::new(learn.method(*model)).seed(effort.seed).device(shared.device);
-    let learner = checkpoint.get().into_iter().fold(learner, Learner::checkpoint);
-    let learner = effort.time.into_iter().fold(learner, Learner::time);
-    effort.generations.into_iter().fold(learner, Learner::generations)
+fn learner(arguments: &fit::Arguments, shared: &Shared, table: &Table) -> Learner {
+    let mut options = arguments.options.for_table(table);
+    // The kind of model is no option of a learner, but its method.
+    let method = arguments.learn.method(options.model.take().unwrap_or_default());
+    let mut learner = Learner::new(method).with_options(options).device(shared.device);
+    if let Some(checkpoint) = arguments.options.open_checkpoint() {
+        learner = learner.checkpoint(checkpoint);
+    }
+    learner.interrupt(signals::interrupt())
 }
 
 fn write(out: &mut dyn Write, learned: &Learned) -> io::Result<()> {
@@ -162,13 +161,10 @@ fn write(out: &mut dyn Write, learned: &Learned) -> io::Result<()> {
     match learned.stop {
         _ if !is_network => writeln!(out, "Fitted to {place}."),
         Stop::Converged => writeln!(out, "Trained for {epochs} epochs on {place}: converged."),
-        stop => ending::write_repeatable(
-            out,
-            stop,
-            &format!("Trained for {epochs} epochs on {place}"),
-            training.seed,
-            epochs,
-        ),
+        stop => {
+            let done = format!("Trained for {epochs} epochs on {place}");
+            ending::write_repeatable(out, stop, &done, training.seed, epochs)
+        }
     }
 }
 

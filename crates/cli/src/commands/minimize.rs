@@ -4,10 +4,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use evolute::options::seconds;
 use evolute::{Algorithm, Error, Minimizer, Minimum, Stop, Variable};
 use serde_json::{Map, Value, json};
 
-use crate::args::{Shared, destination, seconds};
+use crate::args::options::Flags;
+use crate::args::{Shared, destination};
 use crate::error::Failure;
 use crate::{output, progress, signals};
 
@@ -63,7 +65,7 @@ pub struct Arguments {
     #[arg(long, value_name = "HTML")]
     report: Option<PathBuf>,
     #[command(flatten)]
-    checkpoint: crate::args::checkpoint::Arguments,
+    options: Flags<Minimizer<'static>>,
 }
 
 fn variable(text: &str) -> Result<Variable, String> {
@@ -93,7 +95,7 @@ fn variable(text: &str) -> Result<Variable, String> {
 }
 
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
-    let checkpoint = arguments.checkpoint.path.as_deref();
+    let checkpoint = arguments.options.checkpoint.as_deref();
     checkpoint.into_iter().try_for_each(|path| destination::check(path, "the checkpoint", &[]))?;
     if let Some(report) = &arguments.report {
         destination::check(report, "the report", checkpoint.as_slice())?;
@@ -136,7 +138,7 @@ fn minimizer(arguments: &Arguments) -> Minimizer<'static> {
     minimizer = arguments.time.into_iter().fold(minimizer, Minimizer::time);
     minimizer = arguments.max_evaluations.into_iter().fold(minimizer, Minimizer::max_evaluations);
     minimizer = arguments.generations.into_iter().fold(minimizer, Minimizer::generations);
-    minimizer = arguments.checkpoint.get().into_iter().fold(minimizer, Minimizer::checkpoint);
+    minimizer = arguments.options.open_checkpoint().into_iter().fold(minimizer, Minimizer::checkpoint);
     arguments.target.into_iter().fold(minimizer, Minimizer::target)
 }
 

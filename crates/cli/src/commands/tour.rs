@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use evolute::options::Options;
 use evolute::{Cities, Error, Tour, TourSearch};
 use serde_json::{Value, json};
 
 use crate::args::data::{Reading, STANDARD_INPUT, is_stdin};
-use crate::args::effort::{Effort, require_cpu};
+use crate::args::options::Flags;
 use crate::args::{Shared, destination};
 use crate::error::Failure;
 use crate::output::{self, ending, significant};
@@ -22,13 +23,16 @@ pub struct Arguments {
     #[arg(long, value_name = "SVG")]
     picture: Option<PathBuf>,
     #[command(flatten)]
-    effort: Effort,
+    options: Flags<TourSearch>,
     #[command(flatten)]
     reading: Reading,
 }
 
-pub fn run(Arguments { file, picture, effort, reading }: &Arguments, shared: &Shared) -> Result<(), Failure> {
-    require_cpu("tour", shared.device)?;
+pub fn run(
+    Arguments { file, picture, options, reading }: &Arguments,
+    shared: &Shared,
+) -> Result<(), Failure> {
+    shared.require_cpu("tour")?;
     let cities = if is_stdin(file) {
         Cities::read_from(io::stdin().lock(), STANDARD_INPUT, &reading.reader())
     } else {
@@ -52,9 +56,7 @@ pub fn run(Arguments { file, picture, effort, reading }: &Arguments, shared: &Sh
             .into());
         }
     }
-    let search = effort.time.into_iter().fold(TourSearch::new().seed(effort.seed), TourSearch::time);
-    let search = effort.generations.into_iter().fold(search, TourSearch::generations);
-    let search = search.interrupt(signals::interrupt());
+    let search = TourSearch::new().with_options(Options::clone(options)).interrupt(signals::interrupt());
     let mut watch = progress::watch();
     let tour = search.run_with(&cities, move |now| {
         watch(now.share, &|| format!("length {}", significant(now.length, 10)))
@@ -64,9 +66,9 @@ pub fn run(Arguments { file, picture, effort, reading }: &Arguments, shared: &Sh
     let saved =
         picture.as_ref().and_then(|path| Some(evolute::write_file(path, cities.picture(&tour)?))).transpose();
     let shown = if shared.json {
-        output::json(to_json(&tour, effort.seed))
+        output::json(to_json(&tour, options.seed()))
     } else {
-        output::print(|out| write(out, &tour, effort))
+        output::print(|out| write(out, &tour, options.seed()))
     };
     saved?;
     Ok(shown?)
@@ -86,7 +88,7 @@ fn to_json(tour: &Tour, seed: u64) -> Value {
     })
 }
 
-fn write(out: &mut dyn Write, tour: &Tour, effort: &Effort) -> io::Result<()> {
+fn write(out: &mut dyn Write, tour: &Tour, seed: u64) -> io::Result<()> {
     let count = tour.order.len();
     let width = count.to_string().len();
     for line in tour.order.chunks(80 / (width + 1)) {
@@ -98,11 +100,6 @@ fn write(out: &mut dyn Write, tour: &Tour, effort: &Effort) -> io::Result<()> {
     }
     let cities = if count == 1 { "city" } else { "cities" };
     writeln!(out, "\nLength {} through {count} {cities} and back.", significant(tour.length, 10))?;
-    ending::write_repeatable(
-        out,
-        tour.stop,
-        &format!("Searched for {:.1} s", tour.elapsed.as_secs_f64()),
-        effort.seed,
-        tour.generations,
-    )
+    let done = format!("Searched for {:.1} s", tour.elapsed.as_secs_f64());
+    ending::write_repeatable(out, tour.stop, &done, seed, tour.generations)
 }

@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use evolute_calibrate::{Failure, Model};
 use evolute_core::{Backend, Digits, Halt, Interval, Progress, Stop, TargetSummary, print};
@@ -13,7 +13,7 @@ use super::calibration::warnings;
 use super::reading::{EULER_NOTE, Reading};
 use crate::data::categories::with_indicators;
 use crate::data::selection::{Chosen, Selection};
-use crate::data::target::TargetOptions;
+use crate::options::{Options, setters};
 use crate::parameters::range::beyond_float64;
 use crate::run::limits::Limits;
 use crate::{Calibration, Error, Estimate, Table, Task};
@@ -32,11 +32,8 @@ use crate::{Calibration, Error, Estimate, Table, Task};
 #[must_use = "a calibration does nothing until it is run"]
 pub struct Calibrate {
     formula: String,
-    target: Option<String>,
-    weights: Option<String>,
+    options: Options,
     bounds: Vec<(String, Interval)>,
-    limits: Limits,
-    seed: u64,
     interrupt: Option<Arc<AtomicBool>>,
 }
 
@@ -55,50 +52,14 @@ pub struct CalibrateProgress {
 impl Calibrate {
     /// A fit of `formula` to the last column, which ends when restarts agree or after 10 seconds.
     pub fn new(formula: impl Into<String>) -> Self {
-        Self {
-            formula: formula.into(),
-            target: None,
-            weights: None,
-            bounds: Vec::new(),
-            limits: Limits::default(),
-            seed: 0,
-            interrupt: None,
-        }
+        Self { formula: formula.into(), options: Options::default(), bounds: Vec::new(), interrupt: None }
     }
 
-    /// The column to fit.
-    pub fn target(mut self, column: impl Into<String>) -> Self {
-        self.target = Some(column.into());
-        self
-    }
-
-    /// A column with each row's weight, such as 1 over its variance.
-    pub fn weights(mut self, column: impl Into<String>) -> Self {
-        self.weights = Some(column.into());
-        self
-    }
+    setters!(Calibrate);
 
     /// Keeps a parameter within a range, whose ends may be infinite. Equal ends fix it.
     pub fn bound(mut self, parameter: impl Into<String>, range: RangeInclusive<f64>) -> Self {
         self.bounds.push((parameter.into(), Interval { low: *range.start(), high: *range.end() }));
-        self
-    }
-
-    /// Stops the search after this long.
-    pub fn time(mut self, limit: Duration) -> Self {
-        self.limits.time = Some(limit);
-        self
-    }
-
-    /// Stops the search after this many generations, and lifts the default limit on time.
-    pub fn generations(mut self, count: u64) -> Self {
-        self.limits.generations = Some(count);
-        self
-    }
-
-    /// The source of every random choice: 0 by default.
-    pub fn seed(mut self, seed: u64) -> Self {
-        self.seed = seed;
         self
     }
 
@@ -121,7 +82,8 @@ impl Calibrate {
         mut observer: impl FnMut(CalibrateProgress) -> ControlFlow<()>,
     ) -> Result<Calibration, Error> {
         let start = Instant::now();
-        let budget = self.limits.budget(start)?;
+        let limits = Limits::of(&self.options);
+        let budget = limits.budget(start)?;
         let halt = Halt::new(budget.deadline, self.interrupt.clone());
         let wider = with_indicators(table, &self.formula);
         let table = wider.as_ref().unwrap_or(table);
@@ -131,13 +93,8 @@ impl Calibrate {
         if reading.has_euler {
             notes.push(EULER_NOTE.to_owned());
         }
-        let target_options = TargetOptions {
-            target: self.target.clone(),
-            weights: self.weights.clone(),
-            task: Some(Task::Regress),
-            ..TargetOptions::default()
-        };
-        let selection = Selection::new(table, &target_options, &mut notes, |target, _, _| {
+        let options = Options { task: Some(Task::Regress), ..self.options.clone() };
+        let selection = Selection::new(table, &options, &mut notes, |target, _, _| {
             suspicions = reading.suspicions(table, target)?;
             Ok(Chosen { inputs: reading.inputs.clone(), ..Chosen::default() })
         })?;
@@ -159,12 +116,12 @@ impl Calibrate {
             let generations = progress.generations;
             observer(CalibrateProgress {
                 generations,
-                share: self.limits.share(start, generations),
+                share: limits.share(start, generations),
                 rmse: loss.sqrt(),
             })
         };
         let found = selection.with_data(|data| {
-            evolute_calibrate::calibrate(&model, data, self.seed, budget, &halt, &cpu, report)
+            evolute_calibrate::calibrate(&model, data, self.options.seed(), budget, &halt, &cpu, report)
         });
         let columns = selection.inputs.iter().map(|input| &input.name);
         let names: Vec<&String> = columns.chain(&reading.parameters).collect();

@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 use evolute_core::{Halt, Rng};
 
 use crate::data::selection::Selection;
-use crate::data::target::{TargetOptions, target_setters};
+use crate::data::target;
+use crate::options::{Options, setters};
 use crate::priors::MOST_CLASSES;
 use crate::run::limits::Limits;
 use crate::{Device, Error, Table};
@@ -26,14 +27,15 @@ const LEAST_ROWS: usize = 1000;
 const DEFAULT_TIME: Duration = Duration::from_secs(30);
 
 /// The options of a comparison. Those that it shares with [`Search`](crate::Search) mean the same.
+///
+/// The limit on time is for the whole comparison, and the searches and networks get equal shares of it. That on
+/// generations is for each search for formulas. The seed also decides the folds.
 #[derive(Clone, Debug)]
 #[must_use = "a comparison does nothing until it is run"]
 pub struct Compare {
-    target_options: TargetOptions,
+    options: Options,
     models: Option<String>,
     folds: usize,
-    limits: Limits,
-    seed: u64,
     device: Device,
     interrupt: Option<Arc<AtomicBool>>,
 }
@@ -107,8 +109,13 @@ impl Comparison {
 
 impl Default for Compare {
     fn default() -> Self {
-        let (target_options, limits, device) = Default::default();
-        Self { target_options, models: None, folds: 5, limits, seed: 0, device, interrupt: None }
+        Self {
+            options: Options::default(),
+            models: None,
+            folds: 5,
+            device: Device::default(),
+            interrupt: None,
+        }
     }
 }
 
@@ -118,7 +125,7 @@ impl Compare {
         Self::default()
     }
 
-    target_setters!(target_options);
+    setters!(Compare);
 
     /// The models to compare, between commas: `"linear,tree,linear-gp,mlp,knn"` by default.
     pub fn models(mut self, list: impl Into<String>) -> Self {
@@ -129,24 +136,6 @@ impl Compare {
     /// The number of parts into which the rows are split.
     pub fn folds(mut self, count: usize) -> Self {
         self.folds = count;
-        self
-    }
-
-    /// The time for the whole comparison. The searches and networks get equal shares of it.
-    pub fn time(mut self, limit: Duration) -> Self {
-        self.limits.time = Some(limit);
-        self
-    }
-
-    /// Stops each search for formulas after this many generations, and lifts the default limit on time.
-    pub fn generations(mut self, count: u64) -> Self {
-        self.limits.generations = Some(count);
-        self
-    }
-
-    /// The source of the folds, and of every other random choice: 0 by default.
-    pub fn seed(mut self, seed: u64) -> Self {
-        self.seed = seed;
         self
     }
 
@@ -175,10 +164,14 @@ impl Compare {
         mut observer: impl FnMut(CompareProgress) -> ControlFlow<()>,
     ) -> Result<Comparison, Error> {
         let (mut entrants, mut notes) = (Entrant::list(self.models.as_deref())?, Vec::new());
-        let time = self.limits.time.or(self.limits.generations.is_none().then_some(DEFAULT_TIME));
-        let deadline = Limits { time, ..self.limits }.budget(Instant::now())?.deadline;
+        let mut limits = Limits::of(&self.options);
+        if limits.time.is_none() && limits.generations.is_none() {
+            limits.time = Some(DEFAULT_TIME);
+        }
+        let deadline = limits.budget(Instant::now())?.deadline;
         let halt = Halt::new(deadline, self.interrupt.clone());
-        let selection = self.affordable(self.target_options.select(table, &mut notes)?, time, &mut notes);
+        let selection = target::select(table, &self.options, &mut notes)?;
+        let selection = self.affordable(selection, limits.time, &mut notes);
         let (rows, folds, classes) = (selection.rows(), self.folds, selection.classes.clone());
         let is_formula = |entrant: &Entrant| matches!(entrant, Entrant::Of(kind) if !kind.is_black_box());
         if classes.len() > MOST_CLASSES && entrants.iter().any(is_formula) {
@@ -191,7 +184,7 @@ impl Compare {
             notes.push(format!("left out tree and linear-gp: {fault}"));
         }
         let rounds =
-            Rounds { options: self, table, selection: &selection, entrants: &entrants, deadline, halt };
+            Rounds { compare: self, table, selection: &selection, entrants: &entrants, deadline, halt };
         let models = rounds.run(&mut notes, &mut observer)?;
         Ok(Comparison { models, target: selection.target.to_owned(), classes, rows, folds, notes })
     }
@@ -214,7 +207,7 @@ impl Compare {
         notes.push(format!(
             "compared the models on a random {most} of the {rows} rows; all need a time of {needed} s"
         ));
-        let mut sample = Rng::stream(self.seed, &[2]).sample(rows, most);
+        let mut sample = Rng::stream(self.options.seed(), &[2]).sample(rows, most);
         sample.sort_unstable();
         selection.among(&sample)
     }

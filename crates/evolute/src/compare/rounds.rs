@@ -28,7 +28,7 @@ const KEPT_BACK: Duration = Duration::from_millis(700);
 const SEARCH_GRACE: Duration = Duration::from_millis(150);
 
 pub(super) struct Rounds<'a> {
-    pub options: &'a Compare,
+    pub compare: &'a Compare,
     pub table: &'a Table,
     pub selection: &'a Selection<'a>,
     pub entrants: &'a [Entrant],
@@ -51,7 +51,9 @@ impl Rounds<'_> {
         notes: &mut Vec<String>,
         observer: &mut dyn FnMut(CompareProgress) -> ControlFlow<()>,
     ) -> Result<Vec<Contender>, Error> {
-        let (&Compare { folds, seed, .. }, all) = (self.options, self.selection);
+        let folds = self.compare.folds;
+        let seed = self.compare.options.seed();
+        let all = self.selection;
         let places = all.with_observations(|data| folds::deal(data, &all.classes, folds, seed))?;
         let (mut finished, mut interrupted) = (Vec::<Vec<Scored>>::new(), false);
         let is_large = all.rows() * all.inputs.len() > QUICK_CELLS;
@@ -105,7 +107,9 @@ impl Rounds<'_> {
     /// Those of the entrant at `index` in the fold `number`. It shares the time that is left with the searches
     /// and networks still to come.
     fn terms(&self, number: usize, index: usize) -> Terms<'_> {
-        let &Compare { folds, limits, seed, device, .. } = self.options;
+        let &Compare { folds, device, ref options, .. } = self.compare;
+        let limits = Limits::of(options);
+        let seed = options.seed();
         let timed = |entrants: &[Entrant]| entrants.iter().filter(|entrant| entrant.is_timed()).count();
         let (now, later) = (Instant::now(), &self.entrants[index + 1..]);
         let sharers = 1 + timed(later) + (folds - 1 - number) * timed(self.entrants).max(1);

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::identifiers::{is_identifier, is_row_number};
 use super::selection::Chosen;
-use super::target::TargetOptions;
 use crate::error::list;
+use crate::options::Options;
 use crate::{Error, Table};
 
 /// Text with more different values is taken for names, unless it is asked for.
@@ -121,14 +121,14 @@ pub(crate) struct Choice {
 }
 
 impl Choice {
-    pub fn new(table: &Table, target_options: &TargetOptions) -> Result<Self, Error> {
+    pub fn new(table: &Table, options: &Options) -> Result<Self, Error> {
         let find = |names: &[String], role| {
             names.iter().map(|name| table.find(name, role)).collect::<Result<Vec<_>, _>>()
         };
         Ok(Self {
-            only: find(&target_options.columns, "the inputs")?,
-            ignored: find(&target_options.ignore, "the columns to ignore")?,
-            keeps_doubtful: target_options.keeps_doubtful,
+            only: find(&options.columns, "the inputs")?,
+            ignored: find(&options.ignore, "the columns to ignore")?,
+            keeps_doubtful: options.keeps_doubtful,
         })
     }
 

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use super::categories::{MOST_GROUPS, indicator_names, lookalikes};
 use super::cells::Cells;
-use super::target::TargetOptions;
 use crate::error::list;
+use crate::options::Options;
 use crate::{Error, Input, Table, Task};
 
 /// Beyond this factor from 1, the squares of a target leave float64's range.
@@ -54,12 +54,11 @@ impl<'a> Selection<'a> {
     /// is classified. What is left out is said in `notes`.
     pub fn new(
         table: &'a Table,
-        target_options: &TargetOptions,
+        options: &Options,
         notes: &mut Vec<String>,
         inputs: impl FnOnce(usize, Option<usize>, &mut Vec<String>) -> Result<Chosen, Error>,
     ) -> Result<Self, Error> {
-        let (target, weights, task) =
-            (target_options.target.as_deref(), target_options.weights.as_deref(), target_options.task);
+        let (target, weights, task) = (options.target.as_deref(), options.weights.as_deref(), options.task);
         let header = |column: usize| table.columns()[column].name.as_str();
         let weights = weights.map(|name| table.find(name, "the weights")).transpose()?;
         let target = table.named_or_last(target, weights)?;

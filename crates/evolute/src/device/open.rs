@@ -11,9 +11,9 @@ use evolute_gpu::{Api, DeviceInfo, Options};
 use evolute_neighbours::Accelerator;
 use evolute_network::{CpuTrainer, Trainer};
 
-use super::{Device, Devices, gpus};
-use crate::Error;
+use super::gpus;
 use crate::error::list;
+use crate::{Device, Devices, Error};
 
 /// This many node-rows take a few cores about as long as a GPU takes to start and compile its kernels.
 const WORTH_A_GPU: f64 = 1e11;

@@ -1,23 +1,11 @@
-//! Reads the names of a kind of model and of an activation, and checks the widths of a network.
+//! Reads the name of an activation, and checks the widths of a network.
 
 use std::str::FromStr;
 
 use evolute_network::Shape;
 
 use crate::model::checked_shape;
-use crate::{Activation, Error, Kind};
-
-impl FromStr for Kind {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let found =
-            [Kind::Tree, Kind::LinearGp, Kind::Mlp, Kind::Knn].into_iter().find(|kind| kind.name() == name);
-        found.ok_or_else(|| {
-            Error::Option(format!("unknown model `{name}`: choose tree or linear-gp, or else mlp or knn"))
-        })
-    }
-}
+use crate::{Activation, Error};
 
 impl FromStr for Activation {
     type Err = Error;

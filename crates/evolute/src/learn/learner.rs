@@ -11,14 +11,15 @@ use serde::Serialize;
 use super::quality::{self, Quality};
 use super::{knn, mlp};
 use crate::data::selection::Selection;
-use crate::data::target::{TargetOptions, target_setters};
+use crate::data::target;
 use crate::model::{Body, Schema};
+use crate::options::{Options, setters};
 use crate::run::checkpoint::{CheckpointWriter, Identity};
 use crate::run::limits::Limits;
 use crate::{BlackBox, Checkpoint, Device, Error, Learned, Learning, Method, Mlp, Stop, Table};
 
 /// The options of fitting a network or neighbours. Those that it shares with [`Search`](crate::Search)
-/// mean the same.
+/// mean the same. The limit on time holds for a network's training, or for the choice of the number of neighbours.
 ///
 /// ```
 /// use evolute::{Device, Learner, Mlp, Table};
@@ -36,9 +37,7 @@ use crate::{BlackBox, Checkpoint, Device, Error, Learned, Learning, Method, Mlp,
 #[must_use = "a learner does nothing until it is run"]
 pub struct Learner {
     method: Method,
-    target_options: TargetOptions,
-    limits: Limits,
-    seed: u64,
+    options: Options,
     device: Device,
     checkpoint: Option<Checkpoint>,
     interrupt: Option<Arc<AtomicBool>>,
@@ -83,38 +82,17 @@ impl Learner {
     /// For the last column, from all the others that suit, in at most 10 seconds. `method` is an
     /// [`Mlp`] or a [`Knn`](crate::Knn).
     pub fn new(method: impl Into<Method>) -> Self {
-        let (target_options, limits, device) = Default::default();
         Self {
             method: method.into(),
-            target_options,
-            limits,
-            seed: 0,
-            device,
+            options: Options::default(),
+            device: Device::default(),
             checkpoint: None,
             interrupt: None,
             outer: None,
         }
     }
 
-    target_setters!(target_options);
-
-    /// Stops a network's training, or the choice of the number of neighbours, after this long.
-    pub fn time(mut self, limit: Duration) -> Self {
-        self.limits.time = Some(limit);
-        self
-    }
-
-    /// Stops it after this many epochs, and lifts the default limit on time.
-    pub fn generations(mut self, count: u64) -> Self {
-        self.limits.generations = Some(count);
-        self
-    }
-
-    /// The source of every random choice: 0 by default.
-    pub fn seed(mut self, seed: u64) -> Self {
-        self.seed = seed;
-        self
-    }
+    setters!(Learner);
 
     /// Where a network is trained, or neighbours are sought.
     pub fn device(mut self, device: Device) -> Self {
@@ -155,7 +133,7 @@ impl Learner {
         let (began, mut notes) = (Instant::now(), Vec::new());
         let keeps_doubtful = self.checkpoint.as_ref().is_some_and(Checkpoint::left_nothing_out);
         let selection =
-            TargetOptions { keeps_doubtful, ..self.target_options.clone() }.select(table, &mut notes)?;
+            target::select(table, &Options { keeps_doubtful, ..self.options.clone() }, &mut notes)?;
         self.run_on(selection, table, began, notes, &mut observer)
     }
 
@@ -168,7 +146,9 @@ impl Learner {
         mut notes: Vec<String>,
         observer: &mut dyn FnMut(LearnProgress) -> ControlFlow<()>,
     ) -> Result<Learned, Error> {
-        let &Self { seed, device, limits, .. } = self;
+        let seed = self.options.seed();
+        let device = self.device;
+        let limits = Limits::of(&self.options);
         let halt = |limits: Limits, started, spent| {
             self.outer.clone().unwrap_or_else(|| limits.halt(started, spent, self.interrupt.clone()))
         };
@@ -216,9 +196,9 @@ impl Learner {
             generations: fitted.generations,
             device: fitted.device,
             weights: selection.weights.map(str::to_owned),
-            balanced: self.target_options.balanced,
-            columns: self.target_options.columns.clone(),
-            ignore: self.target_options.ignore.clone(),
+            balanced: self.options.balanced,
+            columns: self.options.columns.clone(),
+            ignore: self.options.ignore.clone(),
         };
         let Selection { target, classes, inputs, .. } = selection;
         let schema =
@@ -238,18 +218,17 @@ impl Learner {
         }
     }
 
-    /// With the target and the task that were found, so that to name them makes no other run of it.
+    /// What a checkpoint must share with this run for it to go on from there.
     fn identity(&self, network: &Mlp, selection: &Selection<'_>) -> Identity {
         #[derive(Serialize)]
-        struct Options<'a> {
+        struct Both<'a> {
             #[serde(flatten)]
-            target_options: TargetOptions,
+            options: Options,
             #[serde(flatten)]
             network: &'a Mlp,
-            seed: u64,
         }
-        let target_options = self.target_options.resolved(selection);
-        Identity::new("the training of a network", &Options { target_options, network, seed: self.seed })
+        let options = target::with_defaults(&self.options, selection);
+        Identity::new("the training of a network", &Both { options, network })
             .leaving_out(&selection.doubtful)
     }
 }

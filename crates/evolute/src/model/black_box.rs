@@ -5,7 +5,8 @@ use std::sync::Arc;
 use evolute_network::Network;
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Kind, Memory, Method, Schema};
+use super::{Input, Memory, Method, Schema};
+use crate::Kind;
 
 /// A model without a formula. A [`Learner`](crate::Learner) makes one.
 #[derive(Clone, Debug)]

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use evolute_core::{Digits, Expr, Steps, print};
 
-use super::{Details, Kind, Schema};
+use super::{Details, Schema};
+use crate::Kind;
 
 /// One member of a model's front.
 ///

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Formula, Input, Kind, Schema, Training};
+use super::{Formula, Input, Schema, Training};
+use crate::Kind;
 
 /// A front of formulas, each more accurate than every shorter one, with one recommended.
 #[derive(Clone, Debug, PartialEq)]

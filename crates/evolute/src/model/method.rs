@@ -4,7 +4,7 @@ use evolute_neighbours::Metric;
 use evolute_network::Shape;
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
+use crate::Kind;
 
 const MOST_HIDDEN_LAYERS: usize = 32;
 /// Training holds about ten copies of the weights.

@@ -1,6 +1,6 @@
 //! What a fit gives, as plain data: a front of formulas, a network or neighbours, and the record of its run.
 //!
-//! This is the lowest layer, below even [`Error`](crate::Error), because the error of a device that fails in
+//! This layer lies below even [`Error`](crate::Error), because the error of a device that fails in
 //! mid-run carries the best result until then. So nothing here can fail. What can be done with a model is
 //! added by the layers above: [`predict`](crate::predict), [`model_file`](crate::model_file),
 //! [`export`](crate::export) and [`report`](crate::report).
@@ -15,7 +15,6 @@ mod formula;
 mod front;
 mod method;
 mod neighbours;
-mod prior_options;
 mod schema;
 mod training;
 mod uncertainty;
@@ -30,9 +29,8 @@ pub use front::Model;
 pub(crate) use method::checked_shape;
 pub use method::{Activation, Knn, Method, Mlp};
 pub(crate) use neighbours::{LoadedIndex, LoadedIndexes, Memory};
-pub(crate) use prior_options::PriorOptions;
+pub use schema::Input;
 pub(crate) use schema::Schema;
-pub use schema::{Input, Kind};
 pub use training::{Spread, Training};
 pub use uncertainty::Constant;
 pub(crate) use uncertainty::Scatter;

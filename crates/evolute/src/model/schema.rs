@@ -3,6 +3,8 @@
 use evolute_table::{Clock, Form};
 use serde::{Deserialize, Serialize};
 
+use crate::Kind;
+
 /// What a model reads and predicts. All the formulas of a model share it.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Schema {
@@ -11,39 +13,6 @@ pub(crate) struct Schema {
     /// Empty for a regression, and otherwise at least two.
     pub classes: Vec<String>,
     pub inputs: Vec<Input>,
-}
-
-/// A kind of model.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Kind {
-    /// Formulas that are bred as trees.
-    #[default]
-    Tree,
-    /// Formulas that are bred as register programs, in which a value can be used again.
-    LinearGp,
-    /// A multilayer network, which is a [`BlackBox`](crate::BlackBox).
-    Mlp,
-    /// The nearest training rows, which are a [`BlackBox`](crate::BlackBox).
-    Knn,
-}
-
-impl Kind {
-    /// `tree`, `linear-gp`, `mlp` or `knn`.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Kind::Tree => "tree",
-            Kind::LinearGp => "linear-gp",
-            Kind::Mlp => "mlp",
-            Kind::Knn => "knn",
-        }
-    }
-
-    /// Whether it is a [`BlackBox`](crate::BlackBox), and not a [`Model`](crate::Model) of formulas.
-    pub const fn is_black_box(self) -> bool {
-        matches!(self, Kind::Mlp | Kind::Knn)
-    }
 }
 
 /// A column that the search could use.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::PriorOptions;
+use crate::options::Options;
 
 /// How a model was fitted, and how well it should do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,13 +44,9 @@ pub struct Training {
     /// The headers but for the target and the weights, if the options left some of them out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) headers: Vec<String>,
-    /// The columns that were chosen as inputs by name, and those that were left out so.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) columns: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) ignore: Vec<String>,
+    /// The other options that decided the result. Those that have a field above are unset in it.
     #[serde(flatten)]
-    pub(crate) prior_options: PriorOptions,
+    pub(crate) options: Options,
 }
 
 impl Training {
@@ -67,7 +63,7 @@ impl Training {
 
     /// The name or the formula of the loss, unless it is the squared one or that of classes.
     pub fn loss(&self) -> Option<&str> {
-        self.prior_options.loss.as_deref()
+        self.options.loss.as_deref()
     }
 }
 

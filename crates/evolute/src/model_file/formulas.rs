@@ -87,7 +87,7 @@ pub(super) fn read(schema: Schema, bytes: &[u8]) -> Result<Model, String> {
         let parts =
             member.parts.iter().map(|part| parse_with(part, &defined, |name| columns.get(name).copied()));
         let parts = parts.collect::<Result<_, _>>().map_err(|error| fault(&error))?;
-        let details = Details { loss: file.training.prior_options.loss.clone(), ..member.details.clone() };
+        let details = Details { loss: file.training.options.loss.clone(), ..member.details.clone() };
         let formula =
             Formula { parts, schema: schema.clone(), loss: member.loss, accuracy: member.accuracy, details };
         match &formula.details.scatter {

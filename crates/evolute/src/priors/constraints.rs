@@ -7,13 +7,13 @@ use super::formula;
 use crate::data::cells;
 use crate::data::selection::Selection;
 use crate::error::list;
-use crate::model::PriorOptions;
+use crate::options::Options;
 use crate::{Error, Table};
 
 const MOST_COST: usize = 100;
 
 pub(super) struct Constraints<'a> {
-    pub prior_options: &'a PriorOptions,
+    pub options: &'a Options,
     pub defined: &'a [Defined],
     pub table: &'a Table,
     pub selection: &'a Selection<'a>,
@@ -22,8 +22,8 @@ pub(super) struct Constraints<'a> {
 impl Constraints<'_> {
     /// Sets the rules of `settings`, whose genome and dimensions are set, and gives the formulas to start from.
     pub fn set(&self, settings: &mut Settings) -> Result<Vec<Expr>, Error> {
-        let (PriorOptions { costs, no_nest, require, rising, falling, positive, start, .. }, rules) =
-            (self.prior_options, &mut settings.rules);
+        let Options { costs, no_nest, require, rising, falling, positive, start, .. } = self.options;
+        let rules = &mut settings.rules;
         let inputs = |names: &[String], role: &str| -> Result<Vec<usize>, Error> {
             let mut inputs =
                 names.iter().map(|name| self.input(name, role)).collect::<Result<Vec<_>, _>>()?;
@@ -127,7 +127,7 @@ impl Constraints<'_> {
                 if let Some(nesting) = rules.nesting_in(&template.fullest()) {
                     return Some(format!(
                         "the template holds the nesting `{}`",
-                        self.prior_options.no_nest[nesting]
+                        self.options.no_nest[nesting]
                     ));
                 }
                 template.arities.len() * rules.costs.constant
@@ -168,7 +168,7 @@ impl Constraints<'_> {
         } else if rules.costs.of(expr.nodes()) > *max_size {
             format!("its size is {}, and the limit is {max_size}", rules.costs.of(expr.nodes()))
         } else if let Some(nesting) = rules.nesting_in(&expr) {
-            format!("it holds the nesting `{}`", self.prior_options.no_nest[nesting])
+            format!("it holds the nesting `{}`", self.options.no_nest[nesting])
         } else if rules.dimensions.as_ref().is_some_and(|units| units.strict && !units.is_consistent(&expr)) {
             "its units are wrong unless a constant has one".to_owned()
         } else if let Some(row) = values?.iter().position(|value| !value.is_finite()) {

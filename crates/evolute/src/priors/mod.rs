@@ -17,9 +17,8 @@ use evolute_gp::{Genome, Inference, Operators, Settings, Solution};
 
 use crate::data::roles::Choice;
 use crate::data::selection::Selection;
-use crate::data::target::TargetOptions;
 use crate::error::list;
-use crate::model::PriorOptions;
+use crate::options::Options;
 use crate::{Error, Table};
 pub(crate) use definitions::read as definitions;
 pub(crate) use loss::LossScale;
@@ -30,11 +29,12 @@ use units::Units;
 /// Each class has a search of its own, and the joint fit grows with the cube of their number.
 pub(crate) const MOST_CLASSES: usize = 50;
 
-/// Knowledge that has been read against a table.
+/// The options that say what is known beforehand, read against a table.
 #[derive(Default)]
 pub(crate) struct Priors {
-    /// As it was given, with a default that depends on the table written out.
-    pub prior_options: PriorOptions,
+    /// The loss as it was given, with a default that depends on the table written out. It is `None` if
+    /// it is the squared one.
+    pub loss: Option<String>,
     pub loss_scale: LossScale,
     /// The formulas to start from.
     pub start: Vec<Expr>,
@@ -44,17 +44,15 @@ pub(crate) struct Priors {
     units: Option<Units>,
 }
 
-impl PriorOptions {
-    /// Chooses the rows and columns, and completes the `settings` with the `operators` and the rules.
+impl Priors {
+    /// Chooses the rows and columns, and completes the `settings` with the operators and the rules.
     pub fn read<'t>(
-        &self,
         table: &'t Table,
-        target_options: &TargetOptions,
-        operators: Option<&str>,
+        options: &Options,
         settings: &mut Settings,
         notes: &mut Vec<String>,
     ) -> Result<(Selection<'t>, Priors), Error> {
-        let defined = definitions::read(&self.define)?;
+        let defined = definitions::read(&options.define)?;
         if let Some(taken) =
             defined.iter().map(|op| op.name()).find(|name| table.names().iter().any(|own| own == name))
         {
@@ -63,17 +61,24 @@ impl PriorOptions {
                 table.name()
             )));
         }
-        settings.operators =
-            Operators::parse(operators, &defined).map_err(|error| Error::Option(error.to_string()))?;
-        let template =
-            self.template.as_deref().map(|text| WrittenTemplate::read(text, &defined, table)).transpose()?;
-        let loss =
-            self.loss.as_deref().map(|text| WrittenLoss::read(text, &defined, table)).transpose()?.flatten();
-        if template.is_some() && !target_options.columns.is_empty() {
+        settings.operators = Operators::parse(options.operators.as_deref(), &defined)
+            .map_err(|error| Error::Option(error.to_string()))?;
+        let template = options
+            .template
+            .as_deref()
+            .map(|text| WrittenTemplate::read(text, &defined, table))
+            .transpose()?;
+        let loss = options
+            .loss
+            .as_deref()
+            .map(|text| WrittenLoss::read(text, &defined, table))
+            .transpose()?
+            .flatten();
+        if template.is_some() && !options.columns.is_empty() {
             return Err(Error::Option("a template names its own columns, so none can be chosen".to_owned()));
         }
-        let choice = Choice::new(table, target_options)?;
-        let mut selection = Selection::new(table, target_options, notes, |target, weights, notes| {
+        let choice = Choice::new(table, options)?;
+        let mut selection = Selection::new(table, options, notes, |target, weights, notes| {
             let mut chosen = match &template {
                 Some(template) => template.chosen(table, target, &choice.ignored)?,
                 None => choice.inputs(table, target, weights, notes)?,
@@ -90,20 +95,21 @@ impl PriorOptions {
             Ok(chosen)
         })?;
         check_classes(&selection, table)?;
-        self.check_company(&selection, settings)?;
+        check_compatible(options, &selection, settings)?;
 
-        let mut prior_options = self.clone();
         let weights = selection.weights.map(|header| table.find(header, "the weights")).transpose()?;
         let factors = weights.map(|column| table.names()[column].clone()).into_iter();
         let factors =
             loss.as_ref().map_or(Some(Vec::new()), |loss| loss.weight(table)).map(|own| factors.chain(own));
         let weight = factors.and_then(|factors| factors.reduce(|a, b| format!("{a}*({b})")));
-        let (text, loss_scale) =
+        let (loss, loss_scale) =
             loss.map(|loss| loss.apply(&mut selection, table, notes)).transpose()?.unzip();
-        prior_options.loss = text;
-        let units =
-            self.units.as_deref().map(|text| Units::read(text, table, &mut selection, notes)).transpose()?;
-        settings.rules.dimensions = units.as_ref().map(|units| units.dimensions(self.strict_units));
+        let units = options
+            .units
+            .as_deref()
+            .map(|text| Units::read(text, table, &mut selection, notes))
+            .transpose()?;
+        settings.rules.dimensions = units.as_ref().map(|units| units.dimensions(options.strict_units));
         let mut template = template;
         if let Some(template) = &mut template {
             let over = template.over(&selection)?;
@@ -116,77 +122,14 @@ impl PriorOptions {
             }
             settings.genome = Genome::Template(Arc::new(over));
         }
-        let start =
-            constraints::Constraints { prior_options: self, defined: &defined, table, selection: &selection }
-                .set(settings)?;
+        let start = constraints::Constraints { options, defined: &defined, table, selection: &selection }
+            .set(settings)?;
         Ok((
             selection,
-            Priors {
-                prior_options,
-                loss_scale: loss_scale.unwrap_or_default(),
-                start,
-                weight,
-                template,
-                units,
-            },
+            Priors { loss, loss_scale: loss_scale.unwrap_or_default(), start, weight, template, units },
         ))
     }
 
-    /// Refuses what cannot go together.
-    fn check_company(&self, selection: &Selection<'_>, settings: &Settings) -> Result<(), Error> {
-        let has_template = self.template.is_some();
-        let for_numbers = [
-            (self.loss.is_some(), "a loss"),
-            (has_template, "a template"),
-            (self.units.is_some(), "units"),
-            (!self.require.is_empty(), "required columns"),
-            (!self.start.is_empty(), "formulas to start from"),
-            (self.positive || self.rising.len() + self.falling.len() > 0, "trends"),
-        ];
-        let fault = match for_numbers.into_iter().find(|(given, _)| *given && !selection.classes.is_empty()) {
-            Some((_, what)) => {
-                format!("only a regression takes {what}, and `{}` holds classes", selection.target)
-            }
-            None if self.strict_units && self.units.is_none() => {
-                "strict units need the columns' units".to_owned()
-            }
-            None if !has_template => return Ok(()),
-            None if settings.genome != Genome::Tree => {
-                "a template's holes are bred as trees, not as linear-gp".to_owned()
-            }
-            None if self.strict_units => {
-                "a template's constants may have units, so units cannot be strict".to_owned()
-            }
-            None if !self.start.is_empty() => {
-                "a search with a template takes no formulas to start from".to_owned()
-            }
-            None => return Ok(()),
-        };
-        Err(Error::Option(fault))
-    }
-
-    /// The flags that say the same, those with a value and those without.
-    pub fn flags(&self) -> (Vec<(&'static str, &str)>, Vec<&'static str>) {
-        let valued = [
-            ("--define", &self.define[..]),
-            ("--loss", self.loss.as_slice()),
-            ("--costs", self.costs.as_slice()),
-            ("--no-nest", &self.no_nest),
-            ("--require", &self.require),
-            ("--start", &self.start),
-            ("--template", self.template.as_slice()),
-            ("--units", self.units.as_slice()),
-            ("--rising", &self.rising),
-            ("--falling", &self.falling),
-        ];
-        let valued =
-            valued.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| (flag, &**value)));
-        let switches = [("--strict-units", self.strict_units), ("--positive", self.positive)];
-        (valued.collect(), switches.into_iter().filter(|(_, set)| *set).map(|(flag, _)| flag).collect())
-    }
-}
-
-impl Priors {
     /// The text of each of a solution's holes.
     pub fn holes(&self, solution: &Solution) -> Vec<String> {
         self.template.as_ref().map(|template| template.filled(&solution.holes)).unwrap_or_default()
@@ -222,6 +165,39 @@ impl Priors {
         };
         constants.into_iter().chain(units.into_iter().map(exact)).collect()
     }
+}
+
+/// Refuses options that cannot go together.
+fn check_compatible(options: &Options, selection: &Selection<'_>, settings: &Settings) -> Result<(), Error> {
+    let has_template = options.template.is_some();
+    let for_numbers = [
+        (options.loss.is_some(), "a loss"),
+        (has_template, "a template"),
+        (options.units.is_some(), "units"),
+        (!options.require.is_empty(), "required columns"),
+        (!options.start.is_empty(), "formulas to start from"),
+        (options.positive || options.rising.len() + options.falling.len() > 0, "trends"),
+    ];
+    let fault = match for_numbers.into_iter().find(|(given, _)| *given && !selection.classes.is_empty()) {
+        Some((_, what)) => {
+            format!("only a regression takes {what}, and `{}` holds classes", selection.target)
+        }
+        None if options.strict_units && options.units.is_none() => {
+            "strict units need the columns' units".to_owned()
+        }
+        None if !has_template => return Ok(()),
+        None if settings.genome != Genome::Tree => {
+            "a template's holes are bred as trees, not as linear-gp".to_owned()
+        }
+        None if options.strict_units => {
+            "a template's constants may have units, so units cannot be strict".to_owned()
+        }
+        None if !options.start.is_empty() => {
+            "a search with a template takes no formulas to start from".to_owned()
+        }
+        None => return Ok(()),
+    };
+    Err(Error::Option(fault))
 }
 
 fn check_classes(Selection { target, classes, .. }: &Selection<'_>, table: &Table) -> Result<(), Error> {

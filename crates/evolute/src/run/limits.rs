@@ -8,6 +8,7 @@ use evolute_core::{Budget, Halt, Outcome, Stop};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::options::Options;
 
 pub(crate) const DEFAULT_TIME: Duration = Duration::from_secs(10);
 
@@ -33,6 +34,10 @@ pub(crate) fn spent_already(resumed_at: u64, Outcome { stop, progress }: Outcome
 }
 
 impl Limits {
+    pub fn of(options: &Options) -> Self {
+        Self { time: options.time, generations: options.generations }
+    }
+
     /// These if any is set, and otherwise those of a checkpoint.
     pub fn or(self, stored: Self) -> Self {
         if self.time.is_some() || self.generations.is_some() { self } else { stored }

@@ -10,8 +10,9 @@ use evolute_table::Column;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::search::{SearchOptions, SearchPlan};
-use crate::{Devices, Table};
+use super::SearchPlan;
+use crate::Table;
+use crate::options::Options;
 
 /// What each worker is sent once.
 #[derive(Serialize, Deserialize)]
@@ -19,7 +20,7 @@ pub(super) struct Setup<'a> {
     name: Cow<'a, str>,
     columns: Cow<'a, [Column]>,
     rows: usize,
-    pub options: SearchOptions,
+    pub options: Options,
     pub start: Vec<Vec<Expr>>,
     pub devices: String,
     pub row_scale: usize,
@@ -46,20 +47,14 @@ pub(super) struct Reply {
     pub notes: Vec<String>,
 }
 
-pub(super) fn setup(
-    table: &Table,
-    options: &SearchOptions,
-    plan: &SearchPlan<'_>,
-    devices: &Devices,
-    row_scale: usize,
-) -> Vec<u8> {
+pub(super) fn setup(table: &Table, plan: &SearchPlan<'_>, row_scale: usize) -> Vec<u8> {
     encode(&Setup {
         name: table.name().into(),
         columns: table.columns().into(),
         rows: table.rows(),
-        options: options.clone(),
+        options: plan.options.clone(),
         start: plan.start.clone(),
-        devices: devices.to_string(),
+        devices: plan.devices.to_string(),
         row_scale,
     })
 }

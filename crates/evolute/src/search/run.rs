@@ -12,10 +12,10 @@ use evolute_gp::{Archipelago, Job, Overtime, SearchResult, SearchRun, Yield, sca
 use super::history::History;
 use super::log::{Progress, Record, RunLog};
 use super::run_options::RunOptions;
-use super::{SearchOptions, SearchPlan, cluster, messages};
+use super::{SearchPlan, cluster, messages};
 use crate::run::checkpoint::{CheckpointWriter, Identity};
-use crate::run::limits;
-use crate::{Device, Error, Spread, Table};
+use crate::run::limits::{self, Limits};
+use crate::{Device, Devices, Error, Spread, Table};
 
 pub(super) const MOST_ISLANDS: usize = 4096;
 
@@ -46,7 +46,6 @@ pub(crate) struct Finished {
 struct Launch<'a> {
     run_options: &'a RunOptions,
     table: &'a Table,
-    options: &'a SearchOptions,
     plan: &'a SearchPlan<'a>,
     devices: &'a [&'a dyn Backend],
     row_scale: usize,
@@ -60,20 +59,13 @@ impl RunOptions {
     pub(crate) fn run(
         &self,
         table: &Table,
-        options: &SearchOptions,
         plan: &mut SearchPlan<'_>,
         started: Instant,
         notes: &mut Vec<String>,
         observer: &mut dyn FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<RunResult, Error> {
-        if let Some(count) = self.islands.filter(|count| !(1..=MOST_ISLANDS).contains(count)) {
-            return Err(Error::Option(format!(
-                "the number of islands must be from 1 to {MOST_ISLANDS}, not {count}"
-            )));
-        }
-        let options = &options.resolved(plan);
         let identity = || {
-            Identity::new("a search for formulas", options)
+            Identity::new("a search for formulas", &plan.options)
                 .leaving_out(&plan.selection.doubtful)
                 .with_table(table)
         };
@@ -81,17 +73,17 @@ impl RunOptions {
         let fresh = || (Record { start: plan.start.clone(), ..Record::default() }, Archipelago::default());
         let (mut record, archipelago): (Record, Archipelago) = stored.unwrap_or_else(fresh);
         plan.start.clone_from(&record.start);
-        record.limits = self.limits.or(record.limits);
-        record.islands = self.islands.or(record.islands);
+        record.limits = Limits::of(&plan.options).or(record.limits);
+        record.islands = plan.options.islands.or(record.islands);
         let resumed_at = record.generations;
 
         let preparation = started.elapsed();
         let devices = match self.cluster {
             Some(_) => vec![Box::new(Cpu::best()) as _],
-            None => self.devices.open_for_search(notes)?,
+            None => plan.devices.open_for_search(notes)?,
         };
         let devices: &[&dyn Backend] = &Vec::from_iter(devices.iter().map(AsRef::as_ref));
-        let row_scale = *record.row_scale.get_or_insert_with(|| self.row_scale(devices));
+        let row_scale = *record.row_scale.get_or_insert_with(|| self.row_scale(&plan.devices, devices));
         let began = limits::began(record.elapsed + preparation);
         let budget = record.limits.budget(began)?;
         let own = || record.limits.halt(limits::began(preparation), record.elapsed, self.interrupt.clone());
@@ -104,7 +96,7 @@ impl RunOptions {
 
         let cpu = Cpu::best();
         let job = &plan.job(&cpu, row_scale, Overtime::new(&halt));
-        let launch = Launch { run_options: self, table, options, plan, devices, row_scale, job, budget };
+        let launch = Launch { run_options: self, table, plan, devices, row_scale, job, budget };
         let finished = launch.search(archipelago, &mut log);
         let RunLog { mut record, mut writer, notes, .. } = log;
         writer.close(notes);
@@ -124,7 +116,7 @@ impl RunOptions {
             record.devices.insert(devices[0].name());
         }
         Ok(RunResult {
-            spread: self.spread(finished.islands, record.unrepeatable),
+            spread: self.spread(&plan.devices, finished.islands, record.unrepeatable),
             finished,
             generations: record.generations,
             device: Vec::from_iter(record.devices).join(" + "),
@@ -135,8 +127,8 @@ impl RunOptions {
     }
 
     /// The scale for which rows are chosen. A GPU may join a cluster at any time, so there it is the widest.
-    fn row_scale(&self, devices: &[&dyn Backend]) -> usize {
-        if self.cluster.is_some() && !matches!(self.devices.single(), Some(Device::Cpu | Device::Auto)) {
+    fn row_scale(&self, asked: &Devices, devices: &[&dyn Backend]) -> usize {
+        if self.cluster.is_some() && !matches!(asked.single(), Some(Device::Cpu | Device::Auto)) {
             return widest_scale();
         }
         devices.iter().map(|device| scale_of(*device)).max().unwrap_or(1)
@@ -155,12 +147,12 @@ impl RunOptions {
     }
 
     /// How the search was spread, unless it was one repeatable island on this machine.
-    fn spread(&self, islands: usize, unrepeatable: bool) -> Option<Spread> {
+    fn spread(&self, asked: &Devices, islands: usize, unrepeatable: bool) -> Option<Spread> {
         let cluster = self.cluster.is_some();
         if islands <= 1 && !cluster && !unrepeatable {
             return None;
         }
-        Some(Spread { islands, devices: self.devices.to_string(), cluster, repeatable: !unrepeatable })
+        Some(Spread { islands, devices: asked.to_string(), cluster, repeatable: !unrepeatable })
     }
 }
 
@@ -197,12 +189,11 @@ impl Launch<'_> {
         if run.is_trivial() {
             return Ok(Stop::Exact);
         }
-        let RunOptions { cluster, devices, repeatable, .. } = self.run_options;
         let budget = leaving(run.finish_time(), self.budget);
-        match cluster {
+        match &self.run_options.cluster {
             Some(cluster) => {
-                let setup = messages::setup(self.table, self.options, self.plan, devices, self.row_scale);
-                cluster::evolve(&**cluster, setup, *repeatable, run, budget, log)
+                let setup = messages::setup(self.table, self.plan, self.row_scale);
+                cluster::evolve(&**cluster, setup, self.plan.options.repeatable, run, budget, log)
             }
             None => self.evolve_here(run, budget, log),
         }
@@ -222,7 +213,7 @@ impl Launch<'_> {
         if record.generations == 0 || !is_spent {
             let islands = record.islands.unwrap_or(self.devices.len());
             let islands_before = run.state().islands.len();
-            run.in_step = self.run_options.repeatable;
+            run.in_step = self.plan.options.repeatable;
             run.resize(islands);
             let names = run.devices();
             let has_moved = record.generations > 0 && (islands_before != islands || record.devices != names);

@@ -10,6 +10,7 @@ use evolute_core::{Backend, BackendError};
 use evolute_cpu::Cpu;
 use evolute_gp::{Archipelago, Objective, Overtime, SearchRun};
 
+use super::SearchPlan;
 use super::messages::{Reply, Setup, WorkUnit, decode, encode};
 use crate::{Devices, Error};
 
@@ -66,7 +67,7 @@ struct Inbox {
 impl Inbox {
     fn serve(&mut self, mut setup: Setup<'_>, rank: usize) -> Result<(), Error> {
         let table = setup.take_table();
-        let mut plan = setup.options.plan(&table, &mut Vec::new())?;
+        let mut plan = SearchPlan::new(&setup.options, &table, &mut Vec::new())?;
         plan.start = setup.start;
         let devices: Devices = setup.devices.parse()?;
         let opened = devices.for_worker(rank).open_for_search(&mut self.notes);

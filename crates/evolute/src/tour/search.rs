@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use evolute_core::{Halt, Stop};
 
+use crate::options::{Options, setters};
 use crate::run::limits::Limits;
 use crate::{Cities, Error};
 
@@ -22,8 +23,7 @@ use crate::{Cities, Error};
 #[derive(Clone, Debug, Default)]
 #[must_use = "a search does nothing until it is run"]
 pub struct TourSearch {
-    limits: Limits,
-    seed: u64,
+    options: Options,
     interrupt: Option<Arc<AtomicBool>>,
 }
 
@@ -61,23 +61,7 @@ impl TourSearch {
         Self::default()
     }
 
-    /// Stops after this long.
-    pub fn time(mut self, limit: Duration) -> Self {
-        self.limits.time = Some(limit);
-        self
-    }
-
-    /// Stops after this many generations, and lifts the default limit on time.
-    pub fn generations(mut self, count: u64) -> Self {
-        self.limits.generations = Some(count);
-        self
-    }
-
-    /// The source of every random choice: 0 by default.
-    pub fn seed(mut self, seed: u64) -> Self {
-        self.seed = seed;
-        self
-    }
+    setters!(TourSearch);
 
     /// Ends the search with the best that it has, within about two seconds of when `flag` is set.
     pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
@@ -98,15 +82,17 @@ impl TourSearch {
         mut observer: impl FnMut(TourProgress) -> ControlFlow<()>,
     ) -> Result<Tour, Error> {
         let start = Instant::now();
-        let budget = self.limits.budget(start)?;
+        let limits = Limits::of(&self.options);
+        let budget = limits.budget(start)?;
         let halt = Halt::new(budget.deadline, self.interrupt.clone());
-        let found = evolute_tour::tour(&cities.distances, self.seed, budget, &halt, |progress, length| {
-            if halt.reason() == Some(Stop::Interrupted) {
-                return ControlFlow::Break(());
-            }
-            let generations = progress.generations;
-            observer(TourProgress { generations, share: self.limits.share(start, generations), length })
-        });
+        let found =
+            evolute_tour::tour(&cities.distances, self.options.seed(), budget, &halt, |progress, length| {
+                if halt.reason() == Some(Stop::Interrupted) {
+                    return ControlFlow::Break(());
+                }
+                let generations = progress.generations;
+                observer(TourProgress { generations, share: limits.share(start, generations), length })
+            });
         let (order, outcome) = found.map_err(Error::backend)?;
         Ok(Tour {
             length: cities.distances.length(&order),

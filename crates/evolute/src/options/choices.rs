@@ -1,0 +1,84 @@
+//! The options whose value is one of a few names.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Named;
+
+/// What is predicted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Task {
+    /// A number, by default under squared error.
+    Regress,
+    /// One of a few labels, under log loss.
+    Classify,
+}
+
+impl fmt::Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Task::Regress => "regress",
+            Task::Classify => "classify",
+        })
+    }
+}
+
+impl Named for Task {
+    fn from_name(name: &str) -> Result<Self, String> {
+        match name {
+            "regress" => Ok(Task::Regress),
+            "classify" => Ok(Task::Classify),
+            _ => Err(format!("unknown task `{name}`: choose regress or classify")),
+        }
+    }
+}
+
+/// A kind of model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Kind {
+    /// Formulas that are bred as trees.
+    #[default]
+    Tree,
+    /// Formulas that are bred as register programs, in which a value can be used again.
+    LinearGp,
+    /// A multilayer network, which is a [`BlackBox`](crate::BlackBox).
+    Mlp,
+    /// The nearest training rows, which are a [`BlackBox`](crate::BlackBox).
+    Knn,
+}
+
+impl Kind {
+    /// `tree`, `linear-gp`, `mlp` or `knn`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Kind::Tree => "tree",
+            Kind::LinearGp => "linear-gp",
+            Kind::Mlp => "mlp",
+            Kind::Knn => "knn",
+        }
+    }
+
+    /// Whether it is a [`BlackBox`](crate::BlackBox), and not a [`Model`](crate::Model) of formulas.
+    pub const fn is_black_box(self) -> bool {
+        matches!(self, Kind::Mlp | Kind::Knn)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl Named for Kind {
+    fn from_name(name: &str) -> Result<Self, String> {
+        let found =
+            [Kind::Tree, Kind::LinearGp, Kind::Mlp, Kind::Knn].into_iter().find(|kind| kind.name() == name);
+        found.ok_or_else(|| format!("unknown model `{name}`: choose tree or linear-gp, or else mlp or knn"))
+    }
+}

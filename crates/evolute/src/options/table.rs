@@ -1,0 +1,301 @@
+//! The table of options: a row for each, in the order of `--help`.
+//!
+//! | In a row | Means |
+//! |---|---|
+//! | The doc comment | The documentation of the field, and of the builder's method |
+//! | `#[serde(skip)]` | A resumed run may change it, so it is in no identity, setup or record |
+//! | `name: Type` | The field of [`Options`], and the name in Python and in stored files, so it never changes |
+//! | `jobs` | The builders, and so the commands, that take it |
+//! | `setter` | The method that those builders get. Each call adds to a `Vec`, or replaces another value |
+//! | `flag` and what follows | Fields of [`Spec`](super::Spec) |
+//!
+//! The type is a `bool`, an `Option` or a `Vec`, and an option that is not given is `false`, `None` or
+//! empty. That must mean what Evolute did before the option existed, since older files lack it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::expand::options;
+use super::{Devices, Kind, Syntax, Task};
+
+options! {
+    Main {
+        /// The column to predict: by default the last.
+        target: Option<String> {
+            jobs: [Search, Learner, Compare, Calibrate],
+            setter: target(column: impl Into<String>),
+            flag: "--target COL",
+            help: "The column to predict",
+            default: "the last",
+        }
+        /// A column with each row's weight, such as 1 over its variance.
+        weights: Option<String> {
+            jobs: [Search, Learner, Compare, Calibrate],
+            setter: weights(column: impl Into<String>),
+            flag: "--weights COL",
+            help: "A column with each row's weight, such as 1 over its variance",
+        }
+        /// Chooses a column as an input. Once any is chosen, the rest are left out.
+        columns: Vec<String> {
+            jobs: [Search, Learner, Compare],
+            setter: column(column: impl Into<String>),
+            flag: "--columns COLS",
+            help: "The inputs, between commas",
+            default: "all that hold numbers, dates, truth values or categories",
+            syntax: Syntax::Names,
+        }
+        /// Leaves a column out of the inputs.
+        ignore: Vec<String> {
+            jobs: [Search, Learner, Compare],
+            setter: ignore(column: impl Into<String>),
+            flag: "--ignore COLS",
+            help: "Columns to leave out of the inputs",
+            syntax: Syntax::Names,
+        }
+        /// By default a target of text or of truth values is classified, and one of numbers is not.
+        task: Option<Task> {
+            jobs: [Search, Learner, Compare],
+            setter: task(task: crate::Task),
+            flag: "--task TASK",
+            help: "regress or classify",
+            default: "classify if the target is text",
+        }
+        /// Whether to weight the rows so that every class counts alike.
+        balanced: bool {
+            jobs: [Search, Learner, Compare],
+            setter: balanced(balanced: bool),
+            flag: "--balanced",
+            help: "Weight the rows so that every class counts alike",
+        }
+        /// How formulas are bred: as trees by default.
+        model: Option<Kind> {
+            jobs: [Search],
+            setter: kind(kind: crate::Kind),
+            flag: "--model KIND",
+            help: "The kind of model: tree, linear-gp, mlp or knn",
+            default: "tree",
+        }
+        /// The operators to use, between commas: `"/,**,sqrt,exp,log,sin,cos,tanh"` by default.
+        /// Fitted constants enter through `+`, `-` and `*`, so those are always used.
+        operators: Option<String> {
+            jobs: [Search],
+            setter: operators(list: impl Into<String>),
+            flag: "--ops LIST",
+            help: "The operators to use besides + - *",
+            default: "/,**,sqrt,exp,log,sin,cos,tanh",
+            may_start_with_dash: true,
+        }
+        /// The most operators, variables and constants in a formula, or in that of each class.
+        max_size: Option<usize> {
+            jobs: [Search],
+            setter: max_size(size: usize),
+            flag: "--max-size N",
+            help: "The most operators, variables and constants in a formula, for each class",
+            default: "64",
+        }
+        /// Stops the run after this long.
+        #[serde(skip)]
+        time: Option<Duration> {
+            jobs: [Search, Learner, Compare, Calibrate, TourSearch],
+            setter: time(limit: std::time::Duration),
+            flag: "--time SECONDS",
+            help: "Stop after this long at most",
+            default: "10, or no limit with --generations",
+        }
+        /// Stops a search after this many generations, or a network's training after this many epochs, and
+        /// lifts the default limit on time.
+        #[serde(skip)]
+        generations: Option<u64> {
+            jobs: [Search, Learner, Compare, Calibrate, TourSearch],
+            setter: generations(count: u64),
+            flag: "--generations N",
+            help: "Stop after this many generations at most",
+        }
+        /// The source of every random choice: 0 by default.
+        seed: Option<u64> {
+            jobs: [Search, Learner, Compare, Calibrate, TourSearch],
+            setter: seed(seed: u64),
+            flag: "--seed N",
+            help: "The source of every random choice",
+            default: "0",
+            syntax: Syntax::Whole,
+        }
+    }
+
+    LongRuns {
+        /// The file of a [`Checkpoint`](crate::Checkpoint), which a builder takes whole.
+        #[serde(skip)]
+        checkpoint: Option<PathBuf> {
+            jobs: [Search, Learner, Minimizer],
+            flag: "--checkpoint FILE",
+            help: "Keep the run's state in this file, at intervals and when it ends or is stopped",
+        }
+        /// The time between writes of that checkpoint.
+        #[serde(skip)]
+        checkpoint_every: Option<Duration> {
+            jobs: [Search, Learner, Minimizer],
+            flag: "--checkpoint-every SECONDS",
+            help: "The time between checkpoints",
+            default: "30",
+            requires: Some("checkpoint"),
+        }
+        /// Whether to go on from that checkpoint.
+        #[serde(skip)]
+        resume: bool {
+            jobs: [Search, Learner, Minimizer],
+            flag: "--resume",
+            help: "Go on from the checkpoint, if it exists. Limits count from the start of the first run",
+            requires: Some("checkpoint"),
+        }
+        /// The number of populations that evolve apart and pass on their best. By default each device has one.
+        #[serde(skip)]
+        islands: Option<usize> {
+            jobs: [Search],
+            setter: islands(count: usize),
+            flag: "--islands N",
+            help: "Populations that evolve apart and pass on their best",
+            default: "one for each device or worker",
+        }
+        /// Whether islands on several devices wait for each other, so that the seed and the generations
+        /// decide the result. By default each runs at its own pace.
+        #[serde(skip)]
+        repeatable: bool {
+            jobs: [Search],
+            setter: repeatable(repeatable: bool),
+            flag: "--repeatable",
+            help: "Make islands wait for each other, so that the seed and the generations decide the result",
+        }
+        /// The address of a Dask scheduler. The caller connects to it, and gives the builder the cluster.
+        #[serde(skip)]
+        scheduler: Option<String> {
+            jobs: [Search],
+            flag: "--scheduler ADDRESS",
+            help: "Run the islands on the workers of this Dask scheduler, such as tcp://HOST:8786",
+        }
+    }
+
+    Priors {
+        /// Adds an operator of up to three arguments, such as `"gauss(a) = exp(-a**2)"`. It counts as one node.
+        define: Vec<String> {
+            jobs: [Search],
+            setter: define(definition: impl Into<String>),
+            flag: "--define DEFINITION",
+            help: r#"An operator of your own, such as "gauss(a) = exp(-a**2)"; repeat it for more"#,
+        }
+        /// What a wrong prediction costs: `squared`, `absolute`, `huber`, `huber(0.5)`, `relative`, `logarithmic`,
+        /// `quantile(0.9)`, `poisson`, or a formula over `prediction`, `target` and the table's columns.
+        loss: Option<String> {
+            jobs: [Search],
+            setter: loss(loss: impl Into<String>),
+            flag: "--loss NAME|FORMULA",
+            help: "squared, absolute, huber, huber(DELTA), relative, logarithmic, quantile(SHARE), poisson, \
+                   or a formula over prediction, target and the columns",
+            default: "squared",
+            may_start_with_dash: true,
+        }
+        /// What nodes count towards a formula's size if not 1, such as `"sin=3, **=2, constant=2"`.
+        costs: Option<String> {
+            jobs: [Search],
+            setter: costs(list: impl Into<String>),
+            flag: "--costs LIST",
+            help: r#"What nodes count towards the size if not 1, such as "sin=3, constant=2""#,
+            syntax: Syntax::Pairs,
+            may_start_with_dash: true,
+        }
+        /// Forbids one operator anywhere inside another, such as `"sin(sin)"` or `"exp(sin|cos(exp))"`.
+        no_nest: Vec<String> {
+            jobs: [Search],
+            setter: no_nest(nesting: impl Into<String>),
+            flag: "--no-nest OUTER(INNER)",
+            help: r#"Forbid a nesting, such as "sin(sin)" or "exp|log(exp|log)"; repeat it for more"#,
+        }
+        /// A column that every formula must read.
+        require: Vec<String> {
+            jobs: [Search],
+            setter: require(column: impl Into<String>),
+            flag: "--require COLS",
+            help: "Columns that every formula must read",
+            syntax: Syntax::Names,
+        }
+        /// A formula to start from. Its numbers are starting values.
+        start: Vec<String> {
+            jobs: [Search],
+            setter: start(formula: impl Into<String>),
+            flag: "--start FORMULA",
+            help: "A formula to start from; repeat it for more",
+            may_start_with_dash: true,
+        }
+        /// The shape of every formula, such as `"f(x, z)*exp(-k*t) + c[site]"`. An unknown function is
+        /// searched for, and a name that is no column is fitted, with `[column]` for each group of rows.
+        template: Option<String> {
+            jobs: [Search],
+            setter: template(template: impl Into<String>),
+            flag: "--template FORMULA",
+            help: "The shape of every formula, such as \"f(x, z)*exp(-k*t) + c[site]\": f is searched for, \
+                   k is fitted, and c is fitted for each site",
+            may_start_with_dash: true,
+        }
+        /// The columns' units, such as `"v=m/s, m=kg, E=J"`. The word `headers` in the list reads those
+        /// that end a header in brackets.
+        units: Option<String> {
+            jobs: [Search],
+            setter: units(list: impl Into<String>),
+            flag: "--units LIST",
+            help: r#"The columns' units, such as "v=m/s, m=kg, E=J", or "headers" to read them from "v (m/s)""#,
+            syntax: Syntax::Pairs,
+        }
+        /// Whether constants must be pure numbers. By default they may carry units.
+        strict_units: bool {
+            jobs: [Search],
+            setter: strict_units(strict: bool),
+            flag: "--strict-units",
+            help: "Allow no constant that has a unit",
+        }
+        /// No formula may fall as this column grows, within the ranges of the inputs.
+        rising: Vec<String> {
+            jobs: [Search],
+            setter: rising(column: impl Into<String>),
+            flag: "--rising COLS",
+            help: "Columns with which no formula may fall",
+            syntax: Syntax::Names,
+        }
+        /// No formula may rise as this column grows, within the ranges of the inputs.
+        falling: Vec<String> {
+            jobs: [Search],
+            setter: falling(column: impl Into<String>),
+            flag: "--falling COLS",
+            help: "Columns with which no formula may rise",
+            syntax: Syntax::Names,
+        }
+        /// Whether every formula must stay above 0 within the ranges of the inputs.
+        positive: bool {
+            jobs: [Search],
+            setter: positive(positive: bool),
+            flag: "--positive",
+            help: "Every formula must stay above 0",
+        }
+    }
+
+    Shared {
+        /// Where formulas are fitted and scored: a [`Device`](crate::Device), or several
+        /// [`Devices`](crate::Devices).
+        #[serde(skip)]
+        device: Option<Devices> {
+            jobs: [Search],
+            setter: device(devices: impl Into<crate::Devices>),
+            flag: "--device DEVICE",
+            help: "Where formulas run: auto, cpu, cuda[:N] or opencl[:N]. For fit, also a list with commas, or all",
+            default: "auto",
+        }
+    }
+
+    Hidden {
+        /// Techniques of the search to turn off, so that a benchmark can measure what each is worth.
+        without: Vec<String> {
+            jobs: [Search],
+            flag: "--without LIST",
+            help: "Techniques to turn off, between commas",
+            syntax: Syntax::Names,
+        }
+    }
+}

@@ -1,0 +1,36 @@
+"""The constants of a formula, with their standard errors and units."""
+
+from dataclasses import dataclass
+
+from evolute._native.search import Formula
+
+
+@dataclass(frozen=True, kw_only=True)
+class Constant:
+    """A constant of a formula that was fitted, or that carries a unit.
+
+    Attributes
+    ----------
+    name : str or None
+        Its name in the template, such as `k` or `peak[g]`.
+    value : float
+    standard_error : float or None
+        Given the formula's shape. None if other constants can undo a change in it, or if no row
+        is to spare.
+    unit : str or None
+        In the units of the columns, if those were given and it has one.
+    """
+
+    __module__ = "evolute"
+
+    name: str | None
+    value: float
+    standard_error: float | None
+    unit: str | None
+
+
+def constants(formula: Formula) -> list[Constant]:
+    return [
+        Constant(name=name, value=value, standard_error=error, unit=unit)
+        for name, value, error, unit in formula.constants
+    ]
