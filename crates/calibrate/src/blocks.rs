@@ -15,7 +15,7 @@ const BLOCK: usize = 8192;
 pub(crate) struct Blocks<'a> {
     pub data: Data<'a>,
     processor: &'a dyn Differentiator,
-    /// The rows of each block, and their share of the total weight.
+    /// These are the rows of each block, and their share of the total weight.
     blocks: Vec<(Range<usize>, f64)>,
     pub total_weight: f64,
 }
@@ -45,7 +45,7 @@ impl<'a> Blocks<'a> {
         self.processor.fitter(Data { columns: &columns, target, weights, ..self.data }, Precision::F64)
     }
 
-    /// The target less the value of `expr` on each row, unless `halt` comes first.
+    /// Returns the target less the value of `expr` on each row, unless `halt` comes first.
     pub fn residuals(&self, expr: &Expr, halt: &Halt) -> Option<Vec<f64>> {
         let block = |(rows, _): &(Range<usize>, f64)| {
             if halt.is_due() {
@@ -63,15 +63,13 @@ impl<'a> Blocks<'a> {
         };
         let parts: Vec<NormalEquations> = self.blocks.par_iter().map(block).collect::<Option<_>>()?;
         let mut total = NormalEquations::new(parameters.count(), f64::EPSILON);
-        for (mut part, (_, share)) in parts.into_iter().zip(&self.blocks) {
-            for row in 0..=parameters.count() {
-                (0..=row).for_each(|column| *total.entry(row, column) += share * *part.entry(row, column));
-            }
+        for (part, (_, share)) in parts.iter().zip(&self.blocks) {
+            total.add_share(*share, part);
         }
         Some(total)
     }
 
-    /// The weighted mean of the squared residuals, unless `halt` comes first.
+    /// Returns the weighted mean of the squared residuals, unless `halt` comes first.
     pub fn loss(&self, expr: &Expr, halt: &Halt) -> Option<f64> {
         self.linearise(expr, &Parameters::default(), halt).map(|equations| equations.loss())
     }
@@ -83,7 +81,7 @@ impl<'a> Blocks<'a> {
     }
 }
 
-/// One fit under way. A pass that is cut short counts as a step that failed.
+/// This is one fit under way. A pass that is cut short counts as a step that failed.
 struct Passes<'a> {
     blocks: &'a Blocks<'a>,
     parameters: Parameters,
@@ -94,9 +92,8 @@ struct Passes<'a> {
 impl LeastSquares for Passes<'_> {
     fn linearise(&mut self, expr: &Expr) -> NormalEquations {
         let equations = self.blocks.linearise(expr, &self.parameters, self.halt).unwrap_or_else(|| {
-            let count = self.parameters.count();
-            let mut failed = NormalEquations::new(count, f64::EPSILON);
-            *failed.entry(count, count) = f64::INFINITY;
+            let mut failed = NormalEquations::new(self.parameters.count(), f64::EPSILON);
+            failed.mark_incomplete();
             failed
         });
         self.least_loss = self.least_loss.min(equations.loss());

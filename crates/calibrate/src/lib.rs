@@ -1,12 +1,13 @@
 //! Fits the parameters of a given formula without starting values.
 //!
-//! 1. `origins` measures columns that lie far from zero from among the rows.
-//! 2. `starts` draws values at the magnitudes that the formula and the data suggest, guided by the
-//!    `misfits` and the `periodogram` of the residuals.
-//! 3. `chains` of local fits improve on them on a sample, until independent chains keep ending at one
-//!    optimum. `search` checks that against all rows.
-//! 4. `refine` finishes by QR on every row, and `uncertainty` gives the standard errors.
-//! 5. `transport` carries the values back to the formula's own origins.
+//! [`calibrate`] takes a [`Model`] through these stages:
+//!
+//! 1. `sample` picks the rows for the search, and `blocks` makes the passes over all of them.
+//! 2. `origins` measures columns that lie far from zero from an origin among the rows.
+//! 3. `search` restarts Levenberg-Marquardt from values that the formula and the data suggest, until independent
+//!    chains keep ending at one optimum.
+//! 4. `finish` refines that optimum by QR on every row, and gives its [`Uncertainty`].
+//! 5. `origins` carries the values back to the formula as it was given, by numerical continuation.
 //!
 //! All of it is in float64, and nothing depends on the number of threads.
 
@@ -30,59 +31,61 @@ pub use finish::uncertainty::{ParameterWarning, Uncertainty};
 use model::waves::Phase;
 pub use model::{MAX_NODES, MAX_PARAMETERS, Model};
 use origins::Centred;
-use sample::Rows;
+use sample::Sample;
 use search::GlobalSearch;
 
-/// The shares of a halt's overtime by which a generation, the fits to all rows, their refinement and the
-/// way back from the origins must have ended. One evaluation on all rows may follow.
+/// These are the shares of a halt's overtime by which a generation, the fits to all rows, their refinement
+/// and the way back from the origins must have ended. One evaluation on all rows may follow.
 const GENERATION_OVERTIME: f64 = 0.4;
 const FITTING_OVERTIME: f64 = 0.52;
 const REFINING_OVERTIME: f64 = 0.62;
-const TRANSPORT_OVERTIME: f64 = 0.68;
+const CONTINUATION_OVERTIME: f64 = 0.68;
 /// Rounding in the formula as it was given is worth a warning once it adds this share to the sum of
 /// squares, and is refused once it adds the second.
 const NOTABLE_ROUNDING: f64 = 0.02;
-const MOST_ROUNDING: f64 = 0.5;
-/// A share of the target's variance that does not matter even in an exact fit.
+const MAX_ROUNDING: f64 = 0.5;
+/// This share of the target's variance does not matter even in an exact fit.
 const IMMATERIAL: f64 = 1e-10;
-/// The generations in which to look for a fit that is as good as one that could not be carried back.
-const SECOND_OPINION: u64 = 12;
+/// For this many generations the search looks for a fit that is as good as one that could not be carried
+/// back.
+const FALLBACK_GENERATIONS: u64 = 12;
 
-/// The best parameters that were found.
+/// These are the best parameters that were found.
 #[derive(Clone, Debug)]
 pub struct Calibrated {
-    /// The formula with the values in it.
+    /// This is the formula with the values in it.
     pub expr: Expr,
-    /// Each parameter's value.
+    /// These are each parameter's value.
     pub values: Vec<f64>,
-    /// The weighted sum of squared residuals.
+    /// This is the weighted sum of squared residuals.
     pub rss: f64,
-    /// How well the data determine the values.
+    /// This says how well the data determine the values.
     pub uncertainty: Uncertainty,
-    /// Whether a divisor changes its sign over the rows.
+    /// This says whether a divisor changes its sign over the rows.
     pub pole: bool,
-    /// Whether a halt left the values unrefined, and the standard errors resting on a part of the rows.
+    /// This says whether a halt left the values unrefined, and the standard errors resting on a part of the
+    /// rows.
     pub unfinished: bool,
-    /// The same model with origins, if rounding costs the given one a notable part of its fit.
+    /// This is the same model with origins, if rounding costs the given one a notable part of its fit.
     pub recentred: Option<Recentred>,
-    /// Why the search ended.
+    /// This says why the search ended.
     pub outcome: Outcome,
 }
 
-/// A model with columns that lie far from zero measured from among the rows.
+/// A recentred model measures the columns that lie far from zero from an origin among the rows.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recentred {
     /// It reads the same variables as the formula that was given to [`Model::new`].
     pub formula: Expr,
-    /// The parts of it that differ, such as `year - 2008`.
+    /// These parts of it differ, such as `year - 2008`.
     pub measures: Vec<Expr>,
-    /// The parameters that have other values in it.
+    /// These parameters have other values in it.
     pub moved: Vec<usize>,
-    /// The weighted sum of squared residuals that it reaches.
+    /// This is the weighted sum of squared residuals that it reaches.
     pub rss: f64,
 }
 
-/// Why there is no fit.
+/// This says why there is no fit.
 #[derive(Debug)]
 pub enum Failure {
     /// No values were found at which the formula is finite on every row.
@@ -106,7 +109,7 @@ pub fn calibrate(
 ) -> Result<Calibrated, Failure> {
     let table = Blocks::new(data, processor);
     let immaterial = IMMATERIAL * TargetSummary::of(data).variance() * table.total_weight;
-    let job = Job { table, sample: Rows::sample(data, seed), processor, seed, halt, immaterial };
+    let job = Job { table, sample: Sample::draw(data, seed), processor, seed, halt, immaterial };
     let Some(centred) = Centred::new(model, &job.sample, seed, &halt.overtime(FITTING_OVERTIME)) else {
         return job.fit(model, budget, &mut observer);
     };
@@ -114,13 +117,13 @@ pub fn calibrate(
     let formula = centred.model.formula.clone();
     let measures = centred.origins.iter().map(|origin| formula.subtree(origin.place + 1)).collect();
     let recentred = Recentred { formula, measures, moved: centred.moved.clone(), rss: found.rss };
-    let late = halt.overtime(TRANSPORT_OVERTIME);
-    if let Some(values) = origins::continuation::transport(&centred, &found.expr, sample, &late) {
+    let late = halt.overtime(CONTINUATION_OVERTIME);
+    if let Some(values) = origins::continuation::carry_back(&centred, &found.expr, sample, &late) {
         let Some(expr) = job.within_bounds(model, &values) else {
             return job.fit(model, budget, &mut observer);
         };
         let mut given = job.restated(model, expr, &centred, &found);
-        if given.rss <= found.rss * (1.0 + MOST_ROUNDING) + immaterial {
+        if given.rss <= found.rss * (1.0 + MAX_ROUNDING) + immaterial {
             if given.rss > found.rss * (1.0 + NOTABLE_ROUNDING) + immaterial {
                 given.recentred = Some(recentred);
             }
@@ -131,27 +134,27 @@ pub fn calibrate(
     }
     // Other values may fit as well, as when the parameters are redundant or a term has nothing to explain.
     let noise = 4.0 * found.rss / found.uncertainty.degrees_of_freedom.max(1) as f64;
-    match job.fit(model, Budget { generations: Some(SECOND_OPINION), ..budget }, &mut observer) {
-        Ok(given) if given.rss <= found.rss + noise.min(MOST_ROUNDING * found.rss) + immaterial => {
+    match job.fit(model, Budget { generations: Some(FALLBACK_GENERATIONS), ..budget }, &mut observer) {
+        Ok(given) if given.rss <= found.rss + noise.min(MAX_ROUNDING * found.rss) + immaterial => {
             Ok(Calibrated { outcome: found.outcome, ..given })
         }
         _ => Err(Failure::BeyondFloat64(recentred)),
     }
 }
 
-/// Whether a calibration that has just ended under `halt` is sure to have had no step cut short.
+/// Says whether a calibration that has just ended under `halt` is sure to have had no step cut short.
 pub fn is_repeatable(halt: &Halt) -> bool {
     !halt.overtime(GENERATION_OVERTIME).is_due()
 }
 
-/// What every fit to one table shares.
+/// A job holds what every fit to one table shares.
 struct Job<'a> {
     table: Blocks<'a>,
-    sample: Rows,
+    sample: Sample,
     processor: &'a dyn Differentiator,
     seed: u64,
     halt: &'a Halt,
-    /// A difference between sums of squares that does not matter.
+    /// Sums of squares that differ by less than this count as equal.
     immaterial: f64,
 }
 
@@ -166,13 +169,14 @@ impl Job<'_> {
         self.fit_with_sample(model, budget, observer).map(|(found, _)| found)
     }
 
-    /// The same, with the sample as the search left it: every term of the fit shows on its rows.
+    /// Works as [`Job::fit`], and also returns the sample as the search left it. Every term of the fit shows
+    /// on its rows.
     fn fit_with_sample(
         &self,
         model: &Model,
         budget: Budget,
         observer: &mut impl FnMut(Progress, f64) -> ControlFlow<()>,
-    ) -> Result<(Calibrated, Rows), Failure> {
+    ) -> Result<(Calibrated, Sample), Failure> {
         let Self { table, halt, .. } = self;
         let cut = halt.overtime(GENERATION_OVERTIME);
         let mut search = GlobalSearch::new(model, table, self.sample.clone(), self.processor, self.seed, cut);
@@ -184,7 +188,8 @@ impl Job<'_> {
         let best = search.winner(&halt.overtime(FITTING_OVERTIME)).ok_or(Failure::NowhereFinite)?;
         let (mut expr, factor) = refine::refine(model, best, table.data, &halt.overtime(REFINING_OVERTIME));
         Phase::wrap_all(model, &mut expr, &self.sample);
-        let (values, rss) = (model.values(&expr), self.rss(&expr, &factor));
+        let values = model.values(&expr);
+        let rss = self.rss(&expr, &factor);
         if !rss.is_finite() {
             return Err(Failure::NowhereFinite);
         }
@@ -194,11 +199,12 @@ impl Job<'_> {
             let variances = (10 + 2 * values.len()) as f64 * rss / uncertainty.degrees_of_freedom as f64;
             if !factor.is_whole {
                 outcome.stop = halt.reason().unwrap_or(Stop::Time);
-            } else if refine::unclaimed_gain(model, &expr, &factor) > variances + self.immaterial {
+            } else if refine::remaining_gain(model, &expr, &factor) > variances + self.immaterial {
                 outcome.stop = Stop::Stalled;
             }
         }
-        let (pole, unfinished) = (search.chains.has_pole(&expr), !factor.is_whole);
+        let pole = search.chains.has_pole(&expr);
+        let unfinished = !factor.is_whole;
         let found = Calibrated { expr, values, rss, uncertainty, pole, unfinished, recentred: None, outcome };
         Ok((found, search.chains.starts.rows))
     }
@@ -210,7 +216,8 @@ impl Job<'_> {
         self.table.loss(expr, &Halt::default()).expect("nothing halts it") * self.table.total_weight
     }
 
-    /// The formula of `model` at `values`, if whole turns of its phases can bring them within their bounds.
+    /// Returns the formula of `model` at `values`, if whole turns of its phases can bring them within their
+    /// bounds.
     fn within_bounds(&self, model: &Model, values: &[f64]) -> Option<Expr> {
         let mut expr = model.expr.clone();
         for (places, &value) in model.places.iter().zip(values) {
@@ -220,11 +227,13 @@ impl Job<'_> {
         model.all().all(|parameter| model.allows(parameter, model.get(&expr, parameter))).then_some(expr)
     }
 
-    /// What was `found` for the `centred` model, as a fit of the given `model` whose formula is `expr`.
+    /// Restates what was `found` for the `centred` model as a fit of the given `model`, whose formula is
+    /// `expr`.
     fn restated(&self, model: &Model, expr: Expr, centred: &Centred, found: &Calibrated) -> Calibrated {
         let data = self.table.data;
-        let factor = Factor::of(model, &expr, data, &self.halt.overtime(TRANSPORT_OVERTIME));
-        let (values, rows) = (model.values(&expr), data.target.len());
+        let factor = Factor::of(model, &expr, data, &self.halt.overtime(CONTINUATION_OVERTIME));
+        let values = model.values(&expr);
+        let rows = data.target.len();
         // These slopes are too nearly parallel to show how many of them are independent.
         let rank = rows - found.uncertainty.degrees_of_freedom;
         let errors = Uncertainty::of(model, &values, &factor, found.rss, rows, Some(rank)).standard_errors;
@@ -233,7 +242,8 @@ impl Job<'_> {
             uncertainty.standard_errors[parameter] =
                 uncertainty.standard_errors[parameter].and(errors[parameter]);
         }
-        let (rss, unfinished) = (self.rss(&expr, &factor), found.unfinished || !factor.is_whole);
+        let rss = self.rss(&expr, &factor);
+        let unfinished = found.unfinished || !factor.is_whole;
         Calibrated { expr, values, rss, uncertainty, unfinished, ..found.clone() }
     }
 }

@@ -9,13 +9,14 @@ use rayon::prelude::*;
 use crate::model::Model;
 
 const BLOCK: usize = 1024;
-/// The most blocks whose factors are held at once.
+/// The factors of at most this many blocks are held at once.
 const BATCH: usize = 64;
 
-/// `R` of `[J r] = Q R`, by columns. The last column belongs to the weighted residuals.
+/// A factor is `R` of `[J r] = Q R`, by columns. The last column belongs to the weighted residuals.
 pub(crate) struct Factor {
     pub columns: Vec<Vec<f64>>,
-    /// If not, it is that of a part of the rows, scaled up to stand for all.
+    /// This says whether it covers every row. If not, it is that of a part of them, scaled up to stand for
+    /// all.
     pub is_whole: bool,
 }
 
@@ -23,13 +24,15 @@ impl Factor {
     /// Blocks of rows are factored apart, and then their factors together. Each block is spread over
     /// the whole table, so those that are done before `halt` are a fair sample. The first always is.
     pub fn of(model: &Model, expr: &Expr, data: Data<'_>, halt: &Halt) -> Self {
-        let (rows, order) = (data.target.len(), model.places.len() + 1);
+        let rows = data.target.len();
+        let order = model.places.len() + 1;
         let count = rows.div_ceil(BLOCK);
         let block = |first: usize| {
             let chosen = (first..rows).step_by(count);
             (first == 0 || !halt.is_due()).then(|| triangular(slopes(expr, &model.places, data, chosen)))
         };
-        let (mut columns, mut done) = (vec![Vec::new(); order], 0);
+        let mut columns = vec![Vec::new(); order];
+        let mut done = 0;
         for first in (0..count).step_by(BATCH) {
             let blocks: Vec<_> =
                 (first..count.min(first + BATCH)).into_par_iter().filter_map(block).collect();
@@ -56,15 +59,16 @@ impl Factor {
     }
 }
 
-/// On the `rows` of `data`, a weighted column for the slope of `expr` by each constant that stands at
-/// some `places`, and a last one for its residuals.
+/// Returns, on the `rows` of `data`, a weighted column for the slope of `expr` by each constant that stands
+/// at some `places`, and a last one for its residuals.
 pub(crate) fn slopes(
     expr: &Expr,
     places: &[Vec<usize>],
     data: Data<'_>,
     rows: impl Iterator<Item = usize>,
 ) -> Vec<Vec<f64>> {
-    let (mut columns, mut inputs) = (vec![Vec::new(); places.len() + 1], Vec::new());
+    let mut columns = vec![Vec::new(); places.len() + 1];
+    let mut inputs = Vec::new();
     for row in rows {
         inputs.clear();
         inputs.extend(data.columns.iter().map(|column| column[row]));
@@ -80,9 +84,11 @@ pub(crate) fn slopes(
     columns
 }
 
-/// The sum of products of two slices of one length, in eight chains of additions that run side by side.
+/// Returns the sum of products of two slices of one length, in eight chains of additions that run side by
+/// side.
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let (a, a_rest) = a.as_chunks::<8>();
+    let (b, b_rest) = b.as_chunks::<8>();
     let mut sums = [0.0; 8];
     for (a, b) in a.iter().zip(b) {
         sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);
@@ -90,7 +96,7 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     sums.iter().sum::<f64>() + evolute_core::dot(a_rest, b_rest)
 }
 
-/// The square factor of a matrix that is given by its columns.
+/// Returns the square factor of a matrix that is given by its columns.
 fn triangular(mut columns: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
     let order = columns.len();
     columns.iter_mut().for_each(|column| column.resize(column.len().max(order), 0.0));
@@ -113,7 +119,7 @@ fn triangular(mut columns: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
     columns
 }
 
-/// The Euclidean length, even where its square would overflow.
+/// Returns the Euclidean length, even where its square would overflow.
 pub(crate) fn norm(values: &[f64]) -> f64 {
     let largest = values.iter().fold(f64::MIN_POSITIVE, |largest, value| value.abs().max(largest));
     largest * values.iter().map(|value| (value / largest).powi(2)).sum::<f64>().sqrt()

@@ -6,12 +6,12 @@ use crate::finish::qr::Factor;
 use crate::finish::svd::{Step, Svd};
 use crate::model::Model;
 
-/// The node-rows that the steps may cost, beyond the first few: a fraction of a second.
+/// Beyond the first few, the steps may cost this many nodes times rows, which is a fraction of a second.
 const WORK: usize = 4_000_000;
 /// A step that promises less than this share of the loss is not taken.
 const NEGLIGIBLE: f64 = 1e-19;
 
-/// `expr` at the nearest optimum, or as near as `halt` allows, and its factor there.
+/// Returns `expr` at the nearest optimum, or as near as `halt` allows, and its factor there.
 pub(crate) fn refine(model: &Model, mut expr: Expr, data: Data<'_>, halt: &Halt) -> (Expr, Factor) {
     let mut factor = Factor::of(model, &expr, data, halt);
     let mut damping = 0.0;
@@ -21,10 +21,10 @@ pub(crate) fn refine(model: &Model, mut expr: Expr, data: Data<'_>, halt: &Halt)
         }
         let moving = movable(model, &expr, &factor);
         let svd = Svd::of(&factor.columns, &moving);
-        let Step { changes, promised } = svd.solve(factor.residuals(), damping);
+        let Step { changes, predicted_gain } = svd.solve(factor.residuals(), damping);
         // Rounding alone decides whether so small a step is accepted, so one refusal ends it.
         let least = if damping == 0.0 { NEGLIGIBLE } else { f64::EPSILON };
-        if !promised.is_finite() || promised <= least * factor.rss() {
+        if !predicted_gain.is_finite() || predicted_gain <= least * factor.rss() {
             break;
         }
         let mut trial = expr.clone();
@@ -33,7 +33,9 @@ pub(crate) fn refine(model: &Model, mut expr: Expr, data: Data<'_>, halt: &Halt)
         }
         let next = Factor::of(model, &trial, data, halt);
         if next.is_whole && next.rss() < factor.rss() {
-            (expr, factor, damping) = (trial, next, damping / 5.0);
+            expr = trial;
+            factor = next;
+            damping /= 5.0;
         } else {
             let weakest = svd.determined().map(|direction| direction.squared_value());
             damping = (damping * 4.0).max(weakest.fold(1.0, f64::min));
@@ -42,15 +44,17 @@ pub(crate) fn refine(model: &Model, mut expr: Expr, data: Data<'_>, halt: &Halt)
     (expr, factor)
 }
 
-/// The fall in the sum of squares that the formula's slopes at `expr` still promise. At an optimum it is 0.
-pub(crate) fn unclaimed_gain(model: &Model, expr: &Expr, factor: &Factor) -> f64 {
-    Svd::of(&factor.columns, &movable(model, expr, factor)).solve(factor.residuals(), 0.0).promised
+/// Returns the fall in the sum of squares that the formula's slopes at `expr` still promise. At an optimum it
+/// is 0.
+pub(crate) fn remaining_gain(model: &Model, expr: &Expr, factor: &Factor) -> f64 {
+    Svd::of(&factor.columns, &movable(model, expr, factor)).solve(factor.residuals(), 0.0).predicted_gain
 }
 
-/// The parameters that the residuals do not press against a bound.
+/// Returns the parameters that the residuals do not press against a bound.
 fn movable(model: &Model, expr: &Expr, factor: &Factor) -> Vec<usize> {
     let is_held = |parameter: usize| {
-        let (value, bounds) = (model.get(expr, parameter), model.bounds[parameter]);
+        let value = model.get(expr, parameter);
+        let bounds = model.bounds[parameter];
         let rising = dot(&factor.columns[parameter], factor.residuals()) > 0.0;
         value == if rising { bounds.high } else { bounds.low }
     };

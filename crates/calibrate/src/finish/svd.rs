@@ -5,19 +5,20 @@ use crate::finish::qr::{dot, norm};
 
 /// A singular value below this is rounding: the data say nothing about its direction.
 const NULL: f64 = 1e-12;
-const MOST_SWEEPS: usize = 60;
+const MAX_SWEEPS: usize = 60;
 
 pub(crate) struct Svd {
-    /// The length of each column before it was scaled.
+    /// This is the length of each column before it was scaled.
     pub lengths: Vec<f64>,
     pub directions: Vec<Direction>,
 }
 
-/// One way in which the scaled parameters can move together.
+/// A direction is one way in which the scaled parameters can move together.
 pub(crate) struct Direction {
-    /// The right singular vector.
+    /// This is the right singular vector.
     pub vector: Vec<f64>,
-    /// What that move does to the predictions: the left singular vector times the singular value.
+    /// The image is what that move does to the predictions: the left singular vector times the singular
+    /// value.
     pub image: Vec<f64>,
 }
 
@@ -31,16 +32,16 @@ impl Direction {
     }
 }
 
-/// A least-squares step.
+/// This is a least-squares step.
 pub(crate) struct Step {
-    /// For each parameter, in its own units.
+    /// Each parameter changes by this much, in its own units.
     pub changes: Vec<f64>,
-    /// The fall in the sum of squares that the slopes promise.
-    pub promised: f64,
+    /// This is the fall in the sum of squares that the slopes promise.
+    pub predicted_gain: f64,
 }
 
 impl Svd {
-    /// Of the `columns` for `parameters` alone.
+    /// Decomposes the `columns` that belong to `parameters`.
     pub fn of(columns: &[Vec<f64>], parameters: &[usize]) -> Self {
         let count = parameters.len();
         let lengths: Vec<f64> =
@@ -50,7 +51,7 @@ impl Svd {
             image: columns[parameters[index]].iter().map(|entry| entry / lengths[index]).collect(),
         };
         let mut directions: Vec<Direction> = (0..count).map(unit).collect();
-        for _ in 0..MOST_SWEEPS {
+        for _ in 0..MAX_SWEEPS {
             let mut moved = false;
             for index in 1..count {
                 let (earlier, later) = directions.split_at_mut(index);
@@ -63,25 +64,26 @@ impl Svd {
         Self { lengths, directions }
     }
 
-    /// The directions that are more than rounding.
+    /// Returns the directions that are more than rounding.
     pub fn determined(&self) -> impl Iterator<Item = &Direction> {
         self.directions.iter().filter(|direction| !direction.is_null())
     }
 
-    /// The step that best explains `residuals`, under Marquardt's `damping`.
+    /// Returns the step that best explains `residuals`, under Marquardt's `damping`.
     pub fn solve(&self, residuals: &[f64], damping: f64) -> Step {
-        let (mut changes, mut promised) = (vec![0.0; self.lengths.len()], 0.0);
+        let mut changes = vec![0.0; self.lengths.len()];
+        let mut predicted_gain = 0.0;
         for direction in self.determined() {
             let slope = dot(&direction.image, residuals);
             let distance = slope / (direction.squared_value() + damping);
-            promised += slope * distance;
+            predicted_gain += slope * distance;
             changes.iter_mut().zip(&direction.vector).for_each(|(change, share)| *change += distance * share);
         }
         changes.iter_mut().zip(&self.lengths).for_each(|(change, length)| *change /= length);
-        Step { changes, promised }
+        Step { changes, predicted_gain }
     }
 
-    /// The part of `residuals` that no step explains.
+    /// Returns the part of `residuals` that no step explains.
     pub fn unexplained(&self, residuals: &[f64]) -> Vec<f64> {
         let mut rest = residuals.to_vec();
         for direction in self.determined() {
@@ -94,7 +96,9 @@ impl Svd {
 
 /// Makes the two images orthogonal, and says whether they were not.
 fn rotate(first: &mut Direction, second: &mut Direction) -> bool {
-    let (a, b, product) = (first.squared_value(), second.squared_value(), dot(&first.image, &second.image));
+    let a = first.squared_value();
+    let b = second.squared_value();
+    let product = dot(&first.image, &second.image);
     let oblique = product.abs() > 1e-15 * (a * b).sqrt();
     if oblique {
         let ratio = (b - a) / (2.0 * product);

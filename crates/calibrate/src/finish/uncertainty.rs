@@ -8,18 +8,18 @@ use crate::model::Model;
 const INVOLVED: f64 = 1e-10;
 const CORRELATED: f64 = 0.999;
 
-/// How well the data determine each parameter.
+/// An uncertainty says how well the data determine each parameter.
 #[derive(Clone, Debug)]
 pub struct Uncertainty {
-    /// For each parameter. There is none for one that is at a bound or left open, or if no row is to spare.
+    /// Each parameter has one, unless it is at a bound or left open, or no row is to spare.
     pub standard_errors: Vec<Option<f64>>,
-    /// The rows, less the number of independent parameters.
+    /// This is the number of rows, less the number of independent parameters.
     pub degrees_of_freedom: usize,
-    /// What should be said of the values.
+    /// These are the reasons to doubt some of the values.
     pub warnings: Vec<ParameterWarning>,
 }
 
-/// A reason not to take some parameters' values as they stand.
+/// A warning is a reason not to take some parameters' values as they stand.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ParameterWarning {
     /// The others can undo a change in one of these. If it is alone, a small change has no effect.
@@ -81,7 +81,7 @@ impl Uncertainty {
     }
 }
 
-/// The connected groups of those `parameters` that are `linked`, by their indices, to themselves.
+/// Returns the connected groups of those `parameters` that are `linked`, by their indices, to themselves.
 fn groups(parameters: &[usize], linked: impl Fn(usize, usize) -> bool) -> Vec<Vec<usize>> {
     let mut groups: Vec<Vec<usize>> = Vec::new();
     for index in (0..parameters.len()).filter(|&index| linked(index, index)) {

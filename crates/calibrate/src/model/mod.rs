@@ -1,4 +1,8 @@
 //! A formula with parameters, and local fits that keep them within their bounds.
+//!
+//! A [`Model`] knows where each parameter stands, and which of them a linear solve gives. [`tree`] says what each
+//! subtree reads, and [`waves`] finds the periodic parts and their phases. None of this depends on the
+//! parameters' values, which the stages keep in their own copies of the formula.
 
 mod tree;
 pub(crate) mod waves;
@@ -7,28 +11,28 @@ use evolute_core::{Expr, Fit, Interval, Node, Op, Parameters};
 
 use tree::Tree;
 
-/// The most parameters in a model.
+/// A model may have at most this many parameters.
 pub const MAX_PARAMETERS: usize = 100;
-/// The most operators, variables and constants in a model.
+/// A model may have at most this many operators, variables and constants.
 pub const MAX_NODES: usize = 2000;
 
-/// A set of parameters, a bit for each.
+/// A set of parameters has a bit for each.
 pub(crate) type Set = u128;
 
-/// A formula whose parameters are constants at known places.
+/// A model is a formula whose parameters are constants at known places.
 #[derive(Clone, Debug)]
 pub struct Model {
-    /// As it was given, with a variable for each parameter after those of the `columns`.
+    /// This is the formula as it was given, with a variable for each parameter after those of the `columns`.
     pub(crate) formula: Expr,
     pub(crate) columns: usize,
     pub(crate) expr: Expr,
     pub(crate) tree: Tree,
     pub(crate) bounds: Vec<Interval>,
-    /// For each parameter, each position at which it stands.
+    /// Each parameter stands at these positions.
     pub(crate) places: Vec<Vec<usize>>,
-    /// All the parameters that can move.
+    /// These are all the parameters that can move.
     pub(crate) free: Parameters,
-    /// Those of them that a linear solve gives.
+    /// A linear solve gives these free parameters.
     pub(crate) linear: Parameters,
 }
 
@@ -86,15 +90,17 @@ impl Model {
         self.free.positions()[..self.free.linear()].contains(&self.places[parameter][0])
     }
 
-    /// The parameters that need a starting value.
+    /// Returns the parameters that need a starting value.
     pub(crate) fn nonlinear(&self) -> impl Iterator<Item = usize> {
         self.all().filter(|&parameter| !self.is_fixed(parameter) && !self.is_linear(parameter))
     }
 
-    /// The columns that are read in a term with a nonlinear parameter, which may place a shape along them.
+    /// Returns the columns that are read in a term with a nonlinear parameter, which may place a shape along
+    /// them.
     pub(crate) fn shaped_columns(&self) -> impl Iterator<Item = usize> {
         let nonlinear: Set = self.nonlinear().map(|parameter| 1 << parameter).sum();
-        let (mut is_shaped, mut columns) = (vec![false; self.expr.size()], vec![false; self.columns]);
+        let mut is_shaped = vec![false; self.expr.size()];
+        let mut columns = vec![false; self.columns];
         for (position, &node) in self.expr.nodes().iter().enumerate().rev() {
             let is_term = !matches!(node, Node::Op(Op::Add | Op::Sub | Op::Neg));
             is_shaped[position] = (is_term && self.tree.below[position] & nonlinear != 0)
@@ -129,14 +135,14 @@ impl Model {
         self.places[parameter].iter().for_each(|&place| expr.set_constant(place, value));
     }
 
-    /// A request to fit every parameter from the values in `expr`.
+    /// Makes a request to fit every parameter from the values in `expr`.
     pub(crate) fn fit(&self, expr: Expr, steps: usize) -> Fit {
         Fit { steps, ..Fit::new(expr, self.free.clone()) }
     }
 
     /// Runs each fit by `fitter`. That knows no bounds, so parameters that end beyond theirs are held
     /// there while the rest are fitted again.
-    pub(crate) fn descend(&self, fits: &mut [Fit], fitter: impl Fn(&mut [Fit])) {
+    pub(crate) fn fit_locally(&self, fits: &mut [Fit], fitter: impl Fn(&mut [Fit])) {
         fitter(fits);
         for fit in fits {
             while self.all().any(|parameter| !self.allows(parameter, self.get(&fit.expr, parameter))) {

@@ -4,15 +4,16 @@ use evolute_core::{Expr, Node};
 
 use crate::model::Set;
 
-/// The structure of a formula, which its parameters' values do not change. Each field is by node.
+/// A tree is the structure of a formula, which its parameters' values do not change. Each field has an entry
+/// for each node.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tree {
     pub arguments: Vec<[usize; 3]>,
     /// The root has none.
     pub parent: Vec<Option<usize>>,
-    /// The parameters that can move in its subtree.
+    /// These are the parameters that can move in its subtree.
     pub below: Vec<Set>,
-    /// A column that its subtree reads.
+    /// This is a column that its subtree reads.
     pub column: Vec<Option<usize>>,
 }
 
@@ -42,12 +43,12 @@ impl Tree {
         tree
     }
 
-    /// Whether the subtree is a feature: it reads columns, and no parameter that can move.
+    /// Says whether the subtree is a feature: it reads columns, and no parameter that can move.
     pub fn is_feature(&self, node: usize) -> bool {
         self.column[node].is_some() && self.below[node] == 0
     }
 
-    /// The value of a subtree of `expr`, where `input` gives that of each column.
+    /// Returns the value of a subtree of `expr`, where `input` gives that of each column.
     pub fn value(&self, expr: &Expr, node: usize, input: &impl Fn(usize) -> f64) -> f64 {
         match expr.nodes()[node] {
             Node::Const(value) => value,

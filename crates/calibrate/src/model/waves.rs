@@ -6,28 +6,28 @@ use evolute_core::{Expr, Family, Interval, Node, Op};
 
 use crate::model::Model;
 use crate::origins::is_far;
-use crate::sample::Rows;
+use crate::sample::Sample;
 
-/// The variances of one row's noise that a wave must explain beyond its rivals, if it is faster than
-/// the rows. Rounding in the inputs lets some alias of the true wave fit a little better by chance.
+/// A wave that is faster than the rows must explain this many variances of one row's noise beyond its rivals.
+/// Rounding in the inputs lets some alias of the true wave fit a little better by chance.
 const ALIAS_MARGIN: f64 = 10.0;
 
-/// A periodic function whose argument has a parameter and a column.
+/// A wave is a periodic function whose argument has a parameter and a column.
 pub(crate) struct Wave {
-    /// The root of its argument.
+    /// This is the root of its argument.
     pub argument: usize,
-    /// Its place among [`Waves::abscissas`].
+    /// This is its place among [`Waves::abscissas`].
     pub abscissa: usize,
 }
 
-/// What a wave's argument grows with: `t` in `sin(w*t + p)`, and `1/x` in `cos(k/x)`.
+/// An abscissa is what a wave's argument grows with: `t` in `sin(w*t + p)`, and `1/x` in `cos(k/x)`.
 pub(crate) struct Abscissa {
     feature: usize,
     is_divisor: bool,
 }
 
 impl Abscissa {
-    /// Its value on each of `rows` rows.
+    /// Returns its value on each of `rows` rows.
     pub fn values(&self, model: &Model, columns: &[impl AsRef<[f64]>], rows: usize) -> Vec<f64> {
         let value = |row: usize| {
             let value = model.tree.value(&model.expr, self.feature, &|column| columns[column].as_ref()[row]);
@@ -39,13 +39,14 @@ impl Abscissa {
 
 pub(crate) struct Waves {
     pub all: Vec<Wave>,
-    /// All different.
+    /// They are all different.
     pub abscissas: Vec<Abscissa>,
 }
 
 impl Waves {
     pub fn of(model: &Model) -> Self {
-        let (expr, tree) = (&model.expr, &model.tree);
+        let expr = &model.expr;
+        let tree = &model.tree;
         let mut waves = Self { all: Vec::new(), abscissas: Vec::new() };
         for argument in (0..expr.root()).filter(|&node| expr.nodes()[node + 1].is_in(Family::Periodic)) {
             let is_whole_feature = |&node: &usize| {
@@ -66,26 +67,26 @@ impl Waves {
     }
 }
 
-/// What the loss of a wave is multiplied by, if it makes more `turns` than the `most` that evenly
-/// spaced rows could show. The faster it is, the more such waves there are to fit the noise, so the
-/// penalty grows as the gain of the luckiest of them would on `spare_rows`.
+/// Returns what the loss of a wave is multiplied by, if it makes more `turns` than the `most` that evenly
+/// spaced rows could show. The faster it is, the more such waves there are to fit the noise, so the penalty
+/// grows as the gain of the luckiest of them would on `spare_rows`.
 pub(crate) fn alias_penalty(turns: f64, most: f64, spare_rows: usize) -> f64 {
     let rows = spare_rows.max(1) as f64;
     if turns > most { (1.0 + ALIAS_MARGIN / rows) * (turns / most).powf(2.0 / rows) } else { 1.0 }
 }
 
-/// A parameter that is only ever added to the arguments of waves.
+/// A phase is a parameter that is only ever added to the arguments of waves.
 pub(crate) struct Phase {
     pub parameter: usize,
-    /// The least change in it that changes nothing.
+    /// This is the least change in it that changes nothing.
     pub turn: f64,
-    /// The value near which it is shown: 0, or the start of a far column from which it is taken.
+    /// It is shown near this value, which is 0, or the start of a far column from which it is taken.
     pub home: f64,
 }
 
 impl Phase {
-    /// Those of `model`, at the values in `expr`.
-    pub fn all(model: &Model, expr: &Expr, rows: &Rows) -> Vec<Self> {
+    /// Finds the phases of `model`, at the values in `expr`.
+    pub fn all(model: &Model, expr: &Expr, rows: &Sample) -> Vec<Self> {
         let phase = |parameter: usize| {
             let slopes = model.places[parameter].iter().map(|&place| slope(model, expr, parameter, place));
             let slopes: Vec<f64> = slopes.collect::<Option<_>>()?;
@@ -98,9 +99,10 @@ impl Phase {
     }
 
     /// Moves each phase in `expr` by whole turns, as near to its home as its bounds allow.
-    pub fn wrap_all(model: &Model, expr: &mut Expr, rows: &Rows) {
+    pub fn wrap_all(model: &Model, expr: &mut Expr, rows: &Sample) {
         for Self { parameter, turn, home } in Self::all(model, expr, rows) {
-            let (value, Interval { low, high }) = (model.get(expr, parameter), model.bounds[parameter]);
+            let value = model.get(expr, parameter);
+            let Interval { low, high } = model.bounds[parameter];
             let nearest = value - turn * ((value - home.clamp(low, high)) / turn).round();
             let choices = [nearest, nearest + turn, nearest - turn];
             if let Some(wrapped) = choices.into_iter().find(|&value| model.allows(parameter, value)) {
@@ -110,10 +112,12 @@ impl Phase {
     }
 }
 
-/// The size of the factor with which the parameter at `place` enters the nearest wave above it, if
+/// Returns the size of the factor with which the parameter at `place` enters the nearest wave above it, if
 /// that is the same on every row and for every value of the parameter.
 fn slope(model: &Model, expr: &Expr, parameter: usize, place: usize) -> Option<f64> {
-    let (tree, mut node, mut slope) = (&model.tree, place, 1.0);
+    let tree = &model.tree;
+    let mut node = place;
+    let mut slope = 1.0;
     loop {
         let parent = tree.parent[node]?;
         let [left, right, _] = tree.arguments[parent];
@@ -132,16 +136,17 @@ fn slope(model: &Model, expr: &Expr, parameter: usize, place: usize) -> Option<f
 }
 
 /// In `sin(w*(unix - start))`, the data determine a `start` among the rows far better than one near 0.
-fn home(model: &Model, parameter: usize, rows: &Rows) -> f64 {
+fn home(model: &Model, parameter: usize, rows: &Sample) -> f64 {
     let place = model.places[parameter][0];
     let Some(parent) = model.tree.parent[place] else { return 0.0 };
-    let ([left, right, _], nodes) = (model.tree.arguments[parent], model.expr.nodes());
+    let [left, right, _] = model.tree.arguments[parent];
+    let nodes = model.expr.nodes();
     let (Node::Op(op @ (Op::Add | Op::Sub)), Node::Var(column)) =
         (nodes[parent], nodes[if place == left { right } else { left }])
     else {
         return 0.0;
     };
-    let [least, greatest] = rows.ends[column as usize].map(|row| rows.columns[column as usize][row]);
+    let [least, greatest] = rows.ends[column as usize].map(|row| rows.data.columns[column as usize][row]);
     match (is_far(least, greatest), op) {
         (false, _) => 0.0,
         (true, Op::Sub) => least,

@@ -16,12 +16,12 @@ use rayon::prelude::*;
 use crate::finish::qr::{norm, slopes};
 use crate::finish::svd::Svd;
 use crate::model::{Model, Set};
-use crate::sample::{Rows, ends};
+use crate::sample::{Sample, ends};
 use crate::search::starts::Starts;
 
 /// A column is far from zero if that is more than this many of its ranges away.
 const FAR: f64 = 2.0;
-/// The sets of values at which origins are tried. One of them may fail by rounding.
+/// Origins are tried at this many sets of values. One of them may fail by rounding.
 const TRIALS: usize = 8;
 /// A smaller share of a slope is rounding.
 const NEGLIGIBLE: f64 = 1e-6;
@@ -30,18 +30,18 @@ pub(crate) fn is_far(least: f64, greatest: f64) -> bool {
     least < greatest && least.abs().min(greatest.abs()) > FAR * (greatest - least)
 }
 
-/// How a feature `u` is measured from its origin.
+/// A measure says how a feature `u` is measured from its origin.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Measure {
-    /// `u - origin`
+    /// It becomes `u - origin`.
     Difference,
-    /// `u/origin`, for the base of a power.
+    /// The base of a power becomes `u/origin`.
     Ratio,
-    /// `1/u - origin`, for a divisor.
+    /// A divisor becomes the factor `1/u - origin`.
     Reciprocal,
 }
 
-/// A place in the formula at which a feature is far from zero.
+/// A site is a place in the formula at which a feature is far from zero.
 #[derive(Clone, Copy, Debug)]
 struct Site {
     node: usize,
@@ -49,37 +49,45 @@ struct Site {
     origin: f64,
 }
 
-/// An origin in a formula.
+/// An origin is a constant that has been put into a formula at a site.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Origin {
-    /// The position of its constant.
+    /// This is the position of its constant.
     pub place: usize,
     measure: Measure,
     value: f64,
 }
 
 impl Origin {
-    /// The constant, and its rate of change, a `share` of the way from the formula as it was given.
-    pub fn at(self, share: f64) -> (f64, f64) {
+    /// Returns the constant, a `share` of the way from the formula as it was given.
+    pub fn at(self, share: f64) -> f64 {
         match self.measure {
-            Measure::Ratio => (self.value.powf(share), self.value.powf(share) * self.value.ln()),
-            Measure::Difference | Measure::Reciprocal => (self.value * share, self.value),
+            Measure::Ratio => self.value.powf(share),
+            Measure::Difference | Measure::Reciprocal => self.value * share,
+        }
+    }
+
+    /// Returns the derivative of [`Origin::at`] by the `share`.
+    pub fn rate(self, share: f64) -> f64 {
+        match self.measure {
+            Measure::Ratio => self.at(share) * self.value.ln(),
+            Measure::Difference | Measure::Reciprocal => self.value,
         }
     }
 }
 
-/// A model with origins among the rows.
+/// A centred model has its origins among the rows.
 pub(crate) struct Centred {
     /// It has the same parameters. Those that are `moved` have no bounds.
     pub model: Model,
     pub origins: Vec<Origin>,
-    /// The parameters whose values depend on the origins.
+    /// The values of these parameters depend on the origins.
     pub moved: Vec<usize>,
 }
 
 impl Centred {
-    /// There is none if no feature is far from zero, or if an origin would change the model.
-    pub fn new(model: &Model, rows: &Rows, seed: u64, halt: &Halt) -> Option<Self> {
+    /// Centres `model`, unless no feature is far from zero or an origin would change the model.
+    pub fn new(model: &Model, rows: &Sample, seed: u64, halt: &Halt) -> Option<Self> {
         let mut sites = Vec::new();
         find_sites(model, rows, model.expr.root(), &mut sites);
         if sites.is_empty() {
@@ -91,7 +99,8 @@ impl Centred {
         let trial = |index: usize| everywhere.trial(&starts, &mut Rng::stream(seed, &[index as u64]), halt);
         let trials: Vec<Trial> = (0..TRIALS).into_par_iter().filter_map(trial).collect();
 
-        let (mut chosen, mut moved) = (vec![false; sites.len()], 0);
+        let mut chosen = vec![false; sites.len()];
+        let mut moved = 0;
         for group in groups(model, &sites) {
             if group.iter().all(|&site| !chosen[site])
                 && let Some(absorbing) = absorbers(&everywhere.model, &trials, &group)
@@ -105,9 +114,10 @@ impl Centred {
         (!sites.is_empty()).then(|| Self::at(model, &sites, moved))
     }
 
-    /// With an origin at each of `sites`, which are in the formula's order.
+    /// Puts an origin at each of `sites`, which are in the formula's order.
     fn at(model: &Model, sites: &[Site], moved: Set) -> Self {
-        let (mut nodes, mut origins) = (Vec::new(), Vec::new());
+        let mut nodes = Vec::new();
+        let mut origins = Vec::new();
         let mut follows_divisor = false;
         for (position, &node) in model.formula.nodes().iter().enumerate() {
             nodes.push(if std::mem::take(&mut follows_divisor) { Node::Op(Op::Mul) } else { node });
@@ -134,14 +144,19 @@ impl Centred {
         Self { model: Model::new(&Expr::new(nodes), model.columns, bounds), origins, moved }
     }
 
-    /// The slopes at random values, with terms that are alike in size.
+    /// Returns the slopes at random values, with terms that are alike in size.
     fn trial(&self, starts: &Starts<'_>, rng: &mut Rng, halt: &Halt) -> Option<Trial> {
-        let (model, rows) = (&self.model, &starts.rows);
+        let model = &self.model;
+        let rows = &starts.rows;
         let origins = self.origins.iter().map(|origin| vec![origin.place]);
         let places: Vec<Vec<usize>> = model.places.iter().cloned().chain(origins).collect();
-        let slopes_at = |expr: &Expr| rows.with_data(|data| slopes(expr, &places, data, 0..rows.count()));
+        let slopes_at =
+            |expr: &Expr| rows.data.with_data(|data| slopes(expr, &places, data, 0..rows.data.count()));
         // Many values are outside a formula's domain, or flatten it.
-        for _ in (0..8).take_while(|_| !halt.is_due()) {
+        for _ in 0..8 {
+            if halt.is_due() {
+                break;
+            }
             let mut expr = starts.fresh(rng);
             let terms = slopes_at(&expr);
             for parameter in self.moved.iter().copied().filter(|&parameter| model.is_linear(parameter)) {
@@ -159,17 +174,19 @@ impl Centred {
     }
 }
 
-/// A formula's slopes on some rows, at one set of values.
+/// A trial holds a formula's slopes on some rows, at one set of values.
 struct Trial {
-    /// Of all that are not fixed.
+    /// These are the slopes by all the parameters that are not fixed.
     by_parameters: Svd,
     by_origin: Vec<Vec<f64>>,
 }
 
-/// The parameters that make up for a move of the origins in `group` together, if any can.
+/// Returns the parameters that make up for a move of the origins in `group` together, if any can.
 fn absorbers(model: &Model, trials: &[Trial], group: &[usize]) -> Option<Set> {
     let free: Vec<usize> = model.all().filter(|&parameter| !model.is_fixed(parameter)).collect();
-    let (mut votes, mut passes, mut failures) = (vec![0; free.len()], 0, 0);
+    let mut votes = vec![0; free.len()];
+    let mut passes = 0;
+    let mut failures = 0;
     for Trial { by_parameters, by_origin } in trials {
         let row_slope = |row: usize| group.iter().map(|&site| by_origin[site][row]).sum();
         let mut slope: Vec<f64> = (0..by_origin[0].len()).map(row_slope).collect();
@@ -192,10 +209,11 @@ fn absorbers(model: &Model, trials: &[Trial], group: &[usize]) -> Option<Set> {
     (failures <= 1 && passes >= 3).then(|| voted.map(|(parameter, _)| 1 << parameter).sum())
 }
 
-/// The sets of sites whose origins might move together, largest first: all those of one feature, those
-/// inside functions, those outside, and each by itself.
+/// Returns the sets of sites whose origins might move together, largest first: all those of one feature,
+/// those inside functions, those outside, and each by itself.
 fn groups(model: &Model, sites: &[Site]) -> Vec<Vec<usize>> {
-    let (expr, tree) = (&model.expr, &model.tree);
+    let expr = &model.expr;
+    let tree = &model.tree;
     let is_inside = |&site: &usize| {
         std::iter::successors(tree.parent[sites[site].node], |&node| tree.parent[node])
             .any(|node| matches!(expr.nodes()[node], Node::Op(op) if op.arity() == 1 && op != Op::Neg))
@@ -216,8 +234,9 @@ fn groups(model: &Model, sites: &[Site]) -> Vec<Vec<usize>> {
 
 /// Appends the sites in the subtree at `node`, in the formula's order. A feature that is a side of a
 /// sum or a comparison is none: it has an origin already, as in `unix - start`.
-fn find_sites(model: &Model, rows: &Rows, node: usize, sites: &mut Vec<Site>) {
-    let (expr, tree) = (&model.expr, &model.tree);
+fn find_sites(model: &Model, rows: &Sample, node: usize, sites: &mut Vec<Site>) {
+    let expr = &model.expr;
+    let tree = &model.tree;
     if tree.column[node].is_none() {
         return;
     }
@@ -247,13 +266,13 @@ fn find_sites(model: &Model, rows: &Rows, node: usize, sites: &mut Vec<Site>) {
     }
 }
 
-/// The feature at `node` as a site, if it is far from zero by this `measure`.
-fn site(model: &Model, rows: &Rows, node: usize, measure: Measure) -> Option<Site> {
+/// Returns the feature at `node` as a site, if it is far from zero by this `measure`.
+fn site(model: &Model, rows: &Sample, node: usize, measure: Measure) -> Option<Site> {
     let value = |row: usize| {
-        let value = model.tree.value(&model.expr, node, &|column| rows.columns[column][row]);
+        let value = model.tree.value(&model.expr, node, &|column| rows.data.columns[column][row]);
         if measure == Measure::Reciprocal { value.recip() } else { value }
     };
-    let values: Vec<f64> = (0..rows.count()).map(value).collect();
+    let values: Vec<f64> = (0..rows.data.count()).map(value).collect();
     let [least, greatest] = ends(&values).map(|row| values[row]);
     let is_far =
         if measure == Measure::Ratio { is_far(least.ln(), greatest.ln()) } else { is_far(least, greatest) };

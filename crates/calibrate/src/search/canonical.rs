@@ -7,16 +7,16 @@ use crate::model::waves::Phase;
 use crate::search::chains::Chains;
 use crate::search::starts::Starts;
 
-/// Less is plainer. The fields count in their order.
+/// Of two equally good fits, the one with the lesser tie-break is shown. The fields count in their order.
 #[derive(PartialEq, PartialOrd)]
-pub(crate) struct Plainness {
+pub(crate) struct TieBreak {
     turns: u64,
     negative: usize,
-    /// How far the values are from 1, so that `a*b` is not shown as 1e-30 times 1e30.
+    /// This says how far the values are from 1, so that `a*b` is not shown as 1e-30 times 1e30.
     extremity: f64,
 }
 
-impl Plainness {
+impl TieBreak {
     pub fn of(starts: &Starts<'_>, expr: &Expr) -> Self {
         let values = starts.model.values(expr);
         Self {
@@ -28,8 +28,9 @@ impl Plainness {
     }
 }
 
-/// `fit` with positive frequencies, widths and amplitudes, wherever that costs nothing on the search's rows.
-pub(crate) fn tidy(chains: &Chains<'_>, mut fit: Fit, halt: &Halt) -> Fit {
+/// Returns `fit` with positive frequencies, widths and amplitudes, wherever that costs nothing on the
+/// search's rows.
+pub(crate) fn canonicalise(chains: &Chains<'_>, mut fit: Fit, halt: &Halt) -> Fit {
     let Starts { model, rows, waves, .. } = &chains.starts;
     let negative = |expr: &Expr| {
         model
@@ -41,7 +42,7 @@ pub(crate) fn tidy(chains: &Chains<'_>, mut fit: Fit, halt: &Halt) -> Fit {
     let attempt = |fit: &mut Fit, changes: &[(usize, f64)], most_negative: usize| {
         let mut changed = fit.expr.clone();
         changes.iter().for_each(|&(parameter, value)| model.set(&mut changed, parameter, value));
-        if let Some(trial) = chains.descend(vec![model.fit(changed, 0)], halt).pop()
+        if let Some(trial) = chains.fit_locally(vec![model.fit(changed, 0)], halt).pop()
             && !chains.tolerance.is_better(fit.loss, trial.loss)
             && negative(&trial.expr) <= most_negative
         {

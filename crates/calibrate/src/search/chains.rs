@@ -12,8 +12,8 @@ use rayon::prelude::*;
 use crate::blocks::Blocks;
 use crate::model::Model;
 use crate::model::waves::{Phase, alias_penalty};
-use crate::sample::Rows;
-use crate::search::canonical::Plainness;
+use crate::sample::Sample;
+use crate::search::canonical::TieBreak;
 use crate::search::misfits::{misfits, order};
 use crate::search::starts::Starts;
 
@@ -22,30 +22,31 @@ const SCREENED: usize = 48;
 /// A halt is looked for after this many screened starts.
 const BATCH: usize = 6;
 pub(crate) const STEPS: usize = 30;
-/// The share of its loss that a chain must gain to count as making progress.
+/// A chain must gain this share of its loss to count as making progress.
 const PROGRESS: f64 = 1e-3;
-/// The search is over when this many chains have ended at the best optimum,
+/// The search is over when this many chains have ended at the best optimum.
 const AGREEING: usize = 24;
-/// or when this many have ended since it was found.
-const FRUITLESS: usize = 200;
-/// The most optima that are compared on all rows.
+/// It is also over when this many have ended since that was found.
+const MAX_RESTARTS: usize = 200;
+/// At most this many optima are compared on all rows.
 const FINALISTS: usize = 6;
-/// The stretches at which a chain aims starts, and the share of its varied starts that it aims so.
+/// A chain aims starts at this many stretches, and the next constant is the share of its varied starts that
+/// it aims so.
 const MISFITS: usize = 3;
 const AIMED: f64 = 0.25;
 /// The residuals get a new periodogram once the loss is below this share of what it was at the last.
 const NEW_PERIODOGRAM: f64 = 0.95;
 
-/// Decides whether two losses are the same.
+/// A tolerance decides whether two losses are the same.
 #[derive(Clone, Copy)]
 pub(crate) struct Tolerance {
-    /// The residual that rounding alone may leave.
+    /// This is the residual that rounding alone may leave.
     rounding: f64,
 }
 
 impl Tolerance {
-    pub fn of(rows: &Rows) -> Self {
-        let size = rows.target.iter().map(|value| value.abs()).sum::<f64>() / rows.count() as f64;
+    pub fn of(rows: &Sample) -> Self {
+        let size = rows.data.target.iter().map(|value| value.abs()).sum::<f64>() / rows.data.count() as f64;
         Self { rounding: 1e-13 * size }
     }
 
@@ -61,7 +62,7 @@ impl Tolerance {
 #[derive(Clone, Default)]
 struct Chain {
     best: Option<Fit>,
-    /// Generations without progress.
+    /// This many generations have passed without progress.
     idle: usize,
 }
 
@@ -70,25 +71,25 @@ pub(crate) struct Chains<'a> {
     pub tolerance: Tolerance,
     processor: &'a dyn Differentiator,
     fitter: Box<dyn Fitter>,
-    /// The rows in the order of each column along which the formula has a shape to place.
+    /// These are the rows in the order of each column along which the formula has a shape to place.
     orders: Vec<Vec<usize>>,
     chains: Vec<Chain>,
-    /// The best few different optima, best first.
+    /// These are the best few different optima, best first.
     optima: Vec<Fit>,
-    /// The losses at which chains have ended since the best optimum was found.
+    /// These are the losses at which chains have ended since the best optimum was found.
     endings: Vec<f64>,
-    /// The least loss when the last periodogram was made.
+    /// This is the least loss when the last periodogram was made.
     periodogram_loss: Option<f64>,
 }
 
 impl<'a> Chains<'a> {
-    pub fn new(model: &'a Model, rows: Rows, processor: &'a dyn Differentiator) -> Self {
+    pub fn new(model: &'a Model, rows: Sample, processor: &'a dyn Differentiator) -> Self {
         let count = if model.nonlinear().next().is_some() { CHAINS } else { 1 };
         Self {
             tolerance: Tolerance::of(&rows),
             processor,
-            fitter: rows.with_data(|data| processor.fitter(data, Precision::F64)),
-            orders: model.shaped_columns().map(|column| order(&rows.columns[column])).collect(),
+            fitter: rows.data.with_data(|data| processor.fitter(data, Precision::F64)),
+            orders: model.shaped_columns().map(|column| order(&rows.data.columns[column])).collect(),
             starts: Starts::new(model, rows),
             chains: vec![Chain::default(); count],
             optima: Vec::new(),
@@ -100,7 +101,7 @@ impl<'a> Chains<'a> {
     /// Has every chain begin from `expr`, and later starts favour its frequencies.
     pub fn begin_from(&mut self, expr: &Expr) {
         self.starts.remember_frequencies(expr);
-        let solved = self.descend(vec![self.starts.model.fit(expr.clone(), 0)], &Halt::default());
+        let solved = self.fit_locally(vec![self.starts.model.fit(expr.clone(), 0)], &Halt::default());
         solved.iter().for_each(|fit| self.record(fit));
         self.chains.fill(Chain { best: solved.into_iter().next(), idle: 0 });
     }
@@ -109,32 +110,32 @@ impl<'a> Chains<'a> {
         self.optima.first().map_or(f64::INFINITY, |fit| fit.loss)
     }
 
-    /// The optima, best first, that are close enough to the best to be its betters on all rows.
+    /// Returns the optima, best first, that are close enough to the best to be its betters on all rows.
     pub fn finalists(&self) -> impl Iterator<Item = &Fit> {
         self.optima.iter().filter(|fit| fit.loss <= 1.5 * self.least_loss())
     }
 
-    /// Whether a divisor of `expr` changes its sign over the rows.
+    /// Says whether a divisor of `expr` changes its sign over the rows.
     pub fn has_pole(&self, expr: &Expr) -> bool {
         self.fitter.fit_one(Fit::new(expr.clone(), Default::default())).pole
     }
 
     fn residuals(&self, expr: &Expr) -> Vec<f64> {
         let residuals = |data: Data<'_>| Blocks::new(data, self.processor).residuals(expr, &Halt::default());
-        self.starts.rows.with_data(residuals).expect("nothing halts it")
+        self.starts.rows.data.with_data(residuals).expect("nothing halts it")
     }
 
-    /// The rows around the stretches that `expr` misses most, in one of the columns.
+    /// Returns the rows around the stretches that `expr` misses most, in one of the columns.
     fn missed_stretches(&self, expr: &Expr, rng: &mut Rng) -> Vec<&[usize]> {
         if self.orders.is_empty() {
             return Vec::new();
         }
         let order = rng.pick(&self.orders);
-        let found = misfits(order, &self.residuals(expr), self.starts.rows.weights.as_deref(), MISFITS);
+        let found = misfits(order, &self.residuals(expr), self.starts.rows.data.weights.as_deref(), MISFITS);
         found.iter().map(|misfit| misfit.surroundings(order)).collect()
     }
 
-    /// The local optima that one chain reaches in this generation. If `halt` comes first, they are
+    /// Returns the local optima that one chain reaches in this generation. If `halt` comes first, they are
     /// the starts that it has screened, of which there are always a few.
     fn explore(&self, best: Option<&Expr>, rng: &mut Rng, halt: &Halt) -> Vec<Fit> {
         let model = self.starts.model;
@@ -151,9 +152,9 @@ impl<'a> Chains<'a> {
             // A cutoff of 0 spares the pass that would confirm the loss.
             Fit { steps: 0, cutoff: 0.0, ..Fit::new(expr, model.linear.clone()) }
         };
-        let mut screened = self.descend(vec![start(0)], &Halt::default());
+        let mut screened = self.fit_locally(vec![start(0)], &Halt::default());
         if model.nonlinear().next().is_some() && !halt.is_due() {
-            screened.extend(self.descend((1..SCREENED).map(start).collect(), halt));
+            screened.extend(self.fit_locally((1..SCREENED).map(start).collect(), halt));
         }
         // The best of each of several groups, and not the best overall, which tend to be alike.
         let groups =
@@ -161,15 +162,15 @@ impl<'a> Chains<'a> {
         let chosen = groups.into_iter().filter_map(|group| group.min_by(|a, b| a.loss.total_cmp(&b.loss)));
         let request = |expr: &Expr| Fit { tolerance: 1e-10, ..model.fit(expr.clone(), STEPS) };
         let requests = best.into_iter().chain(chosen.map(|fit| &fit.expr)).map(request).collect();
-        let fits = self.descend(requests, halt);
+        let fits = self.fit_locally(requests, halt);
         if fits.is_empty() && halt.is_due() { screened } else { fits }
     }
 
     /// Runs the fits, and keeps the finite ones with the losses by which they are to be compared.
-    pub fn descend(&self, mut fits: Vec<Fit>, halt: &Halt) -> Vec<Fit> {
+    pub fn fit_locally(&self, mut fits: Vec<Fit>, halt: &Halt) -> Vec<Fit> {
         let batch = if fits.iter().all(|fit| fit.steps == 0) { BATCH } else { 1 };
         fits.par_chunks_mut(batch).for_each(|fits| {
-            self.starts.model.descend(fits, |fits| {
+            self.starts.model.fit_locally(fits, |fits| {
                 if halt.is_due() {
                     fits.iter_mut().for_each(|fit| fit.loss = f64::INFINITY);
                 } else {
@@ -178,7 +179,7 @@ impl<'a> Chains<'a> {
             });
         });
         fits.retain(|fit| fit.loss.is_finite());
-        fits.iter_mut().for_each(|fit| self.make_comparable(fit, self.starts.rows.count()));
+        fits.iter_mut().for_each(|fit| self.make_comparable(fit, self.starts.rows.data.count()));
         fits.retain(|fit| fit.loss.is_finite());
         fits
     }
@@ -191,10 +192,10 @@ impl<'a> Chains<'a> {
         fit.loss *= self.starts.turns(&fit.expr).map(penalty).product::<f64>();
     }
 
-    /// Whether `fit` has a lower loss than `other`, or the same with plainer values.
+    /// Says whether `fit` has a lower loss than `other`, or the same with plainer values.
     pub fn prefers(&self, fit: &Fit, other: &Fit) -> bool {
         if self.tolerance.is_same(fit.loss, other.loss) {
-            Plainness::of(&self.starts, &fit.expr) < Plainness::of(&self.starts, &other.expr)
+            TieBreak::of(&self.starts, &fit.expr) < TieBreak::of(&self.starts, &other.expr)
         } else {
             fit.loss < other.loss
         }
@@ -220,7 +221,7 @@ impl<'a> Chains<'a> {
         if !self.starts.waves.all.is_empty() && self.periodogram_loss.is_none_or(is_stale) {
             let residuals = match self.optima.first() {
                 Some(best) => self.residuals(&best.expr),
-                None => self.starts.rows.target.clone(),
+                None => self.starts.rows.data.target.clone(),
             };
             self.starts.learn_frequencies(&residuals, halt);
             self.periodogram_loss = Some(least);
@@ -256,13 +257,14 @@ impl<'a> Chains<'a> {
         true
     }
 
-    /// Whether more generations on these rows would not help. A linear model has one optimum, so one chain tells.
+    /// Says whether more generations on these rows would not help. A linear model has one optimum, so one
+    /// chain tells.
     pub fn agree(&self) -> bool {
         let least = self.least_loss();
         let agreeing =
             self.endings.iter().filter(|&&loss| loss.is_finite() && self.tolerance.is_same(loss, least));
         (self.starts.model.nonlinear().next().is_none() && !self.endings.is_empty())
             || agreeing.count() >= AGREEING
-            || self.endings.len() >= FRUITLESS
+            || self.endings.len() >= MAX_RESTARTS
     }
 }

@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-/// A stretch of rows, by their ranks in one column.
+/// A misfit is a stretch of rows, by their ranks in one column.
 pub(crate) struct Misfit {
     ranks: Range<usize>,
-    /// What a constant of its own would gain, in variances of one row's residual.
+    /// This is what a constant of its own would gain, in variances of one row's residual.
     pub gain: f64,
 }
 
@@ -19,21 +19,21 @@ impl Misfit {
         self.ranks.len()
     }
 
-    /// Its rows and as many again on either side, from the column's `order`.
+    /// Returns its rows and as many again on either side, from the column's `order`.
     pub fn surroundings<'a>(&self, order: &'a [usize]) -> &'a [usize] {
         let margin = self.width().max(2);
         &order[self.ranks.start.saturating_sub(margin)..order.len().min(self.ranks.end + margin)]
     }
 }
 
-/// The rows, from the least value of `column` to the greatest.
+/// Returns the rows, from the least value of `column` to the greatest.
 pub(crate) fn order(column: &[f64]) -> Vec<usize> {
     let mut pairs: Vec<(f64, usize)> = column.iter().copied().zip(0..).collect();
     pairs.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
     pairs.into_iter().map(|(_, row)| row).collect()
 }
 
-/// Up to `count` stretches that do not overlap, worst first.
+/// Returns up to `count` stretches that do not overlap, worst first.
 pub(crate) fn misfits(
     order: &[usize],
     residuals: &[f64],
@@ -41,7 +41,8 @@ pub(crate) fn misfits(
     count: usize,
 ) -> Vec<Misfit> {
     // Up to each rank, the sums of the weights and of the weighted residuals.
-    let (mut sums, mut squares) = (Vec::with_capacity(order.len() + 1), 0.0);
+    let mut sums = Vec::with_capacity(order.len() + 1);
+    let mut squares = 0.0;
     sums.push([0.0; 2]);
     for (rank, &row) in order.iter().enumerate() {
         let weight = weights.map_or(1.0, |weights| weights[row]);

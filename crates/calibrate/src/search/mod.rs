@@ -1,9 +1,14 @@
 //! The global search on a table of any size.
 //!
-//! [`Chains`] run on a sample, which may lack a narrow peak or be too small for a faint wave. So now
-//! and then, and always before the search counts as converged, their best is fitted to all rows and its
-//! residuals are reviewed. A wave in them is tried on all rows. A stretch that it misses joins the
-//! sample, and the chains begin again.
+//! 1. [`starts`] draws values at the magnitudes that the formula and the data suggest, guided by the [`misfits`]
+//!    and the [`periodogram`] of the residuals.
+//! 2. [`chains`] of local fits improve on them, on a sample.
+//! 3. [`canonical`] chooses among values that fit equally well.
+//! 4. [`GlobalSearch`] reviews the best of them on all rows.
+//!
+//! The sample may lack a narrow peak, or be too small for a faint wave. So now and then, and always before the
+//! search counts as converged, the chains' best is fitted to all rows and its residuals are reviewed. A wave in them
+//! is tried on all rows. A stretch that it misses joins the sample, and the chains begin again.
 
 mod canonical;
 mod chains;
@@ -15,25 +20,26 @@ use evolute_core::{BackendError, Differentiator, Expr, Fit, Halt, Rng, Search, S
 
 use crate::blocks::Blocks;
 use crate::model::Model;
-use crate::sample::{Rows, SAMPLE};
-use crate::search::canonical::tidy;
+use crate::sample::{SAMPLE_SIZE, Sample};
+use crate::search::canonical::canonicalise;
 use crate::search::chains::{Chains, STEPS};
 use crate::search::misfits::{misfits, order};
 use crate::search::periodogram::peaks;
 
 /// Reviews come after this many generations on a sample, and then after each further doubling.
 const FIRST_REVIEW: u64 = 4;
-/// In variances, how far a stretch or a wave must beat the gain that noise alone would offer.
+/// A stretch or a wave must beat the gain that noise alone would offer by this many variances.
 const SIGNIFICANT: f64 = 6.0;
-/// The most stretches of one column that join the sample at once.
+/// At most this many stretches of one column join the sample at once.
 const MISFITS: usize = 6;
-/// A stretch brings at least this many rows, if it and its surroundings have them,
-const LEAST_ADDED: f64 = 96.0;
-/// and enough for a fit of it to gain a third of this many variances.
+/// A stretch brings at least this many rows, if it and its surroundings have them.
+const MIN_ADDED: f64 = 96.0;
+/// It also brings enough for a fit of it to gain a third of this many variances.
 const ADDED_GAIN: f64 = 200.0;
-/// The most rows that the sample grows by at once. It grows only while it has under twice as many.
-const MOST_ADDED: usize = 3 * SAMPLE;
-/// The peaks of a periodogram that each wave is tuned to, and the phases that are tried for each.
+/// The sample grows by at most this many rows at once, and only while it has under twice as many.
+const MAX_ADDED: usize = 3 * SAMPLE_SIZE;
+/// Each wave is tuned to this many peaks of a periodogram, and the next constant is the number of phases that
+/// are tried for each.
 const TRIED_PEAKS: usize = 2;
 const TRIED_PHASES: usize = 2;
 
@@ -44,13 +50,13 @@ pub(crate) struct GlobalSearch<'a> {
     seed: u64,
     /// It cuts a generation short.
     halt: Halt,
-    /// Those that counted.
+    /// This many generations have counted.
     pub generations: u64,
-    /// The generations before the present sample.
+    /// This many generations came before the present sample.
     earlier_generations: u64,
-    /// The best fit to all rows so far.
+    /// This is the best fit to all rows so far.
     best: Option<Fit>,
-    /// Its loss when the sample last grew.
+    /// This was its loss when the sample last grew.
     loss_at_growth: f64,
     converged: bool,
 }
@@ -59,7 +65,7 @@ impl<'a> GlobalSearch<'a> {
     pub fn new(
         model: &'a Model,
         table: &'a Blocks<'a>,
-        sample: Rows,
+        sample: Sample,
         processor: &'a dyn Differentiator,
         seed: u64,
         halt: Halt,
@@ -83,10 +89,10 @@ impl<'a> GlobalSearch<'a> {
     }
 
     fn is_sampled(&self) -> bool {
-        self.chains.starts.rows.count() < self.rows()
+        self.chains.starts.rows.data.count() < self.rows()
     }
 
-    /// The best fit to all rows, or to the sample if `halt` leaves no time for that.
+    /// Returns the best fit to all rows, or to the sample if `halt` leaves no time for that.
     pub fn winner(&mut self, halt: &Halt) -> Option<Expr> {
         if !self.converged || self.best.is_none() {
             self.compare_finalists(usize::MAX, halt);
@@ -98,15 +104,15 @@ impl<'a> GlobalSearch<'a> {
     fn compare_finalists(&mut self, count: usize, halt: &Halt) {
         let finalists: Vec<Fit> = self.chains.finalists().take(count).cloned().collect();
         for finalist in finalists {
-            let tidied = tidy(&self.chains, finalist, halt).expr;
-            self.offer(self.fitted(tidied, STEPS, halt));
+            let canonical = canonicalise(&self.chains, finalist, halt).expr;
+            self.offer(self.fitted(canonical, STEPS, halt));
         }
     }
 
     fn fitted(&self, expr: Expr, steps: usize, halt: &Halt) -> Fit {
         let model = self.chains.starts.model;
         let mut fits = [Fit { tolerance: 1e-10, ..model.fit(expr, steps) }];
-        model.descend(&mut fits, |fits| fits.iter_mut().for_each(|fit| self.table.fit(fit, halt)));
+        model.fit_locally(&mut fits, |fits| fits.iter_mut().for_each(|fit| self.table.fit(fit, halt)));
         let [mut fit] = fits;
         self.chains.make_comparable(&mut fit, self.rows());
         fit
@@ -118,7 +124,7 @@ impl<'a> GlobalSearch<'a> {
         }
     }
 
-    /// Whether the best loss is below `earlier` by more than one row's share.
+    /// Says whether the best loss is below `earlier` by more than one row's share.
     fn has_gained_on(&self, earlier: f64) -> bool {
         let cutoff = earlier * (1.0 - 1.0 / self.rows() as f64);
         self.best.as_ref().is_some_and(|best| self.chains.tolerance.is_better(best.loss, cutoff))
@@ -159,15 +165,16 @@ impl<'a> GlobalSearch<'a> {
         let first = self.chains.finalists().next()?;
         let residuals = self.table.residuals(&first.expr, &self.halt)?;
         let outside = (0..residuals.len()).filter(|&row| !residuals[row].is_finite());
-        self.grow(&outside.take(LEAST_ADDED as usize).collect::<Vec<_>>());
+        self.grow(&outside.take(MIN_ADDED as usize).collect::<Vec<_>>());
         Some(())
     }
 
     /// Begins again on a sample that has `more` rows, and says whether any of them was new.
     fn grow(&mut self, more: &[usize]) -> bool {
-        let (model, sample) = (self.chains.starts.model, &self.chains.starts.rows);
+        let model = self.chains.starts.model;
+        let sample = &self.chains.starts.rows;
         let grown = sample.with(self.table.data, more);
-        let grows = sample.count() < grown.count().min(2 * MOST_ADDED);
+        let grows = sample.data.count() < grown.data.count().min(2 * MAX_ADDED);
         if grows {
             self.chains = Chains::new(model, grown, self.processor);
             self.earlier_generations = self.generations;
@@ -177,10 +184,13 @@ impl<'a> GlobalSearch<'a> {
 
     /// Tunes each wave of `best` in turn to the peaks of the periodogram of its `residuals`.
     fn try_waves(&mut self, best: &Expr, residuals: &[f64], rng: &mut Rng) {
-        let (starts, data) = (&self.chains.starts, self.table.data);
+        let starts = &self.chains.starts;
+        let data = self.table.data;
         let mut screened = Vec::new();
-        for (index, abscissa) in starts.waves.abscissas.iter().enumerate().take_while(|_| !self.halt.is_due())
-        {
+        for (index, abscissa) in starts.waves.abscissas.iter().enumerate() {
+            if self.halt.is_due() {
+                break;
+            }
             let places = abscissa.values(starts.model, data.columns, self.rows());
             let found = peaks(&places, residuals, data.weights, &self.halt).into_iter().take(TRIED_PEAKS);
             for peak in found.filter(|peak| self.is_significant(peak.share * self.rows() as f64)) {
@@ -193,15 +203,17 @@ impl<'a> GlobalSearch<'a> {
         if let Some(start) = screened.into_iter().min_by(|a, b| a.loss.total_cmp(&b.loss)) {
             let fit = self.fitted(start.expr, STEPS, &self.halt);
             let on_sample =
-                self.chains.descend(vec![starts.model.fit(fit.expr.clone(), 0)], &self.halt).pop();
-            let tidied = on_sample.map_or(fit.expr, |fit| tidy(&self.chains, fit, &self.halt).expr);
-            self.offer(self.fitted(tidied, STEPS, &self.halt));
+                self.chains.fit_locally(vec![starts.model.fit(fit.expr.clone(), 0)], &self.halt).pop();
+            let canonical =
+                on_sample.map_or(fit.expr, |fit| canonicalise(&self.chains, fit, &self.halt).expr);
+            self.offer(self.fitted(canonical, STEPS, &self.halt));
         }
     }
 
-    /// Rows from the stretches that the `residuals` show and the sample is too sparse to show.
+    /// Returns rows from the stretches that the `residuals` show and the sample is too sparse to show.
     fn missed_rows(&self, residuals: &[f64], rng: &mut Rng) -> Option<Vec<usize>> {
-        let (data, mut missed) = (self.table.data, Vec::new());
+        let data = self.table.data;
+        let mut missed = Vec::new();
         for column in self.chains.starts.model.shaped_columns() {
             if self.halt.is_due() {
                 return None;
@@ -209,17 +221,17 @@ impl<'a> GlobalSearch<'a> {
             let order = order(data.columns[column]);
             for misfit in misfits(&order, residuals, data.weights, MISFITS) {
                 let around = misfit.surroundings(&order);
-                let wanted = LEAST_ADDED.max(ADDED_GAIN * misfit.width() as f64 / misfit.gain) as usize;
+                let wanted = MIN_ADDED.max(ADDED_GAIN * misfit.width() as f64 / misfit.gain) as usize;
                 let wanted = wanted.min(around.len());
-                if self.is_significant(misfit.gain) && around.len() * SAMPLE < wanted * self.rows() {
+                if self.is_significant(misfit.gain) && around.len() * SAMPLE_SIZE < wanted * self.rows() {
                     let rows: Vec<usize> =
                         rng.sample(around.len(), wanted).into_iter().map(|at| around[at]).collect();
                     missed.push((misfit.gain, rows));
                 }
             }
         }
-        missed.sort_by(|a, b| b.0.total_cmp(&a.0));
-        Some(missed.into_iter().flat_map(|(_, rows)| rows).take(MOST_ADDED).collect())
+        missed.sort_by(|(gain, _), (other, _)| other.total_cmp(gain));
+        Some(missed.into_iter().flat_map(|(_, rows)| rows).take(MAX_ADDED).collect())
     }
 }
 

@@ -13,29 +13,29 @@ use crate::model::waves::alias_penalty;
 
 /// On uneven rows it looks for up to this many turns a row, and this many in all.
 const TURNS_PER_ROW: f64 = 500.0;
-const MOST_UNEVEN_TURNS: f64 = 65_536.0;
+const MAX_UNEVEN_TURNS: f64 = 65_536.0;
 /// Beyond that, it looks as far as even rows could show, up to this many turns.
-const MOST_TURNS: f64 = 1_048_576.0;
-/// The number of frequencies for each turn across the rows.
+const MAX_TURNS: f64 = 1_048_576.0;
+/// This is the number of frequencies for each turn across the rows.
 const OVERSAMPLING: f64 = 3.0;
-/// The least number of the grid's cells in a turn of the fastest wave.
+/// This is the least number of the grid's cells in a turn of the fastest wave.
 const CELLS_PER_TURN: f64 = 2.6;
 /// Past this many rows, the transform ranks its peaks as well as a fit would.
-const MOST_FITTED_ROWS: usize = 8192;
-/// The share of the variance that a fit may leave because a peak's frequency is only approximate.
+const MAX_FITTED_ROWS: usize = 8192;
+/// A fit may leave this share of the variance because a peak's frequency is only approximate.
 const DETUNING: f64 = 0.02;
 const PEAKS: usize = 8;
 
-/// A wave that the residuals may hold.
+/// A peak is a wave that the residuals may hold.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Peak {
-    /// In turns for each unit of the abscissa.
+    /// It is measured in turns for each unit of the abscissa.
     pub frequency: f64,
-    /// The share of the residuals' variance that it explains.
+    /// This is the share of the residuals' variance that it explains.
     pub share: f64,
 }
 
-/// The likeliest waves, best first. There are none once `halt` is due.
+/// Returns the likeliest waves, best first. There are none once `halt` is due.
 pub(crate) fn peaks(abscissa: &[f64], residuals: &[f64], weights: Option<&[f64]>, halt: &Halt) -> Vec<Peak> {
     let Some(series) = Series::new(abscissa, residuals, weights) else { return Vec::new() };
     let (even_turns, most_turns) = series.reach();
@@ -54,31 +54,31 @@ pub(crate) fn peaks(abscissa: &[f64], residuals: &[f64], weights: Option<&[f64]>
         }
     }
     let rows = series.places.len();
-    let kept = (2 * MOST_FITTED_ROWS / rows).clamp(PEAKS, 128);
+    let kept = (2 * MAX_FITTED_ROWS / rows).clamp(PEAKS, 128);
     let mut ranked = Vec::new();
     for mut octave in octaves {
-        octave.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
+        octave.sort_unstable_by(|(_, power), (_, other)| other.total_cmp(power));
         for &(turns, power) in octave.iter().take(kept) {
-            let share = if rows > MOST_FITTED_ROWS { power.min(1.0) } else { series.explained(turns) };
+            let share = if rows > MAX_FITTED_ROWS { power.min(1.0) } else { series.explained(turns) };
             let loss = (1.0 - share + DETUNING) * alias_penalty(turns, even_turns, rows);
             ranked.push((loss, Peak { frequency: turns / series.range, share }));
         }
     }
-    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+    ranked.sort_by(|(loss, _), (other, _)| loss.total_cmp(other));
     ranked.into_iter().take(PEAKS).map(|(_, peak)| peak).collect()
 }
 
-/// Places from 0 to 1, with values of mean 0 and variance 1 under weights that sum to 1.
+/// A series has places from 0 to 1, with values of mean 0 and variance 1 under weights that sum to 1.
 struct Series {
     places: Vec<f64>,
     values: Vec<f64>,
     weights: Vec<f64>,
-    /// Of the abscissa.
+    /// This is the range of the abscissa.
     range: f64,
 }
 
 impl Series {
-    /// There is none unless the abscissa and the residuals are finite and vary.
+    /// Normalises a series, unless the abscissa or the residuals are not finite or do not vary.
     fn new(abscissa: &[f64], residuals: &[f64], weights: Option<&[f64]>) -> Option<Self> {
         let least = abscissa.iter().copied().fold(f64::INFINITY, f64::min);
         let range = abscissa.iter().copied().fold(least, f64::max) - least;
@@ -99,7 +99,7 @@ impl Series {
         })
     }
 
-    /// The most turns that as many even rows could show, and the most that are worth looking for.
+    /// Returns the most turns that as many even rows could show, and the most that are worth looking for.
     fn reach(&self) -> (f64, f64) {
         let mut sorted = self.places.clone();
         sorted.sort_unstable_by(f64::total_cmp);
@@ -108,19 +108,20 @@ impl Series {
         let gap = sorted.windows(2).map(|pair| pair[1] - pair[0]).fold(1.0, f64::min);
         let cells = gap.recip().round();
         let is_lattice = sorted.iter().all(|place| (place * cells - (place * cells).round()).abs() < 1e-3);
-        let uneven_turns = (TURNS_PER_ROW * sorted.len() as f64).min(MOST_UNEVEN_TURNS).max(even_turns);
+        let uneven_turns = (TURNS_PER_ROW * sorted.len() as f64).min(MAX_UNEVEN_TURNS).max(even_turns);
         // On a lattice every faster wave is an alias of a slower one.
         let most_turns = if is_lattice { uneven_turns.min(cells / 2.0 + 1.0) } else { uneven_turns };
-        (even_turns, most_turns.min(MOST_TURNS))
+        (even_turns, most_turns.min(MAX_TURNS))
     }
 
-    /// The size of the transform at each frequency, from 0 up to `most_turns`.
+    /// Returns the size of the transform at each frequency, from 0 up to `most_turns`.
     fn spectrum(&self, most_turns: f64, halt: &Halt) -> Option<Vec<f64>> {
         let length = ((OVERSAMPLING * CELLS_PER_TURN * most_turns) as usize).max(4096).next_power_of_two();
         let cells = length as f64 / OVERSAMPLING;
         let mut grid = vec![[0.0; 2]; length];
         for ((place, value), weight) in self.places.iter().zip(&self.values).zip(&self.weights) {
-            let (cell, beyond) = ((place * cells) as usize, (place * cells).fract());
+            let cell = (place * cells) as usize;
+            let beyond = (place * cells).fract();
             grid[cell][0] += weight * value * (1.0 - beyond);
             grid[cell + 1][0] += weight * value * beyond;
         }
@@ -131,7 +132,7 @@ impl Series {
         Some(sizes.collect())
     }
 
-    /// The share of the variance that a constant and a sinusoid of so many `turns` explain.
+    /// Returns the share of the variance that a constant and a sinusoid of so many `turns` explain.
     fn explained(&self, turns: f64) -> f64 {
         let mut equations = NormalEquations::new(3, f64::EPSILON);
         for ((place, &value), weight) in self.places.iter().zip(&self.values).zip(&self.weights) {
@@ -145,7 +146,7 @@ impl Series {
     }
 }
 
-/// The discrete Fourier transform of complex numbers, whose count is a power of two, by Cooley and
+/// Returns the discrete Fourier transform of complex numbers, whose count is a power of two, by Cooley and
 /// Tukey's method. There is none once `halt` is due.
 fn transform(mut values: Vec<[f64; 2]>, halt: &Halt) -> Option<Vec<[f64; 2]>> {
     let length = values.len();

@@ -1,7 +1,7 @@
 //! Draws starting values at the magnitudes at which each parameter matters.
 //!
 //! A blind draw over sixty decades would seldom put a peak among the rows. So the formula is walked
-//! from its root with an aim for each subtree, which ends as the value of a parameter: the whole
+//! from its root with a goal for each subtree, which ends as the value of a parameter: the whole
 //! should be near the target, the argument of a function should be moderate, and the two sides of a
 //! sum should be alike in size or cancel on some row. The units of the table then make no difference.
 //! A walk may keep to the rows of one stretch, and a wave may take its frequency from a periodogram.
@@ -12,63 +12,65 @@ use evolute_core::{Expr, Family, Halt, Interval, Node, Op, Rng};
 
 use crate::model::waves::{Wave, Waves};
 use crate::model::{Model, Set};
-use crate::sample::{Rows, ends};
+use crate::sample::{Sample, ends};
 use crate::search::periodogram::peaks;
 
-/// The share of waves that start at a frequency from a periodogram.
+/// This share of waves start at a frequency from a periodogram.
 const TUNED: f64 = 0.6;
 /// The first few frequencies of each periodogram outlast it, up to a number in all.
 const LASTING: usize = 3;
-const MOST_LASTING: usize = 24;
+const MAX_LASTING: usize = 24;
 
-/// What the walk needs to know of a model.
+/// This holds what the walk needs to know of a model.
 pub(crate) struct Starts<'a> {
     pub model: &'a Model,
-    pub rows: Rows,
+    pub rows: Sample,
     pub waves: Waves,
-    /// For each of the waves' abscissas.
+    /// There is one for each of the waves' abscissas.
     spectra: Vec<Spectrum>,
-    /// The different sets of nonlinear parameters that make up a subtree, such as those of one peak.
+    /// These are the different sets of nonlinear parameters that make up a subtree, such as those of one
+    /// peak.
     groups: Vec<Set>,
 }
 
-/// The frequencies that periodograms have shown along one abscissa.
+/// A spectrum holds the frequencies that periodograms have shown along one abscissa.
 struct Spectrum {
-    /// The abscissa on each row, and the rows of its least and greatest value.
+    /// These are the abscissa on each row, and the rows of its least and greatest value.
     places: Vec<f64>,
     ends: [usize; 2],
-    /// What the best fit lacks, likeliest first.
+    /// The best fit lacks these frequencies. The likeliest comes first.
     latest: Vec<f64>,
-    /// What earlier fits lacked, and a chain that starts again will need.
+    /// Earlier fits lacked these frequencies, and a chain that starts again will need them.
     earlier: Vec<f64>,
 }
 
 impl Spectrum {
-    /// For the argument of a wave of this `frequency`.
-    fn aim(&self, frequency: f64) -> Aim {
+    /// Returns the goal for the argument of a wave of this `frequency`.
+    fn goal(&self, frequency: f64) -> Goal {
         let [from, row] = self.ends;
-        Aim { value: TAU * frequency * (self.places[row] - self.places[from]), row, from: Some(from) }
+        Goal { value: TAU * frequency * (self.places[row] - self.places[from]), row, from: Some(from) }
     }
 }
 
-/// What a subtree should come to.
+/// A goal is the value that a subtree should come to on one row.
 #[derive(Clone, Copy)]
-struct Aim {
+struct Goal {
     value: f64,
     row: usize,
     /// If there is one, `value` is the change from this row.
     from: Option<usize>,
 }
 
-impl Aim {
+impl Goal {
     fn at(self, value: f64) -> Self {
         Self { value, ..self }
     }
 }
 
 impl<'a> Starts<'a> {
-    pub fn new(model: &'a Model, rows: Rows) -> Self {
-        let (nodes, tree) = (model.expr.nodes(), &model.tree);
+    pub fn new(model: &'a Model, rows: Sample) -> Self {
+        let nodes = model.expr.nodes();
+        let tree = &model.tree;
         let nonlinear: Set = model.nonlinear().map(|parameter| 1 << parameter).sum();
         // In a long sum each prefix is a subtree, and those would crowd out the terms.
         let is_sum = |position: usize| matches!(nodes[position], Node::Op(Op::Add | Op::Sub));
@@ -80,9 +82,10 @@ impl<'a> Starts<'a> {
             .collect();
         groups.sort_unstable();
         groups.dedup();
-        let (waves, mut spectra) = (Waves::of(model), Vec::new());
+        let waves = Waves::of(model);
+        let mut spectra = Vec::new();
         for abscissa in &waves.abscissas {
-            let places = abscissa.values(model, &rows.columns, rows.count());
+            let places = abscissa.values(model, &rows.data.columns, rows.data.count());
             spectra.push(Spectrum { ends: ends(&places), places, latest: Vec::new(), earlier: Vec::new() });
         }
         Self { model, rows, waves, spectra, groups }
@@ -92,8 +95,8 @@ impl<'a> Starts<'a> {
     pub fn learn_frequencies(&mut self, residuals: &[f64], halt: &Halt) {
         for Spectrum { places, latest, earlier, .. } in &mut self.spectra {
             earlier.extend(latest.iter().take(LASTING));
-            earlier.truncate(MOST_LASTING);
-            let found = peaks(places, residuals, self.rows.weights.as_deref(), halt);
+            earlier.truncate(MAX_LASTING);
+            let found = peaks(places, residuals, self.rows.data.weights.as_deref(), halt);
             *latest = found.into_iter().map(|peak| peak.frequency).collect();
         }
     }
@@ -103,25 +106,26 @@ impl<'a> Starts<'a> {
         for wave in &self.waves.all {
             let spectrum = &self.spectra[wave.abscissa];
             let [first, last] = spectrum.ends.map(|row| self.value(expr, wave.argument, row));
-            let frequency = (last - first).abs() / spectrum.aim(1.0).value;
+            let frequency = (last - first).abs() / spectrum.goal(1.0).value;
             self.spectra[wave.abscissa].earlier.insert(0, frequency);
         }
     }
 
-    /// New values for all the parameters.
+    /// Draws new values for all the parameters.
     pub fn fresh(&self, rng: &mut Rng) -> Expr {
         self.redraw(&self.model.expr, Set::MAX, None, rng)
     }
 
-    /// `expr` with new values for one or two of its parts, or with one parameter nudged. The new values
-    /// suit the rows of `stretch`, if that is given.
+    /// Returns `expr` with new values for one or two of its parts, or with one parameter nudged. The new
+    /// values suit the rows of `stretch`, if that is given.
     pub fn varied(&self, expr: &Expr, stretch: Option<&[usize]>, rng: &mut Rng) -> Expr {
         if self.groups.is_empty() {
             return expr.clone();
         }
         let group = *rng.pick(&self.groups);
         if stretch.is_none() && group.is_power_of_two() && rng.chance(0.3) {
-            let (mut nudged, parameter) = (expr.clone(), group.trailing_zeros() as usize);
+            let mut nudged = expr.clone();
+            let parameter = group.trailing_zeros() as usize;
             let factor = 1.0 + rng.sign() * log_uniform(rng, 1e-4, 3.0);
             self.model.set(&mut nudged, parameter, self.model.get(expr, parameter) * factor);
             return nudged;
@@ -130,21 +134,21 @@ impl<'a> Starts<'a> {
         self.redraw(expr, group | second, stretch, rng)
     }
 
-    /// `expr` with one `wave` at this `frequency`, and at a random phase.
+    /// Returns `expr` with one `wave` at this `frequency`, and at a random phase.
     pub fn tuned(&self, expr: &Expr, wave: &Wave, frequency: f64, rng: &mut Rng) -> Expr {
         let mut walk = Walk { starts: self, expr: expr.clone(), open: Set::MAX, stretch: None, rng };
-        walk.draw(wave.argument, self.spectra[wave.abscissa].aim(frequency));
+        walk.draw(wave.argument, self.spectra[wave.abscissa].goal(frequency));
         walk.finish()
     }
 
     fn redraw(&self, expr: &Expr, open: Set, stretch: Option<&[usize]>, rng: &mut Rng) -> Expr {
         let mut walk = Walk { starts: self, expr: expr.clone(), open, stretch, rng };
         let row = walk.row();
-        walk.draw(expr.root(), Aim { value: self.rows.target[row], row, from: None });
+        walk.draw(expr.root(), Goal { value: self.rows.data.target[row], row, from: None });
         walk.finish()
     }
 
-    /// For each of the formula's waves, the turns that it makes across the rows, and the most that
+    /// Returns, for each of the formula's waves, the turns that it makes across the rows, and the most that
     /// evenly spaced rows could show.
     pub fn turns(&self, expr: &Expr) -> impl Iterator<Item = (f64, f64)> {
         self.waves.all.iter().filter_map(|wave| {
@@ -155,17 +159,17 @@ impl<'a> Starts<'a> {
     }
 
     fn value(&self, expr: &Expr, node: usize, row: usize) -> f64 {
-        self.model.tree.value(expr, node, &|column| self.rows.columns[column][row])
+        self.model.tree.value(expr, node, &|column| self.rows.data.columns[column][row])
     }
 }
 
-/// One draw, under way.
+/// A walk is one draw, under way.
 struct Walk<'a> {
     starts: &'a Starts<'a>,
     expr: Expr,
-    /// The parameters that are still to be drawn.
+    /// These parameters are still to be drawn.
     open: Set,
-    /// The rows to keep to, in the order of some column.
+    /// The walk keeps to these rows, which are in the order of some column.
     stretch: Option<&'a [usize]>,
     rng: &'a mut Rng,
 }
@@ -178,29 +182,29 @@ impl Walk<'_> {
         self.expr
     }
 
-    fn draw(&mut self, node: usize, aim: Aim) {
+    fn draw(&mut self, node: usize, goal: Goal) {
         if !self.is_open(node) {
             return;
         }
-        let aim = if aim.value.is_normal() { aim } else { self.any_aim() };
+        let goal = if goal.value.is_normal() { goal } else { self.any_goal() };
         let Node::Op(op) = self.expr.nodes()[node] else {
-            return self.assign(self.starts.model.tree.below[node].trailing_zeros() as usize, aim.value);
+            return self.assign(self.starts.model.tree.below[node].trailing_zeros() as usize, goal.value);
         };
         let [first, second, third] = self.starts.model.tree.arguments[node];
         let inner = match op {
             Op::Add | Op::Sub | Op::Min | Op::Max | Op::Less | Op::LessEqual | Op::Equal => {
-                return self.sum(op, first, second, aim);
+                return self.sum(op, first, second, goal);
             }
-            Op::Mul | Op::Div => return self.product(op, first, second, aim),
-            Op::Pow => return self.power(first, second, aim),
+            Op::Mul | Op::Div => return self.product(op, first, second, goal),
+            Op::Pow => return self.power(first, second, goal),
             Op::Where => {
-                return [first, second, third].into_iter().for_each(|argument| self.draw(argument, aim));
+                return [first, second, third].into_iter().for_each(|argument| self.draw(argument, goal));
             }
-            Op::Neg => aim.at(-aim.value),
-            Op::Exp if self.rng.chance(0.25) => Aim { from: None, ..aim.at(aim.value.abs().ln()) },
+            Op::Neg => goal.at(-goal.value),
+            Op::Exp if self.rng.chance(0.25) => Goal { from: None, ..goal.at(goal.value.abs().ln()) },
             _ => match op.family() {
-                Family::Arithmetic | Family::Piecewise => aim,
-                Family::Root => aim.at(aim.value * aim.value),
+                Family::Arithmetic | Family::Piecewise => goal,
+                Family::Root => goal.at(goal.value * goal.value),
                 Family::Exponential | Family::Sigmoid => self.moderate(first),
                 Family::Logarithmic => self.anywhere(1e-2, 1e3),
                 Family::InverseSine => self.anywhere(1e-2, 1.0),
@@ -211,18 +215,19 @@ impl Walk<'_> {
         self.draw(first, inner);
     }
 
-    /// Also a comparison, a minimum or a maximum, which are about a difference.
-    fn sum(&mut self, op: Op, left: usize, right: usize, aim: Aim) {
+    /// Draws both sides of a sum, or of a comparison, a minimum or a maximum, which are about a difference
+    /// too.
+    fn sum(&mut self, op: Op, left: usize, right: usize, goal: Goal) {
         let varies = |node: usize| self.starts.model.tree.column[node].is_some();
-        let left_first = match (self.is_elastic(left), self.is_elastic(right)) {
-            (true, true) if aim.from.is_some() && varies(left) != varies(right) => varies(left),
+        let left_first = match (self.is_scalable(left), self.is_scalable(right)) {
+            (true, true) if goal.from.is_some() && varies(left) != varies(right) => varies(left),
             (true, true) | (false, false) => self.rng.chance(0.5),
-            (elastic, _) => !elastic,
+            (scalable, _) => !scalable,
         };
         let sign = |node: usize| if node == right && op != Op::Add { -1.0 } else { 1.0 };
         let (first, second) = if left_first { (left, right) } else { (right, left) };
         let is_arithmetic = matches!(op, Op::Add | Op::Sub);
-        self.draw(first, aim.at(if is_arithmetic { sign(first) * aim.value } else { aim.value }));
+        self.draw(first, goal.at(if is_arithmetic { sign(first) * goal.value } else { goal.value }));
         if !self.is_open(second) {
             return;
         }
@@ -233,21 +238,21 @@ impl Walk<'_> {
             if choice < if varies(first) != varies(second) { 0.5 } else { 0.1 } || !is_arithmetic {
                 // Not exactly, or a divisor would be zero on that row.
                 (-there * (1.0 + self.rng.sign() * log_uniform(self.rng, 1e-9, 1e-2)), row)
-            } else if choice < 0.6 && aim.from.is_none() {
-                (aim.value - sign(first) * self.value(first, aim.row), aim.row)
+            } else if choice < 0.6 && goal.from.is_none() {
+                (goal.value - sign(first) * self.value(first, goal.row), goal.row)
             } else {
                 let same = if self.rng.chance(0.7) { 1.0 } else { -1.0 };
                 (there * same * (2.0 * self.rng.normal()).exp(), row)
             };
-        self.draw(second, Aim { value: sign(second) * value, row, from: None });
+        self.draw(second, Goal { value: sign(second) * value, row, from: None });
     }
 
-    fn product(&mut self, op: Op, left: usize, right: usize, aim: Aim) {
-        let left_first = match (self.is_elastic(left), self.is_elastic(right)) {
+    fn product(&mut self, op: Op, left: usize, right: usize, goal: Goal) {
+        let left_first = match (self.is_scalable(left), self.is_scalable(right)) {
             (true, true) | (false, false) => self.rng.chance(0.5),
             // A parameter of both sides may belong to the scale of the whole.
-            (elastic, _) => {
-                elastic
+            (scalable, _) => {
+                scalable
                     == (self.starts.model.tree.below[left] & self.starts.model.tree.below[right] & self.open
                         != 0
                         && self.rng.chance(0.3))
@@ -257,36 +262,39 @@ impl Walk<'_> {
         let power = |node: usize| if node == right && op == Op::Div { -1 } else { 1 };
         if self.is_open(first) {
             let own =
-                if self.rng.chance(0.3) { aim.at(aim.value.powi(power(first))) } else { self.any_aim() };
+                if self.rng.chance(0.3) { goal.at(goal.value.powi(power(first))) } else { self.any_goal() };
             self.draw(first, own);
         }
         let factor = |row| self.value(first, row).powi(power(first));
-        let change = aim.from.map(|from| factor(aim.row) - factor(from)).filter(|change| *change != 0.0);
-        let value = (aim.value / change.unwrap_or_else(|| factor(aim.row))).powi(power(second));
-        self.draw(second, Aim { value, row: aim.row, from: aim.from.filter(|_| change.is_none()) });
+        let change = goal.from.map(|from| factor(goal.row) - factor(from)).filter(|change| *change != 0.0);
+        let value = (goal.value / change.unwrap_or_else(|| factor(goal.row))).powi(power(second));
+        self.draw(
+            second,
+            Goal { value, row: goal.row, from: if change.is_none() { goal.from } else { None } },
+        );
     }
 
-    fn power(&mut self, base: usize, exponent: usize, aim: Aim) {
+    fn power(&mut self, base: usize, exponent: usize, goal: Goal) {
         if self.is_open(exponent) {
             let own = if self.starts.model.tree.column[exponent].is_some() {
                 self.moderate(exponent)
             } else {
                 let sign = if self.rng.chance(0.7) { 1.0 } else { -1.0 };
-                Aim { value: sign * self.rng.normal().exp(), row: aim.row, from: None }
+                Goal { value: sign * self.rng.normal().exp(), row: goal.row, from: None }
             };
             self.draw(exponent, own);
         }
         let size = if self.starts.model.tree.column[exponent].is_some() {
             log_uniform(self.rng, 1e-3, 1e3)
         } else {
-            aim.value.abs()
+            goal.value.abs()
         };
-        self.draw(base, aim.at(size.powf(self.value(exponent, aim.row).recip())));
+        self.draw(base, goal.at(size.powf(self.value(exponent, goal.row).recip())));
     }
 
-    fn assign(&mut self, parameter: usize, aimed: f64) {
+    fn assign(&mut self, parameter: usize, wanted: f64) {
         let model = self.starts.model;
-        let mut value = if self.rng.chance(0.2) { aimed.abs() } else { aimed };
+        let mut value = if self.rng.chance(0.2) { wanted.abs() } else { wanted };
         if self.rng.chance(0.05) {
             value *= (5.0 * self.rng.normal()).exp();
         }
@@ -300,21 +308,21 @@ impl Walk<'_> {
         self.open &= !(1 << parameter);
     }
 
-    /// For the argument of a function that flattens or overflows far from zero.
-    fn moderate(&mut self, node: usize) -> Aim {
+    /// Draws a goal for the argument of a function that flattens or overflows far from zero.
+    fn moderate(&mut self, node: usize) -> Goal {
         let most = if self.rng.chance(0.7) { 30.0 } else { 3e3 };
-        let aim = self.anywhere(0.1, most);
-        let aim = aim.at(aim.value * self.rng.sign());
+        let goal = self.anywhere(0.1, most);
+        let goal = goal.at(goal.value * self.rng.sign());
         match self.stretch {
-            _ if self.rng.chance(0.5) => aim,
-            Some(&[from, .., row]) => Aim { value: aim.value, row, from: Some(from) },
-            _ => self.across(node, aim),
+            _ if self.rng.chance(0.5) => goal,
+            Some(&[from, .., row]) => Goal { value: goal.value, row, from: Some(from) },
+            _ => self.across(node, goal),
         }
     }
 
-    /// For the argument of a wave: a frequency from a periodogram, or else up to half a turn from row
-    /// to row, and seldom more, as uneven rows can show.
-    fn wave(&mut self, node: usize) -> Aim {
+    /// Draws a goal for the argument of a wave: a frequency from a periodogram, or else up to half a turn
+    /// from row to row, and seldom more, as uneven rows can show.
+    fn wave(&mut self, node: usize) -> Goal {
         let wave = self.starts.waves.all.iter().find(|wave| wave.argument == node);
         if let Some(spectrum) = wave.map(|wave| &self.starts.spectra[wave.abscissa])
             && !spectrum.latest.is_empty()
@@ -326,37 +334,43 @@ impl Walk<'_> {
                 spectrum.latest[(self.rng.uniform(0.0, 1.0).powi(2) * spectrum.latest.len() as f64) as usize]
             };
             // The square or the size of a wave shows at twice its frequency.
-            return spectrum.aim(if self.rng.chance(0.15) { frequency / 2.0 } else { frequency });
+            return spectrum.goal(if self.rng.chance(0.15) { frequency / 2.0 } else { frequency });
         }
         let levels =
             self.starts.model.tree.column[node].map_or(2.0, |column| self.starts.rows.levels[column]);
         let most = PI * levels * if self.rng.chance(0.1) { 20.0 } else { 1.0 };
-        let aim = self.anywhere(0.5, most);
-        let aim = if self.rng.chance(0.4) { aim.at(self.rng.uniform(0.0, most)) } else { aim };
-        self.across(node, aim)
+        let goal = self.anywhere(0.5, most);
+        let goal = if self.rng.chance(0.4) { goal.at(self.rng.uniform(0.0, most)) } else { goal };
+        self.across(node, goal)
     }
 
-    /// `aim` as the change from one end of the rows to the other.
-    fn across(&self, node: usize, aim: Aim) -> Aim {
+    /// Returns `goal` as the change from one end of the rows to the other.
+    fn across(&self, node: usize, goal: Goal) -> Goal {
         let ends = self.starts.model.tree.column[node].map(|column| self.starts.rows.ends[column]);
-        ends.map_or(aim, |[from, row]| Aim { value: aim.value, row, from: Some(from) })
+        ends.map_or(goal, |[from, row]| Goal { value: goal.value, row, from: Some(from) })
     }
 
-    /// For a subtree of which nothing is known: a size near 1, or near some value in the table.
-    fn any_aim(&mut self) -> Aim {
-        let (rows, aim) = (&self.starts.rows, self.anywhere(0.1, 10.0));
-        let column = rows.columns.get(self.rng.below(rows.columns.len() + 1)).unwrap_or(&rows.target);
-        if column[aim.row] != 0.0 && self.rng.chance(0.5) { aim.at(aim.value * column[aim.row]) } else { aim }
+    /// Draws a goal for a subtree of which nothing is known: a size near 1, or near some value in the table.
+    fn any_goal(&mut self) -> Goal {
+        let rows = &self.starts.rows;
+        let goal = self.anywhere(0.1, 10.0);
+        let column =
+            rows.data.columns.get(self.rng.below(rows.data.columns.len() + 1)).unwrap_or(&rows.data.target);
+        if column[goal.row] != 0.0 && self.rng.chance(0.5) {
+            goal.at(goal.value * column[goal.row])
+        } else {
+            goal
+        }
     }
 
-    fn anywhere(&mut self, least: f64, most: f64) -> Aim {
-        Aim { value: log_uniform(self.rng, least, most), row: self.row(), from: None }
+    fn anywhere(&mut self, least: f64, most: f64) -> Goal {
+        Goal { value: log_uniform(self.rng, least, most), row: self.row(), from: None }
     }
 
     fn row(&mut self) -> usize {
         match self.stretch {
             Some(rows) => *self.rng.pick(rows),
-            None => self.rng.below(self.starts.rows.count()),
+            None => self.rng.below(self.starts.rows.data.count()),
         }
     }
 
@@ -368,15 +382,15 @@ impl Walk<'_> {
         self.starts.model.tree.below[node] & self.open != 0
     }
 
-    /// Whether the open parameters can give the subtree any size. One that is not so is drawn
-    /// first, and its neighbour adapts.
-    fn is_elastic(&self, node: usize) -> bool {
+    /// Says whether the open parameters can give the subtree any size. One that is not so is drawn first, and
+    /// its neighbour adapts.
+    fn is_scalable(&self, node: usize) -> bool {
         let [first, second, _] = self.starts.model.tree.arguments[node];
         self.is_open(node)
             && match self.expr.nodes()[node] {
-                Node::Op(Op::Mul | Op::Div) => self.is_elastic(first) || self.is_elastic(second),
-                Node::Op(Op::Add | Op::Sub) => self.is_elastic(first) && self.is_elastic(second),
-                Node::Op(Op::Neg | Op::Abs | Op::Sqrt | Op::Pow) => self.is_elastic(first),
+                Node::Op(Op::Mul | Op::Div) => self.is_scalable(first) || self.is_scalable(second),
+                Node::Op(Op::Add | Op::Sub) => self.is_scalable(first) && self.is_scalable(second),
+                Node::Op(Op::Neg | Op::Abs | Op::Sqrt | Op::Pow) => self.is_scalable(first),
                 other => other.arity() == 0,
             }
     }

@@ -3,12 +3,12 @@
 use std::f64::consts::PI;
 use std::sync::LazyLock;
 
-/// `numerator/denominator * pi**pi_power`, or the square root of that.
+/// A closed form is `numerator/denominator * pi**pi_power`, or the square root of that.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ClosedForm {
-    /// The number, which is positive.
+    /// This is the number, which is positive.
     pub value: f64,
-    /// How surprising it is, in nats: more for larger whole numbers, for `pi` and for a root.
+    /// This says how surprising it is, in nats: more for larger whole numbers, for `pi` and for a root.
     pub cost: f64,
     pub(super) numerator: f64,
     pub(super) denominator: f64,
@@ -19,7 +19,7 @@ pub struct ClosedForm {
 /// Numbers this close are one number, told apart by rounding alone.
 const ROUNDING: f64 = 16.0 * f64::EPSILON;
 
-/// In order of value, with the cheapest spelling of each.
+/// The forms are in order of value, with the cheapest spelling of each.
 static FORMS: LazyLock<Vec<ClosedForm>> = LazyLock::new(|| {
     let mut forms = Vec::new();
     for (pi_power, root, limit) in (-3..=3).flat_map(|power: i32| {
@@ -53,19 +53,19 @@ static FORMS: LazyLock<Vec<ClosedForm>> = LazyLock::new(|| {
 });
 
 impl ClosedForm {
-    /// The forms within `radius` of the magnitude of `value`.
+    /// Returns the forms within `radius` of the magnitude of `value`.
     pub fn near(value: f64, radius: f64) -> &'static [ClosedForm] {
         let first = FORMS.partition_point(|form| form.value < value.abs() - radius);
         let forms = &FORMS[first..];
         &forms[..forms.partition_point(|form| form.value <= value.abs() + radius)]
     }
 
-    /// The form of the magnitude of `value`, if it has one.
+    /// Returns the form of the magnitude of `value`, if it has one.
     pub fn of(value: f64) -> Option<ClosedForm> {
         Self::near(value, ROUNDING * value.abs()).first().copied()
     }
 
-    /// Whether the form is a decimal with few digits, and so best written as one.
+    /// Says whether the form is a decimal with few digits, and so best written as one.
     pub(super) fn is_decimal(&self) -> bool {
         self.pi_power == 0 && !self.root && 1000.0 % self.denominator == 0.0
     }

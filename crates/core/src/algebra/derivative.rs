@@ -3,7 +3,7 @@
 use crate::{Expr, Lowered, Node, Op};
 
 impl Expr {
-    /// The derivative by a variable wherever the formula has one, or nothing if that is 0 everywhere.
+    /// Returns the derivative by a variable wherever the formula has one, or nothing if that is 0 everywhere.
     /// Its size is at most in proportion to the square of the formula's, but for `min` and `max`.
     pub fn derivative(&self, variable: usize) -> Option<Expr> {
         let slope = |node: Node, arguments: Vec<(Expr, Option<Expr>)>| {
@@ -77,7 +77,8 @@ mod tests {
 
     #[test]
     fn it_agrees_with_reverse_accumulation() {
-        let (mut rng, mut compared) = (Rng::stream(0, &[]), 0);
+        let mut rng = Rng::stream(0, &[]);
+        let mut compared = 0;
         for _ in 0..3000 {
             let size = 2 + rng.below(14);
             let expr = random_expr(&mut rng, size, Op::ALL, 2);

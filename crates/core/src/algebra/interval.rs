@@ -6,17 +6,17 @@ use std::f64::consts::TAU;
 
 use crate::{Expr, Monotonicity, Node, Op};
 
-/// The numbers from `low` to `high`.
+/// An interval holds the numbers from `low` to `high`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interval {
-    /// The least.
+    /// This is the least number in it.
     pub low: f64,
-    /// The greatest.
+    /// This is the greatest number in it.
     pub high: f64,
 }
 
 impl Interval {
-    /// The smallest interval that holds all of `values`.
+    /// Returns the smallest interval that holds all of `values`.
     pub fn around(values: impl IntoIterator<Item = f64>) -> Self {
         let empty = Self { low: f64::INFINITY, high: f64::NEG_INFINITY };
         values
@@ -24,8 +24,8 @@ impl Interval {
             .fold(empty, |all, value| Self { low: all.low.min(value), high: all.high.max(value) })
     }
 
-    /// Bounds on `expr` where column `i` lies in `inputs[i]`. Nothing, unless that proves every
-    /// part of it finite on the whole box.
+    /// Bounds `expr` where column `i` lies in `inputs[i]`. It gives nothing unless that proves every part of
+    /// `expr` finite on the whole box.
     pub fn of(expr: &Expr, inputs: &[Interval]) -> Option<Self> {
         let mut stack: Vec<Interval> = Vec::with_capacity(16);
         for &node in expr.nodes() {
@@ -45,7 +45,7 @@ impl Interval {
         self.low <= value && value <= self.high
     }
 
-    /// Whether it holds `phase` plus some multiple of `period`.
+    /// Says whether it holds `phase` plus some multiple of `period`.
     fn meets(self, phase: f64, period: f64) -> bool {
         ((self.low - phase) / period).ceil() <= ((self.high - phase) / period).floor()
     }

@@ -1,8 +1,16 @@
-//! The simplifier. A formula is put into a normal form, a sum of products of powers, in which like
-//! terms and like factors have merged and constants have folded, and is then written out again.
+//! Work on formulas that needs no data: simplifying, differentiating and bounding them.
+//!
+//! [`Algebra`] simplifies a formula in three stages:
+//!
+//! 1. [`normal_form`] makes it a sum of products of powers, in which like terms and like factors have merged and
+//!    constants have folded.
+//! 2. [`rewrite`] factorises that, multiplies it out, or moves its constants.
+//! 3. [`write`](mod@write) writes it out again, with a constant as its [`ClosedForm`] if that is wanted.
 //!
 //! The result has the formula's value, up to rounding, wherever the formula is finite at every
 //! node. It may be finite in more places: `x/x` becomes 1.
+//!
+//! [`Expr::derivative`] gives a derivative as a formula, and [`Interval`] bounds a formula over a box of inputs.
 
 mod closed_form;
 mod derivative;
@@ -18,7 +26,7 @@ use crate::Expr;
 use normal_form::Sum;
 use write::{Style, write};
 
-/// The simplifier, with what it may assume of the inputs.
+/// The simplifier holds what it may assume of the inputs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Algebra {
     positive: Vec<bool>,
@@ -26,7 +34,7 @@ pub struct Algebra {
 }
 
 impl Algebra {
-    /// An algebra in which column `i` is positive if `positive[i]`, so that `sqrt(x**2)` is `x`.
+    /// Makes an algebra in which column `i` is positive if `positive[i]`, so that `sqrt(x**2)` is `x`.
     pub fn new(positive: Vec<bool>) -> Self {
         Self { positive, keeps_products: false }
     }
@@ -37,36 +45,35 @@ impl Algebra {
         Self { keeps_products: keeps, ..self }
     }
 
-    /// A short form of `expr`, with plain numbers for constants.
+    /// Returns a short form of `expr`, with plain numbers for constants.
     pub fn simplify(&self, expr: &Expr) -> Expr {
-        self.rewritten(expr, Style::Short, |sum| sum.regauge()).unwrap_or_else(|| expr.clone())
+        self.rewritten(expr, Style::Short, |sum| sum.move_constants()).unwrap_or_else(|| expr.clone())
     }
 
-    /// The form to show a reader: as [`Algebra::simplify`], with common factors taken out where
-    /// that is shorter, and constants such as `1/(4*pi)` spelled out.
+    /// Returns the form to show a reader: as [`Algebra::simplify`], with common factors taken out where that
+    /// is shorter, and constants such as `1/(4*pi)` spelled out.
     pub fn present(&self, expr: &Expr) -> Expr {
-        let plain = self.rewritten(expr, Style::Spelled, |sum| sum.regauge());
+        let plain = self.rewritten(expr, Style::Spelled, |sum| sum.move_constants());
         let factored = self.rewritten(expr, Style::Spelled, |sum| {
             sum.factorise();
-            sum.regauge();
+            sum.move_constants();
         });
         [plain, factored].into_iter().flatten().min_by_key(Expr::size).unwrap_or_else(|| expr.clone())
     }
 
-    /// `expr` with a coefficient wherever one can change its values, even if it is 1
-    /// at present, and none where it would be redundant. Formulas that differ only in their
-    /// inputs' units, or in the order of terms and factors, come out with the same shape.
-    /// Nothing, if a constant part is not finite.
+    /// Returns `expr` with a coefficient wherever one can change its values, even if it is 1 at present, and
+    /// none where it would be redundant. Formulas that differ only in their inputs' units, or in the order of
+    /// terms and factors, come out with the same shape. It gives nothing if a constant part is not finite.
     pub fn parametrise(&self, expr: &Expr) -> Option<Expr> {
         self.rewritten(expr, Style::Parametric, |_| ())
     }
 
-    /// As [`Algebra::parametrise`], with factors that terms share taken out of them.
+    /// Works as [`Algebra::parametrise`], with factors that terms share taken out of them.
     pub fn factorise(&self, expr: &Expr) -> Option<Expr> {
         self.rewritten(expr, Style::Parametric, Sum::factorise)
     }
 
-    /// As [`Algebra::parametrise`], with the top-level terms multiplied out once.
+    /// Works as [`Algebra::parametrise`], with the top-level terms multiplied out once.
     pub fn expand(&self, expr: &Expr) -> Option<Expr> {
         self.rewritten(expr, Style::Parametric, Sum::expand)
     }
@@ -75,9 +82,7 @@ impl Algebra {
         let mut sum = Sum::of(expr, &self.positive, self.keeps_products);
         rewrite(&mut sum);
         let written = write(&sum, style);
-        (0..written.size())
-            .filter_map(|position| written.constant_at(position))
-            .all(f64::is_finite)
-            .then_some(written)
+        let mut constants = (0..written.size()).filter_map(|position| written.constant_at(position));
+        if constants.all(f64::is_finite) { Some(written) } else { None }
     }
 }

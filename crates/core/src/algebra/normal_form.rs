@@ -18,7 +18,7 @@ pub(super) struct Term {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Factor {
-    /// Sorts variables first, by column, and the rest by a hash of all but their constants.
+    /// The key sorts variables first, by column, and the rest by a hash of all but their constants.
     key: u64,
     pub exponent: f64,
     pub base: Base,
@@ -65,7 +65,7 @@ impl Term {
         Self { coefficient, factors: Vec::new() }
     }
 
-    /// Simple terms first. Terms of one shape keep their order.
+    /// Sorts simple terms first. Terms of one shape keep their order.
     fn key(&self) -> (usize, u64, u64) {
         (self.factors.len(), self.factors[0].key, self.shape())
     }
@@ -134,7 +134,8 @@ impl Term {
         self.raised(exponent).times(rest.positive_whole().raised(exponent))
     }
 
-    /// This term, of coefficient 1 or -1 and known not to be negative, with one such factor at most.
+    /// Rewrites this term, which has a coefficient of 1 or -1 and is known not to be negative, with at most
+    /// one such factor.
     fn positive_whole(mut self) -> Term {
         match (self.coefficient > 0.0, &mut self.factors[..]) {
             (true, []) => return self,
@@ -207,7 +208,8 @@ impl Sum {
                 }
                 Node::Op(op) if op.arity() == 1 => pop().unary(op, positive),
                 Node::Op(op) if op.arity() == 2 => {
-                    let (right, left) = (pop(), pop());
+                    let right = pop();
+                    let left = pop();
                     // Only factors that are known to be positive are raised one by one.
                     let whole = keeps_products
                         && matches!(&left.terms[..], [term] if term.factors.len() > 1)

@@ -4,7 +4,7 @@ use super::normal_form::{Base, Factor, Sum, Term};
 use crate::Op;
 
 /// Multiplying out more terms than this is never a step towards a short formula.
-const MOST_TERMS: usize = 12;
+const MAX_TERMS: usize = 12;
 
 impl Sum {
     fn for_each_inner(&mut self, visit: impl Fn(&mut Sum) + Copy) {
@@ -45,7 +45,7 @@ impl Sum {
                 Base::Group(sum) if factor.exponent == 1.0 || factor.exponent == 2.0 => Some(sum.clone()),
                 _ => None,
             });
-            let parts = match bracket.filter(|sum| self.terms.len() + sum.terms.len() <= MOST_TERMS) {
+            let parts = match bracket.filter(|sum| self.terms.len() + sum.terms.len() <= MAX_TERMS) {
                 Some(sum) => {
                     term.multiply(Factor::new(Base::Group(sum.clone()), -1.0));
                     sum.terms.into_iter().chain([Term::number(sum.constant)]).collect()
@@ -60,12 +60,12 @@ impl Sum {
 
     /// Moves numbers between each bracket and its term so that as many as can be are 1, and as
     /// few as can be are negative. The result is for writing out: it is no longer normal.
-    pub(super) fn regauge(&mut self) {
-        self.for_each_inner(Sum::regauge);
+    pub(super) fn move_constants(&mut self) {
+        self.for_each_inner(Sum::move_constants);
         for term in &mut self.terms {
             for factor in term.factors.iter_mut().filter(|factor| factor.exponent == 1.0) {
                 if let Base::Call(op, arguments) = &mut factor.base {
-                    term.coefficient = trade(term.coefficient, *op, arguments);
+                    term.coefficient = move_into_call(term.coefficient, *op, arguments);
                 }
             }
             term.coefficient = round_to_unit(term.coefficient);
@@ -95,7 +95,7 @@ impl Sum {
 
 /// Moves a number between a coefficient and the arguments of the function that it multiplies,
 /// where only one of the two is needed. Returns the coefficient that is left.
-fn trade(coefficient: f64, op: Op, arguments: &mut [Sum]) -> f64 {
+fn move_into_call(coefficient: f64, op: Op, arguments: &mut [Sum]) -> f64 {
     match (op, arguments) {
         (Op::Exp, [argument]) if argument.constant != 0.0 => {
             argument.constant += coefficient.abs().ln();

@@ -8,11 +8,11 @@ use crate::{Expr, Node, Op, small_power};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Style {
-    /// With every coefficient that could matter, even where it is 1.
+    /// Every coefficient that could matter is written, even where it is 1.
     Parametric,
-    /// With as few nodes as may be.
+    /// As few nodes are written as may be.
     Short,
-    /// As `Short`, but with constants in closed form where they have one.
+    /// This is as `Short`, but with constants in closed form where they have one.
     Spelled,
 }
 
@@ -77,17 +77,23 @@ impl Writer {
                 self.exponent(-factor.exponent);
                 self.op(Op::Div);
             }
-            self.nodes.extend(negate.then_some(Node::Op(Op::Neg)));
-            self.nodes.extend((index > 0).then_some(Node::Op(Op::Add)));
+            if negate {
+                self.nodes.push(Node::Op(Op::Neg));
+            }
+            if index > 0 {
+                self.nodes.push(Node::Op(Op::Add));
+            }
         }
         if offset {
             self.number(sum.constant);
-            self.nodes.extend((!sum.terms.is_empty()).then_some(Node::Op(Op::Add)));
+            if !sum.terms.is_empty() {
+                self.nodes.push(Node::Op(Op::Add));
+            }
         }
     }
 
     fn term(&mut self, coefficient: f64, factors: &[Factor]) {
-        let form = ClosedForm::of(coefficient).filter(|_| self.style == Style::Spelled);
+        let form = if self.style == Style::Spelled { ClosedForm::of(coefficient) } else { None };
         let (above, below) = match form {
             Some(form) if !form.is_decimal() => spell(form),
             _ => {
@@ -171,12 +177,12 @@ impl Writer {
     }
 }
 
-/// Whether negating the first node of a spelled number negates the number.
+/// Says whether negating the first node of a spelled number negates the number.
 fn leads_with_factor(number: &Expr) -> bool {
     matches!(number.nodes(), [_] | [_, _, Node::Op(Op::Mul)] | [_, _, _, _, Node::Op(Op::Mul)])
 }
 
-/// The parts of a closed form above and below the line.
+/// Returns the parts of a closed form above and below the line.
 fn spell(form: ClosedForm) -> (Option<Expr>, Option<Expr>) {
     let side = |whole: f64, power: i32| {
         let whole = (whole != 1.0).then(|| Expr::constant(whole));

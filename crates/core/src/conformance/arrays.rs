@@ -6,7 +6,7 @@ use crate::{
     Steps, View, parse, reference,
 };
 
-/// Three arrays, two scalars and three reused values. The array `a` has both signs.
+/// These name three arrays, two scalars and three reused values. The array `a` has both signs.
 const NAMES: [&str; 8] = ["a", "b", "c", "p", "q", "r", "s", "t"];
 
 /// Runs the checks. The error describes the first wrong result. `SelfTest` compiles one kernel.
@@ -33,7 +33,7 @@ struct Suite<'a> {
 }
 
 impl Suite<'_> {
-    /// One kernel with some of everything, on row counts at each edge, with its scalars changing.
+    /// Checks one kernel with some of everything, on row counts at each edge, with its scalars changing.
     fn mixed(&self, effort: Effort) -> Result<(), String> {
         // It calls no library function, so that it runs on a device that has turned one off.
         let shared = ["b**2 + c**2", "abs(r)*p", "where(a < q, s, r/b)"];
@@ -68,7 +68,8 @@ impl Suite<'_> {
         self.compare(&pass, &random_columns(&mut Rng::stream(8, &[]), 3, 70), 70)
     }
 
-    /// Only reductions, no input, outputs that are leaves, and steps that would be vast if unfolded.
+    /// Checks passes with only reductions, no input, outputs that are leaves, and steps that would be vast if
+    /// unfolded.
     fn shapes(&self) -> Result<(), String> {
         let columns = random_columns(&mut Rng::stream(9, &[]), 3, 70);
         self.compare(&self.pass(&[], &["p", "b"], &[Reduction::Sum; 2], [3.0, 0.0]), &columns, 70)?;
@@ -120,7 +121,8 @@ impl Suite<'_> {
         }
         for (output, expected) in expected.iter().enumerate() {
             for (row, &expected) in expected.iter().enumerate() {
-                let (got, again) = (streamed[output][row], resident[output][row]);
+                let got = streamed[output][row];
+                let again = resident[output][row];
                 let same = |other: f64| got == other || (got.is_nan() && other.is_nan());
                 if !(same(again) && (same(expected) || (got / expected - 1.0).abs() <= self.tolerance)) {
                     return Err(format!(
@@ -133,7 +135,7 @@ impl Suite<'_> {
         Ok(())
     }
 
-    /// The arrays that `run` fills, and then each reduction that it gives as an array of one.
+    /// Returns the arrays that `run` fills, and then each reduction that it gives as an array of one.
     fn filled(
         &self,
         pass: &Pass,
@@ -154,7 +156,7 @@ impl Suite<'_> {
     }
 }
 
-/// Each output's values, or its one value if it is reduced.
+/// Returns each output's values, or its one value if it is reduced.
 fn expected(pass: &Pass, columns: &[Vec<f64>], rows: usize) -> Vec<Vec<f64>> {
     let mut outputs = vec![Vec::with_capacity(rows); pass.steps.outputs.len()];
     for row in 0..rows {

@@ -1,16 +1,16 @@
 //! Fitted constants, against the same algorithm run on the float64 reference's derivatives.
 
 use super::programs::batch;
-use super::{Effort, Suite, describe, given_loss, random_columns, row_of, slices};
+use super::{Effort, Suite, describe, given_loss, random_columns, row_of};
 use crate::{
-    BatchFitter, Data, Expr, Fit, LeastSquares, Loss, Node, NormalEquations, Op, Parameters, Precision, Rng,
-    parse, reference, small_power,
+    BatchFitter, Expr, Fit, Interval, LeastSquares, Loss, Node, NormalEquations, Op, OwnedData, Parameters,
+    Precision, Rng, parse, reference, small_power,
 };
 
-/// What the target is made from. The column `a` has both signs, and `d` is zero on the last row.
+/// The target is made from this. The column `a` has both signs, and `d` is zero on the last row.
 const LAW: &str = "2*a + exp(-0.8*b) - 0.6*c**1.5";
 
-/// Formulas that are well conditioned, so that every step must agree with the reference's.
+/// These formulas are well conditioned, so every step must agree with the reference's.
 const CASES: &[&str] = &[
     "1*a + 1*exp(-0.5*b) + 1*c**1.2",
     "1e4*a + 1e-3*b + 1",
@@ -49,15 +49,9 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
     for (&(rows, cases, random), index) in shapes.iter().zip(0..) {
         for (loss, turn) in [Loss::Squared, Loss::Logistic, given_loss()].iter().zip(index..) {
             let mut rng = Rng::stream(4, &[rows as u64]);
-            let table = Table::new(&mut rng, rows, loss.clone(), turn % 2 == 1, suite.precision);
-            let data = Data {
-                columns: &slices(&table.columns),
-                target: &table.target,
-                weights: table.weights.as_deref(),
-                loss,
-            };
-            let fitter =
-                suite.backend.load_for_fitting(data, suite.precision).map_err(|error| error.to_string())?;
+            let fixture = Fixture::new(&mut rng, rows, loss.clone(), turn % 2 == 1, suite.precision);
+            let fitter = fixture.data.with_data(|data| suite.backend.load_for_fitting(data, suite.precision));
+            let fitter = fitter.map_err(|error| error.to_string())?;
             // The other losses share the derivatives, which need checking only once.
             let cases = if *loss != Loss::Squared && (suite.effort < Effort::Full || rows > 1000) {
                 cases.min(2)
@@ -66,9 +60,9 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
             };
             // Random formulas start outside a given loss's domain, where rounding decides much.
             let random = if matches!(loss, Loss::Given(_)) { random / 8 } else { random };
-            let outcome = table
-                .follows(&*fitter, cases, suite.effort)
-                .and_then(|()| table.keeps_up(&*fitter, batch(&mut rng, random)));
+            let outcome = fixture
+                .check_cases(&*fitter, cases, suite.effort)
+                .and_then(|()| fixture.check_random(&*fitter, batch(&mut rng, random)));
             outcome.map_err(|fault| format!("fitting under {loss:?} on {rows} rows: {fault}"))?;
         }
     }
@@ -80,7 +74,7 @@ fn read(text: &str) -> Expr {
         .expect("the suite's own text")
 }
 
-/// A formula whose step hangs on the derivatives of `op`.
+/// Returns a formula whose step hangs on the derivatives of `op`.
 fn case_of(op: Op) -> Expr {
     let inner = match op.arity() {
         1 => read("0.4*b").apply(op, &[]),
@@ -106,15 +100,13 @@ fn run(fitter: &dyn BatchFitter, requests: &[Fit]) -> Result<Vec<Fit>, String> {
     Ok(fits)
 }
 
-struct Table {
-    columns: Vec<Vec<f64>>,
-    target: Vec<f64>,
-    weights: Option<Vec<f64>>,
-    loss: Loss,
+/// A fixture holds random rows, and judges the fits that a backend makes to them in one precision.
+struct Fixture {
+    data: OwnedData,
     precision: Precision,
 }
 
-impl Table {
+impl Fixture {
     fn new(rng: &mut Rng, rows: usize, loss: Loss, weighted: bool, precision: Precision) -> Self {
         let mut columns = random_columns(rng, 4, rows);
         columns[3][rows - 1] = 0.0;
@@ -125,21 +117,24 @@ impl Table {
         };
         let target = (0..rows).map(target).collect();
         let weights = weighted.then(|| (0..rows).map(|_| rng.uniform(1.0, 50.0)).collect());
-        Self { columns, target, weights, loss, precision }
+        Self { data: OwnedData { columns, target, weights, loss }, precision }
     }
 
     fn reference(&self, request: &Fit) -> Fit {
-        let (mut fit, mut rows) =
-            (request.clone(), Reference { table: self, parameters: &request.parameters });
-        self.loss.minimise(&mut rows, &mut fit);
+        let mut fit = request.clone();
+        let mut rows = Reference { fixture: self, parameters: &request.parameters };
+        self.data.loss.minimise(&mut rows, &mut fit);
         fit
     }
 
-    /// The first `cases` end where the reference does: after a step, after none, and when held to a cutoff.
-    fn follows(&self, fitter: &dyn BatchFitter, cases: usize, effort: Effort) -> Result<(), String> {
+    /// Checks that the first `cases` end where the reference does: after a step, after none, and when held to
+    /// a cutoff.
+    fn check_cases(&self, fitter: &dyn BatchFitter, cases: usize, effort: Effort) -> Result<(), String> {
         let exprs = CASES.iter().map(|text| read(text)).chain(Op::ALL.iter().map(|&op| case_of(op)));
         let mut requests: Vec<Fit> = exprs.take(cases).map(|expr| request(expr, 1)).collect();
-        if let Some(first) = requests.first().cloned().filter(|_| effort > Effort::SelfTest) {
+        if effort > Effort::SelfTest
+            && let Some(first) = requests.first().cloned()
+        {
             requests.extend([0, 20].map(|steps| Fit { steps, ..first.clone() }));
             requests.push(Fit { steps: 20, cutoff: 1e-4, ..first });
         }
@@ -156,7 +151,8 @@ impl Table {
                 && got.pole == expected.pole;
             if !agrees {
                 let [got, expected] = [got, expected].map(|fit| (describe(&fit.expr), fit.loss, fit.pole));
-                let (start, steps) = (describe(&request.expr), request.steps);
+                let start = describe(&request.expr);
+                let steps = request.steps;
                 return Err(format!("{start} after {steps} steps gave {got:?}, not {expected:?}"));
             }
         }
@@ -165,10 +161,11 @@ impl Table {
 
     /// Rounding sends a few random formulas down another path, but most must do as well as the reference,
     /// and claim the loss that they have. None may depend on its batch.
-    fn keeps_up(&self, fitter: &dyn BatchFitter, exprs: Vec<Expr>) -> Result<(), String> {
+    fn check_random(&self, fitter: &dyn BatchFitter, exprs: Vec<Expr>) -> Result<(), String> {
         let requests: Vec<Fit> = exprs.into_iter().map(|expr| request(expr, 6)).collect();
         let fits = run(fitter, &requests)?;
-        let (mut behind, mut untrue) = (0, 0);
+        let mut behind = 0;
+        let mut untrue = 0;
         for (index, (request, got)) in requests.iter().zip(&fits).enumerate() {
             if index % 8 == 0 {
                 let alone = &run(fitter, std::slice::from_ref(request))?[0];
@@ -176,7 +173,7 @@ impl Table {
                     return Err(format!("{} depends on the rest of its batch", describe(&request.expr)));
                 }
             }
-            let (actual, _) = Reference { table: self, parameters: &got.parameters }.assess(&got.expr);
+            let (actual, _) = Reference { fixture: self, parameters: &got.parameters }.assess(&got.expr);
             behind += usize::from(!got.loss.le(&(1.02 * self.reference(request).loss + 1e-6)));
             untrue += usize::from(!(got.loss == actual || (got.loss - actual).abs() <= 1e-3 * actual + 1e-6));
         }
@@ -189,29 +186,29 @@ impl Table {
         Ok(())
     }
 
-    /// Each row's inputs, target and share of the weight.
+    /// Returns each row's inputs, target and share of the weight.
     fn rows(&self) -> impl Iterator<Item = (Vec<f64>, f64, f64)> {
-        let weight = |row: usize| self.weights.as_ref().map_or(1.0, |weights| weights[row]);
-        let total: f64 = (0..self.target.len()).map(weight).sum();
-        (0..).zip(&self.target).map(move |(row, &y)| (row_of(&self.columns, row), y, weight(row) / total))
+        let weight = |row: usize| self.data.weights.as_ref().map_or(1.0, |weights| weights[row]);
+        let total: f64 = (0..self.data.target.len()).map(weight).sum();
+        (0..).zip(&self.data.target).map(move |(row, &y)| (self.data.row(row), y, weight(row) / total))
     }
 }
 
 struct Reference<'a> {
-    table: &'a Table,
+    fixture: &'a Fixture,
     parameters: &'a Parameters,
 }
 
 impl LeastSquares for Reference<'_> {
     fn linearise(&mut self, expr: &Expr) -> NormalEquations {
         let count = self.parameters.count();
-        let mut equations = NormalEquations::new(count, self.table.precision.epsilon());
-        for (inputs, target, weight) in self.table.rows() {
-            let expansion = self.table.loss.expand(
+        let mut equations = NormalEquations::new(count, self.fixture.precision.epsilon());
+        for (inputs, target, weight) in self.fixture.rows() {
+            let expansion = self.fixture.data.loss.expand(
                 reference::value(expr, &inputs),
                 target,
                 &inputs,
-                self.table.precision,
+                self.fixture.precision,
             );
             let derivatives = reference::derivatives(expr, &inputs);
             // One that is infinite at a zero base counts as 0.
@@ -221,7 +218,7 @@ impl LeastSquares for Reference<'_> {
             self.parameters.copies().iter().for_each(|&(at, index)| line[index] += slope(at));
             line.push(expansion.residual);
             for (row, column) in (0..=count).flat_map(|row| (0..=row).map(move |column| (row, column))) {
-                let product = if column == count { expansion.level } else { line[row] * line[column] };
+                let product = if column == count { expansion.surrogate } else { line[row] * line[column] };
                 *equations.entry(row, column) += weight * product;
             }
         }
@@ -230,23 +227,28 @@ impl LeastSquares for Reference<'_> {
 
     fn assess(&mut self, expr: &Expr) -> (f64, bool) {
         let divisor = |(node, [left, right, _]): (&Node, [usize; 3])| match node {
-            Node::Op(Op::Div) => Some((right, false, false)),
-            Node::Op(Op::Pow) if expr.constant_at(right)? < 0.0 => Some((left, false, false)),
+            Node::Op(Op::Div) => Some(right),
+            Node::Op(Op::Pow) if expr.constant_at(right)? < 0.0 => Some(left),
             _ => None,
         };
-        let mut divisors: Vec<_> = expr.nodes().iter().zip(expr.arguments()).filter_map(divisor).collect();
+        let divisors: Vec<usize> = expr.nodes().iter().zip(expr.arguments()).filter_map(divisor).collect();
+        let mut ranges = vec![Interval::around([]); divisors.len()];
         let mut loss = 0.0;
-        for (inputs, target, weight) in self.table.rows() {
+        for (inputs, target, weight) in self.fixture.rows() {
             let values = reference::node_values(expr, &inputs);
             loss += weight
-                * self.table.loss.expand(values[expr.root()], target, &inputs, self.table.precision).value;
-            for (position, low, high) in &mut divisors {
-                (*low, *high) = (*low || values[*position] <= 0.0, *high || values[*position] >= 0.0);
+                * self
+                    .fixture
+                    .data
+                    .loss
+                    .expand(values[expr.root()], target, &inputs, self.fixture.precision)
+                    .value;
+            for (&position, range) in divisors.iter().zip(&mut ranges) {
+                range.low = range.low.min(values[position]);
+                range.high = range.high.max(values[position]);
             }
         }
-        (
-            if loss.is_finite() { loss } else { f64::INFINITY },
-            divisors.iter().any(|&(_, low, high)| low && high),
-        )
+        let has_pole = ranges.iter().any(|range| range.low <= 0.0 && range.high >= 0.0);
+        (if loss.is_finite() { loss } else { f64::INFINITY }, has_pole)
     }
 }

@@ -1,6 +1,13 @@
 //! The one suite that every backend must pass, against the float64 reference.
 //!
-//! It is library code, not a test, because it also checks a device at its first use and runs on
+//! 1. `operators` checks each operator alone against its stated bound.
+//! 2. `programs` checks the values of random formulas, which `trees` makes.
+//! 3. `sums` checks losses and linear scaling.
+//! 4. `fits` checks fitted constants.
+//!
+//! [`check_arrays`](crate::check_arrays) is the part for a backend that works on whole arrays.
+//!
+//! The suite is library code, not a test, because it also checks a device at its first use and runs on
 //! machines that have a GPU but no Rust.
 
 pub(crate) mod arrays;
@@ -15,14 +22,14 @@ pub use trees::{random_columns, random_expr};
 
 use crate::{Backend, Expr, GivenLoss, Loss, Op, Precision, Program};
 
-/// How much of the suite to run. Each level covers every kind of check.
+/// An effort says how much of the suite to run. Each level covers every kind of check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub enum Effort {
-    /// A few milliseconds of a GPU's time, for a device's first use.
+    /// This takes a few milliseconds of a GPU's time, for a device's first use.
     SelfTest,
-    /// Every row count but few programs, for a simulator.
+    /// This runs every row count but few programs, for a simulator.
     Light,
-    /// Everything.
+    /// This runs every check at full size.
     Full,
 }
 
@@ -31,13 +38,13 @@ pub fn check(backend: &dyn Backend, precision: Precision, effort: Effort) -> Res
     check_scoring(backend, precision, effort).and_then(|()| check_fitting(backend, precision, effort))
 }
 
-/// The part of the suite on fitting constants.
+/// Runs the part of the suite on fitting constants.
 pub fn check_fitting(backend: &dyn Backend, precision: Precision, effort: Effort) -> Result<(), String> {
     let outcome = fits::check(&Suite { backend, precision, effort });
     outcome.map_err(|fault| format!("{} in {precision:?}: {fault}", backend.name()))
 }
 
-/// The part of the suite on values, losses and linear scaling.
+/// Runs the part of the suite on values, losses and linear scaling.
 pub fn check_scoring(backend: &dyn Backend, precision: Precision, effort: Effort) -> Result<(), String> {
     let suite = Suite { backend, precision, effort };
     let outcome =
@@ -52,7 +59,7 @@ struct Suite<'a> {
 }
 
 impl Suite<'_> {
-    /// Row counts on both sides of a tile and a block, each with a number of random programs.
+    /// Returns row counts on both sides of a tile and a block, each with a number of random programs.
     fn shapes(&self) -> &'static [(usize, usize)] {
         match self.effort {
             Effort::SelfTest => &[(65, 16)],
@@ -61,7 +68,7 @@ impl Suite<'_> {
         }
     }
 
-    /// The backend's values, a vector for each formula.
+    /// Returns the backend's values, a vector for each formula.
     fn evaluate(&self, exprs: &[Expr], columns: &[Vec<f64>], rows: usize) -> Result<Vec<Vec<f64>>, String> {
         let values = self.backend.evaluate(&compile(exprs), &slices(columns), rows, self.precision);
         let values = values.map_err(|error| error.to_string())?;
@@ -81,7 +88,7 @@ fn compile(exprs: &[Expr]) -> Vec<Program> {
     exprs.iter().map(Program::sharing).collect()
 }
 
-/// Huber's loss, weighted by the last column, and undefined far below the target.
+/// Returns Huber's loss, weighted by the last column, and undefined far below the target.
 fn given_loss() -> Loss {
     let text = "where(abs(f - y) < 0.5, (f - y)**2, abs(f - y) - 0.25)/(1 + d*d) + 0*sqrt(f - y + 2)";
     let value = crate::parse(text, |name| ["f", "y", "d"].iter().position(|known| *known == name));

@@ -22,7 +22,8 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
     for ((expr, bound), values) in cases.iter().zip(suite.evaluate(&exprs, &columns, columns[0].len())?) {
         let (error, row) = worst_error(suite, expr, &columns, &values);
         if error > *bound {
-            let (at, text) = (row_of(&columns, row), describe(expr));
+            let at = row_of(&columns, row);
+            let text = describe(expr);
             let expected = reference::value(expr, &at);
             return Err(format!(
                 "{text} at {at:?} gave {:e}, not {expected:e}: {error} ulp against a bound of {bound}",
@@ -33,7 +34,7 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
     Ok(())
 }
 
-/// The operators that miss their stated bounds on the arguments of the self-test.
+/// Returns the operators that miss their stated bounds on the arguments of the self-test.
 pub fn inexact_operators(backend: &dyn Backend, precision: Precision) -> Result<Vec<Op>, String> {
     let suite = Suite { backend, precision, effort: Effort::SelfTest };
     let columns = arguments(precision, SELF_TEST_POINTS);
@@ -50,7 +51,7 @@ pub fn inexact_operators(backend: &dyn Backend, precision: Precision) -> Result<
     Ok(inexact)
 }
 
-/// The largest error of `op` on `points` random arguments and the special values, in ulp.
+/// Returns the largest error of `op` on `points` random arguments and the special values, in ulp.
 pub fn measure_error(
     backend: &dyn Backend,
     op: Op,
@@ -58,7 +59,8 @@ pub fn measure_error(
     points: usize,
 ) -> Result<f64, String> {
     let suite = Suite { backend, precision, effort: Effort::Full };
-    let (expr, columns) = (alone(op), arguments(precision, points));
+    let expr = alone(op);
+    let columns = arguments(precision, points);
     let values = suite.evaluate(std::slice::from_ref(&expr), &columns, columns[0].len())?;
     Ok(worst_error(&suite, &expr, &columns, &values[0]).0)
 }
@@ -73,9 +75,10 @@ fn alone(op: Op) -> Expr {
     }
 }
 
-/// Two columns: every pair of special values, then random points of every magnitude.
+/// Returns two columns: every pair of special values, then random points of every magnitude.
 fn arguments(precision: Precision, points: usize) -> Vec<Vec<f64>> {
-    let (largest, smallest) = range(precision);
+    let largest = precision.largest();
+    let smallest = precision.smallest_normal();
     let magnitudes = [0.0, 0.5, 1.0, 2.0, 3.0, largest, smallest, smallest / 8.0, f64::INFINITY];
     let special: Vec<f64> = magnitudes.iter().flat_map(|&value| [value, -value]).chain([f64::NAN]).collect();
     let mut pairs: Vec<[f64; 2]> =
@@ -103,18 +106,11 @@ fn arguments(precision: Precision, points: usize) -> Vec<Vec<f64>> {
     (0..2).map(|side| pairs.iter().map(|pair| precision.round(pair[side])).collect()).collect()
 }
 
-/// The largest finite number and the smallest normal one.
-pub(super) fn range(precision: Precision) -> (f64, f64) {
-    match precision {
-        Precision::F32 => (f32::MAX.into(), f32::MIN_POSITIVE.into()),
-        Precision::F64 => (f64::MAX, f64::MIN_POSITIVE),
-    }
-}
-
-/// The largest error in ulp, and its row.
+/// Returns the largest error in ulp, and its row.
 fn worst_error(suite: &Suite<'_>, expr: &Expr, columns: &[Vec<f64>], values: &[f64]) -> (f64, usize) {
     let error_at = |row: usize| {
-        let (got, at) = (values[row], row_of(columns, row));
+        let got = values[row];
+        let at = row_of(columns, row);
         if suite.backend.may_flush_subnormals() {
             error_with_flushing(got, expr, [at[0], at[1]], suite.precision)
         } else {
@@ -126,7 +122,7 @@ fn worst_error(suite: &Suite<'_>, expr: &Expr, columns: &[Vec<f64>], values: &[f
         .fold((0.0, 0), |worst, next| if next.0 > worst.0 { next } else { worst })
 }
 
-/// The least error among the results that OpenCL allows. A device may take any subnormal argument or
+/// Returns the least error among the results that OpenCL allows. A device may take any subnormal argument or
 /// result for a zero of either sign, and may as well keep it, as one that only selects a value does.
 fn error_with_flushing(got: f64, expr: &Expr, at: [f64; 2], precision: Precision) -> f64 {
     let is_tiny = |value: f64| value.abs() < precision.smallest_normal();
@@ -147,9 +143,10 @@ fn error_with_flushing(got: f64, expr: &Expr, at: [f64; 2], precision: Precision
     least
 }
 
-/// A wrong NaN or infinity is an infinite error.
+/// Measures an error in ulp. A wrong NaN or infinity is an infinite error.
 fn error_in_ulp(got: f64, expected: f64, precision: Precision) -> f64 {
-    let (largest, smallest) = range(precision);
+    let largest = precision.largest();
+    let smallest = precision.smallest_normal();
     if got == precision.round(expected) || (got.is_nan() && expected.is_nan()) {
         return 0.0;
     }

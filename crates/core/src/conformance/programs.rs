@@ -1,7 +1,6 @@
 //! Whole programs, row by row. A value's tolerance is the stated bound of each operator carried
 //! through the formula's exact derivatives, so it is tight and holds for any formula.
 
-use super::operators::range;
 use super::trees::{balanced, nested_where, reusing};
 use super::{Effort, Suite, describe, random_columns, random_expr, row_of};
 use crate::{Expr, Node, Op, Rng, reference, small_power};
@@ -10,17 +9,17 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
     for &(rows, count) in suite.shapes() {
         let mut rng = Rng::stream(2, &[rows as u64]);
         let mut columns = random_columns(&mut rng, 4, rows);
-        for (row, value) in
-            [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0].into_iter().enumerate().filter(|_| rows > 4)
-        {
-            columns[row][rows - 1 - row] = value;
+        if rows > 4 {
+            for (column, value) in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0].into_iter().enumerate() {
+                columns[column][rows - 1 - column] = value;
+            }
         }
         let mut exprs = batch(&mut rng, count);
         if rows == 65 {
             // The parser's size limit admits 13 levels of the first and 8 of the second.
-            let levels = if suite.effort == Effort::Full { (13, 8) } else { (7, 4) };
-            exprs.extend([balanced(&mut rng, levels.0), nested_where(&mut rng, levels.1)]);
-            exprs.extend((1..=levels.1).map(|values| reusing(&mut rng, values)));
+            let (sum_levels, where_levels) = if suite.effort == Effort::Full { (13, 8) } else { (7, 4) };
+            exprs.extend([balanced(&mut rng, sum_levels), nested_where(&mut rng, where_levels)]);
+            exprs.extend((1..=where_levels).map(|values| reusing(&mut rng, values)));
         }
         let mut checked = 0;
         for (expr, values) in exprs.iter().zip(suite.evaluate(&exprs, &columns, rows)?) {
@@ -48,7 +47,7 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
     Ok(())
 }
 
-/// Random formulas: a third arithmetic, a third with the usual functions, a third with everything.
+/// Returns random formulas: a third arithmetic, a third with the usual functions, a third with everything.
 pub(super) fn batch(rng: &mut Rng, count: usize) -> Vec<Expr> {
     const USUAL: &[Op] =
         &[Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Sin, Op::Cos, Op::Exp, Op::Log, Op::Pow, Op::Tanh];
@@ -59,15 +58,17 @@ pub(super) fn batch(rng: &mut Rng, count: usize) -> Vec<Expr> {
     (0..count).map(formula).collect()
 }
 
-/// The reference value and its tolerance, or nothing where rounding could change the outcome
+/// Returns the reference value and its tolerance, or nothing where rounding could change the outcome
 /// entirely: near a pole, a jump or the edge of a domain or of the precision's range.
 fn expectation(suite: &Suite<'_>, expr: &Expr, row: &[f64]) -> Option<(f64, f64)> {
-    let (largest, smallest) = range(suite.precision);
+    let largest = suite.precision.largest();
+    let smallest = suite.precision.smallest_normal();
     let values = reference::node_values(expr, row);
     let mut errors = vec![0.0f64; expr.size()];
     for (position, arguments) in expr.arguments().into_iter().enumerate() {
         let Node::Op(op) = expr.nodes()[position] else { continue };
-        let (value, inputs) = (values[position], arguments.map(|argument| values[argument]));
+        let value = values[position];
+        let inputs = arguments.map(|argument| values[argument]);
         let ulps = match (op, expr.constant_at(arguments[1]).and_then(small_power)) {
             (Op::Pow, Some((n, _))) => {
                 f64::from(n.abs()) * (0.5 + suite.bound(Op::Div) + suite.bound(Op::Sqrt))

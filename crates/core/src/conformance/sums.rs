@@ -1,7 +1,6 @@
 //! The fused sums, against two float64 passes over the backend's own values, which the other
 //! checks hold to the reference.
 
-use super::operators::range;
 use super::programs::batch;
 use super::{Effort, Suite, compile, describe, given_loss, random_columns, row_of, slices};
 use crate::{Data, Expr, Loss, Op, Rng, Scaling};
@@ -22,12 +21,12 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
         for weights in [None, Some(&weights[..])] {
             compare(suite, &exprs, &columns, &target, weights)?;
         }
-        let chances: Vec<f64> = (0..rows).map(|_| *rng.pick(&[0.0, 1.0, 0.25])).collect();
+        let probabilities: Vec<f64> = (0..rows).map(|_| *rng.pick(&[0.0, 1.0, 0.25])).collect();
         // Sure of itself, and wrong on half the rows.
         exprs.push(Expr::variable(0) * 1e6);
         let data = Data {
             columns: &slices(&columns),
-            target: &chances,
+            target: &probabilities,
             weights: Some(&weights),
             loss: &Loss::Logistic,
         };
@@ -57,7 +56,8 @@ fn compare_losses(
     columns: &[Vec<f64>],
     data: Data<'_>,
 ) -> Result<(), String> {
-    let (rows, weights) = (data.target.len(), data.weights.expect("the caller gives weights"));
+    let rows = data.target.len();
+    let weights = data.weights.expect("the caller gives weights");
     let losses = suite.backend.load(data, suite.precision).and_then(|scorer| scorer.losses(&compile(exprs)));
     let losses = losses.map_err(|error| error.to_string())?;
     let slack = 500.0 * suite.precision.epsilon() + 4.0 * rows as f64 * f64::EPSILON;
@@ -65,9 +65,10 @@ fn compare_losses(
         let expand =
             |row| data.loss.expand(values[row], data.target[row], &row_of(columns, row), suite.precision);
         let each = (0..rows).map(|row| weights[row] * expand(row).value);
-        let (got, total) = (losses[index], each.sum::<f64>());
+        let got = losses[index];
+        let total = each.sum::<f64>();
         let expected = total / weights.iter().sum::<f64>();
-        let overflowed = got == f64::INFINITY && !total.lt(&(range(suite.precision).0 / 4.0));
+        let overflowed = got == f64::INFINITY && !total.lt(&(suite.precision.largest() / 4.0));
         if !(overflowed || (got - expected).abs() / (0.1 + expected) <= slack) {
             let text = describe(&exprs[index]);
             return Err(format!("{text} on {rows} rows has the loss {got:e}, not {expected:e}"));
@@ -120,7 +121,8 @@ fn compare(
                 weights.is_some()
             ))
         };
-        let (loss, Scaling { scale, offset, loss: scaled_loss }) = (losses[index], scalings[index]);
+        let loss = losses[index];
+        let Scaling { scale, offset, loss: scaled_loss } = scalings[index];
         if !values.iter().all(|value| value.is_finite()) {
             if loss != f64::INFINITY || scaled_loss != f64::INFINITY {
                 return fault(format!("not finite, but the losses are {loss} and {scaled_loss}"));
@@ -128,25 +130,28 @@ fn compare(
             continue;
         }
         let largest = values.iter().fold(0.0, |most, value| value.abs().max(most));
-        if largest / centre.abs() > range(suite.precision).0.powf(0.25) {
+        if largest / centre.abs() > suite.precision.largest().powf(0.25) {
             continue; // The squares may overflow.
         }
         let expected = mean(&|row| (values[row] - target[row]).powi(2));
         if !((loss - expected).abs() / expected).le(&slack) {
             return fault(format!("the loss is {loss:e}, not {expected:e}"));
         }
-        let level = mean(&|row| values[row]);
-        let spread = mean(&|row| (values[row] - level).powi(2));
+        let average = mean(&|row| values[row]);
+        let spread = mean(&|row| (values[row] - average).powi(2));
         let constant = values.iter().all(|value| *value == values[0]);
         if !constant
             && spread
-                < (100.0 * suite.precision.epsilon() * level).powi(2)
+                < (100.0 * suite.precision.epsilon() * average).powi(2)
                     + suite.precision.smallest_normal().sqrt()
         {
             continue; // The variation is lost in rounding or underflow.
         }
-        let best_scale =
-            if constant { 0.0 } else { mean(&|row| (values[row] - level) * (target[row] - centre)) / spread };
+        let best_scale = if constant {
+            0.0
+        } else {
+            mean(&|row| (values[row] - average) * (target[row] - centre)) / spread
+        };
         let best = variance - best_scale * best_scale * spread;
         let reached = mean(&|row| (offset + scale * values[row] - target[row]).powi(2));
         let rounding = 8.0 * f64::EPSILON * (centre.abs() + (scale * largest).abs());

@@ -2,7 +2,7 @@
 
 use crate::{Expr, Op, Rng};
 
-/// A formula of about `size` nodes over `ops` and `columns` inputs. Its constants are float32s.
+/// Returns a formula of about `size` nodes over `ops` and `columns` inputs. Its constants are float32s.
 pub fn random_expr(rng: &mut Rng, size: usize, ops: &[Op], columns: usize) -> Expr {
     if size <= 1 {
         return if rng.chance(0.7) {
@@ -35,7 +35,7 @@ pub fn random_expr(rng: &mut Rng, size: usize, ops: &[Op], columns: usize) -> Ex
     }
 }
 
-/// `count` columns of float32s: the first holds both signs, the others are positive.
+/// Returns `count` columns of float32s: the first holds both signs, the others are positive.
 pub fn random_columns(rng: &mut Rng, count: usize, rows: usize) -> Vec<Vec<f64>> {
     let column = |index| {
         let low = if index == 0 { -2.0 } else { 0.1 };
@@ -44,7 +44,7 @@ pub fn random_columns(rng: &mut Rng, count: usize, rows: usize) -> Vec<Vec<f64>>
     (0..count).map(column).collect()
 }
 
-/// A full binary tree of sums and differences, which needs the most slots for its size.
+/// Returns a full binary tree of sums and differences, which needs the most slots for its size.
 pub(super) fn balanced(rng: &mut Rng, levels: usize) -> Expr {
     if levels == 0 {
         return Expr::variable(rng.below(4));
@@ -52,7 +52,7 @@ pub(super) fn balanced(rng: &mut Rng, levels: usize) -> Expr {
     balanced(rng, levels - 1).apply(*rng.pick(&[Op::Add, Op::Sub]), &[&balanced(rng, levels - 1)])
 }
 
-/// A full tree of `where`, which needs two more slots at each level.
+/// Returns a full tree of `where`, which needs two more slots at each level.
 pub(super) fn nested_where(rng: &mut Rng, levels: usize) -> Expr {
     if levels == 0 {
         return Expr::variable(rng.below(4));
@@ -61,7 +61,7 @@ pub(super) fn nested_where(rng: &mut Rng, levels: usize) -> Expr {
     test.apply(Op::Where, &[&nested_where(rng, levels - 1), &nested_where(rng, levels - 1)])
 }
 
-/// A formula that computes each of some `values` once and reads it often, in no order.
+/// Returns a formula that computes each of some `values` once and reads it often, in no order.
 pub(super) fn reusing(rng: &mut Rng, values: usize) -> Expr {
     let mut known: Vec<Expr> = (0..4).map(Expr::variable).collect();
     let mut formula = |size, known: &[Expr]| {

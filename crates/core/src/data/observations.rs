@@ -10,44 +10,44 @@ use rayon::prelude::*;
 
 use crate::{Data, Interval, Loss};
 
-/// The values of one input.
+/// A feature reads the values of one input in place.
 #[derive(Clone, Copy, Debug)]
 pub struct Feature<'a> {
     cells: &'a [f64],
-    /// The cells that count, if not all do.
+    /// Only these cells count, if any are left out.
     rows: Option<&'a [usize]>,
-    /// For an indicator, the code of its label.
+    /// An indicator tests for the label with this code.
     code: Option<f64>,
 }
 
-/// The first rows on which a feature is least, greatest and nearest to zero.
+/// These are the first rows on which a feature is least, greatest and nearest to zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extremes {
-    /// The row of its least value.
+    /// This is the row of its least value.
     pub least: usize,
-    /// The row of its greatest value.
+    /// This is the row of its greatest value.
     pub greatest: usize,
-    /// The row of its least magnitude.
+    /// This is the row of its least magnitude.
     pub nearest_zero: usize,
 }
 
 impl<'a> Feature<'a> {
-    /// The `cells` of a column on these `rows`, or on all.
+    /// Reads the `cells` of a column on these `rows`, or on all.
     pub fn new(cells: &'a [f64], rows: Option<&'a [usize]>) -> Self {
         Self { cells, rows, code: None }
     }
 
-    /// The feature that is 1 where this one is `code`, NaN where it is NaN, and else 0.
+    /// Returns the feature that is 1 where this one is `code`, NaN where it is NaN, and else 0.
     pub fn indicating(self, code: f64) -> Self {
         Self { code: Some(code), ..self }
     }
 
-    /// The number of rows.
+    /// Returns the number of rows.
     pub fn rows(&self) -> usize {
         self.rows.map_or(self.cells.len(), <[usize]>::len)
     }
 
-    /// Its value on one row.
+    /// Returns its value on one row.
     #[inline]
     pub fn at(&self, row: usize) -> f64 {
         let cell = self.cells[self.rows.map_or(row, |rows| rows[row])];
@@ -57,12 +57,12 @@ impl<'a> Feature<'a> {
         }
     }
 
-    /// Its value on each row.
+    /// Returns its value on each row.
     pub fn values(self) -> impl ExactSizeIterator<Item = f64> + Clone + 'a {
         (0..self.rows()).map(move |row| self.at(row))
     }
 
-    /// Its values on a run of rows, which are copied only if the table does not hold them so.
+    /// Returns its values on a run of rows, which are copied only if the table does not hold them so.
     pub fn part(&self, rows: Range<usize>) -> Cow<'a, [f64]> {
         match (self.rows, self.code) {
             (None, None) => self.cells[rows].into(),
@@ -70,50 +70,56 @@ impl<'a> Feature<'a> {
         }
     }
 
-    /// Its values on these rows.
+    /// Returns its values on these rows.
     pub fn gather(&self, rows: &[usize]) -> Vec<f64> {
         rows.iter().map(|&row| self.at(row)).collect()
     }
 
-    /// Where its extremes are. It must have a row, and no NaN.
+    /// Finds where its extremes are. It must have a row, and no NaN.
     pub fn extremes(&self) -> Extremes {
         if self.code.is_some() {
             let first = |wanted: f64| self.values().position(|value| value == wanted).unwrap_or(0);
             return Extremes { least: first(0.0), greatest: first(1.0), nearest_zero: first(0.0) };
         }
         let mut found = Extremes::default();
-        let (mut least, mut greatest, mut nearest_zero) = (f64::INFINITY, f64::NEG_INFINITY, f64::INFINITY);
+        let mut least = f64::INFINITY;
+        let mut greatest = f64::NEG_INFINITY;
+        let mut nearest_zero = f64::INFINITY;
         for (row, value) in self.values().enumerate() {
             if value < least {
-                (found.least, least) = (row, value);
+                found.least = row;
+                least = value;
             }
             if value > greatest {
-                (found.greatest, greatest) = (row, value);
+                found.greatest = row;
+                greatest = value;
             }
             if value.abs() < nearest_zero {
-                (found.nearest_zero, nearest_zero) = (row, value.abs());
+                found.nearest_zero = row;
+                nearest_zero = value.abs();
             }
         }
         found
     }
 
-    /// From its least value to its greatest.
+    /// Returns the interval from its least value to its greatest.
     pub fn range(&self) -> Interval {
         let Extremes { least, greatest, .. } = self.extremes();
         Interval { low: self.at(least), high: self.at(greatest) }
     }
 
-    /// Whether it is only ever 0 or 1.
+    /// Says whether it is only ever 0 or 1.
     pub fn is_binary(&self) -> bool {
         self.code.is_some() || self.values().all(|value| value == 0.0 || value == 1.0)
     }
 }
 
-/// The values of `features` on one of `rows`, and then on the next.
+/// Returns the values of `features` on one of `rows`, and then on the next.
 pub fn row_major(features: &[Feature<'_>], rows: &[usize]) -> Vec<f64> {
     /// So many rows of every feature stay in cache while they are turned.
     const BLOCK: usize = 256;
-    let (width, mut values) = (features.len().max(1), vec![0.0; features.len() * rows.len()]);
+    let width = features.len().max(1);
+    let mut values = vec![0.0; features.len() * rows.len()];
     values.par_chunks_mut(BLOCK * width).zip(rows.par_chunks(BLOCK)).for_each(|(values, rows)| {
         for (place, feature) in features.iter().enumerate() {
             let cells = values[place..].iter_mut().step_by(width);
@@ -123,16 +129,16 @@ pub fn row_major(features: &[Feature<'_>], rows: &[usize]) -> Vec<f64> {
     values
 }
 
-/// As [`Data`], with features for columns.
+/// Observations are like [`Data`], but read their columns through features.
 #[derive(Clone, Copy, Debug)]
 pub struct Observations<'a> {
-    /// Each input, and then each column of the loss.
+    /// These are each input, and then each column of the loss.
     pub columns: &'a [Feature<'a>],
-    /// The finite values to predict.
+    /// These are the finite values to predict.
     pub target: &'a [f64],
-    /// A positive, finite weight for each row, if the rows do not count alike.
+    /// Each row has a positive, finite weight, if the rows do not count alike.
     pub weights: Option<&'a [f64]>,
-    /// What a wrong prediction costs.
+    /// This says what a wrong prediction costs.
     pub loss: &'a Loss,
 }
 
@@ -143,17 +149,17 @@ impl<'a> Observations<'a> {
         work(Observations { columns: &columns, target: data.target, weights: data.weights, loss: data.loss })
     }
 
-    /// The number of rows.
+    /// Returns the number of rows.
     pub fn rows(&self) -> usize {
         self.target.len()
     }
 
-    /// The columns, without those that only the loss reads.
+    /// Returns the columns, without those that only the loss reads.
     pub fn inputs(&self) -> &'a [Feature<'a>] {
         &self.columns[..self.columns.len() - self.loss.columns()]
     }
 
-    /// The target and its weights, for what reads no column.
+    /// Returns the target and its weights, for what reads no column.
     pub fn without_columns(&self) -> Data<'a> {
         Data { columns: &[], target: self.target, weights: self.weights, loss: self.loss }
     }
@@ -170,7 +176,8 @@ mod tests {
         for _ in 0..200 {
             let cells: Vec<f64> = (0..1 + rng.below(600)).map(|_| rng.below(7) as f64 - 2.0).collect();
             let count = 1 + rng.below(cells.len());
-            let (rows, all) = (rng.sample(cells.len(), count), Vec::from_iter(0..count));
+            let rows = rng.sample(cells.len(), count);
+            let all = Vec::from_iter(0..count);
             let numbers: Vec<f64> = rows.iter().map(|&row| cells[row]).collect();
             let ones: Vec<f64> = numbers.iter().map(|&cell| f64::from(cell == 3.0)).collect();
             let lazy = Feature::new(&cells, Some(&rows));

@@ -11,19 +11,19 @@ use crate::{BackendError, Floats, FloatsMut, Op, Precision, Steps, View};
 /// rest. So no result depends on threads, or on the memory that a device has free.
 pub const REDUCED_ROWS: usize = 4096;
 
-/// A way to make one number of many. Each passes NaN on.
+/// A reduction is a way to make one number of many. Each passes NaN on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reduction {
-    /// `sum(...)`
+    /// This is written `sum(...)`.
     Sum,
-    /// `min(...)`
+    /// This is written `min(...)`.
     Min,
-    /// `max(...)`
+    /// This is written `max(...)`.
     Max,
 }
 
 impl Reduction {
-    /// The operator that joins two values.
+    /// Returns the operator that joins two values.
     pub const fn op(self) -> Op {
         match self {
             Reduction::Sum => Op::Add,
@@ -32,7 +32,7 @@ impl Reduction {
         }
     }
 
-    /// The result on no values.
+    /// Returns the result on no values.
     pub const fn identity(self) -> f64 {
         match self {
             Reduction::Sum => 0.0,
@@ -54,66 +54,67 @@ impl Reduction {
     }
 }
 
-/// What to compute on each row.
+/// A pass says what to compute on each row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pass {
     /// Its columns are the input arrays and then the scalars. It has at least one output.
     pub steps: Steps,
-    /// Numbers that are the same on every row. They may change from call to call, so they never
-    /// belong in compiled code, and they need not be finite.
+    /// These numbers are the same on every row. They may change from call to call, so they never belong in
+    /// compiled code, and they need not be finite.
     pub scalars: Vec<f64>,
-    /// What becomes of each of the last outputs. Those before them are arrays.
+    /// These say what becomes of each of the last outputs. Those before them are arrays.
     pub reductions: Vec<Reduction>,
-    /// The type of every step and output array.
+    /// This is the type of every step and output array.
     pub precision: Precision,
 }
 
 impl Pass {
-    /// How many arrays it takes. There may be none, and some may never be read.
+    /// Returns how many arrays it takes. There may be none, and some may never be read.
     pub fn inputs(&self) -> usize {
         self.steps.columns - self.scalars.len()
     }
 
-    /// How many arrays it gives.
+    /// Returns how many arrays it gives.
     pub fn outputs(&self) -> usize {
         self.steps.outputs.len() - self.reductions.len()
     }
 
-    /// The result of each reduction, from its result on each run of [`REDUCED_ROWS`].
+    /// Returns the result of each reduction, from its result on each run of [`REDUCED_ROWS`].
     pub fn totals(&self, partials: &[Vec<f64>]) -> Vec<f64> {
         self.reductions.iter().zip(partials).map(|(reduction, partials)| reduction.of(partials)).collect()
     }
 }
 
-/// Why a processor could not work on arrays.
+/// This says why a processor could not work on arrays.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ArrayError {
     /// Fewer rows at a time might fit.
     #[error("the device has too little free memory for these arrays")]
     OutOfMemory,
-    /// Any other reason.
+    /// The processor failed for another reason.
     #[error(transparent)]
     Backend(#[from] BackendError),
 }
 
-/// An array in a processor's memory, freed when dropped. Its maker downcasts it through [`Any`].
+/// A resident array lies in a processor's memory, and is freed when it is dropped. Its maker downcasts it
+/// through [`Any`].
 pub trait Resident: Any + Send + Sync {
     /// Copies it to `values`, which has its length and precision.
     fn download(&self, values: FloatsMut<'_>) -> Result<(), ArrayError>;
 }
 
-/// What [`Arrays::launch`] gives.
+/// This is what [`Arrays::launch`] gives.
 pub struct Launched {
-    /// The output arrays.
+    /// These are the output arrays.
     pub arrays: Vec<Box<dyn Resident>>,
-    /// For each reduction, its result on each run of [`REDUCED_ROWS`], the last of which may be
-    /// short. A sum adds at most 64 values in a row before it goes on in pairs or in float64.
+    /// Each reduction has a result for each run of [`REDUCED_ROWS`], the last of which may be short. A sum
+    /// adds at most 64 values in a row before it goes on in pairs or in float64.
     pub partials: Vec<Vec<f64>>,
 }
 
-/// A processor's work on whole arrays. There is always at least one row.
+/// A processor works on whole arrays through this trait. There is always at least one row.
 pub trait Arrays: Send + Sync {
-    /// The bytes of arrays to try on the device at a time. Each may take all of them.
+    /// Returns the bytes of arrays to try on the device at a time. Each may take all of them.
     fn room(&self) -> usize;
 
     /// Copies `values` to the device.
@@ -131,12 +132,13 @@ pub trait Arrays: Send + Sync {
         inputs: &[View<'_>],
         outputs: &mut [FloatsMut<'_>],
     ) -> Result<Vec<f64>, ArrayError> {
-        /// Bounds the host's copy of a strided input, and the length of a launch.
-        const MOST_RUNS: usize = 2048;
+        /// This bounds the host's copy of a strided input, and the length of a launch.
+        const MAX_RUNS: usize = 2048;
         let value = if pass.precision == Precision::F32 { size_of::<f32>() } else { size_of::<f64>() };
         let run = (inputs.len() + pass.steps.outputs.len()) * value * REDUCED_ROWS;
-        let mut runs = (self.room() / run).clamp(1, MOST_RUNS);
-        let (mut first, mut partials) = (0, vec![Vec::new(); pass.reductions.len()]);
+        let mut runs = (self.room() / run).clamp(1, MAX_RUNS);
+        let mut first = 0;
+        let mut partials = vec![Vec::new(); pass.reductions.len()];
         while first < rows {
             let chunk = first..rows.min(first + runs * REDUCED_ROWS);
             let mut attempt = || {

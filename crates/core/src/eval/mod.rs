@@ -18,7 +18,7 @@ mod scaling;
 mod view;
 
 pub use arrays::{ArrayError, Arrays, Launched, Pass, REDUCED_ROWS, Reduction, Resident};
-pub use backend::{Backend, BackendError, BatchFitter, Data, Mode, Precision, Scorer};
+pub use backend::{Backend, BackendError, BatchFitter, Mode, Precision, Scorer};
 pub use population::{DifferentialTrial, Generation, Population, Stage, StageInput, Stages, Update};
 pub use program::{Instr, MAX_POWER, MAX_SLOTS, Operand, Program, small_power};
 pub use scaling::{Moments, Scaling, TargetSummary};

@@ -7,48 +7,48 @@
 
 use crate::{BackendError, Expr, Op};
 
-/// Formulas with sums over indices, as stages that each fill more of a point's cells.
+/// Formulas with sums over indices run as stages, each of which fills more of a point's cells.
 ///
 /// A point's first cells are its coordinates.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stages {
-    /// The number of coordinates.
+    /// This is the number of coordinates.
     pub variables: usize,
     /// Each reads only cells that come before its own.
     pub stages: Vec<Stage>,
-    /// The cell that holds the value of each formula.
+    /// These cells hold the values of the formulas.
     pub outputs: Vec<u32>,
 }
 
-/// A formula that runs on several rows for each point, and joins runs of those rows into cells.
+/// A stage is a formula that runs on several rows for each point, and joins runs of those rows into cells.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stage {
-    /// Over `columns`.
+    /// This formula reads `columns`.
     pub body: Expr,
     /// Each has an entry for every row.
     pub columns: Vec<StageInput>,
-    /// For each new cell, the row after its last. A run may be empty if `join` adds or multiplies.
+    /// Each new cell's run stops before this row. A run may be empty if `join` adds or multiplies.
     pub ends: Vec<u32>,
-    /// `Add`, `Mul`, `Min` or `Max`.
+    /// This is `Add`, `Mul`, `Min` or `Max`.
     pub join: Op,
 }
 
-/// What a variable of a [`Stage`] stands for on each row.
+/// An input says what a variable of a [`Stage`] stands for on each row.
 #[derive(Clone, Debug, PartialEq)]
 pub enum StageInput {
-    /// A cell of the point.
+    /// Each row reads this cell of the point.
     Cells(Vec<u32>),
-    /// A number that is the same for every point.
+    /// Each row has a number that is the same for every point.
     Numbers(Vec<f64>),
 }
 
 impl Stage {
-    /// The rows for each point.
+    /// Returns the rows for each point.
     pub fn rows(&self) -> usize {
         self.ends.last().map_or(0, |&end| end as usize)
     }
 
-    /// The cell that an empty run gives.
+    /// Returns the cell that an empty run gives.
     pub fn identity(&self) -> f64 {
         match self.join {
             Op::Mul => 1.0,
@@ -59,40 +59,42 @@ impl Stage {
     }
 }
 
-/// How to get a population's next trial points. Beside those, a population has kept points.
+/// A generation says how to get a population's next trial points. Beside those, a population has kept points.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Generation {
-    /// Pairs of a present trial and the kept point that it overwrites first. No kept point occurs twice.
+    /// Each pair is a present trial and the kept point that it overwrites first. No kept point occurs twice.
     pub keep: Vec<[u32; 2]>,
-    /// Names the random numbers: see [`Generation::bits`].
+    /// This names the random numbers: see [`Generation::bits`].
     pub key: u32,
-    /// What makes the new trials.
+    /// This makes the new trials.
     pub update: Update,
 }
 
-/// A way to make trial points. A coordinate that would pass a bound goes half way to it.
+/// An update is a way to make trial points. A coordinate that would pass a bound goes half way to it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Update {
-    /// Starts afresh, at rest, uniformly in a box.
+    /// The population starts afresh, at rest and uniformly in a box.
     Uniform {
-        /// The number of trials. No later generation has more.
+        /// This is the number of trials. No later generation has more.
         count: usize,
-        /// The number of kept points.
+        /// This is the number of kept points.
         kept: usize,
-        /// The box's lowest corner.
+        /// This is the box's lowest corner.
         from: Vec<f64>,
-        /// The box's highest corner.
+        /// This is the box's highest corner.
         to: Vec<f64>,
-        /// The first trial, if it is not to be random.
+        /// This is the first trial, if it is not to be random.
         start: Option<Vec<f64>>,
     },
-    /// Each trial is a particle, drawn to the kept point of its own number and to this one.
+    /// In a step of particle swarm optimisation each trial is a particle, which is drawn to the kept point of
+    /// its own number and to the leader that is listed here.
     ParticleSwarm(Vec<u32>),
-    /// Each trial is made of kept points.
+    /// In a step of differential evolution each trial is made of kept points.
     DifferentialEvolution(Vec<DifferentialTrial>),
 }
 
-/// `parent + scale * (best - parent + plus - minus)`, crossed with `parent`.
+/// A trial of differential evolution is `parent + scale * (best - parent + plus - minus)`, in binomial
+/// crossover with `parent`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(missing_docs, reason = "the formula says it")]
 pub struct DifferentialTrial {
@@ -103,17 +105,17 @@ pub struct DifferentialTrial {
     pub scale: f64,
     /// A coordinate changes if its random bits are below this.
     pub rate: u32,
-    /// The coordinate that changes in any case.
+    /// This coordinate changes in any case.
     pub forced: u32,
 }
 
 impl Generation {
-    /// The share of its velocity that a particle keeps (Clerc and Kennedy, 2002).
+    /// This is the share of its velocity that a particle keeps (Clerc and Kennedy, 2002).
     pub const INERTIA: f64 = 0.7298;
-    /// The strongest pull on a particle, over the 16 random bits that multiply it.
+    /// This is the acceleration coefficient, divided by the range of the 16 random bits that multiply it.
     pub const ACCELERATION: f64 = 1.49618 / 65536.0;
 
-    /// The number of trials.
+    /// Returns the number of trials.
     pub fn count(&self) -> usize {
         match &self.update {
             Update::Uniform { count, .. } => *count,
@@ -122,7 +124,7 @@ impl Generation {
         }
     }
 
-    /// Random bits. Those of a coordinate are `bits(bits(key, trial), coordinate)`. The hash is
+    /// Returns random bits. Those of a coordinate are `bits(bits(key, trial), coordinate)`. The hash is
     /// Wellons's `lowbias32`, whose 32-bit products suit vector units and GPUs.
     #[inline(always)]
     pub const fn bits(key: u32, place: u32) -> u32 {
@@ -133,15 +135,16 @@ impl Generation {
     }
 }
 
-/// A population on a device, with its bounds and its [`Stages`].
+/// A population stays on a device, with its bounds and its [`Stages`].
 pub trait Population: Send {
     /// Makes the next trials, and gives their values: all of the first formula's, then the next's.
     fn advance(&mut self, generation: &Generation) -> Result<Vec<f64>, BackendError>;
 
-    /// The coordinates of one of the present trials.
+    /// Returns the coordinates of one of the present trials.
     fn trial(&mut self, index: usize) -> Result<Vec<f64>, BackendError>;
 
-    /// Its trials, kept points and velocities, each row by row. Before the first generation they are empty.
+    /// Returns its trials, kept points and velocities, each row by row. Before the first generation they are
+    /// empty.
     fn download(&self) -> Result<[Vec<f64>; 3], BackendError>;
 
     /// Takes what [`Population::download`] gave. Velocities that are left out are 0.

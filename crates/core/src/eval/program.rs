@@ -6,45 +6,46 @@
 
 use crate::{Expr, GivenLoss, Lowered, Node, Op, Steps};
 
-/// The most slots that a program can use: enough for any tree of a million nodes.
+/// A program can use at most this many slots, which is enough for any tree of a million nodes.
 pub const MAX_SLOTS: usize = 32;
 
-/// The largest magnitude of `n` in [`Instr::Power`].
+/// This is the largest magnitude of `n` in [`Instr::Power`].
 pub const MAX_POWER: i32 = 16;
 
-/// Where an instruction finds its second value.
+/// An operand says where an instruction finds its second value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operand {
-    /// A number.
+    /// It is a number.
     Const(f64),
-    /// An input column.
+    /// It is an input column.
     Var(u32),
-    /// A slot that an earlier [`Instr::Store`] filled.
+    /// It is in a slot that an earlier [`Instr::Store`] filled.
     Slot(u8),
 }
 
-/// One step of the machine. `acc` is the accumulator, and holds the result after the last step.
+/// An instruction is one step of the machine. `acc` is the accumulator, and holds the result after the last
+/// step.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Instr {
-    /// `acc = operand`. Every program starts with one, from a constant or a column.
+    /// This sets `acc = operand`. Every program starts with one, from a constant or a column.
     Load(Operand),
-    /// `slot = acc`
+    /// This sets `slot = acc`.
     Store(u8),
-    /// `acc = op(acc)`
+    /// This sets `acc = op(acc)`.
     Unary(Op),
-    /// `acc = op(acc, operand)`
+    /// This sets `acc = op(acc, operand)`.
     Binary(Op, Operand),
-    /// `acc = op(operand, acc)`, never for a commutative operator.
+    /// This sets `acc = op(operand, acc)`, never for a commutative operator.
     Reversed(Op, Operand),
-    /// `acc = acc**n` by multiplying, after taking `1/acc` if `n` is negative. `n` is never 0 or 1.
+    /// This sets `acc = acc**n` by multiplying, after taking `1/acc` if `n` is negative. `n` is never 0 or 1.
     Power(i8),
-    /// `acc = acc**0.5`, which unlike `sqrt` takes -0 to +0 and -inf to +inf.
+    /// This sets `acc = acc**0.5`, which unlike `sqrt` takes -0 to +0 and -inf to +inf.
     Root,
-    /// `acc = if acc != 0 { first slot } else { second slot }`
+    /// This sets `acc = if acc != 0 { first slot } else { second slot }`.
     Select(u8, u8),
 }
 
-/// A compiled formula.
+/// A program is a formula that has been compiled for the accumulator machine.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Program {
     instructions: Vec<Instr>,
@@ -77,7 +78,7 @@ impl Program {
         program
     }
 
-    /// The program for each row's `loss` of this one's values, on rows of so many `columns` and then
+    /// Returns the program for each row's `loss` of this one's values, on rows of so many `columns` and then
     /// the target.
     pub fn under(&self, loss: &GivenLoss, columns: usize) -> Self {
         let mut program = Self { slots: self.slots.max(1), ..self.clone() };
@@ -97,7 +98,8 @@ impl Program {
             let mut needs = [0; 3];
             for need in &mut needs[..node.arity()] {
                 let argument = shapes[shape.start - 1];
-                (shape.start, *need) = (argument.start, argument.need);
+                shape.start = argument.start;
+                *need = argument.need;
             }
             shape.need = match (node.arity(), needs) {
                 (0, _) => 0,
@@ -115,23 +117,23 @@ impl Program {
         assert!(self.slots <= MAX_SLOTS, "the formula is far past the size limit");
     }
 
-    /// The steps, in order.
+    /// Returns the steps, in order.
     #[inline]
     pub fn instructions(&self) -> &[Instr] {
         &self.instructions
     }
 
-    /// How many slots it uses, from slot 0 up.
+    /// Returns how many slots it uses, from slot 0 up.
     pub fn slots(&self) -> usize {
         self.slots
     }
 
-    /// One more than the last column that it reads.
+    /// Returns one more than the last column that it reads.
     pub fn columns(&self) -> usize {
         self.columns
     }
 
-    /// The columns that it reads, in order and once each.
+    /// Returns the columns that it reads, in order and once each.
     pub fn columns_read(&self) -> Vec<usize> {
         let column = |instruction: &Instr| match *instruction {
             Instr::Load(Operand::Var(column))
@@ -146,7 +148,7 @@ impl Program {
     }
 }
 
-/// `exponent` as `(n, root)` if `x**exponent` is cheaply `x**n`, or `(x**0.5)**n` when `root`.
+/// Returns `exponent` as `(n, root)` if `x**exponent` is cheaply `x**n`, or `(x**0.5)**n` when `root`.
 #[inline]
 pub fn small_power(exponent: f64) -> Option<(i8, bool)> {
     let halves = (exponent * 2.0) as i32;
@@ -157,9 +159,9 @@ pub fn small_power(exponent: f64) -> Option<(i8, bool)> {
 
 #[derive(Clone, Copy)]
 struct Shape {
-    /// The position of the subtree's first node.
+    /// This is the position of the subtree's first node.
     start: usize,
-    /// Values alive at once while it runs: 0 for a leaf, which can be an operand.
+    /// This many values are alive at once while it runs. It is 0 for a leaf, which can be an operand.
     need: u8,
 }
 
@@ -194,8 +196,12 @@ impl Compiler<'_> {
             && let Some((n, root)) = small_power(exponent)
         {
             self.emit(left, free);
-            self.program.instructions.extend(root.then_some(Instr::Root));
-            self.program.instructions.extend((n != 1).then_some(Instr::Power(n)));
+            if root {
+                self.program.instructions.push(Instr::Root);
+            }
+            if n != 1 {
+                self.program.instructions.push(Instr::Power(n));
+            }
         } else if let Some(operand) = self.operand(right) {
             self.emit(left, free);
             self.push(Instr::Binary(op, operand));
@@ -238,7 +244,7 @@ impl Compiler<'_> {
         self.program.slots = self.program.slots.max(usize::from(slot) + 1);
     }
 
-    /// The root of the argument before the one at `position`.
+    /// Returns the root of the argument before the one at `position`.
     fn before(&self, position: usize) -> usize {
         self.shapes[position].start - 1
     }

@@ -3,7 +3,7 @@
 
 use crate::{Expr, Node};
 
-/// The value of `expr` where column `i` holds `row[i]`.
+/// Returns the value of `expr` where column `i` holds `row[i]`.
 pub fn value(expr: &Expr, row: &[f64]) -> f64 {
     let mut stack = Vec::with_capacity(expr.size());
     for &node in expr.nodes() {
@@ -25,7 +25,7 @@ fn apply(node: Node, arguments: [f64; 3], row: &[f64]) -> f64 {
     }
 }
 
-/// The value of every subtree, by the position of its root.
+/// Returns the value of every subtree, by the position of its root.
 pub fn node_values(expr: &Expr, row: &[f64]) -> Vec<f64> {
     let mut values = vec![0.0; expr.size()];
     for (position, arguments) in expr.arguments().into_iter().enumerate() {
@@ -34,7 +34,7 @@ pub fn node_values(expr: &Expr, row: &[f64]) -> Vec<f64> {
     values
 }
 
-/// The exact derivative of `expr` by the value of each of its nodes, by reverse accumulation.
+/// Returns the exact derivative of `expr` by the value of each of its nodes, by reverse accumulation.
 ///
 /// The derivative by a constant is the entry at its position. The derivative by a variable is
 /// the sum of the entries at the positions where it occurs.

@@ -5,36 +5,36 @@
 
 use crate::{Data, Loss, Precision};
 
-/// The least-squares fit of `offset + scale * program` to the target.
+/// A scaling is the least-squares fit of `offset + scale * program` to the target.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scaling {
-    /// 0 for a program that is constant.
+    /// The scale is 0 for a program that is constant.
     pub scale: f64,
-    /// What is added after scaling.
+    /// The offset is added after scaling.
     pub offset: f64,
-    /// The weighted mean squared error that remains. It comes from a difference of sums, so it is
+    /// This is the weighted mean squared error that remains. It comes from a difference of sums, so it is
     /// only good to about a hundred epsilons of the target's variance.
     pub loss: f64,
 }
 
-/// A program's sums over rows, where `d = prediction * unit - shift`.
+/// Moments are a program's sums over rows, where `d = prediction * unit - shift`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Moments {
-    /// Any number near the mean of `prediction * unit`, the same for every row.
+    /// This is any number near the mean of `prediction * unit`, the same for every row.
     pub shift: f64,
-    /// The sum of `weight * d`.
+    /// This is the sum of `weight * d`.
     pub sum: f64,
-    /// The sum of `weight * d * d`.
+    /// This is the sum of `weight * d * d`.
     pub squares: f64,
-    /// The sum of `weight * d * centred`.
+    /// This is the sum of `weight * d * centred`.
     pub products: f64,
 }
 
-/// What a backend needs to know of the target column.
+/// A summary holds what a backend needs to know of the target column.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TargetSummary {
-    /// A power of two by which targets and predictions are multiplied before they are squared.
-    /// It is 1 unless the target's magnitude is extreme, and always a normal float32.
+    /// This is a power of two by which targets and predictions are multiplied before they are squared. It is
+    /// 1 unless the target's magnitude is extreme, and always a normal float32.
     pub unit: f64,
     mean: f64,
     variance: f64,
@@ -61,35 +61,36 @@ impl TargetSummary {
         Self { unit, mean, variance, weight_unit, total_weight }
     }
 
-    /// The weighted mean, in the target's own units.
+    /// Returns the weighted mean, in the target's own units.
     pub fn mean(&self) -> f64 {
         self.mean / self.unit
     }
 
-    /// The weighted variance, in the target's own units.
+    /// Returns the weighted variance, in the target's own units.
     pub fn variance(&self) -> f64 {
         self.variance / self.unit / self.unit
     }
 
-    /// The form of a target value that [`Moments::products`] uses.
+    /// Returns the form of a target value that [`Moments::products`] uses.
     #[inline]
     pub fn centred(&self, y: f64) -> f64 {
         y * self.unit - self.mean
     }
 
-    /// The form of a row's weight that every sum uses: at most 1.
+    /// Returns the form of a row's weight that every sum uses: at most 1.
     #[inline]
     pub fn weight(&self, weight: f64) -> f64 {
         weight / self.weight_unit
     }
 
-    /// The loss, from the sum over rows of `weight` times the loss of `prediction * unit` for `y * unit`.
+    /// Returns the loss, from the sum over rows of `weight` times the loss of `prediction * unit` for
+    /// `y * unit`.
     pub fn loss(&self, squared_errors: f64) -> f64 {
         let loss = squared_errors / self.total_weight / self.unit / self.unit;
         if loss.is_finite() { loss } else { f64::INFINITY }
     }
 
-    /// The best scale and offset for a program with these sums, added in `precision`.
+    /// Returns the best scale and offset for a program with these sums, added in `precision`.
     pub fn scaling(&self, moments: Moments, precision: Precision) -> Scaling {
         let epsilon = precision.epsilon();
         let [mean, square, covariance] =

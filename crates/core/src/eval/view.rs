@@ -6,26 +6,26 @@ use rayon::prelude::*;
 
 use crate::Precision;
 
-/// Numbers of either precision.
+/// These are numbers of either precision.
 #[derive(Clone, Copy, Debug)]
 pub enum Floats<'a> {
-    /// float32
+    /// They are float32.
     F32(&'a [f32]),
-    /// float64
+    /// They are float64.
     F64(&'a [f64]),
 }
 
-/// Room for numbers of either precision.
+/// This is room for numbers of either precision.
 #[derive(Debug)]
 pub enum FloatsMut<'a> {
-    /// float32
+    /// It holds float32.
     F32(&'a mut [f32]),
-    /// float64
+    /// It holds float64.
     F64(&'a mut [f64]),
 }
 
 impl FloatsMut<'_> {
-    /// A part of it.
+    /// Returns a part of it.
     pub fn rows(&mut self, rows: Range<usize>) -> FloatsMut<'_> {
         match self {
             FloatsMut::F32(values) => FloatsMut::F32(&mut values[rows]),
@@ -34,17 +34,17 @@ impl FloatsMut<'_> {
     }
 }
 
-/// An array whose row `i` is `values[i * stride]`, such as a column of a matrix stored by rows.
+/// A view is an array whose row `i` is `values[i * stride]`, such as a column of a matrix stored by rows.
 #[derive(Clone, Copy, Debug)]
 pub struct View<'a> {
-    /// The memory from the first row on.
+    /// This is the memory from the first row on.
     pub values: Floats<'a>,
-    /// At least 1.
+    /// The stride is at least 1.
     pub stride: usize,
 }
 
 impl View<'_> {
-    /// The value on one row.
+    /// Returns the value on one row.
     #[inline]
     pub fn get(&self, row: usize) -> f64 {
         match self.values {

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Digits, Expr, Lowered, Node, Op, mix, print, reference};
 
-/// The most nodes in a formula once its defined operators are written out.
+/// A formula may have at most this many nodes once its defined operators are written out.
 pub const MAX_INLINED: usize = crate::MAX_DEPTH;
 
 static FUNCTIONS: RwLock<Vec<&'static Function>> = RwLock::new(Vec::new());
 
-/// An operator of one to three arguments that is defined by a formula.
+/// A defined operator has one to three arguments, and a formula for its body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "Written", into = "Written")]
 pub struct Defined {
@@ -36,7 +36,7 @@ struct Function {
 }
 
 impl Defined {
-    /// The operator `name`, whose `body` reads each of its `arguments` as a variable. The error
+    /// Defines the operator `name`, whose `body` reads each of its `arguments` as a variable. The error
     /// completes a sentence about the definition.
     pub fn new(name: &str, arguments: Vec<String>, body: Expr) -> Result<Self, String> {
         Self::try_from(Written { name: name.to_owned(), arguments, body })
@@ -46,33 +46,33 @@ impl Defined {
         FUNCTIONS.read().unwrap_or_else(PoisonError::into_inner)[self.index as usize]
     }
 
-    /// What it is called.
+    /// Returns what it is called.
     pub fn name(self) -> &'static str {
         &self.function().written.name
     }
 
-    /// The names of its arguments.
+    /// Returns the names of its arguments.
     pub fn arguments(self) -> &'static [String] {
         &self.function().written.arguments
     }
 
-    /// Its formula over its arguments, as it was written.
+    /// Returns its formula over its arguments, as it was written.
     pub fn body(self) -> &'static Expr {
         &self.function().written.body
     }
 
-    /// The same in built-in operators alone.
+    /// Returns its body in built-in operators alone.
     pub fn inlined(self) -> &'static Expr {
         &self.function().inlined
     }
 
-    /// `name(a) = body`
+    /// Returns the text `name(a) = body`.
     pub fn text(self) -> String {
         let arguments = self.arguments();
         format!("{}({}) = {}", self.name(), arguments.join(", "), print(self.body(), arguments, Digits::All))
     }
 
-    /// The defined operators that `exprs` need, each after those that it needs itself.
+    /// Returns the defined operators that `exprs` need, each after those that it needs itself.
     pub fn used_by<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<Self> {
         fn visit(expr: &Expr, used: &mut Vec<Defined>) {
             for defined in expr.defined() {
@@ -100,7 +100,8 @@ impl Defined {
     }
 
     pub(crate) fn partials(self, arguments: [f64; 3]) -> [f64; 3] {
-        let (body, mut partials) = (self.inlined(), [0.0; 3]);
+        let body = self.inlined();
+        let mut partials = [0.0; 3];
         for (node, derivative) in body.nodes().iter().zip(reference::derivatives(body, &arguments)) {
             if let Node::Var(argument) = node {
                 partials[*argument as usize] += derivative;
@@ -144,7 +145,7 @@ impl From<Defined> for Written {
 }
 
 impl Expr {
-    /// Each use of a defined operator.
+    /// Returns each use of a defined operator.
     pub fn defined(&self) -> impl Iterator<Item = Defined> {
         self.nodes().iter().filter_map(|node| match node {
             Node::Op(Op::Defined(defined)) => Some(*defined),
@@ -152,7 +153,7 @@ impl Expr {
         })
     }
 
-    /// Its size with every defined operator written out, which can be vast.
+    /// Returns its size with every defined operator written out, which can be vast.
     pub fn inlined_size(&self) -> usize {
         let total = |sizes: &mut dyn Iterator<Item = usize>| sizes.fold(0, usize::saturating_add);
         self.fold(|node, sizes: Vec<usize>| match node {

@@ -3,30 +3,30 @@
 
 use crate::{Expr, Node, Op, Parameters};
 
-/// A formula, and for each of its nodes the node of its source whose value it has.
+/// A lowered formula knows, for each of its nodes, which node of its source has the same value.
 #[derive(Clone, Debug)]
 pub struct Lowered {
-    /// The long form.
+    /// This is the long form.
     pub expr: Expr,
     origins: Vec<Option<u32>>,
 }
 
-/// A piece of a [`Lowered`] formula.
+/// This is a piece of a [`Lowered`] formula.
 pub type Traced = Vec<(Node, Option<u32>)>;
 
 impl Lowered {
-    /// From nodes in postfix order, each with its position in the source if it has one.
+    /// Builds it from nodes in postfix order, each with its position in the source if it has one.
     pub fn new(traced: Traced) -> Self {
         let (nodes, origins) = traced.into_iter().unzip();
         Self { expr: Expr::new(nodes), origins }
     }
 
-    /// `source` with its defined operators written out.
+    /// Returns `source` with its defined operators written out.
     pub fn inline(source: &Expr) -> Self {
         Self::inlining(source.nodes().iter().copied().zip((0..).map(Some)))
     }
 
-    /// This formula with its defined operators written out, still traced to its own source.
+    /// Returns this formula with its defined operators written out, still traced to its own source.
     pub fn inlined(self) -> Self {
         if self.expr.defined().next().is_none() {
             return self;
@@ -36,12 +36,14 @@ impl Lowered {
 
     fn inlining(nodes: impl Iterator<Item = (Node, Option<u32>)>) -> Self {
         // Where each finished subtree starts.
-        let (mut traced, mut starts) = (Traced::new(), Vec::new());
+        let mut traced = Traced::new();
+        let mut starts = Vec::new();
         for (node, origin) in nodes {
             let first = starts.len() - node.arity();
             starts.push(traced.len());
             if let Node::Op(Op::Defined(defined)) = node {
-                let (bounds, start) = (&starts[first..], starts[first]);
+                let bounds = &starts[first..];
+                let start = starts[first];
                 let arguments = traced.split_off(start);
                 for &node in defined.inlined().nodes() {
                     match node {
@@ -63,17 +65,18 @@ impl Lowered {
         Self::new(traced)
     }
 
-    /// The positions that the source's node at `position` has come to.
+    /// Returns the positions that the source's node at `position` has come to.
     pub fn places(&self, position: usize) -> impl Iterator<Item = usize> {
         (0..self.origins.len()).filter(move |&place| self.origins[place] == Some(position as u32))
     }
 
-    /// The source's `parameters` in the long form, in the same order. Each must have come to some place.
+    /// Returns the source's `parameters` in the long form, in the same order. Each must have come to some
+    /// place.
     pub fn parameters(&self, parameters: &Parameters) -> Parameters {
         parameters.moved(|position| self.places(position))
     }
 
-    /// The source's constants at `positions` as parameters, ordered by the part that they play in the
+    /// Returns the source's constants at `positions` as parameters, ordered by the part that they play in the
     /// long form. Those that play none are left out.
     pub fn source_parameters(&self, positions: impl Iterator<Item = usize>) -> Parameters {
         let places: Vec<Vec<usize>> = positions.map(|position| self.places(position).collect()).collect();

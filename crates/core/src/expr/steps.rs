@@ -4,18 +4,19 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{Expr, Node};
 
-/// Formulas over `columns` columns, in which variable `columns + i` stands for `shared[i]`.
+/// Steps are formulas over `columns` columns, in which variable `columns + i` stands for `shared[i]`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Steps {
-    /// The number of real columns.
+    /// This is the number of real columns.
     pub columns: usize,
-    /// The reused values. Each reads only columns and earlier ones, and none is a leaf or a comparison.
+    /// These are the reused values. Each reads only columns and earlier ones, and none is a leaf or a
+    /// comparison.
     pub shared: Vec<Expr>,
-    /// The formulas themselves.
+    /// These are the formulas themselves.
     pub outputs: Vec<Expr>,
 }
 
-/// A distinct subtree.
+/// A value is a distinct subtree.
 struct Value {
     node: Node,
     arguments: [usize; 3],
@@ -60,19 +61,24 @@ impl Steps {
         Self { columns, shared, outputs: roots.into_iter().map(|root| written(&values, root)).collect() }
     }
 
-    /// The number of operators, variables and constants, where a reused value counts as a variable.
+    /// Returns the number of operators, variables and constants, where a reused value counts as a variable.
     pub fn size(&self) -> usize {
         self.shared.iter().chain(&self.outputs).map(Expr::size).sum()
     }
 }
 
-/// The subtree at `root`, down to the values that already have a name.
+/// Returns the subtree at `root`, down to the values that already have a name.
 fn written(values: &[Value], root: usize) -> Expr {
-    let (mut nodes, mut pending) = (Vec::new(), vec![root]);
+    let mut nodes = Vec::new();
+    let mut pending = vec![root];
     while let Some(index) = pending.pop() {
         let Value { node, arguments, step, .. } = values[index];
-        nodes.push(step.map_or(node, |step| Node::Var(step as u32)));
-        pending.extend(arguments[..node.arity()].iter().filter(|_| step.is_none()));
+        if let Some(step) = step {
+            nodes.push(Node::Var(step as u32));
+        } else {
+            nodes.push(node);
+            pending.extend(&arguments[..node.arity()]);
+        }
     }
     nodes.reverse();
     Expr::new(nodes)

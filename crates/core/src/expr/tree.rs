@@ -6,19 +6,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Family, Op};
 
-/// One operator, variable or constant.
+/// A node is one operator, variable or constant.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Node {
-    /// A finite number.
+    /// This is a finite number.
     Const(f64),
-    /// An input column, by position.
+    /// This is an input column, by position.
     Var(u32),
-    /// An operator over the subtrees that precede it.
+    /// This is an operator over the subtrees that precede it.
     Op(Op),
 }
 
 impl Node {
-    /// How many subtrees the node consumes.
+    /// Returns how many subtrees the node consumes.
     #[inline]
     pub const fn arity(self) -> usize {
         match self {
@@ -33,7 +33,7 @@ impl Node {
         matches!(self, Node::Op(op) if op.family() == family)
     }
 
-    /// A number for hashes, which differs between nodes of one kind.
+    /// Returns a number for hashes, which differs between nodes of one kind.
     #[inline]
     pub(crate) fn key(&self) -> u64 {
         match *self {
@@ -44,7 +44,7 @@ impl Node {
     }
 }
 
-/// A formula: exactly one tree, in postfix order.
+/// A formula is exactly one tree, in postfix order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<Node>", into = "Vec<Node>")]
 pub struct Expr {
@@ -76,17 +76,17 @@ impl Expr {
         Self::try_from(nodes).expect("the nodes are in postfix order")
     }
 
-    /// The formula that is one number.
+    /// Returns the formula that is one number.
     pub fn constant(value: f64) -> Self {
         Self { nodes: vec![Node::Const(value)] }
     }
 
-    /// The formula that is one input column.
+    /// Returns the formula that is one input column.
     pub fn variable(column: usize) -> Self {
         Self { nodes: vec![Node::Var(column as u32)] }
     }
 
-    /// `op` with this formula as its first argument and `others` as the rest.
+    /// Applies `op` with this formula as its first argument and `others` as the rest.
     pub fn apply(mut self, op: Op, others: &[&Expr]) -> Self {
         assert_eq!(op.arity(), 1 + others.len(), "wrong number of arguments for {op:?}");
         for other in others {
@@ -96,25 +96,25 @@ impl Expr {
         self
     }
 
-    /// The nodes in postfix order: the root is last.
+    /// Returns the nodes in postfix order: the root is last.
     #[inline]
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }
 
-    /// The number of operators, variables and constants.
+    /// Returns the number of operators, variables and constants.
     #[inline]
     pub fn size(&self) -> usize {
         self.nodes.len()
     }
 
-    /// The position of the root.
+    /// Returns the position of the root.
     #[inline]
     pub fn root(&self) -> usize {
         self.nodes.len() - 1
     }
 
-    /// The positions of the subtree whose root is at `root`.
+    /// Returns the positions of the subtree whose root is at `root`.
     pub fn span(&self, root: usize) -> Range<usize> {
         let mut start = root;
         let mut missing = self.nodes[root].arity();
@@ -125,18 +125,18 @@ impl Expr {
         start..root + 1
     }
 
-    /// A copy of the subtree whose root is at `root`.
+    /// Returns a copy of the subtree whose root is at `root`.
     pub fn subtree(&self, root: usize) -> Expr {
         Self { nodes: self.nodes[self.span(root)].to_vec() }
     }
 
-    /// This formula with `graft` in place of the subtree at `root`.
+    /// Returns this formula with `graft` in place of the subtree at `root`.
     pub fn replace(&self, root: usize, graft: &Expr) -> Expr {
         let span = self.span(root);
         Self { nodes: [&self.nodes[..span.start], &graft.nodes, &self.nodes[span.end..]].concat() }
     }
 
-    /// This formula with `replacement(column)` in place of each variable.
+    /// Returns this formula with `replacement(column)` in place of each variable.
     pub fn substitute(&self, mut replacement: impl FnMut(usize) -> Expr) -> Expr {
         let mut nodes = Vec::with_capacity(self.size());
         for &node in &self.nodes {
@@ -148,7 +148,7 @@ impl Expr {
         Self { nodes }
     }
 
-    /// This formula reading column `place(i)` wherever it read column `i`.
+    /// Returns this formula reading column `place(i)` wherever it read column `i`.
     pub fn renumber(&self, place: impl Fn(usize) -> usize) -> Expr {
         let renumbered = |&node: &Node| match node {
             Node::Var(column) => Node::Var(place(column as usize) as u32),
@@ -167,7 +167,7 @@ impl Expr {
         stack.pop().expect("an Expr is one tree")
     }
 
-    /// For each node, the positions of its arguments. Entries past its arity are 0.
+    /// Returns the positions of each node's arguments. Entries past its arity are 0.
     pub fn arguments(&self) -> Vec<[usize; 3]> {
         let mut roots = Vec::with_capacity(self.size());
         let arguments_of = |(position, node): (usize, &Node)| {
@@ -181,7 +181,7 @@ impl Expr {
         self.nodes.iter().enumerate().map(arguments_of).collect()
     }
 
-    /// The value of the node at `position`, if it is a constant.
+    /// Returns the value of the node at `position`, if it is a constant.
     #[inline]
     pub fn constant_at(&self, position: usize) -> Option<f64> {
         match self.nodes[position] {
@@ -197,13 +197,13 @@ impl Expr {
         self.nodes[position] = Node::Const(value);
     }
 
-    /// Whether the node at `position` is the exponent of a power.
+    /// Says whether the node at `position` is the exponent of a power.
     #[inline]
     pub fn is_exponent(&self, position: usize) -> bool {
         self.nodes.get(position + 1) == Some(&Node::Op(Op::Pow))
     }
 
-    /// The column of each variable, with repeats.
+    /// Returns the column of each variable, with repeats.
     pub fn variables(&self) -> impl Iterator<Item = usize> {
         self.nodes.iter().filter_map(|node| match node {
             Node::Var(column) => Some(*column as usize),
@@ -233,7 +233,7 @@ macro_rules! arithmetic {
 arithmetic!(Add add, Sub sub, Mul mul, Div div);
 
 impl Expr {
-    /// This formula to a constant power.
+    /// Returns this formula to a constant power.
     pub fn pow(mut self, exponent: f64) -> Expr {
         self.nodes.extend([Node::Const(exponent), Node::Op(Op::Pow)]);
         self

@@ -3,30 +3,30 @@
 //! Evolved formulas often have redundant constants. So a constant whose column is, to rounding, a
 //! combination of earlier ones is dropped from the factor: it keeps its value, and no solve fails.
 
-/// `[J r]' [J r]` over the total weight, for a Jacobian `J` and residuals `r`. Under any
-/// loss but the squared one, these are as in [`crate::Expansion`], and the loss stands for `r'r`.
+/// The normal equations are `[J r]' [J r]` over the total weight, for a Jacobian `J` and residuals `r`. Under
+/// any loss but the squared one, these are as in [`crate::Expansion`], and the loss stands for `r'r`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NormalEquations {
     order: usize,
-    /// Row by row. Only the lower triangle is used.
+    /// The sums lie row by row. Only the lower triangle is used.
     sums: Vec<f64>,
     epsilon: f64,
 }
 
 impl NormalEquations {
-    /// Zeros for `parameters` constants, to be filled from products rounded at `epsilon`.
+    /// Makes zeros for `parameters` constants, to be filled from products rounded at `epsilon`.
     pub fn new(parameters: usize, epsilon: f64) -> Self {
         let order = parameters + 1;
         Self { order, sums: vec![0.0; order * order], epsilon }
     }
 
-    /// The number of constants. It is also the index of the residual's row.
+    /// Returns the number of constants. It is also the index of the residual's row.
     #[inline]
     pub fn parameters(&self) -> usize {
         self.order - 1
     }
 
-    /// The entry for two columns, where `row >= column`.
+    /// Returns the entry for two columns, where `row >= column`.
     #[inline]
     pub fn entry(&mut self, row: usize, column: usize) -> &mut f64 {
         &mut self.sums[row * self.order + column]
@@ -37,24 +37,35 @@ impl NormalEquations {
         self.sums.iter_mut().zip(&other.sums).for_each(|(sum, more)| *sum += more);
     }
 
-    /// The loss, or infinity if it is not finite.
+    /// Adds the mean over other rows, which have this `share` of the total weight.
+    pub fn add_share(&mut self, share: f64, other: &Self) {
+        self.sums.iter_mut().zip(&other.sums).for_each(|(sum, more)| *sum += share * more);
+    }
+
+    /// Makes the loss infinite, so that no fit takes a step by sums that lack some rows.
+    pub fn mark_incomplete(&mut self) {
+        let residual = self.parameters();
+        *self.entry(residual, residual) = f64::INFINITY;
+    }
+
+    /// Returns the loss, or infinity if it is not finite.
     #[inline]
     pub fn loss(&self) -> f64 {
         let loss = self.sums[self.sums.len() - 1];
         if loss.is_finite() { loss } else { f64::INFINITY }
     }
 
-    /// The undamped factor.
+    /// Returns the undamped factor.
     pub fn factor(&self) -> Cholesky {
         self.damped(0, 0.0)
     }
 
-    /// The factor for the first `count` constants, with the others held where they are.
+    /// Returns the factor for the first `count` constants, with the others held where they are.
     pub fn leading(&self, count: usize) -> Cholesky {
         self.decompose(count, count, 0.0)
     }
 
-    /// The factor with Marquardt's `damping` on every constant but the first `linear`. It is in
+    /// Returns the factor with Marquardt's `damping` on every constant but the first `linear`. It is in
     /// proportion to what the linear ones leave of each column, which is variable projection.
     pub fn damped(&self, linear: usize, damping: f64) -> Cholesky {
         self.decompose(self.parameters(), linear, damping)
@@ -91,30 +102,30 @@ impl NormalEquations {
     }
 }
 
-/// A factor `L` with `L L' = J'J`, and `L^-1 J'r` beside it.
+/// This is a factor `L` with `L L' = J'J`, and `L^-1 J'r` beside it.
 #[derive(Clone, Debug)]
 pub struct Cholesky {
     order: usize,
-    /// Below the diagonal, row by row. The last row is `L^-1 J'r`.
+    /// The entries below the diagonal lie row by row. The last row is `L^-1 J'r`.
     lower: Vec<f64>,
-    /// 0 for a dropped constant.
+    /// The entry is 0 for a dropped constant.
     inverse_pivots: Vec<f64>,
 }
 
 impl Cholesky {
-    /// The residual in the orthonormal basis of the Jacobian's columns.
+    /// Returns the residual in the orthonormal basis of the Jacobian's columns.
     #[inline]
     pub fn projected_residual(&self) -> &[f64] {
         &self.lower[(self.order - 1) * self.order..][..self.order - 1]
     }
 
-    /// The fall in the loss that solving for the first `count` constants alone promises.
+    /// Returns the fall in the loss that solving for the first `count` constants alone promises.
     pub fn gain(&self, count: usize) -> f64 {
         let projected = &self.projected_residual()[..count];
         dot(projected, projected)
     }
 
-    /// The change in the first `count` constants that solving for them alone gives.
+    /// Returns the change in the first `count` constants that solving for them alone gives.
     pub fn step(&self, count: usize) -> Vec<f64> {
         let mut step = self.projected_residual()[..count].to_vec();
         self.backward(&mut step);
@@ -139,7 +150,8 @@ impl Cholesky {
         }
     }
 
-    /// Column `index` of `(J'J)^-1`: how the constants move together. All zeros for a dropped one.
+    /// Returns column `index` of `(J'J)^-1`, which says how the constants move together. It is all zeros for
+    /// a dropped one.
     pub fn covariance(&self, index: usize) -> Vec<f64> {
         let mut column = vec![0.0; self.order - 1];
         column[index] = 1.0;
@@ -149,7 +161,7 @@ impl Cholesky {
     }
 }
 
-/// The sum of products, in order, as far as the shorter goes.
+/// Returns the sum of products, in order, as far as the shorter goes.
 #[inline]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     let mut sum = 0.0;

@@ -4,17 +4,17 @@ use std::ops::Range;
 
 use crate::{Expr, Node, Op};
 
-/// The constants to fit. The coefficients of the top-level terms come first.
+/// Parameters are the constants to fit. The coefficients of the top-level terms come first.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Parameters {
     positions: Vec<usize>,
-    /// For each constant that is not linear, the coefficient of the term that it lies in.
+    /// Each constant that is not linear is owned by the coefficient of the term that it lies in.
     owners: Vec<Option<usize>>,
     copies: Vec<(usize, usize)>,
 }
 
 impl Parameters {
-    /// The constants of `expr` for which `free(position, value)` holds.
+    /// Selects the constants of `expr` for which `free(position, value)` holds.
     pub fn of(expr: &Expr, free: impl Fn(usize, f64) -> bool) -> Self {
         let is_free = |position| expr.constant_at(position).is_some_and(|value| free(position, value));
         let mut positions = Vec::with_capacity(expr.size() / 2 + 1);
@@ -32,8 +32,8 @@ impl Parameters {
         Self { positions, owners: inner.into_iter().map(|(_, owner)| owner).collect(), copies: Vec::new() }
     }
 
-    /// As [`Parameters::of`], but a subtree that is repeated is one reused value, so each constant
-    /// in it is one parameter. The parameter stands in the first of them, and has copies.
+    /// Works as [`Parameters::of`], but a subtree that is repeated is one reused value, so each constant in
+    /// it is one parameter. The parameter stands in the first of them, and has copies.
     pub fn tied(expr: &Expr, free: impl Fn(usize, f64) -> bool) -> Self {
         let nodes = expr.nodes();
         let mut leaders: Vec<usize> = (0..nodes.len()).collect();
@@ -67,7 +67,7 @@ impl Parameters {
         parameters
     }
 
-    /// A parameter for each list of `places`, whose constants are one value. Here a linear parameter
+    /// Makes a parameter for each list of `places`, whose constants are one value. Here a linear parameter
     /// may have copies, and may stand anywhere, such as in a sum that is divided by something.
     pub fn named(expr: &Expr, places: &[&[usize]]) -> Self {
         let mut is_linear = vec![false; expr.size()];
@@ -83,7 +83,11 @@ impl Parameters {
             ordered.iter().position(|places| places.contains(&coefficient))
         };
         let owner = |places: &&[usize]| {
-            places.iter().map(owner_at).reduce(|first, next| first.filter(|_| first == next)).flatten()
+            places
+                .iter()
+                .map(owner_at)
+                .reduce(|first, next| if first == next { first } else { None })
+                .flatten()
         };
         let owners = others.iter().map(owner).collect();
         ordered.extend(others);
@@ -94,7 +98,7 @@ impl Parameters {
         Self { positions: ordered.iter().map(|places| places[0]).collect(), owners, copies: copies.collect() }
     }
 
-    /// The same parameters, with each constant at its `places`, of which it has at least one.
+    /// Returns the same parameters, with each constant at its `places`, of which it has at least one.
     pub(crate) fn moved<I: Iterator<Item = usize>>(&self, places: impl Fn(usize) -> I) -> Self {
         let mut copies = Vec::new();
         let first = |(index, &position): (usize, &usize)| {
@@ -114,13 +118,13 @@ impl Parameters {
         Self { copies: Vec::new(), ..self }
     }
 
-    /// The position of each further copy of a parameter, and that parameter's index.
+    /// Returns the position of each further copy of a parameter, and that parameter's index.
     #[inline]
     pub fn copies(&self) -> &[(usize, usize)] {
         &self.copies
     }
 
-    /// The present value of each parameter in `expr`.
+    /// Returns the present value of each parameter in `expr`.
     pub fn values(&self, expr: &Expr) -> Vec<f64> {
         self.positions.iter().filter_map(|&position| expr.constant_at(position)).collect()
     }
@@ -138,31 +142,31 @@ impl Parameters {
         finite
     }
 
-    /// Where each constant stands in the formula.
+    /// Returns where each constant stands in the formula.
     #[inline]
     pub fn positions(&self) -> &[usize] {
         &self.positions
     }
 
-    /// How many constants there are.
+    /// Returns how many constants there are.
     #[inline]
     pub fn count(&self) -> usize {
         self.positions.len()
     }
 
-    /// How many of the first constants the formula is linear in, all at once.
+    /// Returns how many of the first constants the formula is linear in, all at once.
     #[inline]
     pub fn linear(&self) -> usize {
         self.positions.len() - self.owners.len()
     }
 
-    /// The linear constant that multiplies the term in which the other constant `index` lies.
+    /// Returns the linear constant that multiplies the term in which the other constant `index` lies.
     pub fn owner(&self, index: usize) -> Option<usize> {
         self.owners[index - self.linear()]
     }
 }
 
-/// The positions of each top-level term, from the last to the first.
+/// Returns the positions of each top-level term, from the last to the first.
 fn terms(expr: &Expr) -> impl Iterator<Item = Range<usize>> {
     let mut end = expr.size();
     // In postfix order, walking back from the root meets each sum and then its terms.
@@ -176,7 +180,7 @@ fn terms(expr: &Expr) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Whether `expr` is linear in all the `chosen` leaves at once.
+/// Says whether `expr` is linear in all the `chosen` leaves at once.
 fn is_linear_in(expr: &Expr, chosen: &[bool]) -> bool {
     let mut holds = chosen.to_vec();
     expr.arguments().into_iter().enumerate().all(|(position, arguments)| {
@@ -193,7 +197,7 @@ fn is_linear_in(expr: &Expr, chosen: &[bool]) -> bool {
     })
 }
 
-/// A free constant that multiplies the whole subtree at `root`.
+/// Returns a free constant that multiplies the whole subtree at `root`.
 fn coefficient(expr: &Expr, root: usize, is_free: &impl Fn(usize) -> bool) -> Option<usize> {
     let left = || expr.span(root - 1).start - 1;
     match expr.nodes()[root] {

@@ -10,20 +10,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 thread_local! {
-    static HEEDED: OnceCell<Cancellation> = const { OnceCell::new() };
+    static WATCHED: OnceCell<Cancellation> = const { OnceCell::new() };
 }
 
-/// What cancelled work unwinds with.
+/// Cancelled work unwinds with this.
 struct Cancelled;
 
-/// A flag that the threads of one pool share.
+/// A cancellation is a flag that the threads of one pool share.
 #[derive(Clone, Debug, Default)]
 pub struct Cancellation(Arc<AtomicBool>);
 
 impl Cancellation {
     /// Makes this thread heed it from now on, unless it heeds another already.
     pub fn heed(&self) {
-        HEEDED.with(|heeded| drop(heeded.set(self.clone())));
+        WATCHED.with(|watched| drop(watched.set(self.clone())));
     }
 
     /// Says whether the work on those threads should end.
@@ -31,7 +31,7 @@ impl Cancellation {
         self.0.store(cancelled, Ordering::Relaxed);
     }
 
-    /// The result of `work`, unless it was cancelled. A panic is passed on.
+    /// Returns the result of `work`, unless it was cancelled. A panic is passed on.
     pub fn catch<T>(work: impl FnOnce() -> T) -> Option<T> {
         match catch_unwind(AssertUnwindSafe(work)) {
             Ok(result) => Some(result),
@@ -43,7 +43,7 @@ impl Cancellation {
 
 /// Unwinds to [`Cancellation::catch`] if this thread's work has been cancelled. It takes about a nanosecond.
 pub fn unwind_if_cancelled() {
-    if HEEDED.with(|heeded| heeded.get().is_some_and(|flag| flag.0.load(Ordering::Relaxed))) {
+    if WATCHED.with(|watched| watched.get().is_some_and(|flag| flag.0.load(Ordering::Relaxed))) {
         resume_unwind(Box::new(Cancelled));
     }
 }

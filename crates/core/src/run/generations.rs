@@ -9,30 +9,30 @@ use std::time::{Duration, Instant};
 
 use crate::BackendError;
 
-/// A search that advances a generation at a time.
+/// A search advances a generation at a time.
 pub trait Search {
     /// Makes, evaluates and absorbs one generation.
     fn step(&mut self) -> Result<(), BackendError>;
 
-    /// Whether there is nothing left to gain.
+    /// Says whether there is nothing left to gain.
     fn solved(&self) -> bool;
 
-    /// Why not, once [`Search::solved`] says so.
+    /// Says why the search is over, once [`Search::solved`] says that it is.
     fn reason(&self) -> Stop {
         Stop::Exact
     }
 }
 
-/// When to stop. The first limit reached ends the run, but never before one generation.
+/// A budget says when to stop. The first limit reached ends the run, but never before one generation.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Budget {
-    /// The moment after which no generation starts.
+    /// No generation starts after this moment.
     pub deadline: Option<Instant>,
-    /// The most generations.
+    /// At most this many generations are run.
     pub generations: Option<u64>,
 }
 
-/// Why a run ended.
+/// This says why a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stop {
@@ -57,7 +57,7 @@ pub enum Stop {
 }
 
 impl Stop {
-    /// The word for it in JSON.
+    /// Returns the word for it in JSON.
     pub const fn name(self) -> &'static str {
         match self {
             Stop::Time => "time",
@@ -73,21 +73,21 @@ impl Stop {
     }
 }
 
-/// How far a run has come.
+/// Progress says how far a run has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Progress {
-    /// Generations finished.
+    /// This many generations have finished.
     pub generations: u64,
-    /// Time since the first began.
+    /// This much time has passed since the first began.
     pub elapsed: Duration,
 }
 
-/// How a run ended.
+/// An outcome says how a run ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Outcome {
-    /// Why.
+    /// The run ended for this reason.
     pub stop: Stop,
-    /// How far it had come.
+    /// The run had come this far.
     pub progress: Progress,
 }
 
@@ -108,16 +108,23 @@ pub fn resume<S: Search>(
     budget: Budget,
     mut observer: impl FnMut(&S, Progress) -> ControlFlow<()>,
 ) -> Result<Outcome, BackendError> {
-    let (start, mut progress, mut interrupted) = (Instant::now(), from, false);
+    let start = Instant::now();
+    let mut progress = from;
+    let mut interrupted = false;
     loop {
         if progress.generations > 0 {
-            let reasons = [
-                (search.solved(), search.reason()),
-                (interrupted, Stop::Interrupted),
-                (budget.generations.is_some_and(|most| progress.generations >= most), Stop::Generations),
-                (budget.deadline.is_some_and(|deadline| Instant::now() >= deadline), Stop::Time),
-            ];
-            if let Some((_, stop)) = reasons.into_iter().find(|(holds, _)| *holds) {
+            let stop = if search.solved() {
+                Some(search.reason())
+            } else if interrupted {
+                Some(Stop::Interrupted)
+            } else if budget.generations.is_some_and(|most| progress.generations >= most) {
+                Some(Stop::Generations)
+            } else if budget.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                Some(Stop::Time)
+            } else {
+                None
+            };
+            if let Some(stop) = stop {
                 return Ok(Outcome { stop, progress });
             }
         }

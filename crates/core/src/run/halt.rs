@@ -12,37 +12,38 @@ use crate::Stop;
 
 const OVERTIME_AFTER_INTERRUPTION: Duration = Duration::from_secs(2);
 
-/// A test of whether to stop, which threads may share. The default one is never due.
+/// A halt is a test of whether to stop, which threads may share. The default one is never due.
 #[derive(Clone, Debug, Default)]
 pub struct Halt {
-    /// The deadline, and the whole overtime after it.
+    /// These are the deadline, and the whole overtime after it.
     deadline: Option<(Instant, Duration)>,
     interrupt: Option<Arc<AtomicBool>>,
-    /// When the interruption was first seen, by this test or by any that shares its origin.
+    /// This is when the interruption was first seen, by this test or by any that shares its origin.
     interrupted: Arc<OnceLock<Instant>>,
-    /// The share of the overtime that it allows.
+    /// This is the share of the overtime that it allows.
     share: f64,
 }
 
 impl Halt {
-    /// It is due at the `deadline`, or once `interrupt` is set.
+    /// Makes a halt that is due at the `deadline`, or once `interrupt` is set.
     pub fn new(deadline: Option<Instant>, interrupt: Option<Arc<AtomicBool>>) -> Self {
         Self { interrupt, ..Self::default() }.until(deadline)
     }
 
-    /// The same interruption with another deadline, for a part of the run.
+    /// Returns the same interruption with another deadline, for a part of the run.
     pub fn until(&self, deadline: Option<Instant>) -> Self {
         let overtime =
             |end: Instant| Duration::from_secs(1) + end.saturating_duration_since(Instant::now()) / 4;
         Self { deadline: deadline.map(|end| (end, overtime(end))), ..self.clone() }
     }
 
-    /// One that is due only when `share` of the overtime has passed as well.
+    /// Returns a halt that is due only when `share` of the overtime has passed as well.
     pub fn overtime(&self, share: f64) -> Self {
         Self { share, ..self.clone() }
     }
 
-    /// Why to stop now, if at all. It reads the clock, which takes about as long as a few dozen additions.
+    /// Says why to stop now, if at all. It reads the clock, which takes about as long as a few dozen
+    /// additions.
     pub fn reason(&self) -> Option<Stop> {
         let is_over = |since: Instant, overtime: Duration| {
             Instant::now()
@@ -60,7 +61,7 @@ impl Halt {
         }
     }
 
-    /// Whether to stop now.
+    /// Says whether to stop now.
     pub fn is_due(&self) -> bool {
         self.reason().is_some()
     }
@@ -72,7 +73,8 @@ mod tests {
 
     #[test]
     fn it_is_due_at_the_deadline_or_an_interruption_and_its_overtime_later() {
-        let (flag, hour) = (Arc::new(AtomicBool::new(false)), Duration::from_secs(3600));
+        let flag = Arc::new(AtomicBool::new(false));
+        let hour = Duration::from_secs(3600);
         let halt = Halt::new(Some(Instant::now() + hour), Some(flag.clone()));
         assert_eq!((halt.reason(), Halt::default().reason()), (None, None));
         let late = halt.until(Some(Instant::now()));

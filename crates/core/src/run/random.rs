@@ -4,7 +4,7 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-/// One stream of random numbers.
+/// This is one stream of random numbers.
 #[derive(Clone, Debug)]
 pub struct Rng(Xoshiro256PlusPlus);
 
@@ -18,54 +18,54 @@ pub const fn mix(hash: u64, value: u64) -> u64 {
 }
 
 impl Rng {
-    /// The stream at `path` under `seed`.
+    /// Returns the stream at `path` under `seed`.
     pub fn stream(seed: u64, path: &[u64]) -> Self {
         Self(Xoshiro256PlusPlus::seed_from_u64(path.iter().fold(mix(0, seed), |hash, &step| mix(hash, step))))
     }
 
-    /// 64 random bits.
+    /// Draws 64 random bits.
     #[inline]
     pub fn bits(&mut self) -> u64 {
         self.0.random()
     }
 
-    /// A whole number from 0 up to but not including `count`.
+    /// Draws a whole number from 0 up to but not including `count`.
     #[inline]
     pub fn below(&mut self, count: usize) -> usize {
         self.0.random_range(0..count)
     }
 
-    /// A number from `low` up to but not including `high`.
+    /// Draws a number from `low` up to but not including `high`.
     #[inline]
     pub fn uniform(&mut self, low: f64, high: f64) -> f64 {
         low + (high - low) * self.0.random::<f64>()
     }
 
-    /// True with the given probability.
+    /// Returns true with the given probability.
     #[inline]
     pub fn chance(&mut self, probability: f64) -> bool {
         self.0.random::<f64>() < probability
     }
 
-    /// -1 or 1.
+    /// Draws -1 or 1.
     #[inline]
     pub fn sign(&mut self) -> f64 {
         if self.chance(0.5) { -1.0 } else { 1.0 }
     }
 
-    /// A standard normal number, by the Box-Muller transform.
+    /// Draws a standard normal number, by the Box-Muller transform.
     pub fn normal(&mut self) -> f64 {
         let radius = (-2.0 * (1.0 - self.uniform(0.0, 1.0)).ln()).sqrt();
         radius * self.uniform(0.0, std::f64::consts::TAU).cos()
     }
 
-    /// One of `items`, which must not be empty.
+    /// Draws one of `items`, which must not be empty.
     #[inline]
     pub fn pick<'a, T>(&mut self, items: &'a [T]) -> &'a T {
         &items[self.below(items.len())]
     }
 
-    /// One of `items`, with a probability in proportion to the weight beside it.
+    /// Draws one of `items`, with a probability in proportion to the weight beside it.
     pub fn pick_weighted<T: Copy>(&mut self, items: &[(T, f64)]) -> T {
         let mut rest = self.uniform(0.0, items.iter().map(|(_, weight)| weight).sum());
         let reached = |(_, weight): &&(T, f64)| {
@@ -75,7 +75,7 @@ impl Rng {
         items.iter().find(reached).unwrap_or(&items[0]).0
     }
 
-    /// `count` different whole numbers below `total`, in random order.
+    /// Draws `count` different whole numbers below `total`, in random order.
     pub fn sample(&mut self, total: usize, count: usize) -> Vec<usize> {
         rand::seq::index::sample(&mut self.0, total, count).into_vec()
     }

@@ -13,27 +13,28 @@ pub use script::{Definition, Script};
 
 use crate::{Defined, Expr, MAX_INLINED, Node, Op, Reduction};
 
-/// The most bytes in a formula's text.
+/// A formula's text may have at most this many bytes.
 pub const MAX_LENGTH: usize = 1_000_000;
-/// The most operators, variables and constants in a formula.
+/// A formula may have at most this many operators, variables and constants.
 pub const MAX_SIZE: usize = 20_000;
-/// The most brackets, signs and powers open at once. Python's own limit on brackets is the same.
+/// At most this many brackets, signs and powers may be open at once. Python's own limit on brackets is the
+/// same.
 pub const MAX_NESTING: usize = 200;
-/// The longest chain of operators from the root to a leaf, such as the terms of one sum.
+/// A chain of operators from the root to a leaf, such as the terms of one sum, may be at most this long.
 pub const MAX_DEPTH: usize = 2_000;
 
-/// Why a text is not a formula, and where.
+/// This says why a text is not a formula, and where.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub struct ParseError {
-    /// What is wrong.
+    /// This says what is wrong.
     pub kind: ParseErrorKind,
-    /// The character at which it was noticed, from 1.
+    /// It was noticed at this character, counting from 1.
     pub character: usize,
     excerpt: String,
     caret: usize,
 }
 
-/// The ways in which a text can fail to be a formula.
+/// These are the ways in which a text can fail to be a formula.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum ParseErrorKind {
@@ -63,7 +64,7 @@ pub fn parse(text: &str, column: impl Fn(&str) -> Option<usize>) -> Result<Expr,
     parse_with(text, &[], column)
 }
 
-/// As [`parse`], where the `defined` operators can be called too.
+/// Works as [`parse`], where the `defined` operators can be called too.
 pub fn parse_with(
     text: &str,
     defined: &[Defined],
@@ -81,7 +82,7 @@ struct Parser<'a> {
     defined: &'a [Defined],
 }
 
-/// Where names get their meaning.
+/// A scope says where names get their meaning.
 enum Scope<'a> {
     Columns(&'a dyn Fn(&str) -> Option<usize>),
     Script(&'a mut script::Names),
@@ -293,7 +294,7 @@ impl<'a> Parser<'a> {
         Ok(below + 1)
     }
 
-    /// The next byte that is not a space.
+    /// Returns the next byte that is not a space.
     #[inline]
     fn peek(&mut self) -> Option<u8> {
         let bytes = self.text.as_bytes();
@@ -342,7 +343,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// Characters of the user's text that a message repeats on each side of the fault.
+/// A message repeats this many characters of the user's text on each side of the fault.
 const EXCERPT: usize = 40;
 
 fn shorten(text: &str) -> String {

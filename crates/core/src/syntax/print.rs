@@ -6,23 +6,23 @@ use std::fmt::Write;
 
 use crate::{Expr, Node, Op};
 
-/// How much of each constant to print.
+/// This says how much of each constant to print.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Digits {
-    /// The shortest text that reads back as the same number.
+    /// The text is the shortest that reads back as the same number.
     All,
-    /// This many significant digits.
+    /// The text has this many significant digits.
     Significant(usize),
 }
 
-/// The text of `expr`, with `names[i]` for column `i`.
+/// Returns the text of `expr`, with `names[i]` for column `i`.
 pub fn print(expr: &Expr, names: &[impl AsRef<str>], digits: Digits) -> String {
     let mut printer = Printer { expr, arguments: expr.arguments(), names, digits, text: String::new() };
-    printer.node(expr.root(), Binding::Comparison);
+    printer.node(expr.root(), Precedence::Comparison);
     printer.text
 }
 
-/// A number as Python would read it, without an exponent where that is easy to read.
+/// Returns a number as Python would read it, without an exponent where that is easy to read.
 pub fn print_number(value: f64, digits: Digits) -> String {
     let value = match digits {
         Digits::All => value,
@@ -41,9 +41,9 @@ pub fn print_number(value: f64, digits: Digits) -> String {
     }
 }
 
-/// How tightly a piece of text holds together, loosest first.
+/// Precedence says how tightly a piece of text holds together. The loosest comes first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Binding {
+enum Precedence {
     Comparison,
     Sum,
     Product,
@@ -62,9 +62,9 @@ struct Printer<'a, N> {
 
 impl<N: AsRef<str>> Printer<'_, N> {
     /// Prints a subtree, in brackets if it binds less tightly than `needed`.
-    fn node(&mut self, position: usize, needed: Binding) {
+    fn node(&mut self, position: usize, needed: Precedence) {
         let node = self.expr.nodes()[position];
-        let bracketed = binding(node) < needed;
+        let bracketed = precedence(node) < needed;
         if bracketed {
             self.text.push('(');
         }
@@ -81,20 +81,20 @@ impl<N: AsRef<str>> Printer<'_, N> {
     }
 
     fn operator(&mut self, op: Op, arguments: [usize; 3]) {
-        let (left, space, right) = match binding(Node::Op(op)) {
-            Binding::Comparison => (Binding::Sum, " ", Binding::Sum),
-            Binding::Sum => (Binding::Sum, " ", Binding::Product),
-            Binding::Product => (Binding::Product, "", Binding::Power),
-            Binding::Power => (Binding::Atom, "", Binding::Power),
-            Binding::Sign => {
+        let (left, space, right) = match precedence(Node::Op(op)) {
+            Precedence::Comparison => (Precedence::Sum, " ", Precedence::Sum),
+            Precedence::Sum => (Precedence::Sum, " ", Precedence::Product),
+            Precedence::Product => (Precedence::Product, "", Precedence::Power),
+            Precedence::Power => (Precedence::Atom, "", Precedence::Power),
+            Precedence::Sign => {
                 self.text.push('-');
-                return self.node(arguments[0], Binding::Power);
+                return self.node(arguments[0], Precedence::Power);
             }
-            Binding::Atom => {
+            Precedence::Atom => {
                 self.text.push_str(op.name());
                 for (index, &argument) in arguments[..op.arity()].iter().enumerate() {
                     self.text.push_str(if index == 0 { "(" } else { ", " });
-                    self.node(argument, Binding::Comparison);
+                    self.node(argument, Precedence::Comparison);
                 }
                 return self.text.push(')');
             }
@@ -105,14 +105,14 @@ impl<N: AsRef<str>> Printer<'_, N> {
     }
 }
 
-fn binding(node: Node) -> Binding {
+fn precedence(node: Node) -> Precedence {
     match node {
-        Node::Op(op) if op.is_comparison() => Binding::Comparison,
-        Node::Op(Op::Add | Op::Sub) => Binding::Sum,
-        Node::Op(Op::Mul | Op::Div) => Binding::Product,
-        Node::Op(Op::Neg) => Binding::Sign,
-        Node::Const(value) if value.is_sign_negative() => Binding::Sign,
-        Node::Op(Op::Pow) => Binding::Power,
-        _ => Binding::Atom,
+        Node::Op(op) if op.is_comparison() => Precedence::Comparison,
+        Node::Op(Op::Add | Op::Sub) => Precedence::Sum,
+        Node::Op(Op::Mul | Op::Div) => Precedence::Product,
+        Node::Op(Op::Neg) => Precedence::Sign,
+        Node::Const(value) if value.is_sign_negative() => Precedence::Sign,
+        Node::Op(Op::Pow) => Precedence::Power,
+        _ => Precedence::Atom,
     }
 }

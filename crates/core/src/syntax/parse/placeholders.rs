@@ -3,12 +3,12 @@
 use super::{Depth, ParseError, ParseErrorKind, Parser, Scope};
 use crate::{Defined, Expr, Node};
 
-/// `name(a, b) = body`, or `name = body`, with the body not yet read.
+/// A signature is the start of `name(a, b) = body`, or of `name = body`, with the body not yet read.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Signature<'a> {
-    /// What is defined.
+    /// This name is being defined.
     pub name: &'a str,
-    /// The names in brackets.
+    /// These are the names in brackets.
     pub arguments: Vec<&'a str>,
     text: &'a str,
     body: usize,
@@ -35,30 +35,30 @@ impl<'a> Signature<'a> {
         Ok(Self { name, arguments, text, body: parser.at })
     }
 
-    /// The body, in which variable `i` is argument `i`.
+    /// Reads the body, in which variable `i` is argument `i`.
     pub fn body(&self, defined: &[Defined]) -> Result<Expr, ParseError> {
         let argument = |name: &str| self.arguments.iter().position(|argument| *argument == name);
         Parser { at: self.body, defined, ..Parser::new(self.text, Scope::Columns(&argument)) }.whole()
     }
 }
 
-/// What a variable of a [`Skeleton`] stands for.
+/// A placeholder says what a variable of a [`Skeleton`] stands for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Placeholder {
-    /// A name by itself.
+    /// This is a name by itself.
     Name(String),
-    /// `name[index]`
+    /// This is `name[index]`.
     Indexed(String, String),
-    /// An unknown function of formulas over earlier placeholders.
+    /// This is an unknown function of formulas over earlier placeholders.
     Call(String, Vec<Expr>),
 }
 
-/// A formula in which variable `i` stands for `placeholders[i]`.
+/// A skeleton is a template's formula, in which variable `i` stands for `placeholders[i]`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Skeleton {
-    /// All different, in the order in which they end in the text.
+    /// They are all different, in the order in which they end in the text.
     pub placeholders: Vec<Placeholder>,
-    /// The formula.
+    /// This is the formula.
     pub expr: Expr,
 }
 

@@ -7,27 +7,27 @@ use std::collections::HashMap;
 use super::{Depth, MAX_SIZE, ParseError, ParseErrorKind, Parser, Scope};
 use crate::{Expr, Node, Reduction};
 
-/// What a variable of a [`Script`] stands for.
+/// A definition says what a variable of a [`Script`] stands for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Definition {
-    /// An array or a scalar that the caller gives under this name.
+    /// This is an array or a scalar that the caller gives under this name.
     Argument(String),
-    /// A formula over earlier definitions.
+    /// This is a formula over earlier definitions.
     Value(Expr),
-    /// One number made from a formula's value on every row.
+    /// This is one number made from a formula's value on every row.
     Reduced(Reduction, Expr),
 }
 
-/// Formulas in which variable `i` stands for `definitions[i]`.
+/// A script holds formulas in which variable `i` stands for `definitions[i]`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Script {
-    /// In the order of the text.
+    /// They are in the order of the text.
     pub definitions: Vec<Definition>,
-    /// At least one.
+    /// There is at least one.
     pub outputs: Vec<Expr>,
 }
 
-/// A script so far.
+/// This is the script that has been read so far, with the latest meaning of each name.
 #[derive(Default)]
 pub(super) struct Names {
     script: Script,
@@ -36,7 +36,7 @@ pub(super) struct Names {
 }
 
 impl Names {
-    /// The variable that `name` stands for, which is a new argument if there is none yet.
+    /// Returns the variable that `name` stands for, which is a new argument if there is none yet.
     pub fn variable(&mut self, name: &str) -> usize {
         let known = self.latest.get(name).copied();
         known.unwrap_or_else(|| self.define(Some(name), Definition::Argument(name.to_owned())))
@@ -66,10 +66,11 @@ impl Script {
     }
 }
 
-/// The lines that say something, each with its number. As in Python, `#` starts a comment and an
-/// open bracket carries a line on.
+/// Returns the lines that say something, each with its number. As in Python, `#` starts a comment and an open
+/// bracket carries a line on.
 fn logical_lines(text: &str) -> Vec<(usize, String)> {
-    let (mut lines, mut open) = (Vec::<(usize, String)>::new(), 0);
+    let mut lines = Vec::<(usize, String)>::new();
+    let mut open = 0;
     for (number, line) in (1..).zip(text.lines()) {
         let code = line.split_once('#').map_or(line, |(code, _)| code);
         match lines.last_mut() {
@@ -116,7 +117,8 @@ impl<'a> Parser<'a> {
     /// Reads `name =`, if that is next.
     fn assigned(&mut self) -> Option<&'a str> {
         self.peek();
-        let (start, name) = (self.at, self.word());
+        let start = self.at;
+        let name = self.word();
         if name.starts_with(|c: char| !c.is_ascii_digit()) && name != "pi" && !self.eat("==") && self.eat("=")
         {
             return Some(name);
