@@ -145,12 +145,10 @@ impl LeastSquares for Fitting<'_> {
             .map(|block| self.cpu.fitter(block, Precision::F64).linearise(&expr, &self.parameters));
         let mut total = NormalEquations::new(count, f64::EPSILON);
         if parts.len() < self.blocks.count {
-            *total.entry(count, count) = f64::INFINITY;
+            total.mark_incomplete();
         }
-        for (share, mut part) in parts {
-            for (row, column) in (0..=count).flat_map(|row| (0..=row).map(move |column| (row, column))) {
-                *total.entry(row, column) += share * *part.entry(row, column);
-            }
+        for (share, part) in parts {
+            total.add_share(share, &part);
         }
         total
     }

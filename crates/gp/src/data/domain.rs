@@ -1,9 +1,8 @@
 //! Where formulas must hold: the table's ranges and a sample of its rows, in its own units.
 
-use evolute_core::{Algebra, Expr, Feature, Interval, Node, Observations, reference};
+use evolute_core::{Algebra, Expr, Feature, Interval, Node, Observations, OwnedData, reference};
 use rayon::prelude::*;
 
-use super::Rows;
 use super::poles::Neighbours;
 use super::trends::Trends;
 use crate::config::Settings;
@@ -11,7 +10,7 @@ use crate::config::Settings;
 /// The part of the input space that the table covers.
 pub struct Domain {
     /// The rows on which formulas are finished: the training rows, and then those held out.
-    pub(crate) sample: Rows,
+    pub(crate) sample: OwnedData,
     /// The simplifier of genotypes, which knows the signs of the columns.
     pub(crate) algebra: Algebra,
     pub(crate) trends: Trends,
@@ -25,7 +24,7 @@ impl Domain {
     pub(crate) fn new(data: Observations<'_>, sample: &[usize], settings: &Settings) -> Self {
         let Settings { genome, rules, .. } = settings;
         let ranges: Vec<Interval> = data.inputs().par_iter().map(Feature::range).collect();
-        let sample = Rows::among(data, sample);
+        let sample = OwnedData::from_observations(data, sample);
         Self {
             algebra: genome.algebra(&ranges).keeping_products(rules.dimensions.is_some()),
             trends: Trends::new(&rules.trends, &sample, &ranges, genome.indicators()),

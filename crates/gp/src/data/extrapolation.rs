@@ -4,10 +4,11 @@
 //! that fits well predicts nonsense. No loss shows that. About one new row in `n` is such a record
 //! at each end of each column, so made-up records give an estimate of the loss that they will add.
 
-use evolute_core::{Backend, BackendError, Expr, Interval, Precision, Program, Rng, TargetSummary};
+use evolute_core::{
+    Backend, BackendError, Expr, Interval, OwnedData, Precision, Program, Rng, TargetSummary,
+};
 use rayon::prelude::*;
 
-use super::Rows;
 use super::statistics::ranked;
 use crate::config::{Settings, TUNING, Technique};
 use crate::genome::Genome;
@@ -28,7 +29,7 @@ pub(crate) struct ExtrapolationPenalty {
 
 impl ExtrapolationPenalty {
     /// The penalty for formulas that predict the target itself.
-    pub fn of_values(rows: &Rows, settings: &Settings) -> Self {
+    pub fn of_values(rows: &OwnedData, settings: &Settings) -> Self {
         let inputs = rows.inputs().len();
         let target_range = Interval::around(rows.target.iter().copied());
         let width = target_range.high - target_range.low;
@@ -36,7 +37,7 @@ impl ExtrapolationPenalty {
         Self {
             columns: made_up_rows(rows, settings),
             target_range,
-            variance: rows.all(|data| TargetSummary::of(data).variance()),
+            variance: rows.with_data(|data| TargetSummary::of(data).variance()),
             margin: TUNING.extrapolation.margin * width,
             most_excess: TUNING.extrapolation.most_excess * width,
             genome: settings.genome.clone(),
@@ -45,7 +46,7 @@ impl ExtrapolationPenalty {
     }
 
     /// The penalty for log odds. Large ones are no fault, so only those that are not finite count.
-    pub fn of_log_odds(rows: &Rows, settings: &Settings) -> Self {
+    pub fn of_log_odds(rows: &OwnedData, settings: &Settings) -> Self {
         Self { margin: f64::INFINITY, most_excess: 2.0, ..Self::of_values(rows, settings) }
     }
 
@@ -85,12 +86,12 @@ impl ExtrapolationPenalty {
 }
 
 /// The columns of random `rows`, in which the inputs take turns to be at a new record, low and high.
-fn made_up_rows(rows: &Rows, settings: &Settings) -> Vec<Vec<f64>> {
+fn made_up_rows(rows: &OwnedData, settings: &Settings) -> Vec<Vec<f64>> {
     let inputs = rows.inputs().len();
     let count = (32 * inputs).clamp(64, 1024);
     let mut rng = Rng::stream(settings.seed, &[1]);
     let chosen: Vec<usize> = (0..count).map(|_| rng.below(rows.count())).collect();
-    let mut columns = rows.all(|data| Rows::gather(data, &chosen)).columns;
+    let mut columns = rows.with_data(|data| OwnedData::from_data(data, &chosen)).columns;
     let indicators = settings.genome.indicators();
     columns.par_iter_mut().zip(rows.inputs()).enumerate().for_each(|(input, (column, seen))| {
         if indicators.contains(&input) {

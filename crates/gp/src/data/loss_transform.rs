@@ -5,11 +5,11 @@
 //! that the best constant leaves the target's variance. Formulas rank as they do under the loss itself.
 
 use evolute_core::{
-    BackendError, Expr, Fit, GivenLoss, Loss, Observations, Parameters, Precision, Program, TargetSummary,
-    reference,
+    BackendError, Expr, Fit, GivenLoss, Loss, Observations, OwnedData, Parameters, Precision, Program,
+    TargetSummary, reference,
 };
 
-use super::{AllRows, Rows, median};
+use super::{AllRows, median};
 use crate::job::{Host, Overtime};
 
 /// An increasing map from a loss to a squared error.
@@ -30,7 +30,7 @@ impl LossTransform {
     /// The transform for `data`, of which `sample` is some rows, and the best constant prediction.
     pub fn of(
         data: Observations<'_>,
-        sample: &Rows,
+        sample: &OwnedData,
         target: &TargetSummary,
         cpu: &dyn Host,
     ) -> Result<(Self, f64), BackendError> {
@@ -43,7 +43,7 @@ impl LossTransform {
             let expr = Expr::constant(start);
             Fit { tolerance: 1e-9, ..Fit::new(expr.clone(), Parameters::of(&expr, |_, _| true)) }
         });
-        sample.all(|data| cpu.fitter(data, Precision::F64)).fit(&mut fits);
+        sample.with_data(|data| cpu.fitter(data, Precision::F64)).fit(&mut fits);
         let all_rows = AllRows { data, cpu, overtime: &Overtime::default() };
         let losses = all_rows.losses(fits.iter().map(|fit| &fit.expr))?;
         let best = usize::from(losses[1] < losses[0]);
@@ -85,7 +85,7 @@ impl LossTransform {
     /// formula is as good as another.
     pub fn floor(
         self,
-        rows: &Rows,
+        rows: &OwnedData,
         target: &TargetSummary,
         precision: Precision,
         cpu: &dyn Host,
@@ -111,7 +111,7 @@ fn squared_rounding(target: &TargetSummary, precision: Precision) -> f64 {
 }
 
 /// The power as which the loss grows: its median over rows, for errors that are a small part of those of the best `constant`.
-fn degree(given: &GivenLoss, rows: &Rows, constant: f64) -> f64 {
+fn degree(given: &GivenLoss, rows: &OwnedData, constant: f64) -> f64 {
     let of_row = |row: usize| {
         let target = rows.target[row];
         let loss_cells = &rows.row(row)[rows.inputs().len()..];

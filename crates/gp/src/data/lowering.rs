@@ -4,12 +4,12 @@
 use std::mem::replace;
 
 use evolute_core::{
-    BackendError, BatchFitter, Expr, Fit, Fitter, Influence, Lowered, NormalEquations, Parameters, Precision,
-    PredictedGain, Probe,
+    BackendError, BatchFitter, Expr, Fit, Fitter, Influence, Lowered, NormalEquations, OwnedData, Parameters,
+    Precision, PredictedGain, Probe,
 };
 use rayon::prelude::*;
 
-use super::{LossTransform, Rows};
+use super::LossTransform;
 use crate::genome::Genome;
 use crate::job::Job;
 
@@ -29,8 +29,8 @@ struct Original {
 
 impl LoweringFitter<dyn Fitter> {
     /// A fitter to `rows` on the job's host.
-    pub fn on_host(rows: &Rows, precision: Precision, transform: LossTransform, job: &Job<'_>) -> Self {
-        Self::new(rows.all(|data| job.cpu.fitter(data, precision)), transform, job)
+    pub fn on_host(rows: &OwnedData, precision: Precision, transform: LossTransform, job: &Job<'_>) -> Self {
+        Self::new(rows.with_data(|data| job.cpu.fitter(data, precision)), transform, job)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Whether a formula blows up between neighbouring rows, where no loss would show it.
 
-use evolute_core::{Expr, Interval};
+use evolute_core::{Expr, Interval, OwnedData};
 
-use super::{Rows, inputs};
+use super::inputs;
 
 /// Rows whose neighbours are looked for. The search for them is quadratic.
 const MOST_ROWS: usize = 1000;
@@ -12,13 +12,13 @@ const MOST_HALVINGS: usize = 12;
 
 /// Segments that join rows to their nearest neighbours.
 pub(crate) struct Neighbours<'a> {
-    rows: &'a Rows,
+    rows: &'a OwnedData,
     /// The range of each column over the whole table.
     ranges: &'a [Interval],
 }
 
 impl<'a> Neighbours<'a> {
-    pub fn new(rows: &'a Rows, ranges: &'a [Interval]) -> Self {
+    pub fn new(rows: &'a OwnedData, ranges: &'a [Interval]) -> Self {
         Self { rows, ranges }
     }
 

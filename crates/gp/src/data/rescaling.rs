@@ -2,10 +2,9 @@
 //!
 //! Every scale is a power of two, which loses no digit.
 
-use evolute_core::{Expr, GivenLoss, Interval, Loss, Precision};
+use evolute_core::{Expr, GivenLoss, Interval, Loss, OwnedData, Precision};
 use rayon::prelude::*;
 
-use super::Rows;
 use super::statistics::ranked;
 use crate::config::Settings;
 
@@ -72,7 +71,7 @@ pub(crate) struct Rescaling {
 
 impl Rescaling {
     /// Chooses a rescaling for `rows`, and applies it. Where one is needed and not allowed, the search runs in float64.
-    pub fn apply_to(rows: &mut Rows, settings: &Settings) -> Self {
+    pub fn apply_to(rows: &mut OwnedData, settings: &Settings) -> Self {
         let mut inputs: Vec<Affine> = rows.columns.par_iter().map(|column| Affine::of(column)).collect();
         let loss_columns = inputs.split_off(rows.inputs().len());
         let mut target = Affine::of(&rows.target);
@@ -155,7 +154,7 @@ fn shifted(expr: Expr, shift: f64) -> Expr {
 }
 
 /// float32, unless it cannot hold a column, or most of the target would be lost in the rounding of its largest values.
-fn precision(rows: &Rows, needs_float64: bool) -> Precision {
+fn precision(rows: &OwnedData, needs_float64: bool) -> Precision {
     let largest = rows.target.iter().fold(0.0, |most, y| y.abs().max(most));
     let lost = rows.target.iter().filter(|y| **y != 0.0 && y.abs() < 1e-6 * largest).count();
     let overflows = rows.columns.iter().flatten().any(|x| x.abs() > 1e30 || (*x != 0.0 && x.abs() < 1e-30));

@@ -1,9 +1,9 @@
 //! Which rows go to which stage.
 
-use evolute_core::{Backend, Extremes, Feature, Loss, Observations, Rng};
+use evolute_core::{Backend, Extremes, Feature, Loss, Observations, OwnedData, Rng};
 use rayon::prelude::*;
 
-use super::{Rescaling, Rows};
+use super::{Rescaling, stratified_sample};
 use crate::config::{TUNING, Technique};
 use crate::job::{Job, scale_of};
 
@@ -55,15 +55,15 @@ impl Split {
 /// The rows that one device searches on, rescaled.
 pub(crate) struct SearchRows {
     /// The rows that decide the archive.
-    pub confirming: Rows,
+    pub confirming: OwnedData,
     /// A few of them, on which every child is fitted.
-    pub screening: Rows,
+    pub screening: OwnedData,
     pub rescaling: Rescaling,
 }
 
 impl SearchRows {
     /// Takes the searched rows of a [`Split`], in the table's own units.
-    pub fn new(mut rows: Rows, job: &Job<'_>, device: &dyn Backend) -> Self {
+    pub fn new(mut rows: OwnedData, job: &Job<'_>, device: &dyn Backend) -> Self {
         let rescaling = Rescaling::apply_to(&mut rows, job.settings);
         let scale = scale_of(device);
         let most = TUNING.rows.confirming * scale;
@@ -75,19 +75,19 @@ impl SearchRows {
         } else {
             rows.count()
         };
-        Self { screening: rows.sample(screened), confirming: rows, rescaling }
+        Self { screening: stratified_sample(&rows, screened), confirming: rows, rescaling }
     }
 }
 
 /// The first `count` of `rows`, and those that reach the columns' ranges and both classes.
-fn first_with_extremes(rows: &Rows, count: usize) -> Rows {
-    rows.part(0..rows.count(), |data| {
+fn first_with_extremes(rows: &OwnedData, count: usize) -> OwnedData {
+    rows.with_part(0..rows.count(), |data| {
         let mut kept = Vec::from_iter(0..count);
         kept.extend(extreme_rows(data.columns, &kept, Reach::Ranges));
         if *data.loss == Loss::Logistic {
             kept.extend(extreme_rows(&[Feature::new(data.target, None)], &kept, Reach::Ranges));
         }
-        Rows::among(data, &kept)
+        OwnedData::from_observations(data, &kept)
     })
 }
 

@@ -7,10 +7,11 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use evolute_core::{
-    Algebra, Backend, BackendError, Expr, Interval, Lowered, Node, Precision, Program, Rng, reference,
+    Algebra, Backend, BackendError, Expr, Interval, Lowered, Node, OwnedData, Precision, Program, Rng,
+    reference,
 };
 
-use super::{Rows, inputs};
+use super::inputs;
 use crate::config::Trend;
 
 /// The points on a line. They come in close pairs, which show a wiggle between two far ones.
@@ -51,7 +52,7 @@ pub(crate) struct Trends {
 
 impl Trends {
     /// The `indicators` of groups take only values that they have together on some row.
-    pub fn new(trends: &[Trend], rows: &Rows, ranges: &[Interval], indicators: Range<usize>) -> Self {
+    pub fn new(trends: &[Trend], rows: &OwnedData, ranges: &[Interval], indicators: Range<usize>) -> Self {
         if trends.is_empty() {
             return Self { trends: Vec::new(), lines: Default::default(), boxes: Vec::new() };
         }
@@ -141,7 +142,7 @@ impl Trends {
 fn points_on_lines(
     trends: &[Trend],
     count: usize,
-    rows: &Rows,
+    rows: &OwnedData,
     boxes: &[Vec<Interval>],
     rng: &mut Rng,
 ) -> Vec<Vec<f64>> {
@@ -167,7 +168,7 @@ fn points_on_lines(
 }
 
 /// A row, a corner of the box, or any point in it, according to the line's number.
-fn some_point(line: usize, rows: &Rows, ranges: &[Interval], rng: &mut Rng) -> Vec<f64> {
+fn some_point(line: usize, rows: &OwnedData, ranges: &[Interval], rng: &mut Rng) -> Vec<f64> {
     let row = rng.below(rows.count());
     let value = |(range, column): (&Interval, &Vec<f64>)| match line % 4 {
         0 => column[row].clamp(range.low, range.high),

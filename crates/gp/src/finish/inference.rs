@@ -5,11 +5,12 @@
 //! the absolute loss has none at a point.
 
 use evolute_core::{
-    BackendError, Data, Expr, GivenLoss, Loss, Lowered, Node, NormalEquations, Parameters, Precision, Program,
+    BackendError, Data, Expr, GivenLoss, Loss, Lowered, Node, NormalEquations, OwnedData, Parameters,
+    Precision, Program,
 };
 
 use super::Noise;
-use crate::data::{Rows, inputs};
+use crate::data::inputs;
 use crate::genome::Genome;
 use crate::job::Host;
 
@@ -48,7 +49,7 @@ type Matrix = Vec<Vec<f64>>;
 pub(crate) fn infer(
     genotype: &Expr,
     genome: &Genome,
-    rows: &Rows,
+    rows: &OwnedData,
     fitted: usize,
     cpu: &dyn Host,
 ) -> Result<Inference, BackendError> {
@@ -105,7 +106,7 @@ pub(crate) fn infer(
 struct Linearised<'a> {
     expr: &'a Expr,
     parameters: Parameters,
-    rows: &'a Rows,
+    rows: &'a OwnedData,
     predictions: Vec<f64>,
     residuals: Vec<f64>,
     noise: Noise,
@@ -116,12 +117,12 @@ impl<'a> Linearised<'a> {
     fn new(
         whole: &'a Lowered,
         free: &Parameters,
-        rows: &'a Rows,
+        rows: &'a OwnedData,
         cpu: &'a dyn Host,
     ) -> Result<Self, BackendError> {
         let program = [Program::compile(&whole.expr)];
         let predictions =
-            rows.all(|data| cpu.evaluate(&program, data.inputs(), rows.count(), Precision::F64))?;
+            rows.with_data(|data| cpu.evaluate(&program, data.inputs(), rows.count(), Precision::F64))?;
         let residuals: Vec<f64> = rows.target.iter().zip(&predictions).map(|(y, p)| y - p).collect();
         let noise = Noise::of(&residuals, &predictions, free.count());
         Ok(Self {

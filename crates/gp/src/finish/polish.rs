@@ -65,7 +65,7 @@ impl<'a> Polisher<'a> {
         Ok(Self {
             job,
             fitter: LoweringFitter::on_host(&domain.sample, Precision::F64, transform, job),
-            smooth: transform.has_corner().then(|| domain.sample.all(under_squared_loss)),
+            smooth: transform.has_corner().then(|| domain.sample.with_data(under_squared_loss)),
             domain,
             target,
             transform,

@@ -3,12 +3,12 @@
 
 use std::time::Duration;
 
-use evolute_core::{Backend, BackendError, Expr, Loss, Observations, Stop, TargetSummary};
+use evolute_core::{Backend, BackendError, Expr, Loss, Observations, OwnedData, Stop, TargetSummary};
 
 use super::evaluator::LossScale;
 use super::{Loaded, LossTraits, Objective};
 use crate::config::TUNING;
-use crate::data::{Domain, ExtrapolationPenalty, LossTransform, Rows, SearchRows, Split, entropy};
+use crate::data::{Domain, ExtrapolationPenalty, LossTransform, SearchRows, Split, entropy};
 use crate::finish::classes::{join, one_against_the_rest, starts};
 use crate::finish::{Finalists, SearchResult};
 use crate::job::Job;
@@ -66,12 +66,12 @@ impl Objective for Classification<'_> {
 
     fn load(&self, part: usize, device: &dyn Backend) -> Result<Loaded, BackendError> {
         let class = (self.classes - self.parts() + part) as f64;
-        let mut rows = Rows::among(self.data, &self.split.searched);
+        let mut rows = OwnedData::from_observations(self.data, &self.split.searched);
         for label in &mut rows.target {
             *label = f64::from(*label == class);
         }
         let rows = SearchRows::new(rows, self.job, device);
-        let share = rows.confirming.all(TargetSummary::of).mean();
+        let share = rows.confirming.with_data(TargetSummary::of).mean();
         let scale = LossScale {
             transform: LossTransform::IDENTITY,
             floor: TUNING.exactness.separated / rows.confirming.count() as f64,

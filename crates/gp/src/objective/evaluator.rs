@@ -1,9 +1,11 @@
 //! The rows of one part of a search, loaded where formulas are fitted and scored on them.
 
-use evolute_core::{Backend, BackendError, BatchFitter, Fitter, Scorer};
+use evolute_core::{Backend, BackendError, BatchFitter, Fitter, OwnedData, Scorer};
 
 use crate::config::TUNING;
-use crate::data::{ExtrapolationPenalty, LossTransform, LoweringFitter, Rescaling, Rows, SearchRows};
+use crate::data::{
+    ExtrapolationPenalty, LossTransform, LoweringFitter, Rescaling, SearchRows, stratified_sample,
+};
 use crate::job::Job;
 
 /// The landmarks by which the search reads a loss.
@@ -38,7 +40,7 @@ pub(crate) struct Evaluator {
 pub struct Loaded {
     pub(crate) evaluator: Evaluator,
     /// The confirming rows on the host, which are kept only until the search is prepared.
-    pub(crate) rows: Rows,
+    pub(crate) rows: OwnedData,
 }
 
 impl Loaded {
@@ -51,14 +53,14 @@ impl Loaded {
     ) -> Result<Self, BackendError> {
         let SearchRows { confirming, screening, rescaling } = rows;
         let precision = rescaling.precision;
-        let on_device = |rows: &Rows| -> Result<Box<dyn BatchFitter>, BackendError> {
-            let inner = rows.all(|data| device.load_for_fitting(data, precision))?;
+        let on_device = |rows: &OwnedData| -> Result<Box<dyn BatchFitter>, BackendError> {
+            let inner = rows.with_data(|data| device.load_for_fitting(data, precision))?;
             Ok(Box::new(LoweringFitter::new(inner, scale.transform, job)))
         };
-        let probing = confirming.sample(TUNING.rows.probing);
+        let probing = stratified_sample(&confirming, TUNING.rows.probing);
         let evaluator = Evaluator {
             screen: on_device(&screening)?,
-            scorer: screening.all(|data| device.load(data, precision))?,
+            scorer: screening.with_data(|data| device.load(data, precision))?,
             probe: Box::new(LoweringFitter::on_host(&probing, precision, scale.transform, job)),
             confirm: on_device(&confirming)?,
             extrapolation,

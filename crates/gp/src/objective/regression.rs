@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use evolute_core::{Backend, BackendError, BatchFitter, Expr, Fit, Loss, Observations, Stop, TargetSummary};
+use evolute_core::{
+    Backend, BackendError, BatchFitter, Expr, Fit, Loss, Observations, OwnedData, Stop, TargetSummary,
+};
 use rayon::prelude::*;
 
 use super::evaluator::LossScale;
 use super::template_starts::TemplateStarts;
 use super::{Loaded, LossTraits, Objective};
 use crate::config::TUNING;
-use crate::data::{AllRows, Domain, ExtrapolationPenalty, LoweringFitter, Rows, SearchRows, Split};
+use crate::data::{AllRows, Domain, ExtrapolationPenalty, LoweringFitter, SearchRows, Split};
 use crate::finish::{Finalists, Finisher, Formula, Polisher, SearchResult, Solution, Unpolished, infer};
 use crate::job::{Job, Overtime};
 
@@ -89,13 +91,14 @@ impl<'a> Regression<'a> {
         let overtime = &Overtime::default();
         let fit = Fit::new(genotype.clone(), genome.free_constants(genotype));
         let mut fits = [Fit { steps: TUNING.finish.held_out_steps, tolerance: 1e-6, ..fit }];
-        sample.part(0..training, |data| {
+        sample.with_part(0..training, |data| {
             let inner: Box<dyn BatchFitter> = Box::new(AllRows { data, cpu, overtime });
             LoweringFitter::new(inner, self.polisher.transform, self.job).fit(&mut fits)
         })?;
         let phenotype = genome.phenotype(&fits[0].expr);
-        let losses = sample
-            .part(training..sample.count(), |data| AllRows { data, cpu, overtime }.losses([&*phenotype]))?;
+        let losses = sample.with_part(training..sample.count(), |data| {
+            AllRows { data, cpu, overtime }.losses([&*phenotype])
+        })?;
         Ok(losses[0])
     }
 }
@@ -114,8 +117,9 @@ impl Objective for Regression<'_> {
     }
 
     fn load(&self, _part: usize, device: &dyn Backend) -> Result<Loaded, BackendError> {
-        let rows = SearchRows::new(Rows::among(self.data, &self.split.searched), self.job, device);
-        let target = rows.confirming.all(TargetSummary::of);
+        let rows =
+            SearchRows::new(OwnedData::from_observations(self.data, &self.split.searched), self.job, device);
+        let target = rows.confirming.with_data(TargetSummary::of);
         let transform = self.polisher.transform.scaled(rows.rescaling.target_scale());
         let scale = LossScale {
             transform,

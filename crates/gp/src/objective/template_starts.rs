@@ -7,10 +7,9 @@
 use std::ops::{ControlFlow, Range};
 
 use evolute_calibrate::{Calibrated, Failure, Model, Recentred, calibrate};
-use evolute_core::{BackendError, Budget, Data, Expr, Halt, Interval, Loss, Stop};
+use evolute_core::{BackendError, Budget, Data, Expr, Halt, Interval, Loss, OwnedData, Stop};
 
 use crate::config::TUNING;
-use crate::data::Rows;
 use crate::genome::{Slot, Template};
 use crate::job::Job;
 
@@ -31,7 +30,7 @@ pub(super) struct TemplateStarts {
 impl TemplateStarts {
     /// Calibrates the job's template on `rows`. Once time is up, each calibration that is still needed gives its
     /// first guess.
-    pub fn calibrate(rows: &Rows, job: &Job<'_>) -> Result<Self, BackendError> {
+    pub fn calibrate(rows: &OwnedData, job: &Job<'_>) -> Result<Self, BackendError> {
         let mut starts = Self::default();
         let Some(template) = job.settings.genome.template() else { return Ok(starts) };
         let has_holes = !template.arities.is_empty();
@@ -86,7 +85,7 @@ enum Filling {
 /// then for each hole an offset and a slope for each argument.
 struct StandIn<'a> {
     template: &'a Template,
-    rows: &'a Rows,
+    rows: &'a OwnedData,
     filling: Filling,
     /// Its variables are the inputs, and then the parameters that it reads.
     formula: Expr,
@@ -99,7 +98,7 @@ struct StandIn<'a> {
 impl<'a> StandIn<'a> {
     fn new(
         template: &'a Template,
-        rows: &'a Rows,
+        rows: &'a OwnedData,
         filling: Filling,
         job: &'a Job<'a>,
         halt: &'a Halt,
@@ -148,7 +147,7 @@ impl<'a> StandIn<'a> {
         let budget = Budget { generations: Some(generations), ..Budget::default() };
         let observer =
             |_, _| if self.halt.is_due() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-        self.rows.all(|data| Rows::gather(data, chosen)).all(|data| {
+        self.rows.with_data(|data| OwnedData::from_data(data, chosen)).with_data(|data| {
             let data = Data { columns: data.inputs(), loss: &Loss::Squared, ..data };
             calibrate(&model, data, self.job.settings.seed, budget, self.halt, self.job.cpu, observer)
         })

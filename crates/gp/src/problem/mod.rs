@@ -6,11 +6,11 @@
 mod filter;
 mod linear_models;
 
-use evolute_core::{Backend, BackendError, Expr, Fit, Precision};
+use evolute_core::{Backend, BackendError, Expr, Fit, OwnedData, Precision};
 
 use crate::archive::{Member, Niche};
 use crate::config::{Settings, TUNING, Technique};
-use crate::data::{LoweringFitter, Rows};
+use crate::data::{LoweringFitter, stratified_sample};
 use crate::finish::choice::shape_price;
 use crate::genome::Genome;
 use crate::job::{Job, scale_of};
@@ -53,7 +53,7 @@ impl<'a> Problem<'a> {
         objective: &'a dyn Objective,
         part: usize,
         evaluator: Evaluator,
-        rows: &Rows,
+        rows: &OwnedData,
         device: &dyn Backend,
     ) -> Self {
         let job = objective.job();
@@ -71,7 +71,8 @@ impl<'a> Problem<'a> {
             None => {
                 let grammar = Grammar::new(rows, settings);
                 let share = TUNING.rows.forward_selection / objective.parts();
-                let sample = rows.sample(share.clamp(TUNING.rows.probing, 2 * TUNING.rows.confirming));
+                let sample =
+                    stratified_sample(rows, share.clamp(TUNING.rows.probing, 2 * TUNING.rows.confirming));
                 let fitter = LoweringFitter::on_host(&sample, Precision::F64, evaluator.scale.transform, job);
                 // Each term takes four nodes.
                 let most_terms = (settings.max_size / 4).min(most_constants - 1);

@@ -1,12 +1,11 @@
 //! Brood selection (Tackett, 1994): the device scores many single edits of a parent with linear scaling
 //! alone (Keijzer, 2003), and only the best is fitted.
 
-use evolute_core::{BackendError, Expr, Rng, Scaling};
+use evolute_core::{BackendError, Expr, OwnedData, Rng, Scaling};
 use rayon::prelude::*;
 
 use super::{Generation, Source, Stream};
 use crate::config::TUNING;
-use crate::data::Rows;
 use crate::problem::{Child, Problem};
 use crate::variation::Grammar;
 use crate::variation::trees::has_offset;
@@ -20,7 +19,7 @@ impl Source for Broods {
     const NAME: &'static str = "broods";
     type State = ();
 
-    fn prepare(problem: &Problem<'_>, _: &Rows) -> Self {
+    fn prepare(problem: &Problem<'_>, _: &OwnedData) -> Self {
         let can_scale =
             problem.objective.loss_traits().is_least_squares && problem.genome().takes_any_formula();
         Self { count: if can_scale { TUNING.sources.broods * problem.scale } else { 0 } }

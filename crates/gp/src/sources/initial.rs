@@ -1,11 +1,10 @@
 //! The initial population, which is offered again after each restart.
 
-use evolute_core::{BackendError, Expr, Op};
+use evolute_core::{BackendError, Expr, Op, OwnedData};
 
 use super::log_linear::LogLinear;
 use super::{Generation, Source};
 use crate::config::Technique;
-use crate::data::Rows;
 use crate::problem::{Child, Problem};
 
 pub(super) struct Initial {
@@ -16,7 +15,7 @@ impl Source for Initial {
     const NAME: &'static str = "initial";
     type State = ();
 
-    fn prepare(problem: &Problem<'_>, rows: &Rows) -> Self {
+    fn prepare(problem: &Problem<'_>, rows: &OwnedData) -> Self {
         let mut genotypes = Vec::new();
         if problem.uses(Technique::Seeds) {
             genotypes.extend(problem.initial_population().cloned());
@@ -39,7 +38,7 @@ impl Source for Initial {
 ///
 /// A rate and its coefficient lie in a narrow, curved valley. Under the squared loss variable projection
 /// follows that from afar, but under another a fit has to start near its floor.
-fn exponentials(problem: &Problem<'_>, rows: &Rows) -> Vec<Expr> {
+fn exponentials(problem: &Problem<'_>, rows: &OwnedData) -> Vec<Expr> {
     let grammar = problem.grammar();
     let sign = rows.target.iter().sum::<f64>().signum();
     let mut found = Vec::new();

@@ -1,9 +1,8 @@
 //! Linear fits to the logarithm of the target, from which power laws and exponentials start.
 
-use evolute_core::NormalEquations;
+use evolute_core::{NormalEquations, OwnedData};
 
 use crate::config::TUNING;
-use crate::data::Rows;
 use crate::problem::Problem;
 
 /// The passes of reweighting that take a fit near to least absolute errors.
@@ -25,7 +24,7 @@ impl LogLinear {
     /// towards least absolute errors, since its loss may be there for outliers.
     pub fn fit(
         problem: &Problem<'_>,
-        rows: &Rows,
+        rows: &OwnedData,
         variables: &[usize],
         feature: impl Fn(f64) -> f64,
     ) -> Self {

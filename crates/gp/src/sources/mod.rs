@@ -18,12 +18,11 @@ mod variation;
 
 use std::fmt::Debug;
 
-use evolute_core::BackendError;
+use evolute_core::{BackendError, OwnedData};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::config::{Disabled, UnknownName};
-use crate::data::Rows;
 use crate::problem::{Child, Problem};
 pub(crate) use generation::Generation;
 pub(crate) use registry::Proposal;
@@ -59,7 +58,7 @@ trait Source: Sync {
     type State: Clone + Debug + Default + Send + Serialize + DeserializeOwned;
 
     /// Works out what it needs for the whole search, from the problem and its rescaled confirming `rows`.
-    fn prepare(problem: &Problem<'_>, rows: &Rows) -> Self;
+    fn prepare(problem: &Problem<'_>, rows: &OwnedData) -> Self;
 
     /// The children that it offers in this `generation`, each of which has passed the candidate filter.
     fn propose(

@@ -4,13 +4,12 @@
 //! times a function of other such products. So the seeds are the best single power law, and that
 //! times one function of a second power law. Seeds and parents share one batch on the device.
 
-use evolute_core::{BackendError, Expr, Fit, Rng};
+use evolute_core::{BackendError, Expr, Fit, OwnedData, Rng};
 use rayon::prelude::*;
 
 use super::log_linear::LogLinear;
 use super::{Generation, Source, Stream};
 use crate::config::{TUNING, Technique};
-use crate::data::Rows;
 use crate::problem::{Child, Problem};
 use crate::variation::Grammar;
 use crate::variation::exponents::{power_law, relax, roundings};
@@ -25,7 +24,7 @@ impl Source for PowerLaws {
     const NAME: &'static str = "power-laws";
     type State = ();
 
-    fn prepare(problem: &Problem<'_>, rows: &Rows) -> Self {
+    fn prepare(problem: &Problem<'_>, rows: &OwnedData) -> Self {
         let has_seeds = problem.uses(Technique::Seeds)
             && problem.objective.loss_traits().predicts_the_target
             && problem.genome().takes_any_formula();
@@ -82,7 +81,7 @@ impl PowerLaws {
     }
 }
 
-fn best_power_law(problem: &Problem<'_>, rows: &Rows) -> Expr {
+fn best_power_law(problem: &Problem<'_>, rows: &OwnedData) -> Expr {
     let variables = LogLinear::affordable(&problem.grammar().positive);
     let fit = LogLinear::fit(problem, rows, variables, f64::ln);
     let mut product = Expr::constant(fit.offset.exp());

@@ -4,12 +4,11 @@
 //! products then say how much refitting every constant would gain (Rao's score test).
 //! So dozens of features are tried at a node for the price of one fit.
 
-use evolute_core::{BackendError, Expr, Join, Node, Op, PredictedGain, Probe, Rng};
+use evolute_core::{BackendError, Expr, Join, Node, Op, OwnedData, PredictedGain, Probe, Rng};
 use rayon::prelude::*;
 
 use super::{Generation, Source, Stream};
 use crate::config::TUNING;
-use crate::data::Rows;
 use crate::problem::{Child, Problem};
 use crate::variation::Grammar;
 use crate::variation::trees::{edit, random_node, site};
@@ -20,7 +19,7 @@ impl Source for Probes {
     const NAME: &'static str = "probes";
     type State = ();
 
-    fn prepare(_: &Problem<'_>, _: &Rows) -> Self {
+    fn prepare(_: &Problem<'_>, _: &OwnedData) -> Self {
         Self
     }
 

@@ -34,7 +34,7 @@ macro_rules! sources {
             const NAMES: &[&str] = &[$(<$source as Source>::NAME),+];
 
             /// Prepares the sources for `problem`, which has these confirming `rows`.
-            pub fn prepare(problem: &Problem<'_>, rows: &Rows) -> Self {
+            pub fn prepare(problem: &Problem<'_>, rows: &OwnedData) -> Self {
                 let is_on = |name: &str| !problem.job.settings.without.has(name);
                 Self { $($key: is_on(<$source as Source>::NAME).then(|| Source::prepare(problem, rows)),)+ }
             }

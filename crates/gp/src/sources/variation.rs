@@ -1,11 +1,10 @@
 //! Children of crossover and mutation, and a few random formulas: the classic genetic programming of Koza (1992).
 
-use evolute_core::{BackendError, Expr, Rng};
+use evolute_core::{BackendError, Expr, OwnedData, Rng};
 use rayon::prelude::*;
 
 use super::{Generation, Source, Stream};
 use crate::config::{TUNING, Technique};
-use crate::data::Rows;
 use crate::problem::{Child, Problem};
 use crate::variation::trees::{maybe_offset, perturbed};
 
@@ -15,7 +14,7 @@ impl Source for Variation {
     const NAME: &'static str = "variation";
     type State = ();
 
-    fn prepare(_: &Problem<'_>, _: &Rows) -> Self {
+    fn prepare(_: &Problem<'_>, _: &OwnedData) -> Self {
         Self
     }
 

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use evolute_core::{Algebra, Domain, Expr, Family, Monotonicity, Op, Rng, reference};
+use evolute_core::{Algebra, Domain, Expr, Family, Monotonicity, Op, OwnedData, Rng, reference};
 
 use crate::config::{Operators, Settings};
-use crate::data::{Rows, median};
+use crate::data::{median, stratified_sample};
 use crate::dimensions::{Dimension, Dimensions, Products};
 use crate::genome::{Genome, Template};
 
@@ -52,7 +52,7 @@ impl Spread {
 }
 
 impl Grammar {
-    pub fn new(rows: &Rows, settings: &Settings) -> Self {
+    pub fn new(rows: &OwnedData, settings: &Settings) -> Self {
         let Settings { genome, operators, .. } = settings;
         let varies = |column: &usize| rows.columns[*column].iter().any(|x| *x != rows.columns[*column][0]);
         let mut variables: Vec<usize> = (0..rows.inputs().len()).filter(varies).collect();
@@ -85,7 +85,7 @@ impl Grammar {
     pub fn of_holes(
         template: &Template,
         genotype: &Expr,
-        rows: &Rows,
+        rows: &OwnedData,
         algebra: &Algebra,
         settings: &Settings,
     ) -> Vec<Self> {
@@ -310,13 +310,13 @@ impl Grammar {
 }
 
 /// The values of every hole's arguments on the first few `rows`, in each of its calls in turn.
-fn argument_rows(template: &Template, genotype: &Expr, rows: &Rows) -> Rows {
+fn argument_rows(template: &Template, genotype: &Expr, rows: &OwnedData) -> OwnedData {
     const TRIED: usize = 256;
-    let sample = rows.sample(TRIED);
+    let sample = stratified_sample(rows, TRIED);
     let points: Vec<Vec<f64>> = (0..sample.count()).map(|row| sample.row(row)).collect();
     let values = |calls: &Vec<Expr>| {
         points.iter().zip(calls.iter().cycle()).map(|(point, call)| reference::value(call, point)).collect()
     };
     let columns = template.argument_formulas(genotype).iter().map(values).collect();
-    Rows { columns, loss: Default::default(), ..sample }
+    OwnedData { columns, loss: Default::default(), ..sample }
 }

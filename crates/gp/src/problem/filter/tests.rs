@@ -1,10 +1,9 @@
 use std::collections::HashSet;
 
-use evolute_core::{Loss, Op, reference};
+use evolute_core::{Loss, Op, OwnedData, reference};
 
 use super::{CandidateFilter, Child};
 use crate::config::{Costs, Nesting, Operators, Rules, Settings};
-use crate::data::Rows;
 use crate::dimensions::{Dimension, Dimensions};
 use crate::genome::Genome;
 use crate::testing::formula;
@@ -29,7 +28,7 @@ impl Limits {
 
     fn admit(&self, text: &str) -> Option<Child> {
         let columns = vec![vec![1.0, 2.0]; 3];
-        let rows = Rows { columns, target: vec![0.0, 1.0], weights: None, loss: Loss::Squared };
+        let rows = OwnedData { columns, target: vec![0.0, 1.0], weights: None, loss: Loss::Squared };
         let filter = CandidateFilter {
             settings: &self.settings,
             grammar: &Grammar::new(&rows, &self.settings),
