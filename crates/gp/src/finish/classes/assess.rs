@@ -1,8 +1,7 @@
 //! The loss and the accuracy of a classifier, on every row.
 
-use evolute_core::{BackendError, Data, Expr, Observations, Precision, Program};
+use evolute_core::{BackendError, Data, Expr, Observations, Precision, Program, softmax_log_loss};
 
-use super::softmax::log_loss;
 use crate::data::Blocks;
 use crate::finish::Solution;
 use crate::job::Job;
@@ -42,7 +41,7 @@ fn means(
         let scored = scores.iter_mut().skip(classes - programs.len());
         scored.zip(values.chunks(rows)).for_each(|(score, part)| *score = part[row]);
         let likeliest = (0..classes).rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b]));
-        loss += weight * log_loss(&scores, label, &mut probabilities);
+        loss += weight * softmax_log_loss(&scores, label, &mut probabilities);
         wrong += weight * f64::from(likeliest != Some(label));
         total += weight;
     }

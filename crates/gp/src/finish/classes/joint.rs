@@ -3,11 +3,11 @@
 //! A formula of each class gives a set of terms, whose coefficients are fitted together under the
 //! softmax. Dropping the least useful terms again and again leads from there to shorter classifiers.
 
-use evolute_core::{BackendError, Expr, Node, Observations};
+use evolute_core::{BackendError, Covariance, Expr, Node, Observations};
 use rayon::prelude::*;
 
 use super::assess::assess;
-use super::softmax::{Covariance, Entry, Sample, Softmax};
+use super::softmax::{Entry, Sample, Softmax};
 use super::starts::Start;
 use super::terms::Terms;
 use crate::config::{Settings, TUNING};
@@ -251,7 +251,7 @@ impl Joiner<'_> {
 
     fn candidate(&self, model: Softmax, covariance: &Covariance) -> Option<Candidate> {
         let shape: f64 = model.entries.iter().map(|entry| self.terms.all[entry.term].shape_price).sum();
-        let left_out = model.left_out(self.sample, covariance)?;
+        let left_out = model.leave_one_out_loss(self.sample, covariance)?;
         let reading = TUNING.prices.readability * self.size(&model, None) as f64 / self.sample.classes as f64;
         let length = TUNING.classes.shape_share * shape + 2.0 * left_out * (1.0 + reading);
         Some(Candidate { model, left_out: left_out / self.sample.labels.len() as f64, length })
