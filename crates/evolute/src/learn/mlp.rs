@@ -227,3 +227,15 @@ fn thinned(mut points: Vec<(u64, f64)>, chosen: u64) -> Vec<(u64, f64)> {
     points.retain(|&(epoch, _)| (epoch - 1) % stride == 0 || epoch == last || epoch == chosen);
     points
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Record, State};
+    use crate::run::checkpoint::samples::assert_opens_whole;
+
+    #[test]
+    fn the_stored_checkpoints_open_whole() {
+        assert_opens_whole::<(Record, State)>("network-1.ckpt");
+        assert_opens_whole::<(Record, State)>("network-identifier-1.ckpt");
+    }
+}

@@ -173,3 +173,35 @@ fn identity(State { problem, search, .. }: &State) -> Identity {
     });
     Identity::new("an optimisation", &options)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::Path;
+
+    use super::{Search, State, Stored};
+    use crate::run::checkpoint::samples::{assert_opens_whole, losses};
+
+    #[test]
+    fn the_stored_checkpoint_opens_whole() {
+        assert_opens_whole::<Stored<State, Search>>("optimizer-1.ckpt");
+    }
+
+    /// A pickle holds what [`crate::Optimizer::to_bytes`] wrote as it is, so each is found by its signature.
+    #[test]
+    fn the_stored_pickles_open_whole() {
+        const SIGNATURE: &[u8] = b"evolute optimizer \x01";
+        const CHECKSUM_BYTES: usize = 8;
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/optimizers");
+        for (name, optimizers) in [("version-1.pickle", 9), ("equality-1.pickle", 1)] {
+            let pickle = fs::read(folder.join(name)).unwrap();
+            let states: Vec<&[u8]> =
+                (0..pickle.len()).filter_map(|at| pickle[at..].strip_prefix(SIGNATURE)).collect();
+            assert_eq!(states.len(), optimizers, "{name}");
+            for (index, state) in states.iter().enumerate() {
+                let lost = losses::<State>(&state[CHECKSUM_BYTES..]);
+                assert!(lost.is_empty(), "optimizer {index} of {name} loses {lost:?}");
+            }
+        }
+    }
+}
