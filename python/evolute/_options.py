@@ -21,8 +21,9 @@ RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | Non
 
 SYNTAX = {name: syntax for name, syntax, _ in search.options()}
 
-# The data decide the first, and `_running` shares the second among the targets.
+# The arguments of `fit` decide these.
 _OF_THE_DATA = {"target", "weights", "columns", "task"}
+# These go through `_running`, since the searches of several targets share them.
 _OF_THE_RUN = {"time", "checkpoint", "checkpoint_every", "resume", "scheduler"}
 
 

@@ -1,5 +1,5 @@
-//! Resolves the options of a search against a table. All that can be wrong with them is found here, before
-//! the search starts.
+//! Resolves the options of a search against a table. What is wrong with them is found here, before the
+//! search starts. Only the limits wait for the checkpoint, which may supply them, and the devices until they are opened.
 
 use evolute_core::{BackendError, Expr, Feature};
 use evolute_gp::{
