@@ -5,6 +5,7 @@ Every method's answer is judged through this file, never by the method's own eva
 
 import ast
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -60,3 +61,45 @@ def evaluate(formula: str, x: Array, parameters: Mapping[str, float] | None = No
 
     with np.errstate(all="ignore"):
         return np.full(len(x), value(ast.parse(formula, mode="eval").body), dtype=np.float64)
+
+
+def size_of(formula: str) -> int:
+    """Its operators, variables and numbers, with each part that reads no column as one number."""
+
+    def size(node: ast.expr) -> int:
+        if not _reads_a_column(node):
+            return 1
+        parts = node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
+        return 1 + sum(size(part) for part in parts if isinstance(part, ast.expr))
+
+    return size(ast.parse(formula, mode="eval").body)
+
+
+def with_named_constants(formula: str, x: Array) -> tuple[str, dict[str, float]]:
+    """The formula with a name for each number, and their values.
+
+    An exponent stays a number if its base is not positive on `x`, since it could not be varied.
+    """
+    values: dict[str, float] = {}
+
+    class Naming(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> Any:
+            if isinstance(node, ast.expr) and not _reads_a_column(node):
+                name = f"c{len(values)}"
+                values[name] = float(evaluate(ast.unparse(node), x)[0])
+                return ast.Name(name)
+            match node:
+                case ast.Call():
+                    node.args = [self.visit(argument) for argument in node.args]
+                    return node
+                case ast.BinOp(base, ast.Pow()) if not (evaluate(ast.unparse(base), x) > 0).all():
+                    node.left = self.visit(base)
+                    return node
+            return self.generic_visit(node)
+
+    return ast.unparse(Naming().visit(ast.parse(formula, mode="eval").body)), values
+
+
+def _reads_a_column(node: ast.expr) -> bool:
+    names = (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
+    return any(re.fullmatch(r"x\d+", name) for name in names)

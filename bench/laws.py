@@ -34,10 +34,14 @@ class Law:
     @classmethod
     def over(cls, name: str, formula: str, ranges: dict[str, list[float]]) -> Self:
         """The law with its variables renamed x0, x1, ... in the order of `ranges`."""
-        columns = dict(zip(ranges, column_names(len(ranges)), strict=True))
-        renamed = re.sub(r"\b[A-Za-z]\w*", lambda word: columns.get(word[0], word[0]), formula)
         low, high = np.array(list(ranges.values()), dtype=np.float64).T
-        return cls(name, renamed, low, high)
+        return cls(name, renamed(formula, list(ranges)), low, high)
+
+
+def renamed(formula: str, variables: list[str]) -> str:
+    """The formula with x0, x1, ... for these variables."""
+    columns = dict(zip(variables, column_names(len(variables)), strict=True))
+    return re.sub(r"\b[A-Za-z]\w*", lambda word: columns.get(word[0], word[0]), formula)
 
 
 def feynman(data: Path) -> list[Law]:

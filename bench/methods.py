@@ -10,7 +10,10 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 import binary
+from formula import Array
 from problem import Answer, Formula, Problem
 from results import Case, Run, Settings
 
@@ -46,6 +49,7 @@ def run(case: Case, make: Callable[[int], Problem], settings: Settings, evolute:
         law=problem.law,
         front=[asdict(member) for member in answer.front] if case.suite == "measured" else [],
         details=answer.details,
+        coverage=verdict.coverage,
     )
 
 
@@ -70,9 +74,20 @@ def _evolute(path: Path, problem: Problem, seed: int, settings: Settings) -> Ans
         command += problem.flags
         command += [] if "--device" in command else ["--device", "cpu"]
         command += ["--without", settings.without] if settings.without else []
-        fit = binary.run(command, timeout=30 + 3 * settings.time)
+        model = Path(folder, "model.json")
+        fit = binary.run([*command, "--out", model], timeout=30 + 3 * settings.time)
+        intervals = None if problem.new_rows is None else _intervals(path, model, problem.new_rows)
     return Answer(
         Formula(fit["formula"], fit["size"]),
         [Formula(member["formula"], member["size"]) for member in fit["front"]],
         {key: fit.get(key) for key in ("generations", "seconds", "stop")},
+        intervals,
     )
+
+
+def _intervals(path: Path, model: Path, x: Array) -> tuple[Array, Array]:
+    table = model.with_name("new.csv")
+    binary.write_table(table, x, np.zeros(len(x)))
+    predicted = binary.run([path, "predict", model, table, "--interval", 0.95])
+    # An end that is not finite comes as null, and covers nothing.
+    return np.array(predicted["lower"], dtype=float), np.array(predicted["upper"], dtype=float)

@@ -25,6 +25,12 @@ class Answer:
     model: Callable[[Array], Array] | None
     front: list[Formula] = field(default_factory=list)
     details: dict[str, object] = field(default_factory=dict)
+    # The lower and upper ends of a 95% interval on each of the problem's new rows.
+    intervals: tuple[Array, Array] | None = None
+
+    def formulas(self) -> list[Formula]:
+        """The formulas that may count: the recommended one, or else the whole front."""
+        return [self.model] if isinstance(self.model, Formula) else self.front
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class Verdict:
     model: Callable[[Array], Array] | None
     score: float | None
     solved: bool | None = None
+    # The share of new measurements that lie within the answer's intervals.
+    coverage: float | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,8 @@ class Problem:
     law: str | None = None
     # What Evolute is told besides the table.
     flags: tuple[str, ...] = ()
+    # Inputs for which Evolute is asked for intervals.
+    new_rows: Array | None = None
 
 
 def random_stream(problem: str, seed: int) -> np.random.Generator:

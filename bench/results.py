@@ -41,6 +41,7 @@ class Run:
     front: list[dict[str, Any]] = field(default_factory=list)
     details: dict[str, object] = field(default_factory=dict)
     error: str | None = None
+    coverage: float | None = None
 
 
 def append(path: Path, run: Run) -> None:

@@ -34,11 +34,11 @@ def seeds(text: str) -> list[int]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Lists are separated by commas.")
     add = parser.add_argument
-    add("--data", type=Path, required=True, help="the folder with feynman/, tables/ and laws/")
+    add("--data", type=Path, required=True, help="the folder that the README describes")
     every_suite = suites.SUITES + suites.EXTRA_SUITES
     add("--suites", type=names(every_suite), default=suites.SUITES, help=",".join(every_suite))
     add("--only", type=names(), help="these problems alone")
-    add("--quick", action="store_true", help="every third problem")
+    add("--part", choices=suites.PARTS, default="all", help="quick is a half of tuning")
     add("--seeds", type=seeds, default=[0, 1, 2])
     add("--methods", type=names(methods.METHODS), default=methods.METHODS, help="what to run")
     add("--against", type=names(), default=[], help="stored columns to show too, by heading")
@@ -68,7 +68,7 @@ def chosen_cases(options: argparse.Namespace) -> Cases:
         Case(suite, name, seed): make
         for suite in options.suites
         for seed in options.seeds
-        for name, make in suites.problems(suite, options.data, options.quick).items()
+        for name, make in suites.problems(suite, options.data, options.part).items()
         if not options.only or name in options.only
     }
     if unknown := set(options.only or []) - {case.problem for case in cases}:
@@ -93,7 +93,7 @@ def run_missing(cases: Cases, compared: list[Settings], options: argparse.Namesp
             for case, make in cases.items()
             for settings in compared
             if case not in stored.get(settings, {})
-            and (case.suite == "tables" or settings.method not in methods.TABLES_ONLY)
+            and (case.suite in suites.TABLE_SUITES or settings.method not in methods.TABLES_ONLY)
         ]
         for count, future in enumerate(as_completed(pending), 1):
             run = future.result()

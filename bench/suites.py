@@ -1,33 +1,58 @@
-"""The suites by name, and the subset of each that `--quick` runs."""
+"""The suites by name, and the parts of each."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import lab
 import laws
 import measured
+import published_laws
 import tables
 from problem import Problem
 
 SUITES = ["feynman", "feynman-noise", "tables", "other-laws", "other-laws-noise", "measured"]
 # These run only when they are named.
-EXTRA_SUITES = ["feynman-units", "feynman-outliers", "other-laws-outliers"]
+EXTRA_SUITES = [
+    *("feynman-units", "feynman-outliers", "other-laws-outliers"),
+    *("fastsrb", "fastsrb-noise", "lab", "null", "srbench"),
+]
+# These have no known law, and are judged by R2 on held-out rows.
+TABLE_SUITES = ["tables", "srbench"]
+# Each part is some of every three problems. They are taken by position, so that nobody's view of
+# what is hard shapes a part.
+PARTS = {"all": {0, 1, 2}, "quick": {0}, "tuning": {0, 1}, "held-out": {2}}
+
+Makers = dict[str, Callable[[int], Problem]]
 
 
-def problems(suite: str, data: Path, quick: bool = False) -> dict[str, Callable[[int], Problem]]:
+def problems(suite: str, data: Path, part: str = "all") -> Makers:
     """Each problem's name, and the function that makes it from a seed."""
-    makers: dict[str, Callable[[int], Problem]]
     if suite == "measured":
         return {name: partial(_measured, data, name) for name in measured.KNOWN_LAWS}
-    if suite == "tables":
-        paths = sorted((data / "tables").glob("*.csv"))
-        makers = {path.stem: partial(tables.problem, path) for path in paths}
-    else:
-        known = laws.feynman(data) if suite.startswith("feynman") else laws.other_laws()
-        variant = suite.rpartition("-")[2]
-        makers = {law.name: partial(laws.problem, law, variant=variant) for law in known}
-    # Taken by position, so that nobody's view of what is hard shapes the subset.
-    return dict(list(makers.items())[:: 3 if quick else 1])
+    makers = enumerate(_whole(suite, data).items())
+    return {name: make for place, (name, make) in makers if place % 3 in PARTS[part]}
+
+
+def _whole(suite: str, data: Path) -> Makers:
+    variant = suite.rpartition("-")[2]
+    match suite:
+        case "tables":
+            paths = sorted((data / "tables").glob("*.csv"))
+            return {path.stem: partial(tables.problem, path) for path in paths}
+        case "srbench":
+            paths = sorted((data / "srbench2025").glob("[0-9]*.csv"))
+            return {path.stem: partial(tables.srbench_problem, path) for path in paths}
+        case "fastsrb" | "fastsrb-noise":
+            make = partial(published_laws.problem, noisy=variant == "noise")
+            published = published_laws.read(data / "formulas" / "fastsrb.csv")
+            return {law.name: partial(make, law) for law in published}
+        case "lab":
+            return {name: partial(lab.problem, name, law) for name, law in lab.read().items()}
+        case "null":
+            return {str(at): partial(lab.null_problem, at) for at in range(lab.NULL_TABLES)}
+    known = laws.feynman(data) if suite.startswith("feynman") else laws.other_laws()
+    return {law.name: partial(laws.problem, law, variant=variant) for law in known}
 
 
 def _measured(data: Path, name: str, _seed: int) -> Problem:

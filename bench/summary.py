@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import mean, median
 
 from results import Case, Run, Settings
+from suites import TABLE_SUITES
 
 Columns = dict[Settings, list[Run]]
 
 FAR_BELOW_LINEAR = 0.15
+SOLVED_TITLES = {"measured": "Law on the front", "lab": "Right forms", "null": "Constants"}
 
 
 def markdown(rows: Sequence[Sequence[str]]) -> str:
@@ -34,7 +36,7 @@ def report(cases: list[Case], runs: dict[Settings, dict[Case, Run]], verbose: bo
     ]
     if suite == "measured":
         parts += map(_front, _every(columns))
-    elif verbose and suite == "tables":
+    elif verbose and suite in TABLE_SUITES:
         parts.append(markdown(_by_table(columns)))
     elif verbose:
         parts += _failures(columns)
@@ -62,7 +64,7 @@ def _overview(suite: str, columns: Columns) -> list[list[str]]:
 
         add(title, cell)
 
-    if suite == "tables":
+    if suite in TABLE_SUITES:
         add("Mean held-out R2", lambda runs: f"{mean(map(_r2, runs)):.4g}")
         add("The same, floored at 0", lambda runs: f"{mean(max(0, _r2(r)) for r in runs):.4g}")
         add_margin("Runs that beat Operon", "operon", lambda margin: margin > 0)
@@ -72,8 +74,13 @@ def _overview(suite: str, columns: Columns) -> list[list[str]]:
             lambda margin: margin <= -FAR_BELOW_LINEAR,
         )
     else:
-        title = "Law on the front" if suite == "measured" else "Laws recovered"
+        title = SOLVED_TITLES.get(suite, "Laws recovered")
         add(title, lambda runs: _share(bool(run.solved) for run in runs))
+    if suite == "lab":
+        add("Coverage of 95% intervals", _coverage)
+        add(
+            "The same, where the form is right", lambda runs: _coverage(r for r in runs if r.solved)
+        )
     add("Median size", _median_size)
     add("Mean seconds", lambda runs: f"{mean(run.seconds for run in runs):.2f}")
     return rows
@@ -93,10 +100,8 @@ def _failures(columns: Columns) -> Iterator[str]:
     alone = len(columns) == 1
     for run in _every(columns):
         if not run.solved and not run.error and (alone or run.settings.method != "operon"):
-            yield (
-                f"{_title(run)}: within tolerance at {run.score:.0%} of points\n"
-                f"    true   {run.law}\n    found  {run.formula}\n"
-            )
+            near = f": within tolerance at {run.score:.0%} of points" if run.score else ""
+            yield f"{_title(run)}{near}\n    true   {run.law}\n    found  {run.formula}\n"
 
 
 def _front(run: Run) -> str:
@@ -122,6 +127,11 @@ def _r2(run: Run) -> float:
 def _share(outcomes: Iterable[bool]) -> str:
     counted = list(outcomes)
     return f"{mean(counted):.1%} ({sum(counted)}/{len(counted)})"
+
+
+def _coverage(runs: Iterable[Run]) -> str:
+    shares = [run.coverage for run in runs if run.coverage is not None]
+    return f"{mean(shares):.1%}" if shares else ""
 
 
 def _median_size(runs: list[Run]) -> str:
