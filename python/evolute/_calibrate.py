@@ -85,19 +85,17 @@ def calibrate(
                 raise ValueError(message) from error
     ranges = [(name, *_range(name, ends)) for name, ends in (bounds or {}).items()]
     options = {"target": target, "weights": weights, "generations": generations, "seed": seed}
-    fields, notes, raised = native.run(formula, columns, ranges, options, max_time, n_jobs)
+    fields, raised = native.run(formula, columns, ranges, options, max_time, n_jobs)
     if isinstance(raised, KeyboardInterrupt):
         _interrupts.warn_or_raise(raised, stacklevel=2)
     elif raised is not None:
         raise raised
     for name, _, form in columns:
         if form and {name, _identifier(name)} & needed:
-            notes.append(f"took `{name}` as {_UNITS[form]}")
-    for note in notes + fields["warnings"]:
+            fields["notes"].append(f"took `{name}` as {_UNITS[form]}")
+    for note in fields["notes"] + fields["warnings"]:
         warnings.warn(note, stacklevel=2)
-    for by_name in ("parameters", "standard_errors"):
-        fields[by_name] = dict(fields[by_name])
-    return Calibration(**fields)
+    return Calibration(**{name: fields[name] for name in Calibration.__annotations__})
 
 
 def _numbers(column: Any) -> _data.Numbers:

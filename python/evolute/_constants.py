@@ -31,6 +31,11 @@ class Constant:
 
 def constants(formula: Formula) -> list[Constant]:
     return [
-        Constant(name=name, value=value, standard_error=error, unit=unit)
-        for name, value, error, unit in formula.constants
+        Constant(
+            name=each.get("name"),
+            value=each["value"],
+            standard_error=each["standard_error"],
+            unit=each.get("unit"),
+        )
+        for each in formula.fields().get("constants", [])
     ]

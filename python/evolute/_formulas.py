@@ -242,12 +242,17 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
     @property
     def holes_(self) -> Any:
         """A definition for each unknown function of the template."""
-        return self._each(lambda model: model.formula().holes)
+        return self._each(lambda model: model.formula().fields().get("holes", []))
 
     @property
     def trends_(self) -> Any:
         """For each trend and its column, whether it is proved and not only sampled."""
-        return self._each(lambda model: {each[:2]: each[2] for each in model.formula().trends})
+        return self._each(
+            lambda model: {
+                (each["trend"], each["column"]): each["proved"]
+                for each in model.formula().fields().get("trends", [])
+            }
+        )
 
     @classmethod
     def _columns(cls, model: Model) -> list[str]:
@@ -374,7 +379,7 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
         undefined = np.flatnonzero(np.isnan(scores).any(axis=0))
         undefined = np.setdiff1d(undefined, rows.lacking(first.reads))
         for formula in reversed(model.front()):
-            if len(undefined) and formula.cost < first.cost:
+            if len(undefined) and formula.fields()["cost"] < first.fields()["cost"]:
                 others = np.empty((len(scores), len(undefined)))
                 self._compute(formula, rows.matrix[undefined], [], others)
                 others[:, np.isin(undefined, rows.lacking(formula.reads))] = np.nan

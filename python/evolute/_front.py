@@ -53,18 +53,18 @@ class FrontMember:
 
 
 def members(model: Model) -> list[FrontMember]:
-    recommended = model.formula().parts()
+    recommended = model.formula().fields()["formula"]
     return [
         FrontMember(
-            size=formula.size,
-            cost=formula.cost,
-            loss=formula.loss,
-            r2=model.r2(formula.loss),
-            accuracy=formula.accuracy,
-            recommended=formula.parts() == recommended,
-            formula=", ".join(formula.parts()),
+            size=fields["size"],
+            cost=fields["cost"],
+            loss=fields["loss"],
+            r2=model.r2(fields["loss"]),
+            accuracy=fields.get("accuracy"),
+            recommended=fields["formula"] == recommended,
+            formula=fields["formula"],
         )
-        for formula in model.front()
+        for fields in (formula.fields() for formula in model.front())
     ]
 
 

@@ -71,19 +71,19 @@ class OptimizeResult(dict[str, Any]):
             return "\n".join(lines)
 
 
-def _result(fields: dict[str, Any], seed: int) -> OptimizeResult:
-    x, values = fields["x"], fields["values"]
+def _result(fields: dict[str, Any]) -> OptimizeResult:
+    x, values, front = np.array(fields["x"]), np.array(fields["values"]), fields["front"]
+    same = ("seed", "success", "message", "stop", "violation", "device")
     return OptimizeResult(
         x=x,
-        fun=float(values[0]) if len(values) == 1 else values,
-        variables=dict(zip(fields["names"], x.tolist(), strict=True)),
+        fun=fields["value"] if len(values) == 1 else values,
+        variables=fields["variables"],
         nfev=fields["evaluations"],
         nit=fields["generations"],
-        pareto_x=fields["front_x"].reshape(-1, len(x)),
-        pareto_fun=fields["front_values"].reshape(-1, len(values)),
+        pareto_x=np.array([point["x"] for point in front]).reshape(-1, len(x)),
+        pareto_fun=np.array([point["values"] for point in front]).reshape(-1, len(values)),
         history=np.array(fields["history"], dtype=float).reshape(-1, 2),
-        seed=seed,
-        **{name: fields[name] for name in ("success", "message", "stop", "violation", "device")},
+        **{name: fields[name] for name in same},
     )
 
 
@@ -214,7 +214,7 @@ def minimize(
         )
         with _checkpoint.terminable(checkpoint):
             optimizer.check_resumed(calls.evaluate_or_raise)
-            stop = _run(optimizer, calls, callback, options["seed"])
+            stop = _run(optimizer, calls, callback)
             fields, raised = optimizer.finish(stop, report is not None), calls.raised
         if calls.skipped:
             fields["notes"].append(
@@ -223,7 +223,7 @@ def minimize(
     else:
         with _checkpoint.terminable(checkpoint):
             fields, raised = native.run(options, n_jobs, report is not None)
-    result = _result(fields, options["seed"])
+    result = _result(fields)
     if report is not None and isinstance(raised, KeyboardInterrupt | None):
         try:
             write_file(report, fields["report"].encode())
@@ -250,7 +250,6 @@ def _run(
     optimizer: native.Optimizer,
     calls: Calls,
     callback: Callable[[OptimizeResult], object] | None,
-    seed: int,
 ) -> str | None:
     """Asks and tells on the caller's thread. Gives the reason for stopping, or None for its own."""
     if optimizer.is_done() or optimizer.seconds() == 0:
@@ -260,7 +259,7 @@ def _run(
         while True:
             optimizer.tell(*calls.evaluate(optimizer.ask()))
             try:
-                halted = calls.raised or (callback and callback(_result(optimizer.result(), seed)))
+                halted = calls.raised or (callback and callback(_result(optimizer.result())))
             except StopIteration:
                 halted = True
             if halted or optimizer.is_done():
@@ -314,7 +313,7 @@ class Optimizer:
             raise TypeError("an Optimizer calls no functions: pass the constraints' values to tell")
         self._objectives = problem.count("n_objectives", n_objectives) or 1
         options = _options(given, [], texts, self._objectives)
-        self._seed, self._n_jobs = options["seed"], n_jobs
+        self._n_jobs = n_jobs
         self._native = native.Optimizer(options, n_jobs)
 
     def ask(self) -> Array:
@@ -355,7 +354,7 @@ class Optimizer:
     @property
     def result(self) -> OptimizeResult:
         """The best so far."""
-        return _result(self._native.result(), self._seed)
+        return _result(self._native.result())
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_native": self._native.to_bytes()}

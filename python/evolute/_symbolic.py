@@ -70,7 +70,7 @@ class SymbolicEstimator(Estimator[Model]):
     @property
     def formula_(self) -> Any:
         """The recommended formula, as a string in Python's syntax with every digit."""
-        return self._each(lambda model: ", ".join(model.formula().parts()))
+        return self._each(lambda model: model.formula().fields()["formula"])
 
     @property
     def front_(self) -> Any:

@@ -33,6 +33,8 @@ mod device;
 mod error;
 mod export;
 mod files;
+#[doc(hidden)]
+pub mod json;
 mod kernel;
 mod learn;
 mod minimize;

@@ -3,11 +3,12 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use evolute::{Minimizer, Outputs, Stop, Variable};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use evolute::{Minimizer, Outputs, Stop, Variable, json};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::PyDict;
+use pythonize::pythonize;
 
 use crate::arrays::packed;
 use crate::checkpoint::Checkpoint;
@@ -64,26 +65,11 @@ impl Options {
     }
 }
 
-/// The fields of a result, with its page if `report` is set.
+/// Returns the fields that `--json` has, with the history and the notes, and with the page if `report` is set.
 fn fields(py: Python<'_>, minimum: evolute::Minimum, report: bool) -> PyResult<Bound<'_, PyDict>> {
-    let fields = PyDict::new(py);
+    let fields = pythonize(py, &json::minimum(&minimum, None))?.cast_into::<PyDict>()?;
     fields.set_item("report", report.then(|| minimum.report()))?;
-    fields.set_item("names", minimum.names())?;
-    let front = |part: fn(&evolute::Solution) -> &Vec<f64>| {
-        minimum.front.iter().flat_map(part).copied().collect::<Vec<_>>()
-    };
-    fields.set_item("front_x", front(|point| &point.x).into_pyarray(py))?;
-    fields.set_item("front_values", front(|point| &point.values).into_pyarray(py))?;
-    fields.set_item("x", minimum.x.into_pyarray(py))?;
-    fields.set_item("values", minimum.values.into_pyarray(py))?;
-    fields.set_item("violation", minimum.violation)?;
-    fields.set_item("success", minimum.success)?;
-    fields.set_item("message", minimum.message)?;
-    fields.set_item("stop", minimum.stop.map(Stop::name))?;
-    fields.set_item("evaluations", minimum.evaluations)?;
-    fields.set_item("generations", minimum.generations)?;
     fields.set_item("history", minimum.history)?;
-    fields.set_item("device", minimum.device)?;
     fields.set_item("notes", minimum.notes)?;
     Ok(fields)
 }

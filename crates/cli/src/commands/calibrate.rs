@@ -4,8 +4,7 @@ use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
 use console::style;
-use evolute::{Calibrate, Calibration, Estimate};
-use serde_json::{Map, Value, json};
+use evolute::{Calibrate, Calibration, Estimate, json};
 
 use crate::args::Shared;
 use crate::args::data::Data;
@@ -57,32 +56,10 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     output::tell("note", &format!("took {} as parameters, since no column is named so", names.join(", ")));
     fit.warnings.iter().for_each(|warning| output::tell("warning", warning));
     Ok(if shared.json {
-        output::json(to_json(&fit, options.seed()))
+        output::json(json::calibration(&fit, options.seed()))
     } else {
         output::print(|out| write(out, &fit, options.seed()))
     }?)
-}
-
-fn to_json(fit: &Calibration, seed: u64) -> Value {
-    let by_name = |field: fn(&Estimate) -> Option<f64>| -> Map<String, Value> {
-        fit.parameters.iter().map(|parameter| (parameter.name.clone(), field(parameter).into())).collect()
-    };
-    json!({
-        "parameters": by_name(|parameter| Some(parameter.value)),
-        "standard_errors": by_name(|parameter| parameter.standard_error),
-        "rss": fit.rss,
-        "r2": fit.r2,
-        "formula": fit.formula,
-        "target": fit.target,
-        "rows": fit.rows,
-        "degrees_of_freedom": fit.degrees_of_freedom,
-        "device": fit.device,
-        "seed": seed,
-        "generations": fit.generations,
-        "repeatable": fit.repeatable,
-        "stop": fit.stop.name(),
-        "seconds": fit.elapsed.as_secs_f64(),
-    })
 }
 
 fn write(out: &mut dyn Write, fit: &Calibration, seed: u64) -> io::Result<()> {

@@ -4,8 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use console::style;
-use evolute::{Compare, CompareProgress, Comparison, Contender};
-use serde_json::{Value, json};
+use evolute::{Compare, CompareProgress, Comparison, Contender, json};
 
 use crate::args::data::Data;
 use crate::args::options::{Flags, after};
@@ -54,7 +53,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     output::notes(&comparison.notes);
     let reported = report.as_ref().map(|path| evolute::write_file(path, comparison.report())).transpose();
     let shown = match shared.json {
-        true => output::json(to_json(&comparison, options.seed())),
+        true => output::json(json::comparison(&comparison, options.seed())),
         false => output::print(|out| write(out, &comparison)),
     };
     reported?;
@@ -90,28 +89,4 @@ fn write(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
 
 fn decimals(value: f64) -> String {
     if value.abs() < 100.0 { format!("{value:.4}") } else { format!("{value:.1e}") }
-}
-
-fn to_json(comparison: &Comparison, seed: u64) -> Value {
-    let model = |model: &Contender| {
-        json!({
-            "name": model.name,
-            "score": model.score(),
-            "spread": model.spread(),
-            "scores": model.scores,
-            "size": model.size,
-            "seconds": model.time.as_secs_f64(),
-            "device": model.device,
-        })
-    };
-    json!({
-        "models": comparison.models.iter().map(model).collect::<Vec<_>>(),
-        "measure": comparison.measure().to_lowercase(),
-        "target": comparison.target,
-        "classes": (!comparison.classes.is_empty()).then_some(&comparison.classes),
-        "rows": comparison.rows,
-        "folds": comparison.folds,
-        "device": comparison.models.last().map(|model| &model.device),
-        "seed": seed,
-    })
 }

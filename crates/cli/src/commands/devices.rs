@@ -1,6 +1,6 @@
 //! The `devices` command.
 
-use serde_json::json;
+use evolute::json;
 
 use crate::args::Shared;
 use crate::error::Failure;
@@ -9,8 +9,7 @@ use crate::output;
 pub fn run(shared: &Shared) -> Result<(), Failure> {
     let devices = evolute::devices();
     if shared.json {
-        let listed = devices.iter().map(|device| json!({ "name": device.name, "available": device.available, "description": device.description }));
-        return Ok(output::json(json!({ "devices": listed.collect::<Vec<_>>() }))?);
+        return Ok(output::json(json::devices(&devices))?);
     }
     Ok(output::print(|out| {
         devices.iter().try_for_each(|device| {

@@ -3,7 +3,7 @@
 use crate::args::Shared;
 use crate::args::data::Data;
 use crate::error::Failure;
-use crate::output::values::show;
+use crate::output::values;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -16,5 +16,6 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     let table = arguments.data.read_for(&[])?;
-    Ok(show(evolute::eval(&arguments.formula, &table, shared.device)?, "value", shared.json)?)
+    let computed = evolute::eval(&arguments.formula, &table, shared.device)?;
+    Ok(values::values(&computed, shared.json)?)
 }

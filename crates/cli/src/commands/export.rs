@@ -3,8 +3,7 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use evolute::{Error, Format, SavedModel};
-use serde_json::json;
+use evolute::{Error, Format, SavedModel, json};
 
 use crate::args::{Shared, destination};
 use crate::error::Failure;
@@ -65,7 +64,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     }
     if shared.json {
         let text = (arguments.to != Format::Onnx).then(|| String::from_utf8_lossy(&contents));
-        output::json(json!({ "formula": formula, "size": size, "text": text }))?;
+        output::json(json::export(formula.as_deref(), size, text.as_deref()))?;
     }
     Ok(())
 }

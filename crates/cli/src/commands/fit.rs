@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use evolute::{Error, Fit, Formula, Input, Kind, Search, Yield};
-use serde_json::{Value, json};
+use evolute::{Error, Fit, Kind, Search, Yield, json};
 
 use crate::args::data::Data;
 use crate::args::options::{Flags, after};
@@ -56,7 +55,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     // Neither a full disk nor a closed pipe may cost the result its other way out.
     let saved = arguments.out.as_ref().map(|out| fit.model.save(out)).transpose();
     let shown = if shared.json {
-        output::json(to_json(fit, reading, arguments.profile))
+        output::json(json::fit(fit, reading, arguments.profile))
     } else {
         output::print(|out| front::write(out, fit))
     };
@@ -96,60 +95,4 @@ fn show_profile(fit: &Fit, reading: Duration) {
             &format!("{source:<12}{fitted:>10} fitted{archived:>8} archived{improved:>6} improved the front"),
         );
     }
-}
-
-fn to_json(fit: &Fit, reading: Duration, profile: bool) -> Value {
-    let (model, training) = (&fit.model, fit.model.training());
-    let member = |formula: &Formula| {
-        let mut member = json!({ "formula": formula.text(), "size": formula.size(), "cost": formula.cost(), "loss": formula.loss() });
-        if let Some(accuracy) = formula.accuracy() {
-            (member["accuracy"], member["parts"]) = (json!(accuracy), json!(formula.parts(None)));
-        }
-        if model.kind() == Kind::LinearGp {
-            member["steps"] = json!(formula.steps(None));
-        }
-        if model.classes().is_empty() {
-            member["constants"] = json!(formula.constants());
-        }
-        let lists = [
-            ("definitions", json!(formula.definitions())),
-            ("holes", json!(formula.holes(None))),
-            ("trends", json!(formula.trends())),
-        ];
-        lists
-            .into_iter()
-            .filter(|(_, list)| *list != json!([]))
-            .for_each(|(field, list)| member[field] = list);
-        member
-    };
-    let aliased = model.inputs().iter().filter(|input| input.name != input.column);
-    let alias = |input: &Input| {
-        let mut alias = json!({ "column": input.column, "name": input.name });
-        input.category.iter().for_each(|label| alias["category"] = json!(label));
-        alias
-    };
-    let best = model.recommended();
-    let stages = fit.profile.iter().map(|(stage, time)| (*stage, time.as_secs_f64()));
-    let rest = json!({
-        "model": model.kind().name(),
-        "classes": (!model.classes().is_empty()).then(|| model.classes()),
-        "r2": training.r2(best.loss()),
-        "expected_loss": training.expected_loss,
-        "held_out_rows": training.held_out_rows,
-        "target": model.target(),
-        "rows": training.rows,
-        "aliases": aliased.map(alias).collect::<Vec<_>>(),
-        "device": training.device,
-        "seed": training.seed,
-        "generations": training.generations,
-        "stop": fit.stop.name(),
-        "formulas_tried": fit.formulas_tried,
-        "repeatable": training.is_repeatable(),
-        "seconds": fit.elapsed.as_secs_f64(),
-        "read_seconds": reading.as_secs_f64(),
-        "front": model.front().iter().map(member).collect::<Vec<_>>(),
-        "profile": profile.then(|| Value::from_iter(stages)),
-        "yields": profile.then(|| Value::from_iter(fit.yields.iter().map(|(source, counts)| (source, json!(counts))))),
-    });
-    [member(best), rest].iter().filter_map(Value::as_object).flat_map(Clone::clone).collect()
 }

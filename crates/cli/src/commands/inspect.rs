@@ -4,8 +4,7 @@ use std::io::{self, Write};
 use std::time::Instant;
 
 use console::{Alignment, measure_text_width, pad_str, style};
-use evolute::{ColumnSummary, Inspection};
-use serde_json::json;
+use evolute::{ColumnSummary, Inspection, json};
 
 use crate::args::Shared;
 use crate::args::data::Data;
@@ -25,12 +24,12 @@ pub fn run(data: &Data, shared: &Shared) -> Result<(), Failure> {
         .iter()
         .flat_map(|column| &column.problem)
         .for_each(|problem| output::tell("warning", problem));
-    if !shared.json {
-        return Ok(output::print(|out| write(out, &inspection))?);
+    if shared.json {
+        output::json(json::inspection(&inspection, reading))?;
+    } else {
+        output::print(|out| write(out, &inspection))?;
     }
-    let mut object = json!(inspection);
-    object["read_seconds"] = json!(reading.as_secs_f64());
-    Ok(output::json(object)?)
+    Ok(())
 }
 
 fn write(out: &mut dyn Write, Inspection { layout, rows, columns, .. }: &Inspection) -> io::Result<()> {

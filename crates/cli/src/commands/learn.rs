@@ -1,14 +1,13 @@
 //! `fit` for networks and neighbours.
 
 use std::io::{self, Write};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use clap::ValueEnum;
 use console::style;
 use evolute::{
-    Activation, Error, Kind, Knn, LearnProgress, Learned, Learner, Method, Metric, Mlp, Stop, Table,
+    Activation, Error, Kind, Knn, LearnProgress, Learned, Learner, Method, Metric, Mlp, Stop, Table, json,
 };
-use serde_json::{Value, json};
 
 use super::fit;
 use super::flags::{NEIGHBOURS, NETWORKS};
@@ -105,7 +104,7 @@ pub fn fit(arguments: &fit::Arguments, shared: &Shared) -> Result<(), Failure> {
     // Neither a full disk nor a closed pipe may cost the result its other way out.
     let saved = arguments.out.as_ref().map(|out| learned.model.save(out)).transpose();
     let shown = match shared.json {
-        true => output::json(to_json(learned, reading)),
+        true => output::json(json::learned(learned, reading)),
         false => output::print(|out| write(out, learned)),
     };
     let report = |path| evolute::write_file(path, learned.report(&table)?);
@@ -166,32 +165,4 @@ fn write(out: &mut dyn Write, learned: &Learned) -> io::Result<()> {
             ending::write_repeatable(out, stop, &done, training.seed, epochs)
         }
     }
-}
-
-fn to_json(learned: &Learned, reading: Duration) -> Value {
-    let (model, training) = (&learned.model, learned.model.training());
-    let score = if model.classes().is_empty() { "r2" } else { "accuracy" };
-    let chosen = if model.kind() == Kind::Mlp { "best_epoch" } else { "k" };
-    json!({
-        "model": model.kind().name(),
-        "description": model.description(),
-        "formula": null,
-        "front": [],
-        "size": model.size(),
-        "loss": training.loss,
-        score: training.score,
-        "expected_loss": training.expected_loss,
-        format!("expected_{score}"): training.expected_score,
-        "held_out_rows": training.held_out_rows,
-        chosen: training.chosen,
-        "classes": (!model.classes().is_empty()).then(|| model.classes()),
-        "target": model.target(),
-        "rows": training.rows,
-        "device": training.device,
-        "seed": training.seed,
-        "generations": training.generations,
-        "stop": learned.stop.name(),
-        "seconds": learned.elapsed.as_secs_f64(),
-        "read_seconds": reading.as_secs_f64(),
-    })
 }

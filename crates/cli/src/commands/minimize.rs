@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use evolute::options::seconds;
-use evolute::{Algorithm, Error, Minimizer, Minimum, Stop, Variable};
-use serde_json::{Map, Value, json};
+use evolute::{Algorithm, Error, Minimizer, Minimum, Stop, Variable, json};
 
 use crate::args::options::Flags;
 use crate::args::{Shared, destination};
@@ -116,7 +115,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     // Neither a full disk nor a closed pipe may cost the result its other way out.
     let saved = arguments.report.as_ref().map(|path| evolute::write_file(path, minimum.report())).transpose();
     let shown = if shared.json {
-        output::json(to_json(arguments, &minimum, elapsed))
+        output::json(json::minimum(&minimum, Some(elapsed)))
     } else {
         output::print(|out| write(out, arguments, &minimum, elapsed))
     };
@@ -140,28 +139,6 @@ fn minimizer(arguments: &Arguments) -> Minimizer<'static> {
     minimizer = arguments.generations.into_iter().fold(minimizer, Minimizer::generations);
     minimizer = arguments.options.open_checkpoint().into_iter().fold(minimizer, Minimizer::checkpoint);
     arguments.target.into_iter().fold(minimizer, Minimizer::target)
-}
-
-fn to_json(arguments: &Arguments, minimum: &Minimum, elapsed: Duration) -> Value {
-    let named = minimum.names().iter().cloned().zip(minimum.x.iter().map(|&x| json!(x)));
-    json!({
-        "x": minimum.x,
-        "variables": named.collect::<Map<_, _>>(),
-        "value": minimum.value,
-        "values": minimum.values,
-        "feasible": minimum.violation == 0.0,
-        "violation": minimum.violation,
-        "success": minimum.success,
-        "message": minimum.message,
-        "stop": minimum.stop.map(Stop::name),
-        "evaluations": minimum.evaluations,
-        "generations": minimum.generations,
-        "algorithm": arguments.algorithm.to_string(),
-        "device": minimum.device,
-        "seed": arguments.seed,
-        "seconds": elapsed.as_secs_f64(),
-        "front": minimum.front.iter().map(|point| json!({ "x": point.x, "values": point.values })).collect::<Vec<_>>(),
-    })
 }
 
 fn write(out: &mut dyn Write, arguments: &Arguments, minimum: &Minimum, elapsed: Duration) -> io::Result<()> {

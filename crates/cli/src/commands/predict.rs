@@ -7,8 +7,7 @@ use evolute::{BlackBox, Error, SavedModel};
 use crate::args::Shared;
 use crate::args::data::Data;
 use crate::error::Failure;
-use crate::output;
-use crate::output::values::{show, show_classes, show_intervals};
+use crate::output::{self, values};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -39,13 +38,15 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     }
     let table = arguments.data.read_for(model.inputs())?;
     Ok(match (arguments.interval, model.classes()) {
-        (Some(level), _) => show_intervals(
+        (Some(level), _) => values::intervals(
             &formula.predict(&table, shared.device)?,
             &formula.intervals(&table, level)?,
             shared.json,
         ),
-        (None, []) => show(formula.predict(&table, shared.device)?, "prediction", shared.json),
-        (None, classes) => show_classes(classes, &formula.probabilities(&table, shared.device)?, shared.json),
+        (None, []) => values::predictions(&formula.predict(&table, shared.device)?, shared.json),
+        (None, classes) => {
+            values::classes(classes, &formula.probabilities(&table, shared.device)?, shared.json)
+        }
     }?)
 }
 
@@ -55,7 +56,7 @@ fn predict_black_box(model: &BlackBox, arguments: &Arguments, shared: &Shared) -
     }
     let table = arguments.data.read_for(model.inputs())?;
     if model.classes().is_empty() {
-        return Ok(show(model.predict(&table, shared.device)?, "prediction", shared.json)?);
+        return Ok(values::predictions(&model.predict(&table, shared.device)?, shared.json)?);
     }
-    Ok(show_classes(model.classes(), &model.probabilities(&table, shared.device)?, shared.json)?)
+    Ok(values::classes(model.classes(), &model.probabilities(&table, shared.device)?, shared.json)?)
 }

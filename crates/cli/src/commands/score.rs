@@ -4,8 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use evolute::{Error, Precision, Scoring};
-use serde_json::json;
+use evolute::{Error, Precision, Scoring, json};
 
 use crate::args::Shared;
 use crate::args::data::{Data, STANDARD_INPUT, is_stdin};
@@ -75,10 +74,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     }?;
     output::notes(&scores.notes);
     if shared.json {
-        let seconds = scores.elapsed.as_secs_f64();
-        return Ok(output::json(
-            json!({ "losses": scores.losses, "rows": scores.rows, "device": scores.device, "seconds": seconds }),
-        )?);
+        return Ok(output::json(json::scores(&scores))?);
     }
     output::tell("note", &format!("scored on {} rows, on {}", scores.rows, scores.device));
     Ok(output::column("loss", scores.losses.into_iter().map(|loss| loss.unwrap_or(f64::NAN)))?)

@@ -4,8 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use evolute::options::Options;
-use evolute::{Cities, Error, Tour, TourSearch};
-use serde_json::{Value, json};
+use evolute::{Cities, Error, Tour, TourSearch, json};
 
 use crate::args::data::{Reading, STANDARD_INPUT, is_stdin};
 use crate::args::options::Flags;
@@ -66,26 +65,12 @@ pub fn run(
     let saved =
         picture.as_ref().and_then(|path| Some(evolute::write_file(path, cities.picture(&tour)?))).transpose();
     let shown = if shared.json {
-        output::json(to_json(&tour, options.seed()))
+        output::json(json::tour(&tour, options.seed()))
     } else {
         output::print(|out| write(out, &tour, options.seed()))
     };
     saved?;
     Ok(shown?)
-}
-
-fn to_json(tour: &Tour, seed: u64) -> Value {
-    // TSPLIB's lengths are whole numbers, and are published as such.
-    let whole = tour.length as u64;
-    json!({
-        "length": if whole as f64 == tour.length { json!(whole) } else { json!(tour.length) },
-        "tour": tour.order.iter().map(|city| city + 1).collect::<Vec<_>>(),
-        "device": "cpu",
-        "seed": seed,
-        "generations": tour.generations,
-        "stop": tour.stop.name(),
-        "seconds": tour.elapsed.as_secs_f64(),
-    })
 }
 
 fn write(out: &mut dyn Write, tour: &Tour, seed: u64) -> io::Result<()> {

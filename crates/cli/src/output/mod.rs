@@ -8,6 +8,8 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 use std::sync::Mutex;
 
+use serde::Serialize;
+
 /// Each kind and message that has gone to standard error.
 static TOLD: Mutex<Vec<(&str, String)>> = Mutex::new(Vec::new());
 
@@ -28,8 +30,9 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
     out.flush()
 }
 
-/// One JSON object, with the notes and warnings so far. Numbers that are not finite become null.
-pub fn json(mut object: serde_json::Value) -> io::Result<()> {
+/// Prints a result as one JSON object, with the notes and warnings so far. Numbers that are not finite become null.
+pub fn json(result: impl Serialize) -> io::Result<()> {
+    let mut object = serde_json::to_value(result)?;
     let told = std::mem::take(&mut *TOLD.lock().expect("nothing panics under the lock"));
     for (field, kind) in [("notes", "note"), ("warnings", "warning")] {
         object[field] = told.iter().filter(|(own, _)| *own == kind).map(|(_, message)| &**message).collect();

@@ -1,63 +1,70 @@
-//! Prints a value for each row of a table, as CSV or as JSON.
+//! Prints a result that has a value for each row of a table, as CSV or as JSON.
 
 use std::io;
 
-use evolute::Values;
-use serde_json::json;
+use evolute::{Values, json};
 
-use crate::output;
+use crate::output::{self, Number};
 
-fn remark(computed: &Values) {
-    output::notes(&computed.notes);
-    computed.warnings.iter().for_each(|warning| output::tell("warning", warning));
+/// Prints the values of the user's own formula.
+pub fn values(computed: &Values, as_json: bool) -> io::Result<()> {
+    tell_remarks(computed);
+    if as_json {
+        return output::json(json::values(computed));
+    }
+    output::column("value", computed.values.iter().copied())
 }
 
-pub fn show_intervals(predicted: &Values, bounds: &[[f64; 2]], json: bool) -> io::Result<()> {
-    remark(predicted);
-    if json {
-        let [lower, upper] = [0, 1].map(|end| bounds.iter().map(|bounds| bounds[end]).collect::<Vec<_>>());
-        return output::json(
-            json!({ "predictions": predicted.values, "lower": lower, "upper": upper, "device": predicted.device }),
-        );
+/// Prints the predictions of a regression.
+pub fn predictions(predicted: &Values, as_json: bool) -> io::Result<()> {
+    tell_remarks(predicted);
+    if as_json {
+        return output::json(json::predictions(predicted));
+    }
+    output::column("prediction", predicted.values.iter().copied())
+}
+
+/// Prints the predictions of a regression, with the `bounds` of each row's interval.
+pub fn intervals(predicted: &Values, bounds: &[[f64; 2]], as_json: bool) -> io::Result<()> {
+    tell_remarks(predicted);
+    if as_json {
+        return output::json(json::intervals(predicted, bounds));
     }
     output::print(|out| {
         writeln!(out, "prediction,lower,upper")?;
-        predicted.values.iter().zip(bounds).try_for_each(|(&value, &[lower, upper])| {
-            writeln!(out, "{},{},{}", output::Number(value), output::Number(lower), output::Number(upper))
-        })
+        for (&value, &[lower, upper]) in predicted.values.iter().zip(bounds) {
+            writeln!(out, "{},{},{}", Number(value), Number(lower), Number(upper))?;
+        }
+        Ok(())
     })
 }
 
-/// Each row's label, which is empty if it has none, and the probability of each class.
-pub fn show_classes(classes: &[String], predicted: &Values, json: bool) -> io::Result<()> {
-    remark(predicted);
-    let labels = predicted
-        .likeliest(classes.len())
-        .into_iter()
-        .map(|class| (!class.is_nan()).then(|| &classes[class as usize]));
-    let chances = predicted.values.chunks(classes.len());
-    if json {
-        let (labels, chances): (Vec<_>, Vec<_>) = labels.zip(chances).unzip();
-        return output::json(
-            json!({ "predictions": labels, "classes": classes, "probabilities": chances, "device": predicted.device }),
-        );
+/// Prints each row's label, which is empty if it has none, and the probability of each class.
+pub fn classes(classes: &[String], probabilities: &Values, as_json: bool) -> io::Result<()> {
+    tell_remarks(probabilities);
+    if as_json {
+        return output::json(json::classes(classes, probabilities));
     }
-    let headers = classes.iter().map(|class| output::cell(&format!("p({class})")));
+    let headers: Vec<String> = classes.iter().map(|class| output::cell(&format!("p({class})"))).collect();
+    let likeliest = probabilities.likeliest(classes.len());
     output::print(|out| {
-        writeln!(out, "prediction,{}", headers.collect::<Vec<_>>().join(","))?;
-        labels.zip(chances).try_for_each(|(label, chances)| {
-            write!(out, "{}", label.map_or(String::new(), |label| output::cell(label)))?;
-            chances.iter().try_for_each(|&chance| write!(out, ",{}", output::Number(chance)))?;
-            writeln!(out)
-        })
+        writeln!(out, "prediction,{}", headers.join(","))?;
+        for (class, row) in likeliest.into_iter().zip(probabilities.values.chunks(classes.len())) {
+            if !class.is_nan() {
+                write!(out, "{}", output::cell(&classes[class as usize]))?;
+            }
+            for &probability in row {
+                write!(out, ",{}", Number(probability))?;
+            }
+            writeln!(out)?;
+        }
+        Ok(())
     })
 }
 
-pub fn show(computed: Values, name: &str, json: bool) -> io::Result<()> {
-    remark(&computed);
-    if json {
-        output::json(json!({ format!("{name}s"): computed.values, "device": computed.device }))
-    } else {
-        output::column(name, computed.values)
+fn tell_remarks(computed: &Values) {
+    output::notes(&computed.notes);
+    for warning in &computed.warnings {
+        output::tell("warning", warning);
     }
 }

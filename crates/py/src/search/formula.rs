@@ -1,15 +1,14 @@
 //! One member of a front: its spellings, and its values on an array that is read where it lies.
 
-use evolute::{Argument, Float};
+use evolute::{Argument, Float, json};
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use pythonize::pythonize;
 use rayon::prelude::*;
 
 use super::table::Table;
 use crate::error::to_python;
 use crate::pool;
-
-type Constant<'a> = (Option<&'a str>, f64, Option<f64>, Option<&'a str>);
 
 #[pyclass(frozen, module = "evolute._native.search")]
 pub struct Formula(pub evolute::Formula);
@@ -23,34 +22,9 @@ enum Span<'py> {
 
 #[pymethods]
 impl Formula {
-    #[getter]
-    fn size(&self) -> usize {
-        self.0.size()
-    }
-
-    #[getter]
-    fn cost(&self) -> usize {
-        self.0.cost()
-    }
-
-    #[getter]
-    fn holes(&self) -> Vec<String> {
-        self.0.holes(None)
-    }
-
-    /// Each one's name and column, and whether it is proved.
-    #[getter]
-    fn trends(&self) -> Vec<(&str, Option<&str>, bool)> {
-        self.0.trends().iter().map(|trend| (&*trend.trend, trend.column.as_deref(), trend.proved)).collect()
-    }
-
-    /// Each one's name, value, standard error and unit.
-    #[getter]
-    fn constants(&self) -> Vec<Constant<'_>> {
-        let fields = self.0.constants().iter();
-        fields
-            .map(|each| (each.name.as_deref(), each.value, each.standard_error, each.unit.as_deref()))
-            .collect()
+    /// Returns the fields that `--json` has for a member of the front.
+    fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &json::formula(&self.0))?)
     }
 
     /// The places among the model's inputs of those that it reads.
@@ -75,16 +49,6 @@ impl Formula {
             py,
             pool::run(py, n_jobs, |_| self.0.intervals(&table.rows, level))?.into_flattened(),
         ))
-    }
-
-    #[getter]
-    fn loss(&self) -> f64 {
-        self.0.loss()
-    }
-
-    #[getter]
-    fn accuracy(&self) -> Option<f64> {
-        self.0.accuracy()
     }
 
     #[pyo3(signature = (digits = None))]

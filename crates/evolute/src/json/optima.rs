@@ -1,0 +1,124 @@
+//! The results that are optima: a calibration, a minimum and a tour.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::Object;
+use crate::{Calibration, Minimum, Stop, Tour};
+
+/// Describes a calibration that was made with this `seed`.
+pub fn calibration(calibration: &Calibration, seed: u64) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Fields<'a> {
+        parameters: Object<'a, f64>,
+        standard_errors: Object<'a, Option<f64>>,
+        rss: f64,
+        r2: f64,
+        formula: &'a str,
+        target: &'a str,
+        rows: usize,
+        degrees_of_freedom: usize,
+        device: &'a str,
+        seed: u64,
+        generations: u64,
+        repeatable: bool,
+        stop: &'a str,
+        seconds: f64,
+    }
+    let estimates = &calibration.parameters;
+    Fields {
+        parameters: Object(estimates.iter().map(|each| (&*each.name, each.value)).collect()),
+        standard_errors: Object(estimates.iter().map(|each| (&*each.name, each.standard_error)).collect()),
+        rss: calibration.rss,
+        r2: calibration.r2,
+        formula: &calibration.formula,
+        target: &calibration.target,
+        rows: calibration.rows,
+        degrees_of_freedom: calibration.degrees_of_freedom,
+        device: &calibration.device,
+        seed,
+        generations: calibration.generations,
+        repeatable: calibration.repeatable,
+        stop: calibration.stop.name(),
+        seconds: calibration.elapsed.as_secs_f64(),
+    }
+}
+
+/// Describes an optimisation, with the time that has `elapsed` if its caller kept a clock.
+pub fn minimum(minimum: &Minimum, elapsed: Option<Duration>) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Point<'a> {
+        x: &'a [f64],
+        values: &'a [f64],
+    }
+    #[derive(Serialize)]
+    struct Fields<'a> {
+        x: &'a [f64],
+        variables: Object<'a, f64>,
+        value: f64,
+        values: &'a [f64],
+        feasible: bool,
+        violation: f64,
+        success: bool,
+        message: &'a str,
+        stop: Option<&'a str>,
+        evaluations: u64,
+        generations: u64,
+        algorithm: String,
+        device: &'a str,
+        seed: u64,
+        seconds: Option<f64>,
+        front: Vec<Point<'a>>,
+    }
+    let variables = minimum.names().iter().map(String::as_str).zip(minimum.x.iter().copied());
+    Fields {
+        x: &minimum.x,
+        variables: Object(variables.collect()),
+        value: minimum.value,
+        values: &minimum.values,
+        feasible: minimum.violation == 0.0,
+        violation: minimum.violation,
+        success: minimum.success,
+        message: &minimum.message,
+        stop: minimum.stop.map(Stop::name),
+        evaluations: minimum.evaluations,
+        generations: minimum.generations,
+        algorithm: minimum.algorithm.to_string(),
+        device: &minimum.device,
+        seed: minimum.seed,
+        seconds: elapsed.map(|time| time.as_secs_f64()),
+        front: minimum.front.iter().map(|point| Point { x: &point.x, values: &point.values }).collect(),
+    }
+}
+
+/// Describes a tour that was found with this `seed`. Its cities are numbered from 1.
+pub fn tour(tour: &Tour, seed: u64) -> impl Serialize {
+    /// TSPLIB's lengths are whole numbers, and are published as such.
+    #[derive(Serialize)]
+    #[serde(untagged)]
+    enum Length {
+        Whole(u64),
+        Real(f64),
+    }
+    #[derive(Serialize)]
+    struct Fields {
+        length: Length,
+        tour: Vec<usize>,
+        device: &'static str,
+        seed: u64,
+        generations: u64,
+        stop: &'static str,
+        seconds: f64,
+    }
+    let whole = tour.length as u64;
+    Fields {
+        length: if whole as f64 == tour.length { Length::Whole(whole) } else { Length::Real(tour.length) },
+        tour: tour.order.iter().map(|city| city + 1).collect(),
+        device: "cpu",
+        seed,
+        generations: tour.generations,
+        stop: tour.stop.name(),
+        seconds: tour.elapsed.as_secs_f64(),
+    }
+}

@@ -1,0 +1,84 @@
+//! The results that describe a table, or that have a number for each of its rows.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::Object;
+use crate::{Inspection, Scores, Values};
+
+/// Describes how a table was understood, which took this long in `reading`.
+pub fn inspection(inspection: &Inspection, reading: Duration) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Fields<'a> {
+        #[serde(flatten)]
+        inspection: &'a Inspection,
+        read_seconds: f64,
+    }
+    Fields { inspection, read_seconds: reading.as_secs_f64() }
+}
+
+#[derive(Serialize)]
+struct RowValues<'a> {
+    #[serde(flatten)]
+    numbers: Object<'a, &'a [f64]>,
+    device: &'a str,
+}
+
+/// Describes the values of the user's own formula.
+pub fn values(values: &Values) -> impl Serialize {
+    RowValues { numbers: Object::field("values", &values.values), device: &values.device }
+}
+
+/// Describes the predictions of a regression.
+pub fn predictions(predicted: &Values) -> impl Serialize {
+    RowValues { numbers: Object::field("predictions", &predicted.values), device: &predicted.device }
+}
+
+/// Describes the predictions of a regression, with the `bounds` of each row's interval.
+pub fn intervals(predicted: &Values, bounds: &[[f64; 2]]) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Fields<'a> {
+        predictions: &'a [f64],
+        lower: Vec<f64>,
+        upper: Vec<f64>,
+        device: &'a str,
+    }
+    let (lower, upper) = bounds.iter().map(|&[lower, upper]| (lower, upper)).unzip();
+    Fields { predictions: &predicted.values, lower, upper, device: &predicted.device }
+}
+
+/// Describes the `probabilities` of these `classes`, with each row's likeliest label if it has one.
+pub fn classes<'a>(classes: &'a [String], probabilities: &'a Values) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Fields<'a> {
+        predictions: Vec<Option<&'a str>>,
+        classes: &'a [String],
+        probabilities: Vec<&'a [f64]>,
+        device: &'a str,
+    }
+    let label = |class: f64| if class.is_nan() { None } else { Some(&*classes[class as usize]) };
+    Fields {
+        predictions: probabilities.likeliest(classes.len()).into_iter().map(label).collect(),
+        classes,
+        probabilities: probabilities.values.chunks(classes.len()).collect(),
+        device: &probabilities.device,
+    }
+}
+
+/// Describes the losses of the user's own formulas.
+pub fn scores(scores: &Scores) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Fields<'a> {
+        losses: &'a [Option<f64>],
+        rows: usize,
+        device: &'a str,
+        seconds: f64,
+    }
+    Fields {
+        losses: &scores.losses,
+        rows: scores.rows,
+        device: &scores.device,
+        seconds: scores.elapsed.as_secs_f64(),
+    }
+}
