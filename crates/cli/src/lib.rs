@@ -1,4 +1,7 @@
 //! The `evolute` command. Results go to standard output, progress and notes to standard error.
+//!
+//! The command only translates. Each of `commands` turns its `args` into a call of the `evolute` crate, watches
+//! its `progress`, and gives the result to `output`.
 
 mod args;
 mod commands;
@@ -24,7 +27,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     main_with(words, None)
 }
 
-/// As [`main`], with a way to reach the scheduler that `--scheduler` names.
+/// Does what [`main`] does, with a way to reach the scheduler that `--scheduler` names.
 pub fn main_with(words: impl IntoIterator<Item = OsString>, connect: Option<Connect>) -> u8 {
     let matches = Arguments::command().get_matches_from(words);
     let Arguments { command, shared } =

@@ -11,7 +11,7 @@ use crate::signals;
 
 const STEPS: f64 = 1000.0;
 
-/// An observer for a search for formulas.
+/// Returns an observer for a search for formulas.
 pub fn observer() -> impl FnMut(Progress) -> ControlFlow<()> {
     let mut watch = watch();
     move |progress| {

@@ -7,8 +7,8 @@ use std::sync::{Arc, LazyLock};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-/// The flag that a signal sets. Until the first call a signal ends the process, which has nothing to lose
-/// while it reads. A Ctrl-C after any of these signals ends it too.
+/// Returns the flag that a signal sets. Until the first call a signal ends the process, which has nothing to
+/// lose while it reads. A Ctrl-C after any of these signals ends it too.
 ///
 /// Call this before a device is opened. The LLVM inside an OpenCL driver installs handlers that pass a signal
 /// on to the handler that they found, and the default one would end the process.

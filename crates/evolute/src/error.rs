@@ -32,7 +32,7 @@ pub enum Error {
     #[error("{}: {source}", path.display())]
     #[non_exhaustive]
     File {
-        /// The file.
+        /// This is the path as it was given.
         path: PathBuf,
         /// What the system said.
         source: std::io::Error,
@@ -67,7 +67,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether the fault lies in what the user gave, not in the machine.
+    /// Returns whether the fault lies in what the user gave, not in the machine.
     pub fn is_bad_input(&self) -> bool {
         use std::io::ErrorKind::{
             InvalidData, InvalidFilename, InvalidInput, IsADirectory, NotADirectory, NotFound,

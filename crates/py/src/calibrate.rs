@@ -37,7 +37,7 @@ fn run<'py>(
     let time = time.map_err(|_| PyValueError::new_err("max_time must be a number of seconds above 0"))?;
     let mut options = options::read(options, Job::Calibrate)?;
     options.time = time;
-    let seed = options.seed;
+    let seed = options.seed();
     let mut job = Calibrate::new(formula).with_options(options);
     for (name, low, high) in bounds {
         job = job.bound(name, low..=high);

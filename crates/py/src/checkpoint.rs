@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 pub struct Checkpoint(PathBuf, Option<f64>, bool);
 
 impl Checkpoint {
-    /// Of several targets, each but the first has its number after the file's name.
+    /// Returns the checkpoint of a target. Each target but the first has its number after the file's name.
     pub fn get(&self, target: usize) -> evolute::Checkpoint {
         let mut path = self.0.clone().into_os_string();
         if target > 0 {
@@ -21,7 +21,8 @@ impl Checkpoint {
     }
 }
 
-/// A filter that makes it an error must not end the run. The notes repeat it afterwards.
+/// Raises a Python warning. A filter that makes it an error must not end the run, and the notes repeat it
+/// afterwards.
 fn warn(message: &str) {
     Python::try_attach(|py| {
         drop(py.import("warnings").and_then(|module| module.call_method1("warn", (message,))))

@@ -48,12 +48,12 @@ impl Cluster for Dask {
     }
 }
 
-/// The cluster behind an `evolute._dask.Cluster`.
+/// Returns the cluster behind an `evolute._dask.Cluster`.
 pub fn of(dask: Py<PyAny>) -> Arc<dyn Cluster> {
     Arc::new(Dask(dask))
 }
 
-/// For the command's `--scheduler`.
+/// Reaches the scheduler that the command's `--scheduler` names.
 pub fn connect(address: &str) -> Result<Arc<dyn Cluster>, Error> {
     Python::attach(|py| {
         let dask =

@@ -4,7 +4,7 @@ use evolute::Error;
 use pyo3::PyErr;
 use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
 
-/// `OSError` for a file, `RuntimeError` for a device, and `ValueError` for bad input.
+/// Makes `OSError` for a file, `RuntimeError` for a device, and `ValueError` for bad input.
 pub fn to_python(error: Error) -> PyErr {
     match error {
         Error::File { path, source, .. } => match source.raw_os_error().filter(|_| cfg!(unix)) {

@@ -10,20 +10,20 @@ use crate::pool;
 
 /// An array on the host comes with its stride.
 #[derive(FromPyObject)]
-enum Given<'py> {
+enum KernelArgument<'py> {
     F64(PyReadonlyArray1<'py, f64>, usize),
     F32(PyReadonlyArray1<'py, f32>, usize),
     Scalar(f64),
     Device(Bound<'py, DeviceArray>),
 }
 
-impl Given<'_> {
+impl KernelArgument<'_> {
     fn argument(&self) -> PyResult<Argument<'_>> {
         Ok(match self {
-            Given::F64(values, stride) => Argument::strided(values.as_slice()?, *stride),
-            Given::F32(values, stride) => Argument::strided(values.as_slice()?, *stride),
-            Given::Scalar(value) => (*value).into(),
-            Given::Device(array) => (&array.get().0).into(),
+            KernelArgument::F64(values, stride) => Argument::strided(values.as_slice()?, *stride),
+            KernelArgument::F32(values, stride) => Argument::strided(values.as_slice()?, *stride),
+            KernelArgument::Scalar(value) => (*value).into(),
+            KernelArgument::Device(array) => (&array.get().0).into(),
         })
     }
 }
@@ -45,11 +45,12 @@ impl Kernel {
         self.0.arguments().collect()
     }
 
-    /// Output arrays have `rows` rows on the host if that is given, and otherwise stay on the device.
+    /// Runs the kernel. Output arrays have `rows` rows on the host if that is given, and otherwise stay on
+    /// the device.
     fn run(
         &self,
         py: Python<'_>,
-        given: Vec<(String, Given<'_>)>,
+        given: Vec<(String, KernelArgument<'_>)>,
         float32: bool,
         rows: Option<usize>,
         n_jobs: Option<isize>,

@@ -20,8 +20,8 @@ use model::BlackBox;
 /// The keys of a Python dictionary.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct Options {
-    method: Choice,
+struct LearnOptions {
+    method: MethodOptions,
     seconds: Option<f64>,
     epochs: Option<u64>,
     seed: u64,
@@ -32,26 +32,31 @@ struct Options {
 }
 
 #[derive(FromPyObject)]
-enum Choice {
+enum MethodOptions {
     #[pyo3(from_item_all)]
     Mlp { hidden: Vec<usize>, activation: String, rate: f64, batch: Option<usize>, validation: Option<f64> },
     #[pyo3(from_item_all)]
     Knn { k: Option<usize>, metric: String, scaled: bool, by_distance: bool },
 }
 
-impl Choice {
+impl MethodOptions {
     fn method(&self) -> Result<Method, Error> {
         Ok(match self {
-            Choice::Mlp { hidden, activation, rate, batch, validation } => {
+            MethodOptions::Mlp { hidden, activation, rate, batch, validation } => {
                 let mut mlp = Mlp::default();
-                (mlp.hidden, mlp.activation) = (hidden.clone(), activation.parse()?);
-                (mlp.learning_rate, mlp.batch_size, mlp.validation) = (*rate, *batch, *validation);
+                mlp.hidden = hidden.clone();
+                mlp.activation = activation.parse()?;
+                mlp.learning_rate = *rate;
+                mlp.batch_size = *batch;
+                mlp.validation = *validation;
                 mlp.into()
             }
-            Choice::Knn { k, metric: name, scaled, by_distance } => {
+            MethodOptions::Knn { k, metric: name, scaled, by_distance } => {
                 let mut knn = Knn::default();
-                (knn.neighbours, knn.metric) = (*k, metric(name)?);
-                (knn.scaled, knn.by_distance) = (*scaled, *by_distance);
+                knn.neighbours = *k;
+                knn.metric = metric(name)?;
+                knn.scaled = *scaled;
+                knn.by_distance = *by_distance;
                 knn.into()
             }
         })
@@ -63,7 +68,7 @@ fn metric(name: &str) -> Result<Metric, Error> {
 }
 
 /// A target's model, why its training ended, and what the user should be told.
-type Found = (BlackBox, &'static str, Vec<String>);
+type LearnedTarget = (BlackBox, &'static str, Vec<String>);
 
 /// Fits a model for each table, and each gets an equal share of the time.
 ///
@@ -72,9 +77,9 @@ type Found = (BlackBox, &'static str, Vec<String>);
 fn run(
     py: Python<'_>,
     tables: Vec<Py<Table>>,
-    options: Options,
+    options: LearnOptions,
     show: Py<PyAny>,
-) -> PyResult<(Vec<Found>, Option<PyErr>)> {
+) -> PyResult<(Vec<LearnedTarget>, Option<PyErr>)> {
     let shared = Learner::new(options.method.method().map_err(to_python)?).seed(options.seed);
     let shared = shared.device(options.device.parse().map_err(to_python)?).balanced(options.balanced);
     let time = options.seconds.map(|seconds| Duration::try_from_secs_f64(seconds / tables.len() as f64));
@@ -107,7 +112,7 @@ fn run(
             };
             Ok((BlackBox(model), stop.name(), notes))
         };
-        tables.iter().enumerate().map(fit).collect::<Result<Vec<Found>, Error>>()
+        tables.iter().enumerate().map(fit).collect::<Result<Vec<LearnedTarget>, Error>>()
     };
     let tick = |py: Python<'_>| {
         let Some((index, LearnProgress { generations, share, score, .. })) = *latest() else { return Ok(()) };

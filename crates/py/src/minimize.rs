@@ -16,12 +16,12 @@ use crate::error::to_python;
 use crate::pool;
 
 /// A name, the bounds, a start, a step, and whether it is an integer and on a log scale.
-type Described = (String, f64, f64, Option<f64>, Option<f64>, bool, bool);
+type VariableFields = (String, f64, f64, Option<f64>, Option<f64>, bool, bool);
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct Options {
-    variables: Vec<Described>,
+struct MinimizeOptions {
+    variables: Vec<VariableFields>,
     formulas: Vec<String>,
     constraints: Vec<String>,
     objectives: usize,
@@ -39,9 +39,9 @@ struct Options {
     checkpoint: Option<Checkpoint>,
 }
 
-impl Options {
+impl MinimizeOptions {
     fn minimizer(self) -> Result<Minimizer<'static>, evolute::Error> {
-        let variable = |(name, low, high, start, step, integer, log): Described| {
+        let variable = |(name, low, high, start, step, integer, log): VariableFields| {
             let variable = Variable::new(name, low, high).integer(integer).log(log);
             step.into_iter().fold(start.into_iter().fold(variable, Variable::start), Variable::step)
         };
@@ -78,7 +78,7 @@ fn fields(py: Python<'_>, minimum: evolute::Minimum, report: bool) -> PyResult<B
 #[pyfunction]
 fn run(
     py: Python<'_>,
-    options: Options,
+    options: MinimizeOptions,
     n_jobs: Option<isize>,
     report: bool,
 ) -> PyResult<(Bound<'_, PyDict>, Option<PyErr>)> {
@@ -92,7 +92,8 @@ type Told<'py> = (PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>, PyRead
 
 fn outputs((objectives, inequalities, equalities): Told<'_>) -> PyResult<Outputs> {
     let columns = |table: PyReadonlyArray2<'_, f64>| -> PyResult<Vec<Vec<f64>>> {
-        let (width, table) = (table.shape()[1], packed(&table)?);
+        let width = table.shape()[1];
+        let table = packed(&table)?;
         let cells = table.as_slice()?;
         Ok((0..width).map(|column| cells.iter().skip(column).step_by(width).copied().collect()).collect())
     };
@@ -123,7 +124,8 @@ impl Optimizer {
         self.optimizer.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Handing over to a pool takes longer than a small generation, so only parallel work goes there.
+    /// Runs `work` on the optimiser. Handing over to a pool takes longer than a small generation, so only
+    /// parallel work goes there.
     fn work(
         &self,
         py: Python<'_>,
@@ -143,7 +145,7 @@ impl Optimizer {
 #[pymethods]
 impl Optimizer {
     #[new]
-    fn new(py: Python<'_>, options: Options, n_jobs: Option<isize>) -> PyResult<Self> {
+    fn new(py: Python<'_>, options: MinimizeOptions, n_jobs: Option<isize>) -> PyResult<Self> {
         let optimizer = pool::run(py, n_jobs, |_| options.minimizer()?.optimizer())?;
         Ok(Self { optimizer: Mutex::new(optimizer), n_jobs })
     }
@@ -167,11 +169,12 @@ impl Optimizer {
 
     fn asked<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let optimizer = self.lock(py);
-        let (points, variables) = (optimizer.asked(), optimizer.variables());
+        let points = optimizer.asked();
+        let variables = optimizer.variables();
         PyArray1::from_slice(py, points).reshape([points.len() / variables, variables])
     }
 
-    /// Each array has a row for each of the first asked points.
+    /// Takes the values of the first asked points. Each array has a row for each of them.
     fn tell(
         &self,
         py: Python<'_>,
@@ -179,11 +182,13 @@ impl Optimizer {
         inequalities: PyReadonlyArray2<'_, f64>,
         equalities: PyReadonlyArray2<'_, f64>,
     ) -> PyResult<()> {
-        let (count, outputs) = (objectives.shape()[0], outputs((objectives, inequalities, equalities))?);
+        let count = objectives.shape()[0];
+        let outputs = outputs((objectives, inequalities, equalities))?;
         self.work(py, |optimizer| optimizer.tell_first(count, outputs))
     }
 
-    /// `evaluate` takes a matrix of one point, and gives the arrays that would be told for it.
+    /// Checks that the functions are those of the checkpoint. `evaluate` takes a matrix of one point, and
+    /// gives the arrays that would be told for it.
     fn check_resumed(&self, py: Python<'_>, evaluate: &Bound<'_, PyAny>) -> PyResult<()> {
         let told = |point: &[f64]| {
             let points = PyArray1::from_slice(py, point).reshape([1, point.len()])?;
@@ -204,7 +209,7 @@ impl Optimizer {
         fields(py, self.lock(py).result(), false)
     }
 
-    /// `stop` is `time`, `interrupted`, or None for the optimizer's own reason.
+    /// Ends the run. `stop` is `time`, `interrupted`, or None for the optimizer's own reason.
     fn finish<'py>(&self, py: Python<'py>, stop: Option<&str>, report: bool) -> PyResult<Bound<'py, PyDict>> {
         let stop = [Stop::Time, Stop::Interrupted].into_iter().find(|known| Some(known.name()) == stop);
         let optimizer = &mut *self.lock(py);

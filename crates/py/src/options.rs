@@ -32,7 +32,7 @@ pub fn read(given: &Bound<'_, PyDict>, job: Job) -> PyResult<Options> {
     Ok(options)
 }
 
-/// The name, the syntax and the stated default of each option of a search for formulas.
+/// Returns the name, the syntax and the stated default of each option of a search for formulas.
 #[pyfunction(name = "options")]
 pub fn of_a_search() -> Vec<(&'static str, String, &'static str)> {
     let specs = TABLE.iter().filter(|spec| spec.jobs.contains(&Job::Search));

@@ -23,12 +23,12 @@ const MOST_THREADS: isize = 1024;
 pub struct Interrupt(Arc<AtomicBool>);
 
 impl Interrupt {
-    /// What a builder's `interrupt` takes.
+    /// Returns what a builder's `interrupt` takes.
     pub fn flag(&self) -> Arc<AtomicBool> {
         self.0.clone()
     }
 
-    /// What an observer should return.
+    /// Returns what an observer should return.
     pub fn flow(&self) -> ControlFlow<()> {
         if self.0.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
@@ -53,7 +53,8 @@ pub fn run<T: Send>(
     }
 }
 
-/// As [`watch`], for work that has a result to keep when it is interrupted. If it has none, the exception is raised.
+/// Does what [`watch`] does, for work that has a result to keep when it is interrupted. If it has none, the
+/// exception is raised.
 pub fn run_keeping<T: Send>(
     py: Python<'_>,
     n_jobs: Option<isize>,
@@ -107,7 +108,7 @@ fn watch<T: Send>(
     Ok((result.expect("the scope passes a panic on"), raised))
 }
 
-/// As in joblib, -1 is every core and -2 all but one. `None` is every core too.
+/// Counts the threads as joblib does: -1 is every core and -2 all but one. `None` is every core too.
 fn threads(n_jobs: Option<isize>) -> PyResult<usize> {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
@@ -120,7 +121,8 @@ fn threads(n_jobs: Option<isize>) -> PyResult<usize> {
     }
 }
 
-/// A pool for one call alone: in a shared one, a waiting thread could take up another call's whole search.
+/// Returns a pool for one call alone: in a shared one, a waiting thread could take up another call's whole
+/// search.
 fn take(py: Python<'_>, threads: usize) -> PyResult<Pool> {
     match idle(py).take() {
         // Its threads did not come through the fork, and dropping it would take their locks.
@@ -138,7 +140,7 @@ fn take(py: Python<'_>, threads: usize) -> PyResult<Pool> {
     }
 }
 
-/// The last pool used, and its process. It is locked only under the GIL, so never during a fork.
+/// Returns the last pool used, and its process. It is locked only under the GIL, so never during a fork.
 fn idle(_gil: Python<'_>) -> MutexGuard<'static, Option<(u32, Pool)>> {
     static IDLE: Mutex<Option<(u32, Pool)>> = Mutex::new(None);
     IDLE.lock().unwrap_or_else(PoisonError::into_inner)

@@ -32,7 +32,7 @@ struct Running {
 }
 
 /// A target's model, why its search ended, and what the user should be told.
-type Found = (Model, &'static str, Vec<String>);
+type FittedTarget = (Model, &'static str, Vec<String>);
 
 /// Finds a model for each table, within one limit on time, and from `starts` if there are any.
 ///
@@ -45,7 +45,7 @@ fn run(
     options: &Bound<'_, PyDict>,
     running: Running,
     show: Py<PyAny>,
-) -> PyResult<(Vec<Found>, Option<PyErr>)> {
+) -> PyResult<(Vec<FittedTarget>, Option<PyErr>)> {
     let mut shared = Search::new().with_options(options::read(options, Job::Search)?);
     if let Some(dask) = running.cluster {
         shared = shared.cluster(cluster::of(dask));
@@ -94,7 +94,7 @@ fn run(
             };
             Ok((Model(model), stop.name(), notes))
         };
-        tables.iter().enumerate().map(fit).collect::<Result<Vec<Found>, Error>>()
+        tables.iter().enumerate().map(fit).collect::<Result<Vec<FittedTarget>, Error>>()
     };
     let tick = |py: Python<'_>| {
         let Some((index, progress)) = *latest() else { return Ok(()) };

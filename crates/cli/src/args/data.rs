@@ -16,11 +16,11 @@ pub struct Data {
     #[arg(value_name = "DATA", value_hint = ValueHint::FilePath)]
     pub path: PathBuf,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReaderArguments,
 }
 
 #[derive(Args)]
-pub struct Reading {
+pub struct ReaderArguments {
     /// A workbook's sheet, by name or by number from 1 [default: the first that has cells]
     #[arg(long, value_name = "NAME", help_heading = READING)]
     sheet: Option<String>,
@@ -59,7 +59,7 @@ pub struct Reading {
     categories: Vec<String>,
 }
 
-impl Reading {
+impl ReaderArguments {
     pub fn reader(&self) -> Reader {
         let reader = self.sheet.iter().fold(Reader::new(), Reader::sheet);
         let reader = self.encoding.iter().fold(reader, Reader::encoding);
@@ -82,7 +82,7 @@ impl Data {
         self.read_quietly().inspect(|table| output::notes(table.notes()))
     }
 
-    /// The same for a result on each row, from a model with these `inputs` or from a formula that has none.
+    /// Reads the table so that a result can be given for each of its rows, by a model with these `inputs`.
     pub fn read_for(&self, inputs: &[Input]) -> Result<Table, Error> {
         self.read_with(&self.reading.reader().like(inputs).keep_every_row())
             .inspect(|table| output::notes(table.notes()))

@@ -33,7 +33,7 @@ pub struct Shared {
 }
 
 impl Shared {
-    /// The devices that `--device` names.
+    /// Returns the devices that `--device` names.
     pub fn devices(&self) -> Devices {
         self.options.device.clone().unwrap_or_default()
     }

@@ -55,7 +55,7 @@ impl Takes for EveryCommand {
 }
 
 impl<T> Flags<T> {
-    /// The options, with each list of names split at its commas.
+    /// Returns the options, with each list of names split at its commas.
     pub fn for_table(&self, table: &Table) -> Options {
         let mut options = self.options.clone();
         for (spec, list) in &self.lists {
@@ -71,7 +71,7 @@ impl<T> Flags<T> {
         options
     }
 
-    /// The checkpoint that the flags ask for.
+    /// Returns the checkpoint that the flags ask for.
     pub fn open_checkpoint(&self) -> Option<Checkpoint> {
         let mut checkpoint = Checkpoint::new(self.checkpoint.as_ref()?).resume(self.resume);
         if let Some(interval) = self.checkpoint_every {
@@ -120,8 +120,8 @@ impl<T: Takes> FromArgMatches for Flags<T> {
     }
 }
 
-/// The place in `--help` just after the option of this name, for a command's own flag. The next few places
-/// are free too. A flag that is given no place comes before all those of the table.
+/// Returns the place in `--help` just after the option of this name, for a command's own flag. The next few
+/// places are free too. A flag that is given no place comes before all those of the table.
 pub fn after(name: &str) -> usize {
     place(name) + 1
 }
@@ -160,7 +160,7 @@ fn flag(spec: &'static Spec) -> Arg {
     }
 }
 
-/// The names in `list`, which commas part unless they lie within a header of `table`.
+/// Returns the names in `list`, which commas part unless they lie within a header of `table`.
 fn names(list: &str, table: &Table) -> Vec<String> {
     let with_commas: Vec<&str> = table.headers().filter(|header| header.contains(',')).collect();
     let mut names = Vec::new();

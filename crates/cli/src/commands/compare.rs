@@ -52,9 +52,10 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     })?;
     output::notes(&comparison.notes);
     let reported = report.as_ref().map(|path| evolute::write_file(path, comparison.report())).transpose();
-    let shown = match shared.json {
-        true => output::json(json::comparison(&comparison, options.seed())),
-        false => output::print(|out| write(out, &comparison)),
+    let shown = if shared.json {
+        output::json(json::comparison(&comparison, options.seed()))
+    } else {
+        output::print(|out| write(out, &comparison))
     };
     reported?;
     Ok(shown?)
@@ -62,7 +63,8 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
 
 fn write(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     let Comparison { models, target, rows, folds, .. } = comparison;
-    let (measure, (low, high)) = (comparison.measure(), comparison.span());
+    let measure = comparison.measure();
+    let (low, high) = comparison.span();
     let done = models[0].scores.len();
     let folds = if done < *folds { format!("{done} of {folds}") } else { folds.to_string() };
     writeln!(out, "Held-out {measure} for {}, over {folds} folds of {rows} rows:\n", target.escape_debug())?;
@@ -71,15 +73,19 @@ fn write(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     writeln!(out, "{}", style(header).dim())?;
     let best = models.iter().map(Contender::score).fold(f64::NEG_INFINITY, f64::max);
     for model in models {
-        let (score, spread) = (model.score(), model.spread());
+        let score = model.score();
+        let spread = model.spread();
         let column = |value: f64| {
             (((value - low) / (high - low)).clamp(0.0, 1.0) * (WIDTH - 1) as f64).round() as usize
         };
         let mut plot = [' '; WIDTH];
         (column(score - spread)..=column(score + spread)).for_each(|column| plot[column] = '-');
         plot[column(score)] = if score < low { '<' } else { 'o' };
-        let (name, size, seconds) = (model.name, model.size, model.time.as_secs_f64());
-        let ([score_text, spread], plot) = ([score, spread].map(decimals), String::from_iter(plot));
+        let name = model.name;
+        let size = model.size;
+        let seconds = model.time.as_secs_f64();
+        let [score_text, spread] = [score, spread].map(decimals);
+        let plot = String::from_iter(plot);
         let spread = if model.scores.len() > 1 { &spread } else { "-" };
         let line = style(format!("{name:<10}{score_text:>9}{spread:>9}{size:>8}{seconds:>9.3}  |{plot}|"));
         writeln!(out, "{}", if score == best { line.bold() } else { line })?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use evolute::{Error, Fit, Kind, Search, Yield, json};
+use evolute::{Error, Fit, Search, Yield, json};
 
 use crate::args::data::Data;
 use crate::args::options::{Flags, after};
@@ -86,7 +86,8 @@ pub fn check_destinations(arguments: &Arguments) -> Result<(), Error> {
 fn show_profile(fit: &Fit, reading: Duration) {
     let whole = reading + fit.elapsed;
     for (stage, time) in [("read", reading)].iter().chain(&fit.profile) {
-        let (seconds, share) = (time.as_secs_f64(), 100.0 * time.div_duration_f64(whole));
+        let seconds = time.as_secs_f64();
+        let share = 100.0 * time.div_duration_f64(whole);
         output::tell("profile", &format!("{stage:<17}{seconds:>8.3} s{share:>5.0}%"));
     }
     for (source, Yield { fitted, archived, improved, .. }) in &fit.yields {

@@ -46,7 +46,7 @@ fn is_for_formulas(id: &str) -> bool {
     }
 }
 
-/// The one device of a command that has no islands, which must not name several.
+/// Returns the one device of a command that has no islands, which must not name several.
 pub fn sole_device(command: &Command, shared: &Shared) -> Result<Device, Error> {
     match (command, shared.devices().single()) {
         (_, Some(device)) => Ok(device),

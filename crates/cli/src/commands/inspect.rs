@@ -17,7 +17,8 @@ const WIDEST: usize = 36;
 pub fn run(data: &Data, shared: &Shared) -> Result<(), Failure> {
     let start = Instant::now();
     let table = data.read_quietly()?;
-    let (reading, inspection) = (start.elapsed(), table.inspect());
+    let reading = start.elapsed();
+    let inspection = table.inspect();
     output::notes(&inspection.notes);
     inspection
         .columns
@@ -52,7 +53,8 @@ fn write(out: &mut dyn Write, Inspection { layout, rows, columns, .. }: &Inspect
     )?;
     for column in columns {
         let ColumnSummary { kind, role, missing, description, .. } = column;
-        let (header, missing) = (header(column), missing.map_or("?".to_owned(), |count| count.to_string()));
+        let header = header(column);
+        let missing = missing.map_or("?".to_owned(), |count| count.to_string());
         let line = format!(
             "{}  {kind:9}{role:9}{missing:>7}  {description}",
             pad_str(&header, width, Alignment::Left, Some("..."))

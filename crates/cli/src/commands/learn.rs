@@ -72,15 +72,18 @@ impl Arguments {
     fn method(&self, kind: Kind) -> Method {
         if kind == Kind::Knn {
             let mut knn = Knn::default();
-            (knn.neighbours, knn.metric) = (self.neighbours, self.metric);
-            (knn.by_distance, knn.scaled) = (self.votes == Votes::Distance, self.scale == Scale::Standard);
+            knn.neighbours = self.neighbours;
+            knn.metric = self.metric;
+            knn.by_distance = self.votes == Votes::Distance;
+            knn.scaled = self.scale == Scale::Standard;
             return knn.into();
         }
         let mut mlp = Mlp::default();
         mlp.hidden = self.hidden.clone().map_or(mlp.hidden, |widths| widths.0);
         mlp.activation = self.activation.unwrap_or(mlp.activation);
         mlp.learning_rate = self.learning_rate.unwrap_or(mlp.learning_rate);
-        (mlp.batch_size, mlp.validation) = (self.batch_size, self.validation);
+        mlp.batch_size = self.batch_size;
+        mlp.validation = self.validation;
         mlp.into()
     }
 }
@@ -103,9 +106,10 @@ pub fn fit(arguments: &fit::Arguments, shared: &Shared) -> Result<(), Failure> {
     output::notes(&learned.notes);
     // Neither a full disk nor a closed pipe may cost the result its other way out.
     let saved = arguments.out.as_ref().map(|out| learned.model.save(out)).transpose();
-    let shown = match shared.json {
-        true => output::json(json::learned(learned, reading)),
-        false => output::print(|out| write(out, learned)),
+    let shown = if shared.json {
+        output::json(json::learned(learned, reading))
+    } else {
+        output::print(|out| write(out, learned))
     };
     let report = |path| evolute::write_file(path, learned.report(&table)?);
     let reported = arguments.report.as_ref().map(report).transpose();
@@ -127,8 +131,10 @@ fn learner(arguments: &fit::Arguments, shared: &Shared, table: &Table) -> Learne
 }
 
 fn write(out: &mut dyn Write, learned: &Learned) -> io::Result<()> {
-    let (model, training) = (&learned.model, learned.model.training());
-    let (regresses, is_network) = (model.classes().is_empty(), model.kind() == Kind::Mlp);
+    let model = &learned.model;
+    let training = learned.model.training();
+    let regresses = model.classes().is_empty();
+    let is_network = model.kind() == Kind::Mlp;
     writeln!(
         out,
         "{} is predicted by {}.\n",
@@ -146,7 +152,8 @@ fn write(out: &mut dyn Write, learned: &Learned) -> io::Result<()> {
             loss.map_or("inf".to_owned(), |loss| front::brief(if regresses { loss.sqrt() } else { loss }));
         score.iter().try_for_each(|score| writeln!(out, "  {place:<11} {loss:>10} {score:>9.6}"))?;
     }
-    let (held_out, chosen) = (training.held_out_rows, training.chosen);
+    let held_out = training.held_out_rows;
+    let chosen = training.chosen;
     match (held_out, is_network) {
         (0, _) => writeln!(out, "\nNo row was held out, so the error on new rows is not known.")?,
         (_, true) => writeln!(out, "\nEpoch {chosen} did best on the {held_out} held-out rows.")?,
@@ -155,7 +162,8 @@ fn write(out: &mut dyn Write, learned: &Learned) -> io::Result<()> {
     if training.refitted {
         writeln!(out, "The model is a second network, which learned from them too.")?;
     }
-    let (epochs, seconds) = (training.generations, learned.elapsed.as_secs_f64());
+    let epochs = training.generations;
+    let seconds = learned.elapsed.as_secs_f64();
     let place = format!("{} rows in {seconds:.1} s, on {}", training.rows, training.device);
     match learned.stop {
         _ if !is_network => writeln!(out, "Fitted to {place}."),

@@ -99,7 +99,8 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     if let Some(report) = &arguments.report {
         destination::check(report, "the report", checkpoint.as_slice())?;
     }
-    let (mut watch, start) = (progress::watch(), Instant::now());
+    let mut watch = progress::watch();
+    let start = Instant::now();
     let minimum = minimizer(arguments).device(shared.device).run_with(move |progress| {
         let message =
             || format!("best {}, {} points tried", brief(progress.best().value), progress.evaluations());
@@ -178,7 +179,7 @@ fn write(out: &mut dyn Write, arguments: &Arguments, minimum: &Minimum, elapsed:
     Ok(())
 }
 
-/// To ten significant digits, which hides the noise in the last digits of a converged number.
+/// Writes ten significant digits, which hides the noise in the last digits of a converged number.
 fn brief(value: f64) -> String {
     let rounded: f64 = format!("{value:.9e}").parse().unwrap_or(value);
     format!("{:?}", rounded + 0.0).trim_end_matches(".0").to_owned()

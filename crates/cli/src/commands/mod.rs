@@ -1,4 +1,7 @@
-//! The commands. Each file holds one command's arguments, and what it does with them.
+//! The commands. Each file holds one command's arguments, its `run`, and its result as text for people.
+//!
+//! A command checks that it can write its files before it starts work. Afterwards it tries every output before it
+//! reports a failure, so that neither a full disk nor a closed pipe loses the result.
 
 pub mod calibrate;
 pub mod compare;

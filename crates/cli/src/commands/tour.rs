@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use evolute::options::Options;
 use evolute::{Cities, Error, Tour, TourSearch, json};
 
-use crate::args::data::{Reading, STANDARD_INPUT, is_stdin};
+use crate::args::data::{ReaderArguments, STANDARD_INPUT, is_stdin};
 use crate::args::options::Flags;
 use crate::args::{Shared, destination};
 use crate::error::Failure;
@@ -24,7 +24,7 @@ pub struct Arguments {
     #[command(flatten)]
     options: Flags<TourSearch>,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReaderArguments,
 }
 
 pub fn run(

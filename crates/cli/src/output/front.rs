@@ -11,7 +11,8 @@ use super::{ending, significant};
 const DIGITS: usize = 4;
 
 pub fn write(out: &mut dyn Write, fit: &Fit) -> io::Result<()> {
-    let (model, training) = (&fit.model, fit.model.training());
+    let model = &fit.model;
+    let training = fit.model.training();
     write_front(out, model)?;
     write_recommended(out, model)?;
     let texts: String = model.front().iter().map(|formula| formula.text() + " ").collect();
@@ -47,7 +48,9 @@ pub fn write(out: &mut dyn Write, fit: &Fit) -> io::Result<()> {
         )?,
         None => writeln!(out, "\nThe error on new rows is not finite ({method}).")?,
     }
-    let (tried, rows, seconds) = (fit.formulas_tried, training.rows, fit.elapsed.as_secs_f64());
+    let tried = fit.formulas_tried;
+    let rows = training.rows;
+    let seconds = fit.elapsed.as_secs_f64();
     let done = format!("Tried {tried} formulas on {rows} rows in {seconds:.1} s, on {}", training.device);
     if training.is_repeatable() {
         ending::write_repeatable(out, fit.stop, &done, training.seed, training.generations)
@@ -56,7 +59,7 @@ pub fn write(out: &mut dyn Write, fit: &Fit) -> io::Result<()> {
     }
 }
 
-/// What is shown of a loss, and beside it.
+/// Returns what is shown of a loss, and beside it.
 fn measures(model: &Model) -> [&'static str; 2] {
     match (model.classes(), model.training().loss()) {
         ([], None) => ["RMSE", "R2"],
@@ -69,7 +72,7 @@ fn error(model: &Model, loss: f64) -> String {
     brief(if measures(model)[0] == "RMSE" { loss.sqrt() } else { loss })
 }
 
-/// The formula's parts, after its steps if it is a linear program.
+/// Returns the formula's parts, after its steps if it is a linear program.
 fn lines(model: &Model, formula: &Formula, digits: Option<usize>) -> Vec<String> {
     if model.kind() == Kind::LinearGp { formula.steps(digits) } else { formula.parts(digits) }
 }
@@ -79,7 +82,8 @@ fn write_front(out: &mut dyn Write, model: &Model) -> io::Result<()> {
     let [loss, score] = measures(model);
     writeln!(out, "{}", style(format!("  {} {loss:>10} {score:>9}  formula", extent(model))).dim())?;
     for formula in model.front() {
-        let (chosen, error) = (formula == model.recommended(), error(model, formula.loss()));
+        let chosen = formula == model.recommended();
+        let error = error(model, formula.loss());
         let score = formula.accuracy().unwrap_or(model.training().r2(formula.loss()));
         // Rounding can put the constant a little below 0.
         let score = if score.abs() < 1e-6 { 0.0 } else { score };
@@ -95,7 +99,8 @@ fn write_front(out: &mut dyn Write, model: &Model) -> io::Result<()> {
 }
 
 fn write_recommended(out: &mut dyn Write, model: &Model) -> io::Result<()> {
-    let (best, target) = (model.recommended(), model.target().escape_debug());
+    let best = model.recommended();
+    let target = model.target().escape_debug();
     let (meaning, names) = match model.classes() {
         [] => (String::new(), vec![target.to_string()]),
         [no, yes] => (
@@ -118,7 +123,7 @@ fn write_recommended(out: &mut dyn Write, model: &Model) -> io::Result<()> {
     best.holes(None).iter().chain(&best.definitions()).try_for_each(|line| writeln!(out, "  {line}"))
 }
 
-/// What the front is ordered by.
+/// Returns what the front is ordered by.
 fn extent(model: &Model) -> &'static str {
     if model.front().iter().all(|formula| formula.cost() == formula.size()) { "size" } else { "cost" }
 }
@@ -133,7 +138,8 @@ fn write_constants(out: &mut dyn Write, constants: &[Constant]) -> io::Result<()
     constants.iter().try_for_each(|constant| {
         let error =
             constant.standard_error.map_or("not determined".to_owned(), |error| significant(error, 2));
-        let (value, unit) = (significant(constant.value, 6), constant.unit.as_deref().unwrap_or_default());
+        let value = significant(constant.value, 6);
+        let unit = constant.unit.as_deref().unwrap_or_default();
         writeln!(
             out,
             "{}",
@@ -142,7 +148,7 @@ fn write_constants(out: &mut dyn Write, constants: &[Constant]) -> io::Result<()
     })
 }
 
-/// A number to four significant digits.
+/// Returns a number to four significant digits.
 pub fn brief(value: f64) -> String {
     match value.abs() {
         0.0 => "0".to_owned(),

@@ -1,4 +1,7 @@
-//! Writing to standard output and standard error.
+//! Writes results to standard output, and notes to standard error.
+//!
+//! Every note and warning is remembered, so that `--json` can repeat it. The other fields come from
+//! [`evolute::json`].
 
 pub mod ending;
 pub mod front;
@@ -49,7 +52,7 @@ impl Display for Number {
     }
 }
 
-/// Text as a cell of CSV. What a spreadsheet would run as a formula gets an apostrophe before it.
+/// Writes text as a cell of CSV. What a spreadsheet would run as a formula gets an apostrophe before it.
 pub fn cell(text: &str) -> String {
     let runs = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
     let text =
@@ -57,7 +60,7 @@ pub fn cell(text: &str) -> String {
     if text.contains([',', '"', '\n', '\r']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
 }
 
-/// CSV with one column of numbers.
+/// Prints CSV with one column of numbers.
 pub fn column(header: &str, values: impl IntoIterator<Item = f64>) -> io::Result<()> {
     print(|out| {
         writeln!(out, "{header}")?;
@@ -65,7 +68,7 @@ pub fn column(header: &str, values: impl IntoIterator<Item = f64>) -> io::Result
     })
 }
 
-/// A number to so many significant digits, with an exponent only if it is large or small.
+/// Returns a number to so many significant digits, with an exponent only if it is large or small.
 pub fn significant(value: f64, digits: usize) -> String {
     let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
     if rounded == 0.0 || (1e-4..1e10).contains(&rounded.abs()) {

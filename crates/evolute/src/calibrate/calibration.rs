@@ -11,7 +11,7 @@ use crate::error::list;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Calibration {
-    /// In the order in which they first appear in the formula.
+    /// The estimates are in the order in which the parameters first appear in the formula.
     pub parameters: Vec<Estimate>,
     /// The formula with every digit of the values in place of the parameters.
     pub formula: String,
@@ -25,7 +25,7 @@ pub struct Calibration {
     pub rows: usize,
     /// The rows, less the number of independent parameters.
     pub degrees_of_freedom: usize,
-    /// Where it ran.
+    /// The calibration ran on this device.
     pub device: String,
     /// The generations of the search.
     pub generations: u64,
@@ -35,7 +35,7 @@ pub struct Calibration {
     pub stop: Stop,
     /// How long it took.
     pub elapsed: Duration,
-    /// Rows that were left out, and how names were read.
+    /// These notes say which rows were left out, and how names were read.
     pub notes: Vec<String>,
     /// Reasons to doubt the values, such as parameters that the data cannot tell apart.
     pub warnings: Vec<String>,
@@ -45,15 +45,16 @@ pub struct Calibration {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Estimate {
-    /// Its name in the formula.
+    /// The formula knows the parameter by this name.
     pub name: String,
-    /// Its value.
+    /// This value gives the least sum of squares.
     pub value: f64,
     /// There is none if it is at a bound, or the data do not determine it, or no row is to spare.
     pub standard_error: Option<f64>,
 }
 
-/// Words each reason to doubt the fit. The formula reads the `variables`, and its parameters have these `names`.
+/// Returns a warning for each reason to doubt the fit. The formula reads the `variables`, and its parameters
+/// have these `names`.
 pub(super) fn warnings(found: &Calibrated, variables: &[&String], names: &[String]) -> Vec<String> {
     let listed = |group: &[usize]| list(group.iter().map(|&parameter| names[parameter].as_str()));
     let worded = |warning: &ParameterWarning| match warning {

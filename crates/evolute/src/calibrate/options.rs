@@ -10,9 +10,9 @@ use evolute_core::{Backend, Digits, Halt, Interval, Progress, Stop, TargetSummar
 use evolute_cpu::Cpu;
 
 use super::calibration::warnings;
-use super::reading::{EULER_NOTE, Reading};
+use super::parsed::{EULER_NOTE, ParsedModel};
 use crate::data::categories::with_indicators;
-use crate::data::selection::{Chosen, Selection};
+use crate::data::selection::{ChosenColumns, Selection};
 use crate::options::{Options, setters};
 use crate::parameters::range::beyond_float64;
 use crate::run::limits::Limits;
@@ -41,7 +41,7 @@ pub struct Calibrate {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct CalibrateProgress {
-    /// Generations finished.
+    /// This many generations have finished.
     pub generations: u64,
     /// How much of the budget is spent, from 0 to 1.
     pub share: f64,
@@ -50,7 +50,7 @@ pub struct CalibrateProgress {
 }
 
 impl Calibrate {
-    /// A fit of `formula` to the last column, which ends when restarts agree or after 10 seconds.
+    /// Makes a fit of `formula` to the last column, which ends when restarts agree or after 10 seconds.
     pub fn new(formula: impl Into<String>) -> Self {
         Self { formula: formula.into(), options: Options::default(), bounds: Vec::new(), interrupt: None }
     }
@@ -87,28 +87,30 @@ impl Calibrate {
         let halt = Halt::new(budget.deadline, self.interrupt.clone());
         let wider = with_indicators(table, &self.formula);
         let table = wider.as_ref().unwrap_or(table);
-        let reading = Reading::new(&self.formula, table, &self.bounds)?;
-        let bounds = reading.bounds(&self.bounds)?;
-        let (mut notes, mut suspicions) = (Vec::new(), Vec::new());
-        if reading.has_euler {
+        let parsed = ParsedModel::new(&self.formula, table, &self.bounds)?;
+        let bounds = parsed.bounds(&self.bounds)?;
+        let mut notes = Vec::new();
+        let mut misspelling_warnings = Vec::new();
+        if parsed.has_euler {
             notes.push(EULER_NOTE.to_owned());
         }
         let options = Options { task: Some(Task::Regress), ..self.options.clone() };
         let selection = Selection::new(table, &options, &mut notes, |target, _, _| {
-            suspicions = reading.suspicions(table, target)?;
-            Ok(Chosen { inputs: reading.inputs.clone(), ..Chosen::default() })
+            misspelling_warnings = parsed.misspelling_warnings(table, target)?;
+            Ok(ChosenColumns { inputs: parsed.inputs.clone(), ..ChosenColumns::default() })
         })?;
-        let (rows, free) =
-            (selection.rows(), bounds.iter().filter(|bounds| bounds.low < bounds.high).count());
+        let rows = selection.rows();
+        let free = bounds.iter().filter(|bounds| bounds.low < bounds.high).count();
         if rows < free {
             return Err(Error::Table(format!(
                 "{free} parameters need at least {free} complete rows, and {} has {rows}; the parameters are {}",
                 table.name(),
-                reading.listed()
+                parsed.listed()
             )));
         }
 
-        let (model, cpu) = (Model::new(&reading.expr, reading.inputs.len(), bounds), Cpu::best());
+        let model = Model::new(&parsed.expr, parsed.inputs.len(), bounds);
+        let cpu = Cpu::best();
         let report = |progress: Progress, loss: f64| {
             if halt.reason() == Some(Stop::Interrupted) {
                 return ControlFlow::Break(());
@@ -124,14 +126,14 @@ impl Calibrate {
             evolute_calibrate::calibrate(&model, data, self.options.seed(), budget, &halt, &cpu, report)
         });
         let columns = selection.inputs.iter().map(|input| &input.name);
-        let names: Vec<&String> = columns.chain(&reading.parameters).collect();
+        let names: Vec<&String> = columns.chain(&parsed.parameters).collect();
         let found = found.map_err(|failure| match failure {
             Failure::NowhereFinite => Error::Formula(format!(
                 "found no values of {} at which the formula is finite on every row of {}: look for a divisor of zero, or a logarithm or root of a negative number",
-                reading.listed(),
+                parsed.listed(),
                 table.name()
             )),
-            Failure::BeyondFloat64(recentred) => beyond_float64(&recentred, &names, &reading.parameters),
+            Failure::BeyondFloat64(recentred) => beyond_float64(&recentred, &names, &parsed.parameters),
             Failure::Backend(error) => Error::backend(error),
         })?;
 
@@ -145,7 +147,7 @@ impl Calibrate {
             standard_error: found.uncertainty.standard_errors[parameter],
         };
         Ok(Calibration {
-            parameters: reading.parameters.iter().enumerate().map(estimate).collect(),
+            parameters: parsed.parameters.iter().enumerate().map(estimate).collect(),
             formula: print(&found.expr, &names, Digits::All),
             target: selection.target.to_owned(),
             rss: found.rss,
@@ -158,7 +160,7 @@ impl Calibrate {
             stop: found.outcome.stop,
             elapsed: start.elapsed(),
             notes,
-            warnings: [suspicions, warnings(&found, &names, &reading.parameters)].concat(),
+            warnings: [misspelling_warnings, warnings(&found, &names, &parsed.parameters)].concat(),
         })
     }
 }

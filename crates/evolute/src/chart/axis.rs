@@ -8,7 +8,7 @@ use super::typeset;
 const LARGEST: f64 = 1e300;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum AxisKind {
     Linear,
     Counts,
     Log,
@@ -19,28 +19,29 @@ enum Kind {
 #[derive(Clone)]
 pub(crate) struct Axis {
     pub(super) label: String,
-    kind: Kind,
+    kind: AxisKind,
     range: Option<(f64, f64)>,
 }
 
 impl Axis {
     pub fn linear(label: impl Into<String>) -> Self {
-        Self { label: label.into(), kind: Kind::Linear, range: None }
+        Self { label: label.into(), kind: AxisKind::Linear, range: None }
     }
 
-    /// Linear, with ticks on whole numbers only.
+    /// Makes a linear axis with ticks on whole numbers only.
     pub fn counts(label: impl Into<String>) -> Self {
-        Self { kind: Kind::Counts, ..Self::linear(label) }
+        Self { kind: AxisKind::Counts, ..Self::linear(label) }
     }
 
-    /// Points that are not above 0 are left out.
+    /// Makes a logarithmic axis, which leaves out points that are not above 0.
     pub fn log(label: impl Into<String>) -> Self {
-        Self { kind: Kind::Log, ..Self::linear(label) }
+        Self { kind: AxisKind::Log, ..Self::linear(label) }
     }
 
-    /// Logarithmic if all values are above 0 and span a factor of 100, and otherwise linear.
+    /// Makes an axis that is logarithmic if all values are above 0 and span a factor of 100, and otherwise
+    /// linear.
     pub fn auto(label: impl Into<String>) -> Self {
-        Self { kind: Kind::Auto, ..Self::linear(label) }
+        Self { kind: AxisKind::Auto, ..Self::linear(label) }
     }
 
     /// Shows this range and not that of the points. What lies outside it is cut off.
@@ -48,22 +49,23 @@ impl Axis {
         Self { range: Some((low, high)), ..self }
     }
 
-    /// The scale that shows `values` with a margin.
+    /// Returns the scale that shows `values` with a margin.
     pub(super) fn fit(&self, values: impl Iterator<Item = f64>) -> Scale {
         let values: Vec<f64> = self.range.map_or_else(|| values.collect(), |(low, high)| vec![low, high]);
-        let shown = values.iter().filter(|v| v.abs() < LARGEST && (self.kind != Kind::Log || **v > 0.0));
+        let shown = values.iter().filter(|v| v.abs() < LARGEST && (self.kind != AxisKind::Log || **v > 0.0));
         let ends = shown.map(|&value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         let (low, high) = ends.unwrap_or((1.0, 1.0));
-        let log = self.kind == Kind::Log || (self.kind == Kind::Auto && low > 0.0 && high >= 100.0 * low);
+        let log =
+            self.kind == AxisKind::Log || (self.kind == AxisKind::Auto && low > 0.0 && high >= 100.0 * low);
         let (low, high) = if log { (low.log10(), high.log10()) } else { (low, high) };
         let size = low.abs().max(high.abs());
         let margin = match self.kind {
             _ if high - low > (1e-12 * size).max(LARGEST.recip()) => 0.04 * (high - low),
-            Kind::Counts => size.mul_add(1e-9, 1.0),
+            AxisKind::Counts => size.mul_add(1e-9, 1.0),
             _ if log || size < LARGEST.recip() => 1.0,
             _ => 0.1 * size,
         };
-        Scale { low: low - margin, high: high + margin, log, whole: self.kind == Kind::Counts }
+        Scale { low: low - margin, high: high + margin, log, whole: self.kind == AxisKind::Counts }
     }
 }
 
@@ -86,12 +88,12 @@ impl Scale {
         Self { low: self.low - margin, high: self.high + margin, ..self }
     }
 
-    /// Where `value` lies, from 0 at the low end to 1 at the high end.
+    /// Returns where `value` lies, from 0 at the low end to 1 at the high end.
     pub fn place(self, value: f64) -> f64 {
         (if self.log { value.log10() } else { value } - self.low) / self.width()
     }
 
-    /// The value and the label of each of about `count` ticks.
+    /// Returns the value and the label of each of about `count` ticks.
     pub fn ticks(self, count: f64) -> Vec<(f64, String)> {
         if !self.log {
             return even_ticks(self.low, self.high, count, self.whole);

@@ -7,13 +7,13 @@ mod svg;
 pub(crate) use axis::Axis;
 pub(crate) use svg::{Chart, Ink, Mark};
 
-/// A number for reading: `digits` significant digits, a true minus sign, and a raised power of ten.
+/// Returns a number for reading: `digits` significant digits, a true minus sign, and a raised power of ten.
 pub(crate) fn number(value: f64, digits: usize) -> String {
     let text = evolute_core::print_number(value + 0.0, evolute_core::Digits::Significant(digits));
     typeset(&text.replace("inf", "∞"))
 }
 
-/// `-2e-5` as `−2×10⁻⁵`.
+/// Rewrites `-2e-5` as `−2×10⁻⁵`.
 fn typeset(number: &str) -> String {
     let Some((mantissa, exponent)) = number.split_once('e') else { return number.replace('-', "−") };
     let raised = |c: char| c.to_digit(10).and_then(|digit| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit as usize));

@@ -14,7 +14,7 @@ const COLOURS: [&str; 7] = ["#1f77c4", "#d55e00", "#009e73", "#cc79a7", "#e69f00
 pub(crate) enum Ink {
     /// One of the colours, from 0. They repeat after the seventh.
     Colour(usize),
-    /// Grey and dashed, for a line to compare with.
+    /// A guide is grey and dashed, for a line to compare with.
     Guide,
 }
 
@@ -56,7 +56,7 @@ impl Chart {
         Self { x, y, size: (440.0, 300.0), equal_aspect: false, series: Vec::new(), marks: Vec::new() }
     }
 
-    /// The size in pixels at which its text is as large as a page's small text. A page scales it.
+    /// Sets the size in pixels at which its text is as large as a page's small text. A page scales it.
     pub fn size(self, width: u32, height: u32) -> Self {
         Self { size: (width.into(), height.into()), ..self }
     }
@@ -82,36 +82,43 @@ impl Chart {
         self
     }
 
-    /// The chart for a template. As text, it is also a whole SVG file.
+    /// Returns the chart for a template. As text, it is also a whole SVG file.
     pub fn svg(&self) -> Value {
         let points = || {
             let series = self.series.iter().flat_map(|series| &series.points);
             series.chain(self.marks.iter().map(|mark| &mark.point))
         };
-        let (mut x, mut y) = (self.x.fit(points().map(|p| p.0)), self.y.fit(points().map(|p| p.1)));
+        let mut x = self.x.fit(points().map(|p| p.0));
+        let mut y = self.y.fit(points().map(|p| p.1));
         let (width, height) = self.size;
-        let (top, tall) = (6.0, height - 46.0);
+        let top = 6.0;
+        let tall = height - 46.0;
         let rows = (tall / 55.0).max(3.0);
         let left = (24.0 + longest(&y.ticks(rows)).max(4.0 * LETTER)).round();
         let wide = width - left - 12.0;
         if self.equal_aspect {
             let unit = (x.width() / wide).max(y.width() / tall);
-            (x, y) = (x.widened(unit * wide), y.widened(unit * tall));
+            x = x.widened(unit * wide);
+            y = y.widened(unit * tall);
         }
         // Far outside the frame, coordinates would be long, and too large for a browser.
         let pixel = |&(a, b): &(f64, f64)| {
-            let (a, b) = (x.place(a), 1.0 - y.place(b));
+            let a = x.place(a);
+            let b = 1.0 - y.place(b);
             (a.is_finite() && b.is_finite()).then(|| (wide * a.clamp(-9.0, 9.0), tall * b.clamp(-9.0, 9.0)))
         };
 
-        let (mut grid, mut text) = (String::new(), String::new());
+        let mut grid = String::new();
+        let mut text = String::new();
         let room = (longest(&x.ticks(4.0)) * 1.5 + 12.0).max(70.0);
         for (value, label) in x.ticks((wide / room).max(2.0)) {
-            let (at, half) = (left + wide * x.place(value), 0.5 * LETTER * label.chars().count() as f64);
+            let at = left + wide * x.place(value);
+            let half = 0.5 * LETTER * label.chars().count() as f64;
             grid += &format!("M{at:.1} {top}v{tall}");
             text += &format!(r#"<text x="{:.0}" y="{}">{label}</text>"#, at.min(width - half), height - 24.0);
         }
-        let (across, up) = (shortened(&self.x.label, wide), shortened(&self.y.label, height - 20.0));
+        let across = shortened(&self.x.label, wide);
+        let up = shortened(&self.y.label, height - 20.0);
         text += &format!(
             r#"<text x="{:.0}" y="{}">{across}</text><text transform="translate(12 {:.0})rotate(-90)">{up}</text>"#,
             left + 0.5 * wide,
@@ -143,7 +150,8 @@ impl Chart {
 
 impl Series {
     fn path(&self, pixel: impl Fn(&(f64, f64)) -> Option<(f64, f64)>) -> String {
-        let (mut path, colour) = (String::new(), self.ink.colour());
+        let mut path = String::new();
+        let colour = self.ink.colour();
         if self.joined {
             let mut last = None;
             for point in self.points.iter().map(pixel) {
@@ -181,7 +189,7 @@ fn longest(ticks: &[(f64, String)]) -> f64 {
     LETTER * ticks.iter().map(|(_, label)| label.chars().count()).max().unwrap_or(0) as f64
 }
 
-/// A label as markup, cut short if it needs more than `room`.
+/// Returns a label as markup, cut short if it needs more than `room`.
 fn shortened(label: &str, room: f64) -> String {
     let most = (room / LETTER) as usize;
     let mut text: String = label.chars().take(most).map(|c| if c.is_control() { ' ' } else { c }).collect();

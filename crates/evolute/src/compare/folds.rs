@@ -4,12 +4,12 @@ use evolute_core::{Observations, Rng};
 
 use crate::Error;
 use crate::data::selection::Selection;
-use crate::learn::copies;
+use crate::learn::duplicates;
 
 const MOST_FOLDS: usize = 100;
 
-/// Each row's fold, which its copies share.
-pub(super) fn deal(
+/// Returns each row's fold, which its copies share.
+pub(super) fn assign(
     data: Observations<'_>,
     classes: &[String],
     folds: usize,
@@ -26,9 +26,9 @@ pub(super) fn deal(
             folds.max(4)
         )));
     }
-    let (mut order, originals) =
-        (Rng::stream(seed, &[]).sample(rows, rows), copies::originals(data, 4 * folds));
-    order.retain(|&row| originals[row] == row);
+    let mut order = Rng::stream(seed, &[]).sample(rows, rows);
+    let holdout_groups = duplicates::holdout_groups(data, 4 * folds);
+    order.retain(|&row| holdout_groups[row] == row);
     if !classes.is_empty() {
         order.sort_by_key(|&row| data.target[row] as usize);
         let members = order.chunk_by(|&a, &b| data.target[a] == data.target[b]);
@@ -38,7 +38,7 @@ pub(super) fn deal(
     }
     let mut places = vec![0; rows];
     order.into_iter().enumerate().for_each(|(place, row)| places[row] = place % folds);
-    Ok(originals.into_iter().map(|original| places[original]).collect())
+    Ok(holdout_groups.into_iter().map(|group| places[group]).collect())
 }
 
 /// The rows that one round fits, and those that it predicts.
@@ -46,7 +46,8 @@ pub(super) struct Fold<'a> {
     pub all: &'a Selection<'a>,
     /// It may lack some of the classes.
     pub training: Selection<'a>,
-    /// Among all, in random order, so that the first of them are a fair sample.
+    /// These are positions among all the rows. They are in random order, so that the first of them are a fair
+    /// sample.
     pub held_out: Vec<usize>,
 }
 
@@ -55,12 +56,18 @@ impl<'a> Fold<'a> {
         let (held_out, kept): (Vec<usize>, Vec<usize>) =
             (0..places.len()).partition(|&row| places[row] == fold);
         let order = Rng::stream(0, &[]).sample(held_out.len(), held_out.len());
-        Self { all, training: all.among(&kept), held_out: order.into_iter().map(|at| held_out[at]).collect() }
+        Self {
+            all,
+            training: all.subset(&kept),
+            held_out: order.into_iter().map(|at| held_out[at]).collect(),
+        }
     }
 
-    /// From the probabilities of the classes that training has, those of all.
-    pub fn among_all(&self, outputs: Vec<f64>) -> Vec<f64> {
-        let (all, known) = (&self.all.classes, &self.training.classes);
+    /// Widens the probabilities of the classes that training has to those of all classes, with 0 for the
+    /// rest.
+    pub fn over_all_classes(&self, outputs: Vec<f64>) -> Vec<f64> {
+        let all = &self.all.classes;
+        let known = &self.training.classes;
         if all.len() == known.len() {
             return outputs;
         }

@@ -1,8 +1,12 @@
-//! Cross-validates every kind of model on the same folds.
+//! Compares every kind of model by k-fold cross-validation, on the same folds.
+//!
+//! [`folds`] splits the rows, stratified by class. [`cross_validation`] then goes through the folds and shares
+//! out the time, and [`candidate`] fits one kind of model to one fold. Only folds that every model has finished
+//! count, so the scores can be compared.
 
-mod entrant;
+mod candidate;
+mod cross_validation;
 mod folds;
-mod rounds;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -17,8 +21,8 @@ use crate::options::{Options, setters};
 use crate::priors::MOST_CLASSES;
 use crate::run::limits::Limits;
 use crate::{Device, Error, Table};
-use entrant::Entrant;
-use rounds::Rounds;
+use candidate::Candidate;
+use cross_validation::CrossValidation;
 
 /// The cells of a table that every model can be fitted to for each second that there is, and the rows that are
 /// used however many cells they have.
@@ -48,7 +52,7 @@ pub struct Comparison {
     pub models: Vec<Contender>,
     /// The header of the column that they predict.
     pub target: String,
-    /// Its labels. A regression has none.
+    /// These are the target's labels. A regression has none.
     pub classes: Vec<String>,
     /// The rows that were kept, or a sample of them if the time would not do for all.
     pub rows: usize,
@@ -62,16 +66,16 @@ pub struct Comparison {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Contender {
-    /// `linear`, `tree`, `linear-gp`, `mlp` or `knn`.
+    /// The name is `linear`, `tree`, `linear-gp`, `mlp` or `knn`.
     pub name: &'static str,
-    /// On each held-out fold: the weighted accuracy if there are classes, and otherwise 1 minus the mean
-    /// squared error over the variance of the whole target.
+    /// Each held-out fold has a score: the weighted accuracy if there are classes, and otherwise 1 minus the
+    /// mean squared error over the variance of the whole target.
     pub scores: Vec<f64>,
     /// The median over the folds: of a formula's nodes, or else of the numbers that the model holds.
     pub size: usize,
     /// The mean time to fit a fold and predict its held-out rows.
     pub time: Duration,
-    /// Where it ran.
+    /// The model was fitted on this device.
     pub device: String,
 }
 
@@ -88,20 +92,21 @@ pub struct CompareProgress {
 }
 
 impl Contender {
-    /// The mean of the scores.
+    /// Returns the mean of the scores.
     pub fn score(&self) -> f64 {
         self.scores.iter().sum::<f64>() / self.scores.len() as f64
     }
 
-    /// Their standard deviation, which is 0 if there is only one.
+    /// Returns the standard deviation of the scores, which is 0 if there is only one.
     pub fn spread(&self) -> f64 {
-        let (mean, freedom) = (self.score(), (self.scores.len() - 1).max(1) as f64);
+        let mean = self.score();
+        let freedom = (self.scores.len() - 1).max(1) as f64;
         (self.scores.iter().map(|score| (score - mean).powi(2)).sum::<f64>() / freedom).sqrt()
     }
 }
 
 impl Comparison {
-    /// What a score is: `R2` or `accuracy`.
+    /// Returns what a score is: `R2` or `accuracy`.
     pub fn measure(&self) -> &'static str {
         if self.classes.is_empty() { "R2" } else { "accuracy" }
     }
@@ -120,26 +125,26 @@ impl Default for Compare {
 }
 
 impl Compare {
-    /// Of all models, on 5 folds, in about 30 seconds at most.
+    /// Makes a comparison of all models on 5 folds, which takes about 30 seconds at most.
     pub fn new() -> Self {
         Self::default()
     }
 
     setters!(Compare);
 
-    /// The models to compare, between commas: `"linear,tree,linear-gp,mlp,knn"` by default.
+    /// Sets the models to compare, between commas: `"linear,tree,linear-gp,mlp,knn"` by default.
     pub fn models(mut self, list: impl Into<String>) -> Self {
         self.models = Some(list.into());
         self
     }
 
-    /// The number of parts into which the rows are split.
+    /// Sets the number of parts into which the rows are split.
     pub fn folds(mut self, count: usize) -> Self {
         self.folds = count;
         self
     }
 
-    /// Where all but the linear model run.
+    /// Sets where all but the linear model run.
     pub fn device(mut self, device: Device) -> Self {
         self.device = device;
         self
@@ -163,7 +168,8 @@ impl Compare {
         table: &Table,
         mut observer: impl FnMut(CompareProgress) -> ControlFlow<()>,
     ) -> Result<Comparison, Error> {
-        let (mut entrants, mut notes) = (Entrant::list(self.models.as_deref())?, Vec::new());
+        let mut candidates = Candidate::list(self.models.as_deref())?;
+        let mut notes = Vec::new();
         let mut limits = Limits::of(&self.options);
         if limits.time.is_none() && limits.generations.is_none() {
             limits.time = Some(DEFAULT_TIME);
@@ -172,24 +178,34 @@ impl Compare {
         let halt = Halt::new(deadline, self.interrupt.clone());
         let selection = target::select(table, &self.options, &mut notes)?;
         let selection = self.affordable(selection, limits.time, &mut notes);
-        let (rows, folds, classes) = (selection.rows(), self.folds, selection.classes.clone());
-        let is_formula = |entrant: &Entrant| matches!(entrant, Entrant::Of(kind) if !kind.is_black_box());
-        if classes.len() > MOST_CLASSES && entrants.iter().any(is_formula) {
-            let (target, count) = (selection.target, classes.len());
+        let rows = selection.rows();
+        let folds = self.folds;
+        let classes = selection.classes.clone();
+        let is_formula =
+            |candidate: &Candidate| matches!(candidate, Candidate::Of(kind) if !kind.is_black_box());
+        if classes.len() > MOST_CLASSES && candidates.iter().any(is_formula) {
+            let target = selection.target;
+            let count = classes.len();
             let fault = format!("`{target}` has {count} classes, and a formula can have {MOST_CLASSES}");
             if self.models.is_some() {
                 return Err(Error::Option(format!("{fault}: choose among linear, mlp and knn")));
             }
-            entrants.retain(|entrant| !is_formula(entrant));
+            candidates.retain(|candidate| !is_formula(candidate));
             notes.push(format!("left out tree and linear-gp: {fault}"));
         }
-        let rounds =
-            Rounds { compare: self, table, selection: &selection, entrants: &entrants, deadline, halt };
-        let models = rounds.run(&mut notes, &mut observer)?;
+        let validation = CrossValidation {
+            compare: self,
+            table,
+            selection: &selection,
+            candidates: &candidates,
+            deadline,
+            halt,
+        };
+        let models = validation.run(&mut notes, &mut observer)?;
         Ok(Comparison { models, target: selection.target.to_owned(), classes, rows, folds, notes })
     }
 
-    /// The `selection`, or as many of its rows as there is `time` for.
+    /// Returns the `selection`, or as many of its rows as there is `time` for.
     fn affordable<'t>(
         &self,
         selection: Selection<'t>,
@@ -197,7 +213,8 @@ impl Compare {
         notes: &mut Vec<String>,
     ) -> Selection<'t> {
         // Each class is a column of predictions, as each input is one of the table.
-        let (rows, width) = (selection.rows(), selection.inputs.len() + selection.classes.len());
+        let rows = selection.rows();
+        let width = selection.inputs.len() + selection.classes.len();
         let Some(time) = time else { return selection };
         let most = ((CELLS_A_SECOND * (time.as_secs_f64() + 0.5) / width as f64) as usize).max(LEAST_ROWS);
         if rows <= most {
@@ -209,6 +226,6 @@ impl Compare {
         ));
         let mut sample = Rng::stream(self.options.seed(), &[2]).sample(rows, most);
         sample.sort_unstable();
-        selection.among(&sample)
+        selection.subset(&sample)
     }
 }

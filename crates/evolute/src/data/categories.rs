@@ -11,14 +11,14 @@ use crate::{Error, Table};
 /// Each group is a column of its own.
 pub(crate) const MOST_GROUPS: usize = 200;
 
-/// The name in formulas of the indicator of each column and label.
+/// Returns the name in formulas of the indicator of each column and label.
 pub(crate) fn indicator_names<'a>(table: &Table, of: impl Iterator<Item = (usize, &'a str)>) -> Vec<String> {
     let own = of.map(|(column, label)| format!("{} {label}", table.columns()[column].name));
     let all: Vec<String> = table.names().iter().cloned().chain(own).collect();
     aliases(&Vec::from_iter(all.iter().map(String::as_str))).split_off(table.names().len())
 }
 
-/// A copy of `table` with a column for each indicator that `formulas` name, if they name any.
+/// Returns a copy of `table` with a column for each indicator that `formulas` name, if they name any.
 pub(crate) fn with_indicators(table: &Table, formulas: &str) -> Option<Table> {
     let mut groups = Vec::new();
     for (at, column) in table.columns().iter().enumerate() {
@@ -28,30 +28,34 @@ pub(crate) fn with_indicators(table: &Table, formulas: &str) -> Option<Table> {
             groups.extend((0..labels.names.len()).map(|code| (at, labels, code)));
         }
     }
-    groups.first()?;
+    if groups.is_empty() {
+        return None;
+    }
     let words: HashSet<&str> = formulas.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
     let names = indicator_names(table, groups.iter().map(|&(at, labels, code)| (at, &*labels.names[code])));
     let named = names.into_iter().zip(groups).filter(|(name, _)| words.contains(&**name));
     // As an unnamed column, none can pass for the target.
-    let mut columns = named
+    let columns: Vec<Column> = named
         .map(|(name, (_, labels, code))| Column {
             is_unnamed: true,
             ..Column::of_numbers(name, indicator(&labels.codes, code as f64))
         })
-        .peekable();
-    columns.peek()?;
+        .collect();
+    if columns.is_empty() {
+        return None;
+    }
     let mut source = table.source.clone();
     source.columns.extend(columns);
     Some(Table::new(source))
 }
 
-/// Whether each row has the label at `code`, or NaN if it has none.
+/// Returns whether each row has the label at `code`, or NaN if it has none.
 fn indicator(codes: &[f64], code: f64) -> Vec<f64> {
     codes.iter().map(|&own| if own.is_nan() { own } else { f64::from(own == code) }).collect()
 }
 
-/// For each row, the position among `known` of its label in `column`. A label that training never saw
-/// counts as missing, which is said in `warnings`.
+/// Returns, for each row, the position among `known` of its label in `column`. A label that training never
+/// saw counts as missing, which is said in `warnings`.
 pub(crate) fn positions(
     table: &Table,
     column: usize,
@@ -69,26 +73,28 @@ pub(crate) fn positions(
     };
     let new: Vec<&str> =
         labels.names.iter().filter(|name| position(name).is_none()).map(|name| &**name).collect();
-    warnings.extend((!new.is_empty()).then(|| {
-        format!(
+    if !new.is_empty() {
+        warnings.push(format!(
             "training saw no label {} in {}, so those rows count as missing",
             list(new),
             list([&*table.columns()[column].name])
-        )
-    }));
+        ));
+    }
     let positions: Vec<f64> =
         labels.names.iter().map(|name| position(name).map_or(f64::NAN, |at| at as f64)).collect();
     Ok(labels.codes.iter().map(|&code| if code.is_nan() { code } else { positions[code as usize] }).collect())
 }
 
-/// A note if two labels may be one that was typed in two ways. They stay apart, as `Aa` and `aa` must.
+/// Returns a note if two labels may be one that was typed in two ways. They stay apart, as `Aa` and `aa`
+/// must.
 pub(crate) fn lookalikes(column: &str, labels: &[String]) -> Option<String> {
     let is_any = |label: &String, words: [&str; 2]| words.iter().any(|word| word.eq_ignore_ascii_case(label));
     let others = |truths| Vec::from_iter(labels.iter().filter(|label| !is_any(label, truths)));
     if labels.len() == 3
         && let [other] = others(["true", "false"])[..]
     {
-        let (column, other) = (list([column]), list([&**other]));
+        let column = list([column]);
+        let other = list([&**other]);
         return Some(format!(
             "{column} is no column of truth values, because of {other}; correct that if it is a slip"
         ));

@@ -21,7 +21,7 @@ pub(crate) enum Cells<'t> {
 }
 
 impl Cells<'_> {
-    /// Its values on these `rows`, or on all.
+    /// Returns its values on these `rows`, or on all.
     pub fn feature<'a>(&'a self, rows: Option<&'a [usize]>) -> Feature<'a> {
         match self {
             Cells::Numbers(numbers) => Feature::new(numbers, rows),
@@ -29,21 +29,23 @@ impl Cells<'_> {
         }
     }
 
-    /// Its value on one row.
+    /// Returns its value on one row.
     pub fn at(&self, row: usize) -> f64 {
         self.feature(None).at(row)
     }
 
-    /// Its values on all rows, written out.
+    /// Returns its values on all rows, written out.
     pub fn numbers(&self) -> Cow<'_, [f64]> {
         let feature = self.feature(None);
         feature.part(0..feature.rows())
     }
 }
 
-/// The values of each of `exprs` in turn, in float64. Only the `features` that they read are written out.
+/// Returns the values of each of `exprs` in turn, in float64. Only the `features` that they read are written
+/// out.
 pub(crate) fn values(exprs: &[Expr], features: &[Feature<'_>]) -> Result<Vec<f64>, Error> {
-    let (rows, mut columns) = (features[0].rows(), vec![Cow::default(); features.len()]);
+    let rows = features[0].rows();
+    let mut columns = vec![Cow::default(); features.len()];
     for input in exprs.iter().flat_map(Expr::variables).collect::<BTreeSet<_>>() {
         columns[input] = features[input].part(0..rows);
     }

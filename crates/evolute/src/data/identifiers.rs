@@ -50,7 +50,8 @@ const THINGS: [&str; 30] = [
 /// With more different values than categories have, numbers that are called identifiers may repeat at will.
 const MANY: usize = 30;
 
-/// Whether the column at this `position` in its table holds the numbers that a program gave to the rows.
+/// Returns whether the column at this `position` in its table holds the numbers that a program gave to the
+/// rows.
 pub(crate) fn is_row_number(column: &Column, position: usize) -> bool {
     let Values::Numbers(numbers) = &column.values else { return false };
     // A sorted or filtered frame keeps its rows' old numbers.
@@ -61,7 +62,7 @@ pub(crate) fn is_row_number(column: &Column, position: usize) -> bool {
         && numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0)
 }
 
-/// Whether a column holds numbers that only name the rows, or what they are of.
+/// Returns whether a column holds numbers that only name the rows, or what they are of.
 pub(crate) fn is_identifier(column: &Column) -> bool {
     let (Values::Numbers(numbers), None) = (&column.values, column.form) else { return false };
     let cells = || numbers.iter().copied().filter(|cell| !cell.is_nan());
@@ -95,7 +96,7 @@ pub(crate) fn is_identifier(column: &Column) -> bool {
     counts || (rows >= 8 && is_shuffled())
 }
 
-/// The words of a header in lower case: `PatientID` and `patient_id` have the same.
+/// Returns the words of a header in lower case: `PatientID` and `patient_id` have the same.
 fn words(header: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (before, c) in [' '].into_iter().chain(header.chars()).zip(header.chars()) {

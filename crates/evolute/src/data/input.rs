@@ -9,12 +9,12 @@ use super::table::IN_MEMORY;
 use crate::{Error, Form, Input, Reader, Table};
 
 impl Input {
-    /// The marks for a missing value that training was given, as they were written.
+    /// Returns the marks for a missing value that training was given, as they were written.
     pub fn missing_marks(&self) -> &[String] {
         &self.missing
     }
 
-    /// The values of this input that those marks stand for. An indicator or a truth value has none.
+    /// Returns the values of this input that those marks stand for. An indicator or a truth value has none.
     pub fn missing_values(&self) -> Vec<f64> {
         if self.category.is_some() || self.form == Some(Form::Boolean) {
             return Vec::new();
@@ -31,7 +31,7 @@ impl Input {
         self.missing.iter().filter_map(value).filter(|value| !value.is_nan()).collect()
     }
 
-    /// `values` with NaN in the place of each mark.
+    /// Returns `values` with NaN in the place of each mark for a missing value.
     pub(crate) fn without_marks<'a>(&self, values: &'a [f64]) -> Cow<'a, [f64]> {
         let marks = self.missing_values();
         if marks.is_empty() || !values.iter().any(|value| marks.contains(value)) {
@@ -40,7 +40,7 @@ impl Input {
         values.iter().map(|value| if marks.contains(value) { f64::NAN } else { *value }).collect()
     }
 
-    /// The numbers in cells of text, read as they would be in a file that is given to `predict`.
+    /// Returns the numbers in cells of text, read as they would be in a file that is given to `predict`.
     #[doc(hidden)]
     pub fn read_cells(&self, cells: &[impl AsRef<str>]) -> Result<Vec<f64>, Error> {
         // The number before each cell keeps its line from passing for a remark, a row of units or a blank.
@@ -81,7 +81,7 @@ impl Input {
         }
     }
 
-    /// A value as a cell of its column could have written it.
+    /// Returns a value as a cell of its column could have written it.
     #[doc(hidden)]
     pub fn spell(&self, value: f64) -> String {
         spelled_range(Interval { low: value, high: value }, self.form)

@@ -8,9 +8,10 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::categories::lookalikes;
-use super::roles::{Role, role, too_sparse};
+use super::roles::{ColumnRole, role, too_sparse};
 use super::sentinel;
 use crate::Table;
+use crate::error::list;
 
 /// What was made of a file and of each of its columns.
 #[derive(Clone, Debug, Serialize)]
@@ -21,7 +22,7 @@ pub struct Inspection {
     pub layout: BTreeMap<&'static str, String>,
     /// The rows, counting those with missing values.
     pub rows: usize,
-    /// In the file's order.
+    /// The columns are in the file's order.
     pub columns: Vec<ColumnSummary>,
     /// A line for each guess.
     pub notes: Vec<String>,
@@ -31,11 +32,12 @@ pub struct Inspection {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ColumnSummary {
-    /// Its header.
+    /// The file gives the column this header.
     pub column: String,
-    /// Its name in formulas.
+    /// Formulas know the column by this name.
     pub name: String,
-    /// `number`, `boolean`, `date`, `time`, `category`, `text`, `empty`, or `mixed` if it has a bad cell.
+    /// The kind is `number`, `boolean`, `date`, `time`, `category`, `text` or `empty`, or `mixed` if the
+    /// column has a bad cell.
     pub kind: &'static str,
     /// What a fit makes of it by default: `input`, `target` or `left out`.
     pub role: &'static str,
@@ -43,20 +45,20 @@ pub struct ColumnSummary {
     pub unit: Option<String>,
     /// The rows on which it has no value, if that is known.
     pub missing: Option<usize>,
-    /// Its least number.
+    /// This is the least number in the column, if it has any.
     pub min: Option<f64>,
-    /// Its greatest number.
+    /// This is the greatest number in the column, if it has any.
     pub max: Option<f64>,
     /// The different values of text, unless there are over 1,000.
     pub labels: Option<Vec<String>>,
-    /// Its values in a few words.
+    /// This describes the column's values in a few words.
     pub description: String,
     /// Why it cannot be used as numbers, with the line and the text of its first bad cell or sentinel.
     pub problem: Option<String>,
 }
 
 impl Table {
-    /// How it was understood.
+    /// Describes how the table and each of its columns were understood.
     pub fn inspect(&self) -> Inspection {
         let target = self.named_or_last(None, None).ok();
         let mut columns: Vec<ColumnSummary> = (0..self.columns().len())
@@ -78,13 +80,15 @@ impl Table {
         let numbers = if let Values::Numbers(numbers) = values { Some(numbers) } else { None };
         let range = numbers
             .map(|numbers| Interval::around(numbers.iter().copied().filter(|number| !number.is_nan())));
-        let range = range.filter(|_| role != Role::LeftOut("empty", false));
+        let range = if role == ColumnRole::LeftOut("empty", false) { None } else { range };
         let cells = numbers.or(labels.as_ref().map(|labels| &labels.codes));
-        let labels =
-            labels.as_ref().filter(|_| matches!(values, Values::Text(_))).map(|labels| labels.names.clone());
+        let labels = match (values, labels) {
+            (Values::Text(_), Some(labels)) => Some(labels.names.clone()),
+            _ => None,
+        };
         let kind = match (values, form) {
             (Values::Mixed(_), _) => "mixed",
-            (Values::Text(_), _) if role == Role::Categories => "category",
+            (Values::Text(_), _) if role == ColumnRole::Categories => "category",
             (Values::Text(_), _) => "text",
             _ if range.is_none() => "empty",
             (_, Some(Form::Boolean)) => "boolean",
@@ -100,11 +104,8 @@ impl Table {
                 _ => spelled_range(range, *form),
             },
             (_, _, Some(labels)) => {
-                format!(
-                    "{} different: {}",
-                    labels.len(),
-                    crate::error::list(labels.iter().take(4).map(String::as_str))
-                ) + if labels.len() > 4 { ", ..." } else { "" }
+                format!("{} different: {}", labels.len(), list(labels.iter().take(4).map(String::as_str)))
+                    + if labels.len() > 4 { ", ..." } else { "" }
             }
             (Values::Text(flaw), ..) => format!("over 1,000 different: {}, ...", flaw.text),
             (Values::Mixed(flaw), ..) => format!("{} on {}", flaw.text, flaw.place),
@@ -116,7 +117,7 @@ impl Table {
             kind,
             role: if is_target {
                 "target"
-            } else if matches!(role, Role::LeftOut(..)) {
+            } else if matches!(role, ColumnRole::LeftOut(..)) {
                 "left out"
             } else {
                 "input"
@@ -136,7 +137,7 @@ impl Table {
     }
 }
 
-/// A range as the cells of such a column would write it.
+/// Returns a range as the cells of such a column would write it.
 pub(crate) fn spelled_range(Interval { low, high }: Interval, form: Option<Form>) -> String {
     let spell =
         |value| form.map_or_else(|| print_number(value, Digits::Significant(10)), |form| form.spell(value));

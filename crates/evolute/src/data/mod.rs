@@ -1,4 +1,16 @@
 //! Tables, and the choice of the rows and columns that a fit uses.
+//!
+//! The crate `evolute_table` turns bytes into columns. From there the stages are:
+//!
+//! 1. [`reader`] passes the user's options on, and gives a [`table`], whose columns get [`names`] that formulas
+//!    can use.
+//! 2. [`roles`] decides what each column is to a fit. It leaves out [`identifiers`], and makes an indicator of
+//!    each label of [`categories`].
+//! 3. [`selection`] keeps the complete rows, and stops at a [`sentinel`] such as -999.
+//!
+//! [`inspection`] reports those decisions without fitting anything. A column is checked only when a job needs
+//! it, so a bad cell in one that is not used does no harm. Inputs are read in place, as [`cells`], and whatever
+//! is left out is said in a note.
 
 pub(crate) mod categories;
 pub(crate) mod cells;

@@ -15,12 +15,12 @@ pub(crate) fn is_identifier(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-/// Whether a formula can use `name` as it is.
+/// Returns whether a formula can use `name` as it is.
 pub(crate) fn is_safe(name: &str) -> bool {
     is_identifier(name) && Op::function(name).is_none() && !RESERVED.split(' ').any(|word| word == name)
 }
 
-/// A different safe name for each of the different `headers`. Safe headers stay as they are.
+/// Returns a different safe name for each of the different `headers`. Safe headers stay as they are.
 pub(crate) fn aliases(headers: &[&str]) -> Vec<String> {
     let mut taken: HashSet<String> =
         headers.iter().filter(|header| is_safe(header)).map(|&header| header.to_owned()).collect();

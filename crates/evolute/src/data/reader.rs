@@ -35,36 +35,36 @@ macro_rules! options {
 }
 
 impl Reader {
-    /// One that guesses everything.
+    /// Makes a reader that guesses everything.
     pub fn new() -> Self {
         Self::default()
     }
 
     options! {
-        /// A workbook's sheet, by its name or its number from 1.
+        /// Chooses a workbook's sheet, by its name or its number from 1.
         sheet(name);
-        /// The encoding of text that has no byte order mark, such as `windows-1252`.
+        /// Sets the encoding of text that has no byte order mark, such as `windows-1252`.
         encoding(name);
-        /// `comma`, `semicolon`, `tab`, `spaces`, `aligned`, or one punctuation mark.
+        /// Sets the separator: `comma`, `semicolon`, `tab`, `spaces`, `aligned`, or one punctuation mark.
         separator(name);
-        /// The line of the names, from 1, or their lines, such as `2-3`, or `none`.
+        /// Sets the line of the names, from 1, or their lines, such as `2-3`, or `none`.
         header(line);
-        /// Lines to leave out, such as `2,40-45,900-`.
+        /// Leaves out these lines, such as `2,40-45,900-`.
         skip(lines);
-        /// How many rows at the end are no data.
+        /// Leaves out this many rows at the end.
         footer(rows);
-        /// `point` or `comma`.
+        /// Sets the decimal mark: `point` or `comma`.
         decimal(mark);
-        /// `day-first` or `month-first`.
+        /// Sets the order in dates: `day-first` or `month-first`.
         dates(order);
-        /// What a time such as `4:30` is: `h:mm` or `m:ss`.
+        /// Says what a time such as `4:30` is: `h:mm` or `m:ss`.
         clock(pattern);
-        /// One more mark for a missing value, such as `-999`.
+        /// Adds a mark for a missing value, such as `-999`.
         missing(mark);
-        /// A number that is data although it looks like a mark for a missing value, such as `-999`. With
-        /// `total`, rows that look like totals are data.
+        /// Declares that a number is data although it looks like a mark for a missing value, such as `-999`.
+        /// With `total`, rows that look like totals are data.
         real(value);
-        /// A column whose cells are labels, whatever they look like.
+        /// Reads a column's cells as labels, whatever they look like.
         categories(column);
     }
 

@@ -6,7 +6,7 @@ use evolute_table::{Column, Values};
 use rayon::prelude::*;
 
 use super::identifiers::{is_identifier, is_row_number};
-use super::selection::Chosen;
+use super::selection::ChosenColumns;
 use crate::error::list;
 use crate::options::Options;
 use crate::{Error, Table};
@@ -19,53 +19,55 @@ const REMARKS: [&str; 8] =
 
 /// What a fit makes of a column that nobody named.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Role {
+pub(crate) enum ColumnRole {
     Number,
     /// Each label becomes an input.
     Categories,
-    /// With the kind of column that it is, and whether it could be an input at all.
+    /// The column is no input. This holds the kind of column that it is, and whether it could be an input at
+    /// all.
     LeftOut(&'static str, bool),
 }
 
-pub(crate) fn role(table: &Table, at: usize) -> Role {
+pub(crate) fn role(table: &Table, at: usize) -> ColumnRole {
     let column @ Column { values, labels, is_unnamed, .. } = &table.columns()[at];
     let (cells, labels) = match (values, labels) {
-        (Values::Mixed(_), _) => return Role::Number,
+        (Values::Mixed(_), _) => return ColumnRole::Number,
         (Values::Numbers(numbers), _) => (numbers, None),
         (Values::Text(_), Some(labels)) => (&labels.codes, Some(labels.names.len())),
-        (Values::Text(_), None) => return Role::LeftOut("text", false),
+        (Values::Text(_), None) => return ColumnRole::LeftOut("text", false),
     };
     let filled = cells.iter().filter(|cell| !cell.is_nan()).count();
     match labels {
-        _ if filled == 0 => Role::LeftOut("empty", false),
+        _ if filled == 0 => ColumnRole::LeftOut("empty", false),
         // As an input, a column of remarks would cost every row that has none.
         _ if 2 * filled < cells.len() && (*is_unnamed || labels.is_some()) => {
-            Role::LeftOut("mostly empty", true)
+            ColumnRole::LeftOut("mostly empty", true)
         }
         // With one other column, the numbers are those of a sequence's terms.
-        None if table.columns().len() <= 2 => Role::Number,
-        None if is_row_number(column, at) => Role::LeftOut("row number", true),
-        None if is_identifier(column) => Role::LeftOut("identifier", true),
-        None => Role::Number,
-        Some(1) => Role::LeftOut("constant", true),
-        Some(count) if count > USUAL_CATEGORIES || 2 * count > filled => Role::LeftOut("text", true),
-        Some(_) => Role::Categories,
+        None if table.columns().len() <= 2 => ColumnRole::Number,
+        None if is_row_number(column, at) => ColumnRole::LeftOut("row number", true),
+        None if is_identifier(column) => ColumnRole::LeftOut("identifier", true),
+        None => ColumnRole::Number,
+        Some(1) => ColumnRole::LeftOut("constant", true),
+        Some(count) if count > USUAL_CATEGORIES || 2 * count > filled => ColumnRole::LeftOut("text", true),
+        Some(_) => ColumnRole::Categories,
     }
 }
 
-/// Whether a column could be the target if nobody names one: not a remark, an identifier or an empty column.
+/// Returns whether a column could be the target if nobody names one: not a remark, an identifier or an empty
+/// column.
 pub(crate) fn may_be_target(table: &Table, at: usize) -> bool {
     let column = &table.columns()[at];
     let is_remark =
         matches!(column.values, Values::Text(_)) && REMARKS.contains(&&*column.name.to_lowercase());
     let is_spare = || {
-        matches!(role(table, at), Role::LeftOut("empty" | "row number" | "identifier", _))
-            || (is_remark && role(table, at) != Role::Categories)
+        matches!(role(table, at), ColumnRole::LeftOut("empty" | "row number" | "identifier", _))
+            || (is_remark && role(table, at) != ColumnRole::Categories)
     };
     !(column.is_unnamed || (table.is_from_file() && is_spare()))
 }
 
-/// A column's numbers, or the codes of its labels.
+/// Returns a column's numbers, or the codes of its labels.
 fn cells(column: &Column) -> &[f64] {
     match (&column.values, &column.labels) {
         (Values::Numbers(numbers), _) => numbers,
@@ -74,8 +76,9 @@ fn cells(column: &Column) -> &[f64] {
     }
 }
 
-/// Those of the `inputs` that must go if at least half of the rows with a `target` are to be complete, from the
-/// emptiest. One input always stays, and none goes unless that at least doubles the rows or reaches the half.
+/// Returns those of the `inputs` that must go if at least half of the rows with a `target` are to be
+/// complete, from the emptiest. One input always stays, and none goes unless that at least doubles the rows
+/// or reaches the half.
 pub(crate) fn too_sparse(table: &Table, target: usize, inputs: &[usize]) -> Vec<usize> {
     let targets = cells(&table.columns()[target]);
     let gaps = |column: usize| {
@@ -92,7 +95,8 @@ pub(crate) fn too_sparse(table: &Table, target: usize, inputs: &[usize]) -> Vec<
     let mut gaps_on_row = vec![0_u32; targets.len()];
     inputs.iter().flat_map(|&column| gaps(column)).for_each(|row| gaps_on_row[row] += 1);
     let mut complete = rows - gaps_on_row.iter().filter(|gaps| **gaps > 0).count();
-    let (mut leaving, mut best) = (0, complete);
+    let mut leaving = 0;
+    let mut best = complete;
     for (&(_, column), count) in sparse[..inputs.len() - 1].iter().zip(1..) {
         if 2 * complete >= rows {
             break;
@@ -102,7 +106,8 @@ pub(crate) fn too_sparse(table: &Table, target: usize, inputs: &[usize]) -> Vec<
             complete += usize::from(gaps_on_row[row] == 0);
         }
         if 2 * complete >= rows || complete > 2 * best {
-            (leaving, best) = (count, complete);
+            leaving = count;
+            best = complete;
         }
     }
     let mut columns: Vec<usize> = sparse[..leaving].iter().map(|(_, column)| *column).collect();
@@ -114,13 +119,13 @@ pub(crate) fn too_sparse(table: &Table, target: usize, inputs: &[usize]) -> Vec<
 type LeftOut<'t> = BTreeMap<(&'static str, bool), Vec<&'t str>>;
 
 /// The columns that the user chose as inputs, or left out.
-pub(crate) struct Choice {
+pub(crate) struct ColumnChoice {
     only: Vec<usize>,
     pub ignored: Vec<usize>,
     keeps_doubtful: bool,
 }
 
-impl Choice {
+impl ColumnChoice {
     pub fn new(table: &Table, options: &Options) -> Result<Self, Error> {
         let find = |names: &[String], role| {
             names.iter().map(|name| table.find(name, role)).collect::<Result<Vec<_>, _>>()
@@ -132,24 +137,30 @@ impl Choice {
         })
     }
 
-    /// The inputs, and the headers of the other free columns.
-    fn sort<'t>(&self, table: &'t Table, target: usize, weights: Option<usize>) -> (Chosen, LeftOut<'t>) {
+    /// Returns the inputs, and the headers of the other free columns.
+    fn sort<'t>(
+        &self,
+        table: &'t Table,
+        target: usize,
+        weights: Option<usize>,
+    ) -> (ChosenColumns, LeftOut<'t>) {
         let header = |column: &usize| &*table.columns()[*column].name;
         // To name the target among the columns is natural, as in choosing those of a data frame.
         let is_free =
             |column: &usize| *column != target && Some(*column) != weights && !self.ignored.contains(column);
         let is_doubtful =
             |kind: &str| kind == "identifier" || (kind == "row number" && !table.is_from_file());
-        let (mut chosen, mut left_out) = (Chosen::default(), LeftOut::new());
+        let mut chosen = ChosenColumns::default();
+        let mut left_out = LeftOut::new();
         for column in (0..table.columns().len())
             .filter(is_free)
             .filter(|column| self.only.is_empty() || self.only.contains(column))
         {
             match role(table, column) {
-                Role::LeftOut(kind, _) if self.keeps_doubtful && is_doubtful(kind) => {
+                ColumnRole::LeftOut(kind, _) if self.keeps_doubtful && is_doubtful(kind) => {
                     chosen.inputs.push(column)
                 }
-                Role::LeftOut(kind, may_be_input) if self.only.is_empty() => {
+                ColumnRole::LeftOut(kind, may_be_input) if self.only.is_empty() => {
                     if is_doubtful(kind) {
                         chosen.doubtful.push(column);
                     }
@@ -171,14 +182,14 @@ impl Choice {
         (chosen, left_out)
     }
 
-    /// The inputs: those that were chosen, or else all that suit but for the target and the weights.
+    /// Returns the inputs: those that were chosen, or else all that suit but for the target and the weights.
     pub fn inputs(
         &self,
         table: &Table,
         target: usize,
         weights: Option<usize>,
         notes: &mut Vec<String>,
-    ) -> Result<Chosen, Error> {
+    ) -> Result<ChosenColumns, Error> {
         let header = |column: &usize| &*table.columns()[*column].name;
         if let Some(taken) = self.only.iter().find(|column| self.ignored.contains(column)) {
             return Err(Error::Option(format!("{} is both chosen and ignored", list([header(taken)]))));

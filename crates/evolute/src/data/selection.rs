@@ -20,45 +20,47 @@ const LARGEST_TARGET: f64 = 1e140;
 pub(crate) struct Selection<'a> {
     pub inputs: Vec<Input>,
     pub target: &'a str,
-    /// Empty for a regression.
+    /// These are the target's labels. A regression has none.
     pub classes: Vec<String>,
     pub weights: Option<&'a str>,
-    /// Of each input, on every row of the table.
+    /// These hold the values of each input, on every row of the table.
     cells: Vec<Cells<'a>>,
-    /// Values, or positions in `classes`.
+    /// Each row's target is a value, or a position in `classes`.
     pub targets: Cow<'a, [f64]>,
     pub row_weights: Option<Cow<'a, [f64]>>,
     pub loss: Loss,
     /// The columns that the loss reads.
-    pub others: Vec<Cow<'a, [f64]>>,
+    pub loss_columns: Vec<Cow<'a, [f64]>>,
     /// The headers of the identifiers and sparse columns that were left out unasked.
     pub doubtful: Vec<&'a str>,
     /// The rows of the table that it has, unless it has all.
     kept: Option<Vec<usize>>,
 }
 
-/// Columns of a table.
+/// The columns that a fit reads, by their positions in the table.
 #[derive(Default)]
-pub(crate) struct Chosen {
+pub(crate) struct ChosenColumns {
     pub inputs: Vec<usize>,
-    /// Those of which each label becomes an input.
+    /// Each label of these columns becomes an input.
     pub groups: Vec<usize>,
-    /// Those that a loss reads.
-    pub others: Vec<usize>,
+    /// The loss reads these columns.
+    pub loss_columns: Vec<usize>,
     /// The identifiers and sparse columns that were left out unasked.
     pub doubtful: Vec<usize>,
 }
 
 impl<'a> Selection<'a> {
-    /// With the `inputs` that are chosen given the target and the weights. With no task, a target of text
-    /// is classified. What is left out is said in `notes`.
+    /// Selects the complete rows of the columns that `inputs` chooses, given the target and the weights. With
+    /// no task, a target of text is classified. What is left out is said in `notes`.
     pub fn new(
         table: &'a Table,
         options: &Options,
         notes: &mut Vec<String>,
-        inputs: impl FnOnce(usize, Option<usize>, &mut Vec<String>) -> Result<Chosen, Error>,
+        inputs: impl FnOnce(usize, Option<usize>, &mut Vec<String>) -> Result<ChosenColumns, Error>,
     ) -> Result<Self, Error> {
-        let (target, weights, task) = (options.target.as_deref(), options.weights.as_deref(), options.task);
+        let target = options.target.as_deref();
+        let weights = options.weights.as_deref();
+        let task = options.task;
         let header = |column: usize| table.columns()[column].name.as_str();
         let weights = weights.map(|name| table.find(name, "the weights")).transpose()?;
         let target = table.named_or_last(target, weights)?;
@@ -70,14 +72,14 @@ impl<'a> Selection<'a> {
         }
         let is_text = matches!(table.columns()[target].values, Values::Text(_))
             || table.columns()[target].form == Some(Form::Boolean);
-        let Chosen { inputs, groups, others, doubtful } = inputs(target, weights, notes)?;
+        let ChosenColumns { inputs, groups, loss_columns, doubtful } = inputs(target, weights, notes)?;
         let grouped = groups.iter().map(|&column| table.labels(column)).collect::<Result<Vec<_>, _>>()?;
         let labels =
             task.map_or(is_text, |task| task == Task::Classify).then(|| table.labels(target)).transpose()?;
         let row_weights = weights.map(|column| checked_weights(table, column, notes)).transpose()?;
         let mut wanted = inputs
             .iter()
-            .chain(others.iter().filter(|column| !inputs.contains(column) && **column != target))
+            .chain(loss_columns.iter().filter(|column| !inputs.contains(column) && **column != target))
             .map(|&column| Ok((column, table.numbers(column)?)))
             .collect::<Result<Vec<_>, Error>>()?;
         wanted.push((
@@ -101,12 +103,13 @@ impl<'a> Selection<'a> {
         let numbers = |&column: &usize| Ok((column, None, Cells::Numbers(table.numbers(column)?.into())));
         let mut sources: Vec<(usize, Option<String>, Cells<'_>)> =
             inputs.iter().map(numbers).collect::<Result<_, Error>>()?;
-        let others = others.iter().map(|&column| Ok(kept.of(table.numbers(column)?)));
-        let others = others.collect::<Result<Vec<_>, Error>>()?;
+        let loss_columns = loss_columns.iter().map(|&column| Ok(kept.of(table.numbers(column)?)));
+        let loss_columns = loss_columns.collect::<Result<Vec<_>, Error>>()?;
         for (&column, labels) in groups.iter().zip(&grouped) {
             let occurring = occurring(labels.names.len(), &kept.of(&labels.codes));
             if occurring.len() > MOST_GROUPS {
-                let (header, count) = (header(column), occurring.len());
+                let header = header(column);
+                let count = occurring.len();
                 return Err(Error::Table(format!(
                     "`{header}` makes {count} groups of rows, and the most is {MOST_GROUPS}"
                 )));
@@ -125,7 +128,8 @@ impl<'a> Selection<'a> {
             None => (Vec::new(), kept.of(table.numbers(target)?)),
         };
         notes.extend(lookalikes(header(target), &classes));
-        let (row_weights, kept) = (row_weights.map(|weights| kept.of(weights)), kept.rows());
+        let row_weights = row_weights.map(|weights| kept.of(weights));
+        let kept = kept.rows();
         let ranges: Vec<Interval> =
             sources.par_iter().map(|(.., cells)| cells.feature(kept.as_deref()).range()).collect();
         let input = |((column, category, cells), range): ((usize, Option<String>, Cells<'a>), Interval)| {
@@ -150,22 +154,25 @@ impl<'a> Selection<'a> {
             targets,
             row_weights,
             loss: Loss::Squared,
-            others,
+            loss_columns,
             doubtful: doubtful.into_iter().map(header).collect(),
             kept,
         };
-        let fault = selection.fault(task.is_none());
-        fault.map_or(Ok(()), |fault| {
-            Err(Error::Table(format!("the target `{}` of {} {fault}", selection.target, table.name())))
-        })?;
+        if let Some(fault) = selection.fault(task.is_none()) {
+            return Err(Error::Table(format!(
+                "the target `{}` of {} {fault}",
+                selection.target,
+                table.name()
+            )));
+        }
         if !selection.classes.is_empty() {
-            selection.tame_weights();
+            selection.normalise_weights();
         }
         Ok(selection)
     }
 
-    /// Some of its rows, with the classes that they have. It has no loss of its own.
-    pub fn among(&self, rows: &[usize]) -> Self {
+    /// Returns a selection of only these `rows`, with the classes that they have and the squared loss.
+    pub fn subset(&self, rows: &[usize]) -> Self {
         let gather = |values: &[f64]| Feature::new(values, None).gather(rows);
         let (classes, targets) = match &*self.classes {
             [] => (Vec::new(), gather(&self.targets).into()),
@@ -180,26 +187,27 @@ impl<'a> Selection<'a> {
             targets,
             row_weights: self.row_weights.as_deref().map(|weights| gather(weights).into()),
             loss: Loss::Squared,
-            others: Vec::new(),
+            loss_columns: Vec::new(),
             doubtful: Vec::new(),
-            kept: Some(rows.iter().map(|&row| self.source(row)).collect()),
+            kept: Some(rows.iter().map(|&row| self.table_row(row)).collect()),
         }
     }
 
     /// Brings the heaviest weight near 1, so that sums of weights are finite. Only their ratios matter to
     /// classes, and a power of two changes no digit.
-    fn tame_weights(&mut self) {
+    fn normalise_weights(&mut self) {
         let Some(weights) = &mut self.row_weights else { return };
         let heaviest = weights.iter().copied().fold(0.0, f64::max);
         let factor = (-heaviest.log2().round().clamp(-1000.0, 1000.0)).exp2();
         weights.to_mut().iter_mut().for_each(|weight| *weight = (*weight * factor).max(f64::MIN_POSITIVE));
     }
 
-    /// What is wrong with the target, as the end of a sentence. `guessed` if nobody named the task.
+    /// Returns what is wrong with the target, as the end of a sentence. `guessed` if nobody named the task.
     fn fault(&self, guessed: bool) -> Option<String> {
         let largest = self.targets.iter().fold(0.0, |most, value| value.abs().max(most));
-        let (classes, rows, names) =
-            (self.classes.len(), self.rows(), list(self.classes.iter().map(String::as_str)));
+        let classes = self.classes.len();
+        let rows = self.rows();
+        let names = list(self.classes.iter().map(String::as_str));
         Some(match classes {
             0 if largest > LARGEST_TARGET || (largest > 0.0 && largest < LARGEST_TARGET.recip()) => {
                 format!(
@@ -220,13 +228,13 @@ impl<'a> Selection<'a> {
         self.targets.len()
     }
 
-    /// Where the target of one of its rows is in `table`, for a message.
+    /// Returns where the target of one of its rows is in `table`, for a message.
     pub fn place(&self, table: &Table, row: usize) -> String {
-        table.place(self.source(row), table.headers().take_while(|header| *header != self.target).count())
+        table.place(self.table_row(row), table.headers().take_while(|header| *header != self.target).count())
     }
 
-    /// The row of the table that one of its rows is.
-    pub fn source(&self, row: usize) -> usize {
+    /// Returns the row of the table that one of its rows is.
+    pub fn table_row(&self, row: usize) -> usize {
         self.kept.as_ref().map_or(row, |kept| kept[row])
     }
 
@@ -242,13 +250,13 @@ impl<'a> Selection<'a> {
         work(self.observations(&self.features()))
     }
 
-    /// The inputs, and then the columns that the loss reads.
+    /// Returns the inputs, and then the columns that the loss reads.
     pub fn features(&self) -> Vec<Feature<'_>> {
         let inputs = self.cells.iter().map(|cells| cells.feature(self.kept.as_deref()));
-        inputs.chain(self.others.iter().map(|own| Feature::new(own, None))).collect()
+        inputs.chain(self.loss_columns.iter().map(|own| Feature::new(own, None))).collect()
     }
 
-    /// The selected rows, with its own [`Selection::features`] as their columns.
+    /// Returns the selected rows, with its own [`Selection::features`] as their columns.
     pub fn observations<'s>(&'s self, features: &'s [Feature<'s>]) -> Observations<'s> {
         Observations {
             columns: features,
@@ -258,7 +266,7 @@ impl<'a> Selection<'a> {
         }
     }
 
-    /// With every column written out, which suits a job that has few.
+    /// Runs `work` with every column copied out, which suits a job that has few.
     pub fn with_data<R>(&self, work: impl FnOnce(Data<'_>) -> R) -> R {
         self.with_observations(|all| {
             let columns: Vec<_> = all.columns.iter().map(|column| column.part(0..all.rows())).collect();
@@ -270,14 +278,14 @@ impl<'a> Selection<'a> {
     }
 }
 
-/// Those of `count` codes that some row has, in order.
+/// Returns those of `count` codes that some row has, in order.
 fn occurring(count: usize, codes: &[f64]) -> Vec<usize> {
     let mut occurs = vec![false; count];
     codes.iter().for_each(|&code| occurs[code as usize] = true);
     (0..count).filter(|&code| occurs[code]).collect()
 }
 
-/// Those of `names` that some row has, and the rows' positions among them.
+/// Returns those of `names` that some row has, and the rows' positions among them.
 fn present(names: &[String], mut codes: Vec<f64>) -> (Vec<String>, Cow<'static, [f64]>) {
     let kept = occurring(names.len(), &codes);
     codes.iter_mut().for_each(|code| *code = kept.partition_point(|&other| other < *code as usize) as f64);
@@ -294,6 +302,8 @@ fn checked_weights<'a>(table: &'a Table, column: usize, notes: &mut Vec<String>)
         )));
     }
     let zeros = weights.iter().filter(|weight| **weight == 0.0).count();
-    notes.extend((zeros > 0).then(|| format!("left out {zeros} of {} rows for a weight of 0", table.rows())));
+    if zeros > 0 {
+        notes.push(format!("left out {zeros} of {} rows for a weight of 0", table.rows()));
+    }
     Ok(weights)
 }

@@ -10,6 +10,7 @@ use evolute_core::Interval;
 use evolute_table::Form;
 use rayon::prelude::*;
 
+use super::inspection::spelled_range;
 use crate::error::list;
 use crate::{Error, Table};
 
@@ -72,7 +73,8 @@ pub(crate) fn check(
     }
 }
 
-/// The sentinels among the `values` of `column`, on the rows that are kept, but for those that were declared real.
+/// Returns the sentinels among the `values` of `column`, on the rows that are kept, but for those that were
+/// declared real.
 pub(crate) fn find(
     table: &Table,
     column: usize,
@@ -87,7 +89,7 @@ pub(crate) fn find(
     // The ends are peeled off while they could be sentinels, since one at each end, or two at one, hide each other.
     let everything = Interval { low: f64::MIN, high: f64::MAX };
     let (mut lowest, mut highest) = ends(within(everything));
-    let mut suspects: [Vec<End>; 2] = Default::default();
+    let mut suspects: [Vec<Extreme>; 2] = Default::default();
     let whole = Interval { low: lowest.value, high: highest.value };
     for _ in 0..MOST_AT_AN_END {
         let mut range = Interval { low: lowest.value, high: highest.value };
@@ -118,7 +120,7 @@ pub(crate) fn find(
     for lows in 0..=suspects[0].len() {
         for highs in 0..=suspects[1].len() {
             let range = rest([lows, highs]);
-            let stands_out = |ends: &[End]| {
+            let stands_out = |ends: &[Extreme]| {
                 ends.last().is_none_or(|end| end.is_sentinel(range, is_date, || sample(range), stride))
             };
             if lows + highs > peeled[0] + peeled[1]
@@ -133,7 +135,7 @@ pub(crate) fn find(
     let found = suspects[0][..peeled[0]].iter().chain(&suspects[1][..peeled[1]]);
     found
         .filter(|end| !table.source.is_real(end.value))
-        .map(|&End { value, count, .. }| Sentinel {
+        .map(|&Extreme { value, count, .. }| Sentinel {
             column,
             value,
             count,
@@ -143,12 +145,13 @@ pub(crate) fn find(
         .collect()
 }
 
-/// A message that gives the place of the first, and the flags that settle them all.
+/// Returns a message that gives the place of the first, and the flags that settle them all.
 pub(crate) fn describe(table: &Table, found: &[Sentinel]) -> Option<String> {
     let first = found.first()?;
     let form = table.columns()[first.column].form;
     let spell = |value: f64| form.map_or_else(|| exact(value), |form| form.spell(value));
-    let (mut values, mut seen) = (Vec::new(), HashSet::new());
+    let mut values = Vec::new();
+    let mut seen = HashSet::new();
     values.extend(
         found.iter().map(|sentinel| exact(sentinel.value)).filter(|value| seen.insert(value.clone())),
     );
@@ -176,51 +179,53 @@ pub(crate) fn describe(table: &Table, found: &[Sentinel]) -> Option<String> {
         spell(first.value),
         first.count,
         table.rows(),
-        crate::data::inspection::spelled_range(first.rest, form),
+        spelled_range(first.rest, form),
     ))
 }
 
-/// A number with every digit, as a flag takes it.
+/// Returns a number with every digit, as a flag takes it.
 fn exact(value: f64) -> String {
     if value.abs() < 1e15 { value.to_string() } else { format!("{value:e}") }
 }
 
 /// The least or the greatest of some values.
 #[derive(Clone, Copy)]
-struct End {
+struct Extreme {
     value: f64,
     count: usize,
     /// The nearest other value, which is infinite if there is none.
     next: f64,
 }
 
-/// The least and the greatest of `values`.
-fn ends(values: impl Iterator<Item = f64>) -> (End, End) {
-    let lower = |end: &mut End, value: f64| {
+/// Returns the least and the greatest of `values`.
+fn ends(values: impl Iterator<Item = f64>) -> (Extreme, Extreme) {
+    let lower = |end: &mut Extreme, value: f64| {
         if value < end.value {
-            *end = End { value, count: 1, next: end.value };
+            *end = Extreme { value, count: 1, next: end.value };
         } else if value == end.value {
             end.count += 1;
         } else if value < end.next {
             end.next = value;
         }
     };
-    let mut lowest = End { value: f64::INFINITY, count: 0, next: f64::INFINITY };
+    let mut lowest = Extreme { value: f64::INFINITY, count: 0, next: f64::INFINITY };
     let mut negated = lowest;
     for value in values {
         lower(&mut lowest, value);
         lower(&mut negated, -value);
     }
-    (lowest, End { value: -negated.value, count: negated.count, next: -negated.next })
+    (lowest, Extreme { value: -negated.value, count: negated.count, next: -negated.next })
 }
 
-impl End {
-    /// Zero is never one: a machine that is off, or a day without rain, is far from the rest and real.
+impl Extreme {
+    /// Returns whether the value could be a sentinel. Zero never is: a machine that is off, or a day without
+    /// rain, is far from the rest and real.
     fn is_suspect(self) -> bool {
         self.next.is_finite() && self.value != 0.0 && (self.count > 1 || is_convention(self.value))
     }
 
-    /// Whether it is a sentinel beside the other values, which span `range`. `rest` has one in `stride` of them.
+    /// Returns whether it is a sentinel beside the other values, which span `range`. `rest` has one in
+    /// `stride` of them.
     fn is_sentinel<I: Iterator<Item = f64>>(
         self,
         range: Interval,
@@ -229,7 +234,8 @@ impl End {
         stride: usize,
     ) -> bool {
         let Self { value, count, next } = self;
-        let (gap, span) = ((value - next).abs(), range.high - range.low);
+        let gap = (value - next).abs();
+        let span = range.high - range.low;
         let is_only_negative = value < 0.0 && range.low >= 0.0;
         // Masses and counts of atoms are as large as a fill value, but so is the rest of their column.
         let is_known = is_convention(value) && (value.abs() < HUGE || gap > 1e9 * span);
@@ -252,7 +258,9 @@ impl End {
         if continues_a_series(value, &different) {
             return false;
         }
-        let (is_far, kinds, rows) = (gap > FAR * span, different.len(), rest().count());
+        let is_far = gap > FAR * span;
+        let kinds = different.len();
+        let rows = rest().count();
         if is_known {
             let are_prices =
                 2 * different.iter().filter(|own| own.to_string().ends_with('9')).count() > kinds;
@@ -283,13 +291,14 @@ impl End {
     }
 }
 
-/// Each of `values` once.
+/// Returns each of `values` once.
 fn different(values: impl Iterator<Item = f64>) -> Vec<f64> {
     let mut seen = HashSet::new();
     values.filter(|value| seen.insert(value.to_bits())).collect()
 }
 
-/// Whether `value` is one more step in a series such as 0.1, 1, 10, of which the `others` are in order of nearness.
+/// Returns whether `value` is one more step in a series such as 0.1, 1, 10, of which the `others` are in
+/// order of nearness.
 fn continues_a_series(value: f64, others: &[f64]) -> bool {
     let alike: Vec<f64> = others.iter().copied().take_while(|other| other * value > 0.0).take(4).collect();
     let step = |a: f64, b: f64| (a / b).ln().abs();
@@ -297,7 +306,7 @@ fn continues_a_series(value: f64, others: &[f64]) -> bool {
     alike.len() > 1 && step(value, alike[0]) <= 1.5 * longest
 }
 
-/// Whether programs and instruments are known to write this for no value.
+/// Returns whether programs and instruments are known to write this for no value.
 fn is_convention(value: f64) -> bool {
     let size = value.abs();
     let are_nines = |digits: String| digits.bytes().all(|digit| b"9.".contains(&digit));
@@ -306,7 +315,8 @@ fn is_convention(value: f64) -> bool {
     is_nines || size >= HUGE || CONVENTIONS.contains(&size) || value == -127.0 || value == -128.0
 }
 
-/// Whether it has at most two digits that are not zero, or one digit throughout, or is the end of a byte.
+/// Returns whether it has at most two digits that are not zero, or one digit throughout, or is the end of a
+/// byte.
 fn is_round(value: f64) -> bool {
     let digits = value.abs().to_string().replace('.', "");
     let digits = digits.trim_matches('0').as_bytes();

@@ -21,7 +21,7 @@ pub(crate) const IN_MEMORY: &str = "the table";
 #[derive(Debug)]
 pub struct Table {
     pub(crate) source: evolute_table::Table,
-    /// For each column, its name in formulas.
+    /// Formulas know each column by one of these names.
     names: Vec<String>,
 }
 
@@ -31,7 +31,7 @@ impl Table {
         Reader::new().read(path)
     }
 
-    /// A table of numbers, in which NaN marks a missing value.
+    /// Makes a table of numbers, in which NaN marks a missing value.
     pub fn from_columns(
         columns: impl IntoIterator<Item = (impl Into<String>, Vec<f64>)>,
     ) -> Result<Self, Error> {
@@ -56,8 +56,8 @@ impl Table {
         Ok(Self::new(evolute_table::Table::of(IN_MEMORY, columns, rows)))
     }
 
-    /// This table with a column of text, such as categories or a target of classes. It takes the place of
-    /// the column with that `header`, or else comes last.
+    /// Adds a column of text, such as categories or a target of classes. It takes the place of the column
+    /// with that `header`, or else comes last.
     pub fn with_labels(
         self,
         header: impl Into<String>,
@@ -80,17 +80,17 @@ impl Table {
         Self { source, names }
     }
 
-    /// The number of rows.
+    /// Returns the number of rows.
     pub fn rows(&self) -> usize {
         self.source.rows
     }
 
-    /// The columns' names, in order.
+    /// Returns the columns' names, in order.
     pub fn headers(&self) -> impl Iterator<Item = &str> {
         self.columns().iter().map(|column| column.name.as_str())
     }
 
-    /// A line for each guess that was made in reading the file.
+    /// Returns a line for each guess that was made in reading the file.
     pub fn notes(&self) -> &[String] {
         &self.source.notes
     }
@@ -103,12 +103,12 @@ impl Table {
         self.name() != IN_MEMORY
     }
 
-    /// Whether a [`Reader`] made it, so that the reader's options can settle what is in doubt.
+    /// Returns whether a [`Reader`] made it, so that the reader's options can settle what is in doubt.
     pub(crate) fn was_read(&self) -> bool {
         !self.source.facts.is_empty()
     }
 
-    /// A column as a model's input, which had this `range` in training.
+    /// Returns a column as a model's input, which had this `range` in training.
     pub(crate) fn input(&self, column: usize, range: Interval) -> Input {
         let Column { name, form, decimal, clock, unit, .. } = &self.columns()[column];
         let marks = self.source.flags.iter().filter(|(flag, _)| *flag == "--missing");
@@ -132,26 +132,27 @@ impl Table {
         &self.source.columns
     }
 
-    /// Each column's name in formulas.
+    /// Returns each column's name in formulas.
     pub(crate) fn names(&self) -> &[String] {
         &self.names
     }
 
-    /// Where a cell is, for a message.
+    /// Returns where a cell is, for a message.
     pub(crate) fn place(&self, row: usize, column: usize) -> String {
         let place = format!("{}, column {}", self.source.place(row), list([&*self.columns()[column].name]));
         if self.is_from_file() { format!("{}, {place}", self.name()) } else { place }
     }
 
-    /// The column with this very header or alias.
+    /// Returns the column with this very header or alias.
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
         self.headers()
             .position(|header| header == name)
             .or_else(|| self.names.iter().position(|alias| alias == name))
     }
 
-    /// The only column whose header differs from `name` in no more than case, accents and what parts its
-    /// words. Short names must be exact, since `m` and `M` are two masses, and so must units such as `mW`.
+    /// Returns the only column whose header differs from `name` in no more than case, accents and what parts
+    /// its words. Short names must be exact, since `m` and `M` are two masses, and so must units such as
+    /// `mW`.
     pub(crate) fn alike(&self, name: &str) -> Option<usize> {
         let plain = |name: &str| {
             deunicode::deunicode(name).to_lowercase().replace([' ', '_', '(', ')', '[', ']'], "")
@@ -161,10 +162,13 @@ impl Table {
             .headers()
             .enumerate()
             .filter(|(_, header)| plain(header) == wanted && !differ_in_unit(header, name));
-        found.next().filter(|_| found.next().is_none()).map(|(column, _)| column)
+        match (found.next(), found.next()) {
+            (Some((column, _)), None) => Some(column),
+            _ => None,
+        }
     }
 
-    /// The column that the user means by `name`. `role` says in a message what it was wanted as.
+    /// Returns the column that the user means by `name`. `role` says in a message what it was wanted as.
     pub(crate) fn find(&self, name: &str, role: &str) -> Result<usize, Error> {
         self.position(name).or_else(|| self.alike(name)).ok_or_else(|| self.missing(&[name], role))
     }
@@ -187,7 +191,8 @@ impl Table {
         ))
     }
 
-    /// The target: the named column, or else the last one that is not `other`, empty, a remark or an identifier.
+    /// Returns the target: the named column, or else the last one that is not `other`, empty, a remark or an
+    /// identifier.
     pub(crate) fn named_or_last(&self, name: Option<&str>, other: Option<usize>) -> Result<usize, Error> {
         let last = || {
             (0..self.names.len()).rev().find(|&column| Some(column) != other && may_be_target(self, column))
@@ -195,7 +200,7 @@ impl Table {
         name.map_or_else(|| Ok(last().unwrap_or(0)), |name| self.find(name, "the target"))
     }
 
-    /// As [`Table::numbers`], with advice for a target that holds text.
+    /// Returns what [`Table::numbers`] does, with advice in the error for a target that holds text.
     pub(crate) fn target_numbers(&self, column: usize) -> Result<&[f64], Error> {
         match &self.columns()[column] {
             Column { name, values: Values::Text(flaw), .. } => Err(Error::Table(format!(
@@ -209,7 +214,7 @@ impl Table {
         }
     }
 
-    /// A column as classes, whether it holds text or numbers.
+    /// Returns a column as classes, whether it holds text or numbers.
     pub(crate) fn labels(&self, column: usize) -> Result<Cow<'_, Labels>, Error> {
         if let Some(row) =
             self.numbers(column).unwrap_or_default().iter().position(|label| label.abs() >= WHOLE_NUMBERS)
@@ -231,19 +236,19 @@ impl Table {
         column.as_labels().ok_or_else(|| too_many_labels(&column.name, self.name()))
     }
 
-    /// A column's numbers, with NaN where one is missing.
+    /// Returns a column's numbers, with NaN where one is missing.
     pub(crate) fn numbers(&self, column: usize) -> Result<&[f64], Error> {
         self.columns()[column].numbers(self.name()).map_err(Error::table)
     }
 
-    /// The rows with a finite number in each of `columns` for which `keep` holds. Rows with missing
+    /// Returns the rows with a finite number in each of `columns` for which `keep` holds. Rows with missing
     /// values are counted in `notes`. An infinite value is an error, and so is a sentinel.
     pub(crate) fn complete_rows(
         &self,
         columns: &[(usize, &[f64])],
         keep: impl Fn(usize) -> bool,
         notes: &mut Vec<String>,
-    ) -> Result<Kept, Error> {
+    ) -> Result<RowMask, Error> {
         let mut kept: Vec<bool> = vec![true; self.rows()];
         let mut gaps = Vec::new();
         for &(column, values) in columns {
@@ -258,9 +263,9 @@ impl Table {
                 kept[row] = false;
                 missing += 1;
             }
-            gaps.extend(
-                (missing > 0).then(|| format!("{missing} in {}", list([&*self.columns()[column].name]))),
-            );
+            if missing > 0 {
+                gaps.push(format!("{missing} in {}", list([&*self.columns()[column].name])));
+            }
         }
         if gaps.len() > 20 {
             let more = gaps.drain(20..).count();
@@ -283,19 +288,19 @@ impl Table {
         }
         kept.iter_mut().enumerate().for_each(|(row, kept)| *kept &= keep(row));
         sentinel::check(self, columns, &kept, notes)?;
-        Ok(Kept(kept))
+        Ok(RowMask(kept))
     }
 }
 
 /// Whether each row is kept.
-pub(crate) struct Kept(Vec<bool>);
+pub(crate) struct RowMask(Vec<bool>);
 
-impl Kept {
+impl RowMask {
     pub fn count(&self) -> usize {
         self.0.iter().filter(|kept| **kept).count()
     }
 
-    /// The rows that are kept, unless all are.
+    /// Returns the rows that are kept, unless all are.
     pub fn rows(&self) -> Option<Vec<usize>> {
         self.0.contains(&false).then(|| (0..self.0.len()).filter(|&row| self.0[row]).collect())
     }
@@ -308,7 +313,7 @@ impl Kept {
     }
 }
 
-/// Whether a column of `count` values, whose name may be `taken`, can join a table of `rows` rows.
+/// Checks that a column of `count` values, whose name may be `taken`, can join a table of `rows` rows.
 fn check_column(name: &str, count: usize, rows: usize, taken: bool) -> Result<(), Error> {
     if count != rows {
         return Err(Error::Table(format!(

@@ -1,6 +1,6 @@
 //! Applies the options that say what is predicted from what, which every kind of fit shares.
 
-use super::roles::Choice;
+use super::roles::ColumnChoice;
 use super::selection::Selection;
 use crate::options::Options;
 use crate::{Error, Table, Task};
@@ -11,7 +11,7 @@ pub(crate) fn select<'t>(
     options: &Options,
     notes: &mut Vec<String>,
 ) -> Result<Selection<'t>, Error> {
-    let choice = Choice::new(table, options)?;
+    let choice = ColumnChoice::new(table, options)?;
     let mut selection = Selection::new(table, options, notes, |target, weights, notes| {
         choice.inputs(table, target, weights, notes)
     })?;
@@ -32,8 +32,8 @@ pub(crate) fn balance(selection: &mut Selection<'_>, options: &Options) -> Resul
     Ok(())
 }
 
-/// The options with the target, the task and the seed written out. A run that names those defaults then has
-/// the same identity as one that does not.
+/// Returns the options with the target, the task and the seed written out. A run that names those defaults
+/// then has the same identity as one that does not.
 pub(crate) fn with_defaults(options: &Options, selection: &Selection<'_>) -> Options {
     Options {
         target: Some(selection.target.to_owned()),

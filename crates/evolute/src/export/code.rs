@@ -21,9 +21,10 @@ pub(super) enum Language {
 }
 
 pub(super) fn write(formula: &Formula, remarks: &[String], language: Language) -> String {
-    let (schema, steps) = (&formula.schema, formula.factored());
+    let schema = &formula.schema;
+    let steps = formula.factored();
     let variables = (0..steps.columns).map(|input| Infix::atom(format!("x[{input}]"))).collect();
-    let mut body = Body { language, variables, steps: Vec::new(), maths: BTreeMap::new() };
+    let mut body = FunctionBody { language, variables, steps: Vec::new(), maths: BTreeMap::new() };
     for step in &steps.shared {
         let value = body.expression(step);
         let name = body.assign(value);
@@ -91,7 +92,7 @@ pub(super) fn render(template: &str, language: Language, schema: &Schema, values
 }
 
 /// The statements of a function.
-struct Body {
+struct FunctionBody {
     language: Language,
     /// The inputs, and then the reused values.
     variables: Vec<Infix>,
@@ -101,7 +102,7 @@ struct Body {
     maths: BTreeMap<&'static str, usize>,
 }
 
-impl Body {
+impl FunctionBody {
     fn assign(&mut self, value: Infix) -> Infix {
         self.steps.push(value.text);
         Infix::atom(format!("t{}", self.steps.len()))
@@ -156,7 +157,8 @@ impl Body {
 }
 
 impl Language {
-    /// The condition that input `at` is one of the `marks` for a missing value, or NaN if that is `tested`.
+    /// Returns the condition that input `at` is one of the `marks` for a missing value, or NaN if that is
+    /// `tested`.
     pub fn is_missing(self, at: usize, tested: bool, marks: &[f64]) -> Option<String> {
         let (is_nan, infinity, or) = match self {
             Language::C => ("isnan", "(double)INFINITY", " || "),
@@ -174,7 +176,7 @@ impl Language {
         if tests.is_empty() { None } else { Some(tests.join(or)) }
     }
 
-    /// A string literal. It is one line that ends in a quote, so it is safe in a line comment too.
+    /// Returns a string literal. It is one line that ends in a quote, so it is safe in a line comment too.
     fn quoted(self, text: &str) -> String {
         let escaped = |c: char| match (self, c) {
             (_, '"' | '\\') => format!("\\{c}"),

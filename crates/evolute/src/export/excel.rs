@@ -85,8 +85,8 @@ impl Term {
         Self { infix, levels, is_reference: false }
     }
 
-    /// Arithmetic makes a number or an error of a cell's text. `MIN` would skip it, and `<` rank it above
-    /// every number.
+    /// Forces a bare cell to be a number or an error, as arithmetic does. `MIN` would skip its text, and `<`
+    /// would rank that above every number.
     fn as_number(&self) -> Infix {
         if self.is_reference {
             Infix::operator(Op::Add, "+", &[self.infix.clone(), Infix::atom("0".to_owned())])
@@ -100,7 +100,7 @@ fn reference(input: &Input) -> String {
     letters(input.position) + "2"
 }
 
-/// The number that the model takes `input` for.
+/// Returns the number that the model takes `input` for.
 fn value_of(input: &Input) -> Term {
     let cell = reference(input);
     let (text, levels) = match (&input.category, input.form) {
@@ -118,7 +118,7 @@ fn value_of(input: &Input) -> Term {
     Term::new(Infix::atom(text), levels)
 }
 
-/// Conditions under which `input` is missing. A sheet would take an empty cell for 0.
+/// Returns the conditions under which `input` is missing. A sheet would take an empty cell for 0.
 fn tests_for_missing(input: &Input) -> Vec<String> {
     if input.category.is_some() {
         return Vec::new();
@@ -151,7 +151,7 @@ fn number(value: f64) -> String {
     print_number(value, Digits::All).to_uppercase()
 }
 
-/// The text of `expr`, and how deeply its functions nest.
+/// Returns the text of `expr`, and how deeply its functions nest.
 fn cell(expr: &Expr, input: impl Fn(usize) -> Term) -> (String, usize) {
     let root = expr.fold(|node, arguments: Vec<Term>| {
         let op = match node {
@@ -174,13 +174,13 @@ fn cell(expr: &Expr, input: impl Fn(usize) -> Term) -> (String, usize) {
     (root.as_number().text, root.levels)
 }
 
-/// A, B, ... Z, AA and so on.
+/// Returns the letters of a sheet's column: A, B, ... Z, AA and so on.
 fn letters(column: usize) -> String {
     let head = if column < 26 { String::new() } else { letters(column / 26 - 1) };
     format!("{head}{}", char::from(b'A' + (column % 26) as u8))
 }
 
-/// A label as the sheet would hold it, so that the two compare equal: a plain number, or else text.
+/// Returns a label as the sheet would hold it, so that the two compare equal: a plain number, or else text.
 fn label(class: &str) -> String {
     if class.parse().is_ok_and(|value: f64| value.abs() < 1e15 && value.to_string() == class) {
         return class.to_owned();

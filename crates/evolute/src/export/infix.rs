@@ -22,7 +22,7 @@ pub(super) struct Infix {
 }
 
 impl Infix {
-    /// A name, a call, or a number with or without a sign.
+    /// Makes a name, a call, or a number with or without a sign.
     pub fn atom(text: String) -> Self {
         Self { binding: if text.starts_with('-') { Binding::Sign } else { Binding::Atom }, text }
     }
@@ -32,8 +32,8 @@ impl Infix {
         Self::atom(format!("{name}({})", arguments.join(comma)))
     }
 
-    /// `op` written as `symbol`. A power beside a sign or another power is bracketed, since languages
-    /// differ there: Excel reads `-x^2` as `(-x)^2`, and `a^b^c` as `(a^b)^c`.
+    /// Writes `op` as `symbol`. A power beside a sign or another power is bracketed, since languages differ
+    /// there: Excel reads `-x^2` as `(-x)^2`, and `a^b^c` as `(a^b)^c`.
     pub fn operator(op: Op, symbol: &str, arguments: &[Infix]) -> Self {
         let (binding, left, right) = match op {
             Op::Neg => {

@@ -4,14 +4,16 @@ use super::typeset::{Equation, LINE, Markup, equations};
 use crate::Formula;
 
 impl Formula {
-    /// The formula as a LaTeX equation with no delimiters, such as `T = 2 \, \pi \, \sqrt{\frac{l}{g}}`.
-    /// Constants are rounded to `digits` significant digits if that is given. Steps, the scores of
-    /// classes, long sums and named parts of a wide formula are lines of an `aligned` block.
+    /// Returns the formula as a LaTeX equation with no delimiters, such as
+    /// `T = 2 \, \pi \, \sqrt{\frac{l}{g}}`. Constants are rounded to `digits` significant digits if that is
+    /// given. Steps, the scores of classes, long sums and named parts of a wide formula are lines of an
+    /// `aligned` block.
     pub fn latex(&self, digits: Option<usize>) -> String {
         let equations = equations::<Latex>(self, digits);
         let mut lines = Vec::new();
         for Equation { left, relation, terms } in &equations {
-            let (mut line, mut used) = (format!("{left} &{}", relation.trim_start()), 0);
+            let mut line = format!("{left} &{}", relation.trim_start());
+            let mut used = 0;
             for (term, width) in terms {
                 if used > 0 && used + width > LINE {
                     lines.push(std::mem::replace(&mut line, r"&\quad{}".to_owned()));
@@ -36,7 +38,8 @@ impl Markup for Latex {
         if letter.is_ascii() { letter.to_owned() } else { format!("\\{name}") }
     }
 
-    /// pdfLaTeX stops at most letters beyond ASCII, so they are transliterated.
+    /// Sets the user's text upright. Letters beyond ASCII are transliterated, since pdfLaTeX stops at most of
+    /// them.
     fn upright(text: &str) -> String {
         let escaped = |c: char| match c {
             _ if c.is_ascii_alphanumeric() => c.to_string(),

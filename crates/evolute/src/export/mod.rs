@@ -1,6 +1,10 @@
-//! A formula in other languages, to be used without Evolute.
+//! A model in other languages, to be used without Evolute.
 //!
-//! The user's text reaches an export only in quoted strings. Code knows an input by its position.
+//! [`code`] writes C, Rust and Python, and [`excel`] a cell formula, both through [`infix`]. [`onnx`] builds a
+//! graph, and [`network`] exports a network. [`typeset`] lays out equations for [`latex`] and for the report.
+//!
+//! Brackets follow the formula's tree, so an export rounds as `predict` does. The user's text reaches an export
+//! only in quoted strings, and code knows an input by its position.
 
 mod code;
 mod excel;
@@ -57,7 +61,7 @@ impl FromStr for Format {
 }
 
 impl Formula {
-    /// The contents of a file that computes this formula without Evolute. Code takes all of the
+    /// Returns the contents of a file that computes this formula without Evolute. Code takes all of the
     /// model's inputs, in order. It is an error if the formula is too large for an Excel cell.
     ///
     /// ```
@@ -69,7 +73,8 @@ impl Formula {
     /// # Ok::<(), evolute::Error>(())
     /// ```
     pub fn export(&self, format: Format) -> Result<Vec<u8>, Error> {
-        let (plain, remarks) = (&self.expanded(), self.remarks());
+        let plain = &self.expanded();
+        let remarks = self.remarks();
         let text = match format {
             Format::C => code::write(plain, &remarks, code::Language::C),
             Format::Rust => code::write(plain, &remarks, code::Language::Rust),
@@ -81,7 +86,7 @@ impl Formula {
         Ok((text + "\n").into_bytes())
     }
 
-    /// The inputs that an export must test, so that a missing one gives NaN as it does in `predict`.
+    /// Returns the inputs that an export must test, so that a missing one gives NaN as it does in `predict`.
     /// Most formulas need no test: only `where`, `x**0` and `1**x` make a number out of NaN.
     fn inputs_to_test(&self) -> Vec<usize> {
         let hides = |pair: &[Node]| match pair {

@@ -4,21 +4,21 @@ use evolute_network::{Activation, Network, Scaling, TargetScaling};
 use minijinja::context;
 
 use super::{code, onnx};
-use crate::model::{Body, Schema};
+use crate::model::{Estimator, Schema};
 use crate::{BlackBox, Error, Format, Input};
 
 impl BlackBox {
-    /// The contents of a file that computes a network without Evolute, with the interface of a formula's
-    /// export. The format must be C or ONNX. Neighbours have no export.
+    /// Returns the contents of a file that computes a network without Evolute, with the interface of a
+    /// formula's export. The format must be C or ONNX. Neighbours have no export.
     pub fn export(&self, format: Format) -> Result<Vec<u8>, Error> {
         let refuse = |reason: &str| Err(Error::Option(reason.to_owned()));
-        match (&*self.body, format) {
-            (Body::Network(network), Format::C) => Ok((c(&self.schema, network) + "\n").into_bytes()),
-            (Body::Network(network), Format::Onnx) => Ok(onnx::network(&self.schema, network)),
-            (Body::Network(_), _) => {
+        match (&*self.estimator, format) {
+            (Estimator::Network(network), Format::C) => Ok((c(&self.schema, network) + "\n").into_bytes()),
+            (Estimator::Network(network), Format::Onnx) => Ok(onnx::network(&self.schema, network)),
+            (Estimator::Network(_), _) => {
                 refuse("a network has no formula to write in that format: choose c or onnx")
             }
-            (Body::Memory(_), _) => refuse(
+            (Estimator::Neighbours(_), _) => refuse(
                 "neighbours are the training rows themselves, and have no export: use predict, or fit a formula or a network",
             ),
         }

@@ -10,18 +10,18 @@ use super::spelling::Spelling;
 use crate::data::names;
 use crate::{Formula, Kind};
 
-/// About as many letters as fit on a line of an article, beside the left side.
+/// About this many letters fit on a line of an article, beside the left side.
 pub(super) const LINE: usize = 64;
 const GREEK: &str = "alpha α beta β gamma γ delta δ epsilon ϵ zeta ζ eta η theta θ iota ι kappa κ lambda λ mu μ nu ν \
     xi ξ rho ρ sigma σ tau τ phi ϕ chi χ psi ψ omega ω Gamma Γ Delta Δ Theta Θ Lambda Λ Sigma Σ Phi Φ Psi Ψ Omega Ω";
 
 /// A language for mathematics. Only `upright` is given the user's own text.
 pub(crate) trait Markup {
-    /// A letter, by its name in TeX and as itself.
+    /// Returns a letter, by its name in TeX and as itself.
     fn letter(name: &str, letter: &str) -> String;
     fn upright(text: &str) -> String;
     fn digits(digits: &str) -> String;
-    /// One of `+ - < ≤ = , · × ∝`, or a space for a product with no sign.
+    /// Returns one of `+ - < ≤ = , · × ∝`, or a space for a product with no sign.
     fn operator(symbol: char) -> String;
     fn negated(value: &str) -> String;
     fn subscript(base: &str, index: &str) -> String;
@@ -34,14 +34,14 @@ pub(crate) trait Markup {
 }
 
 pub(crate) struct Equation {
-    /// With the sign of the relation apart, so that equations can be aligned on it.
+    /// The left side lacks the sign of the relation, so that equations can be aligned on that.
     pub left: String,
     pub relation: String,
     /// A line may break between them. Each has its width, roughly in letters.
     pub terms: Vec<(String, usize)>,
 }
 
-/// The equations that define `formula`, a linear program's steps first. A part that is too wide is
+/// Returns the equations that define `formula`, a linear program's steps first. A part that is too wide is
 /// called `u1`, `u2` and so on, and is defined after the equation that it comes from.
 pub(crate) fn equations<M: Markup>(formula: &Formula, digits: Option<usize>) -> Vec<Equation> {
     let schema = &formula.schema;
@@ -106,7 +106,7 @@ pub(crate) fn equations<M: Markup>(formula: &Formula, digits: Option<usize>) -> 
     equations
 }
 
-/// The argument to give a name and an equation of its own, if `op` would not fit on a line. A line
+/// Returns the argument to give a name and an equation of its own, if `op` would not fit on a line. A line
 /// can break between the terms of a sum, but not within brackets or a fraction.
 fn too_wide(op: Op, arguments: &mut [Piece]) -> Option<&mut Piece> {
     let widths = arguments.iter().map(Piece::width);
@@ -150,7 +150,7 @@ impl Piece {
         self.terms.iter().map(|term| term.1).sum()
     }
 
-    /// In brackets if it binds less tightly than `needed`.
+    /// Puts the piece in brackets if it binds less tightly than `needed`.
     fn within<M: Markup>(self, needed: Binding) -> Self {
         if self.binding >= needed {
             return self;
@@ -158,21 +158,23 @@ impl Piece {
         Self::new(M::fenced('(', &self.text(), ')'), self.width() + 2, Binding::Atom, Start::Other)
     }
 
-    /// As `within`, for a piece that follows an operator and so may not begin with a sign.
+    /// Does the same for a piece that follows an operator, and so may not begin with a sign.
     fn after<M: Markup>(self, needed: Binding) -> Self {
         let binding = if self.start == Start::Sign { Binding::Comparison } else { self.binding };
         Self { binding, ..self }.within::<M>(needed)
     }
 }
 
-/// `x1` and `theta_max` get subscripts and Greek letters, unless two names would then look the same.
+/// Returns a symbol for each name. `x1` and `theta_max` get subscripts and Greek letters, unless two names
+/// would then look the same.
 fn symbols<M: Markup>(names: &[String]) -> Vec<Piece> {
     let greek: Vec<&str> = GREEK.split(' ').collect();
     let short = |name: &String| {
         let (stem, index) =
             name.split_at(name.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(name.len()));
         let letter = if stem.len() == 1 { stem } else { greek.chunks(2).find(|pair| pair[0] == stem)?[1] };
-        let (letter, index) = (M::letter(stem, letter), index.strip_prefix('_').unwrap_or(index));
+        let letter = M::letter(stem, letter);
+        let index = index.strip_prefix('_').unwrap_or(index);
         let text = if index.is_empty() { letter } else { M::subscript(&letter, &M::upright(index)) };
         Some((text, 1 + index.len()))
     };
@@ -222,7 +224,8 @@ fn operator<M: Markup>(op: Op, arguments: Vec<Piece>) -> Piece {
     };
     match op {
         Op::Add | Op::Sub => {
-            let (mut left, right) = (next().within::<M>(Binding::Sum), next().after::<M>(Binding::Product));
+            let mut left = next().within::<M>(Binding::Sum);
+            let right = next().after::<M>(Binding::Product);
             left.terms.push((
                 M::operator(if op == Op::Add { '+' } else { '-' }) + &right.text(),
                 right.width() + 3,
@@ -230,7 +233,8 @@ fn operator<M: Markup>(op: Op, arguments: Vec<Piece>) -> Piece {
             Piece { binding: Binding::Sum, ..left }
         }
         Op::Mul => {
-            let (left, right) = (next().within::<M>(Binding::Product), next().after::<M>(Binding::Product));
+            let left = next().within::<M>(Binding::Product);
+            let right = next().after::<M>(Binding::Product);
             let sign = if left.ends_in_word || right.start == Start::Figure { '·' } else { ' ' };
             let text = left.text() + &M::operator(sign) + &right.text();
             Piece {
@@ -239,7 +243,8 @@ fn operator<M: Markup>(op: Op, arguments: Vec<Piece>) -> Piece {
             }
         }
         Op::Div => {
-            let (above, below) = (next(), next());
+            let above = next();
+            let below = next();
             let width = above.width().max(below.width());
             Piece::new(M::fraction(&above.text(), &below.text()), width, Binding::Power, Start::Figure)
         }

@@ -29,7 +29,7 @@ pub(crate) fn fill(bytes: &mut Vec<u8>, stream: &mut dyn Read, most: u64, name: 
         .map_err(|source| Error::File { path: name.into(), source })
 }
 
-/// The text of the stream `name`. If its start is not `plausible`, only that is read.
+/// Returns the text of the stream `name`. If its start is not `plausible`, only that is read.
 pub(crate) fn text(
     stream: &mut dyn Read,
     name: &str,

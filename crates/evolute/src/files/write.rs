@@ -11,7 +11,7 @@ use atomic_write_file::AtomicWriteFile;
 
 use crate::Error;
 
-/// As many as Linux follows.
+/// Linux follows this many symbolic links, and no more.
 const MOST_LINKS: usize = 40;
 
 /// Writes a file. Whatever happens, `path` then holds the old file or the whole new one.
@@ -36,7 +36,7 @@ pub fn check(path: &Path, what: &str, taken: &[&Path]) -> Result<(), Error> {
     }
 }
 
-/// The file that [`write`] would replace or make, once all but the writing has been tried.
+/// Returns the file that [`write`] would replace or make, once all but the writing has been tried.
 pub(crate) fn tried(path: &Path) -> io::Result<PathBuf> {
     let file = replaceable(path)?;
     // The new file has this longer name for a moment, which the file system may not allow.
@@ -51,14 +51,14 @@ pub(crate) fn tried(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-/// The path of `.NAME.suffix`, in the folder of `file`.
+/// Returns the path of `.NAME.suffix`, in the folder of `file`.
 pub(crate) fn hidden_beside(file: &Path, suffix: &str) -> PathBuf {
     let mut name = std::ffi::OsString::from(".");
     name.extend([file.file_name().unwrap_or_default(), ".".as_ref(), suffix.as_ref()]);
     file.with_file_name(name)
 }
 
-/// The file that `path` leads to, unless something is there that must stay.
+/// Returns the file that `path` leads to, unless something is there that must stay.
 fn replaceable(path: &Path) -> io::Result<PathBuf> {
     match fs::metadata(path) {
         Ok(found) if !found.is_file() => {
@@ -77,7 +77,7 @@ fn replaceable(path: &Path) -> io::Result<PathBuf> {
     resolved(path)
 }
 
-/// `path` with no link or `..` in it. The file need not exist, but its folder must.
+/// Returns `path` with no link or `..` in it. The file need not exist, but its folder must.
 fn resolved(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_owned();
     for _ in 0..MOST_LINKS {

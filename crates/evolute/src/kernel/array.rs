@@ -7,7 +7,7 @@ use evolute_core::{ArrayError, Backend, Floats, FloatsMut, Resident, View};
 
 use crate::{Device, Error, Precision};
 
-/// `f32` or `f64`.
+/// A type that kernels compute in, which is `f32` or `f64`.
 pub trait Float: Sealed + Copy + Default + Send + Sync {}
 
 /// Nobody outside can name this, so [`Float`] has just two types.
@@ -38,41 +38,41 @@ floats!(f32 F32, f64 F64);
 
 /// A kernel's argument: an `f64`, a slice or vector of floats, or a [`DeviceArray`], by `into()`.
 #[derive(Clone, Copy, Debug)]
-pub struct Argument<'a>(pub(super) Given<'a>);
+pub struct Argument<'a>(pub(super) ArgumentValue<'a>);
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Given<'a> {
+pub(super) enum ArgumentValue<'a> {
     Scalar(f64),
-    /// With its number of rows.
+    /// An array on the host comes with its number of rows.
     Host(View<'a>, usize),
     Device(&'a DeviceArray),
 }
 
 impl<'a> Argument<'a> {
-    /// The first of `values` and every `stride`th after it. Column `j` of a matrix that is stored
-    /// by rows is `strided(&matrix[j..], columns)`.
+    /// Returns the first of `values` and every `stride`th after it. Column `j` of a matrix that is stored by
+    /// rows is `strided(&matrix[j..], columns)`.
     ///
     /// # Panics
     /// If `stride` is 0.
     pub fn strided<T: Float>(values: &'a [T], stride: usize) -> Self {
-        Self(Given::Host(View { values: T::floats(values), stride }, values.len().div_ceil(stride)))
+        Self(ArgumentValue::Host(View { values: T::floats(values), stride }, values.len().div_ceil(stride)))
     }
 }
 
-impl Given<'_> {
-    /// The length of an array.
+impl ArgumentValue<'_> {
+    /// Returns the length of an array.
     pub fn rows(&self) -> Option<usize> {
         match *self {
-            Given::Scalar(_) => None,
-            Given::Host(_, rows) => Some(rows),
-            Given::Device(array) => Some(array.rows),
+            ArgumentValue::Scalar(_) => None,
+            ArgumentValue::Host(_, rows) => Some(rows),
+            ArgumentValue::Device(array) => Some(array.rows),
         }
     }
 }
 
 impl From<f64> for Argument<'_> {
     fn from(value: f64) -> Self {
-        Self(Given::Scalar(value))
+        Self(ArgumentValue::Scalar(value))
     }
 }
 
@@ -90,7 +90,7 @@ impl<'a, T: Float> From<&'a Vec<T>> for Argument<'a> {
 
 impl<'a> From<&'a DeviceArray> for Argument<'a> {
     fn from(array: &'a DeviceArray) -> Self {
-        Self(Given::Device(array))
+        Self(ArgumentValue::Device(array))
     }
 }
 
@@ -112,7 +112,7 @@ impl<'a> From<&'a DeviceArray> for Argument<'a> {
 /// ```
 pub struct DeviceArray {
     pub(super) backend: Arc<dyn Backend>,
-    /// Nothing if there are no rows.
+    /// An array with no rows has no memory on the device.
     pub(super) resident: Option<Box<dyn Resident>>,
     pub(super) rows: usize,
     pub(super) precision: Precision,
@@ -140,17 +140,17 @@ impl DeviceArray {
         })
     }
 
-    /// The number of values.
+    /// Returns the number of values.
     pub fn rows(&self) -> usize {
         self.rows
     }
 
-    /// The type of its values.
+    /// Returns the type of its values.
     pub fn precision(&self) -> Precision {
         self.precision
     }
 
-    /// The device that holds it.
+    /// Returns the device that holds it.
     pub fn device(&self) -> String {
         self.backend.name()
     }

@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use evolute_core::{ArrayError, Backend, Definition, Expr, Pass, Reduction, Resident, reference};
 
-use super::array::{Given, failure, type_name};
-use super::plan::Plan;
+use super::array::{ArgumentValue, failure, type_name};
+use super::plan::PassSchedule;
 
 use super::{Argument, DeviceArray, Float, Kernel};
 use crate::error::list;
@@ -28,9 +28,9 @@ pub enum KernelOutput<T> {
 /// A kernel with its arguments, ready to compute in `T`.
 pub struct KernelCall<'a, T> {
     kernel: &'a Kernel,
-    plan: Plan<'a>,
-    /// By variable. One that is no argument has a scalar that is not read.
-    given: Vec<Given<'a>>,
+    plan: PassSchedule<'a>,
+    /// Each of the script's variables has an entry. One that is no argument has a scalar that is not read.
+    given: Vec<ArgumentValue<'a>>,
     /// The length of the arrays, if there are any.
     rows: Option<usize>,
     chosen: Placement,
@@ -46,7 +46,8 @@ struct Placement {
 }
 
 impl<'a, T: Float> KernelCall<'a, T> {
-    /// `rows` gives the length of the outputs even if no argument is an array.
+    /// Checks the arguments and opens the device. `rows` gives the length of the outputs even if no argument
+    /// is an array.
     pub(crate) fn new(
         kernel: &'a Kernel,
         arguments: Vec<(&str, Argument<'a>)>,
@@ -62,7 +63,7 @@ impl<'a, T: Float> KernelCall<'a, T> {
         }
         let mut notes = Vec::new();
         let backend = Self::backend(kernel, &arguments, rows.unwrap_or(1), &mut notes)?;
-        let plan = Plan::new(&kernel.script, |variable| given[variable].rows().is_some());
+        let plan = PassSchedule::new(&kernel.script, |variable| given[variable].rows().is_some());
         let chosen = Placement { backend, notes };
         Ok(Self { kernel, plan, given, rows, chosen, fallback: OnceLock::new(), precision: PhantomData })
     }
@@ -74,7 +75,7 @@ impl<'a, T: Float> KernelCall<'a, T> {
         notes: &mut Vec<String>,
     ) -> Result<Arc<dyn Backend>, Error> {
         let mut on_devices = arguments.iter().filter_map(|(name, argument)| match argument.0 {
-            Given::Device(array) => Some((name, array)),
+            ArgumentValue::Device(array) => Some((name, array)),
             _ => None,
         });
         let backend = match (kernel.device, on_devices.clone().next()) {
@@ -95,12 +96,12 @@ impl<'a, T: Float> KernelCall<'a, T> {
         }
     }
 
-    /// The device that it runs on.
+    /// Returns the device that it runs on.
     pub fn device(&self) -> String {
         self.placement().backend.name()
     }
 
-    /// What the user should be told. A run may add to it.
+    /// Returns what the user should be told. A run may add to it.
     pub fn notes(&self) -> &[String] {
         &self.placement().notes
     }
@@ -109,7 +110,7 @@ impl<'a, T: Float> KernelCall<'a, T> {
         self.fallback.get().unwrap_or(&self.chosen)
     }
 
-    /// How many of the outputs are arrays.
+    /// Returns how many of the outputs are arrays.
     pub fn arrays(&self) -> usize {
         self.array_outputs().len()
     }
@@ -150,7 +151,8 @@ impl<'a, T: Float> KernelCall<'a, T> {
     /// # Ok::<(), evolute::Error>(())
     /// ```
     pub fn run_into(&self, arrays: &mut [&mut [T]]) -> Result<Vec<Option<f64>>, Error> {
-        let (count, rows) = (self.arrays(), self.rows.unwrap_or(0));
+        let count = self.arrays();
+        let rows = self.rows.unwrap_or(0);
         if arrays.len() != count || arrays.iter().any(|array| array.len() != rows) {
             let lengths: Vec<usize> = arrays.iter().map(|array| array.len()).collect();
             return Err(Error::Option(format!(
@@ -166,7 +168,7 @@ impl<'a, T: Float> KernelCall<'a, T> {
     }
 
     fn is_on_device(&self) -> bool {
-        self.given.iter().any(|given| matches!(given, Given::Device(_)))
+        self.given.iter().any(|given| matches!(given, ArgumentValue::Device(_)))
     }
 
     fn is_array(&self, output: &Expr) -> bool {
@@ -190,13 +192,15 @@ impl<'a, T: Float> KernelCall<'a, T> {
     }
 
     fn execute_on(&self, backend: &Arc<dyn Backend>, host: &mut [&mut [T]]) -> Result<Executed, Error> {
-        let scalar = |given: &Given<'_>| if let Given::Scalar(value) = *given { value } else { f64::NAN };
+        let scalar = |given: &ArgumentValue<'_>| {
+            if let ArgumentValue::Scalar(value) = *given { value } else { f64::NAN }
+        };
         let mut numbers: Vec<f64> = self.given.iter().map(scalar).collect();
         let arrays = self.array_outputs();
         let last_array = arrays.iter().map(|output| self.plan.dependence(output).passes).max();
         let mut residents = Vec::new();
         for passes in 0..=self.plan.passes() {
-            self.plan.settle(passes, &mut numbers);
+            self.plan.compute_scalars(passes, &mut numbers);
             let wanted = if last_array == Some(passes) { arrays.len() } else { 0 };
             let stage = self.plan.stage(passes, &arrays[..wanted], &numbers, T::PRECISION);
             let totals = self.pass(backend, &stage.pass, &stage.inputs, host, &mut residents);
@@ -223,10 +227,11 @@ impl<'a, T: Float> KernelCall<'a, T> {
         if rows == 0 || pass.steps.outputs.is_empty() {
             return Ok(vec![0.0; pass.reductions.len()]);
         }
-        let (processor, inputs) = (backend.arrays()?, inputs.iter().map(|&variable| self.given[variable]));
+        let processor = backend.arrays()?;
+        let inputs = inputs.iter().map(|&variable| self.given[variable]);
         if !self.is_on_device() {
-            let views =
-                inputs.filter_map(|given| if let Given::Host(view, _) = given { Some(view) } else { None });
+            let views = inputs
+                .filter_map(|given| if let ArgumentValue::Host(view, _) = given { Some(view) } else { None });
             let mut outputs: Vec<_> =
                 host[..pass.outputs()].iter_mut().map(|array| T::floats_mut(array)).collect();
             return processor.stream(pass, rows, &views.collect::<Vec<_>>(), &mut outputs);
@@ -234,10 +239,10 @@ impl<'a, T: Float> KernelCall<'a, T> {
         let mut uploaded = Residents::new();
         for given in inputs.clone() {
             match given {
-                Given::Host(view, _) => {
+                ArgumentValue::Host(view, _) => {
                     uploaded.push(view.packed(0..rows, T::PRECISION, |values| processor.upload(values))?);
                 }
-                Given::Device(array) if !Arc::ptr_eq(&array.backend, backend) => {
+                ArgumentValue::Device(array) if !Arc::ptr_eq(&array.backend, backend) => {
                     let mut values = vec![T::default(); rows];
                     array.download(&mut values)?;
                     uploaded.push(processor.upload(T::floats(&values))?);
@@ -247,7 +252,7 @@ impl<'a, T: Float> KernelCall<'a, T> {
         }
         let mut uploads = uploaded.iter();
         let inputs = inputs.filter_map(|given| match given {
-            Given::Device(array) if Arc::ptr_eq(&array.backend, backend) => array.resident.as_deref(),
+            ArgumentValue::Device(array) if Arc::ptr_eq(&array.backend, backend) => array.resident.as_deref(),
             _ => uploads.next().map(AsRef::as_ref),
         });
         let launched = processor.launch(pass, rows, &inputs.collect::<Vec<_>>())?;
@@ -259,8 +264,8 @@ impl<'a, T: Float> KernelCall<'a, T> {
         let found = self.kernel.variables().find_map(|(variable, name)| {
             let is_bad = |value: f64| !T::PRECISION.round(value).is_finite();
             let (value, place) = match self.given[variable] {
-                Given::Scalar(value) if is_bad(value) => (value, String::new()),
-                Given::Host(view, rows) => {
+                ArgumentValue::Scalar(value) if is_bad(value) => (value, String::new()),
+                ArgumentValue::Host(view, rows) => {
                     let row = (0..rows).find(|&row| is_bad(view.get(row)))?;
                     (view.get(row), format!(" at index {row}"))
                 }
@@ -283,11 +288,11 @@ struct Executed {
     backend: Arc<dyn Backend>,
 }
 
-/// What was given for each of the kernel's variables.
-fn matched<'a>(kernel: &Kernel, arguments: &[(&str, Argument<'a>)]) -> Result<Vec<Given<'a>>, Error> {
+/// Returns what was given for each of the kernel's variables.
+fn matched<'a>(kernel: &Kernel, arguments: &[(&str, Argument<'a>)]) -> Result<Vec<ArgumentValue<'a>>, Error> {
     let mut wanted: HashMap<&str, usize> =
         kernel.variables().map(|(variable, name)| (name, variable)).collect();
-    let mut given = vec![Given::Scalar(f64::NAN); kernel.script.definitions.len()];
+    let mut given = vec![ArgumentValue::Scalar(f64::NAN); kernel.script.definitions.len()];
     let mut extra = Vec::new();
     for &(name, argument) in arguments {
         match wanted.remove(name) {
@@ -313,7 +318,7 @@ fn matched<'a>(kernel: &Kernel, arguments: &[(&str, Argument<'a>)]) -> Result<Ve
     Err(Error::Option(faults.into_iter().flatten().collect::<Vec<_>>().join("; ")))
 }
 
-/// The length that every array has, if there is an array.
+/// Returns the length that every array has, if there is an array.
 fn common_length(arguments: &[(&str, Argument<'_>)]) -> Result<Option<usize>, Error> {
     let mut lengths = arguments.iter().filter_map(|(name, argument)| Some((name, argument.0.rows()?)));
     let Some((first, rows)) = lengths.next() else { return Ok(None) };

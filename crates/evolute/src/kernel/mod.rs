@@ -1,4 +1,8 @@
 //! Formulas over whole arrays, fused so that no intermediate value reaches memory.
+//!
+//! A [`Kernel`] is a parsed script. A [`call`] binds it to [arguments](mod@array) and chooses the device, and
+//! [`plan`] then splits it into passes over the arrays. It takes one pass, and one more for each reduction that a
+//! later value needs.
 
 mod array;
 mod call;
@@ -56,7 +60,7 @@ impl Kernel {
         Self { script: plan::sharing(script), guards: Vec::new(), device }
     }
 
-    /// The kernel over the arguments `names` that gives `outputs`.
+    /// Makes the kernel over the arguments `names` that gives `outputs`.
     pub(crate) fn over<'a>(names: impl Iterator<Item = &'a str>, outputs: &[Expr], device: Device) -> Self {
         let definitions = names.map(|name| Definition::Argument(name.to_owned())).collect();
         Self::of(&Script { definitions, outputs: outputs.to_vec() }, device)
@@ -82,8 +86,8 @@ impl Kernel {
         for bounds in bounds.chunks(TERMS) {
             let mut outside = Expr::constant(0.0);
             for &(place, low, high) in bounds {
-                let (centre, radius) =
-                    (Expr::constant(low.midpoint(high)), Expr::constant((high - low) / 2.0));
+                let centre = Expr::constant(low.midpoint(high));
+                let radius = Expr::constant((high - low) / 2.0);
                 let excess = abs(Expr::variable(variables[place]) - centre) - radius;
                 // This is twice `max(excess, 0)`, in cheaper operators.
                 outside = outside + (abs(excess.clone()) + excess);
@@ -95,7 +99,7 @@ impl Kernel {
         self
     }
 
-    /// The names of the arguments, in the order in which they first appear.
+    /// Returns the names of the arguments, in the order in which they first appear.
     pub fn arguments(&self) -> impl Iterator<Item = &str> {
         self.variables().map(|(_, name)| name)
     }
@@ -109,12 +113,12 @@ impl Kernel {
         KernelCall::new(self, arguments.into_iter().collect(), None)
     }
 
-    /// The number of operators, variables and constants.
+    /// Returns the number of operators, variables and constants.
     fn size(&self) -> usize {
         plan::formulas(&self.script).map(Expr::size).sum()
     }
 
-    /// Each argument's variable and name.
+    /// Returns each argument's variable and name.
     fn variables(&self) -> impl Iterator<Item = (usize, &str)> {
         self.script.definitions.iter().enumerate().filter_map(|(variable, definition)| match definition {
             Definition::Argument(name) => Some((variable, name.as_str())),

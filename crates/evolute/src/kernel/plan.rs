@@ -12,12 +12,13 @@ fn formula(definition: &Definition) -> Option<&Expr> {
     }
 }
 
-/// The formula of each definition that has one, and then the outputs.
+/// Returns the formula of each definition that has one, and then the outputs.
 pub(super) fn formulas(script: &Script) -> impl Iterator<Item = &Expr> {
     script.definitions.iter().filter_map(formula).chain(&script.outputs)
 }
 
-/// `script` with a definition for each repeated subtree, and none that only renames another.
+/// Eliminates common subexpressions: the result has a definition for each repeated subtree, and none that
+/// only renames another.
 pub(super) fn sharing(script: &Script) -> Script {
     let count = script.definitions.len();
     let Steps { shared, outputs, .. } = Steps::of(&formulas(script).cloned().collect::<Vec<_>>(), count);
@@ -65,7 +66,7 @@ pub(super) struct Dependence {
 }
 
 /// A script whose arguments are each known to be an array or a scalar.
-pub(super) struct Plan<'a> {
+pub(super) struct PassSchedule<'a> {
     script: &'a Script,
     dependences: Vec<Dependence>,
 }
@@ -79,7 +80,7 @@ pub(super) struct Stage {
     pub reduced: Vec<usize>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> PassSchedule<'a> {
     pub fn new(script: &'a Script, is_array: impl Fn(usize) -> bool) -> Self {
         let mut plan = Self { script, dependences: Vec::new() };
         for (variable, definition) in script.definitions.iter().enumerate() {
@@ -100,13 +101,13 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// The passes that the reductions take.
+    /// Returns the passes that the reductions take.
     pub fn passes(&self) -> usize {
         self.dependences.iter().map(|dependence| dependence.passes).max().unwrap_or(0)
     }
 
     /// Fills in the numbers that can be computed once `passes` passes have ended.
-    pub fn settle(&self, passes: usize, numbers: &mut [f64]) {
+    pub fn compute_scalars(&self, passes: usize, numbers: &mut [f64]) {
         for (variable, (definition, dependence)) in
             self.script.definitions.iter().zip(&self.dependences).enumerate()
         {
@@ -119,11 +120,13 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The pass that follows `passes` others: it gives `arrays`, and the reductions that are ready.
+    /// Returns the pass that follows `passes` others: it gives `arrays`, and the reductions that are ready.
     pub fn stage(&self, passes: usize, arrays: &[&Expr], numbers: &[f64], precision: Precision) -> Stage {
         let definitions = &self.script.definitions;
         let count = definitions.len();
-        let (mut outputs, mut reductions, mut reduced) = (arrays.to_vec(), Vec::new(), Vec::new());
+        let mut outputs = arrays.to_vec();
+        let mut reductions = Vec::new();
+        let mut reduced = Vec::new();
         for (variable, definition) in definitions.iter().enumerate() {
             if let Definition::Reduced(reduction, expr) = definition
                 && self.dependences[variable].passes == passes + 1
@@ -135,7 +138,8 @@ impl<'a> Plan<'a> {
         }
         let mut is_read = vec![false; count];
         outputs.iter().flat_map(|expr| expr.variables()).for_each(|variable| is_read[variable] = true);
-        let (mut inputs, mut steps) = (Vec::new(), Vec::new());
+        let mut inputs = Vec::new();
+        let mut steps = Vec::new();
         for variable in (0..count).rev().filter(|&variable| self.dependences[variable].varies) {
             match formula(&definitions[variable]) {
                 _ if !is_read[variable] => {}
@@ -164,8 +168,8 @@ impl<'a> Plan<'a> {
         Stage { pass: Pass { steps, scalars, reductions, precision }, inputs, reduced }
     }
 
-    /// `expr` with each largest subtree that does not vary added to `scalars`, which are numbered
-    /// after the script's variables. Bare constants and comparisons stay.
+    /// Hoists each largest subtree of `expr` that does not vary into `scalars`, which are numbered after the
+    /// script's variables. Bare constants and comparisons stay.
     fn hoisted(&self, expr: &Expr, numbers: &[f64], scalars: &mut Vec<f64>) -> Expr {
         let mut varies = vec![false; expr.size()];
         for (position, (&node, arguments)) in expr.nodes().iter().zip(expr.arguments()).enumerate() {
@@ -174,7 +178,8 @@ impl<'a> Plan<'a> {
                 _ => arguments[..node.arity()].iter().any(|&argument| varies[argument]),
             };
         }
-        let (mut nodes, mut end) = (Vec::new(), expr.size());
+        let mut nodes = Vec::new();
+        let mut end = expr.size();
         while let Some(position) = end.checked_sub(1) {
             let node = expr.nodes()[position];
             let stays = match node {

@@ -27,13 +27,13 @@ pub(crate) fn in_batches(
     Ok(done)
 }
 
-/// The rows that a network of so many weights predicts in about a tenth of a second.
+/// Returns the rows that a network of so many weights predicts in about a tenth of a second.
 pub(crate) fn for_network(weights: usize) -> usize {
     ((1 << 29) / weights).max(64)
 }
 
-/// The same for neighbours among so many coordinates. Fewer queries would not repay a pass over those, and
-/// among few coordinates the time goes into keeping the nearest.
+/// Returns the same number for neighbours among so many coordinates. Fewer queries would not repay a pass
+/// over those, and among few coordinates the time goes into keeping the nearest.
 pub(crate) fn for_neighbours(coordinates: usize) -> usize {
     ((1 << 31) / coordinates).clamp(128, 1024)
 }

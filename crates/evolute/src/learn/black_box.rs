@@ -5,13 +5,13 @@ use rayon::prelude::*;
 
 use super::{batches, knn};
 use crate::device::cpu_name;
-use crate::model::Body;
-use crate::predict::matching::Matched;
+use crate::model::Estimator;
+use crate::predict::matching::MatchedInputs;
 use crate::predict::values::softmax;
 use crate::{BlackBox, Device, Error, Input, Neighbours, Table, Values};
 
 impl BlackBox {
-    /// A prediction for each row of `table`, in float64: a value, or the position of the likeliest of
+    /// Returns a prediction for each row of `table`, in float64: a value, or the position of the likeliest of
     /// the classes. Columns are matched by header. A row with a missing or infinite input gives NaN.
     pub fn predict(&self, table: &Table, device: Device) -> Result<Values, Error> {
         let computed = self.outputs(table, device)?;
@@ -22,7 +22,7 @@ impl BlackBox {
         })
     }
 
-    /// The probability of each class on the first row of `table`, then on the next, and so on.
+    /// Returns the probability of each class on the first row of `table`, then on the next, and so on.
     pub fn probabilities(&self, table: &Table, device: Device) -> Result<Values, Error> {
         if self.classes().is_empty() {
             return Err(Error::Option("the model is a regression, and gives no probabilities".to_owned()));
@@ -30,36 +30,39 @@ impl BlackBox {
         self.outputs(table, device)
     }
 
-    /// The `k` nearest training rows to each row of `inputs`, or else to each training row, as a model of
-    /// neighbours measures distance. They are counted among the rows that were kept.
+    /// Returns the `k` nearest training rows to each row of `inputs`, or else to each training row, as a
+    /// model of neighbours measures distance. They are counted among the rows that were kept.
     pub fn neighbours(&self, inputs: Option<&[f64]>, k: usize, device: Device) -> Result<Neighbours, Error> {
-        match &*self.body {
-            Body::Memory(memory) => memory.nearest(inputs, k, device),
-            Body::Network(_) => Err(Error::Option("a network keeps no rows to be neighbours".to_owned())),
+        match &*self.estimator {
+            Estimator::Neighbours(knn_model) => knn_model.nearest(inputs, k, device),
+            Estimator::Network(_) => {
+                Err(Error::Option("a network keeps no rows to be neighbours".to_owned()))
+            }
         }
     }
 
     pub(crate) fn outputs(&self, table: &Table, device: Device) -> Result<Values, Error> {
-        let Matched { values, columns, notes, warnings } =
+        let MatchedInputs { values, columns, notes, warnings } =
             self.schema.values_in(table, &Vec::from_iter(0..self.inputs().len()))?;
         let features: Vec<Feature<'_>> = values.iter().map(|cells| cells.feature(None)).collect();
-        if let Body::Memory(memory) = &*self.body {
-            knn::check_directions(memory.metric, &features, |row| table.place(row, columns[0]))?;
+        if let Estimator::Neighbours(knn_model) = &*self.estimator {
+            knn::check_directions(knn_model.metric, &features, |row| table.place(row, columns[0]))?;
         }
         let rows = Vec::from_iter(0..table.rows());
         let computed = self.outputs_on(&features, &rows, usize::MAX, device, &Halt::default())?;
         Ok(Values { notes: [notes, computed.notes].concat(), warnings, ..computed })
     }
 
-    /// The rows that it predicts in about a tenth of a second.
-    pub(crate) fn brief_batch(&self) -> usize {
-        match &*self.body {
-            Body::Network(network) => batches::for_network(network.weights.len()),
-            Body::Memory(memory) => batches::for_neighbours(memory.points.len()),
+    /// Returns the rows that it predicts in about a tenth of a second.
+    pub(crate) fn short_batch(&self) -> usize {
+        match &*self.estimator {
+            Estimator::Network(network) => batches::for_network(network.weights.len()),
+            Estimator::Neighbours(knn_model) => batches::for_neighbours(knn_model.points.len()),
         }
     }
 
-    /// The outputs on `rows` of its inputs, `batch` at a time, or on those that are done when `halt` is due.
+    /// Returns the outputs on `rows` of its inputs, `batch` at a time, or on those that are done when `halt`
+    /// is due.
     pub(crate) fn outputs_on(
         &self,
         features: &[Feature<'_>],
@@ -68,12 +71,16 @@ impl BlackBox {
         device: Device,
         halt: &Halt,
     ) -> Result<Values, Error> {
-        let (mut values, mut notes, mut name, mut missing) = (Vec::new(), Vec::new(), cpu_name(), 0);
+        let mut values = Vec::new();
+        let mut notes = Vec::new();
+        let mut name = cpu_name();
+        let mut missing = 0;
         let done = batches::in_batches(features, rows, batch, halt, |inputs| {
             let (mut computed, incomplete) = self.compute(inputs, device)?;
             values.append(&mut computed.values);
             notes.append(&mut computed.notes);
-            (name, missing) = (computed.device, missing + incomplete);
+            name = computed.device;
+            missing += incomplete;
             Ok(())
         })?;
         notes.dedup();
@@ -81,7 +88,7 @@ impl BlackBox {
         Ok(Values { values, device: name, notes, warnings: Vec::new() })
     }
 
-    /// The prediction, or the probability of each class, on the first row of `inputs` and then on the
+    /// Returns the prediction, or the probability of each class, on the first row of `inputs` and then on the
     /// next. A row has all the model's inputs, in order.
     pub fn evaluate(&self, inputs: &[f64], device: Device) -> Result<Values, Error> {
         let width = self.inputs().len();
@@ -93,17 +100,18 @@ impl BlackBox {
         Ok(computed)
     }
 
-    /// The outputs on whole rows of `inputs`, and how many of those lack a value.
+    /// Returns the outputs on whole rows of `inputs`, and how many of those lack a value.
     fn compute(&self, inputs: &[f64], device: Device) -> Result<(Values, usize), Error> {
-        let (width, classes) = (self.inputs().len(), self.classes().len());
+        let width = self.inputs().len();
+        let classes = self.classes().len();
         let marks: Vec<Vec<f64>> = self.inputs().iter().map(Input::missing_values).collect();
         let is_complete = |row: &[f64]| {
             row.iter().zip(&marks).all(|(value, marks)| value.is_finite() && !marks.contains(value))
         };
         let complete: Vec<bool> = inputs.par_chunks(width).with_min_len(4096).map(is_complete).collect();
-        let mut computed = match &*self.body {
-            Body::Memory(memory) => memory.outputs(inputs, &complete, classes, device)?,
-            Body::Network(network) => {
+        let mut computed = match &*self.estimator {
+            Estimator::Neighbours(knn_model) => knn_model.outputs(inputs, &complete, classes, device)?,
+            Estimator::Network(network) => {
                 let mut notes = Vec::new();
                 if device != Device::Auto && !device.open_trainer(false, &mut notes)?.is_host() {
                     notes.push("a GPU only trains a network: it predicts on the CPU, in float64".to_owned());

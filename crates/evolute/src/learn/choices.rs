@@ -17,7 +17,7 @@ impl FromStr for Activation {
 }
 
 impl Activation {
-    /// The shape of a network with this activation, if `widths` are within the limits.
+    /// Returns the shape of a network with this activation, if `widths` are within the limits.
     pub(super) fn shape(self, widths: Vec<usize>) -> Result<Shape, Error> {
         checked_shape(Shape { widths, activation: self.inner() }).map_err(Error::Option)
     }

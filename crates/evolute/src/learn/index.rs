@@ -9,10 +9,13 @@ use crate::device::{Processor, cpu_name};
 use crate::model::{LoadedIndex, LoadedIndexes};
 use crate::{Device, Error, Float, Metric};
 
-/// Points times queries times dimensions that take a few cores about as long as a GPU takes to start.
+/// When points times queries times dimensions reach this, a few cores take about as long as a GPU takes to
+/// start.
 const WORTH_A_GPU: f64 = 2e11;
-/// The same product between two calls of an observer, and the fewest queries that keep every core busy.
-const PART: (usize, usize) = (1 << 36, 8192);
+/// An observer is called after about this much of the same product.
+const WORK_IN_A_PART: usize = 1 << 36;
+/// This many queries keep every core busy.
+const LEAST_QUERIES_IN_A_PART: usize = 8192;
 
 /// Finds the nearest of some points. The answer is that of a brute force in float64, on every device.
 ///
@@ -39,7 +42,7 @@ pub struct NeighbourIndex {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Neighbours {
-    /// All of the first query's, then the next's.
+    /// The distances of the first query come first, then those of the next.
     pub distances: Vec<f64>,
     /// The row of the point at each distance, from 0.
     pub indices: Vec<usize>,
@@ -81,7 +84,8 @@ impl NeighbourIndex {
         })
     }
 
-    /// The `k` nearest of `points` to each row of `queries`. They must be the points that it was made from.
+    /// Returns the `k` nearest of `points` to each row of `queries`. They must be the points that it was made
+    /// from.
     pub fn search<T: Float, Q: Float>(
         &self,
         points: &[T],
@@ -91,7 +95,7 @@ impl NeighbourIndex {
         self.search_with(points, queries, k, |_| ControlFlow::Continue(()))
     }
 
-    /// The same, and now and then tells `observer` how many queries are done. If that breaks, the result
+    /// Does the same, and now and then tells `observer` how many queries are done. If that breaks, the result
     /// has only those.
     pub fn search_with<T: Float, Q: Float>(
         &self,
@@ -110,7 +114,8 @@ impl NeighbourIndex {
         k: usize,
         observer: &mut dyn FnMut(usize) -> ControlFlow<()>,
     ) -> Result<Neighbours, Error> {
-        let (mut all, numbers) = (Neighbours::default(), points.rows() * self.dimensions);
+        let mut all = Neighbours::default();
+        let numbers = points.rows() * self.dimensions;
         let large = numbers as f64 * queries.rows() as f64 >= WORTH_A_GPU;
         if self.device == Device::Auto
             && self.loaded.later.get().is_none()
@@ -123,7 +128,7 @@ impl NeighbourIndex {
             self.loaded.later.get_or_init(|| opened);
         }
         let mut opened = self.loaded.later.get().and_then(Option::as_ref).unwrap_or(&self.loaded.first);
-        let parts = (queries.rows() / (PART.0 / numbers.max(1)).max(PART.1)).max(1);
+        let parts = (queries.rows() / (WORK_IN_A_PART / numbers.max(1)).max(LEAST_QUERIES_IN_A_PART)).max(1);
         for part in 0..parts {
             let [start, end] = [part, part + 1].map(|part| queries.rows() * part / parts);
             let search =
@@ -137,7 +142,8 @@ impl NeighbourIndex {
                 }
             };
             if part == 0 {
-                (all.distances, all.indices) = (found.distances, found.indices);
+                all.distances = found.distances;
+                all.indices = found.indices;
             } else {
                 all.distances.append(&mut found.distances);
                 all.indices.append(&mut found.indices);

@@ -6,24 +6,28 @@ use evolute_core::{Feature, Halt, Observations, Rng, row_major};
 use evolute_network::Scaling;
 use rayon::prelude::*;
 
-use super::learner::Fitted;
+use super::learner::MethodResult;
 use super::quality::{Quality, relative};
-use super::{batches, copies};
-use crate::model::{Body, Memory};
+use super::{batches, duplicates};
+use crate::model::{Estimator, KnnModel};
 use crate::{Device, Error, Knn, Metric, NeighbourIndex, Neighbours, Stop, Values};
 
 /// The numbers of neighbours that are tried.
 const CANDIDATES: [usize; 16] = [1, 2, 3, 4, 5, 6, 7, 9, 12, 15, 20, 27, 36, 48, 64, 100];
-/// The rows that are left out in turn: as many as this many coordinates can be compared for, within bounds.
-const TRIAL: (usize, usize, usize) = (1 << 36, 256, 10_000);
-/// If the number is given, the trial only reports, and is this many times smaller.
+/// Validation leaves out as many rows as this many comparisons of coordinates allow, within the two bounds.
+const VALIDATION_WORK: usize = 1 << 36;
+const LEAST_VALIDATION_ROWS: usize = 256;
+const MOST_VALIDATION_ROWS: usize = 10_000;
+/// If the number of neighbours is given, validation only reports the error, and takes this many times fewer
+/// rows.
 const REPORTING: usize = 16;
 /// The most copies of a row that are left out with it.
-const MOST_COPIES: usize = 32;
+const MOST_DUPLICATES: usize = 32;
 /// The neighbours that are held at once.
 const BATCH: usize = 1 << 22;
 
-/// Once `halt` is due, the trial ends with the rows that it has left out so far.
+/// Stores the rows, and chooses the number of neighbours by leave-one-out error. Once `halt` is due, it makes
+/// do with the rows that it has left out so far.
 pub(super) fn fit(
     options: &Knn,
     data: Observations<'_>,
@@ -31,15 +35,16 @@ pub(super) fn fit(
     seed: u64,
     device: Device,
     halt: &Halt,
-) -> Result<Fitted, Error> {
-    let (count, width) = (data.target.len(), data.columns.len());
+) -> Result<MethodResult, Error> {
+    let count = data.target.len();
+    let width = data.columns.len();
     if let Some(k) = options.neighbours.filter(|k| !(1..=count).contains(k)) {
         return Err(Error::Option(format!(
             "{k} neighbours were asked for, but there are {count} rows: ask for 1 to {count}"
         )));
     }
     // Among equal distances the first rows win, which in a sorted table would be its lowest targets.
-    let repeats = count - copies::distinct(&copies::firsts(data.columns));
+    let repeats = count - duplicates::distinct(&duplicates::first_occurrences(data.columns));
     let is_shuffled = 2 * repeats >= count;
     let order = if is_shuffled { Rng::stream(seed, &[1]).sample(count, count) } else { (0..count).collect() };
     let mut scaling = options.scaled.then(|| Scaling::standard(data.columns));
@@ -52,7 +57,7 @@ pub(super) fn fit(
         }
         points.par_chunks_mut(1024 * width).for_each(|points| scaling.apply(points));
     }
-    let mut memory = Memory {
+    let mut knn_model = KnnModel {
         k: options.neighbours.unwrap_or(1),
         metric: options.metric,
         by_distance: options.by_distance,
@@ -66,42 +71,52 @@ pub(super) fn fit(
 
     let mut tried = options.neighbours.map_or(CANDIDATES.to_vec(), |k| vec![k]);
     // Rows that differ in their inputs are no copies.
-    let originals = if repeats > 0 { copies::originals(data, 2) } else { (0..count).collect() };
+    let holdout_groups = if repeats > 0 { duplicates::holdout_groups(data, 2) } else { (0..count).collect() };
     let mut sizes = vec![0; count];
-    originals.iter().for_each(|&original| sizes[original] += 1);
-    let most = sizes.into_iter().max().unwrap_or(1).min(MOST_COPIES);
+    holdout_groups.iter().for_each(|&group| sizes[group] += 1);
+    let most = sizes.into_iter().max().unwrap_or(1).min(MOST_DUPLICATES);
     tried.retain(|&k| k + most <= count);
     let reach = tried.last().map_or(count, |k| k + most);
-    let size = (TRIAL.0 / memory.points.len()).min(TRIAL.2)
+    let size = (VALIDATION_WORK / knn_model.points.len()).min(MOST_VALIDATION_ROWS)
         / if options.neighbours.is_some() { REPORTING } else { 1 };
-    let picked =
-        Rng::stream(seed, &[]).sample(count, size.max(TRIAL.1).min(BATCH.div_ceil(reach)).min(count));
+    let picked = Rng::stream(seed, &[])
+        .sample(count, size.max(LEAST_VALIDATION_ROWS).min(BATCH.div_ceil(reach)).min(count));
     let mut rows: Vec<usize> = picked.into_iter().map(|point| order[point]).collect();
-    let (index, mut found) = (memory.index(device)?, Neighbours::default());
+    let index = knn_model.index(device)?;
+    let mut found = Neighbours::default();
     let seek = |inputs: &[f64]| {
         let mut queries = inputs.to_vec();
-        memory.scaling.iter().for_each(|scaling| scaling.apply(&mut queries));
-        found.append(index.search(&memory.points, &queries, reach)?);
+        knn_model.scaling.iter().for_each(|scaling| scaling.apply(&mut queries));
+        found.append(index.search(&knn_model.points, &queries, reach)?);
         Ok(())
     };
-    let done =
-        batches::in_batches(data.columns, &rows, batches::for_neighbours(memory.points.len()), halt, seek)?;
-    let stop = halt.reason().filter(|_| done < rows.len()).unwrap_or(Stop::Converged);
+    let done = batches::in_batches(
+        data.columns,
+        &rows,
+        batches::for_neighbours(knn_model.points.len()),
+        halt,
+        seek,
+    )?;
+    let stop = match halt.reason() {
+        Some(reason) if done < rows.len() => reason,
+        _ => Stop::Converged,
+    };
     rows.truncate(done);
-    let judge = |k: usize, left_out: bool| {
+    let validate = |k: usize, left_out: bool| {
         let mut outputs = vec![0.0; rows.len() * classes.max(1)];
-        let is_own =
-            |query: usize, point: usize| left_out && originals[rows[query]] == originals[order[point]];
-        memory.votes(&found, k, &is_own, classes.max(1), &mut outputs);
+        let is_own = |query: usize, point: usize| {
+            left_out && holdout_groups[rows[query]] == holdout_groups[order[point]]
+        };
+        knn_model.votes(&found, k, &is_own, classes.max(1), &mut outputs);
         Quality::of(data, &rows, &outputs)
     };
-    let trials: Vec<(usize, Quality)> = tried.iter().map(|&k| (k, judge(k, true))).collect();
+    let trials: Vec<(usize, Quality)> = tried.iter().map(|&k| (k, validate(k, true))).collect();
     let best = trials.iter().min_by(|a, b| a.1.squared.total_cmp(&b.1.squared));
-    let k = best.map_or(memory.k, |&(k, _)| k);
-    let training = judge(k, false);
-    memory.k = k;
-    Ok(Fitted {
-        body: Body::Memory(memory),
+    let k = best.map_or(knn_model.k, |&(k, _)| k);
+    let training = validate(k, false);
+    knn_model.k = k;
+    Ok(MethodResult {
+        estimator: Estimator::Neighbours(knn_model),
         training,
         expected: best.map(|(_, quality)| (quality.loss, quality.accuracy)),
         held_out_rows: best.map_or(0, |_| rows.len()),
@@ -118,7 +133,7 @@ pub(super) fn fit(
     })
 }
 
-impl Memory {
+impl KnnModel {
     fn index(&self, device: Device) -> Result<NeighbourIndex, Error> {
         let last = || self.index.lock().unwrap_or_else(PoisonError::into_inner);
         let asked = device.to_string();
@@ -133,7 +148,7 @@ impl Memory {
         Ok(index)
     }
 
-    /// Of each row of `inputs`, or else of each point.
+    /// Finds the `k` neighbours of each row of `inputs`, or else of each training row.
     pub fn nearest(&self, inputs: Option<&[f64]>, k: usize, device: Device) -> Result<Neighbours, Error> {
         let mut queries = inputs.map(<[f64]>::to_vec);
         // Scaling would make a number of an infinity, which the search is to refuse.
@@ -151,7 +166,7 @@ impl Memory {
         Ok(found)
     }
 
-    /// The prediction or the probabilities on each row of `inputs`. Those of a row that is not
+    /// Returns the prediction or the probabilities on each row of `inputs`. Those of a row that is not
     /// `complete` mean nothing.
     pub fn outputs(
         &self,
@@ -160,8 +175,9 @@ impl Memory {
         classes: usize,
         device: Device,
     ) -> Result<Values, Error> {
-        let (index, width, outputs) =
-            (self.index(device)?, self.points.len() / self.targets.len(), classes.max(1));
+        let index = self.index(device)?;
+        let width = self.points.len() / self.targets.len();
+        let outputs = classes.max(1);
         let mut all = Values {
             values: vec![0.0; complete.len() * outputs],
             device: String::new(),
@@ -204,7 +220,7 @@ impl Memory {
         });
     }
 
-    /// `voters` are distances and rows, nearest first. `outputs` start at 0.
+    /// Adds up the votes in `outputs`, which start at 0. `voters` are distances and rows, nearest first.
     fn vote(&self, voters: impl Iterator<Item = (f64, usize)> + Clone, outputs: &mut [f64]) {
         let (nearest, first) = voters.clone().next().expect("there is a neighbour");
         let mut total = 0.0;
@@ -220,7 +236,8 @@ impl Memory {
         }
         outputs.iter_mut().for_each(|output| *output /= total);
         if let [mean] = outputs {
-            return *mean += self.targets[first];
+            *mean += self.targets[first];
+            return;
         }
         // A tie goes to the class with the nearer neighbour, and the probabilities say so by one bit.
         let top = outputs.iter().copied().fold(0.0, f64::max);
@@ -238,8 +255,10 @@ pub(super) fn check_directions(
     inputs: &[Feature<'_>],
     place: impl Fn(usize) -> String,
 ) -> Result<(), Error> {
-    let rows = 0..if metric == Metric::Cosine { inputs[0].rows() } else { 0 };
-    match rows.into_iter().find(|&row| inputs.iter().all(|column| column.at(row) == 0.0)) {
+    if metric != Metric::Cosine {
+        return Ok(());
+    }
+    match (0..inputs[0].rows()).find(|&row| inputs.iter().all(|column| column.at(row) == 0.0)) {
         None => Ok(()),
         Some(row) => Err(Error::Table(format!(
             "{}: every input of the row is 0, and a zero vector has no cosine distance; drop it or use another metric",

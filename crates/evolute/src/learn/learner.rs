@@ -12,7 +12,7 @@ use super::quality::{self, Quality};
 use super::{knn, mlp};
 use crate::data::selection::Selection;
 use crate::data::target;
-use crate::model::{Body, Schema};
+use crate::model::{Estimator, Schema};
 use crate::options::{Options, setters};
 use crate::run::checkpoint::{CheckpointWriter, Identity};
 use crate::run::limits::Limits;
@@ -41,7 +41,7 @@ pub struct Learner {
     device: Device,
     checkpoint: Option<Checkpoint>,
     interrupt: Option<Arc<AtomicBool>>,
-    /// That of a larger job, which then decides when steps are cut short.
+    /// The halt of a larger job, if there is one, decides when steps are cut short.
     outer: Option<Halt>,
 }
 
@@ -49,7 +49,7 @@ pub struct Learner {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct LearnProgress {
-    /// Epochs finished.
+    /// This many epochs have finished.
     pub generations: u64,
     /// How much of the budget is spent, from 0 to 1.
     pub share: f64,
@@ -58,8 +58,8 @@ pub struct LearnProgress {
 }
 
 /// What a method makes of the rows. The fields are as in [`Learning`].
-pub(super) struct Fitted {
-    pub body: Body,
+pub(super) struct MethodResult {
+    pub estimator: Estimator,
     pub training: Quality,
     /// A loss and an accuracy.
     pub expected: Option<(f64, f64)>,
@@ -79,8 +79,8 @@ pub(super) struct Fitted {
 }
 
 impl Learner {
-    /// For the last column, from all the others that suit, in at most 10 seconds. `method` is an
-    /// [`Mlp`] or a [`Knn`](crate::Knn).
+    /// Makes a learner that predicts the last column from all the others that suit, in at most 10 seconds.
+    /// `method` is an [`Mlp`] or a [`Knn`](crate::Knn).
     pub fn new(method: impl Into<Method>) -> Self {
         Self {
             method: method.into(),
@@ -94,7 +94,7 @@ impl Learner {
 
     setters!(Learner);
 
-    /// Where a network is trained, or neighbours are sought.
+    /// Sets where a network is trained, or neighbours are sought.
     pub fn device(mut self, device: Device) -> Self {
         self.device = device;
         self
@@ -130,7 +130,8 @@ impl Learner {
         table: &Table,
         mut observer: impl FnMut(LearnProgress) -> ControlFlow<()>,
     ) -> Result<Learned, Error> {
-        let (began, mut notes) = (Instant::now(), Vec::new());
+        let began = Instant::now();
+        let mut notes = Vec::new();
         let keeps_doubtful = self.checkpoint.as_ref().is_some_and(Checkpoint::left_nothing_out);
         let selection =
             target::select(table, &Options { keeps_doubtful, ..self.options.clone() }, &mut notes)?;
@@ -158,8 +159,16 @@ impl Learner {
                 let identity = || self.identity(options, &selection).with_table(table);
                 let (writer, stored) =
                     CheckpointWriter::open(self.checkpoint.as_ref(), identity, &mut notes)?;
-                let run =
-                    mlp::Run { seed, device, limits, started: began, halt: &halt, writer, stored, observer };
+                let run = mlp::RunContext {
+                    seed,
+                    device,
+                    limits,
+                    started: began,
+                    halt: &halt,
+                    writer,
+                    stored,
+                    observer,
+                };
                 selection.with_observations(|data| mlp::fit(options, data, classes, run))?
             }
             Method::Knn(_) if self.checkpoint.is_some() => {
@@ -169,7 +178,7 @@ impl Learner {
             }
             Method::Knn(options) => {
                 let halt = halt(limits, began, Duration::ZERO).until(limits.budget(began)?.deadline);
-                let place = |row| table.place(selection.source(row), selection.inputs[0].position);
+                let place = |row| table.place(selection.table_row(row), selection.inputs[0].position);
                 selection.with_observations(|data| {
                     knn::check_directions(options.metric, data.columns, place)?;
                     knn::fit(options, data, classes, seed, device, &halt)
@@ -204,7 +213,7 @@ impl Learner {
         let schema =
             Arc::new(Schema { kind: self.method.kind(), target: target.to_owned(), classes, inputs });
         notes.extend(fitted.notes);
-        let model = BlackBox { schema, body: Arc::new(fitted.body), training };
+        let model = BlackBox { schema, estimator: Arc::new(fitted.estimator), training };
         let learned = Learned {
             model,
             stop: fitted.stop,
@@ -218,7 +227,7 @@ impl Learner {
         }
     }
 
-    /// What a checkpoint must share with this run for it to go on from there.
+    /// Returns what a checkpoint must share with this run for it to go on from there.
     fn identity(&self, network: &Mlp, selection: &Selection<'_>) -> Identity {
         #[derive(Serialize)]
         struct Both<'a> {

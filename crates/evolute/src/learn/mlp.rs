@@ -8,20 +8,23 @@ use evolute_network::{CpuTrainer, Dataset, Network, State, Trainer, TrainingConf
 use serde::{Deserialize, Serialize};
 
 use super::batches;
-use super::learner::Fitted;
+use super::learner::MethodResult;
 use super::quality::{self, Quality};
-use crate::model::Body;
+use crate::model::Estimator;
 use crate::predict::values::softmax;
 use crate::run::checkpoint::CheckpointWriter;
 use crate::run::limits::{self, Limits};
 use crate::{Device, Error, LearnProgress, Mlp, Stop};
 
-/// Weights times rows in an epoch, and in a step, from which a GPU repays its start and its launches.
-const WORTH_A_GPU: (f64, f64) = (1e9, 5e6);
-/// Rows in a step times units.
+/// A GPU repays its start from this many weights times rows in an epoch.
+const EPOCH_WORTH_A_GPU: f64 = 1e9;
+/// It repays its launches from this many in a step.
+const STEP_WORTH_A_GPU: f64 = 5e6;
+/// The rows in a step times the units may not pass this.
 const MOST_ACTIVATIONS: usize = 1 << 27;
-/// The rows that give the loss in training: as many as this many weights can run over, within bounds.
-const MEASURED: (usize, usize) = (1 << 29, 1000);
+/// The loss in training is measured on a sample, whose rows times the weights come to this.
+const MEASURING_WORK: usize = 1 << 29;
+const LEAST_MEASURED_ROWS: usize = 1000;
 /// The shares of the overtime after which an epoch is cut short, and the measuring.
 const CUTTING: f64 = 0.2;
 const MEASURING: f64 = 0.5;
@@ -30,14 +33,14 @@ const MOST_POINTS: usize = 200;
 /// All that a checkpoint holds besides the state of training.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Record {
+pub(super) struct TrainingRecord {
     generations: u64,
     elapsed: Duration,
     limits: Limits,
 }
 
 /// Where training runs, for how long, and what it goes on from.
-pub(super) struct Run<'a> {
+pub(super) struct RunContext<'a> {
     pub seed: u64,
     pub device: Device,
     pub limits: Limits,
@@ -46,7 +49,7 @@ pub(super) struct Run<'a> {
     /// The halt, given the limits that hold, when this run began and the time of those that it resumes.
     pub halt: &'a dyn Fn(Limits, Instant, Duration) -> Halt,
     pub writer: CheckpointWriter,
-    pub stored: Option<(Record, State)>,
+    pub stored: Option<(TrainingRecord, State)>,
     pub observer: &'a mut dyn FnMut(LearnProgress) -> ControlFlow<()>,
 }
 
@@ -54,10 +57,11 @@ pub(super) fn fit(
     options: &Mlp,
     data: Observations<'_>,
     classes: usize,
-    run: Run<'_>,
-) -> Result<Fitted, Error> {
-    let Run { seed, device, limits, started, halt, mut writer, stored, observer } = run;
-    let (plan, mut notes) = (plan(options, data, classes, seed)?, Vec::new());
+    run: RunContext<'_>,
+) -> Result<MethodResult, Error> {
+    let RunContext { seed, device, limits, started, halt, mut writer, stored, observer } = run;
+    let plan = plan(options, data, classes, seed)?;
+    let mut notes = Vec::new();
     let preparation = started.elapsed();
     let mut trainer = trainer(device, &plan, data.target.len(), &mut notes)?;
     let (from, state) = stored.map_or_else(Default::default, |(record, state)| (record, Some(state)));
@@ -73,8 +77,9 @@ pub(super) fn fit(
         }
     };
 
-    let (baseline, mut generations) = (quality::constant(data, classes).1, from.generations);
-    let record = |generations| Record { generations, elapsed: began.elapsed(), limits };
+    let baseline = quality::constant(data, classes).1;
+    let mut generations = from.generations;
+    let record = |generations| TrainingRecord { generations, elapsed: began.elapsed(), limits };
     let outcome = loop {
         let progress = Progress { generations, elapsed: from.elapsed };
         let outcome = evolute_core::resume(&mut training_run, progress, budget, |training_run, progress| {
@@ -109,7 +114,8 @@ pub(super) fn fit(
         Err(error) => (Stop::Interrupted, Some(error.to_string())),
     };
 
-    let ((chosen, best), network) = (training_run.best(), training_run.network());
+    let (chosen, best) = training_run.best();
+    let network = training_run.network();
     if generations == 0 {
         notes.push("training ended within its first epoch: give it more time, or fewer units".to_owned());
     }
@@ -121,9 +127,9 @@ pub(super) fn fit(
             options.learning_rate
         ));
     }
-    Ok(Fitted {
+    Ok(MethodResult {
         training: measure(&network, data, classes, seed, &halt.overtime(MEASURING))?,
-        body: Body::Network(network),
+        estimator: Estimator::Network(network),
         expected: (dataset.held_out() > 0).then_some((best.loss, best.accuracy)),
         held_out_rows: dataset.held_out(),
         refitted: training_run.is_refitted(),
@@ -190,11 +196,12 @@ fn trainer(
     notes: &mut Vec<String>,
 ) -> Result<Box<dyn Trainer>, Error> {
     let work = |rows: usize| plan.shape.size() as f64 * rows as f64;
-    let large = work(rows) >= WORTH_A_GPU.0 && work(plan.batch.unwrap_or(256).min(rows)) >= WORTH_A_GPU.1;
+    let large =
+        work(rows) >= EPOCH_WORTH_A_GPU && work(plan.batch.unwrap_or(256).min(rows)) >= STEP_WORTH_A_GPU;
     device.open_trainer(large, notes)
 }
 
-/// In float64, as `predict` would have it.
+/// Measures the loss in float64, as `predict` would have it.
 fn measure(
     network: &Network,
     data: Observations<'_>,
@@ -202,9 +209,11 @@ fn measure(
     seed: u64,
     halt: &Halt,
 ) -> Result<Quality, Error> {
-    let (count, most) = (data.target.len(), (MEASURED.0 / network.weights.len()).max(MEASURED.1));
+    let count = data.target.len();
+    let most = (MEASURING_WORK / network.weights.len()).max(LEAST_MEASURED_ROWS);
     // In random order, any batches are a fair sample.
-    let (rows, mut outputs) = (Rng::stream(seed, &[]).sample(count, most.min(count)), Vec::new());
+    let rows = Rng::stream(seed, &[]).sample(count, most.min(count));
+    let mut outputs = Vec::new();
     let done = batches::in_batches(
         data.columns,
         &rows,
@@ -221,9 +230,10 @@ fn measure(
     Ok(Quality::of(data, &rows[..done], &outputs))
 }
 
-/// Evenly spread points, with the first, the last and the `chosen` one.
+/// Keeps evenly spread points, with the first, the last and the `chosen` one.
 fn thinned(mut points: Vec<(u64, f64)>, chosen: u64) -> Vec<(u64, f64)> {
-    let (last, stride) = (points.len() as u64, points.len().div_ceil(MOST_POINTS - 2) as u64);
+    let last = points.len() as u64;
+    let stride = points.len().div_ceil(MOST_POINTS - 2) as u64;
     points.retain(|&(epoch, _)| (epoch - 1) % stride == 0 || epoch == last || epoch == chosen);
     points
 }

@@ -1,9 +1,16 @@
-//! Networks and neighbours: the black boxes that a formula is measured against.
+//! Networks and nearest neighbours: the black boxes that a formula is measured against.
+//!
+//! The [`learner`] selects the rows and hands them to a method: [`mlp`] trains a network, and [`knn`] chooses the
+//! number of neighbours by leave-one-out error. [`black_box`] predicts with the result. No row is validated
+//! against one of its own [`duplicates`], unless most rows are duplicates.
+//!
+//! Two parts serve without a table: the [`index`] of exact neighbours, and the [`policy`] that an optimiser evolves.
+//! The arithmetic is in the crates `evolute_network` and `evolute_neighbours`.
 
 pub(crate) mod batches;
 mod black_box;
 mod choices;
-pub(crate) mod copies;
+pub(crate) mod duplicates;
 mod index;
 mod knn;
 mod learner;

@@ -29,27 +29,28 @@ use crate::{Activation, Error};
 pub struct Policy(Shape);
 
 impl Policy {
-    /// `widths` are the numbers of inputs, of units in each hidden layer, and of outputs. The outputs
-    /// have no activation.
+    /// Makes a policy whose `widths` are the numbers of inputs, of units in each hidden layer, and of
+    /// outputs. The outputs have no activation.
     pub fn new(widths: impl Into<Vec<usize>>, activation: Activation) -> Result<Self, Error> {
         activation.shape(widths.into()).map(Self)
     }
 
-    /// The number of weights in a member.
+    /// Returns the number of weights in a member.
     pub fn size(&self) -> usize {
         self.0.size() - self.0.inputs()
     }
 
-    /// Whether [`Policy::outputs`] does so many `inputs` on the caller's thread, and touches no pool.
+    /// Returns whether [`Policy::outputs`] does so many `inputs` on the caller's thread, and touches no pool.
     #[doc(hidden)]
     pub fn is_brief(&self, inputs: usize) -> bool {
         evolute_network::is_single_threaded(&self.0, inputs / self.0.inputs())
     }
 
-    /// The outputs on each row of `inputs`. `weights` has one member after another, and each reads the
-    /// same number of rows: the first member the first of them, and so on.
+    /// Returns the outputs on each row of `inputs`. `weights` has one member after another, and each reads
+    /// the same number of rows: the first member the first of them, and so on.
     pub fn outputs(&self, weights: &[f64], inputs: &[f64]) -> Result<Vec<f64>, Error> {
-        let (size, width) = (self.size(), self.0.inputs());
+        let size = self.size();
+        let width = self.0.inputs();
         if !weights.len().is_multiple_of(size) {
             return Err(Error::Option(format!("{} weights do not make members of {size}", weights.len())));
         }

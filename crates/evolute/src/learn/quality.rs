@@ -11,26 +11,27 @@ pub(crate) struct Quality {
     pub loss: f64,
     /// The squared error, of the probabilities if there are classes.
     pub squared: f64,
-    /// With classes, the share that is right.
+    /// With classes, this share of the predictions is right.
     pub accuracy: f64,
 }
 
 impl Quality {
-    /// `outputs` has the prediction, or the probability of each class, for each of `rows`.
+    /// Measures `outputs`, which has the prediction, or the probability of each class, for each of `rows`.
     pub fn of(data: Observations<'_>, rows: &[usize], outputs: &[f64]) -> Self {
-        let (mut sums, weight) = ([0.0; 4], relative(data));
+        let mut sums = [0.0; 4];
+        let weight = relative(data);
         for (&row, outputs) in rows.iter().zip(outputs.chunks(outputs.len() / rows.len())) {
             let target = data.target[row];
             let terms = match outputs {
                 [value] => [1.0, (value - target).powi(2), (value - target).powi(2), 0.0],
-                chances => {
-                    let (right, squares) =
-                        (chances[target as usize], chances.iter().map(|p| p * p).sum::<f64>());
+                probabilities => {
+                    let right = probabilities[target as usize];
+                    let squares = probabilities.iter().map(|p| p * p).sum::<f64>();
                     [
                         1.0,
                         0.0 - right.ln(),
                         squares - 2.0 * right + 1.0,
-                        f64::from(likeliest(chances) == target),
+                        f64::from(likeliest(probabilities) == target),
                     ]
                 }
             };
@@ -41,9 +42,10 @@ impl Quality {
     }
 }
 
-/// The best constant's outputs, and its loss.
+/// Returns the best constant's outputs, and its loss.
 pub(crate) fn constant(data: Observations<'_>, classes: usize) -> (Vec<f64>, f64) {
-    let (rows, weight) = (0..data.target.len(), relative(data));
+    let rows = 0..data.target.len();
+    let weight = relative(data);
     let total: f64 = rows.clone().map(&weight).sum();
     if classes == 0 {
         let mean = |of: &dyn Fn(f64) -> f64| {
@@ -58,7 +60,7 @@ pub(crate) fn constant(data: Observations<'_>, classes: usize) -> (Vec<f64>, f64
     (shares, entropy)
 }
 
-/// R2 against a constant whose loss is `baseline`, or the accuracy if there are classes.
+/// Returns R2 against a constant whose loss is `baseline`, or the accuracy if there are classes.
 pub(crate) fn score(loss: f64, accuracy: f64, classes: usize, baseline: f64) -> f64 {
     match classes {
         0 if baseline > 0.0 => 1.0 - loss / baseline,
@@ -67,7 +69,7 @@ pub(crate) fn score(loss: f64, accuracy: f64, classes: usize, baseline: f64) -> 
     }
 }
 
-/// Each row's weight over the heaviest, so that sums stay finite.
+/// Returns each row's weight over the heaviest, so that sums stay finite.
 pub(crate) fn relative(data: Observations<'_>) -> impl Fn(usize) -> f64 {
     let heaviest = data.weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));
     move |row| data.weights.map_or(1.0, |weights| (weights[row] / heaviest).max(1e-200))

@@ -12,18 +12,18 @@ use serde_json::json;
 
 use super::Optimizer;
 use super::optimizer::State;
-use super::witness::Witness;
+use super::reference_point::ReferencePoint;
 use crate::run::checkpoint::{CheckpointWriter, Identity};
 use crate::run::limits;
 use crate::{Checkpoint, Error};
 
 #[derive(Serialize, Deserialize)]
-struct Stored<S, U> {
+struct StoredRun<S, U> {
     state: S,
     uncut: Option<U>,
     elapsed: Duration,
-    #[serde(default)]
-    witness: Option<Witness>,
+    #[serde(default, rename = "witness")]
+    reference_point: Option<ReferencePoint>,
 }
 
 pub(super) struct Checkpointing {
@@ -32,19 +32,21 @@ pub(super) struct Checkpointing {
     /// The search before its last generation, if that was cut short.
     uncut: Option<Search>,
     resumed_at: u64,
-    witness: Option<Witness>,
+    reference_point: Option<ReferencePoint>,
 }
 
 impl Optimizer {
     /// Keeps a checkpoint from here on, and takes over its state if the run resumes.
-    pub(super) fn keep_in(&mut self, checkpoint: &Checkpoint) -> Result<(), Error> {
+    pub(super) fn open_checkpoint(&mut self, checkpoint: &Checkpoint) -> Result<(), Error> {
         let (writer, stored) =
             CheckpointWriter::open(Some(checkpoint), || identity(&self.state), &mut self.notes)?;
         self.checkpoint_path = Some(checkpoint.path().to_owned());
-        let witness = stored.as_ref().and_then(|stored: &Stored<_, _>| stored.witness.clone());
-        let uncut = stored.and_then(|stored| self.take_over(stored));
-        let (began, resumed_at) = (limits::began(self.earlier), self.state.search.generations());
-        self.checkpointing = Some(Checkpointing { writer, began, uncut, resumed_at, witness });
+        let reference_point =
+            stored.as_ref().and_then(|stored: &StoredRun<_, _>| stored.reference_point.clone());
+        let uncut = stored.and_then(|stored| self.resume_from(stored));
+        let began = limits::began(self.earlier);
+        let resumed_at = self.state.search.generations();
+        self.checkpointing = Some(Checkpointing { writer, began, uncut, resumed_at, reference_point });
         Ok(())
     }
 
@@ -61,9 +63,9 @@ impl Optimizer {
         let State { problem, search, .. } = &self.state;
         let told = search.settings().objectives - problem.objectives.len();
         let of_best =
-            || search.best().map(|best| Witness::of_objectives(best.x, best.values[..told].to_vec()));
-        if let Some(witness) = checkpointing.witness.clone().or_else(of_best)
-            && let Some(difference) = witness.difference(search.settings().noisy, evaluate)?
+            || search.best().map(|best| ReferencePoint::of_objectives(best.x, best.values[..told].to_vec()));
+        if let Some(reference_point) = checkpointing.reference_point.clone().or_else(of_best)
+            && let Some(difference) = reference_point.difference(search.settings().noisy, evaluate)?
         {
             let path = path.display();
             let advice = "to search afresh, delete it or name another checkpoint";
@@ -73,31 +75,39 @@ impl Optimizer {
         Ok(())
     }
 
-    /// To be called after a generation is absorbed, with its `points` and what was `told` for them.
+    /// Updates the reference point after a generation, from its `points` and what was `told` for them.
     pub(super) fn after_telling(&mut self, points: &[f64], told: &Outputs) {
         let (Some(checkpointing), Some(best)) = (&mut self.checkpointing, self.state.search.best()) else {
             return;
         };
         let row = points.chunks(best.x.len()).position(|point| point == best.x);
-        if let Some(witness) =
-            row.and_then(|row| Witness::new(&best.x, told, row, checkpointing.witness.as_ref()))
+        if let Some(reference_point) = row
+            .and_then(|row| ReferencePoint::new(&best.x, told, row, checkpointing.reference_point.as_ref()))
         {
-            checkpointing.witness = Some(witness);
+            checkpointing.reference_point = Some(reference_point);
         }
     }
 
     /// Gives back the uncut search if the new limits leave no room for it.
-    fn take_over(&mut self, Stored { state, uncut, elapsed, .. }: Stored<State, Search>) -> Option<Search> {
+    fn resume_from(
+        &mut self,
+        StoredRun { state, uncut, elapsed, .. }: StoredRun<State, Search>,
+    ) -> Option<Search> {
         let limited = self.has_budget();
         let new = std::mem::replace(&mut self.state, state);
-        let (problem, stored) = (&mut self.state.problem, *self.state.search.settings());
-        let (mut most, mut target) = (new.search.settings().max_evaluations, new.search.settings().target);
+        let problem = &mut self.state.problem;
+        let stored = *self.state.search.settings();
+        let mut most = new.search.settings().max_evaluations;
+        let mut target = new.search.settings().target;
         if limited {
-            (problem.time, problem.generations) = (new.problem.time, new.problem.generations);
+            problem.time = new.problem.time;
+            problem.generations = new.problem.generations;
         } else {
-            (most, target) = (stored.max_evaluations, target.or(stored.target));
+            most = stored.max_evaluations;
+            target = target.or(stored.target);
         }
-        (problem.device, self.earlier) = (new.problem.device, elapsed);
+        problem.device = new.problem.device;
+        self.earlier = elapsed;
         self.state.search.set_limits(most, target);
         if self.stop().is_some() || self.time() == Some(Duration::ZERO) {
             return uncut;
@@ -109,7 +119,7 @@ impl Optimizer {
         None
     }
 
-    /// To be called before a generation is absorbed, with whether it may be `cut` short.
+    /// Keeps a copy of the search before a generation is told, if that generation may be `cut` short.
     pub(super) fn before_telling(&mut self, cut: bool) {
         if let Some(checkpointing) = &mut self.checkpointing {
             checkpointing.uncut = cut.then(|| self.state.search.clone());
@@ -118,9 +128,9 @@ impl Optimizer {
 
     /// Fetches the points from the device that holds them, if a checkpoint needs them.
     pub(super) fn fetch(&mut self, population: Option<&dyn Population>) -> Result<(), BackendError> {
-        match population.filter(|_| self.checkpointing.is_some()) {
-            Some(population) => self.state.search.download(population),
-            None => Ok(()),
+        match population {
+            Some(population) if self.checkpointing.is_some() => self.state.search.download(population),
+            _ => Ok(()),
         }
     }
 
@@ -133,12 +143,12 @@ impl Optimizer {
     }
 
     fn save(&mut self) {
-        if let Some(Checkpointing { writer, began, uncut, witness, .. }) = &mut self.checkpointing {
-            writer.save(&Stored {
+        if let Some(Checkpointing { writer, began, uncut, reference_point, .. }) = &mut self.checkpointing {
+            writer.save(&StoredRun {
                 state: &self.state,
                 uncut: uncut.as_ref(),
                 elapsed: began.elapsed(),
-                witness: witness.clone(),
+                reference_point: reference_point.clone(),
             });
         }
     }

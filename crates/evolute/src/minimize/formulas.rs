@@ -3,60 +3,65 @@
 use evolute_core::{StageInput, Stages};
 use evolute_optimize::Outputs;
 
-use super::indexed::{self, Fault, Names};
+use super::indexed::{self, Names, SyntaxError};
 use super::lower::Lowering;
 use crate::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Role {
+pub(super) enum OutputRole {
     Objective,
     Inequality,
     Equality,
 }
 
-impl Role {
+impl OutputRole {
     /// Adds `columns` to `outputs`, each in the place for its role.
-    pub fn arrange(roles: impl IntoIterator<Item = Role>, columns: Vec<Vec<f64>>, outputs: &mut Outputs) {
+    pub fn arrange(
+        roles: impl IntoIterator<Item = OutputRole>,
+        columns: Vec<Vec<f64>>,
+        outputs: &mut Outputs,
+    ) {
         for (role, column) in roles.into_iter().zip(columns) {
             match role {
-                Role::Objective => outputs.objectives.push(column),
-                Role::Inequality => outputs.inequalities.push(column),
-                Role::Equality => outputs.equalities.push(column),
+                OutputRole::Objective => outputs.objectives.push(column),
+                OutputRole::Inequality => outputs.inequalities.push(column),
+                OutputRole::Equality => outputs.equalities.push(column),
             }
         }
     }
 }
 
-pub(super) struct Formulas {
+pub(super) struct CompiledFormulas {
     pub stages: Stages,
-    /// Of each output.
-    pub roles: Vec<Role>,
+    /// Each output of the stages has one of these roles.
+    pub roles: Vec<OutputRole>,
 }
 
-impl Formulas {
+impl CompiledFormulas {
     pub fn compile(
         objectives: &[String],
         constraints: &[String],
         variables: &[String],
     ) -> Result<Self, Error> {
         let names = Names::new(variables).map_err(Error::Option)?;
-        let (mut lowering, mut roles) = (Lowering::new(variables.len()), Vec::new());
+        let mut lowering = Lowering::new(variables.len());
+        let mut roles = Vec::new();
         for text in objectives {
             let lowered = indexed::objective(text, &names).and_then(|body| lowering.output(&body));
             lowered.map_err(|fault| placed("objective", text, fault))?;
-            roles.push(Role::Objective);
+            roles.push(OutputRole::Objective);
         }
         for text in constraints {
             let fault = |fault| placed("constraint", text, fault);
             for (body, equality) in indexed::constraints(text, &names).map_err(fault)? {
                 lowering.output(&body).map_err(fault)?;
-                roles.push(if equality { Role::Equality } else { Role::Inequality });
+                roles.push(if equality { OutputRole::Equality } else { OutputRole::Inequality });
             }
         }
         Ok(Self { stages: lowering.stages, roles })
     }
 
-    /// The variables that no formula reads.
+    /// Returns the variables that no formula reads.
     pub fn unread(&self) -> Vec<usize> {
         let mut read = vec![false; self.stages.variables];
         for column in self.stages.stages.iter().flat_map(|stage| &stage.columns) {
@@ -71,7 +76,7 @@ impl Formulas {
     }
 }
 
-fn placed(role: &str, text: &str, Fault(problem, byte): Fault) -> Error {
+fn placed(role: &str, text: &str, SyntaxError(problem, byte): SyntaxError) -> Error {
     const EXCERPT: usize = 40;
     let before = text[..byte].chars().count();
     let caret = before.min(EXCERPT);

@@ -2,11 +2,11 @@
 
 /// A whole number that may depend on the counters of the enclosing loops.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Index {
+pub(super) enum IndexExpr {
     Number(i64),
-    /// By its depth, from the outermost.
+    /// A loop's counter is known by its depth, from the outermost.
     Counter(usize),
-    Binary(Operator, Box<[Index; 2]>),
+    Binary(Operator, Box<[IndexExpr; 2]>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,15 +18,16 @@ pub(super) enum Operator {
     Mod,
 }
 
-impl Index {
-    /// None on overflow, or a division by 0.
+impl IndexExpr {
+    /// Evaluates the index, or returns `None` on overflow or a division by 0.
     pub fn value(&self, counters: &[i64]) -> Option<i64> {
         let (operator, [a, b]) = match self {
-            Index::Number(number) => return Some(*number),
-            Index::Counter(depth) => return Some(counters[*depth]),
-            Index::Binary(operator, arguments) => (operator, &**arguments),
+            IndexExpr::Number(number) => return Some(*number),
+            IndexExpr::Counter(depth) => return Some(counters[*depth]),
+            IndexExpr::Binary(operator, arguments) => (operator, &**arguments),
         };
-        let (a, b) = (a.value(counters)?, b.value(counters)?);
+        let a = a.value(counters)?;
+        let b = b.value(counters)?;
         // Python's remainder has the sign of the divisor.
         let remainder =
             || a.checked_rem(b).map(|rest| if rest != 0 && (rest < 0) != (b < 0) { rest + b } else { rest });

@@ -10,7 +10,8 @@ use std::ops::Range;
 use evolute_core::{Expr, MAX_NESTING, Op, ParseErrorKind, parse};
 use evolute_optimize::TIE;
 
-use super::index::{Index, Operator};
+use super::index::{IndexExpr, Operator};
+use crate::data::names::is_identifier;
 use crate::error::list;
 use crate::parameters::euler;
 
@@ -20,26 +21,26 @@ const MOST_INDEX_TERMS: usize = 100;
 const LONGEST: usize = 1 << 20;
 
 /// What is wrong, and at which byte.
-pub(super) struct Fault(pub String, pub usize);
+pub(super) struct SyntaxError(pub String, pub usize);
 
 /// A formula over `leaves`.
-pub(super) struct Body<'a> {
+pub(super) struct IndexedExpr<'a> {
     pub expr: Expr,
     pub leaves: Vec<Leaf<'a>>,
 }
 
 pub(super) enum Leaf<'a> {
     Variable(u32),
-    Element { name: &'a str, array: &'a [u32], index: Index, at: usize },
-    Number(Index),
+    Element { name: &'a str, array: &'a [u32], index: IndexExpr, at: usize },
+    Number(IndexExpr),
     Loop(Box<Loop<'a>>),
 }
 
 pub(super) struct Loop<'a> {
     pub join: Op,
     /// The start, stop and step of each counter.
-    pub ranges: Vec<[Index; 3]>,
-    pub body: Body<'a>,
+    pub ranges: Vec<[IndexExpr; 3]>,
+    pub body: IndexedExpr<'a>,
     /// Whether it reads a counter of a loop around it.
     pub dependent: bool,
     pub at: usize,
@@ -54,11 +55,12 @@ pub(super) struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn new(all: &'a [String]) -> Result<Self, String> {
-        let (mut scalars, mut arrays) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        let mut scalars = HashMap::new();
+        let mut arrays = HashMap::<_, Vec<_>>::new();
         for (name, position) in all.iter().zip(0..) {
             let (stem, subscript) = name.split_at(name.find('[').unwrap_or(name.len()));
             let array = arrays.get(stem).map_or(0, Vec::len);
-            if !crate::data::names::is_identifier(stem) || matches!(stem, "pi" | "for" | "in") {
+            if !is_identifier(stem) || matches!(stem, "pi" | "for" | "in") {
                 return Err(format!("a formula cannot have a variable named `{}`", name.escape_debug()));
             } else if scalars.contains_key(stem) || (subscript.is_empty() && array > 0) {
                 return Err(format!("`{stem}` is both a variable and an array"));
@@ -76,26 +78,30 @@ impl<'a> Names<'a> {
         Ok(Self { all, scalars, arrays })
     }
 
-    /// `x0` stands for `x[0]`, as it does in the formulas that a search finds.
+    /// Finds a single variable by name. `x0` stands for `x[0]`, as it does in the formulas that a search
+    /// finds.
     fn scalar(&self, name: &str) -> Option<u32> {
         let (stem, digits) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
         self.scalars.get(name).or_else(|| self.arrays.get(stem)?.get(digits.parse::<usize>().ok()?)).copied()
     }
 }
 
-/// An objective.
-pub(super) fn objective<'a>(text: &'a str, names: &'a Names<'a>) -> Result<Body<'a>, Fault> {
-    Reader::new(text, names)?.body(0..text.len())
+/// Parses an objective.
+pub(super) fn objective<'a>(text: &'a str, names: &'a Names<'a>) -> Result<IndexedExpr<'a>, SyntaxError> {
+    Parser::new(text, names)?.body(0..text.len())
 }
 
-/// What a chain of comparisons requires: formulas, each with whether it must be 0, not just at most 0.
-pub(super) fn constraints<'a>(text: &'a str, names: &'a Names<'a>) -> Result<Vec<(Body<'a>, bool)>, Fault> {
-    let mut reader = Reader::new(text, names)?;
+/// Parses a chain of comparisons into formulas, each with whether it must be 0, and not just at most 0.
+pub(super) fn constraints<'a>(
+    text: &'a str,
+    names: &'a Names<'a>,
+) -> Result<Vec<(IndexedExpr<'a>, bool)>, SyntaxError> {
+    let mut parser = Parser::new(text, names)?;
     let is_sign = |at: usize| matches!(text.as_bytes().get(at), Some(b'<' | b'>' | b'=' | b'!'));
     let mut cuts: Vec<usize> =
         outside(text, 0..text.len()).filter(|&at| is_sign(at) && (at == 0 || !is_sign(at - 1))).collect();
     if cuts.is_empty() {
-        return Err(Fault("expected <=, >= or ==".to_owned(), text.len()));
+        return Err(SyntaxError("expected <=, >= or ==".to_owned(), text.len()));
     }
     cuts.push(text.len());
     let mut left = 0..cuts[0];
@@ -107,9 +113,10 @@ pub(super) fn constraints<'a>(text: &'a str, names: &'a Names<'a>) -> Result<Vec
             "<=" | "<" => (0, 1, false),
             ">=" | ">" => (1, 0, false),
             "==" | "=" => (0, 1, true),
-            _ => return Err(Fault("expected <=, >= or ==".to_owned(), cuts[0])),
+            _ => return Err(SyntaxError("expected <=, >= or ==".to_owned(), cuts[0])),
         };
-        let (mut small, large) = (reader.body(sides[small].clone())?, reader.body(sides[large].clone())?);
+        let mut small = parser.body(sides[small].clone())?;
+        let large = parser.body(sides[large].clone())?;
         small.expr = small.expr - large.expr.renumber(|leaf| small.leaves.len() + leaf);
         if matches!(sign, "<" | ">") {
             small.expr = small.expr + TIE;
@@ -120,7 +127,7 @@ pub(super) fn constraints<'a>(text: &'a str, names: &'a Names<'a>) -> Result<Vec
     cuts.windows(2).map(constraint).collect()
 }
 
-/// The bytes of `span` that are in none of its brackets, and any bracket that closes without opening.
+/// Returns the bytes of `span` that are in none of its brackets, and any bracket that closes without opening.
 fn outside(text: &str, span: Range<usize>) -> impl Iterator<Item = usize> {
     let mut depth = 0;
     span.filter(move |&at| {
@@ -138,11 +145,12 @@ fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-struct Reader<'a> {
+struct Parser<'a> {
     text: &'a str,
     names: &'a Names<'a>,
     at: usize,
-    /// Outermost first. A loop over whole arrays, such as `sum(x**2)`, has one without a name.
+    /// The counters of the open loops are listed outermost first. A loop over whole arrays, such as
+    /// `sum(x**2)`, has one without a name.
     counters: Vec<&'a str>,
     /// The length of the arrays in the innermost such loop.
     whole: Option<usize>,
@@ -151,10 +159,10 @@ struct Reader<'a> {
     index_terms: usize,
 }
 
-impl<'a> Reader<'a> {
-    fn new(text: &'a str, names: &'a Names<'a>) -> Result<Self, Fault> {
+impl<'a> Parser<'a> {
+    fn new(text: &'a str, names: &'a Names<'a>) -> Result<Self, SyntaxError> {
         if text.len() > LONGEST {
-            return Err(Fault(format!("the formula is past the limit of {LONGEST} bytes"), 0));
+            return Err(SyntaxError(format!("the formula is past the limit of {LONGEST} bytes"), 0));
         }
         let mut depth = 0_usize;
         let too_deep = |byte: u8| {
@@ -163,7 +171,7 @@ impl<'a> Reader<'a> {
             depth > MAX_NESTING
         };
         if let Some(at) = text.bytes().position(too_deep) {
-            return Err(Fault(ParseErrorKind::Limit(MAX_NESTING, "levels of nesting").to_string(), at));
+            return Err(SyntaxError(ParseErrorKind::Limit(MAX_NESTING, "levels of nesting").to_string(), at));
         }
         Ok(Self {
             text,
@@ -176,9 +184,11 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn body(&mut self, span: Range<usize>) -> Result<Body<'a>, Fault> {
-        let (mut plain, mut origins) = (String::new(), Vec::new());
-        let (mut leaves, mut known) = (Vec::new(), HashMap::new());
+    fn body(&mut self, span: Range<usize>) -> Result<IndexedExpr<'a>, SyntaxError> {
+        let mut plain = String::new();
+        let mut origins = Vec::new();
+        let mut leaves = Vec::new();
+        let mut known = HashMap::new();
         self.at = span.start;
         while let Some(first) = self.text.get(self.at..span.end).and_then(|rest| rest.chars().next()) {
             let start = self.at;
@@ -212,13 +222,13 @@ impl<'a> Reader<'a> {
             plain.push_str(&name);
         }
         let expr = parse(&plain, |name| name.strip_prefix('_')?.parse().ok()).map_err(|error| {
-            Fault(error.kind.to_string(), origins.get(error.character - 1).copied().unwrap_or(span.end))
+            SyntaxError(error.kind.to_string(), origins.get(error.character - 1).copied().unwrap_or(span.end))
         })?;
-        Ok(Body { expr, leaves })
+        Ok(IndexedExpr { expr, leaves })
     }
 
     /// Reads what starts with a name. None if that is no leaf: `pi`, a function, or `e` as a base.
-    fn leaf(&mut self) -> Result<Option<Leaf<'a>>, Fault> {
+    fn leaf(&mut self) -> Result<Option<Leaf<'a>>, SyntaxError> {
         let at = self.at;
         let name = self.word();
         let after_name = self.at;
@@ -227,11 +237,13 @@ impl<'a> Reader<'a> {
                 "len" => Some(Leaf::Number(self.length()?)),
                 "sum" | "prod" | "min" | "max" => self.looped(name, at)?,
                 _ if self.names.scalar(name).is_some() && Op::function(name).is_none() => {
-                    return Err(Fault("expected an operator such as + or *".to_owned(), after_name));
+                    return Err(SyntaxError("expected an operator such as + or *".to_owned(), after_name));
                 }
                 _ => None,
             };
-            self.at = if leaf.is_some() { self.at } else { after_name };
+            if leaf.is_none() {
+                self.at = after_name;
+            }
             return Ok(leaf);
         }
         let array = self.names.arrays.get(name);
@@ -246,12 +258,20 @@ impl<'a> Reader<'a> {
             (_, Some(position), _) => Ok(Some(Leaf::Variable(position))),
             (.., Some(array)) if self.counters.last() == Some(&"") => {
                 if *self.whole.get_or_insert(array.len()) != array.len() {
-                    return Err(Fault(format!("`{name}` has another length than the array before it"), at));
+                    return Err(SyntaxError(
+                        format!("`{name}` has another length than the array before it"),
+                        at,
+                    ));
                 }
-                Ok(Some(Leaf::Element { name, array, index: Index::Counter(self.counters.len() - 1), at }))
+                Ok(Some(Leaf::Element {
+                    name,
+                    array,
+                    index: IndexExpr::Counter(self.counters.len() - 1),
+                    at,
+                }))
             }
             (.., Some(_)) => {
-                Err(Fault(format!("`{name}` is an array: write `{name}[0]`, or `sum({name})`"), at))
+                Err(SyntaxError(format!("`{name}` is an array: write `{name}[0]`, or `sum({name})`"), at))
             }
             _ if name == "pi" || (name == euler::NAME && self.is_before_power()) => Ok(None),
             _ => Err(self.unknown("name", name, at)),
@@ -259,8 +279,9 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads on from the bracket of a call. None if it is the `min` or `max` of two numbers.
-    fn looped(&mut self, name: &str, at: usize) -> Result<Option<Leaf<'a>>, Fault> {
-        let (text, start) = (self.text, self.at);
+    fn looped(&mut self, name: &str, at: usize) -> Result<Option<Leaf<'a>>, SyntaxError> {
+        let text = self.text;
+        let start = self.at;
         let is_for = |at: usize| {
             text.as_bytes()[at..].starts_with(b"for")
                 && !text[..at].ends_with(is_word)
@@ -273,13 +294,14 @@ impl<'a> Reader<'a> {
             return Ok(None);
         }
         let depth = self.counters.len();
-        let around = (self.whole.take(), std::mem::replace(&mut self.outermost, usize::MAX));
+        let outer_whole = self.whole.take();
+        let outer_outermost = std::mem::replace(&mut self.outermost, usize::MAX);
         let mut ranges = Vec::new();
         self.at = end;
         while self.counters.len() <= MOST_LOOPS && self.eat("for") {
             let counter = self.word();
             if counter.is_empty() {
-                return Err(Fault("expected a name".to_owned(), self.at));
+                return Err(SyntaxError("expected a name".to_owned(), self.at));
             }
             ["in", "range", "("].into_iter().try_for_each(|symbol| self.expect(symbol))?;
             ranges.push(self.range()?);
@@ -289,25 +311,30 @@ impl<'a> Reader<'a> {
             self.counters.push("");
         }
         if self.counters.len() > MOST_LOOPS {
-            return Err(Fault(format!("the formula is past the limit of {MOST_LOOPS} nested loops"), at));
+            return Err(SyntaxError(
+                format!("the formula is past the limit of {MOST_LOOPS} nested loops"),
+                at,
+            ));
         }
         self.expect(")")?;
         let close = self.at;
         let body = self.body(start..end)?;
         if ranges.is_empty() {
-            let length = self
-                .whole
-                .ok_or_else(|| Fault(format!("`{name}` needs an array, or `for i in range(...)`"), at))?;
-            ranges.push([0, length as i64, 1].map(Index::Number));
+            let length = self.whole.ok_or_else(|| {
+                SyntaxError(format!("`{name}` needs an array, or `for i in range(...)`"), at)
+            })?;
+            ranges.push([0, length as i64, 1].map(IndexExpr::Number));
         }
         let dependent = self.outermost < depth;
         self.counters.truncate(depth);
-        (self.at, self.whole, self.outermost) = (close, around.0, around.1.min(self.outermost));
+        self.at = close;
+        self.whole = outer_whole;
+        self.outermost = outer_outermost.min(self.outermost);
         Ok(Some(Leaf::Loop(Box::new(Loop { join, ranges, body, dependent, at }))))
     }
 
-    fn range(&mut self) -> Result<[Index; 3], Fault> {
-        let mut range = [Index::Number(0), self.index()?, Index::Number(1)];
+    fn range(&mut self) -> Result<[IndexExpr; 3], SyntaxError> {
+        let mut range = [IndexExpr::Number(0), self.index()?, IndexExpr::Number(1)];
         if self.eat(",") {
             range.swap(0, 1);
             range[1] = self.index()?;
@@ -318,18 +345,19 @@ impl<'a> Reader<'a> {
         self.expect(")").map(|()| range)
     }
 
-    fn length(&mut self) -> Result<Index, Fault> {
-        let (at, name) = (self.at, self.word());
+    fn length(&mut self) -> Result<IndexExpr, SyntaxError> {
+        let at = self.at;
+        let name = self.word();
         let array = self.names.arrays.get(name).ok_or_else(|| self.unknown("array", name, at))?;
-        self.expect(")").map(|()| Index::Number(array.len() as i64))
+        self.expect(")").map(|()| IndexExpr::Number(array.len() as i64))
     }
 
-    fn index(&mut self) -> Result<Index, Fault> {
+    fn index(&mut self) -> Result<IndexExpr, SyntaxError> {
         self.index_terms = 0;
         self.chain(0)
     }
 
-    fn chain(&mut self, precedence: usize) -> Result<Index, Fault> {
+    fn chain(&mut self, precedence: usize) -> Result<IndexExpr, SyntaxError> {
         const OPERATORS: [&[(&str, Operator)]; 2] = [
             &[("+", Operator::Add), ("-", Operator::Sub)],
             &[("*", Operator::Mul), ("//", Operator::FloorDiv), ("%", Operator::Mod)],
@@ -337,17 +365,23 @@ impl<'a> Reader<'a> {
         let Some(operators) = OPERATORS.get(precedence) else { return self.index_term() };
         let mut left = self.chain(precedence + 1)?;
         while let Some(&(_, operator)) = operators.iter().find(|(symbol, _)| self.eat(symbol)) {
-            left = Index::Binary(operator, Box::new([left, self.chain(precedence + 1)?]));
+            left = IndexExpr::Binary(operator, Box::new([left, self.chain(precedence + 1)?]));
         }
         Ok(left)
     }
 
-    fn index_term(&mut self) -> Result<Index, Fault> {
+    fn index_term(&mut self) -> Result<IndexExpr, SyntaxError> {
         self.index_terms += 1;
         if self.index_terms > MOST_INDEX_TERMS {
-            return Err(Fault(format!("an index is past the limit of {MOST_INDEX_TERMS} terms"), self.at));
+            return Err(SyntaxError(
+                format!("an index is past the limit of {MOST_INDEX_TERMS} terms"),
+                self.at,
+            ));
         } else if self.eat("-") {
-            return Ok(Index::Binary(Operator::Sub, Box::new([Index::Number(0), self.index_term()?])));
+            return Ok(IndexExpr::Binary(
+                Operator::Sub,
+                Box::new([IndexExpr::Number(0), self.index_term()?]),
+            ));
         } else if self.eat("(") {
             let inner = self.chain(0)?;
             return self.expect(")").map(|()| inner);
@@ -356,21 +390,23 @@ impl<'a> Reader<'a> {
         if word == "len" && self.eat("(") {
             return self.length();
         }
-        let fault =
-            Fault("expected a whole number, a loop's counter or len(...)".to_owned(), self.at - word.len());
-        word.parse().ok().map(Index::Number).or_else(|| self.counter(word)).ok_or(fault)
+        let fault = SyntaxError(
+            "expected a whole number, a loop's counter or len(...)".to_owned(),
+            self.at - word.len(),
+        );
+        word.parse().ok().map(IndexExpr::Number).or_else(|| self.counter(word)).ok_or(fault)
     }
 
-    fn counter(&mut self, name: &str) -> Option<Index> {
+    fn counter(&mut self, name: &str) -> Option<IndexExpr> {
         let depth = self.counters.iter().rposition(|counter| !name.is_empty() && *counter == name)?;
         self.outermost = self.outermost.min(depth);
-        Some(Index::Counter(depth))
+        Some(IndexExpr::Counter(depth))
     }
 
-    fn unknown(&self, kind: &str, name: &str, at: usize) -> Fault {
-        let (name, known) =
-            (name.chars().take(80).collect::<String>(), list(self.names.all.iter().map(String::as_str)));
-        Fault(format!("unknown {kind} `{name}` (the variables are {known})"), at)
+    fn unknown(&self, kind: &str, name: &str, at: usize) -> SyntaxError {
+        let name = name.chars().take(80).collect::<String>();
+        let known = list(self.names.all.iter().map(String::as_str));
+        SyntaxError(format!("unknown {kind} `{name}` (the variables are {known})"), at)
     }
 
     fn is_before_power(&self) -> bool {
@@ -387,9 +423,9 @@ impl<'a> Reader<'a> {
         rest.inspect(|rest| self.at = self.text.len() - rest.len()).is_some()
     }
 
-    fn expect(&mut self, symbol: &str) -> Result<(), Fault> {
+    fn expect(&mut self, symbol: &str) -> Result<(), SyntaxError> {
         self.take_while(char::is_whitespace);
-        if self.eat(symbol) { Ok(()) } else { Err(Fault(format!("expected `{symbol}`"), self.at)) }
+        if self.eat(symbol) { Ok(()) } else { Err(SyntaxError(format!("expected `{symbol}`"), self.at)) }
     }
 
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {

@@ -3,8 +3,8 @@
 
 use evolute_core::{Node, Op, Stage, StageInput, Stages};
 
-use super::index::Index;
-use super::indexed::{Body, Fault, Leaf, Loop};
+use super::index::IndexExpr;
+use super::indexed::{IndexedExpr, Leaf, Loop, SyntaxError};
 
 /// The most passes of all loops, each counted once, and once more for each name in its body.
 const MOST_ENTRIES: usize = 10_000_000;
@@ -16,13 +16,13 @@ pub(super) struct Lowering {
 }
 
 /// The counters of each pass, row by row.
-struct Passes {
+struct Iterations {
     count: usize,
     depth: usize,
     counters: Vec<i64>,
 }
 
-impl Passes {
+impl Iterations {
     fn single(depth: usize) -> Self {
         Self { count: 1, depth, counters: vec![0; depth] }
     }
@@ -39,17 +39,23 @@ impl Lowering {
     }
 
     /// Adds a formula as the next output.
-    pub fn output(&mut self, body: &Body<'_>) -> Result<(), Fault> {
+    pub fn output(&mut self, body: &IndexedExpr<'_>) -> Result<(), SyntaxError> {
         let cell = match (body.expr.nodes(), &body.leaves[..]) {
-            ([Node::Var(_)], [Leaf::Loop(only)]) => self.looped(only, &Passes::single(0))?,
-            _ => self.stage(body, &Passes::single(0), vec![1], Op::Add)?,
+            ([Node::Var(_)], [Leaf::Loop(only)]) => self.looped(only, &Iterations::single(0))?,
+            _ => self.stage(body, &Iterations::single(0), vec![1], Op::Add)?,
         };
         self.stages.outputs.push(cell);
         Ok(())
     }
 
     /// Gives the first of the stage's cells.
-    fn stage(&mut self, body: &Body<'_>, passes: &Passes, ends: Vec<u32>, join: Op) -> Result<u32, Fault> {
+    fn stage(
+        &mut self,
+        body: &IndexedExpr<'_>,
+        passes: &Iterations,
+        ends: Vec<u32>,
+        join: Op,
+    ) -> Result<u32, SyntaxError> {
         let columns = body.leaves.iter().map(|leaf| self.column(leaf, passes)).collect::<Result<_, _>>()?;
         let first = self.cells;
         self.cells += ends.len() as u32;
@@ -57,7 +63,7 @@ impl Lowering {
         Ok(first)
     }
 
-    fn column(&mut self, leaf: &Leaf<'_>, passes: &Passes) -> Result<StageInput, Fault> {
+    fn column(&mut self, leaf: &Leaf<'_>, passes: &Iterations) -> Result<StageInput, SyntaxError> {
         Ok(match leaf {
             Leaf::Variable(position) => StageInput::Cells(vec![*position; passes.count]),
             Leaf::Number(index) => StageInput::Numbers(
@@ -65,10 +71,14 @@ impl Lowering {
             ),
             Leaf::Element { name, array, index, at } => {
                 let cell = |pass| {
-                    let (index, length) = (value(index, pass, *at)?, array.len());
+                    let index = value(index, pass, *at)?;
+                    let length = array.len();
                     let place = usize::try_from(if index < 0 { index + length as i64 } else { index });
                     let fault = || {
-                        Fault(format!("there is no `{name}[{index}]`: `{name}` has {length} elements"), *at)
+                        SyntaxError(
+                            format!("there is no `{name}[{index}]`: `{name}` has {length} elements"),
+                            *at,
+                        )
                     };
                     place.ok().and_then(|place| array.get(place).copied()).ok_or_else(fault)
                 };
@@ -78,20 +88,21 @@ impl Lowering {
                 StageInput::Cells((self.looped(inner, passes)?..).take(passes.count).collect())
             }
             Leaf::Loop(inner) => {
-                StageInput::Cells(vec![self.looped(inner, &Passes::single(passes.depth))?; passes.count])
+                StageInput::Cells(vec![self.looped(inner, &Iterations::single(passes.depth))?; passes.count])
             }
         })
     }
 
     /// Gives the first of the cells that hold the loop's result for each pass `around` it.
-    fn looped(&mut self, inner: &Loop<'_>, around: &Passes) -> Result<u32, Fault> {
-        let mut passes = Passes { count: 0, depth: around.depth + inner.ranges.len(), counters: Vec::new() };
+    fn looped(&mut self, inner: &Loop<'_>, around: &Iterations) -> Result<u32, SyntaxError> {
+        let mut passes =
+            Iterations { count: 0, depth: around.depth + inner.ranges.len(), counters: Vec::new() };
         let mut ends = Vec::new();
         for outer in around.each() {
             let before = passes.count;
             self.unroll(inner, &inner.ranges, &mut outer.to_vec(), &mut passes)?;
             if passes.count == before && matches!(inner.join, Op::Min | Op::Max) {
-                return Err(Fault(format!("`{}` has an empty range", inner.join.name()), inner.at));
+                return Err(SyntaxError(format!("`{}` has an empty range", inner.join.name()), inner.at));
             }
             ends.push(passes.count as u32);
         }
@@ -101,13 +112,13 @@ impl Lowering {
     fn unroll(
         &mut self,
         inner: &Loop<'_>,
-        ranges: &[[Index; 3]],
+        ranges: &[[IndexExpr; 3]],
         counters: &mut Vec<i64>,
-        passes: &mut Passes,
-    ) -> Result<(), Fault> {
+        passes: &mut Iterations,
+    ) -> Result<(), SyntaxError> {
         self.entries += 1 + if ranges.is_empty() { inner.body.leaves.len() } else { 0 };
         if self.entries > MOST_ENTRIES {
-            return Err(Fault(
+            return Err(SyntaxError(
                 format!("the loops are past the limit of {MOST_ENTRIES} passes and subscripts"),
                 inner.at,
             ));
@@ -118,9 +129,11 @@ impl Lowering {
             return Ok(());
         };
         let [start, stop, step] = [start, stop, step].map(|index| value(index, counters, inner.at));
-        let (mut counter, stop, step) = (start?, stop?, step?);
+        let mut counter = start?;
+        let stop = stop?;
+        let step = step?;
         if step == 0 {
-            return Err(Fault("the step of a range cannot be 0".to_owned(), inner.at));
+            return Err(SyntaxError("the step of a range cannot be 0".to_owned(), inner.at));
         }
         while if step > 0 { counter < stop } else { counter > stop } {
             counters.push(counter);
@@ -132,6 +145,6 @@ impl Lowering {
     }
 }
 
-fn value(index: &Index, counters: &[i64], at: usize) -> Result<i64, Fault> {
-    index.value(counters).ok_or_else(|| Fault("an index overflows, or divides by 0".to_owned(), at))
+fn value(index: &IndexExpr, counters: &[i64], at: usize) -> Result<i64, SyntaxError> {
+    index.value(counters).ok_or_else(|| SyntaxError("an index overflows, or divides by 0".to_owned(), at))
 }

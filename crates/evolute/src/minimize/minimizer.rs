@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use evolute_optimize::{Algorithm, MOST_COORDINATES, Settings, Space};
 
-use super::formulas::Role;
+use super::formulas::OutputRole;
 use super::optimizer::{Optimizer, Problem};
 use super::{MinimizeProgress, Minimum, Variable, run, variable};
 use crate::{Checkpoint, Device, Error};
@@ -15,7 +15,7 @@ use crate::{Checkpoint, Device, Error};
 const DEFAULT_TOLERANCE: f64 = 1e-8;
 const LEAST_POPULATION: usize = 5;
 
-pub(super) type Function<'a> = (Role, Box<dyn Fn(&[f64]) -> f64 + Sync + 'a>);
+pub(super) type Function<'a> = (OutputRole, Box<dyn Fn(&[f64]) -> f64 + Sync + 'a>);
 
 /// Finds the global minimum of a formula or a function.
 ///
@@ -45,7 +45,7 @@ pub struct Minimizer<'a> {
 }
 
 impl<'a> Minimizer<'a> {
-    /// A problem in these variables. A point has their values in this order.
+    /// Makes a problem in these variables. A point has their values in this order.
     pub fn new(variables: impl IntoIterator<Item = Variable>) -> Self {
         let settings = Settings {
             algorithm: Algorithm::Auto,
@@ -79,7 +79,7 @@ impl<'a> Minimizer<'a> {
 
     /// Adds an objective. If it is slow, several threads call it at once.
     pub fn function(self, objective: impl Fn(&[f64]) -> f64 + Sync + 'a) -> Self {
-        self.with(Role::Objective, objective)
+        self.with(OutputRole::Objective, objective)
     }
 
     /// Adds a comparison of formulas that must hold, such as `"x + y <= 1"`, `"x*y == 2"` or `"0 <= x - y <= 1"`.
@@ -90,51 +90,52 @@ impl<'a> Minimizer<'a> {
 
     /// Adds a function that must be at most 0.
     pub fn inequality(self, function: impl Fn(&[f64]) -> f64 + Sync + 'a) -> Self {
-        self.with(Role::Inequality, function)
+        self.with(OutputRole::Inequality, function)
     }
 
     /// Adds a function that must be 0, to within the [tolerance](Self::tolerance).
     pub fn equality(self, function: impl Fn(&[f64]) -> f64 + Sync + 'a) -> Self {
-        self.with(Role::Equality, function)
+        self.with(OutputRole::Equality, function)
     }
 
-    fn with(mut self, role: Role, function: impl Fn(&[f64]) -> f64 + Sync + 'a) -> Self {
+    fn with(mut self, role: OutputRole, function: impl Fn(&[f64]) -> f64 + Sync + 'a) -> Self {
         self.functions.push((role, Box::new(function)));
         self
     }
 
-    /// How many objectives an [`Optimizer`] will be told: by default 1, or none if there is a formula.
+    /// Sets how many objectives an [`Optimizer`] will be told: by default 1, or none if there is a formula.
     pub fn objectives(mut self, count: usize) -> Self {
         self.told = Some(count);
         self
     }
 
-    /// How far from 0 every equality still holds. By default each holds to 1e-8 of its own scale or
+    /// Sets how far from 0 every equality still holds. By default each holds to 1e-8 of its own scale or
     /// better, whatever its units are. Inequalities hold exactly.
     pub fn tolerance(mut self, tolerance: f64) -> Self {
-        (self.settings.tolerance, self.settings.scaled) = (tolerance, false);
+        self.settings.tolerance = tolerance;
+        self.settings.scaled = false;
         self
     }
 
-    /// How to search.
+    /// Sets how to search.
     pub fn algorithm(mut self, algorithm: Algorithm) -> Self {
         self.settings.algorithm = algorithm;
         self
     }
 
-    /// Whether to look for the largest value instead.
+    /// Sets whether to look for the largest value instead.
     pub fn maximize(mut self, maximize: bool) -> Self {
         self.settings.maximize = maximize;
         self
     }
 
-    /// Whether the objective gives another value each time. The result is then a mean of repeats.
+    /// Sets whether the objective gives another value each time. The result is then a mean of repeats.
     pub fn noisy(mut self, noisy: bool) -> Self {
         self.settings.noisy = noisy;
         self
     }
 
-    /// The points in a generation at the start. By default each algorithm chooses.
+    /// Sets the points in a generation at the start. By default each algorithm chooses.
     pub fn population(mut self, points: usize) -> Self {
         self.settings.population = Some(points);
         self
@@ -164,13 +165,13 @@ impl<'a> Minimizer<'a> {
         self
     }
 
-    /// The source of every random choice: 0 by default.
+    /// Sets the source of every random choice: 0 by default.
     pub fn seed(mut self, seed: u64) -> Self {
         self.settings.seed = seed;
         self
     }
 
-    /// Where formulas are evaluated.
+    /// Sets where formulas are evaluated.
     pub fn device(mut self, device: Device) -> Self {
         self.problem.device = device.to_string();
         self
@@ -201,11 +202,11 @@ impl<'a> Minimizer<'a> {
         &self,
         observer: impl FnMut(MinimizeProgress<'_>) -> ControlFlow<()>,
     ) -> Result<Minimum, Error> {
-        let functions = self.functions.iter().filter(|(role, _)| *role == Role::Objective).count();
+        let functions = self.functions.iter().filter(|(role, _)| *role == OutputRole::Objective).count();
         run::run(self.checked(functions)?, &self.functions, self.interrupt.clone(), observer)
     }
 
-    /// The same search, for a caller who evaluates the points.
+    /// Returns the same search, for a caller who evaluates the points.
     pub fn optimizer(&self) -> Result<Optimizer, Error> {
         if !self.functions.is_empty() {
             return Err(Error::Option(
@@ -218,7 +219,7 @@ impl<'a> Minimizer<'a> {
         Ok(optimizer)
     }
 
-    /// With `told` objectives beside the formulas.
+    /// Checks the options, and makes an optimiser that has `told` objectives beside the formulas.
     fn checked(&self, told: usize) -> Result<Optimizer, Error> {
         let (names, axes) = variable::axes(&self.variables)?;
         let settings =
@@ -248,7 +249,7 @@ impl<'a> Minimizer<'a> {
         } else {
             let search = evolute_optimize::Optimizer::new(Space::new(axes), settings);
             let mut optimizer = Optimizer::new(Problem { names, ..self.problem.clone() }, search);
-            self.checkpoint.iter().try_for_each(|checkpoint| optimizer.keep_in(checkpoint))?;
+            self.checkpoint.iter().try_for_each(|checkpoint| optimizer.open_checkpoint(checkpoint))?;
             return Ok(optimizer);
         };
         Err(Error::Option(fault))

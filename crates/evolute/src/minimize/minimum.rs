@@ -55,7 +55,9 @@ pub struct Minimum {
 impl Minimum {
     pub(super) fn new(optimizer: &Optimizer, device: String, stop: Option<Stop>) -> Self {
         let State { problem, search, history, .. } = &optimizer.state;
-        let (settings, axes, evaluations) = (search.settings(), search.space().axes(), search.evaluations());
+        let settings = search.settings();
+        let axes = search.space().axes();
+        let evaluations = search.evaluations();
         let (x, values, violation) = match search.best() {
             Some(Solution { x, values, violation, .. }) => (x, values, violation),
             None => (vec![f64::NAN; axes.len()], vec![f64::NAN; settings.objectives], f64::NAN),
@@ -119,7 +121,7 @@ impl Minimum {
         }
     }
 
-    /// The name of each value of `x`.
+    /// Returns the name of each value of `x`.
     pub fn names(&self) -> &[String] {
         &self.problem.names
     }

@@ -1,4 +1,13 @@
-//! Global optimisation of formulas and functions: the options, their checks and the result.
+//! Global optimisation of formulas and functions. The algorithms are in the crate `evolute_optimize`.
+//!
+//! 1. The [`minimizer`] collects the problem and checks it, with each [`variable`].
+//! 2. [`formulas`] compiles the objectives and constraints: [`indexed`] parses their arrays and loops, and [`lower`]
+//!    turns those into stages.
+//! 3. The [`optimizer`] asks for points and is told their values, by its caller or by [`run`].
+//! 4. [`minimum`] is the result.
+//!
+//! A run can go on from its [`checkpoint`], once its functions agree at a [`reference_point`], and after its GPU
+//! fails, by [`recovery`].
 
 mod checkpoint;
 mod formulas;
@@ -9,9 +18,9 @@ mod minimizer;
 mod minimum;
 mod optimizer;
 mod recovery;
+mod reference_point;
 mod run;
 mod variable;
-mod witness;
 
 pub use evolute_optimize::{Algorithm, Outputs, Solution};
 pub use minimizer::Minimizer;

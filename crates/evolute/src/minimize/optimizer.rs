@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Minimum;
 use super::checkpoint::Checkpointing;
-use super::formulas::{Formulas, Role};
+use super::formulas::{CompiledFormulas, OutputRole};
 use crate::error::list;
 use crate::run::limits::DEFAULT_TIME;
 use crate::{Device, Error};
 
-/// Coordinates in a generation under which launching a GPU takes longer than the CPU's whole step.
+/// With fewer coordinates than this in a generation, launching a GPU takes longer than the CPU's whole step.
 const WORTH_A_LAUNCH: usize = 1 << 18;
 /// Moving a coordinate costs about as much as this many operators.
 const MOVE: usize = 20;
@@ -41,9 +41,9 @@ pub(super) struct State {
 }
 
 /// The formulas on their device.
-struct Engine {
+struct LoadedFormulas {
     evaluator: Evaluator,
-    roles: Vec<Role>,
+    roles: Vec<OutputRole>,
 }
 
 /// A search whose caller evaluates the points. [`Minimizer::optimizer`](super::Minimizer::optimizer) makes one.
@@ -61,7 +61,7 @@ struct Engine {
 /// ```
 pub struct Optimizer {
     pub(super) state: State,
-    engine: Option<Engine>,
+    loaded: Option<LoadedFormulas>,
     pub(super) notes: Vec<String>,
     pub(super) checkpointing: Option<Checkpointing>,
     /// The notes may name it, also after the checkpoint is closed.
@@ -78,7 +78,7 @@ impl Optimizer {
     fn of(state: State) -> Self {
         Self {
             state,
-            engine: None,
+            loaded: None,
             notes: Vec::new(),
             checkpointing: None,
             checkpoint_path: None,
@@ -86,18 +86,18 @@ impl Optimizer {
         }
     }
 
-    /// The number of values in a point.
+    /// Returns the number of values in a point.
     pub fn variables(&self) -> usize {
         self.state.problem.names.len()
     }
 
-    /// The points to evaluate, one after another. They stay the same until they are told, and there
+    /// Returns the points to evaluate, one after another. They stay the same until they are told, and there
     /// are none once the most evaluations have been made.
     pub fn ask(&mut self) -> &[f64] {
         self.state.search.ask()
     }
 
-    /// The points that were asked for and not yet told.
+    /// Returns the points that were asked for and not yet told.
     pub fn asked(&self) -> &[f64] {
         self.state.search.asked()
     }
@@ -108,22 +108,23 @@ impl Optimizer {
         self.tell_first(self.asked().len() / self.variables(), outputs)
     }
 
-    /// The same for the first `count` points alone, when there is no time for the others.
+    /// Does the same for the first `count` points alone, when there is no time for the others.
     #[doc(hidden)]
     pub fn tell_first(&mut self, count: usize, outputs: impl Into<Outputs>) -> Result<(), Error> {
         let outputs = outputs.into();
         self.check(count, &outputs).map_err(Error::Option)?;
-        if self.engine.is_none() {
+        if self.loaded.is_none() {
             self.open(false)?;
         }
-        self.absorb(count, outputs, &Halt::default())
+        self.evaluate_and_tell(count, outputs, &Halt::default())
             .and_then(|()| self.save_if_due(None))
             .map_err(Error::backend)
     }
 
     fn check(&mut self, count: usize, outputs: &Outputs) -> Result<(), String> {
         let State { problem, search, told_constraints, .. } = &mut self.state;
-        let (asked, told) = (search.asked().len() / problem.names.len(), outputs.objectives.len());
+        let asked = search.asked().len() / problem.names.len();
+        let told = outputs.objectives.len();
         let objectives = search.settings().objectives - problem.objectives.len();
         let constraints = [outputs.inequalities.len(), outputs.equalities.len()];
         let mut lengths = outputs.columns().map(Vec::len).filter(|&length| length != count);
@@ -148,7 +149,7 @@ impl Optimizer {
         }
     }
 
-    /// Why [`Minimizer::run`](super::Minimizer::run) would stop here, other than for time.
+    /// Returns why [`Minimizer::run`](super::Minimizer::run) would stop here, other than for time.
     pub fn stop(&self) -> Option<Stop> {
         let State { problem, search, .. } = &self.state;
         let spent = problem.generations.is_some_and(|most| search.generations() >= most);
@@ -156,7 +157,8 @@ impl Optimizer {
         search.finished().or(spent.then_some(Stop::Generations)).or(agreed.then_some(Stop::Converged))
     }
 
-    /// How long [`Minimizer::run`](super::Minimizer::run) would go on. An optimizer never stops for the clock.
+    /// Returns how long [`Minimizer::run`](super::Minimizer::run) would go on. An optimizer never stops for
+    /// the clock.
     pub fn time(&self) -> Option<Duration> {
         let limit = self.state.problem.time.or((!self.has_budget()).then_some(DEFAULT_TIME));
         limit.map(|limit| limit.saturating_sub(self.earlier))
@@ -167,27 +169,27 @@ impl Optimizer {
         problem.time.is_some() || problem.generations.is_some() || search.settings().max_evaluations.is_some()
     }
 
-    /// Whether asking and telling may hand work to the current thread pool.
+    /// Returns whether asking and telling may hand work to the current thread pool.
     #[doc(hidden)]
     pub fn is_parallel(&self) -> bool {
         let Problem { objectives, constraints, .. } = &self.state.problem;
         self.state.search.is_parallel() || !objectives.is_empty() || !constraints.is_empty()
     }
 
-    /// The best so far.
+    /// Returns the best result so far.
     pub fn result(&self) -> Minimum {
         self.result_after(self.stop())
     }
 
-    /// The best so far, of a run that the caller has ended for a reason of its own.
+    /// Returns the best so far, of a run that the caller has ended for a reason of its own.
     #[doc(hidden)]
     pub fn result_after(&self, stop: Option<Stop>) -> Minimum {
         Minimum::new(self, self.backend().map_or_else(|| "cpu".to_owned(), Backend::name), stop)
     }
 
-    /// The processor of the formulas, once it is open.
+    /// Returns the processor of the formulas, once it is open.
     pub(super) fn backend(&self) -> Option<&dyn Backend> {
-        self.engine.as_ref().map(|engine| engine.evaluator.backend())
+        self.loaded.as_ref().map(|loaded| loaded.evaluator.backend())
     }
 
     /// Moves the formulas to the CPU.
@@ -198,7 +200,7 @@ impl Optimizer {
         opened.map(drop)
     }
 
-    /// The whole state. Every later release can go on from it.
+    /// Returns the whole state. Every later release can go on from it.
     pub fn to_bytes(&self) -> Vec<u8> {
         evolute_optimize::store(&self.state)
     }
@@ -221,20 +223,23 @@ impl Optimizer {
                 }
             };
         }
-        let formulas = Formulas::compile(&problem.objectives, &problem.constraints, &problem.names)?;
+        let formulas = CompiledFormulas::compile(&problem.objectives, &problem.constraints, &problem.names)?;
         let unread = formulas.unread();
         if alone && !unread.is_empty() {
             let unread = list(unread.into_iter().map(|variable| problem.names[variable].as_str()));
             self.notes.push(format!("no formula reads {unread}, so any value there is as good"));
         }
         // A GPU repays its start only if the points never have to be copied to it.
-        let bounds = search.resident_bounds().filter(|_| alone);
+        let bounds = if alone { search.resident_bounds() } else { None };
         let population =
             search.settings().population.filter(|points| points * self.variables() >= WORTH_A_LAUNCH);
-        let points = population.filter(|_| bounds.is_some()).map_or(0, |population| {
-            let generations = problem.generations.unwrap_or(u64::MAX).saturating_mul(population as u64);
-            generations.min(search.settings().max_evaluations.unwrap_or(u64::MAX))
-        });
+        let points = match population {
+            Some(population) if bounds.is_some() => {
+                let planned = problem.generations.unwrap_or(u64::MAX).saturating_mul(population as u64);
+                planned.min(search.settings().max_evaluations.unwrap_or(u64::MAX))
+            }
+            _ => 0,
+        };
         let work = formulas.stages.stages.iter().map(|stage| stage.rows() * stage.body.size()).sum::<usize>()
             + MOVE * self.variables();
         // Only a whole run can go on after its GPU fails.
@@ -242,14 +247,16 @@ impl Optimizer {
         let backend =
             device.open(Precision::F64, work, points.try_into().unwrap_or(usize::MAX), &mut self.notes)?;
         let resident = bounds.map(|[low, high]| backend.population(&formulas.stages, low, high));
-        self.engine =
-            Some(Engine { evaluator: Evaluator::new(formulas.stages, backend), roles: formulas.roles });
+        self.loaded = Some(LoadedFormulas {
+            evaluator: Evaluator::new(formulas.stages, backend),
+            roles: formulas.roles,
+        });
         Ok(resident.transpose().map_err(Error::backend)?.flatten())
     }
 
     /// Adds the formulas' values at the first `count` asked points to `outputs`, and tells those, or as
     /// many as there is time for before `halt`.
-    pub(super) fn absorb(
+    pub(super) fn evaluate_and_tell(
         &mut self,
         mut count: usize,
         mut outputs: Outputs,
@@ -259,7 +266,7 @@ impl Optimizer {
             .checkpointing
             .as_ref()
             .map(|_| (self.asked()[..count * self.variables()].to_vec(), outputs.clone()));
-        if let Some(Engine { evaluator, roles }) = &self.engine {
+        if let Some(LoadedFormulas { evaluator, roles }) = &self.loaded {
             let points = &self.asked()[..count * self.variables()];
             let columns = evaluator.evaluate_until(points, halt)?;
             count = columns[0].len();
@@ -269,7 +276,7 @@ impl Optimizer {
                 .chain(inequalities)
                 .chain(equalities)
                 .for_each(|column| column.truncate(count));
-            Role::arrange(roles.iter().copied(), columns, &mut outputs);
+            OutputRole::arrange(roles.iter().copied(), columns, &mut outputs);
         }
         self.before_telling(self.state.search.would_cut(count));
         self.state.search.tell(outputs);
@@ -280,11 +287,11 @@ impl Optimizer {
         Ok(())
     }
 
-    /// One generation on the device that holds `population`.
+    /// Runs one generation on the device that holds `population`.
     pub(super) fn advance_on(&mut self, population: &mut dyn Population) -> Result<(), BackendError> {
-        let Engine { roles, .. } = self.engine.as_ref().expect("a population comes with an engine");
+        let LoadedFormulas { roles, .. } = self.loaded.as_ref().expect("a population comes with an engine");
         self.state.search.advance_on(population, |columns, outputs| {
-            Role::arrange(roles.iter().copied(), columns, outputs)
+            OutputRole::arrange(roles.iter().copied(), columns, outputs)
         })?;
         self.record();
         Ok(())

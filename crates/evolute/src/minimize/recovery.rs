@@ -13,7 +13,7 @@ use crate::{Device, Error};
 /// The most work that a failure costs, unless a generation takes longer.
 const INTERVAL: Duration = Duration::from_secs(1);
 /// The interval is at least this many times as long as a copy takes.
-const THRIFT: u32 = 20;
+const INTERVAL_PER_COST: u32 = 20;
 
 /// The search as it last was with all its points on the host.
 pub(super) struct Snapshot {
@@ -23,7 +23,7 @@ pub(super) struct Snapshot {
 }
 
 impl Snapshot {
-    /// The start of a run, if `auto` has put it on a GPU.
+    /// Returns the start of a run, if `auto` has put it on a GPU.
     pub fn first(optimizer: &Optimizer) -> Option<Self> {
         let state = &optimizer.state;
         if state.problem.device != Device::Auto.to_string()
@@ -51,7 +51,7 @@ impl Snapshot {
         if let Some(population) = population {
             search.download(population)?;
         }
-        let next = Instant::now() + INTERVAL.max(THRIFT * start.elapsed());
+        let next = Instant::now() + INTERVAL.max(INTERVAL_PER_COST * start.elapsed());
         *self = Self { search, history: optimizer.state.history.clone(), next };
         Ok(())
     }

@@ -9,13 +9,13 @@ use evolute_core::{BackendError, Budget, Halt, Population, Progress, Search, Sto
 use evolute_optimize::Outputs;
 use rayon::prelude::*;
 
-use super::formulas::Role;
+use super::formulas::OutputRole;
 use super::minimizer::Function;
 use super::recovery::Snapshot;
 use super::{Minimum, Optimizer};
 use crate::Error;
 
-/// Work that repays waking the other threads.
+/// Work that takes this long repays waking the other threads.
 const WORTH_THREADS: Duration = Duration::from_micros(200);
 /// The share of a halt's overtime that a generation of formulas may take. One that ends whole can be repeated.
 const GENERATION_OVERTIME: f64 = 0.25;
@@ -28,12 +28,12 @@ pub struct MinimizeProgress<'a> {
 }
 
 impl MinimizeProgress<'_> {
-    /// The points evaluated.
+    /// Returns how many points have been evaluated.
     pub fn evaluations(&self) -> u64 {
         self.optimizer.state.search.evaluations()
     }
 
-    /// How much of the budget is spent, from 0 to 1.
+    /// Returns how much of the budget is spent, from 0 to 1.
     pub fn share(&self) -> f64 {
         let state = &self.optimizer.state;
         let shares = [
@@ -44,13 +44,13 @@ impl MinimizeProgress<'_> {
         shares.into_iter().flatten().fold(0.0, f64::max).min(1.0)
     }
 
-    /// The best so far. It is worked out when it is asked for.
+    /// Returns the best so far. It is worked out when it is asked for.
     pub fn best(&self) -> Minimum {
         self.optimizer.result()
     }
 }
 
-struct Running<'a> {
+struct OptimizerRun<'a> {
     optimizer: Optimizer,
     population: Option<Box<dyn Population>>,
     /// What the CPU goes on from if the GPU fails.
@@ -58,7 +58,7 @@ struct Running<'a> {
     functions: &'a [Function<'a>],
     halt: Halt,
     /// What the functions took for each point of the last generation.
-    pace: Duration,
+    time_per_point: Duration,
     /// The points of the last generation on a device.
     last: u64,
 }
@@ -70,9 +70,9 @@ pub(super) fn run(
     mut observer: impl FnMut(MinimizeProgress<'_>) -> ControlFlow<()>,
 ) -> Result<Minimum, Error> {
     optimizer.check_resumed::<Error>(|point| {
-        let (columns, mut outputs) =
-            (functions.iter().map(|(_, function)| vec![function(point)]), Outputs::default());
-        Role::arrange(functions.iter().map(|(role, _)| *role), columns.collect(), &mut outputs);
+        let columns = functions.iter().map(|(_, function)| vec![function(point)]);
+        let mut outputs = Outputs::default();
+        OutputRole::arrange(functions.iter().map(|(role, _)| *role), columns.collect(), &mut outputs);
         Ok(outputs)
     })?;
     let deadline = optimizer.time().and_then(|time| Instant::now().checked_add(time));
@@ -80,9 +80,16 @@ pub(super) fn run(
     let opened = optimizer.open(functions.is_empty());
     let from = Progress { generations: optimizer.state.search.generations(), elapsed: Duration::ZERO };
     let snapshot = Snapshot::first(&optimizer);
-    let mut running =
-        Running { optimizer, population: None, snapshot, functions, halt, pace: Duration::MAX, last: 0 };
-    let mut attempt = |running: &mut Running<'_>| {
+    let mut running = OptimizerRun {
+        optimizer,
+        population: None,
+        snapshot,
+        functions,
+        halt,
+        time_per_point: Duration::MAX,
+        last: 0,
+    };
+    let mut attempt = |running: &mut OptimizerRun<'_>| {
         if let Some(population) = &mut running.population {
             running.optimizer.state.search.upload(&mut **population)?;
         }
@@ -110,15 +117,18 @@ pub(super) fn run(
     Ok(running.optimizer.finish(Some(stop)))
 }
 
-impl Running<'_> {
+impl OptimizerRun<'_> {
     /// Calls the functions on the asked points, or on as many as there is time for.
     fn call(&mut self) -> (usize, Outputs) {
-        let (points, n, start) = (self.optimizer.asked(), self.optimizer.variables(), Instant::now());
+        let points = self.optimizer.asked();
+        let n = self.optimizer.variables();
+        let start = Instant::now();
         // The clock is read between waves, which take some milliseconds or have a point for each thread.
-        let wave = ((0.005 / self.pace.as_secs_f64()) as usize).clamp(rayon::current_num_threads(), 1 << 16);
+        let wave = ((0.005 / self.time_per_point.as_secs_f64()) as usize)
+            .clamp(rayon::current_num_threads(), 1 << 16);
         let mut columns = vec![Vec::new(); self.functions.len()];
         for points in points.chunks(wave * n) {
-            let parallel = self.pace.saturating_mul((points.len() / n) as u32) > WORTH_THREADS;
+            let parallel = self.time_per_point.saturating_mul((points.len() / n) as u32) > WORTH_THREADS;
             for (column, (_, function)) in columns.iter_mut().zip(self.functions) {
                 if parallel {
                     column.par_extend(points.par_chunks(n).map(function));
@@ -130,14 +140,15 @@ impl Running<'_> {
                 break;
             }
         }
-        let (count, mut outputs) = (columns[0].len(), Outputs::default());
-        self.pace = start.elapsed() / count as u32;
-        Role::arrange(self.functions.iter().map(|(role, _)| *role), columns, &mut outputs);
+        let count = columns[0].len();
+        let mut outputs = Outputs::default();
+        self.time_per_point = start.elapsed() / count as u32;
+        OutputRole::arrange(self.functions.iter().map(|(role, _)| *role), columns, &mut outputs);
         (count, outputs)
     }
 }
 
-impl Search for Running<'_> {
+impl Search for OptimizerRun<'_> {
     fn step(&mut self) -> Result<(), BackendError> {
         if let Some(snapshot) = &mut self.snapshot {
             snapshot.renew_if_due(&self.optimizer, self.population.as_deref())?;
@@ -145,7 +156,8 @@ impl Search for Running<'_> {
         if self.optimizer.state.search.is_probing() {
             self.optimizer.fetch(self.population.as_deref())?;
         } else if let Some(population) = &mut self.population {
-            let (left, optimizer) = (self.optimizer.state.search.left(), &mut self.optimizer);
+            let left = self.optimizer.state.search.left();
+            let optimizer = &mut self.optimizer;
             let cut = left < self.last;
             optimizer.fetch(cut.then_some(&**population))?;
             optimizer.before_telling(cut);
@@ -156,7 +168,7 @@ impl Search for Running<'_> {
         let asked = self.optimizer.ask().len() / self.optimizer.variables();
         let (count, outputs) =
             if self.functions.is_empty() { (asked, Outputs::default()) } else { self.call() };
-        self.optimizer.absorb(count, outputs, &self.halt.overtime(GENERATION_OVERTIME))?;
+        self.optimizer.evaluate_and_tell(count, outputs, &self.halt.overtime(GENERATION_OVERTIME))?;
         self.optimizer.save_if_due(None)
     }
 

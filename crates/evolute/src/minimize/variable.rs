@@ -23,7 +23,7 @@ pub struct Variable {
 }
 
 impl Variable {
-    /// A variable from `low` to `high`, both included. An infinite bound needs a [start](Self::start).
+    /// Makes a variable from `low` to `high`, both included. An infinite bound needs a [start](Self::start).
     pub fn new(name: impl Into<String>, low: f64, high: f64) -> Self {
         let axis = Axis { low, high, start: None, step: None, integer: false, log: false };
         Self { name: name.into(), length: None, axis }
@@ -35,25 +35,25 @@ impl Variable {
         self
     }
 
-    /// Where the search begins: the middle by default.
+    /// Sets where the search begins: the middle by default.
     pub fn start(mut self, start: f64) -> Self {
         self.axis.start = Some(start);
         self
     }
 
-    /// About how far the optimum is from the start. Without bounds, the default is the start's own size.
+    /// Says about how far the optimum is from the start. Without bounds, the default is the start's own size.
     pub fn step(mut self, step: f64) -> Self {
         self.axis.step = Some(step);
         self
     }
 
-    /// Whether it takes only whole values.
+    /// Sets whether it takes only whole values.
     pub fn integer(mut self, integer: bool) -> Self {
         self.axis.integer = integer;
         self
     }
 
-    /// Whether to search it by its logarithm, so that each power of ten gets equal attention.
+    /// Sets whether to search it by its logarithm, so that each power of ten gets equal attention.
     pub fn log(mut self, log: bool) -> Self {
         self.axis.log = log;
         self
@@ -75,15 +75,16 @@ impl Variable {
         } else if start.is_none() && (low.is_infinite() || high.is_infinite()) {
             return Err(format!("has an infinite bound ({low:?} to {high:?}), so it needs a start"));
         }
-        let (mut from, mut to) =
-            (low.max(if log && low < 0.0 { LARGEST.recip() } else { -LARGEST }), high.min(LARGEST));
+        let mut from = low.max(if log && low < 0.0 { LARGEST.recip() } else { -LARGEST });
+        let mut to = high.min(LARGEST);
         if let Some(start) = start.filter(|start| !(from..=to).contains(start)) {
             return Err(format!("starts at {start:?}, outside its range of {from:?} to {to:?}"));
         } else if let Some(step) = step.filter(|step| !(*step > 0.0 && *step < LARGEST)) {
             return Err(format!("has the step {step:?}: it must be above 0 and below 1e150"));
         }
         if integer {
-            (from, to) = (from.ceil(), to.floor());
+            from = from.ceil();
+            to = to.floor();
             if from > to {
                 return Err(format!("is an integer, but no whole number lies from {low:?} to {high:?}"));
             } else if [low, high].iter().any(|bound| bound.is_finite() && bound.abs() > LARGEST_INTEGER) {
@@ -94,9 +95,10 @@ impl Variable {
     }
 }
 
-/// The name and the axis of each single variable.
+/// Returns the name and the axis of each single variable.
 pub(super) fn axes(variables: &[Variable]) -> Result<(Vec<String>, Vec<Axis>), Error> {
-    let (mut names, mut axes) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut axes = Vec::new();
     for variable in variables {
         let Variable { name, length, .. } = variable;
         let fault = |fault: String| Error::Option(format!("the variable `{}` {fault}", name.escape_debug()));

@@ -5,21 +5,21 @@ use std::sync::Arc;
 use evolute_network::Network;
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Memory, Method, Schema};
+use super::{Input, KnnModel, Method, Schema};
 use crate::Kind;
 
 /// A model without a formula. A [`Learner`](crate::Learner) makes one.
 #[derive(Clone, Debug)]
 pub struct BlackBox {
     pub(crate) schema: Arc<Schema>,
-    pub(crate) body: Arc<Body>,
+    pub(crate) estimator: Arc<Estimator>,
     pub(crate) training: Learning,
 }
 
 #[derive(Debug)]
-pub(crate) enum Body {
+pub(crate) enum Estimator {
     Network(Network),
-    Memory(Memory),
+    Neighbours(KnnModel),
 }
 
 /// How a black box was fitted, and how well it should do.
@@ -35,15 +35,16 @@ pub struct Learning {
     pub rows: usize,
     /// The loss of the best constant.
     pub baseline: f64,
-    /// On the training rows, or on a sample of them if they are many.
+    /// The loss is measured on the training rows, or on a sample of them if they are many.
     pub loss: Option<f64>,
-    /// On those same rows.
+    /// The score is measured on the same rows as the loss.
     pub score: Option<f64>,
-    /// On the rows that chose the best epoch or number of neighbours, which flatters it a little.
+    /// The expected loss is measured on the validation rows. They also chose the best epoch or number of
+    /// neighbours, which flatters it a little.
     pub expected_loss: Option<f64>,
-    /// On those same rows.
+    /// The expected score is measured on the validation rows too.
     pub expected_score: Option<f64>,
-    /// How many those were. Neighbours leave them out one at a time.
+    /// There were this many validation rows. Neighbours leave them out one at a time.
     pub held_out_rows: usize,
     /// Whether a second network was then trained on all rows, and is the model.
     pub refitted: bool,
@@ -71,43 +72,43 @@ pub struct Learning {
 }
 
 impl BlackBox {
-    /// [`Kind::Mlp`] or [`Kind::Knn`].
+    /// Returns [`Kind::Mlp`] or [`Kind::Knn`].
     pub fn kind(&self) -> Kind {
         self.schema.kind
     }
 
-    /// The labels that it chooses among, in order. A regression has none.
+    /// Returns the labels that it chooses among, in order. A regression has none.
     pub fn classes(&self) -> &[String] {
         &self.schema.classes
     }
 
-    /// The header of the column that it predicts.
+    /// Returns the header of the column that it predicts.
     pub fn target(&self) -> &str {
         &self.schema.target
     }
 
-    /// The columns that it reads, in the table's order.
+    /// Returns the columns that it reads, in the table's order.
     pub fn inputs(&self) -> &[Input] {
         &self.schema.inputs
     }
 
-    /// How it was fitted.
+    /// Returns how it was fitted.
     pub fn training(&self) -> &Learning {
         &self.training
     }
 
-    /// A network's weights, or the inputs and targets of the rows that neighbours are found among.
+    /// Returns a network's weights, or the inputs and targets of the rows that neighbours are found among.
     pub fn size(&self) -> usize {
-        match &*self.body {
-            Body::Network(network) => network.weights.len(),
-            Body::Memory(memory) => memory.points.len() + memory.targets.len(),
+        match &*self.estimator {
+            Estimator::Network(network) => network.weights.len(),
+            Estimator::Neighbours(knn_model) => knn_model.points.len() + knn_model.targets.len(),
         }
     }
 
-    /// What it is, in a few words: `the 7 nearest of 342 rows`.
+    /// Returns what it is, in a few words: `the 7 nearest of 342 rows`.
     pub fn description(&self) -> String {
-        match &*self.body {
-            Body::Network(Network { shape, weights, .. }) => {
+        match &*self.estimator {
+            Estimator::Network(Network { shape, weights, .. }) => {
                 let widths: Vec<String> = shape.widths.iter().map(usize::to_string).collect();
                 format!(
                     "a {} network of {} weights ({})",
@@ -116,7 +117,7 @@ impl BlackBox {
                     shape.activation.name()
                 )
             }
-            Body::Memory(Memory { k, targets, metric, scaling, .. }) => {
+            Estimator::Neighbours(KnnModel { k, targets, metric, scaling, .. }) => {
                 let scaled = if scaling.is_some() { ", on scaled columns" } else { "" };
                 format!("the {k} nearest of {} rows ({metric}{scaled})", targets.len())
             }

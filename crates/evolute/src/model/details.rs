@@ -8,7 +8,7 @@ use super::{Constant, Formula, Scatter};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Details {
-    /// Unless it is the size.
+    /// The cost is stored only if the search was given costs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<usize>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -28,7 +28,7 @@ pub(crate) struct Details {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Trend {
-    /// `rising`, `falling` or `positive`.
+    /// The trend is `rising`, `falling` or `positive`.
     pub trend: String,
     /// The header of the column with which it rises or falls.
     pub column: Option<String>,
@@ -46,27 +46,28 @@ impl std::fmt::Display for Trend {
 }
 
 impl Formula {
-    /// Its size with each node at the cost that the search was given, and so by default its size.
+    /// Returns its size with each node at the cost that the search was given, and so by default its size.
     pub fn cost(&self) -> usize {
         self.details.cost.unwrap_or_else(|| self.size())
     }
 
-    /// The user's operators that it needs, such as `gauss(a) = exp(-a**2)`.
+    /// Returns the user's operators that it needs, such as `gauss(a) = exp(-a**2)`.
     pub fn definitions(&self) -> Vec<String> {
         Defined::used_by(&self.parts).into_iter().map(Defined::text).collect()
     }
 
-    /// The same formula in built-in operators alone.
+    /// Returns the same formula in built-in operators alone.
     pub fn expanded(&self) -> Formula {
         let parts = self.parts.iter().map(|part| Lowered::inline(part).expr).collect();
         Formula { parts, details: Details { scatter: None, ..self.details.clone() }, ..self.clone() }
     }
 
-    /// What was found for each unknown function of the template, such as `f(x, z) = x/z`, with constants
-    /// rounded to `digits` significant digits if that is given.
+    /// Returns what was found for each unknown function of the template, such as `f(x, z) = x/z`, with
+    /// constants rounded to `digits` significant digits if that is given.
     pub fn holes(&self, digits: Option<usize>) -> Vec<String> {
         let rounded = |text: &str| {
-            let (signature, digits) = (Signature::parse(text).ok()?, Digits::Significant(digits?.min(17)));
+            let signature = Signature::parse(text).ok()?;
+            let digits = Digits::Significant(digits?.min(17));
             let names: Vec<String> = signature.arguments.iter().map(|&name| name.to_owned()).collect();
             let body = print(&signature.body(&Defined::used_by(&self.parts)).ok()?, &names, digits);
             Some(format!("{}({}) = {body}", signature.name, names.join(", ")))
@@ -74,12 +75,12 @@ impl Formula {
         self.details.holes.iter().map(|text| rounded(text).unwrap_or_else(|| text.clone())).collect()
     }
 
-    /// Those that the search was told to keep.
+    /// Returns the trends that the search was told to keep.
     pub fn trends(&self) -> &[Trend] {
         &self.details.trends
     }
 
-    /// Lines for the head of an export, which say what the arithmetic below them cannot.
+    /// Returns lines for the head of an export, which say what the arithmetic below them cannot.
     pub(crate) fn remarks(&self) -> Vec<String> {
         let described =
             self.constants().iter().filter(|constant| constant.name.is_some() || constant.unit.is_some());

@@ -11,9 +11,9 @@ use super::{BlackBox, Model};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Fit {
-    /// What it found.
+    /// The search found this model.
     pub model: Model,
-    /// Why it ended.
+    /// The search ended for this reason.
     pub stop: Stop,
     /// How long it took.
     pub elapsed: Duration,
@@ -25,7 +25,7 @@ pub struct Fit {
     pub profile: Vec<(&'static str, Duration)>,
     /// What the children of each source came to, by the source's name. The names may change.
     pub yields: Vec<(String, Yield)>,
-    /// For what is still to be done in the run's time.
+    /// This halt limits what is still to be done in the run's time, such as its report.
     pub(crate) halt: Halt,
 }
 
@@ -33,14 +33,14 @@ pub struct Fit {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Learned {
-    /// What it fitted.
+    /// The learner fitted this model.
     pub model: BlackBox,
-    /// Why it ended.
+    /// The training ended for this reason.
     pub stop: Stop,
     /// How long it took.
     pub elapsed: Duration,
     /// What the user should be told: rows and columns that were left out, and training that diverged.
     pub notes: Vec<String>,
-    /// For what is still to be done in the run's time.
+    /// This halt limits what is still to be done in the run's time, such as its report.
     pub(crate) halt: Halt,
 }

@@ -15,7 +15,7 @@ use crate::Kind;
 /// probabilities.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Formula {
-    /// Over the schema's inputs.
+    /// The variables of each part are positions among the schema's inputs.
     pub(crate) parts: Vec<Expr>,
     pub(crate) schema: Arc<Schema>,
     pub(crate) loss: f64,
@@ -24,24 +24,24 @@ pub struct Formula {
 }
 
 impl Formula {
-    /// The formula in Python's syntax, with every digit of every constant. Commas separate its parts.
+    /// Returns the formula in Python's syntax, with every digit of every constant. Commas separate its parts.
     pub fn text(&self) -> String {
         self.parts(None).join(", ")
     }
 
-    /// The formula with its constants rounded to `digits` significant digits, for reading.
+    /// Returns the formula with its constants rounded to `digits` significant digits, for reading.
     pub fn rounded(&self, digits: usize) -> String {
         self.parts(Some(digits)).join(", ")
     }
 
-    /// The text of each part, with constants rounded to `digits` significant digits if that is given.
+    /// Returns the text of each part, with constants rounded to `digits` significant digits if that is given.
     pub fn parts(&self, digits: Option<usize>) -> Vec<String> {
         let names = self.names(0);
         self.parts.iter().map(|part| print(part, &names, shown(digits))).collect()
     }
 
-    /// The formula as lines of Python: an assignment for each value that is used more than once,
-    /// and then a line for each part in terms of those.
+    /// Returns the formula as lines of Python: an assignment for each value that is used more than once, and
+    /// then a line for each part in terms of those.
     pub fn steps(&self, digits: Option<usize>) -> Vec<String> {
         let Steps { columns, shared, outputs } = self.factored();
         let names = self.names(shared.len());
@@ -55,7 +55,7 @@ impl Formula {
         Steps::of(&self.parts, self.schema.inputs.len())
     }
 
-    /// The inputs' names, and then `steps` more that differ from them.
+    /// Returns the inputs' names, and then `steps` more that differ from them.
     pub(crate) fn names(&self, steps: usize) -> Vec<String> {
         let inputs = self.schema.inputs.iter().map(|input| input.name.clone());
         let free = (1..)
@@ -64,7 +64,7 @@ impl Formula {
         inputs.clone().chain(free.take(steps)).collect()
     }
 
-    /// The number of operators, variables and constants. In a linear program, a value that is used
+    /// Returns the number of operators, variables and constants. In a linear program, a value that is used
     /// again counts as one variable there.
     pub fn size(&self) -> usize {
         match self.schema.kind {
@@ -73,19 +73,20 @@ impl Formula {
         }
     }
 
-    /// The inputs that it reads, in order.
+    /// Returns the inputs that it reads, in order.
     #[doc(hidden)]
     pub fn inputs_read(&self) -> Vec<usize> {
         let read: BTreeSet<usize> = self.parts.iter().flat_map(Expr::variables).collect();
         read.into_iter().collect()
     }
 
-    /// The weighted mean loss on the training rows: by default the squared error, or the log loss of classes.
+    /// Returns the weighted mean loss on the training rows: by default the squared error, or the log loss of
+    /// classes.
     pub fn loss(&self) -> f64 {
         self.loss
     }
 
-    /// The weighted share of the training rows that it classifies rightly, if there are classes.
+    /// Returns the weighted share of the training rows that it classifies rightly, if there are classes.
     pub fn accuracy(&self) -> Option<f64> {
         self.accuracy
     }

@@ -9,44 +9,44 @@ use crate::Kind;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
     pub(crate) schema: Arc<Schema>,
-    /// In order of cost. Never empty.
+    /// The formulas are in order of cost, and there is at least one.
     pub(crate) front: Vec<Formula>,
     pub(crate) recommended: usize,
     pub(crate) training: Training,
 }
 
 impl Model {
-    /// How its formulas were bred.
+    /// Returns how its formulas were bred.
     pub fn kind(&self) -> Kind {
         self.schema.kind
     }
 
-    /// The labels that it chooses among, in order. A regression has none.
+    /// Returns the labels that it chooses among, in order. A regression has none.
     pub fn classes(&self) -> &[String] {
         &self.schema.classes
     }
 
-    /// The header of the column that it predicts.
+    /// Returns the header of the column that it predicts.
     pub fn target(&self) -> &str {
         &self.schema.target
     }
 
-    /// The columns that the search could use, in the table's order.
+    /// Returns the columns that the search could use, in the table's order.
     pub fn inputs(&self) -> &[Input] {
         &self.schema.inputs
     }
 
-    /// The formulas, shortest first.
+    /// Returns the formulas, shortest first.
     pub fn front(&self) -> &[Formula] {
         &self.front
     }
 
-    /// The formula that should do best on new data.
+    /// Returns the formula that should do best on new data.
     pub fn recommended(&self) -> &Formula {
         &self.front[self.recommended]
     }
 
-    /// How it was fitted.
+    /// Returns how it was fitted.
     pub fn training(&self) -> &Training {
         &self.training
     }

@@ -59,17 +59,17 @@ pub struct Knn {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Activation {
-    /// `z*tanh(log(1 + exp(z)))`
+    /// It computes `z*tanh(log(1 + exp(z)))`.
     #[default]
     Mish,
-    /// `max(z, 0)`
+    /// It computes `max(z, 0)`.
     Relu,
-    /// `tanh(z)`
+    /// It computes `tanh(z)`.
     Tanh,
 }
 
 impl Method {
-    /// The kind of model that it gives.
+    /// Returns the kind of model that it gives.
     pub fn kind(&self) -> Kind {
         match self {
             Method::Mlp(_) => Kind::Mlp,
@@ -104,7 +104,7 @@ impl Default for Knn {
 }
 
 impl Activation {
-    /// `mish`, `relu` or `tanh`.
+    /// Returns `mish`, `relu` or `tanh`.
     pub const fn name(self) -> &'static str {
         self.inner().name()
     }

@@ -19,7 +19,7 @@ mod schema;
 mod training;
 mod uncertainty;
 
-pub(crate) use black_box::Body;
+pub(crate) use black_box::Estimator;
 pub use black_box::{BlackBox, Learning};
 pub(crate) use details::Details;
 pub use details::Trend;
@@ -28,7 +28,7 @@ pub use formula::Formula;
 pub use front::Model;
 pub(crate) use method::checked_shape;
 pub use method::{Activation, Knn, Method, Mlp};
-pub(crate) use neighbours::{LoadedIndex, LoadedIndexes, Memory};
+pub(crate) use neighbours::{KnnModel, LoadedIndex, LoadedIndexes};
 pub use schema::Input;
 pub(crate) use schema::Schema;
 pub use training::{Spread, Training};

@@ -7,18 +7,18 @@ use evolute_network::Scaling;
 
 /// The training rows.
 #[derive(Debug)]
-pub(crate) struct Memory {
+pub(crate) struct KnnModel {
     pub k: usize,
     pub metric: Metric,
     pub by_distance: bool,
     pub scaling: Option<Scaling>,
-    /// Row by row, and scaled.
+    /// The inputs are stored row by row, and scaled.
     pub points: Vec<f64>,
-    /// Values, or positions of classes.
+    /// Each row's target is a value, or the position of a class.
     pub targets: Vec<f64>,
-    /// Of each row's vote.
+    /// Each row's vote is multiplied by its weight.
     pub weights: Option<Vec<f64>>,
-    /// If the rows were shuffled, each one's place before.
+    /// If the rows were shuffled, this holds each one's place before.
     pub places: Option<Vec<usize>>,
     /// The indexes that were last used, with the name of the device that was asked for, since a GPU is slow to open.
     pub index: Mutex<Option<(String, Arc<LoadedIndexes>)>>,

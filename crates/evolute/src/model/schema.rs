@@ -10,7 +10,7 @@ use crate::Kind;
 pub(crate) struct Schema {
     pub kind: Kind,
     pub target: String,
-    /// Empty for a regression, and otherwise at least two.
+    /// A regression has no classes, and a classifier has at least two.
     pub classes: Vec<String>,
     pub inputs: Vec<Input>,
 }
@@ -19,15 +19,15 @@ pub(crate) struct Schema {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Input {
-    /// Its header in the table.
+    /// The column has this header in the table.
     pub column: String,
-    /// Its name in formulas: the header, or an alias if that is no safe identifier.
+    /// Formulas know the input by this name: the header, or an alias if that is no safe identifier.
     pub name: String,
-    /// Its place among all the columns of the table, from 0.
+    /// The column has this place among all the columns of the table, from 0.
     pub position: usize,
-    /// Its least value in training.
+    /// This was the input's least value in training.
     pub min: f64,
-    /// Its greatest value in training.
+    /// This was the input's greatest value in training.
     pub max: f64,
     /// If there is one, the input is 1 where the column has this label, and else 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -35,7 +35,7 @@ pub struct Input {
     /// What the column's cells were, if they were dates, times or truth values.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub form: Option<Form>,
-    /// Its unit, if the search was given one.
+    /// This is the input's unit, if the search was given one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
     /// The column's decimal mark, if it was written with commas.

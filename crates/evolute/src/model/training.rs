@@ -50,18 +50,19 @@ pub struct Training {
 }
 
 impl Training {
-    /// Whether the seed and the generations repeat the search, on the same devices.
+    /// Returns whether the seed and the generations repeat the search, on the same devices.
     pub fn is_repeatable(&self) -> bool {
         self.spread.as_ref().is_none_or(|spread| spread.repeatable)
     }
 
-    /// The share of the baseline that a formula with this loss explains: R2, or its like under another loss.
+    /// Returns the share of the baseline that a formula with this loss explains: R2, or its like under
+    /// another loss.
     pub fn r2(&self, loss: f64) -> f64 {
         let Self { baseline, least_loss, .. } = self;
         if baseline > least_loss { 1.0 - (loss - least_loss) / (baseline - least_loss) } else { 1.0 }
     }
 
-    /// The name or the formula of the loss, unless it is the squared one or that of classes.
+    /// Returns the name or the formula of the loss, unless it is the squared one or that of classes.
     pub fn loss(&self) -> Option<&str> {
         self.options.loss.as_deref()
     }

@@ -10,14 +10,15 @@ use super::{Formula, Schema};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Constant {
-    /// Its name in the template, such as `k` or `peak[g]`.
+    /// A template gives the constant a name, such as `k` or `peak[g]`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// Its value.
+    /// The formula holds this value.
     pub value: f64,
-    /// Given the formula's shape. There is none if other constants can undo a change in it, or if no row is to spare.
+    /// The standard error takes the formula's shape to be right. There is none if other constants can undo a
+    /// change in this one, or if no row is to spare.
     pub standard_error: Option<f64>,
-    /// In the units of the columns, if those were given and it has one.
+    /// The unit is written in those of the columns, if they were given and the constant has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
 }
@@ -27,16 +28,17 @@ pub struct Constant {
 pub(crate) struct Scatter {
     /// The formula, with a name for each of those constants: see [`names`].
     shape: String,
-    /// Row by row, each as far as the diagonal.
+    /// This is the lower triangle of the constants' covariance, row by row.
     pub covariance: Vec<Vec<f64>>,
-    /// About a row whose weight is not known.
+    /// This is the noise of a row whose weight is not known.
     pub noise: Noise,
     /// A row's weight as a formula over the table, and the noise at a weight of 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weighted: Option<(String, Noise)>,
 }
 
-/// The inputs' names, and then one for each of `count` constants. No input's name has a letter beyond ASCII.
+/// Returns the inputs' names, and then one for each of `count` constants. No input's name has a letter beyond
+/// ASCII.
 fn names(schema: &Schema, count: usize) -> Vec<String> {
     let inputs = schema.inputs.iter().map(|input| input.name.clone());
     inputs.chain((1..=count).map(|number| format!("θ{number}"))).collect()
@@ -51,21 +53,24 @@ impl Scatter {
         Some(Self { shape, covariance, noise, weighted: weight.zip(weighted_noise) })
     }
 
-    /// The shape in built-in operators, if all this suits `formula`.
+    /// Returns the shape in built-in operators, if all this suits `formula`.
     pub fn shape(&self, formula: &Formula) -> Option<Expr> {
         let names = names(&formula.schema, self.covariance.len());
         let is_whole = self.covariance.len() <= formula.constants().len()
             && self.covariance.iter().zip(1..).all(|(row, length)| row.len() == length);
+        if !is_whole {
+            return None;
+        }
         let shape = parse_with(&self.shape, &Defined::used_by(&formula.parts), |name| {
             names.iter().position(|known| known == name)
         });
-        Some(Lowered::inline(&shape.ok().filter(|_| is_whole)?).expr)
+        Some(Lowered::inline(&shape.ok()?).expr)
     }
 }
 
 impl Formula {
-    /// The constants that were fitted, a template's first, and then any others that carry a unit. Round
-    /// numbers count as exact. A formula for classes lists none.
+    /// Returns the constants that were fitted, a template's first, and then any others that carry a unit.
+    /// Round numbers count as exact. A formula for classes lists none.
     pub fn constants(&self) -> &[Constant] {
         &self.details.constants
     }

@@ -8,32 +8,32 @@ use evolute_network::{Network, Scaling, Shape, TargetScaling};
 use serde::{Deserialize, Serialize};
 
 use super::{damaged, fields, from_path, from_text, save, write};
-use crate::model::{Body, Memory, Schema, checked_shape};
+use crate::model::{Estimator, KnnModel, Schema, checked_shape};
 use crate::{BlackBox, Error, Kind, Learning, Metric};
 
 #[derive(Serialize, Deserialize)]
-struct File {
+struct StoredBlackBox {
     training: Learning,
     #[serde(skip_serializing_if = "Option::is_none")]
-    network: Option<Layers>,
+    network: Option<StoredNetwork>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    neighbours: Option<Rows>,
+    neighbours: Option<StoredNeighbours>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Layers {
+struct StoredNetwork {
     #[serde(flatten)]
     shape: Shape,
     scaling: Scaling,
     centre: f64,
     spread: f64,
-    /// In float32.
+    /// The weights are stored in float32.
     weights: String,
 }
 
-/// The arrays are in float64.
+/// The training rows of a model of neighbours, whose arrays are stored in float64.
 #[derive(Serialize, Deserialize)]
-struct Rows {
+struct StoredNeighbours {
     k: usize,
     metric: Metric,
     by_distance: bool,
@@ -46,25 +46,32 @@ struct Rows {
 }
 
 impl BlackBox {
-    /// The text of the model file.
+    /// Returns the text of the model file.
     pub fn to_json(&self) -> String {
-        let mut file = File { training: self.training.clone(), network: None, neighbours: None };
-        match &*self.body {
-            Body::Network(Network { shape, scaling, weights, target: TargetScaling { centre, spread } }) => {
+        let mut file = StoredBlackBox { training: self.training.clone(), network: None, neighbours: None };
+        match &*self.estimator {
+            Estimator::Network(Network {
+                shape,
+                scaling,
+                weights,
+                target: TargetScaling { centre, spread },
+            }) => {
                 let weights = encode(weights, |weight| (weight as f32).to_le_bytes());
-                let (shape, scaling) = (shape.clone(), scaling.clone());
-                file.network = Some(Layers { shape, scaling, centre: *centre, spread: *spread, weights });
+                let shape = shape.clone();
+                let scaling = scaling.clone();
+                file.network =
+                    Some(StoredNetwork { shape, scaling, centre: *centre, spread: *spread, weights });
             }
-            Body::Memory(memory) => {
-                file.neighbours = Some(Rows {
-                    k: memory.k,
-                    metric: memory.metric,
-                    by_distance: memory.by_distance,
-                    scaling: memory.scaling.clone(),
-                    points: encode(&memory.points, f64::to_le_bytes),
-                    targets: encode(&memory.targets, f64::to_le_bytes),
-                    weights: memory.weights.as_ref().map(|weights| encode(weights, f64::to_le_bytes)),
-                    places: memory.places.as_ref().map(|places| {
+            Estimator::Neighbours(knn_model) => {
+                file.neighbours = Some(StoredNeighbours {
+                    k: knn_model.k,
+                    metric: knn_model.metric,
+                    by_distance: knn_model.by_distance,
+                    scaling: knn_model.scaling.clone(),
+                    points: encode(&knn_model.points, f64::to_le_bytes),
+                    targets: encode(&knn_model.targets, f64::to_le_bytes),
+                    weights: knn_model.weights.as_ref().map(|weights| encode(weights, f64::to_le_bytes)),
+                    places: knn_model.places.as_ref().map(|places| {
                         encode(&Vec::from_iter(places.iter().map(|&place| place as f64)), f64::to_le_bytes)
                     }),
                 });
@@ -93,24 +100,25 @@ pub(super) fn read(schema: Schema, bytes: &[u8]) -> Result<BlackBox, String> {
     if !schema.kind.is_black_box() {
         return Err("holds formulas, and not a network or neighbours".to_owned());
     }
-    let File { training, network, neighbours } = fields(bytes)?;
-    let body = match (schema.kind, network, neighbours) {
+    let StoredBlackBox { training, network, neighbours } = fields(bytes)?;
+    let estimator = match (schema.kind, network, neighbours) {
         _ if schema.inputs.is_empty() => Err("it has no inputs".to_owned()),
         (kind, ..) if kind != training.method.kind() => Err("its training is of another kind".to_owned()),
-        (Kind::Mlp, Some(layers), _) => layers.checked(&schema).map(Body::Network),
-        (Kind::Knn, _, Some(rows)) => rows.checked(&schema).map(Body::Memory),
+        (Kind::Mlp, Some(layers), _) => layers.checked(&schema).map(Estimator::Network),
+        (Kind::Knn, _, Some(rows)) => rows.checked(&schema).map(Estimator::Neighbours),
         _ => Err("it has no `network` or `neighbours` of its kind".to_owned()),
     };
     Ok(BlackBox {
-        body: Arc::new(body.map_err(|fault| damaged(&fault))?),
+        estimator: Arc::new(estimator.map_err(|fault| damaged(&fault))?),
         schema: Arc::new(schema),
         training,
     })
 }
 
-impl Layers {
+impl StoredNetwork {
     fn checked(self, schema: &Schema) -> Result<Network, String> {
-        let (shape, inputs) = (checked_shape(self.shape)?, schema.inputs.len());
+        let shape = checked_shape(self.shape)?;
+        let inputs = schema.inputs.len();
         if shape.inputs() != inputs
             || !self.scaling.suits(inputs)
             || shape.outputs() != schema.classes.len().max(1)
@@ -128,11 +136,13 @@ impl Layers {
     }
 }
 
-impl Rows {
-    fn checked(self, schema: &Schema) -> Result<Memory, String> {
+impl StoredNeighbours {
+    fn checked(self, schema: &Schema) -> Result<KnnModel, String> {
         let Self { k, metric, by_distance, scaling, .. } = self;
         let targets = decode(&self.targets, "targets", None, f64::from_le_bytes)?;
-        let (rows, width, classes) = (targets.len(), schema.inputs.len(), schema.classes.len() as f64);
+        let rows = targets.len();
+        let width = schema.inputs.len();
+        let classes = schema.classes.len() as f64;
         let points = decode(&self.points, "points", Some(rows * width), f64::from_le_bytes)?;
         let weights =
             self.weights.map(|text| decode(&text, "weights", Some(rows), f64::from_le_bytes)).transpose()?;
@@ -148,7 +158,7 @@ impl Rows {
         } else if weights.iter().flatten().any(|&weight| weight <= 0.0) {
             Err("one of its weights is not above 0".to_owned())
         } else {
-            Ok(Memory {
+            Ok(KnnModel {
                 k,
                 metric,
                 by_distance,
@@ -167,7 +177,7 @@ fn encode<const N: usize>(values: &[f64], bytes: impl Fn(f64) -> [u8; N]) -> Str
     BASE64_STANDARD.encode(values.iter().map(|&value| bytes(value)).collect::<Vec<_>>().as_flattened())
 }
 
-/// Finite numbers, and `count` of them if that is given.
+/// Decodes an array, which must hold finite numbers, and `count` of them if that is given.
 fn decode<const N: usize>(
     text: &str,
     name: &str,

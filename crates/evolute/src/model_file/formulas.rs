@@ -13,18 +13,18 @@ use crate::model::{Details, Schema};
 use crate::{Error, Formula, Model, Training, priors};
 
 #[derive(Serialize, Deserialize)]
-struct Formulas {
+struct StoredFront {
     /// The user's operators that the front needs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     definitions: Vec<String>,
-    front: Vec<Member>,
+    front: Vec<StoredFormula>,
     /// A position in `front`, from 0.
     recommended: usize,
     training: Training,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Member {
+struct StoredFormula {
     parts: Vec<String>,
     loss: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -34,15 +34,15 @@ struct Member {
 }
 
 impl Model {
-    /// The text of the model file.
+    /// Returns the text of the model file.
     pub fn to_json(&self) -> String {
         let defined = Defined::used_by(self.front.iter().flat_map(|formula| &formula.parts));
-        let file = Formulas {
+        let file = StoredFront {
             definitions: defined.into_iter().map(Defined::text).collect(),
             front: self
                 .front
                 .iter()
-                .map(|formula| Member {
+                .map(|formula| StoredFormula {
                     parts: formula.parts(None),
                     loss: formula.loss,
                     accuracy: formula.accuracy,
@@ -75,11 +75,11 @@ pub(super) fn read(schema: Schema, bytes: &[u8]) -> Result<Model, String> {
     if schema.kind.is_black_box() {
         return Err(format!("holds a model of the kind `{}`, which has no formula", schema.kind.name()));
     }
-    let (file, schema): (Formulas, _) = (fields(bytes)?, Arc::new(schema));
+    let (file, schema): (StoredFront, _) = (fields(bytes)?, Arc::new(schema));
     let columns: HashMap<&str, usize> = schema.inputs.iter().map(|input| &*input.name).zip(0..).collect();
     let defined = priors::definitions(&file.definitions).map_err(|error| damaged(&error))?;
     let count = if schema.classes.len() > 2 { schema.classes.len() } else { 1 };
-    let formula = |(index, member): (usize, &Member)| {
+    let formula = |(index, member): (usize, &StoredFormula)| {
         let fault = |fault: &dyn Display| damaged(&format!("in formula {} of its front, {fault}", index + 1));
         if member.parts.len() != count {
             return Err(fault(&format!("there are {} parts and not {count}", member.parts.len())));

@@ -1,8 +1,10 @@
-//! The model file: versioned JSON. Every kind of model starts with the same fields, and formulas
-//! follow as text.
+//! The model file, which is versioned JSON.
 //!
-//! Every released version must stay readable. A reader ignores fields that it does not know, so a
-//! field may be added without a new version as long as no prediction depends on it.
+//! Every kind of model starts with the same fields, which hold its schema. Then come its [`formulas`] as text,
+//! or the arrays of a [`black_box`].
+//!
+//! Every released version must stay readable. A reader ignores fields that it does not know, so a field may be
+//! added without a new version as long as no prediction depends on it.
 
 mod black_box;
 mod formulas;
@@ -22,13 +24,13 @@ const FORMAT: &str = "evolute-model";
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct FormatVersion {
     format: String,
     version: u32,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Head {
+struct StoredSchema {
     format: String,
     version: u32,
     kind: Kind,
@@ -39,9 +41,9 @@ struct Head {
 }
 
 #[derive(Serialize)]
-struct Whole<'a, T> {
+struct ModelFile<'a, T> {
     #[serde(flatten)]
-    head: Head,
+    head: StoredSchema,
     #[serde(flatten)]
     body: &'a T,
 }
@@ -60,19 +62,22 @@ pub enum SavedModel {
 impl SavedModel {
     /// Reads a model file of any kind.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        from_path(path.as_ref(), |schema, bytes| match schema.kind.is_black_box() {
-            true => black_box::read(schema, bytes).map(Self::BlackBox),
-            false => formulas::read(schema, bytes).map(Self::Formulas),
+        from_path(path.as_ref(), |schema, bytes| {
+            if schema.kind.is_black_box() {
+                black_box::read(schema, bytes).map(Self::BlackBox)
+            } else {
+                formulas::read(schema, bytes).map(Self::Formulas)
+            }
         })
     }
 }
 
 /// Reads what follows the schema in a file. The error completes a sentence about the file.
-type Reader<T> = fn(Schema, &[u8]) -> Result<T, String>;
+type ReadBody<T> = fn(Schema, &[u8]) -> Result<T, String>;
 
-/// The text of a file with the fields of `body` after those that all kinds share.
+/// Returns the text of a file with the fields of `body` after those that all kinds share.
 fn write(schema: &Schema, body: &impl Serialize) -> String {
-    let head = Head {
+    let head = StoredSchema {
         format: FORMAT.to_owned(),
         version: VERSION,
         kind: schema.kind,
@@ -80,21 +85,22 @@ fn write(schema: &Schema, body: &impl Serialize) -> String {
         classes: schema.classes.clone(),
         inputs: schema.inputs.clone(),
     };
-    serde_json::to_string_pretty(&Whole { head, body }).expect("the fields are plain data") + "\n"
+    serde_json::to_string_pretty(&ModelFile { head, body }).expect("the fields are plain data") + "\n"
 }
 
-fn from_text<T>(text: &str, read: Reader<T>) -> Result<T, Error> {
+fn from_text<T>(text: &str, read: ReadBody<T>) -> Result<T, Error> {
     named(text, &"the text", read)
 }
 
-fn from_path<T>(path: &Path, read: Reader<T>) -> Result<T, Error> {
+fn from_path<T>(path: &Path, read: ReadBody<T>) -> Result<T, Error> {
     let name = path.display().to_string();
     let is_json =
-        |start: &str| serde_json::from_str::<Header>(start).err().is_none_or(|error| error.is_eof());
+        |start: &str| serde_json::from_str::<FormatVersion>(start).err().is_none_or(|error| error.is_eof());
     named(&files::text(&mut files::open(path)?, &name, is_json)?, &name, read)
 }
 
-/// Whatever happens, `path` then holds the old file or the whole new one, which can be read again.
+/// Writes a model file, unless it would be too large to read again. Whatever happens, `path` then holds the
+/// old file or the whole new one.
 fn save(path: &Path, text: &str) -> Result<(), Error> {
     if text.len() as u64 > files::LARGEST {
         return Err(Error::File { path: path.to_owned(), source: files::too_large() });
@@ -102,7 +108,7 @@ fn save(path: &Path, text: &str) -> Result<(), Error> {
     files::write(path, text)
 }
 
-fn named<T>(text: &str, name: &dyn Display, read: Reader<T>) -> Result<T, Error> {
+fn named<T>(text: &str, name: &dyn Display, read: ReadBody<T>) -> Result<T, Error> {
     let model = schema(text.as_bytes()).and_then(|schema| read(schema, text.as_bytes()));
     model.map_err(|fault| Error::Model(format!("{name} {fault}")))
 }
@@ -111,13 +117,13 @@ fn damaged(fault: &dyn Display) -> String {
     format!("is not an Evolute model, or is damaged: {fault}")
 }
 
-/// Those of the file's fields that `T` has.
+/// Returns those of the file's fields that `T` has.
 fn fields<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     serde_json::from_slice(bytes).map_err(|error| damaged(&error))
 }
 
 fn schema(bytes: &[u8]) -> Result<Schema, String> {
-    let header: Header = fields(bytes)?;
+    let header: FormatVersion = fields(bytes)?;
     if header.format != FORMAT || header.version == 0 {
         return Err(damaged(&format!("its format is `{}`, version {}", header.format, header.version)));
     }
@@ -127,7 +133,7 @@ fn schema(bytes: &[u8]) -> Result<Schema, String> {
             header.version
         ));
     }
-    let Head { kind, target, classes, inputs, .. } = fields(bytes)?;
+    let StoredSchema { kind, target, classes, inputs, .. } = fields(bytes)?;
     let mut seen = HashSet::new();
     if let Some(input) =
         inputs.iter().find(|input| !names::is_identifier(&input.name) || !seen.insert(&input.name))

@@ -7,8 +7,8 @@ use evolute_core::{Expr, Node, Op};
 
 pub(crate) const NAME: &str = "e";
 
-/// `expr` with `exp(u)` for each `variable**u` and later variables numbered one lower, unless it reads
-/// `variable` in any other way.
+/// Rewrites each `variable**u` in `expr` as `exp(u)`, and numbers later variables one lower. Returns `None`
+/// if `expr` reads `variable` in any other way.
 pub(crate) fn with_exponentials(expr: &Expr, variable: usize) -> Option<Expr> {
     let base = [Node::Var(variable as u32)];
     let nodes = expr.fold(|node, arguments: Vec<Vec<Node>>| match (node, &arguments[..]) {

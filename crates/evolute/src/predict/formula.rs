@@ -3,13 +3,13 @@
 use evolute_core::Feature;
 
 use super::kernels;
-use super::matching::Matched;
+use super::matching::MatchedInputs;
 use super::values::softmax;
 use crate::data::cells::{self, Cells};
 use crate::{Device, Error, Formula, Model, Table, Values};
 
 impl Model {
-    /// The most accurate formula of at most this `size`, with each node at its cost.
+    /// Returns the most accurate formula of at most this `size`, with each node at its cost.
     pub fn within(&self, size: usize) -> Result<&Formula, Error> {
         self.front.iter().rfind(|formula| formula.cost() <= size).ok_or_else(|| {
             Error::Option(format!(
@@ -21,9 +21,9 @@ impl Model {
 }
 
 impl Formula {
-    /// A prediction for each row of `table`, in float64: a value, or the position of the likeliest
-    /// of the model's classes. Columns are matched by header, and only those that the formula reads
-    /// need be there.
+    /// Returns a prediction for each row of `table`, in float64: a value, or the position of the likeliest of
+    /// the model's classes. Columns are matched by header, and only those that the formula reads need be
+    /// there.
     pub fn predict(&self, table: &Table, device: Device) -> Result<Values, Error> {
         if self.schema.classes.is_empty() {
             return self.values(table, device);
@@ -32,7 +32,7 @@ impl Formula {
         Ok(Values { values: computed.likeliest(self.schema.classes.len()), ..computed })
     }
 
-    /// The probability of each class on the first row of `table`, then on the next, and so on.
+    /// Returns the probability of each class on the first row of `table`, then on the next, and so on.
     pub fn probabilities(&self, table: &Table, device: Device) -> Result<Values, Error> {
         if self.schema.classes.is_empty() {
             return Err(Error::Option("the model is a regression, and gives no probabilities".to_owned()));
@@ -41,15 +41,16 @@ impl Formula {
         Ok(Values { values: self.softmax_of(&scores.values), ..scores })
     }
 
-    /// The prediction, or the probability of each class, on each row of the model's inputs.
+    /// Returns the prediction, or the probability of each class, on each row of the model's inputs.
     pub(crate) fn outputs_on(&self, inputs: &[Feature<'_>]) -> Result<Vec<f64>, Error> {
         let values = cells::values(&self.expanded().parts, inputs)?;
         Ok(if self.schema.classes.is_empty() { values } else { self.softmax_of(&values) })
     }
 
-    /// From the values of each part in turn, the probabilities on each row in turn.
+    /// Turns the values of each part in turn into the probabilities on each row in turn.
     fn softmax_of(&self, scores: &[f64]) -> Vec<f64> {
-        let (classes, rows) = (self.schema.classes.len(), scores.len() / self.parts.len());
+        let classes = self.schema.classes.len();
+        let rows = scores.len() / self.parts.len();
         let mut values = vec![0.0; rows * classes];
         for (row, values) in values.chunks_mut(classes).enumerate() {
             let scored = values.iter_mut().skip(classes - self.parts.len());
@@ -59,10 +60,10 @@ impl Formula {
         values
     }
 
-    /// The values of each part in turn.
+    /// Returns the values of each part in turn.
     fn values(&self, table: &Table, device: Device) -> Result<Values, Error> {
         let read = self.inputs_read();
-        let Matched { values, notes, warnings, .. } = self.schema.values_in(table, &read)?;
+        let MatchedInputs { values, notes, warnings, .. } = self.schema.values_in(table, &read)?;
         let names = read.iter().map(|&input| &*self.schema.inputs[input].name);
         let values: Vec<_> = values.iter().map(Cells::numbers).collect();
         let columns: Vec<_> = names.zip(values.iter().map(AsRef::as_ref)).collect();

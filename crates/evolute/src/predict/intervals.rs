@@ -7,9 +7,9 @@ use crate::model::Scatter;
 use crate::{Device, Error, Formula, Table};
 
 impl Formula {
-    /// For each row of `table`, the lower and upper bound between which a new observation lies with the
-    /// chance `level`, such as 0.95. They allow for the rows' scatter and the doubt in the constants, but
-    /// take the formula's shape to be right. They are NaN where the prediction is.
+    /// Returns, for each row of `table`, the lower and upper bound between which a new observation lies with
+    /// the probability `level`, such as 0.95. They allow for the noise and for the uncertainty of the
+    /// constants, but take the formula's shape to be right. They are NaN where the prediction is.
     ///
     /// A row's scatter follows its weight, if training had weights and the table has their columns.
     pub fn intervals(&self, table: &Table, level: f64) -> Result<Vec<[f64; 2]>, Error> {
@@ -29,7 +29,8 @@ impl Formula {
         };
         let weights = weighted.as_ref().and_then(|(weight, _)| crate::eval(weight, table, Device::Cpu).ok());
         let noises = [noise, weighted.as_ref().map_or(noise, |(_, noise)| noise)];
-        let (inputs, noises) = (self.schema.inputs.len(), noises.map(|noise| (noise, noise.limits(level))));
+        let inputs = self.schema.inputs.len();
+        let noises = noises.map(|noise| (noise, noise.limits(level)));
         let is_positive = matches!(self.details.loss.as_deref(), Some("poisson" | "logarithmic"));
         let read: Vec<usize> = shape
             .variables()
@@ -61,10 +62,11 @@ impl Formula {
             };
             let missing = point.iter().any(|value| value.is_nan());
             let prediction = if missing { f64::NAN } else { reference::value(&shape, point) };
-            let doubt = covariance.iter().zip(&slopes).map(of_row).sum::<f64>().max(0.0).sqrt();
+            let standard_error = covariance.iter().zip(&slopes).map(of_row).sum::<f64>().max(0.0).sqrt();
             let weight = weights.as_ref().map(|weights| weights.values[row]).filter(|weight| *weight > 0.0);
             let (noise, limits) = noises[usize::from(weight.is_some())];
-            let deviation = (noise.deviation(prediction) / weight.unwrap_or(1.0).sqrt()).hypot(doubt);
+            let deviation =
+                (noise.deviation(prediction) / weight.unwrap_or(1.0).sqrt()).hypot(standard_error);
             limits
                 .map(|limit| prediction + limit * deviation)
                 .map(|bound| if is_positive && bound < 0.0 { 0.0 } else { bound })

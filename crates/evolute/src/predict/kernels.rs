@@ -6,8 +6,9 @@ use rayon::prelude::*;
 use crate::{Device, Error, Formula, Kernel, KernelCall, Values};
 
 impl Formula {
-    /// The kernel whose arguments are the names of all the model's inputs, in their order, and whose
-    /// outputs are the formula's parts. They are NaN where an input that they read has a mark for a missing value.
+    /// Returns the kernel whose arguments are the names of all the model's inputs, in their order, and whose
+    /// outputs are the formula's parts. They are NaN where an input that they read has a mark for a missing
+    /// value.
     pub fn kernel(&self, device: Device) -> Kernel {
         let mut parts = self.expanded().parts;
         for input in self.inputs_read() {
@@ -22,8 +23,8 @@ impl Formula {
     }
 }
 
-/// The values of formulas on so many `rows`: all of the first one's, then the next's. They `read` these
-/// variables, in order, each of which has a name and its values in `columns`.
+/// Returns the values of formulas on so many `rows`: all of the first one's, then the next's. They `read`
+/// these variables, in order, each of which has a name and its values in `columns`.
 pub(crate) fn values(
     exprs: &[Expr],
     read: &[usize],
@@ -54,10 +55,13 @@ pub(crate) fn values(
     };
     let (missing, undefined) =
         values.par_iter_mut().enumerate().map(count).reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
-    let (missing, mut notes) = (missing / exprs.len(), call.notes().to_vec());
-    notes.extend(
-        (missing > 0).then(|| format!("{missing} of {rows} rows have a missing value, and give nan")),
-    );
-    notes.extend((undefined > 0).then(|| format!("the formula is not finite on {undefined} of {rows} rows")));
+    let missing = missing / exprs.len();
+    let mut notes = call.notes().to_vec();
+    if missing > 0 {
+        notes.push(format!("{missing} of {rows} rows have a missing value, and give nan"));
+    }
+    if undefined > 0 {
+        notes.push(format!("the formula is not finite on {undefined} of {rows} rows"));
+    }
     Ok(Values { values, device: call.device(), notes, warnings: Vec::new() })
 }

@@ -17,7 +17,7 @@ use crate::{Error, Form, Input, Table};
 const MOST_WARNINGS: usize = 10;
 
 /// Some of a model's inputs on the rows of a table.
-pub(crate) struct Matched<'t> {
+pub(crate) struct MatchedInputs<'t> {
     pub values: Vec<Cells<'t>>,
     /// The table's column for each.
     pub columns: Vec<usize>,
@@ -26,11 +26,14 @@ pub(crate) struct Matched<'t> {
 }
 
 impl Schema {
-    /// The values in `table` of the inputs that are `read`, which are in order.
-    pub fn values_in<'t>(&self, table: &'t Table, read: &[usize]) -> Result<Matched<'t>, Error> {
-        let (mut notes, mut warnings, mut outside) = (Vec::new(), Vec::new(), Vec::new());
+    /// Returns the values in `table` of the inputs that are `read`, which are in order.
+    pub fn values_in<'t>(&self, table: &'t Table, read: &[usize]) -> Result<MatchedInputs<'t>, Error> {
+        let mut notes = Vec::new();
+        let mut warnings = Vec::new();
+        let mut outside = Vec::new();
         let columns = self.columns_in(table, read, &mut notes)?;
-        let (mut values, mut coded) = (Vec::new(), None::<(usize, Vec<&str>, Arc<Vec<f64>>)>);
+        let mut values = Vec::new();
+        let mut coded = None::<(usize, Vec<&str>, Arc<Vec<f64>>)>;
         for (&input, &column) in read.iter().zip(&columns) {
             let input = &self.inputs[input];
             let Some(category) = &input.category else {
@@ -55,10 +58,10 @@ impl Schema {
             outside.push(format!("{more} more columns go outside their range in training"));
         }
         warnings.append(&mut outside);
-        Ok(Matched { values, columns, notes, warnings })
+        Ok(MatchedInputs { values, columns, notes, warnings })
     }
 
-    /// The column with each one's header, or else the only one that is spelled almost so.
+    /// Returns the column with each one's header, or else the only one that is spelled almost so.
     fn columns_in(
         &self,
         table: &Table,
@@ -68,7 +71,8 @@ impl Schema {
         let headers: HashMap<&str, usize> = table.headers().zip(0..).collect();
         let is_own =
             |header: &str| header == self.target || self.inputs.iter().any(|input| input.column == header);
-        let (mut columns, mut missing) = (Vec::new(), BTreeSet::new());
+        let mut columns = Vec::new();
+        let mut missing = BTreeSet::new();
         for wanted in read.iter().map(|&input| &*self.inputs[input].column) {
             // Against a table that lacks thousands of columns, each search for a likeness would be slow.
             let alike = || table.alike(wanted).filter(|&column| !is_own(&table.columns()[column].name));
@@ -89,9 +93,9 @@ impl Schema {
             .map(|(&input, &column)| (&*self.inputs[input].column, &*table.columns()[column].name));
         let (wanted, found): (BTreeSet<_>, BTreeSet<_>) =
             renamed.filter(|(wanted, found)| wanted != found).unzip();
-        notes.extend(
-            (!found.is_empty()).then(|| format!("took {} for the model's {}", list(found), list(wanted))),
-        );
+        if !found.is_empty() {
+            notes.push(format!("took {} for the model's {}", list(found), list(wanted)));
+        }
         Ok(columns)
     }
 }
@@ -106,7 +110,8 @@ fn check_meaning(input: &Input, table: &Table, column: usize) -> Result<(), Erro
         Some(Form::Time) => "times",
         _ => "numbers",
     };
-    let (trained, found) = (kind(input.form), kind(*form));
+    let trained = kind(input.form);
+    let found = kind(*form);
     // Numbers that fall among the dates of training can only be counts of the same days.
     let margin = (input.max - input.min).max(366.0);
     let are_days =
@@ -127,11 +132,12 @@ fn check_meaning(input: &Input, table: &Table, column: usize) -> Result<(), Erro
     Err(Error::Table(format!("{}: the column {fault}", table.place(row, column))))
 }
 
-/// A warning if one of the input and the column has dates or times, and the other has not.
+/// Returns a warning if one of the input and the column has dates or times, and the other has not.
 fn other_form(input: &Input, table: &Table, column: usize) -> Option<String> {
     let meaning =
         |form: Option<Form>| form.filter(|form| *form != Form::Boolean).map_or("numbers", Form::meaning);
-    let (trained, found) = (meaning(input.form), meaning(table.columns()[column].form));
+    let trained = meaning(input.form);
+    let found = meaning(table.columns()[column].form);
     let is_empty = || table.numbers(column).is_ok_and(|numbers| numbers.iter().all(|number| number.is_nan()));
     (table.is_from_file() && trained != found && !is_empty())
         .then(|| format!("{} was read as {found} here, and as {trained} in training", list([&*input.column])))

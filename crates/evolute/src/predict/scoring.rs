@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use super::kernels;
 use crate::data::categories::with_indicators;
 use crate::error::list;
-use crate::priors::loss::WrittenLoss;
+use crate::priors::loss::ParsedLoss;
 use crate::{Device, Error, Table, Values, files};
 
 /// The losses of some formulas.
@@ -33,11 +33,11 @@ pub struct Scores {
     pub notes: Vec<String>,
 }
 
-/// The value of `formula` on each row, in float64.
+/// Returns the value of `formula` on each row, in float64.
 pub fn eval(formula: &str, table: &Table, device: Device) -> Result<Values, Error> {
     let wider = with_indicators(table, formula);
     let table = wider.as_ref().unwrap_or(table);
-    let exprs = [Reader::new(table).read(formula).map_err(Error::Formula)?];
+    let exprs = [FormulaParser::new(table).read(formula).map_err(Error::Formula)?];
     let (read, _) = compacted(&exprs, table, &[]);
     let columns = read.iter().map(|&column| Ok((&*table.names()[column], table.numbers(column)?)));
     kernels::values(&exprs, &read, &columns.collect::<Result<Vec<_>, Error>>()?, table.rows(), device)
@@ -60,36 +60,37 @@ impl Default for Scoring {
 }
 
 impl Scoring {
-    /// Against the last column, in float64, with the device and the mode chosen by size.
+    /// Makes a scoring against the last column, in float64, with the device and the mode chosen by size.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The column to compare with.
+    /// Sets the column to compare with.
     pub fn target(mut self, column: impl Into<String>) -> Self {
         self.target = Some(column.into());
         self
     }
 
-    /// What a wrong prediction costs, as in [`Search::loss`](crate::Search::loss). By default its square.
+    /// Sets what a wrong prediction costs, as in [`Search::loss`](crate::Search::loss). By default its
+    /// square.
     pub fn loss(mut self, loss: impl Into<String>) -> Self {
         self.loss = Some(loss.into());
         self
     }
 
-    /// The type in which the formulas run. Float32 is faster, but keeps 7 digits and overflows at 3e38.
+    /// Sets the type in which the formulas run. Float32 is faster, but keeps 7 digits and overflows at 3e38.
     pub fn precision(mut self, precision: Precision) -> Self {
         self.precision = precision;
         self
     }
 
-    /// Where the formulas run.
+    /// Sets where the formulas run.
     pub fn device(mut self, device: Device) -> Self {
         self.device = device;
         self
     }
 
-    /// Whether a GPU interprets the formulas or compiles them. The losses are the same either way.
+    /// Sets whether a GPU interprets the formulas or compiles them. The losses are the same either way.
     pub fn mode(mut self, mode: Mode) -> Self {
         self.mode = mode;
         self
@@ -110,24 +111,24 @@ impl Scoring {
         })
     }
 
-    /// The mean loss of each formula in `formulas`, which has one on each line that is not
-    /// blank. Every formula is scored on the same rows: those with no missing value in the target or in
-    /// any column that any of them reads.
+    /// Returns the mean loss of each formula in `formulas`, which has one on each line that is not blank.
+    /// Every formula is scored on the same rows: those with no missing value in the target or in any column
+    /// that any of them reads.
     pub fn score(&self, formulas: &str, table: &Table) -> Result<Scores, Error> {
-        /// Formulas compiled at a time, which bounds the memory of their programs.
+        /// This many formulas are compiled at a time, which bounds the memory of their programs.
         const BATCH: usize = 1 << 17;
         let Self { precision, device, mode, .. } = *self;
         let wider = with_indicators(table, formulas);
         let table = wider.as_ref().unwrap_or(table);
         let target = table.named_or_last(self.target.as_deref(), None)?;
         table.target_numbers(target)?;
-        let reader = Reader::new(table);
+        let parser = FormulaParser::new(table);
         let lines: Vec<(usize, &str)> =
             formulas.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).collect();
         let mut exprs = Vec::with_capacity(lines.len());
         for lines in lines.chunks(BATCH) {
             let read = |&(index, line): &(usize, &str)| {
-                reader.read(line).map_err(|error| format!("line {}: {error}", index + 1))
+                parser.read(line).map_err(|error| format!("line {}: {error}", index + 1))
             };
             // Collected in order, so that the error is always the first one.
             for expr in lines.par_iter().map(read).collect::<Vec<_>>() {
@@ -137,8 +138,7 @@ impl Scoring {
         if exprs.is_empty() {
             return Err(Error::Formula("there are no formulas: give one on each line".to_owned()));
         }
-        let loss =
-            self.loss.as_deref().map(|text| WrittenLoss::read(text, &[], table)).transpose()?.flatten();
+        let loss = self.loss.as_deref().map(|text| ParsedLoss::read(text, &[], table)).transpose()?.flatten();
         let own = loss.as_ref().map_or(&[][..], |loss| &loss.columns);
         let (read, compact) = compacted(&exprs, table, &[own, &[target]].concat());
         let mut notes = Vec::new();
@@ -151,7 +151,8 @@ impl Scoring {
             (kept.count(), numbers.iter().map(|(_, values)| kept.of(values)).collect());
         let columns: Vec<&[f64]> = complete.iter().map(AsRef::as_ref).collect();
         let values = |column: &usize| columns[read.partition_point(|other| other < column)];
-        let loss = loss.as_ref().map(|loss| loss.settled(values(&target), table, &mut notes)).transpose()?;
+        let loss =
+            loss.as_ref().map(|loss| loss.with_defaults(values(&target), table, &mut notes)).transpose()?;
         let data = Data {
             columns: &Vec::from_iter(columns.iter().copied().chain(own.iter().map(values))),
             target: values(&target),
@@ -196,14 +197,15 @@ impl Scoring {
     }
 }
 
-/// Whether in float32 a column would keep under three digits of its variation, or its square would be out of range.
+/// Returns whether in float32 a column would keep under three digits of its variation, or its square would be
+/// out of range.
 fn needs_float64(values: &[f64]) -> bool {
     let Interval { low, high } = Interval::around(values.iter().copied());
     let size = low.abs().max(high.abs());
     (high > low && size > 1e4 * (high - low)) || (size > 0.0 && !(1e-18..1e18).contains(&size))
 }
 
-/// The columns that `exprs` read, with `also`, and a compiler for data that has only those.
+/// Returns the columns that `exprs` read, with `also`, and a compiler for data that has only those.
 fn compacted(
     exprs: &[Expr],
     table: &Table,
@@ -222,12 +224,12 @@ fn compacted(
 }
 
 /// Parses formulas over a table's columns, which they may call by header or by alias.
-struct Reader<'a> {
+struct FormulaParser<'a> {
     table: &'a Table,
     columns: HashMap<&'a str, usize>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> FormulaParser<'a> {
     fn new(table: &'a Table) -> Self {
         let aliases = table.names().iter().map(String::as_str).zip(0..);
         Self { table, columns: aliases.chain(table.headers().zip(0..)).collect() }

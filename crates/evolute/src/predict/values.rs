@@ -4,7 +4,7 @@
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Values {
-    /// NaN where an input is missing.
+    /// A value is NaN where an input is missing.
     pub values: Vec<f64>,
     /// The device that computed them.
     pub device: String,
@@ -15,16 +15,17 @@ pub struct Values {
 }
 
 impl Values {
-    /// If these are probabilities of so many `classes`, the position of the likeliest on each row.
+    /// Takes the values for probabilities of so many `classes`, and returns the position of the likeliest on
+    /// each row.
     pub fn likeliest(&self, classes: usize) -> Vec<f64> {
         self.values.chunks(classes.max(1)).map(likeliest).collect()
     }
 }
 
-/// The position of the first of the greatest `chances`, or NaN if they are.
-pub(crate) fn likeliest(chances: &[f64]) -> f64 {
-    let best = (0..chances.len()).rev().max_by(|&a, &b| chances[a].total_cmp(&chances[b]));
-    best.filter(|&class| !chances[class].is_nan()).map_or(f64::NAN, |class| class as f64)
+/// Returns the position of the first of the greatest `probabilities`, or NaN if they are NaN.
+pub(crate) fn likeliest(probabilities: &[f64]) -> f64 {
+    let best = (0..probabilities.len()).rev().max_by(|&a, &b| probabilities[a].total_cmp(&probabilities[b]));
+    best.filter(|&class| !probabilities[class].is_nan()).map_or(f64::NAN, |class| class as f64)
 }
 
 /// Turns scores into probabilities, all NaN if a score is. An infinite score is a certainty.

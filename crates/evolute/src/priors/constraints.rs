@@ -34,7 +34,8 @@ impl Constraints<'_> {
         rules.costs = self.costs(costs.as_deref().unwrap_or_default())?;
         rules.nestings = no_nest.iter().map(|text| self.nesting(text)).collect::<Result<_, _>>()?;
         rules.required = inputs(require, "the required columns")?;
-        let (rising, falling) = (inputs(rising, "a trend")?, inputs(falling, "a trend")?);
+        let rising = inputs(rising, "a trend")?;
+        let falling = inputs(falling, "a trend")?;
         if let Some(&both) = rising.iter().find(|input| falling.contains(input)) {
             return Err(impossible(&format!(
                 "it would have to both rise and fall with `{}`",
@@ -43,7 +44,9 @@ impl Constraints<'_> {
         }
         let trends = rising.into_iter().map(Trend::Rising).chain(falling.into_iter().map(Trend::Falling));
         rules.trends = trends.chain(positive.then_some(Trend::Positive)).collect();
-        self.obstacle(settings).map_or(Ok(()), |reason| Err(impossible(&reason)))?;
+        if let Some(reason) = self.obstacle(settings) {
+            return Err(impossible(&reason));
+        }
         start.iter().map(|text| self.start(text, settings)).collect()
     }
 
@@ -51,9 +54,10 @@ impl Constraints<'_> {
         &self.selection.inputs[input].column
     }
 
-    /// The place among the inputs of the column that is named in this `role`.
+    /// Returns the place among the inputs of the column that is named in this `role`.
     fn input(&self, name: &str, role: &str) -> Result<usize, Error> {
-        let (column, inputs) = (self.table.find(name, role)?, &self.selection.inputs);
+        let column = self.table.find(name, role)?;
+        let inputs = &self.selection.inputs;
         inputs.iter().position(|input| input.position == column && input.category.is_none()).ok_or_else(
             || {
                 let inputs =
@@ -94,8 +98,8 @@ impl Constraints<'_> {
     /// Reads `outer(inner)`, where each may be several names between `|`.
     fn nesting(&self, text: &str) -> Result<Nesting, Error> {
         let open = text.trim_end_matches([')', ' ']);
-        let (levels, role) =
-            (Vec::from_iter(open.split('(')), format!("the nesting `{}`", text.escape_debug()));
+        let levels = Vec::from_iter(open.split('('));
+        let role = format!("the nesting `{}`", text.escape_debug());
         if levels.len() < 2 || levels.len() - 1 != text[open.len()..].matches(')').count() {
             return Err(Error::Option(format!("{role} must be written as sin(sin), or as exp|log(exp|log)")));
         }
@@ -110,7 +114,7 @@ impl Constraints<'_> {
         ))
     }
 
-    /// Why no formula can keep the rules, if that can be seen now.
+    /// Returns why no formula can keep the rules, if that can be seen now.
     fn obstacle(&self, Settings { genome, rules, max_size, .. }: &Settings) -> Option<String> {
         let inputs = &self.selection.inputs;
         let varying: Vec<usize> = (0..inputs.len()).filter(|&at| inputs[at].min < inputs[at].max).collect();
@@ -153,7 +157,7 @@ impl Constraints<'_> {
         ))
     }
 
-    /// A formula to start from, unless the search would have to pass it over.
+    /// Returns a formula to start from, unless the search would have to pass it over.
     fn start(
         &self,
         text: &str,

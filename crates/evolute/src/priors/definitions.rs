@@ -9,7 +9,7 @@ use crate::error::list;
 
 const MOST_DEFINITIONS: usize = 50;
 
-/// The operators, each after those that it calls.
+/// Returns the operators, each after those that it calls.
 pub(crate) fn read(texts: &[String]) -> Result<Vec<Defined>, Error> {
     if texts.len() > MOST_DEFINITIONS {
         return Err(Error::Option(format!(

@@ -23,9 +23,9 @@ const MOST_NODES: usize = 200;
 const HUBER_SHARE: f64 = 0.05;
 
 /// A loss other than the squared one.
-pub(crate) struct WrittenLoss {
+pub(crate) struct ParsedLoss {
     text: String,
-    /// Over the prediction, the target and the `columns`. There is none yet for `huber` alone.
+    /// The formula reads the prediction, the target and the `columns`. There is none yet for `huber` alone.
     expr: Option<Expr>,
     /// The table's columns that it reads.
     pub columns: Vec<usize>,
@@ -50,7 +50,7 @@ impl LossScale {
     }
 }
 
-/// The formula of a loss that is called `text`, if it is a name.
+/// Returns the formula of a loss that is called `text`, if it is a name.
 fn named(text: &str) -> Result<Option<String>, Error> {
     let (name, argument) = text.strip_suffix(')').and_then(|call| call.split_once('(')).unwrap_or((text, ""));
     let error = "(prediction - target)";
@@ -91,8 +91,8 @@ fn named(text: &str) -> Result<Option<String>, Error> {
     }))
 }
 
-impl WrittenLoss {
-    /// Nothing for the squared loss.
+impl ParsedLoss {
+    /// Parses a loss by name or as a formula. The squared loss needs no formula, and gives `None`.
     pub fn read(text: &str, defined: &[Defined], table: &Table) -> Result<Option<Self>, Error> {
         let text = text.trim();
         if matches!(text, "squared" | "huber") {
@@ -123,8 +123,8 @@ impl WrittenLoss {
         Ok(Some(Self { text: text.to_owned(), expr: Some(expr), columns }))
     }
 
-    /// Its text and its formula, with Huber's threshold set from the `target` if it was not given.
-    pub fn settled(
+    /// Returns its text and its formula, with Huber's threshold set from the `target` if it was not given.
+    pub fn with_defaults(
         &self,
         target: &[f64],
         table: &Table,
@@ -139,13 +139,13 @@ impl WrittenLoss {
             ));
             return Self::read(&text, &[], table)?
                 .expect("it is not the squared loss")
-                .settled(target, table, notes);
+                .with_defaults(target, table, notes);
         };
         Ok((self.text.clone(), expr.clone()))
     }
 
-    /// What it multiplies a row's weight by, as a formula over `table`: no text if that is a number, and
-    /// nothing at all unless it is a quadratic loss whose curvature does not read the target.
+    /// Returns what it multiplies a row's weight by, as a formula over `table`: no text if that is a number,
+    /// and nothing at all unless it is a quadratic loss whose curvature does not read the target.
     pub fn weight(&self, table: &Table) -> Option<Vec<String>> {
         let curvature =
             self.expr.as_ref().filter(|expr| degree(expr) == 2)?.derivative(0)?.derivative(0)? * 0.5;
@@ -155,16 +155,17 @@ impl WrittenLoss {
         Some(Vec::from_iter((!read.is_empty()).then(|| print(&curvature, table.names(), Digits::All))))
     }
 
-    /// Makes it the loss of `selection`, whose other columns are its own. Gives its settled text.
+    /// Makes it the loss of `selection`, and returns its text with any default written out.
     pub fn apply(
         self,
         selection: &mut Selection<'_>,
         table: &Table,
         notes: &mut Vec<String>,
     ) -> Result<(String, LossScale), Error> {
-        let (text, expr) = self.settled(&selection.targets, table, notes)?;
+        let (text, expr) = self.with_defaults(&selection.targets, table, notes)?;
         let fault = |row: usize, what: &str| {
-            let (place, target) = (selection.place(table, row), selection.targets[row]);
+            let place = selection.place(table, row);
+            let target = selection.targets[row];
             Error::Table(format!(
                 "{place}: where the target is {target}, the loss `{}` {what}",
                 text.escape_debug()
@@ -175,16 +176,18 @@ impl WrittenLoss {
             "logarithmic" => *y <= 0.0,
             _ => false,
         };
-        selection.targets.iter().position(refused).map_or(Ok(()), |row| Err(fault(row, "has no value")))?;
-        let rows = LossRows {
+        if let Some(row) = selection.targets.iter().position(refused) {
+            return Err(fault(row, "has no value"));
+        }
+        let rows = RowLosses {
             expr: &expr,
             target: &selection.targets,
-            own: selection.others.iter().map(|own| &**own).collect(),
+            own: selection.loss_columns.iter().map(|own| &**own).collect(),
         };
         let (best, curvatures) =
-            if degree(&expr) <= 2 { rows.parabolas()? } else { (rows.minimisers()?, Vec::new()) };
-        let floors = rows.at(&expr, &best)?;
-        if let Some(row) = (0..best.len()).find(|&row| !(best[row] + floors[row]).is_finite()) {
+            if degree(&expr) <= 2 { rows.quadratic_minima()? } else { (rows.minimisers()?, Vec::new()) };
+        let least_losses = rows.at(&expr, &best)?;
+        if let Some(row) = (0..best.len()).find(|&row| !(best[row] + least_losses[row]).is_finite()) {
             return Err(fault(row, "has no least value that is finite"));
         }
         let typical =
@@ -201,37 +204,39 @@ impl WrittenLoss {
             |values: &[f64]| (0..values.len()).map(|row| weight(row) * values[row]).sum::<f64>() / total;
         let loss_scale = LossScale {
             factor: if curvatures.is_empty() { 1.0 } else { mean(&curvatures) },
-            offset: mean(&floors),
+            offset: mean(&least_losses),
         };
         if curvatures.is_empty() {
-            shift(selection, expr, best, floors);
+            shift(selection, expr, best, least_losses);
         } else {
             if curvatures.iter().any(|curvature| *curvature != curvatures[0]) {
                 let least = 1e-100 * loss_scale.factor;
                 selection.row_weights =
                     Some((0..best.len()).map(|row| weight(row) * curvatures[row].max(least)).collect());
             }
-            (selection.targets, selection.others) = (best.into(), Vec::new());
+            selection.targets = best.into();
+            selection.loss_columns = Vec::new();
         }
         Ok((text, loss_scale))
     }
 }
 
 /// Gives `selection` the `best` predictions as its target, and the loss `expr` less its `floors` there.
-fn shift(selection: &mut Selection<'_>, mut expr: Expr, best: Vec<f64>, floors: Vec<f64>) {
-    let (spread, others) = (spread(&best), &mut selection.others);
+fn shift(selection: &mut Selection<'_>, mut expr: Expr, best: Vec<f64>, least_losses: Vec<f64>) {
+    let spread = spread(&best);
+    let loss_columns = &mut selection.loss_columns;
     if best != *selection.targets {
-        expr = expr.renumber(|at| if at == 1 { 2 + others.len() } else { at });
-        others.push(std::mem::replace(&mut selection.targets, best.into()));
+        expr = expr.renumber(|at| if at == 1 { 2 + loss_columns.len() } else { at });
+        loss_columns.push(std::mem::replace(&mut selection.targets, best.into()));
     }
-    if floors.iter().any(|floor| *floor != 0.0) {
-        expr = expr - Expr::variable(2 + others.len());
-        others.push(floors.into());
+    if least_losses.iter().any(|least_loss| *least_loss != 0.0) {
+        expr = expr - Expr::variable(2 + loss_columns.len());
+        loss_columns.push(least_losses.into());
     }
-    selection.loss = Loss::Given(GivenLoss::new(&expr, others.len(), spread).into());
+    selection.loss = Loss::Given(GivenLoss::new(&expr, loss_columns.len(), spread).into());
 }
 
-/// The standard deviation as the middle half of `values` shows it, or else as all do. It is never 0.
+/// Returns the standard deviation as the middle half of `values` shows it, or else as all do. It is never 0.
 fn spread(values: &[f64]) -> f64 {
     let middle = median(values.to_vec()).unwrap_or_default();
     let distances = values.iter().map(|value| (value - middle).abs());
@@ -242,7 +247,7 @@ fn spread(values: &[f64]) -> f64 {
     spreads.into_iter().chain([middle.abs()]).find(|spread| spread.is_normal()).unwrap_or(1.0)
 }
 
-/// The degree of `expr` as a polynomial in the prediction, or more than 2 if it is none.
+/// Returns the degree of `expr` as a polynomial in the prediction, or more than 2 if it is none.
 fn degree(expr: &Expr) -> u32 {
     const NONE: u32 = 3;
     let of_node = |node: Node, below: Vec<(u32, Node)>| {
@@ -261,14 +266,14 @@ fn degree(expr: &Expr) -> u32 {
 }
 
 /// A loss on the rows of a search.
-struct LossRows<'a> {
+struct RowLosses<'a> {
     expr: &'a Expr,
     target: &'a [f64],
     own: Vec<&'a [f64]>,
 }
 
-impl LossRows<'_> {
-    /// The values of `expr`, which reads what the loss does, at these predictions.
+impl RowLosses<'_> {
+    /// Returns the values of `expr`, which reads what the loss does, at these predictions.
     fn at(&self, expr: &Expr, predictions: &[f64]) -> Result<Vec<f64>, Error> {
         let columns = [&[predictions, self.target], &self.own[..]].concat();
         Cpu::best()
@@ -276,12 +281,12 @@ impl LossRows<'_> {
             .map_err(Error::backend)
     }
 
-    /// For a quadratic loss, each row's best prediction, or NaN, and half its curvature.
-    fn parabolas(&self) -> Result<(Vec<f64>, Vec<f64>), Error> {
+    /// Returns, for a quadratic loss, each row's best prediction or NaN, and half its curvature.
+    fn quadratic_minima(&self) -> Result<(Vec<f64>, Vec<f64>), Error> {
         let derived = |expr: &Expr| expr.derivative(0).unwrap_or(Expr::constant(0.0));
         let slope = derived(self.expr);
-        let (slopes, curvatures) =
-            (self.at(&slope, self.target)?, self.at(&(derived(&slope) * 0.5), self.target)?);
+        let slopes = self.at(&slope, self.target)?;
+        let curvatures = self.at(&(derived(&slope) * 0.5), self.target)?;
         let flat = curvatures.iter().all(|curvature| *curvature == 0.0);
         let best = |row: usize| match (slopes[row], curvatures[row]) {
             (0.0, curvature) if curvature >= 0.0 && curvature.is_finite() && !flat => self.target[row],
@@ -291,15 +296,18 @@ impl LossRows<'_> {
         Ok(((0..slopes.len()).map(best).collect(), curvatures))
     }
 
-    /// Each row's best prediction, or NaN. It is most often the target.
+    /// Returns each row's best prediction, or NaN. It is most often the target.
     fn minimisers(&self) -> Result<Vec<f64>, Error> {
         let spread = spread(self.target);
         let step = |y: f64| 1e-4 * if y == 0.0 { spread } else { spread.min(y.abs()).max(1e-8 * y.abs()) };
         let moved =
             |sign: f64| self.at(self.expr, &Vec::from_iter(self.target.iter().map(|&y| y + sign * step(y))));
-        let (below, here, above) = (moved(-1.0)?, moved(0.0)?, moved(1.0)?);
+        let below = moved(-1.0)?;
+        let here = moved(0.0)?;
+        let above = moved(1.0)?;
         let best = |row: usize| {
-            let (y, least) = (self.target[row], here[row] - 1e-14 * here[row].abs());
+            let y = self.target[row];
+            let least = here[row] - 1e-14 * here[row].abs();
             if here[row].is_finite() && !(below[row] < least || above[row] < least) {
                 return y;
             }
@@ -309,24 +317,25 @@ impl LossRows<'_> {
                 values[0] = prediction;
                 reference::value(self.expr, &values)
             };
-            descend(loss, y, step(y))
+            compass_search(loss, y, step(y))
         };
         Ok((0..self.target.len()).into_par_iter().map(best).collect())
     }
 }
 
-/// Where `loss` is least, by a compass search from near `start`, or NaN if it falls without end.
-fn descend(mut loss: impl FnMut(f64) -> f64, start: f64, first_step: f64) -> f64 {
+/// Returns where `loss` is least, by a compass search from near `start`, or NaN if it falls without end.
+fn compass_search(mut loss: impl FnMut(f64) -> f64, start: f64, first_step: f64) -> f64 {
     let starts = [start, start + first_step, start - first_step, 1.0, 0.5, 0.0, -1.0];
     let Some((mut at, mut least)) =
         starts.into_iter().map(|at| (at, loss(at))).find(|(_, loss)| loss.is_finite())
     else {
         return f64::NAN;
     };
-    let (mut step, size) = (first_step, least.abs());
+    let mut step = first_step;
+    let size = least.abs();
     for _ in 0..400 {
-        let bar = least - 1e-15 * least.abs().max(1e-3 * size);
-        match [at + step, at - step].into_iter().map(|at| (at, loss(at))).find(|(_, loss)| *loss < bar) {
+        let cutoff = least - 1e-15 * least.abs().max(1e-3 * size);
+        match [at + step, at - step].into_iter().map(|at| (at, loss(at))).find(|(_, loss)| *loss < cutoff) {
             Some((_, f64::NEG_INFINITY)) => break,
             Some(better) => ((at, least), step) = (better, 2.0 * step),
             None if step < 1e-10 * (at.abs() + first_step) => return at,

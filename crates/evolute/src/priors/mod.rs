@@ -1,7 +1,9 @@
-//! What a scientist tells a search beforehand: operators, a loss, limits on form, a template, units and trends.
+//! What a scientist tells a search beforehand, checked against the table.
 //!
-//! It is kept as the text that was given, in the options, the checkpoint and the model file. All that
-//! can be wrong with it is found when it is read against the table, before the search starts.
+//! Priors are kept as the text that was given, in the options, the checkpoint and the model file. All that can be
+//! wrong with them is found here, before the search starts. They are read in this order, since each may use those
+//! before it: the operators' [`definitions`](mod@definitions), the [`template`], the [`loss`], the [`units`], and
+//! the [`constraints`] on a formula's form and trends.
 
 mod constraints;
 mod definitions;
@@ -15,15 +17,15 @@ use std::sync::Arc;
 use evolute_core::{Defined, Expr};
 use evolute_gp::{Genome, Inference, Operators, Settings, Solution};
 
-use crate::data::roles::Choice;
+use crate::data::roles::ColumnChoice;
 use crate::data::selection::Selection;
 use crate::error::list;
 use crate::options::Options;
 use crate::{Error, Table};
 pub(crate) use definitions::read as definitions;
 pub(crate) use loss::LossScale;
-use loss::WrittenLoss;
-use template::WrittenTemplate;
+use loss::ParsedLoss;
+use template::ParsedTemplate;
 use units::Units;
 
 /// Each class has a search of its own, and the joint fit grows with the cube of their number.
@@ -40,7 +42,7 @@ pub(crate) struct Priors {
     pub start: Vec<Expr>,
     /// A row's weight as a formula over the table, if it has one that does not depend on the target.
     pub weight: Option<String>,
-    template: Option<WrittenTemplate>,
+    template: Option<ParsedTemplate>,
     units: Option<Units>,
 }
 
@@ -66,26 +68,28 @@ impl Priors {
         let template = options
             .template
             .as_deref()
-            .map(|text| WrittenTemplate::read(text, &defined, table))
+            .map(|text| ParsedTemplate::read(text, &defined, table))
             .transpose()?;
         let loss = options
             .loss
             .as_deref()
-            .map(|text| WrittenLoss::read(text, &defined, table))
+            .map(|text| ParsedLoss::read(text, &defined, table))
             .transpose()?
             .flatten();
         if template.is_some() && !options.columns.is_empty() {
             return Err(Error::Option("a template names its own columns, so none can be chosen".to_owned()));
         }
-        let choice = Choice::new(table, options)?;
+        let choice = ColumnChoice::new(table, options)?;
         let mut selection = Selection::new(table, options, notes, |target, weights, notes| {
             let mut chosen = match &template {
                 Some(template) => template.chosen(table, target, &choice.ignored)?,
                 None => choice.inputs(table, target, weights, notes)?,
             };
-            chosen.others = loss.as_ref().map(|loss| loss.columns.clone()).unwrap_or_default();
-            let leaked =
-                chosen.others.iter().filter(|column| template.is_none() && chosen.inputs.contains(column));
+            chosen.loss_columns = loss.as_ref().map(|loss| loss.columns.clone()).unwrap_or_default();
+            let leaked = chosen
+                .loss_columns
+                .iter()
+                .filter(|column| template.is_none() && chosen.inputs.contains(column));
             notes.extend(leaked.map(|&column| {
                 format!(
                     "`{}` is read by the loss, and is an input too unless you ignore it",
@@ -130,7 +134,7 @@ impl Priors {
         ))
     }
 
-    /// The text of each of a solution's holes.
+    /// Returns the text of each of a solution's holes.
     pub fn holes(&self, solution: &Solution) -> Vec<String> {
         self.template.as_ref().map(|template| template.filled(&solution.holes)).unwrap_or_default()
     }
@@ -140,7 +144,7 @@ impl Priors {
         self.template.as_ref().map(|template| template.beyond_float64(recentred))
     }
 
-    /// The constants that were fitted to `expr`, and then any others that carry a unit.
+    /// Returns the constants that were fitted to `expr`, and then any others that carry a unit.
     pub fn constants(&self, expr: &Expr, inference: &Inference) -> Vec<crate::Constant> {
         let mut units = self.units.as_ref().map(|units| units.of_constants(expr)).unwrap_or_default();
         let mut constants = Vec::new();
@@ -204,14 +208,15 @@ fn check_classes(Selection { target, classes, .. }: &Selection<'_>, table: &Tabl
     if classes.len() <= MOST_CLASSES {
         return Ok(());
     }
-    let (count, names) = (classes.len(), list(classes.iter().map(String::as_str)));
+    let count = classes.len();
+    let names = list(classes.iter().map(String::as_str));
     Err(Error::Table(format!(
         "the target `{target}` of {} has {count} classes, and the most is {MOST_CLASSES}: {names}",
         table.name()
     )))
 }
 
-/// The message for a formula of the user's, in this `role`, that could not be read.
+/// Returns the message for a formula of the user's, in this `role`, that could not be read.
 fn unreadable(role: &str, error: &evolute_core::ParseError, names: &mut dyn Iterator<Item = &str>) -> Error {
     let known = match error.kind {
         evolute_core::ParseErrorKind::UnknownName(_) => format!("\nit may read {}", list(names)),

@@ -8,7 +8,7 @@ use evolute_gp::{Slot, Template};
 
 use super::unreadable;
 use crate::data::names;
-use crate::data::selection::{Chosen, Selection};
+use crate::data::selection::{ChosenColumns, Selection};
 use crate::error::list;
 use crate::parameters::range::beyond_float64;
 use crate::parameters::{euler, misspelling};
@@ -19,9 +19,9 @@ const MOST_NAMES: usize = 40;
 /// The most constants, counting one for each group.
 const MOST_CONSTANTS: usize = 200;
 
-pub(super) struct WrittenTemplate {
+pub(super) struct ParsedTemplate {
     skeleton: Skeleton,
-    /// For each placeholder, the column that it is, or by which it is grouped.
+    /// Each placeholder may have a column, which it is or by which it is grouped.
     columns: Vec<Option<usize>>,
     /// The name of each hole, and of each of its arguments.
     holes: Vec<(String, Vec<String>)>,
@@ -38,7 +38,8 @@ fn name(placeholder: &Placeholder) -> &str {
     name
 }
 
-/// `skeleton` with `e` as Euler's number, if that is no column and stands only as the base of a power.
+/// Returns `skeleton` with `e` as Euler's number, if that is no column and stands only as the base of a
+/// power.
 fn with_euler(skeleton: &Skeleton, table: &Table) -> Option<Skeleton> {
     let is_euler = |placeholder: &Placeholder| matches!(placeholder, Placeholder::Name(name) if name == euler::NAME && table.position(name).is_none());
     let place = skeleton.placeholders.iter().position(is_euler)?;
@@ -54,7 +55,7 @@ fn with_euler(skeleton: &Skeleton, table: &Table) -> Option<Skeleton> {
     Some(Skeleton { placeholders, expr: euler::with_exponentials(&skeleton.expr, place)? })
 }
 
-impl WrittenTemplate {
+impl ParsedTemplate {
     pub fn read(text: &str, defined: &[Defined], table: &Table) -> Result<Self, Error> {
         let skeleton = Skeleton::parse(text, defined)
             .map_err(|error| unreadable("the template", &error, &mut std::iter::empty()))?;
@@ -89,7 +90,8 @@ impl WrittenTemplate {
     }
 
     fn check_names(&self, table: &Table) -> Result<(), Error> {
-        let (placeholders, mut depths) = (&self.skeleton.placeholders, Vec::new());
+        let placeholders = &self.skeleton.placeholders;
+        let mut depths = Vec::new();
         for (at, placeholder) in placeholders.iter().enumerate() {
             let clashes = |other: &Placeholder| match (placeholder, other) {
                 (Placeholder::Call(_, ours), Placeholder::Call(_, theirs)) => {
@@ -121,7 +123,8 @@ impl WrittenTemplate {
         Ok(())
     }
 
-    /// An argument is called as its column, if it is the same one in every call.
+    /// Names the holes and their arguments. An argument is called as its column, if that is the same in every
+    /// call.
     fn name_holes(&self, table: &Table) -> Result<Vec<(String, Vec<String>)>, Error> {
         let calls = || {
             self.skeleton.placeholders.iter().filter_map(|placeholder| match placeholder {
@@ -164,9 +167,11 @@ impl WrittenTemplate {
         }
     }
 
-    /// A column that is missing would pass for a constant. It shows itself as one that another can undo.
+    /// Refuses constants that no data could tell apart. That is how a missing column shows, which would pass
+    /// for a constant.
     fn check_constants(&self, table: &Table) -> Result<(), Error> {
-        let (placeholders, rng) = (&self.skeleton.placeholders, &mut Rng::stream(0, &[]));
+        let placeholders = &self.skeleton.placeholders;
+        let rng = &mut Rng::stream(0, &[]);
         let mut meanings: Vec<Expr> = Vec::new();
         for (at, placeholder) in placeholders.iter().enumerate() {
             let Placeholder::Call(_, arguments) = placeholder else {
@@ -227,8 +232,8 @@ impl WrittenTemplate {
         )))
     }
 
-    /// The columns that it reads, and those that group its rows.
-    pub fn chosen(&self, table: &Table, target: usize, ignored: &[usize]) -> Result<Chosen, Error> {
+    /// Returns the columns that it reads, and those that group its rows.
+    pub fn chosen(&self, table: &Table, target: usize, ignored: &[usize]) -> Result<ChosenColumns, Error> {
         let [inputs, groups] = [true, false].map(|is_input| {
             let placeholders = (0..self.columns.len()).filter(|&at| self.is_column(at) == is_input);
             Vec::from_iter(
@@ -244,11 +249,11 @@ impl WrittenTemplate {
                 let role = if column == target { "the target" } else { "to be ignored" };
                 Err(refused(&format!("reads `{}`, which is {role}", table.columns()[column].name)))
             }
-            None => Ok(Chosen { inputs, groups, ..Chosen::default() }),
+            None => Ok(ChosenColumns { inputs, groups, ..ChosenColumns::default() }),
         }
     }
 
-    /// The template over the inputs of `selection`.
+    /// Returns the template over the inputs of `selection`.
     pub fn over(&mut self, selection: &Selection<'_>) -> Result<Template, Error> {
         let mut slots = Vec::new();
         for (placeholder, column) in self.skeleton.placeholders.iter().zip(&self.columns) {
@@ -279,7 +284,8 @@ impl WrittenTemplate {
         let arities = self.holes.iter().map(|(_, arguments)| arguments.len()).collect();
         let template =
             Template { expr: self.skeleton.expr.clone(), slots, arities, constants: self.constants.len() };
-        let (count, rows) = (template.constants, selection.rows());
+        let count = template.constants;
+        let rows = selection.rows();
         if count > MOST_CONSTANTS.min(rows) {
             return Err(refused(&format!(
                 "has {count} constants, counting one for each group, and can have neither more than {MOST_CONSTANTS} nor more than the {rows} rows"
@@ -311,7 +317,7 @@ impl WrittenTemplate {
         ))
     }
 
-    /// `f(x, z) = ...` for each of these holes.
+    /// Returns `f(x, z) = ...` for each of these holes.
     pub fn filled(&self, holes: &[Expr]) -> Vec<String> {
         let names: Vec<String> = self.holes.iter().flat_map(|(_, arguments)| arguments.clone()).collect();
         let text = |((name, arguments), hole): (&(String, Vec<String>), &Expr)| {

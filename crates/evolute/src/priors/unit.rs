@@ -53,7 +53,8 @@ const UNITS: &[(&str, &str, &[i8])] = &[
 pub(super) struct Unit(pub Vec<(String, f64)>);
 
 impl Unit {
-    /// The error completes a sentence about the text. `1`, `-` and nothing at all are pure numbers.
+    /// Parses a unit. `1`, `-` and nothing at all are pure numbers. The error completes a sentence about the
+    /// text.
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.chars().count() > LONGEST {
             return Err(format!("is past the limit of {LONGEST} characters"));
@@ -88,7 +89,7 @@ impl Unit {
     }
 }
 
-/// As [`Unit::parse`] reads it, with exponents to four digits.
+/// A unit is written as [`Unit::parse`] reads it, with exponents to four digits.
 impl std::fmt::Display for Unit {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let side = |sign: f64| -> Vec<String> {
@@ -101,7 +102,8 @@ impl std::fmt::Display for Unit {
                 })
                 .collect()
         };
-        let (above, below) = (side(1.0), side(-1.0));
+        let above = side(1.0);
+        let below = side(-1.0);
         formatter.write_str(&if above.is_empty() { "1".to_owned() } else { above.join("*") })?;
         match &below[..] {
             [] => Ok(()),
@@ -142,7 +144,8 @@ fn number(rest: &mut &str) -> Option<f64> {
 }
 
 fn product(rest: &mut &str) -> Result<Unit, String> {
-    let (mut unit, mut divided) = (Unit::default(), false);
+    let mut unit = Unit::default();
+    let mut divided = false;
     loop {
         let sign = if eat(rest, '/') { -1.0 } else { 1.0 };
         if divided && sign > 0.0 {
@@ -150,8 +153,8 @@ fn product(rest: &mut &str) -> Result<Unit, String> {
         }
         divided |= sign < 0.0;
         eat(rest, '*');
-        let (Unit(symbols), power) =
-            (factor(rest)?, exponent(rest).ok_or("has an exponent that is no number")?);
+        let Unit(symbols) = factor(rest)?;
+        let power = exponent(rest).ok_or("has an exponent that is no number")?;
         unit.0.extend(symbols.into_iter().map(|(symbol, exponent)| (symbol, exponent * power * sign)));
         *rest = rest.trim_start();
         if rest.is_empty() || rest.starts_with(')') {
@@ -180,7 +183,7 @@ fn factor(rest: &mut &str) -> Result<Unit, String> {
     }
 }
 
-/// `^2`, `^(1/2)`, a number that touches its symbol, or else 1.
+/// Reads an exponent, which is `^2`, `^(1/2)`, a number that touches its symbol, or else 1.
 fn exponent(rest: &mut &str) -> Option<f64> {
     if !eat(rest, '^') && !rest.starts_with(|c: char| c == '-' || c.is_ascii_digit()) {
         return Some(1.0);

@@ -13,13 +13,14 @@ pub(super) struct Units {
     target: Unit,
 }
 
-/// What stands in the brackets that end `header`.
+/// Returns what stands in the brackets that end `header`.
 fn bracketed(header: &str) -> Option<&str> {
     let header = header.trim_end();
     if let Some(open) = header.strip_suffix(']') {
         return Some(open.rsplit_once('[')?.1);
     }
-    let (open, mut depth) = (header.strip_suffix(')')?, 0);
+    let open = header.strip_suffix(')')?;
+    let mut depth = 0;
     let start = open.rfind(|c| {
         depth += i32::from(c == ')') - i32::from(c == '(');
         depth < 0
@@ -35,7 +36,8 @@ impl Units {
         selection: &mut Selection<'_>,
         notes: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        let (mut given, mut from_headers) = (vec![None; table.names().len()], false);
+        let mut given = vec![None; table.names().len()];
+        let mut from_headers = false;
         for entry in text.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
             match entry.rsplit_once('=') {
                 None if entry == "headers" => from_headers = true,
@@ -55,8 +57,13 @@ impl Units {
         let mut lacking = Vec::new();
         let mut of_column = |column: usize| {
             let header = &*table.columns()[column].name;
-            let text = given[column].or_else(|| bracketed(header).filter(|_| from_headers));
-            lacking.extend(text.is_none().then_some(header));
+            let text = match given[column] {
+                None if from_headers => bracketed(header),
+                text => text,
+            };
+            if text.is_none() {
+                lacking.push(header);
+            }
             let unit = Unit::parse(text.unwrap_or_default()).map_err(|fault| {
                 let text = text.unwrap_or_default().escape_debug();
                 Error::Option(format!("the unit `{text}` of `{header}` {fault}; write it in SI units, such as kg*m/s^2, or 1 for none"))
@@ -75,9 +82,9 @@ impl Units {
                 "no input has a unit: give them as in v=m/s, or end each header as in `v (m/s)`".to_owned(),
             ));
         }
-        notes.extend(
-            (!lacking.is_empty()).then(|| format!("took {} for pure numbers, having no unit", list(lacking))),
-        );
+        if !lacking.is_empty() {
+            notes.push(format!("took {} for pure numbers, having no unit", list(lacking)));
+        }
         Ok(Self { inputs, target })
     }
 
@@ -93,10 +100,12 @@ impl Units {
         }
     }
 
-    /// The value of each constant of `expr` that has a dimension, and its unit in the columns' own symbols.
+    /// Returns the value of each constant of `expr` that has a dimension, and its unit in the columns' own
+    /// symbols.
     pub fn of_constants(&self, expr: &Expr) -> Vec<(f64, String)> {
         let constants = self.dimensions(false).of_constants(expr);
-        let (mut units, mut seen) = (vec![Unit::default(); constants.len()], Vec::new());
+        let mut units = vec![Unit::default(); constants.len()];
+        let mut seen = Vec::new();
         for (symbol, _) in [&self.target].into_iter().chain(&self.inputs).flat_map(|unit| &unit.0) {
             if !seen.contains(&symbol) {
                 seen.push(symbol);

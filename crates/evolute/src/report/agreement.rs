@@ -4,7 +4,7 @@ use evolute_core::Halt;
 use minijinja::{Value, context};
 
 use super::predictor::Predictor;
-use super::rows::Rows;
+use super::rows::ReportRows;
 use crate::Error;
 use crate::chart::{Axis, Chart, Ink};
 
@@ -12,9 +12,9 @@ use crate::chart::{Axis, Chart, Ink};
 const WORST_ROWS: usize = 20;
 const CONFIDENCE_BINS: usize = 10;
 
-pub(super) fn of(model: &dyn Predictor, rows: &Rows, halt: &Halt) -> Result<Value, Error> {
-    let (outputs, classes) =
-        (model.outputs(&rows.features(&rows.examined), halt)?, model.schema().classes.len());
+pub(super) fn of(model: &dyn Predictor, rows: &ReportRows, halt: &Halt) -> Result<Value, Error> {
+    let outputs = model.outputs(&rows.features(&rows.examined), halt)?;
+    let classes = model.schema().classes.len();
     let observed: Vec<f64> = rows.examined.iter().map(|&row| rows.observed[row]).collect();
     let charts = match classes {
         0 => regression(model, rows, &outputs, &observed),
@@ -24,8 +24,8 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, halt: &Halt) -> Result<Valu
     Ok(context! { examined, sampled => rows.sample.len().min(examined), ..charts })
 }
 
-/// `predicted` and `observed` are of the examined rows.
-fn regression(model: &dyn Predictor, rows: &Rows, predicted: &[f64], observed: &[f64]) -> Value {
+/// Draws the predictions and the residuals. `predicted` and `observed` are of the examined rows.
+fn regression(model: &dyn Predictor, rows: &ReportRows, predicted: &[f64], observed: &[f64]) -> Value {
     let residual = |row: usize| observed[row] - predicted[row];
     let mut worst: Vec<usize> = (0..predicted.len()).filter(|&row| predicted[row].is_finite()).collect();
     let undefined = predicted.len() - worst.len();
@@ -34,7 +34,8 @@ fn regression(model: &dyn Predictor, rows: &Rows, predicted: &[f64], observed: &
     }
     let drawn = || (0..rows.sample.len().min(predicted.len())).chain(worst.iter().take(WORST_ROWS).copied());
 
-    let (span, target) = (rows.span(|row| rows.observed[row]), &model.schema().target);
+    let span = rows.span(|row| rows.observed[row]);
+    let target = &model.schema().target;
     // A logarithmic axis would lose a prediction that is not above 0.
     let positive = drawn().all(|row| predicted[row] > 0.0);
     let axis = |kind: &str| {
@@ -51,20 +52,19 @@ fn regression(model: &dyn Predictor, rows: &Rows, predicted: &[f64], observed: &
 }
 
 fn classification(classes: usize, probabilities: &[f64], observed: &[f64]) -> Value {
-    let (mut counts, mut undefined) = (vec![vec![0usize; classes]; classes], 0);
+    let mut counts = vec![vec![0usize; classes]; classes];
+    let mut undefined = 0;
     // The rows, the sum of their confidence, and those that are right.
     let mut bins = [[0.0; 3]; CONFIDENCE_BINS];
-    for (chances, observed) in probabilities.chunks(classes).zip(observed.iter().map(|&class| class as usize))
-    {
-        let best =
-            (1..classes).fold(0, |best, class| if chances[class] > chances[best] { class } else { best });
-        if chances[best].is_nan() {
+    for (row, observed) in probabilities.chunks(classes).zip(observed.iter().map(|&class| class as usize)) {
+        let best = (1..classes).fold(0, |best, class| if row[class] > row[best] { class } else { best });
+        if row[best].is_nan() {
             undefined += 1;
             continue;
         }
         counts[observed][best] += 1;
-        let bin = &mut bins[((chances[best] * CONFIDENCE_BINS as f64) as usize).min(CONFIDENCE_BINS - 1)];
-        *bin = [bin[0] + 1.0, bin[1] + chances[best], bin[2] + f64::from(best == observed)];
+        let bin = &mut bins[((row[best] * CONFIDENCE_BINS as f64) as usize).min(CONFIDENCE_BINS - 1)];
+        *bin = [bin[0] + 1.0, bin[1] + row[best], bin[2] + f64::from(best == observed)];
     }
 
     let share =
@@ -85,7 +85,7 @@ fn classification(classes: usize, probabilities: &[f64], observed: &[f64]) -> Va
     context! { confusion, calibration => calibration.svg(), undefined }
 }
 
-/// Only a share of 1 is 100%.
+/// Writes a share as a percentage. Only a share of exactly 1 becomes 100%.
 pub(super) fn percent(share: f64) -> String {
     format!("{:.1}%", if share < 1.0 { (100.0 * share).min(99.9) } else { 100.0 })
 }

@@ -3,8 +3,8 @@
 use evolute_core::Halt;
 use minijinja::context;
 
-use super::rows::Rows;
-use super::{DIGITS, MOST_EXAMINED, agreement, closing, command, effects, page};
+use super::rows::ReportRows;
+use super::{DIGITS, MOST_EXAMINED, agreement, command, effects, page, report_halt};
 use crate::chart::{Axis, Chart, Ink, number};
 use crate::{BlackBox, Error, Kind, Learned, Table};
 
@@ -12,24 +12,27 @@ use crate::{BlackBox, Error, Kind, Learned, Table};
 const BATCHES: usize = 12;
 
 impl Learned {
-    /// The [`BlackBox::report`] on the `table` that was fitted, made as [`Fit::report`](crate::Fit::report) is.
+    /// Returns the [`BlackBox::report`] on the `table` that was fitted, made as
+    /// [`Fit::report`](crate::Fit::report) is.
     pub fn report(&self, table: &Table) -> Result<String, Error> {
-        self.model.page(table, None, &closing(&self.halt))
+        self.model.page(table, None, &report_halt(&self.halt))
     }
 }
 
 impl BlackBox {
-    /// One HTML page that works offline: how the model agrees with `table`, the effect of each input,
+    /// Returns one HTML page that works offline: how the model agrees with `table`, the effect of each input,
     /// and how it was fitted. The arguments are those of [`Model::report`](crate::Model::report).
     pub fn report(&self, table: &Table, command: Option<&str>) -> Result<String, Error> {
         self.page(table, command, &Halt::default())
     }
 
     fn page(&self, table: &Table, command: Option<&str>, halt: &Halt) -> Result<String, Error> {
-        let (training, regresses) = (&self.training, self.classes().is_empty());
-        let most = MOST_EXAMINED.min(BATCHES * self.brief_batch());
-        let rows = Rows::of(&self.schema, training.weights.as_deref(), table, 1, most)?;
-        let (measure, is_network) = (if regresses { "RMSE" } else { "log loss" }, self.kind() == Kind::Mlp);
+        let training = &self.training;
+        let regresses = self.classes().is_empty();
+        let most = MOST_EXAMINED.min(BATCHES * self.short_batch());
+        let rows = ReportRows::of(&self.schema, training.weights.as_deref(), table, 1, most)?;
+        let measure = if regresses { "RMSE" } else { "log loss" };
+        let is_network = self.kind() == Kind::Mlp;
         let error = |loss: f64| if regresses { loss.sqrt() } else { loss };
         let score = |score: f64| if regresses { number(score, 6) } else { agreement::percent(score) };
 

@@ -7,7 +7,7 @@ use crate::data::table::IN_MEMORY;
 use crate::options::{Flag, Options};
 use crate::{BlackBox, Devices, Kind, Method, Model, Table, Task};
 
-/// The command for a model of formulas.
+/// Returns the command for a model of formulas.
 pub(super) fn fit(model: &Model, table: &Table) -> String {
     let training = model.training();
     let mut options = Options {
@@ -38,7 +38,7 @@ pub(super) fn fit(model: &Model, table: &Table) -> String {
     command
 }
 
-/// The command for a network or neighbours.
+/// Returns the command for a network or neighbours.
 pub(super) fn learn(model: &BlackBox, table: &Table) -> String {
     let training = model.training();
     let mut options = Options {
@@ -77,17 +77,17 @@ pub(super) fn learn(model: &BlackBox, table: &Table) -> String {
     line(table, flags)
 }
 
-/// A regression needs no flag, since its target holds numbers. Classes may be numbers too.
+/// Returns a regression needs no flag, since its target holds numbers. Classes may be numbers too.
 fn task(classes: &[String]) -> Option<Task> {
     if classes.is_empty() { None } else { Some(Task::Classify) }
 }
 
-/// The device in a record such as `cpu (AVX2)`.
+/// Returns the device in a record such as `cpu (AVX2)`.
 fn device(record: &str) -> Option<Devices> {
     record.split(' ').next()?.parse().ok()
 }
 
-/// The command with the flags by which the table was read, and then these.
+/// Returns the command with the flags by which the table was read, and then these.
 fn line(table: &Table, flags: Vec<Flag>) -> String {
     let quoted = |word: &str| {
         shlex::Quoter::new().allow_nul(true).quote(word).expect("every character is allowed").into_owned()

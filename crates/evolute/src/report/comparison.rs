@@ -7,7 +7,7 @@ use crate::chart::{Axis, Chart, Ink, Mark, number};
 use crate::{Comparison, Contender};
 
 impl Comparison {
-    /// A page that needs no other file, with each model's score against its size and its time.
+    /// Returns a page that needs no other file, with each model's score against its size and its time.
     pub fn report(&self) -> String {
         let measure = if self.classes.is_empty() { "R²" } else { "accuracy" };
         let chart = |label: &str, cost: fn(&Contender) -> f64| {
@@ -15,7 +15,9 @@ impl Comparison {
             let frame =
                 Chart::new(Axis::log(label), Axis::linear(format!("held-out {measure}")).range(low, high));
             let drawn = self.models.iter().enumerate().fold(frame, |chart, (index, model)| {
-                let (at, score, ink) = (cost(model), model.score(), Ink::Colour(index));
+                let at = cost(model);
+                let score = model.score();
+                let ink = Ink::Colour(index);
                 let title = format!("{}: {}", model.name, number(score, 4));
                 let bar = [score - model.spread(), score + model.spread()].map(|end| (at, end.max(low)));
                 chart.line(bar, ink).marks([Mark { point: (at, score.max(low)), title, ink }])
@@ -48,7 +50,7 @@ impl Comparison {
         page::render(include_str!("comparison.html"), values)
     }
 
-    /// The lowest and the highest score for a plot of each mean and spread. It goes little below 0,
+    /// Returns the lowest and the highest score for a plot of each mean and spread. It goes little below 0,
     /// so that one wild model does not crowd the others.
     pub fn span(&self) -> (f64, f64) {
         const FLOOR: f64 = -0.25;

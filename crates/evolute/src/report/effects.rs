@@ -5,13 +5,14 @@ use evolute_core::{Feature, Halt};
 use minijinja::{Value, context};
 
 use super::predictor::Predictor;
-use super::rows::Rows;
+use super::rows::ReportRows;
 use crate::Error;
 use crate::chart::{Axis, Chart, Ink, number};
 
-/// For the recommended formula, and for each other one.
-const MOST_CHARTS: (usize, usize) = (30, 6);
-/// As many as there are colours.
+/// The recommended formula gets at most this many charts, and each other formula fewer.
+const MOST_CHARTS: usize = 30;
+const MOST_CHARTS_OF_OTHERS: usize = 6;
+/// A chart has no more classes than there are colours.
 const MOST_CLASSES: usize = 7;
 /// The rows whose values the other inputs take.
 const BACKGROUND: usize = 101;
@@ -19,8 +20,13 @@ const STEPS: usize = 40;
 /// The curve of a formula with one input is all of it, and is drawn finely.
 const FINE_STEPS: usize = 240;
 
-/// Once `halt` is due, the inputs that are left get no chart or no mention.
-pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool, halt: &Halt) -> Result<Value, Error> {
+/// Draws the effect of each input. Once `halt` is due, the inputs that are left get no chart or no mention.
+pub(super) fn of(
+    model: &dyn Predictor,
+    rows: &ReportRows,
+    recommended: bool,
+    halt: &Halt,
+) -> Result<Value, Error> {
     let schema = model.schema();
     let is_indicator = |input: &usize| schema.inputs[*input].category.is_some();
     let (groups, read): (Vec<usize>, _) = model.read().into_iter().partition(is_indicator);
@@ -28,8 +34,8 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool, halt: &H
         groups.iter().any(|&group| schema.inputs[group].column == schema.inputs[*input].column)
     };
     let groups = (0..schema.inputs.len()).filter(is_indicator).filter(is_grouping).collect();
-    let probe = Probe { model, rows, read, groups, halt };
-    if probe.read.is_empty() {
+    let dependence = PartialDependence { model, rows, read, groups, halt };
+    if dependence.read.is_empty() {
         return Ok(context! { charts => (), rest => () });
     }
     if halt.is_due() {
@@ -38,35 +44,36 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool, halt: &H
     let count = rows.sample.len();
     let loss_with = |input: usize, shift: usize| {
         let values = (0..count).map(|index| rows.inputs[input].at(rows.sample[(index + shift) % count]));
-        let loss = probe.loss(&probe.outputs(&rows.sample, input, values.collect())?);
+        let loss = dependence.loss(&dependence.outputs(&rows.sample, input, values.collect())?);
         Ok::<_, Error>(if schema.classes.is_empty() { loss.sqrt() } else { loss })
     };
-    let base = loss_with(probe.read[0], 0)?;
+    let base = loss_with(dependence.read[0], 0)?;
     // The sample is in random order, so to shift a column is to shuffle it.
-    let shuffled = probe.read.iter().map(|&input| Ok((input, loss_with(input, 1)? - base)));
+    let shuffled = dependence.read.iter().map(|&input| Ok((input, loss_with(input, 1)? - base)));
     // What was in the making when the halt came is incomplete.
     let shuffled = shuffled.take_while(|_| !halt.is_due());
     let mut shuffled = shuffled.collect::<Result<Vec<_>, Error>>()?;
     shuffled.sort_by(|a, b| b.1.total_cmp(&a.1));
 
-    let most = if recommended { MOST_CHARTS.0 } else { MOST_CHARTS.1 };
+    let most = if recommended { MOST_CHARTS } else { MOST_CHARTS_OF_OTHERS };
     let described = |&(input, cost): &(usize, f64)| {
         context! { column => schema.inputs[input].column, cost => number(cost, 3) }
     };
-    let classes = probe.commonest_classes();
-    let chart = |effect| Ok(context! { chart => probe.chart(effect, &classes)?, ..described(effect) });
+    let classes = dependence.commonest_classes();
+    let chart = |effect| Ok(context! { chart => dependence.chart(effect, &classes)?, ..described(effect) });
     let drawn = shuffled.iter().take(most).map(chart).take_while(|_| !halt.is_due());
     let charts = drawn.collect::<Result<Vec<_>, Error>>()?;
     let legend = classes
         .iter()
         .enumerate()
         .map(|(index, &class)| (&schema.classes[class], Ink::Colour(index).colour()));
-    let groups = probe.groups.iter().take(if probe.is_alone() { MOST_CLASSES } else { 0 }).enumerate();
+    let groups =
+        dependence.groups.iter().take(if dependence.is_alone() { MOST_CLASSES } else { 0 }).enumerate();
     let groups = groups.filter_map(|(index, &group)| {
         Some((schema.inputs[group].category.as_ref()?, Ink::Colour(index).colour()))
     });
     Ok(context! {
-        is_cut => shuffled.len() < probe.read.len() || charts.len() < shuffled.len().min(most),
+        is_cut => shuffled.len() < dependence.read.len() || charts.len() < shuffled.len().min(most),
         rest => shuffled[charts.len()..].iter().map(described).collect::<Vec<_>>(),
         charts,
         legend => legend.chain(groups).collect::<Vec<_>>(),
@@ -74,9 +81,9 @@ pub(super) fn of(model: &dyn Predictor, rows: &Rows, recommended: bool, halt: &H
 }
 
 /// Runs a model on rows in which one input is changed.
-struct Probe<'a> {
+struct PartialDependence<'a> {
     model: &'a dyn Predictor,
-    rows: &'a Rows<'a>,
+    rows: &'a ReportRows<'a>,
     /// The inputs that it reads, but for indicators.
     read: Vec<usize>,
     /// Every indicator of each column of labels that it reads.
@@ -84,8 +91,9 @@ struct Probe<'a> {
     halt: &'a Halt,
 }
 
-impl Probe<'_> {
-    /// Whether curves over its one input are the whole model: a single one, or one for each group of a regression.
+impl PartialDependence<'_> {
+    /// Returns whether curves over its one input are the whole model: a single one, or one for each group of
+    /// a regression.
     fn is_alone(&self) -> bool {
         let column = |input: &usize| &self.model.schema().inputs[*input].column;
         let is_one_grouping = self.groups.iter().all(|group| column(group) == column(&self.groups[0]));
@@ -96,8 +104,8 @@ impl Probe<'_> {
         self.model.schema().classes.len()
     }
 
-    /// The predictions, or each row's probabilities, on `rows` with `values` in place of input `changed`.
-    /// Once the halt is due, some may be NaN.
+    /// Returns the predictions, or each row's probabilities, on `rows` with `values` in place of input
+    /// `changed`. Once the halt is due, some may be NaN.
     fn outputs(&self, rows: &[usize], changed: usize, values: Vec<f64>) -> Result<Vec<f64>, Error> {
         let mut inputs = self.rows.features(rows);
         inputs[changed] = Feature::new(&values, None);
@@ -106,12 +114,12 @@ impl Probe<'_> {
         Ok(outputs)
     }
 
-    /// The mean loss of outputs for the sample, over the rows where they are finite.
+    /// Returns the mean loss of outputs for the sample, over the rows where they are finite.
     fn loss(&self, outputs: &[f64]) -> f64 {
         let observed = self.rows.sample.iter().map(|&row| self.rows.observed[row]);
         mean(outputs.chunks(self.classes().max(1)).zip(observed).map(|(output, observed)| match output {
             [prediction] => (observed - prediction).powi(2),
-            chances => -(chances[observed as usize] + f64::EPSILON).ln(),
+            probabilities => -(probabilities[observed as usize] + f64::EPSILON).ln(),
         }))
     }
 
@@ -127,9 +135,10 @@ impl Probe<'_> {
     }
 
     fn chart(&self, &(input, _): &(usize, f64), classes: &[usize]) -> Result<Value, Error> {
-        let Rows { sample, observed, inputs, .. } = self.rows;
-        let (schema, span, alone) =
-            (self.model.schema(), self.rows.span(|row| inputs[input].at(row)), self.is_alone());
+        let ReportRows { sample, observed, inputs, .. } = self.rows;
+        let schema = self.model.schema();
+        let span = self.rows.span(|row| inputs[input].at(row));
+        let alone = self.is_alone();
         let grid = span.grid(if alone { FINE_STEPS } else { STEPS });
         let background = &sample[..sample.len().min(if alone { 1 } else { BACKGROUND })];
         let values = grid.iter().flat_map(|&value| std::iter::repeat_n(value, background.len()));
@@ -142,8 +151,8 @@ impl Probe<'_> {
 
         if self.classes() > 0 {
             let line = |chart: Chart, (index, &class): (usize, &usize)| {
-                let chance = |all: &[f64]| mean(all.iter().skip(class).step_by(self.classes()).copied());
-                chart.line(curve(&chance), Ink::Colour(index))
+                let probability = |all: &[f64]| mean(all.iter().skip(class).step_by(self.classes()).copied());
+                chart.line(curve(&probability), Ink::Colour(index))
             };
             let frame = chart(Axis::linear("probability").range(0.0, 1.0));
             return Ok(classes.iter().enumerate().fold(frame, line).svg());
@@ -154,8 +163,8 @@ impl Probe<'_> {
         let frame = chart(target.axis(&schema.target).range(target.low, target.high));
         if alone && !self.groups.is_empty() {
             let with_group = |chart: Chart, (index, &group): (usize, &usize)| {
-                let (members, ink) =
-                    (sample.iter().filter(|&&row| inputs[group].at(row) == 1.0), Ink::Colour(index));
+                let members = sample.iter().filter(|&&row| inputs[group].at(row) == 1.0);
+                let ink = Ink::Colour(index);
                 let Some(&first) = members.clone().next() else { return Ok(chart) };
                 let outputs = self.outputs(&vec![first; grid.len()], input, grid.clone())?;
                 let chart = chart.dots(members.map(|&row| (inputs[input].at(row), observed[row])), ink);
@@ -178,13 +187,13 @@ impl Probe<'_> {
     }
 }
 
-/// Of the finite values: NaN if there are none.
+/// Returns the mean of the finite values, or NaN if there are none.
 fn mean(values: impl Iterator<Item = f64>) -> f64 {
     let (sum, count) = values.filter(|value| value.is_finite()).fold((0.0, 0.0), |a, b| (a.0 + b, a.1 + 1.0));
     sum / count
 }
 
-/// Of the finite values: NaN if there are none.
+/// Returns a quantile of the finite values, or NaN if there are none.
 fn quantile(values: &[f64], share: f64) -> f64 {
     let mut values: Vec<f64> = values.iter().copied().filter(|value| value.is_finite()).collect();
     values.sort_by(f64::total_cmp);

@@ -6,7 +6,8 @@ use crate::Formula;
 use crate::export::typeset::{Equation, Markup, equations};
 
 impl Formula {
-    /// The equations of [`latex`](Self::latex) as one MathML `math` element, which a web page can hold as it is.
+    /// Returns the equations of [`latex`](Self::latex) as one MathML `math` element, which a web page can
+    /// hold as it is.
     pub fn mathml(&self, digits: Option<usize>) -> String {
         let row = |Equation { left, relation, terms }: Equation| {
             let right: String = terms.into_iter().map(|term| term.0).collect();
@@ -17,7 +18,8 @@ impl Formula {
     }
 }
 
-/// A block for each equation. Browsers break no line within a `math` element, so each term has its own.
+/// Returns a block for each equation. Browsers break no line within a `math` element, so each term has its
+/// own.
 pub(super) fn write(formula: &Formula, digits: usize) -> Value {
     let math = |content: &str| format!(r#"<math displaystyle="true">{content}</math>"#);
     let block = |Equation { left, relation, terms }: Equation| {

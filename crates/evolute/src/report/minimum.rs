@@ -11,7 +11,7 @@ const CHARTED_OBJECTIVES: usize = 4;
 const LISTED_VARIABLES: usize = 1000;
 
 impl Minimum {
-    /// A page that needs no other file.
+    /// Returns a page that needs no other file.
     pub fn report(&self) -> String {
         let variable = |((name, &x), bounds): ((&String, &f64), &[f64; 2])| {
             let [low, high] = bounds.map(|bound| number(bound, 6));

@@ -1,5 +1,11 @@
-//! A model as one HTML page. The charts of every formula are drawn here, and the page's script only
-//! chooses which to show. Its size does not grow with the table: charts show a sample of the rows.
+//! A result as one HTML page, which works offline and makes no request.
+//!
+//! For a model, [`rows`] samples the table, [`agreement`] compares predictions with observations, and [`effects`]
+//! draws each input's partial dependence. [`command`] says how to repeat the run, and [`page`] fills in the
+//! template. A [`black_box`], a [`comparison`] and a [`minimum`] have pages of their own.
+//!
+//! The charts of every formula are drawn here, and the page's script only chooses which to show. Its size does
+//! not grow with the table, and all of the user's text is escaped.
 
 mod agreement;
 mod black_box;
@@ -21,7 +27,7 @@ use minijinja::{Value, context};
 
 use crate::chart::{Axis, Chart, Ink, Mark, number};
 use crate::{Constant, Error, Fit, Formula, Kind, Model, Table};
-use rows::Rows;
+use rows::ReportRows;
 
 /// A longer front is thinned.
 const MOST_FORMULAS: usize = 24;
@@ -29,27 +35,27 @@ const MOST_FORMULAS: usize = 24;
 const MOST_EXAMINED: usize = 1_000_000;
 const DIGITS: usize = 4;
 
-/// When the page about a run that had this `halt` must do with what it has. It always gets a moment, which is
-/// all that a small table needs.
-fn closing(halt: &Halt) -> Halt {
+/// Returns the halt at which the page about a run that had this `halt` must make do with what it has. The
+/// page always gets a moment, which is all that a small table needs.
+fn report_halt(halt: &Halt) -> Halt {
     const SHARE: f64 = 0.75;
     const MOMENT: Duration = Duration::from_millis(200);
-    let closing = halt.overtime(SHARE);
-    if closing.is_due() { Halt::new(Some(Instant::now() + MOMENT), None) } else { closing }
+    let report_halt = halt.overtime(SHARE);
+    if report_halt.is_due() { Halt::new(Some(Instant::now() + MOMENT), None) } else { report_halt }
 }
 
 impl Fit {
-    /// The [`Model::report`] on the `table` that was fitted. It heeds the run's time limit and its
+    /// Returns the [`Model::report`] on the `table` that was fitted. It heeds the run's time limit and its
     /// interruption, by leaving out the charts that there is no time for.
     pub fn report(&self, table: &Table) -> Result<String, Error> {
-        self.model.page(table, None, &closing(&self.halt))
+        self.model.page(table, None, &report_halt(&self.halt))
     }
 }
 
 impl Model {
-    /// One HTML page that works offline: each formula of the front, how it agrees with `table`, the
-    /// effect of each input, and how to repeat the search. The table needs the model's inputs and
-    /// target, and the page holds a sample of its rows.
+    /// Returns one HTML page that works offline: each formula of the front, how it agrees with `table`, the
+    /// effect of each input, and how to repeat the search. The table needs the model's inputs and target, and
+    /// the page holds a sample of its rows.
     ///
     /// `command` is the code or command line that repeats the search. With none, the page gives the
     /// `evolute fit` command that does.
@@ -58,11 +64,14 @@ impl Model {
     }
 
     fn page(&self, table: &Table, command: Option<&str>, halt: &Halt) -> Result<String, Error> {
-        let (wanted, training) = (self.thinned(), &self.training);
-        let rows = Rows::of(&self.schema, training.weights.as_deref(), table, wanted.len(), MOST_EXAMINED)?;
+        let wanted = self.thinned();
+        let training = &self.training;
+        let rows =
+            ReportRows::of(&self.schema, training.weights.as_deref(), table, wanted.len(), MOST_EXAMINED)?;
         // The recommended formula is drawn first, and however late it is.
         let recommended = self.panel(self.recommended(), &rows, halt)?;
-        let (mut shown, mut formulas) = (Vec::new(), Vec::new());
+        let mut shown = Vec::new();
+        let mut formulas = Vec::new();
         for &formula in &wanted {
             if std::ptr::eq(formula, self.recommended()) {
                 formulas.push(recommended.clone());
@@ -103,7 +112,7 @@ impl Model {
         Ok(page::render(include_str!("report.html"), values))
     }
 
-    /// The front without the formulas that gain least over the next shorter one, if it is long.
+    /// Returns the front without the formulas that gain least over the next shorter one, if it is long.
     fn thinned(&self) -> Vec<&Formula> {
         let mut shown: Vec<&Formula> = self.front.iter().collect();
         while shown.len() > MOST_FORMULAS {
@@ -122,13 +131,13 @@ impl Model {
         }
     }
 
-    /// A loss in the unit of [`measure`](Self::measure).
+    /// Returns a loss in the unit of [`measure`](Self::measure).
     fn error(&self, loss: f64) -> f64 {
         if self.measure() == "RMSE" { loss.sqrt() } else { loss }
     }
 
-    /// All that the page shows of one formula.
-    fn panel(&self, formula: &Formula, rows: &Rows, halt: &Halt) -> Result<Value, Error> {
+    /// Returns all that the page shows of one formula.
+    fn panel(&self, formula: &Formula, rows: &ReportRows, halt: &Halt) -> Result<Value, Error> {
         let recommended = std::ptr::eq(formula, self.recommended());
         let text = match self.kind() {
             Kind::LinearGp => formula.steps(None),
@@ -169,12 +178,12 @@ impl Model {
     }
 }
 
-/// What a page calls a file. Pages are passed on, and folders often give away a user's name.
+/// Returns what a page calls a file. Pages are passed on, and folders often give away a user's name.
 pub(crate) fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).display().to_string()
 }
 
-/// The corners of a line that keeps each level until the next point.
+/// Returns the corners of a line that keeps each level until the next point.
 fn staircase(points: impl Iterator<Item = (f64, f64)>) -> Vec<(f64, f64)> {
     let mut corners: Vec<(f64, f64)> = Vec::new();
     for (x, y) in points {

@@ -8,11 +8,11 @@ use crate::{BlackBox, Device, Error, Formula};
 pub(super) trait Predictor {
     fn schema(&self) -> &Schema;
 
-    /// The inputs that it reads, in order.
+    /// Returns the inputs that it reads, in order.
     fn read(&self) -> Vec<usize>;
 
-    /// The prediction, or the probability of each class, on each row of the model's `inputs`. Once `halt` is
-    /// due, a slow model gives those of only the first rows.
+    /// Returns the prediction, or the probability of each class, on each row of the model's `inputs`. Once
+    /// `halt` is due, a slow model gives those of only the first rows.
     fn outputs(&self, inputs: &[Feature<'_>], halt: &Halt) -> Result<Vec<f64>, Error>;
 }
 
@@ -41,6 +41,6 @@ impl Predictor for BlackBox {
 
     fn outputs(&self, inputs: &[Feature<'_>], halt: &Halt) -> Result<Vec<f64>, Error> {
         let rows = Vec::from_iter(0..inputs[0].rows());
-        Ok(self.outputs_on(inputs, &rows, self.brief_batch(), Device::Cpu, halt)?.values)
+        Ok(self.outputs_on(inputs, &rows, self.short_batch(), Device::Cpu, halt)?.values)
     }
 }

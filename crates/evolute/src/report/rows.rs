@@ -13,21 +13,22 @@ use crate::{Error, Table};
 const DOTS: usize = 16_000;
 const MOST_DOTS: usize = 2_000;
 
-pub(super) struct Rows<'a> {
+pub(super) struct ReportRows<'a> {
     /// A column for each of the model's inputs.
     pub inputs: Vec<Cells<'a>>,
     /// Each row's target, or the position of its class.
     pub observed: Vec<f64>,
     /// How many rows have no missing value and a weight above 0. Never 0.
     pub complete: usize,
-    /// Those of them that are predicted: first the sample, and then all others or a random choice.
+    /// These complete rows are predicted: first the sample, and then all others or a random choice.
     pub examined: Vec<usize>,
-    /// Those that are drawn, in random order.
+    /// These rows are drawn. They are in random order.
     pub sample: Vec<usize>,
 }
 
-impl<'a> Rows<'a> {
-    /// `weights` is the header of the column that training was weighted by. About `most` rows are examined.
+impl<'a> ReportRows<'a> {
+    /// Chooses about `most` rows to examine. `weights` is the header of the column that training was weighted
+    /// by.
     pub fn of(
         schema: &Schema,
         weights: Option<&str>,
@@ -69,37 +70,40 @@ impl<'a> Rows<'a> {
         Ok(Self { inputs, observed, complete: kept.len(), sample: examined[..drawn].to_vec(), examined })
     }
 
-    /// The model's inputs on these `rows`.
+    /// Returns the model's inputs on these `rows`.
     pub fn features<'r>(&'r self, rows: &'r [usize]) -> Vec<Feature<'r>> {
         self.inputs.iter().map(|cells| cells.feature(Some(rows))).collect()
     }
 
-    /// The range over the examined rows of a column that has these `values`.
-    pub fn span(&self, values: impl Fn(usize) -> f64) -> Span {
+    /// Returns the range over the examined rows of a column that has these `values`.
+    pub fn span(&self, values: impl Fn(usize) -> f64) -> ValueRange {
         let Interval { low, high } = Interval::around(self.examined.iter().map(|&row| values(row)));
         let crowded = self.sample.iter().filter(|&&row| values(row) < 0.1 * high).count();
-        Span { low, high, log: low > 0.0 && high > 100.0 * low && 2 * crowded > self.sample.len() }
+        ValueRange { low, high, log: low > 0.0 && high > 100.0 * low && 2 * crowded > self.sample.len() }
     }
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Span {
+pub(super) struct ValueRange {
     pub low: f64,
     pub high: f64,
     /// Whether a linear axis would crowd most rows at its low end.
     log: bool,
 }
 
-impl Span {
+impl ValueRange {
     pub fn axis(self, label: impl Into<String>) -> Axis {
         if self.log { Axis::log(label) } else { Axis::linear(label) }
     }
 
-    /// `count` values from end to end, evenly spaced on the axis.
+    /// Returns `count` values from end to end, evenly spaced on the axis.
     pub fn grid(self, count: usize) -> Vec<f64> {
-        let at = |share: f64| match self.log {
-            true => self.low.powf(1.0 - share) * self.high.powf(share),
-            false => self.low * (1.0 - share) + self.high * share,
+        let at = |share: f64| {
+            if self.log {
+                self.low.powf(1.0 - share) * self.high.powf(share)
+            } else {
+                self.low * (1.0 - share) + self.high * share
+            }
         };
         (0..count).map(|index| at(index as f64 / (count - 1) as f64)).collect()
     }

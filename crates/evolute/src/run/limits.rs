@@ -18,12 +18,12 @@ pub(crate) struct Limits {
     pub generations: Option<u64>,
 }
 
-/// When a run that has `spent` so long already would have begun, had it never been stopped.
+/// Returns when a run that has `spent` so long already would have begun, had it never been stopped.
 pub(crate) fn began(spent: Duration) -> Instant {
     Instant::now().checked_sub(spent).unwrap_or_else(Instant::now)
 }
 
-/// A note, if a run that resumed after so many generations had no budget for another.
+/// Returns a note, if a run that resumed after so many generations had no budget for another.
 pub(crate) fn spent_already(resumed_at: u64, Outcome { stop, progress }: Outcome) -> Option<String> {
     let limited = matches!(stop, Stop::Time | Stop::Generations | Stop::Evaluations);
     (limited && resumed_at > 0 && progress.generations == resumed_at).then(|| {
@@ -38,7 +38,7 @@ impl Limits {
         Self { time: options.time, generations: options.generations }
     }
 
-    /// These if any is set, and otherwise those of a checkpoint.
+    /// Returns these limits if any is set, and otherwise those `stored` in a checkpoint.
     pub fn or(self, stored: Self) -> Self {
         if self.time.is_some() || self.generations.is_some() { self } else { stored }
     }
@@ -47,7 +47,7 @@ impl Limits {
         self.time.or(self.generations.is_none().then_some(DEFAULT_TIME))
     }
 
-    /// The budget of a run that began at `start`.
+    /// Returns the budget of a run that began at `start`.
     pub fn budget(self, start: Instant) -> Result<Budget, Error> {
         if self.generations == Some(0) || self.time == Some(Duration::ZERO) {
             return Err(Error::Option("the time and the number of generations must be above 0".to_owned()));
@@ -58,14 +58,14 @@ impl Limits {
         })
     }
 
-    /// When the steps of a run must end that has `spent` so long in the runs that it resumes, and that was
-    /// called at `started`. With no time left it only finishes, and may take its whole time for that.
+    /// Returns the halt for the steps of a run that was called at `started`, and has `spent` so long in the
+    /// runs that it resumes. With no time left it only finishes, and may take its whole time for that.
     pub fn halt(self, started: Instant, spent: Duration, interrupt: Option<Arc<AtomicBool>>) -> Halt {
         let left = self.time().map(|time| if spent < time { time - spent } else { time });
         Halt::new(left.and_then(|left| started.checked_add(left)), interrupt)
     }
 
-    /// How much of that budget is spent, from 0 to 1.
+    /// Returns how much of that budget is spent, from 0 to 1.
     pub fn share(self, start: Instant, generations: u64) -> f64 {
         let by_time = self.time().map_or(0.0, |time| start.elapsed().div_duration_f64(time));
         by_time.max(self.generations.map_or(0.0, |most| generations as f64 / most as f64)).min(1.0)

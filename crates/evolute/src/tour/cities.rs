@@ -28,7 +28,7 @@ impl Cities {
         Self::read_from(files::open(path.as_ref())?, &path.as_ref().display().to_string(), reader)
     }
 
-    /// The same from a stream. Messages call it `name`.
+    /// Reads the same from a stream. Messages call it `name`.
     pub fn read_from(mut stream: impl Read, name: &str, reader: &Reader) -> Result<Self, Error> {
         let mut start = Vec::new();
         files::fill(&mut start, &mut stream, 2, name)?;
@@ -57,8 +57,8 @@ impl Cities {
         Ok(Self { distances: cities, map, axes, notes: Vec::new() })
     }
 
-    /// A city for each row. The columns are `x`, `y` and perhaps `z`; or else latitude and longitude
-    /// in degrees, which give kilometres on the globe; or else the first two that hold coordinates.
+    /// Makes a city of each row. The columns are `x`, `y` and perhaps `z`; or else latitude and longitude in
+    /// degrees, which give kilometres on the globe; or else the first two that hold coordinates.
     pub fn from_table(table: &Table) -> Result<Self, Error> {
         if table.rows() > MOST_CITIES {
             return Err(Error::Table(format!(
@@ -99,22 +99,23 @@ impl Cities {
         })
     }
 
-    /// How many there are.
+    /// Returns the number of cities.
     pub fn count(&self) -> usize {
         self.distances.count()
     }
 
-    /// A line for each guess that was made in reading them.
+    /// Returns a line for each guess that was made in reading them.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
 
-    /// Whether they have coordinates, which a matrix of distances may lack.
+    /// Returns whether they have coordinates, which a matrix of distances may lack.
     pub fn can_be_drawn(&self) -> bool {
         self.map.is_some()
     }
 
-    /// An SVG picture of `tour`, unless the cities have no coordinates or it is a tour of other cities.
+    /// Returns an SVG picture of `tour`, unless the cities have no coordinates or it is a tour of other
+    /// cities.
     pub fn picture(&self, tour: &Tour) -> Option<String> {
         let map = self.map.as_ref()?;
         let stops = tour.order.iter().chain(tour.order.first()).map(|&city| map.get(city).copied());
@@ -131,7 +132,7 @@ impl Cities {
     }
 }
 
-/// The metric that a table's headers suggest, and its columns.
+/// Returns the metric that a table's headers suggest, and its columns.
 fn coordinates(table: &Table) -> Result<(Metric, Vec<usize>), Error> {
     let named = |names: &[&str]| {
         table.headers().position(|header| names.iter().any(|name| header.eq_ignore_ascii_case(name)))

@@ -33,7 +33,7 @@ pub struct TourSearch {
 pub struct Tour {
     /// Each city once, by its position from 0, and starting with the first.
     pub order: Vec<usize>,
-    /// With the way back.
+    /// The length includes the way back to the first city.
     pub length: f64,
     /// With the seed, this count repeats the run, unless it is 0: the first tour was then cut short.
     pub generations: u64,
@@ -47,7 +47,7 @@ pub struct Tour {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct TourProgress {
-    /// Generations finished.
+    /// This many generations have finished.
     pub generations: u64,
     /// How much of the budget is spent, from 0 to 1.
     pub share: f64,
@@ -56,7 +56,7 @@ pub struct TourProgress {
 }
 
 impl TourSearch {
-    /// A search that ends when it has long found nothing shorter, or after 10 seconds.
+    /// Makes a search that ends when it has long found nothing shorter, or after 10 seconds.
     pub fn new() -> Self {
         Self::default()
     }

@@ -8,15 +8,15 @@ use crate::arrays::packed;
 use crate::pool;
 
 /// Distances, indices and notes.
-pub type Found<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<usize>>, Vec<String>);
+pub type NeighbourArrays<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<usize>>, Vec<String>);
 
-pub fn found(py: Python<'_>, found: Neighbours) -> Found<'_> {
+pub fn found(py: Python<'_>, found: Neighbours) -> NeighbourArrays<'_> {
     (PyArray1::from_vec(py, found.distances), PyArray1::from_vec(py, found.indices), found.notes)
 }
 
 /// A matrix with a row for each point.
 #[derive(FromPyObject)]
-enum Rows<'py> {
+enum Matrix<'py> {
     F64(PyReadonlyArray2<'py, f64>),
     F32(PyReadonlyArray2<'py, f32>),
 }
@@ -25,11 +25,11 @@ enum Rows<'py> {
 macro_rules! either {
     ($rows:ident, $body:expr) => {
         match &$rows {
-            Rows::F64(given) => {
+            Matrix::F64(given) => {
                 let $rows = packed(given)?;
                 $body
             }
-            Rows::F32(given) => {
+            Matrix::F32(given) => {
                 let $rows = packed(given)?;
                 $body
             }
@@ -45,13 +45,14 @@ impl Index {
     #[new]
     fn new(
         py: Python<'_>,
-        points: Rows<'_>,
+        points: Matrix<'_>,
         metric: &str,
         device: &str,
         n_jobs: Option<isize>,
     ) -> PyResult<Self> {
         either!(points, {
-            let (dimensions, points) = (points.shape()[1], points.as_slice()?);
+            let dimensions = points.shape()[1];
+            let points = points.as_slice()?;
             pool::run(py, n_jobs, |_| {
                 NeighbourIndex::new(points, dimensions, super::metric(metric)?, device.parse()?)
             })
@@ -59,19 +60,20 @@ impl Index {
         .map(Self)
     }
 
-    /// `points` are those that it was made from.
+    /// Finds the `k` nearest to each query. `points` must be those that the index was made from.
     fn search<'py>(
         &self,
         py: Python<'py>,
-        points: Rows<'py>,
-        queries: Rows<'py>,
+        points: Matrix<'py>,
+        queries: Matrix<'py>,
         k: usize,
         n_jobs: Option<isize>,
-    ) -> PyResult<Found<'py>> {
+    ) -> PyResult<NeighbourArrays<'py>> {
         let neighbours = either!(
             points,
             either!(queries, {
-                let (points, queries) = (points.as_slice()?, queries.as_slice()?);
+                let points = points.as_slice()?;
+                let queries = queries.as_slice()?;
                 pool::run(py, n_jobs, |interrupt| {
                     self.0.search_with(points, queries, k, |_| interrupt.flow())
                 })

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use super::index::{Found, found};
+use super::index::{NeighbourArrays, found};
 use crate::arrays::packed;
 use crate::error::to_python;
 use crate::pool;
 use crate::search::{Input, Table};
 
-/// Rows between two looks for Ctrl-C.
+/// This many rows are predicted between two looks for Ctrl-C.
 const PART: usize = 1 << 15;
 
 #[pyclass(frozen, module = "evolute._native.learn")]
@@ -33,7 +33,7 @@ impl BlackBox {
         self.0.to_json()
     }
 
-    /// The model file's `training`, as JSON.
+    /// Returns the model file's `training`, as JSON.
     fn training(&self) -> String {
         serde_json::to_string(self.0.training()).expect("it is plain data")
     }
@@ -57,12 +57,12 @@ impl BlackBox {
         format.parse().and_then(|format| self.0.export(format)).map_err(to_python)
     }
 
-    /// `code` repeats the fit.
+    /// Returns the report, which shows `code` as the way to repeat the fit.
     fn report(&self, py: Python<'_>, table: &Table, code: &str, n_jobs: Option<isize>) -> PyResult<String> {
         pool::run(py, n_jobs, |_| self.0.report(&table.rows, Some(code)))
     }
 
-    /// The prediction or the probabilities on each row.
+    /// Returns the prediction or the probabilities on each row.
     fn evaluate<'py>(
         &self,
         rows: PyReadonlyArray2<'py, f64>,
@@ -70,7 +70,9 @@ impl BlackBox {
         n_jobs: Option<isize>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let rows = packed(&rows)?;
-        let (py, inputs, device) = (rows.py(), rows.as_slice()?, device.parse().map_err(to_python)?);
+        let py = rows.py();
+        let inputs = rows.as_slice()?;
+        let device = device.parse().map_err(to_python)?;
         let outputs = pool::run(py, n_jobs, |interrupt| {
             let mut outputs = Vec::new();
             for part in
@@ -83,7 +85,7 @@ impl BlackBox {
         Ok(PyArray1::from_vec(py, outputs?))
     }
 
-    /// The `k` nearest training rows to each of `rows`, or else to each training row.
+    /// Returns the `k` nearest training rows to each of `rows`, or else to each training row.
     fn neighbours<'py>(
         &self,
         py: Python<'py>,
@@ -91,9 +93,10 @@ impl BlackBox {
         k: usize,
         device: &str,
         n_jobs: Option<isize>,
-    ) -> PyResult<Found<'py>> {
+    ) -> PyResult<NeighbourArrays<'py>> {
         let rows = rows.as_ref().map(packed).transpose()?;
-        let (inputs, device) = (rows.as_ref().map(|rows| rows.as_slice()).transpose()?, device.parse());
+        let inputs = rows.as_ref().map(|rows| rows.as_slice()).transpose()?;
+        let device = device.parse();
         Ok(found(py, pool::run(py, n_jobs, |_| self.0.neighbours(inputs, k, device?))?))
     }
 }

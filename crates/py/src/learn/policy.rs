@@ -32,12 +32,16 @@ impl Policy {
         inputs: PyReadonlyArray1<'py, f64>,
         n_jobs: Option<isize>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let (weights, inputs) = (packed(&weights)?, packed(&inputs)?);
-        let (py, weights, inputs) = (weights.py(), weights.as_slice()?, inputs.as_slice()?);
+        let weights = packed(&weights)?;
+        let inputs = packed(&inputs)?;
+        let py = weights.py();
+        let weights = weights.as_slice()?;
+        let inputs = inputs.as_slice()?;
         // One step of a small population takes less time than waking a thread.
-        let outputs = match self.0.is_brief(inputs.len()) {
-            true => self.0.outputs(weights, inputs).map_err(to_python),
-            false => pool::run(py, n_jobs, |_| self.0.outputs(weights, inputs)),
+        let outputs = if self.0.is_brief(inputs.len()) {
+            self.0.outputs(weights, inputs).map_err(to_python)
+        } else {
+            pool::run(py, n_jobs, |_| self.0.outputs(weights, inputs))
         };
         Ok(PyArray1::from_vec(py, outputs?))
     }

@@ -15,7 +15,7 @@ pub struct Formula(pub evolute::Formula);
 
 /// The memory from a matrix's first element to its last.
 #[derive(FromPyObject)]
-enum Span<'py> {
+enum MatrixMemory<'py> {
     F64(PyReadonlyArray1<'py, f64>),
     F32(PyReadonlyArray1<'py, f32>),
 }
@@ -27,7 +27,7 @@ impl Formula {
         Ok(pythonize(py, &json::formula(&self.0))?)
     }
 
-    /// The places among the model's inputs of those that it reads.
+    /// Returns the places among the model's inputs of those that it reads.
     #[getter]
     fn reads(&self) -> Vec<usize> {
         self.0.inputs_read()
@@ -37,7 +37,7 @@ impl Formula {
         Self(self.0.expanded())
     }
 
-    /// The lower and the upper bound of each row in turn.
+    /// Returns the lower and the upper bound of each row in turn.
     fn intervals<'py>(
         &self,
         py: Python<'py>,
@@ -78,7 +78,7 @@ impl Formula {
     /// Strides are in elements, and above 0. An input that is not finite is an error.
     fn evaluate(
         &self,
-        span: Span<'_>,
+        span: MatrixMemory<'_>,
         strides: (usize, usize),
         bounds: Vec<(usize, f64, f64)>,
         values: &Bound<'_, PyArray2<f64>>,
@@ -93,10 +93,11 @@ impl Formula {
         let rows = values.shape()[1];
         let count = kernel.arguments().count();
         let columns = match &span {
-            Span::F64(span) => columns(span.as_slice()?, (rows, count), strides),
-            Span::F32(span) => columns(span.as_slice()?, (rows, count), strides),
+            MatrixMemory::F64(span) => columns(span.as_slice()?, (rows, count), strides),
+            MatrixMemory::F32(span) => columns(span.as_slice()?, (rows, count), strides),
         };
-        let (py, values) = (values.py(), borrowed.as_slice_mut()?);
+        let py = values.py();
+        let values = borrowed.as_slice_mut()?;
         pool::run(py, n_jobs, |_| {
             let call = kernel.call(kernel.arguments().zip(columns))?;
             let mut parts: Vec<&mut [f64]> = values.chunks_mut(rows).collect();

@@ -18,19 +18,19 @@ impl Input {
 
 #[pymethods]
 impl Input {
-    /// Its name in formulas.
+    /// Returns its name in formulas.
     #[getter]
     fn name(&self) -> &str {
         &self.0.name
     }
 
-    /// The header of its column.
+    /// Returns the header of its column.
     #[getter]
     fn column(&self) -> &str {
         &self.0.column
     }
 
-    /// The label that an indicator stands for.
+    /// Returns the label that an indicator stands for.
     #[getter]
     fn label(&self) -> Option<&str> {
         self.0.category.as_deref()
@@ -65,7 +65,7 @@ impl Input {
         self.0.missing_values()
     }
 
-    /// The numbers in cells of text, of which an empty one is missing.
+    /// Returns the numbers in cells of text, of which an empty one is missing.
     fn read<'py>(&self, py: Python<'py>, cells: Vec<String>) -> PyResult<Bound<'py, PyArray1<f64>>> {
         Ok(PyArray1::from_vec(py, crate::pool::run(py, None, |_| self.0.read_cells(&cells))?))
     }
@@ -75,7 +75,7 @@ impl Input {
     }
 }
 
-/// `table` with the column under `header` in the form that Python calls `name`.
+/// Returns `table` with the column under `header` in the form that Python calls `name`.
 pub fn with_form(table: evolute::Table, header: &str, name: &str) -> PyResult<evolute::Table> {
     let form = match name {
         "date" => Form::Date,

@@ -56,14 +56,14 @@ impl Model {
         self.0.front().iter().cloned().map(Formula).collect()
     }
 
-    /// The most accurate formula of at most `size` nodes, or else the recommended one.
+    /// Returns the most accurate formula of at most `size` nodes, or else the recommended one.
     #[pyo3(signature = (size = None))]
     fn formula(&self, size: Option<usize>) -> PyResult<Formula> {
         let formula = size.map_or(Ok(self.0.recommended()), |size| self.0.within(size));
         formula.cloned().map(Formula).map_err(to_python)
     }
 
-    /// `code` repeats the search.
+    /// Returns the report, which shows `code` as the way to repeat the search.
     fn report(&self, py: Python<'_>, table: &Table, code: &str, n_jobs: Option<isize>) -> PyResult<String> {
         pool::run(py, n_jobs, |_| self.0.report(&table.rows, Some(code)))
     }

@@ -24,8 +24,8 @@ pub struct Table {
 
 #[pymethods]
 impl Table {
-    /// With `labels`, the target's values are positions among them, as are those of the inputs that have `texts`.
-    /// `forms` has the inputs that are dates or times.
+    /// Builds the table. With `labels`, the target's values are positions among them, as are those of the
+    /// inputs that have `texts`. `forms` has the inputs that are dates or times.
     #[new]
     #[pyo3(signature = (inputs, target, weights, labels, texts = None, forms = None))]
     fn new(
@@ -66,7 +66,7 @@ impl Table {
     }
 }
 
-/// A missing label becomes an empty one, which no model knows.
+/// Gives a column its labels. A missing label becomes an empty one, which no model knows.
 fn with_labels(table: evolute::Table, column: &Column<'_>, labels: &[String]) -> PyResult<evolute::Table> {
     let (header, positions) = column;
     let label = |position: f64| match labels.get(position as usize) {

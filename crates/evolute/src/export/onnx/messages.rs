@@ -126,7 +126,7 @@ struct Dimension {
 }
 
 impl ValueInfo {
-    /// A tensor with any number of rows: a matrix if it has `columns`, and otherwise a vector.
+    /// Makes a tensor with any number of rows: a matrix if it has `columns`, and otherwise a vector.
     pub fn rows(name: &str, elem_type: i32, columns: Option<usize>) -> Self {
         let mut dim = vec![Dimension { dim_value: None, dim_param: Some("rows".to_owned()) }];
         dim.extend(columns.map(|count| Dimension { dim_value: Some(count as i64), dim_param: None }));

@@ -28,7 +28,8 @@ const OPSET: i64 = 17;
 const ONE_ELEMENT: &str = "one_element";
 
 pub(super) fn write(formula: &Formula, remarks: &[String]) -> Vec<u8> {
-    let (schema, steps) = (&formula.schema, formula.factored());
+    let schema = &formula.schema;
+    let steps = formula.factored();
     let mut graph = Graph::over("formula", steps.columns);
     let mut variables = vec![String::new(); steps.columns];
     for input in formula.inputs_read() {
@@ -42,7 +43,8 @@ pub(super) fn write(formula: &Formula, remarks: &[String]) -> Vec<u8> {
     for step in &steps.shared {
         variables.push(graph.expression(step, &variables));
     }
-    let (rows, mut scores) = (graph.node_with("Shape", &["X"], &[("end", 1)]), Vec::new());
+    let rows = graph.node_with("Shape", &["X"], &[("end", 1)]);
+    let mut scores = Vec::new();
     let zero = (schema.classes.len() == 2).then(|| Expr::constant(0.0));
     for output in zero.iter().chain(&steps.outputs) {
         let mut value = graph.expression(output, &variables);
@@ -56,7 +58,7 @@ pub(super) fn write(formula: &Formula, remarks: &[String]) -> Vec<u8> {
     model(graph, schema, &scores, remarks)
 }
 
-/// The file of a graph that has the prediction in `scores`, or the score of each class.
+/// Returns the file of a graph that has the prediction in `scores`, or the score of each class.
 fn model(mut graph: Graph, schema: &Schema, scores: &[String], remarks: &[String]) -> Vec<u8> {
     if schema.classes.is_empty() {
         graph.finish(&scores[0], "prediction", DOUBLE, None);
@@ -87,11 +89,12 @@ fn model(mut graph: Graph, schema: &Schema, scores: &[String], remarks: &[String
 
 /// Each method adds to the graph, and gives the name of the result.
 impl Graph {
-    /// A graph whose input `X` has so many `columns`.
+    /// Makes a graph whose input `X` has so many `columns`.
     fn over(name: &str, columns: usize) -> Self {
         let input = vec![ValueInfo::rows("X", DOUBLE, Some(columns))];
         let mut graph = Self { name: name.to_owned(), input, ..Self::default() };
-        let (rows, one) = (graph.node_with("Shape", &["X"], &[("end", 1)]), graph.integers(&[1], 1));
+        let rows = graph.node_with("Shape", &["X"], &[("end", 1)]);
+        let one = graph.integers(&[1], 1);
         let at_least_one = graph.node("Max", &[&rows, &one]);
         graph.node("Min", &[&at_least_one, &one]);
         graph.name_last(ONE_ELEMENT);
@@ -102,9 +105,10 @@ impl Graph {
         self.node.last_mut().expect("a node was just added").output = name.to_owned();
     }
 
-    /// `values`, with NaN where they equal `mark`.
+    /// Gives `values`, with NaN where they equal `mark`.
     fn unless_marked(&mut self, values: &str, mark: &str) -> String {
-        let (is_marked, nan) = (self.node("Equal", &[values, mark]), self.numbers(&[], vec![f64::NAN]));
+        let is_marked = self.node("Equal", &[values, mark]);
+        let nan = self.numbers(&[], vec![f64::NAN]);
         self.node("Where", &[&is_marked, &nan, values])
     }
 
@@ -164,7 +168,7 @@ impl Graph {
         })
     }
 
-    /// A formula over `a` and `b`, which stand for `arguments`.
+    /// Returns a formula over `a` and `b`, which stand for `arguments`.
     fn formula(&mut self, text: &str, arguments: &[&str]) -> String {
         let expr = evolute_core::parse(text, |name| ["a", "b"].iter().position(|known| *known == name));
         self.expression(&expr.expect("it is a formula"), arguments)
@@ -209,15 +213,16 @@ impl Graph {
         }
     }
 
-    /// `a` where it is NaN or compares so with `b`, and else `b`.
+    /// Gives `a` where it is NaN or the `comparison` with `b` holds, and else `b`.
     fn select(&mut self, comparison: &str, a: &str, b: &str) -> String {
-        let (holds, is_nan) = (self.node(comparison, &[a, b]), self.node("IsNaN", &[a]));
+        let holds = self.node(comparison, &[a, b]);
+        let is_nan = self.node("IsNaN", &[a]);
         let first = self.node("Or", &[&holds, &is_nan]);
         self.node("Where", &[&first, a, b])
     }
 
-    /// From sines of `x` doubled or halved, which unlike a shift by a quarter turn does not round. The quotient
-    /// keeps its digits near a zero of the cosine, and the difference serves elsewhere.
+    /// Builds the cosine from sines of `x` doubled or halved, which unlike a shift by a quarter turn does not
+    /// round. The quotient keeps its digits near a zero of the cosine, and the difference serves elsewhere.
     fn cos(&mut self, x: &str) -> String {
         let half = self.formula("sin(0.5*a)", &[x]);
         let difference = self.formula("1 - 2*a*a", &[&half]);
@@ -228,7 +233,8 @@ impl Graph {
         self.node("Where", &[&overflowed, &difference, &near_zero])
     }
 
-    /// The float32 angle, plus the tangent of what it lacks, which leaves a third of that error's cube.
+    /// Returns the float32 angle, plus the tangent of what it lacks, which leaves a third of that error's
+    /// cube.
     fn atan(&mut self, x: &str) -> String {
         let x = self.formula("max(min(a, 1e30), -1e30)", &[x]);
         let single = self.node_with("Cast", &[&x], &[("to", FLOAT.into())]);
@@ -239,15 +245,16 @@ impl Graph {
         self.node("Add", &[&angle, &rest])
     }
 
-    /// The trapezoid rule on `erf(x) = 2/pi * integral of exp(-t**2) * sin(2*x*t)/t` from 0. Its error
-    /// is about `erfc(pi/STEP - |x|)`, and beyond 6 `erf` is 1 to float64.
+    /// Returns the trapezoid rule on `erf(x) = 2/pi * integral of exp(-t**2) * sin(2*x*t)/t` from 0. Its
+    /// error is about `erfc(pi/STEP - |x|)`, and beyond 6 `erf` is 1 to float64.
     fn erf(&mut self, x: &str) -> String {
         const STEP: f64 = 0.25;
         const TERMS: i64 = 25;
         let nodes = || (1..=TERMS).map(|k| k as f64 * STEP);
         let frequencies = self.numbers(&[TERMS], nodes().map(|t| 2.0 * t).collect());
         let weights = self.numbers(&[TERMS], nodes().map(|t| (-t * t).exp() / t).collect());
-        let (x, last) = (self.formula("max(min(a, 6), -6)", &[x]), self.integers(&[1], -1));
+        let x = self.formula("max(min(a, 6), -6)", &[x]);
+        let last = self.integers(&[1], -1);
         let column = self.node("Unsqueeze", &[&x, &last]);
         let waves = self.formula("sin(a*b)", &[&column, &frequencies]);
         let terms = self.node("Mul", &[&waves, &weights]);
@@ -262,13 +269,15 @@ impl Graph {
         let columns: Vec<String> =
             scores.iter().map(|score| self.node("Unsqueeze", &[score, &last])).collect();
         let columns: Vec<&str> = columns.iter().map(String::as_str).collect();
-        let (all, top) = (self.node_with("Concat", &columns, &[("axis", 1)]), self.node("Max", &columns));
+        let all = self.node_with("Concat", &columns, &[("axis", 1)]);
+        let top = self.node("Max", &columns);
         let odds = self.formula("where(a == b, 1, exp(a - b))", &[&all, &top]);
         let total = self.node("ReduceSum", &[&odds, &last]);
         let probabilities = self.node("Div", &[&odds, &total]);
         let best = self.node_with("ArgMax", &[&probabilities], &[("axis", 1), ("keepdims", 0)]);
         let total = self.node("Squeeze", &[&total, &last]);
-        let (undefined, none) = (self.node("IsNaN", &[&total]), self.integers(&[], -1));
+        let undefined = self.node("IsNaN", &[&total]);
+        let none = self.integers(&[], -1);
         let position = self.node("Where", &[&undefined, &none, &best]);
         self.finish(&position, "prediction", INT64, None);
         self.finish(&probabilities, "probabilities", DOUBLE, Some(scores.len()));

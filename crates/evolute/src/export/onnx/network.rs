@@ -30,8 +30,8 @@ pub(in crate::export) fn write(schema: &Schema, network: &Network) -> Vec<u8> {
             values = activate(&mut graph, shape.activation, &values);
         }
         let dims = [matrix.len() / biases.len(), biases.len()].map(|count| count as i64);
-        let (matrix, biases) =
-            (graph.numbers(&dims, matrix.to_vec()), graph.numbers(&dims[1..], biases.to_vec()));
+        let matrix = graph.numbers(&dims, matrix.to_vec());
+        let biases = graph.numbers(&dims[1..], biases.to_vec());
         let product = graph.node("MatMul", &[&values, &matrix]);
         values = graph.node("Add", &[&product, &biases]);
     }

@@ -11,17 +11,19 @@ const VERSION: u32 = 1;
 pub(super) const HEADER: usize = SIGNATURE.len() + 16;
 
 /// Fills in the header, for which `file` begins with room.
-pub(super) fn seal(file: &mut [u8]) {
+pub(super) fn write_header(file: &mut [u8]) {
     let (header, body) = file.split_at_mut(HEADER);
-    let (length, sum) = (body.len() as u64, crc32fast::hash(body));
+    let length = body.len() as u64;
+    let sum = crc32fast::hash(body);
     header.copy_from_slice(
         &[SIGNATURE, &VERSION.to_le_bytes(), &length.to_le_bytes(), &sum.to_le_bytes()].concat(),
     );
 }
 
-/// The body, or what is wrong with the file as a clause. Another kind of file is not read to its end.
-pub(super) fn unseal(mut file: impl Read) -> std::io::Result<Result<Vec<u8>, String>> {
-    let (mut header, mut body) = (Vec::new(), Vec::new());
+/// Returns the body, or what is wrong with the file as a clause. Another kind of file is not read to its end.
+pub(super) fn read_body(mut file: impl Read) -> std::io::Result<Result<Vec<u8>, String>> {
+    let mut header = Vec::new();
+    let mut body = Vec::new();
     file.by_ref().take(HEADER as u64).read_to_end(&mut header)?;
     if header.iter().zip(SIGNATURE).any(|(found, expected)| found != expected) {
         return Ok(Err("it is not a checkpoint of Evolute".to_owned()));
@@ -31,7 +33,9 @@ pub(super) fn unseal(mut file: impl Read) -> std::io::Result<Result<Vec<u8>, Str
     let number = |from: usize, bytes: usize| {
         header[SIGNATURE.len() + from..][..bytes].iter().rfold(0, |high, &byte| high << 8 | u64::from(byte))
     };
-    let (version, length, sum) = (number(0, 4), number(4, 8), number(12, 4));
+    let version = number(0, 4);
+    let length = number(4, 8);
+    let sum = number(12, 4);
     if version > u64::from(VERSION) {
         return Ok(Err(format!(
             "it has version {version}, and this Evolute reads up to version {VERSION}, so upgrade Evolute"
@@ -49,13 +53,13 @@ pub(super) fn unseal(mut file: impl Read) -> std::io::Result<Result<Vec<u8>, Str
 
 #[cfg(test)]
 mod tests {
-    use super::{HEADER, seal, unseal};
+    use super::{HEADER, read_body, write_header};
 
     #[test]
     fn every_cut_and_every_flipped_bit_is_found() {
         let mut file = [&[0; HEADER][..], b"some state"].concat();
-        seal(&mut file);
-        let read = |bytes: &[u8]| unseal(bytes).unwrap();
+        write_header(&mut file);
+        let read = |bytes: &[u8]| read_body(bytes).unwrap();
         assert_eq!(read(&file).unwrap(), b"some state");
         assert!(read(&[&file[..], b"!"].concat()).unwrap_err().contains("altered"));
         for at in 0..file.len() {

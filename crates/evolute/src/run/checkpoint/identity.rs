@@ -13,7 +13,7 @@ const LEFT_OUT: &str = "columns left out";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Identity {
-    /// As a message names it: `a search for formulas`.
+    /// Messages name the kind of run so: `a search for formulas`.
     kind: String,
     /// The JSON of each option that is set. So a new option, unset, matches older checkpoints.
     options: BTreeMap<String, String>,
@@ -22,8 +22,8 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
-    /// `options` is a struct or a map, and messages call its fields by their names. One that is
-    /// `None`, `false` or empty counts as absent. Limits and devices do not belong in it.
+    /// Describes a run by its `options`, a struct or a map whose fields messages call by their names. One
+    /// that is `None`, `false` or empty counts as absent. Limits and devices do not belong in it.
     pub fn new(kind: &str, options: &impl Serialize) -> Self {
         let Ok(Value::Object(fields)) = serde_json::to_value(options) else {
             unreachable!("options are a struct of plain data")
@@ -33,8 +33,8 @@ impl Identity {
         Self { kind: kind.to_owned(), options: options.collect(), table: None }
     }
 
-    /// With the headers of the columns that the run leaves out unasked, since its state knows the inputs by
-    /// position. That stands for the option which decides it.
+    /// Adds the headers of the columns that the run leaves out unasked, since its state knows the inputs by
+    /// position. They take the place of the option that decides it.
     pub fn leaving_out(mut self, headers: &[&str]) -> Self {
         self.options.remove("keeps_doubtful");
         if !headers.is_empty() {
@@ -72,7 +72,7 @@ impl Identity {
         Self { table: Some((table.rows(), sums.collect())), ..self }
     }
 
-    /// How `stored` differs from this run, as a clause about its file.
+    /// Returns how `stored` differs from this run, as a clause about its file.
     pub(super) fn mismatch(&self, stored: &Self) -> Option<String> {
         if self.kind != stored.kind {
             return Some(format!("it is of {}, and this is {}", stored.kind.escape_debug(), self.kind));

@@ -21,32 +21,33 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// For a new run, which is refused if the file exists.
+    /// Makes the checkpoint of a new run, which is refused if the file exists.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), every: None, resume: false, warn: None }
     }
 
-    /// The time between writes. By default it is 30 seconds, or as much more as keeps their cost under 1%.
+    /// Sets the time between writes. By default it is 30 seconds, or as much more as keeps their cost under
+    /// 1%.
     pub fn every(mut self, interval: Duration) -> Self {
         self.every = Some(interval);
         self
     }
 
-    /// Whether to go on from the file, if there is one. It must be of the same data and options,
-    /// but the limits and the device may differ.
+    /// Sets whether to go on from the file, if there is one. It must be of the same data and options, but the
+    /// limits and the device may differ.
     pub fn resume(mut self, resume: bool) -> Self {
         self.resume = resume;
         self
     }
 
-    /// Is told at once when writes begin to fail, as on a full disk. The run goes on, and the
-    /// notes of its result say so too.
+    /// Calls `warn` at once when writes begin to fail, as on a full disk. The run goes on, and the notes of
+    /// its result say so too.
     pub fn on_warning(mut self, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.warn = Some(Arc::new(warn));
         self
     }
 
-    /// The file.
+    /// Returns the path of the file.
     pub fn path(&self) -> &Path {
         &self.path
     }

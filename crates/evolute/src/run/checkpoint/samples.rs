@@ -15,13 +15,13 @@ use super::format;
 /// Panics unless the state in the sample of this `name` survives being read as an `S`.
 pub(crate) fn assert_opens_whole<S: Serialize + DeserializeOwned>(name: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/checkpoints").join(name);
-    let body = format::unseal(File::open(path).unwrap()).unwrap().unwrap();
+    let body = format::read_body(File::open(path).unwrap()).unwrap().unwrap();
     let mut state = &body[..];
     let _identity = rmpv::decode::read_value(&mut state).unwrap();
     assert_eq!(losses::<S>(state), Vec::<String>::new(), "these parts of {name} are lost");
 }
 
-/// The paths of the parts of `stored` that are missing or changed once it has been through an `S`.
+/// Returns the paths of the parts of `stored` that are missing or changed once it has been through an `S`.
 pub(crate) fn losses<S: Serialize + DeserializeOwned>(stored: &[u8]) -> Vec<String> {
     let again = rmp_serde::to_vec_named(&rmp_serde::from_slice::<S>(stored).unwrap()).unwrap();
     let value = |mut bytes: &[u8]| rmpv::decode::read_value(&mut bytes).unwrap();

@@ -15,21 +15,23 @@ use crate::{Error, files};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
 /// By default the interval is at least this many times as long as encoding takes.
-const THRIFT: u32 = 100;
+const INTERVAL_PER_COST: u32 = 100;
 
-/// Does nothing for a run that has no checkpoint.
+/// Writes a run's checkpoint, or does nothing if the run has none.
 #[derive(Default)]
-pub(crate) struct CheckpointWriter(Option<Open>);
+pub(crate) struct CheckpointWriter(Option<OpenCheckpoint>);
 
-struct Open {
+struct OpenCheckpoint {
     checkpoint: Checkpoint,
     /// Where its path led at the start, whatever the working folder or a link becomes.
     file: PathBuf,
     /// It is let go after the last write.
     _lock: Option<Lock>,
     identity: Identity,
-    /// When the last write began, and the time until the next.
-    last: (Instant, Duration),
+    /// The last write began at this time.
+    last_write: Instant,
+    /// The next write is due this long after the last.
+    interval: Duration,
     /// The size of the last file.
     size: usize,
     writing: Option<JoinHandle<Result<(), Error>>>,
@@ -39,14 +41,16 @@ struct Open {
 }
 
 impl CheckpointWriter {
-    /// With the stored state, if the run resumes and there is one. It locks the file, and never changes it.
+    /// Locks the file, and returns the stored state too if the run resumes and there is one. It never changes
+    /// the file.
     pub fn open<S: DeserializeOwned>(
         checkpoint: Option<&Checkpoint>,
         identity: impl FnOnce() -> Identity,
         notes: &mut Vec<String>,
     ) -> Result<(Self, Option<S>), Error> {
         let Some(checkpoint) = checkpoint.cloned() else { return Ok((Self(None), None)) };
-        let (identity, path) = (identity(), &checkpoint.path);
+        let identity = identity();
+        let path = &checkpoint.path;
         let failed = |source| Error::File { path: path.clone(), source };
         let refused = |reason: &str| Err(Error::Checkpoint(format!("{} {reason}", path.display())));
         let file = files::tried(path).map_err(failed)?;
@@ -67,7 +71,7 @@ impl CheckpointWriter {
         } else if !checkpoint.resume {
             return refused("exists already: resume from it, delete it, or name another checkpoint");
         } else {
-            let body = File::open(&file).and_then(format::unseal).map_err(failed)?;
+            let body = File::open(&file).and_then(format::read_body).map_err(failed)?;
             match body.and_then(|body| decode(&body, &identity)) {
                 // The fuzzer forges checksums. A state that passes its own is trusted, so it stops here.
                 Ok(_) if cfg!(fuzzing) => return refused("was decoded"),
@@ -78,13 +82,13 @@ impl CheckpointWriter {
         if checkpoint.resume && state.is_none() {
             notes.push(format!("there was no checkpoint {} yet, so the run began afresh", path.display()));
         }
-        let last = (Instant::now(), Duration::ZERO);
-        let open = Open {
+        let open = OpenCheckpoint {
             checkpoint,
             file,
             _lock: lock,
             identity,
-            last,
+            last_write: Instant::now(),
+            interval: Duration::ZERO,
             size: 0,
             writing: None,
             failing: None,
@@ -93,34 +97,37 @@ impl CheckpointWriter {
         Ok((Self(Some(open)), state))
     }
 
-    /// Whether the run has a checkpoint.
+    /// Returns whether the run has a checkpoint.
     pub fn is_open(&self) -> bool {
         self.0.is_some()
     }
 
-    /// Whether to [`CheckpointWriter::save`] now. It is cheap enough to ask after every generation.
+    /// Returns whether to [`CheckpointWriter::save`] now. It is cheap enough to ask after every generation.
     pub fn is_due(&mut self) -> bool {
         let Some(open) = &mut self.0 else { return false };
         if open.writing.as_ref().is_some_and(JoinHandle::is_finished) {
             open.wait();
         }
-        open.writing.is_none() && open.last.0.elapsed() >= open.last.1
+        open.writing.is_none() && open.last_write.elapsed() >= open.interval
     }
 
     /// Begins to write `state`. If that fails, the file stays as it was and the user is warned.
     pub fn save(&mut self, state: &impl Serialize) {
         let Some(open) = &mut self.0 else { return };
         open.wait();
-        let (start, mut file) = (Instant::now(), Vec::with_capacity(open.size + open.size / 8));
+        let start = Instant::now();
+        let mut file = Vec::with_capacity(open.size + open.size / 8);
         file.resize(format::HEADER, 0);
         rmp_serde::encode::write_named(&mut file, &open.identity)
             .and_then(|()| rmp_serde::encode::write_named(&mut file, state))
             .expect("a state is plain data");
         open.size = file.len();
-        open.last = (start, open.checkpoint.every.unwrap_or(DEFAULT_INTERVAL.max(THRIFT * start.elapsed())));
+        open.last_write = start;
+        open.interval =
+            open.checkpoint.every.unwrap_or(DEFAULT_INTERVAL.max(INTERVAL_PER_COST * start.elapsed()));
         let path = open.file.clone();
         let write = move || {
-            format::seal(&mut file);
+            format::write_header(&mut file);
             files::write(path, file)
         };
         match std::thread::Builder::new().spawn(write) {
@@ -145,17 +152,18 @@ impl CheckpointWriter {
 }
 
 impl Checkpoint {
-    /// Whether the run resumes one that left no column out unasked. A fault in the file is for [`CheckpointWriter::open`].
+    /// Returns whether the run resumes one that left no column out unasked. A fault in the file is for
+    /// [`CheckpointWriter::open`].
     pub(crate) fn left_nothing_out(&self) -> bool {
         if !self.resume || !self.path.is_file() {
             return false;
         }
-        let Ok(Ok(body)) = File::open(&self.path).and_then(format::unseal) else { return false };
+        let Ok(Ok(body)) = File::open(&self.path).and_then(format::read_body) else { return false };
         rmp_serde::from_read(&body[..]).is_ok_and(|stored: Identity| stored.leaves_nothing_out())
     }
 }
 
-impl Open {
+impl OpenCheckpoint {
     fn wait(&mut self) {
         match self.writing.take().map(|thread| thread.join().expect("writing a file does not panic")) {
             Some(Ok(())) => self.failing = None,
@@ -166,18 +174,21 @@ impl Open {
     }
 
     fn fail(&mut self, cause: String) {
-        if let Some(warn) = self.checkpoint.warn.as_ref().filter(|_| self.failing.is_none()) {
+        if self.failing.is_none()
+            && let Some(warn) = &self.checkpoint.warn
+        {
             let path = self.checkpoint.path.display();
             warn(&format!(
                 "cannot write the checkpoint {path}: {cause}; the last good one stays, and the run goes on"
             ));
         }
-        (self.failing, self.failures) = (Some(cause), self.failures + 1);
+        self.failing = Some(cause);
+        self.failures += 1;
     }
 }
 
-impl Drop for Open {
-    /// A run that ends in an error still leaves its last checkpoint.
+impl Drop for OpenCheckpoint {
+    /// Waits for the last write, so that a run that ends in an error still leaves its checkpoint.
     fn drop(&mut self) {
         self.wait();
     }

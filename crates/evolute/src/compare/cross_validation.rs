@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use evolute_core::{Halt, Stop};
 
-use super::entrant::{Entrant, Entry, Terms};
+use super::candidate::{Candidate, FitSettings, Predictions};
 use super::folds::{self, Fold};
 use super::{Compare, CompareProgress, Contender};
 use crate::data::selection::Selection;
@@ -27,25 +27,25 @@ const KEPT_BACK: Duration = Duration::from_millis(700);
 /// A search goes on for at least this long after the deadline of its halt, before a round is cut short.
 const SEARCH_GRACE: Duration = Duration::from_millis(150);
 
-pub(super) struct Rounds<'a> {
+pub(super) struct CrossValidation<'a> {
     pub compare: &'a Compare,
     pub table: &'a Table,
     pub selection: &'a Selection<'a>,
-    pub entrants: &'a [Entrant],
+    pub candidates: &'a [Candidate],
     pub deadline: Option<Instant>,
     pub halt: Halt,
 }
 
 /// How one model did on one fold.
-struct Scored {
+struct FoldScore {
     score: f64,
     time: Duration,
     /// Whether there was time for only some of the held-out rows.
     is_sampled: bool,
-    entry: Entry,
+    predictions: Predictions,
 }
 
-impl Rounds<'_> {
+impl CrossValidation<'_> {
     pub fn run(
         &self,
         notes: &mut Vec<String>,
@@ -54,37 +54,40 @@ impl Rounds<'_> {
         let folds = self.compare.folds;
         let seed = self.compare.options.seed();
         let all = self.selection;
-        let places = all.with_observations(|data| folds::deal(data, &all.classes, folds, seed))?;
-        let (mut finished, mut interrupted) = (Vec::<Vec<Scored>>::new(), false);
+        let places = all.with_observations(|data| folds::assign(data, &all.classes, folds, seed))?;
+        let mut finished = Vec::<Vec<FoldScore>>::new();
+        let mut interrupted = false;
         let is_large = all.rows() * all.inputs.len() > QUICK_CELLS;
         'folds: for number in 0..folds {
-            let (fold, mut results) = (Fold::new(all, &places, number), Vec::new());
-            for (index, &entrant) in self.entrants.iter().enumerate() {
+            let fold = Fold::new(all, &places, number);
+            let mut results = Vec::new();
+            for (index, &candidate) in self.candidates.iter().enumerate() {
                 let is_late = self.halt.overtime(LAST_START).is_due()
                     || (is_large && self.halt.reason() == Some(Stop::Interrupted));
                 if is_late && number > 0 {
                     break 'folds;
                 } else if is_late && index > 0 {
                     let names: Vec<&str> =
-                        self.entrants[index..].iter().map(|entrant| entrant.name()).collect();
+                        self.candidates[index..].iter().map(|candidate| candidate.name()).collect();
                     notes.push(format!("no time was left for {}", names.join(", ")));
                     break;
                 }
                 let share =
-                    (number * self.entrants.len() + index) as f64 / (folds * self.entrants.len()) as f64;
+                    (number * self.candidates.len() + index) as f64 / (folds * self.candidates.len()) as f64;
                 let mut watch = || {
-                    let flow = observer(CompareProgress { fold: number, model: entrant.name(), share });
+                    let flow = observer(CompareProgress { fold: number, model: candidate.name(), share });
                     interrupted |= flow.is_break() || self.halt.reason() == Some(Stop::Interrupted);
                     if interrupted { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
                 };
                 let (_, began) = (watch(), Instant::now());
-                let entry = entrant.enter(&fold, &self.terms(number, index), &mut watch)?;
+                let predictions =
+                    candidate.fit_and_predict(&fold, &self.fit_settings(number, index), &mut watch)?;
                 if interrupted && number > 0 {
                     break 'folds;
                 }
-                results.push(self.scored(entry, &fold, began.elapsed()));
+                results.push(self.scored(predictions, &fold, began.elapsed()));
             }
-            let is_whole = results.len() == self.entrants.len();
+            let is_whole = results.len() == self.candidates.len();
             finished.push(results);
             if interrupted {
                 notes.push("the first fold was interrupted, so its scores are of unfinished fits".to_owned());
@@ -104,15 +107,17 @@ impl Rounds<'_> {
         Ok((0..finished[0].len()).map(|index| self.contender(&finished, index, notes)).collect())
     }
 
-    /// Those of the entrant at `index` in the fold `number`. It shares the time that is left with the searches
-    /// and networks still to come.
-    fn terms(&self, number: usize, index: usize) -> Terms<'_> {
+    /// Returns the settings for the model at `index` in the fold `number`. It shares the time that is left
+    /// with the searches and networks still to come.
+    fn fit_settings(&self, number: usize, index: usize) -> FitSettings<'_> {
         let &Compare { folds, device, ref options, .. } = self.compare;
         let limits = Limits::of(options);
         let seed = options.seed();
-        let timed = |entrants: &[Entrant]| entrants.iter().filter(|entrant| entrant.is_timed()).count();
-        let (now, later) = (Instant::now(), &self.entrants[index + 1..]);
-        let sharers = 1 + timed(later) + (folds - 1 - number) * timed(self.entrants).max(1);
+        let timed =
+            |candidates: &[Candidate]| candidates.iter().filter(|candidate| candidate.is_timed()).count();
+        let now = Instant::now();
+        let later = &self.candidates[index + 1..];
+        let sharers = 1 + timed(later) + (folds - 1 - number) * timed(self.candidates).max(1);
         let share =
             |deadline: Instant| (deadline.saturating_duration_since(now) / sharers as u32).max(LEAST_SHARE);
         let time = self.deadline.map(share);
@@ -123,26 +128,27 @@ impl Rounds<'_> {
             }
             _ => self.halt.clone(),
         };
-        Terms { table: self.table, limits: Limits { time, ..limits }, halt, seed, device }
+        FitSettings { table: self.table, limits: Limits { time, ..limits }, halt, seed, device }
     }
 
-    fn scored(&self, mut entry: Entry, fold: &Fold<'_>, time: Duration) -> Scored {
-        let (classes, outputs) = (self.selection.classes.len(), std::mem::take(&mut entry.outputs));
+    fn scored(&self, mut predictions: Predictions, fold: &Fold<'_>, time: Duration) -> FoldScore {
+        let classes = self.selection.classes.len();
+        let outputs = std::mem::take(&mut predictions.outputs);
         let rows = &fold.held_out[..outputs.len() / classes.max(1)];
         let score = self.selection.with_observations(|data| {
             let Quality { loss, accuracy, .. } = Quality::of(data, rows, &outputs);
             quality::score(loss, accuracy, classes, quality::constant(data, classes).1)
         });
-        Scored { score, time, is_sampled: rows.len() < fold.held_out.len(), entry }
+        FoldScore { score, time, is_sampled: rows.len() < fold.held_out.len(), predictions }
     }
 
-    fn contender(&self, finished: &[Vec<Scored>], index: usize, notes: &mut Vec<String>) -> Contender {
-        let (name, results) =
-            (self.entrants[index].name(), || finished.iter().map(|results| &results[index]));
-        for (number, Scored { entry, .. }) in (1..).zip(results()) {
-            notes.extend(entry.notes.iter().map(|note| format!("{name} in fold {number}: {note}")));
+    fn contender(&self, finished: &[Vec<FoldScore>], index: usize, notes: &mut Vec<String>) -> Contender {
+        let name = self.candidates[index].name();
+        let results = || finished.iter().map(|results| &results[index]);
+        for (number, FoldScore { predictions, .. }) in (1..).zip(results()) {
+            notes.extend(predictions.notes.iter().map(|note| format!("{name} in fold {number}: {note}")));
         }
-        let late = results().filter(|scored| scored.entry.cut_short).count();
+        let late = results().filter(|scored| scored.predictions.cut_short).count();
         if late > 0 {
             notes.push(format!("{name} ran out of time in {late} of the folds, and may gain from more"));
         }
@@ -152,14 +158,14 @@ impl Rounds<'_> {
                 "{name} had time for only a sample of the held-out rows in {sampled} of the folds"
             ));
         }
-        let mut sizes: Vec<usize> = results().map(|scored| scored.entry.size).collect();
+        let mut sizes: Vec<usize> = results().map(|scored| scored.predictions.size).collect();
         sizes.sort_unstable();
         Contender {
             name,
             scores: results().map(|scored| scored.score).collect(),
             size: sizes[sizes.len() / 2],
             time: results().map(|scored| scored.time).sum::<Duration>().div_f64(sizes.len() as f64),
-            device: finished[0][index].entry.device.clone(),
+            device: finished[0][index].predictions.device.clone(),
         }
     }
 }

@@ -12,18 +12,19 @@ use crate::{Error, Table};
 pub(super) const EULER_NOTE: &str = "took `e` for Euler's number: to fit it, give it a bound or another name";
 
 /// A formula over `inputs` and then `parameters`.
-pub(super) struct Reading {
+pub(super) struct ParsedModel {
     pub expr: Expr,
     /// The table's columns that it reads.
     pub inputs: Vec<usize>,
-    /// In the order in which they first appear.
+    /// The names of the parameters are in the order in which they first appear.
     pub parameters: Vec<String>,
     /// Whether `e` was taken for Euler's number.
     pub has_euler: bool,
 }
 
-impl Reading {
-    /// A name that is among the `bounded` is never Euler's number.
+impl ParsedModel {
+    /// Parses `formula` against the columns of `table`. A name that is among the `bounded` is never Euler's
+    /// number.
     pub fn new(formula: &str, table: &Table, bounded: &[(String, Interval)]) -> Result<Self, Error> {
         let width = table.names().len();
         let parameters = RefCell::new(Vec::<String>::new());
@@ -36,13 +37,15 @@ impl Reading {
             })
         };
         let mut expr = parse(formula, variable).map_err(|error| Error::Formula(error.to_string()))?;
-        let (mut parameters, mut has_euler) = (parameters.into_inner(), false);
+        let mut parameters = parameters.into_inner();
+        let mut has_euler = false;
         if let Some(parameter) = parameters.iter().position(|name| name == euler::NAME)
             && bounded.iter().all(|(name, _)| name != euler::NAME)
             && let Some(rewritten) = euler::with_exponentials(&expr, width + parameter)
         {
             parameters.remove(parameter);
-            (expr, has_euler) = (rewritten, true);
+            expr = rewritten;
+            has_euler = true;
         }
         if parameters.is_empty() {
             return Err(Error::Formula(format!(
@@ -67,7 +70,7 @@ impl Reading {
         Ok(Self { expr, inputs, parameters, has_euler })
     }
 
-    /// Each parameter's bounds, from those that were `given` by name.
+    /// Returns each parameter's bounds, from those that were `given` by name.
     pub fn bounds(&self, given: &[(String, Interval)]) -> Result<Vec<Interval>, Error> {
         let mut bounds = vec![None; self.parameters.len()];
         for &(ref name, Interval { low, high }) in given {
@@ -93,9 +96,9 @@ impl Reading {
         list(self.parameters.iter().map(String::as_str))
     }
 
-    /// A misspelt column becomes a parameter. These are the faint signs that one has. A clear one is an
-    /// error, and so is to read the `target`.
-    pub fn suspicions(&self, table: &Table, target: usize) -> Result<Vec<String>, Error> {
+    /// Returns a warning for each faint sign that a misspelt column has become a parameter. A clear sign is
+    /// an error, and so is a formula that reads the `target`.
+    pub fn misspelling_warnings(&self, table: &Table, target: usize) -> Result<Vec<String>, Error> {
         if self.inputs.contains(&target) {
             return Err(Error::Option(format!(
                 "the formula reads `{}`, which is also the target: name another column as the target",

@@ -17,15 +17,15 @@ use crate::{Device, Error, Kind, Knn, Learner, Method, Mlp, Search, Stop, Table}
 const PREDICTING: f64 = 0.1;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Entrant {
+pub(super) enum Candidate {
     Linear,
     Of(Kind),
 }
 
 /// What every fit is given.
-pub(super) struct Terms<'a> {
+pub(super) struct FitSettings<'a> {
     pub table: &'a Table,
-    /// Its own share of the time.
+    /// These limits hold the fit to its own share of the time.
     pub limits: Limits,
     /// When its steps are cut short.
     pub halt: Halt,
@@ -33,7 +33,7 @@ pub(super) struct Terms<'a> {
     pub device: Device,
 }
 
-pub(super) struct Entry {
+pub(super) struct Predictions {
     /// The prediction, or the probability of each class, on each held-out row that there was time for. All
     /// are finite.
     pub outputs: Vec<f64>,
@@ -44,9 +44,9 @@ pub(super) struct Entry {
     pub notes: Vec<String>,
 }
 
-type Watch<'a> = &'a mut dyn FnMut() -> ControlFlow<()>;
+type Observer<'a> = &'a mut dyn FnMut() -> ControlFlow<()>;
 
-impl Entrant {
+impl Candidate {
     const ALL: [Self; 5] = [
         Self::Linear,
         Self::Of(Kind::Tree),
@@ -55,14 +55,18 @@ impl Entrant {
         Self::Of(Kind::Knn),
     ];
 
-    /// Those that `names` has between commas, in the usual order.
+    /// Returns the kinds of model that `names` lists between commas, in the usual order.
     pub fn list(names: Option<&str>) -> Result<Vec<Self>, Error> {
         let Some(names) = names else { return Ok(Self::ALL.into()) };
-        let (names, known) = (names.split(',').map(str::trim), Self::ALL.map(Self::name));
+        let names = names.split(',').map(str::trim);
+        let known = Self::ALL.map(Self::name);
         if let Some(name) = names.clone().find(|name| !known.contains(name)) {
             return Err(Error::Option(format!("unknown model `{name}`: choose from {}", known.join(", "))));
         }
-        Ok(Self::ALL.into_iter().filter(|entrant| names.clone().any(|name| name == entrant.name())).collect())
+        Ok(Self::ALL
+            .into_iter()
+            .filter(|candidate| names.clone().any(|name| name == candidate.name()))
+            .collect())
     }
 
     pub fn name(self) -> &'static str {
@@ -72,19 +76,24 @@ impl Entrant {
         }
     }
 
-    /// Whether the time is shared with it. The others are quick.
+    /// Returns whether this kind of model gets a share of the time. The others are quick.
     pub fn is_timed(self) -> bool {
         !matches!(self, Self::Linear | Self::Of(Kind::Knn))
     }
 
-    pub fn enter(self, fold: &Fold<'_>, terms: &Terms<'_>, watch: Watch<'_>) -> Result<Entry, Error> {
-        let entry = match self {
-            Self::Linear => linear(fold, terms, watch),
-            Self::Of(Kind::Mlp) => black_box(Mlp::default().into(), fold, terms, watch),
-            Self::Of(Kind::Knn) => black_box(Knn::default().into(), fold, terms, watch),
-            Self::Of(kind) => formula(kind, fold, terms, watch),
+    pub fn fit_and_predict(
+        self,
+        fold: &Fold<'_>,
+        fit_settings: &FitSettings<'_>,
+        watch: Observer<'_>,
+    ) -> Result<Predictions, Error> {
+        let predictions = match self {
+            Self::Linear => linear(fold, fit_settings, watch),
+            Self::Of(Kind::Mlp) => black_box(Mlp::default().into(), fold, fit_settings, watch),
+            Self::Of(Kind::Knn) => black_box(Knn::default().into(), fold, fit_settings, watch),
+            Self::Of(kind) => formula(kind, fold, fit_settings, watch),
         };
-        let mut entry = entry.map_err(|error| match error {
+        let mut predictions = predictions.map_err(|error| match error {
             Error::Table(fault) => {
                 Error::Table(format!("{} cannot be among the models: {fault}", self.name()))
             }
@@ -92,21 +101,26 @@ impl Entrant {
         })?;
         let classes = fold.training.classes.len();
         let (constant, _) = fold.training.with_observations(|data| quality::constant(data, classes));
-        let rows = entry.outputs.chunks_mut(constant.len());
+        let rows = predictions.outputs.chunks_mut(constant.len());
         let undefined = rows.filter(|outputs| outputs.iter().any(|output| !output.is_finite()));
         let count = undefined.map(|outputs| outputs.copy_from_slice(&constant)).count();
-        entry.notes.extend((count > 0).then(|| {
-            format!(
+        if count > 0 {
+            predictions.notes.push(format!(
                 "it is not finite on {count} of the held-out rows, where the best constant is scored instead"
-            )
-        }));
-        Ok(Entry { outputs: fold.among_all(entry.outputs), ..entry })
+            ));
+        }
+        Ok(Predictions { outputs: fold.over_all_classes(predictions.outputs), ..predictions })
     }
 }
 
-fn linear(fold: &Fold<'_>, terms: &Terms<'_>, watch: Watch<'_>) -> Result<Entry, Error> {
-    let deadline = terms.limits.time.and_then(|time| Instant::now().checked_add(time));
-    let (budget, classes) = (Budget { deadline, generations: None }, fold.training.classes.len());
+fn linear(
+    fold: &Fold<'_>,
+    fit_settings: &FitSettings<'_>,
+    watch: Observer<'_>,
+) -> Result<Predictions, Error> {
+    let deadline = fit_settings.limits.time.and_then(|time| Instant::now().checked_add(time));
+    let budget = Budget { deadline, generations: None };
+    let classes = fold.training.classes.len();
     let mut model = fold.training.with_observations(|data| Linear::new(data, classes));
     let stop = evolute_core::run(&mut model, budget, |_, _| watch()).map_err(Error::backend)?.stop;
     let mut outputs = fold.all.with_observations(|all| {
@@ -120,40 +134,62 @@ fn linear(fold: &Fold<'_>, terms: &Terms<'_>, watch: Watch<'_>) -> Result<Entry,
     if stop == Stop::Exact && !model.has_converged() {
         notes.push("it had not quite converged".to_owned());
     }
-    Ok(Entry { outputs, size: model.size(), device: cpu_name(), cut_short: stop == Stop::Time, notes })
+    Ok(Predictions { outputs, size: model.size(), device: cpu_name(), cut_short: stop == Stop::Time, notes })
 }
 
-fn formula(kind: Kind, fold: &Fold<'_>, terms: &Terms<'_>, watch: Watch<'_>) -> Result<Entry, Error> {
-    let search = Search::new().kind(kind).seed(terms.seed).device(terms.device).within(terms.halt.clone());
-    let search = terms.limits.time.into_iter().fold(search, Search::time);
-    let search = terms.limits.generations.into_iter().fold(search, Search::generations);
-    let model = search.run_on(fold.training.clone(), terms.table, &mut |_| watch())?.model;
+fn formula(
+    kind: Kind,
+    fold: &Fold<'_>,
+    fit_settings: &FitSettings<'_>,
+    watch: Observer<'_>,
+) -> Result<Predictions, Error> {
+    let search = Search::new()
+        .kind(kind)
+        .seed(fit_settings.seed)
+        .device(fit_settings.device)
+        .within(fit_settings.halt.clone());
+    let search = fit_settings.limits.time.into_iter().fold(search, Search::time);
+    let search = fit_settings.limits.generations.into_iter().fold(search, Search::generations);
+    let model = search.run_on(fold.training.clone(), fit_settings.table, &mut |_| watch())?.model;
     let best = model.recommended();
-    let outputs = fold.all.among(&fold.held_out).with_observations(|data| best.outputs_on(data.columns))?;
+    let outputs = fold.all.subset(&fold.held_out).with_observations(|data| best.outputs_on(data.columns))?;
     let device = model.training().device.clone();
-    Ok(Entry { outputs, size: best.size(), device, cut_short: false, notes: Vec::new() })
+    Ok(Predictions { outputs, size: best.size(), device, cut_short: false, notes: Vec::new() })
 }
 
-fn black_box(method: Method, fold: &Fold<'_>, terms: &Terms<'_>, watch: Watch<'_>) -> Result<Entry, Error> {
-    let predicts_on = if method.kind() == Kind::Knn { terms.device } else { Device::Cpu };
+fn black_box(
+    method: Method,
+    fold: &Fold<'_>,
+    fit_settings: &FitSettings<'_>,
+    watch: Observer<'_>,
+) -> Result<Predictions, Error> {
+    let predicts_on = if method.kind() == Kind::Knn { fit_settings.device } else { Device::Cpu };
     // A count of generations suits the searches. A network is left to converge.
-    let learner = Learner::new(method).generations(u64::MAX).within(terms.halt.clone());
-    let learner =
-        terms.limits.time.into_iter().fold(learner, Learner::time).seed(terms.seed).device(terms.device);
+    let learner = Learner::new(method).generations(u64::MAX).within(fit_settings.halt.clone());
+    let learner = fit_settings
+        .limits
+        .time
+        .into_iter()
+        .fold(learner, Learner::time)
+        .seed(fit_settings.seed)
+        .device(fit_settings.device);
     let learned =
-        learner.run_on(fold.training.clone(), terms.table, Instant::now(), Vec::new(), &mut |_| watch())?;
+        learner.run_on(fold.training.clone(), fit_settings.table, Instant::now(), Vec::new(), &mut |_| {
+            watch()
+        })?;
     let model = &learned.model;
-    let halt = terms.halt.until(terms.limits.time.and_then(|time| Instant::now().checked_add(time)));
+    let halt =
+        fit_settings.halt.until(fit_settings.limits.time.and_then(|time| Instant::now().checked_add(time)));
     let computed = fold.all.with_observations(|all| {
         model.outputs_on(
             all.columns,
             &fold.held_out,
-            model.brief_batch(),
+            model.short_batch(),
             predicts_on,
             &halt.overtime(PREDICTING),
         )
     })?;
-    Ok(Entry {
+    Ok(Predictions {
         outputs: computed.values,
         size: model.size(),
         device: model.training().device.clone(),
