@@ -1,9 +1,9 @@
 """Carries a search's messages over Dask.
 
-The table reaches each worker, present or to come, in a worker plugin. Each leg of an island is then
-a task with no dependencies. A leg uses all of a worker's threads, so it is pinned to a worker that
-has no other. If that worker goes or stays silent, the leg is sent to another, and the first reply
-counts. Once the search has begun, no call waits for the scheduler or for any one worker.
+The table reaches each worker, present or to come, in a worker plugin. Each work unit, which is a
+stretch of one island's search, is then a task with no dependencies. It uses all of a worker's
+threads, so it is pinned to a worker that has no other. If that worker goes or stays silent, the
+unit is sent to another, and the first reply counts. Once the search has begun, no call waits for the scheduler or for any one worker.
 """
 
 import asyncio
@@ -31,15 +31,15 @@ _CONNECT_SECONDS = 5
 _CENSUS_SECONDS = 0.5
 # How long to wait for an answer from all the workers, of which one may be frozen.
 _BROADCAST_SECONDS = 0.5
-# A leg is overdue after this many seconds, and this many times as long as a leg usually takes.
+# A unit is overdue after this many seconds, and this many times as long as a unit usually takes.
 _OVERDUE_SECONDS = 5
 _OVERDUE_FACTOR = 4
-# A leg that so many workers have died over is probably what kills them.
+# A unit that so many workers have died over is probably what kills them.
 _MOST_LOSSES = 20
 
 
 @dataclass(eq=False)
-class _Leg:
+class _WorkUnit:
     message: bytes
     losses: int = 0
     answered: bool = False
@@ -47,9 +47,9 @@ class _Leg:
 
 @dataclass
 class _Attempt:
-    """A leg on one worker. It keeps that worker busy even after another has answered."""
+    """A unit on one worker. It keeps that worker busy even after another has answered."""
 
-    leg: _Leg
+    unit: _WorkUnit
     task: Any
     reply: Future[bytes | None]
     sent: float
@@ -75,7 +75,7 @@ class Cluster:
 
     def open(self, setup: bytes) -> None:
         self._name = f"{_prefix(self._client.id)}{uuid.uuid4().hex}"
-        self._legs: list[_Leg] = []
+        self._units: list[_WorkUnit] = []
         self._attempts: dict[str, _Attempt] = {}
         self._durations: deque[float] = deque(maxlen=25)
         self._demand: Any = None
@@ -85,10 +85,10 @@ class Cluster:
             logging.getLogger("evolute").warning("the cluster has no worker yet: the search waits")
 
     def workers(self) -> int:
-        return len(self._tasks) - sum(each.leg.answered for each in self._attempts.values())
+        return len(self._tasks) - sum(each.unit.answered for each in self._attempts.values())
 
-    def submit(self, leg: bytes) -> None:
-        self._legs.append(_Leg(leg))
+    def submit(self, unit: bytes) -> None:
+        self._units.append(_WorkUnit(unit))
 
     def replies(self, patience: float) -> list[bytes]:
         self._check_connection()
@@ -122,7 +122,7 @@ class Cluster:
             gone.cancel()
 
     def _take_census(self) -> None:
-        """Learns which workers there are, and takes the legs back from those that have gone."""
+        """Learns which workers there are, and takes the units back from those that have gone."""
         asked, census = self._census
         if not census.done():
             return
@@ -132,54 +132,54 @@ class Cluster:
             attempt = self._attempts.pop(worker)
             attempt.reply.cancel()
             attempt.task.release()
-            self._lose(attempt.leg)
+            self._lose(attempt.unit)
         if time.monotonic() > asked + _CENSUS_SECONDS:
             self._census = time.monotonic(), self._start(self._client.processing)
 
     def _assign(self) -> None:
-        """Gives each idle worker a leg that is nowhere or overdue, the oldest first."""
-        if self._tasks or not self._legs:
+        """Gives each idle worker a unit that is nowhere or overdue, the oldest first."""
+        if self._tasks or not self._units:
             self._demand = None
         elif self._demand is None:
             # A task that waits is how a cluster that adapts learns that a worker is wanted.
             self._demand = self._client.submit(int, key=self._key())
         idle = sorted(self._tasks.keys() - self._attempts.keys(), key=self._load)
-        sent: dict[_Leg, list[float]] = {}
+        sent: dict[_WorkUnit, list[float]] = {}
         for attempt in self._attempts.values():
-            sent.setdefault(attempt.leg, []).append(attempt.sent)
+            sent.setdefault(attempt.unit, []).append(attempt.sent)
         usual = statistics.median(self._durations) if self._durations else 0
         allowed, now = max(_OVERDUE_SECONDS, _OVERDUE_FACTOR * usual), time.monotonic()
-        # Each copy doubles the wait for the next, in case the leg itself is slow.
+        # Each copy doubles the wait for the next, in case the unit itself is slow.
         wanting = [
-            leg
-            for leg in self._legs
-            if leg not in sent or now - max(sent[leg]) > allowed * 2 ** (len(sent[leg]) - 1)
+            unit
+            for unit in self._units
+            if unit not in sent or now - max(sent[unit]) > allowed * 2 ** (len(sent[unit]) - 1)
         ]
-        for worker, leg in zip(idle, wanting, strict=False):
+        for worker, unit in zip(idle, wanting, strict=False):
             key = self._key()
-            task = self._client.submit(_run, self._name, leg.message, key=key, workers=[worker])
-            self._attempts[worker] = _Attempt(leg, task, self._start(task.result), now)
+            task = self._client.submit(_run, self._name, unit.message, key=key, workers=[worker])
+            self._attempts[worker] = _Attempt(unit, task, self._start(task.result), now)
 
     def _receive(self, attempt: _Attempt) -> bytes | None:
-        """The reply, if it is the first to its leg."""
-        leg = attempt.leg
+        """The reply, if it is the first to its unit."""
+        unit = attempt.unit
         try:
             reply = attempt.reply.result()
         except (KilledWorker, concurrent.futures.CancelledError):
-            self._lose(leg)
+            self._lose(unit)
             return None
-        if reply is None or leg.answered:
+        if reply is None or unit.answered:
             return None
-        leg.answered = True
-        self._legs.remove(leg)
+        unit.answered = True
+        self._units.remove(unit)
         self._durations.append(time.monotonic() - attempt.sent)
         return reply
 
-    def _lose(self, leg: _Leg) -> None:
-        leg.losses += 1
-        if leg.losses >= _MOST_LOSSES and not leg.answered:
+    def _lose(self, unit: _WorkUnit) -> None:
+        unit.losses += 1
+        if unit.losses >= _MOST_LOSSES and not unit.answered:
             raise RuntimeError(
-                f"{leg.losses} workers in turn were lost over one task: their logs may say why, "
+                f"{unit.losses} workers in turn were lost over one task: their logs may say why, "
                 "such as too little memory for the table"
             )
 
@@ -218,7 +218,7 @@ class Cluster:
                 self._opening.result()
 
     def _check_versions(self) -> None:
-        """If a worker is slow to answer, each is left to check its own version at its first leg."""
+        """If a worker is slow to answer, each is left to check its own version at its first unit."""
 
         # A local function travels by value, and so runs where Evolute is missing.
         def version() -> str | None:
@@ -293,7 +293,7 @@ class _Steward(SchedulerPlugin):
 
 
 class _Search(WorkerPlugin):
-    """One search on one worker. It is prepared by the first leg, off the worker's event loop."""
+    """One search on one worker. It is prepared by the first unit, off the worker's event loop."""
 
     def __init__(self, setup: bytes) -> None:
         self._setup, self._version = setup, evolute.__version__
@@ -305,21 +305,21 @@ class _Search(WorkerPlugin):
         self._rank = await worker.scheduler.evolute_rank(worker=worker.address)
         self.is_ready = True
 
-    def run(self, worker: Any, leg: bytes) -> bytes:
+    def run(self, worker: Any, unit: bytes) -> bytes:
         _check_version(f"the worker {worker.address}", evolute.__version__, self._version)
         with self._lock:
             if self._engine is None:
                 self._engine = Worker(self._setup, self._rank, worker.state.nthreads)
                 self._setup = b""
-        return self._engine.run(leg)
+        return self._engine.run(unit)
 
 
-def _run(search: str, leg: bytes) -> bytes | None:
+def _run(search: str, unit: bytes) -> bytes | None:
     """None if the worker lacks the table, which is still on its way or belongs to a past search."""
     worker, end = get_worker(), time.monotonic() + _BROADCAST_SECONDS
     while time.monotonic() < end:
         plugin = worker.plugins.get(search)
         if isinstance(plugin, _Search) and plugin.is_ready:
-            return plugin.run(worker, leg)
+            return plugin.run(worker, unit)
         time.sleep(0.01)
     return None

@@ -148,27 +148,27 @@ def test_workers_join_and_die_and_the_command_goes_on(fleet, evolute, data):
 
 
 def hold_up(client, after=0):
-    """Makes the present workers hang `after` so many legs, and gives a test of whether one does."""
+    """Makes the present workers hang `after` so many units, and gives a test of whether one does."""
 
     def patch(dask_worker):
         search = __import__("evolute._dask")._dask._Search
-        run, dask_worker.legs = search.run, 0
+        run, dask_worker.units = search.run, 0
 
         def counted(*arguments):
-            dask_worker.legs += 1
-            return run(*arguments) if dask_worker.legs <= after else time.sleep(600)
+            dask_worker.units += 1
+            return run(*arguments) if dask_worker.units <= after else time.sleep(600)
 
         search.run = counted
 
     client.run(patch)
-    return lambda: max(client.run(lambda dask_worker: dask_worker.legs).values()) > after
+    return lambda: max(client.run(lambda dask_worker: dask_worker.units).values()) > after
 
 
-@pytest.mark.parametrize("legs", [0, 3], ids=["first leg", "later leg"])
-def test_the_search_survives_the_loss_of_every_worker(fleet, data, legs):
+@pytest.mark.parametrize("units", [0, 3], ids=["first unit", "later unit"])
+def test_the_search_survives_the_loss_of_every_worker(fleet, data, units):
     model = SymbolicRegressor(generations=45, islands=2, repeatable=True, random_state=1)
     model.set_params(max_size=12, client=fleet.resize(1))
-    expected, hangs = result(clone(model).fit(*data)), hold_up(fleet.client, legs)
+    expected, hangs = result(clone(model).fit(*data)), hold_up(fleet.client, units)
     with ThreadPoolExecutor() as thread:
         running = thread.submit(model.fit, *data)
         until(hangs)

@@ -32,8 +32,8 @@ impl Cluster for Dask {
         self.call(|dask| dask.call_method0("workers")?.extract())
     }
 
-    fn submit(&self, leg: &[u8]) -> Result<(), String> {
-        self.send("submit", leg)
+    fn submit(&self, unit: &[u8]) -> Result<(), String> {
+        self.send("submit", unit)
     }
 
     fn replies(&self, patience: Duration) -> Result<Vec<Vec<u8>>, String> {
@@ -73,8 +73,8 @@ impl Worker {
         py.detach(|| evolute::Worker::start(setup, rank, threads)).map(Self).map_err(to_python)
     }
 
-    fn run<'py>(&self, py: Python<'py>, leg: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &py.detach(|| self.0.run(leg)).map_err(to_python)?))
+    fn run<'py>(&self, py: Python<'py>, unit: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &py.detach(|| self.0.run(unit)).map_err(to_python)?))
     }
 }
 
