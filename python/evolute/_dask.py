@@ -3,7 +3,8 @@
 The table reaches each worker, present or to come, in a worker plugin. Each work unit, which is a
 stretch of one island's search, is then a task with no dependencies. It uses all of a worker's
 threads, so it is pinned to a worker that has no other. If that worker goes or stays silent, the
-unit is sent to another, and the first reply counts. Once the search has begun, no call waits for the scheduler or for any one worker.
+unit is sent to another, and the first reply counts. Once the search has begun, no call waits for
+the scheduler or for any one worker.
 """
 
 import asyncio
@@ -218,7 +219,7 @@ class Cluster:
                 self._opening.result()
 
     def _check_versions(self) -> None:
-        """If a worker is slow to answer, each is left to check its own version at its first unit."""
+        """If a worker is slow to answer, each checks its own version at its first work unit."""
 
         # A local function travels by value, and so runs where Evolute is missing.
         def version() -> str | None:

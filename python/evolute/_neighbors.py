@@ -250,7 +250,7 @@ class KNeighborsRegressor(BlackBoxRegressor, NeighborsEstimator):
     Parameters
     ----------
     n_neighbors : int or "auto", default=5
-        With "auto", the number up to 100 that best predicts rows that are left out in turn.
+        With "auto", the number up to 100 with the least leave-one-out error.
     weights : {"uniform", "distance"}, default="uniform"
         Whether all votes count alike, or each as 1 over its distance.
     metric : {"euclidean", "manhattan", "cosine"}, default="euclidean"

@@ -148,7 +148,7 @@ def test_workers_join_and_die_and_the_command_goes_on(fleet, evolute, data):
 
 
 def hold_up(client, after=0):
-    """Makes the present workers hang `after` so many units, and gives a test of whether one does."""
+    """Makes the workers hang `after` so many units, and gives a test of whether one does."""
 
     def patch(dask_worker):
         search = __import__("evolute._dask")._dask._Search

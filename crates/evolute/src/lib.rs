@@ -27,7 +27,7 @@
 
 // The modules form layers, and `tests/test_layers.py` refuses a cycle among them. From the bottom:
 //
-// - `model` holds results as plain data. It lies below `error`, since an error can carry the best result so far.
+// - `options` and `model` are plain data. They lie below `error`, which can carry the best result so far.
 // - `device`, `files`, `threads`, `chart`, `data` and `run` serve every job.
 // - `parameters`, `priors`, `kernel`, `predict` and `model_file` read and run formulas.
 // - `search`, `learn`, `calibrate`, `minimize`, `tour` and `compare` are the jobs.

@@ -34,7 +34,7 @@ pub struct Arguments {
     /// The share of rows held out to choose the best epoch [default: 0.2, or less of a large table]
     #[arg(long, value_name = "SHARE", allow_negative_numbers = true, help_heading = NETWORKS)]
     validation: Option<f64>,
-    /// How many rows vote [default: the number that best predicts rows left out in turn]
+    /// How many rows vote [default: the number with the least leave-one-out error]
     #[arg(long, alias = "neighbors", value_name = "K", help_heading = NEIGHBOURS)]
     neighbours: Option<usize>,
     /// euclidean, manhattan or cosine

@@ -36,7 +36,7 @@ pub fn write(out: &mut dyn Write, fit: &Fit) -> io::Result<()> {
     }
     write_constants(out, model.recommended().constants())?;
     let method = match training.held_out_rows {
-        0 => "leaving out each row in turn, which is optimistic".to_owned(),
+        0 => "by leave-one-out, which is optimistic".to_owned(),
         rows => format!("checked on {rows} rows that the search never saw"),
     };
     match training.expected_loss {

@@ -84,14 +84,14 @@ impl Candidate {
     pub fn fit_and_predict(
         self,
         fold: &Fold<'_>,
-        fit_settings: &FitSettings<'_>,
+        settings: &FitSettings<'_>,
         watch: Observer<'_>,
     ) -> Result<Predictions, Error> {
         let predictions = match self {
-            Self::Linear => linear(fold, fit_settings, watch),
-            Self::Of(Kind::Mlp) => black_box(Mlp::default().into(), fold, fit_settings, watch),
-            Self::Of(Kind::Knn) => black_box(Knn::default().into(), fold, fit_settings, watch),
-            Self::Of(kind) => formula(kind, fold, fit_settings, watch),
+            Self::Linear => linear(fold, settings, watch),
+            Self::Of(Kind::Mlp) => black_box(Mlp::default().into(), fold, settings, watch),
+            Self::Of(Kind::Knn) => black_box(Knn::default().into(), fold, settings, watch),
+            Self::Of(kind) => formula(kind, fold, settings, watch),
         };
         let mut predictions = predictions.map_err(|error| match error {
             Error::Table(fault) => {
@@ -115,10 +115,10 @@ impl Candidate {
 
 fn linear(
     fold: &Fold<'_>,
-    fit_settings: &FitSettings<'_>,
+    settings: &FitSettings<'_>,
     watch: Observer<'_>,
 ) -> Result<Predictions, Error> {
-    let deadline = fit_settings.limits.time.and_then(|time| Instant::now().checked_add(time));
+    let deadline = settings.limits.time.and_then(|time| Instant::now().checked_add(time));
     let budget = Budget { deadline, generations: None };
     let classes = fold.training.classes.len();
     let mut model = fold.training.with_observations(|data| Linear::new(data, classes));
@@ -140,17 +140,13 @@ fn linear(
 fn formula(
     kind: Kind,
     fold: &Fold<'_>,
-    fit_settings: &FitSettings<'_>,
+    settings: &FitSettings<'_>,
     watch: Observer<'_>,
 ) -> Result<Predictions, Error> {
-    let search = Search::new()
-        .kind(kind)
-        .seed(fit_settings.seed)
-        .device(fit_settings.device)
-        .within(fit_settings.halt.clone());
-    let search = fit_settings.limits.time.into_iter().fold(search, Search::time);
-    let search = fit_settings.limits.generations.into_iter().fold(search, Search::generations);
-    let model = search.run_on(fold.training.clone(), fit_settings.table, &mut |_| watch())?.model;
+    let mut search = Search::new().kind(kind).seed(settings.seed).device(settings.device).within(settings.halt.clone());
+    if let Some(time) = settings.limits.time { search = search.time(time); }
+    if let Some(generations) = settings.limits.generations { search = search.generations(generations); }
+    let model = search.run_on(fold.training.clone(), settings.table, &mut |_| watch())?.model;
     let best = model.recommended();
     let outputs = fold.all.subset(&fold.held_out).with_observations(|data| best.outputs_on(data.columns))?;
     let device = model.training().device.clone();
@@ -160,26 +156,21 @@ fn formula(
 fn black_box(
     method: Method,
     fold: &Fold<'_>,
-    fit_settings: &FitSettings<'_>,
+    settings: &FitSettings<'_>,
     watch: Observer<'_>,
 ) -> Result<Predictions, Error> {
-    let predicts_on = if method.kind() == Kind::Knn { fit_settings.device } else { Device::Cpu };
+    let predicts_on = if method.kind() == Kind::Knn { settings.device } else { Device::Cpu };
     // A count of generations suits the searches. A network is left to converge.
-    let learner = Learner::new(method).generations(u64::MAX).within(fit_settings.halt.clone());
-    let learner = fit_settings
-        .limits
-        .time
-        .into_iter()
-        .fold(learner, Learner::time)
-        .seed(fit_settings.seed)
-        .device(fit_settings.device);
+    let mut learner = Learner::new(method).generations(u64::MAX);
+    learner = learner.seed(settings.seed).device(settings.device).within(settings.halt.clone());
+    if let Some(time) = settings.limits.time { learner = learner.time(time); }
     let learned =
-        learner.run_on(fold.training.clone(), fit_settings.table, Instant::now(), Vec::new(), &mut |_| {
+        learner.run_on(fold.training.clone(), settings.table, Instant::now(), Vec::new(), &mut |_| {
             watch()
         })?;
     let model = &learned.model;
     let halt =
-        fit_settings.halt.until(fit_settings.limits.time.and_then(|time| Instant::now().checked_add(time)));
+        settings.halt.until(settings.limits.time.and_then(|time| Instant::now().checked_add(time)));
     let computed = fold.all.with_observations(|all| {
         model.outputs_on(
             all.columns,

@@ -96,7 +96,7 @@ pub(crate) fn lookalikes(column: &str, labels: &[String]) -> Option<String> {
         let column = list([column]);
         let other = list([&**other]);
         return Some(format!(
-            "{column} is no column of truth values, because of {other}; correct that if it is a slip"
+            "{column} is no column of truth values, because of {other}; correct that if it is a typo"
         ));
     }
     let mut seen = HashMap::new();

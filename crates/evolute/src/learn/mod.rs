@@ -9,7 +9,7 @@
 
 pub(crate) mod batches;
 mod black_box;
-mod choices;
+mod activation;
 pub(crate) mod duplicates;
 mod index;
 mod knn;

@@ -44,7 +44,7 @@ pub struct Mlp {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Knn {
-    /// How many rows vote. By default it is the number that best predicts rows that are left out in turn.
+    /// How many rows vote. By default it is the number with the least leave-one-out error.
     pub neighbours: Option<usize>,
     /// How far apart rows are: Euclidean.
     pub metric: Metric,

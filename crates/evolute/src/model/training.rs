@@ -17,7 +17,7 @@ pub struct Training {
     pub least_loss: f64,
     /// The loss to expect of the recommended formula on new rows, if that is finite.
     pub expected_loss: Option<f64>,
-    /// The rows kept from the search for that estimate. With none, it is from leaving out each row in turn.
+    /// The rows kept from the search for that estimate. With none, it is the leave-one-out loss.
     pub held_out_rows: usize,
     /// The search's seed.
     pub seed: u64,
