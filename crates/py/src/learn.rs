@@ -81,19 +81,26 @@ fn run(
     show: Py<PyAny>,
 ) -> PyResult<(Vec<LearnedTarget>, Option<PyErr>)> {
     let shared = Learner::new(options.method.method().map_err(to_python)?).seed(options.seed);
-    let shared = shared.device(options.device.parse().map_err(to_python)?).balanced(options.balanced);
+    let mut shared = shared.device(options.device.parse().map_err(to_python)?).balanced(options.balanced);
     let time = options.seconds.map(|seconds| Duration::try_from_secs_f64(seconds / tables.len() as f64));
     let time = time.transpose().map_err(|error| PyValueError::new_err(format!("max_time: {error}")))?;
-    let shared = time.map(|time| time.max(Duration::from_nanos(1))).into_iter().fold(shared, Learner::time);
-    let shared = options.epochs.into_iter().fold(shared, Learner::generations);
+    if let Some(time) = time {
+        shared = shared.time(time.max(Duration::from_nanos(1)));
+    }
+    if let Some(epochs) = options.epochs {
+        shared = shared.generations(epochs);
+    }
     let latest: Mutex<Option<(usize, LearnProgress)>> = Mutex::new(None);
     let latest = || latest.lock().unwrap_or_else(PoisonError::into_inner);
     let mut failure = None;
     let work = |interrupt: &pool::Interrupt| {
         let fit = |(index, table): (usize, &Py<Table>)| {
             let table = table.get();
-            let learner = shared.clone().target(&table.target).task(table.task()).interrupt(interrupt.flag());
-            let learner = table.weights.iter().fold(learner, Learner::weights);
+            let mut learner =
+                shared.clone().target(&table.target).task(table.task()).interrupt(interrupt.flag());
+            if let Some(weights) = &table.weights {
+                learner = learner.weights(weights);
+            }
             let learner = match (&failure, &options.checkpoint) {
                 (Some(_), _) => learner.device(Device::Cpu).generations(1),
                 (None, Some(checkpoint)) => learner.checkpoint(checkpoint.get(index)),

@@ -42,8 +42,14 @@ struct MinimizeOptions {
 impl MinimizeOptions {
     fn minimizer(self) -> Result<Minimizer<'static>, evolute::Error> {
         let variable = |(name, low, high, start, step, integer, log): VariableFields| {
-            let variable = Variable::new(name, low, high).integer(integer).log(log);
-            step.into_iter().fold(start.into_iter().fold(variable, Variable::start), Variable::step)
+            let mut variable = Variable::new(name, low, high).integer(integer).log(log);
+            if let Some(start) = start {
+                variable = variable.start(start);
+            }
+            if let Some(step) = step {
+                variable = variable.step(step);
+            }
+            variable
         };
         let mut minimizer = Minimizer::new(self.variables.into_iter().map(variable))
             .objectives(self.objectives)
@@ -52,16 +58,34 @@ impl MinimizeOptions {
             .noisy(self.noisy)
             .seed(self.seed)
             .device(self.device.parse()?);
-        minimizer = self.formulas.into_iter().fold(minimizer, Minimizer::formula);
-        minimizer = self.constraints.into_iter().fold(minimizer, Minimizer::constraint);
-        minimizer = self.population.into_iter().fold(minimizer, Minimizer::population);
-        minimizer = self.max_evaluations.into_iter().fold(minimizer, Minimizer::max_evaluations);
-        minimizer = self.tolerance.into_iter().fold(minimizer, Minimizer::tolerance);
-        minimizer = self.max_time.into_iter().fold(minimizer, Minimizer::time);
-        minimizer = self.generations.into_iter().fold(minimizer, Minimizer::generations);
-        minimizer =
-            self.checkpoint.map(|file| file.get(0)).into_iter().fold(minimizer, Minimizer::checkpoint);
-        Ok(self.target.into_iter().fold(minimizer, Minimizer::target))
+        for formula in self.formulas {
+            minimizer = minimizer.formula(formula);
+        }
+        for constraint in self.constraints {
+            minimizer = minimizer.constraint(constraint);
+        }
+        if let Some(population) = self.population {
+            minimizer = minimizer.population(population);
+        }
+        if let Some(max_evaluations) = self.max_evaluations {
+            minimizer = minimizer.max_evaluations(max_evaluations);
+        }
+        if let Some(tolerance) = self.tolerance {
+            minimizer = minimizer.tolerance(tolerance);
+        }
+        if let Some(time) = self.max_time {
+            minimizer = minimizer.time(time);
+        }
+        if let Some(generations) = self.generations {
+            minimizer = minimizer.generations(generations);
+        }
+        if let Some(file) = self.checkpoint {
+            minimizer = minimizer.checkpoint(file.get(0));
+        }
+        if let Some(target) = self.target {
+            minimizer = minimizer.target(target);
+        }
+        Ok(minimizer)
     }
 }
 

@@ -131,15 +131,34 @@ fn minimizer(arguments: &Arguments) -> Minimizer<'static> {
         .algorithm(arguments.algorithm)
         .interrupt(signals::interrupt())
         .seed(arguments.seed);
-    minimizer = arguments.objectives.iter().fold(minimizer, Minimizer::formula);
-    minimizer = arguments.constraints.iter().fold(minimizer, Minimizer::constraint);
-    minimizer = arguments.population.into_iter().fold(minimizer, Minimizer::population);
-    minimizer = arguments.tolerance.into_iter().fold(minimizer, Minimizer::tolerance);
-    minimizer = arguments.time.into_iter().fold(minimizer, Minimizer::time);
-    minimizer = arguments.max_evaluations.into_iter().fold(minimizer, Minimizer::max_evaluations);
-    minimizer = arguments.generations.into_iter().fold(minimizer, Minimizer::generations);
-    minimizer = arguments.options.open_checkpoint().into_iter().fold(minimizer, Minimizer::checkpoint);
-    arguments.target.into_iter().fold(minimizer, Minimizer::target)
+    for formula in &arguments.objectives {
+        minimizer = minimizer.formula(formula);
+    }
+    for constraint in &arguments.constraints {
+        minimizer = minimizer.constraint(constraint);
+    }
+    if let Some(population) = arguments.population {
+        minimizer = minimizer.population(population);
+    }
+    if let Some(tolerance) = arguments.tolerance {
+        minimizer = minimizer.tolerance(tolerance);
+    }
+    if let Some(time) = arguments.time {
+        minimizer = minimizer.time(time);
+    }
+    if let Some(max_evaluations) = arguments.max_evaluations {
+        minimizer = minimizer.max_evaluations(max_evaluations);
+    }
+    if let Some(generations) = arguments.generations {
+        minimizer = minimizer.generations(generations);
+    }
+    if let Some(checkpoint) = arguments.options.open_checkpoint() {
+        minimizer = minimizer.checkpoint(checkpoint);
+    }
+    if let Some(target) = arguments.target {
+        minimizer = minimizer.target(target);
+    }
+    minimizer
 }
 
 fn write(out: &mut dyn Write, arguments: &Arguments, minimum: &Minimum, elapsed: Duration) -> io::Result<()> {

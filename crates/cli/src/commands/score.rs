@@ -64,9 +64,13 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
         Mode::Interpret => evolute::Mode::Interpret,
         Mode::Compile => evolute::Mode::Compile,
     };
-    let scoring = Scoring::new().precision(precision).device(shared.device).mode(mode);
-    let scoring = arguments.loss.iter().fold(scoring, Scoring::loss);
-    let scoring = arguments.target.iter().fold(scoring, Scoring::target);
+    let mut scoring = Scoring::new().precision(precision).device(shared.device).mode(mode);
+    if let Some(loss) = &arguments.loss {
+        scoring = scoring.loss(loss);
+    }
+    if let Some(target) = &arguments.target {
+        scoring = scoring.target(target);
+    }
     let scores = if is_stdin(path) {
         scoring.score_from(io::stdin().lock(), STANDARD_INPUT, &table)
     } else {

@@ -113,11 +113,7 @@ impl Candidate {
     }
 }
 
-fn linear(
-    fold: &Fold<'_>,
-    settings: &FitSettings<'_>,
-    watch: Observer<'_>,
-) -> Result<Predictions, Error> {
+fn linear(fold: &Fold<'_>, settings: &FitSettings<'_>, watch: Observer<'_>) -> Result<Predictions, Error> {
     let deadline = settings.limits.time.and_then(|time| Instant::now().checked_add(time));
     let budget = Budget { deadline, generations: None };
     let classes = fold.training.classes.len();
@@ -143,9 +139,14 @@ fn formula(
     settings: &FitSettings<'_>,
     watch: Observer<'_>,
 ) -> Result<Predictions, Error> {
-    let mut search = Search::new().kind(kind).seed(settings.seed).device(settings.device).within(settings.halt.clone());
-    if let Some(time) = settings.limits.time { search = search.time(time); }
-    if let Some(generations) = settings.limits.generations { search = search.generations(generations); }
+    let mut search =
+        Search::new().kind(kind).seed(settings.seed).device(settings.device).within(settings.halt.clone());
+    if let Some(time) = settings.limits.time {
+        search = search.time(time);
+    }
+    if let Some(generations) = settings.limits.generations {
+        search = search.generations(generations);
+    }
     let model = search.run_on(fold.training.clone(), settings.table, &mut |_| watch())?.model;
     let best = model.recommended();
     let outputs = fold.all.subset(&fold.held_out).with_observations(|data| best.outputs_on(data.columns))?;
@@ -163,14 +164,14 @@ fn black_box(
     // A count of generations suits the searches. A network is left to converge.
     let mut learner = Learner::new(method).generations(u64::MAX);
     learner = learner.seed(settings.seed).device(settings.device).within(settings.halt.clone());
-    if let Some(time) = settings.limits.time { learner = learner.time(time); }
+    if let Some(time) = settings.limits.time {
+        learner = learner.time(time);
+    }
     let learned =
-        learner.run_on(fold.training.clone(), settings.table, Instant::now(), Vec::new(), &mut |_| {
-            watch()
-        })?;
+        learner
+            .run_on(fold.training.clone(), settings.table, Instant::now(), Vec::new(), &mut |_| watch())?;
     let model = &learned.model;
-    let halt =
-        settings.halt.until(settings.limits.time.and_then(|time| Instant::now().checked_add(time)));
+    let halt = settings.halt.until(settings.limits.time.and_then(|time| Instant::now().checked_add(time)));
     let computed = fold.all.with_observations(|all| {
         model.outputs_on(
             all.columns,

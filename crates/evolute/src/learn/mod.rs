@@ -7,9 +7,9 @@
 //! Two parts serve without a table: the [`index`] of exact neighbours, and the [`policy`] that an optimiser evolves.
 //! The arithmetic is in the crates `evolute_network` and `evolute_neighbours`.
 
+mod activation;
 pub(crate) mod batches;
 mod black_box;
-mod activation;
 pub(crate) mod duplicates;
 mod index;
 mod knn;
