@@ -240,12 +240,12 @@ fn thinned(mut points: Vec<(u64, f64)>, chosen: u64) -> Vec<(u64, f64)> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Record, State};
+    use super::{State, TrainingRecord};
     use crate::run::checkpoint::samples::assert_opens_whole;
 
     #[test]
     fn the_stored_checkpoints_open_whole() {
-        assert_opens_whole::<(Record, State)>("network-1.ckpt");
-        assert_opens_whole::<(Record, State)>("network-identifier-1.ckpt");
+        assert_opens_whole::<(TrainingRecord, State)>("network-1.ckpt");
+        assert_opens_whole::<(TrainingRecord, State)>("network-identifier-1.ckpt");
     }
 }

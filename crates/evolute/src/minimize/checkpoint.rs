@@ -189,12 +189,12 @@ mod tests {
     use std::fs;
     use std::path::Path;
 
-    use super::{Search, State, Stored};
+    use super::{Search, State, StoredRun};
     use crate::run::checkpoint::samples::{assert_opens_whole, losses};
 
     #[test]
     fn the_stored_checkpoint_opens_whole() {
-        assert_opens_whole::<Stored<State, Search>>("optimizer-1.ckpt");
+        assert_opens_whole::<StoredRun<State, Search>>("optimizer-1.ckpt");
     }
 
     /// A pickle holds what [`crate::Optimizer::to_bytes`] wrote as it is, so each is found by its signature.
