@@ -251,15 +251,14 @@ def test_the_native_module_reads_any_layout_by_itself(hold):
 
     def outputs(hold):
         columns = [("t", hold(data.X[:, 0].copy()), None), ("y", hold(data.y), None)]
-        options = dict.fromkeys(["target", "weights", "max_time", "n_jobs"])
-        options |= {"bounds": [], "generations": 1, "seed": 0}
+        options = {"generations": 1, "seed": 0}
         table = _native.search.Table([("x0", hold(data.weights))], ("y", hold(data.y)), None, None)
         index = _native.learn.Index(hold(data.X), "euclidean", "cpu", None)
         optimizer = evolute.Optimizer([(0, 1)], "swarm", population=ROWS, seed=0)
         optimizer.ask()
         optimizer._native.tell(hold(data.y[:, None]), hold(data.X - 2.5), np.empty((ROWS, 0)))
         return [
-            _native.calibrate.run("a*t", columns, options)[0]["parameters"],
+            _native.calibrate.run("a*t", columns, [], options, None, None)[0]["parameters"],
             model.formula().intervals(table, 0.9, None),
             index.search(hold(data.X), hold(data.new), 3, None),
             (optimizer.result.x, optimizer.result.fun),
