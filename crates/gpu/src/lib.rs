@@ -16,8 +16,8 @@
 //! 4. `drivers` makes the calls to CUDA or OpenCL.
 //!
 //! Kernels are written in the C that CUDA and OpenCL share. They are compiled for the device at run time, and
-//! both drivers are loaded at run time, so this crate builds and starts on a machine with neither. On one device a
-//! result never depends on the rest of its batch, on the memory, or on where launches were cut.
+//! both drivers are loaded at run time, so this crate builds and starts on a machine with neither. On one
+//! device a result never depends on the rest of its batch, on the memory, or on where launches were cut.
 
 mod arrays;
 mod backend;

@@ -3,7 +3,8 @@
 //! A search has the two stages of filter and refine, and an [`Index`] runs both:
 //!
 //! 1. The filter compares every query with every point in low precision, and rules out the points that a bound
-//!    on its error proves too far (see [`Bounds`]). It runs on the CPU's vector units, or on an [`Accelerator`].
+//!    on its error proves too far (see [`Bounds`]). It runs on the CPU's vector units, or on an
+//!    [`Accelerator`].
 //! 2. The few points that are left are refined: the host computes their [`Metric`] in float64.
 //!
 //! So the result is that of a float64 brute force, ordered by distance and then by index, on every processor

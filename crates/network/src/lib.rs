@@ -10,7 +10,8 @@
 //! 4. The result is a [`Network`], which predicts in float64.
 //!
 //! No result depends on the number of threads. The [`reference`](mod@reference) defines the right answer in
-//! float64, and [`conformance`] holds every trainer to it. [`Linear`] is the baseline to compare a network with.
+//! float64, and [`conformance`] holds every trainer to it. [`Linear`] is the baseline to compare a network
+//! with.
 
 pub mod conformance;
 

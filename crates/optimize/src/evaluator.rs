@@ -30,7 +30,10 @@ pub struct Evaluator {
 impl Evaluator {
     /// Compiles `stages`.
     pub fn new(stages: Stages, backend: Box<dyn Backend>) -> Self {
-        let is_run = |column: &StageInput| matches!(column, StageInput::Cells(cells) if cells.is_sorted_by(|a, b| a + 1 == *b));
+        let is_run = |column: &StageInput| match column {
+            StageInput::Cells(cells) => cells.is_sorted_by(|a, b| a + 1 == *b),
+            StageInput::Numbers(_) => false,
+        };
         let compile =
             |stage: &Stage| (Program::sharing(&stage.body), stage.columns.iter().map(is_run).collect());
         let entries: usize =

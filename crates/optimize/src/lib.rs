@@ -8,8 +8,8 @@
 //! 3. The caller evaluates them, perhaps with an [`Evaluator`] of formulas, and gives [`Optimizer::tell`] their
 //!    [`Outputs`].
 //! 4. `ranking` turns those into scores, which put feasible points first and allow for noise.
-//! 5. `optimizer` keeps the best point and passes the scores on to the method, and `restarts` ends the run if it
-//!    has stagnated.
+//! 5. `optimizer` keeps the best point and passes the scores on to the method, and `restarts` ends the run if
+//!    it has stagnated.
 //!
 //! The same [`Settings`] give the same points on any number of threads, and across a [`store`].
 

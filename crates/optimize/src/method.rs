@@ -71,7 +71,8 @@ pub(crate) trait Method {
         true
     }
 
-    /// Takes longer steps from now on, if it can. This is called when noise hides the differences in a generation.
+    /// Takes longer steps from now on, if it can. This is called when noise hides the differences in a
+    /// generation.
     fn increase_step_size(&mut self) {}
 
     /// Returns the feasible members that no other dominates, in the order of their first objective.

@@ -53,7 +53,9 @@ impl Trials {
                 });
             }
             Update::DifferentialEvolution(differences) => {
-                trials.zip(differences).for_each(|((point, key), trial)| dispatch!(level, _ => differential_evolution_step(space, key, point, trial, &self.kept)));
+                trials.zip(differences).for_each(|((point, key), trial)| {
+                    dispatch!(level, _ => differential_evolution_step(space, key, point, trial, &self.kept));
+                });
             }
         }
     }

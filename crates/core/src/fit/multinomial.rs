@@ -1,9 +1,9 @@
 //! Multinomial logistic regression with a ridge penalty.
 //!
-//! A [`Multinomial`] is the problem: it gives the loss and its gradient at any coefficients, and finds the optimum by
-//! Newton's method. That holds a Hessian of all the coefficients, so a caller with thousands of them takes
-//! first-order steps on [`Multinomial::gradient`] instead. The loss on new rows is estimated by one Newton step for
-//! each row that is left out (Rad and Maleki, 2020).
+//! A [`Multinomial`] is the problem: it gives the loss and its gradient at any coefficients, and finds the
+//! optimum by Newton's method. That holds a Hessian of all the coefficients, so a caller with thousands of
+//! them takes first-order steps on [`Multinomial::gradient`] instead. The loss on new rows is estimated by
+//! one Newton step for each row that is left out (Rad and Maleki, 2020).
 //!
 //! Sums are taken over fixed blocks of rows in a fixed order, so no result depends on the number of threads.
 
@@ -154,8 +154,8 @@ impl Row<'_> {
 
     /// Returns the log loss that the row would have if it had been left out of the fit.
     fn leave_one_out_loss(&self, spans: &[Span], covariance: &Covariance) -> f64 {
-        /// The scores' shift solves `shift = spread*(gradient + hessian*shift)`. Iterating only so often caps the
-        /// effect of a row that alone decides a coefficient.
+        /// The scores' shift solves `shift = spread*(gradient + hessian*shift)`. Iterating only so often caps
+        /// the effect of a row that alone decides a coefficient.
         const ITERATIONS: usize = 12;
         let least = 1e-3 * (1.0 - self.probabilities[self.label]);
         let classes: Vec<usize> = (0..spans.len())
@@ -222,8 +222,8 @@ impl Multinomial<'_> {
         Some(gradient)
     }
 
-    /// Takes `coefficients` to their optimum by Newton's method with step halving, and returns their covariance. A
-    /// step that promises less than `tolerance`, in nats over all the rows, is the last.
+    /// Takes `coefficients` to their optimum by Newton's method with step halving, and returns their
+    /// covariance. A step that promises less than `tolerance`, in nats over all the rows, is the last.
     pub fn fit(&self, coefficients: &mut [f64], tolerance: f64) -> Option<Covariance> {
         let count = coefficients.len();
         let mut loss = self.penalised_loss(coefficients)?;
@@ -240,8 +240,8 @@ impl Multinomial<'_> {
         (0..count).into_par_iter().map(column).collect()
     }
 
-    /// Halves `step` until it does not raise `loss`, and takes it. The inner value is the new loss, if there is such
-    /// a step.
+    /// Halves `step` until it does not raise `loss`, and takes it. The inner value is the new loss, if there
+    /// is such a step.
     fn line_search(&self, coefficients: &mut [f64], step: &[f64], loss: f64) -> Option<Option<f64>> {
         for halvings in 0..MOST_HALVINGS {
             let mut trial = coefficients.to_vec();

@@ -1,7 +1,7 @@
 //! The devices that a machine has.
 //!
-//! A [`Device`] is only a name, and naming one loads no driver. [`open`] turns it into something that does work,
-//! and is the only place that does.
+//! A [`Device`] is only a name, and naming one loads no driver. [`open`] turns it into something that does
+//! work, and is the only place that does.
 
 mod open;
 

@@ -1,7 +1,7 @@
 //! Opens a device for each kind of work, and hands that work to the CPU if a GPU fails.
 //!
-//! Every GPU is chosen by [`Device::open_gpu`], or by [`Devices::ALL`]. A GPU that the user named must work, or that
-//! is an error. One that Evolute chose is passed over, with a note.
+//! Every GPU is chosen by [`Device::open_gpu`], or by [`Devices::ALL`]. A GPU that the user named must work,
+//! or that is an error. One that Evolute chose is passed over, with a note.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -100,7 +100,8 @@ impl Device {
         named.open(Precision::F32, 0, 0, notes)
     }
 
-    /// Does as [`Device::open`], for a GPU to work in `mode`. To compile, `Auto` takes a GPU for a job of any size.
+    /// Does as [`Device::open`], for a GPU to work in `mode`. To compile, `Auto` takes a GPU for a job of any
+    /// size.
     pub(crate) fn open_in(
         self,
         mode: Mode,
@@ -113,8 +114,8 @@ impl Device {
         Ok(self.open_backend(mode, precision, is_large || mode == Mode::Compile, notes)?.backend)
     }
 
-    /// Returns the process's one lasting backend on this device, where `Auto` is a GPU if there is one. It stays
-    /// open, since arrays and compiled kernels live in it.
+    /// Returns the process's one lasting backend on this device, where `Auto` is a GPU if there is one. It
+    /// stays open, since arrays and compiled kernels live in it.
     pub(crate) fn open_shared(
         self,
         precision: Precision,
@@ -229,7 +230,8 @@ fn try_gpu<T>(
     }
 }
 
-/// Returns a function that opens a GPU's backend, tests it in `precision`, and notes the functions that it turns off.
+/// Returns a function that opens a GPU's backend, tests it in `precision`, and notes the functions that it
+/// turns off.
 fn tested_backend(
     mode: Mode,
     precision: Precision,

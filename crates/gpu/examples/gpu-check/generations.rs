@@ -13,7 +13,10 @@ const STEPS: u32 = 50;
 /// A whole generation, with the host's share.
 pub fn measure(device: &DeviceInfo) -> Result<(), String> {
     let backend = checks::open(device, Options::default())?;
-    for &algorithm in searches::RESIDENT.iter().filter(|_| device.float64) {
+    if !device.float64 {
+        return Ok(());
+    }
+    for &algorithm in searches::RESIDENT {
         let mut optimizer = searches::optimizer(algorithm, VARIABLES, POINTS);
         let mut population = searches::population(&*backend, &optimizer)?;
         let mut step =

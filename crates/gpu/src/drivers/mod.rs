@@ -1,8 +1,8 @@
 //! The [`Driver`] trait is all that the rest of the crate asks of [`cuda`] or [`opencl`]: to compile, to
 //! allocate, to copy and to launch.
 //!
-//! Both libraries are loaded at run time, and [`fork`] keeps a forked child away from them. Every open driver is
-//! wrapped by [`fault_injection`], which passes its calls on unless a test has asked for a failure.
+//! Both libraries are loaded at run time, and [`fork`] keeps a forked child away from them. Every open driver
+//! is wrapped by [`fault_injection`], which passes its calls on unless a test has asked for a failure.
 
 pub(crate) mod cuda;
 pub(crate) mod fault_injection;

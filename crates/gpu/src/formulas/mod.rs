@@ -2,7 +2,8 @@
 //!
 //! The [`scorer`] gives losses and linear scalings in these stages:
 //!
-//! 1. [`encode`] turns programs into instructions for the interpreter, or [`compiled`] has [`codegen`] write them as C.
+//! 1. [`encode`] turns programs into instructions for the interpreter, or [`compiled`] has [`codegen`] write
+//!    them as C.
 //! 2. [`launch`] runs each program over each chunk of rows, with a group of threads to each pair.
 //! 3. The host adds the sums of the chunks, in order and in float64.
 //!

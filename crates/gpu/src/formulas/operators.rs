@@ -1,7 +1,7 @@
 //! Writes the operators as C, from the operator table.
 //!
-//! The kernels spell out arithmetic, comparisons and choices. Every other operator is a function of the device's
-//! maths library under its own name, and the cases for its value and its slope are generated here.
+//! The kernels spell out arithmetic, comparisons and choices. Every other operator is a function of the
+//! device's maths library under its own name, and the cases for its value and its slope are generated here.
 
 use evolute_core::{Expr, Node, Op, Precision};
 

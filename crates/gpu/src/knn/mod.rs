@@ -3,7 +3,8 @@
 //! Points are filtered in rounds, each up to three times as long as all before it. A round has two launches:
 //!
 //! 1. The filter kernel, `kernels/sieve.h`, lists the points that are within each query's limit.
-//! 2. The selection kernel, `kernels/selection.h`, tightens that limit from the list, and drops what is past it.
+//! 2. The selection kernel, `kernels/selection.h`, tightens that limit from the list, and drops what is past
+//!    it.
 //!
 //! The points are shuffled, so a round adds about `3k` to a list however long it is, and no distance of any
 //! other point is stored. A true neighbour is never dropped.

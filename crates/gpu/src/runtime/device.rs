@@ -65,7 +65,7 @@ impl<D: Driver> Device<D> {
             local_memory: driver.properties().local_memory.min(options.local_memory.unwrap_or(usize::MAX)),
             memory_budget: driver.properties().memory.min(options.memory_limit.unwrap_or(u64::MAX)).into(),
             launch_budgets: [(); 6].map(launch_budgets),
-            modules: Modules::new(Cache::of_user().filter(|_| !options.without_cache)),
+            modules: Modules::new(if options.without_cache { None } else { Cache::of_user() }),
             memory: Mutex::new(Memory::new()),
             driver,
             info,

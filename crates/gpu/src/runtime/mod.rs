@@ -6,7 +6,8 @@
 //! 4. [`memory`] provides the buffers, within a budget that shrinks when the device runs out.
 //! 5. A [`launch_budget`] cuts the work into launches of about 100 ms.
 //!
-//! A [`device`] owns all of those. Memory and timing decide only where work is cut, and no result depends on that.
+//! A [`device`] owns all of those. Memory and timing decide only where work is cut, and no result depends on
+//! that.
 
 pub(crate) mod cache;
 pub(crate) mod device;

@@ -60,7 +60,10 @@ pub fn searches_as_the_host_does(
         let square = |at: usize| (x[at] - at as f64).powi(2);
         (0..VARIABLES).step_by(2).map(|at| square(at) + square(at + 1)).fold(0.0, f64::max)
     };
-    for &algorithm in algorithms.iter().filter(|_| backend.supports(Precision::F64)) {
+    if !backend.supports(Precision::F64) {
+        return Ok(());
+    }
+    for &algorithm in algorithms {
         let [mut host, mut device] = [(); 2].map(|()| optimizer(algorithm, VARIABLES, population));
         let mut resident = self::population(backend, &device)?;
         for generation in 0..generations {

@@ -1,4 +1,5 @@
-//! The methods, a file each, and the list of those that a user can name. Each file names the paper that it follows.
+//! The methods, a file each, and the list of those that a user can name. Each file names the paper that it
+//! follows.
 //!
 //! To add an algorithm, write a file that implements [`Method`](crate::method::Method) and
 //! [`NamedMethod`](crate::method::NamedMethod), and add it to the list here. That gives it a variant of

@@ -1,4 +1,5 @@
-//! Takes in the values of the asked points: it scores them, keeps the best, and passes them on to the present run.
+//! Takes in the values of the asked points: it scores them, keeps the best, and passes them on to the present
+//! run.
 
 use std::convert::Infallible;
 

@@ -32,7 +32,9 @@ const SLACK: f64 = 2.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Scales {
-    tolerance: f64,
+    /// An equality holds within this share of its scale.
+    #[serde(rename = "tolerance")]
+    relative_tolerance: f64,
     /// This is the typical size of each inequality, and then of each equality.
     units: Vec<f64>,
     /// This says whether those are from enough points.
@@ -58,9 +60,9 @@ pub(crate) struct Scales {
 
 impl Scales {
     /// Takes the first scales from the `first` batch that has equalities.
-    pub fn new(first: &Outputs, tolerance: f64) -> Self {
+    pub fn new(first: &Outputs, relative_tolerance: f64) -> Self {
         Self {
-            tolerance,
+            relative_tolerance,
             units: first.constraints().map(|column| typical(column)).collect(),
             has_sampled_units: first.objectives[0].len() >= UNIT_SAMPLE,
             tolerances: vec![0.0; first.equalities.len()],
@@ -91,7 +93,7 @@ impl Scales {
     pub fn least_level(&self) -> f64 {
         let units = &self.units[self.units.len() - self.tolerances.len()..];
         let levels = self.tolerances.iter().zip(units).map(|(tolerance, unit)| tolerance / unit);
-        levels.filter(|level| *level > 0.0).fold(self.tolerance, f64::min)
+        levels.filter(|level| *level > 0.0).fold(self.relative_tolerance, f64::min)
     }
 
     pub fn begin_run(&mut self) {
@@ -100,7 +102,8 @@ impl Scales {
         self.probed_after = 0;
     }
 
-    /// Decides whether to probe the run's best point, after so many more `evaluations` of a run that may have `ended`.
+    /// Decides whether to probe the run's best point, after so many more `evaluations` of a run that may have
+    /// `ended`.
     pub fn schedule(&mut self, space: &Space, evaluations: usize, ended: bool) {
         self.spent += evaluations as u64;
         let Some(run_best) = &self.run_best else { return };
@@ -158,7 +161,7 @@ impl Scales {
         {
             let changes = column.iter().zip(&plan).map(|(value, (_, step))| (value - centre).abs() / step);
             let scale: f64 = changes.filter(|change| change.is_finite()).sum();
-            let permitted = |scale: f64| self.tolerance * scale.min((scale / ORDINARY).max(1.0));
+            let permitted = |scale: f64| self.relative_tolerance * scale.min((scale / ORDINARY).max(1.0));
             if !(permitted(scale / SLACK.powi(2))..=permitted(scale)).contains(tolerance) {
                 *tolerance = permitted(scale / SLACK);
             }

@@ -34,7 +34,9 @@ fn compiles_without_spills(architecture: i32, kernels: &[(String, String)]) {
     for nvrtc in compilers(&format!("compiling for sm_{architecture}")) {
         // Where there is a driver NVRTC has a cache, and a cubin from it comes without the report.
         let mut options = vec!["--ptxas-options=-v"];
-        options.extend((nvrtc.version >= (12, 9)).then_some("--no-cache"));
+        if nvrtc.version >= (12, 9) {
+            options.push("--no-cache");
+        }
         for (name, source) in kernels {
             let program = nvrtc.compile(source, architecture, &options).unwrap();
             assert!(program.cubin().unwrap().starts_with(b"\x7fELF"));
