@@ -70,11 +70,13 @@ pub(super) fn render(template: &str, language: Language, schema: &Schema, values
         let values = label.as_ref().map_or(format!("{:?} to {:?}{unit}", input.min, input.max), |label| {
             format!("1 if it is {label} and else 0")
         });
-        let form = input.form.filter(|_| label.is_none()).map(|form| match form {
-            Form::Boolean => "truth",
-            Form::Time => "time",
-            _ => "date",
-        });
+        let form = match input.form {
+            _ if label.is_some() => None,
+            None => None,
+            Some(Form::Boolean) => Some("truth"),
+            Some(Form::Time) => Some("time"),
+            Some(_) => Some("date"),
+        };
         context! { column => language.quoted(&input.column), label, form, values }
     });
     let values = context! {
