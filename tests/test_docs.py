@@ -10,7 +10,7 @@ import sys
 import pytest
 from conftest import BINARY, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # A block that cannot run here says why in a comment just above it.
 BLOCK = re.compile(r"(<!-- Not run: [^\n]+ -->\n)?```(\w*)\n(.*?)```", re.S)
 # What the examples take for the reader's own.
