@@ -25,17 +25,23 @@ impl History {
     /// Generations come in order, and the latest may come again.
     pub fn record(&mut self, generation: u64, unexplained: f64) {
         let (place, least) = match self.points.last_mut() {
-            Some(last) if last.generation == generation => return last.least = last.least.min(unexplained),
+            Some(last) if last.generation == generation => {
+                last.least = last.least.min(unexplained);
+                return;
+            }
             Some(last) => (last.place + 1, last.least.min(unexplained)),
             None => (0, unexplained),
         };
-        self.thinnings += u32::from(self.points.len() == MOST_POINTS);
+        if self.points.len() == MOST_POINTS {
+            self.thinnings += 1;
+        }
         self.points.retain(|point| point.place.trailing_zeros() >= self.thinnings);
         self.points.push(Point { place, generation, least });
     }
 
-    pub fn losses(self, baseline: f64) -> Vec<(u64, f64)> {
-        self.points.into_iter().map(|point| (point.generation, point.least * baseline)).collect()
+    /// The generations with their losses, if that of a constant is `baseline`.
+    pub fn losses(&self, baseline: f64) -> Vec<(u64, f64)> {
+        self.points.iter().map(|point| (point.generation, point.least * baseline)).collect()
     }
 }
 

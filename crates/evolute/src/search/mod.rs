@@ -1,31 +1,32 @@
-//! From a table to a model: the options of a search, and what is made of its result.
+//! From a table to a model, by a search for formulas.
+//!
+//! 1. A [`Search`] collects the options, and `plan` checks them against the table.
+//! 2. `run` steps the search of `gp`, on this machine or through a `cluster` whose `worker`s get `messages`.
+//!    Its `log` keeps the checkpoint and the `history`, and tells the observer.
+//! 3. `result` makes a [`Fit`] of what was found.
 
 mod cluster;
 mod history;
 mod log;
 mod messages;
 mod plan;
+mod result;
 mod run;
 mod run_options;
 mod worker;
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::time::Instant;
 
-use evolute_core::{Expr, Stop};
-use evolute_gp::{SearchResult, Settings, Solution, Trend};
+use evolute_core::Expr;
 
 use crate::data::selection::Selection;
 use crate::error::list;
-use crate::model::{Details, Scatter, Schema};
-use crate::options::{Flag, Options, Spec, setters};
-use crate::priors::Priors;
-use crate::{Checkpoint, Error, Fit, Formula, Input, Model, Table, Training};
+use crate::options::{Options, setters};
+use crate::{Checkpoint, Error, Fit, Input, Model, Table};
 pub use cluster::Cluster;
 pub use log::Progress;
 use plan::SearchPlan;
-use run::{Finished, RunResult};
 use run_options::RunOptions;
 pub use worker::Worker;
 
@@ -75,7 +76,8 @@ impl Search {
             }
             plan.start.extend(carried_over(model, &plan.selection)?);
         }
-        self.carry_out(plan, table, started, notes, &mut observer)
+        let ran = self.run_options.run(table, &mut plan, started, &mut notes, &mut observer)?;
+        result::fit(plan, ran, table, notes)
     }
 
     /// Runs the search on rows of `table` that are chosen already, with nothing known of the formula.
@@ -85,141 +87,11 @@ impl Search {
         table: &Table,
         observer: &mut dyn FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Fit, Error> {
-        let plan = SearchPlan::without_priors(&self.options, selection)?;
-        self.carry_out(plan, table, Instant::now(), Vec::new(), observer)
+        let mut plan = SearchPlan::without_priors(&self.options, selection)?;
+        let mut notes = Vec::new();
+        let ran = self.run_options.run(table, &mut plan, Instant::now(), &mut notes, observer)?;
+        result::fit(plan, ran, table, notes)
     }
-
-    fn carry_out(
-        &self,
-        mut plan: SearchPlan<'_>,
-        table: &Table,
-        started: Instant,
-        mut notes: Vec<String>,
-        observer: &mut dyn FnMut(Progress) -> ControlFlow<()>,
-    ) -> Result<Fit, Error> {
-        let RunResult { finished, generations, device, history, elapsed, spread, halt } =
-            self.run_options.run(table, &mut plan, started, &mut notes, observer)?;
-        let Finished { result, failure, fitted, yields, profile, .. } = finished;
-        let SearchResult {
-            front,
-            recommended,
-            baseline,
-            expected_loss,
-            held_out,
-            with_pole,
-            recentred,
-            stop,
-        } = result;
-        let recorded_options = plan.recorded_options();
-        let SearchPlan { options, selection, settings, priors, start, .. } = plan;
-        if let Some(refusal) = recentred.and_then(|recentred| priors.beyond_float64(&recentred)) {
-            return Err(refusal);
-        } else if front.is_empty() {
-            return Err(failure.map_or_else(|| nothing_found(&options, stop), Error::backend));
-        }
-        let loss_scale = priors.loss_scale;
-        let leaves_out = options.template.is_some() || !options.ignore.is_empty();
-        let is_input = |header: &&str| *header != selection.target && Some(*header) != selection.weights;
-
-        let training = Training {
-            rows: selection.rows(),
-            baseline: loss_scale.of(baseline),
-            least_loss: loss_scale.offset,
-            expected_loss: expected_loss.is_finite().then(|| loss_scale.of(expected_loss)),
-            held_out_rows: held_out,
-            seed: options.seed(),
-            generations,
-            device,
-            operators: settings.operators.to_string(),
-            max_size: settings.max_size,
-            weights: selection.weights.map(str::to_owned),
-            balanced: options.balanced,
-            spread,
-            warm_start: start.len() > priors.start.len(),
-            history: history
-                .losses(baseline)
-                .into_iter()
-                .map(|(at, loss)| (at, loss_scale.of(loss)))
-                .collect(),
-            headers: if leaves_out {
-                table.headers().filter(is_input).map(str::to_owned).collect()
-            } else {
-                Vec::new()
-            },
-            options: recorded_options,
-        };
-        let Selection { target, classes, inputs, .. } = selection;
-        let schema = Arc::new(Schema { kind: options.kind(), target: target.to_owned(), classes, inputs });
-        let formula = |solution| member(solution, &schema, &options, &settings, &priors);
-        notes.extend(with_pole.map(formula).map(|with_pole| {
-            let (text, r2) = (with_pole.rounded(6), training.r2(with_pole.loss));
-            format!(
-                "{text} fits well (R2 {r2:.6}), but is left out: it has a pole between rows, and is not exact"
-            )
-        }));
-        let model = Model { front: front.into_iter().map(formula).collect(), schema, recommended, training };
-        let fit = Fit { model, stop, elapsed, formulas_tried: fitted, notes, profile, yields, halt };
-        match failure {
-            Some(error) => Err(Error::DeviceFailed { message: error.to_string(), best: Box::new(fit) }),
-            None => Ok(fit),
-        }
-    }
-}
-
-/// A solution as the user sees it.
-fn member(
-    solution: Solution,
-    schema: &Arc<Schema>,
-    options: &Options,
-    settings: &Settings,
-    priors: &Priors,
-) -> Formula {
-    let trend = |(trend, &proved): (&Trend, &bool)| {
-        let (trend, input) = match *trend {
-            Trend::Rising(input) => ("rising", Some(input)),
-            Trend::Falling(input) => ("falling", Some(input)),
-            Trend::Positive => ("positive", None),
-        };
-        crate::Trend {
-            trend: trend.to_owned(),
-            column: input.map(|at| schema.inputs[at].column.clone()),
-            proved,
-        }
-    };
-    let (holes, Solution { parts, cost, loss, accuracy, proved, inference, .. }) =
-        (priors.holes(&solution), solution);
-    let details = Details {
-        cost: options.costs.is_some().then_some(cost),
-        holes,
-        trends: settings.rules.trends.iter().zip(&proved).map(trend).collect(),
-        constants: inference
-            .as_ref()
-            .map(|inference| priors.constants(&parts[0], inference))
-            .unwrap_or_default(),
-        scatter: inference.and_then(|inference| Scatter::of(inference, priors.weight.clone(), schema)),
-        loss: priors.loss.clone(),
-    };
-    Formula { parts, schema: schema.clone(), loss: priors.loss_scale.of(loss), accuracy, details }
-}
-
-fn nothing_found(options: &Options, stop: Stop) -> Error {
-    const CONSTRAINTS: [&str; 6] = ["no_nest", "require", "rising", "falling", "strict_units", "positive"];
-    let what = if options.template.is_some() { "formula of the template's shape" } else { "formula" };
-    let mut limits = String::new();
-    for Flag { name, value } in
-        CONSTRAINTS.into_iter().flat_map(Spec::named).flat_map(|spec| spec.flags(options))
-    {
-        let name = name.trim_start_matches('-');
-        limits += &match value {
-            Some(value) => format!(", {name} {value}"),
-            None => format!(", {name}"),
-        };
-    }
-    let advice = if matches!(stop, Stop::Converged | Stop::Exact) { "" } else { ", or search for longer" };
-    Error::Option(format!(
-        "no {what} was found that, with its best constants, is finite on every row and keeps the limits \
-         (its size{limits}): loosen one{advice}"
-    ))
 }
 
 /// The parts of each of the model's formulas, over the inputs of `selection`.
