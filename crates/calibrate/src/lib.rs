@@ -9,7 +9,8 @@
 //! 4. `finish` refines that optimum by QR on every row, and gives its [`Uncertainty`].
 //! 5. `origins` carries the values back to the formula as it was given, by numerical continuation.
 //!
-//! All of it is in float64, and nothing depends on the number of threads.
+//! All of it is in float64, and nothing depends on the number of threads. The search for formulas takes its
+//! standard errors from the same [`Covariance`].
 
 mod blocks;
 mod finish;
@@ -25,6 +26,7 @@ use evolute_core::{
 };
 
 use blocks::Blocks;
+pub use finish::covariance::{Covariance, propagated_error};
 use finish::qr::Factor;
 use finish::refine;
 pub use finish::uncertainty::{ParameterWarning, Uncertainty};

@@ -1,9 +1,10 @@
-//! The triangular factor of a model's Jacobian and residuals, by Householder reflections.
+//! The square factor of a model's Jacobian and residuals, by QR with column pivoting.
 //!
 //! Normal equations square the condition number, which costs a hard problem its last digits and
 //! hides the difference between a poorly determined parameter and a redundant one.
 
-use evolute_core::{Data, Expr, Halt, reference};
+use evolute_core::{Data, Expr, Halt, dot, reference};
+use faer::Mat;
 use rayon::prelude::*;
 
 use crate::model::Model;
@@ -29,7 +30,7 @@ impl Factor {
         let count = rows.div_ceil(BLOCK);
         let block = |first: usize| {
             let chosen = (first..rows).step_by(count);
-            (first == 0 || !halt.is_due()).then(|| triangular(slopes(expr, &model.places, data, chosen)))
+            (first == 0 || !halt.is_due()).then(|| square_factor(&slopes(expr, &model.places, data, chosen)))
         };
         let mut columns = vec![Vec::new(); order];
         let mut done = 0;
@@ -42,7 +43,7 @@ impl Factor {
             for (index, column) in columns.iter_mut().enumerate() {
                 column.extend(blocks.iter().flat_map(|block| &block[index]));
             }
-            columns = triangular(columns);
+            columns = square_factor(&columns);
             done += blocks.len();
         }
         let scale = (count as f64 / done as f64).sqrt();
@@ -84,39 +85,37 @@ pub(crate) fn slopes(
     columns
 }
 
-/// Returns the sum of products of two slices of one length, in eight chains of additions that run side by
-/// side.
-pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let (a, a_rest) = a.as_chunks::<8>();
-    let (b, b_rest) = b.as_chunks::<8>();
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);
+/// Returns the columns of a square `R` for which `Q R` is the matrix of these `columns`.
+///
+/// They are in the matrix's own order, so `R` is triangular only up to a permutation. faer's QR without pivoting
+/// drops what is left of a column below about 1e-11 of its length, which a polynomial in Unix time needs.
+fn square_factor(columns: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    let order = columns.len();
+    let mut factor = vec![vec![0.0; order]; order];
+    if columns.iter().flatten().all(|entry| *entry == 0.0) {
+        return factor;
     }
-    sums.iter().sum::<f64>() + evolute_core::dot(a_rest, b_rest)
+    let (matrix, lengths) = unit_columns(&Vec::from_iter(columns));
+    let qr = matrix.col_piv_qr();
+    let (pivots, _) = qr.P().arrays();
+    for (entries, &column) in qr.thin_R().col_iter().zip(pivots) {
+        for (entry, scaled) in factor[column].iter_mut().zip(entries.iter()) {
+            *entry = scaled * lengths[column];
+        }
+    }
+    factor
 }
 
-/// Returns the square factor of a matrix that is given by its columns.
-fn triangular(mut columns: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
-    let order = columns.len();
-    columns.iter_mut().for_each(|column| column.resize(column.len().max(order), 0.0));
-    for index in 0..order {
-        let (done, later) = columns.split_at_mut(index + 1);
-        let mirror = &mut done[index][index..];
-        let length = norm(mirror).copysign(mirror[0]);
-        if length != 0.0 {
-            mirror.iter_mut().for_each(|entry| *entry /= length);
-            mirror[0] += 1.0;
-            for column in later {
-                let share = dot(mirror, &column[index..]) / mirror[0];
-                column[index..].iter_mut().zip(&*mirror).for_each(|(entry, mirror)| *entry -= share * mirror);
-            }
-            mirror.fill(0.0);
-            mirror[0] = -length;
-        }
-        done[index].truncate(order);
-    }
-    columns
+/// Returns the matrix of these `columns` scaled to length 1, and their lengths. The units of the parameters then
+/// do not matter.
+pub(super) fn unit_columns(columns: &[&Vec<f64>]) -> (Mat<f64>, Vec<f64>) {
+    let length = |column: &&Vec<f64>| match norm(column) {
+        0.0 => f64::MIN_POSITIVE,
+        length => length,
+    };
+    let lengths: Vec<f64> = columns.iter().map(length).collect();
+    let rows = columns.first().map_or(0, |column| column.len());
+    (Mat::from_fn(rows, columns.len(), |row, column| columns[column][row] / lengths[column]), lengths)
 }
 
 /// Returns the Euclidean length, even where its square would overflow.

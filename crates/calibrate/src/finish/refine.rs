@@ -37,7 +37,7 @@ pub(crate) fn refine(model: &Model, mut expr: Expr, data: Data<'_>, halt: &Halt)
             factor = next;
             damping /= 5.0;
         } else {
-            let weakest = svd.determined().map(|direction| direction.squared_value());
+            let weakest = svd.determined().iter().map(|value| value * value);
             damping = (damping * 4.0).max(weakest.fold(1.0, f64::min));
         }
     }

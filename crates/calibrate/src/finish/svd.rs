@@ -1,83 +1,74 @@
-//! The singular value decomposition of a small Jacobian, by one-sided Jacobi rotations. Its columns
-//! are first scaled to length 1, so that the units of the parameters do not matter.
+//! The singular value decomposition of a small Jacobian, whose columns are first scaled to length 1.
+//!
+//! Each right singular vector is a direction in which the scaled parameters can move together, and its singular
+//! value says how much that changes the predictions.
 
-use crate::finish::qr::{dot, norm};
+use evolute_core::dot;
+use faer::{Mat, MatRef};
+
+use crate::finish::qr::unit_columns;
 
 /// A singular value below this is rounding: the data say nothing about its direction.
 const NULL: f64 = 1e-12;
-const MAX_SWEEPS: usize = 60;
 
+/// This is `U S V'` for a Jacobian whose columns have been scaled.
 pub(crate) struct Svd {
-    /// This is the length of each column before it was scaled.
+    /// Each column had this length before it was scaled.
     pub lengths: Vec<f64>,
-    pub directions: Vec<Direction>,
-}
-
-/// A direction is one way in which the scaled parameters can move together.
-pub(crate) struct Direction {
-    /// This is the right singular vector.
-    pub vector: Vec<f64>,
-    /// The image is what that move does to the predictions: the left singular vector times the singular
-    /// value.
-    pub image: Vec<f64>,
-}
-
-impl Direction {
-    pub fn squared_value(&self) -> f64 {
-        dot(&self.image, &self.image)
-    }
-
-    pub fn is_null(&self) -> bool {
-        self.squared_value() < NULL * NULL
-    }
+    /// These are the singular values, from the greatest to the least.
+    pub values: Vec<f64>,
+    left: Mat<f64>,
+    /// Each column is the direction that belongs to a singular value.
+    pub right: Mat<f64>,
 }
 
 /// This is a least-squares step.
 pub(crate) struct Step {
     /// Each parameter changes by this much, in its own units.
     pub changes: Vec<f64>,
-    /// This is the fall in the sum of squares that the slopes promise.
+    /// The slopes predict this fall in the sum of squares.
     pub predicted_gain: f64,
 }
 
 impl Svd {
     /// Decomposes the `columns` that belong to `parameters`.
     pub fn of(columns: &[Vec<f64>], parameters: &[usize]) -> Self {
-        let count = parameters.len();
-        let lengths: Vec<f64> =
-            parameters.iter().map(|&parameter| norm(&columns[parameter]).max(f64::MIN_POSITIVE)).collect();
-        let unit = |index: usize| Direction {
-            vector: (0..count).map(|other| f64::from(other == index)).collect(),
-            image: columns[parameters[index]].iter().map(|entry| entry / lengths[index]).collect(),
-        };
-        let mut directions: Vec<Direction> = (0..count).map(unit).collect();
-        for _ in 0..MAX_SWEEPS {
-            let mut moved = false;
-            for index in 1..count {
-                let (earlier, later) = directions.split_at_mut(index);
-                earlier.iter_mut().for_each(|first| moved |= rotate(first, &mut later[0]));
-            }
-            if !moved {
-                break;
-            }
-        }
-        Self { lengths, directions }
+        let (matrix, lengths) =
+            unit_columns(&Vec::from_iter(parameters.iter().map(|&parameter| &columns[parameter])));
+        Self::of_scaled(matrix.as_ref(), lengths)
     }
 
-    /// Returns the directions that are more than rounding.
-    pub fn determined(&self) -> impl Iterator<Item = &Direction> {
-        self.directions.iter().filter(|direction| !direction.is_null())
+    /// Decomposes a `matrix` that has been scaled by `lengths`. If it is not finite, every result is NaN.
+    pub fn of_scaled(matrix: MatRef<'_, f64>, lengths: Vec<f64>) -> Self {
+        let (rows, columns) = matrix.shape();
+        let size = rows.min(columns);
+        if size > 0
+            && let Ok(svd) = matrix.thin_svd()
+        {
+            let values = svd.S().column_vector().iter().copied().collect();
+            return Self { lengths, values, left: svd.U().to_owned(), right: svd.V().to_owned() };
+        }
+        let unknown = |height: usize| Mat::full(height, size, f64::NAN);
+        Self { lengths, values: vec![f64::NAN; size], left: unknown(rows), right: unknown(columns) }
+    }
+
+    /// Returns the singular values that are more than rounding.
+    pub fn determined(&self) -> &[f64] {
+        let rank = self.values.iter().position(|value| *value < NULL).unwrap_or(self.values.len());
+        &self.values[..rank]
     }
 
     /// Returns the step that best explains `residuals`, under Marquardt's `damping`.
     pub fn solve(&self, residuals: &[f64], damping: f64) -> Step {
         let mut changes = vec![0.0; self.lengths.len()];
         let mut predicted_gain = 0.0;
-        for direction in self.determined() {
-            let slope = dot(&direction.image, residuals);
-            let distance = slope / (direction.squared_value() + damping);
+        for (index, value) in self.determined().iter().enumerate() {
+            let slope = value * dot(self.left.col_as_slice(index), residuals);
+            let distance = slope / (value * value + damping);
             predicted_gain += slope * distance;
-            changes.iter_mut().zip(&direction.vector).for_each(|(change, share)| *change += distance * share);
+            for (change, share) in changes.iter_mut().zip(self.right.col_as_slice(index)) {
+                *change += distance * share;
+            }
         }
         changes.iter_mut().zip(&self.lengths).for_each(|(change, length)| *change /= length);
         Step { changes, predicted_gain }
@@ -86,28 +77,11 @@ impl Svd {
     /// Returns the part of `residuals` that no step explains.
     pub fn unexplained(&self, residuals: &[f64]) -> Vec<f64> {
         let mut rest = residuals.to_vec();
-        for direction in self.determined() {
-            let distance = dot(&direction.image, &rest) / direction.squared_value();
-            rest.iter_mut().zip(&direction.image).for_each(|(rest, image)| *rest -= distance * image);
+        for index in 0..self.determined().len() {
+            let direction = self.left.col_as_slice(index);
+            let distance = dot(direction, &rest);
+            rest.iter_mut().zip(direction).for_each(|(rest, share)| *rest -= distance * share);
         }
         rest
     }
-}
-
-/// Makes the two images orthogonal, and says whether they were not.
-fn rotate(first: &mut Direction, second: &mut Direction) -> bool {
-    let a = first.squared_value();
-    let b = second.squared_value();
-    let product = dot(&first.image, &second.image);
-    let oblique = product.abs() > 1e-15 * (a * b).sqrt();
-    if oblique {
-        let ratio = (b - a) / (2.0 * product);
-        let tangent = ratio.signum() / (ratio.abs() + ratio.hypot(1.0));
-        let cosine = tangent.hypot(1.0).recip();
-        let pairs = first.vector.iter_mut().zip(&mut second.vector);
-        for (x, y) in pairs.chain(first.image.iter_mut().zip(&mut second.image)) {
-            (*x, *y) = (cosine * (*x - tangent * *y), cosine * (*y + tangent * *x));
-        }
-    }
-    oblique
 }

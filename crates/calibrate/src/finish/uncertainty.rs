@@ -1,11 +1,11 @@
 //! Standard errors from the model's linearisation, and the parameters that the data leave open.
 
+use crate::finish::covariance::Covariance;
 use crate::finish::qr::Factor;
 use crate::finish::svd::Svd;
 use crate::model::Model;
 
-/// A smaller entry of the projection on the null space is rounding.
-const INVOLVED: f64 = 1e-10;
+/// Two parameters are almost redundant if their correlation is beyond this.
 const CORRELATED: f64 = 0.999;
 
 /// An uncertainty says how well the data determine each parameter.
@@ -43,29 +43,16 @@ impl Uncertainty {
         let (held, free): (Vec<usize>, Vec<usize>) =
             model.all().partition(|&parameter| model.is_at_bound(parameter, values[parameter]));
         let svd = Svd::of(&factor.columns, &free);
-        let rank = rank.unwrap_or_else(|| svd.determined().count()).min(free.len());
-        let Svd { lengths, mut directions } = svd;
-        directions.sort_by(|a, b| b.squared_value().total_cmp(&a.squared_value()));
-        let (rest, null) = directions.split_at(rank);
-        let degrees_of_freedom = rows.saturating_sub(rest.len());
-        let variance = rss / degrees_of_freedom as f64;
+        let rank = rank.unwrap_or(svd.determined().len()).min(free.len());
+        let degrees_of_freedom = rows.saturating_sub(rank);
+        let covariance = Covariance::of_jacobian(svd, rank).times(rss / degrees_of_freedom as f64);
 
-        let shared =
-            |a: usize, b: usize| null.iter().map(|each| each.vector[a] * each.vector[b]).sum::<f64>();
-        let covariance = |a: usize, b: usize| {
-            rest.iter().map(|each| each.vector[a] * each.vector[b] / each.squared_value()).sum::<f64>()
-        };
-        let error = |index: usize| {
-            let error = (variance * covariance(index, index)).sqrt() / lengths[index];
-            (shared(index, index) <= INVOLVED && error.is_finite()).then_some(error)
-        };
+        let error = |index: usize| covariance.standard_error(index);
         let is_loose =
             |index: usize| error(index).is_some_and(|error| 3.0 * error > values[free[index]].abs());
-        let redundant = groups(&free, |a, b| shared(a, b).abs() > INVOLVED);
+        let redundant = groups(&free, |a, b| covariance.are_redundant(a, b));
         let correlated = groups(&free, |a, b| {
-            is_loose(a)
-                && is_loose(b)
-                && covariance(a, b).abs() > CORRELATED * (covariance(a, a) * covariance(b, b)).sqrt()
+            is_loose(a) && is_loose(b) && covariance.correlation(a, b).abs() > CORRELATED
         });
 
         let mut warnings: Vec<ParameterWarning> =

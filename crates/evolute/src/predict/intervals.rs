@@ -56,13 +56,9 @@ impl Formula {
                     slopes[at as usize - inputs] += slope;
                 }
             }
-            let of_row = |(entries, slope): (&Vec<f64>, &f64)| {
-                let sum: f64 = entries.iter().zip(&slopes).map(|(entry, other)| entry * other).sum();
-                slope * (2.0 * sum - entries[entries.len() - 1] * slope)
-            };
             let missing = point.iter().any(|value| value.is_nan());
             let prediction = if missing { f64::NAN } else { reference::value(&shape, point) };
-            let standard_error = covariance.iter().zip(&slopes).map(of_row).sum::<f64>().max(0.0).sqrt();
+            let standard_error = evolute_calibrate::propagated_error(covariance, &slopes);
             let weight = weights.as_ref().map(|weights| weights.values[row]).filter(|weight| *weight > 0.0);
             let (noise, limits) = noises[usize::from(weight.is_some())];
             let deviation =

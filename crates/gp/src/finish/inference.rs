@@ -4,6 +4,7 @@
 //! sandwich, in which a loss's curvature is a difference of slopes across the scatter (Powell, 1991), since
 //! the absolute loss has none at a point.
 
+use evolute_calibrate::Covariance;
 use evolute_core::{
     BackendError, Data, Expr, GivenLoss, Loss, Lowered, Node, NormalEquations, OwnedData, Parameters,
     Precision, Program,
@@ -43,8 +44,6 @@ impl Inference {
     }
 }
 
-type Matrix = Vec<Vec<f64>>;
-
 /// For `genotype`, whose constants were fitted to `fitted` rows, of which `rows` are some or all.
 pub(crate) fn infer(
     genotype: &Expr,
@@ -79,13 +78,15 @@ pub(crate) fn infer(
     }
     let whole = whole.inlined();
     let fit = Linearised::new(&whole, &free, rows, cpu)?;
-    let (covariance, determined) = fit.covariance(fitted)?;
-    if covariance.iter().flatten().chain(&fit.residuals).all(|value| value.is_finite()) {
+    let covariance = fit.covariance(fitted)?;
+    let is_finite = (0..free.count()).all(|index| covariance.entry(index, index).is_finite());
+    if is_finite && fit.residuals.iter().all(|residual| residual.is_finite()) {
         let indices: Vec<_> =
             positions.iter().map(|at| free.positions().iter().position(|other| other == at)).collect();
-        let entry = |a: Option<usize>, b: Option<usize>| a.zip(b).map_or(0.0, |(a, b)| covariance[a][b]);
+        let entry =
+            |a: Option<usize>, b: Option<usize>| a.zip(b).map_or(0.0, |(a, b)| covariance.entry(a, b));
         let row = |last: usize| indices[..=last].iter().map(|&other| entry(indices[last], other)).collect();
-        let error = |&index: &Option<usize>| determined[index?].then(|| entry(index, index).max(0.0).sqrt());
+        let error = |&index: &Option<usize>| covariance.standard_error(index?);
         inference.covariance = (0..indices.len()).map(row).collect();
         inference.standard_errors = indices.iter().map(error).collect();
         inference.weighted_noise = rows
@@ -146,8 +147,8 @@ impl<'a> Linearised<'a> {
         (self.cpu.fitter(data, Precision::F64).linearise(&expr, &self.parameters), total)
     }
 
-    /// The covariance from `fitted` rows like these, and whether each constant is determined.
-    fn covariance(&self, fitted: usize) -> Result<(Matrix, Vec<bool>), BackendError> {
+    /// Returns the covariance of the constants, had they been fitted to `fitted` rows like these.
+    fn covariance(&self, fitted: usize) -> Result<Covariance, BackendError> {
         let (count, weights) = (self.parameters.count(), self.rows.weights.as_deref());
         let spare = (fitted - count) as f64;
         let [curvatures, squares] = match &self.rows.loss {
@@ -158,16 +159,15 @@ impl<'a> Linearised<'a> {
                 [vec![1.0; self.rows.count()], self.predictions.iter().map(variance).collect()]
             }
             _ => {
-                let mut equations = self.equations(weights).0;
-                let (inverse, determined) = invert(&mut equations);
-                return Ok((scaled(inverse, equations.loss() / spare), determined));
+                let (equations, _) = self.equations(weights);
+                let variance = equations.loss() / spare;
+                return Ok(Covariance::of_normal_equations(equations).times(variance));
             }
         };
-        let ((mut bread, outer), (mut meat, inner)) =
-            (self.equations(Some(&curvatures)), self.equations(Some(&squares)));
-        let (inverse, determined) = invert(&mut bread);
-        let sandwich = product(&inverse, &product(&inverse, &symmetric(&mut meat)));
-        Ok((scaled(sandwich, inner / outer / outer * self.rows.count() as f64 / spare), determined))
+        let (bread, outer) = self.equations(Some(&curvatures));
+        let (meat, inner) = self.equations(Some(&squares));
+        let sandwich = Covariance::of_normal_equations(bread).sandwich(meat);
+        Ok(sandwich.times(inner / outer / outer * self.rows.count() as f64 / spare))
     }
 
     /// For each row, the curvature and the squared slope of its weighted loss.
@@ -204,36 +204,4 @@ impl<'a> Linearised<'a> {
         let usable = |value: f64| if value.is_finite() { value.max(1e-300) } else { 1e-300 };
         Ok([curvatures.map(usable).collect(), squares.map(usable).collect()])
     }
-}
-
-fn symmetric(equations: &mut NormalEquations) -> Matrix {
-    let count = equations.parameters();
-    (0..count).map(|row| (0..count).map(|at| *equations.entry(row.max(at), row.min(at))).collect()).collect()
-}
-
-/// `a` times the transpose of `b`.
-fn product(a: &Matrix, b: &Matrix) -> Matrix {
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum();
-    a.iter().map(|a| b.iter().map(|b| dot(a, b)).collect()).collect()
-}
-
-fn scaled(mut matrix: Matrix, factor: f64) -> Matrix {
-    matrix.iter_mut().flatten().for_each(|entry| *entry *= factor);
-    matrix
-}
-
-/// The inverse with redundant constants held still, and whether each constant has no part in a redundancy.
-fn invert(equations: &mut NormalEquations) -> (Matrix, Vec<bool>) {
-    let (factor, sums) = (equations.factor(), symmetric(equations));
-    let inverse: Matrix = (0..sums.len()).map(|index| factor.covariance(index)).collect();
-    // How much of each constant's column is needed to imitate that of a redundant one.
-    let shares = product(&inverse, &sums);
-    let is_determined = |index: usize| {
-        let mut redundant = (0..sums.len()).filter(|&other| inverse[other][other] == 0.0);
-        let imitates =
-            |other: usize| shares[index][other].powi(2) * sums[index][index] > 1e-8 * sums[other][other];
-        inverse[index][index] != 0.0 && !redundant.any(imitates)
-    };
-    let determined = (0..sums.len()).map(is_determined).collect();
-    (inverse, determined)
 }
