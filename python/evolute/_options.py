@@ -25,6 +25,8 @@ SYNTAX = {name: syntax for name, syntax, _ in search.options()}
 _OF_THE_DATA = {"target", "weights", "columns", "task"}
 # These go through `_running`, since the searches of several targets share them.
 _OF_THE_RUN = {"time", "checkpoint", "checkpoint_every", "resume", "scheduler"}
+# These have a default of their own in the signature, so None would be a mistake, as for "no limit".
+_NEVER_NONE = {"max_size", "model"}
 
 
 def of(estimator: "SymbolicEstimator") -> dict[str, Any]:
@@ -43,7 +45,7 @@ def of(estimator: "SymbolicEstimator") -> dict[str, Any]:
 
 
 def _checked(value: Any, name: str) -> Any:
-    if value is None:
+    if value is None and name not in _NEVER_NONE:
         return None
     match SYNTAX[name]:
         case "switch":

@@ -1,5 +1,6 @@
 //! Options that Python gives by their names in Evolute's table of options.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use evolute::options::{Job, Options, Spec, Syntax, TABLE};
@@ -16,20 +17,26 @@ pub fn read(given: &Bound<'_, PyDict>, job: Job) -> PyResult<Options> {
         if value.is_none() {
             continue;
         }
-        let options = &mut options;
-        let set = match spec.syntax {
-            Syntax::Switch => spec.set(options, value.extract::<bool>()?.to_string()),
-            Syntax::Count | Syntax::Whole => spec.set(options, value.extract::<u64>()?.to_string()),
-            Syntax::Seconds => spec.set(options, value.extract::<f64>()?.to_string()),
-            Syntax::Path => spec.set(options, value.extract::<PathBuf>()?),
-            Syntax::Text | Syntax::Pairs => spec.set(options, value.extract::<String>()?),
-            Syntax::Texts | Syntax::Names => {
-                value.extract::<Vec<String>>()?.iter().try_for_each(|text| spec.set(options, text))
-            }
-        };
-        set.map_err(PyValueError::new_err)?;
+        let wrong_type = |error: PyErr| PyTypeError::new_err(format!("{name}: {}", error.value(given.py())));
+        for word in words(&value, spec.syntax).map_err(wrong_type)? {
+            spec.set(&mut options, word).map_err(PyValueError::new_err)?;
+        }
     }
     Ok(options)
+}
+
+/// Returns `value` as the words that would give it on a command line.
+fn words(value: &Bound<'_, PyAny>, syntax: Syntax) -> PyResult<Vec<OsString>> {
+    Ok(match syntax {
+        Syntax::Switch => vec![value.extract::<bool>()?.to_string().into()],
+        Syntax::Count | Syntax::Whole => vec![value.extract::<u64>()?.to_string().into()],
+        Syntax::Seconds => vec![value.extract::<f64>()?.to_string().into()],
+        Syntax::Path => vec![value.extract::<PathBuf>()?.into()],
+        Syntax::Text | Syntax::Pairs => vec![value.extract::<String>()?.into()],
+        Syntax::Texts | Syntax::Names => {
+            value.extract::<Vec<String>>()?.into_iter().map(OsString::from).collect()
+        }
+    })
 }
 
 /// Returns the name, the syntax and the stated default of each option of a search for formulas.
