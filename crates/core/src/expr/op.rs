@@ -255,7 +255,12 @@ mod tests {
     fn cases() -> impl Iterator<Item = (Op, [f64; 3])> {
         let mut rng = Rng::stream(0, &[]);
         let operators = Op::ALL.iter().flat_map(|&op| std::iter::repeat_n(op, 300));
-        let cases = operators.map(move |op| (op, std::array::from_fn(|_| rng.uniform(-4.0, 4.0))));
+        let cases = operators.map(move |op| {
+            let at: [f64; 3] = std::array::from_fn(|_| rng.uniform(-4.0, 4.0));
+            // Only whole numbers are ever equal, or a test of exactly 0.
+            let is_whole = op.family() == Family::Piecewise && rng.chance(0.5);
+            (op, if is_whole { at.map(f64::round) } else { at })
+        });
         cases.filter(|&(op, at)| op.value(at).is_finite())
     }
 
@@ -270,6 +275,11 @@ mod tests {
                     moved[argument] += step;
                     op.value(moved)
                 });
+                let is_at_a_corner =
+                    (above - 2.0 * value + below).abs() > 0.5 * STEP || (above - below).abs() > 0.5;
+                if op.family() == Family::Piecewise && is_at_a_corner {
+                    continue;
+                }
                 let difference = (above - below) / (2.0 * STEP);
                 let formula = reference::value(&op.slope(argument), &[at[0], at[1], at[2], value]);
                 let size = 1.0 + partial.abs();
