@@ -244,5 +244,7 @@ mod tests {
     fn stored_searches_open_whole() {
         assert_opens_whole::<(Record, Archipelago)>("search-1.ckpt");
         assert_opens_whole::<(Record, Archipelago)>("search-identifier-1.ckpt");
+        // This one is from a device that breeds ahead, and has the sources' yields.
+        assert_opens_whole::<(Record, Archipelago)>("search-yields-1.ckpt");
     }
 }
