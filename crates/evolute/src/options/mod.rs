@@ -96,7 +96,7 @@ pub(crate) struct Flag {
 }
 
 impl Spec {
-    /// Has what a row of this type may leave out. The row gives the rest.
+    /// Returns the defaults of a row whose field has this type.
     const fn of<V: Value>() -> Self {
         Self {
             name: "",

@@ -77,7 +77,7 @@ pub(super) fn learn(model: &BlackBox, table: &Table) -> String {
     line(table, flags)
 }
 
-/// Returns a regression needs no flag, since its target holds numbers. Classes may be numbers too.
+/// Returns the task to name. A regression needs none, since its target holds numbers, but classes may be numbers too.
 fn task(classes: &[String]) -> Option<Task> {
     if classes.is_empty() { None } else { Some(Task::Classify) }
 }

@@ -19,8 +19,9 @@ const MOST_REPEATS: u64 = 1000;
 pub(crate) struct Noise {
     /// This is the mean of the better half of the latest generation.
     centre: Vec<f64>,
-    /// This is the mean of those centres since the last re-evaluation, and how many there were.
+    /// This is the mean of those centres since the last re-evaluation.
     average: Vec<f64>,
+    /// This counts the centres in that mean.
     generations: u32,
     #[serde(rename = "luckiest")]
     best_observed: Option<EvaluatedPoint>,
