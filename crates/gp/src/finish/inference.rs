@@ -20,15 +20,15 @@ use crate::job::Host;
 pub struct Inference {
     /// The formula over the table's inputs, and after them a variable for each constant.
     pub shape: Expr,
-    /// Those of the template, if there is one, and then the others that were fitted, as they are written.
+    /// The template's constants, if there is one, and then the others that were fitted, as they are written.
     pub values: Vec<f64>,
-    /// For each, unless others can undo a change in it or no row is to spare.
+    /// Each constant has one, unless others can undo a change in it or no row is to spare.
     pub standard_errors: Vec<Option<f64>>,
-    /// Row by row, each as far as the diagonal. It is empty if there is no `noise`.
+    /// The constants' covariance, row by row and each as far as the diagonal. It is empty if there is no `noise`.
     pub covariance: Vec<Vec<f64>>,
-    /// There is none if no row is to spare.
+    /// The scatter of the rows about the formula. There is none if no row is to spare.
     pub noise: Option<Noise>,
-    /// That of a row of weight 1, if weights are taken for 1 over variances.
+    /// The scatter of a row of weight 1, if weights are taken for 1 over variances.
     pub weighted_noise: Option<Noise>,
 }
 
@@ -44,7 +44,7 @@ impl Inference {
     }
 }
 
-/// For `genotype`, whose constants were fitted to `fitted` rows, of which `rows` are some or all.
+/// The inference for `genotype`, whose constants were fitted to `fitted` rows, of which `rows` are some or all.
 pub(crate) fn infer(
     genotype: &Expr,
     genome: &Genome,
@@ -53,20 +53,10 @@ pub(crate) fn infer(
     cpu: &dyn Host,
 ) -> Result<Inference, BackendError> {
     let free = genome.free_constants(genotype);
-    let whole = genome.traced(genotype);
-    let mut positions: Vec<usize> = genome.named_constants(genotype).collect();
-    let mut others: Vec<usize> =
-        free.positions().iter().copied().filter(|at| !positions.contains(at)).collect();
-    others.sort_unstable();
-    positions.extend(others);
-    let mut shape = whole.expr.nodes().to_vec();
-    let copies = free.copies().iter().map(|&(copy, index)| (copy, free.positions()[index]));
-    for (position, leader) in positions.iter().map(|&position| (position, position)).chain(copies) {
-        let variable = rows.inputs().len() + positions.iter().take_while(|other| **other != leader).count();
-        whole.places(position).for_each(|place| shape[place] = Node::Var(variable as u32));
-    }
+    let phenotype = genome.traced(genotype);
+    let positions = listed_positions(genotype, genome, &free);
     let mut inference = Inference {
-        shape: Expr::new(shape),
+        shape: shape(&phenotype, &positions, &free, rows.inputs().len()),
         values: positions.iter().filter_map(|&position| genotype.constant_at(position)).collect(),
         standard_errors: vec![None; positions.len()],
         covariance: Vec::new(),
@@ -76,31 +66,54 @@ pub(crate) fn infer(
     if rows.count() <= free.count() {
         return Ok(inference);
     }
-    let whole = whole.inlined();
-    let fit = Linearised::new(&whole, &free, rows, cpu)?;
+    let phenotype = phenotype.inlined();
+    let fit = Linearised::new(&phenotype, &free, rows, cpu)?;
     let covariance = fit.covariance(fitted)?;
     let is_finite = (0..free.count()).all(|index| covariance.entry(index, index).is_finite());
-    if is_finite && fit.residuals.iter().all(|residual| residual.is_finite()) {
-        let indices: Vec<_> =
-            positions.iter().map(|at| free.positions().iter().position(|other| other == at)).collect();
-        let entry =
-            |a: Option<usize>, b: Option<usize>| a.zip(b).map_or(0.0, |(a, b)| covariance.entry(a, b));
-        let row = |last: usize| indices[..=last].iter().map(|&other| entry(indices[last], other)).collect();
-        let error = |&index: &Option<usize>| covariance.standard_error(index?);
-        inference.covariance = (0..indices.len()).map(row).collect();
-        inference.standard_errors = indices.iter().map(error).collect();
-        inference.weighted_noise = rows
-            .weights
-            .as_ref()
-            .map(|weights| {
-                let residuals: Vec<f64> =
-                    fit.residuals.iter().zip(weights).map(|(r, w)| r * w.sqrt()).collect();
-                Noise::of(&residuals, &fit.predictions, free.count())
-            })
-            .filter(|noise| noise.deviation(1.0).is_finite());
-        inference.noise = Some(fit.noise);
+    if !is_finite || !fit.residuals.iter().all(|residual| residual.is_finite()) {
+        return Ok(inference);
     }
+    // For each listed constant, this is its place among the free ones. A template's may have none.
+    let indices: Vec<Option<usize>> =
+        positions.iter().map(|at| free.positions().iter().position(|other| other == at)).collect();
+    let entry = |a: Option<usize>, b: Option<usize>| a.zip(b).map_or(0.0, |(a, b)| covariance.entry(a, b));
+    let row = |last: usize| indices[..=last].iter().map(|&other| entry(indices[last], other)).collect();
+    inference.covariance = (0..indices.len()).map(row).collect();
+    inference.standard_errors = indices.iter().map(|&index| covariance.standard_error(index?)).collect();
+    if let Some(weights) = &rows.weights {
+        let residuals: Vec<f64> = fit.residuals.iter().zip(weights).map(|(r, w)| r * w.sqrt()).collect();
+        let noise = Noise::of(&residuals, &fit.predictions, free.count());
+        if noise.deviation(1.0).is_finite() {
+            inference.weighted_noise = Some(noise);
+        }
+    }
+    inference.noise = Some(fit.noise);
     Ok(inference)
+}
+
+/// The positions of the constants that the user is shown: the named ones, and then the other `free` ones in order.
+fn listed_positions(genotype: &Expr, genome: &Genome, free: &Parameters) -> Vec<usize> {
+    let mut positions: Vec<usize> = genome.named_constants(genotype).collect();
+    let mut others: Vec<usize> =
+        free.positions().iter().copied().filter(|at| !positions.contains(at)).collect();
+    others.sort_unstable();
+    positions.extend(others);
+    positions
+}
+
+/// The phenotype over so many `inputs`, with a further variable for the constant at each of these `positions`
+/// and for every copy of it.
+fn shape(phenotype: &Lowered, positions: &[usize], free: &Parameters, inputs: usize) -> Expr {
+    let mut nodes = phenotype.expr.nodes().to_vec();
+    let originals = positions.iter().map(|&position| (position, position));
+    let copies = free.copies().iter().map(|&(copy, index)| (copy, free.positions()[index]));
+    for (position, original) in originals.chain(copies) {
+        let variable = inputs + positions.iter().take_while(|other| **other != original).count();
+        for place in phenotype.places(position) {
+            nodes[place] = Node::Var(variable as u32);
+        }
+    }
+    Expr::new(nodes)
 }
 
 /// A formula in built-in operators, at its optimum.
@@ -116,19 +129,19 @@ struct Linearised<'a> {
 
 impl<'a> Linearised<'a> {
     fn new(
-        whole: &'a Lowered,
+        phenotype: &'a Lowered,
         free: &Parameters,
         rows: &'a OwnedData,
         cpu: &'a dyn Host,
     ) -> Result<Self, BackendError> {
-        let program = [Program::compile(&whole.expr)];
+        let program = [Program::compile(&phenotype.expr)];
         let predictions =
             rows.with_data(|data| cpu.evaluate(&program, data.inputs(), rows.count(), Precision::F64))?;
         let residuals: Vec<f64> = rows.target.iter().zip(&predictions).map(|(y, p)| y - p).collect();
         let noise = Noise::of(&residuals, &predictions, free.count());
         Ok(Self {
-            expr: &whole.expr,
-            parameters: whole.parameters(free),
+            expr: &phenotype.expr,
+            parameters: phenotype.parameters(free),
             rows,
             predictions,
             residuals,
@@ -149,7 +162,8 @@ impl<'a> Linearised<'a> {
 
     /// Returns the covariance of the constants, had they been fitted to `fitted` rows like these.
     fn covariance(&self, fitted: usize) -> Result<Covariance, BackendError> {
-        let (count, weights) = (self.parameters.count(), self.rows.weights.as_deref());
+        let count = self.parameters.count();
+        let weights = self.rows.weights.as_deref();
         let spare = (fitted - count) as f64;
         let [curvatures, squares] = match &self.rows.loss {
             Loss::Given(given) => self.curvatures_and_squares(given)?,
@@ -172,7 +186,8 @@ impl<'a> Linearised<'a> {
 
     /// For each row, the curvature and the squared slope of its weighted loss.
     fn curvatures_and_squares(&self, given: &GivenLoss) -> Result<[Vec<f64>; 2], BackendError> {
-        let (rows, count) = (self.rows, self.rows.count());
+        let rows = self.rows;
+        let count = rows.count();
         let at = |expr: &Expr, shifts: &[f64], factor: f64| {
             let moved: Vec<f64> =
                 self.predictions.iter().zip(shifts).map(|(p, shift)| p + factor * shift).collect();

@@ -15,7 +15,8 @@ pub(super) fn assess(
 ) -> Result<Solution, BackendError> {
     let blocks = Blocks::new(data, &parts, classes, &job.overtime);
     let programs: Vec<Program> = parts.iter().map(|part| Program::compile(&blocks.narrowed(part))).collect();
-    let (mut loss, mut errors) = (0.0, 0.0);
+    let mut loss = 0.0;
+    let mut errors = 0.0;
     for (share, means) in blocks.map(|block| means(&programs, block, classes, job)) {
         let (block_loss, block_errors) = means?;
         loss += share * block_loss;
@@ -34,12 +35,18 @@ fn means(
 ) -> Result<(f64, f64), BackendError> {
     let rows = block.target.len();
     let values = job.cpu.evaluate(programs, block.columns, rows, Precision::F64)?;
-    let (mut scores, mut probabilities) = (vec![0.0; classes], vec![0.0; classes]);
-    let (mut loss, mut wrong, mut total) = (0.0, 0.0, 0.0);
+    let mut scores = vec![0.0; classes];
+    let mut probabilities = vec![0.0; classes];
+    let mut loss = 0.0;
+    let mut wrong = 0.0;
+    let mut total = 0.0;
     for (row, &label) in block.target.iter().enumerate() {
-        let (label, weight) = (label as usize, block.weights.map_or(1.0, |weights| weights[row]));
-        let scored = scores.iter_mut().skip(classes - programs.len());
-        scored.zip(values.chunks(rows)).for_each(|(score, part)| *score = part[row]);
+        let label = label as usize;
+        let weight = block.weights.map_or(1.0, |weights| weights[row]);
+        // Of two classes the first has no formula, and its score stays 0.
+        for (score, part) in scores.iter_mut().skip(classes - programs.len()).zip(values.chunks(rows)) {
+            *score = part[row];
+        }
         let likeliest = (0..classes).rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b]));
         loss += weight * softmax_log_loss(&scores, label, &mut probabilities);
         wrong += weight * f64::from(likeliest != Some(label));

@@ -29,7 +29,7 @@ pub(crate) struct Joined {
 struct Candidate {
     model: Softmax,
     /// The mean loss with each row left out in turn.
-    left_out: f64,
+    leave_one_out: f64,
     /// Twice its description length in nats. Less is better.
     length: f64,
 }
@@ -91,7 +91,7 @@ pub(crate) fn join(
     let mut ranked = ranked.split_off(first.unwrap_or(ranked.len()));
     let Some(best) = ranked.first_mut() else { return Ok(Joined::default()) };
 
-    let mut expected_loss = best.left_out;
+    let mut expected_loss = best.leave_one_out;
     let mut held_out = 0;
     let mut refitted = best.model.clone();
     if refitted.fit(sample.first(training), 0).is_some()
@@ -163,8 +163,8 @@ impl Joiner<'_> {
         let entry = |class: usize| Entry { class, term: 0, coefficient: (totals[class] / totals[0]).ln() };
         let model = Softmax { entries: (self.first..classes).map(entry).collect(), ridge: 1.0 };
         let total: f64 = totals.iter().sum();
-        let left_out = entropy(totals.iter().map(|own| own / total));
-        Candidate { model, left_out, length: 2.0 * left_out * labels.len() as f64 }
+        let leave_one_out = entropy(totals.iter().map(|own| own / total));
+        Candidate { model, leave_one_out, length: 2.0 * leave_one_out * labels.len() as f64 }
     }
 
     /// Adds the next candidate, unless there is none or no time for it.
@@ -251,9 +251,9 @@ impl Joiner<'_> {
 
     fn candidate(&self, model: Softmax, covariance: &Covariance) -> Option<Candidate> {
         let shape: f64 = model.entries.iter().map(|entry| self.terms.all[entry.term].shape_price).sum();
-        let left_out = model.leave_one_out_loss(self.sample, covariance)?;
+        let leave_one_out = model.leave_one_out_loss(self.sample, covariance)?;
         let reading = TUNING.prices.readability * self.size(&model, None) as f64 / self.sample.classes as f64;
-        let length = TUNING.classes.shape_share * shape + 2.0 * left_out * (1.0 + reading);
-        Some(Candidate { model, left_out: left_out / self.sample.labels.len() as f64, length })
+        let length = TUNING.classes.shape_share * shape + 2.0 * leave_one_out * (1.0 + reading);
+        Some(Candidate { model, leave_one_out: leave_one_out / self.sample.labels.len() as f64, length })
     }
 }
