@@ -87,8 +87,9 @@ fn every_fitted_child_is_counted_for_its_source_and_one_that_is_off_has_none() {
             Vec::from_iter(yields.into_iter().map(|(source, _)| source))
         })
     };
-    assert_eq!(sources("initial"), ["broods", "migrants", "power-laws", "probes", "variation"]);
-    assert_eq!(sources("initial,probes,broods"), ["migrants", "power-laws", "variation"]);
+    // With a memory, all of one source's children might have been fitted before.
+    assert_eq!(sources("memory"), ["broods", "initial", "migrants", "power-laws", "probes", "variation"]);
+    assert_eq!(sources("memory,probes,broods"), ["initial", "migrants", "power-laws", "variation"]);
 }
 
 #[test]
