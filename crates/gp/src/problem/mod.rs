@@ -74,6 +74,8 @@ impl<'a> Problem<'a> {
                 let sample =
                     stratified_sample(rows, share.clamp(TUNING.rows.probing, 2 * TUNING.rows.confirming));
                 let fitter = LoweringFitter::on_host(&sample, Precision::F64, evaluator.scale.transform, job);
+                // The fitter has its own copy, and on a wide table the sample is large.
+                drop(sample);
                 // Each term takes four nodes.
                 let most_terms = (settings.max_size / 4).min(most_constants - 1);
                 let models =
