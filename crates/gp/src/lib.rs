@@ -8,8 +8,8 @@
 //! 1. **Configure** (`config`, `genome`, `dimensions`). [`Settings`] say what may be bred: a [`Genome`],
 //!    its [`Operators`] and the user's [`Rules`]. A [`Job`] joins them to a host and an [`Overtime`].
 //! 2. **State the objective** (`objective`, `data`). An [`Objective`] says what is predicted. It holds rows
-//!    out, loads the rest on a device, and turns a loss into a deviance. There are two: [`Regression`]
-//!    and [`Classification`].
+//!    out by their [`Sampling`], loads the rest on a device, and turns a loss into a deviance. There are two:
+//!    [`Regression`], which may search under two noise models at once, and [`Classification`].
 //! 3. **Prepare** (`problem`). [`SearchRun::new`] makes a problem for each device and each part of the
 //!    formula, with its grammar and its initial population.
 //! 4. **Evolve** (`evolve`). The caller repeats [`SearchRun::step`], which is one generation on each [`Island`]:
@@ -19,12 +19,13 @@
 //!    - those that beat the elite of their niche enter the archive (`archive`).
 //! 5. **Read**. Between steps, [`SearchRun::front`] is the best so far, [`SearchRun::yields`] says what each
 //!    source has added, and [`SearchRun::state`] is plain data for a checkpoint or a worker.
-//! 6. **Finish** (`finish`). [`SearchRun::finish`] refits the finalists in float64, snaps their constants,
-//!    and recommends the one with the shortest description. It gives a [`SearchResult`], and the run can go on.
+//! 6. **Finish** (`finish`). [`SearchRun::finish`] finds the [`NoiseModel`] and any [`Dependence`] of the
+//!    rows, refits the finalists in float64, snaps their constants, and recommends the one with the shortest
+//!    description. It gives a [`SearchResult`], and the run can go on.
 //!
 //! ```
 //! use evolute_core::{Backend, Feature, Loss, Observations, Stop};
-//! use evolute_gp::{Job, Overtime, Regression, SearchRun, Settings};
+//! use evolute_gp::{Job, Overtime, Regression, Sampling, SearchRun, Settings};
 //!
 //! let side: Vec<f64> = (1..=20).map(f64::from).collect();
 //! let area: Vec<f64> = side.iter().map(|side| 6.0 * side * side).collect();
@@ -33,7 +34,7 @@
 //!
 //! let (settings, cpu) = (Settings::default(), evolute_cpu::Cpu::best());
 //! let job = Job::new(&settings, &[], &cpu, 1, Overtime::default());
-//! let objective = Regression::new(data, &job)?;
+//! let objective = Regression::new(data, Sampling::Unknown, &job)?;
 //! let mut run = SearchRun::new(&objective, &[&cpu as &dyn Backend], Default::default())?;
 //! run.resize(1);
 //! while !run.is_solved() {
@@ -62,11 +63,13 @@ mod sources;
 mod testing;
 mod variation;
 
-pub use config::{Costs, Disabled, Nesting, Operators, Rules, Settings, Trend, UnknownName};
-pub use data::median;
+pub use config::{
+    Costs, Disabled, Nesting, NoiseChoice, NoiseKind, Operators, Rules, Settings, Trend, UnknownName,
+};
+pub use data::{Sampling, median};
 pub use dimensions::{Dimension, Dimensions};
 pub use evolve::{Archipelago, Island, Leader, SearchRun, Status, Yield};
-pub use finish::{Inference, Noise, SearchResult, Solution};
+pub use finish::{Dependence, Inference, Noise, NoiseModel, SearchResult, Solution};
 pub use genome::{Genome, Slot, Template};
 pub use job::{Host, Job, Overtime, scale_of, widest_scale};
 pub use objective::{Classification, Objective, Regression};

@@ -31,7 +31,7 @@ impl Table {
         let settings = Settings { without: parse_disabled(without).unwrap(), ..Settings::default() };
         let cpu = Cpu::best();
         let job = Job::new(&settings, &[], &cpu, 1, Overtime::default());
-        let objective = Regression::new(data, &job).unwrap();
+        let objective = Regression::new(data, evolute_gp::Sampling::Unknown, &job).unwrap();
         let mut run = SearchRun::new(&objective, &[&cpu as &dyn Backend], stored).unwrap();
         run.resize(2);
         work(&mut run)

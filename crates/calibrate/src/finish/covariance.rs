@@ -35,6 +35,13 @@ impl Covariance {
         Self::pseudo_inverse(svd, &eigenvalues)
     }
 
+    /// Gives the pseudo-inverse of `J'J`, from the `columns` of `J`.
+    pub fn of_columns(columns: &[Vec<f64>]) -> Self {
+        let svd = Svd::of(columns, &Vec::from_iter(0..columns.len()));
+        let rank = svd.determined().len();
+        Self::of_jacobian(svd, rank)
+    }
+
     /// Gives the pseudo-inverse of `J'J`, from the normal equations. A parameter whose sums overflowed or
     /// underflowed counts as undetermined.
     pub fn of_normal_equations(mut equations: NormalEquations) -> Self {
@@ -133,9 +140,7 @@ mod tests {
     }
 
     fn by_both_routes(columns: &[Vec<f64>]) -> [Covariance; 2] {
-        let svd = Svd::of(columns, &Vec::from_iter(0..columns.len()));
-        let rank = svd.determined().len();
-        [Covariance::of_jacobian(svd, rank), Covariance::of_normal_equations(normal_equations(columns))]
+        [Covariance::of_columns(columns), Covariance::of_normal_equations(normal_equations(columns))]
     }
 
     fn is_near(got: f64, expected: f64) -> bool {

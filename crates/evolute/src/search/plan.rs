@@ -94,8 +94,8 @@ impl<'t> SearchPlan<'t> {
     ) -> Result<Box<dyn Objective + 'a>, BackendError> {
         let data = self.selection.observations(features);
         Ok(match self.selection.classes.len() {
-            0 => Box::new(Regression::new(data, job)?),
-            classes => Box::new(Classification::new(data, classes, job)),
+            0 => Box::new(Regression::new(data, evolute_gp::Sampling::Unknown, job)?),
+            classes => Box::new(Classification::new(data, classes, evolute_gp::Sampling::Unknown, job)),
         })
     }
 }

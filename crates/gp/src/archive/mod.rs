@@ -3,6 +3,7 @@
 
 mod front;
 mod niche;
+mod shortlist;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::TUNING;
 pub(crate) use front::{Member, ParetoFront};
 pub(crate) use niche::Niche;
+pub(crate) use shortlist::Shortlist;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Archive {

@@ -2,7 +2,7 @@
 
 use evolute_core::Expr;
 
-use super::{Disabled, Operators, Rules, Technique};
+use super::{Disabled, NoiseChoice, Operators, Rules, Technique};
 use crate::genome::Genome;
 
 const DEFAULT_MAX_SIZE: usize = 64;
@@ -18,6 +18,8 @@ pub struct Settings {
     pub max_size: usize,
     /// What else every formula must keep to.
     pub rules: Rules,
+    /// Who decides the noise model of a regression.
+    pub noise: NoiseChoice,
     /// The source of every random choice.
     pub seed: u64,
     /// The techniques and sources that are turned off, in order to measure what they are worth.
@@ -31,6 +33,7 @@ impl Default for Settings {
             operators: Operators::default(),
             max_size: DEFAULT_MAX_SIZE,
             rules: Rules::default(),
+            noise: NoiseChoice::Auto,
             seed: 0,
             without: Disabled::default(),
         }

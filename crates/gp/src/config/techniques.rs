@@ -35,6 +35,8 @@ techniques! {
     Sampling "sampling",
     /// Starting afresh when nothing improves.
     Restarts "restarts",
+    /// Ending a search whose answer has long stayed the same.
+    Settling "settling",
     /// Dropping and snapping constants at the end.
     Snapping "snapping",
     /// Penalising formulas that predict wildly just outside the data.

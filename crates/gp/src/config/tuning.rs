@@ -56,6 +56,14 @@ tuning! {
         held_out_one_in: usize = 10,
         /// With fewer rows none are held out: they would say too little, and be missed too much.
         least_to_hold_out: usize = 80,
+        /// The same where the user gave groups or an order, and so asked for that check.
+        least_to_hold_out_when_asked: usize = 24,
+        /// If any are held out, then at least so many.
+        least_held_out: usize = 5,
+        /// The noise model is chosen on so many, which show any difference that would change a fit.
+        noise: usize = 2048,
+        /// Dependence among rows is judged on so many, since that needs every formula's slopes on each.
+        dependence: usize = 4096,
     }
 
     /// How many children each source proposes in a generation, at scale 1.
@@ -143,6 +151,12 @@ tuning! {
         pole_factor: f64 = 2.0,
         /// Formulas up to this size are also kept by their number of constants, since a law has few.
         short_size: usize = 15,
+        /// The shortlist holds so many shapes, which leaves room for rivals beside the law with needless terms.
+        shortlist_length: usize = 32,
+        /// A formula whose description is this much longer than the best one's has no chance in the finish.
+        shortlist_margin: f64 = 30.0,
+        /// Larger formulas are not shortlisted. They are seldom laws, and differ little from the front's.
+        shortlist_size: usize = 26,
         /// A parent is drawn under a random size of at least this, since smaller formulas have little to vary.
         least_parent_size: usize = 4,
         /// A tournament's size is 2 to a power below this, so sizes of 1 to 64 mix exploring with climbing.
@@ -168,6 +182,13 @@ tuning! {
         loose_patience: f64 = 600.0,
         /// Generations spent looking for a shorter form of an exact formula, since the first is seldom it.
         after_exact: u64 = 12,
+        /// A description must shorten by this for the answer to count as changed.
+        least_change: f64 = 2.0,
+        /// The generations for which an answer must stand before the search ends, however little the table holds.
+        least_settling: f64 = 80.0,
+        /// The further generations are the square of the table's information, in chi-squared, over this. The more it
+        /// holds, the dearer and so the rarer a formula it could pay for.
+        information_per_settling: f64 = 10.0,
         /// The rounds between migrations, which let each island go its own way meanwhile.
         migration_interval: u64 = 10,
     }
@@ -176,6 +197,8 @@ tuning! {
     exactness: ExactnessTuning {
         /// The share of the target's variance that may be left, which allows for data written with 11 digits.
         exact: f64 = 1e-20,
+        /// Each row must also be within this share of its own value, so that large rows do not hide small ones.
+        each_row: f64 = 1e-8,
         /// A fit this close may keep a pole: it is exact for a table that was written with four digits.
         nearly_exact: f64 = 1e-7,
         /// Only a member within this factor of the search's rounding is refitted in float64 to test it.
@@ -184,6 +207,102 @@ tuning! {
         spare_rows: usize = 2,
         /// Classes count as separated once the log loss of all rows together is below this.
         separated: f64 = 1.0,
+    }
+
+    /// How the noise model is chosen. Prices are in units of chi-squared.
+    noise: NoiseTuning {
+        /// A second search, under proportional noise, needs this deviance for each row between the two models. With
+        /// less, both would find the same formulas.
+        least_contrast: f64 = 0.8,
+        /// Both searches make every one of so many first steps, since neither has shown its worth yet.
+        opening: u64 = 6,
+        /// The steps between the generations of a search that is only just behind.
+        least_interval: f64 = 2.0,
+        /// What each unit of deviance for each row by which it is behind adds to those.
+        interval_per_deviance: f64 = 10.0,
+        /// The most steps between them, so that it can still take the lead.
+        most_interval: f64 = 16.0,
+        /// The price of any kind but even noise, which is the simplest to state.
+        kind_price: f64 = 1.5,
+        /// The further price of counting noise in a target that holds no whole numbers.
+        fractional_counts_price: f64 = 4.0,
+        /// The price of a floor, which is one more constant.
+        floor_price: f64 = 4.0,
+        /// The floors that are tried, as quantiles of the target's magnitude.
+        floor_quantiles: [f64; 3] = [0.05, 0.2, 0.5],
+        /// What counts save if their variance is their mean, so that it need not be fitted.
+        poisson_bonus: f64 = 5.0,
+        /// The deviance for each row by which a model must beat even noise, if the error is all the formula's shortfall.
+        handicap: f64 = 1.2,
+        /// A formula that leaves this share of the variance is taken to be no law, so its error counts as shortfall.
+        loose_fit: f64 = 0.1,
+        /// At most this share of the spare rows are outliers. More would be a second population.
+        most_outliers: f64 = 0.2,
+        /// The price of each, beyond naming its row.
+        outlier_price: f64 = 10.0,
+        /// Outliers must at least halve the variance together, or they hardly move a fit.
+        outliers_price_per_row: f64 = 0.7,
+        /// Residuals that neighbours share by more than this are no outliers.
+        most_shortfall_of_outliers: f64 = 0.15,
+        /// While outliers are sought, a row counts for less beyond so many deviations.
+        wary_limit: f64 = 2.0,
+        /// The finalists that are refitted under each model have so many rows together, since on few rows the
+        /// order before the refit says little.
+        refitted_rows: usize = 1000,
+        /// They are at least so many.
+        least_pilots: usize = 2,
+        /// They are at most so many.
+        most_pilots: usize = 12,
+        /// The turns of fitting constants and weights, which agree almost at once.
+        passes: usize = 2,
+        /// The same with outliers, which let go of a fit only by degrees.
+        outlier_passes: usize = 4,
+        /// The steps of each fit, which starts near its optimum.
+        steps: usize = 6,
+        /// Under noise that grows, rows can show a pole. A formula may keep one if it leaves less than this share,
+        pole_share: f64 = 0.02,
+        /// and if every formula without one has so many times its loss,
+        pole_factor: f64 = 4.0,
+        /// on at least so many rows, so that some lie near it.
+        pole_rows: usize = 60,
+    }
+
+    /// When rows count as dependent, and what they are then worth.
+    dependence: DependenceTuning {
+        /// A dependence that was not given must be so many standard errors from none.
+        significance: f64 = 3.0,
+        /// It must also raise a variance by this factor, or it would change little.
+        least_design_effect: f64 = 1.6,
+        /// Fewer sets of equal inputs are the settings of an experiment, and no batches.
+        least_batches: usize = 6,
+        /// Batches have so many rows on average.
+        least_batch_size: usize = 3,
+        /// Rows repeat if at most this share of them differ in their inputs,
+        most_distinct: f64 = 0.8,
+        /// and the residuals of equal ones have this correlation, which honest replicates do not.
+        repeat_correlation: f64 = 0.9,
+        /// Clusters are left out in so many folds at most, each of which costs a solve.
+        most_folds: usize = 20,
+        /// A series is left out in so many blocks, which are long enough that neighbours give little away.
+        blocks: usize = 8,
+        /// Unrelated random walks seem to be worth about so many independent rows, which therefore count for nothing.
+        spurious_levels: f64 = 15.0,
+        /// What any formula but a constant pays on a series, since a fitted correlation flatters it (Dickey and Fuller).
+        serial_price: f64 = 10.0,
+    }
+
+    /// Which formulas are shown beside the recommended one. Margins are in units of chi-squared.
+    rivals: RivalTuning {
+        /// More would not be read.
+        most: usize = 5,
+        /// A larger formula is no short form.
+        most_size: usize = 24,
+        /// The data cannot tell a formula from the recommended one if it fits no worse than by this.
+        most_chi_squared: f64 = 7.0,
+        /// One whose description is longer by this is too unlikely a form to be worth showing.
+        length_margin: f64 = 18.0,
+        /// Within this, a smaller formula that fits better is recommended in place of the likeliest.
+        dominance_margin: f64 = 4.0,
     }
 
     /// The penalty for predicting wildly just outside the data.
@@ -206,6 +325,12 @@ tuning! {
         per_nat: f64 = 1.5,
         /// A constant inside a function can follow noise further than leaving one row out shows.
         inner_constant: f64 = 7.0,
+        /// The price of dividing by a factor.
+        reciprocal: f64 = 3.0,
+        /// What each nat of an exponent costs: of its numerator and twice its denominator, if it is round.
+        per_exponent_nat: f64 = 4.0,
+        /// The further price of a function of a function, which laws seldom hold.
+        nesting: f64 = 5.0,
         /// A formula whose constants need dimensions is less likely to be the law.
         inconsistent_dimensions: f64 = 8.0,
         /// On many rows any gain is significant, so a node must also save this share of the loss.
@@ -248,6 +373,8 @@ tuning! {
         final_steps_on_all_rows: usize = 2,
         /// The steps of the fit that is checked on the held-out rows, which starts beside its optimum.
         held_out_steps: usize = 10,
+        /// It ends when a step promises less than this share of the loss, which those rows could not show.
+        held_out_tolerance: f64 = 1e-4,
         /// The generations of a template's calibration if a search for its holes follows, and will refine it.
         calibration_with_holes: u64 = 6,
         /// The same if it has only groups, each of which is then calibrated again.

@@ -9,6 +9,7 @@ use evolute_core::{
 };
 use rayon::prelude::*;
 
+use super::NoiseShape;
 use super::statistics::ranked;
 use crate::config::{Settings, TUNING, Technique};
 use crate::genome::Genome;
@@ -16,6 +17,10 @@ use crate::genome::Genome;
 pub(crate) struct ExtrapolationPenalty {
     /// The made-up rows. Each is a real row with one column at a new record.
     columns: Vec<Vec<f64>>,
+    /// Predictions are judged on the scale on which this noise is even.
+    noise: NoiseShape,
+    /// What turns a loss into a mean square on that scale.
+    stabilising_factor: f64,
     target_range: Interval,
     variance: f64,
     /// How far outside that range a prediction may lie unpunished.
@@ -28,16 +33,27 @@ pub(crate) struct ExtrapolationPenalty {
 }
 
 impl ExtrapolationPenalty {
-    /// The penalty for formulas that predict the target itself.
-    pub fn of_values(rows: &OwnedData, settings: &Settings) -> Self {
+    /// The penalty for formulas that predict the target itself, under this `noise`.
+    pub fn of_values(
+        rows: &OwnedData,
+        noise: NoiseShape,
+        stabilising_factor: f64,
+        settings: &Settings,
+    ) -> Self {
         let inputs = rows.inputs().len();
-        let target_range = Interval::around(rows.target.iter().copied());
+        let target_range = Interval::around(rows.target.iter().map(|&y| noise.stabilised(y)));
         let width = target_range.high - target_range.low;
         let share = (2.0 * inputs as f64 / rows.count() as f64).min(1.0);
         Self {
             columns: made_up_rows(rows, settings),
+            noise,
+            stabilising_factor,
             target_range,
-            variance: rows.with_data(|data| TargetSummary::of(data).variance()),
+            variance: if noise.is_even() {
+                rows.with_data(|data| TargetSummary::of(data).variance())
+            } else {
+                noise.stabilised_variance(rows.target.iter().copied())
+            },
             margin: TUNING.extrapolation.margin * width,
             most_excess: TUNING.extrapolation.most_excess * width,
             genome: settings.genome.clone(),
@@ -47,7 +63,11 @@ impl ExtrapolationPenalty {
 
     /// The penalty for log odds. Large ones are no fault, so only those that are not finite count.
     pub fn of_log_odds(rows: &OwnedData, settings: &Settings) -> Self {
-        Self { margin: f64::INFINITY, most_excess: 2.0, ..Self::of_values(rows, settings) }
+        Self {
+            margin: f64::INFINITY,
+            most_excess: 2.0,
+            ..Self::of_values(rows, NoiseShape::EVEN, 1.0, settings)
+        }
     }
 
     /// For each genotype and its loss, the factor by which wild predictions may raise that loss.
@@ -69,6 +89,7 @@ impl ExtrapolationPenalty {
         let values = cpu.evaluate(&programs, &columns, rows, precision)?;
         let factor = |(values, &(_, loss)): (&[f64], &(&Expr, f64))| {
             let squares: f64 = values.iter().map(|&value| self.excess(value).powi(2)).sum();
+            let loss = loss * self.stabilising_factor;
             let added_loss = self.share * squares / rows as f64;
             let cap = TUNING.extrapolation.cap * (loss / self.variance).powf(TUNING.extrapolation.cap_power);
             1.0 + (added_loss / loss).min(cap)
@@ -80,6 +101,7 @@ impl ExtrapolationPenalty {
         if !prediction.is_finite() {
             return self.most_excess;
         }
+        let prediction = self.noise.stabilised(prediction);
         let Interval { low, high } = self.target_range;
         ((low - prediction).max(prediction - high) - self.margin).clamp(0.0, self.most_excess)
     }

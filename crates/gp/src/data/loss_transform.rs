@@ -104,7 +104,7 @@ impl LossTransform {
 }
 
 /// The squared error that rounding alone leaves in `precision`.
-fn squared_rounding(target: &TargetSummary, precision: Precision) -> f64 {
+pub(crate) fn squared_rounding(target: &TargetSummary, precision: Precision) -> f64 {
     let epsilons = if precision == Precision::F32 { 8.0 } else { 1000.0 };
     let rounding = precision.epsilon() * f64::hypot(epsilons * target.variance().sqrt(), 8.0 * target.mean());
     (rounding * rounding).max(f64::MIN_POSITIVE)

@@ -1,8 +1,8 @@
 //! The table as a search sees it. The table itself is read in place, and only samples of it are copied.
 //!
-//! 1. A [`Split`] holds some rows out, and draws those for the search and for the finish.
+//! 1. A [`Split`] holds some rows out, by their [`Sampling`], and draws those for the search and for the finish.
 //! 2. The [`Domain`] keeps the finish's sample in the table's own units. It finds poles and checks trends.
-//! 3. [`SearchRows`] are the search's samples, after a [`Rescaling`] that suits float32.
+//! 3. [`SearchRows`] are the search's samples, weighted by a [`NoiseShape`] and after a [`Rescaling`] that suits float32.
 //! 4. A [`LoweringFitter`] fits genotypes to a sample, and a [`LossTransform`] gives every loss as a squared error.
 //! 5. The [`ExtrapolationPenalty`] tries formulas on made-up rows just outside the data.
 //! 6. [`AllRows`] passes over the whole table in [`Blocks`], for the losses that the user sees.
@@ -13,20 +13,27 @@ mod extrapolation;
 pub(crate) mod inputs;
 mod loss_transform;
 mod lowering;
+mod noise_shape;
 mod poles;
 mod rescaling;
 mod sample;
+mod sampling;
 mod split;
 mod statistics;
 mod trends;
+mod values;
 
 pub(crate) use blocks::{AllRows, Blocks};
 pub use domain::Domain;
 pub(crate) use extrapolation::ExtrapolationPenalty;
-pub(crate) use loss_transform::LossTransform;
+pub(crate) use loss_transform::{LossTransform, squared_rounding};
 pub(crate) use lowering::LoweringFitter;
+pub(crate) use noise_shape::{Magnitudes, NoiseShape};
 pub(crate) use rescaling::Rescaling;
 pub(crate) use sample::stratified_sample;
+pub use sampling::Sampling;
+pub(crate) use sampling::key;
 pub(crate) use split::{SearchRows, Split};
-pub(crate) use statistics::entropy;
 pub use statistics::median;
+pub(crate) use statistics::{entropy, mean, variance};
+pub(crate) use values::{mean_weight, predictions, weight_of};

@@ -5,8 +5,12 @@
 use evolute_core::{Expr, GivenLoss, Interval, Loss, OwnedData, Precision};
 use rayon::prelude::*;
 
+use super::NoiseShape;
 use super::statistics::ranked;
 use crate::config::Settings;
+
+/// The squares of weighted residuals stay within float32's range if the largest target is at most so many floors.
+const WIDEST_WEIGHTED_RANGE: f64 = 1e10;
 
 /// The search sees `(x - centre) * scale`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,14 +74,24 @@ pub(crate) struct Rescaling {
 }
 
 impl Rescaling {
-    /// Chooses a rescaling for `rows`, and applies it. Where one is needed and not allowed, the search runs in float64.
-    pub fn apply_to(rows: &mut OwnedData, settings: &Settings) -> Self {
+    /// Chooses a rescaling for `rows`, which are weighted for this `noise`, and applies it. Where one is needed and not allowed, the search runs in float64.
+    pub fn apply_to(rows: &mut OwnedData, noise: NoiseShape, settings: &Settings) -> Self {
         let mut inputs: Vec<Affine> = rows.columns.par_iter().map(|column| Affine::of(column)).collect();
         let loss_columns = inputs.split_off(rows.inputs().len());
         let mut target = Affine::of(&rows.target);
         // A given loss sees the table's own units.
         let mut needs_float64 = matches!(rows.loss, Loss::Given(_))
             && loss_columns.iter().chain([&target]).any(Affine::is_needed);
+
+        let largest_size = rows.target.iter().fold(0.0, |most, y| y.abs().max(most));
+        if !noise.is_even() {
+            // Here every row counts by its own size, so only the range of float32 matters, and not its digits.
+            needs_float64 |= largest_size > WIDEST_WEIGHTED_RANGE * noise.floor || target.centre != 0.0;
+            target.centre = 0.0;
+        }
+        let precision = |rows: &OwnedData, needs_float64: bool| {
+            precision(rows, needs_float64 || (noise.is_even() && loses_most_of(&rows.target)))
+        };
 
         if !settings.genome.takes_any_formula() {
             needs_float64 |= inputs.iter().chain([&target]).any(Affine::is_needed);
@@ -99,7 +113,8 @@ impl Rescaling {
         let largest = rows.target.iter().fold(0.0, |most, y| (y - target.centre).abs().max(most));
         if largest > 0.0 {
             // The target is always scaled, so that one in other units is the same search.
-            target.scale = (-binary_exponent(largest)).exp2();
+            let size = if noise.is_even() { largest } else { largest.sqrt() * noise.floor.sqrt() };
+            target.scale = (-binary_exponent(size)).exp2();
         }
         target.apply(&mut rows.target);
         if let Loss::Given(given) = &rows.loss {
@@ -153,10 +168,14 @@ fn shifted(expr: Expr, shift: f64) -> Expr {
     if shift == 0.0 { expr } else { expr + shift }
 }
 
-/// float32, unless it cannot hold a column, or most of the target would be lost in the rounding of its largest values.
+/// Whether most of `target` would be lost in float32's rounding of its largest values.
+fn loses_most_of(target: &[f64]) -> bool {
+    let largest = target.iter().fold(0.0, |most, y| y.abs().max(most));
+    2 * target.iter().filter(|y| **y != 0.0 && y.abs() < 1e-6 * largest).count() > target.len()
+}
+
+/// float32, unless it cannot hold a column.
 fn precision(rows: &OwnedData, needs_float64: bool) -> Precision {
-    let largest = rows.target.iter().fold(0.0, |most, y| y.abs().max(most));
-    let lost = rows.target.iter().filter(|y| **y != 0.0 && y.abs() < 1e-6 * largest).count();
     let overflows = rows.columns.iter().flatten().any(|x| x.abs() > 1e30 || (*x != 0.0 && x.abs() < 1e-30));
-    if needs_float64 || 2 * lost > rows.count() || overflows { Precision::F64 } else { Precision::F32 }
+    if needs_float64 || overflows { Precision::F64 } else { Precision::F32 }
 }

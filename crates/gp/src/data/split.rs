@@ -3,8 +3,8 @@
 use evolute_core::{Backend, Extremes, Feature, Loss, Observations, OwnedData, Rng};
 use rayon::prelude::*;
 
-use super::{Rescaling, stratified_sample};
-use crate::config::{TUNING, Technique};
+use super::{NoiseShape, Rescaling, Sampling, mean_weight, stratified_sample};
+use crate::config::{NoiseKind, TUNING, Technique};
 use crate::job::{Job, scale_of};
 
 /// The numbers of the table's rows that each stage uses.
@@ -18,27 +18,50 @@ pub(crate) struct Split {
 }
 
 impl Split {
-    pub fn new(data: Observations<'_>, job: &Job<'_>) -> Self {
+    pub fn new(data: Observations<'_>, sampling: Sampling<'_>, job: &Job<'_>) -> Self {
         let count = data.target.len();
         let most_searched = TUNING.rows.confirming * job.row_scale;
         // An eighth more leaves the search all its rows once some are held out.
         let sampled = count.min(TUNING.rows.finishing.max(most_searched + most_searched / 8));
-        let held =
-            if count < TUNING.rows.least_to_hold_out { 0 } else { sampled / TUNING.rows.held_out_one_in };
+        let sampled = Rng::stream(job.settings.seed, &[]).sample(count, sampled);
 
-        let mut training = Rng::stream(job.settings.seed, &[]).sample(count, sampled);
-        let held_out = training.split_off(sampled - held);
-        let searched = training[..training.len().min(most_searched)].to_vec();
-        let mut split = Self { searched, training, held_out };
-        let reach = if count > 2 * most_searched { Reach::Ranges } else { Reach::Signs };
-        for row in extreme_rows(data.columns, &split.searched, reach) {
-            split.add_to_search(row);
+        let mut split = Self { searched: Vec::new(), training: Vec::new(), held_out: Vec::new() };
+        for (&row, is_held_out) in sampled.iter().zip(sampling.held_out(data, &sampled)) {
+            if is_held_out { &mut split.held_out } else { &mut split.training }.push(row);
         }
+        split.searched = split.training[..split.training.len().min(most_searched)].to_vec();
+        let reach = if count > 2 * most_searched { Reach::Ranges } else { Reach::Signs };
+        let extremes = extreme_rows(data.columns, &split.searched, reach);
+        split.add_to_search(&extremes, data, sampling);
         split
     }
 
-    /// Gives the search a row that it lacks.
-    pub fn add_to_search(&mut self, row: usize) {
+    /// Gives the search these `rows` that it lacks, but for those that must share a side with held-out ones.
+    /// The finish still refuses a formula that fails on them.
+    fn add_to_search(&mut self, rows: &[usize], data: Observations<'_>, sampling: Sampling<'_>) {
+        if rows.is_empty() {
+            return;
+        }
+        let units = sampling.units(data, &[rows, &self.held_out].concat());
+        let (own, held) = units.split_at(rows.len());
+        let earliest_held = match sampling {
+            Sampling::Ordered(times) => self.held_out.iter().map(|&row| times[row]).reduce(f64::min),
+            _ => None,
+        };
+        let stays_out = |(&row, unit): (&usize, &u64)| match sampling {
+            Sampling::Ordered(times) => earliest_held.is_some_and(|earliest| times[row] >= earliest),
+            Sampling::Groups(_) => held.contains(unit),
+            Sampling::Unknown => {
+                held.iter().zip(&self.held_out).any(|(other_unit, &other)| other_unit == unit && other != row)
+            }
+        };
+        let added: Vec<usize> =
+            rows.iter().zip(own).filter(|&pair| !stays_out(pair)).map(|(row, _)| *row).collect();
+        added.into_iter().for_each(|row| self.force_into_search(row));
+    }
+
+    /// Gives the search a row that it cannot do without.
+    pub fn force_into_search(&mut self, row: usize) {
         self.searched.push(row);
         self.held_out.retain(|other| *other != row);
         if !self.training.contains(&row) {
@@ -59,12 +82,24 @@ pub(crate) struct SearchRows {
     /// A few of them, on which every child is fitted.
     pub screening: OwnedData,
     pub rescaling: Rescaling,
+    /// The noise that their weights follow, over the rescaled target.
+    pub noise: NoiseShape,
+    /// What turns a loss on them into a mean square on the scale on which that noise is even.
+    pub stabilising_factor: f64,
 }
 
 impl SearchRows {
-    /// Takes the searched rows of a [`Split`], in the table's own units.
-    pub fn new(mut rows: OwnedData, job: &Job<'_>, device: &dyn Backend) -> Self {
-        let rescaling = Rescaling::apply_to(&mut rows, job.settings);
+    /// Takes the searched rows of a [`Split`], in the table's own units, to be searched under this `kind` of noise.
+    pub fn new(mut rows: OwnedData, kind: NoiseKind, job: &Job<'_>, device: &dyn Backend) -> Self {
+        let noise = NoiseShape::of_target(kind, &rows.target);
+        let users_weight = mean_weight(&rows);
+        if !noise.is_even() {
+            rows.weights = Some(noise.weights(&rows));
+        }
+        let rescaling = Rescaling::apply_to(&mut rows, noise, job.settings);
+        let stabilising_factor =
+            mean_weight(&rows) / users_weight / rescaling.target_scale().powf(2.0 * noise.kind.power());
+        let noise = NoiseShape { floor: noise.floor * rescaling.target_scale(), ..noise };
         let scale = scale_of(device);
         let most = TUNING.rows.confirming * scale;
         if scale < job.row_scale && rows.count() > most {
@@ -75,7 +110,13 @@ impl SearchRows {
         } else {
             rows.count()
         };
-        Self { screening: stratified_sample(&rows, screened), confirming: rows, rescaling }
+        Self {
+            screening: stratified_sample(&rows, screened),
+            confirming: rows,
+            rescaling,
+            noise,
+            stabilising_factor,
+        }
     }
 }
 

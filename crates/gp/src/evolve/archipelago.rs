@@ -16,11 +16,14 @@ use super::state::State;
 pub struct Island {
     pub(super) number: usize,
     pub(super) parts: Vec<State>,
+    /// The steps that it has made, in some of which a part may have had no turn.
+    #[serde(default)]
+    pub(super) steps: u64,
 }
 
 impl Island {
     pub(super) fn new(number: usize, parts: usize) -> Self {
-        Self { number, parts: vec![State::default(); parts] }
+        Self { number, parts: vec![State::default(); parts], steps: 0 }
     }
 
     /// Its place in the archipelago.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use evolute_core::{Backend, BackendError};
 use rayon::prelude::*;
 
+use super::alternatives;
 use super::archipelago::Island;
 use super::evolution::{Evolution, Prepared};
 use crate::job::Step;
@@ -26,9 +27,18 @@ impl DeviceSlot<'_> {
     /// Makes one generation of `island` in the parts that are not `solved`, and says whether there were any.
     pub fn advance(&self, island: &mut Island, solved: &[bool]) -> Result<bool, BackendError> {
         let number = island.number;
-        let parts = (&mut island.parts, &self.parts, solved).into_par_iter().with_max_len(1);
+        let mut has_turn: Vec<bool> =
+            island.parts.iter().zip(solved).map(|(state, solved)| !solved && !state.is_solved()).collect();
+        if self.parts.first().is_some_and(|first| first.problem.objective.has_alternatives()) {
+            if has_turn.contains(&false) {
+                return Ok(false);
+            }
+            has_turn = alternatives::take_turns(&mut island.parts, &self.parts, island.steps);
+        }
+        island.steps += 1;
+        let parts = (&mut island.parts, &self.parts, has_turn).into_par_iter().with_max_len(1);
         parts
-            .filter(|(state, _, solved)| !**solved && !state.is_solved())
+            .filter(|(_, _, has_turn)| *has_turn)
             .filter(|(_, prepared, _)| !prepared.problem.job.overtime.cuts(Step::Searching))
             .map(|(state, prepared, _)| Evolution::new(prepared, number, state).step().map(|()| true))
             .try_reduce(|| false, |a, b| Ok(a || b))

@@ -14,8 +14,9 @@ use super::state::State;
 use super::yields::{MIGRANTS, Origin};
 use crate::archive::{Member, Niche};
 use crate::config::{TUNING, Technique};
+use crate::finish::choice::Shape;
 use crate::objective::{Loaded, Objective};
-use crate::problem::{CandidateFilter, Child, Complexity, Problem};
+use crate::problem::{CandidateFilter, Child, Complexity, Problem, shape_hash};
 use crate::sources::{Generation, Proposal, SourceStates, Sources};
 
 /// The fewest children in one task of the host's, for work that is quick on each.
@@ -79,6 +80,7 @@ impl<'a> Evolution<'a> {
 
         self.state.generation += 1;
         schedule::restart_if_stagnant(self.state, self.problem);
+        schedule::settle_if_unchanged(self.state, self.problem);
         if self.state.archive.is_empty() || self.state.seen.len() > TUNING.archive.most_seen {
             self.state.seen.clear();
         }
@@ -218,13 +220,23 @@ impl<'a> Evolution<'a> {
         }
     }
 
-    /// The loss that `fit` must beat, given which `score` of the elite in its niche counts.
+    /// The loss that `fit` must beat, given which `score` of the elite in its niche counts. Where screening sees every
+    /// row, a place on the shortlist is enough.
     fn cutoff(&self, fit: &Fit, score: impl Fn(&Member) -> f64) -> f64 {
-        let Complexity { size, penalty } = self.problem.complexity(fit);
-        match self.state.archive.elite(self.problem.niche(&fit.expr), size) {
-            Some(elite) => self.problem.objective.loss_at(score(elite) - penalty),
-            None => f64::INFINITY,
+        let problem = self.problem;
+        let Complexity { shape, penalty } = problem.complexity(fit);
+        let Some(elite) = self.state.archive.elite(problem.niche(&fit.expr), shape.size) else {
+            return f64::INFINITY;
+        };
+        let for_archive = problem.objective.loss_at(score(elite) - penalty);
+        if problem.rows > TUNING.rows.screening
+            || shape.size > TUNING.archive.shortlist_size
+            || self.state.answer.is_none()
+        {
+            return for_archive;
         }
+        let length = self.state.shortlist.cutoff(shape_hash(&fit.expr));
+        for_archive.max(problem.evaluator.scale.baseline * shape.unexplained_at(length, problem.rows))
     }
 
     /// Screens the children on the device, and confirms those that beat their elite there.
@@ -273,10 +285,14 @@ impl<'a> Evolution<'a> {
         let keep_trends = problem.keep_trends(&fits)?;
         for (index, Survivor { fit, screened_loss, origin }) in survivors.into_iter().enumerate() {
             let niche = if keep_trends[index] { problem.niche(&fit.expr) } else { Niche::INFEASIBLE };
-            let Complexity { size, penalty } = problem.complexity(&fit);
-            let score = deviance(problem.penalised_loss(&fit, extrapolation_factors[index])) + penalty;
+            let Complexity { shape, penalty } = problem.complexity(&fit);
+            let penalised_loss = problem.penalised_loss(&fit, extrapolation_factors[index]);
+            let score = deviance(penalised_loss) + penalty;
             let screened = score + deviance(screened_loss) - deviance(problem.floored_loss(&fit));
-            let member = Member { expr: fit.expr, size, loss: fit.loss, score, screened };
+            let member = Member { expr: fit.expr, size: shape.size, loss: fit.loss, score, screened };
+            if niche != Niche::INFEASIBLE && !fit.pole {
+                self.shortlist(&member, shape, penalised_loss);
+            }
             let kept = self.keep(&member, niche, fit.parameters.count(), fit.pole);
             if let Some(origin) = &origin {
                 let counts = self.state.yields.of(origin);
@@ -285,6 +301,22 @@ impl<'a> Evolution<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Offers `member` to the shortlist, and takes note if it is a new answer.
+    fn shortlist(&mut self, member: &Member, shape: Shape, penalised_loss: f64) {
+        let state = &mut *self.state;
+        let Some(length) = self.problem.estimated_length(shape, penalised_loss) else { return };
+        if state.answer.is_none_or(|(_, best)| length < best - TUNING.restarts.least_change) {
+            state.answer = Some((state.generation, length));
+        }
+        let hash = shape_hash(&member.expr);
+        if shape.size <= TUNING.archive.shortlist_size
+            && length < state.shortlist.cutoff(hash)
+            && self.problem.can_restore(member)
+        {
+            state.shortlist.offer(length, hash, member);
+        }
     }
 
     /// Offers `member`, which has so many fitted `constants`, to the archive and to the records.

@@ -59,8 +59,12 @@ impl<'a> SearchRun<'a> {
     pub fn new(
         objective: &'a dyn Objective,
         devices: &[&dyn Backend],
-        stored: Archipelago,
+        mut stored: Archipelago,
     ) -> Result<Self, BackendError> {
+        // A part that the stored state lacks starts afresh.
+        for island in &mut stored.islands {
+            island.parts.resize_with(objective.parts(), State::default);
+        }
         Ok(Self {
             objective,
             slots: DeviceSlots::new(objective, devices)?,
@@ -75,8 +79,9 @@ impl<'a> SearchRun<'a> {
         if self.archipelago.islands.len() > count {
             let mut merging = self.archipelago.islands.split_off(count);
             merging.insert(0, self.archipelago.islands.remove(0));
+            let steps = merging[0].steps;
             let merged = self.merged(merging.into_iter().map(|island| island.parts));
-            self.archipelago.islands.insert(0, Island { number: 0, parts: merged });
+            self.archipelago.islands.insert(0, Island { number: 0, parts: merged, steps });
         }
         let present = self.archipelago.islands.len();
         self.archipelago.islands.extend((present..count).map(|number| Island::new(number, parts)));
@@ -126,21 +131,24 @@ impl<'a> SearchRun<'a> {
         self.objective.parts() == 0
     }
 
-    /// For each part of the formula, whether some island has solved it.
+    /// For each part of the formula, whether some island has solved it, or has settled on an answer.
     pub fn solved_parts(&self) -> Vec<bool> {
         (0..self.objective.parts()).map(|part| self.archipelago.states(part).any(State::is_solved)).collect()
     }
 
     /// Whether there is nothing left to gain.
     pub fn is_solved(&self) -> bool {
-        self.solved_parts().into_iter().all(|solved| solved)
+        let solved = self.solved_parts();
+        if self.objective.has_alternatives() { solved.contains(&true) } else { !solved.contains(&false) }
     }
 
     /// Where it stands.
     pub fn status(&self) -> Status {
         let mut loss = 0.0;
         let mut baseline = 0.0;
-        for problem in self.problems() {
+        // Of alternatives only the first is under the user's own loss, and it is sent the best formulas of the others.
+        let counted = if self.objective.has_alternatives() { 1 } else { self.objective.parts() };
+        for problem in self.problems().take(counted) {
             let scale = problem.evaluator.scale;
             let best = self.archipelago.states(problem.part).filter_map(|state| state.best.best());
             loss += scale
@@ -198,8 +206,11 @@ impl<'a> SearchRun<'a> {
     }
 
     /// Makes a result of the best so far, for a search that stopped for the reason `stop`. The state does not change.
+    /// A search that [is solved](Self::is_solved) without an exact formula has converged.
     pub fn finish(&self, stop: Stop) -> Result<SearchResult, BackendError> {
         let job = self.objective.job();
+        let has_exact = self.is_trivial() || self.archipelago.all_states().any(|state| state.exact.is_some());
+        let stop = if stop == Stop::Exact && !has_exact { Stop::Converged } else { stop };
         job.overtime.finishing(|| {
             let finalists: Vec<Finalists> = self
                 .problems()

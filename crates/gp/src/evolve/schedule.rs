@@ -1,4 +1,5 @@
-//! How a search changes with its age: the limit on size grows, and stagnation ends in a restart.
+//! How a search changes with its age: the limit on size grows, stagnation ends in a restart, and an answer that
+//! stands for long enough ends the search.
 
 use super::state::State;
 use crate::archive::Archive;
@@ -44,4 +45,19 @@ pub(super) fn restart_if_stagnant(state: &mut State, problem: &Problem<'_>) {
         state.started = state.generation;
         state.clear_waiting();
     }
+}
+
+/// After a generation, ends the search if its answer has stood for long enough.
+///
+/// A formula can only be recommended if the rows hold the information to pay for it. A small table pays for short
+/// formulas alone, and those are soon all tried.
+pub(super) fn settle_if_unchanged(state: &mut State, problem: &Problem<'_>) {
+    let tuning = &TUNING.restarts;
+    let Some((changed, length)) = state.answer else { return };
+    let information = problem.rows as f64 + (-length).max(0.0);
+    let patience = tuning.least_settling + (information / tuning.information_per_settling).powi(2);
+    let patience = patience * (problem.columns as f64).sqrt() + changed as f64;
+    state.has_settled = (state.generation - changed) as f64 > patience
+        && state.exact.is_none()
+        && problem.uses(Technique::Settling);
 }

@@ -9,7 +9,7 @@ use evolute_core::Expr;
 use serde::{Deserialize, Serialize};
 
 use super::yields::{Origin, Yields};
-use crate::archive::{Archive, Member, ParetoFront};
+use crate::archive::{Archive, Member, ParetoFront, Shortlist};
 use crate::config::TUNING;
 use crate::sources::SourceStates;
 
@@ -44,6 +44,13 @@ pub(super) struct State {
     /// than another of its size rarely fits as closely, but may be the law.
     #[serde(rename = "frugal")]
     pub by_constant_count: [ParetoFront; 4],
+    pub shortlist: Shortlist,
+    /// The generation at which the answer last changed, and the estimate of its description length.
+    pub answer: Option<(u64, f64)>,
+    /// Whether that answer has stood for so long that more time is very unlikely to change it.
+    pub has_settled: bool,
+    /// The island's step in which it last had a turn, while an alternative led.
+    pub last_turn: u64,
     /// How many formulas have had their constants fitted.
     pub fitted: u64,
     /// The generation at which the smallest exact formula so far was found, and its size.
@@ -55,7 +62,13 @@ pub(super) struct State {
 impl State {
     /// Whether there is nothing left to gain.
     pub fn is_solved(&self) -> bool {
-        self.exact.is_some_and(|(found, _)| self.generation > found + TUNING.restarts.after_exact)
+        self.has_settled
+            || self.exact.is_some_and(|(found, _)| self.generation > found + TUNING.restarts.after_exact)
+    }
+
+    /// The member with the best score of all, with or without a pole.
+    pub fn leader(&self) -> Option<&Member> {
+        self.best.best().into_iter().chain(self.with_poles.best()).min_by(|a, b| a.score.total_cmp(&b.score))
     }
 
     /// The size of the smallest exact formula, if one has been found.
@@ -68,7 +81,7 @@ impl State {
         let with_few_constants = self.by_constant_count.iter().flat_map(ParetoFront::members);
         let with_poles = self.with_poles.members().iter().filter(|member| self.best.would_take(member));
         let mut found: Vec<&Member> = Vec::new();
-        for member in with_few_constants.chain(with_poles) {
+        for member in with_few_constants.chain(self.shortlist.members()).chain(with_poles) {
             if self.best.members().iter().chain(found.iter().copied()).all(|other| other.expr != member.expr)
             {
                 found.push(member);
@@ -100,6 +113,7 @@ impl State {
             best: self.best.clone(),
             with_poles: self.with_poles.clone(),
             by_constant_count: self.by_constant_count.clone(),
+            shortlist: self.shortlist.clone(),
             generation: self.generation,
             started: self.started,
             scale: self.scale,
@@ -112,6 +126,7 @@ impl State {
     pub fn merge(&mut self, other: State) {
         self.best.merge(&other.best);
         self.with_poles.merge(&other.with_poles);
+        self.shortlist.merge(&other.shortlist);
         for (ours, theirs) in self.by_constant_count.iter_mut().zip(&other.by_constant_count) {
             ours.merge(theirs);
         }

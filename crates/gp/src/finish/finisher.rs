@@ -4,14 +4,18 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use evolute_core::{BackendError, BatchFitter, Expr, Fit, Fitter, Parameters, Precision};
+use evolute_core::{BackendError, BatchFitter, Expr, Fit, Fitter, Observations, Parameters, Precision, Stop};
 use rayon::prelude::*;
 
-use super::choice::{Description, Standing, front_around_first, lengths};
+use super::assessment::Assessor;
+use super::choice::{Description, Lengths, lengths, shortest};
+use super::dependence::{Contender, DependentRows};
+use super::front::{self, Standing};
 use super::leave_one_out::LeaveOneOut;
-use super::polish::{Candidate, Formula, Polisher};
+use super::polish::{Candidate, Polisher};
+use super::{Dependence, SearchResult, Solution};
 use crate::config::TUNING;
-use crate::data::{AllRows, ExtrapolationPenalty, LoweringFitter};
+use crate::data::{AllRows, ExtrapolationPenalty, LoweringFitter, Sampling, Split, mean_weight};
 use crate::job::{Overtime, Step};
 
 /// A formula to finish.
@@ -22,68 +26,105 @@ pub(crate) struct Unpolished<'a> {
     pub score: Option<f64>,
 }
 
-#[derive(Default)]
-pub(crate) struct Finished {
-    /// It is empty if no formula keeps the rules.
-    pub front: Vec<Formula>,
-    pub recommended: usize,
-    /// The recommended formula's leave-one-out loss.
-    pub leave_one_out: f64,
-    /// A short formula that would have been a rival, but for its pole.
-    pub with_pole: Option<Formula>,
-}
-
 pub(crate) struct Finisher<'a> {
+    /// The whole table, under the user's weights alone.
     pub rows: AllRows<'a>,
     pub polisher: &'a Polisher<'a>,
+    pub sampling: Sampling<'a>,
+    pub split: &'a Split,
+}
+
+/// The candidates in order of description length.
+struct Ranking {
+    candidates: Vec<(Candidate, f64)>,
+    /// The number of independent rows that the table is worth.
+    effective_rows: f64,
+    dependent: Option<DependentRows>,
 }
 
 impl Finisher<'_> {
     /// Finishes `formulas`. Those that the user gave to start from also compete as they are, so that finishing
-    /// them again loses nothing.
-    pub fn finish(&self, formulas: Vec<Unpolished<'_>>) -> Result<Finished, BackendError> {
+    /// them again loses nothing. The result has no baseline yet, and its front is empty if no formula keeps the rules.
+    pub fn finish(&self, formulas: Vec<Unpolished<'_>>, stop: Stop) -> Result<SearchResult, BackendError> {
+        let mut candidates = self.scored_candidates(formulas)?;
+        let with_poles = self.take_out_poles(&mut candidates);
+        let Ranking { candidates: mut ranked, effective_rows, dependent } = self.rank(candidates)?;
+        let mut result = SearchResult {
+            front: Vec::new(),
+            recommended: 0,
+            rivals: Vec::new(),
+            noise: None,
+            dependence: dependent
+                .as_ref()
+                .map_or_else(|| Dependence::given(self.sampling), |rows| rows.dependence),
+            baseline: 0.0,
+            expected_loss: f64::INFINITY,
+            held_out: self.split.held_out.len(),
+            with_pole: None,
+            recentred: None,
+            stop,
+        };
+        self.put_recommended_first(&mut ranked)?;
+        let Some((best, _)) = ranked.first() else { return Ok(result) };
+
+        let assessor = Assessor {
+            polisher: self.polisher,
+            training: self.split.training.len(),
+            table_rows: self.rows.data.rows(),
+            dependent: dependent.as_ref(),
+        };
+        let solutions = |places: &[usize]| -> Result<Vec<Solution>, BackendError> {
+            places.par_iter().map(|&place| assessor.solution(&ranked[place].0, place == 0)).collect()
+        };
+        let standings = self.standings(&ranked);
+        let (front, recommended) = front::front_around_first(&standings);
+        let noise = assessor.noise(best)?;
+        result.front = solutions(&front)?;
+        result.recommended = recommended;
+        result.expected_loss = result.front[result.recommended].expected_loss.unwrap_or(f64::INFINITY);
+        // What rivals an exact formula is only another spelling of it, and what rivals a constant follows noise.
+        if !noise.is_exact && best.formula.shown.variables().next().is_some() {
+            result.rivals = solutions(&front::rivals(&standings, effective_rows))?;
+        }
+        result.noise = Some(noise);
+        let with_pole = with_poles
+            .iter()
+            .filter(|other| is_worth_a_note(other, best))
+            .min_by_key(|other| other.formula.cost);
+        result.with_pole = with_pole.map(|other| self.polisher.solution(&other.formula));
+        Ok(result)
+    }
+
+    /// Every candidate that is finite on all rows, with its loss there.
+    fn scored_candidates(&self, formulas: Vec<Unpolished<'_>>) -> Result<Vec<Candidate>, BackendError> {
         let mut candidates = Vec::from_iter(self.constant());
         candidates.extend(self.polished(formulas));
         candidates.extend(self.polisher.job.start.iter().filter_map(|parts| self.as_given(&parts[0])));
         let losses = self.losses(self.rows, candidates.iter().map(|candidate| &candidate.formula.shown))?;
         for (candidate, loss) in candidates.iter_mut().zip(losses) {
-            candidate.formula.loss = loss;
+            self.set_loss(candidate, loss);
         }
         candidates.retain(|candidate| candidate.formula.loss.is_finite());
-        let with_poles = self.take_out_poles(&mut candidates);
+        Ok(candidates)
+    }
 
-        let mut ranked = self.rank(candidates)?;
-        let best = loop {
-            let Some(best) = ranked.first_mut() else { return Ok(Finished::default()) };
-            self.converge(best)?;
-            if best.formula.loss.is_finite() {
-                break best;
-            }
-            // In overtime it was ranked by only some of the rows.
-            ranked.remove(0);
-        };
-        let leave_one_out = best.formula.loss + best.optimism;
-        let with_pole = with_poles
-            .into_iter()
-            .filter(|other| rivals(other, &best.formula))
-            .min_by_key(|other| other.cost);
-        let standing = |formula: &Formula| Standing {
-            size: formula.cost,
-            loss: formula.loss.max(self.polisher.exact_loss),
-        };
-        let formulas = ranked.into_iter().map(|candidate| candidate.formula).collect();
-        let (front, recommended) = front_around_first(formulas, standing);
-        Ok(Finished { front, recommended, leave_one_out, with_pole })
+    /// Takes note of a `loss` on every row. Under a noise model's weights, formulas are compared on the sample alone.
+    fn set_loss(&self, candidate: &mut Candidate, loss: f64) {
+        candidate.formula.loss = loss;
+        if self.polisher.weights.is_none() {
+            candidate.weighted_loss = loss;
+        }
     }
 
     /// The formula that every other has to beat, unless it breaks a rule.
     fn constant(&self) -> Option<Candidate> {
-        let Polisher { job, fitter, target, transform, constant, .. } = self.polisher;
+        let Polisher { job, fitter, target, transform, constant, weights, .. } = self.polisher;
         let genome = &job.settings.genome;
         if !genome.takes_any_formula() {
             return None;
         }
-        let loss = target.variance();
+        let loss =
+            target.variance() + if weights.is_some() { (constant - target.mean()).powi(2) } else { 0.0 };
         let formula = self.polisher.formula(Expr::constant(*constant), loss)?;
         let mut leave_one_out = LeaveOneOut::generalised(loss, 1, self.rows.data.rows());
         if transform.is_identity() {
@@ -91,7 +132,9 @@ impl Finisher<'_> {
             leave_one_out.kurtosis = LeaveOneOut::of(&rows, loss).kurtosis;
         }
         Some(Candidate {
+            constants: genome.counted_constants(&formula.genotype).count(),
             formula,
+            weighted_loss: loss,
             optimism: leave_one_out.loss - loss,
             kurtosis: leave_one_out.kurtosis,
             has_pole: false,
@@ -140,94 +183,164 @@ impl Finisher<'_> {
         Ok(losses.into_iter().map(|loss| self.polisher.transform.squared(loss)).collect())
     }
 
-    /// Removes and returns the candidates that have a pole and are not nearly exact.
-    fn take_out_poles(&self, candidates: &mut Vec<Candidate>) -> Vec<Formula> {
-        let Polisher { job, target, exact_loss, .. } = self.polisher;
+    /// Removes and returns the candidates that have a pole which the rows do not show.
+    fn take_out_poles(&self, candidates: &mut Vec<Candidate>) -> Vec<Candidate> {
+        let Polisher { job, target, exact_loss, weighting, .. } = self.polisher;
         if !job.settings.genome.takes_any_formula() && candidates.iter().all(|candidate| candidate.has_pole) {
             // The pole is in the shape that the user asked for.
             return Vec::new();
         }
-        let nearly_exact = exact_loss.max(TUNING.exactness.nearly_exact * target.variance());
-        let is_refused =
-            |candidate: &mut Candidate| candidate.has_pole && candidate.formula.loss > nearly_exact;
-        candidates.extract_if(.., is_refused).map(|candidate| candidate.formula).collect()
+        let tuning = &TUNING.noise;
+        let mut most_loss = exact_loss.max(TUNING.exactness.nearly_exact * target.variance());
+        if !weighting.shape.is_even() && self.rows.data.rows() >= tuning.pole_rows {
+            let without_poles = candidates.iter().filter(|candidate| !candidate.has_pole);
+            let to_beat = without_poles.map(|candidate| candidate.weighted_loss / tuning.pole_factor);
+            most_loss = most_loss.max(to_beat.fold(tuning.pole_share * target.variance(), f64::min));
+        }
+        candidates
+            .extract_if(.., |candidate| candidate.has_pole && candidate.weighted_loss > most_loss)
+            .collect()
     }
 
-    /// The candidates in order of description length.
-    fn rank(&self, candidates: Vec<Candidate>) -> Result<Vec<Candidate>, BackendError> {
-        let Polisher { job, domain, exact_loss, .. } = self.polisher;
+    fn rank(&self, candidates: Vec<Candidate>) -> Result<Ranking, BackendError> {
+        let polisher = self.polisher;
+        let Polisher { job, domain, exact_loss, weights, .. } = polisher;
         let formulas: Vec<(&Expr, f64)> = candidates
             .iter()
-            .map(|Candidate { formula, .. }| (&formula.genotype, formula.loss.max(*exact_loss)))
+            .map(|candidate| (&candidate.formula.genotype, candidate.weighted_loss.max(*exact_loss)))
             .collect();
-        let penalty = ExtrapolationPenalty::of_values(&domain.sample, job.settings);
+        let stabilising_factor = polisher.mean_weight() / mean_weight(&domain.sample);
+        let penalty = ExtrapolationPenalty::of_values(
+            &domain.sample,
+            polisher.stabilising(),
+            stabilising_factor,
+            job.settings,
+        );
         let factors = penalty.factors(&formulas, job.cpu, Precision::F64)?;
-        let descriptions: Vec<Description<'_>> = candidates
+        let contenders: Vec<Contender<'_>> = candidates
             .iter()
             .zip(factors)
-            .map(|(candidate, factor)| self.describe(candidate, factor))
+            .map(|(candidate, extrapolation)| Contender {
+                genotype: &candidate.formula.genotype,
+                shape: polisher.shape(candidate),
+                extrapolation,
+            })
             .collect();
-        let lengths = lengths(&descriptions, self.rows.data.rows(), self.rows.data.inputs().len());
-        let mut ranked: Vec<(f64, Candidate)> = lengths.into_iter().zip(candidates).collect();
-        ranked.sort_by(|(a, _), (b, _)| a.total_cmp(b));
-        Ok(ranked.into_iter().map(|(_, candidate)| candidate).collect())
+        let descriptions: Vec<Description> = candidates
+            .iter()
+            .zip(&contenders)
+            .map(|(candidate, contender)| self.describe(candidate, contender))
+            .collect();
+        let rows = if weights.is_some() { domain.sample.count() } else { self.rows.data.rows() };
+        let mut lengths = lengths(&descriptions, rows);
+
+        let mut dependent = None;
+        // Rounding is no error that rows could share, and blocks are left out by least squares.
+        if let Some(best) = shortest(&lengths.lengths)
+            && candidates[best].weighted_loss > *exact_loss
+            && polisher.transform.is_identity()
+            && !job.overtime.cuts(Step::Refitting)
+            && let Some((rows, own_lengths)) =
+                DependentRows::find(polisher, self.sampling, &self.split.sample(), &contenders, best)
+        {
+            dependent = Some(rows);
+            lengths = own_lengths;
+        }
+        let Lengths { lengths, effective_rows } = lengths;
+        let mut candidates: Vec<(Candidate, f64)> = candidates.into_iter().zip(lengths).collect();
+        candidates.sort_by(|(_, a), (_, b)| a.total_cmp(b));
+        Ok(Ranking { candidates, effective_rows, dependent })
     }
 
-    /// The description of a candidate whose loss is raised by the factor `extrapolation`.
-    fn describe<'c>(&self, candidate: &'c Candidate, extrapolation: f64) -> Description<'c> {
-        let Polisher { job, target, exact_loss, .. } = self.polisher;
-        let Formula { genotype, shown, loss, .. } = &candidate.formula;
-        let settings = job.settings;
-        let is_consistent =
-            settings.rules.dimensions.as_ref().is_none_or(|dimensions| dimensions.is_consistent(shown));
-        let expected_loss = (loss + candidate.optimism) * extrapolation;
+    fn describe(&self, candidate: &Candidate, contender: &Contender<'_>) -> Description {
+        let Polisher { domain, target, exact_loss, weighting, .. } = self.polisher;
+        let loss = candidate.weighted_loss;
+        let expected_loss = (loss + candidate.optimism) * contender.extrapolation;
+        let rows = domain.sample.count();
+        let spare_share = rows.saturating_sub(candidate.constants).max(1) as f64 / rows as f64;
         Description {
-            nodes: settings.genome.nodes(genotype),
-            size: settings.cost(genotype),
-            surcharge: if is_consistent { 0.0 } else { TUNING.prices.inconsistent_dimensions },
-            constants: settings.genome.counted_constants(genotype),
+            shape: contender.shape,
             unexplained: expected_loss.max(*exact_loss) / target.variance().max(*exact_loss),
             kurtosis: candidate.kurtosis,
-            linear: candidate.is_linear_model,
+            reduced_chi_squared: weighting
+                .is_absolute
+                .then(|| expected_loss.max(*exact_loss) * spare_share * self.polisher.mean_weight()),
         }
     }
 
-    /// Takes the constants to their optimum on every row. Even in overtime, the loss is then that on every row.
-    fn converge(&self, candidate: &mut Candidate) -> Result<(), BackendError> {
-        let formula = &mut candidate.formula;
-        let mut refitted = None;
-        if formula.loss > self.polisher.exact_loss && !self.rows.overtime.cuts(Step::Scoring) {
-            refitted = self.polisher.formula(self.fitted_to_all_rows(&formula.genotype)?, 0.0);
-        }
-        let shown = [&*formula].into_iter().chain(&refitted).map(|formula| &formula.shown);
-        let losses = self.losses(AllRows { overtime: &Overtime::default(), ..self.rows }, shown)?;
-        formula.loss = losses[0];
-        if let Some(refitted) = refitted
-            && losses[1] < losses[0]
-            && (candidate.has_pole || !self.polisher.domain.has_pole(&refitted.shown))
-        {
-            *formula = Formula { loss: losses[1], ..refitted };
+    fn standings(&self, ranked: &[(Candidate, f64)]) -> Vec<Standing> {
+        let exact_loss = self.polisher.exact_loss;
+        let standing = |(candidate, length): &(Candidate, f64)| Standing {
+            size: candidate.formula.cost,
+            constants: candidate.constants,
+            loss: candidate.formula.loss,
+            weighted_loss: candidate.weighted_loss.max(exact_loss),
+            length: *length,
+        };
+        ranked.iter().map(standing).collect()
+    }
+
+    /// Moves the formula to recommend to the front of `ranked`, and fits it to every row.
+    fn put_recommended_first(&self, ranked: &mut Vec<(Candidate, f64)>) -> Result<(), BackendError> {
+        while !ranked.is_empty() {
+            let best = front::recommended(&self.standings(ranked));
+            ranked[..=best].rotate_right(1);
+            self.converge(&mut ranked[0].0)?;
+            if ranked[0].0.formula.loss.is_finite() {
+                break;
+            }
+            // In overtime it was ranked by only some of the rows.
+            ranked.remove(0);
         }
         Ok(())
     }
 
-    fn fitted_to_all_rows(&self, genotype: &Expr) -> Result<Expr, BackendError> {
+    /// Takes the constants to their optimum on every row, under the weights that its own predictions give. Even in
+    /// overtime, the loss is then that on every row.
+    fn converge(&self, candidate: &mut Candidate) -> Result<(), BackendError> {
+        let Polisher { job, domain, exact_loss, weighting, weights, .. } = self.polisher;
+        let mut refitted = None;
+        if candidate.weighted_loss > *exact_loss && !self.rows.overtime.cuts(Step::Scoring) {
+            let own_weights = weights
+                .as_ref()
+                .map(|_| weighting.all_weights(self.rows.data, &candidate.formula.shown, job.cpu))
+                .transpose()?;
+            let data =
+                Observations { weights: own_weights.as_deref().or(self.rows.data.weights), ..self.rows.data };
+            let genotype = self.fitted_to(AllRows { data, ..self.rows }, &candidate.formula.genotype)?;
+            refitted = self.polisher.formula(genotype, 0.0);
+        }
+        let shown = [&candidate.formula].into_iter().chain(&refitted).map(|formula| &formula.shown);
+        let losses = self.losses(AllRows { overtime: &Overtime::default(), ..self.rows }, shown)?;
+        self.set_loss(candidate, losses[0]);
+        if let Some(refitted) = refitted
+            && losses[1] < if weights.is_some() { f64::INFINITY } else { losses[0] }
+            && (candidate.has_pole || !domain.has_pole(&refitted.shown))
+        {
+            candidate.formula = refitted;
+            self.set_loss(candidate, losses[1]);
+        }
+        Ok(())
+    }
+
+    fn fitted_to(&self, rows: AllRows<'_>, genotype: &Expr) -> Result<Expr, BackendError> {
         let Polisher { job, domain, transform, .. } = self.polisher;
-        let is_sampled = self.rows.data.rows() > domain.sample.count();
+        let is_sampled = rows.data.rows() > domain.sample.count();
         let steps =
             if is_sampled { TUNING.finish.final_steps_on_all_rows } else { TUNING.finish.final_steps };
         let mut fits =
             [Fit { steps, ..Fit::new(genotype.clone(), job.settings.genome.free_constants(genotype)) }];
-        let inner: Box<dyn BatchFitter> = Box::new(self.rows);
+        let inner: Box<dyn BatchFitter> = Box::new(rows);
         LoweringFitter::new(inner, *transform, job).fit(&mut fits)?;
         let [fit] = fits;
         Ok(fit.expr)
     }
 }
 
-/// Whether the user should hear of `other`: it is shorter than the `recommended` formula and about as good,
-/// or it is short and far better.
-fn rivals(other: &Formula, recommended: &Formula) -> bool {
-    (other.cost < recommended.cost && other.loss < 1.1 * recommended.loss)
-        || (other.cost <= 12 && other.loss < 0.1 * recommended.loss)
+/// Whether the user should hear of `other`, which has a pole: it is shorter than the `recommended` formula and about
+/// as good, or it is short and far better.
+fn is_worth_a_note(other: &Candidate, recommended: &Candidate) -> bool {
+    let share = other.weighted_loss / recommended.weighted_loss;
+    (other.formula.cost < recommended.formula.cost && share < 1.1)
+        || (other.formula.cost <= 12 && share < 0.1)
 }

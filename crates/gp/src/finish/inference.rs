@@ -2,18 +2,25 @@
 //!
 //! Under the squared loss with even scatter, the covariance is the textbook one. Otherwise it is Huber's
 //! sandwich, in which a loss's curvature is a difference of slopes across the scatter (Powell, 1991), since
-//! the absolute loss has none at a point.
+//! the absolute loss has none at a point. Rows that are not independent fill the sandwich with their correlation.
 
 use evolute_calibrate::Covariance;
 use evolute_core::{
     BackendError, Data, Expr, GivenLoss, Loss, Lowered, Node, NormalEquations, OwnedData, Parameters,
-    Precision, Program,
+    Precision, Program, dot,
 };
 
 use super::Noise;
-use crate::data::inputs;
+use super::dependence::DependentRows;
+use super::jacobian::Jacobian;
+use super::weighting::Weighting;
+use crate::config::TUNING;
+use crate::data::{inputs, predictions, stratified_sample};
 use crate::genome::Genome;
 use crate::job::Host;
+
+/// The most constants for which a Jacobian is decomposed, where normal equations leave one of them open.
+const MOST_DECOMPOSED: usize = 16;
 
 /// A formula's constants, and the scatter about it.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,14 +51,26 @@ impl Inference {
     }
 }
 
-/// The inference for `genotype`, whose constants were fitted to `fitted` rows, of which `rows` are some or all.
-pub(crate) fn infer(
+/// The rows to which constants were fitted, and what is assumed of them.
+pub(super) struct Evidence<'a> {
+    /// Some or all of those rows, under the user's weights.
+    pub rows: &'a OwnedData,
+    /// Their weights in the fit, unless those were the user's.
+    pub noise_weights: Option<&'a [f64]>,
+    pub weighting: &'a Weighting,
+    /// The number of all the rows.
+    pub fitted: usize,
+    pub dependent: Option<&'a DependentRows>,
+}
+
+/// The inference for `genotype`.
+pub(super) fn infer(
     genotype: &Expr,
     genome: &Genome,
-    rows: &OwnedData,
-    fitted: usize,
+    evidence: &Evidence<'_>,
     cpu: &dyn Host,
 ) -> Result<Inference, BackendError> {
+    let rows = evidence.rows;
     let free = genome.free_constants(genotype);
     let phenotype = genome.traced(genotype);
     let positions = listed_positions(genotype, genome, &free);
@@ -67,8 +86,13 @@ pub(crate) fn infer(
         return Ok(inference);
     }
     let phenotype = phenotype.inlined();
-    let fit = Linearised::new(&phenotype, &free, rows, cpu)?;
-    let covariance = fit.covariance(fitted)?;
+    let fit = Linearised::new(&phenotype, &free, evidence, cpu)?;
+    let covariance = match evidence.dependent {
+        Some(dependent) => {
+            correlated_covariance(&Jacobian::of(genotype, &free, genome, &dependent.rows), dependent)
+        }
+        None => fit.covariance(|rows| Jacobian::of(genotype, &free, genome, rows))?,
+    };
     let is_finite = (0..free.count()).all(|index| covariance.entry(index, index).is_finite());
     if !is_finite || !fit.residuals.iter().all(|residual| residual.is_finite()) {
         return Ok(inference);
@@ -82,13 +106,26 @@ pub(crate) fn infer(
     inference.standard_errors = indices.iter().map(|&index| covariance.standard_error(index?)).collect();
     if let Some(weights) = &rows.weights {
         let residuals: Vec<f64> = fit.residuals.iter().zip(weights).map(|(r, w)| r * w.sqrt()).collect();
-        let noise = Noise::of(&residuals, &fit.predictions, free.count());
+        let noise = if evidence.weighting.is_absolute {
+            Noise::known()
+        } else {
+            Noise::of(&residuals, &fit.predictions, free.count(), evidence.weighting.shape)
+        };
         if noise.deviation(1.0).is_finite() {
             inference.weighted_noise = Some(noise);
         }
     }
     inference.noise = Some(fit.noise);
     Ok(inference)
+}
+
+/// The covariance of constants that have this `jacobian` on the `dependent` rows.
+fn correlated_covariance(jacobian: &Jacobian, dependent: &DependentRows) -> Covariance {
+    let spare_rows = jacobian.residuals.len().saturating_sub(jacobian.columns.len()).max(1);
+    let variance = dot(&jacobian.residuals, &jacobian.residuals) / spare_rows as f64;
+    Covariance::of_columns(&jacobian.columns)
+        .sandwich(dependent.correlated(jacobian).equations())
+        .times(variance)
 }
 
 /// The positions of the constants that the user is shown: the named ones, and then the other `free` ones in order.
@@ -121,6 +158,7 @@ struct Linearised<'a> {
     expr: &'a Expr,
     parameters: Parameters,
     rows: &'a OwnedData,
+    evidence: &'a Evidence<'a>,
     predictions: Vec<f64>,
     residuals: Vec<f64>,
     noise: Noise,
@@ -131,18 +169,18 @@ impl<'a> Linearised<'a> {
     fn new(
         phenotype: &'a Lowered,
         free: &Parameters,
-        rows: &'a OwnedData,
+        evidence: &'a Evidence<'a>,
         cpu: &'a dyn Host,
     ) -> Result<Self, BackendError> {
-        let program = [Program::compile(&phenotype.expr)];
-        let predictions =
-            rows.with_data(|data| cpu.evaluate(&program, data.inputs(), rows.count(), Precision::F64))?;
+        let rows = evidence.rows;
+        let predictions = predictions(&phenotype.expr, rows, cpu)?;
         let residuals: Vec<f64> = rows.target.iter().zip(&predictions).map(|(y, p)| y - p).collect();
-        let noise = Noise::of(&residuals, &predictions, free.count());
+        let noise = Noise::of(&residuals, &predictions, free.count(), evidence.weighting.shape);
         Ok(Self {
             expr: &phenotype.expr,
             parameters: phenotype.parameters(free),
             rows,
+            evidence,
             predictions,
             residuals,
             noise,
@@ -160,11 +198,11 @@ impl<'a> Linearised<'a> {
         (self.cpu.fitter(data, Precision::F64).linearise(&expr, &self.parameters), total)
     }
 
-    /// Returns the covariance of the constants, had they been fitted to `fitted` rows like these.
-    fn covariance(&self, fitted: usize) -> Result<Covariance, BackendError> {
+    /// The covariance of the constants on independent rows. It is given a way to take the formula's `jacobian`.
+    fn covariance(&self, jacobian: impl Fn(&OwnedData) -> Jacobian) -> Result<Covariance, BackendError> {
         let count = self.parameters.count();
-        let weights = self.rows.weights.as_deref();
-        let spare = (fitted - count) as f64;
+        let weights = self.evidence.noise_weights.or(self.rows.weights.as_deref());
+        let spare = (self.evidence.fitted - count) as f64;
         let [curvatures, squares] = match &self.rows.loss {
             Loss::Given(given) => self.curvatures_and_squares(given)?,
             _ if self.noise.grows() && weights.is_none() => {
@@ -172,16 +210,36 @@ impl<'a> Linearised<'a> {
                 let variance = |&prediction: &f64| share * self.noise.deviation(prediction).powi(2);
                 [vec![1.0; self.rows.count()], self.predictions.iter().map(variance).collect()]
             }
-            _ => {
-                let (equations, _) = self.equations(weights);
-                let variance = equations.loss() / spare;
-                return Ok(Covariance::of_normal_equations(equations).times(variance));
-            }
+            _ => return Ok(self.textbook_covariance(weights, jacobian)),
         };
         let (bread, outer) = self.equations(Some(&curvatures));
         let (meat, inner) = self.equations(Some(&squares));
         let sandwich = Covariance::of_normal_equations(bread).sandwich(meat);
         Ok(sandwich.times(inner / outer / outer * self.rows.count() as f64 / spare))
+    }
+
+    /// The covariance if each row's variance is in proportion to 1 over its weight, or is just that.
+    fn textbook_covariance(
+        &self,
+        weights: Option<&[f64]>,
+        jacobian: impl Fn(&OwnedData) -> Jacobian,
+    ) -> Covariance {
+        let count = self.parameters.count();
+        let fitted = self.evidence.fitted;
+        let (equations, total) = self.equations(weights);
+        let variance = if self.evidence.weighting.is_absolute {
+            self.rows.count() as f64 / total / fitted as f64
+        } else {
+            equations.loss() / (fitted - count) as f64
+        };
+        let covariance = Covariance::of_normal_equations(equations);
+        if count > MOST_DECOMPOSED || (0..count).all(|index| covariance.standard_error(index).is_some()) {
+            return covariance.times(variance);
+        }
+        // Normal equations have half the digits, and so lose a line in Unix time whose rows are seconds apart.
+        let mut rows = stratified_sample(self.rows, TUNING.rows.dependence);
+        rows.weights = weights.map(|weights| weights[..rows.count()].to_vec());
+        Covariance::of_columns(&jacobian(&rows).columns).times(variance * rows.count() as f64)
     }
 
     /// For each row, the curvature and the squared slope of its weighted loss.

@@ -18,17 +18,15 @@ impl LeaveOneOut {
 
     /// The error from each row's own leverage, for a target that has this `variance`.
     pub fn of(rows: &[Influence], variance: f64) -> Self {
-        let square = |row: &Influence| {
-            if row.leverage < 1.0 - 1e-7 {
-                (row.residual / (1.0 - row.leverage)).powi(2)
-            } else {
-                // A row that alone decides a constant could be anywhere in the target's range.
-                4.0 * variance
-            }
-        };
-        let squares = rows.iter().map(square);
+        let squares = rows.iter().map(|row| residual(row, variance).powi(2));
         let loss = squares.clone().sum::<f64>() / rows.len() as f64;
         let kurtosis = squares.map(|square| (square / loss).powi(2)).sum::<f64>() / rows.len() as f64;
         Self { loss, kurtosis }
     }
+}
+
+/// The residual of `row` had it been left out, for a target that has this `variance`.
+pub(super) fn residual(row: &Influence, variance: f64) -> f64 {
+    // A row that alone decides a constant could be anywhere in the target's range.
+    if row.leverage < 1.0 - 1e-7 { row.residual / (1.0 - row.leverage) } else { 2.0 * variance.sqrt() }
 }

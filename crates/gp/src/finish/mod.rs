@@ -2,33 +2,44 @@
 //!
 //! Everything here is in float64 and in the table's own units. For a regression:
 //!
-//! 1. The [`Polisher`] refits each finalist, snaps its constants (`snap`), spells it with the allowed
-//!    operators (`spelling`), and checks it against every rule.
-//! 2. The [`Finisher`] scores them on every row, sets aside those with a pole, and ranks the rest by
-//!    description length ([`choice`]), in which the errors are those of `leave_one_out`.
-//! 3. [`infer`] gives each member of the front its standard errors and its [`Noise`].
+//! 1. A [`Pilot`] formula decides the noise model, and its predictions give each row's weight (`weighting`).
+//! 2. The [`Polisher`] refits each finalist under those weights, snaps its constants (`snap`), spells it with the
+//!    allowed operators (`spelling`), and checks it against every rule.
+//! 3. The [`Finisher`] scores them on every row, sets aside those with a pole, and ranks the rest by description
+//!    length ([`choice`]). That is the [`price`] of a shape and the errors of `leave_one_out`, or of whole blocks
+//!    where the rows are not independent (`dependence`).
+//! 4. `front` picks the front and the rivals, and `assessment` gives each its left-out error, its standard
+//!    errors and its [`Noise`].
 //!
 //! For a classification, [`classes`] joins the searches for each class into whole classifiers.
 
+mod assessment;
 pub(crate) mod choice;
 pub(crate) mod classes;
+mod dependence;
 mod finisher;
+mod front;
 mod inference;
+mod jacobian;
 mod leave_one_out;
 mod noise;
 mod polish;
+pub(crate) mod price;
 mod snap;
 mod spelling;
+mod weighting;
 
 use evolute_calibrate::Recentred;
 use evolute_core::{Expr, Stop};
 
+pub use dependence::Dependence;
 pub(crate) use finisher::{Finisher, Unpolished};
 pub use inference::Inference;
-pub(crate) use inference::infer;
 pub use noise::Noise;
-pub(crate) use polish::{Formula, Polisher};
+pub(crate) use polish::Polisher;
 pub(crate) use spelling::respell;
+pub use weighting::NoiseModel;
+pub(crate) use weighting::{Pilot, handicap};
 
 /// A formula that the search kept, in the table's own units.
 pub(crate) struct Finalist {
@@ -43,7 +54,7 @@ pub(crate) struct Finalist {
 pub struct Finalists {
     /// Its Pareto front of formulas without a pole.
     pub(crate) front: Vec<Finalist>,
-    /// Formulas off that front which may yet be the law: those with few constants, and those with a pole.
+    /// Formulas off that front which may yet be the law: those on the shortlist, with few constants, or with a pole.
     pub(crate) others: Vec<Finalist>,
     /// The best linear model with each number of variables.
     pub(crate) linear_models: Vec<Expr>,
@@ -59,8 +70,12 @@ pub struct Solution {
     pub parts: Vec<Expr>,
     /// Its size, with each node at its cost.
     pub cost: usize,
-    /// Its weighted mean loss on every row.
+    /// Its mean loss on every row, under the user's weights alone.
     pub loss: f64,
+    /// That loss on rows that are left out of the fit, if it is finite. Only a regression has this.
+    pub expected_loss: Option<f64>,
+    /// The root mean square of those residuals over the noise's shape, such as its relative error.
+    pub scatter: Option<f64>,
     /// The weighted share of the rows that it classifies rightly.
     pub accuracy: Option<f64>,
     /// What fills each hole of the template, over the arguments of all holes.
@@ -79,14 +94,20 @@ pub struct SearchResult {
     pub front: Vec<Solution>,
     /// The place on the front of the member to use.
     pub recommended: usize,
+    /// Other short formulas that the data cannot tell from that one, the likeliest first.
+    pub rivals: Vec<Solution>,
+    /// The noise under which a regression was fitted.
+    pub noise: Option<NoiseModel>,
+    /// What the choice and the errors assume of the rows.
+    pub dependence: Dependence,
     /// The loss of the best constant.
     pub baseline: f64,
     /// The loss to expect of the recommended member on new rows.
     pub expected_loss: f64,
     /// The number of rows that the search never saw, on which that was checked with constants fitted to the
-    /// others. With none, it is only the leave-one-out error, which is optimistic.
+    /// others. With none, it is only the error with rows or blocks left out of that fit, which is optimistic.
     pub held_out: usize,
-    /// A short formula that rivals the recommended one, but has a pole between rows.
+    /// A short formula that would have been a rival, but has a pole between rows.
     pub with_pole: Option<Solution>,
     /// If the front is empty because float64 cannot hold a template's constants, this is the template as it
     /// would have to be written, over its slots.

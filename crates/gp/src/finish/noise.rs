@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::median;
+use crate::data::{NoiseShape, median};
 
 /// The rows from which the growth of the scatter is chosen.
 const MOST_ROWS: usize = 2000;
@@ -13,6 +13,8 @@ const MOST_ROWS: usize = 2000;
 const EVIDENCE: f64 = 12.0;
 /// With fewer rows, the tails that they show are less use than those of Student's t.
 const ROWS_FOR_TAILS: usize = 60;
+/// With so many degrees of freedom, Student's t is normal to five digits.
+const MOST_FREEDOM: usize = 100_000;
 /// Quantiles are kept at log odds from minus this to this, a quarter apart.
 const FURTHEST: f64 = 6.0;
 
@@ -29,8 +31,9 @@ pub struct Noise {
 }
 
 impl Noise {
-    /// The noise of `residuals` in random order, to which so many `constants` were fitted. A row must be to spare.
-    pub(crate) fn of(residuals: &[f64], predictions: &[f64], constants: usize) -> Self {
+    /// The noise of `residuals` in random order, to which so many `constants` were fitted under weights of this `shape`.
+    /// A row must be to spare. Even weights may have been chosen though the scatter grows, so that is then looked for.
+    pub(crate) fn of(residuals: &[f64], predictions: &[f64], constants: usize, shape: NoiseShape) -> Self {
         let count = residuals.len() as f64;
         let first = &predictions[..predictions.len().min(MOST_ROWS)];
         let degrees_of_freedom = residuals.len() - constants;
@@ -49,6 +52,9 @@ impl Noise {
         let better =
             growing.map(|noise| (deviance(&noise), noise)).filter(|(deviance, _)| *deviance < cutoff);
         let mut noise = better.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(even.clone(), |(_, noise)| noise);
+        if !shape.is_even() {
+            noise = Self { power: shape.kind.power(), shift: shape.floor, ..even };
+        }
 
         let mut scores: Vec<f64> =
             residuals.iter().zip(predictions).map(|(r, &p)| r / noise.deviation(p)).collect();
@@ -65,6 +71,11 @@ impl Noise {
             noise.quantiles = odds.map(|odds| quantile(&scores, odds)).collect();
         }
         noise
+    }
+
+    /// The noise of a row of weight 1, where weights are 1 over variances.
+    pub(crate) fn known() -> Self {
+        Self { scale: 1.0, shift: 0.0, power: 0.0, degrees_of_freedom: MOST_FREEDOM, quantiles: Vec::new() }
     }
 
     /// Whether the scatter depends on the prediction.
@@ -108,7 +119,7 @@ fn quantile(sorted: &[f64], odds: f64) -> f64 {
 
 /// The bound within which Student's t lies with this `chance`, from the finite series for its distribution.
 fn student(chance: f64, degrees_of_freedom: usize) -> f64 {
-    let freedom = degrees_of_freedom.clamp(1, 100_000);
+    let freedom = degrees_of_freedom.clamp(1, MOST_FREEDOM);
     let within = |angle: f64| {
         let odd = freedom % 2;
         let cosine = angle.cos();

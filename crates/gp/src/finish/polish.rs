@@ -1,13 +1,19 @@
 //! Takes one formula from the search to what the user would see: refitted, snapped, spelled, and checked
 //! against every rule as it then stands.
 
+use std::sync::Arc;
+
 use evolute_core::{BackendError, Data, Expr, Fitter, Loss, Observations, Precision, TargetSummary};
 
+use super::Solution;
+use super::choice::Shape;
 use super::leave_one_out::LeaveOneOut;
+use super::price::{shape_price, subset_price};
 use super::snap::Snapper;
 use super::spelling::respell;
-use crate::config::{Settings, TUNING, Technique};
-use crate::data::{Domain, LossTransform, LoweringFitter};
+use super::weighting::{Pilot, Weighting, matches_every_row};
+use crate::config::{NoiseChoice, Settings, TUNING, Technique};
+use crate::data::{Domain, LossTransform, LoweringFitter, NoiseShape, mean, mean_weight, predictions};
 use crate::job::Job;
 
 /// A formula that keeps the rules.
@@ -19,7 +25,7 @@ pub(crate) struct Formula {
     pub shown: Expr,
     /// The size of what is shown, with each node at its cost.
     pub cost: usize,
-    /// Its loss, as a squared error.
+    /// Its loss under the user's weights alone, as a squared error.
     pub loss: f64,
     /// For each trend, whether it is proved.
     pub proved: Vec<bool>,
@@ -28,7 +34,11 @@ pub(crate) struct Formula {
 /// A polished formula, with what the choice needs to know of it.
 pub(super) struct Candidate {
     pub formula: Formula,
-    /// Its leave-one-out loss, less its loss.
+    /// Its loss under the noise model's weights too.
+    pub weighted_loss: f64,
+    /// The number of its constants that count as fitted.
+    pub constants: usize,
+    /// Its leave-one-out loss under those weights, less its loss.
     pub optimism: f64,
     /// The kurtosis of its leave-one-out errors.
     pub kurtosis: f64,
@@ -39,13 +49,16 @@ pub(super) struct Candidate {
 /// Fits constants to the domain's sample.
 pub(crate) struct Polisher<'a> {
     pub job: &'a Job<'a>,
-    pub domain: Domain,
+    pub domain: Arc<Domain>,
+    pub weighting: Weighting,
+    /// The weight of each row of the sample under that noise model, unless those are the user's.
+    pub weights: Option<Vec<f64>>,
     pub fitter: LoweringFitter<dyn Fitter>,
     /// A fitter under the squared loss, if the job's loss has a corner.
     smooth: Option<LoweringFitter<dyn Fitter>>,
     pub target: TargetSummary,
     pub transform: LossTransform,
-    /// The best prediction for all rows.
+    /// The best prediction for all rows, under the user's weights alone.
     pub constant: f64,
     /// The loss that rounding leaves.
     floor: f64,
@@ -66,7 +79,9 @@ impl<'a> Polisher<'a> {
             job,
             fitter: LoweringFitter::on_host(&domain.sample, Precision::F64, transform, job),
             smooth: transform.has_corner().then(|| domain.sample.with_data(under_squared_loss)),
-            domain,
+            domain: Arc::new(domain),
+            weighting: Weighting { is_absolute: job.settings.noise == NoiseChoice::Known, ..Weighting::EVEN },
+            weights: None,
             target,
             transform,
             constant,
@@ -75,9 +90,111 @@ impl<'a> Polisher<'a> {
         })
     }
 
-    /// Whether `genotype`, once polished, keeps the rules and fits to rounding.
-    pub fn is_exact(&self, genotype: &Expr) -> bool {
-        self.polish(genotype, false).is_some_and(|candidate| candidate.formula.loss <= self.exact_loss)
+    /// The same under the weights that follow from the predictions of `pilot`.
+    pub fn weighted_by(&self, pilot: &Pilot) -> Result<Self, BackendError> {
+        let sample = &self.domain.sample;
+        let predictions = predictions(&pilot.phenotype, sample, self.job.cpu)?;
+        Ok(self.weighted(pilot.weighting, pilot.weighting.weights(sample, &predictions)))
+    }
+
+    /// The same under the weights that follow from the observed target.
+    pub fn weighted_by_target(&self, shape: NoiseShape) -> Self {
+        self.weighted(Weighting { shape, ..Weighting::EVEN }, shape.weights(&self.domain.sample))
+    }
+
+    fn weighted(&self, weighting: Weighting, weights: Vec<f64>) -> Self {
+        let job = self.job;
+        let (target, fitter) = self.domain.sample.with_data(|data| {
+            let data = Data { weights: Some(&weights), ..data };
+            (TargetSummary::of(data), job.cpu.fitter(data, Precision::F64))
+        });
+        let floor = crate::data::squared_rounding(&target, Precision::F64);
+        Self {
+            job,
+            domain: self.domain.clone(),
+            weighting,
+            weights: Some(weights),
+            fitter: LoweringFitter::new(fitter, LossTransform::IDENTITY, job),
+            smooth: None,
+            target,
+            transform: LossTransform::IDENTITY,
+            constant: self.constant,
+            floor,
+            exact_loss: floor.max(TUNING.exactness.exact * target.variance()),
+        }
+    }
+
+    /// Lends the sample to `work`, under the noise model's weights.
+    pub(super) fn with_sample<R>(&self, work: impl FnOnce(Data<'_>) -> R) -> R {
+        self.domain
+            .sample
+            .with_data(|data| work(Data { weights: self.weights.as_deref().or(data.weights), ..data }))
+    }
+
+    /// The mean of those weights.
+    pub(super) fn mean_weight(&self) -> f64 {
+        self.weights.as_deref().map_or_else(|| mean_weight(&self.domain.sample), mean)
+    }
+
+    /// The shape whose stabilised scale suits the noise model. Its floor is high enough that zero is not far off.
+    pub(super) fn stabilising(&self) -> NoiseShape {
+        let own = self.weighting.shape;
+        NoiseShape {
+            floor: own.floor.max(NoiseShape::of_target(own.kind, &self.domain.sample.target).floor),
+            ..own
+        }
+    }
+
+    /// Whether `genotype`, once polished, keeps the rules and is exact.
+    pub fn becomes_exact(&self, genotype: &Expr) -> bool {
+        self.polish(genotype, false).is_some_and(|candidate| self.is_exact(&candidate))
+    }
+
+    /// Whether `candidate` fits to rounding, on the small rows as well as on the large ones.
+    pub(super) fn is_exact(&self, candidate: &Candidate) -> bool {
+        let sample = &self.domain.sample;
+        // A given loss may be there in order to ignore some rows.
+        let fits_each_row = || {
+            !self.transform.is_identity()
+                || predictions(&candidate.formula.shown, sample, self.job.cpu)
+                    .is_ok_and(|values| matches_every_row(&sample.target, &values))
+        };
+        candidate.weighted_loss <= self.exact_loss && fits_each_row()
+    }
+
+    /// `genotype` with a coefficient wherever one can matter, unless a constant part of it is not finite.
+    pub(super) fn normal_form(&self, genotype: &Expr) -> Option<Expr> {
+        let genome = &self.job.settings.genome;
+        let genotype = if genome.takes_any_formula() {
+            self.domain.with_linear_indicators(genotype)
+        } else {
+            genotype.clone()
+        };
+        genome.rewrite(&genotype, |part| self.domain.algebra.parametrise(part))
+    }
+
+    /// What the choice would count of a genotype in that form, were none of its constants snapped.
+    pub(super) fn shape_of_normal_form(&self, genotype: &Expr) -> Shape {
+        let settings = self.job.settings;
+        let constants = settings.genome.searched_constants(genotype);
+        let price =
+            shape_price(&settings.genome.nodes(genotype), &constants, self.domain.sample.inputs().len());
+        Shape { price, size: settings.cost(genotype), constants: constants.count() }
+    }
+
+    /// What the choice counts of `candidate`. Its price is that of its normal form, whatever its spelling.
+    pub(super) fn shape(&self, candidate: &Candidate) -> Shape {
+        let settings = self.job.settings;
+        let Formula { genotype, shown, .. } = &candidate.formula;
+        let mut price = if candidate.is_linear_model {
+            subset_price(&settings.genome.nodes(genotype), self.domain.sample.inputs().len())
+        } else {
+            self.shape_of_normal_form(self.normal_form(genotype).as_ref().unwrap_or(genotype)).price
+        };
+        if settings.rules.dimensions.as_ref().is_some_and(|dimensions| !dimensions.is_consistent(shown)) {
+            price += TUNING.prices.inconsistent_dimensions;
+        }
+        Shape { price, size: settings.cost(genotype), constants: candidate.constants }
     }
 
     /// The polished `genotype`, if it is finite and keeps the rules. Unless it is exact, a linear model keeps
@@ -104,12 +221,7 @@ impl<'a> Polisher<'a> {
             variance: self.target.variance(),
         };
 
-        let genotype = if genome.takes_any_formula() {
-            self.domain.with_linear_indicators(genotype)
-        } else {
-            genotype.clone()
-        };
-        let genotype = genome.rewrite(&genotype, |part| algebra.parametrise(part))?;
+        let genotype = self.normal_form(genotype)?;
         let parameters = genome.searched_constants(&genotype);
         let mut fit = snapper.refit(genotype, parameters, TUNING.finish.polishing_steps);
         if !fit.loss.is_finite() {
@@ -150,6 +262,8 @@ impl<'a> Polisher<'a> {
         let optimism = (leave_one_out.loss - loss).max(0.0);
         Some(Candidate {
             formula,
+            weighted_loss: loss,
+            constants: constants.count(),
             optimism,
             kurtosis: leave_one_out.kurtosis,
             has_pole,
@@ -170,6 +284,18 @@ impl<'a> Polisher<'a> {
         }
         let proved = self.domain.trends.judge(&shown, self.job.cpu)?;
         Some(Formula { genotype, shown, cost: sizes.shown, loss, proved })
+    }
+
+    /// `formula` as a member of the front, with nothing yet known of its errors.
+    pub(super) fn solution(&self, formula: &Formula) -> Solution {
+        Solution {
+            parts: vec![formula.shown.clone()],
+            cost: formula.cost,
+            loss: self.transform.loss(formula.loss),
+            holes: self.job.settings.genome.holes(&formula.genotype),
+            proved: formula.proved.clone(),
+            ..Solution::default()
+        }
     }
 
     /// Whether `phenotype` keeps the rules that do not depend on the values of its constants.

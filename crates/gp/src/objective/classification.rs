@@ -7,10 +7,10 @@ use evolute_core::{Backend, BackendError, Expr, Loss, Observations, OwnedData, S
 
 use super::evaluator::LossScale;
 use super::{Loaded, LossTraits, Objective};
-use crate::config::TUNING;
-use crate::data::{Domain, ExtrapolationPenalty, LossTransform, SearchRows, Split, entropy};
+use crate::config::{NoiseKind, TUNING};
+use crate::data::{Domain, ExtrapolationPenalty, LossTransform, Sampling, SearchRows, Split, entropy};
 use crate::finish::classes::{join, one_against_the_rest, starts};
-use crate::finish::{Finalists, SearchResult};
+use crate::finish::{Dependence, Finalists, SearchResult};
 use crate::job::Job;
 
 /// The objective of predicting each row's class. Each class is a part, but of two only the second is.
@@ -18,6 +18,7 @@ pub struct Classification<'a> {
     job: &'a Job<'a>,
     data: Observations<'a>,
     classes: usize,
+    sampling: Sampling<'a>,
     split: Split,
     domain: Domain,
 }
@@ -25,18 +26,18 @@ pub struct Classification<'a> {
 impl<'a> Classification<'a> {
     /// The classification into so many `classes`, at least two. The target of `data` is each row's class,
     /// from 0, and every class has a row.
-    pub fn new(data: Observations<'a>, classes: usize, job: &'a Job<'a>) -> Self {
+    pub fn new(data: Observations<'a>, classes: usize, sampling: Sampling<'a>, job: &'a Job<'a>) -> Self {
         let data = Observations { loss: &Loss::Logistic, ..data };
         job.profile.time("prepare", || {
-            let mut split = Split::new(data, job);
+            let mut split = Split::new(data, sampling, job);
             for class in (0..classes).map(|class| class as f64) {
                 if split.searched.iter().all(|&row| data.target[row] != class) {
                     let first = data.target.iter().position(|label| *label == class);
-                    split.add_to_search(first.expect("every class has a row"));
+                    split.force_into_search(first.expect("every class has a row"));
                 }
             }
             let domain = Domain::new(data, &split.sample(), job.settings);
-            Self { job, data, classes, split, domain }
+            Self { job, data, classes, sampling, split, domain }
         })
     }
 
@@ -70,7 +71,7 @@ impl Objective for Classification<'_> {
         for label in &mut rows.target {
             *label = f64::from(*label == class);
         }
-        let rows = SearchRows::new(rows, self.job, device);
+        let rows = SearchRows::new(rows, NoiseKind::Even, self.job, device);
         let share = rows.confirming.with_data(TargetSummary::of).mean();
         let scale = LossScale {
             transform: LossTransform::IDENTITY,
@@ -110,7 +111,7 @@ impl Objective for Classification<'_> {
     }
 
     fn finish(&self, finalists: &[Finalists], stop: Stop) -> Result<SearchResult, BackendError> {
-        let Self { job, data, classes, ref split, ref domain } = *self;
+        let Self { job, data, classes, sampling, ref split, ref domain } = *self;
         let starts = starts(finalists, split.searched.len(), job);
         let unjoined = || one_against_the_rest(finalists, split.searched.len(), domain, job.settings);
         let joined = join(&starts, unjoined, data, classes, domain, split.training.len(), job)?;
@@ -122,6 +123,9 @@ impl Objective for Classification<'_> {
             baseline: self.baseline(),
             expected_loss: joined.expected_loss,
             held_out: joined.held_out,
+            rivals: Vec::new(),
+            noise: None,
+            dependence: Dependence::given(sampling),
             with_pole: None,
             recentred: None,
             stop: if stop == Stop::Exact && errs { Stop::Converged } else { stop },

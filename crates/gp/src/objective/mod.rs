@@ -32,6 +32,18 @@ pub trait Objective: Sync {
     /// The number of parts. With none there is nothing to search for, and the finish alone gives the result.
     fn parts(&self) -> usize;
 
+    /// Whether the parts are searches for the same formula under different noise models, so that any one may end
+    /// the search, and they share its time.
+    fn has_alternatives(&self) -> bool {
+        false
+    }
+
+    /// The deviance for each row of a `genotype` that one of those found, on a scale that is common to them all. It
+    /// is in the table's own units.
+    fn common_deviance(&self, _part: usize, _genotype: &Expr) -> f64 {
+        0.0
+    }
+
     /// Copies the search's rows for one `part` to `device`.
     fn load(&self, part: usize, device: &dyn Backend) -> Result<Loaded, BackendError>;
 

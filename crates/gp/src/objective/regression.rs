@@ -1,38 +1,68 @@
 //! A formula that predicts a number, under the squared error or a loss that the user gives.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use evolute_core::{
-    Backend, BackendError, BatchFitter, Expr, Fit, Loss, Observations, OwnedData, Stop, TargetSummary,
-};
-use rayon::prelude::*;
+use evolute_core::{Backend, BackendError, Expr, Loss, Observations, OwnedData, Stop, TargetSummary};
 
 use super::evaluator::LossScale;
 use super::template_starts::TemplateStarts;
 use super::{Loaded, LossTraits, Objective};
-use crate::config::TUNING;
-use crate::data::{AllRows, Domain, ExtrapolationPenalty, LoweringFitter, SearchRows, Split};
-use crate::finish::{Finalists, Finisher, Formula, Polisher, SearchResult, Solution, Unpolished, infer};
-use crate::job::{Job, Overtime};
+use crate::config::{NoiseChoice, NoiseKind, TUNING};
+use crate::data::{
+    AllRows, Domain, ExtrapolationPenalty, NoiseShape, Sampling, SearchRows, Split, mean, predictions,
+    stratified_sample, weight_of,
+};
+use crate::finish::{Finalists, Finisher, Pilot, Polisher, SearchResult, Unpolished, handicap};
+use crate::job::Job;
 
-/// The objective of predicting a table's target.
+/// The objective of predicting a table's target. Each part is a search under one noise model.
 pub struct Regression<'a> {
     job: &'a Job<'a>,
     data: Observations<'a>,
+    sampling: Sampling<'a>,
     split: Split,
+    /// It has the user's weights alone.
     polisher: Polisher<'a>,
+    /// The noise model of each part, which follows the observed target.
+    noises: Vec<NoiseShape>,
+    /// A polisher under the last of those, once a formula is close enough to be tested for exactness.
+    weighted_polisher: OnceLock<Polisher<'a>>,
+    /// The rows on which the parts are compared.
+    compared: OwnedData,
     starts: TemplateStarts,
 }
 
 impl<'a> Regression<'a> {
     /// The regression of the target of `data`, which has at least two rows.
-    pub fn new(data: Observations<'a>, job: &'a Job<'a>) -> Result<Self, BackendError> {
+    pub fn new(
+        data: Observations<'a>,
+        sampling: Sampling<'a>,
+        job: &'a Job<'a>,
+    ) -> Result<Self, BackendError> {
         job.profile.time("prepare", || {
-            let split = Split::new(data, job);
+            let split = Split::new(data, sampling, job);
             let domain = Domain::new(data, &split.sample(), job.settings);
             let polisher = Polisher::new(data, domain, job)?;
-            let starts = TemplateStarts::calibrate(&polisher.domain.sample, job)?;
-            Ok(Self { job, data, split, polisher, starts })
+            let sample = &polisher.domain.sample;
+            let starts = TemplateStarts::calibrate(sample, job)?;
+            let noises = noises(
+                &Vec::from_iter(split.searched.iter().map(|&row| data.target[row])),
+                data.loss,
+                job.settings.noise,
+            );
+            let compared = stratified_sample(sample, split.training.len().min(TUNING.rows.probing));
+            Ok(Self {
+                job,
+                data,
+                sampling,
+                split,
+                polisher,
+                noises,
+                weighted_polisher: OnceLock::new(),
+                compared,
+                starts,
+            })
         })
     }
 
@@ -55,51 +85,19 @@ impl<'a> Regression<'a> {
         }
         formulas
     }
+}
 
-    fn solution(&self, formula: &Formula) -> Solution {
-        Solution {
-            parts: vec![formula.shown.clone()],
-            cost: formula.cost,
-            loss: self.polisher.transform.loss(formula.loss),
-            holes: self.job.settings.genome.holes(&formula.genotype),
-            proved: formula.proved.clone(),
-            ..Solution::default()
+/// The noise models under which a `target` is searched.
+fn noises(target: &[f64], loss: &Loss, choice: NoiseChoice) -> Vec<NoiseShape> {
+    let proportional = NoiseShape::of_target(NoiseKind::Proportional, target);
+    match choice {
+        _ if *loss != Loss::Squared => vec![NoiseShape::EVEN],
+        NoiseChoice::Fixed(kind) => vec![NoiseShape::of_target(kind, target)],
+        // Counting noise lies between these two, so one of them is near enough for a search.
+        NoiseChoice::Auto if proportional.contrast(target) > TUNING.noise.least_contrast => {
+            vec![NoiseShape::EVEN, proportional]
         }
-    }
-
-    /// The solution with standard errors, for a formula whose constants were fitted to so many rows.
-    fn with_inference(&self, formula: &Formula, fitted_rows: usize) -> Result<Solution, BackendError> {
-        let sample = &self.domain().sample;
-        let mut inference =
-            infer(&formula.genotype, &self.job.settings.genome, sample, fitted_rows, self.job.cpu)?;
-        if self.loss_traits().is_least_squares {
-            let share = sample.count() as f64 / fitted_rows as f64;
-            inference.complete_errors(&self.starts.standard_errors, share.sqrt());
-        }
-        Ok(Solution { inference: Some(inference), ..self.solution(formula) })
-    }
-
-    /// The loss on the held-out rows with constants fitted to the training rows, or 0 if none are held out.
-    fn held_out_loss(&self, genotype: &Expr) -> Result<f64, BackendError> {
-        if self.split.held_out.is_empty() {
-            return Ok(0.0);
-        }
-        let cpu = self.job.cpu;
-        let genome = &self.job.settings.genome;
-        let sample = &self.domain().sample;
-        let training = self.split.training.len();
-        let overtime = &Overtime::default();
-        let fit = Fit::new(genotype.clone(), genome.free_constants(genotype));
-        let mut fits = [Fit { steps: TUNING.finish.held_out_steps, tolerance: 1e-6, ..fit }];
-        sample.with_part(0..training, |data| {
-            let inner: Box<dyn BatchFitter> = Box::new(AllRows { data, cpu, overtime });
-            LoweringFitter::new(inner, self.polisher.transform, self.job).fit(&mut fits)
-        })?;
-        let phenotype = genome.phenotype(&fits[0].expr);
-        let losses = sample.with_part(training..sample.count(), |data| {
-            AllRows { data, cpu, overtime }.losses([&*phenotype])
-        })?;
-        Ok(losses[0])
+        NoiseChoice::Auto | NoiseChoice::Known => vec![NoiseShape::EVEN],
     }
 }
 
@@ -113,12 +111,38 @@ impl Objective for Regression<'_> {
     }
 
     fn parts(&self) -> usize {
-        usize::from(self.polisher.target.variance() > 0.0 && self.can_search())
+        if self.polisher.target.variance() > 0.0 && self.can_search() { self.noises.len() } else { 0 }
     }
 
-    fn load(&self, _part: usize, device: &dyn Backend) -> Result<Loaded, BackendError> {
-        let rows =
-            SearchRows::new(OwnedData::from_observations(self.data, &self.split.searched), self.job, device);
+    fn has_alternatives(&self) -> bool {
+        self.parts() > 1
+    }
+
+    /// It is that of Gaussian errors once both sides are on the scale on which the noise is even (Carroll and
+    /// Ruppert, 1984), which is fair even to a formula that is still far off.
+    fn common_deviance(&self, part: usize, genotype: &Expr) -> f64 {
+        let noise = self.noises[part];
+        let rows = &self.compared;
+        let Ok(predictions) = predictions(&self.job.settings.genome.phenotype(genotype), rows, self.job.cpu)
+        else {
+            return f64::INFINITY;
+        };
+        let square = |(row, prediction): (usize, f64)| {
+            weight_of(rows, row) * (noise.stabilised(rows.target[row]) - noise.stabilised(prediction)).powi(2)
+        };
+        let loss = mean(&Vec::from_iter(predictions.into_iter().enumerate().map(square)))
+            / crate::data::mean_weight(rows);
+        let mut deviance = loss.max(f64::MIN_POSITIVE).ln();
+        if !noise.is_even() {
+            deviance += 2.0 * mean(&Vec::from_iter(rows.target.iter().map(|&y| noise.deviation(y).ln())));
+            deviance += handicap(loss / noise.stabilised_variance(rows.target.iter().copied()), 0.0);
+        }
+        if loss.is_finite() { deviance } else { f64::MAX }
+    }
+
+    fn load(&self, part: usize, device: &dyn Backend) -> Result<Loaded, BackendError> {
+        let rows = OwnedData::from_observations(self.data, &self.split.searched);
+        let rows = SearchRows::new(rows, self.noises[part].kind, self.job, device);
         let target = rows.confirming.with_data(TargetSummary::of);
         let transform = self.polisher.transform.scaled(rows.rescaling.target_scale());
         let scale = LossScale {
@@ -127,7 +151,12 @@ impl Objective for Regression<'_> {
             baseline: target.variance(),
             spread: self.polisher.target.variance().sqrt(),
         };
-        let extrapolation = ExtrapolationPenalty::of_values(&rows.confirming, self.job.settings);
+        let extrapolation = ExtrapolationPenalty::of_values(
+            &rows.confirming,
+            rows.noise,
+            rows.stabilising_factor,
+            self.job.settings,
+        );
         Loaded::new(rows, scale, extrapolation, self.job, device)
     }
 
@@ -149,9 +178,14 @@ impl Objective for Regression<'_> {
         deviance.exp()
     }
 
-    /// It is exact if it fits to rounding in float64.
+    /// It is exact if it fits every row to rounding in float64.
     fn is_exact(&self, genotype: &Expr, loss: f64, floor: f64) -> bool {
-        loss <= TUNING.exactness.worth_testing * floor && self.polisher.is_exact(genotype)
+        if loss > TUNING.exactness.worth_testing * floor {
+            return false;
+        }
+        let noise = self.noises[self.noises.len() - 1];
+        let weighted = || self.weighted_polisher.get_or_init(|| self.polisher.weighted_by_target(noise));
+        self.polisher.becomes_exact(genotype) || (!noise.is_even() && weighted().becomes_exact(genotype))
     }
 
     /// Each finalist is polished on the sample, and then scored on every row.
@@ -161,29 +195,31 @@ impl Objective for Regression<'_> {
 
     fn finish(&self, finalists: &[Finalists], stop: Stop) -> Result<SearchResult, BackendError> {
         let rows = AllRows { data: self.data, cpu: self.job.cpu, overtime: &self.job.overtime };
-        let finished = Finisher { rows, polisher: &self.polisher }.finish(self.unpolished(finalists))?;
-        let member = |(place, formula): (usize, &Formula)| {
-            let is_recommended = place == finished.recommended;
-            self.with_inference(
-                formula,
-                if is_recommended { self.data.rows() } else { self.domain().sample.count() },
-            )
-        };
-        let held_out_loss = match finished.front.get(finished.recommended) {
-            Some(recommended) => self.held_out_loss(&recommended.genotype)?,
-            None => 0.0,
-        };
-        let transform = self.polisher.transform;
+        let formulas = self.unpolished(finalists);
+        let pilot = Pilot::choose(&self.polisher, formulas.iter().map(|formula| formula.genotype));
+        let weighted = pilot.map(|pilot| self.polisher.weighted_by(&pilot)).transpose()?;
+        let polisher = weighted.as_ref().unwrap_or(&self.polisher);
+        let mut result = Finisher { rows, polisher, sampling: self.sampling, split: &self.split }
+            .finish(formulas, stop)?;
+
+        if self.loss_traits().is_least_squares
+            && weighted.is_none()
+            && self.job.settings.noise != NoiseChoice::Known
+        {
+            let share = self.domain().sample.count() as f64 / self.data.rows() as f64;
+            for (place, member) in result.front.iter_mut().enumerate() {
+                let factor = if place == result.recommended { share.sqrt() } else { 1.0 };
+                member
+                    .inference
+                    .iter_mut()
+                    .for_each(|inference| inference.complete_errors(&self.starts.standard_errors, factor));
+            }
+        }
         Ok(SearchResult {
-            front: finished.front.par_iter().enumerate().map(member).collect::<Result<_, _>>()?,
-            recommended: finished.recommended,
-            baseline: transform.loss(self.polisher.target.variance()),
-            // Each estimate can be too low: one is noisy on few rows, and the other ignores the search.
-            expected_loss: held_out_loss.max(transform.loss(finished.leave_one_out)),
-            held_out: self.split.held_out.len(),
-            with_pole: finished.with_pole.map(|formula| self.solution(&formula)),
+            baseline: self.polisher.transform.loss(self.polisher.target.variance()),
             recentred: self.starts.recentred.clone(),
             stop: if self.can_search() { stop } else { self.starts.shortfall.unwrap_or(Stop::Converged) },
+            ..result
         })
     }
 }

@@ -65,21 +65,25 @@ impl CandidateFilter<'_> {
     }
 }
 
-/// A hash of the formula's shape and of roughly where its inner constants start. The same shape
-/// from another start may reach another optimum, so it counts as another formula.
-fn fingerprint(expr: &Expr, parameters: &Parameters) -> u64 {
+/// A hash of the formula's shape, in which only round exponents count among the constants.
+pub(crate) fn shape_hash(expr: &Expr) -> u64 {
     let word = |(position, node): (usize, &Node)| match *node {
         Node::Const(value) if is_round_exponent(expr, position, value) => value.to_bits(),
         Node::Const(_) => 0,
         Node::Var(column) => 256 + u64::from(column),
         Node::Op(op) => op.key().wrapping_add(1),
     };
-    let shape = expr.nodes().iter().enumerate().map(word);
+    expr.nodes().iter().enumerate().map(word).fold(0, mix)
+}
+
+/// A hash of the formula's shape and of roughly where its inner constants start. The same shape
+/// from another start may reach another optimum, so it counts as another formula.
+fn fingerprint(expr: &Expr, parameters: &Parameters) -> u64 {
     // What is kept of a constant is its sign and its magnitude to a factor of 16, or of 2 where
     // it may be a frequency.
     let periodic = expr.nodes().iter().any(|node| node.is_in(Family::Periodic));
     let dropped_bits = if periodic { 52 } else { 54 };
     let inner_positions = &parameters.positions()[parameters.linear()..];
     let inner_constants = inner_positions.iter().filter_map(|&position| expr.constant_at(position));
-    shape.chain(inner_constants.map(|value| value.to_bits() >> dropped_bits)).fold(0, mix)
+    inner_constants.map(|value| value.to_bits() >> dropped_bits).fold(shape_hash(expr), mix)
 }

@@ -11,12 +11,13 @@ use evolute_core::{Backend, BackendError, Expr, Fit, OwnedData, Precision};
 use crate::archive::{Member, Niche};
 use crate::config::{Settings, TUNING, Technique};
 use crate::data::{LoweringFitter, stratified_sample};
-use crate::finish::choice::shape_price;
+use crate::finish::choice::Shape;
+use crate::finish::price::shape_price;
 use crate::genome::Genome;
 use crate::job::{Job, scale_of};
 use crate::objective::{Evaluator, Objective};
 use crate::variation::Grammar;
-pub(crate) use filter::{CandidateFilter, Child};
+pub(crate) use filter::{CandidateFilter, Child, shape_hash};
 
 pub(crate) struct Problem<'a> {
     pub objective: &'a dyn Objective,
@@ -34,15 +35,14 @@ pub(crate) struct Problem<'a> {
     pub linear_models: Vec<Expr>,
     pub most_constants: usize,
     /// The number of confirming rows.
-    rows: usize,
+    pub rows: usize,
     /// The number of inputs.
     pub columns: usize,
 }
 
 /// What a formula pays for its shape.
 pub(crate) struct Complexity {
-    /// Its size, with each node at its cost.
-    pub size: usize,
+    pub shape: Shape,
     /// What it must save in deviance to be worth its shape.
     pub penalty: f64,
 }
@@ -162,11 +162,20 @@ impl<'a> Problem<'a> {
     pub fn complexity(&self, fit: &Fit) -> Complexity {
         let nodes = self.genome().nodes(&fit.expr);
         let size = self.job.settings.rules.costs.of(&nodes);
-        let shape = TUNING.archive.shape_share * shape_price(&nodes, &fit.parameters, self.columns);
+        let price = shape_price(&nodes, &fit.parameters, self.columns);
         let length = TUNING.archive.price_per_node * size as f64;
         let is_inconsistent = self.is_consistent(&fit.expr) == Some(false);
         let dimensions = if is_inconsistent { TUNING.prices.inconsistent_dimensions } else { 0.0 };
-        Complexity { size, penalty: (shape + length + dimensions) / self.rows as f64 }
+        Complexity {
+            shape: Shape { price: price + dimensions, size, constants: fit.parameters.count() },
+            penalty: (TUNING.archive.shape_share * price + length + dimensions) / self.rows as f64,
+        }
+    }
+
+    /// An estimate of the description length by which the finish will choose, if it chooses so.
+    pub fn estimated_length(&self, shape: Shape, loss: f64) -> Option<f64> {
+        let is_regression = self.objective.loss_traits().predicts_the_target;
+        is_regression.then(|| shape.estimated_length(loss / self.evaluator.scale.baseline, self.rows))
     }
 
     /// The loss of `fit`, or the floor if that is greater.

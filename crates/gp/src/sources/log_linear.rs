@@ -3,6 +3,7 @@
 use evolute_core::{NormalEquations, OwnedData};
 
 use crate::config::TUNING;
+use crate::data::weight_of;
 use crate::problem::Problem;
 
 /// The passes of reweighting that take a fit near to least absolute errors.
@@ -38,8 +39,8 @@ impl LogLinear {
                 let values: Vec<f64> = [1.0].into_iter().chain(features).chain([y.abs().ln()]).collect();
                 let error = y.abs().ln() - values.iter().zip(&solution).map(|(a, b)| a * b).sum::<f64>();
                 // Noise of a fixed size is large in the logarithm of a small value.
-                let weight = if pass == 0 { y.abs() } else { error.abs().max(1e-3).recip() };
-                let weight = weight * rows.weights.as_ref().map_or(1.0, |weights| weights[row]);
+                let own = weight_of(rows, row);
+                let weight = if pass == 0 { y.abs() * own.sqrt() } else { own / error.abs().max(1e-3) };
                 for (index, a) in values.iter().enumerate() {
                     for (other, b) in values[..=index].iter().enumerate() {
                         *equations.entry(index, other) += weight * a * b;

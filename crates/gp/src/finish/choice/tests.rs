@@ -1,26 +1,25 @@
-use evolute_core::{Parameters, Rng};
+use evolute_core::Parameters;
 
-use super::{Description, Standing, front_around_first, lengths};
+use super::{Description, Shape, lengths, shortest};
+use crate::finish::price::shape_price;
 use crate::testing::formula;
 
 /// A formula whose constants are all fitted, and which leaves this share of the variance in Gaussian errors.
-fn described(text: &str, unexplained: f64) -> Description<'static> {
+fn described(text: &str, unexplained: f64) -> Description {
     let expr = formula(text);
+    let constants = Parameters::of(&expr, |_, _| true);
+    let price = shape_price(expr.nodes(), &constants, 3);
     Description {
-        nodes: expr.nodes().to_vec().into(),
-        size: expr.size(),
-        surcharge: 0.0,
-        constants: Parameters::of(&expr, |_, _| true),
+        shape: Shape { price, size: expr.size(), constants: constants.count() },
         unexplained,
         kurtosis: 3.0,
-        linear: false,
+        reduced_chi_squared: None,
     }
 }
 
-/// The place of the recommended one, on so many rows of three columns.
-fn chosen(descriptions: &[Description<'_>], rows: usize) -> usize {
-    let lengths = lengths(descriptions, rows, 3);
-    (0..lengths.len()).min_by(|&a, &b| lengths[a].total_cmp(&lengths[b])).unwrap()
+/// The place of the recommended one, on so many rows.
+fn chosen(descriptions: &[Description], rows: usize) -> usize {
+    shortest(&lengths(descriptions, rows).lengths).unwrap()
 }
 
 #[test]
@@ -45,51 +44,20 @@ fn heavy_tails_make_the_same_gain_less_convincing() {
 }
 
 #[test]
-fn a_linear_model_pays_only_for_its_set_of_variables() {
-    let text = "2.1*x + 0.3*y + 1.7*z";
-    assert_eq!(chosen(&[described(text, 0.1), Description { linear: true, ..described(text, 0.1) }], 100), 1);
+fn error_bars_make_a_fit_that_is_too_close_earn_little() {
+    let with_unit = |unit: Option<f64>| {
+        [described("2.1*x", 0.1), described("2.1*x + 0.3*sin(1.7*y)", 0.01)].map(|description| Description {
+            reduced_chi_squared: unit.map(|unit| description.unexplained / unit),
+            ..description
+        })
+    };
+    let choices = [None, Some(0.1), Some(0.01)].map(|unit| chosen(&with_unit(unit), 25));
+    assert_eq!(choices, [1, 0, 1]);
 }
 
 #[test]
-fn a_surcharge_decides_between_formulas_that_fit_alike() {
-    let surcharged = Description { surcharge: 8.0, ..described("2.1*x", 0.099) };
-    assert_eq!(chosen(&[surcharged, described("2.1*y", 0.1)], 100), 1);
-}
-
-#[test]
-fn a_smaller_and_better_formula_wins_despite_its_price_unless_it_has_a_wave() {
-    let cheap = || described("2.1*x*x + 0.3", 0.100);
-    assert_eq!(chosen(&[cheap(), described("2.1*tanh(x)", 0.099)], 30), 1);
-    assert_eq!(chosen(&[cheap(), described("2.1*sin(x)", 0.099)], 30), 0);
-    assert_eq!(chosen(&[cheap(), described("2.1*tanh(x)", 0.101)], 30), 0);
-}
-
-fn front(ranked: &[(usize, f64)]) -> (Vec<(usize, f64)>, usize) {
-    front_around_first(ranked.to_vec(), |&(size, loss)| Standing { size, loss })
-}
-
-#[test]
-fn the_recommended_formula_stays_on_the_front_even_where_another_dominates_it() {
-    assert_eq!(
-        front(&[(7, 2.0), (5, 1.0), (1, 9.0), (7, 1.5), (9, 0.5)]),
-        (vec![(1, 9.0), (7, 2.0), (9, 0.5)], 1)
-    );
-}
-
-#[test]
-fn a_gain_within_rounding_earns_no_place() {
-    assert_eq!(front(&[(3, 1.0), (5, 1.0 - 1e-12)]), (vec![(3, 1.0)], 0));
-}
-
-#[test]
-fn every_front_falls_as_it_grows_and_holds_the_recommended_formula() {
-    for seed in 0..200 {
-        let mut rng = Rng::stream(seed, &[]);
-        let ranked: Vec<(usize, f64)> = (0..20).map(|_| (1 + rng.below(15), rng.uniform(0.0, 1.0))).collect();
-        let (front, place) = front(&ranked);
-        assert_eq!(front[place], ranked[0]);
-        assert!(
-            front.is_sorted_by(|(size, loss), (next_size, next_loss)| size < next_size && loss > next_loss)
-        );
-    }
+fn an_estimated_length_gives_back_its_loss() {
+    let shape = described("2.1*exp(0.3*x)", 0.0).shape;
+    let length = shape.estimated_length(0.004, 12);
+    assert!((shape.unexplained_at(length, 12) / 0.004 - 1.0).abs() < 1e-12);
 }

@@ -13,7 +13,7 @@ use super::terms::Terms;
 use crate::config::{Settings, TUNING};
 use crate::data::{Domain, entropy};
 use crate::finish::Solution;
-use crate::finish::choice::{Standing, front_around_first};
+use crate::finish::front::{Standing, front_around_first};
 use crate::job::{Job, Step};
 
 #[derive(Default)]
@@ -131,8 +131,10 @@ pub(crate) fn join(
     if solutions.is_empty() {
         return Ok(Joined::default());
     }
-    let (front, recommended) =
-        front_around_first(solutions, |solution| Standing { size: solution.cost, loss: solution.loss });
+    let standings =
+        Vec::from_iter(solutions.iter().map(|solution| Standing::of(solution.cost, solution.loss)));
+    let (places, recommended) = front_around_first(&standings);
+    let front = places.into_iter().map(|place| solutions[place].clone()).collect();
     Ok(Joined { front, recommended, expected_loss, held_out })
 }
 

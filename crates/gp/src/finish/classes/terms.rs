@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::softmax::{Entry, Softmax};
 use crate::config::Settings;
 use crate::data::{Domain, ExtrapolationPenalty};
-use crate::finish::choice::shape_price;
+use crate::finish::price::shape_price;
 use crate::finish::respell;
 use crate::job::{Job, Step};
 

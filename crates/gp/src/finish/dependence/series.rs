@@ -1,0 +1,142 @@
+//! Rows in a series whose errors persist from one to the next.
+//!
+//! Two series that each wander often seem related (Granger and Newbold, 1974). So a formula earns the greater of two
+//! credits: for the steps from row to row, by the likelihood of first-order autoregressive errors, or for the
+//! levels, on the few rows that Bartlett's formula leaves.
+
+use evolute_core::dot;
+
+use super::Inquiry;
+use crate::config::TUNING;
+use crate::data::{mean, weight_of};
+use crate::finish::choice::{Lengths, shortest};
+use crate::finish::jacobian::Jacobian;
+use crate::finish::leave_one_out::LeaveOneOut;
+
+/// The correlations of successive errors that are tried.
+const CORRELATIONS: [f64; 8] = [0.0, 0.35, 0.6, 0.78, 0.88, 0.94, 0.98, 0.998];
+
+/// How well one formula does on the series.
+struct Errors {
+    /// Its mean squared innovation at the likeliest correlation, with allowances for that and for its constants.
+    innovations: f64,
+    /// Its mean square with whole blocks left out.
+    left_out: f64,
+    constants: usize,
+    persistence: Persistence,
+}
+
+/// How far one formula's residuals are from independent.
+#[derive(Clone, Copy)]
+struct Persistence {
+    /// The correlation of successive residuals.
+    correlation: f64,
+    /// That times the same of the predictions. Errors that persist mislead only about inputs that do too.
+    joint: f64,
+}
+
+impl Persistence {
+    fn of(jacobian: &Jacobian, inquiry: &Inquiry<'_>) -> Self {
+        let rows = &inquiry.rows;
+        let mean_weight = crate::data::mean_weight(rows);
+        let prediction = |(row, residual): (usize, &f64)| {
+            rows.target[row] - residual / (weight_of(rows, row) / mean_weight).sqrt()
+        };
+        let predictions = jacobian.residuals.iter().enumerate().map(prediction);
+        let stabilised: Vec<f64> =
+            predictions.map(|value| inquiry.polisher.stabilising().stabilised(value)).collect();
+        let correlation = autocorrelation(&jacobian.residuals);
+        let is_flat = crate::data::variance(&stabilised) <= inquiry.polisher.exact_loss;
+        Self { correlation, joint: correlation * if is_flat { 1.0 } else { autocorrelation(&stabilised) } }
+    }
+
+    /// The independent rows that so many `rows` are worth.
+    fn effective(self, rows: f64) -> f64 {
+        rows * ((1.0 - self.joint) / (1.0 + self.joint)).min(1.0)
+    }
+}
+
+/// The correlation of successive `values`, from the size of their steps, which the ends of a trend do not dilute.
+fn autocorrelation(values: &[f64]) -> f64 {
+    let steps: Vec<f64> = values.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).collect();
+    (1.0 - mean(&steps) / (2.0 * crate::data::variance(values))).max(0.0)
+}
+
+/// The block of each of so many `rows`.
+pub(super) fn folds(rows: usize) -> Vec<usize> {
+    (0..rows).map(|row| row * TUNING.dependence.blocks / rows).collect()
+}
+
+/// The innovations of `values` whose errors have this `correlation` (Prais and Winsten, 1954).
+fn whitened(values: &[f64], correlation: f64) -> Vec<f64> {
+    let first = values[0] * (1.0 - correlation * correlation).sqrt();
+    [first].into_iter().chain(values.windows(2).map(|pair| pair[1] - correlation * pair[0])).collect()
+}
+
+fn errors(jacobian: &Jacobian, extrapolation: f64, inquiry: &Inquiry<'_>) -> Errors {
+    let rows = jacobian.residuals.len();
+    let constants = jacobian.columns.len();
+    let at = |correlation: f64| {
+        let loss =
+            inquiry.mean_square(jacobian.mapped(|values| whitened(values, correlation)).least_squares());
+        loss * (1.0 - correlation * correlation).powf(-1.0 / rows as f64)
+    };
+    let innovations = CORRELATIONS.map(at).into_iter().fold(f64::INFINITY, f64::min);
+    let left_out = jacobian.left_out(&folds(rows));
+    Errors {
+        innovations: extrapolation * LeaveOneOut::generalised(innovations, constants, rows).loss,
+        left_out: extrapolation * inquiry.mean_square(dot(&left_out, &left_out)),
+        constants,
+        persistence: Persistence::of(jacobian, inquiry),
+    }
+}
+
+/// The contenders' lengths and the correlation of the winner's residuals, if those of the contender at the place
+/// `best` clearly persist.
+pub(super) fn lengths(inquiry: &Inquiry<'_>, mut best: usize) -> Option<(Lengths, f64)> {
+    let tuning = &TUNING.dependence;
+    let rows = inquiry.rows.count() as f64;
+    let persistence = Persistence::of(&inquiry.jacobian(best), inquiry);
+    let is_clear = persistence.correlation > tuning.significance / rows.sqrt()
+        && persistence.effective(rows) < rows / tuning.least_design_effect;
+    // A table that is sorted by its target says nothing of when its rows were taken.
+    let target = &inquiry.rows.target;
+    if !is_clear || target.is_sorted() || target.iter().rev().is_sorted() {
+        return None;
+    }
+    let baseline = errors(&inquiry.baseline(), 1.0, inquiry);
+    let all = inquiry.measure_all(|contender, jacobian| errors(jacobian, contender.extrapolation, inquiry));
+    // A formula that has followed the errors hides how they persist, so each simpler winner is asked again.
+    let mut levels = f64::INFINITY;
+    let mut lengths = Vec::new();
+    while all[best].persistence.effective(rows) < levels {
+        levels = all[best].persistence.effective(rows);
+        lengths = inquiry.lengths(all.iter().zip(inquiry.contenders).map(|(errors, contender)| {
+            let constants = errors.constants as f64;
+            let steps = (rows - constants) * (errors.innovations / baseline.innovations).ln();
+            let spare_levels = (levels - tuning.spurious_levels - constants).max(0.0);
+            let is_a_claim = contender.shape.price > 0.0 || contender.shape.size > 1;
+            steps.min(spare_levels * (errors.left_out / baseline.left_out).ln().min(0.0))
+                + if is_a_claim { tuning.serial_price } else { 0.0 }
+        }));
+        best = shortest(&lengths)?;
+    }
+    Some((Lengths { lengths, effective_rows: levels }, all[best].persistence.correlation))
+}
+
+/// See [`DependentRows::correlated`](super::DependentRows::correlated).
+pub(super) fn correlated(jacobian: &Jacobian) -> Jacobian {
+    let rows = jacobian.residuals.len() as f64;
+    let seen = autocorrelation(&jacobian.residuals);
+    // Fitting hides some of the correlation (Kendall, 1954).
+    let correlation = (seen + (1.0 + 3.0 * seen) / rows).min(1.0 - 1.0 / rows);
+    let innovation = (1.0 - correlation * correlation).sqrt();
+    jacobian.mapped(|values| {
+        let mut sums = values.to_vec();
+        for row in (1..sums.len()).rev() {
+            sums[row - 1] += correlation * sums[row];
+            sums[row] *= innovation;
+        }
+        sums
+    })
+}

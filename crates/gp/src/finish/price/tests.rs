@@ -1,0 +1,37 @@
+use evolute_core::Algebra;
+
+use super::shape_price;
+use crate::genome::Genome;
+use crate::testing::formula;
+
+fn price(text: &str) -> f64 {
+    let normal = Algebra::new(vec![true; 3]).parametrise(&formula(text)).unwrap();
+    shape_price(normal.nodes(), &Genome::Tree.searched_constants(&normal), 3)
+}
+
+#[test]
+fn a_price_does_not_depend_on_the_spelling() {
+    for [one, other] in [
+        ["2.1*exp(-0.3*x)", "2.1*1.7**(-x)"],
+        ["2.1*exp(-0.3*x)", "exp(x)"],
+        ["x*x/(y*z)", "x**2*y**(-1)/z"],
+        ["sqrt(x*y)", "x**0.5*sqrt(y)"],
+        ["2.1/(3*x + 4)", "1/(x + 1.3)"],
+    ] {
+        let inner_constant = crate::config::TUNING.prices.inner_constant;
+        // The normal form of a constant base has a redundant coefficient, until the finish writes it as `exp`.
+        let redundant = if other.contains("1.7**") { inner_constant } else { 0.0 };
+        assert!((price(one) + redundant - price(other)).abs() < 1e-12, "{one} and {other}");
+    }
+}
+
+#[test]
+fn a_rarer_form_costs_more() {
+    for chain in [
+        &["x", "x**2", "x**3", "x**6", "x**21"][..],
+        &["x", "1/x", "1/x**2"],
+        &["exp(x)", "exp(x)*log(y)", "exp(x*log(y))"],
+    ] {
+        assert!(chain.is_sorted_by(|cheap, dear| price(cheap) < price(dear)), "{chain:?}");
+    }
+}
