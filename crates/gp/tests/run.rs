@@ -88,8 +88,11 @@ fn every_fitted_child_is_counted_for_its_source_and_one_that_is_off_has_none() {
         })
     };
     // With a memory, all of one source's children might have been fitted before.
-    assert_eq!(sources("memory"), ["broods", "initial", "migrants", "power-laws", "probes", "variation"]);
-    assert_eq!(sources("memory,probes,broods"), ["initial", "migrants", "power-laws", "variation"]);
+    assert_eq!(
+        sources("memory"),
+        ["broods", "initial", "migrants", "power-laws", "probes", "shapes", "variation"]
+    );
+    assert_eq!(sources("memory,probes,broods,shapes"), ["initial", "migrants", "power-laws", "variation"]);
 }
 
 #[test]

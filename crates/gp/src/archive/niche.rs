@@ -15,6 +15,8 @@ impl Niche {
     const SUMS_SHIFT: u32 = 5;
     /// The bit of a formula that keeps the columns' dimensions.
     const CONSISTENT: u32 = 1 << 8;
+    /// The bit of a formula with a hinge, a corner or a step.
+    const PIECEWISE: u32 = 1 << 9;
 
     /// The niche of a formula, by which families of functions it holds and how many sums it has below its root.
     pub fn of(nodes: &[Node]) -> Self {
@@ -28,11 +30,17 @@ impl Niche {
                     Family::Logarithmic => 2,
                     Family::Periodic => 4,
                     Family::Root => 8,
-                    Family::InverseSine | Family::Sigmoid | Family::Piecewise => 16,
+                    Family::InverseSine | Family::Sigmoid => 16,
+                    Family::Piecewise => Self::PIECEWISE,
                     Family::Defined => 1 << 7,
                 };
             }
             sums += u32::from(*node == Node::Op(Op::Add) && position + 1 < nodes.len());
+        }
+        if families & Self::PIECEWISE != 0 {
+            // Parents are drawn by niche, so a piecewise twin of each would halve the search for smooth laws. These
+            // formulas are told apart only by whether they hold another function.
+            families = Self::PIECEWISE | u32::from(families != Self::PIECEWISE);
         }
         Self(families | sums.min(3) << Self::SUMS_SHIFT)
     }

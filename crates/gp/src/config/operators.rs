@@ -1,10 +1,11 @@
 //! The operators that formulas may hold.
 
-use evolute_core::{Defined, Node, Op};
+use evolute_core::{Defined, Family, Node, Op};
 
 use super::UnknownName;
 
-const DEFAULT_OPERATORS: &[Op] = &[Op::Div, Op::Pow, Op::Sqrt, Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh];
+const DEFAULT_OPERATORS: &[Op] =
+    &[Op::Div, Op::Pow, Op::Sqrt, Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh, Op::Abs, Op::Min, Op::Max];
 
 /// A set of operators. Fitted constants enter through `+`, `-` and `*`, so every set has those.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +58,15 @@ impl Operators {
 
     pub(crate) fn has(&self, op: Op) -> bool {
         self.ops.contains(&op)
+    }
+
+    /// Those that random formulas should seldom hold: the piecewise ones among the defaults. A user who has picked
+    /// other operators expects each to be of use, so then there are none.
+    pub(crate) fn rare(&self) -> Vec<Op> {
+        if !DEFAULT_OPERATORS.iter().all(|op| self.has(*op)) {
+            return Vec::new();
+        }
+        DEFAULT_OPERATORS.iter().copied().filter(|op| op.family() == Family::Piecewise).collect()
     }
 
     /// The operators that are written `name(...)`.

@@ -76,6 +76,9 @@ tuning! {
         crossover_share: f64 = 0.25,
         /// The chance of one more mutation, so that a child can cross a step that is worse by itself.
         mutate_again: f64 = 0.2,
+        /// The chance that a new function is one of the default `abs`, `min` and `max`. Most laws are smooth, and
+        /// the scans of `shapes` place a knot better than chance does.
+        piecewise_share: f64 = 0.02,
         /// The share in which one of a template's own constants jumps, since no other move reaches them.
         named_constant_share: f64 = 0.1,
         /// Probes run on the host, so their number grows only as the square root of the scale.
@@ -102,6 +105,40 @@ tuning! {
         most_log_linear_variables: usize = 24,
         /// The rows of that fit. It is only a starting point.
         log_linear_rows: usize = 512,
+    }
+
+    /// How the curves of one variable are scanned.
+    shapes: ShapeTuning {
+        /// Scans in a generation. Each costs about as much as five fits, and gives one child.
+        scans: usize = 2,
+        /// The curves that one scan tries. A fit reaches the optimum from the nearest of so many.
+        curves: usize = 64,
+        /// The variables among which a scan shares them, so that on a wide table each still gets a few.
+        most_axes: usize = 6,
+        /// A variable with fewer distinct values shows no curve.
+        least_values: usize = 4,
+        /// The values that are sorted to find the quantiles of all variables, so that a wide table starts soon.
+        most_axis_values: usize = 1 << 17,
+        /// The frequencies tried for each further cycle over the range. A periodogram's peak is one cycle wide.
+        frequencies_per_cycle: f64 = 3.0,
+        /// Among several variables, one is pursued if a single curve of it explains this share of the target.
+        leading_gain: f64 = 0.5,
+        /// The frequencies in a pursuit, which reach Nyquist's on up to 340 rows.
+        pursued_frequencies: usize = 512,
+        /// The peaks in a pursuit, of which the narrowest spans a sixtieth of the rows.
+        pursued_peaks: usize = 256,
+        /// The most motifs in a pursued formula. Later scans can add more.
+        most_motifs: usize = 3,
+        /// The motifs that are fitted in each place. The score test holds the host's shape, so its best may not win.
+        motifs_per_host: usize = 3,
+        /// The formulas with one more motif that become children.
+        kept_per_stage: usize = 24,
+        /// The best of those, which get yet another.
+        leaders: usize = 4,
+        /// A curve starts a cell of its grid from its optimum, so it gets more steps than a child.
+        steps: usize = 20,
+        /// The share of the loss that a step must promise. Rival curves often differ by little.
+        tolerance: f64 = 1e-3,
     }
 
     /// How far constants are fitted. A tolerance is the share of the loss that a step must promise to save.
@@ -361,6 +398,30 @@ tuning! {
         most_failures: usize = 12,
         /// The steps of the refit after a move, which starts from the linear model's optimum.
         steps: usize = 10,
+    }
+
+    /// When a formula is rewritten in the form that people write.
+    forms: FormTuning {
+        /// The size that such a form may add, which is that of one shift or scale.
+        further_size: usize = 2,
+        /// The chi-squared that it may lose, which is two standard errors of one constant.
+        allowance: f64 = 4.0,
+        /// The steps of its refit, which starts at or beside the optimum.
+        steps: usize = 10,
+        /// How often one rule is applied to a formula, which bounds the time that a long one takes.
+        most_applications: usize = 8,
+        /// A rate must be within this share of the logarithm of a whole base, which few are by chance.
+        whole_base_tolerance: f64 = 1e-4,
+        /// A rise is tried as one from 0 if it starts within this share of its plateau from there.
+        rise_tolerance: f64 = 0.25,
+        /// The rows resolve a wave up to so many cycles for each. A grid's limit is a half, and uneven rows see further.
+        most_cycles_per_row: f64 = 0.75,
+        /// A faster wave must divide the loss by this.
+        fast_wave_gain: f64 = 10.0,
+        /// It must also save this chi-squared, which the best of a million frequencies does not by chance.
+        fast_wave_evidence: f64 = 50.0,
+        /// The search keeps a faster wave only in a formula that leaves less than this share unexplained.
+        fast_wave_unexplained: f64 = 1e-3,
     }
 
     /// The rest of a regression's finish.

@@ -329,6 +329,11 @@ impl<'a> Evolution<'a> {
         if (member.score >= elite_score && !is_plain) || !self.problem.can_restore(member) {
             return kept;
         }
+        let is_close =
+            member.loss < TUNING.forms.fast_wave_unexplained * self.problem.evaluator.scale.baseline;
+        if !is_close && self.problem.grammar().has_fast_wave(&member.expr) {
+            return kept;
+        }
         kept.in_archive = state.archive.offer(niche, member);
         if niche == Niche::INFEASIBLE {
             return kept;

@@ -18,6 +18,7 @@ pub(crate) mod choice;
 pub(crate) mod classes;
 mod dependence;
 mod finisher;
+mod forms;
 mod front;
 mod inference;
 mod jacobian;

@@ -3,10 +3,11 @@
 
 use std::sync::Arc;
 
-use evolute_core::{BackendError, Data, Expr, Fitter, Loss, Observations, Precision, TargetSummary};
+use evolute_core::{BackendError, Data, Expr, Fit, Fitter, Loss, Observations, Precision, TargetSummary};
 
 use super::Solution;
 use super::choice::Shape;
+use super::forms::Forms;
 use super::leave_one_out::LeaveOneOut;
 use super::price::{shape_price, subset_price};
 use super::snap::Snapper;
@@ -223,15 +224,26 @@ impl<'a> Polisher<'a> {
 
         let genotype = self.normal_form(genotype)?;
         let parameters = genome.searched_constants(&genotype);
-        let mut fit = snapper.refit(genotype, parameters, TUNING.finish.polishing_steps);
+        let fit = snapper.refit(genotype, parameters, TUNING.finish.polishing_steps);
         if !fit.loss.is_finite() {
             return None;
         }
-        if (!is_linear_model || fit.loss <= self.exact_loss) && settings.uses(Technique::Snapping) {
+        let snaps = (!is_linear_model || fit.loss <= self.exact_loss) && settings.uses(Technique::Snapping);
+        let snap = |mut fit: Fit| {
             fit.parameters = genome.free_constants(&fit.expr);
-            fit = snapper.snap(fit);
-        }
-        let genotype = genome.shorten(&fit.expr, |part| algebra.present(part));
+            if snaps { snapper.snap(fit) } else { fit }
+        };
+        let is_allowed =
+            |genotype: &Expr| self.formula(respell(genotype, &settings.operators), 0.0).is_some();
+        let forms = Forms {
+            job: self.job,
+            domain: &self.domain,
+            fitter: &self.fitter,
+            is_allowed: &is_allowed,
+            floor: self.floor,
+        };
+        let fit = forms.settle(fit, &snap)?;
+        let genotype = forms.present(&fit.expr);
         // This comes before respelling, since intervals do not know that `x*x` has one sign.
         let has_pole = fit.pole || self.domain.has_pole(&genome.phenotype(&genotype));
         let candidate = self.candidate(respell(&genotype, &settings.operators), fit.loss, has_pole)?;

@@ -13,6 +13,7 @@ mod log_linear;
 mod power_laws;
 mod probes;
 mod registry;
+mod shapes;
 mod start;
 mod variation;
 
@@ -33,6 +34,7 @@ registry::sources! {
     variation: variation::Variation,
     probes: probes::Probes,
     broods: broods::Broods,
+    shapes: shapes::Shapes,
     initial: initial::Initial,
     start: start::Start,
 }
@@ -46,6 +48,7 @@ enum Stream {
     Broods,
     Relaxation,
     Rounding,
+    Shapes,
 }
 
 /// An origin of children.

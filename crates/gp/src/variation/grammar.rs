@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use evolute_core::{Algebra, Domain, Expr, Family, Monotonicity, Op, OwnedData, Rng, reference};
+use evolute_core::{Algebra, Domain, Expr, Family, Monotonicity, Node, Op, OwnedData, Rng, reference};
 
-use crate::config::{Operators, Settings};
-use crate::data::{median, stratified_sample};
+use crate::config::{Operators, Settings, TUNING};
+use crate::data::{Spacing, median, stratified_sample};
 use crate::dimensions::{Dimension, Dimensions, Products};
 use crate::genome::{Genome, Template};
 
@@ -27,8 +27,14 @@ pub(crate) struct Grammar {
     pub hole: usize,
     /// If it keeps the columns' dimensions, what it does that with.
     pub products: Option<Products>,
+    /// The operators that are drawn alike, and the functions among them.
+    common: Vec<Op>,
     functions: Vec<Op>,
+    /// The functions that are seldom drawn.
+    rare: Vec<Op>,
     trial_rows: Vec<Vec<f64>>,
+    /// The number of rows from which those were taken.
+    rows: usize,
 }
 
 /// Where the values of a subtree lie.
@@ -64,6 +70,8 @@ impl Grammar {
             .copied()
             .filter(|&column| rows.columns[column].iter().all(|x| *x > 0.0))
             .collect();
+        let rare = operators.rare();
+        let is_common = |op: &Op| !rare.contains(op);
         Self {
             genome: genome.clone(),
             operators: operators.clone(),
@@ -73,7 +81,10 @@ impl Grammar {
             .keeping_products(settings.rules.dimensions.is_some()),
             hole: 0,
             products: None,
-            functions: operators.functions(),
+            common: operators.ops().iter().copied().filter(is_common).collect(),
+            functions: operators.functions().into_iter().filter(is_common).collect(),
+            rare,
+            rows: rows.count(),
             trial_rows: (0..rows.count().min(64)).map(|row| rows.row(row)).collect(),
             variables,
             positive,
@@ -91,6 +102,7 @@ impl Grammar {
     ) -> Vec<Self> {
         let all = Self {
             algebra: algebra.clone(),
+            rows: rows.count(),
             ..Self::new(&argument_rows(template, genotype, rows), settings)
         };
         let of_hole = |hole: usize| {
@@ -156,6 +168,26 @@ impl Grammar {
             Some(twin) => Expr::variable(column) + Expr::variable(twin) * *rng.pick(&[-1.0, -1.0, 1.0]),
             None => Expr::variable(column),
         }
+    }
+
+    /// A random operator.
+    pub fn operator(&self, rng: &mut Rng) -> Op {
+        self.rare_by_chance(rng).unwrap_or_else(|| *rng.pick(&self.common))
+    }
+
+    fn rare_by_chance(&self, rng: &mut Rng) -> Option<Op> {
+        (!self.rare.is_empty() && rng.chance(TUNING.sources.piecewise_share)).then(|| *rng.pick(&self.rare))
+    }
+
+    /// Whether `genotype` has a wave that is too fast for the rows to resolve.
+    pub fn has_fast_wave(&self, genotype: &Expr) -> bool {
+        let is_wave = |position: &usize| matches!(genotype.nodes()[*position], Node::Op(Op::Sin | Op::Cos));
+        (0..genotype.size()).filter(is_wave).any(|position| {
+            let angle = genotype.subtree(position - 1);
+            let angles = self.trial_rows.iter().map(|row| reference::value(&angle, row)).collect();
+            Spacing::of(angles)
+                .is_some_and(|spacing| spacing.cycles_per_row(self.rows) > TUNING.forms.most_cycles_per_row)
+        })
     }
 
     /// Whether a quotient can be spelled.
@@ -225,6 +257,9 @@ impl Grammar {
 
     /// A random function, power or shift of `inner`.
     pub fn wrap(&self, inner: Expr, rng: &mut Rng) -> Expr {
+        if let Some(op) = self.rare_by_chance(rng) {
+            return self.call(op, inner, rng);
+        }
         let choice = rng.below(self.functions.len() + 4);
         let Some(&op) = self.functions.get(choice) else {
             let spread = self.spread(&inner, rng);

@@ -127,7 +127,7 @@ fn curve(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Expr> {
 pub(crate) fn curved(grammar: &Grammar, subtree: Expr, rng: &mut Rng) -> Option<Expr> {
     let spread = grammar.spread(&subtree, rng);
     let rate = rng.sign() * rng.uniform(0.1, 1.0) / spread.size();
-    let op = *rng.pick(grammar.operators.ops());
+    let op = grammar.operator(rng);
     Some(match op {
         Op::Tanh if rng.chance(0.5) => (subtree * rate).apply(op, &[]) / rate,
         Op::Tanh => {
@@ -183,7 +183,7 @@ fn change_operator(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Option<Ex
     let changeable = |op: Op| !(op.is_comparison() || matches!(op, Op::Where | Op::Pow));
     let position = random_node(parent, rng, |_, node| matches!(node, Node::Op(op) if changeable(op)))?;
     let mut nodes = parent.nodes().to_vec();
-    let op = *rng.pick(grammar.operators.ops());
+    let op = grammar.operator(rng);
     if !changeable(op) || op.arity() != nodes[position].arity() || Node::Op(op) == nodes[position] {
         return None;
     }

@@ -130,7 +130,7 @@ fn freeze(grammar: &Grammar, code: &mut Code, at: usize, rng: &mut Rng) -> Optio
 }
 
 fn change_operator(grammar: &Grammar, code: &mut Code, at: usize, rng: &mut Rng) -> Option<()> {
-    let op = *rng.pick(grammar.operators.ops());
+    let op = grammar.operator(rng);
     if op.arity() > code.instructions[at].op.arity() || op == Op::Pow {
         return None;
     }
