@@ -17,7 +17,7 @@ fn front(law: &str, x: &[f64], noise: impl Fn(f64) -> f64) -> Vec<String> {
         Observations { columns: &columns, target: &target, weights: Some(&weights), loss: &Loss::Squared };
     let (settings, cpu) = (Settings::default(), Cpu::best());
     let job = Job::new(&settings, &[], &cpu, 1, Overtime::default());
-    let objective = Regression::new(data, &job).unwrap();
+    let objective = Regression::new(data, Default::default(), &job).unwrap();
     let mut run = SearchRun::new(&objective, &[&cpu as &dyn Backend], Default::default()).unwrap();
     run.resize(1);
     for _ in 0..8 {

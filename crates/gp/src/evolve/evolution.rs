@@ -284,6 +284,10 @@ impl<'a> Evolution<'a> {
         let extrapolation_factors = problem.extrapolation_factors(&fits)?;
         let keep_trends = problem.keep_trends(&fits)?;
         for (index, Survivor { fit, screened_loss, origin }) in survivors.into_iter().enumerate() {
+            let is_close = fit.loss < TUNING.forms.fast_wave_unexplained * problem.evaluator.scale.baseline;
+            if !is_close && problem.grammar().has_fast_wave(&fit.expr) {
+                continue;
+            }
             let niche = if keep_trends[index] { problem.niche(&fit.expr) } else { Niche::INFEASIBLE };
             let Complexity { shape, penalty } = problem.complexity(&fit);
             let penalised_loss = problem.penalised_loss(&fit, extrapolation_factors[index]);
@@ -327,11 +331,6 @@ impl<'a> Evolution<'a> {
         let is_plain = member.size <= TUNING.archive.short_size && has_few_constants && !has_pole;
         let mut kept = Kept::default();
         if (member.score >= elite_score && !is_plain) || !self.problem.can_restore(member) {
-            return kept;
-        }
-        let is_close =
-            member.loss < TUNING.forms.fast_wave_unexplained * self.problem.evaluator.scale.baseline;
-        if !is_close && self.problem.grammar().has_fast_wave(&member.expr) {
             return kept;
         }
         kept.in_archive = state.archive.offer(niche, member);

@@ -3,8 +3,8 @@
 //! Everything here is in float64 and in the table's own units. For a regression:
 //!
 //! 1. A [`Pilot`] formula decides the noise model, and its predictions give each row's weight (`weighting`).
-//! 2. The [`Polisher`] refits each finalist under those weights, snaps its constants (`snap`), spells it with the
-//!    allowed operators (`spelling`), and checks it against every rule.
+//! 2. The [`Polisher`] refits each finalist under those weights, snaps its constants (`snap`), writes it as
+//!    people do (`forms`) with the allowed operators (`spelling`), and checks it against every rule.
 //! 3. The [`Finisher`] scores them on every row, sets aside those with a pole, and ranks the rest by description
 //!    length ([`choice`]). That is the [`price`] of a shape and the errors of `leave_one_out`, or of whole blocks
 //!    where the rows are not independent (`dependence`).

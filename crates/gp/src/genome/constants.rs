@@ -1,6 +1,6 @@
 //! Which of a genotype's constants are fitted, at each stage.
 
-use evolute_core::{ClosedForm, Expr, Fit, Parameters, small_power};
+use evolute_core::{ClosedForm, Expr, Fit, Node, Op, Parameters, small_power};
 
 use super::Genome;
 
@@ -19,9 +19,12 @@ impl Genome {
         (first..genotype.size()).step_by(2)
     }
 
-    /// The constants that the search fits: all but round exponents.
+    /// The constants that the search fits: all but round exponents, and those that only spell a hinge.
     pub(crate) fn searched_constants(&self, genotype: &Expr) -> Parameters {
-        self.constants_where(genotype, |position, value| !is_round_exponent(genotype, position, value))
+        let of_hinges = hinge_constants(genotype);
+        self.constants_where(genotype, |position, value| {
+            !is_round_exponent(genotype, position, value) && !of_hinges.contains(&position)
+        })
     }
 
     /// A request to fit the [searched constants](Genome::searched_constants) of `genotype`.
@@ -49,6 +52,25 @@ impl Genome {
             Genome::Template(template) => template.parameters(genotype, is_fitted),
         }
     }
+}
+
+/// The positions of the 1 and the 0 in each `max(1*x + c, 0)`, and likewise for `min`. A coefficient and an offset
+/// outside can do all that fitting them could.
+fn hinge_constants(expr: &Expr) -> Vec<usize> {
+    let mut positions = Vec::new();
+    for (root, node) in expr.nodes().iter().enumerate() {
+        if matches!(node, Node::Op(Op::Max | Op::Min)) {
+            let first = expr.span(root).start;
+            let is_coefficient = expr.span(root - 1).start > first + 1;
+            if is_coefficient && expr.constant_at(first).is_some_and(|value| value.abs() == 1.0) {
+                positions.push(first);
+            }
+            if expr.constant_at(root - 1) == Some(0.0) {
+                positions.push(root - 1);
+            }
+        }
+    }
+    positions
 }
 
 fn is_free(constant: f64) -> bool {

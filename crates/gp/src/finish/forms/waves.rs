@@ -5,13 +5,12 @@
 
 use std::f64::consts::{FRAC_PI_2, TAU};
 
-use evolute_core::{Expr, Fit, Node, Op, Precision, Program};
+use evolute_core::{Expr, Fit, Node, Op};
 
 use super::terms::{Sum, Term, closed_form, is_free, tidied};
 use super::{Forms, Site, repeated};
 use crate::config::TUNING;
-use crate::data::Spacing;
-use crate::genome::Genome;
+use crate::data::{Spacing, predictions};
 
 /// A site that is a sine or a cosine.
 struct Wave {
@@ -166,11 +165,6 @@ impl Forms<'_> {
             }
             None => part.clone(),
         };
-        let built_in = Genome::Tree.lower(&over_columns).map_or(over_columns, |lowered| lowered.expr);
-        let program = [Program::compile(&built_in)];
-        let sample = &self.domain.sample;
-        let values = sample
-            .with_data(|data| self.job.cpu.evaluate(&program, data.inputs(), sample.count(), Precision::F64));
-        Spacing::of(values.ok()?)
+        Spacing::of(predictions(&over_columns, &self.domain.sample, self.job.cpu).ok()?)
     }
 }
