@@ -15,6 +15,8 @@ MANY = {
     "--rising a --falling c --positive --without probes,crossover --missing -999 --device cpu",
     "template": "--target y --template 'k[site]*f(a, b)/c' --units a=m,b=s,c=kg,y=m*s/kg",
     "units": "--target y --columns a,b,c --units a=m,b=s,c=kg,y=m*s/kg --strict-units",
+    "plain": "--target y --loss squared --order n_raw",
+    "error bars": "--target y --sigma 0.03*y --groups site",
     "classes": "--target site --task classify --balanced --columns 'a,n, raw' --max-size 12",
 }
 

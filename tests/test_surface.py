@@ -26,6 +26,8 @@ RUNS = {
         f"penguins.csv {FEW} --target species --out 3.json",
         f"penguins.csv {FEW} --target species --model mlp --out 4.json",
         "penguins.csv --target body_mass_g --model knn --out 5.json",
+        f"pendulum.csv {FEW} --sigma 0.01 --order length --out 6.json",
+        f"light_curves.csv {FEW} --noise proportional --groups band --out 7.json",
     ],
     "predict": ["1.json pendulum.csv --interval 0.9", "3.json penguins.csv", "4.json penguins.csv"],
     "export": ["1.json --to c"],
@@ -51,6 +53,9 @@ def check(name, lines):
 
 def fields(value, path):
     yield path
+    # Whether there are rivals depends on the search, and their fields are those of the front.
+    if path.endswith(".rivals"):
+        return
     if isinstance(value, dict) and path.rpartition(".")[2] not in OPEN:
         for key, inner in value.items():
             yield from fields(inner, f"{path}.{key}")

@@ -57,7 +57,7 @@ def calibrate(
         formula: The model, such as `"a*exp(-t/tau) + c"`.
         data: A dict of arrays, or a pandas or Polars frame. Rows with a missing value are left out.
             A date counts in days since 1970-01-01, and a duration in seconds.
-        target: The column to fit. By default it is the last.
+        target: The column to fit. By default it is the last that is not another's error.
         weights: A column with each row's weight, such as 1 over its variance.
         bounds: `(low, high)` for any parameters. `None` leaves an end open, and equal ends fix it.
         max_time: The most seconds of search. By default 10, or no limit with `generations`.
@@ -72,9 +72,8 @@ def calibrate(
         raise TypeError("target and weights must be the names of columns of data")
     if seed < 0 or (generations is not None and generations < 1):
         raise ValueError("seed must be at least 0, and generations at least 1")
-    if target is None:
-        target = next((str(key) for key in reversed(keys) if key != weights), None)
-    needed = {target, weights, *re.findall(r"\w+", formula)}
+    last = next((str(key) for key in reversed(keys) if key != weights), None)
+    needed = {last if target is None else target, weights, *re.findall(r"\w+", formula)}
     columns = []
     for key in keys:
         try:

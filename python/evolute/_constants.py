@@ -14,6 +14,7 @@ class Constant:
     name : str or None
         Its name in the template, such as `k` or `peak[g]`.
     value : float
+        With the sign of its term, so that of `a - 2*x` is -2.
     standard_error : float or None
         Given the formula's shape. None if other constants can undo a change in it, or if no row
         is to spare.

@@ -12,6 +12,7 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
 from evolute import _features, _inputs, _interrupts, _native
+from evolute._auxiliary import Auxiliary
 from evolute._data import Floats
 from evolute._inputs import Column
 from evolute._native.search import Input, Table
@@ -46,7 +47,9 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
     _models: list[M]
 
     @abstractmethod
-    def _tables(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> list[Table]:
+    def _tables(
+        self, X: Any, y: Any, sample_weight: Any, *, reset: bool, auxiliary: Auxiliary | None = None
+    ) -> list[Table]:
         """Checks the data, and makes a table for each target."""
 
     @abstractmethod
@@ -111,11 +114,12 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         run: Callable[[list[Table]], Outcome[M]],
         *,
         reset: bool = True,
+        auxiliary: Auxiliary | None = None,
     ) -> Self:
         """`data` is `X`, `y` and the weights. An error in `run` leaves the estimator as it was."""
         before = dict(vars(self))
         try:
-            found, raised = run(self._tables(*data, reset=reset))
+            found, raised = run(self._tables(*data, reset=reset, auxiliary=auxiliary))
             self._models = [model for model, _, _ in found]
         except BaseException:
             self.__dict__.clear()
@@ -165,10 +169,19 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         return self._models[0]
 
     def _table(
-        self, columns: list[Column], name: str, target: Column, weights: Floats | None
+        self,
+        columns: list[Column],
+        name: str,
+        target: Column,
+        weights: Floats | None,
+        auxiliary: Auxiliary,
+        sigma_header: str = "",
     ) -> Table:
         headers = _features.headers(self)
         name = _unused(name, headers)
+        named = {option: _unused(option, [*headers, name]) for option in auxiliary}
+        if sigma_header:
+            named["sigma"] = sigma_header
         return Table(
             [(header, column.values) for header, column in zip(headers, columns, strict=True)],
             (name, target.values),
@@ -176,6 +189,7 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
             target.labels,
             {place: column.labels for place, column in enumerate(columns) if column.labels},
             {place: column.form for place, column in enumerate(columns) if column.form},
+            {option: (named[option], values) for option, values in auxiliary.items()},
         )
 
     def __sklearn_is_fitted__(self) -> bool:

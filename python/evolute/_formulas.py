@@ -6,14 +6,14 @@ the engine's table of options.
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted
 
-from evolute import _constants, _features, _inputs
+from evolute import _auxiliary, _constants, _features, _inputs
 from evolute._checkpoint import Path
 from evolute._data import Floats
 from evolute._native.search import Model
@@ -46,9 +46,12 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         Columns of `X` that are no inputs. A loss may still read them.
     define : str or list of str, optional
         Operators of your own, such as `"gauss(a) = exp(-a**2)"`.
-    loss : str, default="squared"
-        `absolute`, `huber`, `huber(0.5)`, `relative`, `logarithmic`, `quantile(0.9)`, `poisson`,
-        or a formula over `prediction`, `target` and the columns of `X`.
+    noise : {"auto", "even", "proportional", "counts"}, default="auto"
+        How the scatter of `y` grows with the prediction. By default the search finds that out.
+    loss : str, optional
+        `squared`, `absolute`, `huber`, `huber(0.5)`, `relative`, `logarithmic`, `quantile(0.9)`,
+        `poisson`, or a formula over `prediction`, `target` and the columns of `X`. It takes the
+        place of a model of the noise, so `squared` gives plain least squares.
     costs : dict or str, optional
         What nodes count towards the size if not 1, such as `{"sin": 3, "constant": 2}`.
     no_nest : str or list of str, optional
@@ -103,6 +106,13 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         `front_`, `training_`, `stop_` and the results of `sympy`, `latex` and `steps`.
     front_ : list of FrontMember
         The formulas that are more accurate than every shorter one.
+    rivals_ : list of FrontMember
+        Other short formulas that the data cannot tell from the recommended one.
+    noise_ : dict
+        The noise that was found: its `kind`, `scale`, `floor` and `outliers`, and with `sigma`
+        its `chi_squared`.
+    dependence_ : dict
+        Its `kind` is `independent`, `repeats`, `batches`, `serial`, `groups` or `ordered`.
     constants_ : list of Constant
         The recommended formula's fitted constants, with their standard errors and units.
     holes_ : list of str
@@ -146,7 +156,8 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         max_size: int = 64,
         ignore: Texts = None,
         define: Texts = None,
-        loss: str = "squared",
+        noise: str = "auto",
+        loss: str | None = None,
         costs: Mapping[str, int] | str | None = None,
         no_nest: Texts = None,
         require: Texts = None,
@@ -176,6 +187,7 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         self.max_size = max_size
         self.ignore = ignore
         self.define = define
+        self.noise = noise
         self.loss = loss
         self.costs = costs
         self.no_nest = no_nest
@@ -199,6 +211,40 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         self.repeatable = repeatable
         self.client = client
 
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sigma: ArrayLike | str | None = None,
+        groups: ArrayLike | None = None,
+        order: ArrayLike | None = None,
+    ) -> Self:
+        """Search for formulas that predict `y` from the columns of `X`.
+
+        Ctrl-C ends the search with a warning, and keeps the best formulas so far. So does the
+        failure of a device, which raises `RuntimeError`. Any other error leaves the estimator
+        as it was.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            Formulas use a data frame's column names, and otherwise `x0`, `x1` and so on.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), optional
+            Each row's weight in the loss. Only their ratios matter.
+        sigma : array-like, float or str, optional
+            The standard deviation of `y` on each row, taken as absolute. A string is a column of
+            `X`, or a formula such as `"0.05*y"`.
+        groups : array-like of shape (n_samples,), optional
+            Each row's batch, patient or site, as labels of any type. Whole groups are held out,
+            so the choice and the stated error hold for new groups.
+        order : array-like of shape (n_samples,), optional
+            Each row's time, as numbers or dates. The last rows are held out.
+        """
+        return self._search((X, y, sample_weight), sigma, groups, order)
+
     def predict(self, X: Any, *, size: int | None = None) -> Floats:
         """The formula's value on each row, in float64, with as many dimensions as `y` had.
 
@@ -214,14 +260,24 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         return self._shaped(self._evaluate(self._rows(X), size))
 
     def predict_interval(
-        self, X: Any, level: float = 0.95, *, size: int | None = None
+        self,
+        X: Any,
+        level: float = 0.95,
+        *,
+        size: int | None = None,
+        sigma: ArrayLike | None = None,
     ) -> tuple[Floats, Floats]:
         """The lower and upper bounds that hold a new observation with the chance `level`.
 
         They allow for the rows' scatter and the doubt in the constants, but take the formula's
         shape to be right. Each is shaped as the result of `predict` is.
+
+        If `fit` was given numbers as `sigma`, pass those of the new rows here. Without them a row
+        scatters as a typical one did in training.
         """
         check_is_fitted(self)
+        if sigma is not None and not self._sigma_was_array(self._models[0]):
+            raise ValueError("sigma is only for a model that was fitted with numbers as its sigma")
         given, inputs = _features.columns(self, X, reset=False), self._models[0].inputs
         matrix = _inputs.rows(given, _features.headers(self), inputs).matrix
         assert_all_finite(matrix, input_name="X")
@@ -230,9 +286,19 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         _inputs.warn_of_extrapolation(matrix, inputs, read)
         # A row's scatter may follow a column that is no input, so the engine gets them all.
         target = _inputs.Column(np.zeros(len(matrix)))
-        table = self._table(self._interpreted(given, inputs), "y", target, None)
-        bounds = np.array([formula.intervals(table, level, self.n_jobs) for formula in formulas])
+        columns = self._interpreted(given, inputs)
+        sigmas = _auxiliary.for_targets(_auxiliary.read(sigma), len(matrix), len(formulas))
+        bounds = np.empty((len(formulas), 2 * len(matrix)))
+        for out, model, formula, own in zip(bounds, self._models, formulas, sigmas, strict=True):
+            header = json.loads(model.to_json())["training"]["sigma"] if own else ""
+            table = self._table(columns, model.target, target, None, own, sigma_header=header)
+            out[:] = formula.intervals(table, level, self.n_jobs)
         return self._shaped(bounds[:, 0::2]), self._shaped(bounds[:, 1::2])
+
+    @property
+    def noise_(self) -> Any:
+        """A dict of the noise that was found or given, as `fit --json` has it."""
+        return self._each(lambda model: json.loads(model.to_json()).get("noise"))
 
     @property
     def constants_(self) -> Any:
@@ -282,7 +348,10 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels that had any weight, sorted.
-    formula_, front_, aliases_, training_, stop_, n_features_in_, feature_names_in_
+    class_scores_ : list of dict
+        For each of `classes_`, its `rows`, its `recall`, and the mean `probability` that it gets
+        on its own rows.
+    formula_, front_, dependence_, aliases_, training_, stop_, n_features_in_, feature_names_in_
         As for `SymbolicRegressor`.
 
     Examples
@@ -342,6 +411,13 @@ class SymbolicClassifier(Classification[Model], SymbolicEstimator):
         self.islands = islands
         self.repeatable = repeatable
         self.client = client
+
+    @property
+    def class_scores_(self) -> list[dict[str, Any]]:
+        """How the recommended formula does on the training rows of each of `classes_`."""
+        check_is_fitted(self)
+        scores = json.loads(self._models[0].to_json()).get("class_scores")
+        return [scores[place] for place in self._order()] if scores else []
 
     def decision_function(self, X: Any, *, size: int | None = None) -> Floats:
         """The formula's values: the log odds of the second class, or a column for each class."""

@@ -7,7 +7,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from evolute._inputs import are_numbers
-from evolute._native.search import Model
+from evolute._native.search import Formula, Model
 from evolute._optional import require
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _DIGITS = 4
 
 @dataclass(frozen=True, kw_only=True)
 class FrontMember:
-    """A formula that is more accurate than every shorter one.
+    """A formula that is more accurate than every shorter one, or a rival of the recommended one.
 
     `pandas.DataFrame(model.front_)` makes a table of them.
 
@@ -28,13 +28,17 @@ class FrontMember:
         Its operators, variables and constants.
     cost : int
         The same, unless the search was given `costs`. Pass it to `predict`, `sympy`, `latex` or
-        `export` as `size=` to use this formula.
+        `export` as `size=` to use this member of the front.
     loss : float
         The weighted mean loss on the training rows: by default the squared error, or the log loss.
     r2 : float
         The share of the best constant's loss that it explains: McFadden's R2 if there are classes.
     accuracy : float or None
         The weighted share of the training rows that it classifies rightly.
+    expected_loss : float or None
+        Its loss on rows that were left out of the fit of its constants.
+    relative_error : float or None
+        Under proportional noise, its typical error on those rows as a share of the prediction.
     recommended : bool
         Whether it is the one that should do best on new data.
     formula : str
@@ -48,11 +52,21 @@ class FrontMember:
     loss: float
     r2: float
     accuracy: float | None
+    expected_loss: float | None = None
+    relative_error: float | None = None
     recommended: bool
     formula: str
 
 
 def members(model: Model) -> list[FrontMember]:
+    return _records(model, model.front())
+
+
+def rivals(model: Model) -> list[FrontMember]:
+    return _records(model, model.rivals())
+
+
+def _records(model: Model, formulas: Sequence[Formula]) -> list[FrontMember]:
     recommended = model.formula().fields()["formula"]
     return [
         FrontMember(
@@ -61,10 +75,12 @@ def members(model: Model) -> list[FrontMember]:
             loss=fields["loss"],
             r2=model.r2(fields["loss"]),
             accuracy=fields.get("accuracy"),
+            expected_loss=fields["expected_loss"],
+            relative_error=fields.get("relative_error"),
             recommended=fields["formula"] == recommended,
             formula=fields["formula"],
         )
-        for fields in (formula.fields() for formula in model.front())
+        for fields in (formula.fields() for formula in formulas)
     ]
 
 
@@ -77,28 +93,41 @@ def aliases(model: Model) -> dict[str, str]:
 
 
 def html(model: Model) -> str:
-    """The recommended formula, typeset, above a table of the front."""
+    """The recommended formula, typeset, above tables of the front and of its rivals."""
+    tables = _table(model, model.front())
+    if model.rivals():
+        tables += "<p>The data cannot tell these rivals from the recommended formula:</p>"
+        tables += _table(model, model.rivals())
+    verb = "is" if are_numbers(model.inputs) else "comes from"
+    notes = [f"{name} {verb} the column “{column}”." for name, column in aliases(model).items()]
+    paragraphs = "".join(f"<p>{escape(note)}</p>" for note in notes + model.remarks())
+    # The classes keep MathJax from reading dollar signs in the user's names.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore">{model.formula().mathml(_DIGITS)}'
+        f"{tables}{paragraphs}</div>"
+    )
+
+
+def _table(model: Model, formulas: Sequence[Formula]) -> str:
     score = "accuracy" if model.classes else "explained" if model.loss else "R<sup>2</sup>"
-    heads = [_measure(model), score]
-    left = 'style="text-align: left"'
-    rows = [f"<tr><th>size</th><th>{heads[0]}</th><th>{heads[1]}</th><th {left}>formula</th></tr>"]
-    for member, formula in zip(members(model), model.front(), strict=True):
+    heads = "".join(f"<th>{head}</th>" for head in ["size", _measure(model), score, "left out"])
+    rows = [f'<tr>{heads}<th style="text-align: left">formula</th></tr>']
+    for member, formula in zip(_records(model, formulas), formulas, strict=True):
         quality = member.r2 if member.accuracy is None else member.accuracy
         text = "<br>".join(escape(part) for part in formula.parts(_DIGITS))
         style = ' style="font-weight: bold"' if member.recommended else ""
         rows.append(
-            f"<tr{style}><td>{member.cost}</td><td>{_error(model, member):.4g}</td>"
-            f"<td>{quality:z.6f}</td>"
+            f"<tr{style}><td>{member.cost}</td><td>{_error(model, member.loss):.4g}</td>"
+            f"<td>{quality:z.6f}</td><td>{_left_out(model, member)}</td>"
             f'<td style="text-align: left; font-family: monospace">{text}</td></tr>'
         )
-    verb = "is" if are_numbers(model.inputs) else "comes from"
-    notes = [f"{name} {verb} the column “{column}”." for name, column in aliases(model).items()]
-    paragraphs = "".join(f"<p>{escape(note)}</p>" for note in notes)
-    # The classes keep MathJax from reading dollar signs in the user's names.
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore">{model.formula().mathml(_DIGITS)}'
-        f"<table>{''.join(rows)}</table>{paragraphs}</div>"
-    )
+    return f"<table>{''.join(rows)}</table>"
+
+
+def _left_out(model: Model, member: FrontMember) -> str:
+    if member.relative_error is not None:
+        return f"{100 * member.relative_error:.3g}%"
+    return "" if member.expected_loss is None else f"{_error(model, member.expected_loss):.4g}"
 
 
 def plot(models: Sequence[Model], ax: "Axes | None") -> "Axes":
@@ -107,16 +136,16 @@ def plot(models: Sequence[Model], ax: "Axes | None") -> "Axes":
         front = members(model)
         sizes, errors = (
             [member.cost for member in front],
-            [_error(model, member) for member in front],
+            [_error(model, member.loss) for member in front],
         )
         label = model.target.replace("$", r"\$")
         (line,) = axes.plot(sizes, errors, ".-", drawstyle="steps-post", label=label)
         chosen = next(member for member in front if member.recommended)
         axes.plot(
-            chosen.cost, _error(model, chosen), "o", ms=11, mfc="none", color=line.get_color()
+            chosen.cost, _error(model, chosen.loss), "o", ms=11, mfc="none", color=line.get_color()
         )
     axes.plot([], [], "o", ms=11, mfc="none", color="gray", label="recommended")
-    errors = [_error(model, member) for model in models for member in members(model)]
+    errors = [_error(model, member.loss) for model in models for member in members(model)]
     if min(errors) > 0 and max(errors) > 20 * min(errors):
         axes.set_yscale("log")
     axes.locator_params(axis="x", integer=True)
@@ -129,5 +158,5 @@ def _measure(model: Model) -> str:
     return "log loss" if model.classes else "loss" if model.loss else "RMSE"
 
 
-def _error(model: Model, member: FrontMember) -> float:
-    return math.sqrt(member.loss) if _measure(model) == "RMSE" else member.loss
+def _error(model: Model, loss: float) -> float:
+    return math.sqrt(loss) if _measure(model) == "RMSE" else loss

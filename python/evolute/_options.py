@@ -22,7 +22,7 @@ RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | Non
 SYNTAX = {name: syntax for name, syntax, _ in search.options()}
 
 # The arguments of `fit` decide these.
-_OF_THE_DATA = {"target", "weights", "columns", "task"}
+_OF_THE_DATA = {"target", "weights", "sigma", "groups", "order", "columns", "task"}
 # These go through `_running`, since the searches of several targets share them.
 _OF_THE_RUN = {"time", "checkpoint", "checkpoint_every", "resume", "scheduler"}
 # These have a default of their own in the signature, so None would be a mistake, as for "no limit".

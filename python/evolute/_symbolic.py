@@ -11,7 +11,17 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from evolute import _data, _front, _inputs, _native, _options, _running, _sympy
+from evolute import (
+    _auxiliary,
+    _data,
+    _features,
+    _front,
+    _inputs,
+    _native,
+    _options,
+    _running,
+    _sympy,
+)
 from evolute._data import Floats
 from evolute._estimator import Estimator, Outcome, Path
 from evolute._native.search import Formula, Model, Table, run
@@ -43,7 +53,15 @@ class SymbolicEstimator(Estimator[Model]):
     repeatable: bool
     client: Any
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        order: ArrayLike | None = None,
+    ) -> Self:
         """Search for formulas that predict `y` from the columns of `X`.
 
         Ctrl-C ends the search with a warning, and keeps the best formulas so far. So does the
@@ -57,15 +75,26 @@ class SymbolicEstimator(Estimator[Model]):
         y : array-like of shape (n_samples,), or (n_samples, n_targets) in a regression
         sample_weight : array-like of shape (n_samples,), optional
             Each row's weight in the loss, such as 1 over its variance.
+        groups : array-like of shape (n_samples,), optional
+            Each row's batch, patient or site, as labels of any type. Whole groups are held out,
+            so the choice and the stated error hold for new groups.
+        order : array-like of shape (n_samples,), optional
+            Each row's time, as numbers or dates. The last rows are held out.
         """
+        return self._search((X, y, sample_weight), None, groups, order)
+
+    def _search(self, data: tuple[Any, Any, Any], sigma: Any, groups: Any, order: Any) -> Self:
         options = _options.of(self)
+        if isinstance(sigma, str):
+            options["sigma"] = sigma
+        auxiliary = _auxiliary.read(sigma, groups, order)
         starts = self._models if self.warm_start and self.__sklearn_is_fitted__() else []
 
         def search(tables: list[Table]) -> Outcome[Model]:
             with Progress(self.verbose) as progress, _running.running(self) as running:
                 return run(tables, starts, options, running, progress)
 
-        return self._fit((X, y, sample_weight), search, reset=not starts)
+        return self._fit(data, search, reset=not starts, auxiliary=auxiliary)
 
     @property
     def formula_(self) -> Any:
@@ -76,6 +105,16 @@ class SymbolicEstimator(Estimator[Model]):
     def front_(self) -> Any:
         """A list of `FrontMember`, shortest first, each more accurate than the one before."""
         return self._each(_front.members)
+
+    @property
+    def rivals_(self) -> Any:
+        """A list of `FrontMember`: short formulas that the data cannot tell from `formula_`."""
+        return self._each(_front.rivals)
+
+    @property
+    def dependence_(self) -> Any:
+        """A dict whose `kind` says how the rows depend on each other, as given or as noticed."""
+        return self._each(lambda model: json.loads(model.to_json())["dependence"])
 
     @property
     def aliases_(self) -> dict[str, str]:
@@ -135,9 +174,18 @@ class SymbolicEstimator(Estimator[Model]):
             max_time=None, generations=training["generations"], random_state=training["seed"]
         )
         again.set_params(checkpoint=None, checkpoint_every=None, resume=False)
-        weights = ", sample_weight" if training["weights"] else ""
-        code = f"evolute.{again!r}.fit(X, y{weights})"
+        arguments = ["X", "y", *(["sample_weight"] if training["weights"] else [])]
+        if "sigma" in training:
+            is_array = self._sigma_was_array(model)
+            arguments.append("sigma=sigma" if is_array else f"sigma={training['sigma']!r}")
+        arguments += [f"{name}={name}" for name in ("groups", "order") if name in training]
+        code = f"evolute.{again!r}.fit({', '.join(arguments)})"
         _native.write_file(path, model.report(table, code, self.n_jobs).encode())
+
+    def _sigma_was_array(self, model: Model) -> bool:
+        """Whether the model's error bars came neither from a formula nor from a column of `X`."""
+        sigma: str = json.loads(model.to_json())["training"].get("sigma", "")
+        return sigma.isidentifier() and sigma not in _features.headers(self)
 
     @classmethod
     def _holder(cls, model: Model) -> str:

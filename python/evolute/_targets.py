@@ -15,7 +15,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from evolute import _data
+from evolute import _auxiliary, _data
+from evolute._auxiliary import Auxiliary
 from evolute._data import Floats
 from evolute._estimator import Estimator, M, Path
 from evolute._inputs import Column
@@ -53,7 +54,9 @@ class Regression(MultiOutputMixin, RegressorMixin, Estimator[M]):  # type: ignor
         checked: Floats = check_array(values, dtype=np.float64, ensure_2d=False, input_name="y")
         return checked
 
-    def _tables(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> list[Table]:
+    def _tables(
+        self, X: Any, y: Any, sample_weight: Any, *, reset: bool, auxiliary: Auxiliary | None = None
+    ) -> list[Table]:
         columns = self._read(X, reset=reset)
         values = self._values(y)
         check_consistent_length(columns[0].values, values)
@@ -67,8 +70,12 @@ class Regression(MultiOutputMixin, RegressorMixin, Estimator[M]):  # type: ignor
             names = [model.target for model in self._models]
         if len(names) != len(targets):
             raise ValueError(f"y has {len(targets)} targets, but the model has {len(names)}")
-        weights, pairs = _weights(sample_weight, len(values)), zip(names, targets, strict=True)
-        return [self._table(columns, name, Column(target), weights) for name, target in pairs]
+        weights = _weights(sample_weight, len(values))
+        further = _auxiliary.for_targets(auxiliary or {}, len(values), len(targets))
+        return [
+            self._table(columns, name, Column(target), weights, own)
+            for name, target, own in zip(names, targets, further, strict=True)
+        ]
 
     def _adopt(self, model: M, path: Path) -> None:
         self._target_ndim = 1
@@ -113,7 +120,9 @@ class Classification(ClassifierMixin, Estimator[M]):  # type: ignore[misc]
         check_array(labels, dtype=None, ensure_2d=False, input_name="y")
         return labels
 
-    def _tables(self, X: Any, y: Any, sample_weight: Any, *, reset: bool) -> list[Table]:
+    def _tables(
+        self, X: Any, y: Any, sample_weight: Any, *, reset: bool, auxiliary: Auxiliary | None = None
+    ) -> list[Table]:
         columns = self._read(X, reset=reset)
         labels = self._labels(y)
         check_consistent_length(columns[0].values, labels)
@@ -135,7 +144,8 @@ class Classification(ClassifierMixin, Estimator[M]):  # type: ignore[misc]
         if unknown := [label for label in weighted.tolist() if label not in texts]:
             raise ValueError(f"y has classes that the model does not: {unknown}")
         named = [texts.get(label, _text(label)) for label in present.tolist()]
-        return [self._table(columns, name, Column(positions, labels=named), sample_weight)]
+        (further,) = _auxiliary.for_targets(auxiliary or {}, len(labels), 1)
+        return [self._table(columns, name, Column(positions, labels=named), sample_weight, further)]
 
     def _file(self) -> str:
         text = super()._file()

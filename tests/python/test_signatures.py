@@ -13,10 +13,13 @@ RENAMED = {"time": "max_time", "seed": "random_state", "scheduler": "client"}
 TABLE = {RENAMED.get(name, name): default for name, _, default in search.options()}
 
 ONLY_IN_PYTHON = {"warm_start", "n_jobs", "verbose"}
-# The arguments of `fit` and the estimator's class say the first four, and `class_weight` the fifth.
-ONLY_IN_THE_TABLE = {"target", "weights", "columns", "task", "balanced", "without"}
+# The arguments of `fit` and the estimator's class say most of these, and `class_weight` one.
+ONLY_IN_THE_TABLE = {
+    *("target", "weights", "sigma", "groups", "order"),
+    *("columns", "task", "balanced", "without"),
+}
 ONLY_FOR_REGRESSION = {
-    *("ignore", "loss", "require", "start", "template"),
+    *("ignore", "noise", "loss", "require", "start", "template"),
     *("units", "strict_units", "rising", "falling", "positive"),
 }
 
@@ -48,7 +51,7 @@ def test_the_defaults_that_the_table_states_are_those_of_the_search(evolute, rng
     columns = {"x": rng.uniform(1, 2, 30), "y": rng.uniform(1, 2, 30)}
     evolute.fit(columns, "--out", "unset.json", generations=2)
     stated = [
-        *("--model", TABLE["model"], "--ops", TABLE["operators"], "--loss", TABLE["loss"]),
+        *("--model", TABLE["model"], "--ops", TABLE["operators"], "--noise", TABLE["noise"]),
         *("--max-size", TABLE["max_size"], "--seed", TABLE["random_state"]),
     ]
     evolute.fit(columns, "--out", "stated.json", *stated, generations=2)

@@ -7,7 +7,7 @@ use evolute_core::BackendError;
 pub(crate) use evolute_table::list;
 
 use crate::options::Named;
-use crate::{Device, Devices, Fit, Kind, Learned, Task};
+use crate::{Device, Devices, Fit, Kind, Learned, Noise, Task};
 
 /// Why Evolute could not do what was asked.
 #[derive(Debug, thiserror::Error)]
@@ -118,4 +118,4 @@ macro_rules! parse_by_name {
     )+};
 }
 
-parse_by_name!(Task, Kind, Device, Devices);
+parse_by_name!(Task, Kind, Noise, Device, Devices);

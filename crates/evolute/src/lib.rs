@@ -69,7 +69,7 @@ pub use error::Error;
 #[doc(hidden)]
 pub use evolute_core::Cancellation;
 pub use evolute_core::{Mode, Precision, Stop};
-pub use evolute_gp::Yield;
+pub use evolute_gp::{Dependence, Yield};
 pub use evolute_neighbours::Metric;
 pub use evolute_table::Form;
 pub use export::Format;
@@ -81,12 +81,12 @@ pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput}
 pub use learn::{LearnProgress, Learner, NeighbourIndex, Neighbours, Policy};
 pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};
 pub use model::{
-    Activation, BlackBox, Constant, Fit, Formula, Input, Knn, Learned, Learning, Method, Mlp, Model, Spread,
-    Training, Trend,
+    Activation, BlackBox, ChiSquared, ClassScore, Constant, Fit, Formula, Input, Knn, Learned, Learning,
+    Method, Mlp, Model, NoiseModel, Spread, Training, Trend,
 };
 pub use model_file::SavedModel;
 #[doc(inline)]
-pub use options::{Device, Devices, Kind, Task};
+pub use options::{Device, Devices, Kind, Noise, Task};
 pub use predict::scoring::{Scores, Scoring, eval};
 pub use predict::values::Values;
 pub use run::checkpoint::Checkpoint;

@@ -59,13 +59,9 @@ fn run(
         let began = Instant::now();
         let fit = |(index, table): (usize, &Py<Table>)| {
             let table = table.get();
-            let mut search =
-                shared.clone().target(&table.target).task(table.task()).interrupt(interrupt.flag());
+            let mut search = table.describe_to(shared.clone()).interrupt(interrupt.flag());
             if let Some(checkpoint) = &running.checkpoint {
                 search = search.checkpoint(checkpoint.get(index));
-            }
-            if let Some(weights) = &table.weights {
-                search = search.weights(weights);
             }
             if let Some(start) = starts.get(index) {
                 search = search.start_from(&start.get().0);
@@ -85,14 +81,14 @@ fn run(
                 *latest() = Some((index, progress));
                 interrupt.flow()
             };
-            let Fit { model, stop, notes, .. } = match search.run_with(&table.rows, observer) {
+            let Fit { model, stop, notes, warnings, .. } = match search.run_with(&table.rows, observer) {
                 Err(ref error @ Error::DeviceFailed { ref best, .. }) => {
                     failure = Some(Error::Device(format!("{error}; the best so far is kept")));
                     Fit::clone(best)
                 }
                 other => other?,
             };
-            Ok((Model(model), stop.name(), notes))
+            Ok((Model(model), stop.name(), [notes, warnings].concat()))
         };
         tables.iter().enumerate().map(fit).collect::<Result<Vec<FittedTarget>, Error>>()
     };

@@ -47,9 +47,10 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     let compare = models.iter().fold(compare, Compare::models);
     let compare = compare.interrupt(signals::interrupt());
     let mut watch = progress::watch();
-    let comparison = compare.run_with(&table, move |CompareProgress { fold, model, share, .. }| {
-        watch(share, &|| format!("fold {} of {folds}: {model}", fold + 1))
-    })?;
+    let comparison =
+        compare.run_with(&table, move |CompareProgress { fold, folds, model, share, .. }| {
+            watch(share, &|| format!("fold {} of {folds}: {model}", fold + 1))
+        })?;
     output::notes(&comparison.notes);
     let reported = report.as_ref().map(|path| evolute::write_file(path, comparison.report())).transpose();
     let shown = if shared.json {
@@ -90,7 +91,11 @@ fn write(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
         let line = style(format!("{name:<10}{score_text:>9}{spread:>9}{size:>8}{seconds:>9.3}  |{plot}|"));
         writeln!(out, "{}", if score == best { line.bold() } else { line })?;
     }
-    writeln!(out, "\nThe spread is the standard deviation between folds. Size and seconds are for one fold.")
+    writeln!(
+        out,
+        "\nThe spread is the standard deviation between folds. Size and seconds are for one fold."
+    )?;
+    writeln!(out, "{}", comparison.assumption())
 }
 
 fn decimals(value: f64) -> String {

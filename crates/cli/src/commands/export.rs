@@ -19,6 +19,9 @@ pub struct Arguments {
     /// Use the best formula of at most this size [default: the recommended one]
     #[arg(long, value_name = "N")]
     size: Option<usize>,
+    /// Use this rival of the recommended formula, from 1
+    #[arg(long, value_name = "N", conflicts_with = "size")]
+    rival: Option<usize>,
     /// For latex: round constants to this many significant digits [default: every digit]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=17))]
     digits: Option<u8>,
@@ -38,9 +41,15 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
         SavedModel::BlackBox(_) if arguments.size.is_some() || arguments.digits.is_some() => {
             return refuse("--size and --digits are only for formulas, and this model has none");
         }
+        SavedModel::BlackBox(_) if arguments.rival.is_some() => {
+            return refuse("--rival is only for formulas, and this model has none");
+        }
         SavedModel::BlackBox(model) => (model.export(arguments.to)?, None, model.size()),
         SavedModel::Formulas(model) => {
-            let formula = arguments.size.map_or(Ok(model.recommended()), |size| model.within(size))?;
+            let formula = match arguments.rival {
+                Some(number) => model.rival(number)?,
+                None => arguments.size.map_or(Ok(model.recommended()), |size| model.within(size))?,
+            };
             let contents = match (arguments.to, arguments.digits) {
                 (format, None) => formula.export(format)?,
                 (Format::Latex, Some(digits)) => (formula.latex(Some(digits.into())) + "\n").into_bytes(),

@@ -18,6 +18,9 @@ pub struct Arguments {
     /// Use the best formula of at most this size [default: the recommended one]
     #[arg(long, value_name = "N")]
     pub size: Option<usize>,
+    /// Use this rival of the recommended formula, from 1
+    #[arg(long, value_name = "N", conflicts_with = "size")]
+    pub rival: Option<usize>,
     /// Also give the bounds that hold a new observation with this chance, such as 0.95
     #[arg(long, value_name = "LEVEL")]
     pub interval: Option<f64>,
@@ -29,7 +32,10 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
         SavedModel::BlackBox(model) => return predict_black_box(&model, arguments, shared),
         _ => unreachable!("the command is built with the library"),
     };
-    let formula = arguments.size.map_or(Ok(model.recommended()), |size| model.within(size))?;
+    let formula = match arguments.rival {
+        Some(number) => model.rival(number)?,
+        None => arguments.size.map_or(Ok(model.recommended()), |size| model.within(size))?,
+    };
     if arguments.size.is_some_and(|size| size != formula.cost()) {
         output::tell(
             "note",
@@ -51,7 +57,10 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
 }
 
 fn predict_black_box(model: &BlackBox, arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
-    if let Some(flag) = arguments.size.map(|_| "--size").or(arguments.interval.map(|_| "--interval")) {
+    let Arguments { size, rival, interval, .. } = arguments;
+    let flags =
+        [("--size", size.is_some()), ("--rival", rival.is_some()), ("--interval", interval.is_some())];
+    if let Some((flag, _)) = flags.iter().find(|(_, is_given)| *is_given) {
         return Err(Error::Option(format!("{flag} is only for formulas, and this model has none")).into());
     }
     let table = arguments.data.read_for(model.inputs())?;

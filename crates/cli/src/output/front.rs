@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 
 use console::{Term, style, truncate_str};
-use evolute::{Constant, Fit, Formula, Input, Kind, Model};
+use evolute::{ClassScore, Constant, Fit, Formula, Input, Kind, Model, NoiseModel};
 
 use super::{ending, significant};
 
@@ -35,19 +35,9 @@ pub fn write(out: &mut dyn Write, fit: &Fit) -> io::Result<()> {
         writeln!(out, "  It is {trend}.")?;
     }
     write_constants(out, model.recommended().constants())?;
-    let method = match training.held_out_rows {
-        0 => "by leave-one-out, which is optimistic".to_owned(),
-        rows => format!("checked on {rows} rows that the search never saw"),
-    };
-    match training.expected_loss {
-        Some(loss) => writeln!(
-            out,
-            "\nExpected {} on new rows: {} ({method}).",
-            measures(model)[0],
-            error(model, loss)
-        )?,
-        None => writeln!(out, "\nThe error on new rows is not finite ({method}).")?,
-    }
+    write_class_scores(out, model)?;
+    write_rivals(out, model)?;
+    write_error(out, model)?;
     let tried = fit.formulas_tried;
     let rows = training.rows;
     let seconds = fit.elapsed.as_secs_f64();
@@ -78,24 +68,91 @@ fn lines(model: &Model, formula: &Formula, digits: Option<usize>) -> Vec<String>
 }
 
 fn write_front(out: &mut dyn Write, model: &Model) -> io::Result<()> {
-    let width = Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| usize::from(columns).max(50));
-    let [loss, score] = measures(model);
-    writeln!(out, "{}", style(format!("  {} {loss:>10} {score:>9}  formula", extent(model))).dim())?;
+    write_heading(out, model)?;
     for formula in model.front() {
-        let chosen = formula == model.recommended();
-        let error = error(model, formula.loss());
-        let score = formula.accuracy().unwrap_or(model.training().r2(formula.loss()));
-        // Rounding can put the constant a little below 0.
-        let score = if score.abs() < 1e-6 { 0.0 } else { score };
-        // The rest of a template is the same in all.
-        let holes = Some(formula.holes(Some(DIGITS))).filter(|holes| !holes.is_empty());
-        let text = holes.unwrap_or_else(|| lines(model, formula, Some(DIGITS))).join("; ");
-        let mark = if chosen { '>' } else { ' ' };
-        let line = format!("{mark} {:>4} {error:>10} {score:>9.6}  {text}", formula.cost());
-        let line = style(truncate_str(&line, width, "..."));
-        writeln!(out, "{}", if chosen { line.bold() } else { line })?;
+        let is_chosen = formula == model.recommended();
+        let line = style(table_row(model, formula, if is_chosen { ">" } else { "" }));
+        writeln!(out, "{}", if is_chosen { line.bold() } else { line })?;
     }
     Ok(())
+}
+
+fn write_rivals(out: &mut dyn Write, model: &Model) -> io::Result<()> {
+    if model.rivals().is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\nThe data cannot tell these rivals from it:")?;
+    write_heading(out, model)?;
+    let mut numbered = model.rivals().iter().zip(1..);
+    numbered
+        .try_for_each(|(rival, number)| writeln!(out, "{}", table_row(model, rival, &format!("{number}."))))
+}
+
+fn is_proportional(model: &Model) -> bool {
+    model.noise().is_some_and(NoiseModel::is_proportional)
+}
+
+fn write_heading(out: &mut dyn Write, model: &Model) -> io::Result<()> {
+    let [loss, score] = measures(model);
+    let relative = if is_proportional(model) { "  relative" } else { "" };
+    let heading = format!("  {} {loss:>10} {score:>9} {:>10}{relative}  formula", extent(model), "left out");
+    writeln!(out, "{}", style(heading).dim())
+}
+
+/// Returns a formula's line under that heading, after a `mark` of up to two letters.
+fn table_row(model: &Model, formula: &Formula, mark: &str) -> String {
+    let width = Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| usize::from(columns).max(70));
+    let loss = error(model, formula.loss());
+    let score = formula.accuracy().unwrap_or(model.training().r2(formula.loss()));
+    // Rounding can put the constant a little below 0.
+    let score = if score.abs() < 1e-6 { 0.0 } else { score };
+    let mut left_out =
+        format!("{:>10}", formula.expected_loss().map_or("-".to_owned(), |loss| error(model, loss)));
+    if is_proportional(model) {
+        left_out += &format!("{:>10}", formula.relative_error().map_or("-".to_owned(), percent));
+    }
+    // The rest of a template is the same in all.
+    let holes = formula.holes(Some(DIGITS));
+    let text = if holes.is_empty() { lines(model, formula, Some(DIGITS)) } else { holes }.join("; ");
+    let line = format!("{mark:<2}{:>4} {loss:>10} {score:>9.6} {left_out}  {text}", formula.cost());
+    truncate_str(&line, width, "...").into_owned()
+}
+
+fn percent(share: f64) -> String {
+    significant(100.0 * share, 3) + "%"
+}
+
+/// Writes the noise, the error to expect, and what that assumes.
+fn write_error(out: &mut dyn Write, model: &Model) -> io::Result<()> {
+    writeln!(out)?;
+    model.noise_summary().iter().try_for_each(|noise| writeln!(out, "{noise}"))?;
+    let method = model.validation();
+    let Some(loss) = model.training().expected_loss else {
+        return writeln!(out, "The error on new rows is not finite ({method}).");
+    };
+    let relative = model.recommended().relative_error();
+    let relative =
+        relative.map_or(String::new(), |share| format!(", or {} of the prediction", percent(share)));
+    writeln!(
+        out,
+        "Expected {} on new rows: {}{relative} ({method}).",
+        measures(model)[0],
+        error(model, loss)
+    )?;
+    writeln!(out, "{}", model.assumption(["--groups", "--order"]))
+}
+
+fn write_class_scores(out: &mut dyn Write, model: &Model) -> io::Result<()> {
+    let labels: Vec<String> = model.classes().iter().map(|class| class.escape_debug().to_string()).collect();
+    let Some(width) = labels.iter().map(|label| label.chars().count().max("class".len())).max() else {
+        return Ok(());
+    };
+    writeln!(out, "\n{}", style(format!("  {:width$} {:>9} {:>7}", "class", "rows", "recall")).dim())?;
+    for (label, ClassScore { rows, recall, .. }) in labels.iter().zip(model.class_scores()) {
+        writeln!(out, "  {label:width$} {rows:>9} {recall:>7.3}")?;
+    }
+    let remarks = [model.rare_odds(), model.missed_classes("--balanced")];
+    remarks.iter().flatten().try_for_each(|remark| writeln!(out, "  {remark}"))
 }
 
 fn write_recommended(out: &mut dyn Write, model: &Model) -> io::Result<()> {
@@ -120,6 +177,10 @@ fn write_recommended(out: &mut dyn Write, model: &Model) -> io::Result<()> {
         .iter()
         .zip(parts)
         .try_for_each(|(name, part)| writeln!(out, "  {name} = {}", style(part).bold()))?;
+    if let (Some(rare), [first, _]) = (model.rare_class(), model.classes()) {
+        let sign = if rare.class == *first { "-" } else { "" };
+        writeln!(out, "  odds of {:?} = exp({sign}log odds)", rare.class)?;
+    }
     best.holes(None).iter().chain(&best.definitions()).try_for_each(|line| writeln!(out, "  {line}"))
 }
 
@@ -136,9 +197,8 @@ fn write_constants(out: &mut dyn Write, constants: &[Constant]) -> io::Result<()
     let unit = if constants.iter().any(|constant| constant.unit.is_some()) { "  unit" } else { "" };
     writeln!(out, "\n{}", style(format!("  {:width$} {:>13}  standard error{unit}", "", "constant")).dim())?;
     constants.iter().try_for_each(|constant| {
-        let error =
-            constant.standard_error.map_or("not determined".to_owned(), |error| significant(error, 2));
-        let value = significant(constant.value, 6);
+        let (value, error) = constant.rounded();
+        let error = error.unwrap_or_else(|| "not determined".to_owned());
         let unit = constant.unit.as_deref().unwrap_or_default();
         writeln!(
             out,

@@ -95,8 +95,8 @@ impl Calibrate {
             notes.push(EULER_NOTE.to_owned());
         }
         let options = Options { task: Some(Task::Regress), ..self.options.clone() };
-        let selection = Selection::new(table, &options, &mut notes, |target, _, _| {
-            misspelling_warnings = parsed.misspelling_warnings(table, target)?;
+        let selection = Selection::new(table, &options, &mut notes, |special, _| {
+            misspelling_warnings = parsed.misspelling_warnings(table, special.target)?;
             Ok(ChosenColumns { inputs: parsed.inputs.clone(), ..ChosenColumns::default() })
         })?;
         let rows = selection.rows();

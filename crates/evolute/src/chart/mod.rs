@@ -14,7 +14,7 @@ pub(crate) fn number(value: f64, digits: usize) -> String {
 }
 
 /// Rewrites `-2e-5` as `−2×10⁻⁵`.
-fn typeset(number: &str) -> String {
+pub(crate) fn typeset(number: &str) -> String {
     let Some((mantissa, exponent)) = number.split_once('e') else { return number.replace('-', "−") };
     let raised = |c: char| c.to_digit(10).and_then(|digit| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit as usize));
     let exponent: String = exponent.chars().map(|c| raised(c).unwrap_or('⁻')).collect();

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use evolute_core::{Halt, Stop};
 
 use super::candidate::{Candidate, FitSettings, Predictions};
-use super::folds::{self, Fold};
+use super::folds::{Fold, Folds};
 use super::{Compare, CompareProgress, Contender};
 use crate::data::selection::Selection;
 use crate::learn::quality::{self, Quality};
@@ -31,6 +31,7 @@ pub(super) struct CrossValidation<'a> {
     pub compare: &'a Compare,
     pub table: &'a Table,
     pub selection: &'a Selection<'a>,
+    pub folds: &'a Folds,
     pub candidates: &'a [Candidate],
     pub deadline: Option<Instant>,
     pub halt: Halt,
@@ -51,15 +52,13 @@ impl CrossValidation<'_> {
         notes: &mut Vec<String>,
         observer: &mut dyn FnMut(CompareProgress) -> ControlFlow<()>,
     ) -> Result<Vec<Contender>, Error> {
-        let folds = self.compare.folds;
-        let seed = self.compare.options.seed();
+        let folds = self.folds.count;
         let all = self.selection;
-        let places = all.with_observations(|data| folds::assign(data, &all.classes, folds, seed))?;
         let mut finished = Vec::<Vec<FoldScore>>::new();
         let mut interrupted = false;
         let is_large = all.rows() * all.inputs.len() > QUICK_CELLS;
         'folds: for number in 0..folds {
-            let fold = Fold::new(all, &places, number);
+            let fold = self.folds.get(all, number);
             let mut results = Vec::new();
             for (index, &candidate) in self.candidates.iter().enumerate() {
                 let is_late = self.halt.overtime(LAST_START).is_due()
@@ -75,7 +74,8 @@ impl CrossValidation<'_> {
                 let share =
                     (number * self.candidates.len() + index) as f64 / (folds * self.candidates.len()) as f64;
                 let mut watch = || {
-                    let flow = observer(CompareProgress { fold: number, model: candidate.name(), share });
+                    let flow =
+                        observer(CompareProgress { fold: number, folds, model: candidate.name(), share });
                     interrupted |= flow.is_break() || self.halt.reason() == Some(Stop::Interrupted);
                     if interrupted { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
                 };
@@ -110,7 +110,8 @@ impl CrossValidation<'_> {
     /// Returns the settings for the model at `index` in the fold `number`. It shares the time that is left
     /// with the searches and networks still to come.
     fn fit_settings(&self, number: usize, index: usize) -> FitSettings<'_> {
-        let &Compare { folds, device, ref options, .. } = self.compare;
+        let &Compare { device, ref options, .. } = self.compare;
+        let folds = self.folds.count;
         let limits = Limits::of(options);
         let seed = options.seed();
         let timed =

@@ -1,6 +1,6 @@
 //! Compares every kind of model by k-fold cross-validation, on the same folds.
 //!
-//! [`folds`] splits the rows, stratified by class. [`cross_validation`] then goes through the folds and shares
+//! [`folds`] splits the rows: by class, by group or in order. [`cross_validation`] then goes through the folds and shares
 //! out the time, and [`candidate`] fits one kind of model to one fold. Only folds that every model has finished
 //! count, so the scores can be compared.
 
@@ -17,12 +17,14 @@ use evolute_core::{Halt, Rng};
 
 use crate::data::selection::Selection;
 use crate::data::target;
+use crate::error::list;
 use crate::options::{Options, setters};
 use crate::priors::MOST_CLASSES;
 use crate::run::limits::Limits;
 use crate::{Device, Error, Table};
 use candidate::Candidate;
 use cross_validation::CrossValidation;
+use folds::Folds;
 
 /// The cells of a table that every model can be fitted to for each second that there is, and the rows that are
 /// used however many cells they have.
@@ -58,6 +60,10 @@ pub struct Comparison {
     pub rows: usize,
     /// The folds that they were split into. After an interruption or with too little time, fewer have scores.
     pub folds: usize,
+    /// The column whose groups were held out whole, if there was one.
+    pub groups: Option<String>,
+    /// The column in whose order each fold came after the rows that were fitted, if there was one.
+    pub order: Option<String>,
     /// What the user should be told.
     pub notes: Vec<String>,
 }
@@ -85,6 +91,8 @@ pub struct Contender {
 pub struct CompareProgress {
     /// The fold, from 0.
     pub fold: usize,
+    /// The number of folds.
+    pub folds: usize,
     /// The name of the model that is being fitted.
     pub model: &'static str,
     /// The share of the fits that are done.
@@ -109,6 +117,17 @@ impl Comparison {
     /// Returns what a score is: `R2` or `accuracy`.
     pub fn measure(&self) -> &'static str {
         if self.classes.is_empty() { "R2" } else { "accuracy" }
+    }
+
+    /// Returns a sentence on how the folds were made, which says what new rows the scores hold for.
+    pub fn assumption(&self) -> String {
+        match (&self.groups, &self.order) {
+            (Some(groups), _) => format!("Each fold holds whole groups of {}.", list([&**groups])),
+            (_, Some(order)) => {
+                format!("Each fold is predicted from the rows before it in {}.", list([&**order]))
+            }
+            _ => "The scores assume independent rows, but for copies, which share a fold.".to_owned(),
+        }
     }
 }
 
@@ -179,7 +198,7 @@ impl Compare {
         let selection = target::select(table, &self.options, &mut notes)?;
         let selection = self.affordable(selection, limits.time, &mut notes);
         let rows = selection.rows();
-        let folds = self.folds;
+        let folds = Folds::new(&selection, self.folds, self.options.seed(), &mut notes)?;
         let classes = selection.classes.clone();
         let is_formula =
             |candidate: &Candidate| matches!(candidate, Candidate::Of(kind) if !kind.is_black_box());
@@ -197,12 +216,22 @@ impl Compare {
             compare: self,
             table,
             selection: &selection,
+            folds: &folds,
             candidates: &candidates,
             deadline,
             halt,
         };
         let models = validation.run(&mut notes, &mut observer)?;
-        Ok(Comparison { models, target: selection.target.to_owned(), classes, rows, folds, notes })
+        Ok(Comparison {
+            models,
+            target: selection.target.to_owned(),
+            classes,
+            rows,
+            folds: folds.count,
+            groups: self.options.groups.clone(),
+            order: self.options.order.clone(),
+            notes,
+        })
     }
 
     /// Returns the `selection`, or as many of its rows as there is `time` for.

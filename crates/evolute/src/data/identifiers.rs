@@ -97,7 +97,7 @@ pub(crate) fn is_identifier(column: &Column) -> bool {
 }
 
 /// Returns the words of a header in lower case: `PatientID` and `patient_id` have the same.
-fn words(header: &str) -> Vec<String> {
+pub(super) fn words(header: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (before, c) in [' '].into_iter().chain(header.chars()).zip(header.chars()) {
         if (before.is_lowercase() && c.is_uppercase()) || c == '#' || before == '#' {

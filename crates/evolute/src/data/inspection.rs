@@ -10,8 +10,10 @@ use serde::Serialize;
 use super::categories::lookalikes;
 use super::roles::{ColumnRole, role, too_sparse};
 use super::sentinel;
+use super::special::SpecialColumns;
 use crate::Table;
 use crate::error::list;
+use crate::options::Options;
 
 /// What was made of a file and of each of its columns.
 #[derive(Clone, Debug, Serialize)]
@@ -60,18 +62,21 @@ pub struct ColumnSummary {
 impl Table {
     /// Describes how the table and each of its columns were understood.
     pub fn inspect(&self) -> Inspection {
-        let target = self.named_or_last(None, None).ok();
-        let mut columns: Vec<ColumnSummary> = (0..self.columns().len())
-            .into_par_iter()
-            .map(|at| self.summary(at, target == Some(at)))
-            .collect();
+        let special = SpecialColumns::new(self, &Options::default()).expect("no column is named");
+        let target = special.target;
+        let mut columns: Vec<ColumnSummary> =
+            (0..self.columns().len()).into_par_iter().map(|at| self.summary(at, target == at)).collect();
+        for error in &special.errors {
+            columns[error.column].role = "left out";
+        }
         let inputs = Vec::from_iter((0..columns.len()).filter(|&at| columns[at].role == "input"));
-        for sparse in target.map_or(Vec::new(), |target| too_sparse(self, target, &inputs)) {
+        for sparse in too_sparse(self, target, &inputs) {
             columns[sparse].role = "left out";
         }
         let texts = self.columns().iter().filter(|column| matches!(column.values, Values::Text(_)));
         let alike = texts.filter_map(|column| lookalikes(&column.name, &column.labels.as_ref()?.names));
-        let notes = self.notes().iter().cloned().chain(alike).collect();
+        let notes =
+            self.notes().iter().cloned().chain(alike).chain(special.note_on_errors(self, &[])).collect();
         Inspection { layout: self.source.facts.iter().cloned().collect(), rows: self.rows(), columns, notes }
     }
 

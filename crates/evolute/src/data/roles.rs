@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::identifiers::{is_identifier, is_row_number};
 use super::selection::ChosenColumns;
+use super::special::SpecialColumns;
 use crate::error::list;
 use crate::options::Options;
 use crate::{Error, Table};
@@ -68,7 +69,7 @@ pub(crate) fn may_be_target(table: &Table, at: usize) -> bool {
 }
 
 /// Returns a column's numbers, or the codes of its labels.
-fn cells(column: &Column) -> &[f64] {
+pub(super) fn cells(column: &Column) -> &[f64] {
     match (&column.values, &column.labels) {
         (Values::Numbers(numbers), _) => numbers,
         (_, Some(labels)) => &labels.codes,
@@ -123,6 +124,7 @@ pub(crate) struct ColumnChoice {
     only: Vec<usize>,
     pub ignored: Vec<usize>,
     keeps_doubtful: bool,
+    is_order_apart: bool,
 }
 
 impl ColumnChoice {
@@ -134,20 +136,24 @@ impl ColumnChoice {
             only: find(&options.columns, "the inputs")?,
             ignored: find(&options.ignore, "the columns to ignore")?,
             keeps_doubtful: options.keeps_doubtful,
+            is_order_apart: options.is_order_apart,
         })
     }
 
     /// Returns the inputs, and the headers of the other free columns.
-    fn sort<'t>(
-        &self,
-        table: &'t Table,
-        target: usize,
-        weights: Option<usize>,
-    ) -> (ChosenColumns, LeftOut<'t>) {
+    fn sort<'t>(&self, table: &'t Table, special: &SpecialColumns) -> (ChosenColumns, LeftOut<'t>) {
         let header = |column: &usize| &*table.columns()[*column].name;
+        let target = special.target;
         // To name the target among the columns is natural, as in choosing those of a data frame.
-        let is_free =
-            |column: &usize| *column != target && Some(*column) != weights && !self.ignored.contains(column);
+        let mut taken = vec![Some(target), special.weights];
+        if self.only.is_empty() {
+            taken.extend([special.sigma_column(), special.groups]);
+            taken.extend(special.unused_errors.iter().map(|error| Some(error.column)));
+        }
+        if self.is_order_apart {
+            taken.push(special.order);
+        }
+        let is_free = |column: &usize| !taken.contains(&Some(*column)) && !self.ignored.contains(column);
         let is_doubtful =
             |kind: &str| kind == "identifier" || (kind == "row number" && !table.is_from_file());
         let mut chosen = ChosenColumns::default();
@@ -182,20 +188,22 @@ impl ColumnChoice {
         (chosen, left_out)
     }
 
-    /// Returns the inputs: those that were chosen, or else all that suit but for the target and the weights.
+    /// Returns the inputs: those that were chosen, or else all that suit and are not `special`.
     pub fn inputs(
         &self,
         table: &Table,
-        target: usize,
-        weights: Option<usize>,
+        special: &SpecialColumns,
         notes: &mut Vec<String>,
     ) -> Result<ChosenColumns, Error> {
         let header = |column: &usize| &*table.columns()[*column].name;
         if let Some(taken) = self.only.iter().find(|column| self.ignored.contains(column)) {
             return Err(Error::Option(format!("{} is both chosen and ignored", list([header(taken)]))));
         }
-        let (chosen, left_out) = self.sort(table, target, weights);
+        let (chosen, left_out) = self.sort(table, special);
         let mut remarks = Vec::new();
+        if self.only.is_empty() {
+            remarks.extend(special.note_on_errors(table, &self.ignored));
+        }
         for ((kind, may_be_input), names) in left_out {
             let plural = if names.len() == 1 { "" } else { "s" };
             let advice = match (may_be_input, table.is_from_file(), kind) {
@@ -210,7 +218,7 @@ impl ColumnChoice {
             return Err(Error::Table(format!(
                 "{} has no numeric column or categories from which to predict {}; {remarks}its columns are {}, and `evolute inspect` shows how they were read",
                 table.name(),
-                list([header(&target)]),
+                list([header(&special.target)]),
                 list(table.headers())
             )));
         }

@@ -9,6 +9,9 @@ use rayon::prelude::*;
 
 use super::categories::{MOST_GROUPS, indicator_names, lookalikes};
 use super::cells::Cells;
+use super::sampling::RowSampling;
+use super::sigma::Sigma;
+use super::special::SpecialColumns;
 use crate::error::list;
 use crate::options::Options;
 use crate::{Error, Input, Table, Task};
@@ -23,6 +26,12 @@ pub(crate) struct Selection<'a> {
     /// These are the target's labels. A regression has none.
     pub classes: Vec<String>,
     pub weights: Option<&'a str>,
+    /// The target's error bars, which then give the weights of the rows.
+    pub sigma: Option<Sigma>,
+    pub sampling: RowSampling,
+    /// The headers of the columns that describe the rows and are no inputs: those of the weights, the sigma, the
+    /// groups and the order.
+    pub auxiliary: Vec<&'a str>,
     /// These hold the values of each input, on every row of the table.
     cells: Vec<Cells<'a>>,
     /// Each row's target is a value, or a position in `classes`.
@@ -33,6 +42,8 @@ pub(crate) struct Selection<'a> {
     pub loss_columns: Vec<Cow<'a, [f64]>>,
     /// The headers of the identifiers and sparse columns that were left out unasked.
     pub doubtful: Vec<&'a str>,
+    /// The headers of the columns that hold the errors of others.
+    pub errors: Vec<&'a str>,
     /// The rows of the table that it has, unless it has all.
     kept: Option<Vec<usize>>,
 }
@@ -50,29 +61,22 @@ pub(crate) struct ChosenColumns {
 }
 
 impl<'a> Selection<'a> {
-    /// Selects the complete rows of the columns that `inputs` chooses, given the target and the weights. With
+    /// Selects the complete rows of the columns that `inputs` chooses, given the special ones. With
     /// no task, a target of text is classified. What is left out is said in `notes`.
     pub fn new(
         table: &'a Table,
         options: &Options,
         notes: &mut Vec<String>,
-        inputs: impl FnOnce(usize, Option<usize>, &mut Vec<String>) -> Result<ChosenColumns, Error>,
+        inputs: impl FnOnce(&SpecialColumns, &mut Vec<String>) -> Result<ChosenColumns, Error>,
     ) -> Result<Self, Error> {
-        let target = options.target.as_deref();
-        let weights = options.weights.as_deref();
         let task = options.task;
         let header = |column: usize| table.columns()[column].name.as_str();
-        let weights = weights.map(|name| table.find(name, "the weights")).transpose()?;
-        let target = table.named_or_last(target, weights)?;
-        if weights == Some(target) {
-            return Err(Error::Option(format!(
-                "`{}` cannot be both the target and the weights",
-                header(target)
-            )));
-        }
+        let special = SpecialColumns::new(table, options)?;
+        let SpecialColumns { target, weights, .. } = special;
+        notes.extend(special.note_on_target(table));
         let is_text = matches!(table.columns()[target].values, Values::Text(_))
             || table.columns()[target].form == Some(Form::Boolean);
-        let ChosenColumns { inputs, groups, loss_columns, doubtful } = inputs(target, weights, notes)?;
+        let ChosenColumns { inputs, groups, loss_columns, doubtful } = inputs(&special, notes)?;
         let grouped = groups.iter().map(|&column| table.labels(column)).collect::<Result<Vec<_>, _>>()?;
         let labels =
             task.map_or(is_text, |task| task == Task::Classify).then(|| table.labels(target)).transpose()?;
@@ -88,6 +92,16 @@ impl<'a> Selection<'a> {
         ));
         wanted.extend(weights.zip(row_weights));
         wanted.extend(groups.iter().zip(&grouped).map(|(&column, labels)| (column, &labels.codes[..])));
+        let sampling = RowSampling::read(table, special.groups, special.order)?;
+        let sampled_by = special.groups.or(special.order);
+        let of_sigma = special.sigma.iter().flat_map(Sigma::columns);
+        let of_sigma = of_sigma.map(|column| Ok((column, table.numbers(column)?)));
+        for further in of_sigma.chain(sampled_by.zip(sampling.values()).map(Ok::<_, Error>)) {
+            let (column, values) = further?;
+            if wanted.iter().all(|(other, _)| *other != column) {
+                wanted.push((column, values));
+            }
+        }
         let kept = table.complete_rows(
             &wanted,
             |row| row_weights.is_none_or(|weights| weights[row] > 0.0),
@@ -128,8 +142,18 @@ impl<'a> Selection<'a> {
             None => (Vec::new(), kept.of(table.numbers(target)?)),
         };
         notes.extend(lookalikes(header(target), &classes));
-        let row_weights = row_weights.map(|weights| kept.of(weights));
+        let mut row_weights = row_weights.map(|weights| kept.of(weights));
+        let sampling = match sampled_by {
+            Some(column) => sampling.of_kept(&kept, header(column))?,
+            None => RowSampling::Unknown,
+        };
         let kept = kept.rows();
+        if let (Some(sigma), []) = (&special.sigma, &*classes) {
+            row_weights = Some(sigma.weights(table, kept.as_deref(), target)?.into());
+        }
+        let auxiliary = [weights, special.sigma_column(), sampled_by].into_iter().flatten();
+        let auxiliary = auxiliary.filter(|column| sources.iter().all(|(input, ..)| input != column));
+        let auxiliary = auxiliary.map(header).collect();
         let ranges: Vec<Interval> =
             sources.par_iter().map(|(.., cells)| cells.feature(kept.as_deref()).range()).collect();
         let input = |((column, category, cells), range): ((usize, Option<String>, Cells<'a>), Interval)| {
@@ -150,12 +174,16 @@ impl<'a> Selection<'a> {
             target: header(target),
             classes,
             weights: weights.map(header),
+            sigma: special.sigma,
+            sampling,
+            auxiliary,
             cells,
             targets,
             row_weights,
             loss: Loss::Squared,
             loss_columns,
             doubtful: doubtful.into_iter().map(header).collect(),
+            errors: special.errors.iter().map(|error| header(error.column)).collect(),
             kept,
         };
         if let Some(fault) = selection.fault(task.is_none()) {
@@ -183,12 +211,16 @@ impl<'a> Selection<'a> {
             target: self.target,
             classes,
             weights: self.weights,
+            sigma: self.sigma.clone(),
+            sampling: self.sampling.subset(rows),
+            auxiliary: self.auxiliary.clone(),
             cells: self.cells.clone(),
             targets,
             row_weights: self.row_weights.as_deref().map(|weights| gather(weights).into()),
             loss: Loss::Squared,
             loss_columns: Vec::new(),
             doubtful: Vec::new(),
+            errors: Vec::new(),
             kept: Some(rows.iter().map(|&row| self.table_row(row)).collect()),
         }
     }

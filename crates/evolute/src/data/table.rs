@@ -7,7 +7,6 @@ use evolute_core::Interval;
 use evolute_table::{Column, Labels, MOST_LABELS, Values, differ_in_unit, limits};
 
 use super::names::aliases;
-use super::roles::may_be_target;
 use super::sentinel;
 use crate::error::{Error, list};
 use crate::{Input, Reader};
@@ -191,15 +190,6 @@ impl Table {
         ))
     }
 
-    /// Returns the target: the named column, or else the last one that is not `other`, empty, a remark or an
-    /// identifier.
-    pub(crate) fn named_or_last(&self, name: Option<&str>, other: Option<usize>) -> Result<usize, Error> {
-        let last = || {
-            (0..self.names.len()).rev().find(|&column| Some(column) != other && may_be_target(self, column))
-        };
-        name.map_or_else(|| Ok(last().unwrap_or(0)), |name| self.find(name, "the target"))
-    }
-
     /// Returns what [`Table::numbers`] does, with advice in the error for a target that holds text.
     pub(crate) fn target_numbers(&self, column: usize) -> Result<&[f64], Error> {
         match &self.columns()[column] {
@@ -216,6 +206,31 @@ impl Table {
 
     /// Returns a column as classes, whether it holds text or numbers.
     pub(crate) fn labels(&self, column: usize) -> Result<Cow<'_, Labels>, Error> {
+        self.check_labels(column)?;
+        let column = &self.columns()[column];
+        column.as_labels().ok_or_else(|| too_many_labels(&column.name, self.name()))
+    }
+
+    /// Returns a whole number for each row, which is the same where the cells are, or NaN where one is missing.
+    /// Unlike labels, numbers may differ on any number of rows.
+    pub(crate) fn codes(&self, column: usize) -> Result<Vec<f64>, Error> {
+        let Column { values: Values::Numbers(numbers), labels: None, .. } = &self.columns()[column] else {
+            let advised = |error| match self.columns()[column].labels {
+                None => Error::Table(format!("{error}; write them as numbers, of which there may be more")),
+                Some(_) => error,
+            };
+            return Ok(self.labels(column).map_err(advised)?.into_owned().codes);
+        };
+        self.check_labels(column)?;
+        let mut different: Vec<f64> = numbers.iter().copied().filter(|number| !number.is_nan()).collect();
+        different.sort_unstable_by(f64::total_cmp);
+        different.dedup();
+        let code = |number: f64| different.partition_point(|other| *other < number) as f64;
+        Ok(numbers.iter().map(|&number| if number.is_nan() { number } else { code(number) }).collect())
+    }
+
+    /// Refuses a column of numbers in which two labels may have become one.
+    fn check_labels(&self, column: usize) -> Result<(), Error> {
         if let Some(row) =
             self.numbers(column).unwrap_or_default().iter().position(|label| label.abs() >= WHOLE_NUMBERS)
         {
@@ -233,7 +248,7 @@ impl Table {
                 list([&*column.name])
             )));
         }
-        column.as_labels().ok_or_else(|| too_many_labels(&column.name, self.name()))
+        Ok(())
     }
 
     /// Returns a column's numbers, with NaN where one is missing.

@@ -12,9 +12,8 @@ pub(crate) fn select<'t>(
     notes: &mut Vec<String>,
 ) -> Result<Selection<'t>, Error> {
     let choice = ColumnChoice::new(table, options)?;
-    let mut selection = Selection::new(table, options, notes, |target, weights, notes| {
-        choice.inputs(table, target, weights, notes)
-    })?;
+    let mut selection =
+        Selection::new(table, options, notes, |special, notes| choice.inputs(table, special, notes))?;
     balance(&mut selection, options)?;
     Ok(selection)
 }

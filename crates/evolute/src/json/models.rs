@@ -5,7 +5,28 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Object;
-use crate::{Comparison, Constant, Fit, Formula, Kind, Learned, Trend, Yield};
+use crate::{
+    ChiSquared, ClassScore, Comparison, Constant, Dependence, Fit, Formula, Kind, Learned, NoiseModel, Trend,
+    Yield,
+};
+
+#[derive(Serialize)]
+struct ConstantFields<'a> {
+    #[serde(flatten)]
+    constant: &'a Constant,
+    /// The value and its error for reading, such as `-2.031 ± 0.012`.
+    text: String,
+}
+
+impl<'a> ConstantFields<'a> {
+    fn of(constant: &'a Constant) -> Self {
+        let text = match constant.rounded() {
+            (value, Some(error)) => format!("{value} ± {error}"),
+            (value, None) => value,
+        };
+        Self { constant, text }
+    }
+}
 
 #[derive(Serialize)]
 struct FormulaFields<'a> {
@@ -13,6 +34,9 @@ struct FormulaFields<'a> {
     size: usize,
     cost: usize,
     loss: f64,
+    expected_loss: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    relative_error: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     accuracy: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -20,7 +44,7 @@ struct FormulaFields<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     steps: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    constants: Option<&'a [Constant]>,
+    constants: Option<Vec<ConstantFields<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     definitions: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -36,10 +60,16 @@ impl<'a> FormulaFields<'a> {
             size: formula.size(),
             cost: formula.cost(),
             loss: formula.loss(),
+            expected_loss: formula.expected_loss(),
+            relative_error: formula.relative_error(),
             accuracy: formula.accuracy(),
             parts: formula.accuracy().is_some().then(|| formula.parts(None)),
             steps: (formula.schema.kind == Kind::LinearGp).then(|| formula.steps(None)),
-            constants: formula.schema.classes.is_empty().then(|| formula.constants()),
+            constants: formula
+                .schema
+                .classes
+                .is_empty()
+                .then(|| formula.constants().iter().map(ConstantFields::of).collect()),
             definitions: formula.definitions(),
             holes: formula.holes(None),
             trends: formula.trends(),
@@ -68,9 +98,15 @@ pub fn fit(fit: &Fit, reading: Duration, profile: bool) -> impl Serialize {
         recommended: FormulaFields<'a>,
         model: &'a str,
         classes: Option<&'a [String]>,
+        class_scores: Option<&'a [ClassScore]>,
         r2: f64,
-        expected_loss: Option<f64>,
         held_out_rows: usize,
+        noise: Option<&'a NoiseModel>,
+        sigma: Option<&'a str>,
+        chi_squared: Option<f64>,
+        degrees_of_freedom: Option<usize>,
+        reduced_chi_squared: Option<f64>,
+        dependence: Dependence,
         target: &'a str,
         rows: usize,
         aliases: Vec<Alias<'a>>,
@@ -83,6 +119,7 @@ pub fn fit(fit: &Fit, reading: Duration, profile: bool) -> impl Serialize {
         seconds: f64,
         read_seconds: f64,
         front: Vec<FormulaFields<'a>>,
+        rivals: Vec<FormulaFields<'a>>,
         profile: Option<Object<'a, f64>>,
         yields: Option<Object<'a, &'a Yield>>,
     }
@@ -95,13 +132,23 @@ pub fn fit(fit: &Fit, reading: Duration, profile: bool) -> impl Serialize {
     });
     let stages = fit.profile.iter().map(|(stage, time)| (*stage, time.as_secs_f64()));
     let yields = fit.yields.iter().map(|(source, counts)| (source.as_str(), counts));
+    let chi_squared = model.noise().and_then(|noise| noise.chi_squared);
     Fields {
-        recommended: FormulaFields::of(model.recommended()),
+        recommended: FormulaFields {
+            expected_loss: training.expected_loss,
+            ..FormulaFields::of(model.recommended())
+        },
         model: model.kind().name(),
         classes: unless_empty(model.classes()),
+        class_scores: unless_empty(model.class_scores()),
         r2: training.r2(model.recommended().loss()),
-        expected_loss: training.expected_loss,
         held_out_rows: training.held_out_rows,
+        noise: model.noise(),
+        sigma: training.sigma(),
+        chi_squared: chi_squared.map(|chi_squared| chi_squared.value),
+        degrees_of_freedom: chi_squared.map(|chi_squared| chi_squared.degrees_of_freedom),
+        reduced_chi_squared: chi_squared.as_ref().and_then(ChiSquared::reduced),
+        dependence: model.dependence(),
         target: model.target(),
         rows: training.rows,
         aliases: aliases.collect(),
@@ -114,6 +161,7 @@ pub fn fit(fit: &Fit, reading: Duration, profile: bool) -> impl Serialize {
         seconds: fit.elapsed.as_secs_f64(),
         read_seconds: reading.as_secs_f64(),
         front: model.front().iter().map(FormulaFields::of).collect(),
+        rivals: model.rivals().iter().map(FormulaFields::of).collect(),
         profile: profile.then(|| Object(stages.collect())),
         yields: profile.then(|| Object(yields.collect())),
     }
@@ -197,6 +245,8 @@ pub fn comparison(comparison: &Comparison, seed: u64) -> impl Serialize {
         classes: Option<&'a [String]>,
         rows: usize,
         folds: usize,
+        groups: Option<&'a str>,
+        order: Option<&'a str>,
         device: Option<&'a str>,
         seed: u64,
     }
@@ -216,6 +266,8 @@ pub fn comparison(comparison: &Comparison, seed: u64) -> impl Serialize {
         classes: unless_empty(&comparison.classes),
         rows: comparison.rows,
         folds: comparison.folds,
+        groups: comparison.groups.as_deref(),
+        order: comparison.order.as_deref(),
         device: comparison.models.last().map(|model| &*model.device),
         seed,
     }
@@ -232,6 +284,6 @@ pub fn export<'a>(formula: Option<&'a str>, size: usize, text: Option<&'a str>) 
     Fields { formula, size, text }
 }
 
-fn unless_empty(classes: &[String]) -> Option<&[String]> {
-    if classes.is_empty() { None } else { Some(classes) }
+fn unless_empty<T>(items: &[T]) -> Option<&[T]> {
+    if items.is_empty() { None } else { Some(items) }
 }

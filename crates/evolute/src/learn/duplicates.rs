@@ -28,10 +28,26 @@ pub(crate) fn distinct(first_occurrences: &[usize]) -> usize {
     first_occurrences.iter().enumerate().filter(|(row, first)| row == *first).count()
 }
 
+/// Returns, for each row, the first row that has the same inputs and target.
+fn originals(data: Observations<'_>) -> Vec<usize> {
+    first_occurrences(&[data.columns, &[Feature::new(data.target, None)]].concat())
+}
+
+/// Returns, for each row, the row of which it is a copy, or itself. There is none if most rows repeat by chance: if
+/// the table has only a few different rows, or the same inputs often have other targets too.
+pub(crate) fn copies(data: Observations<'_>) -> Option<Vec<usize>> {
+    const FEW: usize = 10;
+    let originals = originals(data);
+    let rows = distinct(&originals);
+    let targets_vary = || 5 * rows > 6 * distinct(&first_occurrences(data.columns));
+    let is_chance = rows * MOST_REPEATS <= originals.len() && (rows < FEW || targets_vary());
+    if is_chance { None } else { Some(originals) }
+}
+
 /// Returns, for each row, the row with which it is held out. That is the first of its duplicates, unless most
 /// rows are duplicates or fewer than `least` differ.
 pub(crate) fn holdout_groups(data: Observations<'_>, least: usize) -> Vec<usize> {
-    let first_occurrences = first_occurrences(&[data.columns, &[Feature::new(data.target, None)]].concat());
+    let first_occurrences = originals(data);
     let distinct = distinct(&first_occurrences);
     let rows = first_occurrences.len();
     if distinct * MOST_REPEATS > rows && distinct >= least { first_occurrences } else { (0..rows).collect() }

@@ -14,7 +14,7 @@ use crate::data::selection::Selection;
 use crate::data::target;
 use crate::model::{Estimator, Schema};
 use crate::options::{Options, setters};
-use crate::run::checkpoint::{CheckpointWriter, Identity};
+use crate::run::checkpoint::{CheckpointWriter, Identity, with_stored_columns};
 use crate::run::limits::Limits;
 use crate::{BlackBox, Checkpoint, Device, Error, Learned, Learning, Method, Mlp, Stop, Table};
 
@@ -132,9 +132,8 @@ impl Learner {
     ) -> Result<Learned, Error> {
         let began = Instant::now();
         let mut notes = Vec::new();
-        let keeps_doubtful = self.checkpoint.as_ref().is_some_and(Checkpoint::left_nothing_out);
-        let selection =
-            target::select(table, &Options { keeps_doubtful, ..self.options.clone() }, &mut notes)?;
+        let options = with_stored_columns(&self.options, self.checkpoint.as_ref());
+        let selection = target::select(table, &options, &mut notes)?;
         self.run_on(selection, table, began, notes, &mut observer)
     }
 
@@ -238,6 +237,6 @@ impl Learner {
         }
         let options = target::with_defaults(&self.options, selection);
         Identity::new("the training of a network", &Both { options, network })
-            .leaving_out(&selection.doubtful)
+            .leaving_out(&selection.doubtful, &selection.errors)
     }
 }

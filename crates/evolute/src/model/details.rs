@@ -11,6 +11,10 @@ pub(crate) struct Details {
     /// The cost is stored only if the search was given costs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected_loss: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relative_error: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub holes: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -49,6 +53,16 @@ impl Formula {
     /// Returns its size with each node at the cost that the search was given, and so by default its size.
     pub fn cost(&self) -> usize {
         self.details.cost.unwrap_or_else(|| self.size())
+    }
+
+    /// Returns its loss on rows that were left out of the fit of its constants, if that is known and finite.
+    pub fn expected_loss(&self) -> Option<f64> {
+        self.details.expected_loss
+    }
+
+    /// Returns its typical error on those rows as a share of the prediction, if the noise is proportional.
+    pub fn relative_error(&self) -> Option<f64> {
+        self.details.relative_error
     }
 
     /// Returns the user's operators that it needs, such as `gauss(a) = exp(-a**2)`.

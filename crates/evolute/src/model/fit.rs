@@ -21,6 +21,8 @@ pub struct Fit {
     pub formulas_tried: u64,
     /// What the user should be told: rows and columns that were left out.
     pub notes: Vec<String>,
+    /// Reasons to doubt the result, such as a chi-squared that is far off.
+    pub warnings: Vec<String>,
     /// The time in each stage. Stages that run at once each count in full, and their names may change.
     pub profile: Vec<(&'static str, Duration)>,
     /// What the children of each source came to, by the source's name. The names may change.

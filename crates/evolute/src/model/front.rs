@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Formula, Input, Schema, Training};
+use evolute_gp::Dependence;
+
+use super::{ClassScore, Formula, Input, NoiseModel, Schema, Training};
 use crate::Kind;
 
 /// A front of formulas, each more accurate than every shorter one, with one recommended.
@@ -12,6 +14,10 @@ pub struct Model {
     /// The formulas are in order of cost, and there is at least one.
     pub(crate) front: Vec<Formula>,
     pub(crate) recommended: usize,
+    pub(crate) rivals: Vec<Formula>,
+    pub(crate) noise: Option<NoiseModel>,
+    pub(crate) dependence: Dependence,
+    pub(crate) class_scores: Vec<ClassScore>,
     pub(crate) training: Training,
 }
 
@@ -44,6 +50,34 @@ impl Model {
     /// Returns the formula that should do best on new data.
     pub fn recommended(&self) -> &Formula {
         &self.front[self.recommended]
+    }
+
+    /// Returns other short formulas that the data cannot tell from the recommended one.
+    pub fn rivals(&self) -> &[Formula] {
+        &self.rivals
+    }
+
+    /// Returns how the training rows scatter about a regression.
+    pub fn noise(&self) -> Option<&NoiseModel> {
+        self.noise.as_ref()
+    }
+
+    /// Describes that noise in a sentence, unless a loss took its place.
+    pub fn noise_summary(&self) -> Option<String> {
+        if self.training.loss().is_some() {
+            return None;
+        }
+        Some(self.noise.as_ref()?.summary(self.training.weights.is_some()))
+    }
+
+    /// Returns how the training rows depend on each other.
+    pub fn dependence(&self) -> Dependence {
+        self.dependence
+    }
+
+    /// Returns how the recommended formula does on each of the classes, in their order.
+    pub fn class_scores(&self) -> &[ClassScore] {
+        &self.class_scores
     }
 
     /// Returns how it was fitted.

@@ -9,12 +9,15 @@
 //! that are serialised here are part of the model file, and so may not change.
 
 mod black_box;
+mod dependence;
 mod details;
 mod fit;
 mod formula;
 mod front;
 mod method;
 mod neighbours;
+mod noise;
+mod recall;
 mod schema;
 mod training;
 mod uncertainty;
@@ -29,6 +32,8 @@ pub use front::Model;
 pub(crate) use method::checked_shape;
 pub use method::{Activation, Knn, Method, Mlp};
 pub(crate) use neighbours::{KnnModel, LoadedIndex, LoadedIndexes};
+pub use noise::{ChiSquared, NoiseModel};
+pub use recall::ClassScore;
 pub use schema::Input;
 pub(crate) use schema::Schema;
 pub use training::{Spread, Training};

@@ -17,7 +17,8 @@ pub struct Training {
     pub least_loss: f64,
     /// The loss to expect of the recommended formula on new rows, if that is finite.
     pub expected_loss: Option<f64>,
-    /// The rows kept from the search for that estimate. With none, it is the leave-one-out loss.
+    /// The rows kept from the search for that estimate. With none, it comes from leaving rows out of the fit of
+    /// the constants alone.
     pub held_out_rows: usize,
     /// The search's seed.
     pub seed: u64,
@@ -41,7 +42,7 @@ pub struct Training {
     /// Some generations, the first and last among them, each with the lowest loss until then on the
     /// search's rows. At most 200.
     pub history: Vec<(u64, f64)>,
-    /// The headers but for the target and the weights, if the options left some of them out.
+    /// The headers but for the target and the columns that only describe the rows, if the options left some of them out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) headers: Vec<String>,
     /// The other options that decided the result. Those that have a field above are unset in it.
@@ -65,6 +66,11 @@ impl Training {
     /// Returns the name or the formula of the loss, unless it is the squared one or that of classes.
     pub fn loss(&self) -> Option<&str> {
         self.options.loss.as_deref()
+    }
+
+    /// Returns the column or the formula of the target's error bars, if it had any.
+    pub fn sigma(&self) -> Option<&str> {
+        self.options.sigma.as_deref()
     }
 }
 

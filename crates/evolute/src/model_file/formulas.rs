@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{damaged, fields, from_path, from_text, save, write};
 use crate::model::{Details, Schema};
-use crate::{Error, Formula, Model, Training, priors};
+use crate::{ClassScore, Dependence, Error, Formula, Model, NoiseModel, Training, priors};
 
 #[derive(Serialize, Deserialize)]
 struct StoredFront {
@@ -20,6 +20,14 @@ struct StoredFront {
     front: Vec<StoredFormula>,
     /// A position in `front`, from 0.
     recommended: usize,
+    #[serde(default)]
+    rivals: Vec<StoredFormula>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    noise: Option<NoiseModel>,
+    #[serde(default)]
+    dependence: Dependence,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    class_scores: Vec<ClassScore>,
     training: Training,
 }
 
@@ -36,20 +44,22 @@ struct StoredFormula {
 impl Model {
     /// Returns the text of the model file.
     pub fn to_json(&self) -> String {
-        let defined = Defined::used_by(self.front.iter().flat_map(|formula| &formula.parts));
+        let defined =
+            Defined::used_by(self.front.iter().chain(&self.rivals).flat_map(|formula| &formula.parts));
+        let stored = |formula: &Formula| StoredFormula {
+            parts: formula.parts(None),
+            loss: formula.loss,
+            accuracy: formula.accuracy,
+            details: formula.details.clone(),
+        };
         let file = StoredFront {
             definitions: defined.into_iter().map(Defined::text).collect(),
-            front: self
-                .front
-                .iter()
-                .map(|formula| StoredFormula {
-                    parts: formula.parts(None),
-                    loss: formula.loss,
-                    accuracy: formula.accuracy,
-                    details: formula.details.clone(),
-                })
-                .collect(),
+            front: self.front.iter().map(stored).collect(),
             recommended: self.recommended,
+            rivals: self.rivals.iter().map(stored).collect(),
+            noise: self.noise.clone(),
+            dependence: self.dependence,
+            class_scores: self.class_scores.clone(),
             training: self.training.clone(),
         };
         write(&self.schema, &file)
@@ -79,8 +89,9 @@ pub(super) fn read(schema: Schema, bytes: &[u8]) -> Result<Model, String> {
     let columns: HashMap<&str, usize> = schema.inputs.iter().map(|input| &*input.name).zip(0..).collect();
     let defined = priors::definitions(&file.definitions).map_err(|error| damaged(&error))?;
     let count = if schema.classes.len() > 2 { schema.classes.len() } else { 1 };
-    let formula = |(index, member): (usize, &StoredFormula)| {
-        let fault = |fault: &dyn Display| damaged(&format!("in formula {} of its front, {fault}", index + 1));
+    let formula = |list: &str, (index, member): (usize, &StoredFormula)| {
+        let fault =
+            |fault: &dyn Display| damaged(&format!("in formula {} of its {list}, {fault}", index + 1));
         if member.parts.len() != count {
             return Err(fault(&format!("there are {} parts and not {count}", member.parts.len())));
         }
@@ -97,7 +108,11 @@ pub(super) fn read(schema: Schema, bytes: &[u8]) -> Result<Model, String> {
             _ => Ok(formula),
         }
     };
-    let front = file.front.iter().enumerate().map(formula).collect::<Result<Vec<_>, _>>()?;
+    let formulas = |list: &str, members: &[StoredFormula]| {
+        members.iter().enumerate().map(|member| formula(list, member)).collect::<Result<Vec<_>, _>>()
+    };
+    let front = formulas("front", &file.front)?;
+    let rivals = formulas("rivals", &file.rivals)?;
     if file.recommended >= front.len() {
         return Err(damaged(&format!(
             "`recommended` is {}, but its front has {} formulas",
@@ -105,5 +120,6 @@ pub(super) fn read(schema: Schema, bytes: &[u8]) -> Result<Model, String> {
             front.len()
         )));
     }
-    Ok(Model { schema, front, recommended: file.recommended, training: file.training })
+    let StoredFront { recommended, noise, dependence, class_scores, training, .. } = file;
+    Ok(Model { schema, front, recommended, rivals, noise, dependence, class_scores, training })
 }

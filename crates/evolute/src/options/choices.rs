@@ -36,6 +36,41 @@ impl Named for Task {
     }
 }
 
+/// How the scatter of the rows grows with the prediction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Noise {
+    /// The search finds out which of the others holds.
+    #[default]
+    Auto,
+    /// It is the same on every row, as plain least squares assumes.
+    Even,
+    /// It is a fixed share of the prediction.
+    Proportional,
+    /// It grows as the root of the prediction, as that of a count does.
+    Counts,
+}
+
+impl fmt::Display for Noise {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Noise::Auto => "auto",
+            Noise::Even => "even",
+            Noise::Proportional => "proportional",
+            Noise::Counts => "counts",
+        })
+    }
+}
+
+impl Named for Noise {
+    fn from_name(name: &str) -> Result<Self, String> {
+        let all = [Noise::Auto, Noise::Even, Noise::Proportional, Noise::Counts];
+        let found = all.into_iter().find(|noise| noise.to_string() == name);
+        found.ok_or_else(|| format!("unknown noise `{name}`: choose auto, even, proportional or counts"))
+    }
+}
+
 /// A kind of model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

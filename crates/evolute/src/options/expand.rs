@@ -29,6 +29,12 @@ macro_rules! options {
             /// resumes. It has no row, since no user sets it.
             #[serde(skip_serializing_if = "super::value::is_unset")]
             pub(crate) keeps_doubtful: bool,
+            /// Whether a column of errors is like any other, as it is in the checkpoint that the run resumes.
+            #[serde(skip_serializing_if = "super::value::is_unset")]
+            pub(crate) keeps_errors: bool,
+            /// Whether the column of the order is no input, since Python gave it apart from the inputs.
+            #[serde(skip_serializing_if = "super::value::is_unset")]
+            pub(crate) is_order_apart: bool,
         }
 
         /// Every row, for the code that treats all options alike.

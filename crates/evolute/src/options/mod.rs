@@ -22,7 +22,7 @@ mod value;
 
 use std::ffi::OsStr;
 
-pub use choices::{Kind, Task};
+pub use choices::{Kind, Noise, Task};
 pub use devices::{Device, Devices};
 pub(crate) use expand::{if_listed, setter};
 pub(crate) use table::setters;

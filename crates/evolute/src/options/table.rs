@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::expand::options;
-use super::{Devices, Kind, Syntax, Task};
+use super::{Devices, Kind, Noise, Syntax, Task};
 
 options! {
     Main {
@@ -34,6 +34,39 @@ options! {
             setter: weights(column: impl Into<String>),
             flag: "--weights COL",
             help: "A column with each row's weight, such as 1 over its variance",
+        }
+        /// The standard deviation of the target on each row: a column, or a formula such as `"0.05*y"`. It is taken
+        /// as absolute, and gives a chi-squared. By default a column that is named as the target's error serves.
+        sigma: Option<String> {
+            jobs: [Search],
+            setter: sigma(column_or_formula: impl Into<String>),
+            flag: "--sigma COL|FORMULA",
+            help: "The target's error bars, as one standard deviation on each row",
+            default: "a column that is named as its error",
+            may_start_with_dash: true,
+        }
+        /// How the scatter of the rows grows with the prediction. By default the search finds that out.
+        noise: Option<Noise> {
+            jobs: [Search],
+            setter: noise(noise: crate::Noise),
+            flag: "--noise KIND",
+            help: "How the target scatters: auto, even, proportional or counts",
+            default: "auto",
+        }
+        /// A column that names each row's batch, patient or site. Whole groups are then held out together. It is no
+        /// input unless it is chosen as one.
+        groups: Option<String> {
+            jobs: [Search, Compare],
+            setter: groups(column: impl Into<String>),
+            flag: "--groups COL",
+            help: "A column that names each row's batch, so that whole groups are held out",
+        }
+        /// A column of numbers or dates that puts the rows in order. The last rows are then held out.
+        order: Option<String> {
+            jobs: [Search, Compare],
+            setter: order(column: impl Into<String>),
+            flag: "--order COL",
+            help: "A column that puts the rows in order, such as a time, so that the last are held out",
         }
         /// Chooses a column as an input. Once any is chosen, the rest are left out.
         columns: Vec<String> {
@@ -183,14 +216,15 @@ options! {
             help: r#"An operator of your own, such as "gauss(a) = exp(-a**2)"; repeat it for more"#,
         }
         /// What a wrong prediction costs: `squared`, `absolute`, `huber`, `huber(0.5)`, `relative`, `logarithmic`,
-        /// `quantile(0.9)`, `poisson`, or a formula over `prediction`, `target` and the table's columns.
+        /// `quantile(0.9)`, `poisson`, or a formula over `prediction`, `target` and the table's columns. It takes
+        /// the place of a model of the noise, so `squared` gives plain least squares.
         loss: Option<String> {
             jobs: [Search],
             setter: loss(loss: impl Into<String>),
             flag: "--loss NAME|FORMULA",
             help: "squared, absolute, huber, huber(DELTA), relative, logarithmic, quantile(SHARE), poisson, \
                    or a formula over prediction, target and the columns",
-            default: "squared",
+            default: "squared, with rows weighted by the noise",
             may_start_with_dash: true,
         }
         /// What nodes count towards a formula's size if not 1, such as `"sin=3, **=2, constant=2"`.

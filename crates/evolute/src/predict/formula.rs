@@ -18,6 +18,16 @@ impl Model {
             ))
         })
     }
+
+    /// Returns the [rival](Self::rivals) of this `number`, from 1.
+    pub fn rival(&self, number: usize) -> Result<&Formula, Error> {
+        number.checked_sub(1).and_then(|index| self.rivals.get(index)).ok_or_else(|| {
+            Error::Option(format!(
+                "the model has no rival {number}; it has {}, counted from 1",
+                self.rivals.len()
+            ))
+        })
+    }
 }
 
 impl Formula {

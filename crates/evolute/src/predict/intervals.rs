@@ -11,7 +11,8 @@ impl Formula {
     /// the probability `level`, such as 0.95. They allow for the noise and for the uncertainty of the
     /// constants, but take the formula's shape to be right. They are NaN where the prediction is.
     ///
-    /// A row's scatter follows its weight, if training had weights and the table has their columns.
+    /// A row's scatter follows its weight, if training had weights or a sigma and the table has their
+    /// columns. A sigma that reads the target is taken at the prediction.
     pub fn intervals(&self, table: &Table, level: f64) -> Result<Vec<[f64; 2]>, Error> {
         if !(level > 0.0 && level < 1.0) {
             return Err(Error::Option(format!(
@@ -59,7 +60,10 @@ impl Formula {
             let missing = point.iter().any(|value| value.is_nan());
             let prediction = if missing { f64::NAN } else { reference::value(&shape, point) };
             let standard_error = evolute_calibrate::propagated_error(covariance, &slopes);
-            let weight = weights.as_ref().map(|weights| weights.values[row]).filter(|weight| *weight > 0.0);
+            let weight = weights
+                .as_ref()
+                .map(|weights| weights.values[row])
+                .filter(|weight| *weight > 0.0 && weight.is_finite());
             let (noise, limits) = noises[usize::from(weight.is_some())];
             let deviation =
                 (noise.deviation(prediction) / weight.unwrap_or(1.0).sqrt()).hypot(standard_error);

@@ -13,7 +13,9 @@ use rayon::prelude::*;
 
 use super::kernels;
 use crate::data::categories::with_indicators;
+use crate::data::special::SpecialColumns;
 use crate::error::list;
+use crate::options::Options;
 use crate::priors::loss::ParsedLoss;
 use crate::{Device, Error, Table, Values, files};
 
@@ -120,7 +122,9 @@ impl Scoring {
         let Self { precision, device, mode, .. } = *self;
         let wider = with_indicators(table, formulas);
         let table = wider.as_ref().unwrap_or(table);
-        let target = table.named_or_last(self.target.as_deref(), None)?;
+        let special =
+            SpecialColumns::new(table, &Options { target: self.target.clone(), ..Options::default() })?;
+        let target = special.target;
         table.target_numbers(target)?;
         let parser = FormulaParser::new(table);
         let lines: Vec<(usize, &str)> =
@@ -141,7 +145,7 @@ impl Scoring {
         let loss = self.loss.as_deref().map(|text| ParsedLoss::read(text, &[], table)).transpose()?.flatten();
         let own = loss.as_ref().map_or(&[][..], |loss| &loss.columns);
         let (read, compact) = compacted(&exprs, table, &[own, &[target]].concat());
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(special.note_on_target(table));
         let numbers = read
             .iter()
             .map(|&column| Ok((column, table.numbers(column)?)))

@@ -8,6 +8,7 @@
 mod constraints;
 mod definitions;
 pub(crate) mod loss;
+mod signs;
 mod template;
 mod unit;
 mod units;
@@ -19,9 +20,10 @@ use evolute_gp::{Genome, Inference, Operators, Settings, Solution};
 
 use crate::data::roles::ColumnChoice;
 use crate::data::selection::Selection;
+use crate::data::special::header;
 use crate::error::list;
 use crate::options::Options;
-use crate::{Error, Table};
+use crate::{Error, Noise, Table};
 pub(crate) use definitions::read as definitions;
 pub(crate) use loss::LossScale;
 use loss::ParsedLoss;
@@ -40,7 +42,8 @@ pub(crate) struct Priors {
     pub loss_scale: LossScale,
     /// The formulas to start from.
     pub start: Vec<Expr>,
-    /// A row's weight as a formula over the table, if it has one that does not depend on the target.
+    /// A row's weight as a formula over the table, if it has one from the weights or the loss that does not depend
+    /// on the target.
     pub weight: Option<String>,
     template: Option<ParsedTemplate>,
     units: Option<Units>,
@@ -80,10 +83,10 @@ impl Priors {
             return Err(Error::Option("a template names its own columns, so none can be chosen".to_owned()));
         }
         let choice = ColumnChoice::new(table, options)?;
-        let mut selection = Selection::new(table, options, notes, |target, weights, notes| {
+        let mut selection = Selection::new(table, options, notes, |special, notes| {
             let mut chosen = match &template {
-                Some(template) => template.chosen(table, target, &choice.ignored)?,
-                None => choice.inputs(table, target, weights, notes)?,
+                Some(template) => template.chosen(table, special.target, &choice.ignored)?,
+                None => choice.inputs(table, special, notes)?,
             };
             chosen.loss_columns = loss.as_ref().map(|loss| loss.columns.clone()).unwrap_or_default();
             let leaked = chosen
@@ -96,6 +99,12 @@ impl Priors {
                     table.columns()[column].name
                 )
             }));
+            if special.sigma.as_ref().is_some_and(|sigma| sigma.columns().contains(&special.target)) {
+                notes.push(format!(
+                    "sigma is computed from the target {}, so rows that fell low count more than those that fell high",
+                    header(table, special.target)
+                ));
+            }
             Ok(chosen)
         })?;
         check_classes(&selection, table)?;
@@ -144,6 +153,16 @@ impl Priors {
         self.template.as_ref().map(|template| template.beyond_float64(recentred))
     }
 
+    /// Gives the constants of `inference`, whose formula has so many `inputs`, the signs of their terms. Those that
+    /// a template names keep the meaning that it gives them.
+    pub fn sign_constants(&self, inference: &mut Inference, inputs: usize) {
+        signs::apply(
+            inference,
+            inputs,
+            self.template.as_ref().map_or(0, |template| template.constants.len()),
+        );
+    }
+
     /// Returns the constants that were fitted to `expr`, and then any others that carry a unit.
     pub fn constants(&self, expr: &Expr, inference: &Inference) -> Vec<crate::Constant> {
         let mut units = self.units.as_ref().map(|units| units.of_constants(expr)).unwrap_or_default();
@@ -163,7 +182,7 @@ impl Priors {
         }
         let exact = |(value, unit)| crate::Constant {
             name: None,
-            value,
+            value: signs::signed(expr, value),
             standard_error: Some(0.0),
             unit: Some(unit),
         };
@@ -176,6 +195,8 @@ fn check_compatible(options: &Options, selection: &Selection<'_>, settings: &Set
     let has_template = options.template.is_some();
     let for_numbers = [
         (options.loss.is_some(), "a loss"),
+        (options.noise.is_some_and(|noise| noise != Noise::Auto), "a kind of noise"),
+        (options.sigma.is_some(), "a sigma"),
         (has_template, "a template"),
         (options.units.is_some(), "units"),
         (!options.require.is_empty(), "required columns"),

@@ -26,29 +26,36 @@ pub(super) fn of(model: &dyn Predictor, rows: &ReportRows, halt: &Halt) -> Resul
 
 /// Draws the predictions and the residuals. `predicted` and `observed` are of the examined rows.
 fn regression(model: &dyn Predictor, rows: &ReportRows, predicted: &[f64], observed: &[f64]) -> Value {
+    let span = rows.span(|row| rows.observed[row]);
+    // Over decades, plain differences would show only the largest rows.
+    let is_ratio = span.log && rows.is_proportional;
     let residual = |row: usize| observed[row] - predicted[row];
+    let misfit = |row: usize| {
+        (residual(row) / if is_ratio { observed[row].min(predicted[row].abs()) } else { 1.0 }).abs()
+    };
     let mut worst: Vec<usize> = (0..predicted.len()).filter(|&row| predicted[row].is_finite()).collect();
     let undefined = predicted.len() - worst.len();
     if worst.len() > WORST_ROWS {
-        worst.select_nth_unstable_by(WORST_ROWS, |&a, &b| residual(b).abs().total_cmp(&residual(a).abs()));
+        worst.select_nth_unstable_by(WORST_ROWS, |&a, &b| misfit(b).total_cmp(&misfit(a)));
     }
     let drawn = || (0..rows.sample.len().min(predicted.len())).chain(worst.iter().take(WORST_ROWS).copied());
 
-    let span = rows.span(|row| rows.observed[row]);
-    let target = &model.schema().target;
-    // A logarithmic axis would lose a prediction that is not above 0.
-    let positive = drawn().all(|row| predicted[row] > 0.0);
-    let axis = |kind: &str| {
-        let label = format!("{kind} {target}");
-        if positive { span.axis(label) } else { Axis::linear(label) }
-    };
+    let axis = |kind: &str| span.axis(format!("{kind} {}", model.schema().target));
     let fit = Chart::new(axis("observed"), axis("predicted"))
         .dots(drawn().map(|row| (observed[row], predicted[row])), Ink::Colour(0))
         .line([(span.low, span.low), (span.high, span.high)], Ink::Guide);
-    let residuals = Chart::new(axis("predicted"), Axis::linear("observed − predicted"))
-        .dots(drawn().map(|row| (predicted[row], residual(row))), Ink::Colour(0))
-        .line([(span.low, 0.0), (span.high, 0.0)], Ink::Guide);
-    context! { fit => fit.svg(), residuals => residuals.svg(), undefined }
+    let (up, level) = if is_ratio {
+        (Axis::log("observed / predicted"), 1.0)
+    } else {
+        (Axis::linear("observed − predicted"), 0.0)
+    };
+    let height = |row: usize| if is_ratio { observed[row] / predicted[row] } else { residual(row) };
+    let residuals = Chart::new(axis("predicted"), up)
+        .dots(drawn().map(|row| (predicted[row], height(row))), Ink::Colour(0))
+        .line([(span.low, level), (span.high, level)], Ink::Guide);
+    // A logarithmic axis has no place for these.
+    let off_axis = predicted.iter().filter(|prediction| span.log && **prediction <= 0.0).count();
+    context! { fit => fit.svg(), residuals => residuals.svg(), undefined, off_axis }
 }
 
 fn classification(classes: usize, probabilities: &[f64], observed: &[f64]) -> Value {

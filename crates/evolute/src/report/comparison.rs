@@ -42,6 +42,7 @@ impl Comparison {
             folds => self.folds,
             done => self.models[0].scores.len(),
             notes => self.notes,
+            assumption => self.assumption(),
             measure,
             models => self.models.iter().enumerate().map(line).collect::<Vec<_>>(),
             by_size => chart("size", |model| model.size as f64),

@@ -25,8 +25,8 @@ use std::time::{Duration, Instant};
 use evolute_core::Halt;
 use minijinja::{Value, context};
 
-use crate::chart::{Axis, Chart, Ink, Mark, number};
-use crate::{Constant, Error, Fit, Formula, Kind, Model, Table};
+use crate::chart::{Axis, Chart, Ink, Mark, number, typeset};
+use crate::{Constant, Error, Fit, Formula, Kind, Model, NoiseModel, Table};
 use rows::ReportRows;
 
 /// A longer front is thinned.
@@ -66,8 +66,9 @@ impl Model {
     fn page(&self, table: &Table, command: Option<&str>, halt: &Halt) -> Result<String, Error> {
         let wanted = self.thinned();
         let training = &self.training;
-        let rows =
+        let mut rows =
             ReportRows::of(&self.schema, training.weights.as_deref(), table, wanted.len(), MOST_EXAMINED)?;
+        rows.is_proportional = self.noise().is_some_and(NoiseModel::is_proportional);
         // The recommended formula is drawn first, and however late it is.
         let recommended = self.panel(self.recommended(), &rows, halt)?;
         let mut shown = Vec::new();
@@ -101,6 +102,15 @@ impl Model {
             training,
             loss => training.loss(),
             expected => training.expected_loss.map(|loss| number(self.error(loss), DIGITS)),
+            validation => self.validation(),
+            assumption => self.assumption(["--groups", "--order"]),
+            noise => self.noise_summary(),
+            warning => self.noise().and_then(|noise| noise.chi_squared?.warning()),
+            sigma => training.sigma(),
+            is_proportional => rows.is_proportional,
+            rivals => self.rivals().iter().map(|rival| self.figures(rival)).collect::<Vec<_>>(),
+            recalls => self.class_scores().iter().map(|score| (&score.class, score.rows, agreement::percent(score.recall))).collect::<Vec<_>>(),
+            class_remarks => [self.rare_odds(), self.missed_classes("--balanced")].into_iter().flatten().collect::<Vec<_>>(),
             rows => rows.complete,
             formulas,
             is_cut => shown.len() < wanted.len(),
@@ -136,6 +146,19 @@ impl Model {
         if self.measure() == "RMSE" { loss.sqrt() } else { loss }
     }
 
+    /// Returns a formula with its size and its errors.
+    fn figures(&self, formula: &Formula) -> Value {
+        context! {
+            size => formula.cost(),
+            error => number(self.error(formula.loss), DIGITS),
+            left_out => formula.expected_loss().map(|loss| number(self.error(loss), DIGITS)),
+            relative => formula.relative_error().map(|share| number(100.0 * share, 3) + "%"),
+            r2 => format!("{:.6}", self.training.r2(formula.loss)).replace("-0.000000", "0.000000"),
+            accuracy => formula.accuracy.map(agreement::percent),
+            math => mathml::write(formula, DIGITS + 1),
+        }
+    }
+
     /// Returns all that the page shows of one formula.
     fn panel(&self, formula: &Formula, rows: &ReportRows, halt: &Halt) -> Result<Value, Error> {
         let recommended = std::ptr::eq(formula, self.recommended());
@@ -143,16 +166,12 @@ impl Model {
             Kind::LinearGp => formula.steps(None),
             _ => formula.parts(None),
         };
-        let constant = |Constant { name, value, standard_error, unit }: &Constant| {
-            context! { name, value => number(*value, 6), error => standard_error.map(|error| number(error, 2)), unit }
+        let constant = |constant: &Constant| {
+            let (value, error) = constant.rounded();
+            context! { name => constant.name, value => typeset(&value), error => error.as_deref().map(typeset), unit => constant.unit }
         };
         Ok(context! {
             recommended,
-            size => formula.cost(),
-            error => number(self.error(formula.loss), DIGITS),
-            r2 => format!("{:.6}", self.training.r2(formula.loss)).replace("-0.000000", "0.000000"),
-            accuracy => formula.accuracy.map(agreement::percent),
-            math => mathml::write(formula, DIGITS + 1),
             brief => formula.holes(Some(3)).into_iter().reduce(|all, hole| all + "; " + &hole).unwrap_or_else(|| formula.rounded(3)).chars().take(120).collect::<String>(),
             text => [text, formula.definitions()].concat().join("\n"),
             latex => formula.latex(Some(DIGITS + 1)),
@@ -161,17 +180,24 @@ impl Model {
             constants => formula.constants().iter().map(constant).collect::<Vec<_>>(),
             agreement => agreement::of(formula, rows, halt)?,
             effects => effects::of(formula, rows, recommended, halt)?,
+            ..self.figures(formula)
         })
     }
 
     fn front_chart(&self, shown: &[&Formula]) -> Value {
-        let point = |formula: &Formula| (formula.cost() as f64, self.error(formula.loss));
+        // Under proportional noise the plain error is that of a few large rows, and says little of the choice.
+        let is_relative = self.front.iter().all(|formula| formula.relative_error().is_some());
+        let point = |formula: &Formula| match formula.relative_error() {
+            Some(share) if is_relative => (formula.cost() as f64, 100.0 * share),
+            _ => (formula.cost() as f64, self.error(formula.loss)),
+        };
+        let measure = if is_relative { "relative error on left-out rows, %" } else { self.measure() };
         let mark = |&formula: &&Formula| Mark {
             point: point(formula),
             title: formula.rounded(3),
             ink: Ink::Colour(0),
         };
-        Chart::new(Axis::counts("size"), Axis::auto(self.measure()))
+        Chart::new(Axis::counts("size"), Axis::auto(measure))
             .line(staircase(self.front.iter().map(point)), Ink::Guide)
             .marks(shown.iter().map(mark))
             .svg()

@@ -24,6 +24,8 @@ pub(super) struct ReportRows<'a> {
     pub examined: Vec<usize>,
     /// These rows are drawn. They are in random order.
     pub sample: Vec<usize>,
+    /// Whether the rows scatter in proportion to the prediction.
+    pub is_proportional: bool,
 }
 
 impl<'a> ReportRows<'a> {
@@ -67,7 +69,14 @@ impl<'a> ReportRows<'a> {
         if !schema.kind.is_black_box() {
             examined[drawn..].par_sort_unstable();
         }
-        Ok(Self { inputs, observed, complete: kept.len(), sample: examined[..drawn].to_vec(), examined })
+        Ok(Self {
+            inputs,
+            observed,
+            complete: kept.len(),
+            sample: examined[..drawn].to_vec(),
+            examined,
+            is_proportional: false,
+        })
     }
 
     /// Returns the model's inputs on these `rows`.
@@ -79,7 +88,9 @@ impl<'a> ReportRows<'a> {
     pub fn span(&self, values: impl Fn(usize) -> f64) -> ValueRange {
         let Interval { low, high } = Interval::around(self.examined.iter().map(|&row| values(row)));
         let crowded = self.sample.iter().filter(|&&row| values(row) < 0.1 * high).count();
-        ValueRange { low, high, log: low > 0.0 && high > 100.0 * low && 2 * crowded > self.sample.len() }
+        let is_crowded =
+            2 * crowded > self.sample.len() || (self.is_proportional && 4 * crowded > self.sample.len());
+        ValueRange { low, high, log: low > 0.0 && high > 50.0 * low && is_crowded }
     }
 }
 
@@ -88,7 +99,7 @@ pub(super) struct ValueRange {
     pub low: f64,
     pub high: f64,
     /// Whether a linear axis would crowd most rows at its low end.
-    log: bool,
+    pub log: bool,
 }
 
 impl ValueRange {

@@ -1,15 +1,17 @@
 //! From a table to a model, by a search for formulas.
 //!
-//! 1. A [`Search`] collects the options, and `plan` checks them against the table.
+//! 1. A [`Search`] collects the options, and `plan` checks them against the table, with those on the `noise`.
 //! 2. `run` steps the search of `gp`, on this machine or through a `cluster` whose `worker`s get `messages`.
 //!    Its `log` keeps the checkpoint and the `history`, and tells the observer.
-//! 3. `result` makes a [`Fit`] of what was found.
+//! 3. `result` makes a [`Fit`] of what was found, with the `recall` of each class.
 
 mod cluster;
 mod history;
 mod log;
 mod messages;
+mod noise;
 mod plan;
+mod recall;
 mod result;
 mod run;
 mod run_options;
@@ -23,7 +25,8 @@ use evolute_core::Expr;
 use crate::data::selection::Selection;
 use crate::error::list;
 use crate::options::{Options, setters};
-use crate::{Checkpoint, Error, Fit, Input, Model, Table};
+use crate::run::checkpoint::with_stored_columns;
+use crate::{Error, Fit, Input, Model, Table};
 pub use cluster::Cluster;
 pub use log::Progress;
 use plan::SearchPlan;
@@ -47,6 +50,13 @@ impl Search {
 
     setters!(Search);
 
+    /// Orders the rows by a column that is no input. Python gives an order so, apart from its inputs.
+    #[doc(hidden)]
+    pub fn order_apart(mut self, column: impl Into<String>) -> Self {
+        self.options.is_order_apart = true;
+        self.order(column)
+    }
+
     /// Starts from the formulas of `model`, whose inputs are matched to the table's by header.
     pub fn start_from(mut self, model: &Model) -> Self {
         self.start = Some(model.clone());
@@ -67,8 +77,7 @@ impl Search {
     ) -> Result<Fit, Error> {
         let started = Instant::now();
         let mut notes = Vec::new();
-        let keeps_doubtful = self.run_options.checkpoint.as_ref().is_some_and(Checkpoint::left_nothing_out);
-        let options = Options { keeps_doubtful, ..self.options.clone() };
+        let options = with_stored_columns(&self.options, self.run_options.checkpoint.as_ref());
         let mut plan = SearchPlan::new(&options, table, &mut notes)?;
         if let Some(model) = &self.start {
             if options.template.is_some() {

@@ -6,6 +6,7 @@ use evolute_gp::{
     Classification, Genome, Host, Job, Objective, Overtime, Regression, Settings, parse_disabled,
 };
 
+use super::noise;
 use super::run::MOST_ISLANDS;
 use crate::data::selection::Selection;
 use crate::data::target;
@@ -31,6 +32,8 @@ impl<'t> SearchPlan<'t> {
     /// Checks the options, and chooses the rows and columns. What is left out of the table is said in `notes`.
     pub fn new(options: &Options, table: &'t Table, notes: &mut Vec<String>) -> Result<Self, Error> {
         let mut settings = settings(options)?;
+        noise::check(options)?;
+        let options = &noise::with_error_bars(options, table, notes)?;
         let (mut selection, priors) = Priors::read(table, options, &mut settings, notes)?;
         target::balance(&mut selection, options)?;
         Self::of(options, selection, settings, priors)
@@ -57,8 +60,9 @@ impl<'t> SearchPlan<'t> {
         let options = Options {
             model: Some(options.kind()),
             max_size: Some(settings.max_size),
-            ..target::with_defaults(options, &selection)
+            ..noise::canonical(target::with_defaults(options, &selection))
         };
+        let settings = Settings { noise: noise::choice(&options), ..settings };
         let start = priors.start.iter().map(|expr| vec![expr.clone()]).collect();
         let devices = options.device.clone().unwrap_or_default();
         Ok(Self { options, devices, selection, settings, priors, start })
@@ -76,6 +80,8 @@ impl<'t> SearchPlan<'t> {
             max_size: None,
             seed: None,
             keeps_doubtful: false,
+            keeps_errors: false,
+            is_order_apart: false,
             loss: self.priors.loss.clone(),
             ..self.options.stored()
         }
@@ -93,9 +99,10 @@ impl<'t> SearchPlan<'t> {
         job: &'a Job<'a>,
     ) -> Result<Box<dyn Objective + 'a>, BackendError> {
         let data = self.selection.observations(features);
+        let sampling = self.selection.sampling.borrowed();
         Ok(match self.selection.classes.len() {
-            0 => Box::new(Regression::new(data, evolute_gp::Sampling::Unknown, job)?),
-            classes => Box::new(Classification::new(data, classes, evolute_gp::Sampling::Unknown, job)),
+            0 => Box::new(Regression::new(data, sampling, job)?),
+            classes => Box::new(Classification::new(data, classes, sampling, job)),
         })
     }
 }

@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use evolute_core::Stop;
+use evolute_core::{Digits, Lowered, Stop, print};
 use evolute_gp::{Solution, Trend};
 
 use super::plan::SearchPlan;
+use super::recall::class_scores;
 use super::run::{Finished, RunResult};
 use crate::model::{Details, Scatter, Schema};
 use crate::options::{Flag, Options, Spec};
-use crate::{Error, Fit, Formula, Model, Table, Training};
+use crate::{ChiSquared, Error, Fit, Formula, Model, NoiseModel, Table, Training};
 
 /// The fit that the search of `plan` over `table` gave, with the `notes` so far.
 pub(super) fn fit(
-    mut plan: SearchPlan<'_>,
+    plan: SearchPlan<'_>,
     ran: RunResult,
     table: &Table,
     mut notes: Vec<String>,
@@ -29,24 +30,42 @@ pub(super) fn fit(
     let schema = Arc::new(Schema {
         kind: plan.options.kind(),
         target: plan.selection.target.to_owned(),
-        classes: std::mem::take(&mut plan.selection.classes),
-        inputs: std::mem::take(&mut plan.selection.inputs),
+        classes: plan.selection.classes.clone(),
+        inputs: plan.selection.inputs.clone(),
     });
+    let noise = result.noise.map(|found| noise(&found, &result.front[result.recommended], &plan));
+    let is_proportional = noise.as_ref().is_some_and(NoiseModel::is_proportional);
+    let formula = |solution: Solution| {
+        let scatter = if is_proportional { solution.scatter } else { None };
+        formula(Solution { scatter, ..solution }, &schema, &plan, table)
+    };
     if let Some(with_pole) = result.with_pole {
-        let with_pole = formula(with_pole, &schema, &plan);
+        let with_pole = formula(with_pole);
         notes.push(format!(
             "{} fits well (R2 {:.6}), but is left out: it has a pole between rows, and is not exact",
             with_pole.rounded(6),
             training.r2(with_pole.loss)
         ));
     }
-    let front = result.front.into_iter().map(|solution| formula(solution, &schema, &plan)).collect();
+    let front: Vec<Formula> = result.front.into_iter().map(formula).collect();
+    let warnings = Vec::from_iter(noise.as_ref().and_then(|noise| noise.chi_squared?.warning()));
+    let model = Model {
+        class_scores: class_scores(&front[result.recommended], &plan.selection)?,
+        front,
+        recommended: result.recommended,
+        rivals: result.rivals.into_iter().map(formula).collect(),
+        noise,
+        dependence: result.dependence,
+        schema,
+        training,
+    };
     let fit = Fit {
-        model: Model { front, schema, recommended: result.recommended, training },
+        model,
         stop: result.stop,
         elapsed: ran.elapsed,
         formulas_tried: fitted,
         notes,
+        warnings,
         profile,
         yields,
         halt: ran.halt,
@@ -64,7 +83,7 @@ fn training(plan: &SearchPlan<'_>, ran: &RunResult, table: &Table) -> Training {
     let loss_scale = priors.loss_scale;
     let mut headers = Vec::new();
     if options.template.is_some() || !options.ignore.is_empty() {
-        let is_input = |header: &&str| *header != selection.target && Some(*header) != selection.weights;
+        let is_input = |header: &&str| *header != selection.target && !selection.auxiliary.contains(header);
         headers.extend(table.headers().filter(is_input).map(str::to_owned));
     }
     let history = ran.history.losses(result.baseline);
@@ -89,9 +108,32 @@ fn training(plan: &SearchPlan<'_>, ran: &RunResult, table: &Table) -> Training {
     }
 }
 
-/// A solution as the user sees it.
-fn formula(solution: Solution, schema: &Arc<Schema>, plan: &SearchPlan<'_>) -> Formula {
-    let SearchPlan { options, settings, priors, .. } = plan;
+/// The noise that was `found` about the `recommended` solution, with its chi-squared if the rows had error bars.
+fn noise(found: &evolute_gp::NoiseModel, recommended: &Solution, plan: &SearchPlan<'_>) -> NoiseModel {
+    let selection = &plan.selection;
+    let mut chi_squared = None;
+    if let (Some(_), Some(weights)) = (&selection.sigma, &selection.row_weights) {
+        let constants = recommended.inference.as_ref().map_or(0, |inference| inference.values.len());
+        chi_squared = Some(ChiSquared {
+            value: (recommended.loss * weights.iter().sum::<f64>()).min(f64::MAX),
+            degrees_of_freedom: selection.rows().saturating_sub(constants),
+        });
+    }
+    // JSON has no other numbers.
+    let finite = |value: f64| if value.is_finite() { value } else { 0.0 };
+    NoiseModel {
+        kind: if chi_squared.is_some() { "sigma" } else { found.kind.name() }.to_owned(),
+        scale: finite(found.scale),
+        floor: finite(found.floor),
+        outliers: found.outliers,
+        is_exact: found.is_exact,
+        chi_squared,
+    }
+}
+
+/// A solution as the user sees it. Its `scatter`, if it has one, is a relative error.
+fn formula(solution: Solution, schema: &Arc<Schema>, plan: &SearchPlan<'_>, table: &Table) -> Formula {
+    let SearchPlan { options, settings, priors, selection, .. } = plan;
     let trend = |(trend, &proved): (&Trend, &bool)| {
         let (trend, input) = match *trend {
             Trend::Rising(input) => ("rising", Some(input)),
@@ -105,8 +147,19 @@ fn formula(solution: Solution, schema: &Arc<Schema>, plan: &SearchPlan<'_>) -> F
         }
     };
     let holes = priors.holes(&solution);
-    let Solution { parts, cost, loss, accuracy, proved, inference, .. } = solution;
+    let Solution { parts, cost, loss, accuracy, proved, mut inference, expected_loss, scatter, .. } =
+        solution;
+    if let Some(inference) = &mut inference {
+        priors.sign_constants(inference, schema.inputs.len());
+    }
+    let weight_by_sigma = selection.sigma.as_ref().map(|sigma| {
+        let names: Vec<&str> = schema.inputs.iter().map(|input| &*input.name).collect();
+        sigma.weight(table, selection.target, &print(&Lowered::inline(&parts[0]).expr, &names, Digits::All))
+    });
+    let weight = weight_by_sigma.or_else(|| priors.weight.clone());
     let details = Details {
+        expected_loss: expected_loss.map(|loss| priors.loss_scale.of(loss)).filter(|loss| loss.is_finite()),
+        relative_error: scatter.filter(|scatter| scatter.is_finite()),
         cost: if options.costs.is_some() { Some(cost) } else { None },
         holes,
         trends: settings.rules.trends.iter().zip(&proved).map(trend).collect(),
@@ -114,7 +167,7 @@ fn formula(solution: Solution, schema: &Arc<Schema>, plan: &SearchPlan<'_>) -> F
             .as_ref()
             .map(|inference| priors.constants(&parts[0], inference))
             .unwrap_or_default(),
-        scatter: inference.and_then(|inference| Scatter::of(inference, priors.weight.clone(), schema)),
+        scatter: inference.and_then(|inference| Scatter::of(inference, weight, schema)),
         loss: priors.loss.clone(),
     };
     Formula { parts, schema: schema.clone(), loss: priors.loss_scale.of(loss), accuracy, details }

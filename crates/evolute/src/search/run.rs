@@ -66,7 +66,7 @@ impl RunOptions {
     ) -> Result<RunResult, Error> {
         let identity = || {
             Identity::new("a search for formulas", &plan.options)
-                .leaving_out(&plan.selection.doubtful)
+                .leaving_out(&plan.selection.doubtful, &plan.selection.errors)
                 .with_table(table)
         };
         let (writer, stored) = CheckpointWriter::open(self.checkpoint.as_ref(), identity, notes)?;

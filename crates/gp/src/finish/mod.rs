@@ -73,7 +73,7 @@ pub struct Solution {
     pub cost: usize,
     /// Its mean loss on every row, under the user's weights alone.
     pub loss: f64,
-    /// That loss on rows that are left out of the fit, if it is finite. Only a regression has this.
+    /// That loss on rows that are left out of the fit, if it is finite.
     pub expected_loss: Option<f64>,
     /// The root mean square of those residuals over the noise's shape, such as its relative error.
     pub scatter: Option<f64>,

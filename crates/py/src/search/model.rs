@@ -56,6 +56,22 @@ impl Model {
         self.0.front().iter().cloned().map(Formula).collect()
     }
 
+    fn rivals(&self) -> Vec<Formula> {
+        self.0.rivals().iter().cloned().map(Formula).collect()
+    }
+
+    /// Returns sentences on the noise, on the error of the recommended formula, and on its classes.
+    fn remarks(&self) -> Vec<String> {
+        let model = &self.0;
+        let error = format!(
+            "The recommended formula's left-out error is the one to expect on new rows ({}). {}",
+            model.validation(),
+            model.assumption(["groups=", "order="])
+        );
+        let missed = model.missed_classes(r#"class_weight="balanced""#);
+        [model.noise_summary(), Some(error), model.rare_odds(), missed].into_iter().flatten().collect()
+    }
+
     /// Returns the most accurate formula of at most `size` nodes, or else the recommended one.
     #[pyo3(signature = (size = None))]
     fn formula(&self, size: Option<usize>) -> PyResult<Formula> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use evolute::Task;
+use evolute::{Search, Task};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -13,21 +13,24 @@ use crate::error::to_python;
 /// A header, and a vector of any real type.
 type Column<'py> = (String, Bound<'py, PyAny>);
 
-/// Inputs, one target, and perhaps weights.
+/// Inputs, one target, and perhaps weights and other columns that describe the rows.
 #[pyclass(frozen, module = "evolute._native.search")]
 pub struct Table {
     pub rows: evolute::Table,
     pub target: String,
     pub weights: Option<String>,
+    /// The header of the column for each of `sigma`, `groups` and `order` that there is.
+    auxiliary: BTreeMap<String, String>,
     has_labels: bool,
 }
 
 #[pymethods]
 impl Table {
     /// Builds the table. With `labels`, the target's values are positions among them, as are those of the
-    /// inputs that have `texts`. `forms` has the inputs that are dates or times.
+    /// inputs that have `texts`. `forms` has the inputs that are dates or times. `auxiliary` has columns
+    /// by the name of their option.
     #[new]
-    #[pyo3(signature = (inputs, target, weights, labels, texts = None, forms = None))]
+    #[pyo3(signature = (inputs, target, weights, labels, texts = None, forms = None, auxiliary = None))]
     fn new(
         inputs: Vec<Column<'_>>,
         target: Column<'_>,
@@ -35,9 +38,11 @@ impl Table {
         labels: Option<Vec<String>>,
         texts: Option<BTreeMap<usize, Vec<String>>>,
         forms: Option<BTreeMap<usize, String>>,
+        auxiliary: Option<BTreeMap<String, Column<'_>>>,
     ) -> PyResult<Self> {
+        let auxiliary = auxiliary.unwrap_or_default();
         let mut columns = Vec::new();
-        for (header, values) in inputs.iter().chain(&weights).chain([&target]) {
+        for (header, values) in inputs.iter().chain(&weights).chain(auxiliary.values()).chain([&target]) {
             values.py().check_signals()?;
             columns.push((header, to_vec(values)?));
         }
@@ -55,6 +60,7 @@ impl Table {
             rows,
             target: target.0,
             weights: weights.map(|(name, _)| name),
+            auxiliary: auxiliary.into_iter().map(|(option, (header, _))| (option, header)).collect(),
             has_labels: labels.is_some(),
         })
     }
@@ -63,6 +69,14 @@ impl Table {
 impl Table {
     pub fn task(&self) -> Task {
         if self.has_labels { Task::Classify } else { Task::Regress }
+    }
+
+    /// Tells `search` what its columns are.
+    pub fn describe_to(&self, search: Search) -> Search {
+        let search = self.weights.iter().fold(search.target(&self.target).task(self.task()), Search::weights);
+        let search = self.auxiliary.get("sigma").into_iter().fold(search, Search::sigma);
+        let search = self.auxiliary.get("groups").into_iter().fold(search, Search::groups);
+        self.auxiliary.get("order").into_iter().fold(search, Search::order_apart)
     }
 }
 

@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Table;
+use crate::options::Options;
 
 const LEFT_OUT: &str = "columns left out";
+const ERRORS: &str = "columns of errors";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Identity {
@@ -34,17 +36,23 @@ impl Identity {
     }
 
     /// Adds the headers of the columns that the run leaves out unasked, since its state knows the inputs by
-    /// position. They take the place of the option that decides it.
-    pub fn leaving_out(mut self, headers: &[&str]) -> Self {
-        self.options.remove("keeps_doubtful");
-        if !headers.is_empty() {
-            self.options.insert(LEFT_OUT.to_owned(), Value::from(headers).to_string());
+    /// position. They take the place of the options that decide it.
+    pub fn leaving_out(mut self, doubtful: &[&str], errors: &[&str]) -> Self {
+        for (option, name, headers) in
+            [("keeps_doubtful", LEFT_OUT, doubtful), ("keeps_errors", ERRORS, errors)]
+        {
+            self.options.remove(option);
+            if !headers.is_empty() {
+                self.options.insert(name.to_owned(), Value::from(headers).to_string());
+            }
         }
         self
     }
 
-    pub(super) fn leaves_nothing_out(&self) -> bool {
-        !self.options.contains_key(LEFT_OUT)
+    /// Makes the `options` keep every kind of column that this run did not leave out.
+    pub(super) fn keep_columns(&self, options: &mut Options) {
+        options.keeps_doubtful = !self.options.contains_key(LEFT_OUT);
+        options.keeps_errors = !self.options.contains_key(ERRORS);
     }
 
     pub fn with_table(self, table: &Table) -> Self {
@@ -89,7 +97,13 @@ impl Identity {
                 return Some(format!("it is from other data, which differs in column {}", place + 1));
             }
         }
-        let mut names = self.options.keys().chain(stored.options.keys());
+        // An older checkpoint may name the squared loss, which is now the lack of a loss, with or without even noise.
+        let was_squared = stored.options.get("loss").is_some_and(|loss| loss == r#""squared""#);
+        let is_excused = |name: &str| match (name, self.options.get(name).map(String::as_str)) {
+            ("loss", None) | ("noise", Some(r#""even""#)) => was_squared,
+            _ => false,
+        };
+        let mut names = self.options.keys().chain(stored.options.keys()).filter(|name| !is_excused(name));
         let name = names.find(|name| self.options.get(*name) != stored.options.get(*name))?;
         let shown = |of: &Self| match of.options.get(name) {
             Some(text) if text.chars().count() > 200 => text.chars().take(200).chain("...".chars()).collect(),

@@ -16,4 +16,4 @@ mod writer;
 
 pub(crate) use identity::Identity;
 pub use options::Checkpoint;
-pub(crate) use writer::CheckpointWriter;
+pub(crate) use writer::{CheckpointWriter, with_stored_columns};

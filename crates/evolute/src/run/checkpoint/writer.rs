@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 
 use super::lock::Lock;
 use super::{Checkpoint, Identity, format};
+use crate::options::Options;
 use crate::{Error, files};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
@@ -151,16 +152,18 @@ impl CheckpointWriter {
     }
 }
 
-impl Checkpoint {
-    /// Returns whether the run resumes one that left no column out unasked. A fault in the file is for
-    /// [`CheckpointWriter::open`].
-    pub(crate) fn left_nothing_out(&self) -> bool {
-        if !self.resume || !self.path.is_file() {
-            return false;
-        }
-        let Ok(Ok(body)) = File::open(&self.path).and_then(format::read_body) else { return false };
-        rmp_serde::from_read(&body[..]).is_ok_and(|stored: Identity| stored.leaves_nothing_out())
+/// Returns the `options`, set to keep the columns that the run kept which `checkpoint` resumes. A fault in the
+/// file is for [`CheckpointWriter::open`].
+pub(crate) fn with_stored_columns(options: &Options, checkpoint: Option<&Checkpoint>) -> Options {
+    let mut options = options.clone();
+    if let Some(Checkpoint { path, resume: true, .. }) = checkpoint
+        && path.is_file()
+        && let Ok(Ok(body)) = File::open(path).and_then(format::read_body)
+        && let Ok(stored) = rmp_serde::from_read::<_, Identity>(&body[..])
+    {
+        stored.keep_columns(&mut options);
     }
+    options
 }
 
 impl OpenCheckpoint {

@@ -106,16 +106,17 @@ pub(crate) fn join(
     }
     let unjoined = job.overtime.has_cut_finish().then(unjoined).filter(|parts| keeps_limits(parts));
     let rival = unjoined.map(|parts| assess(parts, data, classes, job)).transpose()?;
-    let measure = |(rank, Candidate { model, .. }): (usize, &Candidate)| {
+    let measure = |(rank, Candidate { model, leave_one_out, .. }): (usize, &Candidate)| {
         let is_needed = rank == 0 || model.entries.iter().all(|entry| entry.term == 0);
         if !is_needed && job.overtime.cuts(Step::Scoring) {
             return None;
         }
         let parts = parts(model);
-        keeps_limits(&parts).then(|| assess(parts, data, classes, job))
+        let expected_loss = leave_one_out.is_finite().then_some(*leave_one_out);
+        keeps_limits(&parts).then(|| Ok(Solution { expected_loss, ..assess(parts, data, classes, job)? }))
     };
     let mut solutions: Vec<Solution> =
-        ranked.par_iter().enumerate().filter_map(measure).collect::<Result<_, _>>()?;
+        ranked.par_iter().enumerate().filter_map(measure).collect::<Result<_, BackendError>>()?;
     if let Some(rival) = rival {
         // Akaike's allowance for constants that were fitted to the same rows.
         let constants =
@@ -131,6 +132,7 @@ pub(crate) fn join(
     if solutions.is_empty() {
         return Ok(Joined::default());
     }
+    solutions[0].expected_loss = expected_loss.is_finite().then_some(expected_loss);
     let standings =
         Vec::from_iter(solutions.iter().map(|solution| Standing::of(solution.cost, solution.loss)));
     let (places, recommended) = front_around_first(&standings);

@@ -1,0 +1,127 @@
+//! Tells the columns that hold another's errors, which are no target and no input unless the user says so.
+//!
+//! A name such as `y_err` beside `y` is enough, if no value is negative. But `sigma` is also a stress or a width,
+//! `dy` a step or a derivative, and `error` the result of a study. To drop such a column would lose the law, so
+//! its values must look like error bars too.
+
+use evolute_gp::median;
+use evolute_table::{Form, Values};
+
+use super::association::{follows, roughness, sample};
+use super::error_names::{self, ErrorName};
+use super::roles::{cells, may_be_target};
+use crate::Table;
+
+/// The target's errors are at most this share of its values or of their spread.
+const LARGEST_OF_TARGET: f64 = 0.5;
+/// Inputs are set more exactly than a target is measured.
+const LARGEST_OF_INPUT: f64 = 0.15;
+/// A column that is smoother than this, in units of its supposed errors, does not have those errors.
+const LEAST_ROUGHNESS: f64 = 0.05;
+/// A column is compared with at most this many others.
+const MOST_OTHERS: usize = 30;
+
+/// A column that holds the errors of another.
+#[derive(Clone, Copy)]
+pub(crate) struct ErrorColumn {
+    pub column: usize,
+    pub of: usize,
+    /// Whether its name promises one standard deviation, in the unit of the other column.
+    pub is_standard: bool,
+}
+
+/// Returns the last column that may be a target and is not `taken`.
+pub(super) fn last_target(table: &Table, taken: &[usize]) -> usize {
+    let is_free = |column: &usize| !taken.contains(column) && may_be_target(table, *column);
+    (0..table.columns().len()).rfind(is_free).unwrap_or(0)
+}
+
+/// Returns the target and the columns of errors. Unless it is `named`, the target is the last column that holds
+/// no errors and is not `taken`. To name that same target changes nothing.
+pub(super) fn find(table: &Table, named: Option<usize>, taken: &[usize]) -> (usize, Vec<ErrorColumn>) {
+    let names = candidates(table);
+    let last_beside = |errors: Vec<usize>| last_target(table, &[taken, &errors].concat());
+    let target = named.unwrap_or_else(|| {
+        let likely = last_beside(names.iter().map(|name| name.column).collect());
+        last_beside(confirmed(table, &names, likely).iter().map(|error| error.column).collect())
+    });
+    (target, confirmed(table, &names, target))
+}
+
+/// Returns a column's values, if they are quantities.
+fn quantities(table: &Table, column: usize) -> Option<&[f64]> {
+    let column = &table.columns()[column];
+    match &column.values {
+        Values::Numbers(numbers) if column.form != Some(Form::Boolean) => Some(numbers),
+        _ => None,
+    }
+}
+
+/// Returns the columns that are named as errors, and whose signs and sizes allow it.
+fn candidates(table: &Table) -> Vec<ErrorName> {
+    let mut names = error_names::find(table);
+    names.retain(|name| {
+        let (Some(errors), Some(_)) = (quantities(table, name.column), quantities(table, name.of)) else {
+            return false;
+        };
+        let is_plain = !name.is_ambiguous && !name.is_bare;
+        errors.iter().all(|error| error.is_nan() || *error >= 0.0)
+            && errors.iter().any(|error| *error > 0.0)
+            && (is_plain || relative_size(table, name) <= LARGEST_OF_TARGET)
+    });
+    // A fit needs a target and an input.
+    if names.len() + 2 > table.columns().len() { Vec::new() } else { names }
+}
+
+/// Returns the typical error as a share of the values or of their standard deviation, whichever is less.
+fn relative_size(table: &Table, name: &ErrorName) -> f64 {
+    let rows = sample([name.column, name.of].map(|column| cells(&table.columns()[column])));
+    let count = rows.len() as f64;
+    let mean = rows.iter().map(|[_, value]| value).sum::<f64>() / count;
+    let spread = (rows.iter().map(|[_, value]| (value - mean).powi(2)).sum::<f64>() / count).sqrt();
+    let shares = rows.iter().map(|[error, value]| error / value.abs().max(spread));
+    median(shares.filter(|share| !share.is_nan()).collect()).unwrap_or(f64::INFINITY)
+}
+
+/// Returns those of the candidates that hold errors, if this is the `target`.
+fn confirmed(table: &Table, names: &[ErrorName], target: usize) -> Vec<ErrorColumn> {
+    let is_of_target = |name: &ErrorName| {
+        name.of == target && (!name.is_ambiguous || behaves_as_error_bars(table, name, names))
+    };
+    let target_has_errors = names.iter().any(is_of_target);
+    let is_of_input = |name: &ErrorName| {
+        // The last of `x, y, dx` is more likely a result, unless there is a `dy` too.
+        let is_in_place = !name.is_bare && (name.column < target || target_has_errors);
+        name.of != target && (!name.is_ambiguous || (is_in_place && is_idle(table, name, target)))
+    };
+    let errors =
+        names.iter().filter(|name| name.column != target && (is_of_target(name) || is_of_input(name)));
+    errors.map(|&ErrorName { column, of, is_standard, .. }| ErrorColumn { column, of, is_standard }).collect()
+}
+
+/// Returns whether a column stands to the target as error bars do. Those either follow nothing, or follow the
+/// inputs as the target does. A further input follows only the target, and a result follows columns that are
+/// independent of each other.
+fn behaves_as_error_bars(table: &Table, name: &ErrorName, names: &[ErrorName]) -> bool {
+    let values = |column: usize| cells(&table.columns()[column]);
+    let (errors, target) = (values(name.column), values(name.of));
+    let is_input = |column: &usize| *column != name.of && names.iter().all(|name| name.column != *column);
+    let inputs = (0..table.columns().len()).filter(is_input).map(values);
+    let inputs: Vec<&[f64]> = inputs.filter(|cells| !cells.is_empty()).take(MOST_OTHERS).collect();
+    let follows_an_input = |column: &[f64]| inputs.iter().any(|input| follows(column, input));
+    if !follows_an_input(errors) {
+        return !follows(errors, target);
+    }
+    let is_too_smooth =
+        |input: &&[f64]| roughness(target, input, errors).is_some_and(|r| r < LEAST_ROUGHNESS);
+    follows_an_input(target) && !inputs.iter().any(is_too_smooth)
+}
+
+/// Returns whether a supposed error of an input is small, and says nothing of the `target` that the input does
+/// not.
+fn is_idle(table: &Table, name: &ErrorName, target: usize) -> bool {
+    let [errors, input, target] =
+        [name.column, name.of, target].map(|column| cells(&table.columns()[column]));
+    let informs = !target.is_empty() && follows(target, errors) && !follows(errors, input);
+    relative_size(table, name) <= LARGEST_OF_INPUT && !informs
+}
