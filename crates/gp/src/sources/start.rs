@@ -17,7 +17,9 @@ impl Source for Start {
     type State = ();
 
     fn prepare(problem: &Problem<'_>, rows: &OwnedData) -> Self {
-        let rescaled = |parts: &Vec<Expr>| problem.evaluator.rescaling.rescale(&parts[problem.part]);
+        // Alternatives are searches for one and the same formula.
+        let part = if problem.objective.has_alternatives() { 0 } else { problem.part };
+        let rescaled = |parts: &Vec<Expr>| problem.evaluator.rescaling.rescale(&parts[part]);
         let mut formulas: Vec<Expr> = problem.job.start.iter().map(rescaled).collect();
         if !formulas.is_empty() && problem.objective.loss_traits().needs_close_starts {
             formulas = fitted(&formulas, problem, rows);
