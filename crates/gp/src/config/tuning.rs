@@ -123,6 +123,8 @@ tuning! {
         frequencies_per_cycle: f64 = 3.0,
         /// Among several variables, one is pursued if a single curve of it explains this share of the target.
         leading_gain: f64 = 0.5,
+        /// The chance of a pursuit after a restart. It finds much the same again, which a restart is meant to leave.
+        pursuit_after_restart: f64 = 0.25,
         /// The frequencies in a pursuit, which reach Nyquist's on up to 340 rows.
         pursued_frequencies: usize = 512,
         /// The peaks in a pursuit, of which the narrowest spans a sixtieth of the rows.
@@ -404,8 +406,8 @@ tuning! {
     forms: FormTuning {
         /// The size that such a form may add, which is that of one shift or scale.
         further_size: usize = 2,
-        /// The chi-squared that it may lose, which is two standard errors of one constant.
-        allowance: f64 = 4.0,
+        /// The chi-squared that it may lose, which is what a term may lose by snapping to 0 on few rows.
+        allowance: f64 = 8.0,
         /// The steps of its refit, which starts at or beside the optimum.
         steps: usize = 10,
         /// How often one rule is applied to a formula, which bounds the time that a long one takes.

@@ -87,7 +87,9 @@ pub(super) struct Forms<'a> {
 impl Forms<'_> {
     /// `fit` in its usual form and after `snap`, unless it has a wave that only follows the noise.
     pub fn settle(&self, fit: Fit, snap: &dyn Fn(Fit) -> Fit) -> Option<Fit> {
-        let mut fit = self.without_aliases(fit);
+        // This takes out the redundant constants of the parametrised form, so that they count in no comparison.
+        let mut fit = self.with_expr(&fit, self.simplified(&fit.expr));
+        fit = self.without_aliases(fit);
         fit = self.respelled(fit, waves::smallest_phase);
         fit = self.respelled(fit, exponentials::natural_base);
         fit = snap(fit);
@@ -121,9 +123,13 @@ impl Forms<'_> {
             let mut rewrites = self.rewrites(&old.expr, rule).into_iter().map(|new| self.simplified(&new));
             let expr =
                 rewrites.find(|new| self.may_replace(&self.shortest(new), &self.shortest(&old.expr)))?;
-            let parameters = self.job.settings.genome.free_constants(&expr);
-            Some(Fit { expr, parameters, ..old.clone() })
+            Some(self.with_expr(old, expr))
         })
+    }
+
+    /// `fit` with another genotype that has the same values.
+    fn with_expr(&self, fit: &Fit, expr: Expr) -> Fit {
+        Fit { parameters: self.job.settings.genome.free_constants(&expr), expr, ..*fit }
     }
 
     /// `fit` with `rule` applied wherever the result, after `snap`, achieves the `aim`.
@@ -132,7 +138,7 @@ impl Forms<'_> {
             let constants = self.constants(&old.expr);
             self.rewrites(&old.expr, rule).into_iter().find_map(|new| {
                 let new = self.simplified(&new);
-                if self.constants(&new) > constants || self.job.overtime.cuts(Step::Snapping) {
+                if self.constants(&new) > constants || self.job.overtime.cuts(Step::Refitting) {
                     return None;
                 }
                 let new = snap(self.fitting_as_well(new, old)?);

@@ -51,6 +51,7 @@ fn each_form_ends_in_its_usual_spelling() {
         ("3.17*max(0.713*x - 1.13, 0)", "2.26*max(x - 1.585, 0)"),
         ("3.17*max(x, 1.13) - 3.17*1.13", "3.17*max(x - 1.13, 0)"),
         ("3.17*(abs(x - 1.13) + x - 1.13)", "6.34*max(x - 1.13, 0)"),
+        ("3.17*max(0.713*x - 1.13, 0) + 0.313", "2.26*max(x - 1.585, 0) + 0.313"),
         ("3.17*min(x, 1.13) + 0.713", "4.295 - 3.17*max(1.13 - x, 0)"),
         ("3.17*1.13 - 3.17*max(1.13 - x, 0)", "3.17*min(x, 1.13)"),
         ("3.17*sin(1.37*x + 41*pi/2)", "3.17*cos(1.37*x)"),
@@ -67,6 +68,14 @@ fn each_form_ends_in_its_usual_spelling() {
         ("exp(0.713*x*log(x))", "x**(0.713*x)"),
     ];
     check(&pairs, &Vec::from_iter(uneven(40).iter().map(|x| x + 2.1)), &Settings::default());
+}
+
+#[test]
+fn a_noisy_rise_starts_from_zero_only_if_the_rows_allow() {
+    let x = Vec::from_iter((0..30).map(|step| 0.2 * f64::from(step)));
+    let shown = |found| polished(found, &x, 0.03, &Settings::default()).unwrap();
+    assert!(shown("3.17 - 3.16*exp(-0.713*x)").contains("*(1 - exp("));
+    assert!(!shown("3.17 - 2.87*exp(-0.713*x)").contains("*(1 - exp("));
 }
 
 #[test]

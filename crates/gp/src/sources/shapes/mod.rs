@@ -72,7 +72,8 @@ impl Source for Shapes {
         let rng = &mut generation.stream(Stream::Shapes, 0);
         let mut formulas = Vec::new();
         // The first generation is left to the seeds, which solve many exact laws at once.
-        if generation.age == 1 {
+        let is_first_start = generation.age == generation.number;
+        if generation.age == 1 && (is_first_start || rng.chance(TUNING.shapes.pursuit_after_restart)) {
             formulas = self.pursued(problem, &filter, rng)?;
         }
         // Where the grammar keeps dimensions, a curve of one variable seldom would.
