@@ -81,11 +81,15 @@ def test_only_what_behaves_as_an_error_is_left_out(evolute, rng):
         ({"x": x, "dx": small, "y": x * x + other * noise, "dy": other}, "input - target -"),
         ({"x": x, "y": x * x * (1 + noise / 20), "error": x * x / 20}, "input target -"),
         ({"y_err": small, "x": x, "y": x + small * noise}, "- input target"),
-        # A stress, a width, a derivative, a displacement and a signed difference.
+        # A stress, a width, a derivative, a displacement, a change and a signed difference.
         ({"strain": strain, "E": stiffness, "sigma": stiffness * strain}, "input input target"),
         ({"x": x, "sigma": small, "y": np.exp(-x * small)}, "input input target"),
         ({"t": x, "y": np.exp(x / 5), "dy": np.exp(x / 5) / 5}, "input input target"),
         ({"x": x, "dx": small, "force": 40 * small}, "input input target"),
+        (
+            {"x": small, "dy": 1 + small + noise / 50, "y": 3 + small + noise / 50},
+            "input input target",
+        ),
         ({"t": x, "y": x * x, "y_error": noise}, "input input target"),
     ]
     for columns, expected in cases:
@@ -198,7 +202,7 @@ def test_a_rare_class_shows_its_recall_and_its_odds(evolute, rng):
     columns = {"x": x, "state": np.where(fails, "fail", "ok")}
     text = evolute.run("fit", evolute.table(columns), "--generations", 2).stdout
     assert re.search(rf"fail +{fails.sum()} +0\.000", text)
-    assert '"fail" is rare: its odds are 1 to' in text
+    assert "`fail` is rare: its odds are 1 to" in text
     assert "--balanced" in text
 
     fit = evolute.fit(columns, "--balanced", generations=2)

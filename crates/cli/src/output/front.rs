@@ -15,7 +15,8 @@ pub fn write(out: &mut dyn Write, fit: &Fit) -> io::Result<()> {
     let training = fit.model.training();
     write_front(out, model)?;
     write_recommended(out, model)?;
-    let texts: String = model.front().iter().map(|formula| formula.text() + " ").collect();
+    let texts: String =
+        model.front().iter().chain(model.rivals()).map(|formula| formula.text() + " ").collect();
     let words: HashSet<&str> = texts.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
     for Input { name, column, category, form, written_unit, .. } in
         model.inputs().iter().filter(|input| words.contains(&*input.name))

@@ -16,6 +16,10 @@ use crate::Table;
 const LARGEST_OF_TARGET: f64 = 0.5;
 /// Inputs are set more exactly than a target is measured.
 const LARGEST_OF_INPUT: f64 = 0.15;
+/// Values scatter by at least their errors, so those are seldom this many times their standard deviation.
+const LARGEST_OF_SPREAD: f64 = 1.5;
+/// Errors are a fixed share of the values if half of the shares are within this fraction of the median one.
+const FIXED_SHARE: f64 = 0.15;
 /// A column that is smoother than this, in units of its supposed errors, does not have those errors.
 const LEAST_ROUGHNESS: f64 = 0.05;
 /// A column is compared with at most this many others.
@@ -76,11 +80,16 @@ fn candidates(table: &Table) -> Vec<ErrorName> {
 /// Returns the typical error as a share of the values or of their standard deviation, whichever is less.
 fn relative_size(table: &Table, name: &ErrorName) -> f64 {
     let rows = sample([name.column, name.of].map(|column| cells(&table.columns()[column])));
-    let count = rows.len() as f64;
-    let mean = rows.iter().map(|[_, value]| value).sum::<f64>() / count;
-    let spread = (rows.iter().map(|[_, value]| (value - mean).powi(2)).sum::<f64>() / count).sqrt();
+    let spread = spread(&rows);
     let shares = rows.iter().map(|[error, value]| error / value.abs().max(spread));
     median(shares.filter(|share| !share.is_nan()).collect()).unwrap_or(f64::INFINITY)
+}
+
+/// Returns the standard deviation of the values in pairs of an error and a value.
+fn spread(rows: &[[f64; 2]]) -> f64 {
+    let count = rows.len() as f64;
+    let mean = rows.iter().map(|[_, value]| value).sum::<f64>() / count;
+    (rows.iter().map(|[_, value]| (value - mean).powi(2)).sum::<f64>() / count).sqrt()
 }
 
 /// Returns those of the candidates that hold errors, if this is the `target`.
@@ -99,8 +108,8 @@ fn confirmed(table: &Table, names: &[ErrorName], target: usize) -> Vec<ErrorColu
     errors.map(|&ErrorName { column, of, is_standard, .. }| ErrorColumn { column, of, is_standard }).collect()
 }
 
-/// Returns whether a column stands to the target as error bars do. Those either follow nothing, or follow the
-/// inputs as the target does. A further input follows only the target, and a result follows columns that are
+/// Returns whether a column stands to the target as error bars do. Those follow nothing, or follow the
+/// inputs as the target does, or are a fixed share of it. A further input follows only the target, and a result follows columns that are
 /// independent of each other.
 fn behaves_as_error_bars(table: &Table, name: &ErrorName, names: &[ErrorName]) -> bool {
     let values = |column: usize| cells(&table.columns()[column]);
@@ -109,12 +118,25 @@ fn behaves_as_error_bars(table: &Table, name: &ErrorName, names: &[ErrorName]) -
     let inputs = (0..table.columns().len()).filter(is_input).map(values);
     let inputs: Vec<&[f64]> = inputs.filter(|cells| !cells.is_empty()).take(MOST_OTHERS).collect();
     let follows_an_input = |column: &[f64]| inputs.iter().any(|input| follows(column, input));
-    if !follows_an_input(errors) {
-        return !follows(errors, target);
+    let follows_the_target = follows(errors, target);
+    let rows = sample([errors, target]);
+    let is_share = follows_the_target && is_fixed_share(&rows);
+    if !is_share && !follows_an_input(errors) {
+        return !follows_the_target;
     }
     let is_too_smooth =
         |input: &&[f64]| roughness(target, input, errors).is_some_and(|r| r < LEAST_ROUGHNESS);
-    follows_an_input(target) && !inputs.iter().any(is_too_smooth)
+    let is_too_narrow =
+        median(rows.iter().map(|[error, _]| *error).collect()) > Some(LARGEST_OF_SPREAD * spread(&rows));
+    (is_share || follows_an_input(target)) && !is_too_narrow && !inputs.iter().any(is_too_smooth)
+}
+
+/// Returns whether pairs of an error and a value have about one ratio.
+fn is_fixed_share(rows: &[[f64; 2]]) -> bool {
+    let shares = rows.iter().map(|[error, value]| error / value.abs());
+    let shares: Vec<f64> = shares.filter(|share| share.is_normal()).collect();
+    let Some(typical) = median(shares.clone()) else { return false };
+    2 * shares.iter().filter(|&share| (share / typical - 1.0).abs() < FIXED_SHARE).count() > shares.len()
 }
 
 /// Returns whether a supposed error of an input is small, and says nothing of the `target` that the input does

@@ -37,7 +37,11 @@ impl Model {
         /// A class is rare if it has under a fifth of an equal share of the rows.
         const RARITY: usize = 5;
         let rarest = self.class_scores.iter().min_by_key(|score| score.rows)?;
-        (RARITY * self.class_scores.len() * rarest.rows < self.training.rows).then_some(rarest)
+        if rarest.rows < self.training.rows.div_ceil(RARITY * self.class_scores.len()) {
+            Some(rarest)
+        } else {
+            None
+        }
     }
 
     /// Returns a sentence on the odds of the [rare class](Self::rare_class), if there is one.
@@ -52,7 +56,8 @@ impl Model {
             }
         };
         Some(format!(
-            "{class:?} is rare: its odds are {} among all rows, and the formula gives it {} on its own rows.",
+            "{} is rare: its odds are {} among all rows, and the formula gives it {} on its own rows.",
+            list([&**class]),
             odds(*rows as f64 / self.training.rows as f64),
             odds(*probability)
         ))
