@@ -2,10 +2,11 @@
 
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
-from conftest import by_numpy
+from conftest import ROOT, by_numpy
 
 
 @pytest.fixture
@@ -121,16 +122,41 @@ def test_options_that_cannot_hold_are_refused(evolute, measured, words, message)
 def test_the_squared_loss_is_even_noise_and_a_checkpoint_keeps_it(evolute, rng):
     x = np.geomspace(1, 1000, 60)
     columns = {"x": x, "y": 3 * x * rng.normal(1, 0.05, 60)}
-    found = evolute.fit(columns, generations=3)
+    found = evolute.fit(columns, "--report", "report.html", generations=3)
     assert found["noise"]["kind"] == "proportional"
     assert found["relative_error"] == pytest.approx(0.05, abs=0.02)
     assert all(member["expected_loss"] > 0 for member in found["front"])
+    page = (evolute.folder / "report.html").read_text()
+    assert "Noise: proportional" in page
+    assert "observed &#x2f; predicted" in page
 
     plain = evolute.fit(columns, "--loss", "squared", "--checkpoint", "run", generations=3)
     assert plain["noise"]["kind"] == "even"
     resume = ["fit", "data.csv", "--checkpoint", "run", "--resume"]
     assert evolute.json(*resume, "--noise", "even")["front"] == plain["front"]
     assert '`noise` was "even"' in evolute.run(*resume, status=2).stderr
+
+
+def test_a_checkpoint_that_predicted_a_column_of_errors_goes_on_so(evolute):
+    """The sample was written with `--loss squared --generations 1 --max-size 5`."""
+    row = np.arange(24)
+    data = evolute.table({"x": row, "y": 2 * row + row * 5 % 8 / 8, "y_err": 1 + row * 7 % 5 / 4})
+    assert evolute.json("fit", data, "--generations", 1)["target"] == "y"
+    for words in [[], ["--loss", "squared"]]:
+        shutil.copy(ROOT / "tests" / "checkpoints" / "search-errors-1.ckpt", evolute.folder / "run")
+        fit = evolute.json(
+            "fit",
+            data,
+            *words,
+            "--checkpoint",
+            "run",
+            "--resume",
+            "--generations",
+            2,
+            "--max-size",
+            5,
+        )
+        assert (fit["target"], fit["generations"]) == ("y_err", 2)
 
 
 def test_constants_have_the_signs_of_their_terms_and_the_digits_of_their_errors(evolute, measured):
