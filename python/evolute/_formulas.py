@@ -38,8 +38,9 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
     model : {"tree", "linear-gp"}, default="tree"
         Breed formulas as trees, or as register programs, in which a value can be used again.
     operators : str or list of str, optional
-        The operators to use besides `+ - *`. The default is `"/,**,sqrt,exp,log,sin,cos,tanh,abs,min,max"`.
-        The others are `log10 tan asin acos atan sinh cosh erf abs sign min max where`.
+        The operators to use besides `+ - *`. The default is
+        `"/,**,sqrt,exp,log,sin,cos,tanh,abs,min,max"`.
+        The others are `log10 tan asin acos atan sinh cosh erf sign where`.
     max_size : int, default=64
         The most operators, variables and constants in a formula.
     ignore : str or list of str, optional
