@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::TUNING;
 pub(crate) use front::{Member, ParetoFront};
 pub(crate) use niche::Niche;
-pub(crate) use shortlist::Shortlist;
+pub(crate) use shortlist::{Key, Shortlist};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Archive {

@@ -190,8 +190,8 @@ tuning! {
         pole_factor: f64 = 2.0,
         /// Formulas up to this size are also kept by their number of constants, since a law has few.
         short_size: usize = 15,
-        /// The shortlist holds so many shapes, which leaves room for rivals beside the law with needless terms.
-        shortlist_length: usize = 32,
+        /// The shortlist holds so many shapes with each number of constants, which is room for a law and its rivals.
+        shortlist_places: usize = 10,
         /// A formula whose description is this much longer than the best one's has no chance in the finish.
         shortlist_margin: f64 = 30.0,
         /// Larger formulas are not shortlisted. They are seldom laws, and differ little from the front's.

@@ -5,7 +5,7 @@
 //! at each end of each column, so made-up records give an estimate of the loss that they will add.
 
 use evolute_core::{
-    Backend, BackendError, Expr, Interval, OwnedData, Precision, Program, Rng, TargetSummary,
+    Backend, BackendError, Data, Expr, Interval, OwnedData, Precision, Program, Rng, TargetSummary,
 };
 use rayon::prelude::*;
 
@@ -17,7 +17,7 @@ use crate::genome::Genome;
 pub(crate) struct ExtrapolationPenalty {
     /// The made-up rows. Each is a real row with one column at a new record.
     columns: Vec<Vec<f64>>,
-    /// Predictions are judged on the scale on which this noise is even.
+    /// Predictions are judged on the scale on which this noise is even, or a power law would always seem wild.
     noise: NoiseShape,
     /// What turns a loss into a mean square on that scale.
     stabilising_factor: f64,
@@ -33,26 +33,24 @@ pub(crate) struct ExtrapolationPenalty {
 }
 
 impl ExtrapolationPenalty {
-    /// The penalty for formulas that predict the target itself, under this `noise`.
-    pub fn of_values(
-        rows: &OwnedData,
-        noise: NoiseShape,
-        stabilising_factor: f64,
-        settings: &Settings,
-    ) -> Self {
+    /// The penalty for formulas that predict the target itself. They are fitted under these `weights`, or the rows' own.
+    pub fn of_values(rows: &OwnedData, weights: Option<&[f64]>, settings: &Settings) -> Self {
+        let weights = weights.or(rows.weights.as_deref());
+        let noise = NoiseShape::implied_by(rows, weights);
         let inputs = rows.inputs().len();
         let target_range = Interval::around(rows.target.iter().map(|&y| noise.stabilised(y)));
         let width = target_range.high - target_range.low;
+        let variance = rows.with_data(|data| TargetSummary::of(Data { weights, ..data }).variance());
         let share = (2.0 * inputs as f64 / rows.count() as f64).min(1.0);
         Self {
             columns: made_up_rows(rows, settings),
             noise,
-            stabilising_factor,
             target_range,
-            variance: if noise.is_even() {
-                rows.with_data(|data| TargetSummary::of(data).variance())
+            variance,
+            stabilising_factor: if noise.is_even() {
+                1.0
             } else {
-                noise.stabilised_variance(rows.target.iter().copied())
+                noise.stabilised_variance(rows.target.iter().copied()) / variance
             },
             margin: TUNING.extrapolation.margin * width,
             most_excess: TUNING.extrapolation.most_excess * width,
@@ -63,11 +61,7 @@ impl ExtrapolationPenalty {
 
     /// The penalty for log odds. Large ones are no fault, so only those that are not finite count.
     pub fn of_log_odds(rows: &OwnedData, settings: &Settings) -> Self {
-        Self {
-            margin: f64::INFINITY,
-            most_excess: 2.0,
-            ..Self::of_values(rows, NoiseShape::EVEN, 1.0, settings)
-        }
+        Self { margin: f64::INFINITY, most_excess: 2.0, ..Self::of_values(rows, None, settings) }
     }
 
     /// For each genotype and its loss, the factor by which wild predictions may raise that loss.
@@ -89,10 +83,9 @@ impl ExtrapolationPenalty {
         let values = cpu.evaluate(&programs, &columns, rows, precision)?;
         let factor = |(values, &(_, loss)): (&[f64], &(&Expr, f64))| {
             let squares: f64 = values.iter().map(|&value| self.excess(value).powi(2)).sum();
-            let loss = loss * self.stabilising_factor;
             let added_loss = self.share * squares / rows as f64;
             let cap = TUNING.extrapolation.cap * (loss / self.variance).powf(TUNING.extrapolation.cap_power);
-            1.0 + (added_loss / loss).min(cap)
+            1.0 + (added_loss / (loss * self.stabilising_factor)).min(cap)
         };
         Ok(values.par_chunks(rows).zip(formulas).map(factor).collect())
     }

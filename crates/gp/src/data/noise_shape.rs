@@ -1,14 +1,17 @@
 //! How the scatter of a row grows with its value: a power of the value plus a floor.
 
-use evolute_core::OwnedData;
+use evolute_core::{Loss, OwnedData, reference};
 
-use super::statistics::{ranked, variance};
+use super::statistics::{mean, ranked, variance};
 use crate::config::NoiseKind;
 
 /// Within these magnitudes, float64 holds 1 over the square of any value.
 const MAGNITUDES: [f64; 2] = [1e-140, 1e140];
 /// A floor is at least this share of the largest value, so that one set of weights can span all rows.
 const LEAST_FLOOR_SHARE: f64 = 1e-100;
+
+/// So many rows show how their weights follow the target.
+const MOST_ROWS: usize = 256;
 
 /// At the value `v`, the standard deviation is in proportion to `(abs(v) + floor)**power`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,6 +30,40 @@ impl NoiseShape {
             Some(mut magnitudes) if kind != NoiseKind::Even => Self { kind, floor: magnitudes.floor_at(0.1) },
             _ => Self::EVEN,
         }
+    }
+
+    /// The shape that is nearest to how much an error counts on each of `rows`, under their loss and these `weights`.
+    pub fn implied_by(rows: &OwnedData, weights: Option<&[f64]>) -> Self {
+        let cost_of_error = |row: usize| match &rows.loss {
+            Loss::Given(given) => {
+                let target = rows.target[row];
+                let cells = &rows.row(row)[rows.inputs().len()..];
+                let [small, large] = [0.01, 0.02].map(|share| {
+                    reference::value(&given.value, &[&[target * (1.0 + share), target], cells].concat())
+                });
+                // The loss is raised to the power at which it grows as a squared error does.
+                small.powf(2.0 / (large / small).log2()) / (target * target)
+            }
+            _ => 1.0,
+        };
+        let logs = |row: usize| {
+            (
+                rows.target[row].abs().ln(),
+                (weights.map_or(1.0, |weights| weights[row]) * cost_of_error(row)).ln(),
+            )
+        };
+        let (sizes, costs): (Vec<f64>, Vec<f64>) = (0..rows.count().min(MOST_ROWS))
+            .map(logs)
+            .filter(|(size, cost)| (size + cost).is_finite())
+            .unzip();
+        let (mean_size, mean_cost) = (mean(&sizes), mean(&costs));
+        let products = sizes.iter().zip(&costs).map(|(size, cost)| (size - mean_size) * (cost - mean_cost));
+        let kind = match -0.5 * mean(&Vec::from_iter(products)) / variance(&sizes) {
+            0.25..0.6 => NoiseKind::Counts,
+            0.6.. => NoiseKind::Proportional,
+            _ => NoiseKind::Even,
+        };
+        Self::of_target(kind, &rows.target)
     }
 
     pub fn is_even(self) -> bool {
@@ -107,6 +144,24 @@ mod tests {
                 assert!((slope * shape.deviation(value) - 1.0).abs() < 1e-6, "{kind:?} at {value}");
             }
         }
+    }
+
+    #[test]
+    fn weights_and_losses_imply_the_noise_that_they_suit() {
+        let target = Vec::from_iter((0..30).map(|row| 1.3f64.powi(row)));
+        let kind = |power: f64, loss: &str| {
+            let given = evolute_core::GivenLoss::new(&crate::testing::formula(loss), 0, 1.0);
+            let rows = OwnedData {
+                columns: Vec::new(),
+                target: target.clone(),
+                weights: None,
+                loss: Loss::Given(given.into()),
+            };
+            NoiseShape::implied_by(&rows, Some(&Vec::from_iter(target.iter().map(|y| y.powf(power))))).kind
+        };
+        assert_eq!([kind(0.0, "(x - y)**2"), kind(0.0, "abs(x - y)")], [NoiseKind::Even; 2]);
+        assert_eq!(kind(-1.0, "(x - y)**2"), NoiseKind::Counts);
+        assert_eq!([kind(-2.0, "(x - y)**2"), kind(0.0, "log(x/y)**2")], [NoiseKind::Proportional; 2]);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use evolute_core::{Backend, Extremes, Feature, Loss, Observations, OwnedData, Rng};
 use rayon::prelude::*;
 
-use super::{NoiseShape, Rescaling, Sampling, mean_weight, stratified_sample};
+use super::{NoiseShape, Rescaling, Sampling, stratified_sample};
 use crate::config::{NoiseKind, TUNING, Technique};
 use crate::job::{Job, scale_of};
 
@@ -82,24 +82,16 @@ pub(crate) struct SearchRows {
     /// A few of them, on which every child is fitted.
     pub screening: OwnedData,
     pub rescaling: Rescaling,
-    /// The noise that their weights follow, over the rescaled target.
-    pub noise: NoiseShape,
-    /// What turns a loss on them into a mean square on the scale on which that noise is even.
-    pub stabilising_factor: f64,
 }
 
 impl SearchRows {
     /// Takes the searched rows of a [`Split`], in the table's own units, to be searched under this `kind` of noise.
     pub fn new(mut rows: OwnedData, kind: NoiseKind, job: &Job<'_>, device: &dyn Backend) -> Self {
         let noise = NoiseShape::of_target(kind, &rows.target);
-        let users_weight = mean_weight(&rows);
         if !noise.is_even() {
             rows.weights = Some(noise.weights(&rows));
         }
         let rescaling = Rescaling::apply_to(&mut rows, noise, job.settings);
-        let stabilising_factor =
-            mean_weight(&rows) / users_weight / rescaling.target_scale().powf(2.0 * noise.kind.power());
-        let noise = NoiseShape { floor: noise.floor * rescaling.target_scale(), ..noise };
         let scale = scale_of(device);
         let most = TUNING.rows.confirming * scale;
         if scale < job.row_scale && rows.count() > most {
@@ -110,13 +102,7 @@ impl SearchRows {
         } else {
             rows.count()
         };
-        Self {
-            screening: stratified_sample(&rows, screened),
-            confirming: rows,
-            rescaling,
-            noise,
-            stabilising_factor,
-        }
+        Self { screening: stratified_sample(&rows, screened), confirming: rows, rescaling }
     }
 }
 

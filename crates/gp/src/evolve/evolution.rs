@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::schedule;
 use super::state::State;
 use super::yields::{MIGRANTS, Origin};
-use crate::archive::{Member, Niche};
+use crate::archive::{Key, Member, Niche};
 use crate::config::{TUNING, Technique};
 use crate::finish::choice::Shape;
 use crate::objective::{Loaded, Objective};
@@ -235,7 +235,8 @@ impl<'a> Evolution<'a> {
         {
             return for_archive;
         }
-        let length = self.state.shortlist.cutoff(shape_hash(&fit.expr));
+        let length =
+            self.state.shortlist.cutoff(Key { shape: shape_hash(&fit.expr), constants: shape.constants });
         for_archive.max(problem.evaluator.scale.baseline * shape.unexplained_at(length, problem.rows))
     }
 
@@ -314,12 +315,12 @@ impl<'a> Evolution<'a> {
         if state.answer.is_none_or(|(_, best)| length < best - TUNING.restarts.least_change) {
             state.answer = Some((state.generation, length));
         }
-        let hash = shape_hash(&member.expr);
+        let key = Key { shape: shape_hash(&member.expr), constants: shape.constants };
         if shape.size <= TUNING.archive.shortlist_size
-            && length < state.shortlist.cutoff(hash)
+            && length < state.shortlist.cutoff(key)
             && self.problem.can_restore(member)
         {
-            state.shortlist.offer(length, hash, member);
+            state.shortlist.offer(length, key, member);
         }
     }
 

@@ -15,7 +15,7 @@ use super::leave_one_out::LeaveOneOut;
 use super::polish::{Candidate, Polisher};
 use super::{Dependence, SearchResult, Solution};
 use crate::config::TUNING;
-use crate::data::{AllRows, ExtrapolationPenalty, LoweringFitter, Sampling, Split, mean_weight};
+use crate::data::{AllRows, ExtrapolationPenalty, LoweringFitter, Sampling, Split};
 use crate::job::{Overtime, Step};
 
 /// A formula to finish.
@@ -209,13 +209,7 @@ impl Finisher<'_> {
             .iter()
             .map(|candidate| (&candidate.formula.genotype, candidate.weighted_loss.max(*exact_loss)))
             .collect();
-        let stabilising_factor = polisher.mean_weight() / mean_weight(&domain.sample);
-        let penalty = ExtrapolationPenalty::of_values(
-            &domain.sample,
-            polisher.stabilising(),
-            stabilising_factor,
-            job.settings,
-        );
+        let penalty = ExtrapolationPenalty::of_values(&domain.sample, weights.as_deref(), job.settings);
         let factors = penalty.factors(&formulas, job.cpu, Precision::F64)?;
         let contenders: Vec<Contender<'_>> = candidates
             .iter()

@@ -51,7 +51,7 @@ impl Loaded {
         job: &Job<'_>,
         device: &dyn Backend,
     ) -> Result<Self, BackendError> {
-        let SearchRows { confirming, screening, rescaling, .. } = rows;
+        let SearchRows { confirming, screening, rescaling } = rows;
         let precision = rescaling.precision;
         let on_device = |rows: &OwnedData| -> Result<Box<dyn BatchFitter>, BackendError> {
             let inner = rows.with_data(|data| device.load_for_fitting(data, precision))?;

@@ -151,12 +151,7 @@ impl Objective for Regression<'_> {
             baseline: target.variance(),
             spread: self.polisher.target.variance().sqrt(),
         };
-        let extrapolation = ExtrapolationPenalty::of_values(
-            &rows.confirming,
-            rows.noise,
-            rows.stabilising_factor,
-            self.job.settings,
-        );
+        let extrapolation = ExtrapolationPenalty::of_values(&rows.confirming, None, self.job.settings);
         Loaded::new(rows, scale, extrapolation, self.job, device)
     }
 

@@ -105,7 +105,14 @@ impl Clusters {
         let mut within = jacobian.mapped(|values| self.within(values));
         within.columns.retain(|column| column.iter().any(|slope| *slope != 0.0));
         let within_constants = within.columns.len();
-        let within_loss = inquiry.mean_square(within.least_squares());
+        // The clusters' errors pull the constants a little, which refitting undoes. Without a constant of their own
+        // to take up their mean they pull far, and that counts against the formula.
+        let has_level = within_constants < jacobian.columns.len();
+        let within_loss = inquiry.mean_square(if has_level {
+            within.least_squares()
+        } else {
+            dot(&within.residuals, &within.residuals)
+        });
         let left_out = jacobian.left_out(&self.folds());
         Errors {
             within: LeaveOneOut::generalised(within_loss, within_constants, self.of_row.len() - self.count())
