@@ -236,6 +236,8 @@ tuning! {
     exactness: ExactnessTuning {
         /// The share of the target's variance that may be left, which allows for data written with 11 digits.
         exact: f64 = 1e-20,
+        /// What is left below this share is the rounding of the table's digits, in which no row is an outlier.
+        rounded: f64 = 1e-10,
         /// Each row must also be within this share of its own value, so that large rows do not hide small ones.
         each_row: f64 = 1e-8,
         /// A fit this close may keep a pole: it is exact for a table that was written with four digits.
@@ -262,7 +264,7 @@ tuning! {
         /// The most steps between them, so that it can still take the lead.
         most_interval: f64 = 16.0,
         /// The price of any kind but even noise, which is the simplest to state.
-        kind_price: f64 = 1.5,
+        kind_price: f64 = 2.0,
         /// The further price of counting noise in a target that holds no whole numbers.
         fractional_counts_price: f64 = 4.0,
         /// The price of a floor, which is one more constant.
@@ -276,13 +278,17 @@ tuning! {
         /// A formula that leaves this share of the variance is taken to be no law, so its error counts as shortfall.
         loose_fit: f64 = 0.1,
         /// At most this share of the spare rows are outliers. More would be a second population.
-        most_outliers: f64 = 0.2,
+        most_outliers: f64 = 0.15,
         /// The price of each, beyond naming its row.
         outlier_price: f64 = 10.0,
         /// Outliers must at least halve the variance together, or they hardly move a fit.
         outliers_price_per_row: f64 = 0.7,
         /// Residuals that neighbours share by more than this are no outliers.
         most_shortfall_of_outliers: f64 = 0.15,
+        /// With so many outliers, a formula that leaves a quarter of their squares has found a pattern in them.
+        outliers_for_a_pattern: usize = 5,
+        /// A model is dropped if the recommended formula scatters so many times as far as the one that suggested it.
+        most_scatter_growth: f64 = 1.7,
         /// While outliers are sought, a row counts for less beyond so many deviations.
         wary_limit: f64 = 2.0,
         /// The finalists that are refitted under each model have so many rows together, since on few rows the
@@ -326,8 +332,8 @@ tuning! {
         blocks: usize = 8,
         /// Unrelated random walks seem to be worth about so many independent rows, which therefore count for nothing.
         spurious_levels: f64 = 15.0,
-        /// What any formula but a constant pays on a series, since a fitted correlation flatters it (Dickey and Fuller).
-        serial_price: f64 = 10.0,
+        /// What any formula but a constant pays further on a series, since a fitted correlation flatters it (Dickey and Fuller).
+        serial_price: f64 = 5.0,
     }
 
     /// Which formulas are shown beside the recommended one. Margins are in units of chi-squared.
@@ -363,11 +369,27 @@ tuning! {
         /// What a nat of choice among variables costs. It would be 2 if the columns were independent.
         per_nat: f64 = 1.5,
         /// A constant inside a function can follow noise further than leaving one row out shows.
-        inner_constant: f64 = 7.0,
+        inner_constant: f64 = 8.0,
+        /// In a close fit every constant already pays for its digits, so an inner one is let off up to this much,
+        most_relief: f64 = 6.0,
+        /// at this rate for each nat by which the formula cuts the variance.
+        relief_per_nat: f64 = 2.0,
+        /// Most laws have so many constants, or fewer.
+        usual_constants: usize = 2,
+        /// The price of each further one.
+        constant: f64 = 3.0,
+        /// The least price of a variable that is used again. Imitations need that, and laws seldom do.
+        repeated_variable: f64 = 6.0,
+        /// The price of adding a term that is no constant.
+        term: f64 = 2.0,
+        /// What any formula but a constant pays, so that noise seldom passes for a relation.
+        relation: f64 = 7.0,
         /// The price of dividing by a factor.
         reciprocal: f64 = 3.0,
-        /// What each nat of an exponent costs: of its numerator and twice its denominator, if it is round.
-        per_exponent_nat: f64 = 4.0,
+        /// What each nat of an exponent costs: of its height, and of its numerator times its denominator.
+        per_exponent_nat: f64 = 10.0,
+        /// The most that a low round exponent costs, so that it is never dearer than one that is fitted.
+        dearest_round_exponent: f64 = 11.0,
         /// The further price of a function of a function, which laws seldom hold.
         nesting: f64 = 5.0,
         /// A formula whose constants need dimensions is less likely to be the law.

@@ -6,7 +6,10 @@
 #[cfg(test)]
 mod tests;
 
+use evolute_core::{Node, Parameters};
+
 use super::leave_one_out::LeaveOneOut;
+use super::price::shape_price;
 use crate::config::TUNING;
 
 /// What a formula's description depends on, apart from its errors.
@@ -18,33 +21,55 @@ pub(crate) struct Shape {
     pub size: usize,
     /// The number of its fitted constants.
     pub constants: usize,
+    /// The number of inner constants that its price holds.
+    pub inner_constants: usize,
+    /// Whether it reads no input.
+    pub is_constant: bool,
 }
 
 impl Shape {
+    /// The shape of a normal form that has these `nodes` and `constants` and this `size`, over so many `columns`.
+    pub fn of(nodes: &[Node], constants: &Parameters, size: usize, columns: usize) -> Self {
+        Self {
+            price: shape_price(nodes, constants, columns),
+            size,
+            constants: constants.count(),
+            inner_constants: constants.count() - constants.linear(),
+            is_constant: !nodes.iter().any(|node| matches!(node, Node::Var(_))),
+        }
+    }
+
     /// The length of its description if, on so many `rows`, its loss is this share of a constant's. Every row
     /// counts as having the same leverage, so it needs no pass over them.
     pub fn estimated_length(self, unexplained: f64, rows: usize) -> f64 {
         let left_out = LeaveOneOut::generalised(unexplained, self.constants, rows).loss;
-        self.own_length(rows) + self.errors(left_out, rows) + self.reading(rows)
+        self.own_length(left_out, rows) + self.errors(left_out, rows) + self.reading(rows)
     }
 
-    /// The inverse of [`Shape::estimated_length`].
+    /// The most that it can leave unexplained with an [estimated length](Shape::estimated_length) below `length`.
     pub fn unexplained_at(self, length: f64, rows: usize) -> f64 {
-        ((length - self.estimated_length(1.0, rows)) / self.spare_rows(rows)).exp()
+        let allowance = LeaveOneOut::generalised(1.0, self.constants, rows).loss;
+        ((length - self.own_length(0.0, rows) - self.reading(rows)) / self.spare_rows(rows)).exp() / allowance
     }
 
     /// The length of its description, given that of its `errors` on so many `rows` that are not independent.
     pub(super) fn length_with(self, errors: f64, rows: usize) -> f64 {
-        self.own_length(rows) + errors + self.reading(rows)
+        self.own_length(1.0, rows) + errors + self.reading(rows)
     }
 
     fn spare_rows(self, rows: usize) -> f64 {
         rows.saturating_sub(self.constants).max(1) as f64
     }
 
-    /// With few spare rows, some shape among so many fits by chance, so its price counts for more.
-    fn own_length(self, rows: usize) -> f64 {
-        self.price * rows as f64 / (self.spare_rows(rows) - 1.0).max(0.5)
+    /// The length of the formula itself, if it leaves this share `unexplained`.
+    fn own_length(self, unexplained: f64, rows: usize) -> f64 {
+        let prices = &TUNING.prices;
+        let relief = (-prices.relief_per_nat * unexplained.ln()).clamp(0.0, prices.most_relief);
+        let price = self.price - relief * self.inner_constants as f64;
+        // With few spare rows, some shape among so many fits by chance.
+        let beyond_usual = self.constants.saturating_sub(prices.usual_constants);
+        let crowding = rows as f64 / rows.saturating_sub(2 * beyond_usual).max(1) as f64;
+        price * crowding + if self.is_constant { 0.0 } else { prices.relation }
     }
 
     /// Each constant takes the place of a row, so the closer the fit, the more its digits cost.
@@ -77,7 +102,7 @@ impl Description {
         let too_close = self.reduced_chi_squared.map_or(1.0, |reduced| reduced.min(1.0));
         let errors =
             shape.errors(self.unexplained / too_close, rows) + shape.spare_rows(rows) * (too_close - 1.0);
-        shape.own_length(rows) + trust * (errors + shape.reading(rows))
+        shape.own_length(self.unexplained, rows) + trust * (errors + shape.reading(rows))
     }
 }
 

@@ -45,7 +45,7 @@ struct Ranking {
 impl Finisher<'_> {
     /// Finishes `formulas`. Those that the user gave to start from also compete as they are, so that finishing
     /// them again loses nothing. The result has no baseline yet, and its front is empty if no formula keeps the rules.
-    pub fn finish(&self, formulas: Vec<Unpolished<'_>>, stop: Stop) -> Result<SearchResult, BackendError> {
+    pub fn finish(&self, formulas: &[Unpolished<'_>], stop: Stop) -> Result<SearchResult, BackendError> {
         let mut candidates = self.scored_candidates(formulas)?;
         let with_poles = self.take_out_poles(&mut candidates);
         let Ranking { candidates: mut ranked, effective_rows, dependent } = self.rank(candidates)?;
@@ -96,7 +96,7 @@ impl Finisher<'_> {
     }
 
     /// Every candidate that is finite on all rows, with its loss there.
-    fn scored_candidates(&self, formulas: Vec<Unpolished<'_>>) -> Result<Vec<Candidate>, BackendError> {
+    fn scored_candidates(&self, formulas: &[Unpolished<'_>]) -> Result<Vec<Candidate>, BackendError> {
         let mut candidates = Vec::from_iter(self.constant());
         candidates.extend(self.polished(formulas));
         candidates.extend(self.polisher.job.start.iter().filter_map(|parts| self.as_given(&parts[0])));
@@ -144,12 +144,12 @@ impl Finisher<'_> {
 
     /// Those of `formulas` that keep the rules, in their order. The most promising are taken first, so
     /// overtime costs the others.
-    fn polished(&self, formulas: Vec<Unpolished<'_>>) -> Vec<Candidate> {
-        let mut queue: Vec<(usize, Unpolished<'_>)> = formulas.into_iter().enumerate().collect();
+    fn polished(&self, formulas: &[Unpolished<'_>]) -> Vec<Candidate> {
+        let mut queue: Vec<(usize, &Unpolished<'_>)> = formulas.iter().enumerate().collect();
         let urgency = |formula: &Unpolished<'_>| formula.score.unwrap_or(f64::MAX);
         queue.sort_by(|(_, a), (_, b)| urgency(a).total_cmp(&urgency(b)));
         let has_usable = AtomicBool::new(false);
-        let polish = |(place, formula): (usize, Unpolished<'_>)| {
+        let polish = |(place, formula): (usize, &Unpolished<'_>)| {
             if has_usable.load(Ordering::Relaxed) && self.rows.overtime.cuts(Step::Refitting) {
                 return None;
             }
@@ -218,6 +218,7 @@ impl Finisher<'_> {
                 genotype: &candidate.formula.genotype,
                 shape: polisher.shape(candidate),
                 extrapolation,
+                optimism: 1.0 + candidate.optimism / candidate.weighted_loss.max(*exact_loss),
             })
             .collect();
         let descriptions: Vec<Description> = candidates

@@ -44,12 +44,15 @@ impl Standing {
 }
 
 /// The place of the formula to recommend among `ranked`. It is the first, unless one that is nearly as likely is
-/// smaller and fits better with no more constants.
+/// smaller and fits better with no more constants, or it has a shorter spelling.
 pub(super) fn recommended(ranked: &[Standing]) -> usize {
     let mut best = 0;
     for (place, other) in ranked.iter().enumerate() {
         let is_likely = other.length < ranked[0].length + TUNING.rivals.dominance_margin;
-        if is_likely && other.dominates(ranked[best]) && other.constants <= ranked[best].constants {
+        let is_shorter_spelling = other.size < ranked[best].size && other.is_twin_of(ranked[best]);
+        if is_shorter_spelling
+            || (is_likely && other.dominates(ranked[best]) && other.constants <= ranked[best].constants)
+        {
             best = place;
         }
     }

@@ -9,7 +9,7 @@ use super::Solution;
 use super::choice::Shape;
 use super::forms::Forms;
 use super::leave_one_out::LeaveOneOut;
-use super::price::{shape_price, subset_price};
+use super::price::subset_price;
 use super::snap::Snapper;
 use super::spelling::respell;
 use super::weighting::{Pilot, Weighting, matches_every_row};
@@ -178,24 +178,26 @@ impl<'a> Polisher<'a> {
     pub(super) fn shape_of_normal_form(&self, genotype: &Expr) -> Shape {
         let settings = self.job.settings;
         let constants = settings.genome.searched_constants(genotype);
-        let price =
-            shape_price(&settings.genome.nodes(genotype), &constants, self.domain.sample.inputs().len());
-        Shape { price, size: settings.cost(genotype), constants: constants.count() }
+        Shape::of(
+            &settings.genome.nodes(genotype),
+            &constants,
+            settings.cost(genotype),
+            self.domain.sample.inputs().len(),
+        )
     }
 
     /// What the choice counts of `candidate`. Its price is that of its normal form, whatever its spelling.
     pub(super) fn shape(&self, candidate: &Candidate) -> Shape {
         let settings = self.job.settings;
         let Formula { genotype, shown, .. } = &candidate.formula;
-        let mut price = if candidate.is_linear_model {
-            subset_price(&settings.genome.nodes(genotype), self.domain.sample.inputs().len())
-        } else {
-            self.shape_of_normal_form(self.normal_form(genotype).as_ref().unwrap_or(genotype)).price
-        };
-        if settings.rules.dimensions.as_ref().is_some_and(|dimensions| !dimensions.is_consistent(shown)) {
-            price += TUNING.prices.inconsistent_dimensions;
+        let mut shape = self.shape_of_normal_form(self.normal_form(genotype).as_ref().unwrap_or(genotype));
+        if candidate.is_linear_model {
+            shape.price = subset_price(&settings.genome.nodes(genotype), self.domain.sample.inputs().len());
         }
-        Shape { price, size: settings.cost(genotype), constants: candidate.constants }
+        if settings.rules.dimensions.as_ref().is_some_and(|dimensions| !dimensions.is_consistent(shown)) {
+            shape.price += TUNING.prices.inconsistent_dimensions;
+        }
+        Shape { size: settings.cost(genotype), constants: candidate.constants, ..shape }
     }
 
     /// The polished `genotype`, if it is finite and keeps the rules. Unless it is exact, a linear model keeps

@@ -2,8 +2,8 @@
 //! try. This is a prior over forms (Guimerà and others, 2020), in units of chi-squared.
 //!
 //! A price is taken of the parametrised normal form, so it does not depend on the spelling, on the inputs'
-//! units, or on whether a coefficient happens to be 1. Linear constants cost nothing here, because leaving
-//! rows out already charges for them.
+//! units, or on whether a coefficient happens to be 1. The prices are those under which the laws of a
+//! corpus of laboratory tables are likeliest, among all that the search offers for them.
 
 #[cfg(test)]
 mod tests;
@@ -11,7 +11,7 @@ mod tests;
 use evolute_core::{Family, Node, Op, Parameters};
 
 use crate::config::TUNING;
-use crate::genome::is_round;
+use crate::genome::{HIGH_POWER, is_round};
 
 /// What the price of an operator needs to know of an argument.
 #[derive(Clone, Copy, Default)]
@@ -27,13 +27,18 @@ pub(crate) fn shape_price(nodes: &[Node], constants: &Parameters, columns: usize
     let prices = &TUNING.prices;
     let variable = prices.per_nat * (1.0 + columns as f64).ln();
     let mut price = prices.inner_constant * (constants.count() - constants.linear()) as f64;
+    price += prices.constant * constants.count().saturating_sub(prices.usual_constants) as f64;
     let mut stack: Vec<Argument> = Vec::with_capacity(16);
-    for &node in nodes {
+    for (position, &node) in nodes.iter().enumerate() {
         let first = stack.len() - node.arity();
         let result = match node {
             Node::Const(value) => Argument { number: Some(value), has_function: false },
             Node::Var(_) => {
-                price += variable;
+                price += if nodes[..position].contains(&node) {
+                    variable.max(prices.repeated_variable)
+                } else {
+                    variable
+                };
                 Argument::default()
             }
             Node::Op(op) => {
@@ -64,6 +69,9 @@ fn is_function(op: Op, arguments: &[Argument]) -> bool {
 fn operator_price(op: Op, arguments: &[Argument]) -> f64 {
     let own = |op: Op| op.properties().price;
     match (op, arguments) {
+        (Op::Add | Op::Sub, [Argument { number: None, .. }, Argument { number: None, .. }]) => {
+            TUNING.prices.term
+        }
         (Op::Div, [_, Argument { number: Some(_), .. }]) => 0.0,
         (Op::Div, _) => exponent_price(-1.0),
         (Op::Sqrt, _) => exponent_price(0.5),
@@ -82,11 +90,14 @@ fn exponent_price(exponent: f64) -> f64 {
     let prices = &TUNING.prices;
     let size = exponent.abs();
     let sign = if exponent < 0.0 { prices.reciprocal } else { 0.0 };
+    let height = prices.per_exponent_nat * (size / HIGH_POWER).ln().max(0.0);
     if !is_round(exponent) {
-        return sign + prices.per_exponent_nat * size.ln().max(0.0);
+        return sign + height;
     }
     let denominator = [1.0, 2.0].into_iter().find(|below| (size * below).fract() == 0.0).unwrap_or(3.0);
-    sign + prices.per_exponent_nat * (size * denominator * denominator).ln()
+    let numerator = size * denominator;
+    sign + height
+        + (prices.per_exponent_nat * (numerator * denominator).ln()).min(prices.dearest_round_exponent)
 }
 
 /// What it costs to pick a linear model's variables out of so many `columns`.

@@ -5,7 +5,7 @@ use evolute_core::{ClosedForm, Expr, Fit, Node, Op, Parameters, small_power};
 use super::Genome;
 
 /// An exponent above this is a round number only because the data cannot tell it from its neighbours.
-const HIGH_POWER: f64 = 4.0;
+pub(crate) const HIGH_POWER: f64 = 4.0;
 
 impl Genome {
     /// The number of constants that the user named in a template.

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use evolute_core::{Algebra, Expr, Interval, Lowered, Node, Op, Program, Steps};
 
-pub(crate) use constants::{is_fitted_exponent, is_round, is_round_exponent};
+pub(crate) use constants::{HIGH_POWER, is_fitted_exponent, is_round, is_round_exponent};
 pub use template::{Slot, Template};
 
 /// This is beyond every real column, so the variables from here on can stand for other values.

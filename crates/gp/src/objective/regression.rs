@@ -85,6 +85,26 @@ impl<'a> Regression<'a> {
         }
         formulas
     }
+
+    fn finisher<'f>(&'f self, polisher: &'f Polisher<'f>) -> Finisher<'f> {
+        let rows = AllRows { data: self.data, cpu: self.job.cpu, overtime: &self.job.overtime };
+        Finisher { rows, polisher, sampling: self.sampling, split: &self.split }
+    }
+
+    /// Finishes `formulas` under the user's weights alone, under which a template was calibrated too.
+    fn finish_evenly(&self, formulas: &[Unpolished<'_>], stop: Stop) -> Result<SearchResult, BackendError> {
+        let mut result = self.finisher(&self.polisher).finish(formulas, stop)?;
+        if self.loss_traits().is_least_squares && self.job.settings.noise != NoiseChoice::Known {
+            let share = self.domain().sample.count() as f64 / self.data.rows() as f64;
+            for (place, member) in result.front.iter_mut().enumerate() {
+                if let Some(inference) = &mut member.inference {
+                    let factor = if place == result.recommended { share.sqrt() } else { 1.0 };
+                    inference.complete_errors(&self.starts.standard_errors, factor);
+                }
+            }
+        }
+        Ok(result)
+    }
 }
 
 /// The noise models under which a `target` is searched.
@@ -189,32 +209,25 @@ impl Objective for Regression<'_> {
     }
 
     fn finish(&self, finalists: &[Finalists], stop: Stop) -> Result<SearchResult, BackendError> {
-        let rows = AllRows { data: self.data, cpu: self.job.cpu, overtime: &self.job.overtime };
         let formulas = self.unpolished(finalists);
-        let pilot = Pilot::choose(&self.polisher, formulas.iter().map(|formula| formula.genotype));
-        let weighted = pilot.map(|pilot| self.polisher.weighted_by(&pilot)).transpose()?;
-        let polisher = weighted.as_ref().unwrap_or(&self.polisher);
-        let mut result = Finisher { rows, polisher, sampling: self.sampling, split: &self.split }
-            .finish(formulas, stop)?;
-
-        if self.loss_traits().is_least_squares
-            && weighted.is_none()
-            && self.job.settings.noise != NoiseChoice::Known
-        {
-            let share = self.domain().sample.count() as f64 / self.data.rows() as f64;
-            for (place, member) in result.front.iter_mut().enumerate() {
-                let factor = if place == result.recommended { share.sqrt() } else { 1.0 };
-                member
-                    .inference
-                    .iter_mut()
-                    .for_each(|inference| inference.complete_errors(&self.starts.standard_errors, factor));
+        let mut weighted = None;
+        if let Some(pilot) = Pilot::choose(&self.polisher, formulas.iter().map(|formula| formula.genotype)) {
+            let result = self.finisher(&self.polisher.weighted_by(&pilot)?).finish(&formulas, stop)?;
+            let is_borne_out =
+                result.noise.is_some_and(|noise| pilot.is_borne_out_by(&noise, self.data.rows()));
+            if is_borne_out || self.job.settings.noise != NoiseChoice::Auto {
+                weighted = Some(result);
             }
         }
-        Ok(SearchResult {
-            baseline: self.polisher.transform.loss(self.polisher.target.variance()),
-            recentred: self.starts.recentred.clone(),
-            stop: if self.can_search() { stop } else { self.starts.shortfall.unwrap_or(Stop::Converged) },
-            ..result
-        })
+        let mut result = match weighted {
+            Some(result) => result,
+            None => self.finish_evenly(&formulas, stop)?,
+        };
+        result.baseline = self.polisher.transform.loss(self.polisher.target.variance());
+        result.recentred.clone_from(&self.starts.recentred);
+        if !self.can_search() {
+            result.stop = self.starts.shortfall.unwrap_or(Stop::Converged);
+        }
+        Ok(result)
     }
 }

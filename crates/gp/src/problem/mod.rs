@@ -12,7 +12,6 @@ use crate::archive::{Member, Niche};
 use crate::config::{Settings, TUNING, Technique};
 use crate::data::{LoweringFitter, stratified_sample};
 use crate::finish::choice::Shape;
-use crate::finish::price::shape_price;
 use crate::genome::Genome;
 use crate::job::{Job, scale_of};
 use crate::objective::{Evaluator, Objective};
@@ -162,13 +161,13 @@ impl<'a> Problem<'a> {
     pub fn complexity(&self, fit: &Fit) -> Complexity {
         let nodes = self.genome().nodes(&fit.expr);
         let size = self.job.settings.rules.costs.of(&nodes);
-        let price = shape_price(&nodes, &fit.parameters, self.columns);
+        let shape = Shape::of(&nodes, &fit.parameters, size, self.columns);
         let length = TUNING.archive.price_per_node * size as f64;
         let is_inconsistent = self.is_consistent(&fit.expr) == Some(false);
         let dimensions = if is_inconsistent { TUNING.prices.inconsistent_dimensions } else { 0.0 };
         Complexity {
-            shape: Shape { price: price + dimensions, size, constants: fit.parameters.count() },
-            penalty: (TUNING.archive.shape_share * price + length + dimensions) / self.rows as f64,
+            shape: Shape { price: shape.price + dimensions, ..shape },
+            penalty: (TUNING.archive.shape_share * shape.price + length + dimensions) / self.rows as f64,
         }
     }
 

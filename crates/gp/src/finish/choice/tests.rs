@@ -1,16 +1,14 @@
 use evolute_core::Parameters;
 
 use super::{Description, Shape, lengths, shortest};
-use crate::finish::price::shape_price;
 use crate::testing::formula;
 
 /// A formula whose constants are all fitted, and which leaves this share of the variance in Gaussian errors.
 fn described(text: &str, unexplained: f64) -> Description {
     let expr = formula(text);
     let constants = Parameters::of(&expr, |_, _| true);
-    let price = shape_price(expr.nodes(), &constants, 3);
     Description {
-        shape: Shape { price, size: expr.size(), constants: constants.count() },
+        shape: Shape::of(expr.nodes(), &constants, expr.size(), 3),
         unexplained,
         kurtosis: 3.0,
         reduced_chi_squared: None,

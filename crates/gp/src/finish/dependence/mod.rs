@@ -74,6 +74,8 @@ pub(super) struct Contender<'a> {
     pub shape: Shape,
     /// The factor of the extrapolation penalty.
     pub extrapolation: f64,
+    /// The factor by which leaving each row out raises its loss. It is large where a constant serves one row alone.
+    pub optimism: f64,
 }
 
 enum Structure {
@@ -193,6 +195,10 @@ impl Inquiry<'_> {
 
     fn batches(&self) -> Option<(Structure, Dependence, Lengths)> {
         let (batches, constant_inputs) = batches::find(&self.rows)?;
+        if constant_inputs.len() == self.rows.inputs().len() {
+            // These are repeats or replicates.
+            return None;
+        }
         let (lengths, share_errors) = batches.lengths(self);
         // In a designed experiment the same settings come again and again, and a formula may rightly use them.
         let best = self

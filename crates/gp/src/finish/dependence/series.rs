@@ -73,7 +73,7 @@ fn whitened(values: &[f64], correlation: f64) -> Vec<f64> {
     [first].into_iter().chain(values.windows(2).map(|pair| pair[1] - correlation * pair[0])).collect()
 }
 
-fn errors(jacobian: &Jacobian, extrapolation: f64, inquiry: &Inquiry<'_>) -> Errors {
+fn errors(jacobian: &Jacobian, extrapolation: f64, optimism: f64, inquiry: &Inquiry<'_>) -> Errors {
     let rows = jacobian.residuals.len();
     let constants = jacobian.columns.len();
     let at = |correlation: f64| {
@@ -84,7 +84,7 @@ fn errors(jacobian: &Jacobian, extrapolation: f64, inquiry: &Inquiry<'_>) -> Err
     let innovations = CORRELATIONS.map(at).into_iter().fold(f64::INFINITY, f64::min);
     let left_out = jacobian.left_out(&folds(rows));
     Errors {
-        innovations: extrapolation * LeaveOneOut::generalised(innovations, constants, rows).loss,
+        innovations: extrapolation * optimism * innovations,
         left_out: extrapolation * inquiry.mean_square(dot(&left_out, &left_out)),
         constants,
         persistence: Persistence::of(jacobian, inquiry),
@@ -104,8 +104,15 @@ pub(super) fn lengths(inquiry: &Inquiry<'_>, mut best: usize) -> Option<(Lengths
     if !is_clear || target.is_sorted() || target.iter().rev().is_sorted() {
         return None;
     }
-    let baseline = errors(&inquiry.baseline(), 1.0, inquiry);
-    let all = inquiry.measure_all(|contender, jacobian| errors(jacobian, contender.extrapolation, inquiry));
+    let baseline = errors(
+        &inquiry.baseline(),
+        1.0,
+        LeaveOneOut::generalised(1.0, 1, inquiry.rows.count()).loss,
+        inquiry,
+    );
+    let all = inquiry.measure_all(|contender, jacobian| {
+        errors(jacobian, contender.extrapolation, contender.optimism, inquiry)
+    });
     // A formula that has followed the errors hides how they persist, so each simpler winner is asked again.
     let mut levels = f64::INFINITY;
     let mut lengths = Vec::new();
@@ -115,9 +122,8 @@ pub(super) fn lengths(inquiry: &Inquiry<'_>, mut best: usize) -> Option<(Lengths
             let constants = errors.constants as f64;
             let steps = (rows - constants) * (errors.innovations / baseline.innovations).ln();
             let spare_levels = (levels - tuning.spurious_levels - constants).max(0.0);
-            let is_a_claim = contender.shape.price > 0.0 || contender.shape.size > 1;
             steps.min(spare_levels * (errors.left_out / baseline.left_out).ln().min(0.0))
-                + if is_a_claim { tuning.serial_price } else { 0.0 }
+                + if contender.shape.is_constant { 0.0 } else { tuning.serial_price }
         }));
         best = shortest(&lengths)?;
     }

@@ -28,7 +28,7 @@ fn a_price_does_not_depend_on_the_spelling() {
 #[test]
 fn a_rarer_form_costs_more() {
     for chain in [
-        &["x", "x**2", "x**3", "x**6", "x**21"][..],
+        &["x", "x**2", "x**3", "x**5", "x**21"][..],
         &["x", "1/x", "1/x**2"],
         &["exp(x)", "exp(x)*log(y)", "exp(x*log(y))"],
     ] {

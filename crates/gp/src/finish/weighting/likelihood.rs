@@ -101,7 +101,8 @@ impl<'a> Likelihood<'a> {
         self.rows.target.iter().zip(predictions).enumerate().map(of_row).collect()
     }
 
-    fn squares(&self, shape: NoiseShape, predictions: &[f64]) -> Vec<f64> {
+    /// The squares of those.
+    pub fn squares(&self, shape: NoiseShape, predictions: &[f64]) -> Vec<f64> {
         self.standardised(shape, predictions).into_iter().map(|z| z * z).collect()
     }
 

@@ -3,9 +3,9 @@
 use evolute_core::{Data, Expr, Fit, Fitter, Precision};
 use rayon::prelude::*;
 
-use super::Weighting;
 use super::likelihood::{Fitted, Hypothesis, Likelihood};
 use super::shortfall::{handicap, shortfall};
+use super::{NoiseModel, Weighting};
 use crate::config::{NoiseChoice, NoiseKind, TUNING};
 use crate::data::{LossTransform, LoweringFitter, NoiseShape, inputs, predictions, stratified_sample};
 use crate::finish::Polisher;
@@ -20,6 +20,8 @@ const FEW_INPUTS: usize = 8;
 pub(crate) struct Pilot {
     pub weighting: Weighting,
     pub phenotype: Expr,
+    /// The scale of the noise about that formula, with an allowance for its constants.
+    scale: f64,
 }
 
 /// A finalist on the rows that decide the noise.
@@ -69,7 +71,23 @@ impl Pilot {
             _ => contest.likeliest(&winners)?,
         };
         let phenotype = genome.phenotype(&entrant.genotype).into_owned();
-        (!fitted.weighting.changes_nothing()).then_some(Self { weighting: fitted.weighting, phenotype })
+        let spare_share =
+            rows.count().saturating_sub(entrant.shape.constants).max(1) as f64 / rows.count() as f64;
+        let pilot = Self {
+            weighting: fitted.weighting,
+            phenotype,
+            scale: fitted.weighting.scale / spare_share.sqrt(),
+        };
+        if pilot.weighting.changes_nothing() { None } else { Some(pilot) }
+    }
+
+    /// Whether the `noise` about the formula that was recommended in the end bears this model out. It does not if the
+    /// pilot had followed errors that rows share.
+    pub fn is_borne_out_by(&self, noise: &NoiseModel, rows: usize) -> bool {
+        let tuning = &TUNING.noise;
+        noise.is_exact
+            || (noise.scale <= tuning.most_scatter_growth * self.scale
+                && noise.outliers as f64 <= 2.0 * tuning.most_outliers * rows as f64)
     }
 }
 
@@ -147,6 +165,28 @@ impl Contest<'_> {
         (entrant, fitted)
     }
 
+    /// Whether the rows that are outliers about `entrant` are none after all, since another of the `winners` predicts
+    /// them, or since all that is left is rounding.
+    fn has_no_outliers(
+        &self,
+        entrant: &Entrant,
+        weighting: &Weighting,
+        winners: &[(Entrant, Fitted)],
+    ) -> bool {
+        let squares = |entrant: &Entrant| self.likelihood.squares(weighting.shape, &entrant.predictions);
+        let own = squares(entrant);
+        let outliers: Vec<usize> =
+            (0..own.len()).filter(|&row| own[row].sqrt() > weighting.outlier_limit).collect();
+        let sum = |squares: &[f64]| outliers.iter().map(|&row| squares[row]).sum::<f64>();
+        let mut without_outliers =
+            winners.iter().filter(|(_, fitted)| fitted.weighting.outlier_limit.is_infinite());
+        without_outliers.any(|(other, fitted)| {
+            fitted.unexplained < TUNING.exactness.rounded
+                || (outliers.len() >= TUNING.noise.outliers_for_a_pattern
+                    && 4.0 * sum(&squares(other)) < sum(&own))
+        })
+    }
+
     /// The best of `winners`, once each that is not plain least squares has its handicap.
     fn likeliest<'w>(&self, winners: &'w [(Entrant, Fitted)]) -> Option<&'w (Entrant, Fitted)> {
         let rows = self.likelihood.rows;
@@ -163,7 +203,9 @@ impl Contest<'_> {
             // Rows that lie off together, or off a loose fit, are no outliers but something that the formula lacks.
             let is_lacking =
                 shortfall > TUNING.noise.most_shortfall_of_outliers || *unexplained > TUNING.noise.loose_fit;
-            if weighting.outlier_limit.is_finite() && is_lacking {
+            if weighting.outlier_limit.is_finite()
+                && (is_lacking || self.has_no_outliers(entrant, weighting, winners))
+            {
                 return f64::INFINITY;
             }
             // Counts that scatter just as Poisson's do leave no room for a shortfall.
