@@ -110,7 +110,9 @@ tuning! {
     /// How the curves of one variable are scanned.
     shapes: ShapeTuning {
         /// Scans in a generation. Each costs about as much as five fits, and gives one child.
-        scans: usize = 2,
+        scans: usize = 3,
+        /// The share of them that make a parent's variable level off, which is the shortest way to add a bend.
+        clamp_share: f64 = 0.4,
         /// The curves that one scan tries. A fit reaches the optimum from the nearest of so many.
         curves: usize = 64,
         /// The variables among which a scan shares them, so that on a wide table each still gets a few.

@@ -11,17 +11,17 @@ mod scan;
 
 use std::collections::HashSet;
 
-use evolute_core::{BackendError, Expr, OwnedData, Rng, TargetSummary};
+use evolute_core::{BackendError, Expr, Node, OwnedData, Rng, TargetSummary};
 use rayon::prelude::*;
 
 use super::{Generation, Source, Stream};
 use crate::config::TUNING;
 use crate::data::Spacing;
 use crate::problem::{CandidateFilter, Child, Problem};
-use crate::variation::trees::SMALL_OFFSET;
+use crate::variation::trees::{SMALL_OFFSET, random_node};
 use motif::{Axis, Motif};
 use pursuit::Pursuit;
-use scan::{Host, Scan};
+use scan::{Host, Scan, clamped};
 
 pub(super) struct Shapes {
     /// The variables with enough distinct values to show a curve. There are none under a template.
@@ -103,21 +103,35 @@ impl Shapes {
         axis.map_or(Ok(Vec::new()), |axis| pursuit.formulas(axis, rng))
     }
 
-    /// A parent with the best curve of a random motif, as a new term or as a factor of one.
+    /// A parent with the best curve of a random motif, as a new term or as a factor of one, or else with a clamp.
     fn scanned(&self, generation: &Generation<'_>, rng: &mut Rng) -> Option<Expr> {
         let problem = generation.problem;
+        if rng.chance(TUNING.shapes.clamp_share) {
+            return self.with_clamp(generation.parent(rng), problem, rng);
+        }
         let axes = self.some_axes(rng);
         let mut scan = Scan::default();
         let motif = rng.pick_weighted(&self.motifs);
         scan.add(motif, &axes, TUNING.shapes.curves / axes.len(), &problem.job.settings.operators, rng);
         let parent = generation.parent(rng);
-        let host = if rng.chance(0.6) {
-            Host::beside(parent)
-        } else {
-            Host::within(parent, |terms| terms.remove(rng.below(terms.len())))
+        let host = match rng.below(4) {
+            0 | 1 => Host::beside(parent),
+            2 => Host::beside_times(parent, generation.grammar.variable(rng)),
+            _ => Host::within(parent, |terms| terms.remove(rng.below(terms.len()))),
         };
         let found = scan.run(&[host], problem).into_iter().flatten().next()?;
         Some(found.formula)
+    }
+
+    /// `parent` with one of its variables made to level off.
+    fn with_clamp(&self, parent: &Expr, problem: &Problem<'_>, rng: &mut Rng) -> Option<Expr> {
+        let axis_at = |node: Node| {
+            let Node::Var(column) = node else { return None };
+            let place = self.axes.binary_search_by_key(&(column as usize), |axis| axis.column).ok()?;
+            Some(&self.axes[place])
+        };
+        let position = random_node(parent, rng, |_, node| axis_at(node).is_some())?;
+        clamped(parent, position, axis_at(parent.nodes()[position])?, problem, rng)
     }
 
     /// As many random axes as one scan takes.

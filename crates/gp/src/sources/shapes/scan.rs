@@ -8,7 +8,7 @@ use std::ops::Range;
 use evolute_core::{Expr, Join, Node, Op, PredictedGain, Probe, Rng};
 
 use super::motif::{Axis, Motif};
-use crate::config::Operators;
+use crate::config::{Operators, TUNING};
 use crate::problem::Problem;
 
 /// The factor by which a term is all but removed, while its product with a curve is tried in its place.
@@ -24,7 +24,12 @@ pub(super) struct Host {
 impl Host {
     /// The curve is added to `formula`, which may be 0.
     pub fn beside(formula: &Expr) -> Self {
-        Self { rest: formula.clone(), factor: Expr::constant(1.0) }
+        Self::beside_times(formula, Expr::constant(1.0))
+    }
+
+    /// The curve times `factor` is added to `formula`.
+    pub fn beside_times(formula: &Expr, factor: Expr) -> Self {
+        Self { rest: formula.clone(), factor }
     }
 
     /// The curve multiplies the term of `formula` that `choose` takes out of those that read a variable.
@@ -115,6 +120,32 @@ impl Scan {
         };
         hosts.iter().zip(gains).map(offers).collect()
     }
+}
+
+/// `formula` with the variable at `position` held beyond the knot that gains most, as in `min(x, c)`.
+pub(super) fn clamped(
+    formula: &Expr,
+    position: usize,
+    axis: &Axis,
+    problem: &Problem<'_>,
+    rng: &mut Rng,
+) -> Option<Expr> {
+    let mut clamps = Motif::Clamp.curves(axis, TUNING.shapes.curves / 2, rng);
+    clamps.retain(|clamp| problem.job.settings.operators.admit(clamp.nodes()));
+    if clamps.is_empty() {
+        return None;
+    }
+    let changes = Vec::from_iter(clamps.iter().map(|clamp| clamp.clone() - Expr::variable(axis.column)));
+    let parameters = problem.genome().searched_constants(formula);
+    let probe =
+        Probe { expr: formula, parameters, node: position, join: Join::Add, features: 0..changes.len() };
+    let gains = problem.evaluator.probe.probe(&[probe], &changes).pop()?;
+    // The test gives the gain at the best multiple of the change, and a clamp makes it exactly once.
+    let gain =
+        |predicted: &PredictedGain| predicted.gain * (1.0 - (1.0 - predicted.coefficient.recip()).powi(2));
+    let gaining = clamps.iter().zip(gains.iter().map(gain)).filter(|(_, gain)| *gain > 0.0);
+    let (clamp, _) = gaining.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
+    Some(formula.replace(position, clamp))
 }
 
 fn best_curve(
