@@ -45,6 +45,12 @@ fn a_threshold_is_a_hinge() {
 }
 
 #[test]
+fn a_jump_is_a_step() {
+    let front = front("where(x < 64, 1.3, 3.7)", &grid(100, 0.0, 99.0), |_| 0.05);
+    assert_has(&front, &["where(x < 6", ", 1.3, 3.7)"]);
+}
+
+#[test]
 fn two_peaks_on_a_slope_have_their_centres_and_widths() {
     let law = "0.043*x + 1.3 + 7.3*exp(-((x - 31)/4.3)**2) + 3.9*exp(-((x - 67)/6.1)**2)";
     let front = front(law, &grid(70, 0.0, 100.0), |_| 0.02);

@@ -4,8 +4,20 @@ use evolute_core::{Defined, Family, Node, Op};
 
 use super::UnknownName;
 
-const DEFAULT_OPERATORS: &[Op] =
-    &[Op::Div, Op::Pow, Op::Sqrt, Op::Exp, Op::Log, Op::Sin, Op::Cos, Op::Tanh, Op::Abs, Op::Min, Op::Max];
+const DEFAULT_OPERATORS: &[Op] = &[
+    Op::Div,
+    Op::Pow,
+    Op::Sqrt,
+    Op::Exp,
+    Op::Log,
+    Op::Sin,
+    Op::Cos,
+    Op::Tanh,
+    Op::Abs,
+    Op::Min,
+    Op::Max,
+    Op::Where,
+];
 
 /// A set of operators. Fitted constants enter through `+`, `-` and `*`, so every set has those.
 #[derive(Clone, Debug, PartialEq)]

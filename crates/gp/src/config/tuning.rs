@@ -76,7 +76,7 @@ tuning! {
         crossover_share: f64 = 0.25,
         /// The chance of one more mutation, so that a child can cross a step that is worse by itself.
         mutate_again: f64 = 0.2,
-        /// The chance that a new function is one of the default `abs`, `min` and `max`. Most laws are smooth, and
+        /// The chance that a new function is one of the piecewise defaults, such as `max`. Most laws are smooth, and
         /// the scans of `shapes` place a knot better than chance does.
         piecewise_share: f64 = 0.02,
         /// The share in which one of a template's own constants jumps, since no other move reaches them.
@@ -440,6 +440,8 @@ tuning! {
         whole_base_tolerance: f64 = 1e-4,
         /// A rise is tried as one from 0 if it starts within this share of its plateau from there.
         rise_tolerance: f64 = 0.25,
+        /// A fitted threshold needs so many rows on each side. It and a slope could match any two.
+        least_rows_beyond: usize = 3,
         /// The rows resolve a wave up to so many cycles for each. A grid's limit is a half, and uneven rows see further.
         most_cycles_per_row: f64 = 0.75,
         /// A faster wave must divide the loss by this.

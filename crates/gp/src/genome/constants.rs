@@ -19,11 +19,11 @@ impl Genome {
         (first..genotype.size()).step_by(2)
     }
 
-    /// The constants that the search fits: all but round exponents, and those that only spell a hinge.
+    /// The constants that the search fits: all but round exponents, and those that only spell a hinge or a step.
     pub(crate) fn searched_constants(&self, genotype: &Expr) -> Parameters {
-        let of_hinges = hinge_constants(genotype);
+        let redundant = piecewise_constants(genotype);
         self.constants_where(genotype, |position, value| {
-            !is_round_exponent(genotype, position, value) && !of_hinges.contains(&position)
+            !is_round_exponent(genotype, position, value) && !redundant.contains(&position)
         })
     }
 
@@ -54,9 +54,9 @@ impl Genome {
     }
 }
 
-/// The positions of the 1 and the 0 in each `max(1*x + c, 0)`, and likewise for `min`. A coefficient and an offset
-/// outside can do all that fitting them could.
-fn hinge_constants(expr: &Expr) -> Vec<usize> {
+/// The positions of the 1 and the 0 in each `max(1*x + c, 0)`, likewise for `min`, and of the two levels in each
+/// `where(x < c, 1, 0)`. A coefficient and an offset outside can do all that fitting them could.
+fn piecewise_constants(expr: &Expr) -> Vec<usize> {
     let mut positions = Vec::new();
     for (root, node) in expr.nodes().iter().enumerate() {
         if matches!(node, Node::Op(Op::Max | Op::Min)) {
@@ -68,6 +68,8 @@ fn hinge_constants(expr: &Expr) -> Vec<usize> {
             if expr.constant_at(root - 1) == Some(0.0) {
                 positions.push(root - 1);
             }
+        } else if matches!(expr.nodes()[..=root], [.., Node::Const(_), Node::Const(_), Node::Op(Op::Where)]) {
+            positions.extend([root - 2, root - 1]);
         }
     }
     positions

@@ -1,12 +1,13 @@
-//! A bend by its threshold, as in `max(x - c, 0)`.
+//! A bend or a step by its threshold, as in `max(x - c, 0)`.
 //!
 //! `max`, `min` and `abs` differ only by a straight line. The hinge is the usual form, and another is taken where
 //! it lets an offset or a slope snap away.
 
-use evolute_core::{Expr, Node, Op};
+use evolute_core::{Expr, Fit, Node, Op};
 
-use super::Site;
-use super::terms::{Sum, Term, number};
+use super::terms::{Sum, Term, is_free, number, split};
+use super::{Forms, Site};
+use crate::config::TUNING;
 
 /// `abs(u)` for `sqrt(u**2)`, and `abs(u)**(2*p)` for `(u**2)**p`.
 pub(super) fn absolute_value(site: &Site<'_>) -> Option<Expr> {
@@ -59,6 +60,39 @@ pub(super) fn clamp(site: &Site<'_>) -> Option<Expr> {
     let op = if term.coefficient > 0.0 { Op::Max } else { Op::Min };
     let threshold = Expr::constant(-sum.constant / term.coefficient);
     Some(term.shape().apply(op, &[&threshold]) * term.coefficient + sum.constant)
+}
+
+/// `where(test, a + d, b + d)` for `where(test, a, b) + d`, so that a step shows its two levels.
+pub(super) fn levels(site: &Site<'_>) -> Option<Expr> {
+    if !matches!(site.op, Op::Add | Op::Sub) {
+        return None;
+    }
+    let sum = Sum::of(&site.expr());
+    let term = sum.only_term()?;
+    let (step, 1.0) = term.only_factor()? else { return None };
+    let (Op::Where, parts) = split(step)? else { return None };
+    let level = |branch: &Expr| Some(Expr::constant(term.coefficient * number(branch)? + sum.constant));
+    Some(parts[0].clone().apply(Op::Where, &[&level(&parts[1])?, &level(&parts[2])?]))
+}
+
+impl Forms<'_> {
+    /// Whether `fit` has a fitted threshold with so few rows beyond it that it only excuses them as outliers.
+    pub(super) fn has_spurious_threshold(&self, fit: &Fit) -> bool {
+        let is_spurious = |site: Site<'_>| {
+            let distance = match (site.op, &site.arguments[..]) {
+                (Op::Max | Op::Min | Op::Less | Op::LessEqual, [a, b]) => a.clone() - b.clone(),
+                (Op::Abs, [inner]) => inner.clone(),
+                _ => return false,
+            };
+            let is_fitted = (0..distance.size()).filter_map(|at| distance.constant_at(at)).any(is_free);
+            is_fitted
+                && self.values(&fit.expr, &distance).is_some_and(|distances| {
+                    let above = distances.iter().filter(|distance| **distance > 0.0).count();
+                    (1..TUNING.forms.least_rows_beyond).contains(&above.min(distances.len() - above))
+                })
+        };
+        self.sites(&fit.expr).any(is_spurious)
+    }
 }
 
 /// The `u` of a site that is `max(u, 0)`.

@@ -23,7 +23,7 @@ mod waves;
 use evolute_core::{Expr, Fit, Fitter, Node, Op};
 
 use crate::config::{Operators, TUNING};
-use crate::data::Domain;
+use crate::data::{Domain, predictions};
 use crate::job::{Job, Step};
 
 /// A subtree that a rule may rewrite.
@@ -62,6 +62,7 @@ const FORMS: &[(Rule, Aim)] = &[
     (hinges::mirrored, Aim::FewerConstants),
     (hinges::corner, Aim::FewerConstants),
     (hinges::clamp, Aim::FewerConstants),
+    (hinges::levels, Aim::Convention),
 ];
 
 /// The rules whose results the simplifier would undo, in order.
@@ -85,7 +86,7 @@ pub(super) struct Forms<'a> {
 }
 
 impl Forms<'_> {
-    /// `fit` in its usual form and after `snap`, unless it has a wave that only follows the noise.
+    /// `fit` in its usual form and after `snap`, unless it has a wave or a threshold that only follows the noise.
     pub fn settle(&self, fit: Fit, snap: &dyn Fn(Fit) -> Fit) -> Option<Fit> {
         // This takes out the redundant constants of the parametrised form, so that they count in no comparison.
         let mut fit = self.with_expr(&fit, self.simplified(&fit.expr));
@@ -99,7 +100,7 @@ impl Forms<'_> {
         fit = self.respelled(fit, waves::usual_phase);
         // Snapping would multiply this bracket out.
         fit = self.tied(fit, exponentials::rise_from_zero);
-        if self.has_spurious_wave(&fit) { None } else { Some(fit) }
+        if self.has_spurious_wave(&fit) || self.has_spurious_threshold(&fit) { None } else { Some(fit) }
     }
 
     /// The settled `genotype` as it is shown.
@@ -199,6 +200,18 @@ impl Forms<'_> {
         let allowance = TUNING.forms.allowance * old.loss / self.spare_rows(old);
         let fits = new.loss <= old.loss + allowance.max(self.floor) && (old.pole || !new.pole);
         if fits { Some(new) } else { None }
+    }
+
+    /// The values on the sample of a `part` of `genotype`. In a template's hole, they are those of the first call.
+    fn values(&self, genotype: &Expr, part: &Expr) -> Option<Vec<f64>> {
+        let over_columns = match self.job.settings.genome.template() {
+            Some(template) => {
+                let arguments = template.argument_formulas(genotype);
+                part.substitute(|variable| arguments[variable][0].clone())
+            }
+            None => part.clone(),
+        };
+        predictions(&over_columns, &self.domain.sample, self.job.cpu).ok()
     }
 
     fn spare_rows(&self, fit: &Fit) -> f64 {

@@ -54,6 +54,7 @@ fn each_form_ends_in_its_usual_spelling() {
         ("3.17*max(0.713*x - 1.13, 0) + 0.313", "2.26*max(x - 1.585, 0) + 0.313"),
         ("3.17*min(x, 1.13) + 0.713", "4.295 - 3.17*max(1.13 - x, 0)"),
         ("3.17*1.13 - 3.17*max(1.13 - x, 0)", "3.17*min(x, 1.13)"),
+        ("3.17*where(x < 2.37, 1, 0) + 0.713", "where(x < 2.37, 3.883, 0.713)"),
         ("3.17*sin(1.37*x + 41*pi/2)", "3.17*cos(1.37*x)"),
         ("-3.17*sin(-1.37*x + 100*pi - 0.313)", "3.17*sin(1.37*x + 0.313)"),
         ("-3.17*sin(1.37*x + 0.313)", "3.17*cos(1.37*x + 1.884)"),
@@ -108,6 +109,14 @@ fn a_wave_too_fast_for_uneven_rows_stands_only_on_strong_evidence() {
     assert!(shown("7.13*x + sin(213.7*x)", 0.01).is_some_and(|text| text.contains("213.7")));
     assert_eq!(shown("7.13*x + sin(213.7*x)", 0.4), None);
     assert!(shown("7.13*x + sin(2.137*x)", 0.4).is_some_and(|text| text.contains("sin")));
+}
+
+#[test]
+fn a_threshold_needs_a_few_rows_beyond_it() {
+    let x = Vec::from_iter((0..20).map(f64::from));
+    let shown = |found| polished(found, &x, 0.01, &Settings::default());
+    assert_eq!(shown("3.17*min(x, 18.37)"), None);
+    assert!(shown("3.17*min(x, 16.37)").is_some());
 }
 
 #[test]

@@ -10,7 +10,7 @@ use evolute_core::{Expr, Fit, Node, Op};
 use super::terms::{Sum, Term, closed_form, is_free, tidied};
 use super::{Forms, Site, repeated};
 use crate::config::TUNING;
-use crate::data::{Spacing, predictions};
+use crate::data::Spacing;
 
 /// A site that is a sine or a cosine.
 struct Wave {
@@ -156,15 +156,8 @@ impl Forms<'_> {
         })
     }
 
-    /// The spacing on the sample of a `part` of `genotype`. In a template's hole, it is that in the first call.
+    /// The spacing on the sample of a `part` of `genotype`.
     fn spacing(&self, genotype: &Expr, part: &Expr) -> Option<Spacing> {
-        let over_columns = match self.job.settings.genome.template() {
-            Some(template) => {
-                let arguments = template.argument_formulas(genotype);
-                part.substitute(|variable| arguments[variable][0].clone())
-            }
-            None => part.clone(),
-        };
-        Spacing::of(predictions(&over_columns, &self.domain.sample, self.job.cpu).ok()?)
+        Spacing::of(self.values(genotype, part)?)
     }
 }
