@@ -20,7 +20,7 @@ mod terms;
 mod tests;
 mod waves;
 
-use evolute_core::{Expr, Fit, Fitter, Node, Op};
+use evolute_core::{ClosedForm, Expr, Fit, Fitter, Node, Op};
 
 use crate::config::{Operators, TUNING};
 use crate::data::{Domain, predictions};
@@ -105,7 +105,7 @@ impl Forms<'_> {
 
     /// The settled `genotype` as it is shown.
     pub fn present(&self, genotype: &Expr) -> Expr {
-        let mut shown = self.shortest(genotype);
+        let mut shown = self.shortest(&with_exact_exponents(genotype));
         for rule in SPELLINGS {
             shown = repeated(shown, |old| {
                 self.rewrites(old, rule).into_iter().find(|new| {
@@ -264,6 +264,19 @@ impl Site<'_> {
         }
         Expr::new(nodes)
     }
+}
+
+/// A fit can end within rounding of a round exponent, which then counts as snapped though it is not yet exact.
+fn with_exact_exponents(genotype: &Expr) -> Expr {
+    let mut exact = genotype.clone();
+    for position in (0..genotype.size()).filter(|&position| genotype.is_exponent(position)) {
+        if let Some(value) = genotype.constant_at(position)
+            && let Some(form) = ClosedForm::of(value)
+        {
+            exact.set_constant(position, form.value.copysign(value));
+        }
+    }
+    exact
 }
 
 /// `value` after `step` has been taken until it gives nothing, or as often as one rule may be applied.
