@@ -266,7 +266,7 @@ tuning! {
         /// The most steps between them, so that it can still take the lead.
         most_interval: f64 = 16.0,
         /// The price of any kind but even noise, which is the simplest to state.
-        kind_price: f64 = 2.0,
+        kind_price: f64 = 4.0,
         /// The further price of counting noise in a target that holds no whole numbers.
         fractional_counts_price: f64 = 4.0,
         /// The price of a floor, which is one more constant.
@@ -277,7 +277,7 @@ tuning! {
         poisson_bonus: f64 = 5.0,
         /// The deviance for each row by which a model must beat even noise, if the error is all the formula's shortfall.
         handicap: f64 = 1.2,
-        /// A formula that leaves this share of the variance is taken to be no law, so its error counts as shortfall.
+        /// A formula that leaves this share of the variance is taken to be no law, so its error counts as shortfall, and more if it leaves more.
         loose_fit: f64 = 0.1,
         /// At most this share of the spare rows are outliers. More would be a second population.
         most_outliers: f64 = 0.15,
@@ -346,10 +346,8 @@ tuning! {
         most_size: usize = 24,
         /// The data cannot tell a formula from the recommended one if it fits no worse than by this.
         most_chi_squared: f64 = 7.0,
-        /// One whose description is longer by this is too unlikely a form to be worth showing.
+        /// One whose description is longer by this is too unlikely a form to be shown, or to take its place.
         length_margin: f64 = 18.0,
-        /// Within this, a smaller formula that fits better is recommended in place of the likeliest.
-        dominance_margin: f64 = 4.0,
     }
 
     /// The penalty for predicting wildly just outside the data.
@@ -385,7 +383,14 @@ tuning! {
         /// The price of adding a term that is no constant.
         term: f64 = 2.0,
         /// What any formula but a constant pays, so that noise seldom passes for a relation.
-        relation: f64 = 7.0,
+        relation: f64 = 7.5,
+        /// A loose fit to several inputs is an approximation and no law, so further terms are less surprising. Its
+        /// price is cut by up to this share,
+        approximation_discount: f64 = 0.3,
+        /// which falls to nothing as the fit cuts the variance by so many nats.
+        nats_of_a_law: f64 = 7.0,
+        /// However heavy the tails of its errors, a row is worth this share of a Gaussian one.
+        least_trust: f64 = 0.3,
         /// The price of dividing by a factor.
         reciprocal: f64 = 3.0,
         /// What each nat of an exponent costs: of its height, and of its numerator times its denominator.

@@ -7,6 +7,7 @@
 use super::evolution::Prepared;
 use super::state::State;
 use crate::config::TUNING;
+use crate::finish::choice::shortest;
 
 /// For each search, whether it makes a generation in the step of this `number`. Those that do get the leader's front.
 pub(super) fn take_turns(states: &mut [State], searches: &[Prepared<'_>], number: u64) -> Vec<bool> {
@@ -19,18 +20,19 @@ pub(super) fn take_turns(states: &mut [State], searches: &[Prepared<'_>], number
     }
     let deviance = |(state, prepared): (&State, &Prepared<'_>)| {
         let problem = &prepared.problem;
-        state.leader().map_or(f64::INFINITY, |leader| {
-            problem.objective.common_deviance(problem.part, &problem.restore(&leader.expr))
-        })
+        problem.objective.common_deviance(problem.part, &problem.restore(&state.leader()?.expr))
     };
-    let deviances: Vec<f64> = states.iter().zip(searches).map(deviance).collect();
-    let leader = crate::finish::choice::shortest(&deviances).expect("there are several searches");
+    let Some(deviances) = states.iter().zip(searches).map(deviance).collect::<Option<Vec<_>>>() else {
+        return vec![true; states.len()];
+    };
+    let leader = shortest(&Vec::from_iter(deviances.iter().map(|deviance| deviance.high)))
+        .expect("there are several searches");
     let front: Vec<_> = states[leader].emigrants().collect();
     let take_turn = |(part, state): (usize, &mut State)| {
         if part == leader {
             return true;
         }
-        let behind = deviances[part] - deviances[leader];
+        let behind = (deviances[part].low - deviances[leader].high).max(0.0);
         let interval =
             (tuning.least_interval + tuning.interval_per_deviance * behind).min(tuning.most_interval);
         let is_due = number as f64 >= state.last_turn as f64 + interval;

@@ -25,6 +25,8 @@ pub(crate) struct Shape {
     pub inner_constants: usize,
     /// Whether it reads no input.
     pub is_constant: bool,
+    /// Whether the table has several inputs.
+    pub has_several_inputs: bool,
 }
 
 impl Shape {
@@ -36,6 +38,7 @@ impl Shape {
             constants: constants.count(),
             inner_constants: constants.count() - constants.linear(),
             is_constant: !nodes.iter().any(|node| matches!(node, Node::Var(_))),
+            has_several_inputs: columns > 1,
         }
     }
 
@@ -46,10 +49,13 @@ impl Shape {
         self.own_length(left_out, rows) + self.errors(left_out, rows) + self.reading(rows)
     }
 
-    /// The most that it can leave unexplained with an [estimated length](Shape::estimated_length) below `length`.
+    /// About the most that it can leave unexplained with an [estimated length](Shape::estimated_length) below `length`.
     pub fn unexplained_at(self, length: f64, rows: usize) -> f64 {
         let allowance = LeaveOneOut::generalised(1.0, self.constants, rows).loss;
-        ((length - self.own_length(0.0, rows) - self.reading(rows)) / self.spare_rows(rows)).exp() / allowance
+        ((length - self.own_length(0.0, rows).min(self.own_length(1.0, rows)) - self.reading(rows))
+            / self.spare_rows(rows))
+        .exp()
+            / allowance
     }
 
     /// The length of its description, given that of its `errors` on so many `rows` that are not independent.
@@ -65,7 +71,11 @@ impl Shape {
     fn own_length(self, unexplained: f64, rows: usize) -> f64 {
         let prices = &TUNING.prices;
         let relief = (-prices.relief_per_nat * unexplained.ln()).clamp(0.0, prices.most_relief);
-        let price = self.price - relief * self.inner_constants as f64;
+        let mut price = self.price - relief * self.inner_constants as f64;
+        if self.has_several_inputs {
+            let looseness = (1.0 + unexplained.ln() / prices.nats_of_a_law).clamp(0.0, 1.0);
+            price *= 1.0 - prices.approximation_discount * looseness;
+        }
         // With few spare rows, some shape among so many fits by chance.
         let beyond_usual = self.constants.saturating_sub(prices.usual_constants);
         let crowding = rows as f64 / rows.saturating_sub(2 * beyond_usual).max(1) as f64;
@@ -119,8 +129,9 @@ pub(super) fn lengths(descriptions: &[Description], rows: usize) -> Lengths {
         descriptions.iter().map(|description| description.length(rows, trust)).collect()
     };
     // The log of a loss varies by (kurtosis - 1)/rows, so heavy tails make each row worth less.
-    let trust = shortest(&with_trust(1.0))
-        .map_or(1.0, |best| (4.0 / (descriptions[best].kurtosis - 1.0)).abs().min(1.0));
+    let trust = shortest(&with_trust(1.0)).map_or(1.0, |best| {
+        (4.0 / (descriptions[best].kurtosis - 1.0)).abs().min(1.0).max(TUNING.prices.least_trust)
+    });
     Lengths { lengths: with_trust(trust), effective_rows: trust * rows as f64 }
 }
 

@@ -270,6 +270,7 @@ impl Finisher<'_> {
             constants: candidate.constants,
             loss: candidate.formula.loss,
             weighted_loss: candidate.weighted_loss.max(exact_loss),
+            left_out: candidate.weighted_loss + candidate.optimism,
             length: *length,
         };
         ranked.iter().map(standing).collect()

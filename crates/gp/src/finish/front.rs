@@ -14,6 +14,8 @@ pub(super) struct Standing {
     pub loss: f64,
     /// The loss under the noise model.
     pub weighted_loss: f64,
+    /// That loss with each row left out of the fit.
+    pub left_out: f64,
     /// The length of its description.
     pub length: f64,
 }
@@ -21,7 +23,7 @@ pub(super) struct Standing {
 impl Standing {
     /// The standing of a formula that is only to be placed on a front.
     pub fn of(size: usize, loss: f64) -> Self {
-        Self { size, constants: 0, loss, weighted_loss: loss, length: 0.0 }
+        Self { size, constants: 0, loss, weighted_loss: loss, left_out: loss, length: 0.0 }
     }
 
     /// Whether it is larger than `other`, and by both losses more accurate by more than rounding.
@@ -32,9 +34,9 @@ impl Standing {
             && is_below(self.weighted_loss, other.weighted_loss)
     }
 
-    /// Whether it is smaller than `other` and fits better, so that no front can hold both.
+    /// Whether it is smaller than `other` and both fits and predicts better, so that no front can hold both.
     fn dominates(self, other: Self) -> bool {
-        self.size < other.size && self.weighted_loss < other.weighted_loss
+        self.size < other.size && self.weighted_loss < other.weighted_loss && self.left_out < other.left_out
     }
 
     /// Whether it is `other` in another spelling, to judge by its fit.
@@ -43,12 +45,12 @@ impl Standing {
     }
 }
 
-/// The place of the formula to recommend among `ranked`. It is the first, unless one that is nearly as likely is
+/// The place of the formula to recommend among `ranked`. It is the first, unless one that is not far less likely is
 /// smaller and fits better with no more constants, or it has a shorter spelling.
 pub(super) fn recommended(ranked: &[Standing]) -> usize {
     let mut best = 0;
     for (place, other) in ranked.iter().enumerate() {
-        let is_likely = other.length < ranked[0].length + TUNING.rivals.dominance_margin;
+        let is_likely = other.length < ranked[0].length + TUNING.rivals.length_margin;
         let is_shorter_spelling = other.size < ranked[best].size && other.is_twin_of(ranked[best]);
         if is_shorter_spelling
             || (is_likely && other.dominates(ranked[best]) && other.constants <= ranked[best].constants)

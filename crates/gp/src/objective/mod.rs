@@ -11,7 +11,7 @@ mod template_starts;
 
 use std::time::Duration;
 
-use evolute_core::{Backend, BackendError, Expr, Stop};
+use evolute_core::{Backend, BackendError, Expr, Interval, Stop};
 
 use crate::data::Domain;
 use crate::finish::{Finalists, SearchResult};
@@ -38,10 +38,10 @@ pub trait Objective: Sync {
         false
     }
 
-    /// The deviance for each row of a `genotype` that one of those found, on a scale that is common to them all. It
-    /// is in the table's own units.
-    fn common_deviance(&self, _part: usize, _genotype: &Expr) -> f64 {
-        0.0
+    /// The deviance for each row of a `genotype` that one of those found, in the table's own units, on a scale that is
+    /// common to them all. It is a range, since a loose fit says little of the noise about a law.
+    fn common_deviance(&self, _part: usize, _genotype: &Expr) -> Option<Interval> {
+        None
     }
 
     /// Copies the search's rows for one `part` to `device`.

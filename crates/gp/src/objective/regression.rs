@@ -3,7 +3,9 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use evolute_core::{Backend, BackendError, Expr, Loss, Observations, OwnedData, Stop, TargetSummary};
+use evolute_core::{
+    Backend, BackendError, Expr, Interval, Loss, Observations, OwnedData, Stop, TargetSummary,
+};
 
 use super::evaluator::LossScale;
 use super::template_starts::TemplateStarts;
@@ -140,24 +142,26 @@ impl Objective for Regression<'_> {
 
     /// It is that of Gaussian errors once both sides are on the scale on which the noise is even (Carroll and
     /// Ruppert, 1984), which is fair even to a formula that is still far off.
-    fn common_deviance(&self, part: usize, genotype: &Expr) -> f64 {
+    fn common_deviance(&self, part: usize, genotype: &Expr) -> Option<Interval> {
         let noise = self.noises[part];
         let rows = &self.compared;
-        let Ok(predictions) = predictions(&self.job.settings.genome.phenotype(genotype), rows, self.job.cpu)
-        else {
-            return f64::INFINITY;
-        };
+        let predictions =
+            predictions(&self.job.settings.genome.phenotype(genotype), rows, self.job.cpu).ok()?;
         let square = |(row, prediction): (usize, f64)| {
             weight_of(rows, row) * (noise.stabilised(rows.target[row]) - noise.stabilised(prediction)).powi(2)
         };
         let loss = mean(&Vec::from_iter(predictions.into_iter().enumerate().map(square)))
             / crate::data::mean_weight(rows);
-        let mut deviance = loss.max(f64::MIN_POSITIVE).ln();
-        if !noise.is_even() {
-            deviance += 2.0 * mean(&Vec::from_iter(rows.target.iter().map(|&y| noise.deviation(y).ln())));
-            deviance += handicap(loss / noise.stabilised_variance(rows.target.iter().copied()), 0.0);
+        if !loss.is_finite() {
+            return None;
         }
-        if loss.is_finite() { deviance } else { f64::MAX }
+        let deviance = loss.max(f64::MIN_POSITIVE).ln()
+            + 2.0 * mean(&Vec::from_iter(rows.target.iter().map(|&y| noise.deviation(y).ln())));
+        let unexplained =
+            if noise.is_even() { 0.0 } else { loss / noise.stabilised_variance(rows.target.iter().copied()) };
+        let [low, high] = [unexplained.min(TUNING.noise.loose_fit), unexplained]
+            .map(|share| deviance + handicap(share, 0.0));
+        Some(Interval { low, high })
     }
 
     fn load(&self, part: usize, device: &dyn Backend) -> Result<Loaded, BackendError> {

@@ -54,8 +54,8 @@ fn error_bars_make_a_fit_that_is_too_close_earn_little() {
 }
 
 #[test]
-fn an_estimated_length_gives_back_its_loss() {
+fn the_estimated_length_of_a_close_fit_gives_back_its_loss() {
     let shape = described("2.1*exp(0.3*x)", 0.0).shape;
-    let length = shape.estimated_length(0.004, 12);
-    assert!((shape.unexplained_at(length, 12) / 0.004 - 1.0).abs() < 1e-12);
+    let length = shape.estimated_length(0.0004, 12);
+    assert!((shape.unexplained_at(length, 12) / 0.0004 - 1.0).abs() < 1e-12);
 }

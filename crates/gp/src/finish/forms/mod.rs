@@ -11,6 +11,7 @@
 //!
 //! A rewrite is dropped if it breaks one of the user's rules, or needs an operator that is not allowed.
 
+mod brackets;
 mod exponentials;
 mod hinges;
 mod peaks;
@@ -67,6 +68,7 @@ const FORMS: &[(Rule, Aim)] = &[
 
 /// The rules whose results the simplifier would undo, in order.
 const SPELLINGS: &[Rule] = &[
+    brackets::multiplied_out,
     exponentials::round_base,
     exponentials::rise,
     peaks::by_width,

@@ -4,7 +4,14 @@ use super::{Standing, front_around_first, recommended, rivals};
 
 /// Formulas of two constants under even noise, each given as its size, its loss and its length.
 fn ranked(formulas: &[(usize, f64, f64)]) -> Vec<Standing> {
-    let standing = |&(size, loss, length)| Standing { size, constants: 2, loss, weighted_loss: loss, length };
+    let standing = |&(size, loss, length)| Standing {
+        size,
+        constants: 2,
+        loss,
+        weighted_loss: loss,
+        left_out: loss,
+        length,
+    };
     formulas.iter().map(standing).collect()
 }
 
@@ -40,6 +47,7 @@ fn every_front_falls_by_both_losses_as_it_grows_and_holds_the_recommended_formul
                 constants: 1,
                 loss,
                 weighted_loss: loss * rng.uniform(0.5, 2.0),
+                left_out: 0.0,
                 length: 0.0,
             }
         };

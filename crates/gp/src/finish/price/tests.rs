@@ -12,16 +12,13 @@ fn price(text: &str) -> f64 {
 #[test]
 fn a_price_does_not_depend_on_the_spelling() {
     for [one, other] in [
-        ["2.1*exp(-0.3*x)", "2.1*1.7**(-x)"],
+        ["x*(y + 2.1)", "(3*y + 1)*x/7"],
         ["2.1*exp(-0.3*x)", "exp(x)"],
         ["x*x/(y*z)", "x**2*y**(-1)/z"],
         ["sqrt(x*y)", "x**0.5*sqrt(y)"],
         ["2.1/(3*x + 4)", "1/(x + 1.3)"],
     ] {
-        let inner_constant = crate::config::TUNING.prices.inner_constant;
-        // The normal form of a constant base has a redundant coefficient, until the finish writes it as `exp`.
-        let redundant = if other.contains("1.7**") { inner_constant } else { 0.0 };
-        assert!((price(one) + redundant - price(other)).abs() < 1e-12, "{one} and {other}");
+        assert!((price(one) - price(other)).abs() < 1e-12, "{one} and {other}");
     }
 }
 

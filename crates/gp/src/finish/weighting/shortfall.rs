@@ -15,7 +15,7 @@ const MOST_ROWS: usize = 256;
 /// `unexplained`, and this share of its error is seen to be `shortfall`.
 pub(crate) fn handicap(unexplained: f64, shortfall: f64) -> f64 {
     let tuning = &TUNING.noise;
-    tuning.handicap * (unexplained / tuning.loose_fit).max(shortfall).clamp(0.0, 1.0)
+    tuning.handicap * (unexplained / tuning.loose_fit).max(shortfall.min(1.0))
 }
 
 /// The share of the variance of `residuals` that a row shares with its nearest neighbour in the columns that are
