@@ -279,7 +279,7 @@ tuning! {
         handicap: f64 = 1.2,
         /// A formula that leaves this share of the variance is taken to be no law, so its error counts as shortfall, and more if it leaves more.
         loose_fit: f64 = 0.1,
-        /// At most this share of the spare rows are outliers. More would be a second population.
+        /// At most this share of the spare rows are outliers. More are a second population, and then none is one.
         most_outliers: f64 = 0.15,
         /// The price of each, beyond naming its row.
         outlier_price: f64 = 10.0,
@@ -347,7 +347,7 @@ tuning! {
         /// The data cannot tell a formula from the recommended one if it fits no worse than by this.
         most_chi_squared: f64 = 7.0,
         /// One whose description is longer by this is too unlikely a form to be shown, or to take its place.
-        length_margin: f64 = 18.0,
+        length_margin: f64 = 20.0,
     }
 
     /// The penalty for predicting wildly just outside the data.

@@ -91,10 +91,18 @@ pub(super) fn rivals(ranked: &[Standing], rows: f64) -> Vec<usize> {
     let dominant = (1..ranked.len())
         .find(|&place| ranked[place].dominates(best) && ranked[place].size <= tuning.most_size);
     let mut rivals = Vec::from_iter(dominant);
-    for (place, &other) in ranked.iter().enumerate().skip(1) {
-        let is_new = !rivals.iter().chain(&[0]).any(|&shown| other.is_twin_of(ranked[shown]));
-        if rivals.len() < tuning.most && is_new && is_rival(other) {
-            rivals.push(place);
+    // Each number of constants has a place first, or variants of one form would crowd out a law that has more.
+    for wants_another_count in [true, false] {
+        for (place, &other) in ranked.iter().enumerate().skip(1) {
+            let is_new = !rivals.iter().chain(&[0]).any(|&shown| other.is_twin_of(ranked[shown]));
+            let has_another_count = rivals.iter().all(|&shown| ranked[shown].constants != other.constants);
+            if rivals.len() < tuning.most
+                && is_new
+                && is_rival(other)
+                && (has_another_count || !wants_another_count)
+            {
+                rivals.push(place);
+            }
         }
     }
     rivals.sort_unstable();

@@ -2,6 +2,9 @@
 
 use evolute_core::Influence;
 
+/// A row that is left out is predicted at most so many of the target's standard deviations off.
+const MOST_DEVIATIONS: f64 = 3.0;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct LeaveOneOut {
     /// The mean of the squared errors.
@@ -27,6 +30,8 @@ impl LeaveOneOut {
 
 /// The residual of `row` had it been left out, for a target that has this `variance`.
 pub(super) fn residual(row: &Influence, variance: f64) -> f64 {
-    // A row that alone decides a constant could be anywhere in the target's range.
-    if row.leverage < 1.0 - 1e-7 { row.residual / (1.0 - row.leverage) } else { 2.0 * variance.sqrt() }
+    // A row that alone decides a constant could be anywhere in the target's range, and nothing says that it is further.
+    let furthest = (MOST_DEVIATIONS * variance.sqrt()).max(row.residual.abs());
+    let left_out = row.residual / (1.0 - row.leverage);
+    if row.leverage < 1.0 - 1e-7 && left_out.abs() < furthest { left_out } else { furthest }
 }

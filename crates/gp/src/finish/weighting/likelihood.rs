@@ -163,7 +163,7 @@ impl<'a> Likelihood<'a> {
 }
 
 /// The best square beyond which a standardised residual is an outlier's, and the price of naming those rows. Both are
-/// infinite if no row is worth naming.
+/// infinite if no row is worth naming, or too many are.
 fn outliers(squares: &[f64], constants: usize) -> (f64, f64) {
     let tuning = &TUNING.noise;
     let count = squares.len();
@@ -183,14 +183,15 @@ fn outliers(squares: &[f64], constants: usize) -> (f64, f64) {
     let mut best = (f64::INFINITY, f64::INFINITY);
     let mut price = 0.0;
     let mut own_scatters = 0.0;
-    for outliers in 1..=most {
+    for outliers in 1..=2 * most {
         let inliers = count - outliers;
         price += 2.0 * ((inliers + 1) as f64 / outliers as f64).ln() + tuning.outlier_price;
         own_scatters += sorted[inliers].ln();
         let deviance = inliers_deviance(inliers) + own_scatters + price;
         if deviance < least_deviance {
             least_deviance = deviance;
-            best = ((sorted[inliers - 1].sqrt() * sorted[inliers].sqrt()).max(sorted[inliers - 1]), price);
+            let limit = (sorted[inliers - 1].sqrt() * sorted[inliers].sqrt()).max(sorted[inliers - 1]);
+            best = if outliers <= most { (limit, price) } else { (f64::INFINITY, f64::INFINITY) };
         }
     }
     (best.0, best.1 + tuning.outliers_price_per_row * count as f64)
