@@ -74,14 +74,47 @@ def test_other_commands_do_not_take_errors_for_the_target(evolute, measured):
         assert "`sigma` looks like the error of `y`" in result["notes"][0]
 
 
+def test_a_column_that_a_formula_reads_is_not_guessed_to_be_the_target(evolute, measured):
+    data = evolute.table({"y": measured["y"], "x": measured["x"], "y_err": measured["sigma"]})
+    result = evolute.json("calibrate", "a + b*x", data)
+    assert result["target"] == "y"
+    assert "--weights" in result["notes"][1]
+    assert evolute.json("fit", data, "--template", "a + b*x", "--generations", 1)["target"] == "y"
+
+    columns = {"x": measured["x"], "y": measured["y"], "w": measured["sigma"] / 2}
+    fit = evolute.fit(columns, "--sigma", "2*w", "--out", "model.json", generations=1)
+    assert fit["target"] == "y"
+    assert [each["column"] for each in saved(evolute)["inputs"]] == ["x"]
+
+
+def test_guessed_error_bars_that_do_not_fit_say_how_to_undo_the_guess(evolute, measured):
+    fit = evolute.fit(measured | {"sigma": measured["sigma"] / 5}, "--max-size", 5, generations=2)
+    assert "if `sigma` holds no error bars, --target predicts it" in fit["warnings"][0]
+
+
 def test_only_what_behaves_as_an_error_is_left_out(evolute, rng):
     x, noise = np.linspace(1, 10, 60), rng.normal(0, 1, 60)
     small, other = rng.uniform(0.1, 0.3, (2, 60))
     stiffness, strain = rng.uniform(50, 200, 60), rng.uniform(1e-3, 1e-2, 60)
+    measured = 2 * x + small * noise
+    force, length = rng.uniform(100, 900, 15), rng.uniform(1, 3, 15)
     cases = [
         ({"x": x, "dx": small, "y": x * x + other * noise, "dy": other}, "input - target -"),
         ({"x": x, "y": x * x * (1 + noise / 20), "error": x * x / 20}, "input target -"),
         ({"y_err": small, "x": x, "y": x + small * noise}, "- input target"),
+        ({"x": x, "Voltage (V)": measured, "V_err (V)": small}, "input target -"),
+        ({"x": x, "Temperature": measured, "Temp error": small}, "input target -"),
+        ({"x": x, "y": measured, "ey": small}, "input target -"),
+        ({"x": x, "y": measured, "1sigma": small}, "input target -"),
+        ({"x": x, "y": measured, "err_plus": small, "err_minus": other}, "input target - -"),
+        ({"x": x, "y": measured, "y_err_2sigma": small, "y_ci95": other}, "input target - -"),
+        # Precise values of several inputs are rough along each.
+        ({"x": x, "z": other, "y": x * other, "sigma": x / 1e4}, "input input target -"),
+        # A spread that matters, a study of convergence, an extension and a noisy motion.
+        ({"p_mean": x, "p_std": small, "y": x + 3 * small}, "input input target"),
+        ({"h": x / 100, "steps": np.round(1e3 / x), "error": x**2 / 1e4}, "input input target"),
+        ({"F": force, "L": length, "dL": force * length / 1e5}, "input input target"),
+        ({"t": x, "y": 5 * x * x + 5 * noise, "dy": 10 * x}, "input input target"),
         # A stress, a width, a derivative, a displacement, a change and a signed difference.
         ({"strain": strain, "E": stiffness, "sigma": stiffness * strain}, "input input target"),
         ({"x": x, "sigma": small, "y": np.exp(-x * small)}, "input input target"),
@@ -104,6 +137,8 @@ def test_only_what_behaves_as_an_error_is_left_out(evolute, rng):
     ("words", "message"),
     [
         ("--sigma x-1", "line 2, column `y`: sigma `x-1` is 0, and must be above 0"),
+        ("--sigma=-1", "error: sigma `-1` is -1"),
+        ("--noise counts --loss squared", "the noise `counts` and the loss `squared` both say"),
         ("--sigma sgma", "has no column `sgma` for sigma"),
         ("--sigma sigma --weights x", "sigma and the weights both say"),
         ("--sigma sigma --loss absolute", "sigma and the loss `absolute` both say"),
@@ -205,6 +240,9 @@ def test_groups_are_no_input_and_the_error_says_that_they_were_held_out(evolute,
     assert [each["column"] for each in model["inputs"]] == ["z"]
     assert model["dependence"] == {"kind": "groups", "count": 20}
     assert model["training"]["expected_loss"] > 0.3 * np.var(batches["y"])
+    assert "as independent" not in done.stdout
+    text = evolute.run(*words, "--loss", "absolute", "--max-size", 3).stdout
+    assert "standard errors take the rows as independent" in text
 
 
 def test_compare_holds_out_groups_later_rows_and_copies(evolute, batches, rng):

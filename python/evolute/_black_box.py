@@ -68,6 +68,8 @@ class BlackBoxEstimator(Estimator[BlackBox]):
 class BlackBoxRegressor(Regression[BlackBox], BlackBoxEstimator):
     def predict(self, X: Any) -> Floats:
         """The prediction on each row, in float64, with as many dimensions as `y` had."""
+        if self._inputs_differ():
+            return np.column_stack([each.predict(X) for each in self.estimators_])
         return self._shaped(np.hstack(self._evaluate(X)).T)
 
 

@@ -1,5 +1,7 @@
 """What every estimator shares: tables, a fit that is all or nothing, files and pickles."""
 
+import json
+import pathlib
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -20,6 +22,8 @@ from evolute._native.search import Input, Table
 Path: TypeAlias = str | PathLike[str]
 
 _PICKLE_VERSION = 1
+# The model file has this field if `X` had columns that are no inputs, such as error bars.
+_FEATURE_NAMES = "feature_names"
 
 
 class NativeModel(Protocol):
@@ -140,7 +144,11 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         _native.write_file(path, self._file().encode())
 
     def _file(self) -> str:
-        return self._only("save").to_json()
+        model, headers = self._only("save"), _features.headers(self)
+        text = model.to_json()
+        if headers == self._columns(model):
+            return text
+        return json.dumps(json.loads(text) | {_FEATURE_NAMES: headers}, indent=2) + "\n"
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -149,7 +157,10 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         if (holder := cls._holder(model)) not in (base.__name__ for base in cls.__mro__):
             raise ValueError(f"{path} holds another kind of model: use {holder}.load")
         self = cls(**cls._parameters(model))
-        columns = cls._columns(model)
+        needed = cls._columns(model)
+        columns = json.loads(pathlib.Path(path).read_bytes()).get(_FEATURE_NAMES, needed)
+        if not isinstance(columns, list) or any(name not in columns for name in needed):
+            raise ValueError(f"{path} is damaged: `{_FEATURE_NAMES}` lacks some of its inputs")
         self.n_features_in_ = len(columns)
         if columns != _features.headers(self):
             self.feature_names_in_ = np.array(columns, dtype=object)

@@ -246,7 +246,7 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         """
         return self._search((X, y, sample_weight), sigma, groups, order)
 
-    def predict(self, X: Any, *, size: int | None = None) -> Floats:
+    def predict(self, X: Any, *, size: int | None = None, rival: int | None = None) -> Floats:
         """The formula's value on each row, in float64, with as many dimensions as `y` had.
 
         A row outside the formula's domain gives NaN or an infinity, and a `RuntimeWarning`.
@@ -257,8 +257,13 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         X : array-like or data frame of shape (n_samples, n_features)
         size : int, optional
             Use the most accurate formula of at most this size, and not the recommended one.
+        rival : int, optional
+            Use this one of `rivals_`, counted from 1 as by the command's `--rival`.
         """
-        return self._shaped(self._evaluate(self._rows(X), size))
+        if self._inputs_differ():
+            singles = self.estimators_
+            return np.column_stack([each.predict(X, size=size, rival=rival) for each in singles])
+        return self._shaped(self._evaluate(self._rows(X), size, rival=rival))
 
     def predict_interval(
         self,
@@ -267,6 +272,7 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         *,
         size: int | None = None,
         sigma: ArrayLike | None = None,
+        rival: int | None = None,
     ) -> tuple[Floats, Floats]:
         """The lower and upper bounds that hold a new observation with the chance `level`.
 
@@ -279,18 +285,18 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         check_is_fitted(self)
         if sigma is not None and not self._sigma_was_array(self._models[0]):
             raise ValueError("sigma is only for a model that was fitted with numbers as its sigma")
-        given, inputs = _features.columns(self, X, reset=False), self._models[0].inputs
-        matrix = _inputs.rows(given, _features.headers(self), inputs).matrix
-        assert_all_finite(matrix, input_name="X")
-        formulas = [chosen(model, size) for model in self._models]
-        read = [place for formula in formulas for place in formula.reads]
-        _inputs.warn_of_extrapolation(matrix, inputs, read)
+        given = _features.columns(self, X, reset=False)
+        rows = len(given[0])
         # A row's scatter may follow a column that is no input, so the engine gets them all.
-        target = _inputs.Column(np.zeros(len(matrix)))
-        columns = self._interpreted(given, inputs)
-        sigmas = _auxiliary.for_targets(_auxiliary.read(sigma), len(matrix), len(formulas))
-        bounds = np.empty((len(formulas), 2 * len(matrix)))
-        for out, model, formula, own in zip(bounds, self._models, formulas, sigmas, strict=True):
+        target = _inputs.Column(np.zeros(rows))
+        sigmas = _auxiliary.for_targets(_auxiliary.read(sigma), rows, len(self._models))
+        bounds = np.empty((len(self._models), 2 * rows))
+        for out, model, own in zip(bounds, self._models, sigmas, strict=True):
+            formula, inputs = chosen(model, size, rival), model.inputs
+            matrix = _inputs.rows(given, _features.headers(self), inputs).matrix
+            assert_all_finite(matrix, input_name="X")
+            _inputs.warn_of_extrapolation(matrix, inputs, formula.reads)
+            columns = self._interpreted(given, inputs)
             header = json.loads(model.to_json())["training"]["sigma"] if own else ""
             table = self._table(columns, model.target, target, None, own, sigma_header=header)
             out[:] = formula.intervals(table, level, self.n_jobs)

@@ -149,7 +149,14 @@ class SymbolicEstimator(Estimator[Model]):
         check_is_fitted(self)
         return _front.plot(self._models, ax)
 
-    def export(self, to: str, path: Path | None = None, *, size: int | None = None) -> Any:
+    def export(
+        self,
+        to: str,
+        path: Path | None = None,
+        *,
+        size: int | None = None,
+        rival: int | None = None,
+    ) -> Any:
         """The formula in a form that runs without Evolute: a string, or bytes for ONNX.
 
         Parameters
@@ -159,8 +166,10 @@ class SymbolicEstimator(Estimator[Model]):
             Also write it to this file.
         size : int, optional
             Export the most accurate formula of at most this size.
+        rival : int, optional
+            Export this one of `rivals_`, counted from 1 as by the command's `--rival`.
         """
-        contents = chosen(self._only("export"), size).export(to)
+        contents = chosen(self._only("export"), size, rival).export(to)
         if path is not None:
             _native.write_file(path, contents)
         return contents if to == "onnx" else contents.decode()
@@ -199,12 +208,14 @@ class SymbolicEstimator(Estimator[Model]):
         names = recorded - {"generations", "device"}
         return {"model": file["kind"], **{name: file["training"][name] for name in names}}
 
-    def _evaluate(self, rows: _inputs.Rows, size: int | None, consequence: str = "") -> Floats:
+    def _evaluate(
+        self, rows: _inputs.Rows, size: int | None, consequence: str = "", rival: int | None = None
+    ) -> Floats:
         """A row of values for each part of each target's formula.
 
         The warning of rows on which a formula is not finite ends with the `consequence`.
         """
-        formulas = [chosen(model, size) for model in self._models]
+        formulas = [chosen(model, size, rival) for model in self._models]
         values = np.empty((len(formulas), len(formulas[0].parts()), len(rows.matrix)))
         inputs, read = self._models[0].inputs, [place for each in formulas for place in each.reads]
         is_finite = is_within = True
@@ -260,5 +271,12 @@ class SymbolicEstimator(Estimator[Model]):
         return "".join(map(_front.html, self._models))
 
 
-def chosen(model: Model, size: int | None) -> Formula:
-    return model.formula(_options.count(size, "size"))
+def chosen(model: Model, size: int | None, rival: int | None = None) -> Formula:
+    if rival is None:
+        return model.formula(_options.count(size, "size"))
+    if size is not None:
+        raise ValueError("size and rival both choose the formula: give only one of them")
+    rivals, number = model.rivals(), _options.whole(rival, "rival", 1)
+    if number > len(rivals):
+        raise ValueError(f"the model has no rival {number}; it has {len(rivals)}, counted from 1")
+    return rivals[number - 1]

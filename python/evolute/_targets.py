@@ -80,6 +80,11 @@ class Regression(MultiOutputMixin, RegressorMixin, Estimator[M]):  # type: ignor
     def _adopt(self, model: M, path: Path) -> None:
         self._target_ndim = 1
 
+    def _inputs_differ(self) -> bool:
+        """Whether a column is an input for one target, and holds errors for another."""
+        check_is_fitted(self)
+        return len({tuple(each.name for each in model.inputs) for model in self._models}) > 1
+
     def _refuse_marks(self, values: Floats) -> None:
         marks = [mark for each in self._models[0].inputs for mark in each.missing_values]
         if marks and (found := values[np.isin(values, marks)]).size:

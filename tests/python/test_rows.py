@@ -1,12 +1,13 @@
 """What `fit` is told of each row: an error bar, a group or a time."""
 
+import json
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from evolute import SymbolicClassifier, SymbolicRegressor
+from evolute import KNeighborsRegressor, SymbolicClassifier, SymbolicRegressor
 
 
 @pytest.fixture
@@ -39,6 +40,50 @@ def test_a_frame_s_column_of_errors_is_its_sigma(measured):
         model = quick().fit(X.assign(y_err=sigma), y)
     assert model.formula_ == quick().fit(X, y, sigma=sigma).formula_
     assert model.predict(X.assign(y_err=sigma)) == pytest.approx(y, abs=2)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_loaded_model_takes_the_columns_that_it_was_fitted_to(measured, tmp_path):
+    X, y, sigma = measured
+    X, path = X.assign(y_err=sigma), tmp_path / "model.json"
+    for model, rows, given in [
+        (quick(), X, {}),
+        (quick(), X.to_numpy(), {"sigma": "x1"}),
+        (KNeighborsRegressor(), X, {}),
+    ]:
+        model.fit(rows, y, **given).save(path)
+        assert type(model).load(path).predict(rows) == pytest.approx(model.predict(rows))
+
+
+@pytest.mark.parametrize("name", ["sigma", "uncertainty"])
+def test_a_last_column_that_is_only_a_word_for_an_error_is_tested_against_y(measured, name):
+    X, y, sigma = measured
+    X = X.assign(**{name: sigma})
+    with pytest.warns(UserWarning, match=f"took `{name}` as the error bars of `y`"):
+        assert quick().fit(X, y).noise_["kind"] == "sigma"
+    assert name in quick().fit(X, X.x + 3 * sigma).formula_
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_column_may_be_an_input_for_only_one_target(measured):
+    X, y, sigma = measured
+    X, targets = pd.DataFrame({"x_std": sigma, "x": X.x}), np.column_stack([y, X.x + 3 * sigma])
+    model = quick().fit(X, targets)
+    assert model.predict(X)[:, 1] == pytest.approx(targets[:, 1])
+    assert model.predict_interval(X)[0][:, 1] == pytest.approx(targets[:, 1])
+
+
+def test_a_rival_predicts_and_is_exported(measured, tmp_path):
+    X, y, _ = measured
+    path = tmp_path / "model.json"
+    rivals = [{"parts": ["31 - 2*x"], "loss": 1.0}]
+    quick().fit(X, y).save(path)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"rivals": rivals}))
+    model = SymbolicRegressor.load(path)
+    assert model.predict(X, rival=1) == pytest.approx(31 - 2 * X.x)
+    assert "31" in model.export("latex", rival=1)
+    with pytest.raises(ValueError, match="no rival 2; it has 1"):
+        model.predict_interval(X, rival=2)
 
 
 def test_a_sigma_that_is_too_small_warns(measured):

@@ -94,8 +94,11 @@ impl Calibrate {
         if parsed.has_euler {
             notes.push(EULER_NOTE.to_owned());
         }
-        let options = Options { task: Some(Task::Regress), ..self.options.clone() };
-        let selection = Selection::new(table, &options, &mut notes, |special, _| {
+        // The formula names its columns as a template does.
+        let template = Some(self.formula.clone());
+        let options = Options { task: Some(Task::Regress), template, ..self.options.clone() };
+        let selection = Selection::new(table, &options, &mut notes, |special, notes| {
+            notes.extend(special.note_on_unweighted(table));
             misspelling_warnings = parsed.misspelling_warnings(table, special.target)?;
             Ok(ChosenColumns { inputs: parsed.inputs.clone(), ..ChosenColumns::default() })
         })?;

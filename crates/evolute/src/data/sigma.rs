@@ -46,26 +46,46 @@ impl Sigma {
         self.expr.variables().collect()
     }
 
-    /// Returns 1 over the variance of each of these `rows`, or of all. A message places a bad one in its column,
-    /// or else in that of the `target`.
-    pub fn weights(&self, table: &Table, rows: Option<&[usize]>, target: usize) -> Result<Vec<f64>, Error> {
+    /// Returns whether it is a longer formula that reads a `column`, and is nowhere less than that column.
+    pub fn exceeds(&self, table: &Table, column: usize) -> bool {
+        if self.column().is_some() || !self.columns().contains(&column) {
+            return false;
+        }
+        let (Ok(sigmas), Ok(values)) = (self.values(table, None, column), table.numbers(column)) else {
+            return false;
+        };
+        !sigmas.iter().zip(values).any(|(sigma, value)| *sigma < value.abs())
+    }
+
+    /// Returns its value on each of these `rows`, or on all.
+    fn values(&self, table: &Table, rows: Option<&[usize]>, target: usize) -> Result<Vec<f64>, Error> {
         let read = Vec::from_iter(self.columns());
         let expr = self.expr.renumber(|column| read.partition_point(|other| *other < column));
         // The target gives a formula that reads no column its number of rows.
         let features =
             read.iter().chain([&target]).map(|&column| Ok(Feature::new(table.numbers(column)?, rows)));
-        let sigmas = cells::values(&[expr], &features.collect::<Result<Vec<_>, Error>>()?)?;
+        cells::values(&[expr], &features.collect::<Result<Vec<_>, Error>>()?)
+    }
+
+    /// Returns 1 over the variance of each of these `rows`, or of all. A message places a bad one in its column,
+    /// or else in that of the `target`.
+    pub fn weights(&self, table: &Table, rows: Option<&[usize]>, target: usize) -> Result<Vec<f64>, Error> {
+        let sigmas = self.values(table, rows, target)?;
         let Some(bad) = sigmas.iter().position(|&sigma| !is_usable(sigma)) else {
             return Ok(sigmas.into_iter().map(|sigma| 1.0 / (sigma * sigma)).collect());
         };
-        let place = table.place(rows.map_or(bad, |rows| rows[bad]), self.column().unwrap_or(target));
         let sigma = sigmas[bad];
         let fault = if sigma > 0.0 && sigma.is_finite() {
             format!("is {sigma:e}, and its square would not fit in float64: change the target's unit")
         } else {
             format!("is {sigma}, and must be above 0 and finite")
         };
-        Err(Error::Table(format!("{place}: sigma {} {fault}", list([&*self.text]))))
+        let fault = format!("sigma {} {fault}", list([&*self.text]));
+        if self.columns().is_empty() {
+            return Err(Error::Option(fault));
+        }
+        let place = table.place(rows.map_or(bad, |rows| rows[bad]), self.column().unwrap_or(target));
+        Err(Error::Table(format!("{place}: {fault}")))
     }
 
     /// Returns the weight of a new row as a formula over `table`. Such a row has no `target` yet, so the text of

@@ -45,7 +45,7 @@ impl SpecialColumns {
         let (target, errors) = if options.keeps_errors {
             (named.unwrap_or_else(|| error_columns::last_target(table, &taken)), Vec::new())
         } else {
-            error_columns::find(table, named, &taken)
+            target_and_errors(table, options, named, &taken, sigma.as_ref())
         };
         if let Some((_, part)) = parts.iter().find(|(column, _)| *column == Some(target)) {
             let header = &table.columns()[target].name;
@@ -83,6 +83,17 @@ impl SpecialColumns {
         Some(format!("took {target} as the target, since {error} looks like the error of {of} ({advice})"))
     }
 
+    /// Returns a note if the target has a column of errors, for a job that does not weight the rows by it.
+    pub fn note_on_unweighted(&self, table: &Table) -> Option<String> {
+        let error =
+            self.unused_errors.iter().find(|error| error.of == self.target && self.weights.is_none())?;
+        let option = if table.is_from_file() { "--weights" } else { "weights=" };
+        Some(format!(
+            "every row counts alike, whatever its error in {}: to weight them, give {option} a column of 1/error**2",
+            header(table, error.column)
+        ))
+    }
+
     /// Returns a note on the columns of errors that are no inputs, but for the `ignored` ones.
     pub fn note_on_errors(&self, table: &Table, ignored: &[usize]) -> Option<String> {
         let errors: Vec<_> =
@@ -90,14 +101,50 @@ impl SpecialColumns {
         let name = |column: usize| &*table.columns()[column].name;
         let columns = list(errors.iter().map(|error| name(error.column)));
         let owners = list(errors.iter().map(|error| name(error.of)));
-        let advice =
-            if table.is_from_file() { "--columns overrides this" } else { "rename it to make it an input" };
+        let advice = if table.is_from_file() {
+            "--columns overrides this"
+        } else {
+            "to make it an input, rename it, or name it in require= of a search for formulas"
+        };
         match errors.len() {
             0 => None,
             1 => Some(format!("left out {columns}, as the error of {owners} ({advice})")),
             _ => Some(format!("left out {columns}, as the errors of {owners} ({advice})")),
         }
     }
+}
+
+/// Returns the target and the columns of errors, with what the template and the `sigma` say of them.
+fn target_and_errors(
+    table: &Table,
+    options: &Options,
+    named: Option<usize>,
+    taken: &[usize],
+    sigma: Option<&Sigma>,
+) -> (usize, Vec<ErrorColumn>) {
+    let last = error_columns::last_target(table, taken);
+    // `2*w` is no error bar of `w`, as `0.05*y` is of `y`.
+    let is_in_sigma = named != Some(last) && sigma.is_some_and(|sigma| sigma.exceeds(table, last));
+    let mut taken = taken.to_vec();
+    taken.extend(is_in_sigma.then_some(last));
+    // A template that reads the last column is refused later. No guess may move the target to one that it reads.
+    let read: Vec<usize> = options.template.iter().flat_map(|text| columns_in(table, text)).collect();
+    if named.is_none() && !read.contains(&last) {
+        taken.extend(read);
+    }
+    let (target, mut errors) = error_columns::find(table, named, &taken);
+    if is_in_sigma && errors.iter().all(|error| error.column != last) {
+        errors.push(ErrorColumn { column: last, of: target, is_standard: false });
+    }
+    (target, errors)
+}
+
+/// Returns the columns that the text of a `formula` names.
+fn columns_in(table: &Table, formula: &str) -> Vec<usize> {
+    formula
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter_map(|word| table.position(word))
+        .collect()
 }
 
 /// Returns a column's header as a message quotes it.
@@ -109,8 +156,7 @@ pub(crate) fn header(table: &Table, column: usize) -> String {
 fn is_named(table: &Table, options: &Options, column: usize) -> bool {
     let mut names =
         [&options.columns, &options.require, &options.rising, &options.falling].into_iter().flatten();
-    let formulas = options.start.iter().chain(&options.template);
-    let mut words = formulas.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    let mut formulas = options.start.iter().chain(&options.template);
     names.any(|name| table.find(name, "an input").is_ok_and(|named| named == column))
-        || words.any(|word| table.position(word) == Some(column))
+        || formulas.any(|text| columns_in(table, text).contains(&column))
 }

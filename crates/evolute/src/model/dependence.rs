@@ -6,12 +6,16 @@ use evolute_table::list;
 use super::Model;
 
 impl Model {
+    /// Returns whether groups or an order do no more than decide which rows are kept from the search.
+    fn only_holds_out(&self) -> bool {
+        self.training.only_holds_out || !self.classes().is_empty()
+    }
+
     /// Returns how the error on new rows was estimated, as a phrase.
     pub fn validation(&self) -> String {
         let rows = self.training.held_out_rows;
         let left_out = match self.dependence {
-            // A classifier heeds groups and an order only in the rows that it keeps from the search.
-            _ if !self.classes().is_empty() => "by leave-one-out",
+            _ if self.only_holds_out() => "by leave-one-out",
             Dependence::Independent => "by leave-one-out",
             Dependence::Repeats { .. } => "by leaving out each row with its copies",
             Dependence::Batches { .. } => "by leaving out whole batches",
@@ -22,7 +26,7 @@ impl Model {
             _ if rows == 0 => format!("{left_out}, which is optimistic"),
             Dependence::Independent => format!("checked on {rows} rows that the search never saw"),
             Dependence::Groups { .. } => {
-                format!("checked on whole groups of {rows} rows that the search never saw")
+                format!("checked on {rows} rows, in whole groups that the search never saw")
             }
             Dependence::Ordered => format!("checked on the last {rows} rows, which the search never saw"),
             _ => left_out.to_owned(),
@@ -34,7 +38,12 @@ impl Model {
     pub fn assumption(&self, [groups, order]: [&str; 2]) -> String {
         let options = &self.training.options;
         let column = list(options.groups.iter().chain(&options.order).map(String::as_str));
-        let is_unheeded = !self.classes().is_empty() && self.training.held_out_rows == 0;
+        let is_unheeded = self.only_holds_out() && self.training.held_out_rows == 0;
+        let limit = if self.only_holds_out() {
+            " But the choice of the formula and any standard errors take the rows as independent."
+        } else {
+            ""
+        };
         match self.dependence {
             Dependence::Independent => {
                 format!("It assumes independent rows. If they are not, give {groups} or {order}.")
@@ -42,8 +51,10 @@ impl Model {
             _ if is_unheeded => {
                 format!("It assumes independent rows, since none could be held out by {column}.")
             }
-            Dependence::Groups { count } => format!("It assumes new groups like the {count} in {column}."),
-            Dependence::Ordered => format!("It assumes rows that come soon after these in {column}."),
+            Dependence::Groups { count } => {
+                format!("It assumes new groups like the {count} in {column}.{limit}")
+            }
+            Dependence::Ordered => format!("It assumes rows that come soon after these in {column}.{limit}"),
             Dependence::Repeats { distinct } => {
                 format!(
                     "The rows are not independent: only {distinct} differ, and their copies are no further evidence."

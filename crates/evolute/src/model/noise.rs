@@ -72,7 +72,6 @@ impl NoiseModel {
     /// Describes it in a sentence. The rows may have been `weighted`.
     pub(super) fn summary(&self, weighted: bool) -> String {
         let scale = rounded(self.scale);
-        let floor = if self.floor > 0.0 { format!(" plus {}", rounded(self.floor)) } else { String::new() };
         let unit = if weighted { ", at a weight of 1" } else { "" };
         let kind = match (self.chi_squared, &*self.kind) {
             (Some(chi_squared), _) => format!(
@@ -85,11 +84,15 @@ impl NoiseModel {
             ),
             _ if self.is_exact => "none beyond rounding".to_owned(),
             (_, "proportional") => {
-                format!("proportional, at {}% of the prediction{floor}{unit}", rounded(100.0 * self.scale))
+                let least = self.scale * self.floor;
+                let least = if least > 0.0 { format!("{} plus ", rounded(least)) } else { String::new() };
+                format!("proportional, at {least}{}% of the prediction{unit}", rounded(100.0 * self.scale))
             }
-            (_, "counts") => {
-                format!("as of counts, at {scale} times the root of the prediction{floor}{unit}")
+            (_, "counts") if self.floor > 0.0 => {
+                let floor = rounded(self.floor);
+                format!("as of counts, at {scale} times the root of (the prediction plus {floor}){unit}")
             }
+            (_, "counts") => format!("as of counts, at {scale} times the root of the prediction{unit}"),
             _ => format!("even, with a standard deviation of {scale}{unit}"),
         };
         match self.outliers {

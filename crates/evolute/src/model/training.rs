@@ -45,6 +45,9 @@ pub struct Training {
     /// The headers but for the target and the columns that only describe the rows, if the options left some of them out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) headers: Vec<String>,
+    /// Whether the groups or the order only decided which rows were held out, since the loss is not quadratic.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) only_holds_out: bool,
     /// The other options that decided the result. Those that have a field above are unset in it.
     #[serde(flatten)]
     pub(crate) options: Options,

@@ -6,6 +6,7 @@ use evolute_table::Values;
 use crate::data::error_columns::ErrorColumn;
 use crate::data::sigma::is_usable;
 use crate::data::special::{SpecialColumns, header};
+use crate::error::list;
 use crate::options::Options;
 use crate::{Error, Noise, Table, Task};
 
@@ -16,7 +17,9 @@ fn is_squared(loss: &str) -> bool {
 /// Refuses options that each say how rows scatter, and disagree.
 pub(super) fn check(options: &Options) -> Result<(), Error> {
     let growing = options.noise.filter(|noise| matches!(noise, Noise::Proportional | Noise::Counts));
-    let loss = options.loss.as_deref().filter(|loss| !is_squared(loss)).map(str::escape_debug);
+    // Error bars weight the squared loss, but noise that grows is no plain least squares.
+    let loss = options.loss.as_deref().filter(|loss| growing.is_some() || !is_squared(loss));
+    let loss = loss.map(str::escape_debug);
     let has_sigma = options.sigma.is_some();
     let (first, second) = match (growing, loss) {
         (Some(noise), Some(loss)) => (format!("the noise `{noise}`"), format!("the loss `{loss}`")),
@@ -67,7 +70,7 @@ pub(super) fn with_error_bars(
     let advice = if table.is_from_file() {
         "--ignore leaves it out, and --target or --columns gives it another part"
     } else {
-        "ignore it to leave it out, or rename it to make it an input"
+        "ignore it to leave it out, or name it in require= to make it an input"
     };
     notes.push(format!(
         "took {} as the error bars of {} ({advice})",
@@ -76,6 +79,16 @@ pub(super) fn with_error_bars(
     ));
     let [target, sigma] = [target, column].map(|column| Some(table.columns()[column].name.clone()));
     Ok(Options { target, sigma, ..options.clone() })
+}
+
+/// Returns what to do if the column `sigma`, which nobody named, is not the error bars that it was taken for.
+pub(super) fn advice_on_guess(table: &Table, sigma: &str) -> String {
+    let advice = if table.is_from_file() {
+        "--target predicts it, --columns makes it an input, and --ignore leaves it out"
+    } else {
+        "require= makes it an input, and ignore= leaves it out"
+    };
+    format!("if {} holds no error bars, {advice}", list([sigma]))
 }
 
 /// Returns the options with one spelling for each meaning, so that runs which mean the same have one identity.

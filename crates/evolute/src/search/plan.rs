@@ -26,6 +26,8 @@ pub(crate) struct SearchPlan<'t> {
     pub priors: Priors,
     /// The parts of each formula to start from.
     pub start: Vec<Vec<Expr>>,
+    /// The header of the column that was taken as the sigma unasked.
+    pub guessed_sigma: Option<String>,
 }
 
 impl<'t> SearchPlan<'t> {
@@ -33,10 +35,12 @@ impl<'t> SearchPlan<'t> {
     pub fn new(options: &Options, table: &'t Table, notes: &mut Vec<String>) -> Result<Self, Error> {
         let mut settings = settings(options)?;
         noise::check(options)?;
+        let is_sigma_given = options.sigma.is_some();
         let options = &noise::with_error_bars(options, table, notes)?;
+        let guessed_sigma = options.sigma.clone().filter(|_| !is_sigma_given);
         let (mut selection, priors) = Priors::read(table, options, &mut settings, notes)?;
         target::balance(&mut selection, options)?;
-        Self::of(options, selection, settings, priors)
+        Ok(Self { guessed_sigma, ..Self::of(options, selection, settings, priors)? })
     }
 
     /// Plans for rows that are chosen already, with nothing known of the formula.
@@ -65,7 +69,7 @@ impl<'t> SearchPlan<'t> {
         let settings = Settings { noise: noise::choice(&options), ..settings };
         let start = priors.start.iter().map(|expr| vec![expr.clone()]).collect();
         let devices = options.device.clone().unwrap_or_default();
-        Ok(Self { options, devices, selection, settings, priors, start })
+        Ok(Self { options, devices, selection, settings, priors, start, guessed_sigma: None })
     }
 
     /// The options for the model's record of its training, less those that the model has a field for.

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use evolute_core::{Digits, Lowered, Stop, print};
+use evolute_core::{Digits, Loss, Lowered, Stop, print};
 use evolute_gp::{Solution, Trend};
 
+use super::noise::advice_on_guess;
 use super::plan::SearchPlan;
 use super::recall::class_scores;
 use super::run::{Finished, RunResult};
@@ -48,7 +49,10 @@ pub(super) fn fit(
         ));
     }
     let front: Vec<Formula> = result.front.into_iter().map(formula).collect();
-    let warnings = Vec::from_iter(noise.as_ref().and_then(|noise| noise.chi_squared?.warning()));
+    let mut warnings = Vec::from_iter(noise.as_ref().and_then(|noise| noise.chi_squared?.warning()));
+    if let (Some(warning), Some(sigma)) = (warnings.first_mut(), &plan.guessed_sigma) {
+        *warning += &format!("; {}", advice_on_guess(table, sigma));
+    }
     let model = Model {
         class_scores: class_scores(&front[result.recommended], &plan.selection)?,
         front,
@@ -104,6 +108,8 @@ fn training(plan: &SearchPlan<'_>, ran: &RunResult, table: &Table) -> Training {
         warm_start: start.len() > priors.start.len(),
         history: history.into_iter().map(|(generation, loss)| (generation, loss_scale.of(loss))).collect(),
         headers,
+        only_holds_out: selection.loss != Loss::Squared
+            && (options.groups.is_some() || options.order.is_some()),
         options: plan.recorded_options(),
     }
 }
