@@ -221,3 +221,22 @@ fn a_search_of_a_few_rows_ends_by_itself_and_names_rivals() {
         !result.rivals.is_empty() && result.rivals.iter().all(|rival| rival.parts != best(&result).parts)
     );
 }
+
+#[test]
+fn five_rows_can_show_a_line_or_a_parabola() {
+    let x = [column(5, |row| row as f64)];
+    for y in [[12.2, 12.8, 15.9, 16.1, 19.1], [1.2, 16.1, 21.3, 16.8, 2.4]] {
+        let result = search(&x, &y);
+        assert!(best(&result).loss < 0.1 * result.baseline, "{}", text(&result));
+    }
+}
+
+#[test]
+fn groups_that_share_no_error_leave_the_standard_errors_of_a_long_table_as_they_are() {
+    let rng = &mut Rng::stream(11, &[]);
+    let x = [column(16_000, |_| rng.normal())];
+    let y = column(16_000, |row| 2.37 * x[0][row] + rng.normal());
+    let groups = column(16_000, |row| (row / 8) as f64);
+    let result = Trial { sampling: Sampling::Groups(&groups), ..Trial::default() }.run(&x, &y, 1);
+    assert!((standard_errors(&result)[0] * 16_000f64.sqrt() - 1.0).abs() < 0.2);
+}

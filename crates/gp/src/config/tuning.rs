@@ -296,7 +296,11 @@ tuning! {
         /// The finalists that are refitted under each model have so many rows together, since on few rows the
         /// order before the refit says little.
         refitted_rows: usize = 1000,
-        /// They are at least so many.
+        /// Beyond so many rows only the fronts and a few other finalists enter, since the rest differ little from those.
+        rows_for_all_finalists: usize = 256,
+        /// Those few.
+        other_finalists: usize = 4,
+        /// The refitted ones are at least so many.
         least_pilots: usize = 2,
         /// They are at most so many.
         most_pilots: usize = 12,
@@ -383,7 +387,11 @@ tuning! {
         /// The price of adding a term that is no constant.
         term: f64 = 2.0,
         /// What any formula but a constant pays, so that noise seldom passes for a relation.
-        relation: f64 = 7.5,
+        relation: f64 = 9.0,
+        /// On fewer rows than this, that price falls toward nothing at two, or a clear line would give a constant.
+        rows_for_relation: f64 = 8.0,
+        /// The same for the price of a shape. So few rows could pay for no curve at all.
+        rows_for_shape: f64 = 12.0,
         /// A loose fit to several inputs is an approximation and no law, so further terms are less surprising. Its
         /// price is cut by up to this share,
         approximation_discount: f64 = 0.3,

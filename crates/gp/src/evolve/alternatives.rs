@@ -29,6 +29,7 @@ pub(super) fn take_turns(states: &mut [State], searches: &[Prepared<'_>], number
         .expect("there are several searches");
     let front: Vec<_> = states[leader].emigrants().collect();
     let take_turn = |(part, state): (usize, &mut State)| {
+        state.is_trailing = part != leader;
         if part == leader {
             return true;
         }

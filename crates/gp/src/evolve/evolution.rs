@@ -80,7 +80,10 @@ impl<'a> Evolution<'a> {
 
         self.state.generation += 1;
         schedule::restart_if_stagnant(self.state, self.problem);
-        schedule::settle_if_unchanged(self.state, self.problem);
+        // The root is sent the best of all islands, so only its answer is the search's.
+        if self.island == 0 {
+            schedule::settle_if_unchanged(self.state, self.problem);
+        }
         if self.state.archive.is_empty() || self.state.seen.len() > TUNING.archive.most_seen {
             self.state.seen.clear();
         }

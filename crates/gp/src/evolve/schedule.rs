@@ -59,5 +59,6 @@ pub(super) fn settle_if_unchanged(state: &mut State, problem: &Problem<'_>) {
     let patience = patience * (problem.columns as f64).sqrt() + changed as f64;
     state.has_settled = (state.generation - changed) as f64 > patience
         && state.exact.is_none()
+        && !state.is_trailing
         && problem.uses(Technique::Settling);
 }

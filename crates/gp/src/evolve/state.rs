@@ -49,6 +49,8 @@ pub(super) struct State {
     pub answer: Option<(u64, f64)>,
     /// Whether that answer has stood for so long that more time is very unlikely to change it.
     pub has_settled: bool,
+    /// Whether an alternative leads, so that the answer is not this search's to settle.
+    pub is_trailing: bool,
     /// The island's step in which it last had a turn, while an alternative led.
     pub last_turn: u64,
     /// How many formulas have had their constants fitted.

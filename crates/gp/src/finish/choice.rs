@@ -78,8 +78,10 @@ impl Shape {
         }
         // With few spare rows, some shape among so many fits by chance.
         let beyond_usual = self.constants.saturating_sub(prices.usual_constants);
-        let crowding = rows as f64 / rows.saturating_sub(2 * beyond_usual).max(1) as f64;
-        price * crowding + if self.is_constant { 0.0 } else { prices.relation }
+        let crowding = rows as f64 / rows.saturating_sub(beyond_usual).max(1) as f64;
+        let share = |full_rows: f64| ((rows as f64 - 2.0) / (full_rows - 2.0)).min(1.0);
+        let relation = if self.is_constant { 0.0 } else { prices.relation * share(prices.rows_for_relation) };
+        price * crowding * share(prices.rows_for_shape) + relation
     }
 
     /// Each constant takes the place of a row, so the closer the fit, the more its digits cost.

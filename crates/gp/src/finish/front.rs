@@ -87,6 +87,8 @@ pub(super) fn rivals(ranked: &[Standing], rows: f64) -> Vec<usize> {
         other.size <= tuning.most_size
             && rows * (other.weighted_loss / best.weighted_loss).ln() < tuning.most_chi_squared
             && other.length < best.length + tuning.length_margin
+            // Any formula can be given a constant that does nothing.
+            && (other.constants <= best.constants || other.left_out < best.left_out)
     };
     let dominant = (1..ranked.len())
         .find(|&place| ranked[place].dominates(best) && ranked[place].size <= tuning.most_size);

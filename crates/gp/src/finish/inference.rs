@@ -15,7 +15,7 @@ use super::dependence::DependentRows;
 use super::jacobian::Jacobian;
 use super::weighting::Weighting;
 use crate::config::TUNING;
-use crate::data::{inputs, predictions, stratified_sample};
+use crate::data::{inputs, mean_weight, predictions, stratified_sample};
 use crate::genome::Genome;
 use crate::job::Host;
 
@@ -88,9 +88,11 @@ pub(super) fn infer(
     let phenotype = phenotype.inlined();
     let fit = Linearised::new(&phenotype, &free, evidence, cpu)?;
     let covariance = match evidence.dependent {
-        Some(dependent) => {
-            correlated_covariance(&Jacobian::of(genotype, &free, genome, &dependent.rows), dependent)
-        }
+        Some(dependent) => correlated_covariance(
+            &Jacobian::of(genotype, &free, genome, &dependent.rows),
+            dependent,
+            evidence,
+        ),
         None => fit.covariance(|rows| Jacobian::of(genotype, &free, genome, rows))?,
     };
     let is_finite = (0..free.count()).all(|index| covariance.entry(index, index).is_finite());
@@ -120,11 +122,19 @@ pub(super) fn infer(
 }
 
 /// The covariance of constants that have this `jacobian` on the `dependent` rows.
-fn correlated_covariance(jacobian: &Jacobian, dependent: &DependentRows) -> Covariance {
+fn correlated_covariance(
+    jacobian: &Jacobian,
+    dependent: &DependentRows,
+    evidence: &Evidence<'_>,
+) -> Covariance {
     let spare_rows = jacobian.residuals.len().saturating_sub(jacobian.columns.len()).max(1);
-    let variance = dot(&jacobian.residuals, &jacobian.residuals) / spare_rows as f64;
+    let mut variance = dot(&jacobian.residuals, &jacobian.residuals) / spare_rows as f64;
+    if evidence.weighting.is_absolute {
+        // An error that rows share comes on top of their error bars.
+        variance = variance.max(mean_weight(&dependent.rows).recip());
+    }
     Covariance::of_columns(&jacobian.columns)
-        .sandwich(dependent.correlated(jacobian).equations())
+        .sandwich(dependent.correlated(jacobian, evidence.fitted).equations())
         .times(variance)
 }
 

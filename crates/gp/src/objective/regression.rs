@@ -16,7 +16,7 @@ use crate::data::{
     stratified_sample, weight_of,
 };
 use crate::finish::{Finalists, Finisher, Pilot, Polisher, SearchResult, Unpolished, handicap};
-use crate::job::Job;
+use crate::job::{Job, Step};
 
 /// The objective of predicting a table's target. Each part is a search under one noise model.
 pub struct Regression<'a> {
@@ -86,6 +86,21 @@ impl<'a> Regression<'a> {
             formulas.extend(linear_models.iter().map(|model| unscored(model, true)));
         }
         formulas
+    }
+
+    /// The formulas among which the noise model is chosen.
+    fn pilots<'f>(&'f self, finalists: &'f [Finalists]) -> Vec<&'f Expr> {
+        let tuning = &TUNING.noise;
+        let mut genotypes = Vec::from_iter(&self.starts.genotypes);
+        for Finalists { front, others, .. } in finalists {
+            let mut others = Vec::from_iter(others);
+            if self.data.rows() > tuning.rows_for_all_finalists {
+                others.sort_by(|a, b| a.score.total_cmp(&b.score));
+                others.truncate(tuning.other_finalists);
+            }
+            genotypes.extend(front.iter().chain(others).map(|finalist| &finalist.genotype));
+        }
+        genotypes
     }
 
     fn finisher<'f>(&'f self, polisher: &'f Polisher<'f>) -> Finisher<'f> {
@@ -215,11 +230,14 @@ impl Objective for Regression<'_> {
     fn finish(&self, finalists: &[Finalists], stop: Stop) -> Result<SearchResult, BackendError> {
         let formulas = self.unpolished(finalists);
         let mut weighted = None;
-        if let Some(pilot) = Pilot::choose(&self.polisher, formulas.iter().map(|formula| formula.genotype)) {
+        if let Some(pilot) = Pilot::choose(&self.polisher, self.pilots(finalists)) {
             let result = self.finisher(&self.polisher.weighted_by(&pilot)?).finish(&formulas, stop)?;
             let is_borne_out =
                 result.noise.is_some_and(|noise| pilot.is_borne_out_by(&noise, self.data.rows()));
-            if is_borne_out || self.job.settings.noise != NoiseChoice::Auto {
+            if is_borne_out
+                || self.job.settings.noise != NoiseChoice::Auto
+                || self.job.overtime.cuts(Step::Refitting)
+            {
                 weighted = Some(result);
             }
         }

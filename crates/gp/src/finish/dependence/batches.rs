@@ -17,10 +17,9 @@ pub(super) fn find(rows: &OwnedData) -> Option<(Clusters, Vec<usize>)> {
     let tuning = &TUNING.dependence;
     let counts = tuning.least_batches..=rows.count() / tuning.least_batch_size;
     let by_input = rows.inputs().iter().map(|column| Clusters::of(column.iter().copied().map(key)));
-    let mut candidates: Vec<Clusters> = by_input.flatten().filter(|clusters| clusters.count() > 2).collect();
-    candidates.retain(|clusters| clusters.count() <= *counts.end());
+    let has_few_values = |clusters: &Clusters| (3..=*counts.end()).contains(&clusters.count());
+    let mut candidates: Vec<Clusters> = by_input.flatten().filter(has_few_values).take(MOST_TRIED).collect();
     candidates.sort_by_key(|clusters| std::cmp::Reverse(clusters.count()));
-    candidates.truncate(MOST_TRIED);
     let place = candidates.iter().position(|batches| {
         let names_them = |other: &&Clusters| {
             2 * other.count() >= batches.count() && is_constant_in(batches, &other.of_row)

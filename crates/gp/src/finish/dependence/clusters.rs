@@ -133,7 +133,7 @@ impl Clusters {
         let with_levels = |levels: f64| {
             inquiry.lengths(all.iter().map(|errors| {
                 let spare_within = rows - levels - errors.within_constants as f64;
-                let within = if spare_within > 0.0 {
+                let within = if spare_within > 0.0 && baseline.within.is_finite() {
                     spare_within * (errors.within / baseline.within).ln()
                 } else {
                     0.0
@@ -154,12 +154,13 @@ impl Clusters {
         )
     }
 
-    /// See [`DependentRows::correlated`](super::DependentRows::correlated).
-    pub fn correlated(&self, jacobian: &Jacobian) -> Jacobian {
+    /// See [`DependentRows::correlated`](super::DependentRows::correlated). The table has so many `rows` in so many `clusters`.
+    pub fn correlated(&self, jacobian: &Jacobian, rows: usize, clusters: usize) -> Jacobian {
         let correlation = self.correlation(&jacobian.residuals);
         // The residuals' mean is 0, so they show one cluster's error too few.
-        let shared = (correlation * self.count() as f64 / (self.count() - 1) as f64).sqrt();
-        let own = (1.0 - correlation).max(0.0).sqrt();
+        let shared = correlation * self.count() as f64 / (self.count() - 1) as f64;
+        let shared = (shared * self.count() as f64 / clusters as f64).sqrt();
+        let own = ((1.0 - correlation).max(0.0) * self.of_row.len() as f64 / rows as f64).sqrt();
         jacobian.mapped(|values| {
             values
                 .iter()

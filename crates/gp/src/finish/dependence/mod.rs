@@ -98,6 +98,8 @@ struct Inquiry<'a> {
     polisher: &'a Polisher<'a>,
     rows: OwnedData,
     contenders: &'a [Contender<'a>],
+    /// Whether the user gave the order.
+    is_ordered: bool,
 }
 
 impl DependentRows {
@@ -119,6 +121,7 @@ impl DependentRows {
             polisher,
             rows: polisher.with_sample(|data: Data<'_>| OwnedData::from_data(data, &places)),
             contenders,
+            is_ordered: matches!(sampling, Sampling::Ordered(_)),
         };
         let given = Dependence::given(sampling);
         let (structure, dependence, lengths) = match sampling {
@@ -146,10 +149,17 @@ impl DependentRows {
     }
 
     /// A Jacobian whose sums of products are those of `jacobian` under the correlation that its residuals show.
-    /// This is the filling of the sandwich.
-    pub fn correlated(&self, jacobian: &Jacobian) -> Jacobian {
+    /// This is the filling of the sandwich, for constants that were fitted to so many rows of which these are some.
+    /// More rows of a series than these lie between them, and are taken to add nothing.
+    pub fn correlated(&self, jacobian: &Jacobian, fitted: usize) -> Jacobian {
         match &self.structure {
-            Structure::Clusters(clusters) => clusters.correlated(jacobian),
+            Structure::Clusters(clusters) => {
+                let all_clusters = match self.dependence {
+                    Dependence::Groups { count } => count,
+                    _ => clusters.count(),
+                };
+                clusters.correlated(jacobian, fitted, all_clusters)
+            }
             Structure::Series => series::correlated(jacobian),
         }
     }
@@ -188,6 +198,7 @@ impl Inquiry<'_> {
     /// The contenders' lengths, given those of their `errors`.
     fn lengths(&self, errors: impl Iterator<Item = f64>) -> Vec<f64> {
         let length = |(contender, errors): (&Contender<'_>, f64)| {
+            let errors = if errors.is_nan() { f64::INFINITY } else { errors };
             contender.shape.length_with(errors, self.rows.count())
         };
         self.contenders.iter().zip(errors).map(length).collect()

@@ -99,9 +99,11 @@ pub(super) fn lengths(inquiry: &Inquiry<'_>, mut best: usize) -> Option<(Lengths
     let persistence = Persistence::of(&inquiry.jacobian(best), inquiry);
     let is_clear = persistence.correlation > tuning.significance / rows.sqrt()
         && persistence.effective(rows) < rows / tuning.least_design_effect;
-    // A table that is sorted by its target says nothing of when its rows were taken.
-    let target = &inquiry.rows.target;
-    if !is_clear || target.is_sorted() || target.iter().rev().is_sorted() {
+    // A table that is sorted by its target and by no input says nothing of when its rows were taken.
+    let is_sorted = |values: &Vec<f64>| values.is_sorted() || values.iter().rev().is_sorted();
+    let has_order =
+        inquiry.is_ordered || !is_sorted(&inquiry.rows.target) || inquiry.rows.inputs().iter().any(is_sorted);
+    if !is_clear || !has_order {
         return None;
     }
     let baseline = errors(
