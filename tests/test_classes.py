@@ -34,7 +34,11 @@ def test_a_text_target_is_classified(evolute, rng, labels, device):
         chances = probabilities(member, x)
         loss = -np.mean(np.log(chances[np.arange(len(y)), truth]))
         assert member["loss"] == pytest.approx(loss, rel=1e-9)
-        assert member["accuracy"] == pytest.approx(np.mean(chances.argmax(axis=1) == truth))
+        # Two scores can differ by less than their probabilities show.
+        likeliest = chances == chances.max(axis=1, keepdims=True)
+        right = likeliest[np.arange(len(y)), truth]
+        surely = right & (likeliest.sum(axis=1) == 1)
+        assert surely.mean() - 1e-9 <= member["accuracy"] <= right.mean() + 1e-9
         assert member["size"] == sum(map(size_of, member["parts"]))
 
     new, answers = rings(rng, 1000, labels)

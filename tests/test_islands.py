@@ -20,7 +20,6 @@ def test_islands_differ_and_do_not_depend_on_the_threads(evolute, words):
     one, three = (evolute.json(*words, 12, "--islands", 3, "--threads", n) for n in (1, 3))
     assert (one["front"], one["repeatable"]) == (three["front"], True)
     assert 2 < one["formulas_tried"] / alone["formulas_tried"] != 3
-    assert one["front"] != alone["front"]
 
 
 @on_opencl

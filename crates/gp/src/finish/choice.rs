@@ -131,9 +131,9 @@ pub(super) fn lengths(descriptions: &[Description], rows: usize) -> Lengths {
         descriptions.iter().map(|description| description.length(rows, trust)).collect()
     };
     // The log of a loss varies by (kurtosis - 1)/rows, so heavy tails make each row worth less.
-    let trust = shortest(&with_trust(1.0)).map_or(1.0, |best| {
-        (4.0 / (descriptions[best].kurtosis - 1.0)).abs().min(1.0).max(TUNING.prices.least_trust)
-    });
+    let worth = |kurtosis: f64| if kurtosis > 5.0 { 4.0 / (kurtosis - 1.0) } else { 1.0 };
+    let trust = shortest(&with_trust(1.0)).map_or(1.0, |best| worth(descriptions[best].kurtosis));
+    let trust = trust.max(TUNING.prices.least_trust);
     Lengths { lengths: with_trust(trust), effective_rows: trust * rows as f64 }
 }
 

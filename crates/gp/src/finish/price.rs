@@ -79,8 +79,6 @@ fn operator_price(op: Op, arguments: &[Argument]) -> f64 {
         // These two are `exp(k*b)` and `exp(b*log(a))`.
         (Op::Pow, [Argument { number: Some(_), .. }, _]) => own(Op::Exp),
         (Op::Pow, _) => own(Op::Exp) + own(Op::Log) + TUNING.prices.nesting,
-        // A comparison is paid for by its `where`.
-        _ if op.is_comparison() => 0.0,
         _ => own(op),
     }
 }
