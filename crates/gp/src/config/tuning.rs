@@ -394,7 +394,7 @@ tuning! {
         rows_for_shape: f64 = 12.0,
         /// A loose fit to several inputs is an approximation and no law, so further terms are less surprising. Its
         /// price is cut by up to this share,
-        approximation_discount: f64 = 0.3,
+        approximation_discount: f64 = 0.2,
         /// which falls to nothing as the fit cuts the variance by so many nats.
         nats_of_a_law: f64 = 7.0,
         /// However heavy the tails of its errors, a row is worth this share of a Gaussian one.
@@ -405,6 +405,10 @@ tuning! {
         per_exponent_nat: f64 = 10.0,
         /// The most that a low round exponent costs, so that it is never dearer than one that is fitted.
         dearest_round_exponent: f64 = 11.0,
+        /// The further price of a wave, a piece of which can imitate any smooth curve.
+        wave: f64 = 4.0,
+        /// The price of a number that was snapped to something other than 1, since some round one is often near.
+        round_number: f64 = 5.0,
         /// The further price of a function of a function, which laws seldom hold.
         nesting: f64 = 5.0,
         /// A formula whose constants need dimensions is less likely to be the law.

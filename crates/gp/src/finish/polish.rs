@@ -9,7 +9,7 @@ use super::Solution;
 use super::choice::Shape;
 use super::forms::Forms;
 use super::leave_one_out::LeaveOneOut;
-use super::price::subset_price;
+use super::price::{round_numbers_price, subset_price};
 use super::snap::Snapper;
 use super::spelling::respell;
 use super::weighting::{Pilot, Weighting, matches_every_row};
@@ -194,6 +194,10 @@ impl<'a> Polisher<'a> {
         if candidate.is_linear_model {
             shape.price = subset_price(&settings.genome.nodes(genotype), self.domain.sample.inputs().len());
         }
+        // Simplified, a closed form such as `2*pi` is one number.
+        shape.price += round_numbers_price(
+            &settings.genome.shorten(genotype, |part| self.domain.algebra.simplify(part)),
+        );
         if settings.rules.dimensions.as_ref().is_some_and(|dimensions| !dimensions.is_consistent(shown)) {
             shape.price += TUNING.prices.inconsistent_dimensions;
         }

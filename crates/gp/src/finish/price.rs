@@ -8,7 +8,7 @@
 #[cfg(test)]
 mod tests;
 
-use evolute_core::{Family, Node, Op, Parameters};
+use evolute_core::{ClosedForm, Expr, Family, Node, Op, Parameters};
 
 use crate::config::TUNING;
 use crate::genome::{HIGH_POWER, is_round};
@@ -79,6 +79,7 @@ fn operator_price(op: Op, arguments: &[Argument]) -> f64 {
         // These two are `exp(k*b)` and `exp(b*log(a))`.
         (Op::Pow, [Argument { number: Some(_), .. }, _]) => own(Op::Exp),
         (Op::Pow, _) => own(Op::Exp) + own(Op::Log) + TUNING.prices.nesting,
+        _ if op.family() == Family::Periodic => own(op) + TUNING.prices.wave,
         _ => own(op),
     }
 }
@@ -96,6 +97,16 @@ fn exponent_price(exponent: f64) -> f64 {
     let numerator = size * denominator;
     sign + height
         + (prices.per_exponent_nat * (numerator * denominator).ln()).min(prices.dearest_round_exponent)
+}
+
+/// The price of the round numbers in a finished `genotype`, apart from its exponents. They are not fitted, but were
+/// picked to fit.
+pub(super) fn round_numbers_price(genotype: &Expr) -> f64 {
+    let is_picked = |position: &usize| {
+        let form = genotype.constant_at(*position).and_then(ClosedForm::of);
+        form.is_some_and(|form| form.value != 1.0) && !genotype.is_exponent(*position)
+    };
+    TUNING.prices.round_number * (0..genotype.size()).filter(is_picked).count() as f64
 }
 
 /// What it costs to pick a linear model's variables out of so many `columns`.

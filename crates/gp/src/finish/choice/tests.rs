@@ -38,7 +38,7 @@ fn heavy_tails_make_the_same_gain_less_convincing() {
         [described("2.1*x", 0.10), described("2.1*x + 0.3*sin(1.7*y)", 0.09)]
             .map(|description| Description { kurtosis, ..description })
     };
-    assert_eq!([chosen(&with_kurtosis(3.0), 600), chosen(&with_kurtosis(100.0), 600)], [1, 0]);
+    assert_eq!([chosen(&with_kurtosis(3.0), 800), chosen(&with_kurtosis(100.0), 800)], [1, 0]);
 }
 
 #[test]
