@@ -1,6 +1,6 @@
 //! Where formulas must hold: the table's ranges and a sample of its rows, in its own units.
 
-use evolute_core::{Algebra, Expr, Feature, Interval, Node, Observations, OwnedData, reference};
+use evolute_core::{Algebra, Expr, Feature, Interval, Node, Observations, Op, OwnedData, reference};
 use rayon::prelude::*;
 
 use super::poles::Neighbours;
@@ -59,6 +59,21 @@ impl Domain {
         })
     }
 
+    /// `expr` without each `abs` of something that has one sign over the table's ranges.
+    pub(crate) fn without_idle_abs(&self, expr: &Expr) -> Expr {
+        if !expr.nodes().contains(&Node::Op(Op::Abs)) {
+            return expr.clone();
+        }
+        expr.fold(|node, mut below: Vec<Expr>| {
+            let range = if node == Node::Op(Op::Abs) { Interval::of(&below[0], &self.ranges) } else { None };
+            match range {
+                Some(range) if range.low >= 0.0 => below.remove(0),
+                Some(range) if range.high <= 0.0 => below.remove(0) * -1.0,
+                _ => Expr::new(below.iter().flat_map(Expr::nodes).copied().chain([node]).collect()),
+            }
+        })
+    }
+
     /// Whether simplifying `expr` keeps its value, of which changes of about `spread` matter. In a
     /// table's own units, a high power of a large number needs a coefficient that float64 cannot hold.
     pub(crate) fn can_hold(&self, expr: &Expr, spread: f64) -> bool {
@@ -72,5 +87,26 @@ impl Domain {
     /// Whether `expr` may blow up between neighbouring rows.
     pub(crate) fn has_pole(&self, expr: &Expr) -> bool {
         Neighbours::new(&self.sample, &self.ranges).has_pole(expr)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use evolute_core::Loss;
+
+    use super::*;
+    use crate::testing::{formula, text};
+
+    #[test]
+    fn only_an_abs_of_something_with_both_signs_stays() {
+        let columns = [Feature::new(&[1.0, 3.0], None)];
+        let data =
+            Observations { columns: &columns, target: &[0.0, 1.0], weights: None, loss: &Loss::Squared };
+        let domain = Domain::new(data, &[0, 1], &Settings::default());
+        let without = |given: &str| text(&domain.algebra.simplify(&domain.without_idle_abs(&formula(given))));
+        assert_eq!(
+            [without("abs(x)"), without("abs(x - 5)"), without("abs(x - 2)")],
+            ["x", "5 - x", "abs(x - 2)"]
+        );
     }
 }

@@ -167,7 +167,7 @@ impl<'a> Polisher<'a> {
     pub(super) fn normal_form(&self, genotype: &Expr) -> Option<Expr> {
         let genome = &self.job.settings.genome;
         let genotype = if genome.takes_any_formula() {
-            self.domain.with_linear_indicators(genotype)
+            self.domain.with_linear_indicators(&self.domain.without_idle_abs(genotype))
         } else {
             genotype.clone()
         };

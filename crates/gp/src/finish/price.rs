@@ -11,7 +11,7 @@ mod tests;
 use evolute_core::{ClosedForm, Expr, Family, Node, Op, Parameters};
 
 use crate::config::TUNING;
-use crate::genome::{HIGH_POWER, is_round};
+use crate::genome::{HIGH_POWER, is_round, is_round_exponent};
 
 /// What the price of an operator needs to know of an argument.
 #[derive(Clone, Copy, Default)]
@@ -99,12 +99,12 @@ fn exponent_price(exponent: f64) -> f64 {
         + (prices.per_exponent_nat * (numerator * denominator).ln()).min(prices.dearest_round_exponent)
 }
 
-/// The price of the round numbers in a finished `genotype`, apart from its exponents. They are not fitted, but were
+/// The price of the round numbers in a finished `genotype`, apart from exponents that are structure. They are not fitted, but were
 /// picked to fit.
 pub(super) fn round_numbers_price(genotype: &Expr) -> f64 {
     let is_picked = |position: &usize| {
         let form = genotype.constant_at(*position).and_then(ClosedForm::of);
-        form.is_some_and(|form| form.value != 1.0) && !genotype.is_exponent(*position)
+        form.is_some_and(|form| form.value != 1.0 && !is_round_exponent(genotype, *position, form.value))
     };
     TUNING.prices.round_number * (0..genotype.size()).filter(is_picked).count() as f64
 }
