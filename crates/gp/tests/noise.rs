@@ -240,3 +240,12 @@ fn groups_that_share_no_error_leave_the_standard_errors_of_a_long_table_as_they_
     let result = Trial { sampling: Sampling::Groups(&groups), ..Trial::default() }.run(&x, &y, 1);
     assert!((standard_errors(&result)[0] * 16_000f64.sqrt() - 1.0).abs() < 0.2);
 }
+
+#[test]
+fn a_ratio_whose_divisor_passes_near_zero_is_found() {
+    let rng = &mut Rng::stream(12, &[]);
+    let x = [(); 4].map(|()| column(200, |_| 300.0 + rng.normal()));
+    let y = column(200, |row| 7.3 * (x[0][row] - x[1][row]) / (x[2][row] - x[1][row]));
+    let result = Trial::default().run(&x, &y, 30);
+    assert_eq!((result.stop, best(&result).cost), (Stop::Exact, 9), "{}", text(&result));
+}

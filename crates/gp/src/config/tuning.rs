@@ -105,6 +105,10 @@ tuning! {
         most_log_linear_variables: usize = 24,
         /// The rows of that fit. It is only a starting point.
         log_linear_rows: usize = 512,
+        /// The most variables in a ratio of linear functions. With more it would be no short formula.
+        most_ratio_variables: usize = 8,
+        /// Such a ratio is offered only if its median relative error is below this, since it is a poor approximation.
+        close_ratio: f64 = 0.02,
     }
 
     /// How the curves of one variable are scanned.

@@ -3,6 +3,7 @@
 use evolute_core::{BackendError, Expr, Op, OwnedData};
 
 use super::log_linear::LogLinear;
+use super::rational::best_ratio;
 use super::{Generation, Source};
 use crate::config::Technique;
 use crate::problem::{Child, Problem};
@@ -19,6 +20,9 @@ impl Source for Initial {
         let mut genotypes = Vec::new();
         if problem.uses(Technique::Seeds) {
             genotypes.extend(problem.initial_population().cloned());
+            if problem.objective.loss_traits().predicts_the_target && problem.genome().takes_any_formula() {
+                genotypes.extend(best_ratio(rows, &problem.grammar().variables));
+            }
             if problem.objective.loss_traits().needs_close_starts && problem.genome().takes_any_formula() {
                 genotypes.extend(exponentials(problem, rows));
             }

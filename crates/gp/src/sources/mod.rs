@@ -12,6 +12,7 @@ mod initial;
 mod log_linear;
 mod power_laws;
 mod probes;
+mod rational;
 mod registry;
 mod shapes;
 mod start;

@@ -257,7 +257,10 @@ impl Joiner<'_> {
         let shape: f64 = model.entries.iter().map(|entry| self.terms.all[entry.term].shape_price).sum();
         let leave_one_out = model.leave_one_out_loss(self.sample, covariance)?;
         let reading = TUNING.prices.readability * self.size(&model, None) as f64 / self.sample.classes as f64;
-        let length = TUNING.classes.shape_share * shape + 2.0 * leave_one_out * (1.0 + reading);
+        // A heavy row is still one observation, so uneven weights are worth fewer rows (Kish, 1965).
+        let weights = self.sample.weights;
+        let trust = weights.len() as f64 / evolute_core::dot(weights, weights);
+        let length = TUNING.classes.shape_share * shape + 2.0 * trust * leave_one_out * (1.0 + reading);
         Some(Candidate { model, leave_one_out: leave_one_out / self.sample.labels.len() as f64, length })
     }
 }
