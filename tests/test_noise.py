@@ -262,7 +262,7 @@ def test_compare_holds_out_groups_later_rows_and_copies(evolute, batches, rng):
 
 def test_a_rare_class_shows_its_recall_and_its_odds(evolute, rng):
     x = rng.normal(0, 1, 600)
-    fails = rng.random(600) < 1 / (1 + np.exp(4 - 0.7 * x))
+    fails = rng.random(600) < 1 / (1 + np.exp(4.3 - 1.2 * x))
     columns = {"x": x, "state": np.where(fails, "fail", "ok")}
     text = evolute.run("fit", evolute.table(columns), "--generations", 2).stdout
     assert re.search(rf"fail +{fails.sum()} +0\.000", text)

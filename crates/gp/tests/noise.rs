@@ -246,6 +246,6 @@ fn a_ratio_whose_divisor_passes_near_zero_is_found() {
     let rng = &mut Rng::stream(12, &[]);
     let x = [(); 4].map(|()| column(200, |_| 300.0 + rng.normal()));
     let y = column(200, |row| 7.3 * (x[0][row] - x[1][row]) / (x[2][row] - x[1][row]));
-    let result = Trial::default().run(&x, &y, 30);
-    assert_eq!((result.stop, best(&result).cost), (Stop::Exact, 9), "{}", text(&result));
+    let result = search(&x, &y);
+    assert!(result.noise.unwrap().is_exact && best(&result).cost == 9, "{}", text(&result));
 }
