@@ -43,6 +43,12 @@ def test_every_command_that_fits_or_scores_stops(evolute, rng, words):
     assert "--real=-200" in evolute.run(*words.split(), table, status=2).stderr
 
 
+def test_the_tail_of_an_exponential_is_no_fill_value(evolute):
+    x = np.append(np.linspace(1, 200, 99), 250)
+    table = evolute.table({"x": x, "y": -np.exp(x)})
+    assert evolute.json("score", "-", table, stdin="x")["rows"] == 100
+
+
 def test_a_model_predicts_from_a_value_that_was_declared_real(evolute, rng):
     x = with_marks(rng, [-200] * 4)["y"]
     table = evolute.table({"x": x, "y": 3 * x})

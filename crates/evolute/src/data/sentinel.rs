@@ -238,7 +238,12 @@ impl Extreme {
         let span = range.high - range.low;
         let is_only_negative = value < 0.0 && range.low >= 0.0;
         // Masses and counts of atoms are as large as a fill value, but so is the rest of their column.
-        let is_known = is_convention(value) && (value.abs() < HUGE || gap > 1e9 * span);
+        // In a column that spans more decades than the gap, as an exponential's can, the gap is only its tail.
+        let is_fill = || {
+            let sizes = rest().map(f64::abs).filter(|size| *size > 0.0).collect();
+            gap > 1e9 * span && evolute_gp::median(sizes).is_none_or(|typical| gap / span > span / typical)
+        };
+        let is_known = is_convention(value) && (value.abs() < HUGE || is_fill());
         if (!is_known && (count == 1 || span == 0.0)) || rest().nth(2).is_none() {
             return false;
         }
