@@ -15,7 +15,8 @@ SUITES = ["feynman", "feynman-noise", "tables", "other-laws", "other-laws-noise"
 # These run only when they are named.
 EXTRA_SUITES = [
     *("feynman-units", "feynman-outliers", "other-laws-outliers"),
-    *("fastsrb", "fastsrb-noise", "lab", "null", "srbench"),
+    *published_laws.SUITES,
+    *("lab", "null", "srbench"),
 ]
 # These have no known law, and are judged by R2 on held-out rows.
 TABLE_SUITES = ["tables", "srbench"]
@@ -43,9 +44,10 @@ def _whole(suite: str, data: Path) -> Makers:
         case "srbench":
             paths = sorted((data / "srbench2025").glob("[0-9]*.csv"))
             return {path.stem: partial(tables.srbench_problem, path) for path in paths}
-        case "fastsrb" | "fastsrb-noise":
-            make = partial(published_laws.problem, noisy=variant == "noise")
-            published = published_laws.read(data / "formulas" / "fastsrb.csv")
+        case _ if suite in published_laws.SUITES:
+            source, _, variant = suite.partition("-")
+            make = partial(published_laws.problem, variant=variant)
+            published = published_laws.read(data / "formulas" / published_laws.FILES[source])
             return {law.name: partial(make, law) for law in published}
         case "lab":
             return {name: partial(lab.problem, name, law) for name, law in lab.read().items()}
