@@ -67,7 +67,7 @@ def size_of(formula: str) -> int:
     """Its operators, variables and numbers, with each part that reads no column as one number."""
 
     def size(node: ast.expr) -> int:
-        if not _reads_a_column(node):
+        if not reads_a_column(node):
             return 1
         parts = node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
         return 1 + sum(size(part) for part in parts if isinstance(part, ast.expr))
@@ -84,7 +84,7 @@ def with_named_constants(formula: str, x: Array) -> tuple[str, dict[str, float]]
 
     class Naming(ast.NodeTransformer):
         def visit(self, node: ast.AST) -> Any:
-            if isinstance(node, ast.expr) and not _reads_a_column(node):
+            if isinstance(node, ast.expr) and not reads_a_column(node):
                 name = f"c{len(values)}"
                 values[name] = float(evaluate(ast.unparse(node), x)[0])
                 return ast.Name(name)
@@ -100,6 +100,6 @@ def with_named_constants(formula: str, x: Array) -> tuple[str, dict[str, float]]
     return ast.unparse(Naming().visit(ast.parse(formula, mode="eval").body)), values
 
 
-def _reads_a_column(node: ast.expr) -> bool:
+def reads_a_column(node: ast.expr) -> bool:
     names = (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
     return any(re.fullmatch(r"x\d+", name) for name in names)

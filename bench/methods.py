@@ -13,19 +13,25 @@ from pathlib import Path
 import numpy as np
 
 import binary
+import peers
+import published_laws
+import pysr_client
 from formula import Array
 from problem import Answer, Formula, Problem
 from results import Case, Run, Settings
 
 TABLES_ONLY = ["linear", "boosting"]
-METHODS = ["evolute", "operon", *TABLES_ONLY]
+PEERS = ["operon", "pysr"]
+METHODS = ["evolute", *PEERS, *TABLES_ONLY]
+# PySR is installed apart, and runs only when it is named.
+DEFAULT_METHODS = [method for method in METHODS if method != "pysr"]
 
 Method = Callable[[Problem, int, Settings], Answer]
 
 
 def run(case: Case, make: Callable[[int], Problem], settings: Settings, evolute: Path) -> Run:
     problem = make(case.seed)
-    method = _load(settings.method, evolute)
+    method = _load(settings, case.suite, evolute)
     start = time.perf_counter()
     try:
         answer = method(problem, case.seed, settings)
@@ -53,16 +59,28 @@ def run(case: Case, make: Callable[[int], Problem], settings: Settings, evolute:
     )
 
 
-def _load(method: str, evolute: Path) -> Method:
-    if method == "evolute":
+def _load(settings: Settings, suite: str, evolute: Path) -> Method:
+    if settings.method == "evolute":
         return partial(_evolute, evolute)
-    if method == "operon":
-        import operon
-
-        return operon.fit
+    if settings.method in PEERS:
+        return partial(peers.fit, _peer_search(settings, suite))
     import baselines
 
     return baselines.fit
+
+
+def _peer_search(settings: Settings, suite: str) -> peers.Search:
+    import rescaling
+
+    is_published = suite in published_laws.SUITES
+    search: peers.Search
+    if settings.method == "operon":
+        import operon
+
+        search = operon.search_for_law if is_published else operon.search
+    else:
+        search = pysr_client.worker(settings.threads).search
+    return partial(rescaling.search, search) if is_published else search
 
 
 def _evolute(path: Path, problem: Problem, seed: int, settings: Settings) -> Answer:

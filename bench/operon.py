@@ -7,8 +7,8 @@ import numpy as np
 from pyoperon.sklearn import SymbolicRegressor
 
 import postfix
-from formula import column_names
-from problem import Answer, Formula, Problem, r2
+from formula import Array, column_names
+from problem import Answer, Formula
 from results import Settings
 
 SYMBOLS = "add,sub,mul,div,sqrt,square,exp,log,sin,cos,constant,variable"
@@ -16,15 +16,17 @@ SYMBOLS = "add,sub,mul,div,sqrt,square,exp,log,sin,cos,constant,variable"
 UNLIMITED = 2**31 - 1
 
 
-def fit(problem: Problem, seed: int, settings: Settings) -> Answer:
-    """Where a law is known the whole front counts. Elsewhere a fifth of the rows picks from it."""
+def search(
+    x: Array, y: Array, seed: int, settings: Settings, population: int = 1000, steps: int = 1
+) -> Answer:
+    """Each child's constants get so many `steps` of Levenberg-Marquardt."""
     if settings.time != int(settings.time):
         raise ValueError("Operon takes its time limit in whole seconds")
-    held_out = 0 if problem.law else len(problem.y) // 5
-    search = SymbolicRegressor(
+    model = SymbolicRegressor(
         allowed_symbols=SYMBOLS,
         objectives=["r2", "length"],
-        optimizer_iterations=1,
+        population_size=population,
+        optimizer_iterations=steps,
         generations=UNLIMITED,
         max_evaluations=UNLIMITED,
         max_time=int(settings.time),
@@ -32,19 +34,21 @@ def fit(problem: Problem, seed: int, settings: Settings) -> Answer:
         random_state=seed,
     )
     start = time.process_time()
-    search.fit(problem.x[held_out:].astype(np.float32), problem.y[held_out:].astype(np.float32))
+    model.fit(x.astype(np.float32), y.astype(np.float32))
     details = {
         "cpu_seconds": time.process_time() - start,
-        "generations": search.stats_["generations"],
+        "generations": model.stats_["generations"],
     }
 
-    columns = dict(zip(search.variables_, column_names(problem.x.shape[1]), strict=True))
-    members = {_formula(member["tree"], columns) for member in search.pareto_front_}
+    columns = dict(zip(model.variables_, column_names(x.shape[1]), strict=True))
+    members = {_formula(member["tree"], columns) for member in model.pareto_front_}
     front = sorted(members, key=lambda member: (member.size, member.text))
-    if not held_out:
-        return Answer(None, front, details)
-    x, y = problem.x[:held_out], problem.y[:held_out]
-    return Answer(max(front, key=lambda member: r2(y, member(x))), front, details)
+    return Answer(None, front, details)
+
+
+def search_for_law(x: Array, y: Array, seed: int, settings: Settings) -> Answer:
+    """In a few seconds, fewer formulas that are fitted better recover more published laws."""
+    return search(x, y, seed, settings, population=300, steps=5)
 
 
 def _formula(tree: Any, columns: dict[int, str]) -> Formula:

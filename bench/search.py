@@ -8,6 +8,7 @@ from pathlib import Path
 
 import binary
 import methods
+import pysr_client
 import results
 import suites
 import summary
@@ -40,7 +41,10 @@ def parse_options() -> argparse.Namespace:
     add("--only", type=names(), help="these problems alone")
     add("--part", choices=suites.PARTS, default="all", help="quick is a half of tuning")
     add("--seeds", type=seeds, default=[0, 1, 2])
-    add("--methods", type=names(methods.METHODS), default=methods.METHODS, help="what to run")
+    every_method = ",".join(methods.METHODS)
+    add(
+        "--methods", type=names(methods.METHODS), default=methods.DEFAULT_METHODS, help=every_method
+    )
     add("--against", type=names(), default=[], help="stored columns to show too, by heading")
     add("--time", type=float, default=5.0, help="seconds a run")
     add("--threads", type=int, default=2)
@@ -58,6 +62,8 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"{options.data} is not a folder")
     if "evolute" in options.methods and not options.summary:
         binary.require(options.evolute)
+    if "pysr" in options.methods and not options.summary:
+        pysr_client.require()
     if "operon" in options.methods and not options.time.is_integer():
         parser.error("Operon takes --time in whole seconds")
     return options

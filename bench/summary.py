@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import mean, median
 
+from methods import PEERS
 from results import Case, Run, Settings
 from suites import TABLE_SUITES
 
@@ -96,10 +97,10 @@ def _by_table(columns: Columns) -> list[list[str]]:
 
 
 def _failures(columns: Columns) -> Iterator[str]:
-    """Operon's long misses are listed only when there is nothing else to look at."""
+    """The peers' long misses are listed only when there is nothing else to look at."""
     alone = len(columns) == 1
     for run in _every(columns):
-        if not run.solved and not run.error and (alone or run.settings.method != "operon"):
+        if not run.solved and not run.error and (alone or run.settings.method not in PEERS):
             near = f": within tolerance at {run.score:.0%} of points" if run.score else ""
             yield f"{_title(run)}{near}\n    true   {run.law}\n    found  {run.formula}\n"
 
