@@ -126,6 +126,10 @@ def dimension(node, constants):
             return dimension(operand, constants)
         case ast.Call(func=ast.Name(id="sqrt"), args=[argument]):
             return np.divide(dimension(argument, constants), 2)
+        case ast.Call(func=ast.Name(id="abs" | "min" | "max"), args=arguments):
+            first, *others = (dimension(argument, constants) for argument in arguments)
+            assert all(other == pytest.approx(first, abs=0.02) for other in others)
+            return first
         case ast.Call(args=[argument]):
             assert dimension(argument, constants) == pytest.approx([0, 0, 0], abs=0.02)
             return (0, 0, 0)

@@ -1,6 +1,8 @@
 //! Fits constants and probes features, one formula to a thread, from the tape's exact Jacobians.
 
+use std::mem::take;
 use std::ops::Range;
+use std::sync::Mutex;
 
 use evolute_core::{
     Data, Expr, Fit, Fitter, Influence, Join, LeastSquares, Loss, NormalEquations, Parameters, PredictedGain,
@@ -31,7 +33,12 @@ pub(crate) struct Chunks<S, T> {
     columns: usize,
     rows: usize,
     loss: Loss,
+    /// The storage of workspaces that have ended, since clearing new storage costs as much as several fits.
+    spares: Mutex<Vec<Storage<T>>>,
 }
+
+/// The tape, the sums of products, and the same two of a probe.
+type Storage<T> = (Tape<T>, Gram<T>, (Buffer<T>, Gram<T>));
 
 impl<S: Isa, T: Real> Chunks<S, T> {
     pub fn new(simd: S, data: Data<'_>) -> Self {
@@ -48,7 +55,7 @@ impl<S: Isa, T: Real> Chunks<S, T> {
             }
             pack_weights(weights, data, index * CHUNK, |weight| (weight / largest / total).sqrt());
         });
-        Self { simd, values, columns, rows, loss: data.loss.clone() }
+        Self { simd, values, columns, rows, loss: data.loss.clone(), spares: Mutex::default() }
     }
 
     fn count(&self) -> usize {
@@ -60,14 +67,16 @@ impl<S: Isa, T: Real> Chunks<S, T> {
     }
 
     fn workspace(&self) -> Workspace<'_, S, T> {
+        let (tape, gram, probed) =
+            self.spares.lock().expect("nothing panics under the lock").pop().unwrap_or_default();
         Workspace {
             data: self,
-            tape: Tape::default(),
-            gram: Gram::default(),
+            tape,
+            gram,
             residual: Buffer::zeros(CHUNK),
             seed: Buffer::zeros(CHUNK),
             given: if let Loss::Given(loss) = &self.loss { Some(Given::new(self.simd, loss)) } else { None },
-            probed: Default::default(),
+            probed,
             parameters: Parameters::default(),
         }
     }
@@ -133,7 +142,7 @@ impl<S: Isa, T: Real> Fitter for Chunks<S, T> {
 }
 
 /// What one thread needs to differentiate one formula after another.
-struct Workspace<'a, S, T> {
+struct Workspace<'a, S, T: Real> {
     data: &'a Chunks<S, T>,
     tape: Tape<T>,
     gram: Gram<T>,
@@ -144,6 +153,13 @@ struct Workspace<'a, S, T> {
     /// A probe's new columns, and their products with the old.
     probed: (Buffer<T>, Gram<T>),
     parameters: Parameters,
+}
+
+impl<S, T: Real> Drop for Workspace<'_, S, T> {
+    fn drop(&mut self) {
+        let storage = (take(&mut self.tape), take(&mut self.gram), take(&mut self.probed));
+        self.data.spares.lock().expect("nothing panics under the lock").push(storage);
+    }
 }
 
 impl<S: Isa, T: Real> Workspace<'_, S, T> {
@@ -255,7 +271,7 @@ impl<S: Isa, T: Real> Workspace<'_, S, T> {
     fn probe(&mut self, probe: &Probe<'_>, features: &[Lanes<T>]) -> Vec<PredictedGain> {
         let (data, simd, count) = (self.data, self.data.simd, probe.parameters.count());
         self.record(probe.expr, &probe.parameters, Some(probe.node));
-        let (mut joined, mut cross) = std::mem::take(&mut self.probed);
+        let (mut joined, mut cross) = take(&mut self.probed);
         joined.fit(probe.features.len() * CHUNK);
         let mut norms = vec![0.0; probe.features.len()];
         cross.reset::<S>(norms.len(), count + 1, false);

@@ -58,18 +58,26 @@ impl Level {
     }
 }
 
+/// Evaluates the body with the level's token.
+macro_rules! at_level {
+    ($level:expr, |$simd:ident| $body:expr) => {
+        match $level {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2($simd) => $body,
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon($simd) => $body,
+            Level::Portable($simd) => $body,
+        }
+    };
+}
+pub(crate) use at_level;
+
 /// Evaluates the body with the level's token and the precision's type.
 macro_rules! dispatch {
     ($level:expr, $precision:expr, |$simd:ident, $real:ident| $body:expr) => {
-        match $level {
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx512($simd) => dispatch!($precision, $real, $body),
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx2($simd) => dispatch!($precision, $real, $body),
-            #[cfg(target_arch = "aarch64")]
-            Level::Neon($simd) => dispatch!($precision, $real, $body),
-            Level::Portable($simd) => dispatch!($precision, $real, $body),
-        }
+        $crate::level::at_level!($level, |$simd| dispatch!($precision, $real, $body))
     };
     ($precision:expr, $real:ident, $body:expr) => {
         match $precision {

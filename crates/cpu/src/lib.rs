@@ -5,6 +5,7 @@ mod arrays;
 mod buffer;
 mod composite;
 mod elementary;
+mod enumerator;
 mod fitter;
 mod given_loss;
 mod gram;
@@ -17,11 +18,11 @@ mod scorer;
 mod tape;
 
 use evolute_core::{
-    Arrays, Backend, BackendError, BatchFitter, Data, Differentiator, Fit, Fitter, Op, Precision, Program,
-    Scorer,
+    Arrays, Backend, BackendError, BatchFitter, Data, Differentiator, Enumeration, Enumerator, Fit, Fitter,
+    Op, Precision, Program, Regressand, Scorer, Screened,
 };
 
-use level::{Level, dispatch};
+use level::{Level, at_level, dispatch};
 
 /// The processor, at one SIMD level.
 #[derive(Clone, Copy, Debug)]
@@ -98,6 +99,17 @@ impl BatchFitter for Infallible {
     fn fit(&self, fits: &mut [Fit]) -> Result<(), BackendError> {
         self.0.fit(fits);
         Ok(())
+    }
+}
+
+impl Enumerator for Cpu {
+    fn screen(
+        &self,
+        enumeration: &Enumeration<'_>,
+        regressand: &Regressand,
+        count: usize,
+    ) -> Result<Vec<Screened>, BackendError> {
+        Ok(at_level!(self.level, |simd| enumerator::screen(simd, enumeration, regressand, count)))
     }
 }
 

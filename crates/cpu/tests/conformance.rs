@@ -1,6 +1,8 @@
 //! The conformance suite on every SIMD level that this processor has.
 
-use evolute_core::conformance::{Effort, check, measure_error, random_columns, random_expr};
+use evolute_core::conformance::{
+    Effort, check, check_enumeration, measure_error, random_columns, random_expr,
+};
 use evolute_core::{Backend, Data, Loss, Op, Precision, Program, Rng};
 use evolute_cpu::Cpu;
 
@@ -13,6 +15,13 @@ fn every_level_conforms() {
             assert_eq!(check(&cpu, precision, Effort::Full), Ok(()));
             println!("{} conforms in {precision:?}", cpu.name());
         }
+    }
+}
+
+#[test]
+fn every_level_screens_enumerations() {
+    for cpu in Cpu::levels() {
+        assert_eq!(check_enumeration(&cpu, Effort::Full), Ok(()), "{}", cpu.name());
     }
 }
 

@@ -13,7 +13,7 @@
 //! 3. **Prepare** (`problem`). [`SearchRun::new`] makes a problem for each device and each part of the
 //!    formula, with its grammar and its initial population.
 //! 4. **Evolve** (`evolve`). The caller repeats [`SearchRun::step`], which is one generation on each [`Island`]:
-//!    - each source proposes children (`sources`, `variation`);
+//!    - each source proposes children (`sources`), by random edits (`variation`) or by sparse regression (`sparse`);
 //!    - the candidate filter normalises them, and drops those that break a limit or were seen before;
 //!    - the device fits them on a few rows, and then fits the promising ones on more;
 //!    - those that beat the elite of their niche enter the archive (`archive`).
@@ -46,7 +46,7 @@
 //! ```
 //!
 //! Each module uses only those before it in this order: `genome`, `dimensions`, `config`, `job`, `data`,
-//! `variation`, `archive`, `finish`, `objective`, `problem`, `sources`, `evolve`.
+//! `variation`, `archive`, `finish`, `sparse`, `objective`, `problem`, `sources`, `evolve`.
 
 mod archive;
 mod config;
@@ -59,6 +59,7 @@ mod job;
 mod objective;
 mod problem;
 mod sources;
+mod sparse;
 #[cfg(test)]
 mod testing;
 mod variation;
@@ -66,11 +67,11 @@ mod variation;
 pub use config::{
     Costs, Disabled, Nesting, NoiseChoice, NoiseKind, Operators, Rules, Settings, Trend, UnknownName,
 };
-pub use data::{Sampling, median};
+pub use data::{Sampling, median, repeat_by_chance};
 pub use dimensions::{Dimension, Dimensions};
-pub use evolve::{Archipelago, Island, Leader, SearchRun, Status, Yield};
+pub use evolve::{Archipelago, Island, Leader, SearchRun, Status};
 pub use finish::{Dependence, Inference, Noise, NoiseModel, SearchResult, Solution};
 pub use genome::{Genome, Slot, Template};
 pub use job::{Host, Job, Overtime, scale_of, widest_scale};
 pub use objective::{Classification, Objective, Regression};
-pub use sources::parse_disabled;
+pub use sources::{Yield, parse_disabled};

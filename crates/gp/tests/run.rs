@@ -88,11 +88,14 @@ fn every_fitted_child_is_counted_for_its_source_and_one_that_is_off_has_none() {
         })
     };
     // With a memory, all of one source's children might have been fitted before.
-    assert_eq!(
-        sources("memory"),
-        ["broods", "initial", "migrants", "power-laws", "probes", "shapes", "variation"]
+    let all = sources("memory");
+    let switched = ["probes", "broods", "shapes", "transforms"];
+    assert!(switched.iter().chain(&["migrants"]).all(|source| all.contains(&source.to_string())), "{all:?}");
+    let rest = sources(&format!("memory,{}", switched.join(",")));
+    assert!(
+        rest.contains(&"variation".to_owned())
+            && rest.iter().all(|source| !switched.contains(&source.as_str()))
     );
-    assert_eq!(sources("memory,probes,broods,shapes"), ["initial", "migrants", "power-laws", "variation"]);
 }
 
 #[test]

@@ -91,10 +91,12 @@ fn show_profile(fit: &Fit, reading: Duration) {
         let share = 100.0 * time.div_duration_f64(whole);
         output::tell("profile", &format!("{stage:<17}{seconds:>8.3} s{share:>5.0}%"));
     }
-    for (source, Yield { fitted, archived, improved, .. }) in &fit.yields {
+    for (source, Yield { fitted, archived, improved, screened, .. }) in &fit.yields {
         output::tell(
             "yield",
-            &format!("{source:<12}{fitted:>10} fitted{archived:>8} archived{improved:>6} improved the front"),
+            &format!(
+                "{source:<16}{screened:>11} screened{fitted:>9} fitted{archived:>8} archived{improved:>6} improved the front"
+            ),
         );
     }
 }

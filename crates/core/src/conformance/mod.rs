@@ -5,18 +5,21 @@
 //! 3. `sums` checks losses and linear scaling.
 //! 4. `fits` checks fitted constants.
 //!
-//! [`check_arrays`](crate::check_arrays) is the part for a backend that works on whole arrays.
+//! [`check_arrays`](crate::check_arrays) is the part for a backend that works on whole arrays, and
+//! [`check_enumeration`] for one that screens enumerations.
 //!
 //! The suite is library code, not a test, because it also checks a device at its first use and runs on
 //! machines that have a GPU but no Rust.
 
 pub(crate) mod arrays;
+mod enumerations;
 mod fits;
 mod operators;
 mod programs;
 mod sums;
 mod trees;
 
+pub use enumerations::check_enumeration;
 pub use operators::{inexact_operators, measure_error};
 pub use trees::{random_columns, random_expr};
 

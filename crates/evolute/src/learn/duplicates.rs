@@ -1,6 +1,7 @@
 //! Finds duplicate rows, so that none is validated against its own copy.
 
 use evolute_core::{Feature, Observations};
+use evolute_gp::repeat_by_chance;
 use evolute_network::row_hashes;
 use rayon::prelude::*;
 
@@ -33,14 +34,12 @@ fn originals(data: Observations<'_>) -> Vec<usize> {
     first_occurrences(&[data.columns, &[Feature::new(data.target, None)]].concat())
 }
 
-/// Returns, for each row, the row of which it is a copy, or itself. There is none if most rows repeat by chance: if
-/// the table has only a few different rows, or the same inputs often have other targets too.
+/// Returns, for each row, the row of which it is a copy, or itself. There is none if rows repeat by chance.
 pub(crate) fn copies(data: Observations<'_>) -> Option<Vec<usize>> {
-    const FEW: usize = 10;
     let originals = originals(data);
-    let rows = distinct(&originals);
-    let targets_vary = || 5 * rows > 6 * distinct(&first_occurrences(data.columns));
-    let is_chance = rows * MOST_REPEATS <= originals.len() && (rows < FEW || targets_vary());
+    let is_chance = repeat_by_chance(originals.len(), distinct(&originals), || {
+        distinct(&first_occurrences(data.columns))
+    });
     if is_chance { None } else { Some(originals) }
 }
 

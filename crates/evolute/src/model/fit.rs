@@ -19,6 +19,8 @@ pub struct Fit {
     pub elapsed: Duration,
     /// How many different formulas had their constants fitted.
     pub formulas_tried: u64,
+    /// How many enumerated formulas were scored on a few rows, without a fit.
+    pub formulas_screened: u64,
     /// What the user should be told: rows and columns that were left out.
     pub notes: Vec<String>,
     /// Reasons to doubt the result, such as a chi-squared that is far off.

@@ -165,7 +165,8 @@ impl Priors {
 
     /// Returns the constants that were fitted to `expr`, and then any others that carry a unit.
     pub fn constants(&self, expr: &Expr, inference: &Inference) -> Vec<crate::Constant> {
-        let mut units = self.units.as_ref().map(|units| units.of_constants(expr)).unwrap_or_default();
+        let mut units =
+            self.units.as_ref().map(|units| units.of_constants(&signs::as_listed(expr))).unwrap_or_default();
         let mut constants = Vec::new();
         for (index, (&value, &standard_error)) in
             inference.values.iter().zip(&inference.standard_errors).enumerate()
@@ -182,7 +183,7 @@ impl Priors {
         }
         let exact = |(value, unit)| crate::Constant {
             name: None,
-            value: signs::signed(expr, value),
+            value,
             standard_error: Some(0.0),
             unit: Some(unit),
         };

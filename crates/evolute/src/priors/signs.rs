@@ -25,11 +25,14 @@ pub(super) fn apply(inference: &mut Inference, inputs: usize, first: usize) {
     }
 }
 
-/// Returns `value`, which is a constant of `expr`, with the sign of its term.
-pub(super) fn signed(expr: &Expr, value: f64) -> f64 {
-    let is_it = |node: Node| node == Node::Const(value);
-    let place = expr.nodes().iter().position(|node| is_it(*node));
-    if place.is_some_and(|place| subtracted(expr, is_it)[place]) { -value } else { value }
+/// Returns `expr` with each constant as it is listed, which is with the sign of its term. That is another formula.
+pub(super) fn as_listed(expr: &Expr) -> Expr {
+    let subtracted = subtracted(expr, |node| matches!(node, Node::Const(_)));
+    let signed = |(&node, is_subtracted): (&Node, bool)| match node {
+        Node::Const(value) if is_subtracted => Node::Const(-value),
+        other => other,
+    };
+    Expr::new(expr.nodes().iter().zip(subtracted).map(signed).collect())
 }
 
 /// Returns, for each node, whether it is the first coefficient of a term that is subtracted or negated. A
@@ -70,9 +73,13 @@ mod tests {
             ("x - sin(2*x)", 2.0),
             ("x - x*(x + 2)", 2.0),
         ];
+        let listed = |text: &str| {
+            let expr = super::as_listed(&evolute_core::parse(text, |_| Some(0)).unwrap());
+            Vec::from_iter((0..expr.size()).filter_map(|position| expr.constant_at(position)))
+        };
         for (text, expected) in cases {
-            let expr = evolute_core::parse(text, |_| Some(0)).unwrap();
-            assert_eq!(super::signed(&expr, 2.0), expected, "{text}");
+            assert_eq!(listed(text), [expected], "{text}");
         }
+        assert_eq!(listed("2*x - 2"), [2.0, -2.0]);
     }
 }

@@ -68,6 +68,7 @@ pub(super) fn fit(
         stop: result.stop,
         elapsed: ran.elapsed,
         formulas_tried: fitted,
+        formulas_screened: yields.iter().map(|(_, counts)| counts.screened).sum(),
         notes,
         warnings,
         profile,

@@ -35,6 +35,11 @@ impl Shortlist {
         self.0.iter().map(|entry| &entry.member)
     }
 
+    /// The members whose lengths are below `limit`.
+    pub fn members_below(&self, limit: f64) -> impl Iterator<Item = &Member> {
+        self.0.iter().take_while(move |entry| entry.length < limit).map(|entry| &entry.member)
+    }
+
     /// The place of the entry that a formula with this `key` would push out, if there is one.
     fn displaced_by(&self, key: Key) -> Option<usize> {
         let mut peers = (0..self.0.len()).filter(|&place| self.0[place].key.constants == key.constants);

@@ -72,6 +72,11 @@ impl Operators {
         self.ops.contains(&op)
     }
 
+    /// Whether a quotient can be spelled.
+    pub(crate) fn divides(&self) -> bool {
+        self.has(Op::Div) || self.has(Op::Pow)
+    }
+
     /// Those that random formulas should seldom hold: the piecewise ones among the defaults. A user who has picked
     /// other operators expects each to be of use, so then there are none.
     pub(crate) fn rare(&self) -> Vec<Op> {

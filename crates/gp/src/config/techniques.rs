@@ -45,6 +45,8 @@ techniques! {
     Growth "growth",
     /// Subtree crossover, or its counterpart for register programs.
     Crossover "crossover",
+    /// Sharing the work among the sources by their yields.
+    Budgets "budgets",
     /// Generations in which every child is made to keep the columns' dimensions.
     Dimensions "dimensions",
 }

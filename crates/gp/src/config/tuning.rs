@@ -149,6 +149,147 @@ tuning! {
         tolerance: f64 = 1e-3,
     }
 
+    /// How sums of enumerated terms are found. Work is counted in fits of children, and prices in chi-squared.
+    sparse: SparseTuning {
+        /// On fewer rows, one of so many terms would fit by chance.
+        least_rows: usize = 32,
+        /// Terms are chosen on so many rows.
+        rows: usize = 256,
+        /// They are screened on so many, on which the best of a million explains a third by chance.
+        screened_rows: usize = 64,
+        /// The library grows as a high power of the variables.
+        most_variables: usize = 12,
+        /// The library holds the monomials of each degree for as long as they are at most so many.
+        most_monomials: usize = 1500,
+        /// The other formulas in it.
+        most_arguments: usize = 4000,
+        /// The same in a library over a few of the variables, which is made anew for each regression.
+        most_separated_arguments: usize = 1500,
+        /// The terms that such a regression adds.
+        separated_steps: usize = 5,
+        /// A composite leaf is kept if some curve of it has at most so many times the best parent's loss,
+        composite_slack: f64 = 1.5,
+        /// or leaves less than this share, since a polynomial follows a curve only so far.
+        composite_share: f64 = 1e-3,
+        /// A larger leaf is most of a formula.
+        largest_composite: usize = 17,
+        /// The work of making its library.
+        work_per_library: f64 = 100.0,
+        /// Every step tries the present terms times so many of the cheapest monomials,
+        short_monomials: usize = 256,
+        /// and times so many of the cheapest other factors.
+        short_factors: usize = 256,
+        /// The share of regressions that begin with real exponents,
+        relaxed_share: f64 = 0.7,
+        /// of which this share add only powers of variables,
+        only_powers_share: f64 = 0.75,
+        /// for up to so many terms,
+        most_relaxed_terms: usize = 6,
+        /// in so many tries,
+        relaxed_tries: usize = 7,
+        /// which get so many steps after each new one.
+        relaxed_steps: usize = 30,
+        /// The terms that such a regression then adds with round exponents.
+        steps_after_relaxing: usize = 3,
+        /// The work of fitting each real exponent.
+        work_per_relaxed_exponent: f64 = 1.5,
+        /// A step is weak if it saves less deviance than this, and a wide scan then follows.
+        weak_saving: f64 = 0.25,
+        /// A regression ends after so many in a row.
+        most_weak_steps: usize = 2,
+        /// The chance of a wide scan in any other step, since imitations can go on gaining.
+        wide_share: f64 = 0.2,
+        /// One regression makes at most so many, since each costs as much as ten other steps.
+        most_wide_scans: usize = 3,
+        /// Each regression compares terms as if it had a random number of rows between these.
+        greeds: [f64; 2] = [8.0, 80.0],
+        /// Where rows count by their sizes, the floor under those is at one of these quantiles.
+        floor_quantiles: [f64; 3] = [0.05, 0.25, 0.5],
+        /// A wide scan multiplies all monomials by about so many,
+        scanned_monomials: usize = 48,
+        /// and all other factors by about so many.
+        scanned_factors: usize = 32,
+        /// An enumeration joins all formulas of the library to about so many.
+        scanned_arguments: usize = 64,
+        /// The formulas for which one scan of an inner constant is made.
+        tuned_arguments: usize = 400,
+        /// The frequencies in such a scan, which reach a cycle for every few rows.
+        frequencies: usize = 96,
+        /// The best terms of a screening that are tried on all the rows.
+        confirmed_terms: usize = 16,
+        /// What a unit of cost in the library counts for in a screening.
+        price_per_cost: f64 = 3.0,
+        /// What a term must save beside the price of its shape.
+        price_per_term: f64 = 8.0,
+        /// A sum may pass through so many terms, which is more than a formula has room for.
+        most_terms: usize = 14,
+        /// The terms that one regression adds.
+        most_steps: usize = 20,
+        /// Below this share of the target's squares is rounding.
+        floor: f64 = 1e-24,
+        /// A regression goes on after a function of two formulas that has saved this deviance.
+        promising_saving: f64 = 0.4,
+        /// A regression that leaves less than this share has come close.
+        close_share: f64 = 0.02,
+        /// Where the context has constants too, its terms are then fitted again so many times.
+        settling_steps: usize = 3,
+        /// A parent is the best of so many.
+        tournament: usize = 3,
+        /// Products of curves are tried while the best formula leaves more than this share unexplained.
+        loose_fit: f64 = 2e-3,
+        /// The curves that one such regression makes,
+        curves: usize = 320,
+        /// and how many of them it multiplies all by.
+        scanned_curves: usize = 40,
+        /// The parents whose factors are offered to one regression.
+        donors: usize = 3,
+        /// The sums of one regression that become children.
+        children: usize = 5,
+        /// The monomials of a rational function's dividend, and of its divisor, before any is dropped.
+        most_dividend_terms: usize = 85,
+        /// A divisor that keeps more is an approximation.
+        most_divisor_terms: usize = 7,
+        /// A divisor is used only if the relation leaves less than this share, since a loose one has its poles astray.
+        close_ratio: f64 = 1e-2,
+        /// The work of backsolving a formula.
+        work_per_goal: f64 = 10.0,
+        /// That of one step of the constants inside a sum.
+        work_per_refinement: f64 = 4.0,
+        /// That of one scan, apart from its screening.
+        work_per_scan: f64 = 8.0,
+        /// The products that are screened for the work of one fit.
+        products_per_fit: f64 = 1500.0,
+        /// The same for formulas with an outer function.
+        functions_per_fit: f64 = 800.0,
+    }
+
+    /// How sources earn their work, which is counted in fits of children.
+    budget: BudgetTuning {
+        /// What a child of `probes` costs, with the fit that every child gets.
+        fits_per_probe: f64 = 3.0,
+        /// The same for `power-laws`.
+        fits_per_power_law: f64 = 3.5,
+        /// The same for `broods`.
+        fits_per_brood: f64 = 3.5,
+        /// Each source makes its sparse regressions in one generation of so many, so that there are attempts for every thread.
+        period: u64 = 8,
+        /// The first of those. The generations before it solve the easiest laws.
+        first_burst: u64 = 3,
+        /// What an attempt is taken to cost before any has been made.
+        first_cost: f64 = 300.0,
+        /// The least that one is taken to cost, since many that found nothing to do say little of the next.
+        least_cost: f64 = 50.0,
+        /// The most generations' worth of work that can be saved up.
+        most_savings: f64 = 32.0,
+        /// The share of the usual improvements for each unit of work at which a source keeps its share. The usual
+        /// ones are small steps.
+        discount: f64 = 0.1,
+        /// The improvements that each is credited with and expected to have made, so that the first few decide little.
+        prior: f64 = 2.0,
+        /// The least and the greatest multiple of its share that a source can earn. One law can end a long drought.
+        merits: [f64; 2] = [0.5, 2.0],
+    }
+
     /// How far constants are fitted. A tolerance is the share of the loss that a step must promise to save.
     fitting: FittingTuning {
         /// A child starts near its parent's optimum, so it needs few Levenberg-Marquardt steps at each stage.
@@ -202,6 +343,8 @@ tuning! {
         shortlist_margin: f64 = 30.0,
         /// Larger formulas are not shortlisted. They are seldom laws, and differ little from the front's.
         shortlist_size: usize = 26,
+        /// The formulas with round constants that the finish takes as their sources found them.
+        finished_nominees: usize = 5,
         /// A parent is drawn under a random size of at least this, since smaller formulas have little to vary.
         least_parent_size: usize = 4,
         /// A tournament's size is 2 to a power below this, so sizes of 1 to 64 mix exploring with climbing.
@@ -227,6 +370,12 @@ tuning! {
         loose_patience: f64 = 600.0,
         /// Generations spent looking for a shorter form of an exact formula, since the first is seldom it.
         after_exact: u64 = 12,
+        /// An exact formula above this size may be an imitation, or a law multiplied out.
+        usual_exact_size: usize = 20,
+        /// The further generations for the square of the nodes above it.
+        after_exact_per_square: f64 = 0.15,
+        /// The most generations in all, which the default limit on size reaches.
+        most_after_exact: u64 = 300,
         /// A description must shorten by this for the answer to count as changed.
         least_change: f64 = 2.0,
         /// The generations for which an answer must stand before the search ends, however little the table holds.
@@ -409,6 +558,8 @@ tuning! {
         per_exponent_nat: f64 = 10.0,
         /// The most that a low round exponent costs, so that it is never dearer than one that is fitted.
         dearest_round_exponent: f64 = 11.0,
+        /// The share of its price that an exponent is let off if it comes again, as in `x**2/y**2` or `x**2 + y**2`.
+        repeated_exponent_discount: f64 = 0.7,
         /// The further price of a wave, a piece of which can imitate any smooth curve.
         wave: f64 = 4.0,
         /// The price of a number that was snapped to something other than 1, since some round one is often near.

@@ -1,6 +1,6 @@
 //! Whether a formula blows up between neighbouring rows, where no loss would show it.
 
-use evolute_core::{Expr, Interval, OwnedData};
+use evolute_core::{Expr, Interval, Node, Op, OwnedData};
 
 use super::inputs;
 
@@ -57,6 +57,32 @@ impl<'a> Neighbours<'a> {
     }
 }
 
+/// The roots of the subtrees whose zeros are those of a divisor, and whose signs it hides.
+pub(crate) fn hidden_divisors(expr: &Expr) -> Vec<usize> {
+    let nodes = expr.nodes();
+    let left_of = |root: usize| expr.span(root - 1).start - 1;
+    let divisor = |(root, node): (usize, &Node)| match node {
+        Node::Op(Op::Div) => Some((root - 1, false)),
+        Node::Op(Op::Pow) if expr.constant_at(root - 1)? < 0.0 => Some((root - 2, false)),
+        _ => None,
+    };
+    let mut pending = Vec::from_iter(nodes.iter().enumerate().filter_map(divisor));
+    let mut hidden = Vec::new();
+    while let Some((root, is_hidden)) = pending.pop() {
+        match nodes[root] {
+            Node::Op(Op::Abs | Op::Sqrt) => pending.push((root - 1, true)),
+            Node::Op(Op::Pow) if expr.constant_at(root - 1).is_some_and(|exponent| exponent > 0.0) => {
+                pending.push((root - 2, true))
+            }
+            Node::Op(Op::Mul) => pending.extend([(left_of(root), is_hidden), (root - 1, is_hidden)]),
+            Node::Const(_) => {}
+            _ if is_hidden => hidden.push(root),
+            _ => {}
+        }
+    }
+    hidden
+}
+
 fn finite_between(expr: &Expr, from: &[f64], to: &[f64], halvings: usize) -> bool {
     let inputs: Vec<Interval> = from.iter().zip(to).map(|(&a, &b)| Interval::around([a, b])).collect();
     if Interval::of(expr, &inputs).is_some() {
@@ -66,4 +92,22 @@ fn finite_between(expr: &Expr, from: &[f64], to: &[f64], halvings: usize) -> boo
     halvings > 0
         && finite_between(expr, from, &middle, halvings - 1)
         && finite_between(expr, &middle, to, halvings - 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{formula, text};
+
+    #[test]
+    fn an_abs_or_a_power_hides_the_sign_of_a_divisor() {
+        let hidden = |given: &str| {
+            let expr = formula(given);
+            Vec::from_iter(hidden_divisors(&expr).into_iter().map(|root| text(&expr.subtree(root))))
+        };
+        assert_eq!(hidden("1/abs(x - 2)"), ["x - 2"]);
+        assert_eq!(hidden("y/(3*(x - y)**2)"), ["x - y"]);
+        assert_eq!(hidden("abs(x)**(-0.5)"), ["x"]);
+        assert!(hidden("abs(y)/(x - 2) + 1/(x**2 + 1)").is_empty());
+    }
 }

@@ -128,6 +128,11 @@ impl Rescaling {
         self.target.scale
     }
 
+    /// What the input in this `column` is multiplied by.
+    pub fn input_scale(&self, column: usize) -> f64 {
+        self.inputs.as_ref().map_or(1.0, |inputs| inputs[column].scale)
+    }
+
     /// Whether the search sees the table as it is.
     pub fn is_absent(&self) -> bool {
         self.inputs.is_none()

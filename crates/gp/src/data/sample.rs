@@ -1,5 +1,7 @@
 //! A smaller sample of rows that are already in random order.
 
+use std::borrow::Cow;
+
 use evolute_core::{Loss, OwnedData};
 
 /// Copies the first `count` rows, or all if there are fewer. Of two classes it takes as nearly equal
@@ -24,4 +26,9 @@ pub(crate) fn stratified_sample(data: &OwnedData, count: usize) -> OwnedData {
         };
     }
     sample
+}
+
+/// A [`stratified_sample`] that is no copy if it has all the rows.
+pub(crate) fn few_rows(data: &OwnedData, count: usize) -> Cow<'_, OwnedData> {
+    if count >= data.count() { Cow::Borrowed(data) } else { Cow::Owned(stratified_sample(data, count)) }
 }

@@ -51,12 +51,19 @@ impl Sampling<'_> {
         let with_target = |(&hash, &row): (&u64, &usize)| mix(hash, key(data.target[row]));
         let by_rows: Vec<u64> = by_inputs.iter().zip(rows).map(with_target).collect();
         let distinct = |keys: &[u64]| HashSet::<&u64>::from_iter(keys).len();
-        // Where the same inputs often have other targets too, equal rows are chance among few values and not copies.
-        let distinct_rows = distinct(&by_rows);
-        let repeat_by_chance = 4 * distinct_rows <= rows.len()
-            && (5 * distinct_rows > 6 * distinct(&by_inputs) || distinct_rows < TUNING.rows.held_out_one_in);
-        if repeat_by_chance { rows.iter().map(|&row| row as u64).collect() } else { by_rows }
+        if repeat_by_chance(rows.len(), distinct(&by_rows), || distinct(&by_inputs)) {
+            rows.iter().map(|&row| row as u64).collect()
+        } else {
+            by_rows
+        }
     }
+}
+
+/// Whether equal ones among so many `rows` are chance among few values, and no copies. They are if most rows repeat, and
+/// either only a few differ or the same inputs often have other targets too.
+pub fn repeat_by_chance(rows: usize, distinct_rows: usize, distinct_inputs: impl FnOnce() -> usize) -> bool {
+    const FEW: usize = 10;
+    4 * distinct_rows <= rows && (distinct_rows < FEW || 5 * distinct_rows > 6 * distinct_inputs())
 }
 
 /// The bits of `value`, which are the same for both zeros.

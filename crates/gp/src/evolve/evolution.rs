@@ -9,15 +9,14 @@ use std::mem::take;
 use evolute_core::{Backend, BackendError, Expr, Fit};
 use rayon::prelude::*;
 
-use super::schedule;
 use super::state::State;
-use super::yields::{MIGRANTS, Origin};
+use super::{claims, schedule};
 use crate::archive::{Key, Member, Niche};
 use crate::config::{TUNING, Technique};
 use crate::finish::choice::Shape;
 use crate::objective::{Loaded, Objective};
 use crate::problem::{CandidateFilter, Child, Complexity, Problem, shape_hash};
-use crate::sources::{Generation, Proposal, SourceStates, Sources};
+use crate::sources::{Generation, MIGRANTS, Origin, Proposal, SourceStates, Sources};
 
 /// The fewest children in one task of the host's, for work that is quick on each.
 const TASK: usize = 128;
@@ -100,7 +99,7 @@ impl<'a> Evolution<'a> {
             }
             None => {
                 let proposals = self.breed(generation, source_states)?;
-                self.batch_of(proposals)
+                self.batch_of(proposals)?
             }
         };
         let arrivals = take(&mut self.state.arrivals);
@@ -122,7 +121,7 @@ impl<'a> Evolution<'a> {
         }
 
         if let Some(proposals) = next {
-            let Batch { fits, origins } = self.batch_of(proposals?);
+            let Batch { fits, origins } = self.batch_of(proposals?)?;
             self.state.waiting = Some(fits.into_iter().map(|fit| fit.expr).collect());
             self.state.waiting_origins = origins.into_iter().flatten().collect();
         }
@@ -161,10 +160,15 @@ impl<'a> Evolution<'a> {
                 fitted: old.fitted,
                 sources: old.sources.clone(),
                 yields: old.yields.clone(),
+                // It is exact in float64, on whichever rows it is scored.
+                exact: old.claimed_exact.as_ref().map(|member| (old.generation, member.size)),
+                claimed_exact: old.claimed_exact.clone(),
                 ..State::default()
             };
             Evolution { problem, sources: self.sources, island: self.island, state: &mut state }
                 .absorb(survivors)?;
+            let nominees = self.unfitted(old.nominees.members().map(|member| member.expr.clone()).collect());
+            claims::nominate_all(nominees, problem, &mut state)?;
             *self.state = state;
         }
         self.state.scale = problem.scale;
@@ -197,6 +201,8 @@ impl<'a> Evolution<'a> {
             grammar,
             parents: consistent.as_ref().unwrap_or(&self.state.archive),
             filter: self.filter(number),
+            exact_size: self.state.exact_size(),
+            yields: &self.state.yields,
             island: self.island,
             number,
             age,
@@ -204,12 +210,16 @@ impl<'a> Evolution<'a> {
         self.sources.propose(&generation, source_states)
     }
 
-    fn batch_of(&mut self, proposals: Vec<Proposal>) -> Batch {
+    fn batch_of(&mut self, proposals: Vec<Proposal>) -> Result<Batch, BackendError> {
+        claims::examine(&proposals, self.problem, self.state)?;
         let mut batch = Batch::default();
-        for Proposal { source, children } in proposals {
+        for Proposal { source, children, screened } in proposals {
+            if screened > 0 {
+                self.state.yields.of(&source.into()).screened += screened;
+            }
             self.add_unseen(&mut batch, &source.into(), children);
         }
-        batch
+        Ok(batch)
     }
 
     /// Adds those `children` that are new, even to each other, and remembers them.
@@ -287,11 +297,11 @@ impl<'a> Evolution<'a> {
         let fits: Vec<&Fit> = survivors.iter().map(|survivor| &survivor.fit).collect();
         let extrapolation_factors = problem.extrapolation_factors(&fits)?;
         let keep_trends = problem.keep_trends(&fits)?;
-        for (index, Survivor { fit, screened_loss, origin }) in survivors.into_iter().enumerate() {
-            let is_close = fit.loss < TUNING.forms.fast_wave_unexplained * problem.evaluator.scale.baseline;
-            if !is_close && problem.grammar().has_fast_wave(&fit.expr) {
+        for (index, Survivor { mut fit, screened_loss, origin }) in survivors.into_iter().enumerate() {
+            if problem.has_unresolved_wave(&fit) {
                 continue;
             }
+            fit.pole = problem.has_pole(&fit);
             let niche = if keep_trends[index] { problem.niche(&fit.expr) } else { Niche::INFEASIBLE };
             let Complexity { shape, penalty } = problem.complexity(&fit);
             let penalised_loss = problem.penalised_loss(&fit, extrapolation_factors[index]);

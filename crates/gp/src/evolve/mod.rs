@@ -9,14 +9,13 @@
 
 mod alternatives;
 mod archipelago;
+mod claims;
 mod device_slot;
 mod evolution;
 mod run;
 mod schedule;
 mod seen;
 mod state;
-mod yields;
 
 pub use archipelago::{Archipelago, Island};
 pub use run::{Leader, SearchRun, Status};
-pub use yields::Yield;

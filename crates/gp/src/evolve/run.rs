@@ -10,12 +10,12 @@ use super::archipelago::{Archipelago, Island};
 use super::device_slot::DeviceSlots;
 use super::evolution::Evolution;
 use super::state::State;
-use super::yields::{Yield, Yields};
 use crate::archive::Member;
 use crate::config::TUNING;
 use crate::finish::{Finalist, Finalists, SearchResult};
 use crate::objective::Objective;
 use crate::problem::Problem;
+use crate::sources::{Yield, Yields};
 
 /// The finish gains little from more threads than this.
 const MOST_FINISHING_THREADS: usize = 8;
@@ -269,7 +269,10 @@ fn finalists(problem: &Problem<'_>, state: &State) -> Finalists {
         size: member.size,
         score: member.score,
     };
+    let limit = state.answer.map_or(f64::INFINITY, |(_, length)| length + TUNING.archive.shortlist_margin);
+    let nominees = state.nominees.members_below(limit).take(TUNING.archive.finished_nominees);
     Finalists {
+        nominees: nominees.map(finalist).collect(),
         front: state.best.members().iter().map(finalist).collect(),
         others: state.runners_up().into_iter().map(finalist).collect(),
         linear_models: problem.linear_models.iter().map(|model| problem.restore(model)).collect(),

@@ -8,10 +8,9 @@ use std::collections::HashSet;
 use evolute_core::Expr;
 use serde::{Deserialize, Serialize};
 
-use super::yields::{Origin, Yields};
 use crate::archive::{Archive, Member, ParetoFront, Shortlist};
 use crate::config::TUNING;
-use crate::sources::SourceStates;
+use crate::sources::{Origin, SourceStates, Yields};
 
 /// The search for one part of a formula, on one island.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -57,6 +56,10 @@ pub(super) struct State {
     pub fitted: u64,
     /// The generation at which the smallest exact formula so far was found, and its size.
     pub exact: Option<(u64, usize)>,
+    /// The smallest formula that a source has claimed to be exact, and that is.
+    pub claimed_exact: Option<Member>,
+    /// The likeliest formulas with round constants that sources have put forward.
+    pub nominees: Shortlist,
     pub sources: SourceStates,
     pub yields: Yields,
 }
@@ -64,8 +67,13 @@ pub(super) struct State {
 impl State {
     /// Whether there is nothing left to gain.
     pub fn is_solved(&self) -> bool {
-        self.has_settled
-            || self.exact.is_some_and(|(found, _)| self.generation > found + TUNING.restarts.after_exact)
+        let tuning = &TUNING.restarts;
+        let patience = |size: usize| {
+            let excess = size.saturating_sub(tuning.usual_exact_size) as f64;
+            (tuning.after_exact + (tuning.after_exact_per_square * excess * excess) as u64)
+                .min(tuning.most_after_exact)
+        };
+        self.has_settled || self.exact.is_some_and(|(found, size)| self.generation > found + patience(size))
     }
 
     /// The member with the best score of all, with or without a pole.
@@ -83,7 +91,9 @@ impl State {
         let with_few_constants = self.by_constant_count.iter().flat_map(ParetoFront::members);
         let with_poles = self.with_poles.members().iter().filter(|member| self.best.would_take(member));
         let mut found: Vec<&Member> = Vec::new();
-        for member in with_few_constants.chain(self.shortlist.members()).chain(with_poles) {
+        for member in
+            with_few_constants.chain(self.shortlist.members()).chain(with_poles).chain(&self.claimed_exact)
+        {
             if self.best.members().iter().chain(found.iter().copied()).all(|other| other.expr != member.expr)
             {
                 found.push(member);
@@ -120,6 +130,9 @@ impl State {
             started: self.started,
             scale: self.scale,
             exact: self.exact,
+            answer: self.answer,
+            nominees: self.nominees.clone(),
+            claimed_exact: self.claimed_exact.clone(),
             ..Self::default()
         }
     }
@@ -129,6 +142,7 @@ impl State {
         self.best.merge(&other.best);
         self.with_poles.merge(&other.with_poles);
         self.shortlist.merge(&other.shortlist);
+        self.nominees.merge(&other.nominees);
         for (ours, theirs) in self.by_constant_count.iter_mut().zip(&other.by_constant_count) {
             ours.merge(theirs);
         }
@@ -138,6 +152,8 @@ impl State {
             let age = other.generation - found;
             self.exact = Some((self.generation.saturating_sub(age), size));
         }
+        let claimed = self.claimed_exact.take().into_iter().chain(other.claimed_exact.clone());
+        self.claimed_exact = claimed.min_by_key(|member| member.size);
         self.arrivals = other.emigrants().collect();
         self.scale = self.scale.max(other.scale);
         self.fitted += other.fitted;

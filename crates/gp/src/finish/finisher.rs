@@ -12,7 +12,7 @@ use super::choice::{Description, Lengths, lengths, shortest};
 use super::dependence::{Contender, DependentRows};
 use super::front::{self, Standing};
 use super::leave_one_out::LeaveOneOut;
-use super::polish::{Candidate, Polisher};
+use super::polish::{Candidate, Polisher, Treatment};
 use super::{Dependence, SearchResult, Solution};
 use crate::config::TUNING;
 use crate::data::{AllRows, ExtrapolationPenalty, LoweringFitter, Sampling, Split};
@@ -21,7 +21,7 @@ use crate::job::{Overtime, Step};
 /// A formula to finish.
 pub(crate) struct Unpolished<'a> {
     pub genotype: &'a Expr,
-    pub is_linear_model: bool,
+    pub treatment: Treatment,
     /// Its score in the search, if it has one. The lowest is finished first.
     pub score: Option<f64>,
 }
@@ -153,7 +153,7 @@ impl Finisher<'_> {
             if has_usable.load(Ordering::Relaxed) && self.rows.overtime.cuts(Step::Refitting) {
                 return None;
             }
-            let candidate = self.polisher.polish(formula.genotype, formula.is_linear_model)?;
+            let candidate = self.polisher.polish(formula.genotype, formula.treatment)?;
             has_usable.fetch_or(!candidate.has_pole, Ordering::Relaxed);
             Some((place, candidate))
         };

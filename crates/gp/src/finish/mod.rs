@@ -37,7 +37,7 @@ pub use dependence::Dependence;
 pub(crate) use finisher::{Finisher, Unpolished};
 pub use inference::Inference;
 pub use noise::Noise;
-pub(crate) use polish::Polisher;
+pub(crate) use polish::{Polisher, Treatment};
 pub(crate) use spelling::respell;
 pub use weighting::NoiseModel;
 pub(crate) use weighting::{Pilot, handicap};
@@ -57,6 +57,8 @@ pub struct Finalists {
     pub(crate) front: Vec<Finalist>,
     /// Formulas off that front which may yet be the law: those on the shortlist, with few constants, or with a pole.
     pub(crate) others: Vec<Finalist>,
+    /// Formulas whose round constants are meant.
+    pub(crate) nominees: Vec<Finalist>,
     /// The best linear model with each number of variables.
     pub(crate) linear_models: Vec<Expr>,
     /// The inputs that vary on the search's rows.

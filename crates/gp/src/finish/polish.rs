@@ -47,6 +47,17 @@ pub(super) struct Candidate {
     pub is_linear_model: bool,
 }
 
+/// How a formula is polished.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Treatment {
+    /// Every constant is fitted, and then snapped if it can be.
+    Usual,
+    /// Unless it is exact, it keeps every term, since many weak effects together can beat a few strong ones.
+    LinearModel,
+    /// Its round constants stay as they are.
+    Nominee,
+}
+
 /// Fits constants to the domain's sample.
 pub(crate) struct Polisher<'a> {
     pub job: &'a Job<'a>,
@@ -148,7 +159,7 @@ impl<'a> Polisher<'a> {
 
     /// Whether `genotype`, once polished, keeps the rules and is exact.
     pub fn becomes_exact(&self, genotype: &Expr) -> bool {
-        self.polish(genotype, false).is_some_and(|candidate| self.is_exact(&candidate))
+        self.polish(genotype, Treatment::Usual).is_some_and(|candidate| self.is_exact(&candidate))
     }
 
     /// Whether `candidate` fits to rounding, on the small rows as well as on the large ones.
@@ -204,9 +215,9 @@ impl<'a> Polisher<'a> {
         Shape { size: settings.cost(genotype), constants: candidate.constants, ..shape }
     }
 
-    /// The polished `genotype`, if it is finite and keeps the rules. Unless it is exact, a linear model keeps
-    /// every term, since many weak effects together can beat a few strong ones.
-    pub(super) fn polish(&self, genotype: &Expr, is_linear_model: bool) -> Option<Candidate> {
+    /// The polished `genotype`, if it is finite and keeps the rules.
+    pub(super) fn polish(&self, genotype: &Expr, treatment: Treatment) -> Option<Candidate> {
+        let is_linear_model = treatment == Treatment::LinearModel;
         let settings = self.job.settings;
         let genome = &settings.genome;
         let algebra = &self.domain.algebra;
@@ -229,7 +240,10 @@ impl<'a> Polisher<'a> {
         };
 
         let genotype = self.normal_form(genotype)?;
-        let parameters = genome.searched_constants(&genotype);
+        let parameters = match treatment {
+            Treatment::Nominee => genome.free_constants(&genotype),
+            Treatment::Usual | Treatment::LinearModel => genome.searched_constants(&genotype),
+        };
         let fit = snapper.refit(genotype, parameters, TUNING.finish.polishing_steps);
         if !fit.loss.is_finite() {
             return None;

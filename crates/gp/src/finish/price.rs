@@ -29,6 +29,7 @@ pub(crate) fn shape_price(nodes: &[Node], constants: &Parameters, columns: usize
     let mut price = prices.inner_constant * (constants.count() - constants.linear()) as f64;
     price += prices.constant * constants.count().saturating_sub(prices.usual_constants) as f64;
     let mut stack: Vec<Argument> = Vec::with_capacity(16);
+    let mut exponents: Vec<f64> = Vec::new();
     for (position, &node) in nodes.iter().enumerate() {
         let first = stack.len() - node.arity();
         let result = match node {
@@ -46,6 +47,12 @@ pub(crate) fn shape_price(nodes: &[Node], constants: &Parameters, columns: usize
                 let is_nested = arguments.iter().any(|argument| argument.has_function);
                 let is_function = is_function(op, arguments);
                 price += operator_price(op, arguments);
+                if let (Op::Pow, [_, Argument { number: Some(exponent), .. }]) = (op, arguments) {
+                    if exponents.contains(&exponent.abs()) {
+                        price -= prices.repeated_exponent_discount * exponent_price(exponent.abs());
+                    }
+                    exponents.push(exponent.abs());
+                }
                 if is_function && is_nested {
                     price += prices.nesting;
                 }

@@ -3,7 +3,7 @@
 mod overtime;
 mod profile;
 
-use evolute_core::{Backend, Differentiator, Expr};
+use evolute_core::{Backend, Differentiator, Enumerator, Expr};
 
 use crate::config::{Settings, TUNING};
 pub use overtime::Overtime;
@@ -11,9 +11,9 @@ pub(crate) use overtime::Step;
 use profile::Profile;
 
 /// The processor that breeds, and runs all that must be in float64.
-pub trait Host: Backend + Differentiator {}
+pub trait Host: Backend + Differentiator + Enumerator {}
 
-impl<T: Backend + Differentiator> Host for T {}
+impl<T: Backend + Differentiator + Enumerator> Host for T {}
 
 /// All that a search needs besides its rows and its devices.
 pub struct Job<'a> {

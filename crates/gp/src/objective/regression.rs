@@ -12,10 +12,12 @@ use super::template_starts::TemplateStarts;
 use super::{Loaded, LossTraits, Objective};
 use crate::config::{NoiseChoice, NoiseKind, TUNING};
 use crate::data::{
-    AllRows, Domain, ExtrapolationPenalty, NoiseShape, Sampling, SearchRows, Split, mean, predictions,
-    stratified_sample, weight_of,
+    AllRows, Domain, ExtrapolationPenalty, NoiseShape, Sampling, SearchRows, Split, inputs, mean,
+    predictions, weight_of,
 };
-use crate::finish::{Finalists, Finisher, Pilot, Polisher, SearchResult, Unpolished, handicap};
+use crate::finish::{
+    Finalist, Finalists, Finisher, Pilot, Polisher, SearchResult, Treatment, Unpolished, handicap,
+};
 use crate::job::{Job, Step};
 
 /// The objective of predicting a table's target. Each part is a search under one noise model.
@@ -30,8 +32,6 @@ pub struct Regression<'a> {
     noises: Vec<NoiseShape>,
     /// A polisher under the last of those, once a formula is close enough to be tested for exactness.
     weighted_polisher: OnceLock<Polisher<'a>>,
-    /// The rows on which the parts are compared.
-    compared: OwnedData,
     starts: TemplateStarts,
 }
 
@@ -53,7 +53,6 @@ impl<'a> Regression<'a> {
                 data.loss,
                 job.settings.noise,
             );
-            let compared = stratified_sample(sample, split.training.len().min(TUNING.rows.probing));
             Ok(Self {
                 job,
                 data,
@@ -62,7 +61,6 @@ impl<'a> Regression<'a> {
                 polisher,
                 noises,
                 weighted_polisher: OnceLock::new(),
-                compared,
                 starts,
             })
         })
@@ -76,14 +74,19 @@ impl<'a> Regression<'a> {
 
     /// Every formula that competes: a template's calibrations, the search's finalists and the linear models.
     fn unpolished<'f>(&'f self, finalists: &'f [Finalists]) -> Vec<Unpolished<'f>> {
-        let unscored = |genotype, is_linear_model| Unpolished { genotype, is_linear_model, score: None };
-        let mut formulas: Vec<_> = self.starts.genotypes.iter().map(|start| unscored(start, false)).collect();
-        for Finalists { front, others, linear_models, .. } in finalists {
-            for finalist in front.iter().chain(others) {
-                formulas
-                    .push(Unpolished { score: Some(finalist.score), ..unscored(&finalist.genotype, false) });
+        let unscored = |treatment| move |genotype| Unpolished { genotype, treatment, score: None };
+        let scored = |treatment| {
+            move |finalist: &'f Finalist| Unpolished {
+                genotype: &finalist.genotype,
+                treatment,
+                score: Some(finalist.score),
             }
-            formulas.extend(linear_models.iter().map(|model| unscored(model, true)));
+        };
+        let mut formulas = Vec::from_iter(self.starts.genotypes.iter().map(unscored(Treatment::Usual)));
+        for Finalists { front, others, nominees, linear_models, .. } in finalists {
+            formulas.extend(front.iter().chain(others).map(scored(Treatment::Usual)));
+            formulas.extend(nominees.iter().map(scored(Treatment::Nominee)));
+            formulas.extend(linear_models.iter().map(unscored(Treatment::LinearModel)));
         }
         formulas
     }
@@ -159,9 +162,11 @@ impl Objective for Regression<'_> {
     /// Ruppert, 1984), which is fair even to a formula that is still far off.
     fn common_deviance(&self, part: usize, genotype: &Expr) -> Option<Interval> {
         let noise = self.noises[part];
-        let rows = &self.compared;
-        let predictions =
-            predictions(&self.job.settings.genome.phenotype(genotype), rows, self.job.cpu).ok()?;
+        let phenotype = self.job.settings.genome.phenotype(genotype);
+        let read = inputs::read_by([&*phenotype]);
+        let count = self.split.training.len().min(TUNING.rows.probing);
+        let rows = &inputs::first_rows_of(&self.domain().sample, &read, count);
+        let predictions = predictions(&inputs::narrowed(&phenotype, &read), rows, self.job.cpu).ok()?;
         let square = |(row, prediction): (usize, f64)| {
             weight_of(rows, row) * (noise.stabilised(rows.target[row]) - noise.stabilised(prediction)).powi(2)
         };
@@ -218,7 +223,13 @@ impl Objective for Regression<'_> {
             return false;
         }
         let noise = self.noises[self.noises.len() - 1];
-        let weighted = || self.weighted_polisher.get_or_init(|| self.polisher.weighted_by_target(noise));
+        // It is made outside the lock, since meanwhile this thread may take up another island's work and come here.
+        let weighted = || {
+            self.weighted_polisher.get().unwrap_or_else(|| {
+                let polisher = self.polisher.weighted_by_target(noise);
+                self.weighted_polisher.get_or_init(|| polisher)
+            })
+        };
         self.polisher.becomes_exact(genotype) || (!noise.is_even() && weighted().becomes_exact(genotype))
     }
 

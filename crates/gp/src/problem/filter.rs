@@ -16,6 +16,17 @@ use crate::variation::Grammar;
 pub(crate) struct Child {
     pub fit: Fit,
     pub fingerprint: u64,
+    pub claim: Claim,
+}
+
+/// What a source says of a child, with its constants as they are.
+#[derive(Clone, Copy)]
+pub(crate) enum Claim {
+    Nothing,
+    /// Its round constants are meant, and are no starting values.
+    RoundConstants,
+    /// It is exact in float64 on some rows.
+    Exact,
 }
 
 /// The limits of one generation.
@@ -41,7 +52,7 @@ impl CandidateFilter<'_> {
         if fit.parameters.count() > self.most_constants || self.seen.contains(&fingerprint) {
             return None;
         }
-        Some(Child { fit, fingerprint })
+        Some(Child { fit, fingerprint, claim: Claim::Nothing })
     }
 
     fn is_too_large(&self, genotype: &Expr) -> bool {

@@ -10,13 +10,14 @@ use evolute_core::{Backend, BackendError, Expr, Fit, OwnedData, Precision};
 
 use crate::archive::{Member, Niche};
 use crate::config::{Settings, TUNING, Technique};
-use crate::data::{LoweringFitter, stratified_sample};
+use crate::data::{LoweringFitter, few_rows, inputs};
 use crate::finish::choice::Shape;
 use crate::genome::Genome;
 use crate::job::{Job, scale_of};
 use crate::objective::{Evaluator, Objective};
+use crate::sparse::Workspace;
 use crate::variation::Grammar;
-pub(crate) use filter::{CandidateFilter, Child, shape_hash};
+pub(crate) use filter::{CandidateFilter, Child, Claim, shape_hash};
 
 pub(crate) struct Problem<'a> {
     pub objective: &'a dyn Objective,
@@ -32,6 +33,8 @@ pub(crate) struct Problem<'a> {
     grammars: Vec<Grammar>,
     /// The best linear model with each number of variables, if the genome takes them.
     pub linear_models: Vec<Expr>,
+    /// What sparse regressions work with, if they can make genotypes.
+    pub sparse: Option<Workspace<'a>>,
     pub most_constants: usize,
     /// The number of confirming rows.
     pub rows: usize,
@@ -70,11 +73,8 @@ impl<'a> Problem<'a> {
             None => {
                 let grammar = Grammar::new(rows, settings);
                 let share = TUNING.rows.forward_selection / objective.parts();
-                let sample =
-                    stratified_sample(rows, share.clamp(TUNING.rows.probing, 2 * TUNING.rows.confirming));
+                let sample = few_rows(rows, share.clamp(TUNING.rows.probing, 2 * TUNING.rows.confirming));
                 let fitter = LoweringFitter::on_host(&sample, Precision::F64, evaluator.scale.transform, job);
-                // The fitter has its own copy, and on a wide table the sample is large.
-                drop(sample);
                 // Each term takes four nodes.
                 let most_terms = (settings.max_size / 4).min(most_constants - 1);
                 let models =
@@ -82,8 +82,16 @@ impl<'a> Problem<'a> {
                 (taking_turns(grammar, settings), models)
             }
         };
+        let has_sparse = settings.genome.takes_any_formula()
+            && objective.loss_traits().predicts_the_target
+            && rows.count() >= TUNING.sparse.least_rows;
+        let sparse = has_sparse.then(|| {
+            let columns = sparse_columns(&grammars[0].variables, &linear_models);
+            Workspace::new(rows, &columns, &evaluator.rescaling, job)
+        });
         Self {
             objective,
+            sparse,
             job,
             part,
             scale: scale_of(device),
@@ -158,6 +166,17 @@ impl<'a> Problem<'a> {
         self.objective.domain().trends.sample(&formulas, self.job.cpu)
     }
 
+    /// Whether `fit` has a wave that is too fast for the rows, and is not close enough to vouch for it.
+    pub fn has_unresolved_wave(&self, fit: &Fit) -> bool {
+        let is_close = fit.loss < TUNING.forms.fast_wave_unexplained * self.evaluator.scale.baseline;
+        !is_close && self.grammar().has_fast_wave(&fit.expr)
+    }
+
+    /// Whether a divisor of `fit` passes through zero among the rows.
+    pub fn has_pole(&self, fit: &Fit) -> bool {
+        fit.pole || (self.genome().takes_any_formula() && self.grammar().has_hidden_pole(&fit.expr))
+    }
+
     pub fn complexity(&self, fit: &Fit) -> Complexity {
         let nodes = self.genome().nodes(&fit.expr);
         let size = self.job.settings.rules.costs.of(&nodes);
@@ -210,6 +229,15 @@ impl<'a> Problem<'a> {
         let constants = self.genome().searched_constants(&member.expr).count();
         self.rows >= constants + TUNING.exactness.spare_rows
             && self.objective.is_exact(&self.restore(&member.expr), member.loss, self.evaluator.scale.floor)
+    }
+}
+
+/// The columns of sparse regressions: all `variables`, or of too many those that the `linear_models` take first.
+fn sparse_columns(variables: &[usize], linear_models: &[Expr]) -> Vec<usize> {
+    let most = TUNING.sparse.most_variables;
+    match linear_models.iter().take(most).next_back() {
+        Some(model) if variables.len() > most => inputs::read_by([model]),
+        _ => variables.iter().copied().take(most).collect(),
     }
 }
 

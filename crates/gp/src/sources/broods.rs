@@ -39,7 +39,10 @@ impl Source for Broods {
             })
         };
         let (programs, edits): (Vec<_>, Vec<_>) =
-            (0..self.count).into_par_iter().flat_map_iter(brood).unzip();
+            (0..generation.allowance(Self::NAME, self.count, TUNING.budget.fits_per_brood))
+                .into_par_iter()
+                .flat_map_iter(brood)
+                .unzip();
         let scalings = generation.problem.evaluator.scorer.scalings(&programs)?;
         let broods = edits.par_chunks(size).zip(scalings.par_chunks(size));
         Ok(broods.filter_map(|(edits, scalings)| best_of(edits, scalings, generation)).collect())

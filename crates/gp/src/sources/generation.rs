@@ -2,8 +2,9 @@
 
 use evolute_core::{Expr, Rng};
 
-use super::Stream;
+use super::{Stream, Yields};
 use crate::archive::Archive;
+use crate::config::Technique;
 use crate::problem::{CandidateFilter, Child, Problem};
 use crate::variation::Grammar;
 
@@ -15,6 +16,10 @@ pub(crate) struct Generation<'a> {
     /// The members that may be parents under that grammar.
     pub parents: &'a Archive,
     pub filter: CandidateFilter<'a>,
+    /// The size of the smallest exact formula, if one has been found.
+    pub exact_size: Option<usize>,
+    /// What each source's children have come to on this island.
+    pub yields: &'a Yields,
     /// The island's number.
     pub island: usize,
     /// The generations since the search began.
@@ -28,6 +33,15 @@ impl Generation<'_> {
     pub(super) fn stream(&self, stream: Stream, slot: usize) -> Rng {
         let search = (self.island as u64) << 32 | self.problem.part as u64;
         Rng::stream(self.problem.job.settings.seed, &[search, self.number, stream as u64, slot as u64])
+    }
+
+    /// How many of its `usual` tries the source of this `name` has earned, if a child of it costs so many `fits`.
+    pub(super) fn allowance(&self, name: &str, usual: usize, fits: f64) -> usize {
+        if !self.problem.uses(Technique::Budgets) {
+            return usual;
+        }
+        let work = fits * self.yields.get(name).fitted as f64;
+        (usual as f64 * self.yields.merit(name, work)).round() as usize
     }
 
     /// There are none in the first generation after a start.

@@ -2,8 +2,8 @@
 
 use evolute_core::{BackendError, Expr, Op, OwnedData};
 
+use super::linear_ratio::best_ratio;
 use super::log_linear::LogLinear;
-use super::rational::best_ratio;
 use super::{Generation, Source};
 use crate::config::Technique;
 use crate::problem::{Child, Problem};

@@ -9,14 +9,16 @@
 mod broods;
 mod generation;
 mod initial;
+mod linear_ratio;
 mod log_linear;
 mod power_laws;
 mod probes;
-mod rational;
 mod registry;
+mod regressions;
 mod shapes;
 mod start;
 mod variation;
+mod yields;
 
 use std::fmt::Debug;
 
@@ -28,6 +30,9 @@ use crate::config::{Disabled, UnknownName};
 use crate::problem::{Child, Problem};
 pub(crate) use generation::Generation;
 pub(crate) use registry::Proposal;
+use regressions::Budgeted;
+pub use yields::Yield;
+pub(crate) use yields::{MIGRANTS, Origin, Yields};
 
 // A child that two sources propose counts for the first. A source's state is stored under its key here.
 registry::sources! {
@@ -36,6 +41,16 @@ registry::sources! {
     probes: probes::Probes,
     broods: broods::Broods,
     shapes: shapes::Shapes,
+    transforms: Budgeted<regressions::transforms::Transforms>,
+    residual: Budgeted<regressions::residual::Residual>,
+    backsolving: Budgeted<regressions::backsolving::Backsolving>,
+    remainder: Budgeted<regressions::remainder::Remainder>,
+    separation: Budgeted<regressions::separation::Separation>,
+    composites: Budgeted<regressions::composites::Composites>,
+    rational: Budgeted<regressions::rational::Rational>,
+    enumeration: Budgeted<regressions::enumeration::Enumeration>,
+    inner_constants: Budgeted<regressions::inner_constants::InnerConstants>,
+    interactions: Budgeted<regressions::interactions::Interactions>,
     initial: initial::Initial,
     start: start::Start,
 }
@@ -50,6 +65,16 @@ enum Stream {
     Relaxation,
     Rounding,
     Shapes,
+    Transforms,
+    Residual,
+    Backsolving,
+    Rational,
+    Enumeration,
+    InnerConstants,
+    Remainder,
+    Separation,
+    Interactions,
+    Composites,
 }
 
 /// An origin of children.
@@ -63,6 +88,11 @@ trait Source: Sync {
 
     /// Works out what it needs for the whole search, from the problem and its rescaled confirming `rows`.
     fn prepare(problem: &Problem<'_>, rows: &OwnedData) -> Self;
+
+    /// How many enumerated formulas it has screened on the way to this `state`.
+    fn screened(_state: &Self::State) -> u64 {
+        0
+    }
 
     /// The children that it offers in this `generation`, each of which has passed the candidate filter.
     fn propose(

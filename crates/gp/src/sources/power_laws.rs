@@ -38,7 +38,8 @@ impl Source for PowerLaws {
         }
         let seeds = self.seed_count(generation);
         let relaxes = problem.uses(Technique::Relaxation) && generation.has_parents();
-        let parents = if relaxes { TUNING.sources.relaxed_parents * problem.scale } else { 0 };
+        let usual = if relaxes { TUNING.sources.relaxed_parents * problem.scale } else { 0 };
+        let parents = generation.allowance(Self::NAME, usual, TUNING.budget.fits_per_power_law);
         let unfitted = |slot: usize| {
             let rng = &mut generation.stream(Stream::Relaxation, slot);
             let genotype = match &self.best {

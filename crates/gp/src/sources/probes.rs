@@ -26,7 +26,8 @@ impl Source for Probes {
     fn propose(&self, generation: &Generation<'_>, (): &mut ()) -> Result<Vec<Child>, BackendError> {
         let Generation { problem, grammar, .. } = *generation;
         let Some(best) = generation.parents.overall.best() else { return Ok(Vec::new()) };
-        let count = TUNING.sources.probes * problem.scale.isqrt();
+        let usual = TUNING.sources.probes * problem.scale.isqrt();
+        let count = generation.allowance(Self::NAME, usual, TUNING.budget.fits_per_probe);
         let feature = |slot| {
             let rng = &mut generation.stream(Stream::Features, slot);
             let feature = random_feature(grammar, &grammar.part(generation.parent(rng)), rng);
@@ -150,7 +151,7 @@ fn multiplied(
     let mean = grammar.spread(&change, rng).mean;
     match way {
         0 if grammar.operators.has(Op::Exp) => subtree * (change - mean).apply(Op::Exp, &[]),
-        1 if grammar.divides() => subtree / (change * -1.0 + (1.0 + mean)),
+        1 if grammar.operators.divides() => subtree / (change * -1.0 + (1.0 + mean)),
         2 => subtree * change / mean,
         _ => subtree * (change + (1.0 - mean)),
     }

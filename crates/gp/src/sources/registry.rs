@@ -10,6 +10,8 @@ use crate::problem::{Child, Problem};
 pub(crate) struct Proposal {
     pub source: &'static str,
     pub children: Vec<Child>,
+    /// How many enumerated formulas it screened for them.
+    pub screened: u64,
 }
 
 /// Declares `Sources` and `SourceStates`, each with a field for every source in the list.
@@ -70,8 +72,9 @@ pub(super) fn task<'a, S: Source>(
     state: &'a mut S::State,
 ) -> Task<'a> {
     Box::new(move || {
+        let before = S::screened(state);
         let children = generation.problem.job.profile.time(S::NAME, || source.propose(generation, state))?;
-        Ok(Proposal { source: S::NAME, children })
+        Ok(Proposal { source: S::NAME, children, screened: S::screened(state) - before })
     })
 }
 

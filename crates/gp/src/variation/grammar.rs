@@ -6,7 +6,7 @@ use std::ops::Range;
 use evolute_core::{Algebra, Domain, Expr, Family, Monotonicity, Node, Op, OwnedData, Rng, reference};
 
 use crate::config::{Operators, Settings, TUNING};
-use crate::data::{Spacing, median, stratified_sample};
+use crate::data::{Spacing, hidden_divisors, median, stratified_sample};
 use crate::dimensions::{Dimension, Dimensions, Products};
 use crate::genome::{Genome, Template};
 
@@ -190,9 +190,14 @@ impl Grammar {
         })
     }
 
-    /// Whether a quotient can be spelled.
-    pub fn divides(&self) -> bool {
-        self.operators.has(Op::Div) || self.operators.has(Op::Pow)
+    /// Whether a divisor of `genotype` passes through zero under an `abs` or an even power, where its own sign hides that.
+    pub fn has_hidden_pole(&self, genotype: &Expr) -> bool {
+        hidden_divisors(genotype).into_iter().any(|root| {
+            let divisor = genotype.subtree(root);
+            let is_negative = |row: &Vec<f64>| reference::value(&divisor, row) < 0.0;
+            let first = is_negative(&self.trial_rows[0]);
+            self.trial_rows.iter().any(|row| is_negative(row) != first)
+        })
     }
 
     /// Where the values of `expr` lie, by a few random rows.
@@ -213,7 +218,7 @@ impl Grammar {
 
     /// `left` times or over `right`.
     pub fn product(&self, left: Expr, right: Expr, rng: &mut Rng) -> Expr {
-        if self.divides() && rng.chance(0.4) { left / right } else { left * right }
+        if self.operators.divides() && rng.chance(0.4) { left / right } else { left * right }
     }
 
     /// A product of a few variables to small whole powers.
@@ -264,7 +269,9 @@ impl Grammar {
         let Some(&op) = self.functions.get(choice) else {
             let spread = self.spread(&inner, rng);
             return match choice - self.functions.len() {
-                0 if self.divides() => Expr::constant(1.0) / self.away_from_zero(inner, spread, rng),
+                0 if self.operators.divides() => {
+                    Expr::constant(1.0) / self.away_from_zero(inner, spread, rng)
+                }
                 1 if self.operators.has(Op::Pow) && rng.chance(0.3) => {
                     // With `exp` there, a constant base would only be a second spelling of it.
                     let base = if self.operators.has(Op::Exp) || rng.chance(0.5) {

@@ -4,17 +4,23 @@ use evolute_core::{Algebra, Expr, Node, Op};
 
 use super::Site;
 
-/// A product with its bracket multiplied out, if that is shorter.
+/// A product with its bracket multiplied out, if that is shorter, or if it then has one exponential in each term.
 pub(super) fn multiplied_out(site: &Site<'_>) -> Option<Expr> {
     let is_bracket = |factor: &Expr| {
         matches!(factor.nodes().last(), Some(Node::Op(Op::Add | Op::Sub)))
             && factor.variables().next().is_some()
     };
-    if site.op != Op::Mul || !site.arguments.iter().any(is_bracket) {
+    let has_exponential = |factor: &Expr| factor.nodes().contains(&Node::Op(Op::Exp));
+    if site.op != Op::Mul {
         return None;
     }
     let product = site.expr();
+    let joins_exponentials = site.arguments.iter().all(has_exponential);
+    if !joins_exponentials && !site.arguments.iter().any(is_bracket) {
+        return None;
+    }
     let algebra = Algebra::default();
     let expanded = algebra.present(&algebra.expand(&product)?);
-    if expanded.size() < product.size() { Some(expanded) } else { None }
+    let is_sum_of_decays = joins_exponentials && expanded.size() == product.size() && is_bracket(&expanded);
+    if expanded.size() < product.size() || is_sum_of_decays { Some(expanded) } else { None }
 }

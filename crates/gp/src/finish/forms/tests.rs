@@ -25,7 +25,8 @@ fn polished(found: &str, x: &[f64], noise: f64, settings: &Settings) -> Option<S
     let cpu = Cpu::best();
     let job = Job::new(settings, &[], &cpu, 1, Overtime::default());
     let domain = Domain::new(data, &Vec::from_iter(0..x.len()), settings);
-    let candidate = Polisher::new(data, domain, &job).unwrap().polish(&found, false)?;
+    let candidate =
+        Polisher::new(data, domain, &job).unwrap().polish(&found, crate::finish::Treatment::Usual)?;
     Some(print(&candidate.formula.shown, &["x"], Digits::Significant(4)))
 }
 

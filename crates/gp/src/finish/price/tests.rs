@@ -32,3 +32,10 @@ fn a_rarer_form_costs_more() {
         assert!(chain.is_sorted_by(|cheap, dear| price(cheap) < price(dear)), "{chain:?}");
     }
 }
+
+#[test]
+fn an_exponent_that_comes_again_costs_less() {
+    let first = price("x**2*y") - price("x*y");
+    let again = price("x**2*y**2") - price("x**2*y");
+    assert!(0.0 < again && again < first / 2.0, "{again} and {first}");
+}

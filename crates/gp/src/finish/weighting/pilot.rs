@@ -1,13 +1,13 @@
 //! Chooses the noise model, together with the formula whose predictions give the weights.
 
-use evolute_core::{Data, Expr, Fit, Fitter, Precision};
+use evolute_core::{Expr, Fit, Fitter, OwnedData, Precision};
 use rayon::prelude::*;
 
 use super::likelihood::{Fitted, Hypothesis, Likelihood};
 use super::shortfall::{handicap, shortfall};
 use super::{NoiseModel, Weighting};
 use crate::config::{NoiseChoice, NoiseKind, TUNING};
-use crate::data::{LossTransform, LoweringFitter, NoiseShape, inputs, predictions, stratified_sample};
+use crate::data::{LossTransform, LoweringFitter, NoiseShape, few_rows, inputs, predictions};
 use crate::finish::Polisher;
 use crate::finish::choice::Shape;
 use crate::job::Step;
@@ -53,7 +53,7 @@ impl Pilot {
                 .flat_map(|has_outliers| KINDS.map(|kind| Hypothesis { kind, has_outliers }))
                 .collect(),
         };
-        let rows = stratified_sample(&polisher.domain.sample, TUNING.rows.noise);
+        let rows = few_rows(&polisher.domain.sample, TUNING.rows.noise);
         let contest = Contest { polisher, likelihood: Likelihood::new(&rows) };
         let genome = &polisher.job.settings.genome;
         let mut genotypes: Vec<Expr> = genotypes.into_iter().cloned().collect();
@@ -148,21 +148,27 @@ impl Contest<'_> {
             if job.overtime.cuts(Step::Snapping) {
                 break;
             }
-            let weights = weighting.weights(rows, &entrant.predictions);
-            let fitter = rows
-                .with_data(|data| job.cpu.fitter(Data { weights: Some(&weights), ..data }, Precision::F64));
-            let fit = Fit {
-                steps: tuning.steps,
-                tolerance: 1e-6,
-                ..job.settings.genome.fit_of(entrant.genotype.clone())
-            };
-            let genotype = LoweringFitter::new(fitter, LossTransform::IDENTITY, job).fit_one(fit).expr;
+            let genotype = self.fitted(&entrant.genotype, weighting.weights(rows, &entrant.predictions));
             let Some(predictions) = self.predictions(&genotype) else { break };
             entrant = Entrant { genotype, predictions, ..entrant };
             fitted = self.likelihood.fit(hypothesis, entrant.shape, &entrant.predictions);
         }
         let fitted = self.likelihood.fit(hypothesis, entrant.shape, &entrant.predictions);
         (entrant, fitted)
+    }
+
+    /// `genotype` after a few steps under these `weights`.
+    fn fitted(&self, genotype: &Expr, weights: Vec<f64>) -> Expr {
+        let (job, rows) = (self.polisher.job, self.likelihood.rows);
+        let genome = &job.settings.genome;
+        // A fitter copies its rows, which on a wide table would cost more than the fit.
+        let narrows = genome.takes_any_formula();
+        let read = if narrows { inputs::read_by([genotype]) } else { Vec::from_iter(0..rows.inputs().len()) };
+        let rows = OwnedData { weights: Some(weights), ..inputs::first_rows_of(rows, &read, rows.count()) };
+        let fit = genome.fit_of(if narrows { inputs::narrowed(genotype, &read) } else { genotype.clone() });
+        let fitter = LoweringFitter::on_host(&rows, Precision::F64, LossTransform::IDENTITY, job);
+        let fitted = fitter.fit_one(Fit { steps: TUNING.noise.steps, tolerance: 1e-6, ..fit }).expr;
+        if narrows { fitted.renumber(|place| read[place]) } else { fitted }
     }
 
     /// Whether the rows that are outliers about `entrant` are none after all, since another of the `winners` predicts

@@ -19,7 +19,7 @@ use crate::config::TUNING;
 use crate::data::Spacing;
 use crate::problem::{CandidateFilter, Child, Problem};
 use crate::variation::trees::{SMALL_OFFSET, random_node};
-use motif::{Axis, Motif};
+pub(super) use motif::{Axis, Motif};
 use pursuit::Pursuit;
 use scan::{Host, Scan, clamped};
 

@@ -12,7 +12,7 @@ use crate::data::Spacing;
 
 /// A family of curves.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Motif {
+pub(in crate::sources) enum Motif {
     /// `exp(k*x)`
     Exponential,
     /// `exp(k/x)`
@@ -50,7 +50,7 @@ pub(super) enum Motif {
 }
 
 /// A variable, and where its values lie.
-pub(super) struct Axis {
+pub(in crate::sources) struct Axis {
     pub column: usize,
     pub spacing: Spacing,
 }
@@ -79,7 +79,7 @@ impl Motif {
 
     /// Whether these `operators` can spell it.
     pub fn is_allowed(self, operators: &Operators) -> bool {
-        let divides = operators.has(Op::Div) || operators.has(Op::Pow);
+        let divides = operators.divides();
         match self {
             Self::Exponential | Self::Gaussian => operators.has(Op::Exp),
             Self::Arrhenius | Self::BoseEinstein | Self::Logistic => operators.has(Op::Exp) && divides,

@@ -10,6 +10,7 @@ use evolute_core::{Expr, Join, Node, Op, PredictedGain, Probe, Rng};
 use super::motif::{Axis, Motif};
 use crate::config::{Operators, TUNING};
 use crate::problem::Problem;
+use crate::sparse::terms::terms;
 
 /// The factor by which a term is all but removed, while its product with a curve is tried in its place.
 const FAINT: f64 = 1.0 / 65536.0;
@@ -43,18 +44,6 @@ impl Host {
         let rest = terms.into_iter().chain(offsets).reduce(|sum, term| sum + term);
         Self { rest: rest.unwrap_or(Expr::constant(0.0)), factor }
     }
-}
-
-/// The top-level terms of a formula in parametrised form.
-fn terms(formula: &Expr) -> Vec<Expr> {
-    let mut terms = Vec::new();
-    let mut root = formula.root();
-    while formula.nodes()[root] == Node::Op(Op::Add) {
-        terms.push(formula.subtree(root - 1));
-        root = formula.span(root - 1).start - 1;
-    }
-    terms.push(formula.subtree(root));
-    terms
 }
 
 /// A host with the best curve of one motif.

@@ -1,0 +1,153 @@
+//! One attempt of a strategy, and the steps that strategies share.
+
+use evolute_core::{BackendError, Expr, Outer, Rng};
+
+use super::opening::{Opening, is_plain};
+use crate::config::TUNING;
+use crate::genome::{Genome, is_round};
+use crate::sources::Generation;
+use crate::sparse::{Effort, Found, Goal, Library, Sample, Scan, Stepwise, terms};
+
+/// What one attempt works with.
+pub(in crate::sources) struct Attempt<'a> {
+    pub generation: &'a Generation<'a>,
+    pub sample: &'a Sample<'a>,
+    pub library: &'a Library,
+    /// How many attempts this source made before.
+    pub number: u64,
+    pub rng: Rng,
+    pub effort: Effort,
+}
+
+impl Attempt<'_> {
+    /// A parent over the sample's variables, if one is soon found. Attempts are few, so it is chosen more strictly than a
+    /// child's, and its brackets are often multiplied out.
+    pub fn parent(&mut self) -> Option<Expr> {
+        let Self { generation, sample, rng, .. } = self;
+        let limit = generation.problem.max_size();
+        let mut entrant = || generation.parents.select(limit, rng);
+        let mut winner =
+            || (0..TUNING.sparse.tournament).map(|_| entrant()).min_by(|a, b| a.score.total_cmp(&b.score));
+        let parent = (0..4).find_map(|_| sample.take(&winner()?.expr))?;
+        if rng.chance(0.4) { sample.algebra.expand(&parent) } else { Some(parent) }
+    }
+
+    /// The factors of some parents' terms, other than powers of variables.
+    pub fn inherited_factors(&mut self) -> Vec<Expr> {
+        let parents = Vec::from_iter((0..TUNING.sparse.donors).filter_map(|_| self.parent()));
+        let factors = parents.iter().flat_map(terms::terms).flat_map(|term| terms::factors(&term));
+        factors.filter(|factor| !terms::is_power_of_variable(factor)).collect()
+    }
+
+    /// The sum of most of a parent's terms that have no inner constant, if it has any.
+    pub fn plain_terms(&mut self) -> Option<Expr> {
+        let mut kept = terms::terms(&self.parent()?);
+        let keeps_offset = self.rng.chance(0.3);
+        let share = *self.rng.pick(&[0.7, 1.0]);
+        kept.retain(|term| match terms::factors(term) {
+            factors if factors.is_empty() => keeps_offset,
+            factors => {
+                is_plain(&self.sample.algebra.simplify(&terms::product(factors))) && self.rng.chance(share)
+            }
+        });
+        kept.into_iter().reduce(|sum, term| sum + term)
+    }
+
+    /// The goal of the hole in `context`, which now holds `content`. All the context's constants may change.
+    pub fn goal(&mut self, context: Expr, content: &Expr) -> Goal {
+        self.effort.work += TUNING.sparse.work_per_goal;
+        let fitted = Genome::Tree.searched_constants(&context);
+        Goal::new(self.sample, context, Some(content), fitted.positions())
+    }
+
+    /// The same for a hole that holds nothing yet. Round exponents but 0 stay, and so do a wrapper's sign and scale.
+    pub fn wrapped_goal(&mut self, context: Expr) -> Goal {
+        self.effort.work += TUNING.sparse.work_per_goal;
+        let hole = self.sample.hole_in(&context);
+        let is_fitted = |position: &usize| match context.constant_at(*position) {
+            Some(value) if context.is_exponent(*position) => value == 0.0 || !is_round(value),
+            Some(value) => value.abs() != 1.0 && !(*position > hole && value == self.sample.target_scale),
+            None => false,
+        };
+        let fitted = Vec::from_iter((0..context.size()).filter(is_fitted));
+        Goal::new(self.sample, context, None, &fitted)
+    }
+
+    /// The formulas of a regression for `goal` that starts from some `terms`, and is offered some `leaves`.
+    pub fn regress(
+        &mut self,
+        goal: &Goal,
+        terms: &[Expr],
+        leaves: Vec<Expr>,
+    ) -> Result<Vec<Found>, BackendError> {
+        let tuning = &TUNING.sparse;
+        // Only a positive variable can have a real exponent.
+        let positive_share =
+            self.sample.positive(&self.library.variables).len() as f64 / self.library.variables.len() as f64;
+        let relaxes =
+            terms.len() < tuning.most_relaxed_terms && self.rng.chance(tuning.relaxed_share * positive_share);
+        let mut stepwise = Stepwise::new(self.sample, goal, terms, &mut self.effort, &mut self.rng)?;
+        stepwise.suggest(leaves);
+        if relaxes {
+            stepwise.grow_relaxed(self.library)?;
+        }
+        stepwise.grow(self.library, if relaxes { tuning.steps_after_relaxing } else { tuning.most_steps })?;
+        let found = stepwise.finish();
+        self.settled(goal, found)
+    }
+
+    /// What was `found` for `goal`, after its best terms have been fitted again at the context's new constants.
+    ///
+    /// The old ones were fitted beside an imitation, so the goal was linearised far off. Some terms only made up for
+    /// that, and now go.
+    pub fn settled(&mut self, goal: &Goal, mut found: Vec<Found>) -> Result<Vec<Found>, BackendError> {
+        for _ in 0..TUNING.sparse.settling_steps {
+            let is_unsettled =
+                |best: &&Found| goal.slopes().next().is_some() && best.is_close && !best.is_exact;
+            let Some(best) = found.first().filter(is_unsettled) else { break };
+            let mut goal = self.wrapped_goal(best.context.clone());
+            self.weigh_by_target(&mut goal);
+            let again =
+                Stepwise::new(self.sample, &goal, &best.terms, &mut self.effort, &mut self.rng)?.pruned();
+            if again.is_empty() {
+                break;
+            }
+            found = again;
+        }
+        Ok(found)
+    }
+
+    /// The formulas of a regression that adds the best of `scans` to an `opening`, and goes on if that gains much.
+    pub(super) fn extend(
+        &mut self,
+        opening: &Opening,
+        scans: &[Scan<'_>],
+    ) -> Result<Vec<Found>, BackendError> {
+        let Opening { goal, terms } = opening;
+        let mut stepwise = Stepwise::new(self.sample, goal, terms, &mut self.effort, &mut self.rng)?;
+        if stepwise.add_best_of(scans)? > TUNING.sparse.promising_saving {
+            stepwise.grow(self.library, TUNING.sparse.most_steps)?;
+        }
+        let found = stepwise.finish();
+        self.settled(goal, found)
+    }
+
+    /// Makes each row of `goal` count by its own entry in `sizes`, above a floor that is chosen at random.
+    pub fn weigh(&mut self, goal: &mut Goal, sizes: &[f64]) {
+        goal.weigh_by(sizes, *self.rng.pick(&TUNING.sparse.floor_quantiles));
+    }
+
+    pub fn weigh_by_target(&mut self, goal: &mut Goal) {
+        self.weigh(goal, &goal.target.clone());
+    }
+
+    /// Whether the operators can spell `outer`.
+    pub fn allows(&self, outer: Outer) -> bool {
+        let operators = self.sample.operators;
+        match outer {
+            Outer::Plain => true,
+            Outer::Reciprocal => operators.divides(),
+            Outer::Function(op) => operators.admit(self.sample.hole().apply(op, &[]).nodes()),
+        }
+    }
+}

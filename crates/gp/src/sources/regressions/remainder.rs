@@ -1,0 +1,42 @@
+//! The plain terms of a parent, and a transform of what they leave, as in `x - y + sqrt(...)`.
+
+use evolute_core::BackendError;
+
+use super::wrappers::{natural_wrappers, wrappers};
+use super::{Attempt, Strategy};
+use crate::sources::Stream;
+use crate::sparse::Found;
+
+pub(in crate::sources) struct Remainder;
+
+impl Strategy for Remainder {
+    const NAME: &'static str = "remainder";
+    const STREAM: Stream = Stream::Remainder;
+    const SHARE: f64 = 0.2;
+
+    fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
+        let sample = attempt.sample;
+        let Some(kept) = attempt.plain_terms() else { return Ok(Vec::new()) };
+        let plain = attempt.wrapped_goal(kept.clone() + sample.hole());
+        let wrappers = [wrappers(&plain, sample), natural_wrappers(&plain, sample)].concat();
+        if wrappers.len() == 1 {
+            return Ok(Vec::new());
+        }
+        // The commonest come first, and are drawn most.
+        let place = 1 + attempt.rng.below(wrappers.len() - 1).min(attempt.rng.below(wrappers.len()));
+        let mut goal = attempt.wrapped_goal(kept + wrappers[place].clone());
+        if attempt.rng.chance(0.7) {
+            attempt.weigh_by_target(&mut goal);
+        }
+        let found = attempt.regress(&goal, &[], Vec::new())?;
+        // The plain terms now have better coefficients, and what they leave is clearer.
+        let Some(best) = found.first().filter(|best| best.is_close && !best.is_exact) else {
+            return Ok(found);
+        };
+        let mut goal = attempt.wrapped_goal(best.context.clone());
+        attempt.weigh_by_target(&mut goal);
+        let terms = if attempt.rng.chance(0.6) { &best.terms[..] } else { &[] };
+        let again = attempt.regress(&goal, terms, Vec::new())?;
+        Ok(if again.is_empty() { found } else { again })
+    }
+}
