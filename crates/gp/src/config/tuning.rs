@@ -410,6 +410,8 @@ tuning! {
         /// A second search, under proportional noise, needs this deviance for each row between the two models. With
         /// less, both would find the same formulas.
         least_contrast: f64 = 0.8,
+        /// A table with more inputs has one search, since each keeps several copies of its rows.
+        most_inputs: usize = 2000,
         /// Both searches make every one of so many first steps, since neither has shown its worth yet.
         opening: u64 = 6,
         /// The steps between the generations of a search that is only just behind.

@@ -48,11 +48,7 @@ impl<'a> Regression<'a> {
             let polisher = Polisher::new(data, domain, job)?;
             let sample = &polisher.domain.sample;
             let starts = TemplateStarts::calibrate(sample, job)?;
-            let noises = noises(
-                &Vec::from_iter(split.searched.iter().map(|&row| data.target[row])),
-                data.loss,
-                job.settings.noise,
-            );
+            let noises = noises(data, &split.searched, job.settings.noise);
             Ok(Self {
                 job,
                 data,
@@ -127,14 +123,19 @@ impl<'a> Regression<'a> {
     }
 }
 
-/// The noise models under which a `target` is searched.
-fn noises(target: &[f64], loss: &Loss, choice: NoiseChoice) -> Vec<NoiseShape> {
+/// The noise models under which these `rows` of `data` are searched.
+fn noises(data: Observations<'_>, rows: &[usize], choice: NoiseChoice) -> Vec<NoiseShape> {
+    let tuning = &TUNING.noise;
+    let target = &Vec::from_iter(rows.iter().map(|&row| data.target[row]));
     let proportional = NoiseShape::of_target(NoiseKind::Proportional, target);
     match choice {
-        _ if *loss != Loss::Squared => vec![NoiseShape::EVEN],
+        _ if *data.loss != Loss::Squared => vec![NoiseShape::EVEN],
         NoiseChoice::Fixed(kind) => vec![NoiseShape::of_target(kind, target)],
         // Counting noise lies between these two, so one of them is near enough for a search.
-        NoiseChoice::Auto if proportional.contrast(target) > TUNING.noise.least_contrast => {
+        NoiseChoice::Auto
+            if data.inputs().len() <= tuning.most_inputs
+                && proportional.contrast(target) > tuning.least_contrast =>
+        {
             vec![NoiseShape::EVEN, proportional]
         }
         NoiseChoice::Auto | NoiseChoice::Known => vec![NoiseShape::EVEN],
