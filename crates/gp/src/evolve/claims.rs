@@ -74,13 +74,17 @@ fn record_if_exact(child: &Child, problem: &Problem<'_>, state: &mut State) {
     }
 }
 
-/// Offers `fit` to the nominees, with only those constants counted that are not round.
+/// Offers `fit` to the nominees if all its inner constants are round. Only the others count as fitted.
 fn nominate(fit: &Fit, problem: &Problem<'_>, state: &mut State) {
     let loss = problem.floored_loss(fit);
     let (member, shape) = member(fit, loss, problem);
     let plain = problem.objective.domain().algebra.simplify(&problem.restore(&fit.expr));
-    let shape =
-        Shape { size: plain.size(), constants: problem.genome().free_constants(&plain).count(), ..shape };
+    let constants = problem.genome().free_constants(&plain);
+    // Beside a fitted inner constant, a round one would only be a cheap way to follow a few rows.
+    if constants.count() > constants.linear() {
+        return;
+    }
+    let shape = Shape { size: plain.size(), constants: constants.count(), ..shape };
     let Some(length) = problem.estimated_length(shape, loss) else {
         return;
     };

@@ -3,7 +3,9 @@
 
 use std::sync::Arc;
 
-use evolute_core::{BackendError, Data, Expr, Fit, Fitter, Loss, Observations, Precision, TargetSummary};
+use evolute_core::{
+    BackendError, Data, Expr, Fit, Fitter, Loss, Node, Observations, Op, Precision, TargetSummary,
+};
 
 use super::Solution;
 use super::choice::Shape;
@@ -244,9 +246,15 @@ impl<'a> Polisher<'a> {
             Treatment::Nominee => genome.free_constants(&genotype),
             Treatment::Usual | Treatment::LinearModel => genome.searched_constants(&genotype),
         };
-        let fit = snapper.refit(genotype, parameters, TUNING.finish.polishing_steps);
+        let mut fit = snapper.refit(genotype, parameters, TUNING.finish.polishing_steps);
         if !fit.loss.is_finite() {
             return None;
+        }
+        // On centred columns, a linear model's offset is only rounding.
+        if let (true, &[.., Node::Const(offset), Node::Op(Op::Add)]) = (is_linear_model, fit.expr.nodes())
+            && offset * offset < TUNING.exactness.exact * fit.loss
+        {
+            fit.expr.set_constant(fit.expr.root() - 1, 0.0);
         }
         let snaps = (!is_linear_model || fit.loss <= self.exact_loss) && settings.uses(Technique::Snapping);
         let snap = |mut fit: Fit| {
