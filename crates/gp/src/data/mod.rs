@@ -32,7 +32,7 @@ pub(crate) use lowering::LoweringFitter;
 pub(crate) use noise_shape::{Magnitudes, NoiseShape};
 pub(crate) use poles::hidden_divisors;
 pub(crate) use rescaling::Rescaling;
-pub(crate) use sample::{few_rows, stratified_sample};
+pub(crate) use sample::stratified_sample;
 pub(crate) use sampling::key;
 pub use sampling::{Sampling, repeat_by_chance};
 pub(crate) use spacing::Spacing;

@@ -4,12 +4,15 @@ use std::borrow::Cow;
 
 use evolute_core::{Loss, OwnedData};
 
-/// Copies the first `count` rows, or all if there are fewer. Of two classes it takes as nearly equal
+/// The first `count` rows, or all without a copy if there are no more. Of two classes it takes as nearly equal
 /// numbers as it can, so that a rare one is seen, and weights them back to their shares.
-pub(crate) fn stratified_sample(data: &OwnedData, count: usize) -> OwnedData {
+pub(crate) fn stratified_sample(data: &OwnedData, count: usize) -> Cow<'_, OwnedData> {
+    if count >= data.count() {
+        return Cow::Borrowed(data);
+    }
     let take = |rows: &[usize]| data.with_data(|data| OwnedData::from_data(data, rows));
-    if data.loss != Loss::Logistic || count >= data.count() {
-        return take(&Vec::from_iter(0..count.min(data.count())));
+    if data.loss != Loss::Logistic {
+        return Cow::Owned(take(&Vec::from_iter(0..count)));
     }
     let (mut rare, mut common): (Vec<usize>, Vec<usize>) =
         (0..data.count()).partition(|&row| data.target[row] > 0.0);
@@ -25,10 +28,5 @@ pub(crate) fn stratified_sample(data: &OwnedData, count: usize) -> OwnedData {
             common.len() as f64 / (count - few) as f64
         };
     }
-    sample
-}
-
-/// A [`stratified_sample`] that is no copy if it has all the rows.
-pub(crate) fn few_rows(data: &OwnedData, count: usize) -> Cow<'_, OwnedData> {
-    if count >= data.count() { Cow::Borrowed(data) } else { Cow::Owned(stratified_sample(data, count)) }
+    Cow::Owned(sample)
 }

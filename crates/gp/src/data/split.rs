@@ -102,7 +102,7 @@ impl SearchRows {
         } else {
             rows.count()
         };
-        Self { screening: stratified_sample(&rows, screened), confirming: rows, rescaling }
+        Self { screening: stratified_sample(&rows, screened).into_owned(), confirming: rows, rescaling }
     }
 }
 

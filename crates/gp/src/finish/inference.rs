@@ -247,7 +247,7 @@ impl<'a> Linearised<'a> {
             return covariance.times(variance);
         }
         // Normal equations have half the digits, and so lose a line in Unix time whose rows are seconds apart.
-        let mut rows = stratified_sample(self.rows, TUNING.rows.dependence);
+        let mut rows = stratified_sample(self.rows, TUNING.rows.dependence).into_owned();
         rows.weights = weights.map(|weights| weights[..rows.count()].to_vec());
         Covariance::of_columns(&jacobian(&rows).columns).times(variance * rows.count() as f64)
     }

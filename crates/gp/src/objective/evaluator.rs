@@ -3,7 +3,9 @@
 use evolute_core::{Backend, BackendError, BatchFitter, Fitter, OwnedData, Scorer};
 
 use crate::config::TUNING;
-use crate::data::{ExtrapolationPenalty, LossTransform, LoweringFitter, Rescaling, SearchRows, few_rows};
+use crate::data::{
+    ExtrapolationPenalty, LossTransform, LoweringFitter, Rescaling, SearchRows, stratified_sample,
+};
 use crate::job::Job;
 
 /// The landmarks by which the search reads a loss.
@@ -55,7 +57,7 @@ impl Loaded {
             let inner = rows.with_data(|data| device.load_for_fitting(data, precision))?;
             Ok(Box::new(LoweringFitter::new(inner, scale.transform, job)))
         };
-        let probing = few_rows(&confirming, TUNING.rows.probing);
+        let probing = stratified_sample(&confirming, TUNING.rows.probing);
         let evaluator = Evaluator {
             screen: on_device(&screening)?,
             scorer: screening.with_data(|data| device.load(data, precision))?,

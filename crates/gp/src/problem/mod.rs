@@ -10,7 +10,7 @@ use evolute_core::{Backend, BackendError, Expr, Fit, OwnedData, Precision};
 
 use crate::archive::{Member, Niche};
 use crate::config::{Settings, TUNING, Technique};
-use crate::data::{LoweringFitter, few_rows, inputs};
+use crate::data::{LoweringFitter, inputs, stratified_sample};
 use crate::finish::choice::Shape;
 use crate::genome::Genome;
 use crate::job::{Job, scale_of};
@@ -73,7 +73,8 @@ impl<'a> Problem<'a> {
             None => {
                 let grammar = Grammar::new(rows, settings);
                 let share = TUNING.rows.forward_selection / objective.parts();
-                let sample = few_rows(rows, share.clamp(TUNING.rows.probing, 2 * TUNING.rows.confirming));
+                let sample =
+                    stratified_sample(rows, share.clamp(TUNING.rows.probing, 2 * TUNING.rows.confirming));
                 let fitter = LoweringFitter::on_host(&sample, Precision::F64, evaluator.scale.transform, job);
                 // Each term takes four nodes.
                 let most_terms = (settings.max_size / 4).min(most_constants - 1);

@@ -37,11 +37,13 @@ impl Generation<'_> {
 
     /// How many of its `usual` tries the source of this `name` has earned, if a child of it costs so many `fits`.
     pub(super) fn allowance(&self, name: &str, usual: usize, fits: f64) -> usize {
-        if !self.problem.uses(Technique::Budgets) {
-            return usual;
-        }
         let work = fits * self.yields.get(name).fitted as f64;
-        (usual as f64 * self.yields.merit(name, work)).round() as usize
+        (usual as f64 * self.merit(name, work)).round() as usize
+    }
+
+    /// The multiple of its usual share that the source of this `name` gets after so much `work`.
+    pub(super) fn merit(&self, name: &str, work: f64) -> f64 {
+        if self.problem.uses(Technique::Budgets) { self.yields.merit(name, work) } else { 1.0 }
     }
 
     /// There are none in the first generation after a start.

@@ -360,5 +360,5 @@ fn argument_rows(template: &Template, genotype: &Expr, rows: &OwnedData) -> Owne
         points.iter().zip(calls.iter().cycle()).map(|(point, call)| reference::value(call, point)).collect()
     };
     let columns = template.argument_formulas(genotype).iter().map(values).collect();
-    OwnedData { columns, loss: Default::default(), ..sample }
+    OwnedData { columns, loss: Default::default(), ..sample.into_owned() }
 }

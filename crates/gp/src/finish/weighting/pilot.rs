@@ -7,7 +7,7 @@ use super::likelihood::{Fitted, Hypothesis, Likelihood};
 use super::shortfall::{handicap, shortfall};
 use super::{NoiseModel, Weighting};
 use crate::config::{NoiseChoice, NoiseKind, TUNING};
-use crate::data::{LossTransform, LoweringFitter, NoiseShape, few_rows, inputs, predictions};
+use crate::data::{LossTransform, LoweringFitter, NoiseShape, inputs, predictions, stratified_sample};
 use crate::finish::Polisher;
 use crate::finish::choice::Shape;
 use crate::job::Step;
@@ -53,7 +53,7 @@ impl Pilot {
                 .flat_map(|has_outliers| KINDS.map(|kind| Hypothesis { kind, has_outliers }))
                 .collect(),
         };
-        let rows = few_rows(&polisher.domain.sample, TUNING.rows.noise);
+        let rows = stratified_sample(&polisher.domain.sample, TUNING.rows.noise);
         let contest = Contest { polisher, likelihood: Likelihood::new(&rows) };
         let genome = &polisher.job.settings.genome;
         let mut genotypes: Vec<Expr> = genotypes.into_iter().cloned().collect();

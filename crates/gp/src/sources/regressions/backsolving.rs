@@ -5,8 +5,7 @@ use evolute_core::{BackendError, Expr};
 use super::opening::Opening;
 use super::{Attempt, Strategy};
 use crate::sources::Stream;
-use crate::sparse::Found;
-use crate::sparse::terms;
+use crate::sparse::{Found, terms};
 
 pub(in crate::sources) struct Backsolving;
 

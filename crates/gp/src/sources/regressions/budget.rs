@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::Strategy;
-use crate::config::{TUNING, Technique};
+use crate::config::TUNING;
 use crate::sources::{Generation, Stream};
 use crate::sparse::Effort;
 
@@ -28,9 +28,7 @@ impl Budget {
         let tuning = &TUNING.budget;
         let first = self.attempts;
         let usual_work = S::SHARE * (TUNING.device.children * generation.problem.scale.isqrt()) as f64;
-        let is_earned = generation.problem.uses(Technique::Budgets);
-        self.credit += usual_work
-            * if is_earned { generation.yields.merit(S::NAME, tuning.discount * self.work) } else { 1.0 };
+        self.credit += usual_work * generation.merit(S::NAME, tuning.discount * self.work);
         // The strategies take turns, so that no generation is much longer than another.
         let turn = tuning.first_burst + (S::STREAM as u64 - Stream::Transforms as u64) % tuning.period;
         if generation.number < turn || !(generation.number - turn).is_multiple_of(tuning.period) {

@@ -8,8 +8,7 @@ use super::opening::Opening;
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
 use crate::sources::Stream;
-use crate::sparse::Found;
-use crate::sparse::{Scan, some_of};
+use crate::sparse::{Found, Scan, some_of};
 
 const OUTERS: [(Outer, f64); 8] = [
     (Outer::Function(Op::Sin), 3.0),

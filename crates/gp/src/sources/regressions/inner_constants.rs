@@ -10,8 +10,7 @@ use super::opening::Opening;
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
 use crate::sources::Stream;
-use crate::sparse::Found;
-use crate::sparse::{Pool, Scan, some_of};
+use crate::sparse::{Found, Pool, Scan, some_of};
 
 #[derive(Clone, Copy)]
 enum Family {

@@ -4,13 +4,12 @@
 //! rows. But `y*divisor = dividend` is linear in both (Levy, 1959), so the divisor can be solved for. Its reciprocal is
 //! then a leaf for a sparse regression, which also splits off the terms that need no divisor.
 
-use evolute_core::{BackendError, Expr, Op};
+use evolute_core::{BackendError, Expr, Op, Outer};
 
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
 use crate::sources::Stream;
-use crate::sparse::Found;
-use crate::sparse::{Goal, Projection, exponents, monomial, terms};
+use crate::sparse::{Found, Goal, Projection, exponents, monomial, terms};
 
 /// A term of the divisor stays if its square of Student's t is above this.
 const SIGNIFICANT: f64 = 16.0;
@@ -30,10 +29,9 @@ impl Strategy for Rational {
         if !sample.operators.divides() {
             return Ok(Vec::new());
         }
-        let root = sample.hole().apply(Op::Sqrt, &[]);
         let context = match attempt.number % 4 {
             2 => attempt.plain_terms().map_or_else(|| sample.hole(), |kept| kept + sample.hole()),
-            3 if sample.operators.admit(root.nodes()) => root,
+            3 if attempt.allows(Outer::Function(Op::Sqrt)) => sample.hole().apply(Op::Sqrt, &[]),
             _ => sample.hole(),
         };
         let mut goal = attempt.wrapped_goal(context);

@@ -10,7 +10,7 @@ use evolute_core::{Expr, Join, Node, Op, PredictedGain, Probe, Rng};
 use super::motif::{Axis, Motif};
 use crate::config::{Operators, TUNING};
 use crate::problem::Problem;
-use crate::sparse::terms::terms;
+use crate::sparse::terms::{sum, terms};
 
 /// The factor by which a term is all but removed, while its product with a curve is tried in its place.
 const FAINT: f64 = 1.0 / 65536.0;
@@ -41,8 +41,7 @@ impl Host {
             return Self::beside(formula);
         }
         let factor = choose(&mut terms);
-        let rest = terms.into_iter().chain(offsets).reduce(|sum, term| sum + term);
-        Self { rest: rest.unwrap_or(Expr::constant(0.0)), factor }
+        Self { rest: sum(terms.into_iter().chain(offsets)), factor }
     }
 }
 
