@@ -148,6 +148,10 @@ impl<S: Isa, const SUMS: usize> Screen<'_, S, SUMS> {
             Outer::Reciprocal => operators::power(simd, -1, false, &mut self.columns),
             Outer::Function(op) => operators::unary(simd, op, &mut self.columns),
         }
+        if self.enumeration.in_logs {
+            operators::unary(simd, Op::Abs, &mut self.columns);
+            operators::unary(simd, Op::Log, &mut self.columns);
+        }
     }
 
     /// The scores of those formulas, if any is within the cutoff.

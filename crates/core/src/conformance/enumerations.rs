@@ -21,11 +21,14 @@ pub fn check_enumeration(enumerator: &dyn Enumerator, effort: Effort) -> Result<
         let [left, right] = [lefts, rights].map(|count| operands(rows, count, index as u64));
         let regressand = regressand(&left, vectors, rng);
         for join in [Op::Add, Op::Sub, Op::Mul, Op::Div] {
-            for outer in [Outer::Plain, Outer::Reciprocal].into_iter().chain(functions) {
-                let enumeration = Enumeration { left: &left, right: &right, join, outer };
+            let plain = [Outer::Plain, Outer::Reciprocal].into_iter().chain(functions);
+            let logarithms = [Outer::Plain, Outer::Function(Op::Sin)].map(|outer| (outer, true));
+            for (outer, in_logs) in plain.map(|outer| (outer, false)).chain(logarithms) {
+                let enumeration = Enumeration { left: &left, right: &right, join, outer, in_logs };
+                let scale = if in_logs { " in logs" } else { "" };
                 check(enumerator, &enumeration, &regressand).map_err(|fault| {
                     format!(
-                        "{outer:?} of {lefts} by {rights} operands joined by {join:?} on {rows} rows: {fault}"
+                        "{outer:?}{scale} of {lefts} by {rights} operands joined by {join:?} on {rows} rows: {fault}"
                     )
                 })?;
             }
@@ -81,12 +84,12 @@ fn regressand(operands: &Operands, vectors: usize, rng: &mut Rng) -> Regressand 
 fn score(enumeration: &Enumeration<'_>, regressand: &Regressand, left: usize, right: usize) -> Option<f64> {
     let value = |((a, b), multiplier): ((f32, f32), &f32)| {
         let joined = f64::from(enumeration.join.value([a.into(), b.into(), 0.0]) as f32);
-        f64::from(*multiplier)
-            * match enumeration.outer {
-                Outer::Plain => joined,
-                Outer::Reciprocal => joined.recip(),
-                Outer::Function(op) => op.value([joined, 0.0, 0.0]),
-            }
+        let value = match enumeration.outer {
+            Outer::Plain => joined,
+            Outer::Reciprocal => joined.recip(),
+            Outer::Function(op) => op.value([joined, 0.0, 0.0]),
+        };
+        f64::from(*multiplier) * if enumeration.in_logs { value.abs().ln() } else { value }
     };
     let pairs = enumeration.left.values(left).zip(enumeration.right.values(right));
     let column = Vec::from_iter(pairs.zip(&regressand.multipliers).map(value));

@@ -12,12 +12,17 @@ const DEFAULT_OPERATORS: &[Op] = &[
     Op::Log,
     Op::Sin,
     Op::Cos,
+    Op::Asin,
+    Op::Acos,
+    Op::Atan,
     Op::Tanh,
     Op::Abs,
     Op::Min,
     Op::Max,
     Op::Where,
 ];
+
+const INVERSES_OF_WAVES: &[Op] = &[Op::Asin, Op::Acos, Op::Atan];
 
 /// A set of operators. Fitted constants enter through `+`, `-` and `*`, so every set has those.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,13 +82,30 @@ impl Operators {
         self.has(Op::Div) || self.has(Op::Pow)
     }
 
-    /// Those that random formulas should seldom hold: the piecewise ones among the defaults. A user who has picked
-    /// other operators expects each to be of use, so then there are none.
+    /// Whether these hold all the defaults, but perhaps for the inverses of waves. A user who has picked other operators
+    /// expects each to be of use, so then none is [rare](Operators::rare) or [reserved](Operators::reserved).
+    fn has_defaults(&self) -> bool {
+        DEFAULT_OPERATORS.iter().all(|op| self.has(*op) || INVERSES_OF_WAVES.contains(op))
+    }
+
+    /// Those that random formulas should seldom hold: the piecewise ones among the defaults.
     pub(crate) fn rare(&self) -> Vec<Op> {
-        if !DEFAULT_OPERATORS.iter().all(|op| self.has(*op)) {
+        if !self.has_defaults() {
             return Vec::new();
         }
         DEFAULT_OPERATORS.iter().copied().filter(|op| op.family() == Family::Piecewise).collect()
+    }
+
+    /// Those that only a regression which fits closely may bring in. A law of an angle needs them, and in any other
+    /// formula they would be one more way to imitate a curve.
+    pub(crate) fn reserved(&self) -> &'static [Op] {
+        let has_inverses = INVERSES_OF_WAVES.iter().all(|op| self.has(*op));
+        if self.has_defaults() && has_inverses { INVERSES_OF_WAVES } else { &[] }
+    }
+
+    /// Whether any of `nodes` is [reserved](Operators::reserved).
+    pub(crate) fn has_reserved(&self, nodes: &[Node]) -> bool {
+        self.reserved().iter().any(|op| nodes.contains(&Node::Op(*op)))
     }
 
     /// The operators that are written `name(...)`.

@@ -193,6 +193,10 @@ tuning! {
         steps_after_relaxing: usize = 3,
         /// The work of fitting each real exponent.
         work_per_relaxed_exponent: f64 = 1.5,
+        /// The factors that a regression in logarithms adds.
+        most_factors: usize = 7,
+        /// Each of its steps joins a few small formulas to so many others.
+        near_arguments: usize = 800,
         /// A step is weak if it saves less deviance than this, and a wide scan then follows.
         weak_saving: f64 = 0.25,
         /// A regression ends after so many in a row.

@@ -51,6 +51,8 @@ registry::sources! {
     enumeration: Budgeted<regressions::enumeration::Enumeration>,
     inner_constants: Budgeted<regressions::inner_constants::InnerConstants>,
     interactions: Budgeted<regressions::interactions::Interactions>,
+    factors: Budgeted<regressions::factors::Factors>,
+    inversion: Budgeted<regressions::inversion::Inversion>,
     initial: initial::Initial,
     start: start::Start,
 }
@@ -75,6 +77,8 @@ enum Stream {
     Separation,
     Interactions,
     Composites,
+    Factors,
+    Inversion,
 }
 
 /// An origin of children.

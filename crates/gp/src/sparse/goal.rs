@@ -9,8 +9,9 @@ use std::f64::consts::{PI, TAU};
 
 use evolute_core::{Expr, Node, Op, reference};
 
+use super::product::Product;
 use super::projection::dot;
-use super::{Projection, Sample, monomial};
+use super::{Projection, Sample, monomial, terms};
 use crate::data::Magnitudes;
 
 /// Constants that leave less than this share of the target only scale or shift the hole.
@@ -33,6 +34,8 @@ pub(crate) struct Goal {
     pub target: Vec<f64>,
     /// The position of each constant of the context that is fitted too, and the slope by it.
     slopes: Vec<(usize, Vec<f64>)>,
+    /// If the hole is to hold a product of powers, the factors that it always has.
+    product: Option<Product>,
 }
 
 impl Goal {
@@ -49,10 +52,11 @@ impl Goal {
             multipliers: vec![0.0; rows],
             target: vec![0.0; rows],
             slopes: fitted.iter().map(|&position| (position, vec![0.0; rows])).collect(),
+            product: None,
             context,
         };
         for (row, (&target, &root)) in sample.target.iter().zip(&sample.roots).enumerate() {
-            let mut point = Vec::from_iter(sample.columns.iter().map(|column| column[row]));
+            let mut point = sample.point(row);
             let present = content.map(|content| reference::value(content, &point));
             point.push(present.unwrap_or(SOME_VALUE));
             let Some(value) = goal.inverted(&arguments, &point, target).or(present) else { continue };
@@ -105,10 +109,35 @@ impl Goal {
         let Some(mut magnitudes) = Magnitudes::of(sizes) else { return };
         // Under a low floor, the rows beside a change of sign would be all that counts.
         let spans_decades = magnitudes.floor_at(0.9) > WIDE * magnitudes.floor_at(0.5);
-        let typical = magnitudes.floor_at(if spans_decades { quantile } else { 0.5 });
+        self.divide_rows(sizes, magnitudes.floor_at(if spans_decades { quantile } else { 0.5 }));
+    }
+
+    /// The same goal for a hole that holds a product of powers of its terms, whose logarithm is a sum. A row counts by
+    /// its relative error, unless the hole's part in it is below this `quantile`.
+    pub fn as_product(mut self, sample: &Sample<'_>, quantile: f64) -> Self {
+        if let Some(mut magnitudes) = Magnitudes::of(&self.target) {
+            self.divide_rows(&self.target.clone(), magnitudes.floor_at(quantile));
+        }
+        let wanted = Vec::from_iter(self.wanted());
+        for ((target, multiplier), wanted) in self.target.iter_mut().zip(&mut self.multipliers).zip(&wanted) {
+            (*multiplier, *target) = match wanted {
+                Some(value) if *value != 0.0 => (*target, *target * value.abs().ln()),
+                _ => (0.0, 0.0),
+            };
+        }
+        self.hold_scales();
+        self.product = Some(Product::new(wanted, &self, sample));
+        self
+    }
+
+    pub fn is_product(&self) -> bool {
+        self.product.is_some()
+    }
+
+    fn divide_rows(&mut self, sizes: &[f64], floor: f64) {
         let slopes = self.slopes.iter_mut().map(|(_, slope)| slope);
         for values in [&mut self.multipliers, &mut self.target].into_iter().chain(slopes) {
-            values.iter_mut().zip(sizes).for_each(|(value, size)| *value /= size.abs() + typical);
+            values.iter_mut().zip(sizes).for_each(|(value, size)| *value /= size.abs() + floor);
         }
         self.hold_scales();
     }
@@ -144,14 +173,32 @@ impl Goal {
         self.wanted().flatten().count()
     }
 
+    /// Whether any constant of the context is fitted.
+    pub fn moves_context(&self) -> bool {
+        !self.slopes.is_empty()
+    }
+
+    /// The columns that every fit has beside those of its terms.
     pub fn slopes(&self) -> impl Iterator<Item = &Vec<f64>> {
-        self.slopes.iter().map(|(_, slope)| slope)
+        self.slopes.iter().map(|(_, slope)| slope).chain(self.product.iter().flat_map(Product::columns))
     }
 
     /// The column of a term that has these `values`.
     pub fn column(&self, mut values: Vec<f64>) -> Vec<f64> {
+        if self.is_product() {
+            values.iter_mut().for_each(|value| *value = value.abs().ln());
+        }
         values.iter_mut().zip(&self.multipliers).for_each(|(value, multiplier)| *value *= multiplier);
         values
+    }
+
+    /// What the hole holds, given its `terms` and the `coefficients` of the [slopes](Goal::slopes) and then of those.
+    pub fn content(&self, terms: &[&Expr], coefficients: &[f64], sample: &Sample<'_>) -> Expr {
+        let coefficients = &coefficients[self.slopes.len()..];
+        match &self.product {
+            Some(product) => product.formula(terms, coefficients, sample),
+            None => terms::sum(terms.iter().zip(coefficients).map(|(&term, &value)| term.clone() * value)),
+        }
     }
 
     /// The context with its constants moved by these `steps`.

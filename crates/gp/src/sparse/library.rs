@@ -57,7 +57,7 @@ impl Library {
         let monomials = monomials::pool(sample, &variables)?;
         Ok(Self {
             variables,
-            short_monomials: monomials.part(0..monomials.count().min(tuning.short_monomials)),
+            short_monomials: monomials.first(tuning.short_monomials),
             monomials,
             factors,
             short_factors,

@@ -13,6 +13,7 @@ mod goal;
 mod library;
 mod monomials;
 mod pool;
+mod product;
 mod projection;
 mod relaxation;
 mod sample;

@@ -57,6 +57,11 @@ impl Pool {
         part
     }
 
+    /// A pool of the first formulas, up to so many.
+    pub fn first(&self, count: usize) -> Self {
+        self.part(0..count.min(self.count()))
+    }
+
     /// A pool of the formulas whose magnitudes stay within `limit`.
     pub fn within(&self, limit: f32) -> Self {
         self.part(

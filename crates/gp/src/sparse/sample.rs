@@ -68,6 +68,26 @@ impl<'a> Sample<'a> {
         })
     }
 
+    /// The same rows with one `variable` as their target, and in its place the target in the table's own units.
+    pub fn swapped(&self, variable: usize) -> Self {
+        let mut columns = self.columns.clone();
+        let former = self.target.iter().map(|y| y / self.target_scale).collect();
+        Self {
+            target: std::mem::replace(&mut columns[variable], former),
+            target_scale: 1.0,
+            algebra: Algebra::new(columns.iter().map(|column| column.iter().all(|x| *x >= 0.0)).collect()),
+            variables: Vec::new(),
+            columns,
+            roots: self.roots.clone(),
+            ..*self
+        }
+    }
+
+    /// The variables' values on one `row`.
+    pub fn point(&self, row: usize) -> Vec<f64> {
+        self.columns.iter().map(|column| column[row]).collect()
+    }
+
     pub fn rows(&self) -> usize {
         self.target.len()
     }

@@ -34,8 +34,9 @@ impl<'a> Scan<'a> {
     ) -> Result<Vec<Expr>, BackendError> {
         let tuning = &TUNING.sparse;
         let Self { left, right, join, outer, .. } = *self;
-        let enumeration = Enumeration { left: &left.operands, right: &right.operands, join, outer };
-        let per_fit = if outer == Outer::Plain { tuning.products_per_fit } else { tuning.functions_per_fit };
+        let in_logs = goal.is_product();
+        let enumeration = Enumeration { left: &left.operands, right: &right.operands, join, outer, in_logs };
+        let per_fit = if outer == Outer::Plain && !in_logs { tuning.products_per_fit } else { tuning.functions_per_fit };
         effort.screened += enumeration.count();
         let passes = (fit.basis().len() + 8) as f64 / 12.0 * sample.screened_rows() as f64
             / tuning.screened_rows as f64;
@@ -57,10 +58,10 @@ impl<'a> Scan<'a> {
         for vector in fit.basis() {
             projection.push(&vector[..rows]);
         }
-        let multipliers = goal.column(match self.factor {
-            Some(factor) => sample.values([factor], rows)?.remove(0),
-            None => vec![1.0; rows],
-        });
+        let multipliers = match self.factor {
+            Some(factor) => goal.column(sample.values([factor], rows)?.remove(0)),
+            None => goal.multipliers[..rows].to_vec(),
+        };
         let over =
             |values: &[f64], size: f64| Vec::from_iter(values.iter().map(|value| narrowed(value / size)));
         Ok(Regressand {

@@ -108,7 +108,7 @@ fn unaries(sample: &Sample<'_>) -> Vec<Unary> {
     let shift =
         |formula| Unary { formula, form: Form::Shift, cost: 2, sizes: COMPARABLE.recip()..COMPARABLE };
 
-    let rare = operators.rare();
+    let rare = [&operators.rare(), operators.reserved()].concat();
     let usual = operators.functions().into_iter().filter(|op| op.arity() == 1 && !rare.contains(op));
     let mut unaries = Vec::from_iter(usual.map(|op| function(op, x())));
     unaries.extend([

@@ -27,7 +27,7 @@ pub(crate) struct Found {
     pub is_exact: bool,
     /// Whether it explains most of what the context alone leaves.
     pub is_close: bool,
-    length: f64,
+    pub length: f64,
 }
 
 /// A term that could be added.
@@ -83,6 +83,10 @@ impl<'a> Stepwise<'a> {
             stepwise.record();
         }
         Ok(stepwise)
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.sum.is_exact()
     }
 
     /// Compares terms by all the evidence, as suits a table that follows no law.
@@ -276,7 +280,7 @@ impl<'a> Stepwise<'a> {
     /// Drops the terms that are idle or too many.
     fn prune(&mut self) {
         let most_terms = TUNING.sparse.most_terms.min(self.sample.screened_rows() / 4);
-        while self.sum.terms().len() > 1 {
+        while self.sum.terms().len() > usize::from(!self.goal.is_product()) {
             let (place, worth) = self.idlest(self.rows);
             if worth >= 0.0 && self.sum.terms().len() <= most_terms {
                 break;

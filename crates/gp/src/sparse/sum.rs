@@ -2,7 +2,7 @@
 
 use evolute_core::{BackendError, Expr, Parameters};
 
-use super::{Goal, Projection, Sample, terms};
+use super::{Goal, Projection, Sample};
 use crate::config::TUNING;
 use crate::finish::price::shape_price;
 use crate::genome::Genome;
@@ -116,10 +116,10 @@ impl<'a> Sum<'a> {
 
     /// The same with the sum in its hole.
     pub(super) fn formula(&self) -> Expr {
-        let coefficients = self.projection.coefficients().split_off(self.empty.basis().len());
-        let scaled = self.terms.iter().zip(coefficients).map(|(term, value)| term.formula.clone() * value);
+        let terms = Vec::from_iter(self.terms.iter().map(|term| &term.formula));
+        let content = self.goal.content(&terms, &self.projection.coefficients(), self.sample);
         let context = self.context();
-        context.replace(self.sample.hole_in(&context), &terms::sum(scaled))
+        context.replace(self.sample.hole_in(&context), &content)
     }
 
     /// Fits the constants inside the terms by Gauss-Newton steps, and says how many it tried.

@@ -82,14 +82,25 @@ pub(crate) fn is_power_of_variable(factor: &Expr) -> bool {
 
 /// The variable and the exponent of such a `factor`.
 pub(crate) fn power_of_variable(factor: &Expr) -> Option<(usize, f64)> {
-    let (&Node::Var(variable), mut rest) = factor.nodes().split_first()? else { return None };
-    let mut exponent = 1.0;
+    match peeled(factor) {
+        (&[Node::Var(variable)], exponent) => Some((variable as usize, exponent)),
+        _ => None,
+    }
+}
+
+/// `factor` as a base that is no power, and its exponent.
+pub(crate) fn base_and_exponent(factor: &Expr) -> (Expr, f64) {
+    let (base, exponent) = peeled(factor);
+    (Expr::new(base.to_vec()), exponent)
+}
+
+fn peeled(factor: &Expr) -> (&[Node], f64) {
+    let (mut base, mut exponent) = (factor.nodes(), 1.0);
     loop {
-        (exponent, rest) = match rest {
-            [] => return Some((variable as usize, exponent)),
-            [Node::Op(Op::Sqrt), rest @ ..] => (exponent / 2.0, rest),
-            [Node::Const(power), Node::Op(Op::Pow), rest @ ..] => (exponent * power, rest),
-            _ => return None,
+        (base, exponent) = match base {
+            [rest @ .., Node::Op(Op::Sqrt)] => (rest, exponent / 2.0),
+            [rest @ .., Node::Const(power), Node::Op(Op::Pow)] => (rest, exponent * power),
+            _ => return (base, exponent),
         };
     }
 }

@@ -71,7 +71,7 @@ impl Grammar {
             .filter(|&column| rows.columns[column].iter().all(|x| *x > 0.0))
             .collect();
         let rare = operators.rare();
-        let is_common = |op: &Op| !rare.contains(op);
+        let is_common = |op: &Op| !rare.contains(op) && !operators.reserved().contains(op);
         Self {
             genome: genome.clone(),
             operators: operators.clone(),

@@ -103,12 +103,16 @@ impl Attempt<'_> {
     pub fn settled(&mut self, goal: &Goal, mut found: Vec<Found>) -> Result<Vec<Found>, BackendError> {
         for _ in 0..TUNING.sparse.settling_steps {
             let is_unsettled =
-                |best: &&Found| goal.slopes().next().is_some() && best.is_close && !best.is_exact;
+                |best: &&Found| goal.moves_context() && best.is_close && !best.is_exact;
             let Some(best) = found.first().filter(is_unsettled) else { break };
-            let mut goal = self.wrapped_goal(best.context.clone());
-            self.weigh_by_target(&mut goal);
+            let mut next = self.wrapped_goal(best.context.clone());
+            if goal.is_product() {
+                next = next.as_product(self.sample, 0.1);
+            } else {
+                self.weigh_by_target(&mut next);
+            }
             let again =
-                Stepwise::new(self.sample, &goal, &best.terms, &mut self.effort, &mut self.rng)?.pruned();
+                Stepwise::new(self.sample, &next, &best.terms, &mut self.effort, &mut self.rng)?.pruned();
             if again.is_empty() {
                 break;
             }

@@ -8,14 +8,17 @@ pub(super) mod backsolving;
 mod budget;
 pub(super) mod composites;
 pub(super) mod enumeration;
+pub(super) mod factors;
 pub(super) mod inner_constants;
 pub(super) mod interactions;
+pub(super) mod inversion;
 mod opening;
 pub(super) mod rational;
 pub(super) mod remainder;
 pub(super) mod residual;
 pub(super) mod separation;
 pub(super) mod transforms;
+mod solve;
 mod wrappers;
 
 use std::collections::HashSet;
@@ -98,6 +101,9 @@ impl<S: Strategy> Source for Budgeted<S> {
             let child = |found: &Found| {
                 // An exact formula's shape may have been fitted before, and have lost in float32.
                 let filter = if found.is_exact { &forgetful } else { &filter };
+                if !found.is_close && sample.operators.has_reserved(found.formula.nodes()) {
+                    return None;
+                }
                 let genotype = sample.give(&found.formula);
                 let factorised = || filter.admit(&generation.grammar.algebra.factorise(&genotype)?);
                 let claim = if found.is_exact { Claim::Exact } else { Claim::RoundConstants };
