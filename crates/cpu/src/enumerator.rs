@@ -87,6 +87,24 @@ fn interleaved<const SUMS: usize>(regressand: &Regressand) -> Vec<[f32; SUMS]> {
     groups
 }
 
+/// Subtracts from some `rows` of columns, from the `first` on, their `overlaps` with the `basis`.
+#[inline(always)]
+fn take_out<S: Isa, const COUNT: usize>(simd: S, rows: &mut [Row; COUNT], first: usize, basis: &[Vec<f32>], overlaps: &[Row]) {
+    let mut rests = [f32x16::splat(simd, 0.0); COUNT];
+    for (rest, row) in rests.iter_mut().zip(rows.iter()) {
+        *rest = f32x16::from_slice(simd, row);
+    }
+    for (vector, overlap) in basis.iter().zip(overlaps) {
+        let overlap = -f32x16::from_slice(simd, overlap);
+        for (rest, &entry) in rests.iter_mut().zip(&vector[first..first + COUNT]) {
+            *rest = overlap.mul_add(f32x16::splat(simd, entry), *rest);
+        }
+    }
+    for (rest, row) in rests.into_iter().zip(rows) {
+        rest.store_slice(row);
+    }
+}
+
 /// One task's work.
 struct Screen<'a, S, const SUMS: usize> {
     simd: S,
@@ -199,13 +217,13 @@ impl<S: Isa, const SUMS: usize> Screen<'_, S, SUMS> {
             }
             let is_large = squares.simd_gt(START);
             if (is_large & new.simd_lt(squares * CANCELLATION)).any_true() {
-                for (vector, overlap) in regressand.basis.iter().zip(overlaps) {
-                    let overlap = f32x16::from_slice(simd, overlap);
-                    for (row, &entry) in columns.iter_mut().zip(vector) {
-                        overlap
-                            .mul_add(f32x16::splat(simd, -entry), f32x16::from_slice(simd, row))
-                            .store_slice(row);
-                    }
+                // Several rows at a time stay in registers while every vector is taken out of them.
+                let (blocks, last_rows) = columns.as_chunks_mut::<SUMS>();
+                for (block, rows) in blocks.iter_mut().enumerate() {
+                    take_out(simd, rows, block * SUMS, &regressand.basis, overlaps);
+                }
+                for (place, row) in last_rows.iter_mut().enumerate() {
+                    take_out(simd, std::array::from_mut(row), blocks.len() * SUMS + place, &regressand.basis, overlaps);
                 }
                 (new, with_residual) = (f32x16::splat(simd, START * START), f32x16::splat(simd, START));
                 for (row, &entry) in columns.iter().zip(&regressand.residual) {

@@ -194,9 +194,17 @@ tuning! {
         /// The work of fitting each real exponent.
         work_per_relaxed_exponent: f64 = 1.5,
         /// The factors that a regression in logarithms adds.
-        most_factors: usize = 7,
+        most_factors: usize = 4,
         /// Each of its steps joins a few small formulas to so many others.
-        near_arguments: usize = 800,
+        near_arguments: usize = 600,
+        /// It also adds so many monomials to twice as many functions.
+        near_addends: usize = 48,
+        /// A search for two exact terms multiplies all monomials and factors by about so many.
+        paired_partners: usize = 32,
+        /// Such terms are taken if they save this deviance, which leaves only the rounding of the data.
+        completing_saving: f64 = 16.0,
+        /// The terms that it tries for the work of one fit: products, and others.
+        paired_per_fit: [f64; 2] = [600.0, 150.0],
         /// A step is weak if it saves less deviance than this, and a wide scan then follows.
         weak_saving: f64 = 0.25,
         /// A regression ends after so many in a row.

@@ -53,6 +53,7 @@ registry::sources! {
     interactions: Budgeted<regressions::interactions::Interactions>,
     factors: Budgeted<regressions::factors::Factors>,
     inversion: Budgeted<regressions::inversion::Inversion>,
+    completion: Budgeted<regressions::completion::Completion>,
     initial: initial::Initial,
     start: start::Start,
 }
@@ -79,6 +80,7 @@ enum Stream {
     Composites,
     Factors,
     Inversion,
+    Completion,
 }
 
 /// An origin of children.

@@ -22,6 +22,8 @@ pub(crate) struct Library {
     pub monomials: Pool,
     /// The first of those.
     pub short_monomials: Pool,
+    /// The same at their own scales, for sums.
+    pub addends: Pool,
     /// Factors that are no monomials, by cost. No two are multiples of each other.
     pub factors: Pool,
     /// The first of those, apart from sums.
@@ -55,9 +57,11 @@ impl Library {
             }
         }
         let monomials = monomials::pool(sample, &variables)?;
+        let short_monomials = monomials.first(tuning.short_monomials);
         Ok(Self {
             variables,
-            short_monomials: monomials.first(tuning.short_monomials),
+            addends: short_monomials.at_own_scales(sample)?,
+            short_monomials,
             monomials,
             factors,
             short_factors,

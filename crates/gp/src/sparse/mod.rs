@@ -12,6 +12,7 @@
 mod goal;
 mod library;
 mod monomials;
+mod pairs;
 mod pool;
 mod product;
 mod projection;
@@ -49,12 +50,13 @@ pub(crate) struct Effort {
     pub work: f64,
 }
 
-/// The samples of a search, and their library, which is made only when it is first needed.
+/// The samples of a search, and their libraries, each of which is made when it is first needed.
 pub(crate) struct Workspace<'a> {
     pub sample: Sample<'a>,
     /// The same variables on more rows.
     pub large_sample: Sample<'a>,
     library: OnceLock<Library>,
+    swapped_libraries: Vec<OnceLock<Library>>,
 }
 
 impl<'a> Workspace<'a> {
@@ -66,19 +68,32 @@ impl<'a> Workspace<'a> {
             sample: sample([tuning.rows, tuning.screened_rows]),
             large_sample: sample([TUNING.rows.confirming, TUNING.rows.probing]),
             library: OnceLock::new(),
+            swapped_libraries: columns.iter().map(|_| OnceLock::new()).collect(),
         }
     }
 
     pub fn library(&self) -> Result<&Library, BackendError> {
-        if let Some(library) = self.library.get() {
-            return Ok(library);
-        }
-        // It is made outside the lock, since meanwhile this thread may take up another island's work and come here.
-        let library = Library::new(
-            &self.sample,
-            (0..self.sample.columns.len()).collect(),
-            TUNING.sparse.most_arguments,
-        )?;
-        Ok(self.library.get_or_init(|| library))
+        kept_library(&self.library, &self.sample, TUNING.sparse.most_arguments)
     }
+
+    /// The sample with one `variable` [swapped](Sample::swapped) for the target, and its library.
+    pub fn swapped(&self, variable: usize) -> Result<(Sample<'a>, &Library), BackendError> {
+        let sample = self.sample.swapped(variable);
+        let library = kept_library(&self.swapped_libraries[variable], &sample, TUNING.sparse.most_separated_arguments)?;
+        Ok((sample, library))
+    }
+}
+
+/// The library in `place`. If there is none yet, it is made over all of `sample`, with at most so many `arguments`.
+fn kept_library<'a>(
+    place: &'a OnceLock<Library>,
+    sample: &Sample<'_>,
+    arguments: usize,
+) -> Result<&'a Library, BackendError> {
+    if let Some(library) = place.get() {
+        return Ok(library);
+    }
+    // It is made outside the lock, since meanwhile this thread may take up another island's work and come here.
+    let library = Library::new(sample, (0..sample.columns.len()).collect(), arguments)?;
+    Ok(place.get_or_init(|| library))
 }

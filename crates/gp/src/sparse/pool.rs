@@ -1,5 +1,7 @@
 //! Subformulas beside their operands, so that a screened pair can be written out.
 
+use std::sync::Arc;
+
 use evolute_core::{BackendError, Expr, Operands, Rng};
 
 use super::Sample;
@@ -9,13 +11,19 @@ use crate::config::TUNING;
 const NEGLIGIBLE: f64 = 1e-12;
 
 pub(crate) struct Pool {
-    formulas: Vec<Expr>,
+    members: Vec<Arc<Member>>,
     pub operands: Operands,
+}
+
+/// A formula, and its operand's values before they were narrowed to float32.
+struct Member {
+    formula: Expr,
+    values: Vec<f64>,
 }
 
 impl Pool {
     pub fn new(sample: &Sample<'_>) -> Self {
-        Self { formulas: Vec::new(), operands: Operands::new(sample.screened_rows()) }
+        Self { members: Vec::new(), operands: Operands::new(sample.screened_rows()) }
     }
 
     /// A pool of `formulas` that are only to be multiplied, so that their scales do not matter.
@@ -49,12 +57,21 @@ impl Pool {
 
     /// A pool of the formulas at these `places`.
     pub fn part(&self, places: impl IntoIterator<Item = usize>) -> Self {
-        let mut part = Self { formulas: Vec::new(), operands: Operands::new(self.operands.rows()) };
+        let mut part = Self { members: Vec::new(), operands: Operands::new(self.operands.rows()) };
         for place in places {
-            part.formulas.push(self.formulas[place].clone());
+            part.members.push(Arc::clone(&self.members[place]));
             part.operands.push(self.operands.values(place), self.operands.penalty(place));
         }
         part
+    }
+
+    /// The same formulas and penalties, with each operand at its formula's own scale.
+    pub fn at_own_scales(&self, sample: &Sample<'_>) -> Result<Self, BackendError> {
+        let mut pool = self.first(0);
+        for (place, values) in sample.values(self.formulas(), sample.screened_rows())?.into_iter().enumerate() {
+            pool.add(Member { formula: self.formula(place).clone(), values }, self.operands.penalty(place));
+        }
+        Ok(pool)
     }
 
     /// A pool of the first formulas, up to so many.
@@ -70,62 +87,66 @@ impl Pool {
     }
 
     /// Each formula over its interquartile range, so that one grid of rates suits them all.
-    pub fn over_their_spreads(&self, sample: &Sample<'_>) -> Result<Self, BackendError> {
-        self.remapped(sample, |sorted| vec![(0.0, spread(sorted).recip())])
+    pub fn over_their_spreads(&self) -> Self {
+        self.remapped(|sorted| vec![(0.0, spread(sorted).recip())])
     }
 
     /// Each formula as its distance from its least value and from its greatest, over its range.
-    pub fn distances_from_ends(&self, sample: &Sample<'_>) -> Result<Self, BackendError> {
-        self.remapped(sample, |sorted| {
+    pub fn distances_from_ends(&self) -> Self {
+        self.remapped(|sorted| {
             let (least, greatest) = (sorted[0], sorted[sorted.len() - 1]);
             vec![(least, (greatest - least).recip()), (greatest, (least - greatest).recip())]
         })
     }
 
-    /// Each formula as `(formula - origin)*scale`, for each origin and scale that its sorted values give.
-    fn remapped(
-        &self,
-        sample: &Sample<'_>,
-        maps: impl Fn(&[f64]) -> Vec<(f64, f64)>,
-    ) -> Result<Self, BackendError> {
-        let mut pool = Self::new(sample);
-        // The values are computed again, since float32 may not hold them at their own scale.
-        let all = sample.values(&self.formulas, sample.screened_rows())?;
-        for (place, (formula, values)) in self.formulas.iter().zip(all).enumerate() {
-            let mut sorted = values.clone();
+    /// Each formula as `(formula - origin)*scale`, for each origin and scale that its sorted values give. The formulas
+    /// must be at their own scales.
+    fn remapped(&self, maps: impl Fn(&[f64]) -> Vec<(f64, f64)>) -> Self {
+        let mut pool = self.first(0);
+        for (place, member) in self.members.iter().enumerate() {
+            let mut sorted = member.values.clone();
             sorted.sort_unstable_by(f64::total_cmp);
             for (origin, scale) in maps(&sorted).into_iter().filter(|(_, scale)| scale.is_normal()) {
-                let values = values.iter().map(|value| narrowed((value - origin) * scale));
-                pool.operands.push(values, self.operands.penalty(place));
-                pool.formulas.push((formula.clone() - origin) * scale);
+                let values = member.values.iter().map(|value| (value - origin) * scale).collect();
+                let formula = (member.formula.clone() - origin) * scale;
+                pool.add(Member { formula, values }, self.operands.penalty(place));
             }
         }
-        Ok(pool)
+        pool
     }
 
-    pub fn into_formulas(self) -> Vec<Expr> {
-        self.formulas
+    pub fn formulas(&self) -> impl Iterator<Item = &Expr> {
+        self.members.iter().map(|member| &member.formula)
     }
 
     pub fn count(&self) -> usize {
-        self.formulas.len()
+        self.members.len()
     }
 
     pub fn formula(&self, place: usize) -> &Expr {
-        &self.formulas[place]
+        &self.members[place].formula
+    }
+
+    /// An operand's values in float64.
+    pub fn values(&self, place: usize) -> &[f64] {
+        &self.members[place].values
     }
 
     /// Adds a `formula` that has these `values` and this `cost` in the library.
-    pub fn push(&mut self, formula: Expr, values: impl IntoIterator<Item = f64>, cost: usize) {
+    pub fn push(&mut self, formula: Expr, values: Vec<f64>, cost: usize) {
         let penalty = (TUNING.sparse.price_per_cost * cost as f64 / self.operands.rows() as f64).exp();
-        self.operands.push(values.into_iter().map(narrowed), penalty as f32);
-        self.formulas.push(formula);
+        self.add(Member { formula, values }, penalty as f32);
+    }
+
+    fn add(&mut self, member: Member, penalty: f32) {
+        self.operands.push(member.values.iter().copied().map(narrowed), penalty);
+        self.members.push(Arc::new(member));
     }
 
     /// The same at a scale that suits float32.
     pub fn push_factor(&mut self, formula: Expr, values: &[f64], cost: usize) {
         let scale = typical_size(values).recip();
-        self.push(formula, values.iter().map(|value| value * scale), cost);
+        self.push(formula, values.iter().map(|value| value * scale).collect(), cost);
     }
 }
 

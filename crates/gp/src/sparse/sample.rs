@@ -21,6 +21,8 @@ pub(crate) struct Sample<'a> {
     pub target_scale: f64,
     /// The root of each row's weight.
     pub roots: Vec<f64>,
+    /// Whether the target has more digits than a measurement, or than float32.
+    pub may_be_exact: bool,
     screened_rows: usize,
 }
 
@@ -50,6 +52,7 @@ impl<'a> Sample<'a> {
             variables,
             target: rows.target[..count].to_vec(),
             target_scale: rescaling.target_scale(),
+            may_be_exact: rows.target[..count].iter().any(|y| has_many_digits(y / rescaling.target_scale())),
             roots: (0..count).map(|row| weight_of(rows, row).sqrt()).collect(),
         }
     }
@@ -148,4 +151,8 @@ impl<'a> Sample<'a> {
         let values = self.cpu.evaluate(&programs, &columns, rows, Precision::F64)?;
         Ok(values.chunks(rows).map(<[f64]>::to_vec).collect())
     }
+}
+
+fn has_many_digits(value: f64) -> bool {
+    f64::from(value as f32) != value && format!("{value:.8e}").parse() != Ok(value)
 }

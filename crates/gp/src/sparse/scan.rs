@@ -44,7 +44,10 @@ impl<'a> Scan<'a> {
 
         let best =
             sample.cpu.screen(&enumeration, &self.regressand(fit, goal, sample)?, tuning.confirmed_terms)?;
-        Ok(best.iter().flat_map(|screened| self.terms(screened.left, screened.right)).collect())
+        let is_wave = matches!(outer, Outer::Function(op) if op.family() == Family::Periodic);
+        let shifts = if is_wave { &PHASES[..] } else { &[0.0] };
+        let terms = best.iter().flat_map(|best| shifts.iter().map(|&shift| self.term([best.left, best.right], shift)));
+        Ok(terms.collect())
     }
 
     fn regressand(
@@ -58,10 +61,7 @@ impl<'a> Scan<'a> {
         for vector in fit.basis() {
             projection.push(&vector[..rows]);
         }
-        let multipliers = match self.factor {
-            Some(factor) => goal.column(sample.values([factor], rows)?.remove(0)),
-            None => goal.multipliers[..rows].to_vec(),
-        };
+        let multipliers = self.multipliers(goal, sample, rows)?;
         let over =
             |values: &[f64], size: f64| Vec::from_iter(values.iter().map(|value| narrowed(value / size)));
         Ok(Regressand {
@@ -71,17 +71,35 @@ impl<'a> Scan<'a> {
         })
     }
 
-    /// The term of a pair of operands, and for a wave the same at other phases.
-    fn terms(&self, left: usize, right: usize) -> Vec<Expr> {
+    /// What its formulas are multiplied by on the first so many `rows`.
+    pub(super) fn multipliers(&self, goal: &Goal, sample: &Sample<'_>, rows: usize) -> Result<Vec<f64>, BackendError> {
+        Ok(match self.factor {
+            Some(factor) => goal.column(sample.values([factor], rows)?.remove(0)),
+            None => goal.multipliers[..rows].to_vec(),
+        })
+    }
+
+    pub(super) fn penalty(&self, [left, right]: [usize; 2]) -> f64 {
+        f64::from(self.left.operands.penalty(left) * self.right.operands.penalty(right))
+    }
+
+    /// The term of a pair of operands, with a `shift` added to their join.
+    pub(super) fn term(&self, [left, right]: [usize; 2], shift: f64) -> Expr {
         let joined = self.left.formula(left).clone().apply(self.join, &[self.right.formula(right)]);
-        let bare = match self.outer {
-            Outer::Plain => vec![joined],
-            Outer::Reciprocal => vec![joined.pow(-1.0)],
-            Outer::Function(op) if op.family() == Family::Periodic => {
-                PHASES.map(|phase| (joined.clone() + phase).apply(op, &[])).to_vec()
-            }
-            Outer::Function(op) => vec![joined.apply(op, &[])],
-        };
-        bare.into_iter().map(|term| terms::product(self.factor.cloned().into_iter().chain([term]))).collect()
+        let shifted = if shift == 0.0 { joined } else { joined + shift };
+        terms::product(self.factor.cloned().into_iter().chain([self.outer_of(shifted)]))
+    }
+
+    pub(super) fn outer_of(&self, joined: Expr) -> Expr {
+        match self.outer {
+            Outer::Plain => joined,
+            Outer::Reciprocal => joined.pow(-1.0),
+            Outer::Function(op) => joined.apply(op, &[]),
+        }
+    }
+
+    /// The number of its terms.
+    pub(super) fn count(&self) -> usize {
+        self.left.count() * self.right.count()
     }
 }

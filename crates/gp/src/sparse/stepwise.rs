@@ -7,6 +7,7 @@
 
 use evolute_core::{BackendError, Expr, Rng};
 
+use super::pairs::exact_pairs;
 use super::relaxation::{relaxed, rounded};
 use super::sum::{Term, price};
 use super::{Effort, Goal, Library, Pool, Sample, Scan, Sum, some_of, terms};
@@ -87,6 +88,10 @@ impl<'a> Stepwise<'a> {
 
     pub fn is_exact(&self) -> bool {
         self.sum.is_exact()
+    }
+
+    pub fn terms(&self) -> impl Iterator<Item = &Expr> {
+        self.sum.terms().iter().map(|term| &term.formula)
     }
 
     /// Compares terms by all the evidence, as suits a table that follows no law.
@@ -207,6 +212,33 @@ impl<'a> Stepwise<'a> {
         Ok((before - self.sum.deviance()).max(0.0))
     }
 
+    /// Adds the two terms of `scans` that make the sum exact, if there are any.
+    pub fn complete(&mut self, scans: &[Scan<'_>]) -> Result<(), BackendError> {
+        if self.sum.is_exact() || !self.sample.may_be_exact || !self.has_most_rows() {
+            return Ok(());
+        }
+        let start = self.sum.clone();
+        for pair in exact_pairs(scans, start.projection(), self.goal, self.sample, self.effort)? {
+            let mut longer = start.clone();
+            longer.extend(&pair)?;
+            if longer.is_exact() || longer.deviance() < start.deviance() - TUNING.sparse.completing_saving {
+                self.sum = longer;
+                self.prune();
+                self.record();
+            }
+        }
+        Ok(())
+    }
+
+    /// The same with terms near the present ones, if those come close.
+    pub fn complete_nearby(&mut self, library: &Library) -> Result<(), BackendError> {
+        if self.sum.unexplained() > TUNING.sparse.close_share {
+            return Ok(());
+        }
+        let near = self.neighbours(library)?;
+        self.complete(&[&library.short_monomials, &library.short_factors].map(|pool| Scan::products(&near, pool)))
+    }
+
     /// The formulas with each of the few best terms of `scans`. Noise may leave it open which is right.
     pub fn with_each_of_the_best(mut self, scans: &[Scan<'_>]) -> Result<Vec<Found>, BackendError> {
         self.trust_every_row();
@@ -301,7 +333,7 @@ impl<'a> Stepwise<'a> {
         Found {
             formula: self.sum.formula(),
             context: self.sum.context(),
-            terms: self.sum.terms().iter().map(|term| term.formula.clone()).collect(),
+            terms: self.terms().cloned().collect(),
             is_exact: self.sum.is_exact(),
             is_close: self.sum.unexplained() < TUNING.sparse.close_share,
             length: self.sum.length(self.rows),

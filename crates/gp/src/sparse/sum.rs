@@ -41,11 +41,17 @@ impl<'a> Sum<'a> {
             empty.push(slope);
         }
         let mut sum = Self { sample, goal, projection: empty.clone(), empty, terms: Vec::new(), floor };
-        let formulas = Vec::from_iter(formulas.iter().map(|formula| sample.algebra.simplify(formula)));
-        for (column, formula) in sum.columns(&formulas)?.into_iter().zip(formulas) {
-            sum.push(Term { price: price(&formula, sample), formula, column });
-        }
+        sum.extend(formulas)?;
         Ok(sum)
+    }
+
+    /// Adds each of `formulas` that is not redundant.
+    pub(super) fn extend(&mut self, formulas: &[Expr]) -> Result<(), BackendError> {
+        let formulas = Vec::from_iter(formulas.iter().map(|formula| self.sample.algebra.simplify(formula)));
+        for (column, formula) in self.columns(&formulas)?.into_iter().zip(formulas) {
+            self.push(Term { price: price(&formula, self.sample), formula, column });
+        }
+        Ok(())
     }
 
     pub(super) fn terms(&self) -> &[Term] {

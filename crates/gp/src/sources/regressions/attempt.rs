@@ -4,13 +4,15 @@ use evolute_core::{BackendError, Expr, Outer, Rng};
 
 use super::opening::{Opening, is_plain};
 use crate::config::TUNING;
+use crate::data::inputs;
 use crate::genome::{Genome, is_round};
 use crate::sources::Generation;
-use crate::sparse::{Effort, Found, Goal, Library, Sample, Scan, Stepwise, terms};
+use crate::sparse::{Effort, Found, Goal, Library, Sample, Scan, Stepwise, Workspace, terms};
 
 /// What one attempt works with.
 pub(in crate::sources) struct Attempt<'a> {
     pub generation: &'a Generation<'a>,
+    pub workspace: &'a Workspace<'a>,
     pub sample: &'a Sample<'a>,
     pub library: &'a Library,
     /// How many attempts this source made before.
@@ -39,18 +41,20 @@ impl Attempt<'_> {
         factors.filter(|factor| !terms::is_power_of_variable(factor)).collect()
     }
 
-    /// The sum of most of a parent's terms that have no inner constant, if it has any.
+    /// The sum of some of a parent's terms that have no inner constant, if it has any.
     pub fn plain_terms(&mut self) -> Option<Expr> {
-        let mut kept = terms::terms(&self.parent()?);
+        let is_plain = |term: &Expr| is_plain(&self.sample.algebra.simplify(&terms::product(terms::factors(term))));
+        let (mut plain, others): (Vec<Expr>, Vec<Expr>) = terms::terms(&self.parent()?).into_iter().partition(is_plain);
+        let entangled = inputs::read_by(&others);
         let keeps_offset = self.rng.chance(0.3);
-        let share = *self.rng.pick(&[0.7, 1.0]);
-        kept.retain(|term| match terms::factors(term) {
-            factors if factors.is_empty() => keeps_offset,
-            factors => {
-                is_plain(&self.sample.algebra.simplify(&terms::product(factors))) && self.rng.chance(share)
-            }
+        // A term is seldom part of an imitation if it reads a variable that only plain terms do.
+        let [free_share, entangled_share] = *self.rng.pick(&[[1.0, 0.0], [1.0, 0.5], [1.0, 1.0], [0.7, 0.7]]);
+        plain.retain(|term| match term.variables().next() {
+            None => keeps_offset,
+            Some(_) if term.variables().all(|variable| entangled.contains(&variable)) => self.rng.chance(entangled_share),
+            Some(_) => self.rng.chance(free_share),
         });
-        kept.into_iter().reduce(|sum, term| sum + term)
+        plain.into_iter().reduce(|sum, term| sum + term)
     }
 
     /// The goal of the hole in `context`, which now holds `content`. All the context's constants may change.
@@ -92,6 +96,7 @@ impl Attempt<'_> {
             stepwise.grow_relaxed(self.library)?;
         }
         stepwise.grow(self.library, if relaxes { tuning.steps_after_relaxing } else { tuning.most_steps })?;
+        stepwise.complete_nearby(self.library)?;
         let found = stepwise.finish();
         self.settled(goal, found)
     }

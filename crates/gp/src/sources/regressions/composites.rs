@@ -6,10 +6,11 @@
 
 use evolute_core::{BackendError, ClosedForm, Expr, Node, Op, Rng};
 
+use super::inner_constants::geometric;
 use super::wrappers::wrappers;
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
-use crate::data::{Spacing, inputs};
+use crate::data::{Magnitudes, Spacing, inputs};
 use crate::sources::Stream;
 use crate::sources::shapes::{Axis, Motif};
 use crate::sparse::{
@@ -58,6 +59,16 @@ impl Strategy for Composites {
         stepwise.grow(&library, tuning.separated_steps)?;
         let sums = stepwise.finish();
         found.splice(0..0, sums.into_iter().take(1));
+
+        let product = goal_of(sample.hole()).as_product(sample, 0.1);
+        let mut powers = Vec::new();
+        for family in families(sample, rng) {
+            let mut stepwise = Stepwise::new(sample, &product, &[], effort, rng)?;
+            stepwise.trust_every_row();
+            stepwise.add_best_of(&[Scan::products(&Pool::of_arguments(family, sample)?, &one)])?;
+            powers.extend(stepwise.finish().into_iter().take(1));
+        }
+        found.splice(0..0, powers.into_iter().min_by(|a, b| a.length.total_cmp(&b.length)));
         found
             .iter_mut()
             .for_each(|found| found.formula = found.formula.substitute(|leaf| pair[leaf].clone()));
@@ -165,6 +176,31 @@ fn with_round_constants(part: &Expr) -> Expr {
         other => other,
     };
     Expr::new(part.nodes().iter().map(rounded).collect())
+}
+
+/// The common factors of one multiple of a power of the leaf. Each family has a grid of such multiples.
+fn families(sample: &Sample<'_>, rng: &mut Rng) -> Vec<Vec<Expr>> {
+    let Some(mut magnitudes) = Magnitudes::of(&sample.columns[0]) else { return Vec::new() };
+    let typical = magnitudes.floor_at(0.5);
+    let mut multiples = Vec::new();
+    for exponent in [1.0, -1.0, 2.0, -2.0] {
+        let rates = geometric(0.02, 20.0, rng).flat_map(|rate| [rate, -rate]);
+        multiples.extend(rates.map(|rate| Expr::variable(0).pow(exponent) * (rate / typical.powf(exponent))));
+    }
+    let under = |op: Op, argument: Expr| argument.apply(op, &[]);
+    let s = || Expr::variable(0);
+    let shapes = [
+        s() + 1.0,
+        under(Op::Log, s() + 1.0),
+        under(Op::Exp, s()) - 1.0,
+        under(Op::Exp, s()) + 1.0,
+        under(Op::Tanh, s()),
+        under(Op::Log, (s() + 1.0) / (Expr::constant(1.0) - s())),
+        under(Op::Sin, s()),
+        under(Op::Cos, s()),
+    ];
+    let family = |shape: &Expr| multiples.iter().map(|multiple| shape.substitute(|_| multiple.clone())).collect();
+    shapes.iter().filter(|shape| sample.operators.admit(shape.nodes())).map(family).collect()
 }
 
 /// The common curves of the leaf, each on a grid of its constants.

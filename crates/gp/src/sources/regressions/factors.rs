@@ -25,21 +25,27 @@ impl Strategy for Factors {
     const ADVANCE: f64 = 12.0;
 
     fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
-        let hole = attempt.sample.hole();
-        let kept = if attempt.number % 3 == 0 { None } else { attempt.plain_terms() };
-        let beside_kept = |part: Expr| kept.iter().fold(part, |part, kept| kept.clone() + part);
-        let plain = attempt.wrapped_goal(beside_kept(hole));
-        let wrappers = natural_wrappers(&plain, attempt.sample);
-        if attempt.number == 0 || wrappers.is_empty() || attempt.rng.chance(0.6) {
+        let sample = attempt.sample;
+        let plain = attempt.wrapped_goal(sample.hole());
+        let first_contexts = [vec![sample.hole()], natural_wrappers(&plain, sample)].concat();
+        if let Some(context) = first_contexts.get(attempt.number as usize) {
+            return factorised(attempt.wrapped_goal(context.clone()), attempt);
+        }
+        let Some(kept) = attempt.plain_terms().filter(|_| attempt.rng.chance(0.8)) else {
             return factorised(plain, attempt);
+        };
+        let remainder = attempt.wrapped_goal(kept.clone() + sample.hole());
+        let wrappers = natural_wrappers(&remainder, sample);
+        if wrappers.is_empty() || attempt.rng.chance(0.75) {
+            return factorised(remainder, attempt);
         }
         let wrapper = attempt.rng.pick(&wrappers).clone();
-        factorised(attempt.wrapped_goal(beside_kept(wrapper)), attempt)
+        factorised(attempt.wrapped_goal(kept + wrapper), attempt)
     }
 }
 
 /// The formulas that have a product in the hole of `goal`.
-pub(super) fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
+fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
     let (tuning, sample, library) = (&TUNING.sparse, attempt.sample, attempt.library);
     let goal = goal.as_product(sample, *attempt.rng.pick(&[0.01, 0.1, 0.3]));
     let pool = |formulas: Vec<Expr>| Pool::of_arguments(formulas, sample);
@@ -50,8 +56,10 @@ pub(super) fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Fo
     let rates = pool(rates.collect())?;
     let offsets = pool(OFFSETS.iter().flat_map(|&size| [size, -size]).map(Expr::constant).collect())?;
     let near = library.arguments.first(tuning.near_arguments);
+    let addends = library.addends.first(tuning.near_addends);
+    let nearest = library.short_factors.first(2 * tuning.near_addends).at_own_scales(sample)?;
     let angles = library.angles.first(tuning.near_arguments / 4);
-    let scaled = some_of(&library.arguments, tuning.tuned_arguments, &mut attempt.rng).over_their_spreads(sample)?;
+    let scaled = some_of(&library.arguments, tuning.tuned_arguments, &mut attempt.rng).over_their_spreads();
     let partners = [(); 2].map(|()| some_of(&library.arguments, tuning.scanned_arguments / 2, &mut attempt.rng));
 
     let joined = |left, join, right| Scan { join, ..Scan::products(left, right) };
@@ -59,26 +67,34 @@ pub(super) fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Fo
         Scan::products(&one, &library.arguments),
         joined(&leaves, Op::Add, &near),
         joined(&leaves, Op::Sub, &near),
-        joined(&offsets, Op::Add, &scaled),
+        joined(&addends, Op::Add, &nearest),
+        joined(&addends, Op::Sub, &nearest),
     ];
     let waves = [Op::Sin, Op::Cos].map(Outer::Function).into_iter().filter(|wave| attempt.allows(*wave));
     usual.extend(waves.map(|outer| Scan { outer, ..Scan::products(&rates, &angles) }));
 
+    let without_constants = usual.clone();
+    usual.push(joined(&offsets, Op::Add, &scaled));
+
     let mut stepwise = Stepwise::new(sample, &goal, &[], &mut attempt.effort, &mut attempt.rng)?;
-    let mut wide_scans = partners.iter().take(usize::from(attempt.number > 0)).map(|some| {
+    let mut wide_scans = partners.iter().take(usize::from(attempt.number > 2)).map(|some| {
         [Op::Add, Op::Sub].map(|join| joined(some, join, &library.arguments))
     });
     for _ in 0..tuning.most_factors {
         if stepwise.is_exact() {
             break;
         }
-        if stepwise.add_best_of(&usual)? < tuning.weak_saving {
+        // One part of a law is often in several of its factors.
+        let found = pool(stepwise.terms().cloned().chain([Expr::constant(1.0)]).collect())?;
+        let beside_found = [Op::Add, Op::Sub].map(|join| Scan { join, ..Scan::products(&found, &library.addends) });
+        if stepwise.add_best_of(&[&usual[..], &beside_found].concat())? < tuning.weak_saving {
             let Some(wide) = wide_scans.next() else { break };
             if stepwise.add_best_of(&wide)? < tuning.weak_saving {
                 break;
             }
         }
     }
+    stepwise.complete(&without_constants)?;
     let found = stepwise.finish();
     attempt.settled(&goal, found)
 }

@@ -66,11 +66,11 @@ impl Strategy for InnerConstants {
         let some = some_of(&library.arguments, TUNING.sparse.tuned_arguments, rng);
         let (left, right, join) = match family {
             Family::Frequency => {
-                (numbers(frequencies(sample.rows(), rng))?, some.over_their_spreads(sample)?, Op::Mul)
+                (numbers(frequencies(sample.rows(), rng))?, some.over_their_spreads(), Op::Mul)
             }
             Family::FrequencyBeside => {
                 let tuned =
-                    some_of(&library.arguments, 2 * sample.columns.len(), rng).over_their_spreads(sample)?;
+                    some_of(&library.arguments, 2 * sample.columns.len(), rng).over_their_spreads();
                 if tuned.count() == 0 {
                     return Ok(Vec::new());
                 }
@@ -82,10 +82,10 @@ impl Strategy for InnerConstants {
             }
             Family::Rate(_) => {
                 let rates = geometric(0.1, 10.0, rng).flat_map(|rate| [rate, -rate]);
-                (numbers(rates.collect())?, some.over_their_spreads(sample)?, Op::Mul)
+                (numbers(rates.collect())?, some.over_their_spreads(), Op::Mul)
             }
             Family::Offset(_) => {
-                (numbers(geometric(1e-3, 2.0, rng).collect())?, some.distances_from_ends(sample)?, Op::Add)
+                (numbers(geometric(1e-3, 2.0, rng).collect())?, some.distances_from_ends(), Op::Add)
             }
         };
         let scan =
@@ -102,7 +102,7 @@ fn frequencies(rows: usize, rng: &mut Rng) -> Vec<f64> {
 }
 
 /// A grid from `low` to `high` in steps of a factor of 2, at a random offset.
-fn geometric(low: f64, high: f64, rng: &mut Rng) -> impl Iterator<Item = f64> + use<> {
+pub(super) fn geometric(low: f64, high: f64, rng: &mut Rng) -> impl Iterator<Item = f64> + use<> {
     let first = low * rng.uniform(0.0, 1.0).exp2();
     std::iter::successors(Some(first), |value| Some(2.0 * value)).take_while(move |value| *value < high)
 }

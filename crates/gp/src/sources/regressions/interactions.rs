@@ -55,7 +55,7 @@ impl Strategy for Interactions {
         left.extend(chosen.into_iter().map(|place| curves[place].clone()));
         let mut right = curves;
         for pool in [&attempt.library.short_monomials, &attempt.library.short_factors] {
-            right.extend(some_of(pool, tuning.scanned_curves, rng).into_formulas());
+            right.extend(some_of(pool, tuning.scanned_curves, rng).formulas().cloned());
         }
         let [left, right] = [left, right].map(|formulas| Pool::of_equals(formulas, sample));
         attempt.effort.work += tuning.work_per_library;

@@ -3,15 +3,15 @@
 //! A law is often written for another quantity than the one that was measured last. Solved for that one, a plain sum
 //! becomes a nest of roots, quotients and inverse functions.
 
-use evolute_core::{BackendError, Expr, Rng};
+use evolute_core::{BackendError, Expr};
 
-use super::factors::factorised;
+use super::completion::completed;
 use super::solve::Equation;
 use super::wrappers::{natural_wrappers, wrappers};
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
 use crate::sources::Stream;
-use crate::sparse::{Effort, Found, Library};
+use crate::sparse::{Effort, Found};
 
 /// The rows on which the branch of an inverse is chosen.
 const BRANCH_ROWS: usize = 15;
@@ -25,14 +25,13 @@ impl Strategy for Inversion {
     const ADVANCE: f64 = 24.0;
 
     fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
-        let Attempt { generation, sample, number, .. } = *attempt;
+        let Attempt { generation, workspace, sample, number, .. } = *attempt;
         let count = sample.columns.len();
         let (round, input) = (number as usize / count, number as usize % count);
-        let swapped = &sample.swapped(input);
-        let library = &Library::new(swapped, (0..count).collect(), TUNING.sparse.most_separated_arguments)?;
-        let rng = Rng::stream(attempt.rng.below(1 << 30) as u64, &[]);
-        let effort = Effort { work: TUNING.sparse.work_per_library, screened: 0 };
-        let mut inner = Attempt { generation, sample: swapped, library, number: 0, rng, effort };
+        let (swapped, library) = &workspace.swapped(input)?;
+        let rng = attempt.rng.clone();
+        let effort = Effort { work: if round == 0 { TUNING.sparse.work_per_library } else { 0.0 }, screened: 0 };
+        let mut inner = Attempt { generation, workspace, sample: swapped, library, number: 0, rng, effort };
         let found = regress(round, &mut inner)?;
         attempt.effort = inner.effort;
 
@@ -49,16 +48,17 @@ impl Strategy for Inversion {
     }
 }
 
-/// A regression for the input itself in the first `round`, for its square in the second, and later for any transform.
+/// A regression for the input itself in even rounds and for its square in odd ones, and later for any transform.
 fn regress(round: usize, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
     let sample = attempt.sample;
     let plain = attempt.wrapped_goal(sample.hole());
-    if round % 4 == 2 {
-        return factorised(plain, attempt);
-    }
     let contexts = [wrappers(&plain, sample), natural_wrappers(&plain, sample)].concat();
-    let turn = if round < 2 { round } else { attempt.rng.below(contexts.len()).min(attempt.rng.below(contexts.len())) };
+    let turn = if round < 4 { round % 2 } else { attempt.rng.below(contexts.len()).min(attempt.rng.below(contexts.len())) };
     let mut goal = attempt.wrapped_goal(contexts[turn % contexts.len()].clone());
     attempt.weigh_by_target(&mut goal);
-    attempt.regress(&goal, &[], Vec::new())
+    if sample.may_be_exact && round % 4 < 2 {
+        completed(&goal, Vec::new(), round > 1 && attempt.rng.chance(0.5), attempt)
+    } else {
+        attempt.regress(&goal, &[], Vec::new())
+    }
 }

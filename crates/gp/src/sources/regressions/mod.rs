@@ -6,6 +6,7 @@
 mod attempt;
 pub(super) mod backsolving;
 mod budget;
+pub(super) mod completion;
 pub(super) mod composites;
 pub(super) mod enumeration;
 pub(super) mod factors;
@@ -92,7 +93,7 @@ impl<S: Strategy> Source for Budgeted<S> {
         let forgetful = CandidateFilter { seen: &HashSet::new(), ..filter };
         let attempt = |(slot, number): (usize, u64)| {
             let rng = generation.stream(S::STREAM, slot);
-            let mut attempt = Attempt { generation, sample, library, number, rng, effort: Effort::default() };
+            let mut attempt = Attempt { generation, workspace, sample, library, number, rng, effort: Effort::default() };
             let formulas = if problem.job.overtime.cuts(Step::Searching) {
                 Vec::new()
             } else {

@@ -5,7 +5,7 @@ use evolute_core::BackendError;
 use super::wrappers::{natural_wrappers, wrappers};
 use super::{Attempt, Strategy};
 use crate::sources::Stream;
-use crate::sparse::Found;
+use crate::sparse::{Found, Goal};
 
 pub(in crate::sources) struct Remainder;
 
@@ -15,16 +15,7 @@ impl Strategy for Remainder {
     const SHARE: f64 = 0.2;
 
     fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
-        let sample = attempt.sample;
-        let Some(kept) = attempt.plain_terms() else { return Ok(Vec::new()) };
-        let plain = attempt.wrapped_goal(kept.clone() + sample.hole());
-        let wrappers = [wrappers(&plain, sample), natural_wrappers(&plain, sample)].concat();
-        if wrappers.len() == 1 {
-            return Ok(Vec::new());
-        }
-        // The commonest come first, and are drawn most.
-        let place = 1 + attempt.rng.below(wrappers.len() - 1).min(attempt.rng.below(wrappers.len()));
-        let mut goal = attempt.wrapped_goal(kept + wrappers[place].clone());
+        let Some(mut goal) = goal(attempt) else { return Ok(Vec::new()) };
         if attempt.rng.chance(0.7) {
             attempt.weigh_by_target(&mut goal);
         }
@@ -39,4 +30,17 @@ impl Strategy for Remainder {
         let again = attempt.regress(&goal, terms, Vec::new())?;
         Ok(if again.is_empty() { found } else { again })
     }
+}
+
+/// The goal of some transform of what a parent's plain terms leave, if there is one.
+pub(super) fn goal(attempt: &mut Attempt<'_>) -> Option<Goal> {
+    let (sample, kept) = (attempt.sample, attempt.plain_terms()?);
+    let plain = attempt.wrapped_goal(kept.clone() + sample.hole());
+    let wrappers = [wrappers(&plain, sample), natural_wrappers(&plain, sample)].concat();
+    if wrappers.len() == 1 {
+        return None;
+    }
+    // The commonest come first, and are drawn most.
+    let place = 1 + attempt.rng.below(wrappers.len() - 1).min(attempt.rng.below(wrappers.len()));
+    Some(attempt.wrapped_goal(kept + wrappers[place].clone()))
 }
