@@ -217,6 +217,12 @@ tuning! {
         greeds: [f64; 2] = [8.0, 80.0],
         /// Where rows count by their sizes, the floor under those is at one of these quantiles.
         floor_quantiles: [f64; 3] = [0.05, 0.25, 0.5],
+        /// The chance that they count by the size of a hole's content and not of the target: for measurements, and for exact data.
+        own_error_shares: [f64; 2] = [0.4, 0.75],
+        /// The chance that the plain terms beside a hole come from a robust fit, and not from a parent.
+        robust_share: f64 = 0.35,
+        /// The terms that such a fit adds. It is reweighted twice as often.
+        robust_steps: usize = 5,
         /// A wide scan multiplies all monomials by about so many,
         scanned_monomials: usize = 48,
         /// and all other factors by about so many.

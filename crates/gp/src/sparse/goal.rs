@@ -26,6 +26,7 @@ const VANISHED: f64 = 1e-7;
 const WIDE: f64 = 6.0;
 
 /// A linear problem: `target` is about `multipliers` times the hole's content, plus multiples of `slopes`.
+#[derive(Clone)]
 pub(crate) struct Goal {
     /// A formula that reads the hole once.
     context: Expr,
@@ -106,18 +107,34 @@ impl Goal {
     /// Makes each row count by its own entry in `sizes`, or by the one at this `quantile` where that is more. Then a few
     /// large rows do not hide what the others show.
     pub fn weigh_by(&mut self, sizes: &[f64], quantile: f64) {
-        let Some(mut magnitudes) = Magnitudes::of(sizes) else { return };
-        // Under a low floor, the rows beside a change of sign would be all that counts.
-        let spans_decades = magnitudes.floor_at(0.9) > WIDE * magnitudes.floor_at(0.5);
-        self.divide_rows(sizes, magnitudes.floor_at(if spans_decades { quantile } else { 0.5 }));
+        if let Some(floor) = floor_of(sizes, quantile) {
+            self.divide_rows(sizes, floor);
+        }
+    }
+
+    /// The same with the floor at that `quantile` whatever the sizes span.
+    pub fn weigh_above(&mut self, sizes: &[f64], quantile: f64) {
+        if let Some(mut magnitudes) = Magnitudes::of(sizes) {
+            self.divide_rows(sizes, magnitudes.floor_at(quantile));
+        }
+    }
+
+    /// Makes each row count by the hole's own relative error, or as at this `quantile` of what it has to be where that
+    /// is more. This ignores the noise, but no row then dominates for being near a pole or a zero of the context.
+    pub fn weigh_by_content(&mut self, sample: &Sample<'_>, quantile: f64) {
+        let wanted = Vec::from_iter(self.wanted().flatten());
+        let Some(floor) = floor_of(&wanted, quantile) else { return };
+        let size = |((wanted, multiplier), root): ((Option<f64>, &f64), &f64)| {
+            wanted.map_or(f64::INFINITY, |wanted| multiplier.abs() / root * (wanted.abs() + floor))
+        };
+        let sizes = Vec::from_iter(self.wanted().zip(&self.multipliers).zip(&sample.roots).map(size));
+        self.divide_rows(&sizes, 0.0);
     }
 
     /// The same goal for a hole that holds a product of powers of its terms, whose logarithm is a sum. A row counts by
     /// its relative error, unless the hole's part in it is below this `quantile`.
     pub fn as_product(mut self, sample: &Sample<'_>, quantile: f64) -> Self {
-        if let Some(mut magnitudes) = Magnitudes::of(&self.target) {
-            self.divide_rows(&self.target.clone(), magnitudes.floor_at(quantile));
-        }
+        self.weigh_above(&self.target.clone(), quantile);
         let wanted = Vec::from_iter(self.wanted());
         for ((target, multiplier), wanted) in self.target.iter_mut().zip(&mut self.multipliers).zip(&wanted) {
             (*multiplier, *target) = match wanted {
@@ -220,6 +237,14 @@ impl Goal {
         }
         context
     }
+}
+
+/// The magnitude of `sizes` at this `quantile` if they span decades, and else their median.
+fn floor_of(sizes: &[f64], quantile: f64) -> Option<f64> {
+    let mut magnitudes = Magnitudes::of(sizes)?;
+    // Under a low floor, the rows beside a change of sign would be all that counts.
+    let spans_decades = magnitudes.floor_at(0.9) > WIDE * magnitudes.floor_at(0.5);
+    Some(magnitudes.floor_at(if spans_decades { quantile } else { 0.5 }))
 }
 
 /// The value of the argument at `index` for which `op` gives `wanted`. It is not finite if there is none.

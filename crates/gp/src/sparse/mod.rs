@@ -33,7 +33,7 @@ use crate::data::Rescaling;
 use crate::job::Job;
 pub(crate) use goal::Goal;
 pub(crate) use library::Library;
-pub(crate) use monomials::{exponents, monomial};
+pub(crate) use monomials::{exponents, monomial, power_law};
 pub(crate) use pool::{Pool, some_of};
 pub(crate) use projection::Projection;
 pub(crate) use sample::Sample;

@@ -30,6 +30,11 @@ pub(crate) fn monomial(variables: &[usize], exponents: &[i32]) -> Expr {
     terms::product(variables.iter().zip(exponents).filter_map(power))
 }
 
+/// The same over the variables from the first on.
+pub(crate) fn power_law(exponents: &[i32]) -> Expr {
+    monomial(&Vec::from_iter(0..exponents.len()), exponents)
+}
+
 /// The monomials in `variables` that are finite, by degree, from 1 on.
 pub(super) fn pool(sample: &Sample<'_>, variables: &[usize]) -> Result<Pool, BackendError> {
     let mut pool = Pool::new(sample);

@@ -10,7 +10,7 @@ use super::{Effort, Goal, Projection, Sample, Scan};
 use crate::config::TUNING;
 
 /// The rows that are used beyond one for each column of the fit.
-const SPARE_ROWS: usize = 10;
+const SPARE_ROWS: usize = 8;
 /// Each term is compared with so many that follow it in order.
 const NEIGHBOURS: usize = 4;
 /// A pair is tried if it seems to leave less than this share of the residual's squares.

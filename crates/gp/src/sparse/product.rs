@@ -12,6 +12,7 @@ const NEARLY_ROUND: f64 = 0.12;
 const MATCHED_ROWS: usize = 32;
 
 /// What a goal needs beside its columns if its hole holds a product.
+#[derive(Clone)]
 pub(super) struct Product {
     /// What the hole has to be on each row that counts.
     wanted: Vec<Option<f64>>,

@@ -75,6 +75,15 @@ pub(crate) fn sum_roots(expr: &Expr) -> Vec<usize> {
     roots
 }
 
+/// The whole power to which each of so many `variables` is most nearly a factor of `term`.
+pub(crate) fn rounded_exponents(term: &Expr, variables: usize) -> Vec<i32> {
+    let mut exponents = vec![0.0_f64; variables];
+    for (variable, exponent) in factors(term).iter().filter_map(power_of_variable) {
+        exponents[variable] += exponent;
+    }
+    exponents.into_iter().map(|exponent| exponent.round().clamp(-8.0, 8.0) as i32).collect()
+}
+
 /// Whether `factor` is a variable to a constant power.
 pub(crate) fn is_power_of_variable(factor: &Expr) -> bool {
     power_of_variable(factor).is_some()

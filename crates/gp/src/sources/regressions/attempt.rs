@@ -7,7 +7,7 @@ use crate::config::TUNING;
 use crate::data::inputs;
 use crate::genome::{Genome, is_round};
 use crate::sources::Generation;
-use crate::sparse::{Effort, Found, Goal, Library, Sample, Scan, Stepwise, Workspace, terms};
+use crate::sparse::{Effort, Found, Goal, Library, Sample, Scan, Stepwise, Workspace, power_law, terms};
 
 /// What one attempt works with.
 pub(in crate::sources) struct Attempt<'a> {
@@ -41,8 +41,42 @@ impl Attempt<'_> {
         factors.filter(|factor| !terms::is_power_of_variable(factor)).collect()
     }
 
+    /// The power laws in a parent's terms, with the squares and reciprocals that a transform would make of them.
+    pub fn inherited_powers(&mut self) -> Vec<Expr> {
+        let terms = self.parent().as_ref().map_or_else(Vec::new, terms::terms);
+        let law = |term: &Expr| power_law(&terms::rounded_exponents(term, self.sample.columns.len()));
+        let laws = terms.iter().map(law).filter(|law| law.size() > 3).take(2);
+        laws.flat_map(|law| [1.0, 2.0, -1.0, -2.0].map(|exponent| law.clone().pow(exponent))).collect()
+    }
+
+    /// The sum of some plain terms of the target, if there are any. They are a parent's, or those that most rows follow.
+    pub fn plain_terms(&mut self) -> Result<Option<Expr>, BackendError> {
+        if self.rng.chance(TUNING.sparse.robust_share) { self.robust_terms() } else { Ok(self.inherited_terms()) }
+    }
+
+    /// A few terms, chosen by iteratively reweighted least squares. A part with heavy tails spoils every parent, but not these.
+    fn robust_terms(&mut self) -> Result<Option<Expr>, BackendError> {
+        let (sample, library) = (self.sample, self.library);
+        let plain = self.wrapped_goal(sample.hole());
+        let (mut sizes, mut best): (_, Option<Found>) = (plain.target.clone(), None);
+        for step in 0..2 * TUNING.sparse.robust_steps {
+            let mut goal = plain.clone();
+            goal.weigh_above(&sizes, 0.25);
+            let terms = best.as_ref().map_or(&[][..], |best| &best.terms);
+            let mut stepwise = Stepwise::new(sample, &goal, terms, &mut self.effort, &mut self.rng)?;
+            if step < TUNING.sparse.robust_steps {
+                stepwise.grow(library, 1)?;
+            }
+            let Some(found) = stepwise.pruned().into_iter().next() else { break };
+            let values = sample.values([&found.formula], sample.rows())?.remove(0);
+            sizes = plain.target.iter().zip(plain.column(values)).map(|(target, value)| target - value).collect();
+            best = Some(found);
+        }
+        Ok(best.map(|best| best.formula))
+    }
+
     /// The sum of some of a parent's terms that have no inner constant, if it has any.
-    pub fn plain_terms(&mut self) -> Option<Expr> {
+    fn inherited_terms(&mut self) -> Option<Expr> {
         let is_plain = |term: &Expr| is_plain(&self.sample.algebra.simplify(&terms::product(terms::factors(term))));
         let (mut plain, others): (Vec<Expr>, Vec<Expr>) = terms::terms(&self.parent()?).into_iter().partition(is_plain);
         let entangled = inputs::read_by(&others);
@@ -114,7 +148,7 @@ impl Attempt<'_> {
             if goal.is_product() {
                 next = next.as_product(self.sample, 0.1);
             } else {
-                self.weigh_by_target(&mut next);
+                self.weigh_relatively(&mut next);
             }
             let again =
                 Stepwise::new(self.sample, &next, &best.terms, &mut self.effort, &mut self.rng)?.pruned();
@@ -146,8 +180,13 @@ impl Attempt<'_> {
         goal.weigh_by(sizes, *self.rng.pick(&TUNING.sparse.floor_quantiles));
     }
 
-    pub fn weigh_by_target(&mut self, goal: &mut Goal) {
-        self.weigh(goal, &goal.target.clone());
+    /// Makes each row of `goal` count by a relative error: that of the target, or that of the hole.
+    pub fn weigh_relatively(&mut self, goal: &mut Goal) {
+        if self.rng.chance(TUNING.sparse.own_error_shares[usize::from(self.sample.may_be_exact)]) {
+            goal.weigh_by_content(self.sample, *self.rng.pick(&TUNING.sparse.floor_quantiles));
+        } else {
+            self.weigh(goal, &goal.target.clone());
+        }
     }
 
     /// Whether the operators can spell `outer`.

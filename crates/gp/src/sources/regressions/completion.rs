@@ -35,12 +35,12 @@ impl Strategy for Completion {
                 (goal, terms)
             }
             1 | 3 => {
-                let Some(goal) = remainder::goal(attempt) else { return Ok(Vec::new()) };
+                let Some(goal) = remainder::goal(attempt)? else { return Ok(Vec::new()) };
                 (goal, Vec::new())
             }
             _ => (attempt.wrapped_goal(contexts[turn].clone()), Vec::new()),
         };
-        attempt.weigh_by_target(&mut goal);
+        attempt.weigh_relatively(&mut goal);
         let enveloped = round == 0 || (terms.is_empty() && attempt.rng.chance(0.5));
         let found = completed(&goal, terms, enveloped, attempt)?;
         attempt.settled(&goal, found)

@@ -14,7 +14,7 @@ use crate::data::{Magnitudes, Spacing, inputs};
 use crate::sources::Stream;
 use crate::sources::shapes::{Axis, Motif};
 use crate::sparse::{
-    Found, Goal, Library, Pool, Projection, Sample, Scan, Stepwise, monomial, some_of, terms,
+    Found, Goal, Library, Pool, Projection, Sample, Scan, Stepwise, power_law, some_of, terms,
 };
 
 /// The pairs that one attempt tests.
@@ -60,12 +60,12 @@ impl Strategy for Composites {
         let sums = stepwise.finish();
         found.splice(0..0, sums.into_iter().take(1));
 
-        let product = goal_of(sample.hole()).as_product(sample, 0.1);
+        let few_powers = library.monomials.first(5);
         let mut powers = Vec::new();
         for family in families(sample, rng) {
-            let mut stepwise = Stepwise::new(sample, &product, &[], effort, rng)?;
+            let mut stepwise = Stepwise::new(sample, &plain, &[], effort, rng)?;
             stepwise.trust_every_row();
-            stepwise.add_best_of(&[Scan::products(&Pool::of_arguments(family, sample)?, &one)])?;
+            stepwise.add_best_of(&[Scan::products(&few_powers, &Pool::of_equals(family, sample)?)])?;
             powers.extend(stepwise.finish().into_iter().take(1));
         }
         found.splice(0..0, powers.into_iter().min_by(|a, b| a.length.total_cmp(&b.length)));
@@ -81,7 +81,7 @@ fn best_pair(attempt: &mut Attempt<'_>) -> Result<Option<[Expr; 2]>, BackendErro
     let sample = attempt.sample;
     let parents = Vec::from_iter((0..TUNING.sparse.donors).filter_map(|_| attempt.parent()));
     let leaves = Vec::from_iter(parents.iter().flat_map(|parent| leaves(parent, sample)));
-    let laws = parents.iter().flat_map(terms::terms).map(|term| power_law(&exponents(&term, sample)));
+    let laws = parents.iter().flat_map(terms::terms).map(|term| power_law(&terms::rounded_exponents(&term, sample.columns.len())));
     let laws = Vec::from_iter(laws.chain([Expr::constant(1.0)]));
     if leaves.is_empty() {
         return Ok(None);
@@ -131,7 +131,7 @@ fn leaves(parent: &Expr, sample: &Sample<'_>) -> Vec<Expr> {
     let mut leaves = Vec::new();
     for root in terms::sum_roots(parent) {
         let sum = parent.subtree(root);
-        let laws = Vec::from_iter(terms::terms(&sum).iter().map(|term| exponents(term, sample)));
+        let laws = Vec::from_iter(terms::terms(&sum).iter().map(|term| terms::rounded_exponents(term, sample.columns.len())));
         for (place, law) in laws.iter().enumerate() {
             let over =
                 |other: &Vec<i32>| Vec::from_iter(law.iter().zip(other).map(|(own, other)| own - other));
@@ -147,24 +147,11 @@ fn leaves(parent: &Expr, sample: &Sample<'_>) -> Vec<Expr> {
     leaves
 }
 
-/// The rounded power to which each variable is a factor of `term`.
-fn exponents(term: &Expr, sample: &Sample<'_>) -> Vec<i32> {
-    let mut exponents = vec![0.0_f64; sample.columns.len()];
-    for (variable, exponent) in terms::factors(term).iter().filter_map(terms::power_of_variable) {
-        exponents[variable] += exponent;
-    }
-    exponents.into_iter().map(|exponent| exponent.round().clamp(-8.0, 8.0) as i32).collect()
-}
-
 /// `exponents` over their greatest common divisor.
 fn reduced(exponents: Vec<i32>) -> Vec<i32> {
     let divides_all = |divisor: &i32| exponents.iter().all(|exponent| exponent % divisor == 0);
     let divisor = (1..=8).rev().find(divides_all).unwrap_or(1);
     exponents.into_iter().map(|exponent| exponent / divisor).collect()
-}
-
-fn power_law(exponents: &[i32]) -> Expr {
-    monomial(&Vec::from_iter(0..exponents.len()), exponents)
 }
 
 /// `part` with 1 or -1 for each constant that is near that.
@@ -178,7 +165,7 @@ fn with_round_constants(part: &Expr) -> Expr {
     Expr::new(part.nodes().iter().map(rounded).collect())
 }
 
-/// The common factors of one multiple of a power of the leaf. Each family has a grid of such multiples.
+/// The common functions of a multiple of a power of the leaf, and their reciprocals. Each family has a grid of multiples.
 fn families(sample: &Sample<'_>, rng: &mut Rng) -> Vec<Vec<Expr>> {
     let Some(mut magnitudes) = Magnitudes::of(&sample.columns[0]) else { return Vec::new() };
     let typical = magnitudes.floor_at(0.5);
@@ -190,16 +177,17 @@ fn families(sample: &Sample<'_>, rng: &mut Rng) -> Vec<Vec<Expr>> {
     let under = |op: Op, argument: Expr| argument.apply(op, &[]);
     let s = || Expr::variable(0);
     let shapes = [
-        s() + 1.0,
+        (s() + 1.0).pow(0.5),
         under(Op::Log, s() + 1.0),
         under(Op::Exp, s()) - 1.0,
         under(Op::Exp, s()) + 1.0,
         under(Op::Tanh, s()),
         under(Op::Log, (s() + 1.0) / (Expr::constant(1.0) - s())),
-        under(Op::Sin, s()),
-        under(Op::Cos, s()),
     ];
-    let family = |shape: &Expr| multiples.iter().map(|multiple| shape.substitute(|_| multiple.clone())).collect();
+    let family = |shape: &Expr| {
+        let members = multiples.iter().map(|multiple| shape.substitute(|_| multiple.clone()));
+        members.flat_map(|member| [member.clone().pow(-1.0), member]).collect()
+    };
     shapes.iter().filter(|shape| sample.operators.admit(shape.nodes())).map(family).collect()
 }
 

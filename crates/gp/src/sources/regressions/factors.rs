@@ -31,7 +31,7 @@ impl Strategy for Factors {
         if let Some(context) = first_contexts.get(attempt.number as usize) {
             return factorised(attempt.wrapped_goal(context.clone()), attempt);
         }
-        let Some(kept) = attempt.plain_terms().filter(|_| attempt.rng.chance(0.8)) else {
+        let Some(kept) = attempt.plain_terms()?.filter(|_| attempt.rng.chance(0.8)) else {
             return factorised(plain, attempt);
         };
         let remainder = attempt.wrapped_goal(kept.clone() + sample.hole());

@@ -55,7 +55,7 @@ fn regress(round: usize, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, Backen
     let contexts = [wrappers(&plain, sample), natural_wrappers(&plain, sample)].concat();
     let turn = if round < 4 { round % 2 } else { attempt.rng.below(contexts.len()).min(attempt.rng.below(contexts.len())) };
     let mut goal = attempt.wrapped_goal(contexts[turn % contexts.len()].clone());
-    attempt.weigh_by_target(&mut goal);
+    attempt.weigh_relatively(&mut goal);
     if sample.may_be_exact && round % 4 < 2 {
         completed(&goal, Vec::new(), round > 1 && attempt.rng.chance(0.5), attempt)
     } else {

@@ -66,7 +66,10 @@ impl Opening {
     /// By chance, makes each row count by the size of what the terms leave there, or by that of the target.
     pub fn reweigh(&mut self, attempt: &mut Attempt<'_>) -> Result<(), BackendError> {
         let sizes = match attempt.rng.below(4) {
-            0 => self.goal.target.clone(),
+            0 => {
+                attempt.weigh_relatively(&mut self.goal);
+                return Ok(());
+            }
             1 | 2 => self.residual(attempt.sample)?,
             _ => return Ok(()),
         };

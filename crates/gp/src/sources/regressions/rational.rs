@@ -30,7 +30,7 @@ impl Strategy for Rational {
             return Ok(Vec::new());
         }
         let context = match attempt.number % 4 {
-            2 => attempt.plain_terms().map_or_else(|| sample.hole(), |kept| kept + sample.hole()),
+            2 => attempt.plain_terms()?.map_or_else(|| sample.hole(), |kept| kept + sample.hole()),
             3 if attempt.allows(Outer::Function(Op::Sqrt)) => sample.hole().apply(Op::Sqrt, &[]),
             _ => sample.hole(),
         };

@@ -15,9 +15,9 @@ impl Strategy for Remainder {
     const SHARE: f64 = 0.2;
 
     fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
-        let Some(mut goal) = goal(attempt) else { return Ok(Vec::new()) };
-        if attempt.rng.chance(0.7) {
-            attempt.weigh_by_target(&mut goal);
+        let Some(mut goal) = goal(attempt)? else { return Ok(Vec::new()) };
+        if attempt.rng.chance(0.85) {
+            attempt.weigh_relatively(&mut goal);
         }
         let found = attempt.regress(&goal, &[], Vec::new())?;
         // The plain terms now have better coefficients, and what they leave is clearer.
@@ -25,7 +25,7 @@ impl Strategy for Remainder {
             return Ok(found);
         };
         let mut goal = attempt.wrapped_goal(best.context.clone());
-        attempt.weigh_by_target(&mut goal);
+        attempt.weigh_relatively(&mut goal);
         let terms = if attempt.rng.chance(0.6) { &best.terms[..] } else { &[] };
         let again = attempt.regress(&goal, terms, Vec::new())?;
         Ok(if again.is_empty() { found } else { again })
@@ -33,14 +33,15 @@ impl Strategy for Remainder {
 }
 
 /// The goal of some transform of what a parent's plain terms leave, if there is one.
-pub(super) fn goal(attempt: &mut Attempt<'_>) -> Option<Goal> {
-    let (sample, kept) = (attempt.sample, attempt.plain_terms()?);
+pub(super) fn goal(attempt: &mut Attempt<'_>) -> Result<Option<Goal>, BackendError> {
+    let sample = attempt.sample;
+    let Some(kept) = attempt.plain_terms()? else { return Ok(None) };
     let plain = attempt.wrapped_goal(kept.clone() + sample.hole());
     let wrappers = [wrappers(&plain, sample), natural_wrappers(&plain, sample)].concat();
     if wrappers.len() == 1 {
-        return None;
+        return Ok(None);
     }
     // The commonest come first, and are drawn most.
     let place = 1 + attempt.rng.below(wrappers.len() - 1).min(attempt.rng.below(wrappers.len()));
-    Some(attempt.wrapped_goal(kept + wrappers[place].clone()))
+    Ok(Some(attempt.wrapped_goal(kept + wrappers[place].clone())))
 }

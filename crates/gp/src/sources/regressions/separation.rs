@@ -35,7 +35,7 @@ impl Strategy for Separation {
             goal = attempt.wrapped_goal(context(wrapper));
         }
         if attempt.rng.chance(0.5) {
-            attempt.weigh_by_target(&mut goal);
+            attempt.weigh_relatively(&mut goal);
         }
         let library = Library::new(sample, variables, TUNING.sparse.most_separated_arguments)?;
         attempt.effort.work += TUNING.sparse.work_per_library;

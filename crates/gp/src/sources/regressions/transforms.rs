@@ -25,9 +25,12 @@ impl Strategy for Transforms {
         let turn = attempt.number as usize % contexts.len();
         let mut goal = attempt.wrapped_goal(contexts[turn].clone());
         if round % 3 != 1 {
-            attempt.weigh_by_target(&mut goal);
+            attempt.weigh_relatively(&mut goal);
         }
-        let leaves = if round > 1 { attempt.inherited_factors() } else { Vec::new() };
+        let mut leaves = attempt.inherited_powers();
+        if round > 1 {
+            leaves.extend(attempt.inherited_factors());
+        }
         let offset =
             if turn == 0 || attempt.rng.chance(0.5) { vec![Expr::constant(1.0)] } else { Vec::new() };
         attempt.regress(&goal, &offset, leaves)
