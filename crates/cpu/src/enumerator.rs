@@ -89,7 +89,13 @@ fn interleaved<const SUMS: usize>(regressand: &Regressand) -> Vec<[f32; SUMS]> {
 
 /// Subtracts from some `rows` of columns, from the `first` on, their `overlaps` with the `basis`.
 #[inline(always)]
-fn take_out<S: Isa, const COUNT: usize>(simd: S, rows: &mut [Row; COUNT], first: usize, basis: &[Vec<f32>], overlaps: &[Row]) {
+fn take_out<S: Isa, const COUNT: usize>(
+    simd: S,
+    rows: &mut [Row; COUNT],
+    first: usize,
+    basis: &[Vec<f32>],
+    overlaps: &[Row],
+) {
     let mut rests = [f32x16::splat(simd, 0.0); COUNT];
     for (rest, row) in rests.iter_mut().zip(rows.iter()) {
         *rest = f32x16::from_slice(simd, row);
@@ -223,7 +229,13 @@ impl<S: Isa, const SUMS: usize> Screen<'_, S, SUMS> {
                     take_out(simd, rows, block * SUMS, &regressand.basis, overlaps);
                 }
                 for (place, row) in last_rows.iter_mut().enumerate() {
-                    take_out(simd, std::array::from_mut(row), blocks.len() * SUMS + place, &regressand.basis, overlaps);
+                    take_out(
+                        simd,
+                        std::array::from_mut(row),
+                        blocks.len() * SUMS + place,
+                        &regressand.basis,
+                        overlaps,
+                    );
                 }
                 (new, with_residual) = (f32x16::splat(simd, START * START), f32x16::splat(simd, START));
                 for (row, &entry) in columns.iter().zip(&regressand.residual) {

@@ -167,6 +167,8 @@ tuning! {
         most_separated_arguments: usize = 1500,
         /// The terms that such a regression adds.
         separated_steps: usize = 5,
+        /// It ends with a search for two exact terms, among its factors times so many monomials.
+        separated_powers: usize = 13,
         /// A composite leaf is kept if some curve of it has at most so many times the best parent's loss,
         composite_slack: f64 = 1.5,
         /// or leaves less than this share, since a polynomial follows a curve only so far.
@@ -201,6 +203,8 @@ tuning! {
         near_addends: usize = 48,
         /// A search for two exact terms multiplies all monomials and factors by about so many.
         paired_partners: usize = 32,
+        /// The terms that may stand beside a root there. They and their products must leave some screened rows free.
+        most_parts_beside_root: usize = 8,
         /// Such terms are taken if they save this deviance, which leaves only the rounding of the data.
         completing_saving: f64 = 16.0,
         /// The terms that it tries for the work of one fit: products, and others.
@@ -271,8 +275,12 @@ tuning! {
         close_ratio: f64 = 1e-2,
         /// The work of backsolving a formula.
         work_per_goal: f64 = 10.0,
-        /// That of one step of the constants inside a sum.
-        work_per_refinement: f64 = 4.0,
+        /// That of rounding a parent's constants.
+        work_per_parent: f64 = 3.0,
+        /// That of fitting the constants inside a sum,
+        work_per_refinement: f64 = 8.0,
+        /// which takes at most so many steps.
+        refining_steps: usize = 12,
         /// That of one scan, apart from its screening.
         work_per_scan: f64 = 8.0,
         /// The products that are screened for the work of one fit.

@@ -17,6 +17,7 @@ mod pool;
 mod product;
 mod projection;
 mod relaxation;
+mod rounding;
 mod sample;
 mod scan;
 mod small_formulas;
@@ -36,6 +37,7 @@ pub(crate) use library::Library;
 pub(crate) use monomials::{exponents, monomial, power_law};
 pub(crate) use pool::{Pool, some_of};
 pub(crate) use projection::Projection;
+pub(crate) use rounding::with_round_constants;
 pub(crate) use sample::Sample;
 pub(crate) use scan::Scan;
 pub(crate) use stepwise::{Found, Stepwise};
@@ -79,7 +81,8 @@ impl<'a> Workspace<'a> {
     /// The sample with one `variable` [swapped](Sample::swapped) for the target, and its library.
     pub fn swapped(&self, variable: usize) -> Result<(Sample<'a>, &Library), BackendError> {
         let sample = self.sample.swapped(variable);
-        let library = kept_library(&self.swapped_libraries[variable], &sample, TUNING.sparse.most_separated_arguments)?;
+        let library =
+            kept_library(&self.swapped_libraries[variable], &sample, TUNING.sparse.most_separated_arguments)?;
         Ok((sample, library))
     }
 }

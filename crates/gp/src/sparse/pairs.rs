@@ -45,7 +45,13 @@ pub(super) fn exact_pairs(
     for (index, scan) in scans.iter().enumerate() {
         let multipliers = scan.multipliers(goal, sample, rows)?;
         let weighted = |row: usize| directions.each_ref().map(|direction| direction[row] * multipliers[row]);
-        add_points((index, scan), &Vec::from_iter((0..rows).map(weighted)), goal.is_product(), sample, &mut points)?;
+        add_points(
+            (index, scan),
+            &Vec::from_iter((0..rows).map(weighted)),
+            goal.is_product(),
+            sample,
+            &mut points,
+        )?;
         let count = scan.count();
         let is_plain = scan.outer == Outer::Plain && !goal.is_product();
         let per_fit = TUNING.sparse.paired_per_fit[usize::from(!is_plain)];
@@ -53,7 +59,8 @@ pub(super) fn exact_pairs(
         effort.work += TUNING.sparse.work_per_scan + count as f64 / per_fit;
     }
     // Each key is the bits of a float32 in their order, and then a place, since numbers sort far sooner than points.
-    let key = |(place, point): (usize, &Point)| u64::from((point.across[0] as f32).to_bits()) << 32 | place as u64;
+    let key =
+        |(place, point): (usize, &Point)| u64::from((point.across[0] as f32).to_bits()) << 32 | place as u64;
     let mut order = Vec::from_iter(points.iter().enumerate().map(key));
     order.sort_unstable();
     let sorted = Vec::from_iter(order.into_iter().map(|key| points[key as u32 as usize]));
@@ -63,7 +70,8 @@ pub(super) fn exact_pairs(
     for (place, first) in sorted.iter().enumerate() {
         for second in sorted[place + 1..].iter().take(NEIGHBOURS) {
             let along = first.along - second.along;
-            let across = (first.across[0] - second.across[0]).powi(2) + (first.across[1] - second.across[1]).powi(2);
+            let across =
+                (first.across[0] - second.across[0]).powi(2) + (first.across[1] - second.across[1]).powi(2);
             if across < MOST_UNEXPLAINED * along * along && along.abs() > SAME * (1.0 + first.along.abs()) {
                 let unexplained = (across / (along * along)).max(LEAST_UNEXPLAINED);
                 pairs.push((unexplained * penalty(first) * penalty(second), [first, second]));
@@ -100,7 +108,8 @@ fn add_points(
     let outer = scan.outer_of(Expr::variable(0));
     let outer = if in_logs { outer.apply(Op::Abs, &[]).apply(Op::Log, &[]) } else { outer };
     let program = (outer.size() > 1).then(|| [Program::compile(&outer)]);
-    let rights = Vec::from_iter((0..scan.right.count()).flat_map(|right| &scan.right.values(right)[..rows]).copied());
+    let rights =
+        Vec::from_iter((0..scan.right.count()).flat_map(|right| &scan.right.values(right)[..rows]).copied());
     let mut values = rights.clone();
     for left in 0..scan.left.count() {
         for (values, right) in values.chunks_exact_mut(rows).zip(rights.chunks_exact(rows)) {

@@ -68,7 +68,8 @@ impl Pool {
     /// The same formulas and penalties, with each operand at its formula's own scale.
     pub fn at_own_scales(&self, sample: &Sample<'_>) -> Result<Self, BackendError> {
         let mut pool = self.first(0);
-        for (place, values) in sample.values(self.formulas(), sample.screened_rows())?.into_iter().enumerate() {
+        for (place, values) in sample.values(self.formulas(), sample.screened_rows())?.into_iter().enumerate()
+        {
             pool.add(Member { formula: self.formula(place).clone(), values }, self.operands.penalty(place));
         }
         Ok(pool)

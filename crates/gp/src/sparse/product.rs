@@ -32,10 +32,14 @@ impl Product {
     pub fn new(wanted: Vec<Option<f64>>, goal: &Goal, sample: &Sample<'_>) -> Self {
         let column = |values: &Vec<f64>| {
             let logs = values.iter().zip(&goal.multipliers);
-            Vec::from_iter(logs.map(|(x, &multiplier)| if multiplier == 0.0 { 0.0 } else { multiplier * x.abs().ln() }))
+            Vec::from_iter(
+                logs.map(|(x, &multiplier)| if multiplier == 0.0 { 0.0 } else { multiplier * x.abs().ln() }),
+            )
         };
         let mut bases = vec![(Expr::constant(1.0), goal.multipliers.clone())];
-        bases.extend(sample.columns.iter().enumerate().map(|(at, values)| (Expr::variable(at), column(values))));
+        bases.extend(
+            sample.columns.iter().enumerate().map(|(at, values)| (Expr::variable(at), column(values))),
+        );
         let mut projection = Projection::new(goal.target.clone());
         for slope in goal.slopes() {
             projection.push(slope);
@@ -50,16 +54,23 @@ impl Product {
 
     /// The product of its own bases and then of `factors`, to these `exponents`.
     pub fn formula(&self, factors: &[&Expr], exponents: &[f64], sample: &Sample<'_>) -> Expr {
-        let counted = self.wanted.iter().enumerate().filter_map(|(row, &wanted)| Some((sample.point(row), wanted?)));
+        let counted =
+            self.wanted.iter().enumerate().filter_map(|(row, &wanted)| Some((sample.point(row), wanted?)));
         let (points, wanted): (Vec<Vec<f64>>, Vec<f64>) = counted.take(MATCHED_ROWS).unzip();
-        let values = |formula: &Expr| Vec::from_iter(points.iter().map(|point| reference::value(formula, point)));
+        let values =
+            |formula: &Expr| Vec::from_iter(points.iter().map(|point| reference::value(formula, point)));
 
         let bases = self.bases.iter().map(|(base, _)| base).chain(factors.iter().copied());
         let powers = bases
             .zip(exponents)
-            .map(|(base, &exponent)| Power { base: base.clone(), exponent: rounded(exponent), values: values(base) })
+            .map(|(base, &exponent)| Power {
+                base: base.clone(),
+                exponent: rounded(exponent),
+                values: values(base),
+            })
             .filter(|power| power.exponent != 0.0 && power.base.variables().next().is_some());
-        let (round, real): (Vec<Power>, Vec<Power>) = powers.partition(|power| (2.0 * power.exponent).fract() == 0.0);
+        let (round, real): (Vec<Power>, Vec<Power>) =
+            powers.partition(|power| (2.0 * power.exponent).fract() == 0.0);
         let (mut whole, mut under_root): (Vec<Power>, Vec<Power>) =
             round.into_iter().partition(|power| power.exponent.fract() == 0.0);
         while let Some(place) = (0..whole.len()).find(|&place| has_wrong_signs(&whole, place, &wanted)) {
@@ -80,7 +91,8 @@ impl Product {
         factors.push(unsigned(square).pow(0.5));
         let product = terms::product(factors);
 
-        let mut ratios = Vec::from_iter(wanted.iter().zip(values(&product)).map(|(wanted, value)| wanted / value));
+        let mut ratios =
+            Vec::from_iter(wanted.iter().zip(values(&product)).map(|(wanted, value)| wanted / value));
         ratios.sort_by(f64::total_cmp);
         product * ratios.get(ratios.len() / 2).copied().unwrap_or(1.0)
     }

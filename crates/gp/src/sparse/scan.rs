@@ -36,7 +36,11 @@ impl<'a> Scan<'a> {
         let Self { left, right, join, outer, .. } = *self;
         let in_logs = goal.is_product();
         let enumeration = Enumeration { left: &left.operands, right: &right.operands, join, outer, in_logs };
-        let per_fit = if outer == Outer::Plain && !in_logs { tuning.products_per_fit } else { tuning.functions_per_fit };
+        let per_fit = if outer == Outer::Plain && !in_logs {
+            tuning.products_per_fit
+        } else {
+            tuning.functions_per_fit
+        };
         effort.screened += enumeration.count();
         let passes = (fit.basis().len() + 8) as f64 / 12.0 * sample.screened_rows() as f64
             / tuning.screened_rows as f64;
@@ -46,7 +50,9 @@ impl<'a> Scan<'a> {
             sample.cpu.screen(&enumeration, &self.regressand(fit, goal, sample)?, tuning.confirmed_terms)?;
         let is_wave = matches!(outer, Outer::Function(op) if op.family() == Family::Periodic);
         let shifts = if is_wave { &PHASES[..] } else { &[0.0] };
-        let terms = best.iter().flat_map(|best| shifts.iter().map(|&shift| self.term([best.left, best.right], shift)));
+        let terms = best
+            .iter()
+            .flat_map(|best| shifts.iter().map(|&shift| self.term([best.left, best.right], shift)));
         Ok(terms.collect())
     }
 
@@ -72,7 +78,12 @@ impl<'a> Scan<'a> {
     }
 
     /// What its formulas are multiplied by on the first so many `rows`.
-    pub(super) fn multipliers(&self, goal: &Goal, sample: &Sample<'_>, rows: usize) -> Result<Vec<f64>, BackendError> {
+    pub(super) fn multipliers(
+        &self,
+        goal: &Goal,
+        sample: &Sample<'_>,
+        rows: usize,
+    ) -> Result<Vec<f64>, BackendError> {
         Ok(match self.factor {
             Some(factor) => goal.column(sample.values([factor], rows)?.remove(0)),
             None => goal.multipliers[..rows].to_vec(),

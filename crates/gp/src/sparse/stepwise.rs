@@ -236,7 +236,9 @@ impl<'a> Stepwise<'a> {
             return Ok(());
         }
         let near = self.neighbours(library)?;
-        self.complete(&[&library.short_monomials, &library.short_factors].map(|pool| Scan::products(&near, pool)))
+        self.complete(
+            &[&library.short_monomials, &library.short_factors].map(|pool| Scan::products(&near, pool)),
+        )
     }
 
     /// The formulas with each of the few best terms of `scans`. Noise may leave it open which is right.
@@ -294,7 +296,9 @@ impl<'a> Stepwise<'a> {
         if self.sample.rows() > TUNING.sparse.rows {
             return Ok(());
         }
-        self.effort.work += TUNING.sparse.work_per_refinement * self.sum.refine()? as f64;
+        if self.sum.refine()? {
+            self.effort.work += TUNING.sparse.work_per_refinement;
+        }
         Ok(())
     }
 
@@ -314,7 +318,7 @@ impl<'a> Stepwise<'a> {
         let most_terms = TUNING.sparse.most_terms.min(self.sample.screened_rows() / 4);
         while self.sum.terms().len() > usize::from(!self.goal.is_product()) {
             let (place, worth) = self.idlest(self.rows);
-            if worth >= 0.0 && self.sum.terms().len() <= most_terms {
+            if worth >= 0.0 && (self.sum.terms().len() <= most_terms || self.sum.is_exact()) {
                 break;
             }
             self.sum.remove(place);

@@ -1,15 +1,11 @@
 //! A sum of terms in a goal's hole, at its least-squares coefficients.
 
-use evolute_core::{BackendError, Expr, Parameters};
+use evolute_core::{BackendError, Data, Expr, Fit, Loss, Op, Parameters, Precision};
 
 use super::{Goal, Projection, Sample};
 use crate::config::TUNING;
 use crate::finish::price::shape_price;
 use crate::genome::Genome;
-
-/// The relative change of a constant by which a slope is measured.
-const NUDGE: f64 = 1e-7;
-const REFINING_STEPS: usize = 6;
 
 #[derive(Clone)]
 pub(super) struct Term {
@@ -128,81 +124,61 @@ impl<'a> Sum<'a> {
         context.replace(self.sample.hole_in(&context), &content)
     }
 
-    /// Fits the constants inside the terms by Gauss-Newton steps, and says how many it tried.
-    pub(super) fn refine(&mut self) -> Result<usize, BackendError> {
-        let of_term = |(place, term): (usize, &Term)| {
-            let constants = Genome::Tree.free_constants(&term.formula);
-            Vec::from_iter(constants.positions().iter().map(|&position| (place, position)))
+    /// Fits the constants inside the terms, and says whether there are any.
+    pub(super) fn refine(&mut self) -> Result<bool, BackendError> {
+        let free = Vec::from_iter(self.terms.iter().map(|term| Genome::Tree.free_constants(&term.formula)));
+        if free.iter().all(|constants| constants.count() == 0) || self.is_exact() {
+            return Ok(false);
+        }
+        // The model reads the variables, the multipliers, and then each column that has no constant to fit.
+        let mut columns =
+            Vec::from_iter(self.sample.columns.iter().chain([&self.goal.multipliers]).map(Vec::as_slice));
+        let multiplier = self.sample.hole();
+        let mut coefficients = self.projection.coefficients().into_iter();
+        let (mut model, mut fitted) = (Expr::constant(0.0), Vec::new());
+        let mut add = |part: Expr, inner: &[usize], fitted: &mut Vec<usize>| {
+            let start = model.size();
+            model = model.clone() + part * coefficients.next().expect("each column has a coefficient");
+            fitted.extend(inner.iter().map(|position| start + position).chain([model.size() - 3]));
+            start
         };
-        let constants = Vec::from_iter(self.terms.iter().enumerate().flat_map(of_term));
-        if constants.is_empty() {
-            return Ok(0);
+        for slope in self.goal.slopes() {
+            add(Expr::variable(columns.len()), &[], &mut fitted);
+            columns.push(slope);
         }
-        for step in 1..=REFINING_STEPS {
-            let changes = self.gauss_newton(&constants)?;
-            let before = self.deviance();
-            for length in [1.0, 0.25] {
-                let moved = self.moved(&constants, changes.iter().map(|change| length * change))?;
-                if moved.terms.len() == self.terms.len() && moved.deviance() < before {
-                    *self = moved;
-                    break;
-                }
-            }
-            if self.deviance() > before - 0.05 {
-                return Ok(step);
+        let mut starts = Vec::new();
+        for (term, constants) in self.terms.iter().zip(&free) {
+            if constants.count() == 0 {
+                add(Expr::variable(columns.len()), &[], &mut fitted);
+                columns.push(&term.column);
+                starts.push(None);
+            } else {
+                let formula = term.formula.clone();
+                let value =
+                    if self.goal.is_product() { formula.pow(2.0).apply(Op::Log, &[]) * 0.5 } else { formula };
+                starts.push(Some(add(value * multiplier.clone(), constants.positions(), &mut fitted)));
             }
         }
-        Ok(REFINING_STEPS)
-    }
+        let parameters = Parameters::of(&model, |position, _| fitted.contains(&position));
+        let fit = Fit { steps: TUNING.sparse.refining_steps, tolerance: 0.02, ..Fit::new(model, parameters) };
+        let data = Data { columns: &columns, target: &self.goal.target, weights: None, loss: &Loss::Squared };
+        let model = self.sample.cpu.fitter(data, Precision::F64).fit_one(fit).expr;
 
-    /// The relative change of each of these `constants`, which are given by term and position, that the slopes suggest.
-    fn gauss_newton(&self, constants: &[(usize, usize)]) -> Result<Vec<f64>, BackendError> {
-        let nudged = |&(place, position): &(usize, usize)| {
-            let mut formula = self.terms[place].formula.clone();
-            scale_constant(&mut formula, position, 1.0 + NUDGE);
-            formula
+        let refitted = |(term, start): (&Term, Option<usize>)| match start {
+            Some(start) => model.subtree(start + term.formula.root()),
+            None => term.formula.clone(),
         };
-        let coefficients = self.projection.coefficients().split_off(self.empty.basis().len());
-        let mut projection = self.projection.clone();
-        let mut is_fitted = Vec::new();
-        for (column, &(place, _)) in
-            self.columns(&Vec::from_iter(constants.iter().map(nudged)))?.iter().zip(constants)
-        {
-            let slope = |(new, old): (&f64, &f64)| coefficients[place] * (new - old) / NUDGE;
-            let slope = Vec::from_iter(column.iter().zip(&self.terms[place].column).map(slope));
-            // A difference has fewer digits than a column, so more of it must be new.
-            let is_new = projection.squares_beyond(&slope) > 1e-12 * super::projection::dot(&slope, &slope);
-            is_fitted.push(is_new && projection.push(&slope));
-        }
-        let mut changes = projection.coefficients().into_iter().skip(self.projection.basis().len());
-        Ok(is_fitted
-            .into_iter()
-            .map(|is_fitted| if is_fitted { changes.next().unwrap_or(0.0) } else { 0.0 })
-            .collect())
-    }
-
-    fn moved(
-        &self,
-        constants: &[(usize, usize)],
-        changes: impl Iterator<Item = f64>,
-    ) -> Result<Self, BackendError> {
-        let mut formulas = Vec::from_iter(self.terms.iter().map(|term| term.formula.clone()));
-        for (&(place, position), change) in
-            constants.iter().zip(changes).filter(|(_, change)| change.is_finite())
-        {
-            scale_constant(&mut formulas[place], position, 1.0 + change);
-        }
+        let formulas = Vec::from_iter(self.terms.iter().zip(starts).map(refitted));
         let mut moved =
             Self { projection: self.empty.clone(), empty: self.empty.clone(), terms: Vec::new(), ..*self };
         for ((column, formula), old) in self.columns(&formulas)?.into_iter().zip(formulas).zip(&self.terms) {
             moved.push(Term { formula, price: old.price, column });
         }
-        Ok(moved)
+        if moved.terms.len() == self.terms.len() && moved.deviance() < self.deviance() {
+            *self = moved;
+        }
+        Ok(true)
     }
-}
-
-fn scale_constant(formula: &mut Expr, position: usize, factor: f64) {
-    formula.set_constant(position, factor * formula.constant_at(position).expect("a constant"));
 }
 
 /// What a term with this simplified `formula` must save.

@@ -2,12 +2,13 @@
 
 use evolute_core::{BackendError, Expr, Outer, Rng};
 
-use super::opening::{Opening, is_plain};
+use super::opening::Opening;
 use crate::config::TUNING;
-use crate::data::inputs;
 use crate::genome::{Genome, is_round};
 use crate::sources::Generation;
-use crate::sparse::{Effort, Found, Goal, Library, Sample, Scan, Stepwise, Workspace, power_law, terms};
+use crate::sparse::{
+    Effort, Found, Goal, Library, Sample, Scan, Stepwise, Workspace, power_law, terms, with_round_constants,
+};
 
 /// What one attempt works with.
 pub(in crate::sources) struct Attempt<'a> {
@@ -23,7 +24,7 @@ pub(in crate::sources) struct Attempt<'a> {
 
 impl Attempt<'_> {
     /// A parent over the sample's variables, if one is soon found. Attempts are few, so it is chosen more strictly than a
-    /// child's, and its brackets are often multiplied out.
+    /// child's. Its constants are rounded where they can be, and its brackets are often multiplied out.
     pub fn parent(&mut self) -> Option<Expr> {
         let Self { generation, sample, rng, .. } = self;
         let limit = generation.problem.max_size();
@@ -31,6 +32,8 @@ impl Attempt<'_> {
         let mut winner =
             || (0..TUNING.sparse.tournament).map(|_| entrant()).min_by(|a, b| a.score.total_cmp(&b.score));
         let parent = (0..4).find_map(|_| sample.take(&winner()?.expr))?;
+        self.effort.work += TUNING.sparse.work_per_parent;
+        let parent = sample.algebra.parametrise(&with_round_constants(&parent, sample))?;
         if rng.chance(0.4) { sample.algebra.expand(&parent) } else { Some(parent) }
     }
 
@@ -49,48 +52,6 @@ impl Attempt<'_> {
         laws.flat_map(|law| [1.0, 2.0, -1.0, -2.0].map(|exponent| law.clone().pow(exponent))).collect()
     }
 
-    /// The sum of some plain terms of the target, if there are any. They are a parent's, or those that most rows follow.
-    pub fn plain_terms(&mut self) -> Result<Option<Expr>, BackendError> {
-        if self.rng.chance(TUNING.sparse.robust_share) { self.robust_terms() } else { Ok(self.inherited_terms()) }
-    }
-
-    /// A few terms, chosen by iteratively reweighted least squares. A part with heavy tails spoils every parent, but not these.
-    fn robust_terms(&mut self) -> Result<Option<Expr>, BackendError> {
-        let (sample, library) = (self.sample, self.library);
-        let plain = self.wrapped_goal(sample.hole());
-        let (mut sizes, mut best): (_, Option<Found>) = (plain.target.clone(), None);
-        for step in 0..2 * TUNING.sparse.robust_steps {
-            let mut goal = plain.clone();
-            goal.weigh_above(&sizes, 0.25);
-            let terms = best.as_ref().map_or(&[][..], |best| &best.terms);
-            let mut stepwise = Stepwise::new(sample, &goal, terms, &mut self.effort, &mut self.rng)?;
-            if step < TUNING.sparse.robust_steps {
-                stepwise.grow(library, 1)?;
-            }
-            let Some(found) = stepwise.pruned().into_iter().next() else { break };
-            let values = sample.values([&found.formula], sample.rows())?.remove(0);
-            sizes = plain.target.iter().zip(plain.column(values)).map(|(target, value)| target - value).collect();
-            best = Some(found);
-        }
-        Ok(best.map(|best| best.formula))
-    }
-
-    /// The sum of some of a parent's terms that have no inner constant, if it has any.
-    fn inherited_terms(&mut self) -> Option<Expr> {
-        let is_plain = |term: &Expr| is_plain(&self.sample.algebra.simplify(&terms::product(terms::factors(term))));
-        let (mut plain, others): (Vec<Expr>, Vec<Expr>) = terms::terms(&self.parent()?).into_iter().partition(is_plain);
-        let entangled = inputs::read_by(&others);
-        let keeps_offset = self.rng.chance(0.3);
-        // A term is seldom part of an imitation if it reads a variable that only plain terms do.
-        let [free_share, entangled_share] = *self.rng.pick(&[[1.0, 0.0], [1.0, 0.5], [1.0, 1.0], [0.7, 0.7]]);
-        plain.retain(|term| match term.variables().next() {
-            None => keeps_offset,
-            Some(_) if term.variables().all(|variable| entangled.contains(&variable)) => self.rng.chance(entangled_share),
-            Some(_) => self.rng.chance(free_share),
-        });
-        plain.into_iter().reduce(|sum, term| sum + term)
-    }
-
     /// The goal of the hole in `context`, which now holds `content`. All the context's constants may change.
     pub fn goal(&mut self, context: Expr, content: &Expr) -> Goal {
         self.effort.work += TUNING.sparse.work_per_goal;
@@ -98,13 +59,12 @@ impl Attempt<'_> {
         Goal::new(self.sample, context, Some(content), fitted.positions())
     }
 
-    /// The same for a hole that holds nothing yet. Round exponents but 0 stay, and so do a wrapper's sign and scale.
+    /// The same for a hole that holds nothing yet. Round exponents but 0 stay, and so does each coefficient of 1.
     pub fn wrapped_goal(&mut self, context: Expr) -> Goal {
         self.effort.work += TUNING.sparse.work_per_goal;
-        let hole = self.sample.hole_in(&context);
         let is_fitted = |position: &usize| match context.constant_at(*position) {
             Some(value) if context.is_exponent(*position) => value == 0.0 || !is_round(value),
-            Some(value) => value.abs() != 1.0 && !(*position > hole && value == self.sample.target_scale),
+            Some(value) => value.abs() != 1.0 && value.abs() != self.sample.target_scale,
             None => false,
         };
         let fitted = Vec::from_iter((0..context.size()).filter(is_fitted));
@@ -140,10 +100,11 @@ impl Attempt<'_> {
     /// The old ones were fitted beside an imitation, so the goal was linearised far off. Some terms only made up for
     /// that, and now go.
     pub fn settled(&mut self, goal: &Goal, mut found: Vec<Found>) -> Result<Vec<Found>, BackendError> {
+        let mut was_exact = false;
         for _ in 0..TUNING.sparse.settling_steps {
-            let is_unsettled =
-                |best: &&Found| goal.moves_context() && best.is_close && !best.is_exact;
+            let is_unsettled = |best: &&Found| goal.moves_context() && best.is_close && !was_exact;
             let Some(best) = found.first().filter(is_unsettled) else { break };
+            was_exact = best.is_exact;
             let mut next = self.wrapped_goal(best.context.clone());
             if goal.is_product() {
                 next = next.as_product(self.sample, 0.1);
@@ -152,7 +113,7 @@ impl Attempt<'_> {
             }
             let again =
                 Stepwise::new(self.sample, &next, &best.terms, &mut self.effort, &mut self.rng)?.pruned();
-            if again.is_empty() {
+            if again.first().is_none_or(|next| was_exact && !next.is_exact) {
                 break;
             }
             found = again;

@@ -4,7 +4,7 @@
 //! Parents suggest pairs of `m` and `u`. A pair is kept if a flexible curve of `u` fits as well as the parents do, since
 //! the target then depends on the inputs only through it. Over that one leaf, the library reaches far deeper.
 
-use evolute_core::{BackendError, ClosedForm, Expr, Node, Op, Rng};
+use evolute_core::{BackendError, Expr, Node, Op, Rng};
 
 use super::inner_constants::geometric;
 use super::wrappers::wrappers;
@@ -81,7 +81,10 @@ fn best_pair(attempt: &mut Attempt<'_>) -> Result<Option<[Expr; 2]>, BackendErro
     let sample = attempt.sample;
     let parents = Vec::from_iter((0..TUNING.sparse.donors).filter_map(|_| attempt.parent()));
     let leaves = Vec::from_iter(parents.iter().flat_map(|parent| leaves(parent, sample)));
-    let laws = parents.iter().flat_map(terms::terms).map(|term| power_law(&terms::rounded_exponents(&term, sample.columns.len())));
+    let laws = parents
+        .iter()
+        .flat_map(terms::terms)
+        .map(|term| power_law(&terms::rounded_exponents(&term, sample.columns.len())));
     let laws = Vec::from_iter(laws.chain([Expr::constant(1.0)]));
     if leaves.is_empty() {
         return Ok(None);
@@ -93,7 +96,7 @@ fn best_pair(attempt: &mut Attempt<'_>) -> Result<Option<[Expr; 2]>, BackendErro
             pairs.push(pair);
         }
     }
-    attempt.effort.work += TUNING.sparse.work_per_refinement * pairs.len() as f64;
+    attempt.effort.work += TUNING.sparse.work_per_parent * pairs.len() as f64;
     let values = sample.values(pairs.iter().flatten(), sample.rows())?;
     let losses = values.chunks(2).map(|pair| loss_of_any_curve(&pair[0], &pair[1], sample));
     let generation = attempt.generation;
@@ -131,7 +134,9 @@ fn leaves(parent: &Expr, sample: &Sample<'_>) -> Vec<Expr> {
     let mut leaves = Vec::new();
     for root in terms::sum_roots(parent) {
         let sum = parent.subtree(root);
-        let laws = Vec::from_iter(terms::terms(&sum).iter().map(|term| terms::rounded_exponents(term, sample.columns.len())));
+        let laws = Vec::from_iter(
+            terms::terms(&sum).iter().map(|term| terms::rounded_exponents(term, sample.columns.len())),
+        );
         for (place, law) in laws.iter().enumerate() {
             let over =
                 |other: &Vec<i32>| Vec::from_iter(law.iter().zip(other).map(|(own, other)| own - other));
@@ -140,7 +145,7 @@ fn leaves(parent: &Expr, sample: &Sample<'_>) -> Vec<Expr> {
             );
         }
         if root != parent.root() {
-            leaves.push(with_round_constants(&terms::product(terms::factors(&sum))));
+            leaves.push(terms::product(terms::factors(&sum)));
         }
     }
     leaves.retain(|leaf| inputs::read_by([leaf]).len() > 1 && leaf.size() <= TUNING.sparse.largest_composite);
@@ -152,17 +157,6 @@ fn reduced(exponents: Vec<i32>) -> Vec<i32> {
     let divides_all = |divisor: &i32| exponents.iter().all(|exponent| exponent % divisor == 0);
     let divisor = (1..=8).rev().find(divides_all).unwrap_or(1);
     exponents.into_iter().map(|exponent| exponent / divisor).collect()
-}
-
-/// `part` with 1 or -1 for each constant that is near that.
-fn with_round_constants(part: &Expr) -> Expr {
-    let rounded = |node: &Node| match *node {
-        Node::Const(value) if (value.abs() - 1.0).abs() < 0.05 && ClosedForm::of(value).is_none() => {
-            Node::Const(value.signum())
-        }
-        other => other,
-    };
-    Expr::new(part.nodes().iter().map(rounded).collect())
 }
 
 /// The common functions of a multiple of a power of the leaf, and their reciprocals. Each family has a grid of multiples.

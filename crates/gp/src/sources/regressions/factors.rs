@@ -5,6 +5,7 @@
 
 use evolute_core::{BackendError, Expr, Op, Outer};
 
+use super::plain_terms::plain_terms;
 use super::wrappers::natural_wrappers;
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
@@ -31,7 +32,7 @@ impl Strategy for Factors {
         if let Some(context) = first_contexts.get(attempt.number as usize) {
             return factorised(attempt.wrapped_goal(context.clone()), attempt);
         }
-        let Some(kept) = attempt.plain_terms()?.filter(|_| attempt.rng.chance(0.8)) else {
+        let Some(kept) = plain_terms(attempt)?.filter(|_| attempt.rng.chance(0.8)) else {
             return factorised(plain, attempt);
         };
         let remainder = attempt.wrapped_goal(kept.clone() + sample.hole());
@@ -51,8 +52,10 @@ fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, Backe
     let pool = |formulas: Vec<Expr>| Pool::of_arguments(formulas, sample);
     let variables = || (0..sample.columns.len()).map(Expr::variable);
     let one = pool(vec![Expr::constant(1.0)])?;
-    let leaves = pool(variables().flat_map(|x| [x.clone(), x.pow(-1.0)]).chain([Expr::constant(1.0)]).collect())?;
-    let rates = variables().chain([Expr::constant(1.0)]).flat_map(|x| MULTIPLES.map(|multiple| x.clone() * multiple));
+    let leaves =
+        pool(variables().flat_map(|x| [x.clone(), x.pow(-1.0)]).chain([Expr::constant(1.0)]).collect())?;
+    let rates =
+        variables().chain([Expr::constant(1.0)]).flat_map(|x| MULTIPLES.map(|multiple| x.clone() * multiple));
     let rates = pool(rates.collect())?;
     let offsets = pool(OFFSETS.iter().flat_map(|&size| [size, -size]).map(Expr::constant).collect())?;
     let near = library.arguments.first(tuning.near_arguments);
@@ -60,7 +63,8 @@ fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, Backe
     let nearest = library.short_factors.first(2 * tuning.near_addends).at_own_scales(sample)?;
     let angles = library.angles.first(tuning.near_arguments / 4);
     let scaled = some_of(&library.arguments, tuning.tuned_arguments, &mut attempt.rng).over_their_spreads();
-    let partners = [(); 2].map(|()| some_of(&library.arguments, tuning.scanned_arguments / 2, &mut attempt.rng));
+    let partners =
+        [(); 2].map(|()| some_of(&library.arguments, tuning.scanned_arguments / 2, &mut attempt.rng));
 
     let joined = |left, join, right| Scan { join, ..Scan::products(left, right) };
     let mut usual = vec![
@@ -77,16 +81,18 @@ fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, Backe
     usual.push(joined(&offsets, Op::Add, &scaled));
 
     let mut stepwise = Stepwise::new(sample, &goal, &[], &mut attempt.effort, &mut attempt.rng)?;
-    let mut wide_scans = partners.iter().take(usize::from(attempt.number > 2)).map(|some| {
-        [Op::Add, Op::Sub].map(|join| joined(some, join, &library.arguments))
-    });
+    let mut wide_scans = partners
+        .iter()
+        .take(usize::from(attempt.number > 2))
+        .map(|some| [Op::Add, Op::Sub].map(|join| joined(some, join, &library.arguments)));
     for _ in 0..tuning.most_factors {
         if stepwise.is_exact() {
             break;
         }
         // One part of a law is often in several of its factors.
         let found = pool(stepwise.terms().cloned().chain([Expr::constant(1.0)]).collect())?;
-        let beside_found = [Op::Add, Op::Sub].map(|join| Scan { join, ..Scan::products(&found, &library.addends) });
+        let beside_found =
+            [Op::Add, Op::Sub].map(|join| Scan { join, ..Scan::products(&found, &library.addends) });
         if stepwise.add_best_of(&[&usual[..], &beside_found].concat())? < tuning.weak_saving {
             let Some(wide) = wide_scans.next() else { break };
             if stepwise.add_best_of(&wide)? < tuning.weak_saving {

@@ -69,8 +69,7 @@ impl Strategy for InnerConstants {
                 (numbers(frequencies(sample.rows(), rng))?, some.over_their_spreads(), Op::Mul)
             }
             Family::FrequencyBeside => {
-                let tuned =
-                    some_of(&library.arguments, 2 * sample.columns.len(), rng).over_their_spreads();
+                let tuned = some_of(&library.arguments, 2 * sample.columns.len(), rng).over_their_spreads();
                 if tuned.count() == 0 {
                     return Ok(Vec::new());
                 }

@@ -11,7 +11,7 @@ use super::wrappers::{natural_wrappers, wrappers};
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
 use crate::sources::Stream;
-use crate::sparse::{Effort, Found};
+use crate::sparse::{Effort, Found, Projection, Sample, exponents};
 
 /// The rows on which the branch of an inverse is chosen.
 const BRANCH_ROWS: usize = 15;
@@ -27,10 +27,12 @@ impl Strategy for Inversion {
     fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
         let Attempt { generation, workspace, sample, number, .. } = *attempt;
         let count = sample.columns.len();
-        let (round, input) = (number as usize / count, number as usize % count);
+        let (rank, round) = turn(number as usize, count);
+        let input = by_promise(sample)[rank];
         let (swapped, library) = &workspace.swapped(input)?;
         let rng = attempt.rng.clone();
-        let effort = Effort { work: if round == 0 { TUNING.sparse.work_per_library } else { 0.0 }, screened: 0 };
+        let effort =
+            Effort { work: TUNING.sparse.work_per_library * if round == 0 { 1.2 } else { 0.2 }, screened: 0 };
         let mut inner = Attempt { generation, workspace, sample: swapped, library, number: 0, rng, effort };
         let found = regress(round, &mut inner)?;
         attempt.effort = inner.effort;
@@ -48,16 +50,58 @@ impl Strategy for Inversion {
     }
 }
 
-/// A regression for the input itself in even rounds and for its square in odd ones, and later for any transform.
+/// The rank of the input that has the attempt with this `number`, and how many it had before. Each round has one input more,
+/// up to all `count`, so the first go furthest.
+fn turn(number: usize, count: usize) -> (usize, usize) {
+    let rounds =
+        (0..).flat_map(|round: usize| (0..count.min(round + 1)).map(move |rank| (rank, round - rank)));
+    rounds.take(number + 1).last().expect("the rounds never end")
+}
+
+/// The inputs, from the one of which a quadratic in the others and the target leaves least.
+fn by_promise(sample: &Sample<'_>) -> Vec<usize> {
+    let count = sample.columns.len();
+    let terms = Vec::from_iter(
+        (0..=2).flat_map(|degree| exponents(count, degree, false)).take(sample.screened_rows() / 2),
+    );
+    let unexplained = |input: usize| {
+        let swapped = sample.swapped(input);
+        let points = Vec::from_iter((0..sample.screened_rows()).map(|row| swapped.point(row)));
+        let column = |exponents: &Vec<i32>| {
+            Vec::from_iter(
+                points
+                    .iter()
+                    .map(|point| point.iter().zip(exponents).map(|(x, &power)| x.powi(power)).product()),
+            )
+        };
+        let mut fit = Projection::new(swapped.target[..points.len()].to_vec());
+        fit.push(&column(&terms[0]));
+        let variation = fit.squares();
+        for exponents in &terms[1..] {
+            fit.push(&column(exponents));
+        }
+        fit.squares() / variation
+    };
+    let mut inputs = Vec::from_iter((0..count).map(|input| (unexplained(input), input)));
+    inputs.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+    inputs.into_iter().map(|(_, input)| input).collect()
+}
+
+/// A regression for the input itself in the first rounds, then for its square, and later for any transform. Every other one
+/// seeks two exact terms.
 fn regress(round: usize, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
     let sample = attempt.sample;
     let plain = attempt.wrapped_goal(sample.hole());
     let contexts = [wrappers(&plain, sample), natural_wrappers(&plain, sample)].concat();
-    let turn = if round < 4 { round % 2 } else { attempt.rng.below(contexts.len()).min(attempt.rng.below(contexts.len())) };
+    let turn = if round < 4 {
+        round / 2
+    } else {
+        attempt.rng.below(contexts.len()).min(attempt.rng.below(contexts.len()))
+    };
     let mut goal = attempt.wrapped_goal(contexts[turn % contexts.len()].clone());
     attempt.weigh_relatively(&mut goal);
-    if sample.may_be_exact && round % 4 < 2 {
-        completed(&goal, Vec::new(), round > 1 && attempt.rng.chance(0.5), attempt)
+    if sample.may_be_exact && round % 2 == 1 {
+        completed(&goal, Vec::new(), round > 3 && attempt.rng.chance(0.5), attempt)
     } else {
         attempt.regress(&goal, &[], Vec::new())
     }

@@ -14,12 +14,13 @@ pub(super) mod inner_constants;
 pub(super) mod interactions;
 pub(super) mod inversion;
 mod opening;
+mod plain_terms;
 pub(super) mod rational;
 pub(super) mod remainder;
 pub(super) mod residual;
 pub(super) mod separation;
-pub(super) mod transforms;
 mod solve;
+pub(super) mod transforms;
 mod wrappers;
 
 use std::collections::HashSet;
@@ -93,7 +94,8 @@ impl<S: Strategy> Source for Budgeted<S> {
         let forgetful = CandidateFilter { seen: &HashSet::new(), ..filter };
         let attempt = |(slot, number): (usize, u64)| {
             let rng = generation.stream(S::STREAM, slot);
-            let mut attempt = Attempt { generation, workspace, sample, library, number, rng, effort: Effort::default() };
+            let mut attempt =
+                Attempt { generation, workspace, sample, library, number, rng, effort: Effort::default() };
             let formulas = if problem.job.overtime.cuts(Step::Searching) {
                 Vec::new()
             } else {

@@ -6,6 +6,7 @@
 
 use evolute_core::{BackendError, Expr, Op, Outer};
 
+use super::plain_terms::plain_terms;
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
 use crate::sources::Stream;
@@ -30,7 +31,7 @@ impl Strategy for Rational {
             return Ok(Vec::new());
         }
         let context = match attempt.number % 4 {
-            2 => attempt.plain_terms()?.map_or_else(|| sample.hole(), |kept| kept + sample.hole()),
+            2 => plain_terms(attempt)?.map_or_else(|| sample.hole(), |kept| kept + sample.hole()),
             3 if attempt.allows(Outer::Function(Op::Sqrt)) => sample.hole().apply(Op::Sqrt, &[]),
             _ => sample.hole(),
         };

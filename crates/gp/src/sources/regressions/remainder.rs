@@ -2,6 +2,7 @@
 
 use evolute_core::BackendError;
 
+use super::plain_terms::plain_terms;
 use super::wrappers::{natural_wrappers, wrappers};
 use super::{Attempt, Strategy};
 use crate::sources::Stream;
@@ -35,7 +36,7 @@ impl Strategy for Remainder {
 /// The goal of some transform of what a parent's plain terms leave, if there is one.
 pub(super) fn goal(attempt: &mut Attempt<'_>) -> Result<Option<Goal>, BackendError> {
     let sample = attempt.sample;
-    let Some(kept) = attempt.plain_terms()? else { return Ok(None) };
+    let Some(kept) = plain_terms(attempt)? else { return Ok(None) };
     let plain = attempt.wrapped_goal(kept.clone() + sample.hole());
     let wrappers = [wrappers(&plain, sample), natural_wrappers(&plain, sample)].concat();
     if wrappers.len() == 1 {

@@ -10,7 +10,7 @@ use super::{Attempt, Strategy};
 use crate::config::TUNING;
 use crate::data::inputs;
 use crate::sources::Stream;
-use crate::sparse::{Found, Library, Stepwise, terms};
+use crate::sparse::{Found, Library, Scan, Stepwise, terms};
 
 pub(in crate::sources) struct Separation;
 
@@ -41,6 +41,11 @@ impl Strategy for Separation {
         attempt.effort.work += TUNING.sparse.work_per_library;
         let mut stepwise = Stepwise::new(sample, &goal, &[], &mut attempt.effort, &mut attempt.rng)?;
         stepwise.grow(&library, TUNING.sparse.separated_steps)?;
+        let powers = library.monomials.first(TUNING.sparse.separated_powers);
+        stepwise.complete(&[
+            Scan::products(&powers, &library.factors),
+            Scan::products(&powers.first(1), &library.monomials),
+        ])?;
         let found = stepwise.finish();
         attempt.settled(&goal, found)
     }

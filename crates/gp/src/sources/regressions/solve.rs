@@ -26,11 +26,12 @@ impl Equation {
             let Node::Op(op) = self.left.nodes()[self.left.root()] else { return None };
             let roots = self.left.arguments()[self.left.root()];
             let arguments = Vec::from_iter(roots[..op.arity()].iter().map(|&root| self.left.subtree(root)));
-            let (part, branches) = match Vec::from_iter((0..op.arity()).filter(|&at| self.is_open(&arguments[at])))[..] {
-                [] => return None,
-                [index] => (arguments[index].clone(), inverses(op, index, &arguments, self.right)?),
-                _ => self.roots_of_polynomial(algebra)?,
-            };
+            let (part, branches) =
+                match Vec::from_iter((0..op.arity()).filter(|&at| self.is_open(&arguments[at])))[..] {
+                    [] => return None,
+                    [index] => (arguments[index].clone(), inverses(op, index, &arguments, self.right)?),
+                    _ => self.roots_of_polynomial(algebra)?,
+                };
             let is_angle = matches!(op, Op::Sin | Op::Cos);
             self.right = nearest(branches, &part, is_angle, points)?;
             self.left = part;
