@@ -10,6 +10,7 @@ use crate::elementary::Math;
 use crate::level::Isa;
 use crate::operators;
 use crate::real::{Real, Vector};
+use crate::shared::SharedFunctions;
 
 /// Enough independent vectors to hide the latency of arithmetic and the cost of dispatch.
 pub(crate) const VECTORS: usize = 8;
@@ -46,6 +47,9 @@ enum Step<T> {
     Store(u32),
     /// A store and the load of a column that follows it.
     Push(u32, u32),
+    /// The same two for a shared function, with its offset among those.
+    LoadShared(u32),
+    PushShared(u32, u32),
     AddColumn(u32),
     AddConst(T),
     AddSlot(u32),
@@ -83,6 +87,11 @@ pub(crate) struct Routine<'a, T> {
 
 impl<'a, T: Real> Routine<'a, T> {
     pub fn new<S: Isa>(program: &'a Program) -> Self {
+        Self::sharing::<S>(program, &SharedFunctions::default())
+    }
+
+    /// The same, to be [run beside](Routine::run_beside) the values of some `shared` functions.
+    pub fn sharing<S: Isa>(program: &'a Program, shared: &SharedFunctions) -> Self {
         use Operand::{Const, Slot, Var};
         let at = |index: u32| index * tile_rows::<S, T>() as u32;
         let mut steps = Vec::with_capacity(program.instructions().len());
@@ -124,8 +133,14 @@ impl<'a, T: Real> Routine<'a, T> {
                 Instr::Unary(Op::Cos) => Step::Cos,
                 _ => Step::Call(place as u32),
             };
-            match (steps.last_mut(), step) {
-                (Some(last @ &mut Step::Store(slot)), Step::LoadColumn(column)) => {
+            let function = match program.instructions()[..=place] {
+                [.., Instr::Load(Var(column)), Instr::Unary(op)] => shared.place(op, column).map(at),
+                _ => None,
+            };
+            match (steps.last_mut(), step, function) {
+                (Some(last @ &mut Step::Push(slot, _)), _, Some(at)) => *last = Step::PushShared(slot, at),
+                (Some(last), _, Some(at)) => *last = Step::LoadShared(at),
+                (Some(last @ &mut Step::Store(slot)), Step::LoadColumn(column), _) => {
                     *last = Step::Push(slot, column)
                 }
                 _ => steps.push(step),
@@ -137,6 +152,18 @@ impl<'a, T: Real> Routine<'a, T> {
     /// The program's values on the rows of `tile`. `scratch` comes from [`scratch`].
     #[inline(always)]
     pub fn run<S: Isa>(&self, simd: S, tile: &[T], scratch: &mut [T]) -> Accumulator<S, T> {
+        self.run_beside(simd, tile, &[], scratch)
+    }
+
+    /// The same, given the values of the `shared` functions on those rows.
+    #[inline(always)]
+    pub fn run_beside<S: Isa>(
+        &self,
+        simd: S,
+        tile: &[T],
+        shared: &[T],
+        scratch: &mut [T],
+    ) -> Accumulator<S, T> {
         let (spill, slots) = scratch.split_at_mut(2 * tile_rows::<S, T>());
         let mut acc = splat(simd, T::default());
         macro_rules! update {
@@ -157,6 +184,11 @@ impl<'a, T: Real> Routine<'a, T> {
                 Step::Push(slot, at) => {
                     store::<S, T>(acc, slots, slot);
                     acc = load(simd, tile, at);
+                }
+                Step::LoadShared(at) => acc = load(simd, shared, at),
+                Step::PushShared(slot, at) => {
+                    store::<S, T>(acc, slots, slot);
+                    acc = load(simd, shared, at);
                 }
                 Step::AddColumn(at) => update!(|a, b| a + b, load(simd, tile, at)),
                 Step::AddConst(value) => update!(|a, b| a + b, splat(simd, value)),

@@ -35,7 +35,11 @@ impl Level {
     pub fn available() -> Vec<Self> {
         let levels = [
             #[cfg(target_arch = "x86_64")]
-            fearless_simd::Level::new().as_avx512().map(Self::Avx512),
+            if cfg!(feature = "without-avx512") {
+                None
+            } else {
+                fearless_simd::Level::new().as_avx512().map(Self::Avx512)
+            },
             #[cfg(target_arch = "x86_64")]
             fearless_simd::Level::new().as_avx2().map(Self::Avx2),
             #[cfg(target_arch = "aarch64")]

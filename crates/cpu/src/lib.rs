@@ -15,6 +15,7 @@ mod log_loss;
 mod operators;
 mod real;
 mod scorer;
+mod shared;
 mod tape;
 
 use evolute_core::{

@@ -12,12 +12,13 @@ use crate::interpreter::{Accumulator, Routine, VECTORS, load, scratch, store, ti
 use crate::level::{Isa, vectorized};
 use crate::log_loss;
 use crate::real::{Real, Vector};
+use crate::shared::SharedFunctions;
 
 const BLOCK_TILES: usize = 64;
 /// Blocks in one task, so that a few programs on many rows still use every core.
 const TASK_BLOCKS: usize = 32;
-/// Programs in one task.
-const GROUP: usize = 32;
+/// The fewest and the most programs in one task. The more there are, the more functions they share.
+const GROUP: [usize; 2] = [32, 512];
 
 /// After the inputs, each tile has three more columns.
 const SCALED_TARGET: usize = 0;
@@ -80,20 +81,29 @@ impl<S: Isa, T: Real> Tiles<S, T> {
                 }
                 _ => programs,
             };
-            let routines: Vec<_> = programs.iter().map(Routine::new::<S>).collect();
+            let is_plain = SCALING || self.loss == Loss::Squared;
+            let shared = if is_plain { SharedFunctions::of(programs) } else { SharedFunctions::default() };
+            let routines: Vec<_> =
+                programs.iter().map(|program| Routine::sharing::<S>(program, &shared)).collect();
             let task = |task: usize| {
                 let mut scratch = scratch::<S, T>(programs);
                 let mut sums = vec![Moments::default(); programs.len()];
-                for (routine, sums) in routines.iter().zip(&mut sums).filter(|_| SCALING) {
-                    sums.shift = self.shift(routine, &mut scratch);
+                for (program, sums) in programs.iter().zip(&mut sums).filter(|_| SCALING) {
+                    sums.shift = self.shift(&Routine::new::<S>(program), &mut scratch);
                 }
+                let mut functions = Buffer::default();
                 for block in task * TASK_BLOCKS..blocks.min((task + 1) * TASK_BLOCKS) {
+                    shared.compute(self.simd, self.tiles(block), &mut functions);
+                    let functions = (&functions[..], shared.stride::<S, T>());
                     // One value that is not finite settles a program's loss.
                     for (routine, sums) in
                         routines.iter().zip(&mut sums).filter(|(_, sums)| sums.squares.is_finite())
                     {
-                        if SCALING || self.loss == Loss::Squared {
-                            add(sums, self.block::<SCALING>(routine, block, sums.shift, &mut scratch));
+                        if is_plain {
+                            add(
+                                sums,
+                                self.block::<SCALING>(routine, block, functions, sums.shift, &mut scratch),
+                            );
                         } else {
                             sums.squares += self.other_loss(routine, block, &mut scratch);
                         }
@@ -108,7 +118,8 @@ impl<S: Isa, T: Real> Tiles<S, T> {
             });
             total.expect("the data has a row")
         };
-        programs.par_chunks(GROUP).with_max_len(8).flat_map_iter(group).collect()
+        let size = (programs.len() / (8 * rayon::current_num_threads())).clamp(GROUP[0], GROUP[1]);
+        programs.par_chunks(size).with_max_len(1).flat_map_iter(group).collect()
     }
 
     /// The weighted mean prediction on the first tile.
@@ -132,7 +143,7 @@ impl<S: Isa, T: Real> Tiles<S, T> {
 
     /// The weighted sum over one block of the log loss, or of a given loss that is part of `routine`.
     fn other_loss(&self, routine: &Routine<'_, T>, block: usize, scratch: &mut [T]) -> f64 {
-        let (simd, stride, height) = (self.simd, self.stride(), tile_rows::<S, T>());
+        let (simd, height) = (self.simd, tile_rows::<S, T>());
         let (mut odds, mut losses) = (Buffer::<T>::zeros(height), Buffer::<T>::zeros(height));
         let tile_loss = |tile: &[T]| {
             run_to_scratch(simd, routine, tile, scratch);
@@ -150,11 +161,12 @@ impl<S: Isa, T: Real> Tiles<S, T> {
                 sum.reduce_sum().wide()
             })
         };
-        self.values[block * BLOCK_TILES * stride..]
-            .chunks_exact(stride)
-            .take(BLOCK_TILES)
-            .map(tile_loss)
-            .sum()
+        self.tiles(block).map(tile_loss).sum()
+    }
+
+    #[inline(always)]
+    fn tiles(&self, block: usize) -> impl ExactSizeIterator<Item = &[T]> {
+        self.values[block * BLOCK_TILES * self.stride()..].chunks_exact(self.stride()).take(BLOCK_TILES)
     }
 
     #[inline(never)]
@@ -162,22 +174,22 @@ impl<S: Isa, T: Real> Tiles<S, T> {
         &self,
         routine: &Routine<'_, T>,
         block: usize,
+        (functions, stride): (&[T], usize),
         shift: f64,
         scratch: &mut [T],
     ) -> Moments {
-        let (simd, stride) = (self.simd, self.stride());
-        let tiles = self.values[block * BLOCK_TILES * stride..].chunks_exact(stride).take(BLOCK_TILES);
+        let (simd, tiles) = (self.simd, self.tiles(block));
         vectorized!(simd, {
             let unit = Vector::<S, T>::splat(simd, T::of(self.target.unit));
             let [mut sum, mut squares, mut products] = [Vector::<S, T>::splat(simd, T::default()); 3];
-            for (tile, index) in tiles.zip(block * BLOCK_TILES..) {
-                let values = routine.run(simd, tile, scratch);
+            for (index, tile) in tiles.enumerate() {
+                let values = routine.run_beside(simd, tile, &functions[index * stride..], scratch);
                 let target = self.extra(tile, if SCALING { CENTRED_TARGET } else { SCALED_TARGET });
                 let shift = Vector::<S, T>::splat(simd, T::of(shift));
                 let deviations =
                     unrolled!(at => values[at].mul_sub(unit, if SCALING { shift } else { target[at] }));
                 let mut weighted = deviations;
-                if index >= self.first_weighted {
+                if block * BLOCK_TILES + index >= self.first_weighted {
                     let weights = self.extra(tile, WEIGHT);
                     weighted = unrolled!(at => deviations[at] * weights[at]);
                 }

@@ -73,9 +73,12 @@ impl Archive {
         let size =
             tuning.least_parent_size + rng.below((best.size + tuning.least_parent_size).min(size_limit));
         let entrants = 1 << rng.below(tuning.tournament_powers);
-        let overall = if rng.chance(tuning.overall_share) { self.overall.best_within(size) } else { None };
+        if rng.chance(tuning.overall_share)
+            && let Some(member) = self.overall.best_within(size)
+        {
+            return member;
+        }
         let entered = (0..entrants).filter_map(|_| rng.pick(&self.fronts).best_within(size));
-        let winner = entered.min_by(|a, b| a.score.total_cmp(&b.score));
-        overall.or(winner).unwrap_or(best)
+        entered.min_by(|a, b| a.score.total_cmp(&b.score)).unwrap_or(best)
     }
 }

@@ -99,6 +99,9 @@ pub(crate) fn round_exponent(
 ) -> Expr {
     debug_assert_eq!(expr.nodes()[position + 1], Node::Op(Op::Pow));
     let old = expr.constant_at(position).expect("a constant exponent");
+    if rule(old) == old {
+        return expr.clone();
+    }
     let base = expr.subtree(position - 1);
     let scale = grammar.spread(&base, rng).mean.abs().powf(old - rule(old));
     expr.replace(position + 1, &(base.pow(rule(old)) * scale))

@@ -1,5 +1,6 @@
 //! Random formulas over the allowed operators, with constants that suit the data.
 
+use std::array::from_fn;
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -204,8 +205,8 @@ impl Grammar {
     pub fn spread(&self, expr: &Expr, rng: &mut Rng) -> Spread {
         let mut spread = Spread { mean: 0.0, example: 0.0, least: f64::INFINITY, most: f64::NEG_INFINITY };
         let first = rng.below(self.trial_rows.len());
-        for row in self.trial_rows.iter().cycle().skip(first).take(TRIAL_ROWS) {
-            let value = reference::value(expr, row);
+        let rows = from_fn(|place| &self.trial_rows[(first + place) % self.trial_rows.len()][..]);
+        for value in values_on::<TRIAL_ROWS>(expr, rows) {
             spread = Spread {
                 mean: spread.mean + value / TRIAL_ROWS as f64,
                 example: value,
@@ -361,4 +362,26 @@ fn argument_rows(template: &Template, genotype: &Expr, rows: &OwnedData) -> Owne
     };
     let columns = template.argument_formulas(genotype).iter().map(values).collect();
     OwnedData { columns, loss: Default::default(), ..sample.into_owned() }
+}
+
+/// The values of `expr` on a few `rows`. Each operator is looked up once for all of them.
+fn values_on<const COUNT: usize>(expr: &Expr, rows: [&[f64]; COUNT]) -> [f64; COUNT] {
+    let mut stack: Vec<[f64; COUNT]> = Vec::with_capacity(8);
+    for &node in expr.nodes() {
+        let first = stack.len() - node.arity();
+        let values = match (node, &stack[first..]) {
+            (Node::Const(value), _) => [value; COUNT],
+            (Node::Var(column), _) => rows.map(|row| row[column as usize]),
+            (Node::Op(Op::Add), [a, b]) => from_fn(|row| a[row] + b[row]),
+            (Node::Op(Op::Mul), [a, b]) => from_fn(|row| a[row] * b[row]),
+            (Node::Op(Op::Div), [a, b]) => from_fn(|row| a[row] / b[row]),
+            (Node::Op(Op::Pow), [a, b]) if *b == [2.0; COUNT] => a.map(|a| a * a),
+            (Node::Op(op), arguments) => from_fn(|row| {
+                op.value(from_fn(|place| arguments.get(place).map_or(0.0, |values| values[row])))
+            }),
+        };
+        stack.truncate(first);
+        stack.push(values);
+    }
+    stack[0]
 }
