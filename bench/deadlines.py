@@ -30,11 +30,14 @@ class Shape(NamedTuple):
     classes: int = 0
     # If above 0, each input is text with this many labels.
     labels: int = 0
+    # Whether the target's errors persist from row to row.
+    drifts: bool = False
 
     def __str__(self) -> str:
         inputs = f" of {self.labels} labels" if self.labels else ""
         classes = f", {self.classes} classes" if self.classes else ""
-        return f"{self.rows:,} x {self.columns:,}{inputs}{classes}"
+        drift = ", drifting" if self.drifts else ""
+        return f"{self.rows:,} x {self.columns:,}{inputs}{classes}{drift}"
 
 
 class Case(NamedTuple):
@@ -64,6 +67,7 @@ def cases() -> Iterator[Case]:
             yield Case(f"fit --model {model}", ["fit", "DATA", "--model", model], shape)
         yield Case("compare", ["compare", "DATA"], shape)
     yield Case("fit --model tree", ["fit", "DATA"], Shape(10_000_000, 10))
+    yield Case("fit --model tree", ["fit", "DATA"], Shape(30_000, 10, drifts=True))
     options = [
         "--model linear-gp",
         "--loss huber",
@@ -96,7 +100,11 @@ def write(shape: Shape, path: Path) -> None:
     if shape.columns == 1:
         pl.DataFrame({"x": x[0], "y": rng.uniform(1, 3, shape.rows)}).write_csv(path)
         return
-    y = pl.Series(x[0] * np.sin(2 * x[1]) + x[2] / x[3] + rng.normal(0, 0.2, shape.rows))
+    errors = rng.normal(0, 0.2, shape.rows)
+    if shape.drifts:
+        x[2].sort()
+        errors = np.cumsum(errors) / 50
+    y = pl.Series(x[0] * np.sin(2 * x[1]) + x[2] / x[3] + errors)
     if shape.classes:
         centres = rng.uniform(1, 3, (shape.classes, 6))
         closeness = 2 * centres @ x[:6] - (centres**2).sum(axis=1, keepdims=True)

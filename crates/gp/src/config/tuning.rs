@@ -312,8 +312,12 @@ tuning! {
         discount: f64 = 0.1,
         /// The improvements that each is credited with and expected to have made, so that the first few decide little.
         prior: f64 = 2.0,
-        /// The least and the greatest multiple of its share that a source can earn. One law can end a long drought.
-        merits: [f64; 2] = [0.5, 2.0],
+        /// The greatest multiple of its share that a source can earn.
+        most_merit: f64 = 2.0,
+        /// The least that it keeps,
+        least_merit: f64 = 0.15,
+        /// and the same where the data may be exact, since there one law can end a long drought.
+        least_merit_if_exact: f64 = 0.5,
     }
 
     /// How far constants are fitted. A tolerance is the share of the loss that a step must promise to save.

@@ -4,7 +4,7 @@ use evolute_core::{Expr, Rng};
 
 use super::{Stream, Yields};
 use crate::archive::Archive;
-use crate::config::Technique;
+use crate::config::{TUNING, Technique};
 use crate::problem::{CandidateFilter, Child, Problem};
 use crate::variation::Grammar;
 
@@ -43,7 +43,17 @@ impl Generation<'_> {
 
     /// The multiple of its usual share that the source of this `name` gets after so much `work`.
     pub(super) fn merit(&self, name: &str, work: f64) -> f64 {
-        if self.problem.uses(Technique::Budgets) { self.yields.merit(name, work) } else { 1.0 }
+        if !self.problem.uses(Technique::Budgets) {
+            return 1.0;
+        }
+        let tuning = &TUNING.budget;
+        let least = if self.may_be_exact() { tuning.least_merit_if_exact } else { tuning.least_merit };
+        self.yields.merit(name, work).clamp(least, tuning.most_merit)
+    }
+
+    /// Whether the target has digits enough to follow a law exactly.
+    pub(super) fn may_be_exact(&self) -> bool {
+        self.problem.sparse.as_ref().is_some_and(|workspace| workspace.sample.may_be_exact)
     }
 
     /// There are none in the first generation after a start.

@@ -63,8 +63,7 @@ impl Yields {
         let tuning = &TUNING.budget;
         let all = self.total();
         let expected = work * (all.improved + 1) as f64 / (all.fitted + 1) as f64;
-        let [least, most] = tuning.merits;
-        ((self.get(source).improved as f64 + tuning.prior) / (expected + tuning.prior)).clamp(least, most)
+        (self.get(source).improved as f64 + tuning.prior) / (expected + tuning.prior)
     }
 
     /// The yield of all sources together.

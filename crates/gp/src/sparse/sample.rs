@@ -21,7 +21,7 @@ pub(crate) struct Sample<'a> {
     pub target_scale: f64,
     /// The root of each row's weight.
     pub roots: Vec<f64>,
-    /// Whether the target has more digits than a measurement, or than float32.
+    /// Whether the target has over ten digits on most rows, as no measurement does.
     pub may_be_exact: bool,
     screened_rows: usize,
 }
@@ -41,6 +41,8 @@ impl<'a> Sample<'a> {
         let values = |&(column, scale): &(usize, f64)| {
             rows.columns[column][..count].iter().map(|x| x / scale).collect()
         };
+        let with_many_digits =
+            rows.target[..count].iter().filter(|y| has_many_digits(*y / rescaling.target_scale()));
         Self {
             cpu,
             screened_rows: screened.min(count),
@@ -52,7 +54,7 @@ impl<'a> Sample<'a> {
             variables,
             target: rows.target[..count].to_vec(),
             target_scale: rescaling.target_scale(),
-            may_be_exact: rows.target[..count].iter().any(|y| has_many_digits(y / rescaling.target_scale())),
+            may_be_exact: 2 * with_many_digits.count() > count,
             roots: (0..count).map(|row| weight_of(rows, row).sqrt()).collect(),
         }
     }
@@ -154,5 +156,5 @@ impl<'a> Sample<'a> {
 }
 
 fn has_many_digits(value: f64) -> bool {
-    f64::from(value as f32) != value && format!("{value:.8e}").parse() != Ok(value)
+    f64::from(value as f32) != value && format!("{value:.9e}").parse() != Ok(value)
 }

@@ -43,8 +43,8 @@ impl Persistence {
             rows.target[row] - residual / (weight_of(rows, row) / mean_weight).sqrt()
         };
         let predictions = jacobian.residuals.iter().enumerate().map(prediction);
-        let stabilised: Vec<f64> =
-            predictions.map(|value| inquiry.polisher.stabilising().stabilised(value)).collect();
+        let shape = inquiry.polisher.stabilising();
+        let stabilised: Vec<f64> = predictions.map(|value| shape.stabilised(value)).collect();
         let correlation = autocorrelation(&jacobian.residuals);
         let is_flat = crate::data::variance(&stabilised) <= inquiry.polisher.exact_loss;
         Self { correlation, joint: correlation * if is_flat { 1.0 } else { autocorrelation(&stabilised) } }

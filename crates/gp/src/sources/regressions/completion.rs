@@ -23,7 +23,7 @@ impl Strategy for Completion {
     const ADVANCE: f64 = 16.0;
 
     fn suits(generation: &Generation<'_>) -> bool {
-        generation.problem.sparse.as_ref().is_some_and(|workspace| workspace.sample.may_be_exact)
+        generation.may_be_exact()
     }
 
     fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
