@@ -197,6 +197,8 @@ tuning! {
         work_per_relaxed_exponent: f64 = 1.5,
         /// The factors that a regression in logarithms adds.
         most_factors: usize = 4,
+        /// So many of its shortest products then have a bracket's exponents fitted.
+        relaxed_products: usize = 3,
         /// Each of its steps joins a few small formulas to so many others.
         near_arguments: usize = 600,
         /// It also adds so many monomials to twice as many functions.
@@ -223,8 +225,8 @@ tuning! {
         floor_quantiles: [f64; 3] = [0.05, 0.25, 0.5],
         /// The chance that they count by the size of a hole's content and not of the target: for measurements, and for exact data.
         own_error_shares: [f64; 2] = [0.4, 0.75],
-        /// The chance that the plain terms beside a hole come from a robust fit, and not from a parent.
-        robust_share: f64 = 0.35,
+        /// The chance that the plain terms beside a hole come from a robust fit, if a parent's errors have heavy tails.
+        robust_share: f64 = 0.5,
         /// The terms that such a fit adds. It is reweighted twice as often.
         robust_steps: usize = 5,
         /// A wide scan multiplies all monomials by about so many,

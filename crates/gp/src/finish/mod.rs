@@ -40,7 +40,7 @@ pub use noise::Noise;
 pub(crate) use polish::{Polisher, Treatment};
 pub(crate) use spelling::respell;
 pub use weighting::NoiseModel;
-pub(crate) use weighting::{Pilot, handicap};
+pub(crate) use weighting::{Pilot, handicap, matches_every_row};
 
 /// A formula that the search kept, in the table's own units.
 pub(crate) struct Finalist {

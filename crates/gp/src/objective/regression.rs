@@ -17,6 +17,7 @@ use crate::data::{
 };
 use crate::finish::{
     Finalist, Finalists, Finisher, Pilot, Polisher, SearchResult, Treatment, Unpolished, handicap,
+    matches_every_row,
 };
 use crate::job::{Job, Step};
 
@@ -105,6 +106,29 @@ impl<'a> Regression<'a> {
     fn finisher<'f>(&'f self, polisher: &'f Polisher<'f>) -> Finisher<'f> {
         let rows = AllRows { data: self.data, cpu: self.job.cpu, overtime: &self.job.overtime };
         Finisher { rows, polisher, sampling: self.sampling, split: &self.split }
+    }
+
+    /// A polisher under the last noise model, unless that is even.
+    fn uneven_polisher(&self) -> Option<&Polisher<'a>> {
+        let noise = self.noises[self.noises.len() - 1];
+        if noise.is_even() {
+            return None;
+        }
+        // It is made outside the lock, since meanwhile this thread may take up another island's work and come here.
+        self.weighted_polisher.get().or_else(|| {
+            let polisher = self.polisher.weighted_by_target(noise);
+            Some(self.weighted_polisher.get_or_init(|| polisher))
+        })
+    }
+
+    /// Whether the formula that `result` recommends is exact on the small rows as well as on the large ones.
+    fn fits_every_row(&self, result: &SearchResult) -> bool {
+        let sample = &self.domain().sample;
+        let values = result
+            .front
+            .get(result.recommended)
+            .map(|best| predictions(&best.parts[0], sample, self.job.cpu));
+        matches!(values, Some(Ok(values)) if matches_every_row(&sample.target, &values))
     }
 
     /// Finishes `formulas` under the user's weights alone, under which a template was calibrated too.
@@ -223,15 +247,8 @@ impl Objective for Regression<'_> {
         if loss > TUNING.exactness.worth_testing * floor {
             return false;
         }
-        let noise = self.noises[self.noises.len() - 1];
-        // It is made outside the lock, since meanwhile this thread may take up another island's work and come here.
-        let weighted = || {
-            self.weighted_polisher.get().unwrap_or_else(|| {
-                let polisher = self.polisher.weighted_by_target(noise);
-                self.weighted_polisher.get_or_init(|| polisher)
-            })
-        };
-        self.polisher.becomes_exact(genotype) || (!noise.is_even() && weighted().becomes_exact(genotype))
+        self.polisher.becomes_exact(genotype)
+            || self.uneven_polisher().is_some_and(|polisher| polisher.becomes_exact(genotype))
     }
 
     /// Each finalist is polished on the sample, and then scored on every row.
@@ -257,6 +274,16 @@ impl Objective for Regression<'_> {
             Some(result) => result,
             None => self.finish_evenly(&formulas, stop)?,
         };
+        // Beside a few huge rows, a formula that lacks a small term is as good as the exact one, and shorter.
+        if stop == Stop::Exact
+            && let Some(polisher) = self.uneven_polisher()
+            && !self.fits_every_row(&result)
+        {
+            let relative = self.finisher(polisher).finish(&formulas, stop)?;
+            if self.fits_every_row(&relative) {
+                result = relative;
+            }
+        }
         result.baseline = self.polisher.transform.loss(self.polisher.target.variance());
         result.recentred.clone_from(&self.starts.recentred);
         if !self.can_search() {

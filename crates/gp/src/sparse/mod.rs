@@ -37,6 +37,7 @@ pub(crate) use library::Library;
 pub(crate) use monomials::{exponents, monomial, power_law};
 pub(crate) use pool::{Pool, some_of};
 pub(crate) use projection::Projection;
+pub(crate) use relaxation::with_round_powers;
 pub(crate) use rounding::with_round_constants;
 pub(crate) use sample::Sample;
 pub(crate) use scan::Scan;

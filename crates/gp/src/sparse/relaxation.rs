@@ -58,7 +58,7 @@ pub(super) fn relaxed(sum: &Sum<'_>, goal: &Goal, variables: &[usize], sample: &
 }
 
 /// `term` with round powers of its variables.
-pub(super) fn rounded(term: &Expr) -> Expr {
+pub(crate) fn with_round_powers(term: &Expr) -> Expr {
     let round = |factor: Expr| match terms::power_of_variable(&factor) {
         Some((variable, exponent)) if !is_round(exponent) => {
             let half = (2.0 * exponent).round() / 2.0;

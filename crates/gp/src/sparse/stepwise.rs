@@ -8,7 +8,7 @@
 use evolute_core::{BackendError, Expr, Rng};
 
 use super::pairs::exact_pairs;
-use super::relaxation::{relaxed, rounded};
+use super::relaxation::{relaxed, with_round_powers};
 use super::sum::{Term, price};
 use super::{Effort, Goal, Library, Pool, Sample, Scan, Sum, some_of, terms};
 use crate::config::TUNING;
@@ -136,7 +136,7 @@ impl<'a> Stepwise<'a> {
             self.effort.work +=
                 TUNING.sparse.work_per_relaxed_exponent * (longer.terms().len() * positive.len()) as f64;
             let terms = relaxed(&longer, goal, &positive, sample);
-            let round = Sum::new(sample, goal, &Vec::from_iter(terms.iter().map(rounded)))?;
+            let round = Sum::new(sample, goal, &Vec::from_iter(terms.iter().map(with_round_powers)))?;
             if round.length(self.rows) < best.length(self.rows) {
                 best = round;
             }
@@ -359,8 +359,9 @@ impl<'a> Stepwise<'a> {
         }
         self.leaves.iter().cloned().for_each(&mut add);
         for term in self.sum.terms() {
-            let (powers, others): (Vec<Expr>, Vec<Expr>) =
-                terms::factors(&rounded(&term.formula)).into_iter().partition(terms::is_power_of_variable);
+            let (powers, others): (Vec<Expr>, Vec<Expr>) = terms::factors(&with_round_powers(&term.formula))
+                .into_iter()
+                .partition(terms::is_power_of_variable);
             add(terms::product(powers.iter().chain(&others).cloned()));
             add(terms::product(powers));
             others.into_iter().for_each(&mut add);

@@ -10,7 +10,7 @@ use super::wrappers::natural_wrappers;
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
 use crate::sources::Stream;
-use crate::sparse::{Found, Goal, Pool, Scan, Stepwise, some_of};
+use crate::sparse::{Found, Goal, Pool, Scan, Stepwise, some_of, terms, with_round_powers};
 
 /// The multiples of a variable in the angles that are tried.
 const MULTIPLES: [f64; 2] = [1.0, 0.5];
@@ -23,7 +23,7 @@ impl Strategy for Factors {
     const NAME: &'static str = "factors";
     const STREAM: Stream = Stream::Factors;
     const SHARE: f64 = 0.3;
-    const ADVANCE: f64 = 12.0;
+    const ADVANCE: f64 = 4.0;
 
     fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
         let sample = attempt.sample;
@@ -101,6 +101,40 @@ fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, Backe
         }
     }
     stepwise.complete(&without_constants)?;
-    let found = stepwise.finish();
+    let mut found = stepwise.finish();
+    for start in found.clone().iter().filter(|found| !found.is_exact).rev().take(tuning.relaxed_products) {
+        found.extend(with_relaxed_bracket(&goal, &start.terms, attempt)?);
+    }
+    found.sort_by(|a, b| a.length.total_cmp(&b.length));
     attempt.settled(&goal, found)
+}
+
+/// The product of these `factors`, once a term in the last bracket among them has had its exponents fitted and rounded.
+/// No library holds every monomial that a bracket may have.
+fn with_relaxed_bracket(
+    goal: &Goal,
+    factors: &[Expr],
+    attempt: &mut Attempt<'_>,
+) -> Result<Option<Found>, BackendError> {
+    let sample = attempt.sample;
+    let addends =
+        |factor: &Expr| sample.algebra.parametrise(factor).map_or_else(Vec::new, |sum| terms::terms(&sum));
+    let Some(place) = factors.iter().rposition(|factor| addends(factor).len() == 2) else { return Ok(None) };
+    let [first, second] = &addends(&factors[place])[..] else { return Ok(None) };
+    // A constant that is round would not be fitted.
+    let powers =
+        sample.positive(&attempt.library.variables).into_iter().map(|at| Expr::variable(at).pow(1.234e-3));
+    let mut factors = factors.to_vec();
+    factors[place] = terms::product(powers) * 1.001_234 * first.clone() / second.clone() + 1.0;
+    if !terms::factors(second).iter().all(terms::is_power_of_variable) {
+        factors.push(second.clone());
+    }
+    let Attempt { effort, rng, .. } = attempt;
+    let mut factors = Vec::from_iter(Stepwise::new(sample, goal, &factors, effort, rng)?.terms().cloned());
+    if let Some(bracket) = factors.get_mut(place) {
+        *bracket = terms::sum(
+            addends(bracket).iter().map(|term| with_round_powers(term) * terms::coefficient(term)),
+        );
+    }
+    Ok(Stepwise::new(sample, goal, &factors, effort, rng)?.pruned().into_iter().next())
 }

@@ -45,8 +45,8 @@ pub(super) trait Strategy: Sync {
     /// Its work as a share of that of a generation's other children, until its yield is known.
     const SHARE: f64;
 
-    /// The generations' worth of work that it is advanced for its first burst.
-    const ADVANCE: f64 = 8.0;
+    /// The generations' worth of work that it is advanced for its first burst. One that needs parents has none, since the first are poor.
+    const ADVANCE: f64 = 0.0;
 
     /// The rows on which it works.
     fn sample<'w, 'a>(workspace: &'w Workspace<'a>) -> &'w Sample<'a> {

@@ -16,8 +16,9 @@ const NEARLY_ONE: f64 = 0.02;
 /// The sum of a guess at them, if there is one.
 pub(super) fn plain_terms(attempt: &mut Attempt<'_>) -> Result<Option<Expr>, BackendError> {
     let sample = attempt.sample;
-    let is_robust = attempt.rng.chance(TUNING.sparse.robust_share);
-    let Some(fit) = (if is_robust { robust_fit(attempt)? } else { attempt.parent() }) else {
+    let Some(parent) = attempt.parent() else { return Ok(None) };
+    let is_robust = attempt.rng.chance(TUNING.sparse.robust_share) && has_heavy_tails(&parent, sample)?;
+    let Some(fit) = (if is_robust { robust_fit(attempt)? } else { Some(parent) }) else {
         return Ok(None);
     };
     let is_plain = |term: &Expr| is_plain(&sample.algebra.simplify(&terms::product(terms::factors(term))));
@@ -46,6 +47,15 @@ pub(super) fn plain_terms(attempt: &mut Attempt<'_>) -> Result<Option<Expr>, Bac
             * if is_one { sample.target_scale.copysign(coefficient) } else { coefficient }
     };
     Ok(plain.into_iter().map(rounded).reduce(|sum, term| sum + term))
+}
+
+/// Whether a few rows hold most of the squares that `fit` leaves.
+fn has_heavy_tails(fit: &Expr, sample: &Sample<'_>) -> Result<bool, BackendError> {
+    let predicted = sample.values([fit], sample.rows())?.remove(0);
+    let mut squares = Vec::from_iter(predicted.iter().zip(&sample.target).map(|(f, y)| (y - f).powi(2)));
+    squares.sort_unstable_by(f64::total_cmp);
+    let (most, few) = squares.split_at(squares.len() * 19 / 20);
+    Ok(few.iter().sum::<f64>() > 2.0 * most.iter().sum::<f64>())
 }
 
 /// Those of some `terms` of a `fit` that are above the widest gap among their typical sizes and that of its residual.

@@ -24,6 +24,7 @@ impl Strategy for Rational {
     const NAME: &'static str = "rational";
     const STREAM: Stream = Stream::Rational;
     const SHARE: f64 = 0.05;
+    const ADVANCE: f64 = 8.0;
 
     fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
         let sample = attempt.sample;
