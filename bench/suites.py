@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import inverted_laws
 import lab
 import laws
 import measured
@@ -14,7 +15,7 @@ from problem import Problem
 SUITES = ["feynman", "feynman-noise", "tables", "other-laws", "other-laws-noise", "measured"]
 # These run only when they are named.
 EXTRA_SUITES = [
-    *("feynman-units", "feynman-outliers", "other-laws-outliers"),
+    *("feynman-units", "feynman-outliers", "feynman-inverted", "other-laws-outliers"),
     *published_laws.SUITES,
     *("lab", "null", "srbench"),
 ]
@@ -49,6 +50,13 @@ def _whole(suite: str, data: Path) -> Makers:
             make = partial(published_laws.problem, variant=variant)
             published = published_laws.read(data / "formulas" / published_laws.FILES[source])
             return {law.name: partial(make, law) for law in published}
+        case "feynman-inverted":
+            unknowns = [(law, inverted_laws.unknown_of(law)) for law in laws.feynman(data)]
+            return {
+                law.name: partial(inverted_laws.problem, law, unknown)
+                for law, unknown in unknowns
+                if unknown is not None
+            }
         case "lab":
             return {name: partial(lab.problem, name, law) for name, law in lab.read().items()}
         case "null":

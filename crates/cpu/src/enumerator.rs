@@ -172,8 +172,12 @@ impl<S: Isa, const SUMS: usize> Screen<'_, S, SUMS> {
             Outer::Reciprocal => operators::power(simd, -1, false, &mut self.columns),
             Outer::Function(op) => operators::unary(simd, op, &mut self.columns),
         }
-        if self.enumeration.in_logs {
-            operators::unary(simd, Op::Abs, &mut self.columns);
+        if let Some(offset) = self.enumeration.log_offset {
+            vectorized!(simd, {
+                for row in self.columns.as_chunks_mut::<LANES>().0 {
+                    (f32x16::from_slice(simd, row) + offset).abs().store_slice(row);
+                }
+            });
             operators::unary(simd, Op::Log, &mut self.columns);
         }
     }

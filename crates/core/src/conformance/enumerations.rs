@@ -22,10 +22,10 @@ pub fn check_enumeration(enumerator: &dyn Enumerator, effort: Effort) -> Result<
         let regressand = regressand(&left, vectors, rng);
         for join in [Op::Add, Op::Sub, Op::Mul, Op::Div] {
             let plain = [Outer::Plain, Outer::Reciprocal].into_iter().chain(functions);
-            let logarithms = [Outer::Plain, Outer::Function(Op::Sin)].map(|outer| (outer, true));
-            for (outer, in_logs) in plain.map(|outer| (outer, false)).chain(logarithms) {
-                let enumeration = Enumeration { left: &left, right: &right, join, outer, in_logs };
-                let scale = if in_logs { " in logs" } else { "" };
+            let logarithms = [(Outer::Plain, Some(0.0)), (Outer::Function(Op::Sin), Some(1.5))];
+            for (outer, log_offset) in plain.map(|outer| (outer, None)).chain(logarithms) {
+                let enumeration = Enumeration { left: &left, right: &right, join, outer, log_offset };
+                let scale = if log_offset.is_some() { " in logs" } else { "" };
                 check(enumerator, &enumeration, &regressand).map_err(|fault| {
                     format!(
                         "{outer:?}{scale} of {lefts} by {rights} operands joined by {join:?} on {rows} rows: {fault}"
@@ -89,7 +89,8 @@ fn score(enumeration: &Enumeration<'_>, regressand: &Regressand, left: usize, ri
             Outer::Reciprocal => joined.recip(),
             Outer::Function(op) => op.value([joined, 0.0, 0.0]),
         };
-        f64::from(*multiplier) * if enumeration.in_logs { value.abs().ln() } else { value }
+        f64::from(*multiplier)
+            * enumeration.log_offset.map_or(value, |offset| (value + f64::from(offset)).abs().ln())
     };
     let pairs = enumeration.left.values(left).zip(enumeration.right.values(right));
     let column = Vec::from_iter(pairs.zip(&regressand.multipliers).map(value));

@@ -110,8 +110,8 @@ pub struct Enumeration<'a> {
     pub join: Op,
     /// This is put round the join.
     pub outer: Outer,
-    /// With this, a formula's value is the logarithm of its magnitude, so that a sum of them is a product of powers.
-    pub in_logs: bool,
+    /// With an offset `c` here, a formula `f` stands for `log(abs(f + c))`, so that a sum of them is a product of powers.
+    pub log_offset: Option<f32>,
 }
 
 impl Enumeration<'_> {

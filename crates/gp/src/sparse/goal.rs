@@ -161,6 +161,15 @@ impl Goal {
 
     /// The product of whole powers whose column is nearest to `values` in log space.
     pub fn envelope(&self, values: &[f64], variables: &[usize], sample: &Sample<'_>) -> Option<Expr> {
+        let round = |exponent: f64| exponent.round().clamp(-8.0, 8.0) as i32;
+        Some(monomial(
+            variables,
+            &Vec::from_iter(self.exponents(values, variables, sample)?.into_iter().map(round)),
+        ))
+    }
+
+    /// The exponents of that product before they are rounded.
+    pub fn exponents(&self, values: &[f64], variables: &[usize], sample: &Sample<'_>) -> Option<Vec<f64>> {
         let logs = |row: usize| {
             let inputs = variables.iter().map(|&variable| sample.columns[variable][row]);
             let all = [values[row] / self.multipliers[row], std::f64::consts::E].into_iter().chain(inputs);
@@ -174,8 +183,7 @@ impl Goal {
         if !(1..variables.len() + 2).all(|place| fit.push(&column(place))) {
             return None;
         }
-        let round = |exponent: &f64| exponent.round().clamp(-8.0, 8.0) as i32;
-        Some(monomial(variables, &Vec::from_iter(fit.coefficients()[1..].iter().map(round))))
+        Some(fit.coefficients().split_off(1))
     }
 
     /// What the hole has to be on each row that counts.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use evolute_core::BackendError;
+use evolute_core::{BackendError, Expr};
 
 use super::small_formulas::{self, Entry, Kind, fingerprint};
 use super::{Pool, Sample, monomials};
@@ -39,8 +39,19 @@ pub(crate) struct Library {
 impl Library {
     /// The library over these `variables`, with at most so many `arguments`.
     pub fn new(sample: &Sample<'_>, variables: Vec<usize>, arguments: usize) -> Result<Self, BackendError> {
+        let leaves = Vec::from_iter(variables.iter().copied().map(Expr::variable));
+        Self::over_leaves(sample, variables, &leaves, arguments)
+    }
+
+    /// The same, where all but the monomials read the variables only through some `leaves`. With fewer it reaches deeper.
+    pub fn over_leaves(
+        sample: &Sample<'_>,
+        variables: Vec<usize>,
+        leaves: &[Expr],
+        arguments: usize,
+    ) -> Result<Self, BackendError> {
         let tuning = &TUNING.sparse;
-        let levels = small_formulas::by_cost(sample, &variables, arguments)?;
+        let levels = small_formulas::by_cost(sample, leaves, arguments)?;
         let [mut factors, mut short_factors, mut arguments] = [(); 3].map(|()| Pool::new(sample));
         let mut seen = HashSet::new();
         for (cost, level) in levels.into_iter().enumerate() {

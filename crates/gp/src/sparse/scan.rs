@@ -9,19 +9,20 @@ use crate::config::TUNING;
 /// The phases at which a wave is tried. With the other of `sin` and `cos`, one is within 0.4 of any.
 const PHASES: [f64; 3] = [0.0, 0.77, -0.77];
 
-/// The terms `factor*outer(left join right)`.
+/// The terms `factor*(outer(left join right) + offset)`. Only those of a product have an offset, and they have no factor.
 #[derive(Clone, Copy)]
 pub(crate) struct Scan<'a> {
     pub left: &'a Pool,
     pub right: &'a Pool,
     pub join: Op,
     pub outer: Outer,
+    pub offset: f32,
     pub factor: Option<&'a Expr>,
 }
 
 impl<'a> Scan<'a> {
     pub fn products(left: &'a Pool, right: &'a Pool) -> Self {
-        Self { left, right, join: Op::Mul, outer: Outer::Plain, factor: None }
+        Self { left, right, join: Op::Mul, outer: Outer::Plain, offset: 0.0, factor: None }
     }
 
     /// The few terms that explain most of what `fit` leaves of `goal`, to judge by the screened rows.
@@ -34,9 +35,10 @@ impl<'a> Scan<'a> {
     ) -> Result<Vec<Expr>, BackendError> {
         let tuning = &TUNING.sparse;
         let Self { left, right, join, outer, .. } = *self;
-        let in_logs = goal.is_product();
-        let enumeration = Enumeration { left: &left.operands, right: &right.operands, join, outer, in_logs };
-        let per_fit = if outer == Outer::Plain && !in_logs {
+        let log_offset = goal.is_product().then_some(self.offset);
+        let enumeration =
+            Enumeration { left: &left.operands, right: &right.operands, join, outer, log_offset };
+        let per_fit = if outer == Outer::Plain && log_offset.is_none() {
             tuning.products_per_fit
         } else {
             tuning.functions_per_fit
@@ -102,11 +104,12 @@ impl<'a> Scan<'a> {
     }
 
     pub(super) fn outer_of(&self, joined: Expr) -> Expr {
-        match self.outer {
+        let value = match self.outer {
             Outer::Plain => joined,
             Outer::Reciprocal => joined.pow(-1.0),
             Outer::Function(op) => joined.apply(op, &[]),
-        }
+        };
+        if self.offset == 0.0 { value } else { value + f64::from(self.offset) }
     }
 
     /// The number of its terms.

@@ -1,7 +1,7 @@
-//! Every small formula over some variables, from the cheapest up.
+//! Every small formula over some leaves, from the cheapest up.
 //!
 //! A formula's values are computed from those of its arguments, so subtrees are shared. One whose values another has
-//! already is masked, and so is never an argument either. A variable costs 1, and so does an arithmetic operator.
+//! already is masked, and so is never an argument either. A leaf costs 1, and so does an arithmetic operator.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -64,18 +64,15 @@ struct Levels<'a> {
 #[derive(Default)]
 struct Seen(HashSet<u64>);
 
-/// The formulas over `variables` of each cost, and at most `room` in all. Those of the last cost are taken at random.
+/// The formulas over some `leaves` of each cost, and at most `room` in all. Those of the last cost are taken at random.
 pub(super) fn by_cost(
     sample: &Sample<'_>,
-    variables: &[usize],
+    leaves: &[Expr],
     mut room: usize,
 ) -> Result<Vec<Vec<Entry>>, BackendError> {
     let mut seen = Seen::default();
-    let leaf = |&variable: &usize| {
-        let values = sample.columns[variable][..sample.screened_rows()].to_vec();
-        seen.entry(values, || Expr::variable(variable), Kind::Monomial, false)
-    };
-    let leaves = variables.iter().filter_map(leaf).collect();
+    let leaf = |(leaf, values): (&Expr, Vec<f64>)| seen.entry(values, || leaf.clone(), Kind::Monomial, false);
+    let leaves = leaves.iter().zip(sample.values(leaves, sample.screened_rows())?).filter_map(leaf).collect();
     let mut levels = Levels { sample, levels: vec![Vec::new(), leaves], seen };
     let unaries = unaries(sample);
     while room > 0 && levels.levels.len() <= DEAREST {

@@ -12,6 +12,7 @@ use super::relaxation::{relaxed, with_round_powers};
 use super::sum::{Term, price};
 use super::{Effort, Goal, Library, Pool, Sample, Scan, Sum, some_of, terms};
 use crate::config::TUNING;
+use crate::genome::Genome;
 
 /// A term that is to slide is one of so many best, so that a second try differs from the first.
 const RELAXED_CHOICES: usize = 3;
@@ -396,14 +397,14 @@ impl<'a> Stepwise<'a> {
             if self.greed * saving - least_price <= to_beat || self.rows * saving <= least_price {
                 break;
             }
-            let formula = sample.algebra.simplify(&formula);
-            let cofactor = sample.algebra.simplify(&(formula.clone() / self.envelope.clone()));
-            let price = price(&formula, sample).min(price(&cofactor, sample) + TUNING.prices.term);
+            let simple = sample.algebra.simplify(&formula);
+            let cofactor = sample.algebra.simplify(&(simple.clone() / self.envelope.clone()));
+            let is_allowed = sample.operators.admit(simple.nodes());
+            let price = price(&simple, sample).min(price(&cofactor, sample) + TUNING.prices.term);
+            // Simplifying makes two constants of the one in `log(k*x + 1)`, so it waits until that has been fitted.
+            let formula = if Genome::Tree.free_constants(&formula).count() == 1 { formula } else { simple };
             let candidate = Candidate { term: Term { formula, price, column }, saving };
-            if worth(&candidate) > to_beat
-                && self.rows * saving > price
-                && sample.operators.admit(candidate.term.formula.nodes())
-            {
+            if is_allowed && worth(&candidate) > to_beat && self.rows * saving > price {
                 best.insert(best.partition_point(|other| worth(other) >= worth(&candidate)), candidate);
                 best.truncate(count);
             }

@@ -165,7 +165,7 @@ impl<'a> Sum<'a> {
         let model = self.sample.cpu.fitter(data, Precision::F64).fit_one(fit).expr;
 
         let refitted = |(term, start): (&Term, Option<usize>)| match start {
-            Some(start) => model.subtree(start + term.formula.root()),
+            Some(start) => self.sample.algebra.simplify(&model.subtree(start + term.formula.root())),
             None => term.formula.clone(),
         };
         let formulas = Vec::from_iter(self.terms.iter().zip(starts).map(refitted));

@@ -1,4 +1,4 @@
-//! The two terms that make a transform of the target exact, beside a quadratic or a parent's terms.
+//! The two terms that make a transform of the target exact, beside a polynomial or a parent's terms.
 //!
 //! Terms that are not needed do no harm there, since they go once the fit is exact. So no term has to show by itself.
 
@@ -11,6 +11,10 @@ use crate::config::TUNING;
 use crate::sources::{Generation, Stream};
 use crate::sparse::{Found, Goal, Scan, Stepwise, exponents, monomial, some_of, terms};
 
+/// The polynomial has no higher degree, even if it has room. It would come so close that no digits were left to find a term by.
+const HIGHEST_DEGREE: usize = 2;
+/// The exponent of a factor that all terms share is within this of a whole number.
+const NEARLY_WHOLE: f64 = 0.04;
 /// A term of an exact formula is only rounding if it stays below this share of the target.
 const NEGLIGIBLE: f64 = 1e-8;
 
@@ -101,7 +105,7 @@ fn root_of_quadratic(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendErr
     Ok(found)
 }
 
-/// The exact formulas for `goal` that have two new terms, beside some of these `terms` and of a quadratic's. If it is
+/// The exact formulas for `goal` that have two new terms, beside some of these `terms` and of a polynomial's. If it is
 /// `enveloped`, all but the former share the power law that is nearest to the goal.
 pub(super) fn completed(
     goal: &Goal,
@@ -110,12 +114,21 @@ pub(super) fn completed(
     attempt: &mut Attempt<'_>,
 ) -> Result<Vec<Found>, BackendError> {
     let (tuning, sample, library) = (&TUNING.sparse, attempt.sample, attempt.library);
-    let variables = &library.variables;
-    let envelope = if enveloped { goal.envelope(&goal.target, variables, sample) } else { None };
+    let real = if enveloped { goal.exponents(&goal.target, &library.variables, sample) } else { None };
+    let is_strict = attempt.rng.chance(0.6);
+    let whole = |exponent: &f64| {
+        let is_common = !is_strict || (exponent - exponent.round()).abs() < NEARLY_WHOLE;
+        if is_common { exponent.round().clamp(-8.0, 8.0) as i32 } else { 0 }
+    };
+    let powers = Vec::from_iter(real.iter().flatten().map(whole));
+    let envelope = monomial(&library.variables, &powers);
+    // A variable whose exponent is whole is most likely in no sum.
+    let mut variables = library.variables.clone();
+    variables.retain(|&at| !is_strict || powers.get(at).is_none_or(|power| *power == 0));
     let room = (sample.screened_rows() * 5 / 8).saturating_sub(terms.len() + goal.slopes().count());
-    let quadratic = (0..=2).flat_map(|degree| exponents(variables.len(), degree, false)).take(room);
-    let quadratic = quadratic.map(|exponents| monomial(variables, &exponents));
-    terms.extend(quadratic.map(|term| envelope.iter().fold(term, |term, envelope| term * envelope.clone())));
+    let polynomial =
+        (0..=HIGHEST_DEGREE).flat_map(|degree| exponents(variables.len(), degree, false)).take(room);
+    terms.extend(polynomial.map(|exponents| monomial(&variables, &exponents) * envelope.clone()));
 
     let rng = &mut attempt.rng;
     let [monomials, factors] =
@@ -126,7 +139,7 @@ pub(super) fn completed(
         (&monomials, &library.factors),
         (&factors, &library.short_factors),
     ]
-    .map(|(left, right)| Scan { factor: envelope.as_ref(), ..Scan::products(left, right) });
+    .map(|(left, right)| Scan { factor: Some(&envelope), ..Scan::products(left, right) });
     let mut stepwise = Stepwise::new(sample, goal, &terms, &mut attempt.effort, rng)?;
     stepwise.complete(&scans)?;
     Ok(stepwise.finish())

@@ -6,11 +6,11 @@
 
 use evolute_core::{BackendError, Expr, Node, Op, Rng};
 
-use super::inner_constants::geometric;
+use super::leaves::{best_of_families, leaves};
 use super::wrappers::wrappers;
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
-use crate::data::{Magnitudes, Spacing, inputs};
+use crate::data::Spacing;
 use crate::sources::Stream;
 use crate::sources::shapes::{Axis, Motif};
 use crate::sparse::{
@@ -60,15 +60,7 @@ impl Strategy for Composites {
         let sums = stepwise.finish();
         found.splice(0..0, sums.into_iter().take(1));
 
-        let few_powers = library.monomials.first(5);
-        let mut powers = Vec::new();
-        for family in families(sample, rng) {
-            let mut stepwise = Stepwise::new(sample, &plain, &[], effort, rng)?;
-            stepwise.trust_every_row();
-            stepwise.add_best_of(&[Scan::products(&few_powers, &Pool::of_equals(family, sample)?)])?;
-            powers.extend(stepwise.finish().into_iter().take(1));
-        }
-        found.splice(0..0, powers.into_iter().min_by(|a, b| a.length.total_cmp(&b.length)));
+        found.splice(0..0, best_of_families(&Expr::variable(0), &library, &plain, sample, effort, rng)?);
         found
             .iter_mut()
             .for_each(|found| found.formula = found.formula.substitute(|leaf| pair[leaf].clone()));
@@ -127,62 +119,6 @@ fn loss_of_any_curve(leaf: &[f64], power_law: &[f64], sample: &Sample<'_>) -> f6
         column = times(&column, &ranks);
     }
     fit.squares() / sample.roots.iter().map(|root| root * root).sum::<f64>()
-}
-
-/// The composites in `parent`: the power laws in its sums and their ratios, and its parts that read several variables.
-fn leaves(parent: &Expr, sample: &Sample<'_>) -> Vec<Expr> {
-    let mut leaves = Vec::new();
-    for root in terms::sum_roots(parent) {
-        let sum = parent.subtree(root);
-        let laws = Vec::from_iter(
-            terms::terms(&sum).iter().map(|term| terms::rounded_exponents(term, sample.columns.len())),
-        );
-        for (place, law) in laws.iter().enumerate() {
-            let over =
-                |other: &Vec<i32>| Vec::from_iter(law.iter().zip(other).map(|(own, other)| own - other));
-            leaves.extend(
-                laws[..place].iter().map(over).chain([law.clone()]).map(|law| power_law(&reduced(law))),
-            );
-        }
-        if root != parent.root() {
-            leaves.push(terms::product(terms::factors(&sum)));
-        }
-    }
-    leaves.retain(|leaf| inputs::read_by([leaf]).len() > 1 && leaf.size() <= TUNING.sparse.largest_composite);
-    leaves
-}
-
-/// `exponents` over their greatest common divisor.
-fn reduced(exponents: Vec<i32>) -> Vec<i32> {
-    let divides_all = |divisor: &i32| exponents.iter().all(|exponent| exponent % divisor == 0);
-    let divisor = (1..=8).rev().find(divides_all).unwrap_or(1);
-    exponents.into_iter().map(|exponent| exponent / divisor).collect()
-}
-
-/// The common functions of a multiple of a power of the leaf, and their reciprocals. Each family has a grid of multiples.
-fn families(sample: &Sample<'_>, rng: &mut Rng) -> Vec<Vec<Expr>> {
-    let Some(mut magnitudes) = Magnitudes::of(&sample.columns[0]) else { return Vec::new() };
-    let typical = magnitudes.floor_at(0.5);
-    let mut multiples = Vec::new();
-    for exponent in [1.0, -1.0, 2.0, -2.0] {
-        let rates = geometric(0.02, 20.0, rng).flat_map(|rate| [rate, -rate]);
-        multiples.extend(rates.map(|rate| Expr::variable(0).pow(exponent) * (rate / typical.powf(exponent))));
-    }
-    let under = |op: Op, argument: Expr| argument.apply(op, &[]);
-    let s = || Expr::variable(0);
-    let shapes = [
-        (s() + 1.0).pow(0.5),
-        under(Op::Log, s() + 1.0),
-        under(Op::Exp, s()) - 1.0,
-        under(Op::Exp, s()) + 1.0,
-        under(Op::Tanh, s()),
-        under(Op::Log, (s() + 1.0) / (Expr::constant(1.0) - s())),
-    ];
-    let family = |shape: &Expr| {
-        let members = multiples.iter().map(|multiple| shape.substitute(|_| multiple.clone()));
-        members.flat_map(|member| [member.clone().pow(-1.0), member]).collect()
-    };
-    shapes.iter().filter(|shape| sample.operators.admit(shape.nodes())).map(family).collect()
 }
 
 /// The common curves of the leaf, each on a grid of its constants.

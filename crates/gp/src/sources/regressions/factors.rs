@@ -57,6 +57,8 @@ fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, Backe
     let rates =
         variables().chain([Expr::constant(1.0)]).flat_map(|x| MULTIPLES.map(|multiple| x.clone() * multiple));
     let rates = pool(rates.collect())?;
+    let signed = pool(variables().flat_map(|x| [x.clone(), x * -1.0]).collect())?;
+    let exponents = library.exponents.first(tuning.near_arguments / 4);
     let offsets = pool(OFFSETS.iter().flat_map(|&size| [size, -size]).map(Expr::constant).collect())?;
     let near = library.arguments.first(tuning.near_arguments);
     let addends = library.addends.first(tuning.near_addends);
@@ -77,6 +79,13 @@ fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, Backe
     let waves = [Op::Sin, Op::Cos].map(Outer::Function).into_iter().filter(|wave| attempt.allows(*wave));
     usual.extend(waves.map(|outer| Scan { outer, ..Scan::products(&rates, &angles) }));
 
+    if attempt.allows(Outer::Function(Op::Exp)) {
+        let scan = Scan { outer: Outer::Function(Op::Exp), ..Scan::products(&signed, &exponents) };
+        usual.extend([1.0, -1.0].map(|offset| Scan { offset, ..scan }));
+    }
+    if attempt.allows(Outer::Function(Op::Tanh)) {
+        usual.push(Scan { outer: Outer::Function(Op::Tanh), ..Scan::products(&rates, &exponents) });
+    }
     let without_constants = usual.clone();
     usual.push(joined(&offsets, Op::Add, &scaled));
 

@@ -13,6 +13,7 @@ pub(super) mod factors;
 pub(super) mod inner_constants;
 pub(super) mod interactions;
 pub(super) mod inversion;
+mod leaves;
 mod opening;
 mod plain_terms;
 pub(super) mod rational;

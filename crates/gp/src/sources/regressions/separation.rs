@@ -1,10 +1,11 @@
 //! A parent in which all that depends on a few variables alone is found afresh.
 //!
 //! A parent often has the right structure, and imitates one curve in it with many terms. Over so few variables the
-//! library reaches far deeper, and the curve itself is in it.
+//! library reaches far deeper, and the curve itself is in it. So it does over one composite leaf of them.
 
 use evolute_core::{BackendError, Expr, Rng};
 
+use super::leaves::{best_of_families, leaves};
 use super::wrappers::wrappers;
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
@@ -37,7 +38,16 @@ impl Strategy for Separation {
         if attempt.rng.chance(0.5) {
             attempt.weigh_relatively(&mut goal);
         }
-        let library = Library::new(sample, variables, TUNING.sparse.most_separated_arguments)?;
+        let mut composites = leaves(&content, sample);
+        composites.retain(|leaf| inputs::read_by([leaf]) == variables);
+        let takes_composite = !composites.is_empty() && (variables.len() > 2 || attempt.rng.chance(0.6));
+        let leaves = if takes_composite {
+            vec![attempt.rng.pick(&composites).clone()]
+        } else {
+            variables.iter().copied().map(Expr::variable).collect()
+        };
+        let library =
+            Library::over_leaves(sample, variables, &leaves, TUNING.sparse.most_separated_arguments)?;
         attempt.effort.work += TUNING.sparse.work_per_library;
         let mut stepwise = Stepwise::new(sample, &goal, &[], &mut attempt.effort, &mut attempt.rng)?;
         stepwise.grow(&library, TUNING.sparse.separated_steps)?;
@@ -46,14 +56,26 @@ impl Strategy for Separation {
             Scan::products(&powers, &library.factors),
             Scan::products(&powers.first(1), &library.monomials),
         ])?;
-        let found = stepwise.finish();
+        let mut found = stepwise.finish();
+        if let [leaf] = &leaves[..] {
+            found.extend(best_of_families(
+                leaf,
+                &library,
+                &goal,
+                sample,
+                &mut attempt.effort,
+                &mut attempt.rng,
+            )?);
+            // Many terms of one leaf can follow any curve, so the single one goes first unless they are exact.
+            found.sort_by_key(|found| (!found.is_exact, found.terms.len() > 1));
+        }
         attempt.settled(&goal, found)
     }
 }
 
 /// The random separations among which one is chosen.
 const TRIES: usize = 4;
-const MOST_VARIABLES: usize = 3;
+const MOST_VARIABLES: usize = 4;
 
 /// The sum at `root`, as `rest + cofactor*content`. The content reads only the `variables`, and the cofactor has no
 /// factor that does.
