@@ -39,8 +39,8 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         Breed formulas as trees, or as register programs, in which a value can be used again.
     operators : str or list of str, optional
         The operators to use besides `+ - *`. The default is
-        `"/,**,sqrt,exp,log,sin,cos,tanh,abs,min,max,where"`.
-        The others are `log10 tan asin acos atan sinh cosh erf sign where`.
+        `"/,**,sqrt,exp,log,sin,cos,asin,acos,atan,tanh,abs,min,max,where"`.
+        The others are `log10 tan sinh cosh erf sign`.
     max_size : int, default=64
         The most operators, variables and constants in a formula.
     ignore : str or list of str, optional

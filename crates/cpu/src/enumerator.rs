@@ -1,6 +1,6 @@
 //! Screens enumerations with a formula in each lane, so that no sum runs across a vector.
 
-use std::ops::Range;
+use std::ops::{Add, Range};
 
 use evolute_core::{Enumeration, Op, Operands, Outer, Regressand, Screened};
 use fearless_simd::f32x16;
@@ -175,7 +175,7 @@ impl<S: Isa, const SUMS: usize> Screen<'_, S, SUMS> {
         if let Some(offset) = self.enumeration.log_offset {
             vectorized!(simd, {
                 for row in self.columns.as_chunks_mut::<LANES>().0 {
-                    (f32x16::from_slice(simd, row) + offset).abs().store_slice(row);
+                    (f32x16::from_slice(simd, row) + offset).abs().add(f32::MIN_POSITIVE).store_slice(row);
                 }
             });
             operators::unary(simd, Op::Log, &mut self.columns);

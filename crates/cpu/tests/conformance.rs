@@ -38,6 +38,25 @@ fn the_vector_functions_keep_their_bounds_on_many_points() {
 }
 
 #[test]
+fn a_loss_does_not_depend_on_the_functions_that_its_batch_shares() {
+    let mut rng = Rng::stream(6, &[]);
+    let columns = random_columns(&mut rng, 3, 9000);
+    let data = Data {
+        columns: &[&columns[0], &columns[1]],
+        target: &columns[2],
+        weights: None,
+        loss: &Loss::Squared,
+    };
+    let ops = [Op::Add, Op::Div, Op::Sin, Op::Exp, Op::Sqrt, Op::Tanh];
+    let programs: Vec<_> = (0..96).map(|_| Program::compile(&random_expr(&mut rng, 12, &ops, 2))).collect();
+    for cpu in Cpu::levels() {
+        let scorer = cpu.load(data, Precision::F32).unwrap();
+        let alone = programs.chunks(1).flat_map(|one| scorer.losses(one).unwrap());
+        assert_eq!(scorer.losses(&programs).unwrap(), Vec::from_iter(alone), "{}", cpu.name());
+    }
+}
+
+#[test]
 fn sums_do_not_depend_on_the_number_of_threads() {
     let mut rng = Rng::stream(5, &[]);
     let columns = random_columns(&mut rng, 3, 300_000);

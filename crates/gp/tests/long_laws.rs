@@ -4,10 +4,9 @@ use evolute_core::{Backend, Digits, Expr, Feature, Loss, Observations, Rng, Stop
 use evolute_cpu::Cpu;
 use evolute_gp::{Job, Operators, Overtime, Regression, SearchRun, Settings, parse_disabled};
 
-const SOURCES: [&str; 16] = [
+const SOURCES: [&str; 18] = [
     "variation",
     "probes",
-    "broods",
     "shapes",
     "power-laws",
     "initial",
@@ -21,6 +20,9 @@ const SOURCES: [&str; 16] = [
     "enumeration",
     "inner-constants",
     "interactions",
+    "factors",
+    "inversion",
+    "completion",
 ];
 const NAMES: [&str; 3] = ["a", "b", "c"];
 const ROWS: usize = 300;
@@ -200,4 +202,42 @@ fn interactions_find_a_corner_in_two_variables() {
     let law = "9*max(a - 2.2, 0)*max(b - 1.9, 0) + 0.3*c";
     Trial { law, parent: "c", noise: 0.05, generations: 40, ..Trial::default() }
         .assert_found_by("interactions", 0.05);
+}
+
+#[test]
+fn separation_finds_a_curve_of_a_composite_leaf_beside_another_term() {
+    let (law, parent) = ("c/log(0.37*a*b + 1) + c*c", "9*c/sqrt(a*b + 1) + c*c");
+    Trial { law, parent, generations: 300, ..Trial::default() }.assert_found_by("separation", 1e-9);
+}
+
+#[test]
+fn factors_show_in_logarithms_beside_poles() {
+    let law = "(a - b)*sin(a*c)/(b*cos(c) + 1)";
+    Trial { law, range: [-4.0, 4.0], ..Trial::default() }.assert_found_by("factors", 1e-9);
+}
+
+#[test]
+fn factors_are_found_under_an_inverse_function_and_under_noise() {
+    let law = "atan((a - b)/(c + cos(a)))";
+    Trial { law, noise: 0.002, ..Trial::default() }.assert_found_by("factors", 1e-3);
+}
+
+#[test]
+fn a_law_for_an_input_is_solved_for_the_target() {
+    // It is `c = y**2/a + 2*b*y`, which is quadratic in the target.
+    let law = "sqrt(a*a*b*b + a*c) - a*b";
+    Trial { law, ..Trial::default() }.assert_found_by("inversion", 1e-9);
+}
+
+#[test]
+fn two_terms_that_show_nothing_apart_complete_a_quadratic() {
+    let law = "1/(40*a*b - 3*c*c + 2*c + 0.7*a*log(b) + 1.3*sin(c)/a)";
+    Trial { law, ..Trial::default() }.assert_found_by("completion", 1e-9);
+}
+
+#[test]
+fn a_root_is_found_beside_terms_that_its_own_variables_blur() {
+    let law = "a*a + c - 2*b - 2.3*sqrt(a + 1.7*b)";
+    Trial { law, parent: "a*a + c", generations: 300, ..Trial::default() }
+        .assert_found_by("completion", 1e-9);
 }

@@ -130,6 +130,17 @@ fn a_formula_is_exact_only_if_it_fits_the_small_rows_too() {
 }
 
 #[test]
+fn an_exact_formula_keeps_a_term_that_only_a_few_small_rows_show() {
+    let rng = &mut Rng::stream(7, &[]);
+    let x = [(); 3].map(|()| column(400, |_| rng.uniform(-5.0, 5.0).exp()));
+    let y = column(400, |row| x[0][row].powi(2) / x[1][row] + 1.7e-10 * x[2][row]);
+    let result = Trial::default().run(&x, &y, 200);
+    assert_eq!(result.stop, Stop::Exact);
+    let small_term = reference::value(&best(&result).parts[0], &[0.0, 1.0, 1.0]);
+    assert!((small_term / 1.7e-10 - 1.0).abs() < 1e-3, "{}", text(&result));
+}
+
+#[test]
 fn error_bars_set_the_standard_errors_whatever_the_scatter() {
     let rng = &mut Rng::stream(5, &[]);
     let y = column(100, |_| 7.3 + 0.01 * rng.normal());

@@ -89,7 +89,7 @@ fn every_fitted_child_is_counted_for_its_source_and_one_that_is_off_has_none() {
     };
     // With a memory, all of one source's children might have been fitted before.
     let all = sources("memory");
-    let switched = ["probes", "broods", "shapes", "transforms"];
+    let switched = ["probes", "shapes", "transforms"];
     assert!(switched.iter().chain(&["migrants"]).all(|source| all.contains(&source.to_string())), "{all:?}");
     let rest = sources(&format!("memory,{}", switched.join(",")));
     assert!(

@@ -90,7 +90,9 @@ fn score(enumeration: &Enumeration<'_>, regressand: &Regressand, left: usize, ri
             Outer::Function(op) => op.value([joined, 0.0, 0.0]),
         };
         f64::from(*multiplier)
-            * enumeration.log_offset.map_or(value, |offset| (value + f64::from(offset)).abs().ln())
+            * enumeration.log_offset.map_or(value, |offset| {
+                ((value + f64::from(offset)).abs() + f64::from(f32::MIN_POSITIVE)).ln()
+            })
     };
     let pairs = enumeration.left.values(left).zip(enumeration.right.values(right));
     let column = Vec::from_iter(pairs.zip(&regressand.multipliers).map(value));

@@ -111,6 +111,7 @@ pub struct Enumeration<'a> {
     /// This is put round the join.
     pub outer: Outer,
     /// With an offset `c` here, a formula `f` stands for `log(abs(f + c))`, so that a sum of them is a product of powers.
+    /// The least normal number is added before the logarithm, since a factor may be 0 on a row that does not count.
     pub log_offset: Option<f32>,
 }
 

@@ -108,14 +108,14 @@ options! {
             help: "The kind of model: tree, linear-gp, mlp or knn",
             default: "tree",
         }
-        /// The operators to use, between commas: `"/,**,sqrt,exp,log,sin,cos,tanh,abs,min,max,where"` by default.
+        /// The operators to use, between commas: `"/,**,sqrt,exp,log,sin,cos,asin,acos,atan,tanh,abs,min,max,where"` by default.
         /// Fitted constants enter through `+`, `-` and `*`, so those are always used.
         operators: Option<String> {
             jobs: [Search],
             setter: operators(list: impl Into<String>),
             flag: "--ops LIST",
             help: "The operators to use besides + - *",
-            default: "/,**,sqrt,exp,log,sin,cos,tanh,abs,min,max,where",
+            default: "/,**,sqrt,exp,log,sin,cos,asin,acos,atan,tanh,abs,min,max,where",
             may_start_with_dash: true,
         }
         /// The most operators, variables and constants in a formula, or in that of each class.

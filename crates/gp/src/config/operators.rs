@@ -22,7 +22,7 @@ const DEFAULT_OPERATORS: &[Op] = &[
     Op::Where,
 ];
 
-const INVERSES_OF_WAVES: &[Op] = &[Op::Asin, Op::Acos, Op::Atan];
+const INVERSE_TRIGONOMETRIC: &[Op] = &[Op::Asin, Op::Acos, Op::Atan];
 
 /// A set of operators. Fitted constants enter through `+`, `-` and `*`, so every set has those.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,8 +33,8 @@ pub struct Operators {
 
 impl Operators {
     fn new(chosen: &[Op], defined: impl Iterator<Item = Defined>) -> Self {
-        let wanted = |op: &Op| chosen.contains(op) || matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Neg);
-        Self { ops: Op::ALL.iter().copied().filter(wanted).chain(defined.map(Op::Defined)).collect() }
+        let built_in = Op::ALL.iter().copied().filter(|op| is_chosen(*op, chosen));
+        Self { ops: built_in.chain(defined.map(Op::Defined)).collect() }
     }
 
     /// Reads the operators in `list`, between commas or spaces, or else gives the default ones. All that are `defined`
@@ -82,25 +82,20 @@ impl Operators {
         self.has(Op::Div) || self.has(Op::Pow)
     }
 
-    /// Whether these hold all the defaults, but perhaps for the inverses of waves. A user who has picked other operators
-    /// expects each to be of use, so then none is [rare](Operators::rare) or [reserved](Operators::reserved).
-    fn has_defaults(&self) -> bool {
-        DEFAULT_OPERATORS.iter().all(|op| self.has(*op) || INVERSES_OF_WAVES.contains(op))
-    }
-
-    /// Those that random formulas should seldom hold: the piecewise ones among the defaults.
+    /// Those that random formulas should seldom hold: the piecewise ones among the defaults. A user who has left out a
+    /// usual operator expects each of the rest to be of use, so then there are none.
     pub(crate) fn rare(&self) -> Vec<Op> {
-        if !self.has_defaults() {
+        if !DEFAULT_OPERATORS.iter().all(|op| self.has(*op) || INVERSE_TRIGONOMETRIC.contains(op)) {
             return Vec::new();
         }
         DEFAULT_OPERATORS.iter().copied().filter(|op| op.family() == Family::Piecewise).collect()
     }
 
     /// Those that only a regression which fits closely may bring in. A law of an angle needs them, and in any other
-    /// formula they would be one more way to imitate a curve.
+    /// formula they would be one more way to imitate a curve. There are none in a list of the user's own.
     pub(crate) fn reserved(&self) -> &'static [Op] {
-        let has_inverses = INVERSES_OF_WAVES.iter().all(|op| self.has(*op));
-        if self.has_defaults() && has_inverses { INVERSES_OF_WAVES } else { &[] }
+        let is_default = Op::ALL.iter().all(|op| self.has(*op) == is_chosen(*op, DEFAULT_OPERATORS));
+        if is_default { INVERSE_TRIGONOMETRIC } else { &[] }
     }
 
     /// Whether any of `nodes` is [reserved](Operators::reserved).
@@ -128,6 +123,10 @@ impl Operators {
             _ => true,
         })
     }
+}
+
+fn is_chosen(op: Op, chosen: &[Op]) -> bool {
+    chosen.contains(&op) || matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Neg)
 }
 
 impl Default for Operators {

@@ -89,12 +89,6 @@ tuning! {
         features_per_probe: usize = 36,
         /// The features that it tries where dimensions are kept, which have to be made for it alone.
         dimensional_features_per_probe: usize = 12,
-        /// Broods in a generation. Each gives one child.
-        broods: usize = 8,
-        /// The single edits in a brood, which are only scored and so cost a fraction of a fit.
-        brood_size: usize = 16,
-        /// How many of a brood's best are tried in turn, since the very best has often been seen before.
-        brood_tries: usize = 3,
         /// Products of power laws in the first generation after a start, when there are no parents yet.
         first_seeds: usize = 96,
         /// The same in each later generation, when parents are the better guide.
@@ -255,6 +249,8 @@ tuning! {
         promising_saving: f64 = 0.4,
         /// A regression that leaves less than this share has come close.
         close_share: f64 = 0.02,
+        /// A formula may bring in a reserved operator if it leaves less than this share of the variance.
+        unexplained_by_a_law: f64 = 5e-3,
         /// Where the context has constants too, its terms are then fitted again so many times.
         settling_steps: usize = 3,
         /// A parent is the best of so many.
@@ -297,8 +293,6 @@ tuning! {
         fits_per_probe: f64 = 3.0,
         /// The same for `power-laws`.
         fits_per_power_law: f64 = 3.5,
-        /// The same for `broods`.
-        fits_per_brood: f64 = 3.5,
         /// Each source makes its sparse regressions in one generation of so many, so that there are attempts for every thread.
         period: u64 = 8,
         /// The first of those. The generations before it solve the easiest laws.

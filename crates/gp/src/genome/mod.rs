@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use evolute_core::{Algebra, Expr, Interval, Lowered, Node, Op, Program, Steps};
+use evolute_core::{Algebra, Expr, Interval, Lowered, Node, Op, Steps};
 
 pub(crate) use constants::{HIGH_POWER, is_fitted_exponent, is_round, is_round_exponent};
 pub use template::{Slot, Template};
@@ -101,14 +101,6 @@ impl Genome {
     pub(crate) fn lower(&self, genotype: &Expr) -> Option<Lowered> {
         let differs = self.template().is_some() || genotype.defined().next().is_some();
         differs.then(|| self.traced(genotype).inlined())
-    }
-
-    /// The program that computes the phenotype.
-    pub(crate) fn compile(&self, genotype: &Expr) -> Program {
-        match self {
-            Genome::Registers => Program::sharing(genotype),
-            Genome::Tree | Genome::Template(_) => Program::compile(&self.phenotype(genotype)),
-        }
     }
 
     /// What fills each hole of a template.

@@ -1,6 +1,6 @@
 //! The rows of one part of a search, loaded where formulas are fitted and scored on them.
 
-use evolute_core::{Backend, BackendError, BatchFitter, Fitter, OwnedData, Scorer};
+use evolute_core::{Backend, BackendError, BatchFitter, Fitter, OwnedData};
 
 use crate::config::TUNING;
 use crate::data::{
@@ -25,8 +25,6 @@ pub(crate) struct LossScale {
 pub(crate) struct Evaluator {
     /// A few rows, on which the device fits every child.
     pub screen: Box<dyn BatchFitter>,
-    /// The same rows, on which it scores unfitted formulas.
-    pub scorer: Box<dyn Scorer>,
     /// More rows, on which the host tries features.
     pub probe: Box<dyn Fitter>,
     /// The rows that decide the archive.
@@ -60,7 +58,6 @@ impl Loaded {
         let probing = stratified_sample(&confirming, TUNING.rows.probing);
         let evaluator = Evaluator {
             screen: on_device(&screening)?,
-            scorer: screening.with_data(|data| device.load(data, precision))?,
             probe: Box::new(LoweringFitter::on_host(&probing, precision, scale.transform, job)),
             confirm: on_device(&confirming)?,
             extrapolation,

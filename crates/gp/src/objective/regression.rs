@@ -131,6 +131,33 @@ impl<'a> Regression<'a> {
         matches!(values, Some(Ok(values)) if matches_every_row(&sample.target, &values))
     }
 
+    /// Finishes `formulas` under the weights of `pilot`, unless the result speaks against those.
+    fn finish_under(
+        &self,
+        pilot: &Pilot,
+        formulas: &[Unpolished<'_>],
+        stop: Stop,
+    ) -> Result<Option<SearchResult>, BackendError> {
+        let result = self.finisher(&self.polisher.weighted_by(pilot)?).finish(formulas, stop)?;
+        let stands = result.noise.is_some_and(|noise| pilot.is_borne_out_by(&noise, self.data.rows()))
+            || self.job.settings.noise != NoiseChoice::Auto
+            || self.job.overtime.cuts(Step::Refitting);
+        Ok(if stands { Some(result) } else { None })
+    }
+
+    /// A noise model with outliers about the formula that an `even` finish recommends, if one is likeliest.
+    ///
+    /// On few rows, some finalist can thread the outliers with a spike. It then hides them, and is refused in the end.
+    fn outliers_about(&self, even: &SearchResult) -> Option<Pilot> {
+        if self.data.rows() > TUNING.noise.rows_for_all_finalists
+            || !self.job.settings.genome.takes_any_formula()
+            || self.job.overtime.cuts(Step::Refitting)
+        {
+            return None;
+        }
+        Pilot::choose(&self.polisher, &even.front.get(even.recommended)?.parts).filter(Pilot::has_outliers)
+    }
+
     /// Finishes `formulas` under the user's weights alone, under which a template was calibrated too.
     fn finish_evenly(&self, formulas: &[Unpolished<'_>], stop: Stop) -> Result<SearchResult, BackendError> {
         let mut result = self.finisher(&self.polisher).finish(formulas, stop)?;
@@ -258,26 +285,24 @@ impl Objective for Regression<'_> {
 
     fn finish(&self, finalists: &[Finalists], stop: Stop) -> Result<SearchResult, BackendError> {
         let formulas = self.unpolished(finalists);
-        let mut weighted = None;
-        if let Some(pilot) = Pilot::choose(&self.polisher, self.pilots(finalists)) {
-            let result = self.finisher(&self.polisher.weighted_by(&pilot)?).finish(&formulas, stop)?;
-            let is_borne_out =
-                result.noise.is_some_and(|noise| pilot.is_borne_out_by(&noise, self.data.rows()));
-            if is_borne_out
-                || self.job.settings.noise != NoiseChoice::Auto
-                || self.job.overtime.cuts(Step::Refitting)
-            {
-                weighted = Some(result);
+        let mut result = match Pilot::choose(&self.polisher, self.pilots(finalists)) {
+            Some(pilot) => match self.finish_under(&pilot, &formulas, stop)? {
+                Some(weighted) => weighted,
+                None => self.finish_evenly(&formulas, stop)?,
+            },
+            None => {
+                let even = self.finish_evenly(&formulas, stop)?;
+                match self.outliers_about(&even) {
+                    Some(pilot) => self.finish_under(&pilot, &formulas, stop)?.unwrap_or(even),
+                    None => even,
+                }
             }
-        }
-        let mut result = match weighted {
-            Some(result) => result,
-            None => self.finish_evenly(&formulas, stop)?,
         };
         // Beside a few huge rows, a formula that lacks a small term is as good as the exact one, and shorter.
         if stop == Stop::Exact
             && let Some(polisher) = self.uneven_polisher()
             && !self.fits_every_row(&result)
+            && !self.job.overtime.cuts(Step::Refitting)
         {
             let relative = self.finisher(polisher).finish(&formulas, stop)?;
             if self.fits_every_row(&relative) {

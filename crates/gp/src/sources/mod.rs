@@ -6,7 +6,6 @@
 //! Each child has a random stream of its own, and the sources' children keep their order, so a generation
 //! does not depend on the number of threads.
 
-mod broods;
 mod generation;
 mod initial;
 mod linear_ratio;
@@ -39,7 +38,6 @@ registry::sources! {
     power_laws: power_laws::PowerLaws,
     variation: variation::Variation,
     probes: probes::Probes,
-    broods: broods::Broods,
     shapes: shapes::Shapes,
     transforms: Budgeted<regressions::transforms::Transforms>,
     residual: Budgeted<regressions::residual::Residual>,
@@ -64,7 +62,6 @@ enum Stream {
     Variation,
     Features,
     Probes,
-    Broods,
     Relaxation,
     Rounding,
     Shapes,

@@ -135,11 +135,11 @@ impl Goal {
     /// its relative error, unless the hole's part in it is below this `quantile`.
     pub fn as_product(mut self, sample: &Sample<'_>, quantile: f64) -> Self {
         self.weigh_above(&self.target.clone(), quantile);
-        let wanted = Vec::from_iter(self.wanted());
+        let wanted = Vec::from_iter(self.wanted().map(|wanted| wanted.filter(|value| *value != 0.0)));
         for ((target, multiplier), wanted) in self.target.iter_mut().zip(&mut self.multipliers).zip(&wanted) {
             (*multiplier, *target) = match wanted {
-                Some(value) if *value != 0.0 => (*target, *target * value.abs().ln()),
-                _ => (0.0, 0.0),
+                Some(value) => (*target, *target * value.abs().ln()),
+                None => (0.0, 0.0),
             };
         }
         self.hold_scales();
@@ -211,7 +211,8 @@ impl Goal {
     /// The column of a term that has these `values`.
     pub fn column(&self, mut values: Vec<f64>) -> Vec<f64> {
         if self.is_product() {
-            values.iter_mut().for_each(|value| *value = value.abs().ln());
+            // Where a factor is 0 so is the product, and that row has a multiplier of 0.
+            values.iter_mut().for_each(|value| *value = (value.abs() + f64::MIN_POSITIVE).ln());
         }
         values.iter_mut().zip(&self.multipliers).for_each(|(value, multiplier)| *value *= multiplier);
         values

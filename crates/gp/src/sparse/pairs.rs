@@ -106,7 +106,8 @@ fn add_points(
 ) -> Result<(), BackendError> {
     let rows = directions.len();
     let outer = scan.outer_of(Expr::variable(0));
-    let outer = if in_logs { outer.apply(Op::Abs, &[]).apply(Op::Log, &[]) } else { outer };
+    let outer =
+        if in_logs { (outer.apply(Op::Abs, &[]) + f64::MIN_POSITIVE).apply(Op::Log, &[]) } else { outer };
     let program = (outer.size() > 1).then(|| [Program::compile(&outer)]);
     let rights =
         Vec::from_iter((0..scan.right.count()).flat_map(|right| &scan.right.values(right)[..rows]).copied());

@@ -31,10 +31,8 @@ impl Product {
     /// The product for a `goal` that is in logarithms already.
     pub fn new(wanted: Vec<Option<f64>>, goal: &Goal, sample: &Sample<'_>) -> Self {
         let column = |values: &Vec<f64>| {
-            let logs = values.iter().zip(&goal.multipliers);
-            Vec::from_iter(
-                logs.map(|(x, &multiplier)| if multiplier == 0.0 { 0.0 } else { multiplier * x.abs().ln() }),
-            )
+            let logs = values.iter().map(|value| (value.abs() + f64::MIN_POSITIVE).ln());
+            Vec::from_iter(logs.zip(&goal.multipliers).map(|(log, multiplier)| log * multiplier))
         };
         let mut bases = vec![(Expr::constant(1.0), goal.multipliers.clone())];
         bases.extend(

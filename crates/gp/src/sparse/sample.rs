@@ -1,8 +1,8 @@
 //! The rows and the variables of a sparse regression.
 
-use evolute_core::{Algebra, BackendError, Expr, OwnedData, Precision, Program};
+use evolute_core::{Algebra, BackendError, Expr, OwnedData, Precision, Program, reference};
 
-use crate::config::Operators;
+use crate::config::{Operators, TUNING};
 use crate::data::{Rescaling, weight_of};
 use crate::job::Host;
 
@@ -41,8 +41,9 @@ impl<'a> Sample<'a> {
         let values = |&(column, scale): &(usize, f64)| {
             rows.columns[column][..count].iter().map(|x| x / scale).collect()
         };
-        let with_many_digits =
-            rows.target[..count].iter().filter(|y| has_many_digits(*y / rescaling.target_scale()));
+        let with_many_digits = rows.target[..count]
+            .iter()
+            .filter(|y| has_many_digits(reference::value(&rescaling.restore(&Expr::constant(**y)), &[])));
         Self {
             cpu,
             screened_rows: screened.min(count),
@@ -140,6 +141,18 @@ impl<'a> Sample<'a> {
             let (column, scale) = self.variables[variable];
             Expr::variable(column) / scale
         })
+    }
+
+    /// Whether `formula` leaves as little of the target's variance as a law does.
+    pub fn is_close(&self, formula: &Expr) -> bool {
+        let weighted = |row: usize, value: f64| (self.roots[row] * (self.target[row] - value)).powi(2);
+        let weights = self.roots.iter().map(|root| root * root);
+        let mean = weights.clone().zip(&self.target).map(|(weight, y)| weight * y).sum::<f64>()
+            / weights.sum::<f64>();
+        let left: f64 =
+            (0..self.rows()).map(|row| weighted(row, reference::value(formula, &self.point(row)))).sum();
+        left < TUNING.sparse.unexplained_by_a_law
+            * (0..self.rows()).map(|row| weighted(row, mean)).sum::<f64>()
     }
 
     /// The values of each of `formulas` on the first so many `rows`.

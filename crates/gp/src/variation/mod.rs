@@ -30,12 +30,4 @@ impl Grammar {
             Genome::Tree | Genome::Template(_) => trees::mutate(self, parent, rng),
         }
     }
-
-    /// One small edit that needs no new constant, so that scoring it unfitted is a fair test.
-    pub fn single_edit(&self, parent: &Expr, rng: &mut Rng) -> Expr {
-        match self.genome {
-            Genome::Registers => registers::single_edit(self, parent, rng),
-            Genome::Tree | Genome::Template(_) => trees::single_edit(self, parent, rng),
-        }
-    }
 }

@@ -65,26 +65,8 @@ pub(super) fn mutate(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Expr {
     }
 }
 
-/// One small edit that needs no new constant, so that scoring it unfitted is a fair test.
-pub(super) fn single_edit(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Expr {
-    let edited = match rng.below(8) {
-        0 => change_variable(grammar, parent, rng),
-        1 => change_operator(grammar, parent, rng),
-        2 => change_exponent(grammar, parent, rng),
-        3 => hoist(grammar, parent, rng),
-        _ => None,
-    };
-    edited.unwrap_or_else(|| {
-        edit(parent, site(parent, rng), |subtree| match rng.below(4) {
-            0 => subtree + grammar.variable(rng) * rng.sign(),
-            1 => grammar.monomial(rng),
-            _ => grammar.product(subtree, grammar.tree(1, rng), rng),
-        })
-    })
-}
-
 /// Whether a formula in parametrised form has a constant term.
-pub(crate) fn has_offset(expr: &Expr) -> bool {
+fn has_offset(expr: &Expr) -> bool {
     matches!(expr.nodes(), [.., Node::Const(_), Node::Op(Op::Add)])
 }
 

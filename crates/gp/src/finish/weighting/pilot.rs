@@ -81,6 +81,10 @@ impl Pilot {
         if pilot.weighting.changes_nothing() { None } else { Some(pilot) }
     }
 
+    pub fn has_outliers(&self) -> bool {
+        self.weighting.outlier_limit.is_finite()
+    }
+
     /// Whether the `noise` about the formula that was recommended in the end bears this model out. It does not if the
     /// pilot had followed errors that rows share.
     pub fn is_borne_out_by(&self, noise: &NoiseModel, rows: usize) -> bool {

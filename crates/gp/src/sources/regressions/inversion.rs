@@ -80,7 +80,7 @@ fn by_promise(sample: &Sample<'_>) -> Vec<usize> {
         for exponents in &terms[1..] {
             fit.push(&column(exponents));
         }
-        fit.squares() / variation
+        if variation > 0.0 { fit.squares() / variation } else { f64::INFINITY }
     };
     let mut inputs = Vec::from_iter((0..count).map(|input| (unexplained(input), input)));
     inputs.sort_by(|(a, _), (b, _)| a.total_cmp(b));

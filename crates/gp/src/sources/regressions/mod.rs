@@ -105,7 +105,7 @@ impl<S: Strategy> Source for Budgeted<S> {
             let child = |found: &Found| {
                 // An exact formula's shape may have been fitted before, and have lost in float32.
                 let filter = if found.is_exact { &forgetful } else { &filter };
-                if !found.is_close && sample.operators.has_reserved(found.formula.nodes()) {
+                if sample.operators.has_reserved(found.formula.nodes()) && !sample.is_close(&found.formula) {
                     return None;
                 }
                 let genotype = sample.give(&found.formula);

@@ -101,6 +101,7 @@ fn inverses(op: Op, index: usize, arguments: &[Expr], value: Expr) -> Option<Vec
         (Op::Cos, _) => vec![under(Op::Acos), under(Op::Acos) * -1.0],
         (Op::Asin, _) => vec![under(Op::Sin)],
         (Op::Acos, _) => vec![under(Op::Cos)],
+        (Op::Atan, _) => vec![under(Op::Sin) / under(Op::Cos)],
         _ => return None,
     })
 }
@@ -170,6 +171,7 @@ mod tests {
             ("2*y*cos(x - y)", [5.0, 7.0]),
             ("sin(x) + y", [8.0, 10.5]),
             ("y*tanh(y/x)", [1.0, 2.0]),
+            ("atan(x/y)", [-2.0, 2.0]),
             ("x + 3*x*y + y", [-1.0, 1.0]),
             ("x**2 - 2.6*x*y + y", [-2.0, 1.0]),
             ("x**2 - 2.6*x*y + y", [2.0, 4.0]),

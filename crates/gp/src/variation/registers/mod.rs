@@ -33,12 +33,6 @@ pub(super) fn mutate(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Expr {
     vary(parent, rng, |code, at, rng| rng.pick_weighted(&mutations)(grammar, code, at, rng))
 }
 
-/// One change to one instruction, which needs no new constant.
-pub(super) fn single_edit(grammar: &Grammar, parent: &Expr, rng: &mut Rng) -> Expr {
-    let mutations: [Mutation; 4] = [change_operator, change_operand, change_operand, delete];
-    vary(parent, rng, |code, at, rng| rng.pick(&mutations)(grammar, code, at, rng))
-}
-
 /// A run of the donor's instructions in place of a run of the parent's, or one of the donor's
 /// values joined to one of the parent's.
 pub(super) fn crossover(grammar: &Grammar, parent: &Expr, donor: &Expr, rng: &mut Rng) -> Expr {
