@@ -33,7 +33,7 @@ impl Source for Probes {
             let feature = random_feature(grammar, &grammar.part(generation.parent(rng)), rng);
             grammar.pure(feature, rng)
         };
-        let shared = TUNING.sources.features_made_per_probe * count;
+        let shared = (TUNING.sources.features_made_per_probe * count).max(TUNING.sources.features_per_probe);
         let mut features: Vec<Expr> = (0..shared).into_par_iter().map(feature).collect();
         let mut streams: Vec<Rng> = (0..count).map(|slot| generation.stream(Stream::Probes, slot)).collect();
         let mut probes = Vec::with_capacity(count);
