@@ -56,6 +56,13 @@ impl Generation<'_> {
         self.problem.sparse.as_ref().is_some_and(|workspace| workspace.sample.may_be_exact)
     }
 
+    /// Whether the data may be exact, or some parent fits them as a law would. On other tables, a product with
+    /// poles only threads the largest rows.
+    pub(super) fn may_follow_a_law(&self) -> bool {
+        let loose = TUNING.noise.loose_fit * self.problem.evaluator.scale.baseline;
+        self.may_be_exact() || self.parents.overall.best().is_some_and(|best| best.loss < loose)
+    }
+
     /// There are none in the first generation after a start.
     pub(super) fn has_parents(&self) -> bool {
         !self.parents.is_empty()

@@ -9,7 +9,7 @@ use super::plain_terms::plain_terms;
 use super::wrappers::natural_wrappers;
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
-use crate::sources::Stream;
+use crate::sources::{Generation, Stream};
 use crate::sparse::{Found, Goal, Pool, Scan, Stepwise, some_of, terms, with_round_powers};
 
 /// The multiples of a variable in the angles that are tried.
@@ -24,6 +24,10 @@ impl Strategy for Factors {
     const STREAM: Stream = Stream::Factors;
     const SHARE: f64 = 0.3;
     const ADVANCE: f64 = 4.0;
+
+    fn suits(generation: &Generation<'_>) -> bool {
+        generation.may_follow_a_law()
+    }
 
     fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
         let sample = attempt.sample;

@@ -10,7 +10,7 @@ use super::solve::Equation;
 use super::wrappers::{natural_wrappers, wrappers};
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
-use crate::sources::Stream;
+use crate::sources::{Generation, Stream};
 use crate::sparse::{Effort, Found, Projection, Sample, exponents};
 
 /// The rows on which the branch of an inverse is chosen.
@@ -23,6 +23,10 @@ impl Strategy for Inversion {
     const STREAM: Stream = Stream::Inversion;
     const SHARE: f64 = 0.25;
     const ADVANCE: f64 = 24.0;
+
+    fn suits(generation: &Generation<'_>) -> bool {
+        generation.may_follow_a_law()
+    }
 
     fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
         let Attempt { generation, workspace, sample, number, .. } = *attempt;
