@@ -133,7 +133,7 @@ impl Goal {
 
     /// The same goal for a hole that holds a product of powers of its terms, whose logarithm is a sum. A row counts by
     /// its relative error, unless the hole's part in it is below this `quantile`.
-    pub fn as_product(mut self, sample: &Sample<'_>, quantile: f64) -> Self {
+    pub fn into_product(mut self, sample: &Sample<'_>, quantile: f64) -> Self {
         self.weigh_above(&self.target.clone(), quantile);
         let wanted = Vec::from_iter(self.wanted().map(|wanted| wanted.filter(|value| *value != 0.0)));
         for ((target, multiplier), wanted) in self.target.iter_mut().zip(&mut self.multipliers).zip(&wanted) {

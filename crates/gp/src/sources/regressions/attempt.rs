@@ -107,7 +107,7 @@ impl Attempt<'_> {
             was_exact = best.is_exact;
             let mut next = self.wrapped_goal(best.context.clone());
             if goal.is_product() {
-                next = next.as_product(self.sample, 0.1);
+                next = next.into_product(self.sample, 0.1);
             } else {
                 self.weigh_relatively(&mut next);
             }

@@ -52,7 +52,7 @@ impl Strategy for Factors {
 /// The formulas that have a product in the hole of `goal`.
 fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
     let (tuning, sample, library) = (&TUNING.sparse, attempt.sample, attempt.library);
-    let goal = goal.as_product(sample, *attempt.rng.pick(&[0.01, 0.1, 0.3]));
+    let goal = goal.into_product(sample, *attempt.rng.pick(&[0.01, 0.1, 0.3]));
     let pool = |formulas: Vec<Expr>| Pool::of_arguments(formulas, sample);
     let variables = || (0..sample.columns.len()).map(Expr::variable);
     let one = pool(vec![Expr::constant(1.0)])?;
