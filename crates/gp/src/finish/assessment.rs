@@ -81,10 +81,7 @@ impl Assessor<'_> {
         let rows = self.polisher.fitter.influence(genotype, &genome.counted_constants(genotype));
         let residuals = LeftOut {
             fitted: rows.iter().map(|row| row.residual).collect(),
-            left_out: rows
-                .iter()
-                .map(|row| super::leave_one_out::residual(row, self.polisher.target.variance()))
-                .collect(),
+            left_out: self.polisher.spread.left_out(&rows),
         };
         residuals.optimism_and_scatter(
             weights,

@@ -129,7 +129,7 @@ impl Finisher<'_> {
         let mut leave_one_out = LeaveOneOut::generalised(loss, 1, self.rows.data.rows());
         if transform.is_identity() {
             let rows = fitter.influence(&formula.genotype, &genome.searched_constants(&formula.genotype));
-            leave_one_out.kurtosis = LeaveOneOut::of(&rows, loss).kurtosis;
+            leave_one_out.kurtosis = LeaveOneOut::of(&rows, &self.polisher.spread).kurtosis;
         }
         Some(Candidate {
             constants: genome.counted_constants(&formula.genotype).count(),

@@ -10,7 +10,7 @@ use evolute_core::{
 use super::Solution;
 use super::choice::Shape;
 use super::forms::Forms;
-use super::leave_one_out::LeaveOneOut;
+use super::leave_one_out::{LeaveOneOut, Spread};
 use super::price::{round_numbers_price, subset_price};
 use super::snap::Snapper;
 use super::spelling::respell;
@@ -71,6 +71,7 @@ pub(crate) struct Polisher<'a> {
     /// A fitter under the squared loss, if the job's loss has a corner.
     smooth: Option<LoweringFitter<dyn Fitter>>,
     pub target: TargetSummary,
+    pub(super) spread: Spread,
     pub transform: LossTransform,
     /// The best prediction for all rows, under the user's weights alone.
     pub constant: f64,
@@ -93,6 +94,7 @@ impl<'a> Polisher<'a> {
             job,
             fitter: LoweringFitter::on_host(&domain.sample, Precision::F64, transform, job),
             smooth: transform.has_corner().then(|| domain.sample.with_data(under_squared_loss)),
+            spread: domain.sample.with_data(|data| Spread::of(data, &target)),
             domain: Arc::new(domain),
             weighting: Weighting { is_absolute: job.settings.noise == NoiseChoice::Known, ..Weighting::EVEN },
             weights: None,
@@ -118,9 +120,10 @@ impl<'a> Polisher<'a> {
 
     fn weighted(&self, weighting: Weighting, weights: Vec<f64>) -> Self {
         let job = self.job;
-        let (target, fitter) = self.domain.sample.with_data(|data| {
+        let (target, spread, fitter) = self.domain.sample.with_data(|data| {
             let data = Data { weights: Some(&weights), ..data };
-            (TargetSummary::of(data), job.cpu.fitter(data, Precision::F64))
+            let target = TargetSummary::of(data);
+            (target, Spread::of(data, &target), job.cpu.fitter(data, Precision::F64))
         });
         let floor = crate::data::squared_rounding(&target, Precision::F64);
         Self {
@@ -131,6 +134,7 @@ impl<'a> Polisher<'a> {
             fitter: LoweringFitter::new(fitter, LossTransform::IDENTITY, job),
             smooth: None,
             target,
+            spread,
             transform: LossTransform::IDENTITY,
             constant: self.constant,
             floor,
@@ -238,7 +242,7 @@ impl<'a> Polisher<'a> {
             overtime: &self.job.overtime,
             rows: self.domain.sample.count(),
             floor: self.floor,
-            variance: self.target.variance(),
+            spread: &self.spread,
         };
 
         let genotype = self.normal_form(genotype)?;
@@ -288,7 +292,7 @@ impl<'a> Polisher<'a> {
         let constants = genome.counted_constants(&genotype);
         let formula = self.formula(genotype, loss)?;
         let mut leave_one_out = if self.transform.is_identity() {
-            LeaveOneOut::of(&self.fitter.influence(&formula.genotype, &constants), self.target.variance())
+            LeaveOneOut::of(&self.fitter.influence(&formula.genotype, &constants), &self.spread)
         } else {
             LeaveOneOut::generalised(loss, constants.count(), self.domain.sample.count())
         };

@@ -10,7 +10,7 @@ mod tests;
 
 use evolute_core::{Algebra, ClosedForm, Expr, Fit, Fitter, Parameters};
 
-use super::leave_one_out::LeaveOneOut;
+use super::leave_one_out::{LeaveOneOut, Spread};
 use crate::config::TUNING;
 use crate::data::{LossTransform, median};
 use crate::genome::Genome;
@@ -29,8 +29,7 @@ pub(super) struct Snapper<'a> {
     pub rows: usize,
     /// The loss that rounding leaves.
     pub floor: f64,
-    /// The variance of the target.
-    pub variance: f64,
+    pub spread: &'a Spread,
 }
 
 /// A round value for one constant.
@@ -134,9 +133,8 @@ impl Snapper<'_> {
     /// On few rows, one or two with great leverage can make an exponent seem better known than it
     /// is. Leaving each row out shows whether it predicts better than a round one.
     fn predicts_as_well(&self, moved: &Fit, fit: &Fit, allowance: f64) -> bool {
-        let leave_one_out = |fit: &Fit| {
-            LeaveOneOut::of(&self.fitter.influence(&fit.expr, &fit.parameters), self.variance).loss
-        };
+        let leave_one_out =
+            |fit: &Fit| LeaveOneOut::of(&self.fitter.influence(&fit.expr, &fit.parameters), self.spread).loss;
         self.rows <= TUNING.snapping.few_rows
             && self.transform.is_identity()
             && self.rows as f64 * (leave_one_out(moved) / leave_one_out(fit)).ln() <= allowance

@@ -161,10 +161,11 @@ impl Goal {
 
     /// The product of whole powers whose column is nearest to `values` in log space.
     pub fn envelope(&self, values: &[f64], variables: &[usize], sample: &Sample<'_>) -> Option<Expr> {
-        let round = |exponent: f64| exponent.round().clamp(-8.0, 8.0) as i32;
         Some(monomial(
             variables,
-            &Vec::from_iter(self.exponents(values, variables, sample)?.into_iter().map(round)),
+            &Vec::from_iter(
+                self.exponents(values, variables, sample)?.into_iter().map(terms::whole_exponent),
+            ),
         ))
     }
 

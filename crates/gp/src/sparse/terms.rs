@@ -81,7 +81,12 @@ pub(crate) fn rounded_exponents(term: &Expr, variables: usize) -> Vec<i32> {
     for (variable, exponent) in factors(term).iter().filter_map(power_of_variable) {
         exponents[variable] += exponent;
     }
-    exponents.into_iter().map(|exponent| exponent.round().clamp(-8.0, 8.0) as i32).collect()
+    exponents.into_iter().map(whole_exponent).collect()
+}
+
+/// The nearest exponent that a monomial may have.
+pub(crate) fn whole_exponent(exponent: f64) -> i32 {
+    exponent.round().clamp(-8.0, 8.0) as i32
 }
 
 /// Whether `factor` is a variable to a constant power.

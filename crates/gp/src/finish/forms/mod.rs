@@ -7,11 +7,13 @@
 //!    becomes `exp` (`exponentials`). Constants of the search's forms would snap to values that mean nothing.
 //! 2. After snapping, other forms are tried and snapped in their turn: a peak by its centre (`peaks`), a hinge by
 //!    its threshold (`hinges`), a curve by its plateau (`sigmoids`). None may cost a further constant.
+//!    In a register program, near copies of a subtree become one value (`copies`).
 //! 3. After the simplifier's last word come the spellings that it would undo, such as `k*(x - c)`.
 //!
 //! A rewrite is dropped if it breaks one of the user's rules, or needs an operator that is not allowed.
 
 mod brackets;
+mod copies;
 mod exponentials;
 mod hinges;
 mod peaks;
@@ -102,6 +104,7 @@ impl Forms<'_> {
         fit = self.respelled(fit, waves::usual_phase);
         // Snapping would multiply this bracket out.
         fit = self.tied(fit, exponentials::rise_from_zero);
+        fit = self.tied(fit, copies::earlier_copy);
         if self.has_spurious_wave(&fit) || self.has_spurious_threshold(&fit) { None } else { Some(fit) }
     }
 

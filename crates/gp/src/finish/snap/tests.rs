@@ -1,7 +1,7 @@
 use evolute_core::{Algebra, Data, Differentiator, Expr, Loss, Precision, Rng, TargetSummary, reference};
 use evolute_cpu::Cpu;
 
-use super::Snapper;
+use super::{Snapper, Spread};
 use crate::data::LossTransform;
 use crate::genome::Genome;
 use crate::job::Overtime;
@@ -34,7 +34,7 @@ fn snapped_within_rules(
         overtime: &Overtime::default(),
         rows: ROWS,
         floor: 1e-26,
-        variance: TargetSummary::of(data).variance(),
+        spread: &Spread::of(data, &TargetSummary::of(data)),
     };
     let start = formula(start);
     let parameters = Genome::Tree.searched_constants(&start);

@@ -5,7 +5,7 @@
 use evolute_core::{BackendError, Expr, Op, Outer};
 
 use super::opening::{Opening, is_plain};
-use super::wrappers::{natural_wrappers, wrappers};
+use super::wrappers::all_wrappers;
 use super::{Attempt, Strategy, remainder};
 use crate::config::TUNING;
 use crate::sources::{Generation, Stream};
@@ -33,7 +33,7 @@ impl Strategy for Completion {
     fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
         let sample = attempt.sample;
         let plain = attempt.wrapped_goal(sample.hole());
-        let contexts = [wrappers(&plain, sample), natural_wrappers(&plain, sample)].concat();
+        let contexts = all_wrappers(&plain, sample);
         let (round, turn) =
             (attempt.number as usize / contexts.len(), attempt.number as usize % contexts.len());
         if round % 2 == 1 && attempt.rng.chance(0.4) {
@@ -118,7 +118,7 @@ pub(super) fn completed(
     let is_strict = attempt.rng.chance(0.6);
     let whole = |exponent: &f64| {
         let is_common = !is_strict || (exponent - exponent.round()).abs() < NEARLY_WHOLE;
-        if is_common { exponent.round().clamp(-8.0, 8.0) as i32 } else { 0 }
+        if is_common { terms::whole_exponent(*exponent) } else { 0 }
     };
     let powers = Vec::from_iter(real.iter().flatten().map(whole));
     let envelope = monomial(&library.variables, &powers);

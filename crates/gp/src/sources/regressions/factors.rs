@@ -69,8 +69,7 @@ fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, Backe
     let nearest = library.short_factors.first(2 * tuning.near_addends).at_own_scales(sample)?;
     let angles = library.angles.first(tuning.near_arguments / 4);
     let scaled = some_of(&library.arguments, tuning.tuned_arguments, &mut attempt.rng).over_their_spreads();
-    let partners =
-        [(); 2].map(|()| some_of(&library.arguments, tuning.scanned_arguments / 2, &mut attempt.rng));
+    let partners = some_of(&library.arguments, tuning.scanned_arguments / 2, &mut attempt.rng);
 
     let joined = |left, join, right| Scan { join, ..Scan::products(left, right) };
     let mut usual = vec![
@@ -94,10 +93,8 @@ fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, Backe
     usual.push(joined(&offsets, Op::Add, &scaled));
 
     let mut stepwise = Stepwise::new(sample, &goal, &[], &mut attempt.effort, &mut attempt.rng)?;
-    let mut wide_scans = partners
-        .iter()
-        .take(usize::from(attempt.number > 2))
-        .map(|some| [Op::Add, Op::Sub].map(|join| joined(some, join, &library.arguments)));
+    let mut wide_scans = (attempt.number > 2)
+        .then(|| [Op::Add, Op::Sub].map(|join| joined(&partners, join, &library.arguments)));
     for _ in 0..tuning.most_factors {
         if stepwise.is_exact() {
             break;
@@ -107,7 +104,7 @@ fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, Backe
         let beside_found =
             [Op::Add, Op::Sub].map(|join| Scan { join, ..Scan::products(&found, &library.addends) });
         if stepwise.add_best_of(&[&usual[..], &beside_found].concat())? < tuning.weak_saving {
-            let Some(wide) = wide_scans.next() else { break };
+            let Some(wide) = wide_scans.take() else { break };
             if stepwise.add_best_of(&wide)? < tuning.weak_saving {
                 break;
             }

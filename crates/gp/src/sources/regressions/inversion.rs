@@ -7,7 +7,7 @@ use evolute_core::{BackendError, Expr};
 
 use super::completion::completed;
 use super::solve::Equation;
-use super::wrappers::{natural_wrappers, wrappers};
+use super::wrappers::all_wrappers;
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
 use crate::sources::{Generation, Stream};
@@ -96,7 +96,7 @@ fn by_promise(sample: &Sample<'_>) -> Vec<usize> {
 fn regress(round: usize, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
     let sample = attempt.sample;
     let plain = attempt.wrapped_goal(sample.hole());
-    let contexts = [wrappers(&plain, sample), natural_wrappers(&plain, sample)].concat();
+    let contexts = all_wrappers(&plain, sample);
     let turn = if round < 4 {
         round / 2
     } else {

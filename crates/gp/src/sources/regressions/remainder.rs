@@ -3,7 +3,7 @@
 use evolute_core::BackendError;
 
 use super::plain_terms::plain_terms;
-use super::wrappers::{natural_wrappers, wrappers};
+use super::wrappers::all_wrappers;
 use super::{Attempt, Strategy};
 use crate::sources::Stream;
 use crate::sparse::{Found, Goal};
@@ -38,7 +38,7 @@ pub(super) fn goal(attempt: &mut Attempt<'_>) -> Result<Option<Goal>, BackendErr
     let sample = attempt.sample;
     let Some(kept) = plain_terms(attempt)? else { return Ok(None) };
     let plain = attempt.wrapped_goal(kept.clone() + sample.hole());
-    let wrappers = [wrappers(&plain, sample), natural_wrappers(&plain, sample)].concat();
+    let wrappers = all_wrappers(&plain, sample);
     if wrappers.len() == 1 {
         return Ok(None);
     }

@@ -3,7 +3,7 @@
 
 use evolute_core::{BackendError, Expr};
 
-use super::wrappers::{natural_wrappers, wrappers};
+use super::wrappers::all_wrappers;
 use super::{Attempt, Strategy};
 use crate::sources::Stream;
 use crate::sparse::Found;
@@ -20,7 +20,7 @@ impl Strategy for Transforms {
     fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
         let sample = attempt.sample;
         let plain = attempt.wrapped_goal(sample.hole());
-        let contexts = [wrappers(&plain, sample), natural_wrappers(&plain, sample)].concat();
+        let contexts = all_wrappers(&plain, sample);
         let round = attempt.number as usize / contexts.len();
         let turn = attempt.number as usize % contexts.len();
         let mut goal = attempt.wrapped_goal(contexts[turn].clone());

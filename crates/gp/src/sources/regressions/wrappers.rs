@@ -45,6 +45,11 @@ pub(super) fn natural_wrappers(goal: &Goal, sample: &Sample<'_>) -> Vec<Expr> {
         .collect()
 }
 
+/// Both kinds, for a hole that is a term of the whole formula.
+pub(super) fn all_wrappers(goal: &Goal, sample: &Sample<'_>) -> Vec<Expr> {
+    [wrappers(goal, sample), natural_wrappers(goal, sample)].concat()
+}
+
 /// A number or a product of one or two variables that has the sign which the hole needs on most rows, if there is one.
 fn sign(goal: &Goal, sample: &Sample<'_>) -> Option<Expr> {
     let count = sample.columns.len();
