@@ -130,14 +130,15 @@ fn a_formula_is_exact_only_if_it_fits_the_small_rows_too() {
 }
 
 #[test]
-fn an_exact_formula_keeps_a_term_that_only_a_few_small_rows_show() {
+fn an_exact_formula_keeps_a_term_that_a_few_huge_rows_hide() {
     let rng = &mut Rng::stream(7, &[]);
-    let x = [(); 3].map(|()| column(400, |_| rng.uniform(-5.0, 5.0).exp()));
-    let y = column(400, |row| x[0][row].powi(2) / x[1][row] + 1.7e-10 * x[2][row]);
+    let mut x = [(); 3].map(|()| column(400, |_| rng.uniform(1.0, 3.0)));
+    x[1][..3].iter_mut().for_each(|divisor| *divisor *= 1e-7);
+    let y = column(400, |row| x[0][row] / x[1][row].powi(2) + 0.37 * x[2][row]);
     let result = Trial::default().run(&x, &y, 200);
     assert_eq!(result.stop, Stop::Exact);
     let small_term = reference::value(&best(&result).parts[0], &[0.0, 1.0, 1.0]);
-    assert!((small_term / 1.7e-10 - 1.0).abs() < 1e-3, "{}", text(&result));
+    assert!((small_term / 0.37 - 1.0).abs() < 1e-6, "{}", text(&result));
 }
 
 #[test]
