@@ -166,6 +166,21 @@ def product_of_24_bits(op: Operation) -> str:
     return op.result(" + ".join([product, *c]))
 
 
+@rule("dp2a", "dp4a", integers=True)
+def dot_product(op: Operation) -> str:
+    """Multiplies the halves or the bytes of one word by bytes of another, and adds to a third."""
+    a, b, c = op.sources("u32", "u32", "u32")
+    count = 2 if op.name == "dp2a" else 4
+    first = 2 if count == 2 and op.required("lo", "hi") == "hi" else 0
+    bits = 32 // count
+    left, right = f"{op.types[0][0]}{bits}", f"{op.types[1][0]}8"
+    products = [
+        f"({left})({a} >> {bits * at}) * ({right})({b} >> {8 * (first + at)})"
+        for at in range(count)
+    ]
+    return op.result(" + ".join([c, *products]), "u32")
+
+
 @rule("shl", "shr", integers=True)
 def shift(op: Operation) -> str:
     a, count = op.sources(op.type, "u32")

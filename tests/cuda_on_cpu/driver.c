@@ -257,7 +257,6 @@ static void check_limits(const Launch *launch) {
     check_limit("blocks along y", launch->grid.y, 1, 65535);
     check_limit("blocks along z", launch->grid.z, 1, 65535);
     check_limit("threads along z", launch->block.z, 1, 64);
-    check_limit("threads in a block", volume(launch->block), 1, MOST_THREADS);
     check_limit("threads in a block", volume(launch->block), 1, launch->module->kernel->max_threads);
     check_limit("bytes of shared memory", shared_bytes(launch), 0, MOST_SHARED_BYTES);
 }

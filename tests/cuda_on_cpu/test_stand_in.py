@@ -131,6 +131,8 @@ INSTRUCTIONS = {
     "mul.hi.u64 w, -1, 5; cvt.u32.u64 r, w": 4,
     "mad.lo.s32 r, 0x10000, 0x10001, 7": 0x10007,
     "mul24.lo.s32 r, 0x1ffffff, 5": 0xFFFFFFFB,
+    "dp2a.hi.u32.s32 r, 0x30002, 0xff050000, 100": 107,
+    "dp4a.s32.u32 r, 0xff000102, 0x03090507, 100": 116,
     "add.cc.u32 r, 0xffffffff, 1; addc.u32 r, 5, 0": 6,
     "sub.cc.u32 r, 0, 1; subc.u32 r, 5, 0": 4,
     "div.s32 r, -7, 2": 0xFFFFFFFD,
