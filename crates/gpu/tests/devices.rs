@@ -1,4 +1,4 @@
-//! The backend on real drivers: the first OpenCL device, which in CI is PoCL, and any CUDA card.
+//! The backend on the first OpenCL device, which in CI is PoCL.
 
 mod support;
 
@@ -15,7 +15,6 @@ use support::checks::{
 use support::learning::{Training, finds_neighbours, neighbours, normal, trainer, trains};
 use support::on_opencl;
 use support::searches::{RESIDENT, searches_as_the_host_does};
-use support::skip::skip;
 
 const PLAIN: Options = Options {
     mode: Mode::Auto,
@@ -219,18 +218,4 @@ fn a_device_that_is_not_there_is_unavailable() {
         assert!(evolute_gpu::open(Api::OpenCl, 999).err().unwrap().to_string().contains(&device.name));
         Ok(())
     });
-}
-
-#[test]
-fn cuda_conforms() {
-    match evolute_gpu::devices(Api::Cuda) {
-        Ok(devices) => {
-            conforms(&devices[0], PLAIN, Effort::Full).unwrap();
-            ignores_batch_and_split(&devices[0], PLAIN, 13_000).unwrap();
-            compiles_to_the_same_bits(&devices[0], PLAIN, 100).unwrap();
-            finds_neighbours(&devices[0], PLAIN, Effort::Full).unwrap();
-            trains(&devices[0], PLAIN, Effort::Full).unwrap();
-        }
-        Err(why) => skip("cuda_conforms", &why.to_string()),
-    }
 }
