@@ -4,6 +4,8 @@
 //! Both libraries are loaded at run time, and [`fork`] keeps a forked child away from them. Every open driver
 //! is wrapped by [`fault_injection`], which passes its calls on unless a test has asked for a failure.
 
+#[cfg(test)]
+mod amd_tests;
 pub(crate) mod cuda;
 pub(crate) mod fault_injection;
 pub(crate) mod fork;
