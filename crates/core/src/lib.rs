@@ -13,6 +13,8 @@
 //! 6. `fit` finds a formula's constants by [`levenberg_marquardt()`], through a processor's [`Fitter`].
 //! 7. `run` has what every search shares: random streams ([`Rng`]), the loop ([`run()`]) and its end ([`Halt`]).
 //!
+//! A processor may also evolve [`islands`] of programs by itself.
+//!
 //! The [`conformance`] suite holds every backend to the reference. This crate has no backend of its own.
 
 mod algebra;
@@ -21,6 +23,7 @@ mod data;
 mod eval;
 mod expr;
 mod fit;
+pub mod islands;
 mod run;
 mod syntax;
 

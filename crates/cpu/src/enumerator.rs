@@ -225,7 +225,7 @@ impl<S: Isa, const SUMS: usize> Screen<'_, S, SUMS> {
                 let overlap = f32x16::from_slice(simd, overlap);
                 new -= overlap * overlap;
             }
-            let is_large = squares.simd_gt(START);
+            let is_large = squares.simd_gt(Regressand::LEAST_SQUARES);
             if (is_large & new.simd_lt(squares * CANCELLATION)).any_true() {
                 // Several rows at a time stay in registers while every vector is taken out of them.
                 let (blocks, last_rows) = columns.as_chunks_mut::<SUMS>();

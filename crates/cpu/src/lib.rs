@@ -6,6 +6,7 @@ mod buffer;
 mod composite;
 mod elementary;
 mod enumerator;
+mod evolver;
 mod fitter;
 mod given_loss;
 mod gram;
@@ -18,6 +19,7 @@ mod scorer;
 mod shared;
 mod tape;
 
+use evolute_core::islands::{Evolution, Evolver, Ranked, Screener};
 use evolute_core::{
     Arrays, Backend, BackendError, BatchFitter, Data, Differentiator, Enumeration, Enumerator, Fit, Fitter,
     Op, Precision, Program, Regressand, Scorer, Screened,
@@ -89,6 +91,10 @@ impl Backend for Cpu {
         Ok(Box::new(Infallible(self.fitter(data, precision))))
     }
 
+    fn screener(&self) -> Result<Option<Box<dyn Screener>>, BackendError> {
+        Ok(Some(Box::new(*self)))
+    }
+
     fn arrays(&self) -> Result<&dyn Arrays, BackendError> {
         Ok(self)
     }
@@ -111,6 +117,12 @@ impl Enumerator for Cpu {
         count: usize,
     ) -> Result<Vec<Screened>, BackendError> {
         Ok(at_level!(self.level, |simd| enumerator::screen(simd, enumeration, regressand, count)))
+    }
+}
+
+impl Evolver for Cpu {
+    fn evolve(&self, evolution: &Evolution<'_>) -> Result<Vec<Ranked>, BackendError> {
+        Ok(at_level!(self.level, |simd| evolver::evolve(simd, evolution)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The conformance suite on every SIMD level that this processor has.
 
 use evolute_core::conformance::{
-    Effort, check, check_enumeration, measure_error, random_columns, random_expr,
+    Effort, check, check_enumeration, check_evolution, measure_error, random_columns, random_expr,
 };
 use evolute_core::{Backend, Data, Loss, Op, Precision, Program, Rng};
 use evolute_cpu::Cpu;
@@ -22,6 +22,13 @@ fn every_level_conforms() {
 fn every_level_screens_enumerations() {
     for cpu in Cpu::levels() {
         assert_eq!(check_enumeration(&cpu, Effort::Full), Ok(()), "{}", cpu.name());
+    }
+}
+
+#[test]
+fn every_level_evolves_islands() {
+    for cpu in Cpu::levels() {
+        assert_eq!(check_evolution(&cpu, Effort::Full), Ok(()), "{}", cpu.name());
     }
 }
 

@@ -5,14 +5,15 @@
 //! 3. `sums` checks losses and linear scaling.
 //! 4. `fits` checks fitted constants.
 //!
-//! [`check_arrays`](crate::check_arrays) is the part for a backend that works on whole arrays, and
-//! [`check_enumeration`] for one that screens enumerations.
+//! [`check_arrays`](crate::check_arrays) is the part for a backend that works on whole arrays,
+//! [`check_enumeration`] for one that screens enumerations, and [`check_evolution`] for one that evolves islands.
 //!
 //! The suite is library code, not a test, because it also checks a device at its first use and runs on
 //! machines that have a GPU but no Rust.
 
 pub(crate) mod arrays;
 mod enumerations;
+mod evolutions;
 mod fits;
 mod operators;
 mod programs;
@@ -20,6 +21,7 @@ mod sums;
 mod trees;
 
 pub use enumerations::check_enumeration;
+pub use evolutions::check_evolution;
 pub use operators::{inexact_operators, measure_error};
 pub use trees::{random_columns, random_expr};
 

@@ -3,6 +3,7 @@
 //! On one backend a program's result depends on the program and the data alone: never on the
 //! number of threads, the rest of the batch, or how the work was split.
 
+use crate::islands::Screener;
 use crate::{Arrays, Data, Fit, Op, Population, Program, Scaling, Stages};
 
 /// A precision is the floating-point type in which programs run.
@@ -125,6 +126,17 @@ pub trait Backend: Send + Sync {
     /// threads. A search sizes itself by this, so it depends on the hardware alone.
     fn width(&self) -> usize {
         1
+    }
+
+    /// Returns how many times as much screening a search gives it as it does on the host's threads by itself. It is 0 for
+    /// a CPU, which has none to spare. It too depends on the hardware alone.
+    fn breadth(&self) -> usize {
+        0
+    }
+
+    /// Returns what screens formulas on it by the million, unless it cannot be trusted with that.
+    fn screener(&self) -> Result<Option<Box<dyn Screener>>, BackendError> {
+        Ok(None)
     }
 
     /// Makes a population between the bounds `low` and `high` that stays in the processor's own memory, if it

@@ -84,7 +84,7 @@ pub enum Outer {
 /// A regressand is what formulas are regressed on, beside the columns that a linear fit has already.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Regressand {
-    /// A formula's column is its value on each row times this. One whose squares add up to under 1e-15 counts as 0.
+    /// A formula's column is its value on each row times this.
     pub multipliers: Vec<f32>,
     /// These orthonormal vectors span the columns that are there already.
     pub basis: Vec<Vec<f32>>,
@@ -93,6 +93,8 @@ pub struct Regressand {
 }
 
 impl Regressand {
+    /// A column whose squares add up to less than this counts as 0.
+    pub const LEAST_SQUARES: f32 = 1e-15;
     /// A column is passed over if the basis leaves less than this share of its squares, since the rest is rounding.
     pub const LEAST_NEW_SHARE: f32 = 1e-10;
     /// No formula counts as leaving less than this share, so that among exact ones the penalties decide.
