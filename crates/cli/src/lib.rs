@@ -46,7 +46,7 @@ pub fn main_with(words: impl IntoIterator<Item = OsString>, connect: Option<Conn
         Command::Calibrate(arguments) => calibrate::run(arguments, &shared),
         Command::Tour(arguments) => tour::run(arguments, &shared),
         Command::Compare(arguments) => compare::run(arguments, &shared),
-        Command::Devices => devices::run(&shared),
+        Command::Devices(arguments) => devices::run(arguments, &shared),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "evolute", &mut script);

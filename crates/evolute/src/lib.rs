@@ -64,7 +64,7 @@ pub use compare::{Compare, CompareProgress, Comparison, Contender};
 pub use data::inspection::{ColumnSummary, Inspection};
 pub use data::reader::Reader;
 pub use data::table::Table;
-pub use device::{DeviceStatus, devices};
+pub use device::{Check, DeviceStatus, devices, test_devices};
 pub use error::Error;
 #[doc(hidden)]
 pub use evolute_core::Cancellation;

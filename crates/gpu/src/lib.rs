@@ -1,13 +1,14 @@
 //! Runs programs on GPUs, through CUDA or OpenCL.
 //!
 //! [`devices`] lists what is there, and [`open`] gives one of them as a [`Backend`]. [`open_neighbours`] and
-//! [`open_trainer`] give one for nearest neighbours and for networks. A call then goes through these stages,
+//! [`open_trainer`] give one for nearest neighbours and for networks, and [`check`] tests them all. A call then goes through these stages,
 //! each a folder of the source:
 //!
 //! 1. `backend` runs a self-test at the first use of each part, and sends to the CPU the formulas that need a
 //!    function which the device computes inexactly.
-//! 2. One of five kinds of work prepares its launches. Each has its kernels in a `kernels/` folder of its own.
+//! 2. One of six kinds of work prepares its launches. Each has its kernels in a `kernels/` folder of its own.
 //!    - `formulas` scores a batch of formulas, and fits their constants.
+//!    - `screening` enumerates formulas, and evolves islands of programs.
 //!    - `arrays` runs a pass over whole arrays.
 //!    - `swarm` moves and evaluates the points of a particle swarm or of differential evolution.
 //!    - `knn` filters the points that may be a query's nearest neighbours.
@@ -25,7 +26,9 @@ mod drivers;
 mod formulas;
 mod knn;
 mod network;
+mod report;
 mod runtime;
+mod screening;
 mod swarm;
 
 use std::fmt;
@@ -35,6 +38,7 @@ use evolute_core::{Backend, BackendError, Mode, Op};
 use evolute_network::Trainer;
 
 use crate::drivers::{cuda, fault_injection, fork, opencl};
+pub use crate::report::{Check, check};
 use crate::runtime::device::Device;
 
 /// `Api` is a way to reach a device.
@@ -68,6 +72,8 @@ pub struct DeviceInfo {
     pub index: usize,
     /// This is the name that its driver gives it.
     pub name: String,
+    /// This names the driver and its version.
+    pub driver: String,
     /// The device has this many bytes of memory.
     pub memory: u64,
     /// This says whether it can compute in float64.

@@ -11,7 +11,7 @@ use evolute_core::conformance::{Effort, check_scoring};
 use evolute_core::{Expr, Mode, Precision, check_arrays};
 use evolute_gpu::{Api, DeviceInfo, Options};
 use rayon::prelude::*;
-use support::checks::{Work, conforms_in, open};
+use support::checks::{Work, conforms_in, open, screens};
 use support::learning::{Training, finds_neighbours, trainer, trains};
 use support::searches::searches_as_the_host_does;
 use support::skip::skip_outside_ci;
@@ -26,10 +26,11 @@ const WATCHED: &[&str] = &["DATA_RACES", "UNIFORM_WRITES", "UNINITIALIZED", "CHE
 
 /// Each run has a process of its own: in a buffer that takes the place of a freed one, Oclgrind can take
 /// what a kernel has written for uninitialised.
-const RUNS: [(&str, &[&str]); 10] = [
+const RUNS: [(&str, &[&str]); 11] = [
     ("float32 suite", &["CHECK_API"]),
     ("float64 suite", &["CHECK_API"]),
     ("scoring", WATCHED),
+    ("screening", WATCHED),
     ("neighbours", WATCHED),
     ("networks", WATCHED),
     ("a wide network", WATCHED),
@@ -53,6 +54,7 @@ fn simulate(device: &DeviceInfo, run: &str) -> Result<(), String> {
         "swarm" | "l-shade" => {
             return searches_as_the_host_does(&*open(device, options)?, &[run.parse()?], 5, 4);
         }
+        "screening" => return screens(device, options, Effort::SelfTest),
         "neighbours" => return finds_neighbours(device, options, Effort::SelfTest),
         "networks" => return trains(device, options, Effort::SelfTest),
         // Several tiles, and more depth than local memory holds at once.

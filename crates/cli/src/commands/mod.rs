@@ -61,7 +61,7 @@ pub enum Command {
     /// Score every kind of model on the same folds
     Compare(compare::Arguments),
     /// List what can run here, and why the rest cannot
-    Devices,
+    Devices(devices::Arguments),
     /// Print a script that completes commands and flags in a shell
     #[command(after_help = "Example:\n  source <(evolute completions bash)")]
     Completions {

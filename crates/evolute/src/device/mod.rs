@@ -8,7 +8,8 @@ mod open;
 use evolute_cpu::Cpu;
 use evolute_gpu::{Api, DeviceInfo};
 
-use crate::{Device, Devices};
+use crate::{Device, Devices, Error};
+pub use evolute_gpu::Check;
 pub(crate) use open::{Processor, cpu_name};
 
 impl Device {
@@ -49,30 +50,51 @@ pub struct DeviceStatus {
     pub available: bool,
     /// What it is, or why it cannot be used and how to get it.
     pub description: String,
+    /// How it did in [`test_devices`].
+    pub checks: Vec<Check>,
 }
 
 /// What can run on this machine, and why the rest cannot.
 pub fn devices() -> Vec<DeviceStatus> {
-    let description = format!("{}, threads: {}", Cpu::best().level_name(), rayon::current_num_threads());
-    let mut all = vec![DeviceStatus { name: "cpu".to_owned(), available: true, description }];
+    statuses(|_| Vec::new())
+}
+
+/// The same, after the self-tests and a short benchmark of `device`, or for `Auto` of every device but the CPU.
+pub fn test_devices(device: Device) -> Result<Vec<DeviceStatus>, Error> {
+    let is_chosen = |info: &DeviceInfo| [Device::Auto, Device::gpu(info.api, info.index)].contains(&device);
+    let all = statuses(|info| if is_chosen(info) { evolute_gpu::check(info) } else { Vec::new() });
+    if all.iter().all(|status| status.checks.is_empty()) {
+        // This says why a device that was named is not there.
+        device.open_for_search(&mut Vec::new())?;
+    }
+    Ok(all)
+}
+
+fn statuses(check: impl Fn(&DeviceInfo) -> Vec<Check>) -> Vec<DeviceStatus> {
+    let unchecked = |name: &str, available, description| DeviceStatus {
+        name: name.to_owned(),
+        available,
+        description,
+        checks: Vec::new(),
+    };
+    let threads = format!("{}, threads: {}", Cpu::best().level_name(), rayon::current_num_threads());
+    let mut all = vec![unchecked("cpu", true, threads)];
     for api in Api::ALL {
         match evolute_gpu::devices(api) {
-            Ok(found) => all.extend(found.into_iter().map(|info| {
-                let float64 = if info.float64 { "" } else { ", no float64" };
-                let kind = if info.is_gpu { "" } else { "; not a GPU, so auto never picks it" };
-                let description = format!(
-                    "{}, {:.1} GiB{float64}{kind}",
-                    info.name,
-                    info.memory as f64 / f64::from(1 << 30)
-                );
-                DeviceStatus { name: format!("{}:{}", api.name(), info.index), available: true, description }
+            Ok(found) => all.extend(found.iter().map(|info| DeviceStatus {
+                name: format!("{}:{}", api.name(), info.index),
+                available: true,
+                description: description(info),
+                checks: check(info),
             })),
-            Err(error) => all.push(DeviceStatus {
-                name: api.name().to_owned(),
-                available: false,
-                description: error.to_string(),
-            }),
+            Err(error) => all.push(unchecked(api.name(), false, error.to_string())),
         }
     }
     all
+}
+
+fn description(info: &DeviceInfo) -> String {
+    let float64 = if info.float64 { "" } else { ", no float64" };
+    let kind = if info.is_gpu { "" } else { "; not a GPU, so auto never picks it" };
+    format!("{}, {:.1} GiB{float64}{kind}", info.name, info.memory as f64 / f64::from(1 << 30))
 }

@@ -40,11 +40,26 @@ pub fn devices(devices: &[DeviceStatus]) -> impl Serialize {
         name: &'a str,
         available: bool,
         description: &'a str,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        checks: Vec<CheckFields<'a>>,
+    }
+    #[derive(Serialize)]
+    struct CheckFields<'a> {
+        name: &'a str,
+        passed: bool,
+        remark: &'a str,
+        seconds: f64,
     }
     let listed = devices.iter().map(|device| Fields {
         name: &device.name,
         available: device.available,
         description: &device.description,
+        checks: Vec::from_iter(device.checks.iter().map(|check| CheckFields {
+            name: &check.name,
+            passed: check.passed,
+            remark: &check.remark,
+            seconds: check.time.as_secs_f64(),
+        })),
     });
     Object::field("devices", Vec::from_iter(listed))
 }

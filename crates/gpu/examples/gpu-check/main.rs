@@ -57,6 +57,7 @@ fn check(device: &DeviceInfo) -> bool {
         step("same searches as the host", || {
             searches::searches_as_the_host_does(&*checks::open(device, plain)?, searches::RESIDENT, 1000, 50)
         }),
+        step("screening", || checks::screens(device, plain, Effort::Full)),
         step("neighbours", || learning::finds_neighbours(device, plain, Effort::Full)),
         step("neighbours, streamed", || learning::finds_neighbours(device, streamed, Effort::Full)),
         step("networks", || learning::trains(device, plain, Effort::Full)),

@@ -15,6 +15,7 @@ use std::sync::atomic::{
 use std::sync::{Arc, OnceLock};
 
 use evolute_core::conformance::{self, Effort};
+use evolute_core::islands::Screener;
 use evolute_core::{
     ArrayError, Arrays, Backend, BackendError, BatchFitter, Data, Floats, Launched, Mode, Op, Pass,
     Population, Precision, Program, Resident, Scorer, Stages, check_arrays,
@@ -33,10 +34,14 @@ use crate::formulas::table::Table;
 use crate::runtime::device::Device;
 use crate::runtime::layout::Layout;
 use crate::runtime::real::Real;
+use crate::screening::GpuScreener;
 use crate::swarm::GpuPopulation;
 
 /// Fits that keep a GPU's compute unit busy: two waves of the groups that it holds.
 const FITS_PER_COMPUTE_UNIT: usize = 32;
+
+/// What a GPU's compute unit adds to its breadth: the islands that it holds at once.
+const BREADTH_PER_COMPUTE_UNIT: usize = 6;
 
 pub(crate) fn open<D: Driver>(
     device: Arc<Device<FaultInjector<D>>>,
@@ -168,7 +173,7 @@ struct SelfTested<D: Driver> {
     inexact: [OnceLock<Inexact>; 2],
     /// The flags are indexed by part, and then by precision. A test that failed is run again, as it may only
     /// have lacked memory.
-    passed: [[AtomicBool; 2]; 3],
+    passed: [[AtomicBool; 2]; 4],
 }
 
 /// `Part` is a part with kernels of its own. Each is tested apart, so that a run compiles only what it uses.
@@ -177,6 +182,7 @@ enum Part {
     Scoring,
     Fitting,
     Arrays,
+    Screening,
 }
 
 impl<D: Driver> SelfTested<D> {
@@ -212,6 +218,12 @@ impl<D: Driver> SelfTested<D> {
             }
             Part::Fitting => conformance::check_fitting(&routed, precision, Effort::SelfTest),
             Part::Arrays => check_arrays(&routed, precision, Effort::SelfTest),
+            Part::Screening => {
+                let screener = GpuScreener { device: Arc::clone(&gpu.device) };
+                conformance::check_enumeration(&screener, Effort::SelfTest)
+                    .and_then(|()| conformance::check_evolution(&screener, Effort::SelfTest))
+                    .map_err(|fault| format!("{}: {fault}", self.name()))
+            }
         }
     }
 
@@ -275,6 +287,20 @@ impl<D: Driver> Backend for SelfTested<D> {
 
     fn width(&self) -> usize {
         self.width
+    }
+
+    fn breadth(&self) -> usize {
+        let info = &self.gpu.device.info;
+        if info.is_gpu { BREADTH_PER_COMPUTE_UNIT * info.compute_units.max(1) } else { 0 }
+    }
+
+    fn screener(&self) -> Result<Option<Box<dyn Screener>>, BackendError> {
+        // Its kernels choose their own formulas, so none could be sent to the CPU.
+        if !self.inexact_functions(Precision::F32).is_empty() {
+            return Ok(None);
+        }
+        self.require(Precision::F32, Part::Screening)?;
+        Ok(Some(Box::new(GpuScreener { device: Arc::clone(&self.gpu.device) })))
     }
 
     fn load(&self, data: Data<'_>, precision: Precision) -> Result<Box<dyn Scorer>, BackendError> {

@@ -27,6 +27,11 @@ use crate::{Api, DeviceInfo, lock};
 const GET_A_DRIVER: &str = "your GPU's OpenCL driver (on Debian: nvidia-opencl-icd, mesa-opencl-icd or \
                             intel-opencl-icd, or pocl-opencl-icd to run on the CPU)";
 
+/// This is Intel's number as a PCI vendor.
+const INTEL: u32 = 0x8086;
+/// Intel's GPUs count each execution unit of 8 lanes as a compute unit. So many have the lanes of another maker's one.
+const UNITS_IN_INTEL_CORE: usize = 16;
+
 /// Returns every usable device: GPUs with memory of their own, then other GPUs, then the rest.
 pub(crate) fn devices() -> Result<Vec<(DeviceInfo, Device)>, BackendError> {
     // Drivers set themselves up in the first listing, and some show no devices to a second thread meanwhile.
@@ -62,15 +67,18 @@ fn describe(device: Device) -> Result<Option<DeviceInfo>, ClError> {
     if !(device.available()? && device.compiler_available()? && device.endian_little()?) {
         return Ok(None);
     }
+    // A simulator claims to be every type at once.
+    let is_gpu = device.dev_type()? & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU) == CL_DEVICE_TYPE_GPU;
+    let units_in_core = if is_gpu && device.vendor_id()? == INTEL { UNITS_IN_INTEL_CORE } else { 1 };
     Ok(Some(DeviceInfo {
         api: Api::OpenCl,
         index: 0,
         name: device.name()?.trim().to_owned(),
+        driver: format!("{}, driver {}", device.version()?.trim(), device.driver_version()?.trim()),
         memory: device.global_mem_size()?,
         float64: device.extensions()?.split_whitespace().any(|extension| extension == "cl_khr_fp64"),
-        compute_units: device.max_compute_units()? as usize,
-        // A simulator claims to be every type at once.
-        is_gpu: device.dev_type()? & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU) == CL_DEVICE_TYPE_GPU,
+        compute_units: (device.max_compute_units()? as usize).div_ceil(units_in_core),
+        is_gpu,
     }))
 }
 
@@ -78,8 +86,16 @@ pub(crate) struct OpenCl {
     /// The queue is in order, so each command waits for those before it.
     queue: CommandQueue,
     context: Context,
+    device: Device,
     options: String,
     properties: Properties,
+}
+
+pub(crate) struct Entry {
+    /// A kernel holds its arguments, so it serves one launch at a time.
+    kernel: Mutex<Kernel>,
+    /// Its registers may leave a group fewer threads than the device allows otherwise.
+    most_threads: usize,
 }
 
 fn failed(task: &'static str) -> impl Fn(ClError) -> DeviceError {
@@ -112,20 +128,27 @@ impl OpenCl {
                 rounds_exactly,
                 compiler: format!("{compiler:?}"),
             };
-            Ok(Self { queue: CommandQueue::create_default(&context, 0)?, context, options, properties })
+            Ok(Self {
+                queue: CommandQueue::create_default(&context, 0)?,
+                context,
+                device,
+                options,
+                properties,
+            })
         };
         open().map_err(|error| BackendError::Failed(format!("OpenCL could not open the device: {error}")))
     }
 
-    fn entry(program: &Program) -> Result<Mutex<Kernel>, DeviceError> {
-        Kernel::create(program, ENTRY).map(Mutex::new).map_err(failed("load the kernel"))
+    fn entry(&self, program: &Program) -> Result<Entry, DeviceError> {
+        let kernel = Kernel::create(program, ENTRY).map_err(failed("load the kernel"))?;
+        let most_threads = kernel.get_work_group_size(self.device.id()).map_err(failed("load the kernel"))?;
+        Ok(Entry { kernel: Mutex::new(kernel), most_threads })
     }
 }
 
 impl Driver for OpenCl {
     type Buffer = Buffer<u8>;
-    /// A kernel holds its arguments, so it serves one launch at a time.
-    type Kernel = Mutex<Kernel>;
+    type Kernel = Entry;
 
     fn properties(&self) -> &Properties {
         &self.properties
@@ -135,12 +158,12 @@ impl Driver for OpenCl {
         let program = Program::create_and_build_from_source(&self.context, source, &self.options)
             .map_err(|log| BackendError::Failed(format!("OpenCL could not compile the kernel: {log}")))?;
         let binary = if to_keep { program.get_binaries().unwrap_or_default().pop() } else { None };
-        Ok((Self::entry(&program)?, binary.filter(|binary| !binary.is_empty())))
+        Ok((self.entry(&program)?, binary.filter(|binary| !binary.is_empty())))
     }
 
     unsafe fn load(&self, binary: &[u8]) -> Result<Self::Kernel, DeviceError> {
         let program = Program::create_and_build_from_binary(&self.context, &[binary], &self.options);
-        Self::entry(&program.map_err(failed("load the kernel"))?)
+        self.entry(&program.map_err(failed("load the kernel"))?)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Buffer<u8>, DeviceError> {
@@ -172,7 +195,16 @@ impl Driver for OpenCl {
         buffers: &[&Buffer<u8>],
         launches: &[Launch<'_>],
     ) -> Result<(), DeviceError> {
-        let kernel = lock(kernel);
+        let most_threads = kernel.most_threads;
+        if let Some(threads) =
+            launches.iter().map(|launch| launch.grid.threads).find(|&threads| threads > most_threads)
+        {
+            return Err(BackendError::Unavailable(format!(
+                "this work needs groups of {threads} threads, and the device allows it {most_threads}"
+            ))
+            .into());
+        }
+        let kernel = lock(&kernel.kernel);
         let mut events = Vec::new();
         // SAFETY: the caller vouches for the arguments, which OpenCL copies, and both sizes have the two
         // dimensions that the call names.
@@ -202,6 +234,10 @@ impl Driver for OpenCl {
         let enqueued = enqueue();
         // Waiting on its event reports a kernel that was killed, which a later read need not.
         let ended = events.iter().rev().try_for_each(Event::wait);
-        enqueued.and(ended).map_err(failed("run the kernel"))
+        match enqueued.and(ended) {
+            // Some drivers place a buffer at its first launch, and report a lack of room so.
+            Err(ClError(CL_OUT_OF_RESOURCES)) => Err(DeviceError::OutOfMemory),
+            outcome => outcome.map_err(failed("run the kernel")),
+        }
     }
 }

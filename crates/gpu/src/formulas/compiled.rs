@@ -85,6 +85,7 @@ mod tests {
             api: Api::Cuda,
             index: 0,
             name: String::new(),
+            driver: String::new(),
             memory: 0,
             float64: true,
             compute_units,

@@ -26,6 +26,8 @@ pub(crate) enum Workload {
     Arrays,
     Generation,
     Neighbours,
+    Enumeration,
+    Evolution,
 }
 
 pub(crate) struct Device<D: Driver> {
@@ -36,7 +38,7 @@ pub(crate) struct Device<D: Driver> {
     pub local_memory: usize,
     /// The backend counts on this many bytes of memory.
     memory_budget: AtomicU64,
-    launch_budgets: [[LaunchBudget; 2]; 6],
+    launch_budgets: [[LaunchBudget; 2]; 8],
     modules: Modules<D>,
     memory: Mutex<Memory<D>>,
 }
@@ -64,7 +66,7 @@ impl<D: Driver> Device<D> {
             for_gpu: info.is_gpu || options.gpu_layout,
             local_memory: driver.properties().local_memory.min(options.local_memory.unwrap_or(usize::MAX)),
             memory_budget: driver.properties().memory.min(options.memory_limit.unwrap_or(u64::MAX)).into(),
-            launch_budgets: [(); 6].map(launch_budgets),
+            launch_budgets: [(); 8].map(launch_budgets),
             modules: Modules::new(if options.without_cache { None } else { Cache::of_user() }),
             memory: Mutex::new(Memory::new()),
             driver,

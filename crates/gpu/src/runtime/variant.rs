@@ -6,7 +6,7 @@ use evolute_core::Precision;
 #[cfg(test)]
 use crate::runtime::layout::CHUNK_ROWS;
 use crate::runtime::layout::Layout;
-use crate::{formulas, knn, network};
+use crate::{formulas, knn, network, screening};
 
 /// `Variant` is one compiled form of a fixed kernel. Forms of one kernel with the same layout give the same
 /// bits.
@@ -28,6 +28,11 @@ pub(crate) enum Variant {
     },
     KnnSelection,
     Network,
+    Enumeration {
+        /// This is the most vectors of a regressand.
+        vectors: usize,
+    },
+    Evolution,
 }
 
 impl Variant {
@@ -43,6 +48,8 @@ impl Variant {
             Self::KnnFilter { manhattan } => knn::filter_source(manhattan),
             Self::KnnSelection => knn::selection_source(),
             Self::Network => network::source(),
+            Self::Enumeration { vectors } => screening::enumeration::source(vectors),
+            Self::Evolution => screening::evolution::source(),
         }
     }
 }
@@ -68,6 +75,8 @@ impl Variant {
         all.extend([true, false].map(|local_tape| Self::Fitter { layout, local_tape }));
         if precision == Precision::F32 {
             all.extend(Self::TILED);
+            all.extend(screening::enumeration::VECTORS.map(|vectors| Self::Enumeration { vectors }));
+            all.push(Self::Evolution);
         }
         all
     }

@@ -36,6 +36,14 @@ pub fn conforms_in(backend: &dyn Backend, precision: Precision, effort: Effort) 
     }
 }
 
+/// The suites for enumerating formulas and for evolving islands.
+pub fn screens(device: &DeviceInfo, options: Options, effort: Effort) -> Result<(), String> {
+    let screener = open(device, options)?.screener().map_err(|error| error.to_string())?;
+    let screener = screener.ok_or(format!("{device} has its screening turned off"))?;
+    conformance::check_enumeration(&*screener, effort)?;
+    conformance::check_evolution(&*screener, effort)
+}
+
 /// Formulas give the same bits in one launch on resident rows, and in many launches on streamed rows, where
 /// their neighbours call for the kernel with functions and most tapes do not fit in local memory.
 pub fn ignores_batch_and_split(device: &DeviceInfo, options: Options, rows: usize) -> Result<(), String> {

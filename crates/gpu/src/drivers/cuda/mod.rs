@@ -80,14 +80,16 @@ fn device_error(task: &'static str) -> impl Fn(DriverError) -> DeviceError {
 /// Returns every card, if an installed NVRTC can compile for any of them. It creates no context.
 pub(crate) fn devices() -> Result<Vec<(DeviceInfo, Capability)>, BackendError> {
     let version = driver_version()?;
-    let list = || (0..result::device::get_count()?).map(describe).collect::<Result<Vec<_>, _>>();
+    let list = || {
+        (0..result::device::get_count()?).map(|card| describe(card, version)).collect::<Result<Vec<_>, _>>()
+    };
     let cards = list().map_err(failed("list the cards"))?;
     let compilers = cards.iter().map(|(_, capability)| Nvrtc::choose(version, capability.0));
     compilers.reduce(|first, next| first.or(next)).unwrap_or_else(|| Err(no_card()))?;
     Ok(cards)
 }
 
-fn describe(ordinal: i32) -> Result<(DeviceInfo, Capability), DriverError> {
+fn describe(ordinal: i32, version: i32) -> Result<(DeviceInfo, Capability), DriverError> {
     let device = result::device::get(ordinal)?;
     // SAFETY: the driver has just given out `device`.
     let (memory, units, major, minor) = unsafe {
@@ -102,6 +104,7 @@ fn describe(ordinal: i32) -> Result<(DeviceInfo, Capability), DriverError> {
         api: Api::Cuda,
         index: ordinal as usize,
         name: result::device::get_name(device)?,
+        driver: format!("CUDA {version}, sm_{major}{minor}"),
         memory: memory as u64,
         float64: true,
         compute_units: units as usize,

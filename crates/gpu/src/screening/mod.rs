@@ -1,0 +1,43 @@
+//! The wide and cheap stages of a search for formulas, in float32: [`enumeration`] and [`evolution`].
+//!
+//! In both, a thread has one formula and runs over all its few rows, four at a time. So no sum crosses threads, and one
+//! layout serves every device. Only the best formulas come back.
+
+pub(crate) mod enumeration;
+pub(crate) mod evolution;
+
+use std::sync::Arc;
+
+use evolute_core::{Precision, Regressand};
+
+use crate::drivers::Driver;
+use crate::formulas::codegen::literal;
+use crate::runtime::device::Device;
+use crate::runtime::layout::Layout;
+use crate::runtime::source::{define, preamble};
+
+/// A group has this many threads.
+const THREADS: usize = 128;
+/// A thread holds this many rows at a time.
+const CELLS: usize = 4;
+
+pub(crate) struct GpuScreener<D: Driver> {
+    pub device: Arc<Device<D>>,
+}
+
+/// Returns a kernel's source, with room in a multiprocessor's registers for so many `resident_groups`.
+fn source(resident_groups: usize, definitions: &str, body: &str) -> String {
+    let layout = Layout::for_arrays(true, Precision::F32);
+    assert_eq!([layout.max_threads(), layout.pack * layout.packs], [THREADS, CELLS]);
+    let limits = reals(&[
+        ("LEAST_SQUARES", Regressand::LEAST_SQUARES),
+        ("LEAST_NEW_SHARE", Regressand::LEAST_NEW_SHARE),
+    ]);
+    [&preamble(layout, true, resident_groups), &limits, definitions, body].concat()
+}
+
+fn reals(numbers: &[(&str, f32)]) -> String {
+    define(&Vec::from_iter(
+        numbers.iter().map(|&(name, value)| (name, literal(value.into(), Precision::F32))),
+    ))
+}
