@@ -51,3 +51,12 @@ def test_the_profile_names_the_stages(evolute, words):
     assert sum(counts["fitted"] for counts in fit["yields"].values()) == fit["formulas_tried"]
     told = evolute.run(*words, "--generations", 2, "--profile").stderr
     assert "profile: finish" in told and "yield: variation" in told
+
+
+def test_a_wide_device_evolves_programs_and_goes_on_from_a_checkpoint(evolute, words):
+    words += ["--breadth", 2, "--profile"]
+    whole = evolute.json(*words, "--generations", 30)
+    assert whole["yields"]["programs"]["screened"] > 50_000
+    evolute.run(*words, "--generations", 12, "--checkpoint", "run")
+    resumed = evolute.json(*words, "--generations", 30, "--checkpoint", "run", "--resume")
+    assert (resumed["front"], resumed["yields"]) == (whole["front"], whole["yields"])

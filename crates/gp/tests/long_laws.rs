@@ -4,7 +4,7 @@ use evolute_core::{Backend, Digits, Expr, Feature, Loss, Observations, Rng, Stop
 use evolute_cpu::Cpu;
 use evolute_gp::{Job, Operators, Overtime, Regression, SearchRun, Settings, parse_disabled};
 
-const SOURCES: [&str; 18] = [
+const SOURCES: [&str; 19] = [
     "variation",
     "probes",
     "shapes",
@@ -23,6 +23,7 @@ const SOURCES: [&str; 18] = [
     "factors",
     "inversion",
     "completion",
+    "programs",
 ];
 const NAMES: [&str; 3] = ["a", "b", "c"];
 const ROWS: usize = 300;
@@ -39,6 +40,7 @@ struct Trial<'a> {
     has_spoilt_rows: bool,
     operators: Option<&'a str>,
     generations: usize,
+    breadth: Option<usize>,
 }
 
 fn formula(text: &str) -> Expr {
@@ -55,6 +57,7 @@ impl Default for Trial<'_> {
             has_spoilt_rows: false,
             operators: None,
             generations: 150,
+            breadth: None,
         }
     }
 }
@@ -90,6 +93,7 @@ impl Trial<'_> {
             without: parse_disabled(&others.join(",")).unwrap(),
             operators: Operators::parse(self.operators, &[]).unwrap(),
             seed,
+            breadth: self.breadth,
             ..Settings::default()
         };
         let cpu = Cpu::best();
@@ -240,4 +244,28 @@ fn a_root_is_found_beside_terms_that_its_own_variables_blur() {
     let law = "a*a + c - 2*b - 2.3*sqrt(a + 1.7*b)";
     Trial { law, parent: "a*a + c", generations: 300, ..Trial::default() }
         .assert_found_by("completion", 1e-9);
+}
+
+#[test]
+fn programs_evolve_a_term_that_is_too_deep_to_enumerate() {
+    let trial = Trial { law: "c + sqrt(log(a*b + c + 2.7))*a", breadth: Some(8), ..Trial::default() };
+    trial.assert_found_by("programs", 1e-9);
+}
+
+#[test]
+fn programs_keep_to_the_operators() {
+    let trial =
+        Trial { law: "a/(b + c*(a + 1.9))", operators: Some("/"), breadth: Some(2), ..Trial::default() };
+    trial.assert_found_by("programs", 1e-9);
+}
+
+#[test]
+fn only_a_wide_processor_screens_more() {
+    let screened = |source, breadth| {
+        Trial { law: "c + sin(a*b*b - c)/a", noise: 0.01, generations: 24, breadth, ..Trial::default() }
+            .run(source, 0)
+            .1
+    };
+    assert_eq!(screened("programs", None), 0);
+    assert!(screened("enumeration", Some(8)) > 2 * screened("enumeration", None));
 }

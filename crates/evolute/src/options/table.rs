@@ -331,5 +331,11 @@ options! {
             help: "Techniques to turn off, between commas",
             syntax: Syntax::Names,
         }
+        /// The multiple of the usual screening that every device does, so that a CPU can show what a GPU's is worth.
+        breadth: Option<usize> {
+            jobs: [Search],
+            flag: "--breadth N",
+            help: "The multiple of the usual screening that every device does",
+        }
     }
 }

@@ -15,6 +15,8 @@ use crate::priors::Priors;
 use crate::{Devices, Error, Kind, Table};
 
 const LARGEST_MAX_SIZE: usize = 500;
+/// This is far beyond any card.
+const LARGEST_BREADTH: usize = 100_000;
 
 /// The validated configuration of a search. A worker makes the same from the same options.
 pub(crate) struct SearchPlan<'t> {
@@ -127,5 +129,9 @@ fn settings(options: &Options) -> Result<Settings, Error> {
     }
     let without =
         parse_disabled(&options.without.join(",")).map_err(|error| Error::Option(error.to_string()))?;
-    Ok(Settings { genome, max_size, seed: options.seed(), without, ..usual })
+    let breadth = options.breadth;
+    if let Some(breadth) = breadth.filter(|&breadth| breadth > LARGEST_BREADTH) {
+        return Err(Error::Option(format!("the breadth must be at most {LARGEST_BREADTH}, not {breadth}")));
+    }
+    Ok(Settings { genome, max_size, seed: options.seed(), without, breadth, ..usual })
 }

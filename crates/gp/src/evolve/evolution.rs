@@ -34,7 +34,7 @@ impl<'a> Prepared<'a> {
         device: &dyn Backend,
     ) -> Result<Self, BackendError> {
         let Loaded { evaluator, rows } = objective.load(part, device)?;
-        let problem = Problem::new(objective, part, evaluator, &rows, device);
+        let problem = Problem::new(objective, part, evaluator, &rows, device)?;
         Ok(Self { sources: Sources::prepare(&problem, &rows), problem })
     }
 }

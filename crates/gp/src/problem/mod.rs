@@ -15,7 +15,7 @@ use crate::finish::choice::Shape;
 use crate::genome::Genome;
 use crate::job::{Job, scale_of};
 use crate::objective::{Evaluator, Objective};
-use crate::sparse::Workspace;
+use crate::sparse::{Wide, Workspace};
 use crate::variation::Grammar;
 pub(crate) use filter::{CandidateFilter, Child, Claim, shape_hash};
 
@@ -57,7 +57,7 @@ impl<'a> Problem<'a> {
         evaluator: Evaluator,
         rows: &OwnedData,
         device: &dyn Backend,
-    ) -> Self {
+    ) -> Result<Self, BackendError> {
         let job = objective.job();
         let settings = job.settings;
         let least_constants = 2 + settings.genome.named_constant_count();
@@ -86,11 +86,13 @@ impl<'a> Problem<'a> {
         let has_sparse = settings.genome.takes_any_formula()
             && objective.loss_traits().predicts_the_target
             && rows.count() >= TUNING.sparse.least_rows;
-        let sparse = has_sparse.then(|| {
+        let sparse = if has_sparse {
             let columns = sparse_columns(&grammars[0].variables, &linear_models);
-            Workspace::new(rows, &columns, &evaluator.rescaling, job)
-        });
-        Self {
+            Some(Workspace::new(rows, &columns, &evaluator.rescaling, Wide::of(device, settings)?, job))
+        } else {
+            None
+        };
+        Ok(Self {
             objective,
             sparse,
             job,
@@ -103,7 +105,7 @@ impl<'a> Problem<'a> {
             most_constants,
             rows: rows.count(),
             columns: rows.inputs().len(),
-        }
+        })
     }
 
     pub fn uses(&self, technique: Technique) -> bool {

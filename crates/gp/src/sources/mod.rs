@@ -52,6 +52,7 @@ registry::sources! {
     factors: Budgeted<regressions::factors::Factors>,
     inversion: Budgeted<regressions::inversion::Inversion>,
     completion: Budgeted<regressions::completion::Completion>,
+    programs: Budgeted<regressions::programs::Programs>,
     initial: initial::Initial,
     start: start::Start,
 }
@@ -78,6 +79,7 @@ enum Stream {
     Factors,
     Inversion,
     Completion,
+    Programs,
 }
 
 /// An origin of children.

@@ -6,6 +6,7 @@
 
 use evolute_core::{BackendError, Expr, Op, Outer, Precision, Program, Rng};
 
+use super::scan::multipliers;
 use super::{Effort, Goal, Projection, Sample, Scan};
 use crate::config::TUNING;
 
@@ -43,7 +44,7 @@ pub(super) fn exact_pairs(
     let Some(directions) = directions(fit, rows) else { return Ok(Vec::new()) };
     let mut points = Vec::with_capacity(scans.iter().map(Scan::count).sum());
     for (index, scan) in scans.iter().enumerate() {
-        let multipliers = scan.multipliers(goal, sample, rows)?;
+        let multipliers = multipliers(goal, scan.factor, sample, rows)?;
         let weighted = |row: usize| directions.each_ref().map(|direction| direction[row] * multipliers[row]);
         add_points(
             (index, scan),

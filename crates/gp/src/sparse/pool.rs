@@ -171,6 +171,9 @@ pub(super) fn typical_size(values: &[f64]) -> f64 {
 pub(crate) fn some_of(pool: &Pool, count: usize, rng: &mut Rng) -> Pool {
     // The chance falls as 1 over the place, from a place that gives the right number in all.
     let expected = |sure: f64| sure * (1.0 + (pool.count() as f64 / sure).max(1.0).ln());
-    let sure = (1..=count).take_while(|&sure| expected(sure as f64) <= count as f64).last().unwrap_or(1);
+    let sure = (1..=count.min(pool.count()))
+        .take_while(|&sure| expected(sure as f64) <= count as f64)
+        .last()
+        .unwrap_or(1);
     pool.part((0..pool.count()).filter(|&place| rng.chance(sure as f64 / (place + 1) as f64)))
 }

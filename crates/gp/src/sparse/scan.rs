@@ -1,6 +1,6 @@
 //! One screening of enumerated terms against what a sum leaves.
 
-use evolute_core::{BackendError, Enumeration, Expr, Family, Op, Outer, Regressand};
+use evolute_core::{BackendError, Enumeration, Enumerator, Expr, Family, Op, Outer, Regressand};
 
 use super::pool::{narrowed, typical_size};
 use super::{Effort, Goal, Pool, Projection, Sample, terms};
@@ -46,50 +46,20 @@ impl<'a> Scan<'a> {
         effort.screened += enumeration.count();
         let passes = (fit.basis().len() + 8) as f64 / 12.0 * sample.screened_rows() as f64
             / tuning.screened_rows as f64;
-        effort.work += passes * (tuning.work_per_scan + enumeration.count() as f64 / per_fit);
+        let (enumerator, charged): (&dyn Enumerator, u64) = match &sample.wide {
+            Some(wide) if enumeration.count() > tuning.most_on_host => (&*wide.screener, tuning.most_on_host),
+            _ => (sample.cpu, enumeration.count()),
+        };
+        effort.work += passes * (tuning.work_per_scan + charged as f64 / per_fit);
 
-        let best =
-            sample.cpu.screen(&enumeration, &self.regressand(fit, goal, sample)?, tuning.confirmed_terms)?;
+        let regressand = regressand(fit, goal, self.factor, sample)?;
+        let best = enumerator.screen(&enumeration, &regressand, tuning.confirmed_terms)?;
         let is_wave = matches!(outer, Outer::Function(op) if op.family() == Family::Periodic);
         let shifts = if is_wave { &PHASES[..] } else { &[0.0] };
         let terms = best
             .iter()
             .flat_map(|best| shifts.iter().map(|&shift| self.term([best.left, best.right], shift)));
         Ok(terms.collect())
-    }
-
-    fn regressand(
-        &self,
-        fit: &Projection,
-        goal: &Goal,
-        sample: &Sample<'_>,
-    ) -> Result<Regressand, BackendError> {
-        let rows = sample.screened_rows();
-        let mut projection = Projection::new(fit.residual()[..rows].to_vec());
-        for vector in fit.basis() {
-            projection.push(&vector[..rows]);
-        }
-        let multipliers = self.multipliers(goal, sample, rows)?;
-        let over =
-            |values: &[f64], size: f64| Vec::from_iter(values.iter().map(|value| narrowed(value / size)));
-        Ok(Regressand {
-            multipliers: over(&multipliers, typical_size(&multipliers)),
-            basis: projection.basis().iter().map(|vector| over(vector, 1.0)).collect(),
-            residual: over(projection.residual(), projection.squares().sqrt()),
-        })
-    }
-
-    /// What its formulas are multiplied by on the first so many `rows`.
-    pub(super) fn multipliers(
-        &self,
-        goal: &Goal,
-        sample: &Sample<'_>,
-        rows: usize,
-    ) -> Result<Vec<f64>, BackendError> {
-        Ok(match self.factor {
-            Some(factor) => goal.column(sample.values([factor], rows)?.remove(0)),
-            None => goal.multipliers[..rows].to_vec(),
-        })
     }
 
     pub(super) fn penalty(&self, [left, right]: [usize; 2]) -> f64 {
@@ -116,4 +86,38 @@ impl<'a> Scan<'a> {
     pub(super) fn count(&self) -> usize {
         self.left.count() * self.right.count()
     }
+}
+
+/// What `fit` leaves of `goal` on the screened rows, for formulas that are multiplied by `factor`.
+pub(super) fn regressand(
+    fit: &Projection,
+    goal: &Goal,
+    factor: Option<&Expr>,
+    sample: &Sample<'_>,
+) -> Result<Regressand, BackendError> {
+    let rows = sample.screened_rows();
+    let mut projection = Projection::new(fit.residual()[..rows].to_vec());
+    for vector in fit.basis() {
+        projection.push(&vector[..rows]);
+    }
+    let multipliers = multipliers(goal, factor, sample, rows)?;
+    let over = |values: &[f64], size: f64| Vec::from_iter(values.iter().map(|value| narrowed(value / size)));
+    Ok(Regressand {
+        multipliers: over(&multipliers, typical_size(&multipliers)),
+        basis: projection.basis().iter().map(|vector| over(vector, 1.0)).collect(),
+        residual: over(projection.residual(), projection.squares().sqrt()),
+    })
+}
+
+/// What formulas with this `factor` are multiplied by on the first so many `rows`.
+pub(super) fn multipliers(
+    goal: &Goal,
+    factor: Option<&Expr>,
+    sample: &Sample<'_>,
+    rows: usize,
+) -> Result<Vec<f64>, BackendError> {
+    Ok(match factor {
+        Some(factor) => goal.column(sample.values([factor], rows)?.remove(0)),
+        None => goal.multipliers[..rows].to_vec(),
+    })
 }

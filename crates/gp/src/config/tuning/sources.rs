@@ -164,6 +164,8 @@ groups! {
         scanned_factors: usize = 32,
         /// An enumeration joins all formulas of the library to about so many.
         scanned_arguments: usize = 64,
+        /// A larger scan goes to a wide processor if there is one, and costs the host the work of so many formulas.
+        most_on_host: u64 = 150_000,
         /// The formulas for which one scan of an inner constant is made.
         tuned_arguments: usize = 400,
         /// The frequencies in such a scan, which reach a cycle for every few rows.
@@ -220,6 +222,20 @@ groups! {
         products_per_fit: f64 = 1500.0,
         /// The same for formulas with an outer function.
         functions_per_fit: f64 = 800.0,
+    }
+
+    /// Islands of programs on a wide processor. Ranks have 1,024 steps to a doubling of the error.
+    ProgramTuning {
+        /// The generations of an island. A few long runs find no more than many short ones, which fill a card.
+        generations: u32 = 200,
+        /// What each word of a program adds to its rank.
+        price: u32 = 60,
+        /// What each place tolerates beyond the one before it.
+        heat: u32 = 2,
+        /// The best programs of so many islands have their constants fitted.
+        elites: usize = 8,
+        /// The host's work for one evolution, apart from its regressions.
+        work_per_attempt: f64 = 150.0,
     }
 
     /// How sources earn their work, which is counted in fits of children.

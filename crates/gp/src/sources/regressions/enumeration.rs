@@ -43,7 +43,8 @@ impl Strategy for Enumeration {
             Outer::Function(Op::Exp | Op::Tanh) => &attempt.library.exponents,
             _ => &attempt.library.arguments,
         };
-        let some = some_of(arguments, TUNING.sparse.scanned_arguments, &mut attempt.rng);
+        let some =
+            some_of(arguments, attempt.sample.widened(TUNING.sparse.scanned_arguments), &mut attempt.rng);
         let factor = opening.factor(attempt)?;
         let scan =
             |&join: &Op| Scan { join, outer, factor: factor.as_ref(), ..Scan::products(&some, arguments) };

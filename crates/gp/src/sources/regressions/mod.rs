@@ -16,6 +16,7 @@ pub(super) mod inversion;
 mod leaves;
 mod opening;
 mod plain_terms;
+pub(super) mod programs;
 pub(super) mod rational;
 pub(super) mod remainder;
 pub(super) mod residual;
