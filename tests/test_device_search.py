@@ -54,9 +54,9 @@ def test_the_profile_names_the_stages(evolute, words):
 
 
 def test_a_wide_device_evolves_programs_and_goes_on_from_a_checkpoint(evolute, words):
-    words += ["--breadth", 2, "--profile"]
-    whole = evolute.json(*words, "--generations", 30)
+    words += ["--breadth", 1, "--profile"]
+    whole = evolute.json(*words, "--generations", 20)
     assert whole["yields"]["programs"]["screened"] > 50_000
     evolute.run(*words, "--generations", 12, "--checkpoint", "run")
-    resumed = evolute.json(*words, "--generations", 30, "--checkpoint", "run", "--resume")
+    resumed = evolute.json(*words, "--generations", 20, "--checkpoint", "run", "--resume")
     assert (resumed["front"], resumed["yields"]) == (whole["front"], whole["yields"])

@@ -248,7 +248,7 @@ fn a_root_is_found_beside_terms_that_its_own_variables_blur() {
 
 #[test]
 fn programs_evolve_a_term_that_is_too_deep_to_enumerate() {
-    let trial = Trial { law: "c + sqrt(log(a*b + c + 2.7))*a", breadth: Some(8), ..Trial::default() };
+    let trial = Trial { law: "c + sqrt(log(a*b + c + 2.7))*a", breadth: Some(16), ..Trial::default() };
     trial.assert_found_by("programs", 1e-9);
 }
 

@@ -136,7 +136,7 @@ fn unexplained(code: &Code, evolution: &Evolution<'_>) -> Option<f32> {
 
 fn has_its_rank(elite: &Ranked, evolution: &Evolution<'_>) -> bool {
     let Some(expected) = unexplained(&elite.code, evolution) else { return elite.rank == REFUSED };
-    let price = evolution.price * elite.code.words().len() as u32;
+    let price = evolution.price * elite.code.cost();
     let share = f32::from_bits(elite.rank.wrapping_sub(price) << DROPPED_BITS);
     (share - expected).abs() <= 3e-3 * expected + 1e-8
 }

@@ -157,6 +157,8 @@ impl Code {
     pub const LENGTH: usize = 30;
     /// It holds at most this many values: the accumulator and the registers.
     pub const DEPTH: usize = 4;
+    /// A constant costs this much beyond its word, since imitations of a law are full of them.
+    pub const CONSTANT_COST: u32 = 3;
 
     /// Makes a program of `words`, if they are one.
     pub fn new(words: &[Word]) -> Option<Self> {
@@ -174,6 +176,13 @@ impl Code {
     #[inline]
     pub fn words(&self) -> &[Word] {
         &self.words[..self.length]
+    }
+
+    /// Returns the number of its words, in which each constant other than 1 counts [`Code::CONSTANT_COST`] more.
+    #[inline]
+    pub fn cost(&self) -> u32 {
+        let is_free = |word: &&Word| word.source() == Source::Constant && word.constant() != 1.0;
+        self.length as u32 + Self::CONSTANT_COST * self.words().iter().filter(is_free).count() as u32
     }
 
     /// Returns its formula, with each leaf as the variable of its number.

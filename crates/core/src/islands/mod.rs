@@ -53,7 +53,7 @@ pub struct Evolution<'a> {
     pub generations: u32,
     /// This decides every random choice.
     pub seed: u32,
-    /// Each word of a program adds this to its rank.
+    /// Each unit of a program's [cost](Code::cost) adds this to its rank.
     pub price: u32,
     /// Each place tolerates about this much more loss of rank than the one before it.
     pub heat: u32,
@@ -80,7 +80,7 @@ impl Evolution<'_> {
     #[inline]
     pub fn rank(&self, code: &Code, unexplained: Option<f32>) -> u32 {
         unexplained.map_or(REFUSED, |share| {
-            (share.max(LEAST_UNEXPLAINED).to_bits() >> DROPPED_BITS) + self.price * code.words().len() as u32
+            (share.max(LEAST_UNEXPLAINED).to_bits() >> DROPPED_BITS) + self.price * code.cost()
         })
     }
 

@@ -11,7 +11,7 @@ use crate::config::TUNING;
 /// A variable whose typical size is within this factor of 1 stays in its own units, where it may need no constant.
 const NATURAL_SIZES: f64 = 1e3;
 
-/// Islands of programs, as many as the breadth.
+/// What islands of programs start from.
 pub(crate) struct Islands<'a> {
     /// Formulas to start from, beside the variables.
     pub seeds: &'a [Expr],
@@ -49,7 +49,7 @@ impl Islands<'_> {
             regressand: &padded(regressand(sum.projection(), goal, self.factor, sample)?),
             seeds: &Vec::from_iter(seeds.filter_map(|seed| Code::compile(&seed))),
             repertoire: repertoire(sample),
-            islands: wide.breadth,
+            islands: wide.breadth.div_ceil(tuning.breadth_per_island),
             generations: tuning.generations,
             seed: rng.bits() as u32,
             price: tuning.price,

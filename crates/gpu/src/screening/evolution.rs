@@ -34,6 +34,7 @@ pub(crate) fn source() -> String {
         ("REACH", REACH),
         ("LENGTH", Code::LENGTH),
         ("DEPTH", Code::DEPTH),
+        ("CONSTANT_COST", Code::CONSTANT_COST as usize),
         ("REFUSED", REFUSED as usize),
         ("DROPPED_BITS", DROPPED_BITS as usize),
     ]);

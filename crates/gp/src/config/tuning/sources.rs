@@ -228,14 +228,20 @@ groups! {
     ProgramTuning {
         /// The generations of an island. A few long runs find no more than many short ones, which fill a card.
         generations: u32 = 200,
-        /// What each word of a program adds to its rank.
+        /// What each unit of a program's cost adds to its rank.
         price: u32 = 60,
         /// What each place tolerates beyond the one before it.
         heat: u32 = 2,
         /// The best programs of so many islands have their constants fitted.
-        elites: usize = 8,
+        elites: usize = 2,
+        /// The chance that a close fit then gets further terms, which costs the host as much as many evolutions.
+        completed_share: f64 = 0.15,
+        /// The chance that the islands also start from parts of the parents.
+        seeded_share: f64 = 0.6,
+        /// The breadth that gives each evolution one island. Many goals with few islands find more than few with many.
+        breadth_per_island: usize = 4,
         /// The host's work for one evolution, apart from its regressions.
-        work_per_attempt: f64 = 150.0,
+        work_per_attempt: f64 = 20.0,
     }
 
     /// How sources earn their work, which is counted in fits of children.

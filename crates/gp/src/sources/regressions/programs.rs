@@ -29,7 +29,8 @@ impl Strategy for Programs {
             return Ok(Vec::new());
         };
         let factor = if attempt.rng.chance(0.3) { opening.factor(attempt)? } else { None };
-        let seeds = if attempt.rng.chance(0.4) { seeds(attempt) } else { Vec::new() };
+        let seeds =
+            if attempt.rng.chance(TUNING.programs.seeded_share) { seeds(attempt) } else { Vec::new() };
         let overtime = &attempt.generation.problem.job.overtime;
         let islands =
             Islands { seeds: &seeds, factor: factor.as_ref(), is_cut: &|| overtime.cuts(Step::Searching) };
@@ -43,7 +44,9 @@ impl Strategy for Programs {
             found.extend(Stepwise::new(sample, goal, &all, effort, rng)?.pruned().into_iter().next());
         }
         found.sort_by(|a, b| a.length.total_cmp(&b.length));
-        if let Some(best) = found.first().filter(|best| best.is_close && !best.is_exact) {
+        if let Some(best) = found.first().filter(|best| best.is_close && !best.is_exact)
+            && attempt.rng.chance(TUNING.programs.completed_share)
+        {
             let completed = attempt.regress(goal, &best.terms.clone(), Vec::new())?;
             found.splice(..0, completed.into_iter().take(1));
             return Ok(found);

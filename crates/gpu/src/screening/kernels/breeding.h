@@ -8,7 +8,7 @@
 #define PAYLOAD_SIGN 0x800000u
 #define OCTAVE 0x8000u
 
-// A child, and what its edits draw from.
+// What a child's edits draw from, and its length so far.
 typedef struct {
     uint dice, leaves, joins, functions, length;
 } Breeder;
@@ -39,6 +39,14 @@ INLINE bool is_well_formed(const uint *words, const uint length) {
         deepest = max(deepest, depth);
     }
     return deepest <= DEPTH;
+}
+
+INLINE uint cost_of(const uint *words, const uint length) {
+    uint cost = length;
+    ROLLED for (uint at = 0; at < length; at++) {
+        if (SOURCE_OF(words[at]) == SOURCE_CONSTANT && PAYLOAD_OF(words[at]) != PAYLOAD_ONE) cost += CONSTANT_COST;
+    }
+    return cost;
 }
 
 INLINE uint random_join(Breeder *breeder) { return breeder->joins >> 4 * below(&breeder->dice, 8) & 15u; }

@@ -129,7 +129,7 @@ KERNEL run(GLOBAL const pack *RESTRICT input, GLOBAL uint *RESTRICT programs, GL
         uint rank = ~0u;
         if (is_well_formed(words, breeder.length)) {
             rank = rank_of(words, breeder.length, leaves, vectors, basis);
-            if (rank != REFUSED) rank += price * breeder.length;
+            if (rank != REFUSED) rank += price * cost_of(words, breeder.length);
         }
         BARRIER();
         if (rank <= worst_rank) {
