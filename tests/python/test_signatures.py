@@ -16,7 +16,7 @@ ONLY_IN_PYTHON = {"warm_start", "n_jobs", "verbose"}
 # The arguments of `fit` and the estimator's class say most of these, and `class_weight` one.
 ONLY_IN_THE_TABLE = {
     *("target", "weights", "sigma", "groups", "order"),
-    *("columns", "task", "balanced", "without"),
+    *("columns", "task", "balanced", "without", "breadth"),
 }
 ONLY_FOR_REGRESSION = {
     *("ignore", "noise", "loss", "require", "start", "template"),
