@@ -27,10 +27,10 @@ const WATCHED: &[&str] = &["DATA_RACES", "UNIFORM_WRITES", "UNINITIALIZED", "CHE
 /// Each run has a process of its own: in a buffer that takes the place of a freed one, Oclgrind can take
 /// what a kernel has written for uninitialised.
 const RUNS: [(&str, &[&str]); 11] = [
+    ("screening", WATCHED),
     ("float32 suite", &["CHECK_API"]),
     ("float64 suite", &["CHECK_API"]),
     ("scoring", WATCHED),
-    ("screening", WATCHED),
     ("neighbours", WATCHED),
     ("networks", WATCHED),
     ("a wide network", WATCHED),

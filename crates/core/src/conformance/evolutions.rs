@@ -43,18 +43,13 @@ pub fn check_evolution(evolver: &dyn Evolver, effort: Effort) -> Result<(), Stri
         Ok(elites) => Err(format!("{} elites for {} islands", elites.len(), evolution.islands)),
         Err(error) => Err(error.to_string()),
     };
-    for text in FORMULAS {
-        let elite = evolve(&Evolution { seeds: &[code(text)], ..plain })?[0];
-        if elite.code != code(text) || !has_its_rank(&elite, &plain) {
-            return Err(format!(
-                "{text} became {elite:?}, and leaves {:?}",
-                unexplained(&code(text), &plain)
-            ));
-        }
-    }
 
     // A score that rounds the other way sets an island on another path, so most must agree and not all.
-    let (islands, generations) = if effort == Effort::Full { (16, 8) } else { (4, 4) };
+    let (islands, generations) = match effort {
+        Effort::SelfTest => (2, 3),
+        Effort::Light => (4, 4),
+        Effort::Full => (16, 8),
+    };
     let short =
         Evolution { islands, generations, seeds: &[code("a"), code(FORMULAS[1]), code("b*c")], ..plain };
     let elites = evolve(&short)?;
@@ -65,6 +60,17 @@ pub fn check_evolution(evolver: &dyn Evolver, effort: Effort) -> Result<(), Stri
     if 2 * agreeing < islands {
         return Err(format!("only {agreeing} of {islands} islands evolve as they are defined to"));
     }
+
+    for text in FORMULAS {
+        let elite = evolve(&Evolution { seeds: &[code(text)], ..plain })?[0];
+        if elite.code != code(text) || !has_its_rank(&elite, &plain) {
+            return Err(format!(
+                "{text} became {elite:?}, and leaves {:?}",
+                unexplained(&code(text), &plain)
+            ));
+        }
+    }
+
     if effort == Effort::Full {
         let long = Evolution { islands: 3, generations: 150, ..plain };
         let elites = evolve(&long)?;

@@ -1,7 +1,8 @@
 // Mutation and crossover of programs. It mirrors `evolute_core::islands::breeding`, draw for draw.
 
-#define ACTION_OF(word) ((word) & 15u)
-#define SOURCE_OF(word) ((word) >> 4 & 3u)
+// GROUPS_Y is 1. With a mask that it knows, clang switches on an integer of 4 bits, which Oclgrind gets wrong.
+#define ACTION_OF(word) ((word) & 15u * GROUPS_Y)
+#define SOURCE_OF(word) ((word) >> 4 & 3u * GROUPS_Y)
 #define PAYLOAD_OF(word) ((word) >> 8)
 #define WORD(action, source, payload) ((action) | (source) << 4 | (payload) << 8)
 #define PAYLOAD_ONE 0x3f8000u

@@ -111,7 +111,8 @@ KERNEL run(GLOBAL const real *RESTRICT input, GLOBAL uint *RESTRICT lists, const
         const uint pair = first + THREAD;
         uint score = NO_SCORE;
         if (pair < end) {
-            const uint left = first_left + pair / rights, right = pair % rights;
+            // A remainder beside its quotient compiles to an instruction that Oclgrind cannot follow.
+            const uint left = first_left + pair / rights, right = (pair + first_left * rights) - left * rights;
             const real share = unexplained(form, input, input + left_values + left / LANES * LANES * rows + left % LANES,
                                            input + right_values + right / LANES * LANES * rows + right % LANES);
             const real penalised = share * (input[right_penalties + right] * input[left_penalties + left]);
