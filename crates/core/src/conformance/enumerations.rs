@@ -80,6 +80,19 @@ fn regressand(operands: &Operands, vectors: usize, rng: &mut Rng) -> Regressand 
     Regressand { multipliers, basis, residual }
 }
 
+pub(super) fn overlap(vector: &[f32], values: &[f64]) -> f64 {
+    vector.iter().zip(values).map(|(&entry, value)| f64::from(entry) * value).sum()
+}
+
+/// What the orthonormal `vectors` leave of `values`.
+pub(super) fn without(mut values: Vec<f64>, vectors: &[Vec<f32>]) -> Vec<f64> {
+    for vector in vectors {
+        let along = overlap(vector, &values);
+        values.iter_mut().zip(vector).for_each(|(value, &entry)| *value -= along * f64::from(entry));
+    }
+    values
+}
+
 /// The score of one formula in float64, unless it must be passed over.
 fn score(enumeration: &Enumeration<'_>, regressand: &Regressand, left: usize, right: usize) -> Option<f64> {
     let value = |((a, b), multiplier): ((f32, f32), &f32)| {
@@ -96,15 +109,9 @@ fn score(enumeration: &Enumeration<'_>, regressand: &Regressand, left: usize, ri
     };
     let pairs = enumeration.left.values(left).zip(enumeration.right.values(right));
     let column = Vec::from_iter(pairs.zip(&regressand.multipliers).map(value));
-    let overlap = |vector: &[f32], values: &[f64]| {
-        vector.iter().zip(values).map(|(&a, b)| f64::from(a) * b).sum::<f64>()
-    };
-    let mut rest = column.clone();
-    for vector in &regressand.basis {
-        let along = overlap(vector, &rest);
-        rest.iter_mut().zip(vector).for_each(|(value, &entry)| *value -= along * f64::from(entry));
-    }
-    let (squares, new) = (dot(&column, &column), dot(&rest, &rest));
+    let squares = dot(&column, &column);
+    let rest = without(column, &regressand.basis);
+    let new = dot(&rest, &rest);
     let unexplained = 1.0 - overlap(&regressand.residual, &rest).powi(2) / new;
     let penalty = enumeration.left.penalty(left) * enumeration.right.penalty(right);
     (new > f64::from(Regressand::LEAST_NEW_SHARE) * squares)

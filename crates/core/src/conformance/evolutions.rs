@@ -1,6 +1,7 @@
 //! The part of the suite for an [`Evolver`]: it scores as float64 does, breeds as the definition does, and finds a law.
 
 use super::Effort;
+use super::enumerations::{overlap, without};
 use crate::islands::{
     Code, DROPPED_BITS, Evolution, Evolver, LARGEST_ANGLE, REFUSED, ROWS, Ranked, Repertoire,
 };
@@ -44,6 +45,7 @@ pub fn check_evolution(evolver: &dyn Evolver, effort: Effort) -> Result<(), Stri
         Err(error) => Err(error.to_string()),
     };
 
+    // The most islands come first, so that no buffer grows: Oclgrind takes a replaced one for uninitialised.
     // A score that rounds the other way sets an island on another path, so most must agree and not all.
     let (islands, generations) = match effort {
         Effort::SelfTest => (2, 3),
@@ -117,22 +119,13 @@ fn column(code: &Code, leaves: &[[f32; ROWS]], multipliers: &[f32]) -> Vec<f64> 
     multipliers.iter().enumerate().map(value).collect()
 }
 
-/// What the orthonormal `vectors` leave of `values`.
-fn without(mut values: Vec<f64>, vectors: &[Vec<f32>]) -> Vec<f64> {
-    for vector in vectors {
-        let along: f64 = values.iter().zip(vector).map(|(value, &entry)| value * f64::from(entry)).sum();
-        values.iter_mut().zip(vector).for_each(|(value, &entry)| *value -= along * f64::from(entry));
-    }
-    values
-}
-
 fn unexplained(code: &Code, evolution: &Evolution<'_>) -> Option<f32> {
     let Regressand { multipliers, basis, residual } = evolution.regressand;
     let column = column(code, evolution.leaves, multipliers);
     let squares = dot(&column, &column);
     let rest = without(column, basis);
     let new = dot(&rest, &rest);
-    let along: f64 = rest.iter().zip(residual).map(|(value, &entry)| value * f64::from(entry)).sum();
+    let along = overlap(residual, &rest);
     let left =
         rest.iter().zip(residual).map(|(value, &entry)| (f64::from(entry) - value * along / new).powi(2));
     let is_new =

@@ -40,7 +40,7 @@ use crate::swarm::GpuPopulation;
 /// Fits that keep a GPU's compute unit busy: two waves of the groups that it holds.
 const FITS_PER_COMPUTE_UNIT: usize = 32;
 
-/// What a GPU's compute unit adds to its breadth: the islands that it holds at once.
+/// What a GPU's compute unit adds to its breadth. It holds this many groups of the evolution's kernel at once.
 const BREADTH_PER_COMPUTE_UNIT: usize = 6;
 
 pub(crate) fn open<D: Driver>(

@@ -3,10 +3,6 @@
 //!
 //! With `--nocapture` it prints each variant's registers.
 
-#[allow(clippy::duplicate_mod, reason = "the tests of CUDA keep their copy private")]
-#[path = "../../tests/support/skip.rs"]
-mod skip;
-
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -14,7 +10,7 @@ use std::process::Command;
 use evolute_core::Precision;
 use rayon::prelude::*;
 
-use crate::drivers::ENTRY;
+use crate::drivers::{ENTRY, skip};
 use crate::runtime::variant::Variant;
 
 /// Debian's `rocm-device-libs` is bitcode for this version.

@@ -10,6 +10,9 @@ pub(crate) mod cuda;
 pub(crate) mod fault_injection;
 pub(crate) mod fork;
 pub(crate) mod opencl;
+#[cfg(test)]
+#[path = "../../tests/support/skip.rs"]
+mod skip;
 
 use bytemuck::Pod;
 use evolute_core::BackendError;

@@ -8,7 +8,7 @@ use evolute_core::{
 };
 use evolute_cpu::Cpu;
 
-use super::{CELLS, GpuScreener, THREADS, reals};
+use super::{CELLS, GpuScreener, THREADS, reals, vectors_of};
 use crate::drivers::{DeviceError, Driver, Grid};
 use crate::runtime::device::Workload;
 use crate::runtime::memory::BufferRole;
@@ -78,9 +78,7 @@ impl Input {
         );
         let padded_rows = rows.next_multiple_of(CELLS);
         let mut numbers = vec![0.0; padded_rows * vectors];
-        for (place, vector) in
-            [&regressand.multipliers, &regressand.residual].into_iter().chain(&regressand.basis).enumerate()
-        {
+        for (place, vector) in vectors_of(regressand).enumerate() {
             numbers.chunks_exact_mut(vectors).zip(vector).for_each(|(row, entry)| row[place] = *entry);
         }
         let [left, right] = [enumeration.left, enumeration.right].map(|operands| {
@@ -112,12 +110,10 @@ impl<D: Driver> GpuScreener<D> {
         let budget = device.launch_budget(Workload::Enumeration, Precision::F32);
         let (lefts, rights, rows) = (enumeration.left.count(), enumeration.right.count(), input.rows);
         let work_per_left = (rights * rows * input.vectors) as u64;
-        let number_of =
-            |op: Op| Op::ALL.iter().position(|known| *known == op).expect("it is built in") as u32;
         let outer = match enumeration.outer {
             Outer::Plain => OUTER_PLAIN,
             Outer::Reciprocal => OUTER_RECIPROCAL,
-            Outer::Function(op) => number_of(op),
+            Outer::Function(op) => op.opcode().into(),
         };
         let offset = enumeration.log_offset.unwrap_or(f32::NAN).to_bits();
 
@@ -136,7 +132,8 @@ impl<D: Driver> GpuScreener<D> {
             let results = memory.reserve(&device.driver, BufferRole::Results, size_of_val(&lists[..]))?;
             let sizes = [rows, first_left, rights, pairs, run, count].map(|size| size as u32);
             let arguments =
-                [input.starts.as_flattened(), &sizes, &[number_of(enumeration.join), outer, offset]].concat();
+                [input.starts.as_flattened(), &sizes, &[enumeration.join.opcode().into(), outer, offset]]
+                    .concat();
             let started = Instant::now();
             // SAFETY: the kernel reads the operands of these pairs and the padded rows, and writes `count` entries
             // for each group.

@@ -9,9 +9,9 @@ use evolute_core::islands::{
     Action, Code, DROPPED_BITS, Evolution, Evolver, ISLAND, LARGEST_ANGLE, LEAST_UNEXPLAINED, MOST_LEAVES,
     REACH, REFUSED, ROWS, Ranked, Source, Word,
 };
-use evolute_core::{BackendError, Precision, Regressand};
+use evolute_core::{BackendError, Precision};
 
-use super::{GpuScreener, THREADS, reals};
+use super::{GpuScreener, THREADS, reals, vectors_of};
 use crate::drivers::{DeviceError, Driver, Grid};
 use crate::runtime::device::Workload;
 use crate::runtime::memory::{BufferRole, Limits};
@@ -50,16 +50,17 @@ pub(crate) fn source() -> String {
 impl<D: Driver> Evolver for GpuScreener<D> {
     fn evolve(&self, evolution: &Evolution<'_>) -> Result<Vec<Ranked>, BackendError> {
         let Evolution { leaves, seeds, regressand, .. } = *evolution;
-        let Regressand { multipliers, basis, residual } = regressand;
-        let vectors = || [multipliers, residual].into_iter().chain(basis);
         // The kernel trusts these.
         let reads_a_leaf =
             |word: &Word| word.source() != Source::Leaf || (word.payload() as usize) < leaves.len();
-        assert!((1..=MOST_LEAVES).contains(&leaves.len()) && vectors().all(|vector| vector.len() == ROWS));
+        assert!(
+            (1..=MOST_LEAVES).contains(&leaves.len())
+                && vectors_of(regressand).all(|vector| vector.len() == ROWS)
+        );
         assert!(!seeds.is_empty() && seeds.iter().flat_map(Code::words).all(reads_a_leaf));
 
         let mut input: Vec<u32> = cast_slice(leaves.as_flattened()).to_vec();
-        input.extend(vectors().flatten().map(|entry| entry.to_bits()));
+        input.extend(vectors_of(regressand).flatten().map(|entry| entry.to_bits()));
         input.extend(seeds.iter().flat_map(record));
         let records = self.device.within_memory(|limits| self.all_elites(evolution, &input, limits))?;
         records.iter().map(ranked).collect::<Option<_>>().ok_or_else(|| {

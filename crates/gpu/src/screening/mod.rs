@@ -36,6 +36,11 @@ fn source(resident_groups: usize, definitions: &str, body: &str) -> String {
     [&preamble(layout, true, resident_groups), &limits, definitions, body].concat()
 }
 
+/// Returns the vectors of `regressand` in the order in which both kernels read them.
+fn vectors_of(regressand: &Regressand) -> impl Iterator<Item = &Vec<f32>> {
+    [&regressand.multipliers, &regressand.residual].into_iter().chain(&regressand.basis)
+}
+
 fn reals(numbers: &[(&str, f32)]) -> String {
     define(&Vec::from_iter(
         numbers.iter().map(|&(name, value)| (name, literal(value.into(), Precision::F32))),

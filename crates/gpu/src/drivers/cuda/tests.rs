@@ -2,15 +2,12 @@
 //!
 //! With `--nocapture` the tests print each variant's registers.
 
-#[path = "../../../tests/support/skip.rs"]
-mod skip;
-
 use evolute_core::conformance::random_expr;
 use evolute_core::{Expr, Op, Pass, Precision, Program, Reduction, Rng, Stage, StageInput, Stages, Steps};
 
 use super::nvrtc::Nvrtc;
 use crate::arrays;
-use crate::drivers::ENTRY;
+use crate::drivers::{ENTRY, skip};
 use crate::formulas::compiled;
 use crate::runtime::layout::Layout;
 use crate::runtime::variant::Variant;
