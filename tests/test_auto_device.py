@@ -30,11 +30,37 @@ def took_over(result):
     return any("the CPU took over" in note for note in result["notes"])
 
 
-def test_a_search_takes_the_cpu_beside_a_gpu(evolute, columns):
-    words = ["fit", evolute.table(columns), "--generations", 3]
-    fit = evolute.json(*words, fault="gpu,no-fitting")
-    assert fit["device"].startswith("cpu")
-    assert fit["front"] == evolute.json(*words, "--device", "cpu")["front"]
+@pytest.fixture
+def slow_search(evolute, rng):
+    a, b, c = rng.uniform(1, 3, (3, 300))
+    table = evolute.table({"a": a, "b": b, "c": c, "y": 5 * a + np.sin(np.exp(a * b + c))})
+    return ["fit", table, "--max-size", 12, "--generations", 113, "--profile"]
+
+
+def test_a_discrete_gpu_joins_a_search_that_is_slow_to_find_a_law(evolute, slow_search):
+    whole = evolute.json(*slow_search, fault="gpu,breadth=1")
+    assert " + opencl" in whole["device"] and whole["yields"]["programs"]["screened"] > 0
+    stored = [*slow_search, "--checkpoint", "run"]
+    evolute.run(*[105 if word == 113 else word for word in stored], fault="gpu,breadth=1")
+    resumed = evolute.json(*stored, "--resume", fault="gpu,breadth=1")
+    assert (resumed["front"], resumed["yields"]) == (whole["front"], whole["yields"])
+    assert resumed.get("repeatable", True)
+
+
+@pytest.mark.parametrize(("fault", "is_noted"), [("integrated", False), ("no-fitting", True)])
+def test_a_search_passes_over_a_gpu_that_is_of_no_use(evolute, slow_search, fault, is_noted):
+    fit = evolute.json(*slow_search, fault=f"gpu,breadth=1,{fault}")
+    assert "opencl" not in fit["device"]
+    assert any("is passed over" in note for note in fit["notes"]) == is_noted
+    assert fit["front"] == evolute.json(*slow_search, "--device", "cpu")["front"]
+
+
+@pytest.mark.parametrize(("noise", "generations"), [(0, 99), (5, 113)])
+def test_a_short_search_or_a_loose_fit_opens_no_gpu(evolute, columns, rng, noise, generations):
+    columns["y"] = np.round(columns["y"] + rng.normal(0, noise, 300), 4)
+    words = ["fit", evolute.table(columns), "--generations", generations, "--without", "settling"]
+    fit = evolute.json(*words, fault="gpu,breadth=1")
+    assert fit["generations"] == generations and "opencl" not in fit["device"]
 
 
 @pytest.mark.parametrize("fault", ["no-fitting", "fail-after=1", "fail-after=30"])

@@ -53,10 +53,37 @@ def test_the_profile_names_the_stages(evolute, words):
     assert "profile: finish" in told and "yield: variation" in told
 
 
-def test_a_wide_device_evolves_programs_and_goes_on_from_a_checkpoint(evolute, words):
-    words += ["--breadth", 1, "--profile"]
-    whole = evolute.json(*words, "--generations", 20)
-    assert whole["yields"]["programs"]["screened"] > 50_000
-    evolute.run(*words, "--generations", 12, "--checkpoint", "run")
-    resumed = evolute.json(*words, "--generations", 20, "--checkpoint", "run", "--resume")
+# As a follower, which evolves one island of programs.
+FOLLOWER = "breadth=1"
+
+
+def test_a_gpu_works_beside_the_cpu_and_goes_on_from_a_checkpoint(evolute, words):
+    def fit(generations, *more):
+        return evolute.json(*words, "--profile", "--generations", generations, *more, fault=FOLLOWER)
+
+    whole = fit(34)
+    assert whole["device"].startswith("cpu") and " + opencl" in whole["device"]
+    assert whole["yields"]["programs"]["screened"] > 100_000
+    assert whole["yields"]["wide-scan"]["screened"] > 10_000
+    fit(20, "--checkpoint", "run")
+    resumed = fit(34, "--checkpoint", "run", "--resume")
     assert (resumed["front"], resumed["yields"]) == (whole["front"], whole["yields"])
+    assert resumed.get("repeatable", True)
+
+
+def test_the_cpu_does_not_wait_for_a_follower(evolute, words):
+    # No launch could end an evolution so broad, which leaves the CPU one round.
+    fit = evolute.json(*words, "--time", 60, "--profile", fault="breadth=20000")
+    assert (fit["stop"], fit["generations"] < 5, fit["r2"] > 0.9) == ("converged", True, True)
+    assert fit["yields"]["probes"]["fitted"] > 1000
+
+
+def test_a_search_outlives_its_follower(evolute, words):
+    fit = evolute.json(*words, "--generations", 40, fault=f"{FOLLOWER},fail-after=3")
+    assert any("the search went on without it" in note for note in fit["notes"])
+    assert (fit["generations"], fit["r2"] > 0.9) == (40, True)
+
+
+def test_a_follower_that_alone_is_named_must_pass_its_self_tests(evolute, words):
+    done = evolute.run(*words, fault=f"{FOLLOWER},no-fitting", status=1)
+    assert "the self-test failed" in done.stderr

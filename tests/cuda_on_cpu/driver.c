@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "driver.h"
@@ -61,8 +62,11 @@ static Result leave(Result result) {
     return result;
 }
 
-static void check_stream(const void *stream) {
-    if (stream) fault("only the default stream exists");
+// Any stream but the default one is for copies, and its handle is the address of this count.
+static int copy_streams;
+
+static void check_copy_stream(const void *stream) {
+    if (stream != &copy_streams || copy_streams == 0) fault("%p is no stream for copies", stream);
 }
 
 static void initialize(void) {
@@ -204,10 +208,34 @@ EXPORTED Result cuMemcpyDtoH_v2(void *destination, u64 source, size_t size) {
     return leave(SUCCESS);
 }
 
+EXPORTED Result cuMemcpyHtoDAsync_v2(u64 destination, const void *source, size_t size, void *stream) {
+    check_copy_stream(stream);
+    return cuMemcpyHtoD_v2(destination, source, size);
+}
+
+EXPORTED Result cuMemcpyDtoHAsync_v2(void *destination, u64 source, size_t size, void *stream) {
+    check_copy_stream(stream);
+    return cuMemcpyDtoH_v2(destination, source, size);
+}
+
+EXPORTED Result cuStreamCreate(void **stream, unsigned flags) {
+    enter(__func__);
+    copy_streams++;
+    *stream = &copy_streams;
+    return leave(SUCCESS);
+}
+
+EXPORTED Result cuStreamDestroy_v2(void *stream) {
+    enter(__func__);
+    check_copy_stream(stream);
+    copy_streams--;
+    return leave(SUCCESS);
+}
+
 EXPORTED Result cuStreamSynchronize(void *stream) {
     enter(__func__);
-    check_stream(stream);
-    log_event("synchronize", "%s", "");
+    if (stream) check_copy_stream(stream);
+    if (!stream) log_event("synchronize", "%s", "");
     return leave(SUCCESS);
 }
 
@@ -261,8 +289,14 @@ static void check_limits(const Launch *launch) {
     check_limit("bytes of shared memory", shared_bytes(launch), 0, MOST_SHARED_BYTES);
 }
 
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + 1e-9 * time.tv_nsec;
+}
+
 // Arguments of 64 bits are taken for buffers and counted. Those of 32 bits are listed.
-static void log_launch(const Launch *launch, Counts counts) {
+static void log_launch(const Launch *launch, Counts counts, double seconds) {
     const u32 *sizes = launch->module->kernel->parameter_sizes;
     char numbers[4096] = "";
     size_t length = 0;
@@ -276,16 +310,16 @@ static void log_launch(const Launch *launch, Counts counts) {
     log_event("launch",
               ", \"module\": \"%s\", \"grid\": [%u, %u, %u], \"threads\": %" PRIu64
               ", \"shared_bytes\": %" PRIu64 ", \"buffers\": %u, \"numbers\": [%s]"
-              ", \"warp_instructions\": %" PRIu64 ", \"longest_block\": %" PRIu64,
+              ", \"warp_instructions\": %" PRIu64 ", \"longest_block\": %" PRIu64 ", \"seconds\": %.6f",
               launch->module->id, launch->grid.x, launch->grid.y, launch->grid.z, volume(launch->block),
-              shared_bytes(launch), buffers, numbers, counts.in_all, counts.in_longest_block);
+              shared_bytes(launch), buffers, numbers, counts.in_all, counts.in_longest_block, seconds);
 }
 
 EXPORTED Result cuLaunchKernel(const Module *function, u32 grid_x, u32 grid_y, u32 grid_z, u32 block_x,
                                u32 block_y, u32 block_z, u32 dynamic_shared_bytes, void *stream,
                                void **arguments, void **extra) {
     enter(__func__);
-    check_stream(stream);
+    if (stream) fault("launches are only for the default stream");
     if (extra) fault("arguments can only be given as a list of pointers");
     Launch launch = {
         .module = function,
@@ -296,7 +330,8 @@ EXPORTED Result cuLaunchKernel(const Module *function, u32 grid_x, u32 grid_y, u
         .backwards = backwards,
     };
     check_limits(&launch);
+    double started = now();
     Counts counts = run_grid(&launch);
-    if (is_logging()) log_launch(&launch, counts);
+    if (is_logging()) log_launch(&launch, counts, now() - started);
     return leave(SUCCESS);
 }

@@ -1,7 +1,7 @@
 //! Evolves islands with one on each thread, and all the rows of a program in four vectors.
 
 use evolute_core::Regressand;
-use evolute_core::islands::{Action, Code, Evolution, LARGEST_ANGLE, ROWS, Ranked, Source};
+use evolute_core::islands::{Action, Code, Evolution, Habitat, LARGEST_ANGLE, ROWS, Ranked, Source};
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
@@ -40,17 +40,19 @@ impl Column {
 }
 
 pub(crate) fn evolve<S: Isa>(simd: S, evolution: &Evolution<'_>) -> Vec<Ranked> {
-    let Regressand { multipliers, basis, residual } = evolution.regressand;
-    let scorer = Scorer {
-        simd,
-        leaves: evolution.leaves.iter().copied().map(Column).collect(),
-        multipliers: Column::of(multipliers),
-        basis: basis.iter().map(|vector| Column::of(vector)).collect(),
-        residual: Column::of(residual),
-    };
     let island = |number| {
-        let mut stack = [Column([0.0; ROWS]); Code::DEPTH + 1];
-        evolution.island(number, |code| scorer.unexplained(code, &mut stack))
+        let Habitat { regressand, .. } = evolution.habitat(number);
+        let scorer = Scorer {
+            simd,
+            leaves: evolution.leaves.iter().copied().map(Column).collect(),
+            multipliers: Column::of(&regressand.multipliers),
+            basis: regressand.basis.iter().map(|vector| Column::of(vector)).collect(),
+            residual: Column::of(&regressand.residual),
+        };
+        let zeros = Column([0.0; ROWS]);
+        let mut scratch =
+            Scratch { stack: [zeros; Code::DEPTH], argument: zeros, terms: [zeros; Code::TERMS] };
+        evolution.island(number, |code| scorer.unexplained(code, &mut scratch))
     };
     (0..evolution.islands).into_par_iter().with_max_len(1).map(island).collect()
 }
@@ -61,6 +63,13 @@ struct Scorer<S> {
     multipliers: Column,
     basis: Vec<Column>,
     residual: Column,
+}
+
+struct Scratch {
+    stack: [Column; Code::DEPTH],
+    /// That of a function.
+    argument: Column,
+    terms: [Column; Code::TERMS],
 }
 
 #[inline(always)]
@@ -80,40 +89,51 @@ fn take_out<S: Isa>(simd: S, values: &mut [f32x16<S>; VECTORS], multiple: f32, o
 impl<S: Isa> Scorer<S> {
     /// The share of the residual's squares that `code` leaves, unless it is refused.
     #[inline(never)]
-    fn unexplained(&self, code: &Code, stack: &mut [Column; Code::DEPTH + 1]) -> Option<f32> {
+    fn unexplained(&self, code: &Code, scratch: &mut Scratch) -> Option<f32> {
         let simd = self.simd;
         vectorized!(simd, {
-            let mut column = self.run(code, stack)?;
-            for (value, multiplier) in column.iter_mut().zip(self.multipliers.vectors(simd)) {
-                *value *= multiplier;
-            }
-            let squares = dot(&column, &column);
-            if !(Regressand::LEAST_SQUARES..f32::INFINITY).contains(&squares) {
-                return None;
-            }
-            let mut rest = column;
-            for vector in &self.basis {
-                let vector = vector.vectors(simd);
-                take_out(simd, &mut rest, dot(&column, &vector), &vector);
-            }
-            let new = dot(&rest, &rest);
-            if new <= Regressand::LEAST_NEW_SHARE * squares {
-                return None;
-            }
+            let count = self.run(code, scratch)?;
             let mut left = self.residual.vectors(simd);
-            let multiple = dot(&rest, &left) / new;
-            take_out(simd, &mut left, multiple, &rest);
+            for term in 0..count {
+                let mut column = scratch.terms[term].vectors(simd);
+                for (value, multiplier) in column.iter_mut().zip(self.multipliers.vectors(simd)) {
+                    *value *= multiplier;
+                }
+                let squares = dot(&column, &column);
+                if !(Regressand::LEAST_SQUARES..f32::INFINITY).contains(&squares) {
+                    return None;
+                }
+                let mut rest = column;
+                for vector in self.basis.iter().chain(&scratch.terms[..term]) {
+                    let vector = vector.vectors(simd);
+                    take_out(simd, &mut rest, dot(&column, &vector), &vector);
+                }
+                let new = dot(&rest, &rest);
+                if new <= Regressand::LEAST_NEW_SHARE * squares {
+                    return None;
+                }
+                let scale = new.sqrt().recip();
+                for value in &mut rest {
+                    *value *= scale;
+                }
+                let along = dot(&rest, &left);
+                take_out(simd, &mut left, along, &rest);
+                scratch.terms[term].store(rest);
+            }
             Some(dot(&left, &left))
         })
     }
 
-    /// The values of `code`, unless a function's argument is out of its range.
+    /// Leaves the values of the terms of `code` in `scratch` and gives their number, unless a function's argument is out
+    /// of its range.
     #[inline(always)]
-    fn run(&self, code: &Code, stack: &mut [Column; Code::DEPTH + 1]) -> Option<[f32x16<S>; VECTORS]> {
+    fn run(&self, code: &Code, scratch: &mut Scratch) -> Option<usize> {
         let simd = self.simd;
+        let Scratch { stack, argument, terms } = scratch;
+        let (summands, mut count) = (code.summands(), 0);
         let mut own = [f32x16::splat(simd, 0.0); VECTORS];
         let mut depth = 0;
-        for word in code.words() {
+        for (position, word) in code.words().iter().enumerate() {
             let operand = match word.source() {
                 Source::Nothing => own,
                 Source::Leaf => self.leaves[word.payload() as usize].vectors(simd),
@@ -123,6 +143,11 @@ impl<S: Isa> Scorer<S> {
                     stack[depth].vectors(simd)
                 }
             };
+            if summands >> position & 1 == 1 {
+                terms[count].store(operand);
+                count += 1;
+                continue;
+            }
             macro_rules! each {
                 ($a:ident, $b:ident => $body:expr) => {
                     for (value, $b) in own.iter_mut().zip(operand) {
@@ -144,25 +169,28 @@ impl<S: Isa> Scorer<S> {
                     own = operand;
                 }
                 function => {
-                    let [low, high] = match function {
-                        Action::Sqrt | Action::Log => [0.0, f32::INFINITY],
-                        Action::Sin | Action::Cos => [-LARGEST_ANGLE, LARGEST_ANGLE],
-                        _ => [f32::NEG_INFINITY, f32::INFINITY],
+                    if matches!(function, Action::Sqrt | Action::Log) {
+                        each!(a, _b => a.abs());
+                    }
+                    let largest = if matches!(function, Action::Sin | Action::Cos) {
+                        LARGEST_ANGLE
+                    } else {
+                        f32::INFINITY
                     };
-                    let mut within = own[0].simd_ge(low) & own[0].simd_le(high);
+                    let mut within = own[0].abs().simd_le(largest);
                     for value in &own[1..] {
-                        within &= value.simd_ge(low) & value.simd_le(high);
+                        within &= value.abs().simd_le(largest);
                     }
                     if !within.all_true() {
                         return None;
                     }
-                    let scratch = &mut stack[Code::DEPTH];
-                    scratch.store(own);
-                    operators::unary(simd, function.op()?, &mut scratch.0);
-                    own = scratch.vectors(simd);
+                    argument.store(own);
+                    operators::unary(simd, function.op()?, &mut argument.0);
+                    own = argument.vectors(simd);
                 }
             }
         }
-        Some(own)
+        terms[count].store(own);
+        Some(count + 1)
     }
 }

@@ -31,12 +31,18 @@ use level::{Level, at_level, dispatch};
 #[derive(Clone, Copy, Debug)]
 pub struct Cpu {
     level: Level,
+    breadth: usize,
 }
 
 impl Cpu {
     /// The widest level that this processor has.
     pub fn best() -> Self {
         Self::levels()[0]
+    }
+
+    /// The same as the twin of a GPU of this [breadth](Backend::breadth), which shows what that is worth.
+    pub fn with_breadth(self, breadth: usize) -> Self {
+        Self { breadth, ..self }
     }
 
     /// `AVX-512`, `AVX2`, `NEON` or `portable`.
@@ -46,13 +52,14 @@ impl Cpu {
 
     /// Every level that this processor has, widest first. The portable one is always there.
     pub fn levels() -> Vec<Self> {
-        Level::available().into_iter().map(|level| Self { level }).collect()
+        Level::available().into_iter().map(|level| Self { level, breadth: 0 }).collect()
     }
 }
 
 impl Backend for Cpu {
     fn name(&self) -> String {
-        format!("cpu ({})", self.level.name())
+        let twin = if self.breadth > 0 { ", as a GPU's twin" } else { "" };
+        format!("cpu ({}{twin})", self.level.name())
     }
 
     fn is_host(&self) -> bool {
@@ -89,6 +96,10 @@ impl Backend for Cpu {
         precision: Precision,
     ) -> Result<Box<dyn BatchFitter>, BackendError> {
         Ok(Box::new(Infallible(self.fitter(data, precision))))
+    }
+
+    fn breadth(&self) -> usize {
+        self.breadth
     }
 
     fn screener(&self) -> Result<Option<Box<dyn Screener>>, BackendError> {

@@ -4,7 +4,7 @@ use evolute_core::{Backend, Digits, Expr, Feature, Loss, Observations, Rng, Stop
 use evolute_cpu::Cpu;
 use evolute_gp::{Job, Operators, Overtime, Regression, SearchRun, Settings, parse_disabled};
 
-const SOURCES: [&str; 19] = [
+const SOURCES: [&str; 20] = [
     "variation",
     "probes",
     "shapes",
@@ -24,6 +24,7 @@ const SOURCES: [&str; 19] = [
     "inversion",
     "completion",
     "programs",
+    "wide-scan",
 ];
 const NAMES: [&str; 3] = ["a", "b", "c"];
 const ROWS: usize = 300;
@@ -93,7 +94,6 @@ impl Trial<'_> {
             without: parse_disabled(&others.join(",")).unwrap(),
             operators: Operators::parse(self.operators, &[]).unwrap(),
             seed,
-            breadth: self.breadth,
             ..Settings::default()
         };
         let cpu = Cpu::best();
@@ -102,6 +102,9 @@ impl Trial<'_> {
         let objective = Regression::new(data, Default::default(), &job).unwrap();
         let mut run = SearchRun::new(&objective, &[&cpu as &dyn Backend], Default::default()).unwrap();
         run.resize(1);
+        if let Some(breadth) = self.breadth {
+            run.add_follower(&cpu.with_breadth(breadth)).unwrap();
+        }
         for _ in 0..self.generations {
             if !run.is_solved() {
                 run.step().unwrap();
@@ -255,17 +258,17 @@ fn programs_evolve_a_term_that_is_too_deep_to_enumerate() {
 #[test]
 fn programs_keep_to_the_operators() {
     let trial =
-        Trial { law: "a/(b + c*(a + 1.9))", operators: Some("/"), breadth: Some(2), ..Trial::default() };
+        Trial { law: "a/(b + c*(a + 1.9))", operators: Some("/"), breadth: Some(4), ..Trial::default() };
     trial.assert_found_by("programs", 1e-9);
 }
 
 #[test]
 fn only_a_wide_processor_screens_more() {
     let screened = |source, breadth| {
-        Trial { law: "c + sin(a*b*b - c)/a", noise: 0.01, generations: 24, breadth, ..Trial::default() }
+        Trial { law: "c + sin(a*b*b - c)/a", noise: 0.01, generations: 32, breadth, ..Trial::default() }
             .run(source, 0)
             .1
     };
-    assert_eq!(screened("programs", None), 0);
-    assert!(screened("enumeration", Some(8)) > 2 * screened("enumeration", None));
+    assert_eq!([screened("programs", None), screened("wide-scan", None)], [0, 0]);
+    assert!(screened("wide-scan", Some(16)) > 2 * screened("wide-scan", Some(1)));
 }

@@ -80,7 +80,7 @@ impl<D: Driver> GpuArrays<D> {
         match attempt() {
             Err(DeviceError::OutOfMemory) => {
                 lock(&self.spare).clear();
-                self.device.memory().shrink(&self.device.driver, self.device.limits())?;
+                self.device.make_room(self.device.limits())?;
                 Ok(attempt()?)
             }
             outcome => Ok(outcome?),

@@ -82,6 +82,8 @@ pub struct DeviceInfo {
     pub compute_units: usize,
     /// This is false for a CPU or a simulator behind OpenCL, which is slower than the CPU backend.
     pub is_gpu: bool,
+    /// This says whether it shares the host's memory, and so its power and its bandwidth too.
+    pub is_integrated: bool,
 }
 
 /// A device is shown as [`Backend::name`] gives it: `cuda:0 (NVIDIA H100)`.
@@ -115,6 +117,12 @@ pub struct Options {
     pub without_cache: bool,
     /// Give this as [`Backend::width`].
     pub width: Option<usize>,
+    /// Give this as [`Backend::breadth`].
+    pub breadth: Option<usize>,
+    /// Give each launch this much work, in instructions x rows, however long it takes.
+    pub launch_work: Option<u64>,
+    /// Say that no group may have more threads than this.
+    pub most_threads: Option<usize>,
     /// Have OpenCL flush subnormal numbers to zero.
     pub flush_subnormals: bool,
     /// Behave as a device whose library gets this function wrong by a thousandth.
@@ -140,7 +148,11 @@ pub fn gpus_for(large: bool) -> Vec<DeviceInfo> {
         return Vec::new();
     }
     let found = Api::ALL.into_iter().flat_map(|api| devices(api).unwrap_or_default());
-    found.filter(|info| info.is_gpu || pretending).collect()
+    if pretending {
+        let is_integrated = fault_injection::pretends_integrated();
+        return found.map(|info| DeviceInfo { is_integrated, ..info }).collect();
+    }
+    found.filter(|info| info.is_gpu).collect()
 }
 
 /// Opens a device, and gives it to a function that is generic over the driver.

@@ -3,7 +3,7 @@
 mod support;
 
 use evolute_core::conformance::Effort;
-use evolute_core::islands::{Code, Evolution, ROWS, Repertoire};
+use evolute_core::islands::{Code, Evolution, Habitat, ROWS, Repertoire};
 use evolute_core::{Enumeration, Enumerator, Expr, Op, Operands, Outer, Regressand, Rng};
 use evolute_cpu::Cpu;
 use evolute_gpu::Options;
@@ -57,8 +57,10 @@ fn islands_end_alike_however_their_launches_are_cut() {
         let rng = &mut Rng::stream(1, &[]);
         let evolution = Evolution {
             leaves: &[column(rng), column(rng)],
-            regressand: &regressand(column(rng)),
-            seeds: &[Code::compile(&Expr::variable(0)).unwrap()],
+            habitats: &[0, 1].map(|leaf| Habitat {
+                regressand: regressand(column(rng)),
+                seeds: vec![Code::compile(&Expr::variable(leaf)).unwrap()],
+            }),
             repertoire: Repertoire::USUAL,
             islands: 3,
             generations: 40,
@@ -78,10 +80,12 @@ fn islands_end_alike_however_their_launches_are_cut() {
 }
 
 #[test]
-fn a_device_with_an_inexact_function_screens_nothing() {
+fn a_device_with_an_inexact_function_or_small_groups_screens_nothing() {
     on_opencl(|device| {
-        let backend = open(device, Options { inexact_function: Some(Op::Tanh), ..Options::default() })?;
-        assert!(backend.screener().unwrap().is_none());
+        let inexact = Options { inexact_function: Some(Op::Tanh), ..Options::default() };
+        for options in [inexact, Options { most_threads: Some(64), ..Options::default() }] {
+            assert!(open(device, options)?.screener().unwrap().is_none());
+        }
         Ok(())
     });
 }

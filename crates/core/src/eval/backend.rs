@@ -128,8 +128,8 @@ pub trait Backend: Send + Sync {
         1
     }
 
-    /// Returns how many times as much screening a search gives it as it does on the host's threads by itself. It is 0 for
-    /// a CPU, which has none to spare. It too depends on the hardware alone.
+    /// Returns how many [islands of programs](crate::islands) it evolves at once. It is 0 for a CPU, which has no time to
+    /// spare for them. It too depends on the hardware alone.
     fn breadth(&self) -> usize {
         0
     }

@@ -21,11 +21,11 @@ pub enum Action {
     Load,
     /// It squares. This and the rest have no operand.
     Square,
-    /// It takes the square root.
+    /// It takes the square root of the magnitude. So a program that is nearly right is not refused for a few rows.
     Sqrt,
     /// It takes the exponential.
     Exp,
-    /// It takes the natural logarithm.
+    /// It takes the natural logarithm of the magnitude.
     Log,
     /// It takes the sine.
     Sin,
@@ -159,6 +159,10 @@ impl Code {
     pub const DEPTH: usize = 4;
     /// A constant costs this much beyond its word, since imitations of a law are full of them.
     pub const CONSTANT_COST: u32 = 3;
+    /// At most this many parts of a program have coefficients of their own.
+    pub const TERMS: usize = 4;
+    /// Each of those but the first costs this much.
+    pub const TERM_COST: u32 = 2;
 
     /// Makes a program of `words`, if they are one.
     pub fn new(words: &[Word]) -> Option<Self> {
@@ -178,17 +182,45 @@ impl Code {
         &self.words[..self.length]
     }
 
-    /// Returns the number of its words, in which each constant other than 1 counts [`Code::CONSTANT_COST`] more.
+    /// Returns a bit for each word that adds or subtracts one of its last summands. A score leaves those words out, and
+    /// regresses on their operands and on what remains.
+    #[inline]
+    pub fn summands(&self) -> u32 {
+        let (mut bits, mut end) = (0, self.length);
+        for _ in 1..Self::TERMS {
+            let word = self.words[end - 1];
+            let is_sum = matches!(word.action(), Action::Add | Action::Sub | Action::SubFrom);
+            if !is_sum || word.source() == Source::Constant {
+                break;
+            }
+            bits |= 1 << (end - 1);
+            end = if word.source() == Source::Stack { self.subtree_start(end - 1) } else { end - 1 };
+        }
+        bits
+    }
+
+    /// Returns the number of its words, with the costs of its summands and of its constants other than 1.
     #[inline]
     pub fn cost(&self) -> u32 {
         let is_free = |word: &&Word| word.source() == Source::Constant && word.constant() != 1.0;
-        self.length as u32 + Self::CONSTANT_COST * self.words().iter().filter(is_free).count() as u32
+        let constants = self.words().iter().filter(is_free).count() as u32;
+        self.length as u32 + Self::CONSTANT_COST * constants + Self::TERM_COST * self.summands().count_ones()
     }
 
     /// Returns its formula, with each leaf as the variable of its number.
     pub fn formula(&self) -> Expr {
-        let mut values: Vec<Expr> = Vec::new();
-        for word in self.words() {
+        self.parts(0).remove(0)
+    }
+
+    /// Returns the formulas on which a score regresses, in its order.
+    pub fn terms(&self) -> Vec<Expr> {
+        self.parts(self.summands())
+    }
+
+    /// Returns the formulas of these `summands`, and then that of the rest.
+    fn parts(&self, summands: u32) -> Vec<Expr> {
+        let (mut parts, mut values): (Vec<Expr>, Vec<Expr>) = Default::default();
+        for (position, word) in self.words().iter().enumerate() {
             let leaf = || Expr::variable(word.payload() as usize);
             if word.action() == Action::Load {
                 values.push(leaf());
@@ -202,13 +234,19 @@ impl Code {
                 Source::Stack => values.pop(),
             };
             values.push(match (word.action(), word.action().op(), operand) {
+                (_, _, Some(operand)) if summands >> position & 1 == 1 => {
+                    parts.push(operand);
+                    own
+                }
                 (Action::SubFrom | Action::DivInto, Some(op), Some(operand)) => operand.apply(op, &[&own]),
                 (_, Some(op), Some(operand)) => own.apply(op, &[&operand]),
+                (_, Some(op @ (Op::Sqrt | Op::Log)), None) => own.apply(Op::Abs, &[]).apply(op, &[]),
                 (_, Some(op), None) => own.apply(op, &[]),
                 (_, None, _) => own.pow(2.0),
             });
         }
-        values.pop().expect("a program ends with one value")
+        parts.append(&mut values);
+        parts
     }
 
     #[inline]
@@ -262,6 +300,10 @@ fn words_of(formula: &Expr) -> Option<Vec<Word>> {
     if op == Op::Neg {
         return followed(&last, &[Word::with_constant(Action::Mul, -1.0)?]);
     }
+    // These take a magnitude anyway.
+    if matches!(op, Op::Sqrt | Op::Log) && last.nodes()[last.root()] == Node::Op(Op::Abs) {
+        return words_of(&last.subtree(last.root() - 1).apply(op, &[]));
+    }
     if op == Op::Pow {
         let base = formula.subtree(formula.span(root - 1).start - 1);
         return power(&words_of(&base)?, last.constant_at(last.root())?);
@@ -314,15 +356,17 @@ mod tests {
 
     #[test]
     fn a_compiled_formula_keeps_its_value() {
+        const POINT: [f64; 3] = [0.73, 1.9, 1.3];
         let rng = &mut Rng::stream(0, &[]);
         let ops = [Op::Add, Op::Mul, Op::Div, Op::Sqrt, Op::Tanh];
         let mut compiled = 0;
         for exponent in [1.0, -1.0, 0.5, 2.0, 3.0, -2.5, 0.37].into_iter().cycle().take(300) {
-            let formula = random_expr(rng, 7, &ops, 3).pow(exponent) - (Expr::variable(2) - 9.0);
+            let base = random_expr(rng, 7, &ops, 3);
+            let formula = base.clone().pow(exponent) - (Expr::variable(2) - 9.0);
             let Some(code) = Code::compile(&formula) else { continue };
-            let [old, new] = [formula, code.formula()].map(|expr| reference::value(&expr, &[0.73, 1.9, 1.3]));
-            // A real power goes through a logarithm.
-            if new.is_finite() {
+            let [old, new] = [formula, code.formula()].map(|expr| reference::value(&expr, &POINT));
+            // A real power goes through a logarithm, which loses the sign.
+            if old.is_finite() && reference::value(&base, &POINT) > 0.0 {
                 assert!((old - new).abs() <= 1e-2 * (1.0 + old.abs()), "{old} and {new}");
                 compiled += 1;
             }

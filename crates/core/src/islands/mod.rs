@@ -1,7 +1,8 @@
 //! Islands of fixed-length register programs, which a processor evolves for many generations by itself.
 //!
 //! A [`Code`] is a program over some leaves, which are given only by their values on a few rows. It is scored as an
-//! enumerated formula is, by how much of a [`Regressand`] it explains. No constant is fitted: those only mutate.
+//! enumerated formula is, by how much of a [`Regressand`] it explains. Each of its last few [summands](Code::summands) has
+//! a coefficient of its own, as in multiple regression GP (Arnaldo, Krawiec and O'Reilly, 2014). Other constants only mutate.
 //!
 //! An island is a ladder of [`ISLAND`] places, each with one program. In a generation each place gets a child, and keeps
 //! it by the rule of simulated annealing. The first place is cold and the last is hot. A child's parent is the place's
@@ -36,15 +37,21 @@ pub const REFUSED: u32 = 1 << 30;
 /// A rank drops this many bits of the unexplained share, which leaves 1,024 steps to a doubling.
 pub const DROPPED_BITS: u32 = 13;
 
-/// An evolution is a number of islands that start from the same seeds and then go their own ways.
+/// A habitat is what some islands evolve against, and what they start from.
+pub struct Habitat {
+    /// Programs are regressed on this.
+    pub regressand: Regressand,
+    /// Each place starts with one of these programs. There is at least one.
+    pub seeds: Vec<Code>,
+}
+
+/// An evolution is a number of islands over the same leaves, which go their own ways.
 #[derive(Clone, Copy)]
 pub struct Evolution<'a> {
     /// These are the values of the leaves.
     pub leaves: &'a [[f32; ROWS]],
-    /// Programs are regressed on this.
-    pub regressand: &'a Regressand,
-    /// Each place starts with one of these programs. There is at least one.
-    pub seeds: &'a [Code],
+    /// The islands take these in turn. There is at least one.
+    pub habitats: &'a [Habitat],
     /// Mutations draw from this.
     pub repertoire: Repertoire,
     /// This is the number of islands.
@@ -76,6 +83,11 @@ impl Evolution<'_> {
         (self.islands * ISLAND) as u64 * (u64::from(self.generations) + 1)
     }
 
+    /// Returns the habitat of the island of this `number`.
+    pub fn habitat(&self, number: usize) -> &Habitat {
+        &self.habitats[number % self.habitats.len()]
+    }
+
     /// Returns the rank of a program that leaves this share `unexplained`, or is refused.
     #[inline]
     pub fn rank(&self, code: &Code, unexplained: Option<f32>) -> u32 {
@@ -89,7 +101,8 @@ impl Evolution<'_> {
     pub fn island(&self, number: usize, mut unexplained: impl FnMut(&Code) -> Option<f32>) -> Ranked {
         let dice = |generation, place: usize| Dice::new(self.seed, number as u32, generation, place as u32);
         let mut ranked = |code: Code| Ranked { rank: self.rank(&code, unexplained(&code)), code };
-        let seed = |place| self.seeds[dice(0, place).below(self.seeds.len())];
+        let seeds = &self.habitat(number).seeds;
+        let seed = |place| seeds[dice(0, place).below(seeds.len())];
         let mut places = Vec::from_iter((0..ISLAND).map(|place| ranked(seed(place))));
         let mut accepted = Vec::with_capacity(ISLAND);
         for generation in (1..=self.generations).take_while(|_| !(self.is_cut)()) {

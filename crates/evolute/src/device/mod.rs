@@ -1,9 +1,10 @@
 //! The devices that a machine has.
 //!
 //! A [`Device`] is only a name, and naming one loads no driver. [`open`] turns it into something that does
-//! work, and is the only place that does.
+//! work, and [`search`] does so for a search for formulas. No other place does.
 
 mod open;
+mod search;
 
 use evolute_cpu::Cpu;
 use evolute_gpu::{Api, DeviceInfo};
@@ -11,6 +12,7 @@ use evolute_gpu::{Api, DeviceInfo};
 use crate::{Device, Devices, Error};
 pub use evolute_gpu::Check;
 pub(crate) use open::{Processor, cpu_name};
+pub(crate) use search::{Opening, SearchDevices, close};
 
 impl Device {
     fn gpu(api: Api, index: usize) -> Self {
@@ -95,6 +97,10 @@ fn statuses(check: impl Fn(&DeviceInfo) -> Vec<Check>) -> Vec<DeviceStatus> {
 
 fn description(info: &DeviceInfo) -> String {
     let float64 = if info.float64 { "" } else { ", no float64" };
-    let kind = if info.is_gpu { "" } else { "; not a GPU, so auto never picks it" };
+    let kind = match (info.is_gpu, info.is_integrated) {
+        (false, _) => "; not a GPU, so auto never picks it",
+        (true, true) => "; integrated, so auto never searches for formulas on it",
+        (true, false) => "",
+    };
     format!("{}, {:.1} GiB{float64}{kind}", info.name, info.memory as f64 / f64::from(1 << 30))
 }

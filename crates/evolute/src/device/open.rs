@@ -1,6 +1,6 @@
 //! Opens a device for each kind of work, and hands that work to the CPU if a GPU fails.
 //!
-//! Every GPU is chosen by [`Device::open_gpu`], or by [`Devices::ALL`]. A GPU that the user named must work,
+//! Every GPU is chosen by [`Device::open_gpu`], or for a [`search`](super::search). A GPU that the user named must work,
 //! or that is an error. One that Evolute chose is passed over, with a note.
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -11,9 +11,8 @@ use evolute_gpu::{Api, DeviceInfo, Options};
 use evolute_neighbours::Accelerator;
 use evolute_network::{CpuTrainer, Trainer};
 
-use super::gpus;
 use crate::error::list;
-use crate::{Device, Devices, Error};
+use crate::{Device, Error};
 
 /// This many node-rows take a few cores about as long as a GPU takes to start and compile its kernels.
 const WORTH_A_GPU: f64 = 1e11;
@@ -92,12 +91,6 @@ impl Device {
         notes: &mut Vec<String>,
     ) -> Result<Box<dyn Backend>, Error> {
         self.open_in(Mode::Auto, precision, nodes, rows, notes)
-    }
-
-    /// Opens the backend for a search for formulas, which for `Auto` is the CPU.
-    pub(crate) fn open_for_search(self, notes: &mut Vec<String>) -> Result<Box<dyn Backend>, Error> {
-        let named = if self == Device::Auto { Device::Cpu } else { self };
-        named.open(Precision::F32, 0, 0, notes)
     }
 
     /// Does as [`Device::open`], for a GPU to work in `mode`. To compile, `Auto` takes a GPU for a job of any
@@ -196,27 +189,13 @@ impl Device {
     }
 }
 
-impl Devices {
-    /// Opens a backend on each. `all` leaves out the GPUs that fail their self-test, and names them in `notes`.
-    pub(crate) fn open_for_search(&self, notes: &mut Vec<String>) -> Result<Vec<Box<dyn Backend>>, Error> {
-        if let Some(named) = &self.0 {
-            return named.iter().map(|device| device.open_for_search(notes)).collect();
-        }
-        let open = tested_backend(Mode::Auto, Precision::F32);
-        let mut backends: Vec<_> =
-            gpus().iter().filter_map(|info| try_gpu(info, &open, notes)).map(|gpu| gpu.backend).collect();
-        backends.push(Box::new(Cpu::best()));
-        Ok(backends)
-    }
-}
-
 /// Returns the name by which results tell the user that the CPU did the work.
 pub(crate) fn cpu_name() -> String {
     Cpu::best().name()
 }
 
 /// Returns what `open` makes of a GPU, or else says in `notes` why that GPU is passed over.
-fn try_gpu<T>(
+pub(super) fn try_gpu<T>(
     info: &DeviceInfo,
     open: impl Fn(Api, usize, &mut Vec<String>) -> Result<T, BackendError>,
     notes: &mut Vec<String>,
@@ -246,13 +225,18 @@ fn tested_backend(
         }
         // An empty batch runs the self-test and nothing else.
         backend.evaluate(&[], &[], 1, precision)?;
-        let inexact = backend.inexact_functions(precision);
-        if !inexact.is_empty() {
-            let functions = list(inexact.iter().map(|function| function.name()));
-            notes.push(format!(
-                "{name} computes {functions} inexactly, so the CPU runs the formulas that need that"
-            ));
-        }
+        note_inexact_functions(&*backend, precision, notes);
         Ok(Opened { device: Device::gpu(api, index), backend })
+    }
+}
+
+pub(super) fn note_inexact_functions(backend: &dyn Backend, precision: Precision, notes: &mut Vec<String>) {
+    let inexact = backend.inexact_functions(precision);
+    if !inexact.is_empty() {
+        let functions = list(inexact.iter().map(|function| function.name()));
+        let name = backend.name();
+        notes.push(format!(
+            "{name} computes {functions} inexactly, so the CPU runs the formulas that need that"
+        ));
     }
 }

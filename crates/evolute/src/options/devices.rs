@@ -9,7 +9,7 @@ use super::Named;
 #[non_exhaustive]
 pub enum Device {
     /// A GPU if there is one and the job is large enough to repay starting it, else the CPU. A search
-    /// for formulas takes the CPU, since no GPU has been measured to be faster at it. If a GPU
+    /// for formulas starts on the CPU, and a discrete GPU joins it if a law is slow to find. If a GPU
     /// that it chose fails, the CPU takes over.
     #[default]
     Auto,

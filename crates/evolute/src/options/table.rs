@@ -331,11 +331,11 @@ options! {
             help: "Techniques to turn off, between commas",
             syntax: Syntax::Names,
         }
-        /// The multiple of the usual screening that every device does, so that a CPU can show what a GPU's is worth.
+        /// Adds the CPU's twin of a GPU that evolves so many islands of programs, which shows what such a GPU is worth.
         breadth: Option<usize> {
             jobs: [Search],
             flag: "--breadth N",
-            help: "The multiple of the usual screening that every device does",
+            help: "Add the CPU's twin of a GPU of this breadth",
         }
     }
 }

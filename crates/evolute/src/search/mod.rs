@@ -7,6 +7,7 @@
 
 mod cluster;
 mod history;
+mod late_gpu;
 mod log;
 mod messages;
 mod noise;

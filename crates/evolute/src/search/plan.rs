@@ -133,5 +133,5 @@ fn settings(options: &Options) -> Result<Settings, Error> {
     if let Some(breadth) = breadth.filter(|&breadth| breadth > LARGEST_BREADTH) {
         return Err(Error::Option(format!("the breadth must be at most {LARGEST_BREADTH}, not {breadth}")));
     }
-    Ok(Settings { genome, max_size, seed: options.seed(), without, breadth, ..usual })
+    Ok(Settings { genome, max_size, seed: options.seed(), without, ..usual })
 }

@@ -3,16 +3,21 @@
 //! This is the loop around a [`SearchRun`]. It owns the budget, the checkpoint and the observer.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use evolute_core::{Backend, BackendError, Budget, Halt, Outcome, Stop};
 use evolute_cpu::Cpu;
-use evolute_gp::{Archipelago, Job, Overtime, SearchResult, SearchRun, Yield, scale_of, widest_scale};
+use evolute_gp::{
+    Archipelago, Job, Objective, Overtime, SearchResult, SearchRun, Yield, scale_of, widest_scale,
+};
 
 use super::history::History;
+use super::late_gpu::WithLateGpu;
 use super::log::{Progress, Record, RunLog};
 use super::run_options::RunOptions;
 use super::{SearchPlan, cluster, messages};
+use crate::device::{SearchDevices, close};
 use crate::run::checkpoint::{CheckpointWriter, Identity};
 use crate::run::limits::{self, Limits};
 use crate::{Device, Devices, Error, Spread, Table};
@@ -47,7 +52,7 @@ struct Launch<'a> {
     run_options: &'a RunOptions,
     table: &'a Table,
     plan: &'a SearchPlan<'a>,
-    devices: &'a [&'a dyn Backend],
+    devices: &'a SearchDevices,
     row_scale: usize,
     job: &'a Job<'a>,
     budget: Budget,
@@ -78,11 +83,7 @@ impl RunOptions {
         let resumed_at = record.generations;
 
         let preparation = started.elapsed();
-        let devices = match self.cluster {
-            Some(_) => vec![Box::new(Cpu::best()) as _],
-            None => plan.devices.open_for_search(notes)?,
-        };
-        let devices: &[&dyn Backend] = &Vec::from_iter(devices.iter().map(AsRef::as_ref));
+        let devices = &self.open_devices(plan, notes)?;
         let row_scale = *record.row_scale.get_or_insert_with(|| self.row_scale(&plan.devices, devices));
         let began = limits::began(record.elapsed + preparation);
         let budget = record.limits.budget(began)?;
@@ -113,10 +114,10 @@ impl RunOptions {
         let progress = evolute_core::Progress { generations: record.generations, elapsed: record.elapsed };
         notes.extend(limits::spent_already(resumed_at, Outcome { stop, progress }));
         if record.devices.is_empty() {
-            record.devices.insert(devices[0].name());
+            record.devices.insert(devices.leading[0].name());
         }
         Ok(RunResult {
-            spread: self.spread(&plan.devices, finished.islands, record.unrepeatable),
+            spread: self.spread(&plan.devices, finished.islands, &record),
             finished,
             generations: record.generations,
             device: Vec::from_iter(record.devices).join(" + "),
@@ -126,12 +127,22 @@ impl RunOptions {
         })
     }
 
+    /// The devices on this machine. A cluster's coordinator needs only its CPU.
+    fn open_devices(&self, plan: &SearchPlan<'_>, notes: &mut Vec<String>) -> Result<SearchDevices, Error> {
+        if self.cluster.is_some() {
+            return Ok(SearchDevices::of(Vec::new()));
+        }
+        let mut backends = plan.devices.open_for_search(notes)?;
+        backends.extend(plan.options.breadth.map(|breadth| Arc::new(Cpu::best().with_breadth(breadth)) as _));
+        Ok(SearchDevices::of(backends))
+    }
+
     /// The scale for which rows are chosen. A GPU may join a cluster at any time, so there it is the widest.
-    fn row_scale(&self, asked: &Devices, devices: &[&dyn Backend]) -> usize {
+    fn row_scale(&self, asked: &Devices, devices: &SearchDevices) -> usize {
         if self.cluster.is_some() && !matches!(asked.single(), Some(Device::Cpu | Device::Auto)) {
             return widest_scale();
         }
-        devices.iter().map(|device| scale_of(*device)).max().unwrap_or(1)
+        devices.all().map(|device| scale_of(&**device)).max().unwrap_or(1)
     }
 
     fn note_on_cut_finish(&self, stop: Stop) -> String {
@@ -146,10 +157,11 @@ impl RunOptions {
         )
     }
 
-    /// How the search was spread, unless it was one repeatable island on this machine.
-    fn spread(&self, asked: &Devices, islands: usize, unrepeatable: bool) -> Option<Spread> {
+    /// How the search was spread, unless it was one repeatable island on one device of this machine.
+    fn spread(&self, asked: &Devices, islands: usize, record: &Record) -> Option<Spread> {
+        let unrepeatable = record.unrepeatable;
         let cluster = self.cluster.is_some();
-        if islands <= 1 && !cluster && !unrepeatable {
+        if islands <= 1 && record.devices.len() <= 1 && !cluster && !unrepeatable {
             return None;
         }
         Some(Spread { islands, devices: asked.to_string(), cluster, repeatable: !unrepeatable })
@@ -161,10 +173,14 @@ impl Launch<'_> {
     fn search(&self, stored: Archipelago, log: &mut RunLog<'_>) -> Result<Finished, BackendError> {
         let features = self.plan.selection.features();
         let objective = self.plan.objective(&features, self.job)?;
-        let mut run = SearchRun::new(&*objective, self.devices, stored)?;
+        let mut run =
+            self.prepare(&*objective, stored, log.notes).inspect_err(|_| close(self.devices.all()))?;
 
         let ended = self.evolve(&mut run, log);
-        log.notes.extend_from_slice(run.failures());
+        if ended.is_err() || !run.failures().is_empty() {
+            close(self.devices.all());
+        }
+        log.notes.extend(run.failures());
         log.record.unrepeatable |= self.job.overtime.has_cut_search();
         // A failure after the first generation only interrupts the search.
         let (stop, failure) = match ended {
@@ -183,6 +199,25 @@ impl Launch<'_> {
             profile: run.profile(),
             islands: run.state().islands.len(),
         })
+    }
+
+    /// Prepares `objective` on every device. A GPU that alone was named must work.
+    fn prepare<'o>(
+        &self,
+        objective: &'o dyn Objective,
+        stored: Archipelago,
+        notes: &mut Vec<String>,
+    ) -> Result<SearchRun<'o>, BackendError> {
+        let leading: Vec<&dyn Backend> = self.devices.leading.iter().map(AsRef::as_ref).collect();
+        let mut run = SearchRun::new(objective, &leading, stored)?;
+        for gpu in &self.devices.following {
+            match run.add_follower(&**gpu) {
+                Err(error) if self.plan.devices.single().is_some() => return Err(error),
+                Err(error) => notes.push(format!("{} is passed over: {error}", gpu.name())),
+                Ok(()) => {}
+            }
+        }
+        Ok(run)
     }
 
     fn evolve(&self, run: &mut SearchRun<'_>, log: &mut RunLog<'_>) -> Result<Stop, BackendError> {
@@ -209,22 +244,34 @@ impl Launch<'_> {
         let record = &mut log.record;
         let is_spent = budget.generations.is_some_and(|most| record.generations >= most)
             || budget.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        run.in_step = self.plan.options.repeatable;
+        // A count of generations is a way to repeat a run.
+        run.followers_in_step = run.in_step || budget.generations.is_some();
+        run.deadline = budget.deadline;
+        let is_auto = self.plan.devices.single() == Some(Device::Auto) && self.devices.following.is_empty();
+        let mut search = WithLateGpu::new(run, record.generations, is_auto && !is_spent);
         // A run that only looks at a checkpoint's result leaves its islands as they are.
         if record.generations == 0 || !is_spent {
-            let islands = record.islands.unwrap_or(self.devices.len());
+            let run = &mut *search.run;
+            let islands = record.islands.unwrap_or(self.devices.leading.len());
             let islands_before = run.state().islands.len();
-            run.in_step = self.plan.options.repeatable;
             run.resize(islands);
             let names = run.devices();
-            let has_moved = record.generations > 0 && (islands_before != islands || record.devices != names);
-            record.unrepeatable |= has_moved || (names.len() > 1 && !run.in_step);
+            record.unrepeatable |=
+                record.generations > 0 && (islands_before != islands || record.devices != names);
             record.devices.extend(names);
         }
         let from = evolute_core::Progress { generations: record.generations, elapsed: record.elapsed };
-        let outcome = evolute_core::resume(run, from, budget, |run, progress| {
-            log.record.unrepeatable |= !run.failures().is_empty();
+        let outcome = evolute_core::resume(&mut search, from, budget, |WithLateGpu { run, .. }, progress| {
+            log.record.unrepeatable |= !run.is_repeatable();
+            log.record.devices.extend(run.devices());
             log.observe(run, progress.generations)
-        })?;
+        });
+        if !search.run.failures().is_empty() {
+            close(search.gpu());
+        }
+        log.notes.append(&mut search.notes);
+        let outcome = outcome?;
         Ok(outcome.stop)
     }
 }

@@ -3,6 +3,7 @@
 //! A thread prepares the search once, with the table on its device, and then takes work units until the
 //! worker is dropped. If its GPU fails, it prepares the search again on the CPU.
 
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Instant;
 
@@ -12,6 +13,7 @@ use evolute_gp::{Archipelago, Objective, Overtime, SearchRun};
 
 use super::SearchPlan;
 use super::messages::{Reply, Setup, WorkUnit, decode, encode};
+use crate::device::close;
 use crate::{Devices, Error};
 
 struct Request {
@@ -83,14 +85,15 @@ impl Inbox {
             if device.is_host() {
                 return Err(Error::backend(error));
             }
+            close([&device]);
             device = self.fall_back(&Error::backend(error));
         }
         Ok(())
     }
 
-    fn fall_back(&mut self, error: &Error) -> Box<dyn Backend> {
+    fn fall_back(&mut self, error: &Error) -> Arc<dyn Backend> {
         self.notes.push(format!("a worker's GPU failed, and its CPU took over: {error}"));
-        Box::new(Cpu::best())
+        Arc::new(Cpu::best())
     }
 
     /// Runs work units until the worker is dropped, or until the device fails. The search is never finished here.

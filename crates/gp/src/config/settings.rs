@@ -24,8 +24,6 @@ pub struct Settings {
     pub seed: u64,
     /// The techniques and sources that are turned off, in order to measure what they are worth.
     pub without: Disabled,
-    /// The [breadth](evolute_core::Backend::breadth) to give every device, in order to measure what that is worth.
-    pub breadth: Option<usize>,
 }
 
 impl Default for Settings {
@@ -38,7 +36,6 @@ impl Default for Settings {
             noise: NoiseChoice::Auto,
             seed: 0,
             without: Disabled::default(),
-            breadth: None,
         }
     }
 }

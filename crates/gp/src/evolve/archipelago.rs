@@ -45,11 +45,19 @@ impl Island {
 pub struct Archipelago {
     /// Each island is at the place of its number.
     pub islands: Vec<Island>,
+    /// The islands of the GPUs that work beside the host. Each [follows](super::followers) the root.
+    #[serde(default)]
+    pub(super) followers: Vec<Island>,
     /// The steps that the islands have made together on one machine.
     pub(super) rounds: u64,
 }
 
 impl Archipelago {
+    /// Whether a GPU has worked beside the islands.
+    pub fn has_followers(&self) -> bool {
+        !self.followers.is_empty()
+    }
+
     /// Sends the island of this number the fronts of the two below it.
     pub fn migrate_to(&mut self, number: usize) {
         for part in 0..self.islands[number].parts.len() {
@@ -71,8 +79,8 @@ impl Archipelago {
         self.islands.iter().map(move |island| &island.parts[part])
     }
 
-    /// The state of every part on every island.
+    /// The state of every part on every island and follower.
     pub(super) fn all_states(&self) -> impl Iterator<Item = &State> {
-        self.islands.iter().flat_map(|island| &island.parts)
+        self.islands.iter().chain(&self.followers).flat_map(|island| &island.parts)
     }
 }

@@ -1,7 +1,7 @@
 //! The devices of one machine, and which islands run on each. A device that fails hands its islands to the others.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use evolute_core::{Backend, BackendError};
 use rayon::prelude::*;
@@ -14,7 +14,7 @@ use crate::objective::Objective;
 
 /// A device with every part of the formula prepared on it.
 pub(super) struct DeviceSlot<'a> {
-    name: String,
+    pub name: String,
     pub parts: Vec<Prepared<'a>>,
     /// How many islands it runs.
     load: usize,
@@ -23,7 +23,19 @@ pub(super) struct DeviceSlot<'a> {
     pub generations_per_round: u32,
 }
 
-impl DeviceSlot<'_> {
+impl<'a> DeviceSlot<'a> {
+    /// Prepares `objective` on `device`, for islands of its own or for one that `follows` the root.
+    pub fn new(
+        objective: &'a dyn Objective,
+        device: &dyn Backend,
+        follows: bool,
+    ) -> Result<Self, BackendError> {
+        let part = |part| Prepared::new(objective, part, device, follows);
+        let prepare = || (0..objective.parts()).into_par_iter().map(part).collect::<Result<_, _>>();
+        let parts = objective.job().profile.time("prepare", prepare)?;
+        Ok(Self { name: device.name(), parts, load: 0, failed: false, generations_per_round: 1 })
+    }
+
     /// Makes one generation of `island` in the parts that are not `solved`, and says whether there were any.
     pub fn advance(&self, island: &mut Island, solved: &[bool]) -> Result<bool, BackendError> {
         let number = island.number;
@@ -57,23 +69,14 @@ pub(super) struct DeviceSlots<'a> {
 impl<'a> DeviceSlots<'a> {
     /// Prepares `objective` on each device. It fails only if none can be prepared.
     pub fn new(objective: &'a dyn Objective, devices: &[&dyn Backend]) -> Result<Self, BackendError> {
-        let prepare = |device: &&dyn Backend| -> Result<Vec<Prepared<'a>>, BackendError> {
-            let part = |part| Prepared::new(objective, part, *device);
-            objective
-                .job()
-                .profile
-                .time("prepare", || (0..objective.parts()).into_par_iter().map(part).collect())
-        };
-        let prepared: Vec<_> = devices.par_iter().map(prepare).collect();
+        let prepared: Vec<_> =
+            devices.par_iter().map(|device| DeviceSlot::new(objective, *device, false)).collect();
         let mut slots = Vec::new();
         let mut errors = Vec::new();
-        for (device, parts) in devices.iter().zip(prepared) {
-            let name = device.name();
-            match parts {
-                Ok(parts) => {
-                    slots.push(DeviceSlot { name, parts, load: 0, failed: false, generations_per_round: 1 })
-                }
-                Err(error) => errors.push((name, error)),
+        for (device, slot) in devices.iter().zip(prepared) {
+            match slot {
+                Ok(slot) => slots.push(slot),
+                Err(error) => errors.push((device.name(), error)),
             }
         }
         if slots.is_empty() {
@@ -89,15 +92,22 @@ impl<'a> DeviceSlots<'a> {
         &self.slots[0]
     }
 
-    /// The working slot that sees the most rows.
-    pub fn widest(&self) -> Option<&DeviceSlot<'a>> {
-        let working = self.slots.iter().filter(|slot| !slot.failed);
-        working.max_by_key(|slot| slot.parts.first().map(|prepared| prepared.problem.scale))
+    /// The slots that have not failed.
+    pub fn working(&self) -> impl Iterator<Item = &DeviceSlot<'a>> {
+        self.slots.iter().filter(|slot| !slot.failed)
     }
 
-    /// The slot that runs the island of this number.
-    pub fn of_island(&self, island: usize) -> &DeviceSlot<'a> {
-        &self.slots[self.homes[island]]
+    /// Makes a round of each of `islands` in the parts that are not `solved`, and gives its time or its error.
+    pub fn make_round(&self, islands: &mut [Island], solved: &[bool]) -> Vec<Result<Duration, BackendError>> {
+        let round = |island: &mut Island| {
+            let slot = &self.slots[self.homes[island.number]];
+            let start = Instant::now();
+            for _ in 0..slot.generations_per_round {
+                slot.advance(island, solved)?;
+            }
+            Ok(start.elapsed())
+        };
+        islands.par_iter_mut().with_max_len(1).map(round).collect()
     }
 
     /// The names of the devices that have islands.

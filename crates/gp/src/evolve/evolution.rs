@@ -32,9 +32,10 @@ impl<'a> Prepared<'a> {
         objective: &'a dyn Objective,
         part: usize,
         device: &dyn Backend,
+        follows: bool,
     ) -> Result<Self, BackendError> {
         let Loaded { evaluator, rows } = objective.load(part, device)?;
-        let problem = Problem::new(objective, part, evaluator, &rows, device)?;
+        let problem = Problem::new(objective, part, evaluator, &rows, device, follows)?;
         Ok(Self { sources: Sources::prepare(&problem, &rows), problem })
     }
 }
@@ -78,7 +79,9 @@ impl<'a> Evolution<'a> {
         outcome?;
 
         self.state.generation += 1;
-        schedule::restart_if_stagnant(self.state, self.problem);
+        if !self.problem.follows {
+            schedule::restart_if_stagnant(self.state, self.problem);
+        }
         // The root is sent the best of all islands, so only its answer is the search's.
         if self.island == 0 {
             schedule::settle_if_unchanged(self.state, self.problem);
@@ -156,6 +159,7 @@ impl<'a> Evolution<'a> {
             let mut state = State {
                 generation: old.generation,
                 started: old.started,
+                followed_start: old.followed_start,
                 improved: (old.generation, f64::INFINITY),
                 fitted: old.fitted,
                 sources: old.sources.clone(),

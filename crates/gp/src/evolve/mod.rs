@@ -12,6 +12,7 @@ mod archipelago;
 mod claims;
 mod device_slot;
 mod evolution;
+mod followers;
 mod run;
 mod schedule;
 mod seen;

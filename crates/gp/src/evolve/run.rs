@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use evolute_core::{Backend, BackendError, Expr, Search, Stop};
-use rayon::prelude::*;
 
 use super::archipelago::{Archipelago, Island};
-use super::device_slot::DeviceSlots;
+use super::device_slot::{DeviceSlot, DeviceSlots};
 use super::evolution::Evolution;
+use super::followers::{self, Followers};
 use super::state::State;
 use crate::archive::Member;
 use crate::config::TUNING;
 use crate::finish::{Finalist, Finalists, SearchResult};
+use crate::job::Step;
 use crate::objective::Objective;
 use crate::problem::Problem;
 use crate::sources::{Yield, Yields};
@@ -28,9 +29,14 @@ const MOST_FINISHING_THREADS: usize = 8;
 pub struct SearchRun<'a> {
     objective: &'a dyn Objective,
     slots: DeviceSlots<'a>,
+    followers: Followers<'a>,
     archipelago: Archipelago,
     /// Whether faster devices wait for the slowest, so that the result does not depend on their speed. They do by default.
     pub in_step: bool,
+    /// The same for followers, which then work only in every few rounds.
+    pub followers_in_step: bool,
+    /// When followers that are not in step are recalled, so that their round ends.
+    pub deadline: Option<Instant>,
 }
 
 /// Where a running search stands.
@@ -62,15 +68,32 @@ impl<'a> SearchRun<'a> {
         mut stored: Archipelago,
     ) -> Result<Self, BackendError> {
         // A part that the stored state lacks starts afresh.
-        for island in &mut stored.islands {
+        for island in stored.islands.iter_mut().chain(&mut stored.followers) {
             island.parts.resize_with(objective.parts(), State::default);
         }
         Ok(Self {
             objective,
             slots: DeviceSlots::new(objective, devices)?,
+            followers: Followers::default(),
             archipelago: stored,
             in_step: true,
+            followers_in_step: true,
+            deadline: None,
         })
+    }
+
+    /// Gives a GPU an island that follows the root. If it fails later, the run goes on without it.
+    pub fn add_follower(&mut self, device: &dyn Backend) -> Result<(), BackendError> {
+        self.followers.add(DeviceSlot::new(self.objective, device, true)?)
+    }
+
+    /// Whether a follower would have work that the host has no time for: a law to screen terms for.
+    pub fn has_work_for_a_follower(&self) -> bool {
+        let has_work = |problem: &Problem<'_>| {
+            let mut states = self.archipelago.states(problem.part);
+            states.any(|state| state.exact.is_none() && problem.may_follow_a_law(state.best.best()))
+        };
+        self.problems().filter(|problem| problem.sparse.is_some()).any(has_work)
     }
 
     /// Founds new islands until there are `count`, or merges those beyond into the root. Each then has a device.
@@ -93,21 +116,51 @@ impl<'a> SearchRun<'a> {
     pub fn step(&mut self) -> Result<(), BackendError> {
         self.slots.house(self.archipelago.islands.len());
         let solved = self.solved_parts();
-        let round = |island: &mut Island| {
-            let slot = self.slots.of_island(island.number);
-            let start = Instant::now();
-            for _ in 0..slot.generations_per_round {
-                slot.advance(island, &solved)?;
-            }
-            Ok(start.elapsed())
+        let round = self.archipelago.rounds + 1;
+        let has_turn = !self.followers_in_step || round.is_multiple_of(TUNING.device.pace);
+        let is_followed = has_turn
+            && self.followers.are_working()
+            && !is_answered(&self.archipelago.islands, self.objective);
+        let outcomes = if is_followed {
+            self.round_with_followers(&solved)
+        } else {
+            self.slots.make_round(&mut self.archipelago.islands, &solved)
         };
-        let outcomes = self.archipelago.islands.par_iter_mut().with_max_len(1).map(round).collect();
         self.slots.end_round(outcomes, !self.in_step)?;
-        self.archipelago.rounds += 1;
-        if self.archipelago.rounds.is_multiple_of(TUNING.restarts.migration_interval) {
+        self.archipelago.rounds = round;
+        // A round that lasts as long as a follower's generation has many of the others'.
+        if round.is_multiple_of(TUNING.restarts.migration_interval)
+            || (is_followed && !self.followers_in_step)
+        {
             self.archipelago.migrate();
         }
+        if is_followed {
+            followers::report(&mut self.archipelago);
+        }
         Ok(())
+    }
+
+    /// Makes a generation of each follower. Unless those are in step, the other islands go on for as long as it takes.
+    fn round_with_followers(&mut self, solved: &[bool]) -> Vec<Result<Duration, BackendError>> {
+        let Self { slots, followers, archipelago, followers_in_step, deadline, objective, .. } = self;
+        let Archipelago { islands, followers: following, .. } = archipelago;
+        let have_turns = followers.brief(following, &islands[0]);
+        followers.work_beside(following, &have_turns, |shift| {
+            loop {
+                let outcomes = slots.make_round(islands, solved);
+                if *followers_in_step || shift.is_over() {
+                    return outcomes;
+                }
+                if is_answered(islands, *objective)
+                    || deadline.is_some_and(|deadline| Instant::now() >= deadline)
+                    || outcomes.iter().any(Result::is_err)
+                    || objective.job().overtime.cuts(Step::Searching)
+                {
+                    shift.recall();
+                    return outcomes;
+                }
+            }
+        })
     }
 
     /// Makes one generation of an island that is kept elsewhere, on the first device, in the parts that
@@ -192,12 +245,19 @@ impl<'a> SearchRun<'a> {
 
     /// The names of the devices that have islands.
     pub fn devices(&self) -> BTreeSet<String> {
-        self.slots.names()
+        self.slots.names().into_iter().chain(self.followers.names.iter().cloned()).collect()
+    }
+
+    /// Whether neither a clock nor a failure has a part in its rounds.
+    pub fn is_repeatable(&self) -> bool {
+        self.failures().is_empty()
+            && (self.in_step || self.slots.names().len() <= 1)
+            && (self.followers_in_step || self.followers.names.is_empty())
     }
 
     /// A line for each device that failed while others went on.
-    pub fn failures(&self) -> &[String] {
-        &self.slots.failures
+    pub fn failures(&self) -> Vec<String> {
+        [&self.slots.failures[..], &self.followers.failures].concat()
     }
 
     /// About how long [`SearchRun::finish`] takes.
@@ -229,7 +289,8 @@ impl<'a> SearchRun<'a> {
     /// For each part, the records of all islands together.
     fn merged_records(&self) -> Vec<State> {
         self.merged(
-            self.archipelago.islands.iter().map(|island| island.parts.iter().map(State::records).collect()),
+            (self.archipelago.islands.iter().chain(&self.archipelago.followers))
+                .map(|island| island.parts.iter().map(State::records).collect()),
         )
     }
 
@@ -245,9 +306,11 @@ impl<'a> SearchRun<'a> {
                 }
             }
         }
+        let slots = self.slots.working().chain(self.followers.slots());
+        let widest = slots.max_by_key(|slot| slot.parts.first().map(|prepared| prepared.problem.scale));
         let merge = |(part, mut groups): (usize, Vec<State>)| {
             if groups.len() > 1
-                && let Some(widest) = self.slots.widest()
+                && let Some(widest) = widest
             {
                 for state in &mut groups {
                     // Should the device fail now, scores from other rows are still the best guide that there is.
@@ -261,6 +324,13 @@ impl<'a> SearchRun<'a> {
         };
         by_rows.into_iter().enumerate().map(merge).collect()
     }
+}
+
+/// Whether some of `islands` have answers enough, so that all that is left is to shorten them.
+fn is_answered(islands: &[Island], objective: &dyn Objective) -> bool {
+    let has_answer = |part: usize| islands.iter().any(|island| island.parts[part].has_answer());
+    let mut parts = 0..objective.parts();
+    if objective.has_alternatives() { parts.any(has_answer) } else { parts.all(has_answer) }
 }
 
 fn finalists(problem: &Problem<'_>, state: &State) -> Finalists {

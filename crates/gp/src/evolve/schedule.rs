@@ -14,7 +14,7 @@ pub(super) fn size_limit(state: &State, problem: &Problem<'_>, age: u64) -> usiz
     }
     // The user's own formulas may be long, and need children of their size.
     let began_with_given = state.started == 0 && !problem.job.start.is_empty();
-    if age == 0 || began_with_given || !problem.uses(Technique::Growth) {
+    if age == 0 || problem.follows || began_with_given || !problem.uses(Technique::Growth) {
         return problem.max_size();
     }
     let tuning = &TUNING.growth;

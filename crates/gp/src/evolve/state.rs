@@ -19,6 +19,8 @@ pub(super) struct State {
     pub generation: u64,
     /// The generation of the last restart.
     pub started: u64,
+    /// On an island that follows another, the generation of that one's last restart.
+    pub followed_start: u64,
     /// The generation at which the archive's best score last fell by much, and that score.
     pub improved: (u64, f64),
     /// The scale of the device on whose rows the members were scored, or 0 while there are none.
@@ -74,6 +76,11 @@ impl State {
                 .min(tuning.most_after_exact)
         };
         self.has_settled || self.exact.is_some_and(|(found, size)| self.generation > found + patience(size))
+    }
+
+    /// Whether it has an exact formula, which may yet be shortened, or has settled on another.
+    pub fn has_answer(&self) -> bool {
+        self.exact.is_some() || self.has_settled
     }
 
     /// The member with the best score of all, with or without a pole.

@@ -5,6 +5,7 @@
 
 mod filter;
 mod linear_models;
+mod wide;
 
 use evolute_core::{Backend, BackendError, Expr, Fit, OwnedData, Precision};
 
@@ -15,9 +16,10 @@ use crate::finish::choice::Shape;
 use crate::genome::Genome;
 use crate::job::{Job, scale_of};
 use crate::objective::{Evaluator, Objective};
-use crate::sparse::{Wide, Workspace};
+use crate::sparse::Workspace;
 use crate::variation::Grammar;
 pub(crate) use filter::{CandidateFilter, Child, Claim, shape_hash};
+pub(crate) use wide::Wide;
 
 pub(crate) struct Problem<'a> {
     pub objective: &'a dyn Objective,
@@ -26,7 +28,9 @@ pub(crate) struct Problem<'a> {
     pub part: usize,
     /// The factor by which a generation grows to fill the device.
     pub scale: usize,
-    /// Whether the device is another processor than the host, so that both can work at once.
+    /// Whether its island follows another, and so leaves to that one all the work that is the host's.
+    pub follows: bool,
+    /// Whether the host breeds a generation while the device fits the one before.
     pub overlaps: bool,
     pub evaluator: Evaluator,
     /// The grammars with which the generations breed in turn. They share one simplifier.
@@ -35,6 +39,8 @@ pub(crate) struct Problem<'a> {
     pub linear_models: Vec<Expr>,
     /// What sparse regressions work with, if they can make genotypes.
     pub sparse: Option<Workspace<'a>>,
+    /// The part of the device that screens their terms, if there is one.
+    pub wide: Option<Wide>,
     pub most_constants: usize,
     /// The number of confirming rows.
     pub rows: usize,
@@ -57,6 +63,7 @@ impl<'a> Problem<'a> {
         evaluator: Evaluator,
         rows: &OwnedData,
         device: &dyn Backend,
+        follows: bool,
     ) -> Result<Self, BackendError> {
         let job = objective.job();
         let settings = job.settings;
@@ -88,17 +95,19 @@ impl<'a> Problem<'a> {
             && rows.count() >= TUNING.sparse.least_rows;
         let sparse = if has_sparse {
             let columns = sparse_columns(&grammars[0].variables, &linear_models);
-            Some(Workspace::new(rows, &columns, &evaluator.rescaling, Wide::of(device, settings)?, job))
+            Some(Workspace::new(rows, &columns, &evaluator.rescaling, job))
         } else {
             None
         };
         Ok(Self {
             objective,
             sparse,
+            wide: if has_sparse { Wide::of(device)? } else { None },
             job,
             part,
             scale: scale_of(device),
-            overlaps: !device.is_host(),
+            follows,
+            overlaps: !device.is_host() && !follows,
             evaluator,
             grammars,
             linear_models,
@@ -114,6 +123,13 @@ impl<'a> Problem<'a> {
 
     pub fn genome(&self) -> &'a Genome {
         &self.job.settings.genome
+    }
+
+    /// Whether the data may be exact, or the `best` formula fits them as a law would.
+    pub fn may_follow_a_law(&self, best: Option<&Member>) -> bool {
+        let loose = TUNING.noise.loose_fit * self.evaluator.scale.baseline;
+        self.sparse.as_ref().is_some_and(|workspace| workspace.sample.may_be_exact)
+            || best.is_some_and(|best| best.loss < loose)
     }
 
     /// The first grammar, for what all of them have in common.

@@ -5,7 +5,7 @@ use evolute_core::{Expr, Rng};
 use super::{Stream, Yields};
 use crate::archive::Archive;
 use crate::config::{TUNING, Technique};
-use crate::problem::{CandidateFilter, Child, Problem};
+use crate::problem::{CandidateFilter, Child, Problem, Wide};
 use crate::variation::Grammar;
 
 /// One generation on one island.
@@ -59,8 +59,14 @@ impl Generation<'_> {
     /// Whether the data may be exact, or some parent fits them as a law would. On other tables, a product with
     /// poles only threads the largest rows.
     pub(super) fn may_follow_a_law(&self) -> bool {
-        let loose = TUNING.noise.loose_fit * self.problem.evaluator.scale.baseline;
-        self.may_be_exact() || self.parents.overall.best().is_some_and(|best| best.loss < loose)
+        self.problem.may_follow_a_law(self.parents.overall.best())
+    }
+
+    /// The device's screener, if it has work in this generation. An island that follows none has other sources to make
+    /// time for.
+    pub(super) fn wide(&self) -> Option<&Wide> {
+        let has_turn = self.problem.follows || (self.number + 1).is_multiple_of(TUNING.device.pace);
+        self.problem.wide.as_ref().filter(|_| has_turn && self.may_follow_a_law())
     }
 
     /// There are none in the first generation after a start.

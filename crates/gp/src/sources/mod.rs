@@ -52,7 +52,8 @@ registry::sources! {
     factors: Budgeted<regressions::factors::Factors>,
     inversion: Budgeted<regressions::inversion::Inversion>,
     completion: Budgeted<regressions::completion::Completion>,
-    programs: Budgeted<regressions::programs::Programs>,
+    programs: regressions::programs::Programs,
+    wide_scan: regressions::wide_scan::WideScan,
     initial: initial::Initial,
     start: start::Start,
 }
@@ -80,12 +81,16 @@ enum Stream {
     Inversion,
     Completion,
     Programs,
+    WideScan,
 }
 
 /// An origin of children.
 trait Source: Sync {
     /// Its name in a profile and in a list of what is turned off.
     const NAME: &'static str;
+
+    /// Whether the device does nearly all its work, so that an island which follows another has it too.
+    const SPARES_THE_HOST: bool = false;
 
     /// What it remembers from one generation to the next. Each island has one for each part of the formula,
     /// which outlasts restarts and goes into checkpoints.

@@ -37,8 +37,7 @@ macro_rules! sources {
 
             /// Prepares the sources for `problem`, which has these confirming `rows`.
             pub fn prepare(problem: &Problem<'_>, rows: &OwnedData) -> Self {
-                let is_on = |name: &str| !problem.job.settings.without.has(name);
-                Self { $($key: is_on(<$source as Source>::NAME).then(|| Source::prepare(problem, rows)),)+ }
+                Self { $($key: registry::is_on::<$source>(problem).then(|| Source::prepare(problem, rows)),)+ }
             }
 
             /// The children of each source, in the order of the list.
@@ -57,6 +56,10 @@ macro_rules! sources {
     };
 }
 pub(super) use sources;
+
+pub(super) fn is_on<S: Source>(problem: &Problem<'_>) -> bool {
+    !problem.job.settings.without.has(S::NAME) && (S::SPARES_THE_HOST || !problem.follows)
+}
 
 /// Whether `state` holds nothing, so that a checkpoint need not name its source.
 pub(super) fn is_stateless<State>(state: &State) -> bool {

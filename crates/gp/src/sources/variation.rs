@@ -12,6 +12,7 @@ pub(super) struct Variation;
 
 impl Source for Variation {
     const NAME: &'static str = "variation";
+    const SPARES_THE_HOST: bool = true;
     type State = ();
 
     fn prepare(_: &Problem<'_>, _: &OwnedData) -> Self {

@@ -1,70 +1,126 @@
 //! Terms that are too deep to enumerate, from islands of programs that evolve against what a sum leaves.
 
-use evolute_core::islands::{Action, Code, Evolution, REFUSED, ROWS, Repertoire};
-use evolute_core::{BackendError, Expr, Op, Regressand, Rng};
+use evolute_core::islands::{Action, Code, Evolution, Evolver, Habitat, REFUSED, ROWS, Ranked, Repertoire};
+use evolute_core::{BackendError, Expr, Node, Op, Regressand, reference};
 
 use super::pool::{narrowed, typical_size};
 use super::scan::regressand;
-use super::{Effort, Goal, Sample, Sum, Wide};
+use super::{Goal, Sample, Sum};
 use crate::config::TUNING;
 
 /// A variable whose typical size is within this factor of 1 stays in its own units, where it may need no constant.
 const NATURAL_SIZES: f64 = 1e3;
 
-/// What islands of programs start from.
+/// Islands of programs over the variables of a sample.
 pub(crate) struct Islands<'a> {
-    /// Formulas to start from, beside the variables.
-    pub seeds: &'a [Expr],
-    /// What multiplies every program.
-    pub factor: Option<&'a Expr>,
-    /// Says whether time is up.
-    pub is_cut: &'a (dyn Fn() -> bool + Sync),
+    sample: &'a Sample<'a>,
+    /// What each variable is divided by to make a leaf.
+    sizes: Vec<f64>,
 }
 
-impl Islands<'_> {
-    /// The few programs that explain most of what `sum` leaves of `goal`, as formulas without the factor.
-    pub fn evolve(
-        &self,
-        sum: &Sum<'_>,
-        goal: &Goal,
-        (sample, wide): (&Sample<'_>, &Wide),
-        effort: &mut Effort,
-        rng: &mut Rng,
-    ) -> Result<Vec<Expr>, BackendError> {
-        let tuning = &TUNING.programs;
-        let rows = sample.screened_rows();
-        let size = |column: &Vec<f64>| match typical_size(&column[..rows]) {
+/// What an evolution gave.
+pub(crate) struct Evolved {
+    /// For each habitat, the best programs of its islands as formulas, from the best down.
+    pub elites: Vec<Vec<Expr>>,
+    /// The programs that were scored.
+    pub count: u64,
+}
+
+impl<'a> Islands<'a> {
+    pub fn over(sample: &'a Sample<'a>) -> Self {
+        let size = |column: &Vec<f64>| match typical_size(&column[..sample.screened_rows()]) {
             size if (NATURAL_SIZES.recip()..NATURAL_SIZES).contains(&size) => 1.0,
             size => size,
         };
-        let sizes = Vec::from_iter(sample.columns.iter().map(size));
-        let leaf = |(column, size): (&Vec<f64>, &f64)| -> [f32; ROWS] {
-            std::array::from_fn(|row| narrowed(column[row.min(rows - 1)] / size))
-        };
+        Self { sample, sizes: sample.columns.iter().map(size).collect() }
+    }
+
+    /// The habitat of programs that are multiplied by `factor`, and explain what `terms` leave of `goal`. They start from
+    /// the variables and the `seeds`.
+    pub fn habitat(
+        &self,
+        goal: &Goal,
+        terms: &[Expr],
+        factor: Option<&Expr>,
+        seeds: &[Expr],
+    ) -> Result<Habitat, BackendError> {
+        let Self { sample, sizes } = self;
         let over_leaves =
             |seed: &Expr| sample.algebra.simplify(&seed.substitute(|at| Expr::variable(at) * sizes[at]));
-        let seeds = (0..sizes.len()).map(Expr::variable).chain(self.seeds.iter().map(over_leaves));
+        let seeds = (0..sizes.len()).map(Expr::variable).chain(seeds.iter().map(over_leaves));
+        Ok(Habitat {
+            regressand: padded(regressand(
+                Sum::new(sample, goal, terms)?.projection(),
+                goal,
+                factor,
+                sample,
+            )?),
+            seeds: seeds.filter_map(|seed| Code::compile(&seed)).collect(),
+        })
+    }
+
+    /// Evolves the `habitats` together on a processor of this `breadth`, unless `is_cut` ends that early.
+    pub fn evolve(
+        &self,
+        habitats: &[Habitat],
+        (evolver, breadth): (&dyn Evolver, usize),
+        seed: u32,
+        is_cut: &(dyn Fn() -> bool + Sync),
+    ) -> Result<Evolved, BackendError> {
+        let Self { sample, sizes } = self;
+        let tuning = &TUNING.programs;
+        let leaf = |(column, size): (&Vec<f64>, &f64)| -> [f32; ROWS] {
+            std::array::from_fn(|row| narrowed(column[row.min(sample.screened_rows() - 1)] / size))
+        };
+        // Where there are more habitats than it takes islands, each island is shorter.
+        let islands = breadth.max(habitats.len());
         let evolution = Evolution {
-            leaves: &Vec::from_iter(sample.columns.iter().zip(&sizes).map(leaf)),
-            regressand: &padded(regressand(sum.projection(), goal, self.factor, sample)?),
-            seeds: &Vec::from_iter(seeds.filter_map(|seed| Code::compile(&seed))),
+            leaves: &Vec::from_iter(sample.columns.iter().zip(sizes).map(leaf)),
+            habitats,
             repertoire: repertoire(sample),
-            islands: wide.breadth.div_ceil(tuning.breadth_per_island),
-            generations: tuning.generations,
-            seed: rng.bits() as u32,
+            islands,
+            generations: (tuning.generations * breadth / islands) as u32,
+            seed,
             price: tuning.price,
             heat: tuning.heat,
-            is_cut: self.is_cut,
+            is_cut,
         };
-        effort.screened += evolution.count();
-        let mut elites = wide.screener.evolve(&evolution)?;
-        elites.retain(|elite| elite.rank < REFUSED);
-        elites.sort_by_key(|elite| elite.rank);
-        // These are one formula in other spellings.
-        elites.dedup_by_key(|elite| elite.rank);
-        let formulas = elites.iter().take(tuning.elites).map(|elite| elite.code.formula());
-        Ok(formulas.map(|formula| formula.substitute(|at| Expr::variable(at) / sizes[at])).collect())
+        let all = evolver.evolve(&evolution)?;
+        let of_habitat = |habitat: usize| {
+            let own = all.iter().skip(habitat).step_by(habitats.len());
+            let mut elites: Vec<&Ranked> = own.filter(|elite| elite.rank < REFUSED).collect();
+            elites.sort_by_key(|elite| elite.rank);
+            // These are one formula in other spellings.
+            elites.dedup_by_key(|elite| elite.rank);
+            let formula = |elite: &Ranked| {
+                with_known_signs(elite.code.formula().substitute(|at| Expr::variable(at) / sizes[at]), sample)
+            };
+            elites.into_iter().take(tuning.elites).map(formula).collect()
+        };
+        Ok(Evolved { elites: (0..habitats.len()).map(of_habitat).collect(), count: evolution.count() })
     }
+}
+
+/// `formula` without each magnitude whose argument has one sign on every row of `sample`. Where the operators have
+/// none, the others are the roots of squares.
+fn with_known_signs(mut formula: Expr, sample: &Sample<'_>) -> Expr {
+    let points = Vec::from_iter((0..sample.rows()).map(|row| sample.point(row)));
+    // From the root down, a replacement leaves the earlier positions as they are.
+    for position in (0..formula.size()).rev() {
+        if formula.nodes().get(position) != Some(&Node::Op(Op::Abs)) {
+            continue;
+        }
+        let argument = formula.subtree(position - 1);
+        let negatives = points.iter().filter(|point| reference::value(&argument, point) < 0.0).count();
+        let plain = match negatives {
+            0 => argument,
+            _ if negatives == points.len() => argument * -1.0,
+            _ if sample.operators.has(Op::Abs) => continue,
+            _ => argument.pow(2.0).pow(0.5),
+        };
+        formula = formula.replace(position, &plain);
+    }
+    formula
 }
 
 /// `regressand` with rows that do not count, up to as many as a program has.

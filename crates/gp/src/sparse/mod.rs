@@ -5,7 +5,7 @@
 //! 3. A [`Goal`] says what a hole in a formula would have to be on each row, and how much each row then counts.
 //! 4. [`Stepwise`] regression fills the hole a term at a time. For each, an [`Enumerator`](evolute_core::Enumerator)
 //!    screens the formulas that join two of a [`Pool`], and the best few are then tried in float64.
-//! 5. A [`Wide`] processor screens far more of those, and evolves deeper terms on [`Islands`].
+//! 5. A GPU screens far more of those, and evolves deeper terms on [`Islands`].
 //!
 //! It is sure independence screening with a sparsifying operator (SISSO; Ouyang and others, 2018), in which each
 //! screening is of what the chosen terms leave.
@@ -26,9 +26,8 @@ mod small_formulas;
 mod stepwise;
 mod sum;
 pub(crate) mod terms;
-mod wide;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use evolute_core::{BackendError, OwnedData};
 
@@ -47,7 +46,6 @@ pub(crate) use sample::Sample;
 pub(crate) use scan::Scan;
 pub(crate) use stepwise::{Found, Stepwise};
 pub(crate) use sum::Sum;
-pub(crate) use wide::Wide;
 
 /// What sparse regressions have cost. These are counts, so they repeat with the search.
 #[derive(Clone, Copy, Default)]
@@ -69,19 +67,11 @@ pub(crate) struct Workspace<'a> {
 
 impl<'a> Workspace<'a> {
     /// The workspace for these `columns` of a search's `rows`, which have had this `rescaling`.
-    pub fn new(
-        rows: &OwnedData,
-        columns: &[usize],
-        rescaling: &Rescaling,
-        wide: Option<Wide>,
-        job: &'a Job<'a>,
-    ) -> Self {
+    pub fn new(rows: &OwnedData, columns: &[usize], rescaling: &Rescaling, job: &'a Job<'a>) -> Self {
         let tuning = &TUNING.sparse;
         let sample = |counts| Sample::new(rows, counts, columns, rescaling, &job.settings.operators, job.cpu);
-        let mut small_sample = sample([tuning.rows, tuning.screened_rows]);
-        small_sample.wide = wide.map(Arc::new);
         Self {
-            sample: small_sample,
+            sample: sample([tuning.rows, tuning.screened_rows]),
             large_sample: sample([TUNING.rows.confirming, TUNING.rows.probing]),
             library: OnceLock::new(),
             swapped_libraries: columns.iter().map(|_| OnceLock::new()).collect(),

@@ -1,10 +1,7 @@
 //! The rows and the variables of a sparse regression.
 
-use std::sync::Arc;
-
 use evolute_core::{Algebra, BackendError, Expr, OwnedData, Precision, Program, reference};
 
-use super::Wide;
 use crate::config::{Operators, TUNING};
 use crate::data::{Rescaling, weight_of};
 use crate::job::Host;
@@ -13,8 +10,6 @@ use crate::job::Host;
 /// units, since only there do `x - y` and `sin(x*y)` need no constant. A column or a target that the search has centred stays so.
 pub(crate) struct Sample<'a> {
     pub cpu: &'a dyn Host,
-    /// The processor that takes the largest screenings, if there is one.
-    pub wide: Option<Arc<Wide>>,
     pub operators: &'a Operators,
     pub algebra: Algebra,
     /// For each variable, its column and what the search multiplies that by.
@@ -51,7 +46,6 @@ impl<'a> Sample<'a> {
             .filter(|y| has_many_digits(reference::value(&rescaling.restore(&Expr::constant(**y)), &[])));
         Self {
             cpu,
-            wide: None,
             screened_rows: screened.min(count),
             operators,
             algebra: Algebra::new(
@@ -73,7 +67,6 @@ impl<'a> Sample<'a> {
             algebra: Algebra::new(columns.iter().map(|column| column.iter().all(|x| *x >= 0.0)).collect()),
             variables: Vec::new(),
             screened_rows: self.rows(),
-            wide: None,
             columns,
             target: self.target.clone(),
             roots: self.roots.clone(),
@@ -88,18 +81,12 @@ impl<'a> Sample<'a> {
         Self {
             target: std::mem::replace(&mut columns[variable], former),
             target_scale: 1.0,
-            wide: self.wide.clone(),
             algebra: Algebra::new(columns.iter().map(|column| column.iter().all(|x| *x >= 0.0)).collect()),
             variables: Vec::new(),
             columns,
             roots: self.roots.clone(),
             ..*self
         }
-    }
-
-    /// How many partners a wide scan takes, where the host alone would take this `count`.
-    pub fn widened(&self, count: usize) -> usize {
-        count * self.wide.as_ref().map_or(1, |wide| wide.breadth)
     }
 
     /// The variables' values on one `row`.

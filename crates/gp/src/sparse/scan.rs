@@ -18,11 +18,13 @@ pub(crate) struct Scan<'a> {
     pub outer: Outer,
     pub offset: f32,
     pub factor: Option<&'a Expr>,
+    /// What screens them, if not the host.
+    pub device: Option<&'a dyn Enumerator>,
 }
 
 impl<'a> Scan<'a> {
     pub fn products(left: &'a Pool, right: &'a Pool) -> Self {
-        Self { left, right, join: Op::Mul, outer: Outer::Plain, offset: 0.0, factor: None }
+        Self { left, right, join: Op::Mul, outer: Outer::Plain, offset: 0.0, factor: None, device: None }
     }
 
     /// The few terms that explain most of what `fit` leaves of `goal`, to judge by the screened rows.
@@ -46,13 +48,10 @@ impl<'a> Scan<'a> {
         effort.screened += enumeration.count();
         let passes = (fit.basis().len() + 8) as f64 / 12.0 * sample.screened_rows() as f64
             / tuning.screened_rows as f64;
-        let (enumerator, charged): (&dyn Enumerator, u64) = match &sample.wide {
-            Some(wide) if enumeration.count() > tuning.most_on_host => (&*wide.screener, tuning.most_on_host),
-            _ => (sample.cpu, enumeration.count()),
-        };
-        effort.work += passes * (tuning.work_per_scan + charged as f64 / per_fit);
+        effort.work += passes * (tuning.work_per_scan + enumeration.count() as f64 / per_fit);
 
         let regressand = regressand(fit, goal, self.factor, sample)?;
+        let enumerator = self.device.unwrap_or(sample.cpu);
         let best = enumerator.screen(&enumeration, &regressand, tuning.confirmed_terms)?;
         let is_wave = matches!(outer, Outer::Function(op) if op.family() == Family::Periodic);
         let shifts = if is_wave { &PHASES[..] } else { &[0.0] };

@@ -184,7 +184,7 @@ impl<'a> Stepwise<'a> {
                     (monomials, tuning.scanned_factors),
                     (factors, other_factors),
                 ];
-                partners = draws.map(|(pool, count)| some_of(pool, self.sample.widened(count), self.rng));
+                partners = draws.map(|(pool, count)| some_of(pool, count, self.rng));
                 let [some, few, others] = &partners;
                 scans.extend([
                     Scan::products(&near, factors),

@@ -117,7 +117,7 @@ impl<'a> Sum<'a> {
     }
 
     /// The same with the sum in its hole.
-    pub(super) fn formula(&self) -> Expr {
+    pub fn formula(&self) -> Expr {
         let terms = Vec::from_iter(self.terms.iter().map(|term| &term.formula));
         let content = self.goal.content(&terms, &self.projection.coefficients(), self.sample);
         let context = self.context();

@@ -8,6 +8,7 @@ use evolute_gpu::{DeviceInfo, Options};
 use evolute_neighbours::{Index, Metric, Points};
 
 use crate::learning::{self, Training, normal};
+use crate::sizes::{is_card, shrunk};
 use crate::speed::median_time;
 
 const K: usize = 10;
@@ -16,7 +17,7 @@ const WIDTHS: [usize; 5] = [32, 256, 256, 256, 1];
 /// Beside the CPU on all of this machine's cores, whose answers the device's must equal.
 pub fn measure_neighbours(device: &DeviceInfo) -> Result<(), Box<dyn Error>> {
     let gpu = learning::neighbours(device, Options::default())?;
-    let (rows, count) = if device.is_gpu { (100_000, 10_000) } else { (10_000, 256) };
+    let (rows, count) = if is_card(device) { (100_000, 10_000) } else { (shrunk(device, 10_000), 128) };
     println!("          ms for {K} of {rows} points, {count} queries");
     println!("          metric     dimensions    device       cpu");
     let cases = [8, 48, 128].map(|dimensions| (Metric::Euclidean, dimensions));
@@ -44,14 +45,15 @@ pub fn measure_neighbours(device: &DeviceInfo) -> Result<(), Box<dyn Error>> {
 
 pub fn measure_training(device: &DeviceInfo) -> Result<(), Box<dyn Error>> {
     let trainer = learning::trainer(device, Options::default())?;
-    let runs: &[(usize, usize)] = if device.is_gpu { &[(256, 1000), (4096, 250)] } else { &[(32, 100)] };
+    let widths = WIDTHS.map(|width| shrunk(device, width).max(width.min(32)));
+    let runs: &[(usize, usize)] = if is_card(device) { &[(256, 1000), (4096, 250)] } else { &[(32, 100)] };
     for &(batch, steps) in runs {
-        let mut training = Training::new(&*trainer, &WIDTHS, batch * steps, batch)?;
+        let mut training = Training::new(&*trainer, &widths, batch * steps, batch)?;
         let (before, started) = (training.loss()?, Instant::now());
         training.epoch()?;
         let (time, after) = (started.elapsed() / steps as u32, training.loss()?);
         println!(
-            "          {WIDTHS:?}, batches of {batch}: {time:.2?} a step; loss {before:.3} to {after:.3}"
+            "          {widths:?}, batches of {batch}: {time:.2?} a step; loss {before:.3} to {after:.3}"
         );
         if after.is_nan() || after > before / 2.0 {
             return Err("the network did not learn".into());

@@ -10,10 +10,11 @@ use evolute_core::{
 use evolute_gpu::{DeviceInfo, Options};
 
 use crate::checks::{ARITHMETIC, open};
+use crate::sizes::{is_card, shrunk};
 use crate::speed::{WITH_FUNCTIONS, median_time};
 
 pub fn measure(device: &DeviceInfo) -> Result<(), String> {
-    let (formulas, rows) = if device.is_gpu { (1024, 4_000_000) } else { (32, 500_000) };
+    let (formulas, rows) = if is_card(device) { (1024, 4_000_000) } else { (32, shrunk(device, 500_000)) };
     let backends =
         [Mode::Interpret, Mode::Compile].map(|mode| open(device, Options { mode, ..Options::default() }));
     // New formulas each time, so that no cache has them.
@@ -52,7 +53,7 @@ pub fn measure(device: &DeviceInfo) -> Result<(), String> {
 
 /// The bytes a second that a pass reads and writes, on float32 arrays that stay on the device.
 pub fn measure_arrays(device: &DeviceInfo) -> Result<(), String> {
-    let rows = if device.is_gpu { 1 << 25 } else { 1 << 22 };
+    let rows = if is_card(device) { 1 << 25 } else { shrunk(device, 1 << 22) };
     let backend = open(device, Options::default())?;
     let measure = || -> Result<(), ArrayError> {
         let arrays = backend.arrays()?;

@@ -6,6 +6,7 @@ use evolute_cpu::Cpu;
 use evolute_gpu::{DeviceInfo, Options};
 
 use crate::checks::open;
+use crate::sizes::{is_card, shrunk};
 use crate::speed::median_time;
 
 const COLUMNS: usize = 5;
@@ -21,7 +22,7 @@ pub fn measure(device: &DeviceInfo) -> Result<(), String> {
     println!("          fits/s of up to 6 steps; the device's width is {}", backend.width());
     println!("           formulas      rows    device       cpu");
     for (rows, on_gpu, elsewhere) in SHAPES {
-        let formulas = if device.is_gpu { on_gpu } else { elsewhere };
+        let formulas = if is_card(device) { on_gpu } else { shrunk(device, elsewhere) };
         let [here, cpu] = rates(&*backend, formulas, rows).map_err(|error| error.to_string())?;
         println!("          {formulas:>9} {rows:>9} {here:>9.2e} {cpu:>9.2e}");
     }

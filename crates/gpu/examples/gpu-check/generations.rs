@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use evolute_gpu::{DeviceInfo, Options};
 
-use crate::{checks, searches};
+use crate::{checks, searches, sizes};
 
 const POINTS: usize = 10_000;
 const VARIABLES: usize = 100;
@@ -16,8 +16,9 @@ pub fn measure(device: &DeviceInfo) -> Result<(), String> {
     if !device.float64 {
         return Ok(());
     }
+    let points = sizes::shrunk(device, POINTS);
     for &algorithm in searches::RESIDENT {
-        let mut optimizer = searches::optimizer(algorithm, VARIABLES, POINTS);
+        let mut optimizer = searches::optimizer(algorithm, VARIABLES, points);
         let mut population = searches::population(&*backend, &optimizer)?;
         let mut step =
             || optimizer.advance_on(&mut *population, |columns, outputs| outputs.objectives = columns);
@@ -25,7 +26,7 @@ pub fn measure(device: &DeviceInfo) -> Result<(), String> {
         let started = Instant::now();
         (0..STEPS).try_for_each(|_| step()).map_err(|error| error.to_string())?;
         println!(
-            "          {algorithm}, {POINTS} points x {VARIABLES}: {:.2?} a step",
+            "          {algorithm}, {points} points x {VARIABLES}: {:.2?} a step",
             started.elapsed() / STEPS
         );
     }

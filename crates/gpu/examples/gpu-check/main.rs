@@ -13,14 +13,17 @@ mod generations;
 mod learning;
 #[path = "../../tests/support/searches.rs"]
 mod searches;
+mod sizes;
 mod speed;
 
 use std::process::ExitCode;
 use std::time::Instant;
 
+use evolute_core::Op;
 use evolute_core::conformance::{Effort, measure_error};
-use evolute_core::{Data, Loss, Op, Precision};
 use evolute_gpu::{Api, DeviceInfo, Options};
+
+use sizes::{is_card, shrunk};
 
 fn main() -> ExitCode {
     let mut devices = Vec::new();
@@ -41,26 +44,33 @@ fn main() -> ExitCode {
 
 /// Goes on after a failure, to learn all that one visit to a machine can tell.
 fn check(device: &DeviceInfo) -> bool {
-    let kind = if device.is_gpu { "GPU" } else { "not a GPU, so its speeds are no GPU figures" };
+    let kind = if is_card(device) { "GPU" } else { "not a GPU, so its speeds are no GPU figures" };
     println!("\n{device}: {} compute units, {} MiB, {kind}", device.compute_units, device.memory >> 20);
+    let effort = sizes::effort(device);
     let plain = Options::default();
     let streamed = Options { memory_limit: Some(checks::SMALL_MEMORY), ..plain };
     let full = Options { free_memory: Some(4 * checks::SMALL_MEMORY), ..plain };
     let outcomes = [
         step("first use", || checks::open(device, plain).map(drop)),
-        step("first fit", || first_fit(device)),
-        step("conformance", || checks::conforms(device, plain, Effort::Full)),
-        step("conformance, streamed", || checks::conforms(device, streamed, Effort::Full)),
+        step("conformance", || checks::conforms(device, plain, effort)),
+        step("conformance, streamed", || checks::conforms(device, streamed, effort)),
         step("conformance, short of memory", || checks::conforms(device, full, Effort::Light)),
-        step("same bits in any batch and split", || checks::ignores_batch_and_split(device, plain, 13_000)),
-        step("same bits compiled", || checks::compiles_to_the_same_bits(device, plain, 200)),
-        step("same searches as the host", || {
-            searches::searches_as_the_host_does(&*checks::open(device, plain)?, searches::RESIDENT, 1000, 50)
+        step("same bits in any batch and split", || {
+            checks::ignores_batch_and_split(device, plain, shrunk(device, 13_000).max(4200))
         }),
-        step("screening", || checks::screens(device, plain, Effort::Full)),
-        step("neighbours", || learning::finds_neighbours(device, plain, Effort::Full)),
-        step("neighbours, streamed", || learning::finds_neighbours(device, streamed, Effort::Full)),
-        step("networks", || learning::trains(device, plain, Effort::Full)),
+        step("same bits compiled", || checks::compiles_to_the_same_bits(device, plain, shrunk(device, 200))),
+        step("same searches as the host", || {
+            searches::searches_as_the_host_does(
+                &*checks::open(device, plain)?,
+                searches::RESIDENT,
+                shrunk(device, 1000),
+                50,
+            )
+        }),
+        step("screening", || checks::screens(device, plain, effort)),
+        step("neighbours", || learning::finds_neighbours(device, plain, effort)),
+        step("neighbours, streamed", || learning::finds_neighbours(device, streamed, effort)),
+        step("networks", || learning::trains(device, plain, effort)),
         step("errors", || print_errors(device)),
         step("speed of scoring", || speed::measure(device)),
         step("speed of fitting", || fitting::measure(device)),
@@ -90,13 +100,6 @@ fn step(name: &str, run: impl FnOnce() -> Result<(), String>) -> bool {
     outcome.is_ok()
 }
 
-/// Compiles the fitting kernel, and runs its self-test.
-fn first_fit(device: &DeviceInfo) -> Result<(), String> {
-    let data = Data { columns: &[], target: &[0.0], weights: None, loss: &Loss::Squared };
-    let fitter = checks::open(device, Options::default())?.load_for_fitting(data, Precision::F32);
-    fitter.map(drop).map_err(|error| error.to_string())
-}
-
 /// The largest error found in each operator that has one, over its stated bound.
 fn print_errors(device: &DeviceInfo) -> Result<(), String> {
     // With no self-test no function is turned off, so each figure is the device's own.
@@ -104,7 +107,7 @@ fn print_errors(device: &DeviceInfo) -> Result<(), String> {
     for precision in checks::precisions(&*backend) {
         let mut line = format!("          {precision:?} ulp:");
         for &op in Op::ALL.iter().filter(|&&op| backend.error_bound(op, precision) > 0.5) {
-            let error = measure_error(&*backend, op, precision, 100_000)?;
+            let error = measure_error(&*backend, op, precision, shrunk(device, 100_000))?;
             line += &format!(" {} {error:.1}/{}", op.name(), backend.error_bound(op, precision));
         }
         println!("{line}");

@@ -8,6 +8,7 @@ use evolute_core::{Backend, BackendError, Data, Expr, Loss, Op, Precision, Progr
 use evolute_gpu::{DeviceInfo, Options};
 
 use crate::checks::{ARITHMETIC, open};
+use crate::sizes::{is_card, shrunk};
 
 const COLUMNS: usize = 10;
 const REPEATS: usize = 5;
@@ -30,7 +31,12 @@ pub fn measure(device: &DeviceInfo) -> Result<(), String> {
     println!("          node-rows/s on {}, median of {REPEATS}", device.name);
     println!("          operators  formulas      rows    losses  scalings");
     for (ops, on_gpu, elsewhere) in SHAPES {
-        let (formulas, rows) = if device.is_gpu { on_gpu } else { elsewhere };
+        let (formulas, rows) = if is_card(device) { on_gpu } else { elsewhere };
+        let (formulas, rows) = if rows > formulas {
+            (formulas, shrunk(device, rows).max(256))
+        } else {
+            (shrunk(device, formulas), rows)
+        };
         let [losses, scalings] = rates(&*backend, ops, formulas, rows).map_err(|error| error.to_string())?;
         let operators = if ops == ARITHMETIC { "+ - * /" } else { "functions" };
         println!("          {operators:<9} {formulas:>9} {rows:>9} {losses:>9.2e} {scalings:>9.2e}");

@@ -48,14 +48,11 @@ pub(crate) fn open<D: Driver>(
     options: Options,
 ) -> Result<Box<dyn Backend>, BackendError> {
     let info = &device.info;
-    let width = options.width.unwrap_or(if info.is_gpu {
-        FITS_PER_COMPUTE_UNIT * info.compute_units.max(1)
-    } else {
-        1
-    });
+    let units = if info.is_gpu { info.compute_units.max(1) } else { 0 };
     let backend = SelfTested {
         gpu: Gpu::new(&device, options.mode),
-        width,
+        width: options.width.unwrap_or((FITS_PER_COMPUTE_UNIT * units).max(1)),
+        breadth: options.breadth.unwrap_or(BREADTH_PER_COMPUTE_UNIT * units),
         without_fitting: options.without_fitting,
         inexact: Default::default(),
         passed: Default::default(),
@@ -168,6 +165,7 @@ impl<D: Driver> Backend for Gpu<D> {
 struct SelfTested<D: Driver> {
     gpu: Gpu<D>,
     width: usize,
+    breadth: usize,
     without_fitting: bool,
     /// There is one for each precision, which is set once its first self-test has measured the functions.
     inexact: [OnceLock<Inexact>; 2],
@@ -290,17 +288,17 @@ impl<D: Driver> Backend for SelfTested<D> {
     }
 
     fn breadth(&self) -> usize {
-        let info = &self.gpu.device.info;
-        if info.is_gpu { BREADTH_PER_COMPUTE_UNIT * info.compute_units.max(1) } else { 0 }
+        self.breadth
     }
 
     fn screener(&self) -> Result<Option<Box<dyn Screener>>, BackendError> {
+        let screener = GpuScreener { device: Arc::clone(&self.gpu.device) };
         // Its kernels choose their own formulas, so none could be sent to the CPU.
-        if !self.inexact_functions(Precision::F32).is_empty() {
+        if !self.inexact_functions(Precision::F32).is_empty() || !screener.has_room()? {
             return Ok(None);
         }
         self.require(Precision::F32, Part::Screening)?;
-        Ok(Some(Box::new(GpuScreener { device: Arc::clone(&self.gpu.device) })))
+        Ok(Some(Box::new(screener)))
     }
 
     fn load(&self, data: Data<'_>, precision: Precision) -> Result<Box<dyn Scorer>, BackendError> {

@@ -16,9 +16,19 @@ const VARIABLE: &str = "EVOLUTE_FAULT";
 
 /// This is the setting under which any device passes for a GPU, and any job for one that is worth it.
 const PRETEND_GPU: &str = "gpu";
+/// With this too, that GPU has no memory of its own.
+const PRETEND_INTEGRATED: &str = "integrated";
+
+fn is_set(name: &str) -> bool {
+    std::env::var(VARIABLE).is_ok_and(|settings| settings.split(',').any(|setting| setting == name))
+}
 
 pub(crate) fn pretends_gpu() -> bool {
-    std::env::var(VARIABLE).is_ok_and(|settings| settings.split(',').any(|setting| setting == PRETEND_GPU))
+    is_set(PRETEND_GPU)
+}
+
+pub(crate) fn pretends_integrated() -> bool {
+    is_set(PRETEND_INTEGRATED)
 }
 
 impl Options {
@@ -35,14 +45,16 @@ impl Options {
                 ("fail-after", Ok(launch)) => self.fail_at_launch = Some(launch),
                 ("memory", Ok(bytes)) => self.free_memory = Some(bytes),
                 ("width", Ok(width @ 1..)) => self.width = Some(width as usize),
+                ("breadth", Ok(breadth)) => self.breadth = Some(breadth as usize),
+                ("launch-work", Ok(work @ 1..)) => self.launch_work = Some(work),
                 ("inexact", _) if function.is_some() => self.inexact_function = function,
                 ("flush", _) => self.flush_subnormals = true,
                 ("no-fitting", _) => self.without_fitting = true,
-                (PRETEND_GPU, _) => {}
+                (PRETEND_GPU | PRETEND_INTEGRATED, _) => {}
                 _ => {
                     return Err(BackendError::Unavailable(format!(
                         "{VARIABLE} holds `{setting}`, which is not fail-after=N, memory=BYTES, width=N, \
-                         inexact=FUNCTION, flush, no-fitting or {PRETEND_GPU}"
+                         breadth=N, launch-work=N, inexact=FUNCTION, flush, no-fitting, {PRETEND_GPU} or {PRETEND_INTEGRATED}"
                     )));
                 }
             }
@@ -137,6 +149,10 @@ impl<D: Driver> Driver for FaultInjector<D> {
     unsafe fn load(&self, binary: &[u8]) -> Result<D::Kernel, DeviceError> {
         // SAFETY: the caller's promise is passed on.
         unsafe { self.alive()?.load(binary) }
+    }
+
+    fn most_threads(&self, kernel: &D::Kernel) -> usize {
+        self.driver.most_threads(kernel).min(self.options.most_threads.unwrap_or(usize::MAX))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Self::Buffer, DeviceError> {

@@ -66,7 +66,8 @@ pub(crate) struct Properties {
     pub compiler: String,
 }
 
-/// `Driver` is one open device. Each operation sees the effect of those that returned before it.
+/// `Driver` is one open device. Each operation sees the effect of those that returned before it. One thread's copy
+/// may run during another's launch.
 pub(crate) trait Driver: Send + Sync + 'static {
     /// `Buffer` is device memory, freed when dropped. It may outlive the driver.
     type Buffer: Send + Sync;
@@ -84,6 +85,11 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// [`Driver::compile`] must have made `binary`. Drivers trust what they load.
     #[allow(unsafe_code)]
     unsafe fn load(&self, binary: &[u8]) -> Result<Self::Kernel, DeviceError>;
+
+    /// Returns the most threads that a group of `kernel` may have. CUDA's compiler is told how many it needs.
+    fn most_threads(&self, _kernel: &Self::Kernel) -> usize {
+        usize::MAX
+    }
 
     /// Allocates at least `bytes` of memory, aligned for any vector type.
     fn allocate(&self, bytes: usize) -> Result<Self::Buffer, DeviceError>;

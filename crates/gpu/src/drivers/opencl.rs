@@ -52,7 +52,7 @@ pub(crate) fn devices() -> Result<Vec<(DeviceInfo, Device)>, BackendError> {
         platforms.iter().flat_map(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default());
     let mut found: Vec<_> =
         ids.map(Device::new).filter_map(|device| Some((describe(device).ok()??, device))).collect();
-    found.sort_by_key(|(info, device)| (!info.is_gpu, device.host_unified_memory().unwrap_or(false)));
+    found.sort_by_key(|(info, _)| (!info.is_gpu, info.is_integrated));
     for (index, (info, _)) in found.iter_mut().enumerate() {
         info.index = index;
     }
@@ -79,12 +79,14 @@ fn describe(device: Device) -> Result<Option<DeviceInfo>, ClError> {
         float64: device.extensions()?.split_whitespace().any(|extension| extension == "cl_khr_fp64"),
         compute_units: (device.max_compute_units()? as usize).div_ceil(units_in_core),
         is_gpu,
+        is_integrated: device.host_unified_memory().unwrap_or(false),
     }))
 }
 
 pub(crate) struct OpenCl {
-    /// The queue is in order, so each command waits for those before it.
-    queue: CommandQueue,
+    /// This queue is in order, so each launch waits for those before it.
+    launches: CommandQueue,
+    copies: CommandQueue,
     context: Context,
     device: Device,
     options: String,
@@ -129,7 +131,8 @@ impl OpenCl {
                 compiler: format!("{compiler:?}"),
             };
             Ok(Self {
-                queue: CommandQueue::create_default(&context, 0)?,
+                launches: CommandQueue::create_default(&context, 0)?,
+                copies: CommandQueue::create_default(&context, 0)?,
                 context,
                 device,
                 options,
@@ -166,6 +169,10 @@ impl Driver for OpenCl {
         self.entry(&program.map_err(failed("load the kernel"))?)
     }
 
+    fn most_threads(&self, kernel: &Entry) -> usize {
+        kernel.most_threads
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Buffer<u8>, DeviceError> {
         // SAFETY: the flags ask for no host memory, so the null pointer is never read.
         match unsafe { Buffer::create(&self.context, CL_MEM_READ_WRITE, bytes, ptr::null_mut()) } {
@@ -175,17 +182,21 @@ impl Driver for OpenCl {
     }
 
     fn write(&self, buffer: &Buffer<u8>, bytes: &[u8]) -> Result<(), DeviceError> {
-        let (queue, source) = (self.queue.get(), bytes.as_ptr().cast());
+        let (queue, source) = (self.copies.get(), bytes.as_ptr().cast());
         // SAFETY: the call blocks until it has done with `bytes`, and OpenCL checks the buffer's size.
         let written = unsafe {
             enqueue_write_buffer(queue, buffer.get(), CL_BLOCKING, 0, bytes.len(), source, 0, ptr::null())
         };
-        written.map(|event| drop(Event::new(event))).map_err(ClError).map_err(failed("copy to the device"))
+        // It may return before the device has them, and the other queue would not wait for that.
+        written
+            .map_err(ClError)
+            .and_then(|event| Event::new(event).wait())
+            .map_err(failed("copy to the device"))
     }
 
     fn read(&self, buffer: &Buffer<u8>, bytes: &mut [u8]) -> Result<(), DeviceError> {
         // SAFETY: the call blocks until it has filled `bytes`, and OpenCL checks the buffer's size.
-        let read = unsafe { self.queue.enqueue_read_buffer(buffer, CL_BLOCKING, 0, bytes, &[]) };
+        let read = unsafe { self.copies.enqueue_read_buffer(buffer, CL_BLOCKING, 0, bytes, &[]) };
         read.map(drop).map_err(failed("read the results"))
     }
 
@@ -220,7 +231,7 @@ impl Driver for OpenCl {
                     kernel.set_arg_local_buffer((buffers.len() + numbers.len()) as u32, local_bytes)?;
                 }
                 let (global, local) = ([groups[0] * threads, groups[1]], [threads, 1]);
-                events.push(self.queue.enqueue_nd_range_kernel(
+                events.push(self.launches.enqueue_nd_range_kernel(
                     kernel.get(),
                     2,
                     ptr::null(),

@@ -90,6 +90,7 @@ mod tests {
             float64: true,
             compute_units,
             is_gpu,
+            is_integrated: false,
         };
         let programs = [Program::compile(&random_expr(&mut Rng::stream(1, &[]), 201, &[Op::Add], 3))];
         let chosen = |mode, info, rows| is_chosen(mode, &info, Precision::F32, &programs, rows);

@@ -56,7 +56,7 @@ impl<D: Driver, T: Real> Table<D, T> {
                     place.copy_from_slice(bytemuck::bytes_of(&T::round(value(column, row))));
                 }
             });
-            device.memory().place(&device.driver, bytes, limits)
+            device.place(bytes, limits)
         };
         let segments = (0..padded).step_by(segment_rows).map(segment).collect();
         Self { device: Arc::clone(device), layout, rows, columns, segment_rows, segments, real: PhantomData }

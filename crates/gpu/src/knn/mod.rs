@@ -107,7 +107,7 @@ impl<D: Driver> evolute_neighbours::Accelerator for GpuNeighbours<D> {
                     bytes.copy_from_slice(cast_slice(&numbers));
                 },
             );
-            (tiles, device.memory().place(&device.driver, bytes, limits))
+            (tiles, device.place(bytes, limits))
         };
         let segments = (0..tiles).step_by(most).map(segment).collect();
         Ok(Box::new(GpuFilter { device, depth, segments }))

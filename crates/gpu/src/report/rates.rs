@@ -5,7 +5,7 @@
 use std::time::Instant;
 
 use evolute_core::conformance::random_expr;
-use evolute_core::islands::{Code, Evolution, Evolver, ROWS, Ranked, Repertoire, Screener};
+use evolute_core::islands::{Code, Evolution, Evolver, Habitat, ROWS, Ranked, Repertoire, Screener};
 use evolute_core::{
     Backend, BackendError, Data, Enumeration, Enumerator, Expr, Loss, Op, Operands, Outer, Precision,
     Program, Regressand, Rng,
@@ -80,8 +80,10 @@ pub(super) fn evolving(screener: &dyn Screener, units: usize) -> Result<String, 
     let law = std::array::from_fn(|row| (a[row] * b[row] + 1.3).sin() / (c[row] + d[row] * e[row].sqrt()));
     let evolution = Evolution {
         leaves: &leaves,
-        regressand: &regressand(law),
-        seeds: &Vec::from_iter((0..COLUMNS).filter_map(|leaf| Code::compile(&Expr::variable(leaf)))),
+        habitats: &[Habitat {
+            regressand: regressand(law),
+            seeds: (0..COLUMNS).filter_map(|leaf| Code::compile(&Expr::variable(leaf))).collect(),
+        }],
         repertoire: Repertoire::USUAL,
         islands: 6 * units,
         generations: 100,
@@ -98,7 +100,8 @@ pub(super) fn evolving(screener: &dyn Screener, units: usize) -> Result<String, 
 
 /// Two processors take other paths, so the CPU ranks the device's own `elite`.
 fn is_ranked_alike(elite: &Ranked, evolution: &Evolution<'_>) -> bool {
-    let alone = Evolution { seeds: &[elite.code], islands: 1, generations: 0, ..*evolution };
+    let habitat = Habitat { regressand: evolution.habitats[0].regressand.clone(), seeds: vec![elite.code] };
+    let alone = Evolution { habitats: &[habitat], islands: 1, generations: 0, ..*evolution };
     Cpu::best().evolve(&alone).is_ok_and(|ranked| ranked[0].rank.abs_diff(elite.rank) < 64)
 }
 

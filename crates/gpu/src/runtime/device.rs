@@ -1,6 +1,6 @@
-//! An open device: its driver, its compiled kernels and its memory, which one caller has at a time.
+//! An open device: its driver, its compiled kernels and its memory.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use evolute_core::{BackendError, Precision};
@@ -9,7 +9,7 @@ use crate::drivers::fault_injection::FaultInjector;
 use crate::drivers::{DeviceError, Driver};
 use crate::runtime::cache::Cache;
 use crate::runtime::launch_budget::LaunchBudget;
-use crate::runtime::memory::{Limits, Memory};
+use crate::runtime::memory::{Limits, Memory, Residents, Segment};
 use crate::runtime::modules::Modules;
 use crate::runtime::variant::Variant;
 use crate::{DeviceInfo, Options, lock};
@@ -40,7 +40,11 @@ pub(crate) struct Device<D: Driver> {
     memory_budget: AtomicU64,
     launch_budgets: [[LaunchBudget; 2]; 8],
     modules: Modules<D>,
-    memory: Mutex<Memory<D>>,
+    residents: Mutex<Residents<D>>,
+    /// Two callers can work at once, so that one's copies overlap the other's launch.
+    memories: [Mutex<Memory<D>>; 2],
+    /// Once memory has run out, only the first of those is used.
+    is_short: AtomicBool,
 }
 
 impl<D: Driver> Device<FaultInjector<D>> {
@@ -60,15 +64,19 @@ impl<D: Driver> Device<FaultInjector<D>> {
 
 impl<D: Driver> Device<D> {
     fn new(driver: D, info: DeviceInfo, options: Options) -> Self {
-        let launch_budgets =
-            |()| [Precision::F32, Precision::F64].map(|precision| LaunchBudget::new(&info, precision));
+        let launch_budgets = |()| {
+            [Precision::F32, Precision::F64]
+                .map(|precision| LaunchBudget::new(&info, precision, options.launch_work))
+        };
         Self {
             for_gpu: info.is_gpu || options.gpu_layout,
             local_memory: driver.properties().local_memory.min(options.local_memory.unwrap_or(usize::MAX)),
             memory_budget: driver.properties().memory.min(options.memory_limit.unwrap_or(u64::MAX)).into(),
             launch_budgets: [(); 8].map(launch_budgets),
             modules: Modules::new(if options.without_cache { None } else { Cache::of_user() }),
-            memory: Mutex::new(Memory::new()),
+            residents: Mutex::new(Residents::new()),
+            memories: [(); 2].map(|()| Mutex::new(Memory::new())),
+            is_short: false.into(),
             driver,
             info,
         }
@@ -82,10 +90,25 @@ impl<D: Driver> Device<D> {
         Limits::new(self.memory_budget.load(Relaxed))
     }
 
-    /// Locks the memory. Nothing may use rayon while it holds this: that could start another caller's task on
+    /// Locks a set of working buffers. Nothing may use rayon while it holds this: that could start another caller's task on
     /// its thread.
     pub fn memory(&self) -> MutexGuard<'_, Memory<D>> {
-        lock(&self.memory)
+        let [first, second] = &self.memories;
+        let spare = || if self.is_short.load(Relaxed) { None } else { second.try_lock().ok() };
+        first.try_lock().ok().or_else(spare).unwrap_or_else(|| lock(first))
+    }
+
+    /// Keeps `bytes` on the device if there is room, and on the host if not.
+    pub fn place(&self, bytes: Vec<u8>, limits: Limits) -> Arc<Segment<D>> {
+        lock(&self.residents).place(&self.driver, bytes, limits)
+    }
+
+    /// Frees the working buffers, and moves segments to the host until the rest are within `limits`.
+    pub fn make_room(&self, limits: Limits) -> Result<(), DeviceError> {
+        self.is_short.store(true, Relaxed);
+        let mut memories = self.memories.each_ref().map(lock);
+        memories.iter_mut().for_each(|memory| **memory = Memory::new());
+        lock(&self.residents).shrink(&self.driver, limits)
     }
 
     pub fn kernel(&self, variant: Variant) -> Result<Arc<D::Kernel>, DeviceError> {
@@ -110,7 +133,7 @@ impl<D: Driver> Device<D> {
                 Err(DeviceError::OutOfMemory) if budget >= LEAST_BUDGET => {
                     budget = self.memory_budget.fetch_min(budget / 2, Relaxed).min(budget / 2);
                     self.modules.release();
-                    self.memory().shrink(&self.driver, Limits::new(budget)).err()
+                    self.make_room(Limits::new(budget)).err()
                 }
                 Err(error) => Some(error),
             };

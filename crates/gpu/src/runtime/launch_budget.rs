@@ -12,17 +12,21 @@ use crate::DeviceInfo;
 const LAUNCH_TIME: Duration = Duration::from_millis(100);
 
 /// `LaunchBudget` is the work that one launch may hold, in instructions x rows.
-pub(crate) struct LaunchBudget(AtomicU64);
+pub(crate) struct LaunchBudget {
+    learned: AtomicU64,
+    /// This takes its place, to show how a faster device would be used.
+    fixed: Option<u64>,
+}
 
 impl LaunchBudget {
     /// Starts from what a slow device of this size would manage.
-    pub fn new(info: &DeviceInfo, precision: Precision) -> Self {
+    pub fn new(info: &DeviceInfo, precision: Precision, fixed: Option<u64>) -> Self {
         let per_unit = if info.is_gpu && precision == Precision::F32 { 100_000_000 } else { 10_000_000 };
-        Self(AtomicU64::new(per_unit * info.compute_units.max(1) as u64))
+        Self { learned: AtomicU64::new(per_unit * info.compute_units.max(1) as u64), fixed }
     }
 
     pub fn most_work(&self) -> u64 {
-        self.0.load(Relaxed)
+        self.fixed.unwrap_or_else(|| self.learned.load(Relaxed))
     }
 
     /// Learns from a launch of `work` that took `time`.
@@ -30,7 +34,7 @@ impl LaunchBudget {
         let fits = (work as f64 * LAUNCH_TIME.div_duration_f64(time.max(Duration::from_micros(10)))) as u64;
         // A short launch is mostly overhead, so it can show that the device is fast but not that it is slow.
         if time > LAUNCH_TIME || fits > self.most_work() {
-            self.0.store(fits, Relaxed);
+            self.learned.store(fits, Relaxed);
         }
     }
 }
@@ -41,7 +45,7 @@ mod tests {
 
     #[test]
     fn follows_the_speed_of_the_device() {
-        let budget = LaunchBudget(AtomicU64::new(1000));
+        let budget = LaunchBudget { learned: AtomicU64::new(1000), fixed: None };
         budget.record(1000, Duration::from_millis(25));
         assert_eq!(budget.most_work(), 4000);
         budget.record(1, Duration::from_millis(1));

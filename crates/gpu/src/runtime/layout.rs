@@ -56,9 +56,13 @@ impl Layout {
     }
 
     /// Returns the rows of one group's pass in a fit. Few formulas are fitted on a long table, so on a GPU it
-    /// is cut into up to 128 chunks to fill the card.
+    /// is cut into up to 128 chunks to fill the card. A short one is whole, so that a fit needs only one launch.
     pub fn fitting_chunk(self, rows: usize) -> usize {
-        if self.for_gpu { rows.div_ceil(128).next_power_of_two().clamp(256, CHUNK_ROWS) } else { CHUNK_ROWS }
+        if self.for_gpu && rows > 1024 {
+            rows.div_ceil(128).next_power_of_two().clamp(256, CHUNK_ROWS)
+        } else {
+            CHUNK_ROWS
+        }
     }
 
     /// Returns the packs in a slot of a tape. On a GPU one more than a strip puts the same row of

@@ -59,37 +59,38 @@ pub(crate) enum BufferRole {
     Work,
 }
 
+/// `Residents` are the segments on the device, the oldest first.
+pub(crate) struct Residents<D: Driver>(Vec<Weak<Segment<D>>>);
+
+/// `Memory` is one caller's working buffers. Each is kept with its size, because allocating takes longer than a
+/// small launch.
 pub(crate) struct Memory<D: Driver> {
-    /// Each working buffer is kept with its size, because allocating takes longer than a small launch.
     working: HashMap<BufferRole, (Arc<D::Buffer>, usize)>,
-    /// These are the segments on the device, the oldest first.
-    resident: Vec<Weak<Segment<D>>>,
 }
 
-impl<D: Driver> Memory<D> {
+impl<D: Driver> Residents<D> {
     pub fn new() -> Self {
-        Self { working: HashMap::new(), resident: Vec::new() }
+        Self(Vec::new())
     }
 
     /// Keeps `bytes` on the device if there is room, and on the host if not.
     pub fn place(&mut self, driver: &D, bytes: Vec<u8>, limits: Limits) -> Arc<Segment<D>> {
         let size = bytes.len();
-        let fits = size > 0 && self.resident_bytes() + size as u64 <= limits.resident;
+        let fits = size > 0 && self.bytes() + size as u64 <= limits.resident;
         // An error worse than a lack of memory shows again at the first launch.
         let uploaded = if fits { driver.upload(&bytes).ok() } else { None };
         let Some(buffer) = uploaded else {
             return Arc::new(Segment { bytes: size, place: Mutex::new(Place::Host(bytes)) });
         };
         let segment = Arc::new(Segment { bytes: size, place: Mutex::new(Place::Device(Arc::new(buffer))) });
-        self.resident.push(Arc::downgrade(&segment));
+        self.0.push(Arc::downgrade(&segment));
         segment
     }
 
-    /// Frees the working buffers, and moves segments to the host until the rest are within `limits`.
+    /// Moves segments to the host until the rest are within `limits`.
     pub fn shrink(&mut self, driver: &D, limits: Limits) -> Result<(), DeviceError> {
-        self.working.clear();
-        while self.resident_bytes() > limits.resident {
-            let Some(segment) = self.resident.pop().and_then(|segment| segment.upgrade()) else { continue };
+        while self.bytes() > limits.resident {
+            let Some(segment) = self.0.pop().and_then(|segment| segment.upgrade()) else { continue };
             let mut place = lock(&segment.place);
             if let Place::Device(buffer) = &*place {
                 let mut bytes = vec![0; segment.bytes];
@@ -100,9 +101,15 @@ impl<D: Driver> Memory<D> {
         Ok(())
     }
 
-    fn resident_bytes(&mut self) -> u64 {
-        self.resident.retain(|segment| segment.strong_count() > 0);
-        self.resident.iter().filter_map(Weak::upgrade).map(|segment| segment.bytes as u64).sum()
+    fn bytes(&mut self) -> u64 {
+        self.0.retain(|segment| segment.strong_count() > 0);
+        self.0.iter().filter_map(Weak::upgrade).map(|segment| segment.bytes as u64).sum()
+    }
+}
+
+impl<D: Driver> Memory<D> {
+    pub fn new() -> Self {
+        Self { working: HashMap::new() }
     }
 
     /// Returns a buffer that holds the bytes `span` of `segment`, and where they start in it.

@@ -8,13 +8,14 @@ pub(crate) mod evolution;
 
 use std::sync::Arc;
 
-use evolute_core::{Precision, Regressand};
+use evolute_core::{BackendError, Precision, Regressand};
 
 use crate::drivers::Driver;
 use crate::formulas::codegen::literal;
 use crate::runtime::device::Device;
 use crate::runtime::layout::Layout;
 use crate::runtime::source::{define, preamble};
+use crate::runtime::variant::Variant;
 
 /// A group has this many threads.
 const THREADS: usize = 128;
@@ -23,6 +24,21 @@ const CELLS: usize = 4;
 
 pub(crate) struct GpuScreener<D: Driver> {
     pub device: Arc<Device<D>>,
+}
+
+impl<D: Driver> GpuScreener<D> {
+    /// Says whether the device allows each kernel a whole group.
+    pub fn has_room(&self) -> Result<bool, BackendError> {
+        let device = &self.device;
+        let enumerations = enumeration::VECTORS.map(|vectors| Variant::Enumeration { vectors });
+        for variant in enumerations.into_iter().chain([Variant::Evolution]) {
+            let kernel = device.within_memory(|_| device.kernel(variant))?;
+            if device.driver.most_threads(&kernel) < THREADS {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
 }
 
 /// Returns a kernel's source, with room in a multiprocessor's registers for so many `resident_groups`.

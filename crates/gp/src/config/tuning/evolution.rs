@@ -9,6 +9,8 @@ groups! {
         widest_scale: usize = 32,
         /// The most by which the screening rows grow, since screening must stay cheaper than confirming.
         most_screening_growth: usize = 4,
+        /// A GPU screens once in so many generations of the host's, where no clock may decide. They take about as long.
+        pace: u64 = 16,
     }
 
     /// How many rows each stage sees, at scale 1.

@@ -164,8 +164,6 @@ groups! {
         scanned_factors: usize = 32,
         /// An enumeration joins all formulas of the library to about so many.
         scanned_arguments: usize = 64,
-        /// A larger scan goes to a wide processor if there is one, and costs the host the work of so many formulas.
-        most_on_host: u64 = 150_000,
         /// The formulas for which one scan of an inner constant is made.
         tuned_arguments: usize = 400,
         /// The frequencies in such a scan, which reach a cycle for every few rows.
@@ -226,22 +224,36 @@ groups! {
 
     /// Islands of programs on a wide processor. Ranks have 1,024 steps to a doubling of the error.
     ProgramTuning {
-        /// The generations of an island. A few long runs find no more than many short ones, which fill a card.
-        generations: u32 = 200,
+        /// The generations of an island. For the same work, long runs find more than short ones.
+        generations: usize = 512,
         /// What each unit of a program's cost adds to its rank.
         price: u32 = 60,
         /// What each place tolerates beyond the one before it.
         heat: u32 = 2,
-        /// The best programs of so many islands have their constants fitted.
-        elites: usize = 2,
-        /// The chance that a close fit then gets further terms, which costs the host as much as many evolutions.
+        /// The fewest goals of a generation, among which its islands are shared. Each costs the host a few milliseconds.
+        least_goals: usize = 32,
+        /// A broad device gets a goal for so many islands. Many goals with few islands find more than few with many.
+        islands_per_goal: usize = 8,
+        /// The chance that a goal is made from a lead, and not from the archive.
+        lead_share: f64 = 0.5,
+        /// The chance that a goal is to find again a part of its parent that looks like an imitation.
+        imitation_share: f64 = 0.35,
+        /// The leads that are kept.
+        leads: usize = 16,
+        /// What each node adds to a lead's score, in which 1 is a factor of e in the error.
+        lead_price: f64 = 0.03,
+        /// What each generation adds to it, so that an imitation gives way in time.
+        lead_ageing: f64 = 0.1,
+        /// The best programs of so many of a goal's islands go on, and the device fits their constants.
+        elites: usize = 8,
+        /// So many of those are first fitted and pruned on the host, which can tell an exact one.
+        regressed_elites: usize = 2,
+        /// The chance that a close fit then gets further terms, which is most of the host's work for it.
         completed_share: f64 = 0.15,
         /// The chance that the islands also start from parts of the parents.
-        seeded_share: f64 = 0.6,
-        /// The breadth that gives each evolution one island. Many goals with few islands find more than few with many.
-        breadth_per_island: usize = 4,
-        /// The host's work for one evolution, apart from its regressions.
-        work_per_attempt: f64 = 20.0,
+        seeded_share: f64 = 0.5,
+        /// The arguments that a wide scan joins to all the others, for each unit of breadth.
+        partners_per_breadth: usize = 16,
     }
 
     /// How sources earn their work, which is counted in fits of children.

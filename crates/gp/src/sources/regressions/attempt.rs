@@ -1,10 +1,14 @@
 //! One attempt of a strategy, and the steps that strategies share.
 
+use std::collections::HashSet;
+
 use evolute_core::{BackendError, Expr, Outer, Rng};
 
 use super::opening::Opening;
 use crate::config::TUNING;
 use crate::genome::{Genome, is_round};
+use crate::job::Step;
+use crate::problem::{CandidateFilter, Child, Claim};
 use crate::sources::Generation;
 use crate::sparse::{
     Effort, Found, Goal, Library, Sample, Scan, Stepwise, Workspace, power_law, terms, with_round_constants,
@@ -18,11 +22,62 @@ pub(in crate::sources) struct Attempt<'a> {
     pub library: &'a Library,
     /// How many attempts this source made before.
     pub number: u64,
+    /// The formula that is every parent, if the archive's are not to be.
+    pub lead: Option<&'a Expr>,
     pub rng: Rng,
     pub effort: Effort,
 }
 
-impl Attempt<'_> {
+impl<'a> Attempt<'a> {
+    /// A source's first attempt, on the small sample.
+    pub fn new(
+        generation: &'a Generation<'a>,
+        workspace: &'a Workspace<'a>,
+        rng: Rng,
+    ) -> Result<Self, BackendError> {
+        let (sample, library) = (&workspace.sample, workspace.library()?);
+        Ok(Self {
+            generation,
+            workspace,
+            sample,
+            library,
+            number: 0,
+            lead: None,
+            rng,
+            effort: Effort::default(),
+        })
+    }
+
+    /// Whether time is up.
+    pub fn is_cut(&self) -> bool {
+        self.generation.problem.job.overtime.cuts(Step::Searching)
+    }
+
+    /// The children that the first few of these `formulas` make.
+    pub fn children(&self, formulas: &[Found]) -> Vec<Child> {
+        let child = |found: &Found| self.child(&found.formula, found.is_exact);
+        formulas.iter().filter_map(child).take(TUNING.sparse.children).collect()
+    }
+
+    /// The child that a `formula` over the sample makes, if it passes the filter.
+    pub fn child(&self, formula: &Expr, is_exact: bool) -> Option<Child> {
+        let Self { generation, sample, .. } = self;
+        if sample.operators.has_reserved(formula.nodes()) && !sample.is_close(formula) {
+            return None;
+        }
+        let filter = CandidateFilter {
+            // A sum comes whole, so it need not wait for the limit on size to grow.
+            size_limit: generation.exact_size.unwrap_or(generation.problem.max_size()),
+            // An exact formula's shape may have been fitted before, and have lost in float32.
+            seen: if is_exact { &HashSet::new() } else { generation.filter.seen },
+            ..generation.filter
+        };
+        let genotype = sample.give(formula);
+        let factorised = || filter.admit(&generation.grammar.algebra.factorise(&genotype)?);
+        let claim = if is_exact { Claim::Exact } else { Claim::RoundConstants };
+        Some(Child { claim, ..filter.admit(&genotype).or_else(factorised)? })
+    }
+
     /// A parent over the sample's variables, if one is soon found. Attempts are few, so it is chosen more strictly than a
     /// child's. Its constants are rounded where they can be, and its brackets are often multiplied out.
     pub fn parent(&mut self) -> Option<Expr> {
@@ -31,7 +86,7 @@ impl Attempt<'_> {
         let mut entrant = || generation.parents.select(limit, rng);
         let mut winner =
             || (0..TUNING.sparse.tournament).map(|_| entrant()).min_by(|a, b| a.score.total_cmp(&b.score));
-        let parent = (0..4).find_map(|_| sample.take(&winner()?.expr))?;
+        let parent = self.lead.cloned().or_else(|| (0..4).find_map(|_| sample.take(&winner()?.expr)))?;
         self.effort.work += TUNING.sparse.work_per_parent;
         let parent = sample.algebra.parametrise(&with_round_constants(&parent, sample))?;
         if rng.chance(0.4) { sample.algebra.expand(&parent) } else { Some(parent) }

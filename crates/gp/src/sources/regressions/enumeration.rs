@@ -2,13 +2,13 @@
 //!
 //! A wave such as `sin(x*y - z)` shows nothing until its argument is whole, so only trying every argument finds it.
 
-use evolute_core::{BackendError, Op, Outer};
+use evolute_core::{BackendError, Expr, Op, Outer};
 
 use super::opening::Opening;
 use super::{Attempt, Strategy};
 use crate::config::TUNING;
 use crate::sources::Stream;
-use crate::sparse::{Found, Scan, some_of};
+use crate::sparse::{Found, Pool, Scan, some_of};
 
 const OUTERS: [(Outer, f64); 8] = [
     (Outer::Function(Op::Sin), 3.0),
@@ -30,6 +30,23 @@ impl Strategy for Enumeration {
 
     fn attempt(attempt: &mut Attempt<'_>) -> Result<Vec<Found>, BackendError> {
         let Some(opening) = Opening::for_a_new_term(attempt)? else { return Ok(Vec::new()) };
+        let functions = Functions::draw(attempt, TUNING.sparse.scanned_arguments);
+        let factor = opening.factor(attempt)?;
+        attempt.extend(&opening, &functions.scans(factor.as_ref()))
+    }
+}
+
+/// One function of every join of some of a library's arguments to them all.
+pub(super) struct Functions<'a> {
+    outer: Outer,
+    joins: &'static [Op],
+    some: Pool,
+    arguments: &'a Pool,
+}
+
+impl<'a> Functions<'a> {
+    /// A random function, with at most so many `partners` for each argument.
+    pub fn draw(attempt: &mut Attempt<'a>, partners: usize) -> Self {
         let outers = Vec::from_iter(OUTERS.into_iter().filter(|(outer, _)| attempt.allows(*outer)));
         let outer = attempt.rng.pick_weighted(&outers);
         let joins: &[Op] = match outer {
@@ -43,15 +60,17 @@ impl Strategy for Enumeration {
             Outer::Function(Op::Exp | Op::Tanh) => &attempt.library.exponents,
             _ => &attempt.library.arguments,
         };
-        let some =
-            some_of(arguments, attempt.sample.widened(TUNING.sparse.scanned_arguments), &mut attempt.rng);
-        let factor = opening.factor(attempt)?;
-        let scan =
-            |&join: &Op| Scan { join, outer, factor: factor.as_ref(), ..Scan::products(&some, arguments) };
+        Self { outer, joins, some: some_of(arguments, partners, &mut attempt.rng), arguments }
+    }
+
+    /// A scan for each join, whose terms have this `factor`.
+    pub fn scans(&'a self, factor: Option<&'a Expr>) -> Vec<Scan<'a>> {
+        let Self { outer, joins, ref some, arguments } = *self;
+        let scan = |&join: &Op| Scan { join, outer, factor, ..Scan::products(some, arguments) };
         let mut scans = Vec::from_iter(joins.iter().map(scan));
         if matches!(outer, Outer::Function(Op::Sqrt | Op::Log)) {
-            scans.push(Scan { left: arguments, right: &some, ..scan(&Op::Sub) });
+            scans.push(Scan { left: arguments, right: some, ..scan(&Op::Sub) });
         }
-        attempt.extend(&opening, &scans)
+        scans
     }
 }

@@ -69,8 +69,7 @@ fn factorised(goal: Goal, attempt: &mut Attempt<'_>) -> Result<Vec<Found>, Backe
     let nearest = library.short_factors.first(2 * tuning.near_addends).at_own_scales(sample)?;
     let angles = library.angles.first(tuning.near_arguments / 4);
     let scaled = some_of(&library.arguments, tuning.tuned_arguments, &mut attempt.rng).over_their_spreads();
-    let partners =
-        some_of(&library.arguments, sample.widened(tuning.scanned_arguments / 2), &mut attempt.rng);
+    let partners = some_of(&library.arguments, tuning.scanned_arguments / 2, &mut attempt.rng);
 
     let joined = |left, join, right| Scan { join, ..Scan::products(left, right) };
     let mut usual = vec![

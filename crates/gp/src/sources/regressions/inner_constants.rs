@@ -63,7 +63,7 @@ impl Strategy for InnerConstants {
         let family = rng.pick_weighted(&families);
         let numbers =
             |values: Vec<f64>| Pool::of_arguments(values.into_iter().map(Expr::constant).collect(), sample);
-        let some = some_of(&library.arguments, sample.widened(TUNING.sparse.tuned_arguments), rng);
+        let some = some_of(&library.arguments, TUNING.sparse.tuned_arguments, rng);
         let (left, right, join) = match family {
             Family::Frequency => {
                 (numbers(frequencies(sample.rows(), rng))?, some.over_their_spreads(), Op::Mul)

@@ -37,7 +37,8 @@ impl Strategy for Inversion {
         let rng = attempt.rng.clone();
         let effort =
             Effort { work: TUNING.sparse.work_per_library * if round == 0 { 1.2 } else { 0.2 }, screened: 0 };
-        let mut inner = Attempt { generation, workspace, sample: swapped, library, number: 0, rng, effort };
+        let mut inner =
+            Attempt { generation, workspace, sample: swapped, library, number: 0, lead: None, rng, effort };
         let found = regress(round, &mut inner)?;
         attempt.effort = inner.effort;
 

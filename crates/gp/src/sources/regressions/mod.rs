@@ -1,7 +1,8 @@
 //! Sources whose children come from a sparse regression over enumerated terms.
 //!
 //! Each is a [`Strategy`], which sets the regression a goal. One attempt costs as much as hundreds of children, so
-//! [`Budgeted`] gives a strategy attempts in bursts, as its [`budget`] allows.
+//! [`Budgeted`] gives a strategy attempts in bursts, as its [`budget`] allows. [`programs`] and [`wide_scan`] have none,
+//! since their work is a GPU's.
 
 mod attempt;
 pub(super) mod backsolving;
@@ -13,6 +14,7 @@ pub(super) mod factors;
 pub(super) mod inner_constants;
 pub(super) mod interactions;
 pub(super) mod inversion;
+mod leads;
 mod leaves;
 mod opening;
 mod plain_terms;
@@ -23,9 +25,9 @@ pub(super) mod residual;
 pub(super) mod separation;
 mod solve;
 pub(super) mod transforms;
+pub(super) mod wide_scan;
 mod wrappers;
 
-use std::collections::HashSet;
 use std::marker::PhantomData;
 
 use evolute_core::{BackendError, OwnedData};
@@ -33,8 +35,7 @@ use rayon::prelude::*;
 
 use super::{Generation, Source, Stream};
 use crate::config::TUNING;
-use crate::job::Step;
-use crate::problem::{CandidateFilter, Child, Claim, Problem};
+use crate::problem::{Child, Problem};
 use crate::sparse::{Effort, Found, Sample, Workspace};
 use attempt::Attempt;
 use budget::Budget;
@@ -80,43 +81,21 @@ impl<S: Strategy> Source for Budgeted<S> {
     }
 
     fn propose(&self, generation: &Generation<'_>, budget: &mut Budget) -> Result<Vec<Child>, BackendError> {
-        let problem = generation.problem;
-        let is_wanted = generation.has_parents()
-            && generation.exact_size.is_none_or(|size| size > TUNING.restarts.usual_exact_size)
-            && S::suits(generation);
-        let (Some(workspace), true) = (&problem.sparse, is_wanted) else { return Ok(Vec::new()) };
+        let (Some(workspace), true) = (workspace(generation), S::suits(generation)) else {
+            return Ok(Vec::new());
+        };
         let attempts = budget.attempts_due::<S>(generation);
         if attempts.is_empty() {
             return Ok(Vec::new());
         }
-        let (sample, library) = (S::sample(workspace), workspace.library()?);
-        // A sum comes whole, so it need not wait for the limit on size to grow.
-        let size_limit = generation.exact_size.unwrap_or(problem.max_size());
-        let filter = CandidateFilter { size_limit, ..generation.filter };
-        let forgetful = CandidateFilter { seen: &HashSet::new(), ..filter };
         let attempt = |(slot, number): (usize, u64)| {
-            let rng = generation.stream(S::STREAM, slot);
-            let mut attempt =
-                Attempt { generation, workspace, sample, library, number, rng, effort: Effort::default() };
-            let formulas = if problem.job.overtime.cuts(Step::Searching) {
-                Vec::new()
-            } else {
-                S::attempt(&mut attempt)?
-            };
-            let child = |found: &Found| {
-                // An exact formula's shape may have been fitted before, and have lost in float32.
-                let filter = if found.is_exact { &forgetful } else { &filter };
-                if sample.operators.has_reserved(found.formula.nodes()) && !sample.is_close(&found.formula) {
-                    return None;
-                }
-                let genotype = sample.give(&found.formula);
-                let factorised = || filter.admit(&generation.grammar.algebra.factorise(&genotype)?);
-                let claim = if found.is_exact { Claim::Exact } else { Claim::RoundConstants };
-                Some(Child { claim, ..filter.admit(&genotype).or_else(factorised)? })
-            };
-            let children = Vec::from_iter(formulas.iter().filter_map(child).take(TUNING.sparse.children));
-            Ok((children, attempt.effort))
+            let first = Attempt::new(generation, workspace, generation.stream(S::STREAM, slot))?;
+            let mut attempt = Attempt { sample: S::sample(workspace), number, ..first };
+            let formulas = if attempt.is_cut() { Vec::new() } else { S::attempt(&mut attempt)? };
+            Ok((attempt.children(&formulas), attempt.effort))
         };
+        // The library is made once, and not by every attempt.
+        workspace.library()?;
         let numbers = Vec::from_iter(attempts);
         let outcomes: Vec<(Vec<Child>, Effort)> = numbers
             .into_par_iter()
@@ -127,4 +106,11 @@ impl<S: Strategy> Source for Budgeted<S> {
         outcomes.iter().for_each(|(_, effort)| budget.charge(*effort));
         Ok(outcomes.into_iter().flat_map(|(children, _)| children).collect())
     }
+}
+
+/// What regressions work with, if they are of any use in this `generation`.
+fn workspace<'a>(generation: &'a Generation<'_>) -> Option<&'a Workspace<'a>> {
+    let is_wanted = generation.has_parents()
+        && generation.exact_size.is_none_or(|size| size > TUNING.restarts.usual_exact_size);
+    generation.problem.sparse.as_ref().filter(|_| is_wanted)
 }

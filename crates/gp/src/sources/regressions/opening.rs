@@ -2,7 +2,9 @@
 
 use evolute_core::{BackendError, Expr, Rng};
 
-use super::Attempt;
+use super::plain_terms::plain_terms;
+use super::wrappers::all_wrappers;
+use super::{Attempt, remainder};
 use crate::genome::Genome;
 use crate::sparse::{Goal, Sample, Sum, terms};
 
@@ -38,6 +40,63 @@ impl Opening {
         opening.terms.push(Expr::constant(1.0));
         opening.reweigh(attempt)?;
         Ok(Some(opening))
+    }
+
+    /// A hole for a new term: in a parent, beside its plain terms, or for the whole target.
+    pub fn of_any_kind(attempt: &mut Attempt<'_>) -> Result<Option<Self>, BackendError> {
+        let sample = attempt.sample;
+        let mut goal = match attempt.rng.below(10) {
+            0 | 1 => return Self::for_a_new_term(attempt),
+            2..=4 => {
+                let Some(goal) = remainder::goal(attempt)? else { return Ok(None) };
+                goal
+            }
+            5..=7 => {
+                let Some(kept) = plain_terms(attempt)? else { return Ok(None) };
+                attempt.wrapped_goal(kept + sample.hole())
+            }
+            8 => {
+                let contexts = all_wrappers(&attempt.wrapped_goal(sample.hole()), sample);
+                let context = attempt.rng.pick(&contexts).clone();
+                attempt.wrapped_goal(context)
+            }
+            _ => attempt.wrapped_goal(sample.hole()),
+        };
+        if attempt.rng.chance(0.85) {
+            attempt.weigh_relatively(&mut goal);
+        }
+        Ok(Some(Self { goal, terms: vec![Expr::constant(1.0)] }))
+    }
+
+    /// An opening of some parent where its fitted constants crowd, as they do in an imitation of one part of a law. It
+    /// comes with the plain factors of a term that it has dropped.
+    pub fn at_an_imitation(attempt: &mut Attempt<'_>) -> Result<Option<(Self, Option<Expr>)>, BackendError> {
+        let Some(parent) = attempt.parent() else { return Ok(None) };
+        let crowding = |root: usize| {
+            let part = parent.subtree(root);
+            let constants = Genome::Tree.free_constants(&part).count() as f64;
+            let size = part.size() as f64;
+            // Other kinds of opening are of the whole.
+            (root, (constants + size / 8.0).powi(2) / size * if root == parent.root() { 0.3 } else { 1.0 })
+        };
+        let root =
+            attempt.rng.pick_weighted(&Vec::from_iter(terms::sum_roots(&parent).into_iter().map(crowding)));
+        let mut opening = Self::at(&parent, root, attempt);
+        let residual = opening.residual(attempt.sample)?;
+        let rng = &mut attempt.rng;
+        let (kept, dropped): (Vec<Expr>, Vec<Expr>) =
+            opening.terms.into_iter().partition(|term| is_plain(term) && rng.chance(0.8));
+        opening.terms = kept;
+        opening.terms.push(Expr::constant(1.0));
+        let mut factors = if dropped.is_empty() { Vec::new() } else { terms::factors(rng.pick(&dropped)) };
+        factors.retain(|factor| is_plain(factor) && rng.chance(0.8));
+        if rng.chance(0.4) {
+            // As in iteratively reweighted least squares, the rows on which the parent is nearly right then count most.
+            attempt.weigh(&mut opening.goal, &residual);
+        } else {
+            opening.reweigh(attempt)?;
+        }
+        Ok(Some((opening, (!factors.is_empty()).then(|| terms::product(factors)))))
     }
 
     /// A guess at what multiplies a new term, if anything does.

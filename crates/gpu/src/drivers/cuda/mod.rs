@@ -1,5 +1,5 @@
-//! The CUDA driver. It loads NVIDIA's library at run time, and works on the card's primary context and
-//! default stream, where copies and launches run in the order of the calls.
+//! The CUDA driver. It loads NVIDIA's library at run time, and works on the card's primary context. Launches
+//! are on the default stream, and copies on one that does not wait for it.
 //!
 //! `cudarc` panics on a missing library or symbol. So [`driver_version`] comes before any other call,
 //! and the others are all in every CUDA 12 driver.
@@ -92,10 +92,11 @@ pub(crate) fn devices() -> Result<Vec<(DeviceInfo, Capability)>, BackendError> {
 fn describe(ordinal: i32, version: i32) -> Result<(DeviceInfo, Capability), DriverError> {
     let device = result::device::get(ordinal)?;
     // SAFETY: the driver has just given out `device`.
-    let (memory, units, major, minor) = unsafe {
+    let (memory, units, integrated, major, minor) = unsafe {
         (
             result::device::total_mem(device)?,
             result::device::get_attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            result::device::get_attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)?,
             result::device::get_attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
             result::device::get_attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
         )
@@ -109,15 +110,42 @@ fn describe(ordinal: i32, version: i32) -> Result<(DeviceInfo, Capability), Driv
         float64: true,
         compute_units: units as usize,
         is_gpu: true,
+        is_integrated: integrated != 0,
     };
     Ok((info, Capability(major * 10 + minor)))
 }
 
 pub(crate) struct Cuda {
     context: Arc<CudaContext>,
+    copies: Stream,
     nvrtc: &'static Nvrtc,
     architecture: i32,
     properties: Properties,
+}
+
+struct Stream {
+    stream: sys::CUstream,
+    context: Arc<CudaContext>,
+}
+
+// SAFETY: the handle belongs to the context and not to a thread, and each use binds the context first.
+unsafe impl Send for Stream {}
+// SAFETY: the driver's calls are thread-safe.
+unsafe impl Sync for Stream {}
+
+impl Stream {
+    /// Waits for the end of a copy, even if there was an error as it was `enqueued`.
+    fn finish(&self, enqueued: Result<(), DriverError>) -> Result<(), DriverError> {
+        // SAFETY: the stream is live.
+        enqueued.and(unsafe { result::stream::synchronize(self.stream) })
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: this owns the stream, and no copy outlasts the call that made it.
+        let _ = self.context.bind_to_thread().and_then(|()| unsafe { result::stream::destroy(self.stream) });
+    }
 }
 
 pub(crate) struct Memory {
@@ -165,7 +193,10 @@ impl Cuda {
             // A cubin is machine code, which the driver's version has no part in.
             compiler: format!("NVRTC {:?} sm_{architecture} {:?}", nvrtc.version, nvrtc::OPTIONS),
         };
-        Ok(Self { context, nvrtc, architecture, properties })
+        let stream = result::stream::create(result::stream::StreamKind::NonBlocking)
+            .map_err(failed("open the card"))?;
+        let copies = Stream { stream, context: Arc::clone(&context) };
+        Ok(Self { context, copies, nvrtc, architecture, properties })
     }
 
     /// A context is current for one thread, and calls come from any.
@@ -211,15 +242,17 @@ impl Driver for Cuda {
     fn write(&self, buffer: &Memory, bytes: &[u8]) -> Result<(), DeviceError> {
         assert!(bytes.len() <= buffer.bytes);
         self.bind()?;
-        // SAFETY: the buffer is live and large enough, and the call has done with `bytes` when it returns.
-        unsafe { result::memcpy_htod_sync(buffer.address, bytes) }.map_err(device_error("copy to the card"))
+        // SAFETY: the buffer is live and large enough, and the copy has ended before `bytes` is given back.
+        let enqueued = unsafe { result::memcpy_htod_async(buffer.address, bytes, self.copies.stream) };
+        self.copies.finish(enqueued).map_err(device_error("copy to the card"))
     }
 
     fn read(&self, buffer: &Memory, bytes: &mut [u8]) -> Result<(), DeviceError> {
         assert!(bytes.len() <= buffer.bytes);
         self.bind()?;
-        // SAFETY: the buffer is live and large enough, and the call has filled `bytes` when it returns.
-        unsafe { result::memcpy_dtoh_sync(bytes, buffer.address) }.map_err(device_error("read the results"))
+        // SAFETY: the buffer is live and large enough, and the copy has ended before `bytes` is given back.
+        let enqueued = unsafe { result::memcpy_dtoh_async(bytes, buffer.address, self.copies.stream) };
+        self.copies.finish(enqueued).map_err(device_error("read the results"))
     }
 
     unsafe fn launch_all(

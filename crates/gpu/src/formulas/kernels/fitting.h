@@ -10,6 +10,7 @@ KERNEL run(
     GLOBAL const real *RESTRICT table,  // [strip][column][row], ending with the target and the weight
     GLOBAL real *states,
     GLOBAL real *work,
+    uint first_fit,
     uint first_strip,
     uint strips,
     uint columns,
@@ -29,7 +30,7 @@ KERNEL run(
 #else
     GLOBAL pack *tape = (GLOBAL pack *)work + first_tape + (size_t)(GROUP_Y * GROUPS_X + GROUP_X) * tape_packs;
 #endif
-    const uint4 starts = fits[GROUP_X];
+    const uint4 starts = fits[first_fit + GROUP_X];
     fit f;
     f.formula = (GLOBAL const plan *)(plans + starts.x);
     f.state = (GLOBAL progress *)(states + starts.y);

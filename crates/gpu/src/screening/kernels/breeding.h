@@ -42,9 +42,21 @@ INLINE bool is_well_formed(const uint *words, const uint length) {
     return deepest <= DEPTH;
 }
 
-INLINE uint cost_of(const uint *words, const uint length) {
+INLINE uint summands_of(const uint *words, uint end) {
+    uint summands = 0;
+    ROLLED for (uint terms = 1; terms < TERMS; terms++) {
+        const uint word = words[end - 1], action = ACTION_OF(word);
+        if ((action > ACTION_SUB && action != ACTION_SUBFROM) || SOURCE_OF(word) == SOURCE_CONSTANT) break;
+        summands |= 1u << --end;
+        if (SOURCE_OF(word) == SOURCE_STACK) end = subtree_start(words, end);
+    }
+    return summands;
+}
+
+INLINE uint cost_of(const uint *words, const uint length, const uint summands) {
     uint cost = length;
     ROLLED for (uint at = 0; at < length; at++) {
+        cost += TERM_COST * (summands >> at & 1u);
         if (SOURCE_OF(words[at]) == SOURCE_CONSTANT && PAYLOAD_OF(words[at]) != PAYLOAD_ONE) cost += CONSTANT_COST;
     }
     return cost;

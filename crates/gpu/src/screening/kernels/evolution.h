@@ -8,11 +8,14 @@
 #define ROW_PACKS (ROWS / PACK)
 // One more than a leaf has, so that the same rows of several leaves are in different banks of local memory.
 #define LEAF_PACKS (ROW_PACKS + 1)
+#define INFINITE FLOAT_FROM_BITS(0x7f800000u)
 #define NOT_A_NUMBER FLOAT_FROM_BITS(0x7fffffffu)
 
-// A program's values on one pack of rows, at which `leaves` points.
-INLINE void run_program(real *own, const uint *words, const uint length, LOCAL const pack *leaves) {
-    real first[CELLS], second[CELLS], third[CELLS], operand[CELLS];
+// The values of a program's terms on one pack of rows, at which `leaves` and `terms` point. Gives their number, or 0 if
+// the last is not finite.
+INLINE uint run_program(real *terms, const uint *words, const uint length, const uint summands, LOCAL const pack *leaves) {
+    uint count = 0;
+    real own[CELLS], first[CELLS], second[CELLS], third[CELLS], operand[CELLS];
     EACH_CELL own[i] = first[i] = second[i] = third[i] = ZERO;
     ROLLED for (uint at = 0; at < length; at++) {
         const uint word = words[at], action = ACTION_OF(word), source = SOURCE_OF(word);
@@ -21,7 +24,10 @@ INLINE void run_program(real *own, const uint *words, const uint length, LOCAL c
         if (source == SOURCE_STACK) {
             EACH_CELL { operand[i] = first[i]; first[i] = second[i]; second[i] = third[i]; }
         }
-        if (action == ACTION_LOAD) {
+        if (summands >> at & 1u) {
+            EACH_CELL terms[count * ROWS + i] = operand[i];
+            count++;
+        } else if (action == ACTION_LOAD) {
             EACH_CELL { third[i] = second[i]; second[i] = first[i]; first[i] = own[i]; own[i] = operand[i]; }
         } else if (action == ACTION_MUL || action == ACTION_SQUARE) {
             EACH_CELL own[i] *= operand[i];
@@ -30,11 +36,11 @@ INLINE void run_program(real *own, const uint *words, const uint length, LOCAL c
         } else if (action < ACTION_LOAD) {
             EACH_CELL own[i] = (action == ACTION_SUBFROM ? -own[i] : own[i]) + (action == ACTION_SUB ? -operand[i] : operand[i]);
         } else if (action == ACTION_SQRT) {
-            EACH_CELL own[i] = sqrt(own[i]);
+            EACH_CELL own[i] = sqrt(fabs(own[i]));
         } else if (action == ACTION_EXP) {
             EACH_CELL own[i] = exp(own[i]);
         } else if (action == ACTION_LOG) {
-            EACH_CELL own[i] = log(own[i]);
+            EACH_CELL own[i] = log(fabs(own[i]));
         } else if (action == ACTION_SIN) {
             EACH_CELL own[i] = fabs(own[i]) <= LARGEST_ANGLE ? call_SIN(own[i]) : NOT_A_NUMBER;
         } else if (action == ACTION_COS) {
@@ -43,62 +49,87 @@ INLINE void run_program(real *own, const uint *words, const uint length, LOCAL c
             EACH_CELL own[i] = call_TANH(own[i]);
         }
     }
+    real sum = ZERO;
+    EACH_CELL sum += fabs(terms[count * ROWS + i] = own[i]);
+    return sum < INFINITE ? count + 1 : 0;
 }
 
-INLINE real overlap(const real *column, GLOBAL const pack *vector) {
-    real entries[PACK], sum = ZERO;
-    ROLLED for (int r = 0; r < ROW_PACKS; r++) {
-        unpack(entries, vector[r]);
-        EACH_CELL sum = fma(column[r * PACK + i], entries[i], sum);
-    }
+INLINE real overlap(const real *column, const real *other) {
+    real sum = ZERO;
+    ROLLED for (int r = 0; r < ROWS; r += CELLS) EACH_CELL sum = fma(column[r + i], other[r + i], sum);
     return sum;
 }
 
-// The rank of a program without its price. `vectors` has the multipliers, the residual and the basis.
-INLINE uint rank_of(const uint *words, const uint length, LOCAL const pack *leaves, GLOBAL const pack *vectors,
-                    const uint basis) {
-    real column[ROWS], values[CELLS], entries[PACK], squares = ZERO;
+// Takes from `column` its part along `other`, whose length is 1.
+INLINE void take_out(real *column, const real *other) {
+    const real along = overlap(column, other);
+    ROLLED for (int r = 0; r < ROWS; r += CELLS) EACH_CELL column[r + i] = fma(-along, other[r + i], column[r + i]);
+}
+
+// The same for a `vector` that all the threads read together.
+INLINE void take_out_shared(real *column, GLOBAL const pack *vector) {
+    real entries[PACK], along = ZERO;
     ROLLED for (int r = 0; r < ROW_PACKS; r++) {
-        run_program(values, words, length, leaves + r);
-        unpack(entries, vectors[r]);
-        EACH_CELL {
-            const real value = values[i] * entries[i];
-            column[r * PACK + i] = value;
-            squares = fma(value, value, squares);
+        unpack(entries, vector[r]);
+        EACH_CELL along = fma(column[r * PACK + i], entries[i], along);
+    }
+    ROLLED for (int r = 0; r < ROW_PACKS; r++) {
+        unpack(entries, vector[r]);
+        EACH_CELL column[r * PACK + i] = fma(-along, entries[i], column[r * PACK + i]);
+    }
+}
+
+// The rank of a program without its price. `vectors` has the multipliers, the residual and the basis.
+INLINE uint rank_of(const uint *words, const uint length, const uint summands, LOCAL const pack *leaves,
+                    GLOBAL const pack *vectors, const uint basis) {
+    real terms[TERMS * ROWS], entries[PACK], alongs[TERMS];
+    uint count = 0;
+    ROLLED for (int r = 0; r < ROW_PACKS; r++) {
+        count = run_program(terms + r * PACK, words, length, summands, leaves + r);
+        if (count == 0) return REFUSED;
+    }
+    ROLLED for (uint term = 0; term < count; term++) {
+        real *column = terms + term * ROWS, squares = ZERO, along = ZERO;
+        ROLLED for (int r = 0; r < ROW_PACKS; r++) {
+            unpack(entries, vectors[r]);
+            EACH_CELL {
+                const real value = column[r * PACK + i] *= entries[i];
+                squares = fma(value, value, squares);
+            }
         }
         // This is also true of NaN.
-        if (!(squares < FLOAT_FROM_BITS(0x7f800000u))) return REFUSED;
-    }
-    ROLLED for (uint v = 0; v < basis; v++) {
-        GLOBAL const pack *vector = vectors + (2 + v) * ROW_PACKS;
-        const real along = overlap(column, vector);
+        if (!(squares >= LEAST_SQUARES && squares < INFINITE)) return REFUSED;
+        ROLLED for (uint v = 0; v < basis; v++) take_out_shared(column, vectors + (2 + v) * ROW_PACKS);
+        ROLLED for (uint earlier = 0; earlier < term; earlier++) take_out(column, terms + earlier * ROWS);
+        const real fresh = overlap(column, column), scale = (real)1 / sqrt(fresh);
+        if (fresh <= LEAST_NEW_SHARE * squares) return REFUSED;
         ROLLED for (int r = 0; r < ROW_PACKS; r++) {
-            unpack(entries, vector[r]);
-            EACH_CELL column[r * PACK + i] = fma(-along, entries[i], column[r * PACK + i]);
+            unpack(entries, vectors[ROW_PACKS + r]);
+            EACH_CELL along = fma(column[r * PACK + i] *= scale, entries[i], along);
         }
+        alongs[term] = along;
     }
-    real fresh = ZERO, left = ZERO;
-    ROLLED for (int row = 0; row < ROWS; row++) fresh = fma(column[row], column[row], fresh);
-    if (squares < LEAST_SQUARES || fresh <= LEAST_NEW_SHARE * squares) return REFUSED;
-    const real multiple = overlap(column, vectors + ROW_PACKS) / fresh;
+    real left = ZERO;
     ROLLED for (int r = 0; r < ROW_PACKS; r++) {
         unpack(entries, vectors[ROW_PACKS + r]);
-        EACH_CELL {
-            const real rest = fma(-multiple, column[r * PACK + i], entries[i]);
-            left = fma(rest, rest, left);
+        ROLLED for (uint term = 0; term < count; term++) {
+            EACH_CELL entries[i] = fma(-alongs[term], terms[term * ROWS + r * PACK + i], entries[i]);
         }
+        EACH_CELL left = fma(entries[i], entries[i], left);
     }
     return BITS_OF_FLOAT(fmax(left, LEAST_UNEXPLAINED)) >> DROPPED_BITS;
 }
 
-// `input` has the leaves, the regressand's vectors and the seeds. `programs` holds the islands between launches.
+// `input` has the leaves, a header for each habitat, and their vectors and seeds. `programs` holds the islands between launches.
 KERNEL run(GLOBAL const pack *RESTRICT input, GLOBAL uint *RESTRICT programs, GLOBAL uint *RESTRICT elites,
-           const uint leaf_count, const uint basis, const uint seed_count, const uint first_island, const uint joins,
+           const uint leaf_count, const uint habitats, const uint first_island, const uint joins,
            const uint functions, const uint seed, const uint price, const uint heat, const uint first_generation,
            const uint end_generation) {
     LOCAL_ARRAY pack leaves[MOST_LEAVES * LEAF_PACKS];
     LOCAL_ARRAY uint island[RECORD * ISLAND];
-    GLOBAL const pack *vectors = input + leaf_count * ROW_PACKS;
+    GLOBAL const uint *header = (GLOBAL const uint *)(input + leaf_count * ROW_PACKS + (first_island + GROUP_X) % habitats);
+    GLOBAL const pack *vectors = input + header[0];
+    const uint basis = header[1], seed_count = header[2];
     GLOBAL const uint *seeds = (GLOBAL const uint *)(vectors + (2 + basis) * ROW_PACKS);
     GLOBAL uint *stored = programs + GROUP_X * RECORD * ISLAND;
     const uint place = THREAD, island_hash = hashed(hashed(seed) ^ (first_island + GROUP_X));
@@ -128,8 +159,9 @@ KERNEL run(GLOBAL const pack *RESTRICT input, GLOBAL uint *RESTRICT programs, GL
         }
         uint rank = ~0u;
         if (is_well_formed(words, breeder.length)) {
-            rank = rank_of(words, breeder.length, leaves, vectors, basis);
-            if (rank != REFUSED) rank += price * cost_of(words, breeder.length);
+            const uint summands = summands_of(words, breeder.length);
+            rank = rank_of(words, breeder.length, summands, leaves, vectors, basis);
+            if (rank != REFUSED) rank += price * cost_of(words, breeder.length, summands);
         }
         BARRIER();
         if (rank <= worst_rank) {

@@ -1,24 +1,24 @@
 //! Fits the constants of a whole batch on the device.
 //!
-//! The host uploads the plans and the starting points, and then only launches `kernels/fitting.h` on
+//! The host uploads the plans and the starting points, and then only [`launches`] `kernels/fitting.h` on
 //! the fits that have not ended. All of a fit's state is on the device and its own, so no result depends
 //! on the rest of the batch or on where launches were cut.
 
+mod launches;
+
 use std::sync::Arc;
-use std::time::Instant;
 
 use evolute_core::{BackendError, BatchFitter, Data, Fit, Loss};
 use rayon::prelude::*;
 
-use crate::drivers::{DeviceError, Driver, Grid};
+use crate::drivers::{DeviceError, Driver};
 use crate::formulas::encode::kernel_enum;
-use crate::formulas::table::{Table, Window};
+use crate::formulas::table::Table;
 use crate::formulas::tape::{LossFormulas, MOST_NODES, Tape};
 use crate::runtime::device::{Device, Workload};
 use crate::runtime::layout::{Layout, MOST_FORMULAS};
-use crate::runtime::memory::{BufferRole, Limits};
+use crate::runtime::memory::Limits;
 use crate::runtime::real::Real;
-use crate::runtime::variant::Variant;
 
 kernel_enum! {
     /// `Stage` says what a fit needs next.
@@ -81,8 +81,10 @@ struct Batch<T> {
     states: Vec<T>,
     /// The work takes this many numbers, without the tapes.
     work: usize,
-    /// This is the longest tape.
-    tape_packs: usize,
+    /// For each fit, this is the length of its tape in packs. They are in order, from the longest.
+    tape_packs: Vec<usize>,
+    /// For each fit, this is the work of a pass on one row.
+    costs: Vec<u64>,
     /// This says whether tapes are in local memory.
     local: bool,
     /// No fit needs more, on a device that works.
@@ -152,7 +154,8 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
             plans: Vec::new(),
             states: Vec::new(),
             work: 0,
-            tape_packs,
+            tape_packs: Vec::new(),
+            costs: Vec::new(),
             local,
             most_passes: 0,
         };
@@ -173,6 +176,8 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
             progress[CUTOFF] = fit.cutoff;
             batch.states.extend(progress.iter().chain(&tape.constants).map(|&value| T::round(value)));
             batch.work += 2 * tape.parameters + (2 + self.chunks) * tape.sums;
+            batch.tape_packs.push(self.tape_packs(tape));
+            batch.costs.push(tape.cost);
             cost += tape.cost;
             let work_bytes = batch.work * size_of::<T>() + batch.starts.len() * tape_bytes;
             if 2 * work_bytes >= limits.segment
@@ -193,9 +198,7 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
     /// Runs as many of `fits` as go together, and returns their number. An error leaves all as they were.
     fn run(&self, fits: &mut [Recorded<'_>], limits: Limits) -> Result<usize, DeviceError> {
         let mut batch = self.gather(fits, limits);
-        let costs: Vec<u64> =
-            fits[..batch.starts.len()].iter().map(|Recorded { tape, .. }| tape.cost).collect();
-        self.iterate(&mut batch, &costs, limits)?;
+        launches::run_to_the_end(self, &mut batch, limits)?;
         for (Recorded { tape, fit }, starts) in fits.iter_mut().zip(&batch.starts) {
             let state = &batch.states[starts[1] as usize..];
             let mut values = tape.constants[..tape.parameters].to_vec();
@@ -211,108 +214,6 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
         }
         Ok(batch.starts.len())
     }
-
-    /// Launches the fits of `batch` until all have ended, and leaves their results in its states.
-    fn iterate(&self, batch: &mut Batch<T>, costs: &[u64], limits: Limits) -> Result<(), DeviceError> {
-        let table = &self.table;
-        let (device, driver) = (&*table.device, &table.device.driver);
-        let layout = table.layout;
-        let budget = device.launch_budget(Workload::Fitting, T::PRECISION);
-        let kernel = device.kernel(Variant::Fitter { layout, local_tape: batch.local })?;
-        let first_tape = batch.work.div_ceil(layout.pack);
-        let tape_bytes = batch.tape_packs * self.pack_bytes();
-        let count = batch.starts.len();
-        // Outside local memory, each group of a launch needs a tape of its own.
-        let most_chunks = if batch.local {
-            self.chunks
-        } else {
-            (limits.segment / 2 / (count * tape_bytes)).clamp(1, self.chunks)
-        };
-        let tapes = if batch.local { 0 } else { count * most_chunks * tape_bytes };
-
-        let memory = &mut *device.memory();
-        let plans = memory.fill(driver, BufferRole::Code, bytemuck::cast_slice(&batch.plans))?;
-        let states = memory.fill(driver, BufferRole::Results, bytemuck::cast_slice(&batch.states))?;
-        let work = memory.reserve(driver, BufferRole::Work, first_tape * self.pack_bytes() + tapes)?;
-        let mut active: Vec<usize> = (0..count).collect();
-        for _ in 0..batch.most_passes {
-            let starts: Vec<[u32; 4]> = active.iter().map(|&fit| batch.starts[fit]).collect();
-            let list = memory.fill(driver, BufferRole::Fits, bytemuck::cast_slice(&starts))?;
-            let launch = |window: Option<&Window<D>>, rounds: usize| {
-                let (rows, first_strip) =
-                    window.map_or((0..0, 0), |window| (window.rows.clone(), window.first_strip));
-                let numbers = [
-                    first_strip,
-                    rows.len() / layout.strip_rows(),
-                    table.columns,
-                    self.chunk_rows / layout.strip_rows(),
-                    rows.start / self.chunk_rows,
-                    self.chunks,
-                    rounds,
-                    self.loss as usize,
-                    first_tape,
-                    batch.tape_packs,
-                ];
-                let grid = Grid {
-                    groups: [starts.len(), rows.len().div_ceil(self.chunk_rows).max(1)],
-                    threads: layout.warp(),
-                    local_bytes: if batch.local { tape_bytes } else { 0 },
-                };
-                // With no rows, the kernel never reads its table.
-                let buffers =
-                    [&*list, &plans, window.map_or(&plans, |window| &window.buffer), &states, &work];
-                // SAFETY: these are the arguments of `kernels/fitting.h`, in order. `gather` has sized each
-                // fit's state and work, and the longest tape, from its plan, whose columns are in the table.
-                // The window holds whole strips, and no more chunks than there are tapes for.
-                #[allow(unsafe_code)]
-                unsafe {
-                    driver.launch(&kernel, grid, &buffers, &numbers.map(|number| number as u32))
-                }
-            };
-            let chunk_work = active.iter().map(|&fit| costs[fit]).sum::<u64>() * self.pass_rows() as u64;
-            let affordable = || (budget.most_work() / chunk_work).clamp(1, MOST_STEPS as u64) as usize;
-            let field = |states: &[T], fit: usize, field: usize| -> f64 {
-                states[batch.starts[fit][1] as usize + field].into()
-            };
-            let work_done = |states: &[T]| -> u64 {
-                let passes = active.iter().map(|&fit| costs[fit] * field(states, fit, PASSES) as u64);
-                passes.sum::<u64>() * self.pass_rows() as u64
-            };
-            if self.chunks == 1 {
-                let window = table.window(memory, limits, 0, self.chunk_rows, 1)?;
-                let before = work_done(&batch.states);
-                let started = Instant::now();
-                launch(Some(&window), affordable())?;
-                driver.read(&states, bytemuck::cast_slice_mut(&mut batch.states))?;
-                budget.record(work_done(&batch.states) - before, started.elapsed());
-            } else {
-                let mut first = 0;
-                while first < table.padded() {
-                    let window = table.window(
-                        memory,
-                        limits,
-                        first,
-                        self.chunk_rows,
-                        affordable().min(most_chunks),
-                    )?;
-                    let started = Instant::now();
-                    launch(Some(&window), 0)?;
-                    budget.record(
-                        chunk_work * window.rows.len().div_ceil(self.chunk_rows) as u64,
-                        started.elapsed(),
-                    );
-                    first = window.rows.end;
-                }
-                launch(None, 1)?;
-                driver.read(&states, bytemuck::cast_slice_mut(&mut batch.states))?;
-            }
-            active.retain(|&fit| field(&batch.states, fit, STAGE) != f64::from(Stage::Done as u8));
-            if active.is_empty() {
-                return Ok(());
-            }
-        }
-        Err(BackendError::Failed(format!("{} does not end its fits; update its driver", device.info)).into())
-    }
 }
 
 impl<D: Driver, T: Real> BatchFitter for GpuFitter<D, T> {
@@ -320,7 +221,7 @@ impl<D: Driver, T: Real> BatchFitter for GpuFitter<D, T> {
         let recorded =
             fits.par_iter_mut().with_min_len(256).map(|fit| Ok(Recorded { tape: self.record(fit)?, fit }));
         let mut fits = recorded.collect::<Result<Vec<_>, BackendError>>()?;
-        // Every group of a launch gets the local memory of its longest tape, and long fits should start first.
+        // Tapes of about one length share a launch, and long fits should start first.
         fits.sort_by_cached_key(|Recorded { tape, .. }| std::cmp::Reverse(self.tape_packs(tape)));
         let per_task = fits.len().div_ceil(fits.len().div_ceil(MOST_FORMULAS).max(1)).max(1);
         fits.par_chunks_mut(per_task).try_for_each(|fits| {

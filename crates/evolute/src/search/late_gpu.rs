@@ -1,0 +1,84 @@
+//! Lets a discrete GPU join a search under `auto`, once the CPU has not been quick to find a law.
+//!
+//! Most searches end before a GPU has even started, and on a table that follows no law it has nothing to add. So the
+//! CPU begins alone, and goes on while the GPU is opened.
+
+use std::sync::Arc;
+
+use evolute_core::{Backend, BackendError, Search};
+use evolute_gp::SearchRun;
+
+use crate::device::Opening;
+
+/// The CPU has so many generations to itself.
+const HEAD_START: u64 = 100;
+
+enum Stage {
+    Waiting,
+    Opening(Opening),
+    /// This holds the GPU, if one has joined.
+    Over(Option<Arc<dyn Backend>>),
+}
+
+pub(super) struct WithLateGpu<'r, 'a> {
+    pub run: &'r mut SearchRun<'a>,
+    pub notes: Vec<String>,
+    generations: u64,
+    stage: Stage,
+}
+
+impl<'r, 'a> WithLateGpu<'r, 'a> {
+    /// Takes a `run` that has made so many `generations`. Unless a GPU `is_wanted`, it only steps that.
+    pub fn new(run: &'r mut SearchRun<'a>, generations: u64, is_wanted: bool) -> Self {
+        let stage = if is_wanted { Stage::Waiting } else { Stage::Over(None) };
+        let mut this = Self { run, notes: Vec::new(), generations, stage };
+        if this.run.state().has_followers() {
+            this.look_for_a_gpu(true);
+        }
+        this
+    }
+
+    /// The GPU, if one has joined.
+    pub fn gpu(&self) -> Option<&Arc<dyn Backend>> {
+        match &self.stage {
+            Stage::Over(gpu) => gpu.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Starts to open a GPU, or takes it if it is open. If it `waits`, it does both.
+    fn look_for_a_gpu(&mut self, waits: bool) {
+        let opening = match std::mem::replace(&mut self.stage, Stage::Waiting) {
+            Stage::Waiting => Opening::start(),
+            Stage::Opening(opening) => opening,
+            over => return self.stage = over,
+        };
+        if !waits && !opening.is_over() {
+            return self.stage = Stage::Opening(opening);
+        }
+        let gpu = opening.finish(&mut self.notes);
+        if let Some(gpu) = &gpu
+            && let Err(error) = self.run.add_follower(&**gpu)
+        {
+            self.notes.push(format!("{} is passed over: {error}", gpu.name()));
+        }
+        self.stage = Stage::Over(gpu);
+    }
+}
+
+impl Search for WithLateGpu<'_, '_> {
+    fn step(&mut self) -> Result<(), BackendError> {
+        if self.generations >= HEAD_START
+            && !matches!(self.stage, Stage::Over(_))
+            && self.run.has_work_for_a_follower()
+        {
+            self.look_for_a_gpu(self.run.followers_in_step);
+        }
+        self.generations += 1;
+        self.run.step()
+    }
+
+    fn solved(&self) -> bool {
+        self.run.is_solved()
+    }
+}
