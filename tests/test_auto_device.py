@@ -38,13 +38,16 @@ def slow_search(evolute, rng):
 
 
 def test_a_discrete_gpu_joins_a_search_that_is_slow_to_find_a_law(evolute, slow_search):
-    whole = evolute.json(*slow_search, fault="gpu,breadth=1")
+    fault = "gpu,breadth=1,width=512"
+    whole = evolute.json(*slow_search, fault=fault)
     assert " + opencl" in whole["device"] and whole["yields"]["programs"]["screened"] > 0
     stored = [*slow_search, "--checkpoint", "run"]
-    evolute.run(*[105 if word == 113 else word for word in stored], fault="gpu,breadth=1")
-    resumed = evolute.json(*stored, "--resume", fault="gpu,breadth=1")
-    assert (resumed["front"], resumed["yields"]) == (whole["front"], whole["yields"])
-    assert resumed.get("repeatable", True)
+    evolute.run(*[105 if word == 113 else word for word in stored], fault=fault)
+    # The second time it only looks at the result.
+    for _ in range(2):
+        resumed = evolute.json(*stored, "--resume", fault=fault)
+        assert (resumed["front"], resumed["yields"]) == (whole["front"], whole["yields"])
+        assert resumed["repeatable"]
 
 
 @pytest.mark.parametrize(("fault", "is_noted"), [("integrated", False), ("no-fitting", True)])

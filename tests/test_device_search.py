@@ -59,7 +59,9 @@ FOLLOWER = "breadth=1"
 
 def test_a_gpu_works_beside_the_cpu_and_goes_on_from_a_checkpoint(evolute, words):
     def fit(generations, *more):
-        return evolute.json(*words, "--profile", "--generations", generations, *more, fault=FOLLOWER)
+        return evolute.json(
+            *words, "--profile", "--generations", generations, *more, fault=FOLLOWER
+        )
 
     whole = fit(34)
     assert whole["device"].startswith("cpu") and " + opencl" in whole["device"]
@@ -68,14 +70,17 @@ def test_a_gpu_works_beside_the_cpu_and_goes_on_from_a_checkpoint(evolute, words
     fit(20, "--checkpoint", "run")
     resumed = fit(34, "--checkpoint", "run", "--resume")
     assert (resumed["front"], resumed["yields"]) == (whole["front"], whole["yields"])
-    assert resumed.get("repeatable", True)
+    assert resumed["repeatable"]
 
 
-def test_the_cpu_does_not_wait_for_a_follower(evolute, words):
-    # No launch could end an evolution so broad, which leaves the CPU one round.
-    fit = evolute.json(*words, "--time", 60, "--profile", fault="breadth=20000")
-    assert (fit["stop"], fit["generations"] < 5, fit["r2"] > 0.9) == ("converged", True, True)
-    assert fit["yields"]["probes"]["fitted"] > 1000
+def test_the_cpu_does_not_wait_for_a_follower(evolute, rng, device):
+    a, b = rng.uniform(1, 3, (2, 300))
+    table = evolute.table({"a": a, "b": b, "y": a * np.sin(a * b - b**2) + b / (a + 1.7)})
+    # An evolution of 13 million programs takes this device far longer than the law takes the CPU.
+    words = ["fit", table, "--device", device, "--time", 300, "--profile"]
+    fit = evolute.json(*words, fault="breadth=200")
+    assert (fit["stop"], fit["repeatable"]) == ("exact", False)
+    assert fit["yields"].get("programs", {"screened": 0})["screened"] == 0
 
 
 def test_a_search_outlives_its_follower(evolute, words):

@@ -42,6 +42,21 @@ fn open(api: Api, index: usize, notes: &mut Vec<String>) -> Result<Arc<dyn Backe
     Ok(backend)
 }
 
+/// Compiles and tests the kernels that a search would otherwise wait for, as long as it `is_wanted`.
+fn test_kernels(backend: &Arc<dyn Backend>, is_wanted: impl Fn() -> bool) -> Result<(), BackendError> {
+    let test = || {
+        if is_wanted() {
+            let data = Data { columns: &[], target: &[0.0], weights: None, loss: &Loss::Squared };
+            backend.load_for_fitting(data, Precision::F32)?;
+        }
+        if is_wanted() {
+            backend.screener()?;
+        }
+        Ok(())
+    };
+    test().inspect_err(|_| close([backend]))
+}
+
 /// Has the next search open these `backends` afresh, since one of them has failed.
 pub(crate) fn close<'a>(backends: impl IntoIterator<Item = &'a Arc<dyn Backend>>) {
     for closed in backends {
@@ -69,10 +84,14 @@ pub(crate) struct SearchDevices {
 }
 
 impl SearchDevices {
-    /// Shares out the parts among `backends`. The CPU leads if no other would.
+    /// Shares out the parts among `backends`, and makes the followers ready. The CPU leads if no other would.
     pub fn of(backends: Vec<Arc<dyn Backend>>) -> Self {
         let (mut leading, following): (Vec<_>, Vec<_>) =
             backends.into_iter().partition(|backend| backend.breadth() == 0);
+        for gpu in &following {
+            // A failure shows again when the search is prepared.
+            drop(test_kernels(gpu, || true));
+        }
         if leading.is_empty() {
             leading.push(Arc::new(Cpu::best()));
         }
@@ -111,14 +130,7 @@ impl Opening {
         let flag = Arc::clone(&is_given_up);
         let ready = move |api, index, notes: &mut Vec<String>| {
             let backend = open(api, index, notes)?;
-            // Each of these runs a self-test, which the search would otherwise wait for.
-            if !flag.load(Relaxed) {
-                let data = Data { columns: &[], target: &[0.0], weights: None, loss: &Loss::Squared };
-                backend.load_for_fitting(data, Precision::F32)?;
-            }
-            if !flag.load(Relaxed) {
-                backend.screener()?;
-            }
+            test_kernels(&backend, || !flag.load(Relaxed))?;
             Ok(backend)
         };
         let first = move || {
@@ -134,6 +146,11 @@ impl Opening {
         self.thread.as_ref().is_none_or(JoinHandle::is_finished)
     }
 
+    /// Has it leave out what it has not begun.
+    pub fn give_up(&self) {
+        self.is_given_up.store(true, Relaxed);
+    }
+
     /// Waits for the GPU, if there is one. Those that were passed over are named in `notes`.
     pub fn finish(mut self, notes: &mut Vec<String>) -> Option<Arc<dyn Backend>> {
         let joined = self.thread.take()?.join();
@@ -146,7 +163,7 @@ impl Opening {
 impl Drop for Opening {
     /// A process that ended while a thread was inside a driver could crash.
     fn drop(&mut self) {
-        self.is_given_up.store(true, Relaxed);
+        self.give_up();
         drop(self.thread.take().map(JoinHandle::join));
     }
 }

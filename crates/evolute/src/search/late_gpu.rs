@@ -8,7 +8,7 @@ use std::sync::Arc;
 use evolute_core::{Backend, BackendError, Search};
 use evolute_gp::SearchRun;
 
-use crate::device::Opening;
+use crate::device::{Opening, close};
 
 /// The CPU has so many generations to itself.
 const HEAD_START: u64 = 100;
@@ -22,7 +22,7 @@ enum Stage {
 
 pub(super) struct WithLateGpu<'r, 'a> {
     pub run: &'r mut SearchRun<'a>,
-    pub notes: Vec<String>,
+    notes: Vec<String>,
     generations: u64,
     stage: Stage,
 }
@@ -38,12 +38,18 @@ impl<'r, 'a> WithLateGpu<'r, 'a> {
         this
     }
 
-    /// The GPU, if one has joined.
-    pub fn gpu(&self) -> Option<&Arc<dyn Backend>> {
-        match &self.stage {
-            Stage::Over(gpu) => gpu.as_ref(),
-            _ => None,
+    /// Adds what the user should know to `notes`, and gives up an opening that is under way.
+    pub fn end(mut self, notes: &mut Vec<String>) -> Option<Opening> {
+        notes.append(&mut self.notes);
+        match self.stage {
+            Stage::Opening(opening) => {
+                opening.give_up();
+                return Some(opening);
+            }
+            Stage::Over(gpu) if !self.run.failures().is_empty() => close(&gpu),
+            _ => {}
         }
+        None
     }
 
     /// Starts to open a GPU, or takes it if it is open. If it `waits`, it does both.
@@ -61,6 +67,7 @@ impl<'r, 'a> WithLateGpu<'r, 'a> {
             && let Err(error) = self.run.add_follower(&**gpu)
         {
             self.notes.push(format!("{} is passed over: {error}", gpu.name()));
+            close([gpu]);
         }
         self.stage = Stage::Over(gpu);
     }

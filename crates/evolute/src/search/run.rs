@@ -2,6 +2,7 @@
 //!
 //! This is the loop around a [`SearchRun`]. It owns the budget, the checkpoint and the observer.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -17,7 +18,7 @@ use super::late_gpu::WithLateGpu;
 use super::log::{Progress, Record, RunLog};
 use super::run_options::RunOptions;
 use super::{SearchPlan, cluster, messages};
-use crate::device::{SearchDevices, close};
+use crate::device::{Opening, SearchDevices, close};
 use crate::run::checkpoint::{CheckpointWriter, Identity};
 use crate::run::limits::{self, Limits};
 use crate::{Device, Devices, Error, Spread, Table};
@@ -56,6 +57,8 @@ struct Launch<'a> {
     row_scale: usize,
     job: &'a Job<'a>,
     budget: Budget,
+    /// A GPU that was still being opened when the search ended. The finish does not wait for it.
+    unfinished_opening: Cell<Option<Opening>>,
 }
 
 impl RunOptions {
@@ -97,10 +100,15 @@ impl RunOptions {
 
         let cpu = Cpu::best();
         let job = &plan.job(&cpu, row_scale, Overtime::new(&halt));
-        let launch = Launch { run_options: self, table, plan, devices, row_scale, job, budget };
+        let unfinished_opening = Cell::default();
+        let launch =
+            Launch { run_options: self, table, plan, devices, row_scale, job, budget, unfinished_opening };
         let finished = launch.search(archipelago, &mut log);
         let RunLog { mut record, mut writer, notes, .. } = log;
         writer.close(notes);
+        // The same generations would have waited for that GPU.
+        record.unrepeatable |=
+            launch.unfinished_opening.take().and_then(|opening| opening.finish(notes)).is_some();
         let finished = finished.map_err(|error| match error {
             BackendError::Failed(message) if self.cluster.is_some() => Error::Cluster(message),
             error => Error::backend(error),
@@ -213,7 +221,10 @@ impl Launch<'_> {
         for gpu in &self.devices.following {
             match run.add_follower(&**gpu) {
                 Err(error) if self.plan.devices.single().is_some() => return Err(error),
-                Err(error) => notes.push(format!("{} is passed over: {error}", gpu.name())),
+                Err(error) => {
+                    notes.push(format!("{} is passed over: {error}", gpu.name()));
+                    close([gpu]);
+                }
                 Ok(()) => {}
             }
         }
@@ -249,7 +260,7 @@ impl Launch<'_> {
         run.followers_in_step = run.in_step || budget.generations.is_some();
         run.deadline = budget.deadline;
         let is_auto = self.plan.devices.single() == Some(Device::Auto) && self.devices.following.is_empty();
-        let mut search = WithLateGpu::new(run, record.generations, is_auto && !is_spent);
+        let mut search = WithLateGpu::new(run, record.generations, is_auto);
         // A run that only looks at a checkpoint's result leaves its islands as they are.
         if record.generations == 0 || !is_spent {
             let run = &mut *search.run;
@@ -267,10 +278,7 @@ impl Launch<'_> {
             log.record.devices.extend(run.devices());
             log.observe(run, progress.generations)
         });
-        if !search.run.failures().is_empty() {
-            close(search.gpu());
-        }
-        log.notes.append(&mut search.notes);
+        self.unfinished_opening.set(search.end(log.notes));
         let outcome = outcome?;
         Ok(outcome.stop)
     }

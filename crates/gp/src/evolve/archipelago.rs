@@ -10,6 +10,7 @@ use evolute_core::Expr;
 use serde::{Deserialize, Serialize};
 
 use super::state::State;
+use crate::config::TUNING;
 
 /// One search for each part of the formula, with random streams of its own.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,6 +72,14 @@ impl Archipelago {
     pub fn migrate(&mut self) {
         for number in 0..self.islands.len() {
             self.migrate_to(number);
+        }
+    }
+
+    /// Counts a round, and migrates after every few.
+    pub(super) fn end_round(&mut self) {
+        self.rounds += 1;
+        if self.rounds.is_multiple_of(TUNING.restarts.migration_interval) {
+            self.migrate();
         }
     }
 

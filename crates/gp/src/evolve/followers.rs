@@ -2,8 +2,8 @@
 //!
 //! A GPU's generation is as long as dozens of the host's, so a search that waited for it would be worse than one without
 //! it. The host therefore keeps its own islands. A follower is sent the root's archive, works on it with the sources that
-//! [spare the host](crate::sources), and sends back its front. It restarts when the root does, or else it would send back
-//! the imitation that the root has just dropped.
+//! [spare the host](crate::sources), and sends back its front. Once the root has restarted it sends nothing until it has restarted
+//! too, or it would bring back the imitation that the root has just dropped.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -15,7 +15,8 @@ use super::archipelago::{Archipelago, Island};
 use super::device_slot::DeviceSlot;
 use super::evolution::Evolution;
 use crate::archive::Archive;
-use crate::problem::Wide;
+use crate::config::TUNING;
+use crate::problem::Problem;
 
 /// Followers are numbered from here, which keeps their random streams apart from those of any other island.
 const FIRST_NUMBER: usize = 1 << 20;
@@ -33,10 +34,14 @@ pub(super) struct Followers<'a> {
 }
 
 impl<'a> Followers<'a> {
-    pub fn add(&mut self, slot: DeviceSlot<'a>) -> Result<(), BackendError> {
+    /// Takes a device, and founds its island among `islands` unless that was stored.
+    pub fn add(&mut self, slot: DeviceSlot<'a>, islands: &mut Vec<Island>) -> Result<(), BackendError> {
         if self.pool.is_none() {
             let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).stack_size(8 << 20);
             self.pool = Some(pool.build().map_err(|error| BackendError::Failed(error.to_string()))?);
+        }
+        if islands.len() == self.slots.len() {
+            islands.push(Island::new(FIRST_NUMBER + islands.len(), slot.parts.len()));
         }
         self.names.push(slot.name.clone());
         self.slots.push(Some(slot));
@@ -52,22 +57,6 @@ impl<'a> Followers<'a> {
         self.slots().next().is_some()
     }
 
-    /// Gives each follower among `islands` what the `root` has now. Says which parts they are to work on.
-    pub fn brief(&self, islands: &mut Vec<Island>, root: &Island) -> Vec<bool> {
-        let founded = islands.len()..self.slots.len();
-        islands.extend(founded.map(|place| Island::new(FIRST_NUMBER + place, root.parts.len())));
-        for (state, leader) in islands.iter_mut().flat_map(|island| island.parts.iter_mut().zip(&root.parts))
-        {
-            if state.followed_start != leader.started {
-                state.followed_start = leader.started;
-                state.archive = Archive::default();
-                state.seen.clear();
-            }
-            state.arrivals = leader.archive.members().map(|member| member.expr.clone()).collect();
-        }
-        root.parts.iter().map(|state| !state.is_trailing && !state.has_answer()).collect()
-    }
-
     /// Makes a generation of `islands` in the parts that `have_turns`, and runs `host` meanwhile. A device that fails is
     /// dropped.
     pub fn work_beside<R>(
@@ -80,7 +69,8 @@ impl<'a> Followers<'a> {
             let parts = island.parts.iter_mut().zip(slot.iter().flat_map(|slot| &slot.parts)).zip(have_turns);
             for ((state, prepared), _) in parts.filter(|(_, has_turn)| **has_turn) {
                 // The sources need parents, and the arrivals are the first.
-                for _ in 0..if state.archive.is_empty() { 2 } else { 1 } {
+                let generations = if state.archive.is_empty() { 2 } else { 1 };
+                for _ in (0..generations).take_while(|_| !prepared.problem.is_cut()) {
                     let step = || Evolution::new(prepared, island.number, state).step();
                     prepared.problem.job.profile.time("follower", step)?;
                 }
@@ -88,16 +78,13 @@ impl<'a> Followers<'a> {
             Ok(())
         };
         let parts = self.slots().flat_map(|slot| &slot.parts);
-        let shift = Shift {
-            is_over: false.into(),
-            wides: parts.filter_map(|part| part.problem.wide.as_ref()).collect(),
-        };
-        shift.wides.iter().for_each(|wide| wide.is_recalled.store(false, Relaxed));
+        let shift = Shift { is_over: false.into(), problems: parts.map(|part| &part.problem).collect() };
+        shift.problems.iter().for_each(|problem| problem.is_recalled.store(false, Relaxed));
         let mut outcomes: Vec<Result<(), BackendError>> = Vec::new();
         let result = self.pool.as_ref().expect("a follower has made the pool").in_place_scope(|scope| {
             scope.spawn(|_| {
+                let _end = SetOnDrop(&shift.is_over);
                 outcomes = (&self.slots, islands).into_par_iter().with_max_len(1).map(advance).collect();
-                shift.is_over.store(true, Relaxed);
             });
             host(&shift)
         });
@@ -112,10 +99,19 @@ impl<'a> Followers<'a> {
     }
 }
 
+/// Sets a flag even after a panic, so that nothing waits for it in vain.
+struct SetOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
 /// A generation of the followers that is under way.
 pub(super) struct Shift<'a> {
     is_over: AtomicBool,
-    wides: Vec<&'a Wide>,
+    problems: Vec<&'a Problem<'a>>,
 }
 
 impl Shift<'_> {
@@ -123,10 +119,25 @@ impl Shift<'_> {
         self.is_over.load(Relaxed)
     }
 
-    /// Ends its evolutions early.
+    /// Ends it early.
     pub fn recall(&self) {
-        self.wides.iter().for_each(|wide| wide.is_recalled.store(true, Relaxed));
+        self.problems.iter().for_each(|problem| problem.is_recalled.store(true, Relaxed));
     }
+}
+
+/// Gives each follower among `islands` what the `root` has now. Says which parts they are to work on.
+pub(super) fn brief(islands: &mut [Island], root: &Island) -> Vec<bool> {
+    for (state, leader) in islands.iter_mut().flat_map(|island| island.parts.iter_mut().zip(&root.parts)) {
+        let is_young = state.generation < state.started + TUNING.restarts.follower_youth;
+        if state.followed_start != leader.started && (!is_young || state.archive.is_empty()) {
+            state.started = state.generation;
+            state.followed_start = leader.started;
+            state.archive = Archive::default();
+            state.seen.clear();
+        }
+        state.arrivals = leader.archive.members().map(|member| member.expr.clone()).collect();
+    }
+    root.parts.iter().map(|state| !state.is_trailing && !state.has_answer()).collect()
 }
 
 /// Sends the root what the followers have found.

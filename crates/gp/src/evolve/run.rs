@@ -84,7 +84,7 @@ impl<'a> SearchRun<'a> {
 
     /// Gives a GPU an island that follows the root. If it fails later, the run goes on without it.
     pub fn add_follower(&mut self, device: &dyn Backend) -> Result<(), BackendError> {
-        self.followers.add(DeviceSlot::new(self.objective, device, true)?)
+        self.followers.add(DeviceSlot::new(self.objective, device, true)?, &mut self.archipelago.followers)
     }
 
     /// Whether a follower would have work that the host has no time for: a law to screen terms for.
@@ -127,13 +127,7 @@ impl<'a> SearchRun<'a> {
             self.slots.make_round(&mut self.archipelago.islands, &solved)
         };
         self.slots.end_round(outcomes, !self.in_step)?;
-        self.archipelago.rounds = round;
-        // A round that lasts as long as a follower's generation has many of the others'.
-        if round.is_multiple_of(TUNING.restarts.migration_interval)
-            || (is_followed && !self.followers_in_step)
-        {
-            self.archipelago.migrate();
-        }
+        self.archipelago.end_round();
         if is_followed {
             followers::report(&mut self.archipelago);
         }
@@ -143,15 +137,15 @@ impl<'a> SearchRun<'a> {
     /// Makes a generation of each follower. Unless those are in step, the other islands go on for as long as it takes.
     fn round_with_followers(&mut self, solved: &[bool]) -> Vec<Result<Duration, BackendError>> {
         let Self { slots, followers, archipelago, followers_in_step, deadline, objective, .. } = self;
-        let Archipelago { islands, followers: following, .. } = archipelago;
-        let have_turns = followers.brief(following, &islands[0]);
-        followers.work_beside(following, &have_turns, |shift| {
+        let mut following = std::mem::take(&mut archipelago.followers);
+        let have_turns = followers::brief(&mut following, &archipelago.islands[0]);
+        let outcomes = followers.work_beside(&mut following, &have_turns, |shift| {
             loop {
-                let outcomes = slots.make_round(islands, solved);
+                let outcomes = slots.make_round(&mut archipelago.islands, solved);
                 if *followers_in_step || shift.is_over() {
                     return outcomes;
                 }
-                if is_answered(islands, *objective)
+                if is_answered(&archipelago.islands, *objective)
                     || deadline.is_some_and(|deadline| Instant::now() >= deadline)
                     || outcomes.iter().any(Result::is_err)
                     || objective.job().overtime.cuts(Step::Searching)
@@ -159,8 +153,11 @@ impl<'a> SearchRun<'a> {
                     shift.recall();
                     return outcomes;
                 }
+                archipelago.end_round();
             }
-        })
+        });
+        archipelago.followers = following;
+        outcomes
     }
 
     /// Makes one generation of an island that is kept elsewhere, on the first device, in the parts that

@@ -7,6 +7,8 @@ mod filter;
 mod linear_models;
 mod wide;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use evolute_core::{Backend, BackendError, Expr, Fit, OwnedData, Precision};
 
 use crate::archive::{Member, Niche};
@@ -14,7 +16,7 @@ use crate::config::{Settings, TUNING, Technique};
 use crate::data::{LoweringFitter, inputs, stratified_sample};
 use crate::finish::choice::Shape;
 use crate::genome::Genome;
-use crate::job::{Job, scale_of};
+use crate::job::{Job, Step, scale_of};
 use crate::objective::{Evaluator, Objective};
 use crate::sparse::Workspace;
 use crate::variation::Grammar;
@@ -30,6 +32,8 @@ pub(crate) struct Problem<'a> {
     pub scale: usize,
     /// Whether its island follows another, and so leaves to that one all the work that is the host's.
     pub follows: bool,
+    /// Whether that island is done, so that this one's generation is of no more use.
+    pub is_recalled: AtomicBool,
     /// Whether the host breeds a generation while the device fits the one before.
     pub overlaps: bool,
     pub evaluator: Evaluator,
@@ -107,6 +111,7 @@ impl<'a> Problem<'a> {
             part,
             scale: scale_of(device),
             follows,
+            is_recalled: false.into(),
             overlaps: !device.is_host() && !follows,
             evaluator,
             grammars,
@@ -115,6 +120,11 @@ impl<'a> Problem<'a> {
             rows: rows.count(),
             columns: rows.inputs().len(),
         })
+    }
+
+    /// Whether a generation must end now.
+    pub fn is_cut(&self) -> bool {
+        self.is_recalled.load(Relaxed) || self.job.overtime.cuts(Step::Searching)
     }
 
     pub fn uses(&self, technique: Technique) -> bool {

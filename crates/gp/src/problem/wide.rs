@@ -1,7 +1,5 @@
 //! The part of a device that screens formulas by the million.
 
-use std::sync::atomic::AtomicBool;
-
 use evolute_core::islands::Screener;
 use evolute_core::{Backend, BackendError};
 
@@ -9,8 +7,6 @@ pub(crate) struct Wide {
     pub screener: Box<dyn Screener>,
     /// The islands of programs that it evolves at once.
     pub breadth: usize,
-    /// Whether another device has found the answer, so that an evolution is of no more use.
-    pub is_recalled: AtomicBool,
 }
 
 impl Wide {
@@ -20,6 +16,6 @@ impl Wide {
         if breadth == 0 {
             return Ok(None);
         }
-        Ok(device.screener()?.map(|screener| Self { screener, breadth, is_recalled: false.into() }))
+        Ok(device.screener()?.map(|screener| Self { screener, breadth }))
     }
 }

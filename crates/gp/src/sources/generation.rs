@@ -66,7 +66,7 @@ impl Generation<'_> {
     /// time for.
     pub(super) fn wide(&self) -> Option<&Wide> {
         let has_turn = self.problem.follows || (self.number + 1).is_multiple_of(TUNING.device.pace);
-        self.problem.wide.as_ref().filter(|_| has_turn && self.may_follow_a_law())
+        self.problem.wide.as_ref().filter(|_| has_turn && self.may_follow_a_law() && !self.problem.is_cut())
     }
 
     /// There are none in the first generation after a start.

@@ -22,7 +22,7 @@ pub(crate) struct Islands<'a> {
 pub(crate) struct Evolved {
     /// For each habitat, the best programs of its islands as formulas, from the best down.
     pub elites: Vec<Vec<Expr>>,
-    /// The programs that were scored.
+    /// The programs that were scored, or 0 if it ended early.
     pub count: u64,
 }
 
@@ -97,7 +97,10 @@ impl<'a> Islands<'a> {
             };
             elites.into_iter().take(tuning.elites).map(formula).collect()
         };
-        Ok(Evolved { elites: (0..habitats.len()).map(of_habitat).collect(), count: evolution.count() })
+        Ok(Evolved {
+            elites: (0..habitats.len()).map(of_habitat).collect(),
+            count: if is_cut() { 0 } else { evolution.count() },
+        })
     }
 }
 

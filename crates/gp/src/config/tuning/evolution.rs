@@ -136,6 +136,8 @@ groups! {
         information_per_settling: f64 = 10.0,
         /// The rounds between migrations, which let each island go its own way meanwhile.
         migration_interval: u64 = 10,
+        /// A follower makes so many generations before it restarts, since the root may restart within each of them.
+        follower_youth: u64 = 4,
     }
 
     /// When a fit counts as exact.

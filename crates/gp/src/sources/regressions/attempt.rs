@@ -7,7 +7,6 @@ use evolute_core::{BackendError, Expr, Outer, Rng};
 use super::opening::Opening;
 use crate::config::TUNING;
 use crate::genome::{Genome, is_round};
-use crate::job::Step;
 use crate::problem::{CandidateFilter, Child, Claim};
 use crate::sources::Generation;
 use crate::sparse::{
@@ -46,11 +45,6 @@ impl<'a> Attempt<'a> {
             rng,
             effort: Effort::default(),
         })
-    }
-
-    /// Whether time is up.
-    pub fn is_cut(&self) -> bool {
-        self.generation.problem.job.overtime.cuts(Step::Searching)
     }
 
     /// The children that the first few of these `formulas` make.

@@ -91,7 +91,7 @@ impl<S: Strategy> Source for Budgeted<S> {
         let attempt = |(slot, number): (usize, u64)| {
             let first = Attempt::new(generation, workspace, generation.stream(S::STREAM, slot))?;
             let mut attempt = Attempt { sample: S::sample(workspace), number, ..first };
-            let formulas = if attempt.is_cut() { Vec::new() } else { S::attempt(&mut attempt)? };
+            let formulas = if generation.problem.is_cut() { Vec::new() } else { S::attempt(&mut attempt)? };
             Ok((attempt.children(&formulas), attempt.effort))
         };
         // The library is made once, and not by every attempt.

@@ -2,8 +2,6 @@
 //!
 //! The host sets many goals, the device evolves them all in one launch, and the host regresses on the elites.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use evolute_core::islands::Habitat;
 use evolute_core::{BackendError, Expr, OwnedData};
 use rayon::prelude::*;
@@ -13,7 +11,6 @@ use super::leads::{Lead, Leads};
 use super::opening::Opening;
 use super::{Attempt, workspace};
 use crate::config::TUNING;
-use crate::job::Step;
 use crate::problem::{Child, Problem};
 use crate::sources::{Generation, Source, Stream};
 use crate::sparse::{Found, Islands, Stepwise, Sum, terms};
@@ -73,7 +70,7 @@ impl Source for Programs {
         }
 
         let seed = generation.stream(Stream::Programs, goals).bits() as u32;
-        let is_cut = || wide.is_recalled.load(Relaxed) || job.overtime.cuts(Step::Searching);
+        let is_cut = || generation.problem.is_cut();
         let evolve = || islands.evolve(&habitats, (&*wide.screener, wide.breadth), seed, &is_cut);
         let evolved = job.profile.time("evolve", evolve)?;
 
@@ -104,7 +101,7 @@ impl<'a> Assignment<'a> {
 
     /// The children that its `elites` give, and the best formula as a lead.
     fn conclude(mut self, elites: &[Expr]) -> Result<(Vec<Child>, Option<Lead>), BackendError> {
-        if self.attempt.is_cut() {
+        if self.attempt.generation.problem.is_cut() {
             return Ok((Vec::new(), None));
         }
         let (best, others) = elites.split_at(elites.len().min(TUNING.programs.regressed_elites));
