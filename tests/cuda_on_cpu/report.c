@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sysexits.h>
 #include <unistd.h>
 
@@ -35,7 +36,10 @@ void log_event(const char *event, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(fields, sizeof fields, format, arguments);
     va_end(arguments);
-    int length = sprintf(line, "{\"process\": %d, \"event\": \"%s\"%s}\n", getpid(), event, fields);
+    char thread[16] = "";
+    prctl(PR_GET_NAME, thread);
+    int length = sprintf(line, "{\"process\": %d, \"thread\": \"%s\", \"event\": \"%s\"%s}\n", getpid(), thread,
+                         event, fields);
     // One write to a line keeps apart the lines of processes that share the log.
     if (write(log_file, line, length) != length) fault("cannot write the log: %s", strerror(errno));
 }

@@ -37,7 +37,10 @@ impl<'a> Followers<'a> {
     /// Takes a device, and founds its island among `islands` unless that was stored.
     pub fn add(&mut self, slot: DeviceSlot<'a>, islands: &mut Vec<Island>) -> Result<(), BackendError> {
         if self.pool.is_none() {
-            let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).stack_size(8 << 20);
+            let pool = ThreadPoolBuilder::new()
+                .num_threads(rayon::current_num_threads())
+                .stack_size(8 << 20)
+                .thread_name(|_| "follower".to_owned());
             self.pool = Some(pool.build().map_err(|error| BackendError::Failed(error.to_string()))?);
         }
         if islands.len() == self.slots.len() {
