@@ -69,7 +69,7 @@ fn simulate(device: &DeviceInfo, run: &str) -> Result<(), String> {
             work(257).scores(&*open(device, Options { mode: Mode::Compile, ..options })?, Precision::F64)
         }
         // On two chunks, and on one.
-        "local tape" => work(257).fits(&*open(device, options)?, Precision::F32),
+        "local tape" => work(1025).fits(&*open(device, options)?, Precision::F32),
         _ => work(65).fits(&*open(device, Options { local_memory: Some(0), ..options })?, Precision::F64),
     };
     outcome.map(drop).map_err(|error| error.to_string())

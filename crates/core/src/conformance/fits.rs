@@ -42,8 +42,8 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
     // Rows, how many of the cases and of the operators, and how many random formulas.
     let all = CASES.len() + Op::ALL.len();
     let shapes: &[(usize, usize, usize)] = match suite.effort {
-        Effort::SelfTest => &[(65, all, 0), (257, 1, 0)],
-        Effort::Light => &[(1, 0, 2), (65, all, 3), (257, 1, 0)],
+        Effort::SelfTest => &[(65, all, 0), (1025, 1, 0)],
+        Effort::Light => &[(1, 0, 2), (65, all, 3), (1025, 1, 0)],
         Effort::Full => &[(1, 0, 30), (65, all, 240), (257, all, 30), (4097, CASES.len(), 0), (20_001, 1, 0)],
     };
     for (&(rows, cases, random), index) in shapes.iter().zip(0..) {

@@ -2,8 +2,8 @@
 //!
 //! A GPU's generation is as long as dozens of the host's, so a search that waited for it would be worse than one without
 //! it. The host therefore keeps its own islands. A follower is sent the root's archive, works on it with the sources that
-//! [spare the host](crate::sources), and sends back its front. Once the root has restarted it sends nothing until it has restarted
-//! too, or it would bring back the imitation that the root has just dropped.
+//! [spare the host](crate::sources), and sends back its front. Once the root has restarted it sends nothing until it has
+//! restarted too, or it would bring back the imitation that the root has just dropped.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

@@ -2,9 +2,9 @@
 //!
 //! A [`SearchRun`] steps an [`Archipelago`] on the devices of one machine, each of which is a `DeviceSlot`. Every
 //! [`Island`] has a `State` for each part of the formula, which an `Evolution` takes through one generation,
-//! within the limits of its `schedule`. Where the parts are `alternatives`, they take turns.
+//! within the limits of its `schedule`. Where the parts are `alternatives`, they take turns. GPUs have `followers`.
 //!
-//! All that changes is plain data, and nothing reads the clock but to cut a step short in overtime. So the
+//! All that changes is plain data, and in step nothing reads the clock but to cut a step short in overtime. So the
 //! same seed, devices and number of steps give the same state, on any number of threads and across a checkpoint.
 
 mod alternatives;
