@@ -12,7 +12,7 @@ use evolute_gpu::{Api, DeviceInfo};
 use crate::{Device, Devices, Error};
 pub use evolute_gpu::Check;
 pub(crate) use open::{Processor, cpu_name};
-pub(crate) use search::{Opening, SearchDevices, close};
+pub(crate) use search::{Opening, SearchDevices, close, pass_over};
 
 impl Device {
     fn gpu(api: Api, index: usize) -> Self {

@@ -64,6 +64,12 @@ pub(crate) fn close<'a>(backends: impl IntoIterator<Item = &'a Arc<dyn Backend>>
     }
 }
 
+/// Goes on without a `gpu` that could not be prepared, and says why in `notes`.
+pub(crate) fn pass_over(gpu: &Arc<dyn Backend>, error: &BackendError, notes: &mut Vec<String>) {
+    notes.push(format!("{} is passed over: {error}", gpu.name()));
+    close([gpu]);
+}
+
 impl Device {
     /// Opens the backend that a search starts on, which for `Auto` is the CPU.
     pub(crate) fn open_for_search(self, notes: &mut Vec<String>) -> Result<Arc<dyn Backend>, Error> {

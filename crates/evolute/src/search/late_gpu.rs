@@ -8,7 +8,7 @@ use std::sync::Arc;
 use evolute_core::{Backend, BackendError, Search};
 use evolute_gp::SearchRun;
 
-use crate::device::{Opening, close};
+use crate::device::{Opening, close, pass_over};
 
 /// The CPU has so many generations to itself.
 const HEAD_START: u64 = 100;
@@ -57,17 +57,20 @@ impl<'r, 'a> WithLateGpu<'r, 'a> {
         let opening = match std::mem::replace(&mut self.stage, Stage::Waiting) {
             Stage::Waiting => Opening::start(),
             Stage::Opening(opening) => opening,
-            over => return self.stage = over,
+            over => {
+                self.stage = over;
+                return;
+            }
         };
         if !waits && !opening.is_over() {
-            return self.stage = Stage::Opening(opening);
+            self.stage = Stage::Opening(opening);
+            return;
         }
         let gpu = opening.finish(&mut self.notes);
         if let Some(gpu) = &gpu
             && let Err(error) = self.run.add_follower(&**gpu)
         {
-            self.notes.push(format!("{} is passed over: {error}", gpu.name()));
-            close([gpu]);
+            pass_over(gpu, &error, &mut self.notes);
         }
         self.stage = Stage::Over(gpu);
     }

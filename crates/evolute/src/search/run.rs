@@ -18,7 +18,7 @@ use super::late_gpu::WithLateGpu;
 use super::log::{Progress, Record, RunLog};
 use super::run_options::RunOptions;
 use super::{SearchPlan, cluster, messages};
-use crate::device::{Opening, SearchDevices, close};
+use crate::device::{Opening, SearchDevices, close, pass_over};
 use crate::run::checkpoint::{CheckpointWriter, Identity};
 use crate::run::limits::{self, Limits};
 use crate::{Device, Devices, Error, Spread, Table};
@@ -221,10 +221,7 @@ impl Launch<'_> {
         for gpu in &self.devices.following {
             match run.add_follower(&**gpu) {
                 Err(error) if self.plan.devices.single().is_some() => return Err(error),
-                Err(error) => {
-                    notes.push(format!("{} is passed over: {error}", gpu.name()));
-                    close([gpu]);
-                }
+                Err(error) => pass_over(gpu, &error, notes),
                 Ok(()) => {}
             }
         }

@@ -28,23 +28,16 @@ pub(in crate::sources) struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    /// A source's first attempt, on the small sample.
+    /// A source's first attempt, on the small sample. The attempts of a generation share the workspace's `library`, which
+    /// each would otherwise make for itself the first time.
     pub fn new(
         generation: &'a Generation<'a>,
         workspace: &'a Workspace<'a>,
+        library: &'a Library,
         rng: Rng,
-    ) -> Result<Self, BackendError> {
-        let (sample, library) = (&workspace.sample, workspace.library()?);
-        Ok(Self {
-            generation,
-            workspace,
-            sample,
-            library,
-            number: 0,
-            lead: None,
-            rng,
-            effort: Effort::default(),
-        })
+    ) -> Self {
+        let sample = &workspace.sample;
+        Self { generation, workspace, sample, library, number: 0, lead: None, rng, effort: Effort::default() }
     }
 
     /// The children that the first few of these `formulas` make.

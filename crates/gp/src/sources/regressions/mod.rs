@@ -88,14 +88,13 @@ impl<S: Strategy> Source for Budgeted<S> {
         if attempts.is_empty() {
             return Ok(Vec::new());
         }
+        let library = workspace.library()?;
         let attempt = |(slot, number): (usize, u64)| {
-            let first = Attempt::new(generation, workspace, generation.stream(S::STREAM, slot))?;
+            let first = Attempt::new(generation, workspace, library, generation.stream(S::STREAM, slot));
             let mut attempt = Attempt { sample: S::sample(workspace), number, ..first };
             let formulas = if generation.problem.is_cut() { Vec::new() } else { S::attempt(&mut attempt)? };
             Ok((attempt.children(&formulas), attempt.effort))
         };
-        // The library is made once, and not by every attempt.
-        workspace.library()?;
         let numbers = Vec::from_iter(attempts);
         let outcomes: Vec<(Vec<Child>, Effort)> = numbers
             .into_par_iter()

@@ -53,10 +53,10 @@ impl Source for Programs {
         let goals = tuning.least_goals.max(wide.breadth / tuning.islands_per_goal);
         let job = generation.problem.job;
         let islands = Islands::over(&workspace.sample);
-        // The library is made once, and not by every attempt.
-        workspace.library()?;
+        let library = workspace.library()?;
         let assign = |slot: usize| {
-            let mut attempt = Attempt::new(generation, workspace, generation.stream(Stream::Programs, slot))?;
+            let mut attempt =
+                Attempt::new(generation, workspace, library, generation.stream(Stream::Programs, slot));
             if attempt.rng.chance(tuning.lead_share) {
                 attempt.lead = memory.leads.draw(attempt.sample, &mut attempt.rng);
             }

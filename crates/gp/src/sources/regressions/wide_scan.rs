@@ -30,7 +30,12 @@ impl Source for WideScan {
         let (Some(workspace), Some(wide)) = (workspace(generation), generation.wide()) else {
             return Ok(Vec::new());
         };
-        let attempt = &mut Attempt::new(generation, workspace, generation.stream(Stream::WideScan, 0))?;
+        let attempt = &mut Attempt::new(
+            generation,
+            workspace,
+            workspace.library()?,
+            generation.stream(Stream::WideScan, 0),
+        );
         let Some(opening) = Opening::of_any_kind(attempt)? else { return Ok(Vec::new()) };
         let functions = Functions::draw(attempt, TUNING.programs.partners_per_breadth * wide.breadth);
         let factor = opening.factor(attempt)?;
