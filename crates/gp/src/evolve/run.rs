@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use evolute_core::{Backend, BackendError, Expr, Search, Stop};
+use evolute_core::{Backend, BackendError, Expr, Stop};
 
 use super::archipelago::{Archipelago, Island};
 use super::device_slot::{DeviceSlot, DeviceSlots};
@@ -344,16 +344,5 @@ fn finalists(problem: &Problem<'_>, state: &State) -> Finalists {
         others: state.runners_up().into_iter().map(finalist).collect(),
         linear_models: problem.linear_models.iter().map(|model| problem.restore(model)).collect(),
         variables: problem.grammar().variables.clone(),
-    }
-}
-
-/// With this, [`evolute_core::run`] can step it under a budget.
-impl Search for SearchRun<'_> {
-    fn step(&mut self) -> Result<(), BackendError> {
-        SearchRun::step(self)
-    }
-
-    fn solved(&self) -> bool {
-        self.is_solved()
     }
 }
