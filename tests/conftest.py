@@ -10,12 +10,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import special
 
 ROOT = Path(__file__).resolve().parents[1]
 BINARY = Path(os.environ.get("EVOLUTE_BINARY", ROOT / "target" / "debug" / "evolute"))
 NAMES = "sin cos tan asin acos atan sinh cosh tanh exp log log10 sqrt abs sign where pi"
 NUMPY = {name: getattr(np, name) for name in NAMES.split()}
 NUMPY |= {"min": np.minimum, "max": np.maximum, "erf": np.vectorize(math.erf)}
+SPECIAL = {name: getattr(special, name) for name in ["erfc", "gamma", "j0", "j1"]}
+SPECIAL["lgamma"] = special.gammaln
+SPECIAL["voigt"] = lambda x, sigma, gamma: special.voigt_profile(x, abs(sigma), abs(gamma))
+NUMPY |= SPECIAL
 
 
 def by_numpy(formula, columns):

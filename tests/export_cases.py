@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import NUMPY, ROOT
+from conftest import NUMPY, ROOT, SPECIAL
 
-FUNCTIONS = [name for name in NUMPY if name not in ["pi", "min", "max", "where"]]
+FUNCTIONS = [name for name in NUMPY if name not in ["pi", "min", "max", "where", *SPECIAL]]
 CONSTANTS = [
     "0",
     "1",

@@ -40,7 +40,8 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
     operators : str or list of str, optional
         The operators to use besides `+ - *`. The default is
         `"/,**,sqrt,exp,log,sin,cos,asin,acos,atan,tanh,abs,min,max,where"`.
-        The others are `log10 tan sinh cosh erf sign`.
+        The others are `log10 tan sinh cosh erf sign`, and the special functions
+        `erfc gamma lgamma j0 j1 voigt`, which run on the CPU only.
     max_size : int, default=64
         The most operators, variables and constants in a formula.
     ignore : str or list of str, optional

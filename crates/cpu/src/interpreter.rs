@@ -263,6 +263,7 @@ fn call<S: Isa, T: Real>(simd: S, instruction: &Instr, spill: &mut [T], tile: &[
         Instr::Power(n) => operators::power(simd, n, false, acc),
         Instr::Root => operators::power(simd, 1, true, acc),
         Instr::Select(yes, no) => operators::select(simd, acc, slot(yes), slot(no)),
+        Instr::Ternary(op, second, third) => operators::ternary(op, acc, slot(second), slot(third)),
         Instr::Binary(op, operand) => {
             fetch(operand, other);
             operators::binary(simd, op, acc, other);

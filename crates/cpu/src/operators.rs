@@ -24,6 +24,8 @@ pub(crate) fn error_bound(op: Op) -> f64 {
         | Op::LessEqual
         | Op::Equal => 0.0,
         Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt => 0.5,
+        // These are the reference's own values, rounded.
+        Op::Erfc | Op::Gamma | Op::LogGamma | Op::J0 | Op::J1 | Op::Voigt => 0.5,
         Op::Exp | Op::Log | Op::Pow | Op::Erf => 2.0,
         Op::Sin | Op::Cos | Op::Log10 | Op::Atan | Op::Cosh => 3.0,
         Op::Asin | Op::Acos | Op::Sinh => 4.0,
@@ -112,6 +114,14 @@ pub(crate) fn binary<S: Isa, T: Real>(simd: S, op: Op, left: &mut [T], right: &[
 fn row_by_row<T: Real>(op: Op, left: &mut [T], right: &[T]) {
     for (row, value) in left.iter_mut().enumerate() {
         *value = T::of(op.value([value.wide(), right.get(row).map_or(0.0, |other| other.wide()), 0.0]));
+    }
+}
+
+/// `first = op(first, second, third)`, through the operator table.
+#[inline(never)]
+pub(crate) fn ternary<T: Real>(op: Op, first: &mut [T], second: &[T], third: &[T]) {
+    for (row, value) in first.iter_mut().enumerate() {
+        *value = T::of(op.value([value.wide(), second[row].wide(), third[row].wide()]));
     }
 }
 

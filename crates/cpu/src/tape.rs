@@ -174,6 +174,9 @@ impl<T: Real> Tape<T> {
                             (Op::Where, _) => {
                                 operators::select(simd, out, right, operand(entries, known, columns, third))
                             }
+                            _ if op.arity() == 3 => {
+                                operators::ternary(op, out, right, operand(entries, known, columns, third))
+                            }
                             _ if op.arity() == 2 => operators::binary(simd, op, out, right),
                             _ => operators::unary(simd, op, out),
                         }
@@ -249,14 +252,11 @@ impl<T: Real> Tape<T> {
                                 _ => lanes!(simd, out, sine, g in from => -g * sine),
                             }
                         }
-                        _ => by_the_table(
-                            op,
-                            index,
-                            [left, right, operand(entries, values, columns, third)],
-                            own,
-                            from,
-                            out,
-                        ),
+                        _ => {
+                            let arguments = [left, right, operand(entries, values, columns, third)];
+                            by_the_table(op, arguments, own, from, &entry.arguments[..op.arity()], below);
+                            break;
+                        }
                     }
                 }
             }
@@ -283,18 +283,20 @@ fn operand<'a, T>(
     }
 }
 
-/// The adjoint of one argument of a rarely used operator, a row at a time.
+/// Sets the adjoints at the `places` of all the arguments of a rarely used operator, a row at a time.
 #[inline(never)]
 fn by_the_table<T: Real>(
     op: Op,
-    index: usize,
     arguments: [&Lanes<T>; 3],
     own: &Lanes<T>,
     from: &Lanes<T>,
-    out: &mut Lanes<T>,
+    places: &[u32],
+    adjoints: &mut [Lanes<T>],
 ) {
-    for (row, out) in out.iter_mut().enumerate() {
+    for row in 0..CHUNK {
         let partials = op.partials(arguments.map(|values| values[row].wide()), own[row].wide());
-        *out = T::of(from[row].wide() * partials[index]);
+        for (&place, partial) in places.iter().zip(partials) {
+            adjoints[place as usize][row] = T::of(from[row].wide() * partial);
+        }
     }
 }

@@ -200,12 +200,15 @@ impl Walk<'_> {
             Op::Where => {
                 return [first, second, third].into_iter().for_each(|argument| self.draw(argument, goal));
             }
+            Op::Voigt => return self.profile(first, [second, third]),
+            Op::Gamma | Op::LogGamma => self.anywhere(0.1, 1e2),
+            Op::J0 | Op::J1 => self.wave(first),
             Op::Neg => goal.at(-goal.value),
             Op::Exp if self.rng.chance(0.25) => Goal { from: None, ..goal.at(goal.value.abs().ln()) },
             _ => match op.family() {
                 Family::Arithmetic | Family::Piecewise => goal,
                 Family::Root => goal.at(goal.value * goal.value),
-                Family::Exponential | Family::Sigmoid => self.moderate(first),
+                Family::Exponential | Family::Sigmoid | Family::Special => self.moderate(first),
                 Family::Logarithmic => self.anywhere(1e-2, 1e3),
                 Family::InverseSine => self.anywhere(1e-2, 1.0),
                 Family::Periodic => self.wave(first),
@@ -290,6 +293,20 @@ impl Walk<'_> {
             goal.value.abs()
         };
         self.draw(base, goal.at(size.powf(self.value(exponent, goal.row).recip())));
+    }
+
+    /// Draws a line's `offset` from its centre, and then `widths` that are below the offset of some row.
+    fn profile(&mut self, offset: usize, widths: [usize; 2]) {
+        let goal = self.moderate(offset);
+        let known = widths.iter().filter(|&&width| !self.is_open(width));
+        let known: f64 = known.map(|&width| self.value(width, goal.row).abs()).sum();
+        self.draw(offset, if known > 0.0 { goal.at(goal.value * known) } else { goal });
+        let Goal { value: share, row, .. } = self.anywhere(0.02, 1.0);
+        let reach = share * self.value(offset, row).abs();
+        for width in widths {
+            let value = reach * log_uniform(self.rng, 0.2, 1.0);
+            self.draw(width, Goal { value, row, from: None });
+        }
     }
 
     fn assign(&mut self, parameter: usize, wanted: f64) {

@@ -5,6 +5,7 @@ use crate::{Expr, Lowered, Node, Op};
 impl Expr {
     /// Returns the derivative by a variable wherever the formula has one, or nothing if that is 0 everywhere.
     /// Its size is at most in proportion to the square of the formula's, but for `min` and `max`.
+    /// It [holds NaN](Expr::holds_nan) where it needs a function that the language lacks.
     pub fn derivative(&self, variable: usize) -> Option<Expr> {
         let slope = |node: Node, arguments: Vec<(Expr, Option<Expr>)>| {
             let (values, slopes): (Vec<Expr>, Vec<Option<Expr>>) = arguments.into_iter().unzip();
@@ -17,6 +18,11 @@ impl Expr {
             (whole, slope)
         };
         Lowered::inline(self).expr.fold(slope).1
+    }
+
+    /// Says whether one of its constants is NaN. A derivative then has no formula, as that of `gamma` has none.
+    pub fn holds_nan(&self) -> bool {
+        self.nodes().iter().any(|node| matches!(node, Node::Const(value) if value.is_nan()))
     }
 }
 

@@ -4,6 +4,7 @@
 
 use std::f64::consts::TAU;
 
+use crate::expr::special::digamma;
 use crate::{Expr, Monotonicity, Node, Op};
 
 /// An interval holds the numbers from `low` to `high`.
@@ -50,6 +51,18 @@ impl Interval {
         ((self.low - phase) / period).ceil() <= ((self.high - phase) / period).floor()
     }
 
+    /// Returns where in it `lgamma` is least, by bisection on the slope. It must hold no pole.
+    fn least_of_lgamma(self) -> f64 {
+        // The last turn comes before 2.
+        let (mut low, mut high) = (self.low, self.high.min(self.low.max(2.0)));
+        // The value is flat at a turn, so half the digits of the place are enough.
+        while high - low > 1e-9 * high.abs().max(1.0) {
+            let middle = low.midpoint(high);
+            *(if digamma(middle) < 0.0 { &mut low } else { &mut high }) = middle;
+        }
+        low
+    }
+
     /// Between its turning points and poles each operator is monotonic in each argument, so its
     /// bounds are among its values at the corners and at those points.
     fn apply(op: Op, arguments: &[Interval]) -> Option<Self> {
@@ -72,6 +85,22 @@ impl Interval {
             Monotonicity::TurnsAtZero => [a.holds(0.0).then(|| op.value([0.0, b.low, 0.0])), None],
             Monotonicity::Wave { crest, trough } => {
                 [a.meets(crest, TAU).then_some(1.0), a.meets(trough, TAU).then_some(-1.0)]
+            }
+            Monotonicity::TurnsBetweenPoles if a.low.ceil() <= a.high.min(0.0) => return None,
+            Monotonicity::TurnsBetweenPoles => [Some(op.value([a.least_of_lgamma(), 0.0, 0.0])), None],
+            Monotonicity::Ripples => {
+                let middle = op.value([a.low.midpoint(a.high), 0.0, 0.0]);
+                let reach = 0.5 * (a.high - a.low);
+                [middle - reach, middle + reach].map(|bound| Some(bound.clamp(-1.0, 1.0)))
+            }
+            Monotonicity::PeakAtZero => {
+                let [nearest, sigma, gamma] =
+                    [0, 1, 2].map(|at| 0f64.max(arguments[at].low).max(-arguments[at].high));
+                let offsets = [nearest, a.high.max(-a.low)];
+                let has_fixed_widths = arguments[1..].iter().all(|width| width.low == width.high);
+                let [high, low] = if has_fixed_widths { offsets } else { [0.0, f64::INFINITY] }
+                    .map(|offset| op.value([offset, sigma, gamma]));
+                return high.is_finite().then_some(Self { low, high });
             }
             Monotonicity::PeakWhereEqual => [(a.low <= b.high && b.low <= a.high).then_some(1.0), None],
             Monotonicity::Branches if a.low == a.high => {

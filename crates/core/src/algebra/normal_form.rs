@@ -198,7 +198,7 @@ impl Sum {
             let value = match node {
                 Node::Const(value) => Sum::number(value),
                 Node::Var(column) => Sum::lone(Base::Var(column)),
-                Node::Op(op @ Op::Defined(_)) => {
+                Node::Op(op @ (Op::Defined(_) | Op::Voigt)) => {
                     let arguments = stack.split_off(stack.len() - op.arity());
                     let numbers = [0, 1, 2].map(|at| arguments.get(at).map_or(Some(0.0), Sum::as_number));
                     match numbers {

@@ -14,7 +14,7 @@ pub fn check_arrays(backend: &dyn Backend, precision: Precision, effort: Effort)
     let check = || {
         let arrays = backend.arrays().map_err(|error| error.to_string())?;
         // Every formula here is short and well conditioned, so one tolerance serves.
-        let ulps = Op::ALL.iter().map(|&op| backend.error_bound(op, precision)).fold(16.0, f64::max);
+        let ulps = Op::ELEMENTARY.iter().map(|&op| backend.error_bound(op, precision)).fold(16.0, f64::max);
         let suite = Suite { arrays, precision, tolerance: 4.0 * ulps * precision.epsilon() };
         suite.mixed(effort)?;
         if effort > Effort::SelfTest {
@@ -63,7 +63,8 @@ impl Suite<'_> {
             _ => "where(a <= b, where(max(a, 0) == a, b, c), -b)".to_owned(),
         };
         let others = ["a - b", "b**c", "b**p", "a**3", "b**-1.5", "a**0.5", "min(a, q)"].map(str::to_owned);
-        let outputs: Vec<String> = Op::functions().map(call).chain(others).collect();
+        let outputs: Vec<String> =
+            Op::functions().filter(|op| !op.is_special()).map(call).chain(others).collect();
         let pass = self.pass(&[], &outputs, &[], [2.0, f64::INFINITY]);
         self.compare(&pass, &random_columns(&mut Rng::stream(8, &[]), 3, 70), 70)
     }

@@ -40,7 +40,7 @@ const CASES: &[&str] = &[
 
 pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
     // Rows, how many of the cases and of the operators, and how many random formulas.
-    let all = CASES.len() + Op::ALL.len();
+    let all = CASES.len() + Op::ELEMENTARY.len();
     let shapes: &[(usize, usize, usize)] = match suite.effort {
         Effort::SelfTest => &[(65, all, 0), (1025, 1, 0)],
         Effort::Light => &[(1, 0, 2), (65, all, 3), (1025, 1, 0)],
@@ -130,7 +130,7 @@ impl Fixture {
     /// Checks that the first `cases` end where the reference does: after a step, after none, and when held to
     /// a cutoff.
     fn check_cases(&self, fitter: &dyn BatchFitter, cases: usize, effort: Effort) -> Result<(), String> {
-        let exprs = CASES.iter().map(|text| read(text)).chain(Op::ALL.iter().map(|&op| case_of(op)));
+        let exprs = CASES.iter().map(|text| read(text)).chain(Op::ELEMENTARY.iter().map(|&op| case_of(op)));
         let mut requests: Vec<Fit> = exprs.take(cases).map(|expr| request(expr, 1)).collect();
         if effort > Effort::SelfTest
             && let Some(first) = requests.first().cloned()

@@ -11,8 +11,11 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
         Effort::Full => 30_000,
     };
     let columns = arguments(suite.precision, points);
-    let mut cases: Vec<(Expr, f64)> =
-        Op::ALL.iter().filter(|op| **op != Op::Where).map(|&op| (alone(op), suite.bound(op))).collect();
+    let mut cases: Vec<(Expr, f64)> = Op::ELEMENTARY
+        .iter()
+        .filter(|op| **op != Op::Where)
+        .map(|&op| (alone(op), suite.bound(op)))
+        .collect();
     // Small powers are multiplied out, and each step may round.
     let step = 0.5 + suite.bound(Op::Div) + suite.bound(Op::Sqrt);
     for exponent in [2.0, 3.0, -1.0, -2.0, 0.5, -0.5, 1.5, 7.0, f64::from(MAX_POWER)] {
@@ -38,12 +41,12 @@ pub(super) fn check(suite: &Suite<'_>) -> Result<(), String> {
 pub fn inexact_operators(backend: &dyn Backend, precision: Precision) -> Result<Vec<Op>, String> {
     let suite = Suite { backend, precision, effort: Effort::SelfTest };
     let columns = arguments(precision, SELF_TEST_POINTS);
-    let exprs: Vec<Expr> = Op::ALL.iter().map(|&op| alone(op)).collect();
+    let exprs: Vec<Expr> = Op::ELEMENTARY.iter().map(|&op| alone(op)).collect();
     let values = suite
         .evaluate(&exprs, &columns, columns[0].len())
         .map_err(|fault| format!("{} in {precision:?}: {fault}", backend.name()))?;
     let mut inexact = Vec::new();
-    for ((&op, expr), values) in Op::ALL.iter().zip(&exprs).zip(&values) {
+    for ((&op, expr), values) in Op::ELEMENTARY.iter().zip(&exprs).zip(&values) {
         if worst_error(&suite, expr, &columns, values).0 > suite.bound(op) {
             inexact.push(op);
         }

@@ -53,7 +53,7 @@ pub(super) fn batch(rng: &mut Rng, count: usize) -> Vec<Expr> {
         &[Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Sin, Op::Cos, Op::Exp, Op::Log, Op::Pow, Op::Tanh];
     let formula = |index: usize| {
         let size = 1 + rng.below(40);
-        random_expr(rng, size, [&USUAL[..4], USUAL, Op::ALL][index % 3], 4)
+        random_expr(rng, size, [&USUAL[..4], USUAL, Op::ELEMENTARY][index % 3], 4)
     };
     (0..count).map(formula).collect()
 }

@@ -26,6 +26,9 @@ pub fn random_expr(rng: &mut Rng, size: usize, ops: &[Op], columns: usize) -> Ex
             subtree(rng, size - 2).pow(*rng.pick(&[2.0, 3.0, -1.0, -2.0, 0.5, 1.5, -0.5, 5.0]))
         }
         2 => subtree(rng, left).apply(op, &[&subtree(rng, right)]),
+        3 if op != Op::Where => {
+            subtree(rng, left).apply(op, &[&subtree(rng, right / 2), &subtree(rng, right / 2)])
+        }
         _ => {
             let comparison = *rng.pick(&[Op::Less, Op::LessEqual, Op::Equal]);
             let test = subtree(rng, left / 2).apply(comparison, &[&subtree(rng, left / 2)]);

@@ -43,6 +43,8 @@ pub enum Instr {
     Root,
     /// This sets `acc = if acc != 0 { first slot } else { second slot }`.
     Select(u8, u8),
+    /// This sets `acc = op(acc, first slot, second slot)`, never for `where`.
+    Ternary(Op, u8, u8),
 }
 
 /// A program is a formula that has been compiled for the accumulator machine.
@@ -123,6 +125,14 @@ impl Program {
         &self.instructions
     }
 
+    /// Returns the first [special function](Op::is_special) that it calls.
+    pub fn special_function(&self) -> Option<Op> {
+        self.instructions.iter().find_map(|instruction| match *instruction {
+            Instr::Unary(op) | Instr::Ternary(op, ..) if op.is_special() => Some(op),
+            _ => None,
+        })
+    }
+
     /// Returns how many slots it uses, from slot 0 up.
     pub fn slots(&self) -> usize {
         self.slots
@@ -186,7 +196,7 @@ impl Compiler<'_> {
                 self.push(Instr::Unary(op));
             }
             2 => self.binary(op, self.before(last), last, free),
-            _ => self.select([self.before(self.before(last)), self.before(last), last], free),
+            _ => self.ternary(op, [self.before(self.before(last)), self.before(last), last], free),
         }
     }
 
@@ -219,8 +229,8 @@ impl Compiler<'_> {
         }
     }
 
-    fn select(&mut self, arguments: [usize; 3], free: u8) {
-        // The sort is stable, so on a tie the test runs last and is already in the accumulator.
+    fn ternary(&mut self, op: Op, arguments: [usize; 3], free: u8) {
+        // The sort is stable, so on a tie the first argument runs last and is already in the accumulator.
         let mut order = [1, 2, 0];
         order.sort_by_key(|&argument| std::cmp::Reverse(self.shapes[arguments[argument]].need));
         let mut slots = [0; 3];
@@ -235,7 +245,12 @@ impl Compiler<'_> {
         if order[2] != 0 {
             self.push(Instr::Load(Operand::Slot(slots[0])));
         }
-        self.push(Instr::Select(slots[1], slots[2]));
+        let [_, second, third] = slots;
+        self.push(if op == Op::Where {
+            Instr::Select(second, third)
+        } else {
+            Instr::Ternary(op, second, third)
+        });
     }
 
     fn emit_to_slot(&mut self, position: usize, slot: u8) {

@@ -153,6 +153,15 @@ impl Expr {
         })
     }
 
+    /// Returns the first [special function](Op::is_special) that it calls, also through a defined operator.
+    pub fn special_function(&self) -> Option<Op> {
+        self.nodes().iter().find_map(|node| match *node {
+            Node::Op(Op::Defined(defined)) => defined.inlined().special_function(),
+            Node::Op(op) if op.is_special() => Some(op),
+            _ => None,
+        })
+    }
+
     /// Returns its size with every defined operator written out, which can be vast.
     pub fn inlined_size(&self) -> usize {
         let total = |sizes: &mut dyn Iterator<Item = usize>| sizes.fold(0, usize::saturating_add);

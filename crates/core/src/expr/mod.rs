@@ -13,6 +13,7 @@ mod lowered;
 mod op;
 mod properties;
 mod slope;
+pub(crate) mod special;
 mod steps;
 mod tree;
 

@@ -55,6 +55,8 @@ pub enum Family {
     Sigmoid,
     /// These are made of straight pieces, as `abs`, `min` and `where` are.
     Piecewise,
+    /// These are the special functions, such as `gamma` and `voigt`.
+    Special,
     /// The user defined these.
     Defined,
 }
@@ -104,6 +106,12 @@ pub enum Monotonicity {
         /// The next is this much further on.
         period: f64,
     },
+    /// It has a pole at zero and at each negative whole number, and turns once after each, where digamma is zero.
+    TurnsBetweenPoles,
+    /// It turns again and again, but both it and its slope stay between -1 and 1.
+    Ripples,
+    /// It is a density that falls as its first argument leaves zero. The others are widths, which lower the peak.
+    PeakAtZero,
     /// It is 1 where its arguments are equal, and else 0.
     PeakWhereEqual,
     /// It jumps between its last two arguments, as the first decides.
@@ -122,6 +130,9 @@ impl Monotonicity {
             | Self::PoleAtZero
             | Self::Wave { .. }
             | Self::Poles { .. }
+            | Self::TurnsBetweenPoles
+            | Self::Ripples
+            | Self::PeakAtZero
             | Self::OfBody => false,
         }
     }

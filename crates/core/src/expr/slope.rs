@@ -12,6 +12,8 @@ pub(super) trait Scalar: Copy + From<f64> {
     fn call(op: Op, arguments: &[Self]) -> Self;
     fn square(self) -> Self;
     fn xlogy(self, y: Self) -> Self;
+    /// Gives its value, which for a formula is NaN.
+    fn number(self) -> f64;
 }
 
 /// Applies any built-in operator.
@@ -38,6 +40,21 @@ pub(super) fn is_zero<T: Scalar>(a: T) -> T {
     call(Op::Equal, [a, 0.0.into()])
 }
 
+/// Gives `even`, an even function of `a`, or its `limit` where `a` is too near zero for them to differ in float64.
+#[inline(always)]
+pub(super) fn limit_at_zero<T: Scalar>(a: T, limit: f64, even: T) -> T {
+    call(Op::Where, [call(Op::Less, [call(Op::Abs, [a]), 1e-8.into()]), limit.into(), even])
+}
+
+/// Gives `slopes` that the language cannot spell, one for each of the `arguments`. In a formula each is NaN.
+#[inline(always)]
+pub(super) fn numeric<T: Scalar, const ARITY: usize>(
+    arguments: [T; ARITY],
+    slopes: impl Fn([f64; ARITY]) -> [f64; ARITY],
+) -> [T; ARITY] {
+    slopes(arguments.map(T::number)).map(T::from)
+}
+
 impl Scalar for f64 {
     #[inline(always)]
     fn call(op: Op, arguments: &[f64]) -> f64 {
@@ -52,6 +69,11 @@ impl Scalar for f64 {
     #[inline(always)]
     fn xlogy(self, y: f64) -> f64 {
         if self == 0.0 { 0.0 } else { self * y.ln() }
+    }
+
+    #[inline(always)]
+    fn number(self) -> f64 {
+        self
     }
 }
 
@@ -106,6 +128,10 @@ impl Scalar for Symbolic {
 
     fn xlogy(self, y: Self) -> Self {
         self * call(Op::Log, [y])
+    }
+
+    fn number(self) -> f64 {
+        f64::NAN
     }
 }
 

@@ -64,7 +64,7 @@ pub fn parse(text: &str, column: impl Fn(&str) -> Option<usize>) -> Result<Expr,
     parse_with(text, &[], column)
 }
 
-/// Works as [`parse`], where the `defined` operators can be called too.
+/// Works as [`parse`], where the `defined` operators can be called too. They hide built-in ones of the same name.
 pub fn parse_with(
     text: &str,
     defined: &[Defined],
@@ -211,8 +211,8 @@ impl<'a> Parser<'a> {
         }
         if self.eat("(") {
             let defined =
-                || self.defined.iter().copied().find(|defined| defined.name() == name).map(Op::Defined);
-            return match (&self.scope, name, Op::function(name).or_else(defined)) {
+                self.defined.iter().copied().find(|defined| defined.name() == name).map(Op::Defined);
+            return match (&self.scope, name, defined.or_else(|| Op::function(name))) {
                 (Scope::Script(_), "sum", _) => self.reduction(Reduction::Sum),
                 (Scope::Script(_), "min", _) => self.reduction(Reduction::Min),
                 (Scope::Script(_), "max", _) => self.reduction(Reduction::Max),

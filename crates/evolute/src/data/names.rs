@@ -15,9 +15,12 @@ pub(crate) fn is_identifier(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-/// Returns whether a formula can use `name` as it is.
+/// Returns whether a formula can use `name` as it is. The names of the special functions are free, since
+/// `gamma` and `j0` are common names of quantities, and a bracket tells a call apart.
 pub(crate) fn is_safe(name: &str) -> bool {
-    is_identifier(name) && Op::function(name).is_none() && !RESERVED.split(' ').any(|word| word == name)
+    is_identifier(name)
+        && Op::function(name).is_none_or(Op::is_special)
+        && !RESERVED.split(' ').any(|word| word == name)
 }
 
 /// Returns a different safe name for each of the different `headers`. Safe headers stay as they are.

@@ -163,7 +163,11 @@ fn cell(expr: &Expr, input: impl Fn(usize) -> Term) -> (String, usize) {
         let levels = arguments.iter().map(|argument| argument.levels).max().unwrap_or(0);
         let takes_text = op.is_comparison() || matches!(op, Op::Min | Op::Max | Op::Where);
         let written = |argument: Term| if takes_text { argument.as_number() } else { argument.infix };
-        let arguments: Vec<Infix> = arguments.into_iter().map(written).collect();
+        let mut arguments: Vec<Infix> = arguments.into_iter().map(written).collect();
+        if matches!(op, Op::J0 | Op::J1) {
+            // `BESSELJ` takes the order last.
+            arguments.push(Infix::atom(u8::from(op == Op::J1).to_string()));
+        }
         match (op, Spelling::of(op)) {
             (Op::Pow, _) => Term::new(Infix::operator(op, "^", &arguments), levels),
             (Op::Equal, _) => Term::new(Infix::operator(op, "=", &arguments), levels),

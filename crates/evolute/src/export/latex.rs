@@ -99,6 +99,9 @@ impl Markup for Latex {
     fn function(name: &str, arguments: &str) -> String {
         let name = match name {
             "log10" => r"\log_{10}".to_owned(),
+            "Γ" => r"\Gamma".to_owned(),
+            "J₀" => "J_{0}".to_owned(),
+            "J₁" => "J_{1}".to_owned(),
             // LaTeX has a command for each of these.
             "exp" | "ln" | "sin" | "cos" | "tan" | "arcsin" | "arccos" | "arctan" | "sinh" | "cosh"
             | "tanh" | "min" | "max" => format!("\\{name}"),

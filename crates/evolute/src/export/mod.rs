@@ -19,6 +19,7 @@ use std::str::FromStr;
 
 use evolute_core::{Node, Op};
 
+use spelling::Spelling;
 pub use spelling::sympy_forms;
 
 use crate::{Error, Formula};
@@ -31,7 +32,7 @@ pub enum Format {
     C,
     /// A Rust module that needs no `std`.
     Rust,
-    /// A Python module that needs only NumPy.
+    /// A Python module that needs only NumPy, and SciPy if the formula has a special function.
     Python,
     /// An equation, as from [`Formula::latex`] with every digit.
     Latex,
@@ -60,9 +61,25 @@ impl FromStr for Format {
     }
 }
 
+impl Format {
+    /// Refuses a function that this format cannot compute.
+    fn admit(self, node: Node) -> Result<(), Error> {
+        let Node::Op(op) = node else { return Ok(()) };
+        let language = match (self, Spelling::of(op)) {
+            (Format::C, Some(Spelling { c: "", .. })) => "C",
+            (Format::Rust, Some(Spelling { c: "", .. })) => "Rust",
+            (Format::Excel, Some(Spelling { excel: "", .. })) => "Excel",
+            (Format::Onnx, _) if op.is_special() => "ONNX",
+            _ => return Ok(()),
+        };
+        Err(Error::Option(format!("{language} has no `{}`: export this formula to Python", op.name())))
+    }
+}
+
 impl Formula {
     /// Returns the contents of a file that computes this formula without Evolute. Code takes all of the
-    /// model's inputs, in order. It is an error if the formula is too large for an Excel cell.
+    /// model's inputs, in order. It is an error if the formula is too large for an Excel cell, or has a
+    /// special function that the format lacks.
     ///
     /// ```
     /// # let side: Vec<f64> = (1..=20).map(f64::from).collect();
@@ -74,6 +91,7 @@ impl Formula {
     /// ```
     pub fn export(&self, format: Format) -> Result<Vec<u8>, Error> {
         let plain = &self.expanded();
+        plain.parts.iter().flat_map(|part| part.nodes()).try_for_each(|&node| format.admit(node))?;
         let remarks = self.remarks();
         let text = match format {
             Format::C => code::write(plain, &remarks, code::Language::C),

@@ -4,13 +4,14 @@
 
 use evolute_core::Op;
 
-/// A spelling holds the names of one function in all the languages.
+/// A spelling holds the names of one function in all the languages. A name is empty where the language has none.
 #[derive(Clone, Copy)]
 pub(super) struct Spelling {
     /// This names it in C and in Rust. One that starts with [`TEMPLATE_PREFIX`] is defined by the export's
     /// template, and any other is in the C maths library.
     pub c: &'static str,
-    /// This names it in NumPy, as `np.name`. If NumPy lacks it, this is `math.name`, which the export vectorises.
+    /// This names it in NumPy, as `np.name`. If NumPy lacks it, this is `math.name`, which the export vectorises,
+    /// or SciPy's `special.name`, or a function of the export's template.
     pub python: &'static str,
     /// This names it in a spreadsheet.
     pub excel: &'static str,
@@ -22,6 +23,10 @@ pub(super) struct Spelling {
 
 /// The functions that the templates for C and Rust define have names that start with this.
 pub(super) const TEMPLATE_PREFIX: &str = "predict_";
+
+/// SymPy has no Faddeeva function, so this spells it by `erfc` of a complex number.
+const SYMPY_VOIGT: &str = "Piecewise((Abs(c)/(pi*(a**2 + c**2)), Eq(b, 0)), (re(exp((Abs(c) - I*a)**2/(2*b**2))\
+    *erfc((Abs(c) - I*a)/(sqrt(2)*Abs(b))), evaluate=False)/(sqrt(2*pi)*Abs(b)), True))";
 
 impl Spelling {
     /// Gives the spellings of a built-in operator. There are none for one that is only ever a symbol.
@@ -51,6 +56,12 @@ impl Spelling {
             Op::Cosh => ["cosh", "np.cosh", "COSH", "cosh", "cosh(a)"],
             Op::Tanh => ["tanh", "np.tanh", "TANH", "tanh", "tanh(a)"],
             Op::Erf => ["erf", "math.erf", "ERF", "erf", "erf(a)"],
+            Op::Erfc => ["erfc", "math.erfc", "ERFC", "erfc", "erfc(a)"],
+            Op::Gamma => ["tgamma", "special.gamma", "GAMMA", "Γ", "gamma(a)"],
+            Op::LogGamma => ["lgamma", "special.gammaln", "GAMMALN", "lgamma", "re(loggamma(a))"],
+            Op::J0 => ["j0", "special.j0", "BESSELJ", "J₀", "besselj(0, a)"],
+            Op::J1 => ["j1", "special.j1", "BESSELJ", "J₁", "besselj(1, a)"],
+            Op::Voigt => ["", "_voigt", "", "voigt", SYMPY_VOIGT],
         };
         Some(Self { c, python, excel, typeset, sympy })
     }

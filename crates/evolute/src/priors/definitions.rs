@@ -1,6 +1,6 @@
 //! Reads the user's operators, which may call each other in any order.
 
-use evolute_core::{Defined, ParseErrorKind, Signature};
+use evolute_core::{Defined, Node, ParseErrorKind, Signature};
 
 use super::unreadable;
 use crate::Error;
@@ -60,8 +60,18 @@ fn define<'a>(
     }
     callers.push(name);
     while defined.iter().all(|known| known.name() != name) {
+        let find = |called: &str| signatures.iter().find(|other| other.name == called);
         match signature.body(defined) {
             Ok(body) => {
+                // Until a definition is read, its name still calls the special function that it hides.
+                let hiding = body.nodes().iter().find_map(|node| match node {
+                    Node::Op(op) if op.is_special() => find(op.name()),
+                    _ => None,
+                });
+                if let Some(hiding) = hiding {
+                    define(hiding, signatures, callers, defined)?;
+                    continue;
+                }
                 let arguments = signature.arguments.iter().map(|&argument| argument.to_owned()).collect();
                 let new = Defined::new(name, arguments, body);
                 defined.push(
@@ -69,10 +79,14 @@ fn define<'a>(
                 );
             }
             Err(error) => {
-                let is_called = |other: &&Signature<'_>| matches!(&error.kind, ParseErrorKind::UnknownFunction(called) if called == other.name);
+                let called = match &error.kind {
+                    ParseErrorKind::UnknownFunction(called) => find(called),
+                    ParseErrorKind::Arity(op) if op.is_special() => find(op.name()),
+                    _ => None,
+                };
                 let role = format!("the definition of `{name}`");
                 let fault = || unreadable(&role, &error, &mut signature.arguments.iter().copied());
-                define(signatures.iter().find(is_called).ok_or_else(fault)?, signatures, callers, defined)?;
+                define(called.ok_or_else(fault)?, signatures, callers, defined)?;
             }
         }
     }

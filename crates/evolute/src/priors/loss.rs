@@ -115,6 +115,10 @@ impl ParsedLoss {
             return Err(Error::Formula(
                 "the loss has no slope in `prediction`, so nothing can be fitted to it".to_owned(),
             ));
+        } else if expr.derivative(0).is_some_and(|slope| slope.holds_nan()) {
+            return Err(Error::Formula(
+                "the loss cannot pass `prediction` to `gamma`, `lgamma` or `voigt`, whose slopes have no formula".to_owned(),
+            ));
         }
         let mut columns: Vec<usize> = expr.variables().filter_map(|at| at.checked_sub(2)).collect();
         columns.sort_unstable();

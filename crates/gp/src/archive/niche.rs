@@ -32,7 +32,7 @@ impl Niche {
                     Family::Root => 8,
                     Family::InverseSine | Family::Sigmoid => 16,
                     Family::Piecewise => Self::PIECEWISE,
-                    Family::Defined => 1 << 7,
+                    Family::Special | Family::Defined => 1 << 7,
                 };
             }
             sums += u32::from(*node == Node::Op(Op::Add) && position + 1 < nodes.len());

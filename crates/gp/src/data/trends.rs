@@ -103,6 +103,9 @@ impl Trends {
             Some((column, _)) if expr.variables().all(|read| read != column) => return Some(true),
             Some((column, sign)) => {
                 let slope = expr.derivative(column).unwrap_or(Expr::constant(0.0));
+                if slope.holds_nan() {
+                    return Some(false);
+                }
                 (Algebra::default().simplify(&(slope * sign)), 0.0)
             }
         };

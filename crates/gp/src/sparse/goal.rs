@@ -304,7 +304,7 @@ mod tests {
     #[test]
     fn an_inverse_gives_back_an_argument_from_nearby() {
         let rng = &mut Rng::stream(0, &[]);
-        for &op in Op::ALL.iter().filter(|op| op.family() != evolute_core::Family::Piecewise) {
+        for &op in Op::ELEMENTARY.iter().filter(|op| op.family() != evolute_core::Family::Piecewise) {
             for index in 0..op.arity() {
                 for _ in 0..20 {
                     let arguments = [(); 3].map(|()| rng.uniform(0.2, 0.8));

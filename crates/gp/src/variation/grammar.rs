@@ -312,7 +312,7 @@ impl Grammar {
                 op,
                 &[&if rng.chance(0.5) { Expr::constant(spread.example) } else { self.tree(1, rng) }],
             ),
-            Op::Defined(_) if op.arity() > 1 => {
+            Op::Voigt | Op::Defined(_) if op.arity() > 1 => {
                 let other =
                     |_| if rng.chance(0.6) { self.tree(1, rng) } else { Expr::constant(rng.normal().exp()) };
                 let mut arguments: Vec<Expr> = (1..op.arity()).map(other).collect();

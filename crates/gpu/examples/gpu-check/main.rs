@@ -106,7 +106,7 @@ fn print_errors(device: &DeviceInfo) -> Result<(), String> {
     let backend = checks::open(device, Options { without_self_test: true, ..Options::default() })?;
     for precision in checks::precisions(&*backend) {
         let mut line = format!("          {precision:?} ulp:");
-        for &op in Op::ALL.iter().filter(|&&op| backend.error_bound(op, precision) > 0.5) {
+        for &op in Op::ELEMENTARY.iter().filter(|&&op| backend.error_bound(op, precision) > 0.5) {
             let error = measure_error(&*backend, op, precision, shrunk(device, 100_000))?;
             line += &format!(" {} {error:.1}/{}", op.name(), backend.error_bound(op, precision));
         }

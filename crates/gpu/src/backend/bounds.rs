@@ -22,6 +22,8 @@ pub(crate) fn error_bound(api: Api, rounds_exactly: bool, op: Op, precision: Pre
         Op::Add | Op::Sub | Op::Mul => return 0.5,
         Op::Div => return if exact { 0.5 } else { 2.5 },
         Op::Sqrt => return if exact { 0.5 } else { 3.0 },
+        // The CPU computes these.
+        Op::Erfc | Op::Gamma | Op::LogGamma | Op::J0 | Op::J1 | Op::Voigt => return 0.5,
         Op::Defined(_) => return f64::INFINITY,
         Op::Pow => (16.0, 4.0, 2.0),
         Op::Exp => (3.0, 2.0, 1.0),

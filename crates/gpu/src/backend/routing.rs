@@ -2,6 +2,9 @@
 //!
 //! A formula that needs such a function goes to the CPU, and every other stays on the device. The choice
 //! depends on the formula and the loss alone, so a result still never depends on the rest of its batch.
+//!
+//! The special functions go the same way. But a table is not loaded on the CPU as well for their sake alone, so
+//! the device's own scorer and fitter refuse them.
 
 use evolute_core::{
     ArrayError, Arrays, Backend, BackendError, BatchFitter, Data, Expr, Fit, Floats, FloatsMut, Instr,
@@ -25,7 +28,7 @@ impl Inexact {
     /// Adds the functions whose derivatives call one of these.
     fn for_fitting(&self) -> Self {
         let calls_one = |op: &Op| (0..op.arity()).any(|argument| self.in_expr(&op.slope(argument)));
-        Self(self.0.iter().copied().chain(Op::ALL.iter().copied().filter(calls_one)).collect())
+        Self(self.0.iter().copied().chain(Op::ELEMENTARY.iter().copied().filter(calls_one)).collect())
     }
 
     fn in_program(&self, program: &Program) -> bool {
@@ -34,11 +37,12 @@ impl Inexact {
             Instr::Root => self.0.contains(&Op::Sqrt),
             _ => false,
         };
-        !self.0.is_empty() && program.instructions().iter().any(calls)
+        program.special_function().is_some()
+            || (!self.0.is_empty() && program.instructions().iter().any(calls))
     }
 
     fn in_expr(&self, expr: &Expr) -> bool {
-        !self.0.is_empty() && self.in_program(&Program::compile(expr))
+        expr.special_function().is_some() || (!self.0.is_empty() && self.in_program(&Program::compile(expr)))
     }
 
     /// A small exponent is multiplied out only as long as it is not fitted.
@@ -149,7 +153,7 @@ impl Backend for Routed<'_> {
     }
 
     fn load(&self, data: Data<'_>, precision: Precision) -> Result<Box<dyn Scorer>, BackendError> {
-        if self.inexact.0.is_empty() {
+        if self.inexact.0.is_empty() && !self.inexact.in_loss(data.loss) {
             return self.gpu.load(data, precision);
         }
         let cpu = self.cpu.load(data, precision)?;
@@ -164,7 +168,7 @@ impl Backend for Routed<'_> {
         data: Data<'_>,
         precision: Precision,
     ) -> Result<Box<dyn BatchFitter>, BackendError> {
-        if self.inexact.0.is_empty() {
+        if self.inexact.0.is_empty() && !self.inexact.in_loss(data.loss) {
             return self.gpu.load_for_fitting(data, precision);
         }
         let cpu = self.cpu.load_for_fitting(data, precision)?;

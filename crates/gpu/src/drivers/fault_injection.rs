@@ -40,7 +40,8 @@ impl Options {
     fn with(mut self, settings: &str) -> Result<Self, BackendError> {
         for setting in settings.split(',').filter(|setting| !setting.is_empty()) {
             let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
-            let function = Op::ALL.iter().copied().find(|&op| is_function(op) && name_in_c(op) == value);
+            let function =
+                Op::ELEMENTARY.iter().copied().find(|&op| is_function(op) && name_in_c(op) == value);
             match (name, value.parse()) {
                 ("fail-after", Ok(launch)) => self.fail_at_launch = Some(launch),
                 ("memory", Ok(bytes)) => self.free_memory = Some(bytes),

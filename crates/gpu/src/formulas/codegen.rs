@@ -58,6 +58,7 @@ pub(crate) fn write_program(
             Instr::Select(first, second) => {
                 assign(&format!("acc[i] != ZERO ? slot{first}[i] : slot{second}[i]"))
             }
+            Instr::Ternary(..) => unreachable!("a special function never reaches a kernel"),
             Instr::Power(n) => {
                 let mut power = if n < 0 { assign("ONE / acc[i]") } else { String::new() };
                 let n = n.unsigned_abs();

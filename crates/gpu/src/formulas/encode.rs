@@ -65,7 +65,7 @@ pub(crate) const FIRST_FLAG: u32 = EXTRA_SHIFT + FIELD_BITS;
 const _: () = assert!(MAX_SLOTS <= 1 << FIELD_BITS && MAX_POWER < 1 << FIELD_BITS);
 const _: () = assert!(FIRST_FLAG + Flag::ALL.len() as u32 <= u32::BITS);
 
-pub(crate) const OP_HALF_POWER: u32 = Op::ALL.len() as u32;
+pub(crate) const OP_HALF_POWER: u32 = Op::ELEMENTARY.len() as u32;
 pub(crate) const OP_WHOLE_POWER: u32 = OP_HALF_POWER + 1;
 
 /// This says about how many arithmetic instructions take as long as one call of a function.
@@ -132,6 +132,7 @@ impl Code {
             Instr::Select(first, second) => {
                 (Flag::Where.bit() | u32::from(second) << EXTRA_SHIFT, Operand::Slot(first))
             }
+            Instr::Ternary(..) => unreachable!("a special function never reaches a kernel"),
             Instr::Unary(op) => {
                 let head = self.operator(op) | Flag::Unary.bit();
                 return self.push(head, 0);

@@ -2,8 +2,9 @@
 //!
 //! The kernels spell out arithmetic, comparisons and choices. Every other operator is a function of the
 //! device's maths library under its own name, and the cases for its value and its slope are generated here.
+//! The special functions are in no kernel.
 
-use evolute_core::{Expr, Node, Op, Precision};
+use evolute_core::{BackendError, Expr, Node, Op, Precision};
 
 use crate::formulas::codegen::literal;
 
@@ -18,8 +19,8 @@ pub(crate) const fn is_function(op: Op) -> bool {
 
 const _: () = {
     let mut index = 0;
-    while index < Op::ALL.len() {
-        let op = Op::ALL[index];
+    while index < Op::ELEMENTARY.len() {
+        let op = Op::ELEMENTARY[index];
         assert!(
             op.arity() == 1 || matches!(op, Op::Pow) || !is_function(op),
             "an operator of several arguments needs its own cases in interpreter.h, tape.h and `apply`"
@@ -28,8 +29,19 @@ const _: () = {
     }
 };
 
+/// Refuses work that calls one of these `special` functions.
+pub(crate) fn refuse_special(mut special: impl Iterator<Item = Op>) -> Result<(), BackendError> {
+    match special.next() {
+        Some(op) => Err(BackendError::Unavailable(format!(
+            "only the CPU scores and fits formulas with `{}`: use the device `cpu`",
+            op.name()
+        ))),
+        None => Ok(()),
+    }
+}
+
 fn unary_functions() -> impl Iterator<Item = Op> {
-    Op::ALL.iter().copied().filter(|&op| is_function(op) && op.arity() == 1)
+    Op::ELEMENTARY.iter().copied().filter(|&op| is_function(op) && op.arity() == 1)
 }
 
 /// Gives the name of `op` in the kernels' `OP_` numbers and `call_` functions.

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use crate::drivers::Driver;
 use crate::formulas::encode::Output;
 use crate::formulas::launch::Request;
+use crate::formulas::operators::refuse_special;
 use crate::formulas::table::Table;
 use crate::runtime::device::Device;
 use crate::runtime::layout::{CHUNK_ROWS, Layout};
@@ -62,6 +63,7 @@ impl<D: Driver, T: Real> GpuScorer<D, T> {
 
 impl<D: Driver, T: Real> Scorer for GpuScorer<D, T> {
     fn losses(&self, programs: &[Program]) -> Result<Vec<f64>, BackendError> {
+        refuse_special(programs.iter().filter_map(Program::special_function))?;
         let mut totals = vec![0.0; programs.len()];
         let with_loss: Vec<Program>;
         let (output, programs) = match &self.loss {
@@ -81,6 +83,7 @@ impl<D: Driver, T: Real> Scorer for GpuScorer<D, T> {
     }
 
     fn scalings(&self, programs: &[Program]) -> Result<Vec<Scaling>, BackendError> {
+        refuse_special(programs.iter().filter_map(Program::special_function))?;
         let mut totals = vec![Sums::default(); programs.len()];
         let request = Request { output: Output::Moments, unit: self.target.unit as f32, mode: self.mode };
         self.table.run(programs, request, &mut totals, |total, first_row, results| {

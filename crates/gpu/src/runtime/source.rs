@@ -30,7 +30,7 @@ pub(crate) fn preamble(layout: Layout, functions: bool, resident_groups: usize) 
     ]);
     [
         &numbers,
-        &enumerate("OP", Op::ALL),
+        &enumerate("OP", Op::ELEMENTARY),
         &operators::value_macros(),
         &enumerate("OUTPUT", Output::ALL),
         include_str!("kernels/prelude.h"),

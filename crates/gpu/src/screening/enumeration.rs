@@ -22,7 +22,7 @@ const MOST_KEPT: usize = THREADS;
 /// A launch has up to this many groups for each compute unit, which is a few waves.
 const GROUPS_PER_UNIT: usize = 16;
 /// These follow the operators in the number of what is put round a join.
-const OUTER_PLAIN: u32 = Op::ALL.len() as u32;
+const OUTER_PLAIN: u32 = Op::ELEMENTARY.len() as u32;
 const OUTER_RECIPROCAL: u32 = OUTER_PLAIN + 1;
 
 pub(crate) fn source(vectors: usize) -> String {

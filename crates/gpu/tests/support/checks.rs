@@ -68,7 +68,7 @@ pub fn compiles_to_the_same_bits(device: &DeviceInfo, options: Options, count: u
     let interpreted = open(device, Options { mode: Mode::Interpret, ..options })?;
     let compiled = open(device, Options { mode: Mode::Compile, ..options })?;
     let (mut work, mut rng) = (Work::new(300, 0), Rng::stream(6, &[]));
-    work.exprs.extend((0..count).map(|index| random_expr(&mut rng, 1 + index % 8 * 4, Op::ALL, 3)));
+    work.exprs.extend((0..count).map(|index| random_expr(&mut rng, 1 + index % 8 * 4, Op::ELEMENTARY, 3)));
     let [a, b, c] = [0, 1, 2].map(Expr::variable);
     let reused = a.clone() / b.clone();
     let apply = |op: Op| match op.arity() {
@@ -77,7 +77,7 @@ pub fn compiles_to_the_same_bits(device: &DeviceInfo, options: Options, count: u
         2 => c.clone().apply(op, &[&reused]),
         _ => reused.clone().pow(-1.5) - reused.clone() * -0.0,
     };
-    work.exprs.extend(Op::ALL.iter().map(|&op| apply(op)));
+    work.exprs.extend(Op::ELEMENTARY.iter().map(|&op| apply(op)));
     // The second is too long for a module.
     work.exprs.extend([Expr::constant(f64::INFINITY), random_expr(&mut rng, 9000, &[Op::Add, Op::Sub], 3)]);
     for (precision, loss) in precisions(&*compiled).zip([Loss::Logistic, Loss::Squared]) {

@@ -209,6 +209,9 @@ impl Graph {
             | Op::Less
             | Op::Equal
             | Op::Where => self.node(&format!("{op:?}"), arguments),
+            Op::Erfc | Op::Gamma | Op::LogGamma | Op::J0 | Op::J1 | Op::Voigt => {
+                unreachable!("`export` refuses the special functions")
+            }
             Op::Defined(_) => unreachable!("an export holds built-in operators only"),
         }
     }

@@ -56,7 +56,7 @@ fn named(variant: Variant) -> (String, String) {
 /// Returns a module of formulas as a search breeds them, and a pass with some of everything.
 fn generated(precision: Precision) -> [(String, String); 2] {
     let mut rng = Rng::stream(1, &[]);
-    let ops = [&[Op::Add, Op::Sub, Op::Mul, Op::Div].repeat(6), Op::ALL].concat();
+    let ops = [&[Op::Add, Op::Sub, Op::Mul, Op::Div].repeat(6), Op::ELEMENTARY].concat();
     let exprs: Vec<Expr> = (0..16).map(|index| random_expr(&mut rng, 4 * index, &ops, 10)).collect();
     let programs: Vec<Program> = exprs.iter().map(Program::sharing).collect();
     let module = compiled::source(Layout::new(true, precision, usize::MAX), &programs, true);
@@ -90,7 +90,7 @@ fn the_local_memory_of_a_pass_does_not_grow_with_its_reductions() {
 #[test]
 fn a_generation_compiles() {
     let stage = |ends, first, join| Stage {
-        body: random_expr(&mut Rng::stream(2, &[]), 30, Op::ALL, 2),
+        body: random_expr(&mut Rng::stream(2, &[]), 30, Op::ELEMENTARY, 2),
         columns: vec![StageInput::Cells(vec![first, first + 1]), StageInput::Numbers(vec![0.0; 2])],
         ends,
         join,

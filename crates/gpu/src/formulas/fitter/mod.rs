@@ -13,6 +13,7 @@ use rayon::prelude::*;
 
 use crate::drivers::{DeviceError, Driver};
 use crate::formulas::encode::kernel_enum;
+use crate::formulas::operators::refuse_special;
 use crate::formulas::table::Table;
 use crate::formulas::tape::{LossFormulas, MOST_NODES, Tape};
 use crate::runtime::device::{Device, Workload};
@@ -218,6 +219,7 @@ impl<D: Driver, T: Real> GpuFitter<D, T> {
 
 impl<D: Driver, T: Real> BatchFitter for GpuFitter<D, T> {
     fn fit(&self, fits: &mut [Fit]) -> Result<(), BackendError> {
+        refuse_special(fits.iter().filter_map(|fit| fit.expr.special_function()))?;
         let recorded =
             fits.par_iter_mut().with_min_len(256).map(|fit| Ok(Recorded { tape: self.record(fit)?, fit }));
         let mut fits = recorded.collect::<Result<Vec<_>, BackendError>>()?;
