@@ -23,6 +23,7 @@ def simulate(point): return float(sum(point**2))
 """
 SHOWN = {
     "groups.md": r"fall\[red\] +25\.8",
+    "calibration-curve.md": r"half +4\.09 +0\.16",
     "calibrate.md": r"tau +16\.96",
     "tutorial.md": r"accuracy (0\.9|1\.0)",
 }
@@ -41,7 +42,8 @@ def examples(page):
 )
 def test_the_examples_run(page, evolute, rng):
     shutil.copytree(ROOT / "examples", evolute.folder / "examples")
-    shutil.copy(ROOT / "examples" / "penguins.csv", evolute.folder)
+    for name in ("dnase.csv", "penguins.csv"):
+        shutil.copy(ROOT / "examples" / name, evolute.folder)
     a, b, sigma = rng.uniform(1, 2, (3, 60))
     evolute.table({"a": a, "b": b, "sigma": sigma, "y": a * b})
     env = os.environ | {

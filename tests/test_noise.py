@@ -78,7 +78,7 @@ def test_a_column_that_a_formula_reads_is_not_guessed_to_be_the_target(evolute, 
     data = evolute.table({"y": measured["y"], "x": measured["x"], "y_err": measured["sigma"]})
     result = evolute.json("calibrate", "a + b*x", data)
     assert result["target"] == "y"
-    assert "--weights" in result["notes"][1]
+    assert result["noise"]["kind"] == "sigma"
     assert evolute.json("fit", data, "--template", "a + b*x", "--generations", 1)["target"] == "y"
 
     columns = {"x": measured["x"], "y": measured["y"], "w": measured["sigma"] / 2}

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from evolute import _native, _nvrtc
 
 if TYPE_CHECKING:
-    from evolute._calibrate import Calibration as Calibration
-    from evolute._calibrate import calibrate as calibrate
+    from evolute._calibration import Calibration as Calibration
+    from evolute._calibration import calibrate as calibrate
     from evolute._constants import Constant as Constant
     from evolute._evolve import Policy as Policy
     from evolute._evolve import evolve as evolve
@@ -37,7 +37,7 @@ _nvrtc.announce()
 
 # Each is imported on first use, so that the command and `kernel` do not wait for scikit-learn.
 _MODULES = {
-    "Calibration": "_calibrate",
+    "Calibration": "_calibration",
     "Constant": "_constants",
     "DeviceArray": "_kernel",
     "FrontMember": "_front",
@@ -52,7 +52,7 @@ _MODULES = {
     "Policy": "_evolve",
     "SymbolicClassifier": "_formulas",
     "SymbolicRegressor": "_formulas",
-    "calibrate": "_calibrate",
+    "calibrate": "_calibration",
     "evolve": "_evolve",
     "kernel": "_kernel",
     "minimize": "_minimize",

@@ -9,14 +9,16 @@ It imports only NumPy, so that `kernel` and `minimize` do not wait for scikit-le
 
 import datetime
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
+from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+Bounds: TypeAlias = Mapping[str, tuple[float | None, float | None] | float]
 Form: TypeAlias = Literal["date", "time"] | None
 
 REAL_KINDS = "biuf"
@@ -114,6 +116,24 @@ def interval(ends: Any, what: str) -> tuple[float, float]:
         -np.inf if low is None else float(floats(low, what)),
         np.inf if high is None else float(floats(high, what)),
     )
+
+
+def ranges(bounds: Bounds | None) -> dict[str, tuple[float, float]]:
+    """The ends for each name, of which one number is both."""
+    if not isinstance(bounds, Mapping | None):
+        raise TypeError(f"bounds must be a dict such as {{'k': (0, None)}}, not {bounds!r}")
+    ends = {}
+    for name, given in (bounds or {}).items():
+        pair = (given, given) if isinstance(given, Real) else given
+        if np.shape(pair) != (2,):
+            raise ValueError(f"the bounds of `{name}` must be a pair (low, high), not {given!r}")
+        ends[name] = interval(pair, f"the bounds of `{name}`")
+    return ends
+
+
+def range_texts(bounds: Bounds | None) -> list[str]:
+    """The same as the command takes them."""
+    return [f"{name}={low!r}:{high!r}" for name, (low, high) in ranges(bounds).items()]
 
 
 def is_missing(cell: Any) -> bool:

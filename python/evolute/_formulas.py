@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from evolute import _auxiliary, _constants, _features, _inputs
 from evolute._checkpoint import Path
-from evolute._data import Floats
+from evolute._data import Bounds, Floats
 from evolute._native.search import Model
 from evolute._options import RandomState
 from evolute._symbolic import SymbolicEstimator, chosen
@@ -65,6 +65,9 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
     template : str, optional
         The shape of every formula, such as `"f(x, z)*exp(-k*t) + c[site]"`: `f` is searched for,
         `k` is fitted, and `c` is fitted for each site. A data frame's `site` may hold text.
+    bounds : dict, optional
+        `(low, high)` for any of the template's constants, such as `{"k": (0, None)}`. One number
+        fixes it.
     units : dict or str, optional
         The unit of each column and of `y`, such as `{"v": "m/s", "y": "J"}`, or `"headers"` to
         read them from names such as `v (m/s)`. A series `y` goes by its own name.
@@ -165,6 +168,7 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         require: Texts = None,
         start: Texts = None,
         template: str | None = None,
+        bounds: Bounds | None = None,
         units: Mapping[str, str] | str | None = None,
         strict_units: bool = False,
         rising: Texts = None,
@@ -196,6 +200,7 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         self.require = require
         self.start = start
         self.template = template
+        self.bounds = bounds
         self.units = units
         self.strict_units = strict_units
         self.rising = rising

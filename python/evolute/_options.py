@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
+from evolute import _data
 from evolute._native import search
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ def of(estimator: "SymbolicEstimator") -> dict[str, Any]:
     """The options of its search, by their names in the table."""
     derived = {
         "balanced": estimator._is_balanced(),
+        "bounds": _data.range_texts(getattr(estimator, "bounds", None)),
         "operators": _operators(estimator.operators),
         "seed": seed(estimator.random_state, estimator.checkpoint),
         "islands": _islands(estimator.islands),

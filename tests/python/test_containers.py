@@ -257,8 +257,10 @@ def test_the_native_module_reads_any_layout_by_itself(hold):
         optimizer = evolute.Optimizer([(0, 1)], "swarm", population=ROWS, seed=0)
         optimizer.ask()
         optimizer._native.tell(hold(data.y[:, None]), hold(data.X - 2.5), np.empty((ROWS, 0)))
+        rows = _native.calibrate.Table([(*column, None) for column in columns])
+        calibration, _ = _native.calibrate.run([("a*t", [])], rows, options, None, None, tuple)
         return [
-            _native.calibrate.run("a*t", columns, [], options, None, None)[0]["parameters"],
+            calibration.estimates(),
             model.formula().intervals(table, 0.9, None),
             index.search(hold(data.X), hold(data.new), 3, None),
             (optimizer.result.x, optimizer.result.fun),

@@ -19,7 +19,7 @@ ONLY_IN_THE_TABLE = {
     *("columns", "task", "balanced", "without", "breadth"),
 }
 ONLY_FOR_REGRESSION = {
-    *("ignore", "noise", "loss", "require", "start", "template"),
+    *("ignore", "noise", "loss", "require", "start", "template", "bounds"),
     *("units", "strict_units", "rising", "falling", "positive"),
 }
 

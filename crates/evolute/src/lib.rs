@@ -20,7 +20,7 @@
 //! | Fit a network or neighbours, or weigh them against a formula | [`Learner`], [`Compare`] |
 //! | Find nearest points, or evolve a network's weights | [`NeighbourIndex`], [`Policy`] |
 //! | Find an optimum | [`Minimizer`], or [`Optimizer`] to ask and tell |
-//! | Fit the parameters of a given formula | [`Calibrate`] |
+//! | Fit the parameters of a given model, with their errors | [`Calibrate`] |
 //! | Find a short round trip | [`TourSearch`] |
 //!
 //! Work is spread over the current [rayon] thread pool, and no result depends on its size.
@@ -59,13 +59,14 @@ mod search;
 mod threads;
 mod tour;
 
-pub use calibrate::{Calibrate, CalibrateProgress, Calibration, Estimate};
+pub use calibrate::{Calibrate, CalibrateProgress, ModelFunction};
 pub use compare::{Compare, CompareProgress, Comparison, Contender};
 pub use data::inspection::{ColumnSummary, Inspection};
 pub use data::reader::Reader;
 pub use data::table::Table;
 pub use device::{Check, DeviceStatus, devices, test_devices};
 pub use error::Error;
+pub use evolute_calibrate::LackOfFit;
 #[doc(hidden)]
 pub use evolute_core::Cancellation;
 pub use evolute_core::{Mode, Precision, Stop};
@@ -81,14 +82,17 @@ pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput}
 pub use learn::{LearnProgress, Learner, NeighbourIndex, Neighbours, Policy};
 pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};
 pub use model::{
-    Activation, BlackBox, ChiSquared, ClassScore, Constant, Fit, Formula, Input, Knn, Learned, Learning,
-    Method, Mlp, Model, NoiseModel, Spread, Training, Trend,
+    Activation, BlackBox, Calibration, ChiSquared, ClassScore, Constant, Estimate, Fit, Formula, Input, Knn,
+    Learned, Learning, Method, Mlp, Model, NoiseModel, Output, Spread, Training, Trend,
 };
 pub use model_file::SavedModel;
 #[doc(inline)]
 pub use options::{Device, Devices, Kind, Noise, Task};
 pub use predict::scoring::{Scores, Scoring, eval};
+pub use predict::solve::Solved;
 pub use predict::values::Values;
+#[doc(hidden)]
+pub use report::Figure;
 pub use run::checkpoint::Checkpoint;
 pub use search::{Cluster, Progress, Search, Worker};
 pub use threads::with_threads;

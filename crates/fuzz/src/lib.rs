@@ -1,10 +1,11 @@
 //! Each of Evolute's parsers as a function of arbitrary bytes, which must neither panic nor hang.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use evolute::{
-    Checkpoint, Cities, Device, Error, Format, Learner, Minimizer, Mlp, Reader, SavedModel, Search, Table,
-    Variable,
+    Calibrate, Calibration, Checkpoint, Cities, Device, Error, Format, Learner, Minimizer, Mlp, Reader,
+    SavedModel, Search, Table, Variable,
 };
 use evolute_core::{Digits, ParseErrorKind, Program, parse, print};
 use tempfile::TempDir;
@@ -13,9 +14,10 @@ use tempfile::TempDir;
 pub type Parser = fn(&[u8]) -> bool;
 
 /// Each has a folder of inputs that it accepts, in `seeds/`.
-pub const PARSERS: [(&str, Parser); 7] = [
+pub const PARSERS: [(&str, Parser); 8] = [
     ("formulas", formulas),
     ("templates", templates),
+    ("calibrations", calibrations),
     ("units", units),
     ("tables", tables),
     ("tsplib", tsplib),
@@ -69,6 +71,27 @@ fn templates(bytes: &[u8]) -> bool {
         Some(("costs", costs)) => search.costs(costs),
         _ => search.define(line),
     }))
+}
+
+/// The first line is the model, and each other an option and its value.
+fn calibrations(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let mut lines = text.lines();
+    let job =
+        Calibrate::new(lines.next().unwrap_or_default()).generations(1).time(Duration::from_millis(200));
+    let job = lines.fold(job, |job, line| match line.split_once(' ') {
+        Some(("sigma", sigma)) => job.sigma(sigma),
+        Some(("x-sigma", sigma)) => job.x_sigma(sigma),
+        Some(("loss", loss)) => job.loss(loss),
+        Some(("or", formula)) => job.candidate(formula),
+        Some(("bound", parameter)) => job.bound(parameter, 0.0..=1.0),
+        _ => job.derive(line),
+    });
+    job.run(&TABLE).is_ok_and(|fit| {
+        assert!(Calibration::from_json(&fit.to_json()).is_ok(), "{}", fit.to_json());
+        drop(fit.report(&TABLE, None));
+        true
+    })
 }
 
 fn units(bytes: &[u8]) -> bool {
@@ -128,6 +151,12 @@ fn models(bytes: &[u8]) -> bool {
             }
             SavedModel::BlackBox(model) => {
                 drop(table(model.inputs()).map(|table| model.predict(&table, Device::Cpu)));
+                drop(model.export(formats[bytes.len() % formats.len()]));
+            }
+            SavedModel::Calibration(model) => {
+                drop(
+                    table(&model.inputs()).map(|table| (model.predict(&table), model.intervals(&table, 0.9))),
+                );
                 drop(model.export(formats[bytes.len() % formats.len()]));
             }
             _ => unreachable!("a new kind of model needs fuzzing too"),

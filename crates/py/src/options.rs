@@ -30,7 +30,7 @@ fn words(value: &Bound<'_, PyAny>, syntax: Syntax) -> PyResult<Vec<OsString>> {
     Ok(match syntax {
         Syntax::Switch => vec![value.extract::<bool>()?.to_string().into()],
         Syntax::Count | Syntax::Whole => vec![value.extract::<u64>()?.to_string().into()],
-        Syntax::Seconds => vec![value.extract::<f64>()?.to_string().into()],
+        Syntax::Seconds | Syntax::Real => vec![value.extract::<f64>()?.to_string().into()],
         Syntax::Path => vec![value.extract::<PathBuf>()?.into()],
         Syntax::Text | Syntax::Pairs => vec![value.extract::<String>()?.into()],
         Syntax::Texts | Syntax::Names => {

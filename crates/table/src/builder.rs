@@ -13,7 +13,7 @@ use crate::cell::{Cell, Kind, Stored, Style, truth};
 use crate::column::{Column, Flaw, Form, Values};
 use crate::dates::Order;
 use crate::error::{list, quoted};
-use crate::labels::{Labels, Words, spelled};
+use crate::labels::{Labels, MOST_GROUP_LABELS, MOST_LABELS, Words, spelled};
 use crate::marks;
 use crate::number::{Marks, Written};
 use crate::places::Places;
@@ -48,6 +48,8 @@ pub(crate) struct ColumnBuilder {
 #[derive(Clone, Default)]
 struct Texts {
     vocabulary: Words,
+    /// Whether it keeps as many texts as there can be groups.
+    names_groups: bool,
     /// Whether there are too many different texts to keep. No value is kept then.
     overflows: bool,
     /// How many cells of each sort there are, and the line and text of the first.
@@ -64,7 +66,8 @@ struct Texts {
 
 impl Texts {
     fn code(&mut self, text: &str) -> f64 {
-        let code = if self.overflows { None } else { self.vocabulary.code(text) };
+        let code =
+            if self.overflows { None } else { self.vocabulary.code(text, most_labels(self.names_groups)) };
         self.overflows = code.is_none();
         code.map_or(f64::NAN, boxed)
     }
@@ -134,6 +137,7 @@ impl ColumnBuilder {
             return self.push_missing();
         }
         let texts = self.texts.get_or_insert_default();
+        texts.names_groups = style.names_groups;
         let (sort, value) = match if style.is_labelled { Cell::Word } else { Cell::read(text, style) } {
             // Among numbers `None` is a missing value, and among words it is as good a label as `Mild`.
             Cell::Missing if marks::may_be_label(text) && (style.is_text || text != "NA") => {
@@ -166,6 +170,7 @@ impl ColumnBuilder {
         ours.missing += theirs.missing;
         ours.summaries.extend(theirs.summaries.iter().map(|&(row, summary)| (rows_before + row, summary)));
         ours.overflows |= theirs.overflows;
+        ours.names_groups |= theirs.names_groups;
         for sort in 0..=WORD {
             ours.counts[sort] += theirs.counts[sort];
             if ours.firsts[sort].is_none() {
@@ -263,8 +268,11 @@ impl ColumnBuilder {
             // `Yes` and `yes` are one label, spelled as it first was.
             let first =
                 |word| words.iter().find(|other| truth(word).is_some() && truth(other) == truth(word));
-            let labels =
-                labels(values.clone(), words.iter().map(|word| first(word).map(|word| word.to_string())));
+            let labels = labels(
+                values.clone(),
+                style,
+                words.iter().map(|word| first(word).map(|word| word.to_string())),
+            );
             unbox(&mut values, words.iter().map(|word| truth(word).map(f64::from)));
             return column(Values::Numbers(values), Some(Form::Boolean), labels);
         }
@@ -301,12 +309,13 @@ impl ColumnBuilder {
             && (different_words <= 1
                 || real_words().all(|word| marks::is_censored(word))
                 || (different_words <= FEW_WORDS && are_measured(&values, &words, style, different_words)));
+        let different: HashSet<&str> = words.iter().copied().collect();
         let names = words.iter().map(|&word| {
             let is_label =
                 style.is_labelled || !marks::may_be_label(word) || marks::is_label_among(word, &words);
-            is_label.then(|| label(word, style, &words))
+            is_label.then(|| label(word, style, &different))
         });
-        let labels = if overflows { None } else { labels(values, names) };
+        let labels = if overflows { None } else { labels(values, style, names) };
         column(
             if valued >= counts[WORD] || is_marked { Values::Mixed(flaw) } else { Values::Text(flaw) },
             None,
@@ -346,17 +355,24 @@ fn unbox(values: &mut [f64], of_words: impl Iterator<Item = Option<f64>>) {
     }
 }
 
-fn labels(values: Vec<f64>, of_words: impl Iterator<Item = Option<String>>) -> Option<Labels> {
+fn most_labels(names_groups: bool) -> usize {
+    if names_groups { MOST_GROUP_LABELS } else { MOST_LABELS }
+}
+
+fn labels(values: Vec<f64>, style: &Style, of_words: impl Iterator<Item = Option<String>>) -> Option<Labels> {
     let of_words: Vec<Option<String>> = of_words.collect();
-    Labels::of(values.into_iter().map(|value| match unboxed(value) {
-        Some(code) => of_words[code].as_deref().map(Cow::Borrowed),
-        None => spelled(value).map(Cow::Owned),
-    }))
+    Labels::at_most(
+        most_labels(style.names_groups),
+        values.into_iter().map(|value| match unboxed(value) {
+            Some(code) => of_words[code].as_deref().map(Cow::Borrowed),
+            None => spelled(value).map(Cow::Owned),
+        }),
+    )
 }
 
 /// One spelling for `9` and `9.0`, and for an accent stored with its letter or after it. `007` and `1E1` stay codes,
 /// and so does `1.10` if `1.1` is among the column's `words`.
-fn label(word: &str, style: &Style, words: &[&str]) -> String {
+fn label(word: &str, style: &Style, words: &HashSet<&str>) -> String {
     let bare = word.trim_end_matches('0');
     let has_twin = bare != word && word.contains('.') && !bare.ends_with('.') && words.contains(&bare);
     let is_code = word.len() > 15

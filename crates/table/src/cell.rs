@@ -24,6 +24,8 @@ pub(crate) struct Style {
     pub is_text: bool,
     /// Whether every cell that is not empty is a label.
     pub is_labelled: bool,
+    /// Whether it may name groups of rows, and so keeps more labels than usual.
+    pub names_groups: bool,
     /// Whether a spreadsheet's error, or a value that `#` has struck out, is missing and no bad cell.
     pub forgives_errors: bool,
     /// Two of its cells that are one number, and would be two labels.

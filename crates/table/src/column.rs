@@ -135,8 +135,10 @@ impl Column {
         }
         if let Some(Labels { names, mut codes }) = self.labels.take() {
             change(&mut codes);
-            self.labels =
-                Labels::of(codes.iter().map(|&code| (!code.is_nan()).then(|| &names[code as usize])));
+            self.labels = Labels::at_most(
+                names.len(),
+                codes.iter().map(|&code| (!code.is_nan()).then(|| &names[code as usize])),
+            );
         }
     }
 
@@ -150,16 +152,30 @@ impl Column {
         Err(TableError(format!("{file}, {place}, column {}: {text} {reason}", quoted(&self.name))))
     }
 
-    /// The column as labels, whatever it holds, unless too many of them differ.
-    pub fn as_labels(&self) -> Option<Cow<'_, Labels>> {
+    /// The column as labels, whatever it holds, unless more than the `most` of them differ.
+    pub fn as_labels(&self, most: usize) -> Option<Cow<'_, Labels>> {
         match (&self.labels, &self.values) {
             (None, Values::Numbers(numbers)) => {
+                // Each different number is spelled once, and a group's rows mostly stand together.
+                let mut different: Vec<f64> = Vec::new();
+                let mut places = std::collections::HashMap::new();
+                let mut codes = Vec::with_capacity(numbers.len());
+                for run in numbers.chunk_by(|a, b| a.to_bits() == b.to_bits()) {
+                    let place = *places.entry(run[0].to_bits()).or_insert(different.len());
+                    different.extend((place == different.len()).then_some(run[0]));
+                    codes.resize(codes.len() + run.len(), place as f64);
+                    if different.len() > 2 * most {
+                        return None;
+                    }
+                }
                 let label = |&value: &f64| {
                     spelled(value).map(|plain| self.form.map_or(plain, |form| form.spell(value)))
                 };
-                Labels::of(numbers.iter().map(label)).map(Cow::Owned)
+                let labels = Labels::at_most(most, different.iter().map(label))?;
+                codes.iter_mut().for_each(|code| *code = labels.codes[*code as usize]);
+                Some(Cow::Owned(Labels { codes, ..labels }))
             }
-            (labels, _) => labels.as_ref().map(Cow::Borrowed),
+            (labels, _) => labels.as_ref().filter(|labels| labels.names.len() <= most).map(Cow::Borrowed),
         }
     }
 }

@@ -64,7 +64,7 @@ pub use column::{Column, Flaw, Form, Values};
 pub use dates::Clock;
 pub use error::{TableError, list, quoted};
 pub use gzip::{Gunzip, is_gzip};
-pub use labels::{Labels, MOST_LABELS};
+pub use labels::{Labels, MOST_GROUP_LABELS, MOST_LABELS};
 pub use options::{Known, Options};
 pub use table::Table;
 pub use units::{differ_in_unit, is_same_unit};

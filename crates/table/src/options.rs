@@ -49,6 +49,8 @@ pub struct Options {
     /// Whether every row of the file must keep its place, so that results line up with it. A row of empty cells, or
     /// of totals, is then a row of missing values, and a row that starts with `#` is no comment.
     pub keeps_every_row: bool,
+    /// Whether any column of text may name groups of rows, of which there can be many thousands.
+    pub expects_groups: bool,
     pub(crate) given: Vec<(&'static str, String)>,
 }
 

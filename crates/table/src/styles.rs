@@ -70,6 +70,7 @@ pub(crate) fn guess<'c>(
             unit: if is_text { None } else { votes.unit().map(str::to_owned) },
             is_text,
             is_labelled,
+            names_groups: options.expects_groups || trained.is_some_and(|known| known.is_labelled),
             forgives_errors: options.keeps_every_row,
             twins: if is_text { None } else { votes.twins() },
         }

@@ -21,7 +21,7 @@ pub(crate) type Set = u128;
 
 /// A model is a formula whose parameters are constants at known places.
 #[derive(Clone, Debug)]
-pub struct Model {
+pub(crate) struct Model {
     /// This is the formula as it was given, with a variable for each parameter after those of the `columns`.
     pub(crate) formula: Expr,
     pub(crate) columns: usize,
@@ -90,6 +90,35 @@ impl Model {
         self.free.positions()[..self.free.linear()].contains(&self.places[parameter][0])
     }
 
+    /// Says whether a `formula` is linear in all its variables after the first `columns`.
+    pub(crate) fn is_linear_in_all(formula: &Expr, columns: usize) -> bool {
+        let mut read: Vec<usize> = formula.variables().filter(|variable| *variable >= columns).collect();
+        read.sort_unstable();
+        read.dedup();
+        let formula = formula
+            .renumber(|variable| variable.min(columns) + read.partition_point(|other| *other < variable));
+        Self::new(&formula, columns, vec![Interval::EVERYTHING; read.len()]).nonlinear().next().is_none()
+    }
+
+    /// Says whether a parameter is a factor or a divisor of an exponential or a power that has parameters and columns.
+    pub(crate) fn scales_an_exponential(&self, parameter: usize) -> bool {
+        let tree = &self.tree;
+        let is_product =
+            |node: &usize| matches!(self.expr.nodes()[*node], Node::Op(Op::Mul | Op::Div | Op::Neg));
+        // This is the root of the product of which a node is a factor.
+        let product = |node: usize| {
+            std::iter::successors(Some(node), |&node| tree.parent[node].filter(is_product)).last()
+        };
+        let is_exponential = |&node: &usize| match self.expr.nodes()[node] {
+            Node::Op(Op::Exp | Op::Pow) => tree.below[node - 1] != 0 || tree.column[node - 1].is_some(),
+            _ => false,
+        };
+        let mut exponentials = (0..self.expr.size())
+            .filter(|&node| tree.below[node] != 0 && tree.column[node].is_some())
+            .filter(is_exponential);
+        exponentials.any(|node| self.places[parameter].iter().any(|&place| product(place) == product(node)))
+    }
+
     /// Returns the parameters that need a starting value.
     pub(crate) fn nonlinear(&self) -> impl Iterator<Item = usize> {
         self.all().filter(|&parameter| !self.is_fixed(parameter) && !self.is_linear(parameter))
@@ -126,6 +155,15 @@ impl Model {
 
     pub(crate) fn values(&self, expr: &Expr) -> Vec<f64> {
         self.all().map(|parameter| self.get(expr, parameter)).collect()
+    }
+
+    /// Returns the formula at these `values`, whatever the bounds are.
+    pub(crate) fn at(&self, values: &[f64]) -> Expr {
+        let mut expr = self.expr.clone();
+        for (places, &value) in self.places.iter().zip(values) {
+            places.iter().for_each(|&place| expr.set_constant(place, value));
+        }
+        expr
     }
 
     /// Gives the parameter the nearest finite value that its bounds allow.

@@ -100,15 +100,19 @@ impl Phase {
 
     /// Moves each phase in `expr` by whole turns, as near to its home as its bounds allow.
     pub fn wrap_all(model: &Model, expr: &mut Expr, rows: &Sample) {
-        for Self { parameter, turn, home } in Self::all(model, expr, rows) {
-            let value = model.get(expr, parameter);
-            let Interval { low, high } = model.bounds[parameter];
-            let nearest = value - turn * ((value - home.clamp(low, high)) / turn).round();
-            let choices = [nearest, nearest + turn, nearest - turn];
-            if let Some(wrapped) = choices.into_iter().find(|&value| model.allows(parameter, value)) {
-                model.set(expr, parameter, wrapped);
+        for phase in Self::all(model, expr, rows) {
+            let wrapped = phase.wrapped(model.get(expr, phase.parameter), model.bounds[phase.parameter]);
+            if model.allows(phase.parameter, wrapped) {
+                model.set(expr, phase.parameter, wrapped);
             }
         }
+    }
+
+    /// Returns `value` moved by whole turns, as near to its home as these bounds allow, or else as it is.
+    pub fn wrapped(&self, value: f64, Interval { low, high }: Interval) -> f64 {
+        let nearest = value - self.turn * ((value - self.home.clamp(low, high)) / self.turn).round();
+        let choices = [nearest, nearest + self.turn, nearest - self.turn];
+        choices.into_iter().find(|choice| (low..=high).contains(choice)).unwrap_or(value)
     }
 }
 

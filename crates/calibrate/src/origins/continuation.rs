@@ -7,11 +7,11 @@
 
 use evolute_core::{Expr, Halt, dot, reference};
 
-use crate::finish::qr::slopes;
-use crate::finish::svd::Svd;
+use super::slopes::slopes;
 use crate::model::waves::Phase;
 use crate::origins::Centred;
 use crate::sample::Sample;
+use crate::solve::svd::Svd;
 
 const MAX_STRIDES: usize = 60;
 const CORRECTIONS: usize = 6;
@@ -56,7 +56,7 @@ struct Path<'a> {
 
 impl Path<'_> {
     fn slopes(&self, expr: &Expr, places: &[Vec<usize>]) -> Vec<Vec<f64>> {
-        self.curve.data.with_data(|data| slopes(expr, places, data, 0..self.curve.data.count()))
+        self.curve.data.with_data(|data| slopes(expr, places, data))
     }
 
     /// Returns the change in each moved parameter as the share of the origins falls by 1.
@@ -68,7 +68,7 @@ impl Path<'_> {
             origins.iter().zip(&by_origin).map(|(origin, slopes)| origin.rate(share) * slopes[row]).sum()
         };
         let by_share: Vec<f64> = (0..self.curve.data.count()).map(by_share).collect();
-        Svd::of(&self.slopes(expr, &model.places), moved).solve(&by_share, 0.0).changes
+        Svd::of(&self.slopes(expr, &model.places), moved).solve(&by_share)
     }
 
     /// Returns `expr` a `stride` further on. All but phases may go `by_ratio`, and else go in a straight
@@ -116,7 +116,7 @@ impl Path<'_> {
     fn stepped(&self, mut expr: Expr, parameters: &[usize]) -> Expr {
         let model = &self.centred.model;
         let columns = self.slopes(&expr, &model.places);
-        let changes = Svd::of(&columns, parameters).solve(&columns[model.places.len()], 0.0).changes;
+        let changes = Svd::of(&columns, parameters).solve(&columns[model.places.len()]);
         for (&parameter, change) in parameters.iter().zip(changes) {
             let value = model.get(&expr, parameter) + change;
             model.set(&mut expr, parameter, value);

@@ -9,15 +9,17 @@
 //! the origin is a combination of its slopes by the parameters, whatever their values are.
 
 pub(crate) mod continuation;
+mod slopes;
 
 use evolute_core::{Expr, Halt, Interval, Node, Op, Rng};
 use rayon::prelude::*;
 
-use crate::finish::qr::{norm, slopes};
-use crate::finish::svd::Svd;
 use crate::model::{Model, Set};
 use crate::sample::{Sample, ends};
 use crate::search::starts::Starts;
+use crate::solve::svd::Svd;
+use crate::solve::triangle::norm;
+use slopes::slopes;
 
 /// A column is far from zero if that is more than this many of its ranges away.
 const FAR: f64 = 2.0;
@@ -139,7 +141,7 @@ impl Centred {
         let moved: Vec<usize> = model.all().filter(is_moved).collect();
         let mut bounds = model.bounds.clone();
         for &parameter in &moved {
-            bounds[parameter] = Interval { low: f64::NEG_INFINITY, high: f64::INFINITY };
+            bounds[parameter] = Interval::EVERYTHING;
         }
         Self { model: Model::new(&Expr::new(nodes), model.columns, bounds), origins, moved }
     }
@@ -150,8 +152,7 @@ impl Centred {
         let rows = &starts.rows;
         let origins = self.origins.iter().map(|origin| vec![origin.place]);
         let places: Vec<Vec<usize>> = model.places.iter().cloned().chain(origins).collect();
-        let slopes_at =
-            |expr: &Expr| rows.data.with_data(|data| slopes(expr, &places, data, 0..rows.data.count()));
+        let slopes_at = |expr: &Expr| rows.data.with_data(|data| slopes(expr, &places, data));
         // Many values are outside a formula's domain, or flatten it.
         for _ in 0..8 {
             if halt.is_due() {
@@ -160,7 +161,11 @@ impl Centred {
             let mut expr = starts.fresh(rng);
             let terms = slopes_at(&expr);
             for parameter in self.moved.iter().copied().filter(|&parameter| model.is_linear(parameter)) {
-                model.set(&mut expr, parameter, rng.sign() * rng.uniform(0.5, 1.0) / norm(&terms[parameter]));
+                model.set(
+                    &mut expr,
+                    parameter,
+                    rng.sign() * rng.uniform(0.5, 1.0) / norm(terms[parameter].iter().copied()),
+                );
             }
             let mut columns = slopes_at(&expr);
             let residuals = columns.pop()?;
@@ -190,17 +195,17 @@ fn absorbers(model: &Model, trials: &[Trial], group: &[usize]) -> Option<Set> {
     for Trial { by_parameters, by_origin } in trials {
         let row_slope = |row: usize| group.iter().map(|&site| by_origin[site][row]).sum();
         let mut slope: Vec<f64> = (0..by_origin[0].len()).map(row_slope).collect();
-        let length = norm(&slope);
+        let length = norm(slope.iter().copied());
         if !length.is_normal() {
             continue;
         }
         slope.iter_mut().for_each(|entry| *entry /= length);
-        if norm(&by_parameters.unexplained(&slope)) > NEGLIGIBLE {
+        if norm(by_parameters.unexplained(&slope).into_iter()) > NEGLIGIBLE {
             failures += 1;
             continue;
         }
         passes += 1;
-        let changes = by_parameters.solve(&slope, 0.0).changes;
+        let changes = by_parameters.solve(&slope);
         for ((votes, change), length) in votes.iter_mut().zip(changes).zip(&by_parameters.lengths) {
             *votes += usize::from((change * length).abs() > NEGLIGIBLE);
         }

@@ -6,10 +6,10 @@
 //! that a fit misses, and to the frequencies that it lacks. Chains share nothing else, which makes
 //! the number that end at one optimum evidence that there is no better one.
 
-use evolute_core::{Data, Differentiator, Expr, Fit, Fitter, Halt, Precision, Rng};
+use evolute_core::{Data, Differentiator, Expr, Fit, Fitter, Halt, Loss, Precision, Rng};
 use rayon::prelude::*;
 
-use crate::blocks::Blocks;
+use crate::all_rows::AllRows;
 use crate::model::Model;
 use crate::model::waves::{Phase, alias_penalty};
 use crate::sample::Sample;
@@ -42,16 +42,19 @@ const NEW_PERIODOGRAM: f64 = 0.95;
 pub(crate) struct Tolerance {
     /// This is the residual that rounding alone may leave.
     rounding: f64,
+    /// Local fits end within this share of the root of their optimum's loss.
+    share: f64,
 }
 
 impl Tolerance {
     pub fn of(rows: &Sample) -> Self {
         let size = rows.data.target.iter().map(|value| value.abs()).sum::<f64>() / rows.data.count() as f64;
-        Self { rounding: 1e-13 * size }
+        // A loss with a corner is approached slowly.
+        Self { rounding: 1e-13 * size, share: if rows.data.loss == Loss::Squared { 1e-7 } else { 1e-3 } }
     }
 
     pub fn is_better(self, loss: f64, than: f64) -> bool {
-        loss.sqrt() * (1.0 + 1e-7) + self.rounding < than.sqrt()
+        loss.sqrt() * (1.0 + self.share) + self.rounding < than.sqrt()
     }
 
     pub fn is_same(self, loss: f64, other: f64) -> bool {
@@ -121,7 +124,7 @@ impl<'a> Chains<'a> {
     }
 
     fn residuals(&self, expr: &Expr) -> Vec<f64> {
-        let residuals = |data: Data<'_>| Blocks::new(data, self.processor).residuals(expr, &Halt::default());
+        let residuals = |data: Data<'_>| AllRows::new(data, self.processor).residuals(expr, &Halt::default());
         self.starts.rows.data.with_data(residuals).expect("nothing halts it")
     }
 
@@ -140,6 +143,8 @@ impl<'a> Chains<'a> {
     fn explore(&self, best: Option<&Expr>, rng: &mut Rng, halt: &Halt) -> Vec<Fit> {
         let model = self.starts.model;
         let stretches = best.map(|best| self.missed_stretches(best, rng)).unwrap_or_default();
+        // A cutoff of 0 spares the pass that would confirm a squared loss. Any other needs its steps.
+        let cutoff = if self.starts.rows.data.loss == Loss::Squared { 0.0 } else { f64::INFINITY };
         let mut start = |_| {
             let expr = match best {
                 Some(best) if rng.chance(0.75) => {
@@ -149,8 +154,7 @@ impl<'a> Chains<'a> {
                 }
                 _ => self.starts.fresh(rng),
             };
-            // A cutoff of 0 spares the pass that would confirm the loss.
-            Fit { steps: 0, cutoff: 0.0, ..Fit::new(expr, model.linear.clone()) }
+            Fit { steps: 0, cutoff, ..Fit::new(expr, model.linear.clone()) }
         };
         let mut screened = self.fit_locally(vec![start(0)], &Halt::default());
         if model.nonlinear().next().is_some() && !halt.is_due() {

@@ -13,12 +13,12 @@
 mod canonical;
 mod chains;
 mod misfits;
-mod periodogram;
+pub(crate) mod periodogram;
 pub(crate) mod starts;
 
 use evolute_core::{BackendError, Differentiator, Expr, Fit, Halt, Rng, Search, Stop};
 
-use crate::blocks::Blocks;
+use crate::all_rows::AllRows;
 use crate::model::Model;
 use crate::sample::{SAMPLE_SIZE, Sample};
 use crate::search::canonical::canonicalise;
@@ -45,7 +45,7 @@ const TRIED_PHASES: usize = 2;
 
 pub(crate) struct GlobalSearch<'a> {
     pub chains: Chains<'a>,
-    table: &'a Blocks<'a>,
+    table: &'a AllRows<'a>,
     processor: &'a dyn Differentiator,
     seed: u64,
     /// It cuts a generation short.
@@ -64,7 +64,7 @@ pub(crate) struct GlobalSearch<'a> {
 impl<'a> GlobalSearch<'a> {
     pub fn new(
         model: &'a Model,
-        table: &'a Blocks<'a>,
+        table: &'a AllRows<'a>,
         sample: Sample,
         processor: &'a dyn Differentiator,
         seed: u64,

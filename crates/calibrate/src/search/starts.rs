@@ -413,6 +413,6 @@ impl Walk<'_> {
     }
 }
 
-fn log_uniform(rng: &mut Rng, least: f64, most: f64) -> f64 {
+pub(crate) fn log_uniform(rng: &mut Rng, least: f64, most: f64) -> f64 {
     rng.uniform(least.ln(), most.ln()).exp()
 }

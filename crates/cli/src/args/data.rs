@@ -82,6 +82,11 @@ impl Data {
         self.read_quietly().inspect(|table| output::notes(table.notes()))
     }
 
+    /// Does the same for a table in which a column may name very many groups.
+    pub fn read_groups(&self) -> Result<Table, Error> {
+        self.read_with(&self.reading.reader().expect_groups()).inspect(|table| output::notes(table.notes()))
+    }
+
     /// Reads the table so that a result can be given for each of its rows, by a model with these `inputs`.
     pub fn read_for(&self, inputs: &[Input]) -> Result<Table, Error> {
         self.read_with(&self.reading.reader().like(inputs).keep_every_row())

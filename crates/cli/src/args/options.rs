@@ -148,7 +148,9 @@ fn flag(spec: &'static Spec) -> Arg {
         Syntax::Switch => arg.action(ArgAction::SetTrue),
         Syntax::Path => arg.value_parser(value_parser!(PathBuf)),
         Syntax::Seconds => arg.value_parser(tried).allow_negative_numbers(true),
-        Syntax::Count | Syntax::Whole | Syntax::Text | Syntax::Pairs => arg.value_parser(tried),
+        Syntax::Count | Syntax::Whole | Syntax::Real | Syntax::Text | Syntax::Pairs => {
+            arg.value_parser(tried)
+        }
         Syntax::Texts | Syntax::Names => arg.value_parser(tried).action(ArgAction::Append),
     };
     match spec.section {

@@ -1,86 +1,78 @@
 //! The `calibrate` command.
 
-use std::io::{self, Write};
-use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
-use console::style;
-use evolute::{Calibrate, Calibration, Estimate, json};
+use evolute::{Calibrate, Calibration, json};
 
-use crate::args::Shared;
 use crate::args::data::Data;
 use crate::args::options::{Flags, after};
+use crate::args::{Shared, destination};
 use crate::error::Failure;
-use crate::output::{self, ending, significant};
+use crate::output::{self, estimates};
 use crate::{progress, signals};
 
+const EXAMPLES: &str = r#"Examples:
+  evolute calibrate "room + rise*exp(-minutes/tau)" cooling.csv --bound tau=0: --derive "half = tau*log(2)"
+  evolute calibrate "top[run]*dose/(dose + half)" assay.csv --sigma 0.02 --out curve.json --report curve.html"#;
+
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  evolute calibrate \"room + rise*exp(-minutes/tau)\" cooling.csv --bound tau=0:"
-)]
+#[command(after_help = EXAMPLES)]
 #[command(mut_arg("target", |flag| flag.help("The column to fit [default: the last]")))]
+#[command(mut_arg("noise", |flag| flag.help("How the target scatters: even, proportional, counts or auto [default: even]")))]
+#[command(mut_arg("groups", |flag| flag.help("A column that names each row's batch, whose rows may share an error")))]
+#[command(mut_arg("order", |flag| flag.help("A column that puts the rows in order, along which errors may persist")))]
 pub struct Arguments {
-    /// The model. Each name in it that is no column is a parameter
+    /// The model. Each name in it that is no column is a parameter, and k[COL] has a value for each label of COL.
+    /// Equations such as "u = a*x; v = a*x**2" fit several columns at once
     #[arg(allow_hyphen_values = true)]
     formula: String,
     #[command(flatten)]
     data: Data,
-    /// Keep a parameter in a range, such as k=0:5 or k=0: or fix it, as k=2
-    #[arg(long, value_name = "NAME=LOW:HIGH", value_parser = bound, display_order = after("weights"))]
-    bound: Vec<(String, RangeInclusive<f64>)>,
+    /// Save the model here, for predict and export
+    #[arg(long, value_name = "MODEL", display_order = after("seed"))]
+    out: Option<PathBuf>,
+    /// Write a page with the figure and the table here, to open in a browser
+    #[arg(long, value_name = "HTML", display_order = after("seed") + 1)]
+    report: Option<PathBuf>,
     #[command(flatten)]
     options: Flags<Calibrate>,
 }
 
-fn bound(text: &str) -> Result<(String, RangeInclusive<f64>), String> {
-    let end =
-        |text: &str, open: f64| if text.trim().is_empty() { Some(open) } else { text.trim().parse().ok() };
-    let parsed =
-        text.split_once('=').filter(|(_, range)| !range.trim().is_empty()).and_then(|(name, range)| {
-            let (low, high) = range.split_once(':').unwrap_or((range, range));
-            Some((name.trim().to_owned(), end(low, f64::NEG_INFINITY)?..=end(high, f64::INFINITY)?))
-        });
-    parsed.ok_or_else(|| "write a name and a range, such as k=0:5, k=0: or k=2".to_owned())
-}
-
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
+    let Arguments { formula, data, out, report, options } = arguments;
     shared.require_cpu("calibrate")?;
-    let table = arguments.data.read()?;
-    let Arguments { formula, bound, options, .. } = arguments;
+    destination::check_all(&data.path, &[(out, "the model"), (report, "the report")])?;
+    let has_groups = options.candidates.iter().chain([formula]).any(|text| text.contains('['));
+    let table = if has_groups { data.read_groups()? } else { data.read()? };
     let job = Calibrate::new(formula).with_options(options.for_table(&table)).interrupt(signals::interrupt());
-    let job = bound.iter().fold(job, |job, (name, range)| job.bound(name, range.clone()));
     let mut watch = progress::watch();
     let fit = job.run_with(&table, move |now| watch(now.share, &|| format!("RMSE {:.4e}", now.rmse)))?;
 
     output::notes(&fit.notes);
-    let names: Vec<String> = fit.parameters.iter().map(|parameter| format!("`{}`", parameter.name)).collect();
-    output::tell("note", &format!("took {} as parameters, since no column is named so", names.join(", ")));
+    output::tell("note", &format!("took {} as parameters, since no column is named so", parameters(&fit)));
     fit.warnings.iter().for_each(|warning| output::tell("warning", warning));
-    Ok(if shared.json {
-        output::json(json::calibration(&fit, options.seed()))
+    // Neither a full disk nor a closed pipe may cost the result its other way out.
+    let saved = out.as_ref().map(|out| fit.save(out)).transpose();
+    let shown = if shared.json {
+        output::json(json::calibration(&fit, true))
     } else {
-        output::print(|out| write(out, &fit, options.seed()))
-    }?)
+        output::print(|out| estimates::write(out, &fit, options.seed()))
+    };
+    let reported =
+        report.as_ref().map(|path| evolute::write_file(path, fit.report(&table, None)?)).transpose();
+    saved?;
+    reported?;
+    Ok(shown?)
 }
 
-fn write(out: &mut dyn Write, fit: &Calibration, seed: u64) -> io::Result<()> {
-    let width =
-        fit.parameters.iter().map(|parameter| parameter.name.len()).fold("parameter".len(), usize::max);
-    writeln!(
-        out,
-        "{}",
-        style(format!("{:width$} {:>16} {:>15}", "parameter", "value", "standard error")).dim()
-    )?;
-    for Estimate { name, value, standard_error, .. } in &fit.parameters {
-        let error = standard_error.map_or("-".to_owned(), |error| significant(error, 3));
-        writeln!(out, "{name:width$} {:>16} {error:>15}", significant(*value, 8))?;
+/// Lists the parameters of all the candidates, each once and without its groups.
+fn parameters(fit: &Calibration) -> String {
+    let mut names: Vec<&str> = Vec::new();
+    for estimate in [fit].into_iter().chain(&fit.rivals).flat_map(|fit| &fit.parameters) {
+        let name = estimate.name.split_once('[').map_or(&*estimate.name, |(name, _)| name);
+        if !names.contains(&name) {
+            names.push(name);
+        }
     }
-    writeln!(out, "\n{} = {}\n", fit.target.escape_debug(), style(&fit.formula).bold())?;
-    let r2 = if fit.r2.is_nan() { String::new() } else { format!(", R2 {:.6}", fit.r2) };
-    writeln!(out, "Residual sum of squares {} on {} rows{r2}.", significant(fit.rss, 8), fit.rows)?;
-    let done = format!("Searched for {:.1} s", fit.elapsed.as_secs_f64());
-    if fit.repeatable {
-        ending::write_repeatable(out, fit.stop, &done, seed, fit.generations)
-    } else {
-        ending::write(out, fit.stop, &done)
-    }
+    format!("`{}`", names.join("`, `"))
 }

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 
 use evolute::{Error, Format, SavedModel, json};
 
+use super::predict::refuse_flags;
 use crate::args::{Shared, destination};
 use crate::error::Failure;
 use crate::output;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A file saved by fit --out
+    /// A file saved by fit --out or calibrate --out
     model: PathBuf,
     /// c, rust, python, latex, excel or onnx
     #[arg(long, value_name = "FORMAT")]
@@ -22,7 +23,11 @@ pub struct Arguments {
     /// Use this rival of the recommended formula, from 1
     #[arg(long, value_name = "N", conflicts_with = "size")]
     rival: Option<usize>,
-    /// For latex: round constants to this many significant digits [default: every digit]
+    /// Use only this output of a calibration that has several
+    #[arg(long, value_name = "COL")]
+    target: Option<String>,
+    /// For latex: round constants to this many significant digits [default: every digit, or for a calibration as many
+    /// as each error warrants]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=17))]
     digits: Option<u8>,
     /// Write to this file [default: standard output]
@@ -37,29 +42,40 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     } else if arguments.to == Format::Onnx && (shared.json || std::io::stdout().is_terminal()) {
         return refuse("an ONNX model is not text: name a file for it with --out");
     }
+    let Arguments { to, size, rival, target, digits, .. } = arguments;
+    let digits = digits.map(usize::from);
+    if digits.is_some() && *to != Format::Latex {
+        return refuse("--digits is only for --to latex: code keeps every digit, to agree with predict");
+    }
+    let of_a_search = [("--size", size.is_some()), ("--rival", rival.is_some())];
+    let of_a_calibration = [("--target", target.is_some())];
     let (contents, formula, size) = match SavedModel::load(&arguments.model)? {
-        SavedModel::BlackBox(_) if arguments.size.is_some() || arguments.digits.is_some() => {
-            return refuse("--size and --digits are only for formulas, and this model has none");
+        SavedModel::BlackBox(model) => {
+            let flags = [&of_a_search[..], &of_a_calibration, &[("--digits", digits.is_some())]].concat();
+            refuse_flags(&flags, "formulas, and this model has none")?;
+            (model.export(*to)?, None, model.size())
         }
-        SavedModel::BlackBox(_) if arguments.rival.is_some() => {
-            return refuse("--rival is only for formulas, and this model has none");
-        }
-        SavedModel::BlackBox(model) => (model.export(arguments.to)?, None, model.size()),
         SavedModel::Formulas(model) => {
-            let formula = match arguments.rival {
-                Some(number) => model.rival(number)?,
-                None => arguments.size.map_or(Ok(model.recommended()), |size| model.within(size))?,
+            refuse_flags(&of_a_calibration, "a calibration, and this model is none")?;
+            let formula = match rival {
+                Some(number) => model.rival(*number)?,
+                None => size.map_or(Ok(model.recommended()), |size| model.within(size))?,
             };
-            let contents = match (arguments.to, arguments.digits) {
-                (format, None) => formula.export(format)?,
-                (Format::Latex, Some(digits)) => (formula.latex(Some(digits.into())) + "\n").into_bytes(),
-                _ => {
-                    return refuse(
-                        "--digits is only for --to latex: code keeps every digit, to agree with predict",
-                    );
-                }
+            let contents = match digits {
+                Some(_) => (formula.latex(digits) + "\n").into_bytes(),
+                None => formula.export(*to)?,
             };
             (contents, Some(formula.text()), formula.size())
+        }
+        SavedModel::Calibration(model) => {
+            refuse_flags(&of_a_search, "the result of a search, and this model is a calibration")?;
+            let chosen = target.as_ref().map(|target| model.output(target)).transpose()?;
+            let model = chosen.as_ref().unwrap_or(&model);
+            let contents = match digits {
+                Some(_) => (model.latex(digits) + "\n").into_bytes(),
+                None => model.export(*to)?,
+            };
+            (contents, Some(model.formula.clone()), model.size())
         }
         _ => unreachable!("the command is built with the library"),
     };

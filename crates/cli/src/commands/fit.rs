@@ -72,16 +72,9 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
 }
 
 pub fn check_destinations(arguments: &Arguments) -> Result<(), Error> {
-    let mut taken = vec![arguments.data.path.as_path()];
-    let Arguments { out, report, options, .. } = arguments;
-    for (path, what) in [(&options.checkpoint, "the checkpoint"), (out, "the model"), (report, "the report")]
-    {
-        if let Some(path) = path {
-            destination::check(path, what, &taken)?;
-            taken.push(path);
-        }
-    }
-    Ok(())
+    let Arguments { data, out, report, options, .. } = arguments;
+    let results = [(&options.checkpoint, "the checkpoint"), (out, "the model"), (report, "the report")];
+    destination::check_all(&data.path, &results)
 }
 
 fn show_profile(fit: &Fit, reading: Duration) {

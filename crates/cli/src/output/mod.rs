@@ -4,6 +4,7 @@
 //! [`evolute::json`].
 
 pub mod ending;
+pub mod estimates;
 pub mod front;
 pub mod values;
 

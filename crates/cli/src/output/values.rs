@@ -2,9 +2,16 @@
 
 use std::io;
 
-use evolute::{Values, json};
+use evolute::{Solved, Values, json};
 
 use crate::output::{self, Number};
+
+/// These are the predictions of one of a calibration's outputs.
+pub struct Output<'a> {
+    pub target: &'a str,
+    pub predicted: Values,
+    pub bounds: Option<Vec<[f64; 2]>>,
+}
 
 /// Prints the values of the user's own formula.
 pub fn values(computed: &Values, as_json: bool) -> io::Result<()> {
@@ -30,10 +37,61 @@ pub fn intervals(predicted: &Values, bounds: &[[f64; 2]], as_json: bool) -> io::
     if as_json {
         return output::json(json::intervals(predicted, bounds));
     }
+    bounded_column("prediction", &predicted.values, bounds)
+}
+
+/// Prints the inputs that give each row's target, with their intervals.
+pub fn solved(solved: &Solved, as_json: bool) -> io::Result<()> {
+    tell_remarks(&solved.values);
+    if as_json {
+        return output::json(json::solved(solved));
+    }
+    bounded_column(&output::cell(&solved.column), &solved.values.values, &solved.bounds)
+}
+
+fn bounded_column(header: &str, values: &[f64], bounds: &[[f64; 2]]) -> io::Result<()> {
     output::print(|out| {
-        writeln!(out, "prediction,lower,upper")?;
-        for (&value, &[lower, upper]) in predicted.values.iter().zip(bounds) {
+        writeln!(out, "{header},lower,upper")?;
+        for (&value, &[lower, upper]) in values.iter().zip(bounds) {
             writeln!(out, "{},{},{}", Number(value), Number(lower), Number(upper))?;
+        }
+        Ok(())
+    })
+}
+
+/// Prints a column for each of several outputs, and two more for its bounds if it has any.
+pub fn outputs(outputs: &[Output<'_>], as_json: bool) -> io::Result<()> {
+    let mut told = Vec::new();
+    for Output { predicted: Values { notes, warnings, .. }, .. } in outputs {
+        let remarks = notes
+            .iter()
+            .map(|note| ("note", note))
+            .chain(warnings.iter().map(|warning| ("warning", warning)));
+        for remark in remarks {
+            if !told.contains(&remark) {
+                output::tell(remark.0, remark.1);
+                told.push(remark);
+            }
+        }
+    }
+    if as_json {
+        return output::json(json::outputs(
+            outputs.iter().map(|own| (own.target, &own.predicted, own.bounds.as_deref())),
+        ));
+    }
+    let headers = outputs.iter().flat_map(|own| {
+        let endings = if own.bounds.is_some() { &["", " lower", " upper"][..] } else { &[""] };
+        endings.iter().map(|ending| output::cell(&[own.target, ending].concat()))
+    });
+    output::print(|out| {
+        writeln!(out, "{}", Vec::from_iter(headers).join(","))?;
+        for row in 0..outputs[0].predicted.values.len() {
+            let numbers = outputs.iter().flat_map(|own| {
+                [own.predicted.values[row]]
+                    .into_iter()
+                    .chain(own.bounds.iter().flat_map(|bounds| bounds[row]))
+            });
+            writeln!(out, "{}", Vec::from_iter(numbers.map(|number| Number(number).to_string())).join(","))?;
         }
         Ok(())
     })

@@ -17,6 +17,9 @@ pub struct Interval {
 }
 
 impl Interval {
+    /// It holds every number.
+    pub const EVERYTHING: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY };
+
     /// Returns the smallest interval that holds all of `values`.
     pub fn around(values: impl IntoIterator<Item = f64>) -> Self {
         let empty = Self { low: f64::INFINITY, high: f64::NEG_INFINITY };

@@ -13,3 +13,9 @@ mod owned;
 pub use borrowed::Data;
 pub use observations::{Extremes, Feature, Observations, row_major};
 pub use owned::OwnedData;
+
+/// Returns the middle one of `values`, or the lower of the two in the middle, if there are any.
+pub fn median(mut values: Vec<f64>) -> Option<f64> {
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
+}

@@ -1,12 +1,22 @@
-//! Fits the parameters of the user's own formula to a table, without starting values.
+//! Fits the parameters of the user's own model to a table, without starting values.
 //!
-//! [`parsed`] sorts the formula's names into columns and parameters. [`options`] selects the rows and calls the
-//! crate `evolute_calibrate`, which does the search. [`calibration`] is the result, with a warning for each
-//! reason to doubt it.
+//! 1. [`options`] is the builder, whose model is a formula or a [`function`].
+//! 2. [`equations`] sorts each candidate's names into columns and parameters, and [`rows`] selects the rows that all
+//!    candidates are fitted to.
+//! 3. A [`plan`] puts one candidate and those rows as a problem of the crate `evolute_calibrate`, which does the
+//!    search and the statistics. It has the quantities that are to be [`derived`].
+//! 4. [`result`] makes a [`Calibration`](crate::Calibration) of the answer, with [`warnings`] for each reason to
+//!    doubt it, and [`ranking`] puts the candidates in order.
 
-mod calibration;
+mod derived;
+mod equations;
+mod function;
 mod options;
-mod parsed;
+mod plan;
+mod ranking;
+mod result;
+mod rows;
+mod warnings;
 
-pub use calibration::{Calibration, Estimate};
+pub use function::ModelFunction;
 pub use options::{Calibrate, CalibrateProgress};

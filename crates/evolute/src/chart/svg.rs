@@ -1,4 +1,4 @@
-//! A chart of dots, lines and marks, drawn as SVG.
+//! A chart of dots, lines, bands and marks, drawn as SVG.
 
 use minijinja::{HtmlEscape, Value};
 
@@ -37,7 +37,17 @@ pub(crate) struct Mark {
 struct Series {
     points: Vec<(f64, f64)>,
     ink: Ink,
-    joined: bool,
+    style: Style,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Dots,
+    Line,
+    /// These are thin lines, between which points that are not finite stand.
+    Bars,
+    /// This is the outline of a faint area.
+    Area,
 }
 
 /// A chart. Points that are not finite are left out, and break a line.
@@ -47,13 +57,23 @@ pub(crate) struct Chart {
     y: Axis,
     size: (f64, f64),
     equal_aspect: bool,
+    /// This is the room on its left, unless its labels decide that.
+    margin: Option<f64>,
     series: Vec<Series>,
     marks: Vec<Mark>,
 }
 
 impl Chart {
     pub fn new(x: Axis, y: Axis) -> Self {
-        Self { x, y, size: (440.0, 300.0), equal_aspect: false, series: Vec::new(), marks: Vec::new() }
+        Self {
+            x,
+            y,
+            size: (440.0, 300.0),
+            equal_aspect: false,
+            margin: None,
+            series: Vec::new(),
+            marks: Vec::new(),
+        }
     }
 
     /// Sets the size in pixels at which its text is as large as a page's small text. A page scales it.
@@ -68,13 +88,34 @@ impl Chart {
 
     /// Adds a dot for each point. The more there are, the smaller and fainter they get.
     pub fn dots(mut self, points: impl IntoIterator<Item = (f64, f64)>, ink: Ink) -> Self {
-        self.series.push(Series { points: points.into_iter().collect(), ink, joined: false });
+        self.series.push(Series { points: points.into_iter().collect(), ink, style: Style::Dots });
         self
     }
 
     pub fn line(mut self, points: impl IntoIterator<Item = (f64, f64)>, ink: Ink) -> Self {
-        self.series.push(Series { points: points.into_iter().collect(), ink, joined: true });
+        self.series.push(Series { points: points.into_iter().collect(), ink, style: Style::Line });
         self
+    }
+
+    /// Adds a line between each pair of points, such as an error bar.
+    pub fn bars(mut self, bars: impl IntoIterator<Item = [(f64, f64); 2]>, ink: Ink) -> Self {
+        let points: Vec<_> =
+            bars.into_iter().flat_map(|[from, to]| [from, to, (f64::NAN, f64::NAN)]).collect();
+        self.series.extend((!points.is_empty()).then_some(Series { points, ink, style: Style::Bars }));
+        self
+    }
+
+    /// Tints the area between two lines.
+    pub fn band(mut self, lower: Vec<(f64, f64)>, upper: Vec<(f64, f64)>, ink: Ink) -> Self {
+        let is_finite = |(x, y): &(f64, f64)| x.is_finite() && y.is_finite();
+        let points: Vec<_> = lower.into_iter().chain(upper.into_iter().rev()).filter(is_finite).collect();
+        self.series.extend((!points.is_empty()).then_some(Series { points, ink, style: Style::Area }));
+        self
+    }
+
+    /// Sets the room on its left, so that charts above each other line up.
+    pub fn margin(self, margin: f64) -> Self {
+        Self { margin: Some(margin), ..self }
     }
 
     pub fn marks(mut self, marks: impl IntoIterator<Item = Mark>) -> Self {
@@ -92,9 +133,11 @@ impl Chart {
         let mut y = self.y.fit(points().map(|p| p.1));
         let (width, height) = self.size;
         let top = 6.0;
-        let tall = height - 46.0;
+        // A chart without a label below stands on another, which has it.
+        let foot = if self.x.label.is_empty() { 22.0 } else { 40.0 };
+        let tall = height - top - foot;
         let rows = (tall / 55.0).max(3.0);
-        let left = (24.0 + longest(&y.ticks(rows)).max(4.0 * LETTER)).round();
+        let left = self.margin.unwrap_or((24.0 + longest(&y.ticks(rows)).max(4.0 * LETTER)).round());
         let wide = width - left - 12.0;
         if self.equal_aspect {
             let unit = (x.width() / wide).max(y.width() / tall);
@@ -115,7 +158,8 @@ impl Chart {
             let at = left + wide * x.place(value);
             let half = 0.5 * LETTER * label.chars().count() as f64;
             grid += &format!("M{at:.1} {top}v{tall}");
-            text += &format!(r#"<text x="{:.0}" y="{}">{label}</text>"#, at.min(width - half), height - 24.0);
+            text +=
+                &format!(r#"<text x="{:.0}" y="{}">{label}</text>"#, at.min(width - half), top + tall + 16.0);
         }
         let across = shortened(&self.x.label, wide);
         let up = shortened(&self.y.label, height - 20.0);
@@ -123,7 +167,7 @@ impl Chart {
             r#"<text x="{:.0}" y="{}">{across}</text><text transform="translate(12 {:.0})rotate(-90)">{up}</text>"#,
             left + 0.5 * wide,
             height - 5.0,
-            0.5 * height - 12.0
+            0.5 * (height - foot) + 8.0
         );
         text += r#"<g text-anchor="end">"#;
         for (value, label) in y.ticks(rows) {
@@ -152,16 +196,21 @@ impl Series {
     fn path(&self, pixel: impl Fn(&(f64, f64)) -> Option<(f64, f64)>) -> String {
         let mut path = String::new();
         let colour = self.ink.colour();
-        if self.joined {
+        if self.style != Style::Dots {
             let mut last = None;
             for point in self.points.iter().map(pixel) {
                 let step = if last.is_some() { ' ' } else { 'M' };
                 last = point;
                 path.extend(point.map(|(a, b)| format!("{step}{a:.1} {b:.1}")));
             }
+            if self.style == Style::Area {
+                return format!(r#"<path class="band" d="{path}" fill="{colour}" opacity=".2"/>"#);
+            } else if self.style == Style::Bars {
+                return format!(r#"<path class="bars" d="{path}" stroke="{colour}"/>"#);
+            }
             let style = match (self.ink, self.points.len()) {
                 (Ink::Guide, _) => r#"stroke-dasharray="4 4""#,
-                (_, ..1000) => r#"stroke-width="2""#,
+                (_, ..1001) => r#"stroke-width="2""#,
                 _ => r#"stroke-width=".8""#,
             };
             return format!(r#"<path class="line" d="{path}" stroke="{colour}" {style}/>"#);

@@ -18,8 +18,17 @@ pub(crate) fn indicator_names<'a>(table: &Table, of: impl Iterator<Item = (usize
     aliases(&Vec::from_iter(all.iter().map(String::as_str))).split_off(table.names().len())
 }
 
-/// Returns a copy of `table` with a column for each indicator that `formulas` name, if they name any.
-pub(crate) fn with_indicators(table: &Table, formulas: &str) -> Option<Table> {
+/// This is an input that is 1 where a column has one label.
+pub(crate) struct Indicator {
+    /// Formulas know it by this name.
+    pub name: String,
+    pub column: usize,
+    pub label: String,
+    code: usize,
+}
+
+/// Returns the indicators that `formulas` name.
+pub(crate) fn named_indicators(table: &Table, formulas: &str) -> Vec<Indicator> {
     let mut groups = Vec::new();
     for (at, column) in table.columns().iter().enumerate() {
         if let (Values::Text(_), Some(labels)) = (&column.values, &column.labels)
@@ -29,18 +38,30 @@ pub(crate) fn with_indicators(table: &Table, formulas: &str) -> Option<Table> {
         }
     }
     if groups.is_empty() {
-        return None;
+        return Vec::new();
     }
     let words: HashSet<&str> = formulas.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
     let names = indicator_names(table, groups.iter().map(|&(at, labels, code)| (at, &*labels.names[code])));
     let named = names.into_iter().zip(groups).filter(|(name, _)| words.contains(&**name));
-    // As an unnamed column, none can pass for the target.
-    let columns: Vec<Column> = named
-        .map(|(name, (_, labels, code))| Column {
-            is_unnamed: true,
-            ..Column::of_numbers(name, indicator(&labels.codes, code as f64))
+    named
+        .map(|(name, (column, labels, code))| Indicator {
+            name,
+            column,
+            label: labels.names[code].clone(),
+            code,
         })
-        .collect();
+        .collect()
+}
+
+/// Returns a copy of `table` with a column for each indicator that `formulas` name, if they name any.
+pub(crate) fn with_indicators(table: &Table, formulas: &str) -> Option<Table> {
+    let of_indicator = |Indicator { name, column, code, .. }| {
+        let values = indicator(&table.columns()[column].labels.as_ref()?.codes, code as f64);
+        // As an unnamed column, none can pass for the target.
+        Some(Column { is_unnamed: true, ..Column::of_numbers(name, values) })
+    };
+    let columns: Vec<Column> =
+        named_indicators(table, formulas).into_iter().filter_map(of_indicator).collect();
     if columns.is_empty() {
         return None;
     }
@@ -62,15 +83,13 @@ pub(crate) fn positions(
     known: &[&str],
     warnings: &mut Vec<String>,
 ) -> Result<Vec<f64>, Error> {
-    let labels = table.labels(column)?;
+    let labels = table.groups(column)?;
     // A column of nothing but `007` and `012` is read as numbers.
-    let is_same_number = |a: &str, b: &str| a.parse::<f64>().is_ok_and(|a| Ok(a) == b.parse());
-    let position = |name: &String| {
-        known
-            .iter()
-            .position(|own| own == name)
-            .or_else(|| known.iter().position(|own| is_same_number(own, name)))
-    };
+    let number = |label: &str| label.parse::<f64>().ok().map(|number| (number + 0.0).to_bits());
+    let by_text: HashMap<&str, usize> = known.iter().copied().zip(0..known.len()).rev().collect();
+    let by_number: HashMap<u64, usize> =
+        (0..known.len()).rev().filter_map(|at| Some((number(known[at])?, at))).collect();
+    let position = |name: &String| by_text.get(&**name).or_else(|| by_number.get(&number(name)?)).copied();
     let new: Vec<&str> =
         labels.names.iter().filter(|name| position(name).is_none()).map(|name| &**name).collect();
     if !new.is_empty() {

@@ -22,6 +22,7 @@ pub struct Reader {
     flags: Vec<(&'static str, String)>,
     like: Vec<Input>,
     keeps_every_row: bool,
+    expects_groups: bool,
 }
 
 macro_rules! options {
@@ -83,6 +84,13 @@ impl Reader {
         self
     }
 
+    /// Keeps up to a million different labels in a column of text, and not only a thousand, so that each can name a
+    /// group of a calibration.
+    pub fn expect_groups(mut self) -> Self {
+        self.expects_groups = true;
+        self
+    }
+
     /// Reads a file.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Table, Error> {
         evolute_table::Table::read(path, &self.options()?).map(Table::new).map_err(Error::table)
@@ -116,6 +124,7 @@ impl Reader {
             });
         }
         options.keeps_every_row = self.keeps_every_row || !self.like.is_empty();
+        options.expects_groups = self.expects_groups;
         Ok(options)
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use evolute_core::{Data, Feature, Interval, Loss, Observations};
+use evolute_core::{Feature, Interval, Loss, Observations};
 use evolute_table::{Form, Values};
 use rayon::prelude::*;
 
@@ -58,6 +58,8 @@ pub(crate) struct ChosenColumns {
     pub loss_columns: Vec<usize>,
     /// The identifiers and sparse columns that were left out unasked.
     pub doubtful: Vec<usize>,
+    /// A row must also have a label in each of these columns, whose codes are given.
+    pub complete: Vec<(usize, Vec<f64>)>,
 }
 
 impl<'a> Selection<'a> {
@@ -76,7 +78,7 @@ impl<'a> Selection<'a> {
         notes.extend(special.note_on_target(table));
         let is_text = matches!(table.columns()[target].values, Values::Text(_))
             || table.columns()[target].form == Some(Form::Boolean);
-        let ChosenColumns { inputs, groups, loss_columns, doubtful } = inputs(&special, notes)?;
+        let ChosenColumns { inputs, groups, loss_columns, doubtful, complete } = inputs(&special, notes)?;
         let grouped = groups.iter().map(|&column| table.labels(column)).collect::<Result<Vec<_>, _>>()?;
         let labels =
             task.map_or(is_text, |task| task == Task::Classify).then(|| table.labels(target)).transpose()?;
@@ -92,6 +94,9 @@ impl<'a> Selection<'a> {
         ));
         wanted.extend(weights.zip(row_weights));
         wanted.extend(groups.iter().zip(&grouped).map(|(&column, labels)| (column, &labels.codes[..])));
+        let further =
+            complete.iter().filter(|(column, _)| !inputs.contains(column) && !groups.contains(column));
+        wanted.extend(further.map(|(column, codes)| (*column, &codes[..])));
         let sampling = RowSampling::read(table, special.groups, special.order)?;
         let sampled_by = special.groups.or(special.order);
         let of_sigma = special.sigma.iter().flat_map(Sigma::columns);
@@ -296,17 +301,6 @@ impl<'a> Selection<'a> {
             weights: self.row_weights.as_deref(),
             loss: &self.loss,
         }
-    }
-
-    /// Runs `work` with every column copied out, which suits a job that has few.
-    pub fn with_data<R>(&self, work: impl FnOnce(Data<'_>) -> R) -> R {
-        self.with_observations(|all| {
-            let columns: Vec<_> = all.columns.iter().map(|column| column.part(0..all.rows())).collect();
-            work(Data {
-                columns: &Vec::from_iter(columns.iter().map(AsRef::as_ref)),
-                ..all.without_columns()
-            })
-        })
     }
 }
 

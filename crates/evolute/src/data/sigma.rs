@@ -58,7 +58,7 @@ impl Sigma {
     }
 
     /// Returns its value on each of these `rows`, or on all.
-    fn values(&self, table: &Table, rows: Option<&[usize]>, target: usize) -> Result<Vec<f64>, Error> {
+    pub fn values(&self, table: &Table, rows: Option<&[usize]>, target: usize) -> Result<Vec<f64>, Error> {
         let read = Vec::from_iter(self.columns());
         let expr = self.expr.renumber(|column| read.partition_point(|other| *other < column));
         // The target gives a formula that reads no column its number of rows.

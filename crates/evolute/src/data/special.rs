@@ -41,7 +41,11 @@ impl SpecialColumns {
             (groups, "the groups"),
             (order, "the order"),
         ];
-        let taken: Vec<usize> = parts.iter().filter_map(|(column, _)| *column).collect();
+        let taken: Vec<usize> = parts
+            .iter()
+            .filter_map(|(column, _)| *column)
+            .chain(options.not_targets.iter().copied())
+            .collect();
         let (target, errors) = if options.keeps_errors {
             (named.unwrap_or_else(|| error_columns::last_target(table, &taken)), Vec::new())
         } else {
@@ -91,6 +95,15 @@ impl SpecialColumns {
         Some(format!(
             "every row counts alike, whatever its error in {}: to weight them, give {option} a column of 1/error**2",
             header(table, error.column)
+        ))
+    }
+
+    /// Returns a note if the sigma is computed from the target.
+    pub fn note_on_sigma(&self, table: &Table) -> Option<String> {
+        self.sigma.as_ref().filter(|sigma| sigma.columns().contains(&self.target))?;
+        let target = header(table, self.target);
+        Some(format!(
+            "sigma is computed from the target {target}, so rows that fell low count more than those that fell high"
         ))
     }
 

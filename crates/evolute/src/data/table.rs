@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use evolute_core::Interval;
-use evolute_table::{Column, Labels, MOST_LABELS, Values, differ_in_unit, limits};
+use evolute_table::{Column, Labels, MOST_GROUP_LABELS, MOST_LABELS, Values, differ_in_unit, limits};
 
 use super::names::aliases;
 use super::sentinel;
@@ -62,9 +62,19 @@ impl Table {
         header: impl Into<String>,
         labels: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, Error> {
+        self.with_optional_labels(header, labels.into_iter().map(Some))
+    }
+
+    /// Works as [`with_labels`](Self::with_labels), where `None` is a missing value.
+    #[doc(hidden)]
+    pub fn with_optional_labels(
+        self,
+        header: impl Into<String>,
+        labels: impl IntoIterator<Item = Option<impl AsRef<str>>>,
+    ) -> Result<Self, Error> {
         let name = header.into();
-        let labels =
-            Labels::of(labels.into_iter().map(Some)).ok_or_else(|| too_many_labels(&name, self.name()))?;
+        let labels = Labels::at_most(MOST_GROUP_LABELS, labels)
+            .ok_or_else(|| too_many_labels(&name, self.name(), MOST_GROUP_LABELS))?;
         check_column(&name, labels.codes.len(), self.rows(), false)?;
         let mut source = self.source;
         match source.columns.iter_mut().find(|column| column.name == name) {
@@ -208,18 +218,33 @@ impl Table {
     pub(crate) fn labels(&self, column: usize) -> Result<Cow<'_, Labels>, Error> {
         self.check_labels(column)?;
         let column = &self.columns()[column];
-        column.as_labels().ok_or_else(|| too_many_labels(&column.name, self.name()))
+        column.as_labels(MOST_LABELS).ok_or_else(|| too_many_labels(&column.name, self.name(), MOST_LABELS))
+    }
+
+    /// Returns a column as the labels of groups, of which there may be far more than of classes.
+    pub(crate) fn groups(&self, column: usize) -> Result<Cow<'_, Labels>, Error> {
+        self.check_labels(column)?;
+        let column = &self.columns()[column];
+        column.as_labels(MOST_GROUP_LABELS).ok_or_else(|| {
+            Error::Table(format!(
+                "the column `{}` of {} has too many different values for groups: the most is {MOST_GROUP_LABELS}, \
+                 or {MOST_LABELS} texts unless its reader expects groups",
+                column.name,
+                self.name()
+            ))
+        })
     }
 
     /// Returns a whole number for each row, which is the same where the cells are, or NaN where one is missing.
     /// Unlike labels, numbers may differ on any number of rows.
     pub(crate) fn codes(&self, column: usize) -> Result<Vec<f64>, Error> {
         let Column { values: Values::Numbers(numbers), labels: None, .. } = &self.columns()[column] else {
-            let advised = |error| match self.columns()[column].labels {
-                None => Error::Table(format!("{error}; write them as numbers, of which there may be more")),
-                Some(_) => error,
+            let advised =
+                |error| Error::Table(format!("{error}; write them as numbers, of which there may be more"));
+            return match &self.columns()[column].labels {
+                Some(_) => Ok(self.groups(column)?.into_owned().codes),
+                None => Ok(self.labels(column).map_err(advised)?.into_owned().codes),
             };
-            return Ok(self.labels(column).map_err(advised)?.into_owned().codes);
         };
         self.check_labels(column)?;
         let mut different: Vec<f64> = numbers.iter().copied().filter(|number| !number.is_nan()).collect();
@@ -341,8 +366,8 @@ fn check_column(name: &str, count: usize, rows: usize, taken: bool) -> Result<()
     Ok(())
 }
 
-fn too_many_labels(column: &str, table: &str) -> Error {
+fn too_many_labels(column: &str, table: &str, most: usize) -> Error {
     Error::Table(format!(
-        "the column `{column}` of {table} has over {MOST_LABELS} different values, which are too many for labels"
+        "the column `{column}` of {table} has over {most} different values, which are too many for labels"
     ))
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use evolute_core::{Expr, Node, Op};
+use evolute_core::{Expr, Node, Op, Steps};
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::infix::{Binding, Infix};
+use super::names;
 use super::spelling::{Spelling, TEMPLATE_PREFIX};
 use crate::model::Schema;
 use crate::{Form, Formula};
@@ -22,8 +23,35 @@ pub(super) enum Language {
 
 pub(super) fn write(formula: &Formula, remarks: &[String], language: Language) -> String {
     let schema = &formula.schema;
-    let steps = formula.factored();
-    let variables = (0..steps.columns).map(|input| Infix::atom(format!("x[{input}]"))).collect();
+    let named = if formula.details.named_shape.is_some() { formula.constants() } else { &[] };
+    let names = names::in_code(named.iter().filter_map(|constant| constant.name.as_deref()));
+    let steps = match &formula.details.named_shape {
+        Some(shape) => Steps::of(std::slice::from_ref(shape), schema.inputs.len() + named.len()),
+        None => formula.factored(),
+    };
+    let inputs = (0..schema.inputs.len()).map(|input| format!("x[{input}]"));
+    let variables = inputs.chain(names.iter().cloned()).map(Infix::atom).collect();
+    // A calibration's other outputs may have parameters that this one lacks.
+    let is_read = |at: &usize| {
+        formula
+            .details
+            .named_shape
+            .iter()
+            .flat_map(Expr::variables)
+            .any(|read| read == schema.inputs.len() + at)
+    };
+    let parameter = |at: usize| {
+        let error = named[at]
+            .rounded()
+            .1
+            .map_or("no standard error".to_owned(), |error| format!("standard error {error}"));
+        context! { name => names[at], value => format!("{:?}", named[at].value), error }
+    };
+    let parameters: Vec<Value> = (0..named.len()).filter(is_read).map(parameter).collect();
+    // The parameters stand in the code, and so need no remark.
+    let is_named = |remark: &&String| {
+        named.iter().flat_map(|constant| &constant.name).any(|name| remark.starts_with(&format!("{name} = ")))
+    };
     let mut body = FunctionBody { language, variables, steps: Vec::new(), maths: BTreeMap::new() };
     for step in &steps.shared {
         let value = body.expression(step);
@@ -47,10 +75,11 @@ pub(super) fn write(formula: &Formula, remarks: &[String], language: Language) -
         uses => uses.collect::<Vec<_>>(),
         constant => formula.inputs_read().is_empty(),
         missing,
+        parameters,
         steps => body.steps,
         maths => body.maths,
         outputs,
-        remarks => remarks.iter().map(|remark| language.quoted(remark)).collect::<Vec<_>>(),
+        remarks => remarks.iter().filter(|remark| !is_named(remark)).map(|remark| language.quoted(remark)).collect::<Vec<_>>(),
     };
     let template = match language {
         Language::C => include_str!("c.jinja"),

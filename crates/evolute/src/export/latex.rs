@@ -9,29 +9,33 @@ impl Formula {
     /// given. Steps, the scores of classes, long sums and named parts of a wide formula are lines of an
     /// `aligned` block.
     pub fn latex(&self, digits: Option<usize>) -> String {
-        let equations = equations::<Latex>(self, digits);
-        let mut lines = Vec::new();
-        for Equation { left, relation, terms } in &equations {
-            let mut line = format!("{left} &{}", relation.trim_start());
-            let mut used = 0;
-            for (term, width) in terms {
-                if used > 0 && used + width > LINE {
-                    lines.push(std::mem::replace(&mut line, r"&\quad{}".to_owned()));
-                    used = 0;
-                }
-                line += term;
-                used += width;
-            }
-            lines.push(line);
-        }
-        match &lines[..] {
-            [line] => line.replacen(" &=", " =", 1),
-            _ => format!("\\begin{{aligned}}\n{}\n\\end{{aligned}}", lines.join(" \\\\\n")),
-        }
+        aligned(&equations::<Latex>(self, digits))
     }
 }
 
-struct Latex;
+/// Returns some `equations`, aligned if they take several lines.
+pub(super) fn aligned(equations: &[Equation]) -> String {
+    let mut lines = Vec::new();
+    for Equation { left, relation, terms } in equations {
+        let mut line = format!("{left} &{}", relation.trim_start());
+        let mut used = 0;
+        for (term, width) in terms {
+            if used > 0 && used + width > LINE {
+                lines.push(std::mem::replace(&mut line, r"&\quad{}".to_owned()));
+                used = 0;
+            }
+            line += term;
+            used += width;
+        }
+        lines.push(line);
+    }
+    match &lines[..] {
+        [line] => line.replacen(" &=", " =", 1),
+        _ => format!("\\begin{{aligned}}\n{}\n\\end{{aligned}}", lines.join(" \\\\\n")),
+    }
+}
+
+pub(super) struct Latex;
 
 impl Markup for Latex {
     fn letter(name: &str, letter: &str) -> String {

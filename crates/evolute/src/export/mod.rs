@@ -1,15 +1,18 @@
 //! A model in other languages, to be used without Evolute.
 //!
 //! [`code`] writes C, Rust and Python, and [`excel`] a cell formula, both through [`infix`]. [`onnx`] builds a
-//! graph, and [`network`] exports a network. [`typeset`] lays out equations for [`latex`] and for the report.
+//! graph, and [`network`] exports a network. [`typeset`] lays out equations for [`latex`] and for the report. A
+//! [`calibration`] keeps the [`names`] of its parameters.
 //!
 //! Brackets follow the formula's tree, so an export rounds as `predict` does. The user's text reaches an export
 //! only in quoted strings, and code knows an input by its position.
 
+mod calibration;
 mod code;
 mod excel;
 mod infix;
 mod latex;
+mod names;
 mod network;
 mod onnx;
 mod spelling;

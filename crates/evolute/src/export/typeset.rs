@@ -174,7 +174,8 @@ fn symbols<M: Markup>(names: &[String]) -> Vec<Piece> {
             name.split_at(name.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(name.len()));
         let letter = if stem.len() == 1 { stem } else { greek.chunks(2).find(|pair| pair[0] == stem)?[1] };
         let letter = M::letter(stem, letter);
-        let index = index.strip_prefix('_').unwrap_or(index);
+        let label = index.strip_prefix('[').and_then(|index| index.strip_suffix(']'));
+        let index = label.or(index.strip_prefix('_')).unwrap_or(index);
         let text = if index.is_empty() { letter } else { M::subscript(&letter, &M::upright(index)) };
         Some((text, 1 + index.len()))
     };
@@ -191,6 +192,11 @@ fn symbols<M: Markup>(names: &[String]) -> Vec<Piece> {
         },
     };
     names.iter().zip(&shorts).map(symbol).collect()
+}
+
+/// Returns the text of those symbols.
+pub(super) fn symbols_of<M: Markup>(names: &[String]) -> Vec<String> {
+    symbols::<M>(names).iter().map(Piece::text).collect()
 }
 
 fn number<M: Markup>(value: f64, digits: Digits) -> Piece {

@@ -6,14 +6,16 @@
 //!
 //! Programs rely on these fields. One may be added, but none may be renamed or removed.
 
+mod calibration;
 mod models;
 mod optima;
 mod tables;
 
+pub use calibration::calibration;
 pub use models::{comparison, export, fit, formula, learned};
-pub use optima::{calibration, minimum, tour};
+pub use optima::{minimum, tour};
 use serde::{Serialize, Serializer};
-pub use tables::{classes, inspection, intervals, predictions, scores, values};
+pub use tables::{classes, inspection, intervals, outputs, predictions, scores, solved, values};
 
 use crate::DeviceStatus;
 

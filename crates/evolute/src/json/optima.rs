@@ -1,49 +1,11 @@
-//! The results that are optima: a calibration, a minimum and a tour.
+//! The results that are optima: a minimum and a tour.
 
 use std::time::Duration;
 
 use serde::Serialize;
 
 use super::Object;
-use crate::{Calibration, Minimum, Stop, Tour};
-
-/// Describes a calibration that was made with this `seed`.
-pub fn calibration(calibration: &Calibration, seed: u64) -> impl Serialize {
-    #[derive(Serialize)]
-    struct Fields<'a> {
-        parameters: Object<'a, f64>,
-        standard_errors: Object<'a, Option<f64>>,
-        rss: f64,
-        r2: f64,
-        formula: &'a str,
-        target: &'a str,
-        rows: usize,
-        degrees_of_freedom: usize,
-        device: &'a str,
-        seed: u64,
-        generations: u64,
-        repeatable: bool,
-        stop: &'a str,
-        seconds: f64,
-    }
-    let estimates = &calibration.parameters;
-    Fields {
-        parameters: Object(estimates.iter().map(|each| (&*each.name, each.value)).collect()),
-        standard_errors: Object(estimates.iter().map(|each| (&*each.name, each.standard_error)).collect()),
-        rss: calibration.rss,
-        r2: calibration.r2,
-        formula: &calibration.formula,
-        target: &calibration.target,
-        rows: calibration.rows,
-        degrees_of_freedom: calibration.degrees_of_freedom,
-        device: &calibration.device,
-        seed,
-        generations: calibration.generations,
-        repeatable: calibration.repeatable,
-        stop: calibration.stop.name(),
-        seconds: calibration.elapsed.as_secs_f64(),
-    }
-}
+use crate::{Minimum, Stop, Tour};
 
 /// Describes an optimisation, with the time that has `elapsed` if its caller kept a clock.
 pub fn minimum(minimum: &Minimum, elapsed: Option<Duration>) -> impl Serialize {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Object;
-use crate::{Inspection, Scores, Values};
+use crate::{Inspection, Scores, Solved, Values};
 
 /// Describes how a table was understood, which took this long in `reading`.
 pub fn inspection(inspection: &Inspection, reading: Duration) -> impl Serialize {
@@ -35,17 +35,48 @@ pub fn predictions(predicted: &Values) -> impl Serialize {
     RowValues { numbers: Object::field("predictions", &predicted.values), device: &predicted.device }
 }
 
-/// Describes the predictions of a regression, with the `bounds` of each row's interval.
-pub fn intervals(predicted: &Values, bounds: &[[f64; 2]]) -> impl Serialize {
+#[derive(Serialize)]
+struct Bounded<'a> {
+    predictions: &'a [f64],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lower: Option<Vec<f64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    upper: Option<Vec<f64>>,
+    device: &'a str,
+}
+
+impl<'a> Bounded<'a> {
+    fn of(predicted: &'a Values, bounds: Option<&[[f64; 2]]>) -> Self {
+        let [lower, upper] =
+            [0, 1].map(|side| bounds.map(|bounds| bounds.iter().map(|ends| ends[side]).collect()));
+        Self { predictions: &predicted.values, lower, upper, device: &predicted.device }
+    }
+}
+
+/// Describes the predictions of a regression, with the `bounds` of each row's interval or band.
+pub fn intervals<'a>(predicted: &'a Values, bounds: &[[f64; 2]]) -> impl Serialize + use<'a> {
+    Bounded::of(predicted, Some(bounds))
+}
+
+/// Describes the inputs that give each row's target. They stand where predictions do.
+pub fn solved(solved: &Solved) -> impl Serialize {
     #[derive(Serialize)]
     struct Fields<'a> {
-        predictions: &'a [f64],
-        lower: Vec<f64>,
-        upper: Vec<f64>,
-        device: &'a str,
+        solved: &'a str,
+        #[serde(flatten)]
+        values: Bounded<'a>,
     }
-    let (lower, upper) = bounds.iter().map(|&[lower, upper]| (lower, upper)).unzip();
-    Fields { predictions: &predicted.values, lower, upper, device: &predicted.device }
+    Fields { solved: &solved.column, values: Bounded::of(&solved.values, Some(&solved.bounds)) }
+}
+
+/// Describes the predictions of several outputs, each after its target and before its bounds, if it has any.
+pub fn outputs<'a>(
+    outputs: impl Iterator<Item = (&'a str, &'a Values, Option<&'a [[f64; 2]]>)>,
+) -> impl Serialize {
+    Object::field(
+        "outputs",
+        Object(outputs.map(|(target, values, bounds)| (target, Bounded::of(values, bounds))).collect()),
+    )
 }
 
 /// Describes the `probabilities` of these `classes`, with each row's likeliest label if it has one.

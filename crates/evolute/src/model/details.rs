@@ -1,6 +1,6 @@
 //! What is known of a formula besides its text and its loss, as the model file holds it.
 
-use evolute_core::{Defined, Digits, Lowered, Signature, print};
+use evolute_core::{Defined, Digits, Expr, Lowered, Signature, print};
 use serde::{Deserialize, Serialize};
 
 use super::{Constant, Formula, Scatter};
@@ -26,6 +26,9 @@ pub(crate) struct Details {
     /// The training's loss, unless that is the usual one.
     #[serde(skip)]
     pub loss: Option<String>,
+    /// A calibration's formula over the inputs and then the constants, which keep their names in exported code.
+    #[serde(skip)]
+    pub named_shape: Option<Expr>,
 }
 
 /// A trend that a formula keeps wherever it has a value within the training ranges of its inputs.
@@ -73,7 +76,12 @@ impl Formula {
     /// Returns the same formula in built-in operators alone.
     pub fn expanded(&self) -> Formula {
         let parts = self.parts.iter().map(|part| Lowered::inline(part).expr).collect();
-        Formula { parts, details: Details { scatter: None, ..self.details.clone() }, ..self.clone() }
+        let named_shape = self.details.named_shape.as_ref().map(|shape| Lowered::inline(shape).expr);
+        Formula {
+            parts,
+            details: Details { scatter: None, named_shape, ..self.details.clone() },
+            ..self.clone()
+        }
     }
 
     /// Returns what was found for each unknown function of the template, such as `f(x, z) = x/z`, with

@@ -1,4 +1,4 @@
-//! What a fit gives, as plain data: a front of formulas, a network or neighbours, and the record of its run.
+//! What a fit gives, as plain data: a front of formulas, a network, neighbours or a calibration, and the record of its run.
 //!
 //! This layer lies below even [`Error`](crate::Error), because the error of a device that fails in
 //! mid-run carries the best result until then. So nothing here can fail. What can be done with a model is
@@ -9,6 +9,7 @@
 //! that are serialised here are part of the model file, and so may not change.
 
 mod black_box;
+mod calibration;
 mod dependence;
 mod details;
 mod fit;
@@ -24,6 +25,8 @@ mod uncertainty;
 
 pub(crate) use black_box::Estimator;
 pub use black_box::{BlackBox, Learning};
+pub use calibration::{Calibration, Estimate, Output};
+pub(crate) use calibration::{Grouping, Symbol};
 pub(crate) use details::Details;
 pub use details::Trend;
 pub use fit::{Fit, Learned};

@@ -42,6 +42,12 @@ impl ChiSquared {
         (self.degrees_of_freedom > 0).then(|| self.value / self.degrees_of_freedom as f64)
     }
 
+    /// Returns the probability with which right error bars and a right formula would give a greater value, if there
+    /// is a degree of freedom.
+    pub fn p_value(&self) -> Option<f64> {
+        Some(evolute_calibrate::chi_squared_tail(self.value, self.degrees_of_freedom)).filter(|p| !p.is_nan())
+    }
+
     /// Returns a warning if chance does not explain the value, and it is off by enough to matter.
     pub(crate) fn warning(&self) -> Option<String> {
         /// Chance gives this many standard deviations to one fit in 700, on each side.

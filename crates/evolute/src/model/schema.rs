@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::Kind;
 
 /// What a model reads and predicts. All the formulas of a model share it.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub(crate) struct Schema {
     pub kind: Kind,
     pub target: String,
@@ -16,7 +16,7 @@ pub(crate) struct Schema {
 }
 
 /// A column that the search could use.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Input {
     /// The column has this header in the table.

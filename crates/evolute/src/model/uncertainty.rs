@@ -82,8 +82,23 @@ impl Scatter {
         let Inference { shape, covariance, noise: Some(noise), weighted_noise, .. } = inference else {
             return None;
         };
-        let shape = print(&shape, &names(schema, covariance.len()), Digits::All);
-        Some(Self { shape, covariance, noise, weighted: weight.zip(weighted_noise) })
+        Some(Self::new(&shape, covariance, noise, weight.zip(weighted_noise), schema))
+    }
+
+    /// The `shape` reads the inputs of `schema`, and then the constants.
+    pub fn new(
+        shape: &Expr,
+        covariance: Vec<Vec<f64>>,
+        noise: Noise,
+        weighted: Option<(String, Noise)>,
+        schema: &Schema,
+    ) -> Self {
+        Self {
+            shape: print(shape, &names(schema, covariance.len()), Digits::All),
+            covariance,
+            noise,
+            weighted,
+        }
     }
 
     /// Returns the shape in built-in operators, if all this suits `formula`.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{damaged, fields, from_path, from_text, save, write};
 use crate::model::{Details, Schema};
-use crate::{ClassScore, Dependence, Error, Formula, Model, NoiseModel, Training, priors};
+use crate::{ClassScore, Dependence, Error, Formula, Kind, Model, NoiseModel, Training, priors};
 
 #[derive(Serialize, Deserialize)]
 struct StoredFront {
@@ -84,6 +84,10 @@ impl Model {
 pub(super) fn read(schema: Schema, bytes: &[u8]) -> Result<Model, String> {
     if schema.kind.is_black_box() {
         return Err(format!("holds a model of the kind `{}`, which has no formula", schema.kind.name()));
+    }
+    if schema.kind == Kind::Calibration {
+        let model = super::calibration::read(schema, bytes)?.as_model();
+        return model.map_err(|error| format!("holds a calibration, which must be loaded as one: {error}"));
     }
     let (file, schema): (StoredFront, _) = (fields(bytes)?, Arc::new(schema));
     let columns: HashMap<&str, usize> = schema.inputs.iter().map(|input| &*input.name).zip(0..).collect();

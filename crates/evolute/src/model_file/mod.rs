@@ -1,12 +1,13 @@
 //! The model file, which is versioned JSON.
 //!
 //! Every kind of model starts with the same fields, which hold its schema. Then come its [`formulas`] as text,
-//! or the arrays of a [`black_box`].
+//! the arrays of a [`black_box`], or a [`calibration`].
 //!
 //! Every released version must stay readable. A reader ignores fields that it does not know, so a field may be
 //! added without a new version as long as no prediction depends on it.
 
 mod black_box;
+mod calibration;
 mod formulas;
 
 use std::collections::HashSet;
@@ -18,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::names;
 use crate::model::Schema;
-use crate::{BlackBox, Error, Input, Kind, Model, files};
+use crate::{BlackBox, Calibration, Error, Input, Kind, Model, files};
 
 const FORMAT: &str = "evolute-model";
 const VERSION: u32 = 1;
@@ -57,6 +58,8 @@ pub enum SavedModel {
     Formulas(Model),
     /// A network, or neighbours.
     BlackBox(BlackBox),
+    /// The user's own model, with its parameters.
+    Calibration(Calibration),
 }
 
 impl SavedModel {
@@ -65,6 +68,8 @@ impl SavedModel {
         from_path(path.as_ref(), |schema, bytes| {
             if schema.kind.is_black_box() {
                 black_box::read(schema, bytes).map(Self::BlackBox)
+            } else if schema.kind == Kind::Calibration {
+                calibration::read(schema, bytes).map(Self::Calibration)
             } else {
                 formulas::read(schema, bytes).map(Self::Formulas)
             }

@@ -85,16 +85,19 @@ pub enum Kind {
     Mlp,
     /// The nearest training rows, which are a [`BlackBox`](crate::BlackBox).
     Knn,
+    /// The user's own model, which is a [`Calibration`](crate::Calibration). No search gives one.
+    Calibration,
 }
 
 impl Kind {
-    /// `tree`, `linear-gp`, `mlp` or `knn`.
+    /// `tree`, `linear-gp`, `mlp`, `knn` or `calibration`.
     pub const fn name(self) -> &'static str {
         match self {
             Kind::Tree => "tree",
             Kind::LinearGp => "linear-gp",
             Kind::Mlp => "mlp",
             Kind::Knn => "knn",
+            Kind::Calibration => "calibration",
         }
     }
 

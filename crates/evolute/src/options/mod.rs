@@ -149,6 +149,11 @@ impl Options {
         self.seed.unwrap_or(0)
     }
 
+    /// The level of intervals, which is 0.95 unless it is given.
+    pub fn level(&self) -> f64 {
+        self.level.unwrap_or(0.95)
+    }
+
     /// The kind of model, which is a tree unless it is given.
     pub fn kind(&self) -> Kind {
         self.model.unwrap_or_default()

@@ -38,32 +38,41 @@ options! {
         /// The standard deviation of the target on each row: a column, or a formula such as `"0.05*y"`. It is taken
         /// as absolute, and gives a chi-squared. By default a column that is named as the target's error serves.
         sigma: Option<String> {
-            jobs: [Search],
+            jobs: [Search, Calibrate],
             setter: sigma(column_or_formula: impl Into<String>),
             flag: "--sigma COL|FORMULA",
             help: "The target's error bars, as one standard deviation on each row",
             default: "a column that is named as its error",
             may_start_with_dash: true,
         }
-        /// How the scatter of the rows grows with the prediction. By default the search finds that out.
+        /// The error bars of an input, such as `"x=x_err"` or `"x=0.01*x"`. The fit is then one of orthogonal distances.
+        x_sigma: Vec<String> {
+            jobs: [Calibrate],
+            setter: x_sigma(input_and_sigma: impl Into<String>),
+            flag: "--x-sigma INPUT=COL|FORMULA",
+            help: "An input's error bars, such as x=x_err; repeat it for more",
+        }
+        /// How the scatter of the rows grows with the prediction. By default a search finds that out, and a calibration
+        /// takes it as even.
         noise: Option<Noise> {
-            jobs: [Search],
+            jobs: [Search, Calibrate],
             setter: noise(noise: crate::Noise),
             flag: "--noise KIND",
             help: "How the target scatters: auto, even, proportional or counts",
             default: "auto",
         }
-        /// A column that names each row's batch, patient or site. Whole groups are then held out together. It is no
-        /// input unless it is chosen as one.
+        /// A column that names each row's batch, patient or site. Whole groups are then held out together, and standard
+        /// errors allow for what a group's rows share. It is no input unless it is chosen as one.
         groups: Option<String> {
-            jobs: [Search, Compare],
+            jobs: [Search, Compare, Calibrate],
             setter: groups(column: impl Into<String>),
             flag: "--groups COL",
             help: "A column that names each row's batch, so that whole groups are held out",
         }
-        /// A column of numbers or dates that puts the rows in order. The last rows are then held out.
+        /// A column of numbers or dates that puts the rows in order. The last rows are then held out, and standard errors
+        /// allow for errors that persist.
         order: Option<String> {
-            jobs: [Search, Compare],
+            jobs: [Search, Compare, Calibrate],
             setter: order(column: impl Into<String>),
             flag: "--order COL",
             help: "A column that puts the rows in order, such as a time, so that the last are held out",
@@ -125,6 +134,29 @@ options! {
             flag: "--max-size N",
             help: "The most operators, variables and constants in a formula, for each class",
             default: "64",
+        }
+        /// Adds a quantity to derive from the parameters, with its errors, such as `"half = log(2)/k"`.
+        derive: Vec<String> {
+            jobs: [Calibrate],
+            setter: derive(definition: impl Into<String>),
+            flag: "--derive DEFINITION",
+            help: r#"A quantity to derive, with its errors, such as "half = log(2)/k"; repeat it for more"#,
+        }
+        /// Adds a formula to the candidates that are ranked on the same rows.
+        candidates: Vec<String> {
+            jobs: [Calibrate],
+            setter: candidate(formula: impl Into<String>),
+            flag: "--or FORMULA",
+            help: "Another model, to rank on the same rows; repeat it for more",
+            may_start_with_dash: true,
+        }
+        /// The probability with which each interval holds the truth: 0.95 by default.
+        level: Option<f64> {
+            jobs: [Calibrate],
+            setter: level(level: f64),
+            flag: "--level LEVEL",
+            help: "The probability with which each interval holds the truth",
+            default: "0.95",
         }
         /// Stops the run after this long.
         #[serde(skip)]
@@ -210,7 +242,7 @@ options! {
     Priors {
         /// Adds an operator of up to three arguments, such as `"gauss(a) = exp(-a**2)"`. It counts as one node.
         define: Vec<String> {
-            jobs: [Search],
+            jobs: [Search, Calibrate],
             setter: define(definition: impl Into<String>),
             flag: "--define DEFINITION",
             help: r#"An operator of your own, such as "gauss(a) = exp(-a**2)"; repeat it for more"#,
@@ -219,7 +251,7 @@ options! {
         /// `quantile(0.9)`, `poisson`, or a formula over `prediction`, `target` and the table's columns. It takes
         /// the place of a model of the noise, so `squared` gives plain least squares.
         loss: Option<String> {
-            jobs: [Search],
+            jobs: [Search, Calibrate],
             setter: loss(loss: impl Into<String>),
             flag: "--loss NAME|FORMULA",
             help: "squared, absolute, huber, huber(DELTA), relative, logarithmic, quantile(SHARE), poisson, \
@@ -268,6 +300,18 @@ options! {
             help: "The shape of every formula, such as \"f(x, z)*exp(-k*t) + c[site]\": f is searched for, \
                    k is fitted, and c is fitted for each site",
             may_start_with_dash: true,
+        }
+        /// Keeps a named constant within a range, such as `k=0:5` or `k=0:`, or fixes it, as `k=2` does.
+        bounds: Vec<String> {
+            jobs: [Search, Calibrate],
+            flag: "--bound NAME=LOW:HIGH",
+            help: "Keep a named constant in a range, such as k=0:5 or k=0: or fix it, as k=2; repeat it for more",
+        }
+        /// A value from which a parameter starts, such as `k=2`.
+        starts: Vec<String> {
+            jobs: [Calibrate],
+            flag: "--start NAME=VALUE",
+            help: "A value to start from, such as k=2, which the search may better; repeat it for more",
         }
         /// The columns' units, such as `"v=m/s, m=kg, E=J"`. The word `headers` in the list reads those
         /// that end a header in brackets.

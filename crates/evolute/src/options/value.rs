@@ -14,6 +14,8 @@ pub enum Syntax {
     Count,
     /// A whole number from 0.
     Whole,
+    /// Any number.
+    Real,
     /// A time in seconds.
     Seconds,
     /// The path of a file, which need not be Unicode.
@@ -135,7 +137,7 @@ macro_rules! standard_words {
     )+};
 }
 
-standard_words!(bool: Switch, usize: Count, u64: Count, String: Text);
+standard_words!(bool: Switch, usize: Count, u64: Count, f64: Real, String: Text);
 
 impl Word for Duration {
     const SYNTAX: Syntax = Syntax::Seconds;

@@ -3,11 +3,12 @@
 //! Priors are kept as the text that was given, in the options, the checkpoint and the model file. All that can be
 //! wrong with them is found here, before the search starts. They are read in this order, since each may use those
 //! before it: the operators' [`definitions`](mod@definitions), the [`template`], the [`loss`], the [`units`], and
-//! the [`constraints`] on a formula's form and trends.
+//! the [`constraints`] on a formula's form and trends. What they say of the [`noise`] is settled first.
 
 mod constraints;
 mod definitions;
 pub(crate) mod loss;
+pub(crate) mod noise;
 mod signs;
 mod template;
 mod unit;
@@ -20,9 +21,9 @@ use evolute_gp::{Genome, Inference, Operators, Settings, Solution};
 
 use crate::data::roles::ColumnChoice;
 use crate::data::selection::Selection;
-use crate::data::special::header;
 use crate::error::list;
 use crate::options::Options;
+use crate::parameters::bounds::Ranges;
 use crate::{Error, Noise, Table};
 pub(crate) use definitions::read as definitions;
 pub(crate) use loss::LossScale;
@@ -68,10 +69,16 @@ impl Priors {
         }
         settings.operators = Operators::parse(options.operators.as_deref(), &defined)
             .map_err(|error| Error::Option(error.to_string()))?;
+        let bounds = Ranges::bounds(&options.bounds)?;
+        if !bounds.is_empty() && options.template.is_none() {
+            return Err(Error::Option(
+                "bounds are for the constants that a template names, and there is no template".to_owned(),
+            ));
+        }
         let template = options
             .template
             .as_deref()
-            .map(|text| ParsedTemplate::read(text, &defined, table))
+            .map(|text| ParsedTemplate::read(text, &defined, &bounds, table))
             .transpose()?;
         let loss = options
             .loss
@@ -99,22 +106,13 @@ impl Priors {
                     table.columns()[column].name
                 )
             }));
-            if special.sigma.as_ref().is_some_and(|sigma| sigma.columns().contains(&special.target)) {
-                notes.push(format!(
-                    "sigma is computed from the target {}, so rows that fell low count more than those that fell high",
-                    header(table, special.target)
-                ));
-            }
+            notes.extend(special.note_on_sigma(table));
             Ok(chosen)
         })?;
         check_classes(&selection, table)?;
         check_compatible(options, &selection, settings)?;
 
-        let weights = selection.weights.map(|header| table.find(header, "the weights")).transpose()?;
-        let factors = weights.map(|column| table.names()[column].clone()).into_iter();
-        let factors =
-            loss.as_ref().map_or(Some(Vec::new()), |loss| loss.weight(table)).map(|own| factors.chain(own));
-        let weight = factors.and_then(|factors| factors.reduce(|a, b| format!("{a}*({b})")));
+        let weight = row_weight(&selection, loss.as_ref(), table)?;
         let (loss, loss_scale) =
             loss.map(|loss| loss.apply(&mut selection, table, notes)).transpose()?.unzip();
         let units = options
@@ -125,7 +123,7 @@ impl Priors {
         settings.rules.dimensions = units.as_ref().map(|units| units.dimensions(options.strict_units));
         let mut template = template;
         if let Some(template) = &mut template {
-            let over = template.over(&selection)?;
+            let over = template.over(&selection, &bounds)?;
             if settings.rules.dimensions.as_ref().is_some_and(|dimensions| dimensions.need_a_factor_in(&over))
             {
                 notes.push(
@@ -189,6 +187,19 @@ impl Priors {
         };
         constants.into_iter().chain(units.into_iter().map(exact)).collect()
     }
+}
+
+/// Returns a row's weight as a formula over `table`, if it has one from the weights or the `loss` that does not depend
+/// on the target.
+pub(crate) fn row_weight(
+    selection: &Selection<'_>,
+    loss: Option<&ParsedLoss>,
+    table: &Table,
+) -> Result<Option<String>, Error> {
+    let weights = selection.weights.map(|header| table.find(header, "the weights")).transpose()?;
+    let factors = weights.map(|column| table.names()[column].clone()).into_iter();
+    let factors = loss.map_or(Some(Vec::new()), |loss| loss.weight(table)).map(|own| factors.chain(own));
+    Ok(factors.and_then(|factors| factors.reduce(|a, b| format!("{a}*({b})"))))
 }
 
 /// Refuses options that cannot go together.

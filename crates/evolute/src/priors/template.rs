@@ -2,7 +2,7 @@
 
 use evolute_calibrate::Recentred;
 use evolute_core::{
-    Defined, Digits, Expr, MAX_INLINED, Node, Op, Placeholder, Rng, Skeleton, print, reference,
+    Defined, Digits, Expr, Interval, MAX_INLINED, Node, Op, Placeholder, Rng, Skeleton, print, reference,
 };
 use evolute_gp::{Slot, Template};
 
@@ -10,6 +10,7 @@ use super::unreadable;
 use crate::data::names;
 use crate::data::selection::{ChosenColumns, Selection};
 use crate::error::list;
+use crate::parameters::bounds::Ranges;
 use crate::parameters::range::beyond_float64;
 use crate::parameters::{euler, misspelling};
 use crate::{Error, Table};
@@ -56,10 +57,10 @@ fn with_euler(skeleton: &Skeleton, table: &Table) -> Option<Skeleton> {
 }
 
 impl ParsedTemplate {
-    pub fn read(text: &str, defined: &[Defined], table: &Table) -> Result<Self, Error> {
+    pub fn read(text: &str, defined: &[Defined], bounds: &Ranges, table: &Table) -> Result<Self, Error> {
         let skeleton = Skeleton::parse(text, defined)
             .map_err(|error| unreadable("the template", &error, &mut std::iter::empty()))?;
-        let skeleton = with_euler(&skeleton, table).unwrap_or(skeleton);
+        let skeleton = with_euler(&skeleton, table).filter(|_| !bounds.has(euler::NAME)).unwrap_or(skeleton);
         if skeleton.placeholders.len() > MOST_NAMES {
             return Err(refused(&format!(
                 "has {} names and calls, and the most is {MOST_NAMES}",
@@ -75,7 +76,7 @@ impl ParsedTemplate {
         let mut template = Self { skeleton, columns, holes: Vec::new(), constants: Vec::new() };
         template.check_names(table)?;
         template.holes = template.name_holes(table)?;
-        template.check_constants(table)?;
+        template.check_constants(bounds, table)?;
         Ok(template)
     }
 
@@ -169,7 +170,7 @@ impl ParsedTemplate {
 
     /// Refuses constants that no data could tell apart. That is how a missing column shows, which would pass
     /// for a constant.
-    fn check_constants(&self, table: &Table) -> Result<(), Error> {
+    fn check_constants(&self, bounds: &Ranges, table: &Table) -> Result<(), Error> {
         let placeholders = &self.skeleton.placeholders;
         let rng = &mut Rng::stream(0, &[]);
         let mut meanings: Vec<Expr> = Vec::new();
@@ -190,7 +191,10 @@ impl ParsedTemplate {
         if expr.inlined_size() > MAX_INLINED {
             return Err(too_large());
         }
-        let constants: Vec<usize> = (0..placeholders.len()).filter(|&at| self.is_constant(at)).collect();
+        let is_fixed =
+            |at: usize| bounds.of(name(&placeholders[at])).is_some_and(|bounds| bounds.low == bounds.high);
+        let constants: Vec<usize> =
+            (0..placeholders.len()).filter(|&at| self.is_constant(at) && !is_fixed(at)).collect();
         let values: Vec<f64> = placeholders.iter().map(|_| rng.uniform(0.5, 1.5)).collect();
         let slopes = |_| {
             let row: Vec<f64> = (0..placeholders.len())
@@ -254,7 +258,7 @@ impl ParsedTemplate {
     }
 
     /// Returns the template over the inputs of `selection`.
-    pub fn over(&mut self, selection: &Selection<'_>) -> Result<Template, Error> {
+    pub fn over(&mut self, selection: &Selection<'_>, bounds: &Ranges) -> Result<Template, Error> {
         let mut slots = Vec::new();
         for (placeholder, column) in self.skeleton.placeholders.iter().zip(&self.columns) {
             let is_grouped = matches!(placeholder, Placeholder::Indexed(..));
@@ -282,8 +286,16 @@ impl ParsedTemplate {
             );
         }
         let arities = self.holes.iter().map(|(_, arguments)| arguments.len()).collect();
-        let template =
-            Template { expr: self.skeleton.expr.clone(), slots, arities, constants: self.constants.len() };
+        bounds.check(self.constants.iter().map(String::as_str))?;
+        let bounds =
+            self.constants.iter().map(|name| bounds.of(name).unwrap_or(Interval::EVERYTHING)).collect();
+        let template = Template {
+            expr: self.skeleton.expr.clone(),
+            slots,
+            arities,
+            constants: self.constants.len(),
+            bounds,
+        };
         let count = template.constants;
         let rows = selection.rows();
         if count > MOST_CONSTANTS.min(rows) {

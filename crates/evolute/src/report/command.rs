@@ -5,7 +5,7 @@ use std::path::Path;
 use super::file_name;
 use crate::data::table::IN_MEMORY;
 use crate::options::{Flag, Options};
-use crate::{BlackBox, Devices, Kind, Method, Model, Table, Task};
+use crate::{BlackBox, Calibration, Devices, Kind, Method, Model, Stop, Table, Task};
 
 /// Returns the command for a model of formulas.
 pub(super) fn fit(model: &Model, table: &Table) -> String {
@@ -31,7 +31,7 @@ pub(super) fn fit(model: &Model, table: &Table) -> String {
         options.repeatable = spread.repeatable;
         options.scheduler = spread.cluster.then(|| "ADDRESS".to_owned());
     }
-    let mut command = line(table, options.flags());
+    let mut command = line(&["fit"], table, options.flags());
     if !training.is_repeatable() {
         command += "\n# The speed or a change of devices also shaped this result.";
     }
@@ -74,7 +74,20 @@ pub(super) fn learn(model: &BlackBox, table: &Table) -> String {
     let given = own.into_iter().filter(|(_, value)| value.is_some());
     let mut flags = options.flags();
     flags.extend(given.map(|(name, value)| Flag { name, value }));
-    line(table, flags)
+    line(&["fit"], table, flags)
+}
+
+/// Returns the command for a calibration.
+pub(super) fn calibrate(fit: &Calibration, table: &Table) -> String {
+    let mut options = Options {
+        target: None,
+        candidates: fit.rivals.iter().map(|rival| rival.equation.clone()).collect(),
+        ..fit.options.clone()
+    };
+    if fit.stop != Stop::Converged {
+        options.generations = Some(fit.generations.max(1));
+    }
+    line(&["calibrate", &fit.equation], table, options.flags())
 }
 
 /// Returns the task to name. A regression needs none, since its target holds numbers, but classes may be numbers too.
@@ -87,8 +100,8 @@ fn device(record: &str) -> Option<Devices> {
     record.split(' ').next()?.parse().ok()
 }
 
-/// Returns the command with the flags by which the table was read, and then these.
-fn line(table: &Table, flags: Vec<Flag>) -> String {
+/// Returns the command that starts with these `words`, with the flags by which the table was read, and then these.
+fn line(words: &[&str], table: &Table, flags: Vec<Flag>) -> String {
     let quoted = |word: &str| {
         shlex::Quoter::new().allow_nul(true).quote(word).expect("every character is allowed").into_owned()
     };
@@ -98,7 +111,11 @@ fn line(table: &Table, flags: Vec<Flag>) -> String {
         name if name.starts_with('-') => format!("./{name}"),
         name => name.to_owned(),
     };
-    let mut command = format!("evolute fit {}", quoted(&path));
+    let mut command = format!(
+        "evolute {} {}",
+        Vec::from_iter(words.iter().map(|word| quoted(word))).join(" "),
+        quoted(&path)
+    );
     let reading = table.source.flags.iter().map(|(name, value)| Flag { name, value: Some(value.clone()) });
     for Flag { name, value } in reading.chain(flags) {
         command += " \\\n  ";

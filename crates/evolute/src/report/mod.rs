@@ -1,17 +1,21 @@
 //! A result as one HTML page, which works offline and makes no request.
 //!
 //! For a model, [`rows`] samples the table, [`agreement`] compares predictions with observations, and [`effects`]
-//! draws each input's partial dependence. [`command`] says how to repeat the run, and [`page`] fills in the
-//! template. A [`black_box`], a [`comparison`] and a [`minimum`] have pages of their own.
+//! draws each input's partial dependence, or a [`figure`] draws the curve along the only one.
+//! [`command`] says how to repeat the run, and [`page`] fills in the
+//! template. A [`calibration`], a [`black_box`], a [`comparison`] and a [`minimum`] have pages of their own.
 //!
 //! The charts of every formula are drawn here, and the page's script only chooses which to show. Its size does
 //! not grow with the table, and all of the user's text is escaped.
 
 mod agreement;
 mod black_box;
+mod calibration;
 mod command;
 mod comparison;
 mod effects;
+mod figure;
+mod figure_svg;
 mod mathml;
 mod minimum;
 mod page;
@@ -27,6 +31,7 @@ use minijinja::{Value, context};
 
 use crate::chart::{Axis, Chart, Ink, Mark, number, typeset};
 use crate::{Constant, Error, Fit, Formula, Kind, Model, NoiseModel, Table};
+pub use figure::Figure;
 use rows::ReportRows;
 
 /// A longer front is thinned.
@@ -70,7 +75,7 @@ impl Model {
             ReportRows::of(&self.schema, training.weights.as_deref(), table, wanted.len(), MOST_EXAMINED)?;
         rows.is_proportional = self.noise().is_some_and(NoiseModel::is_proportional);
         // The recommended formula is drawn first, and however late it is.
-        let recommended = self.panel(self.recommended(), &rows, halt)?;
+        let recommended = self.panel(self.recommended(), &rows, table, halt)?;
         let mut shown = Vec::new();
         let mut formulas = Vec::new();
         for &formula in &wanted {
@@ -79,7 +84,7 @@ impl Model {
             } else if halt.is_due() {
                 continue;
             } else {
-                formulas.push(self.panel(formula, &rows, halt)?);
+                formulas.push(self.panel(formula, &rows, table, halt)?);
             }
             shown.push(formula);
         }
@@ -160,7 +165,13 @@ impl Model {
     }
 
     /// Returns all that the page shows of one formula.
-    fn panel(&self, formula: &Formula, rows: &ReportRows, halt: &Halt) -> Result<Value, Error> {
+    fn panel(
+        &self,
+        formula: &Formula,
+        rows: &ReportRows,
+        table: &Table,
+        halt: &Halt,
+    ) -> Result<Value, Error> {
         let recommended = std::ptr::eq(formula, self.recommended());
         let text = match self.kind() {
             Kind::LinearGp => formula.steps(None),
@@ -170,8 +181,14 @@ impl Model {
             let (value, error) = constant.rounded();
             context! { name => constant.name, value => typeset(&value), error => error.as_deref().map(typeset), unit => constant.unit }
         };
+        let figure = if recommended && !halt.is_due() { formula.figure(self, table) } else { None };
+        let numbers =
+            formula.inputs_read().into_iter().filter(|&input| self.inputs()[input].category.is_none());
+        // The figure of a formula with one input is all of its effect.
+        let is_drawn = figure.is_some() && numbers.count() == 1;
         Ok(context! {
             recommended,
+            figure => figure.map(|figure| figure.drawn()),
             brief => formula.holes(Some(3)).into_iter().reduce(|all, hole| all + "; " + &hole).unwrap_or_else(|| formula.rounded(3)).chars().take(120).collect::<String>(),
             text => [text, formula.definitions()].concat().join("\n"),
             latex => formula.latex(Some(DIGITS + 1)),
@@ -179,7 +196,7 @@ impl Model {
             trends => formula.trends().iter().map(ToString::to_string).collect::<Vec<_>>(),
             constants => formula.constants().iter().map(constant).collect::<Vec<_>>(),
             agreement => agreement::of(formula, rows, halt)?,
-            effects => effects::of(formula, rows, recommended, halt)?,
+            effects => if is_drawn { None } else { Some(effects::of(formula, rows, recommended, halt)?) },
             ..self.figures(formula)
         })
     }

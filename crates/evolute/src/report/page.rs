@@ -11,5 +11,6 @@ pub(super) fn render(template: &'static str, values: impl serde::Serialize) -> S
     environment.add_global("version", env!("CARGO_PKG_VERSION"));
     environment.add_template("page.html", include_str!("page.html")).expect("the template is valid");
     environment.add_template("cards.html", include_str!("cards.html")).expect("the template is valid");
+    environment.add_template("figure.html", include_str!("figure.html")).expect("the template is valid");
     environment.render_named_str("report.html", template, values).expect("the values suit the template")
 }

@@ -1,6 +1,6 @@
 //! From a table to a model, by a search for formulas.
 //!
-//! 1. A [`Search`] collects the options, and `plan` checks them against the table, with those on the `noise`.
+//! 1. A [`Search`] collects the options, and `plan` checks them against the table.
 //! 2. `run` steps the search of `gp`, on this machine or through a `cluster` whose `worker`s get `messages`.
 //!    Its `log` keeps the checkpoint and the `history`, and tells the observer.
 //! 3. `result` makes a [`Fit`] of what was found, with the `recall` of each class.
@@ -10,7 +10,6 @@ mod history;
 mod late_gpu;
 mod log;
 mod messages;
-mod noise;
 mod plan;
 mod recall;
 mod result;
@@ -18,7 +17,7 @@ mod run;
 mod run_options;
 mod worker;
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::time::Instant;
 
 use evolute_core::Expr;
@@ -50,6 +49,13 @@ impl Search {
     }
 
     setters!(Search);
+
+    /// Keeps a constant of the template, or one group's value such as `k[north]`, within a range whose ends may be
+    /// infinite. Equal ends fix it.
+    pub fn bound(mut self, constant: impl Into<String>, range: RangeInclusive<f64>) -> Self {
+        self.options.bounds.push(crate::parameters::bounds::text(&constant.into(), range));
+        self
+    }
 
     /// Orders the rows by a column that is no input. Python gives an order so, apart from its inputs.
     #[doc(hidden)]

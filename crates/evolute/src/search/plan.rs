@@ -6,12 +6,11 @@ use evolute_gp::{
     Classification, Genome, Host, Job, Objective, Overtime, Regression, Settings, parse_disabled,
 };
 
-use super::noise;
 use super::run::MOST_ISLANDS;
 use crate::data::selection::Selection;
 use crate::data::target;
 use crate::options::Options;
-use crate::priors::Priors;
+use crate::priors::{Priors, noise};
 use crate::{Devices, Error, Kind, Table};
 
 const LARGEST_MAX_SIZE: usize = 500;
@@ -38,7 +37,12 @@ impl<'t> SearchPlan<'t> {
         let mut settings = settings(options)?;
         noise::check(options)?;
         let is_sigma_given = options.sigma.is_some();
-        let options = &noise::with_error_bars(options, table, notes)?;
+        let advice = if table.is_from_file() {
+            "--ignore leaves it out, and --target or --columns gives it another part"
+        } else {
+            "ignore it to leave it out, or name it in require= to make it an input"
+        };
+        let options = &noise::with_error_bars(options, table, advice, notes)?;
         let guessed_sigma = options.sigma.clone().filter(|_| !is_sigma_given);
         let (mut selection, priors) = Priors::read(table, options, &mut settings, notes)?;
         target::balance(&mut selection, options)?;

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use evolute_core::{Digits, Loss, Lowered, Stop, print};
 use evolute_gp::{Solution, Trend};
 
-use super::noise::advice_on_guess;
 use super::plan::SearchPlan;
 use super::recall::class_scores;
 use super::run::{Finished, RunResult};
 use crate::model::{Details, Scatter, Schema};
 use crate::options::{Flag, Options, Spec};
+use crate::priors::noise::advice_on_guess;
 use crate::{ChiSquared, Error, Fit, Formula, Model, NoiseModel, Table, Training};
 
 /// The fit that the search of `plan` over `table` gave, with the `notes` so far.
@@ -176,6 +176,7 @@ fn formula(solution: Solution, schema: &Arc<Schema>, plan: &SearchPlan<'_>, tabl
             .unwrap_or_default(),
         scatter: inference.and_then(|inference| Scatter::of(inference, weight, schema)),
         loss: priors.loss.clone(),
+        named_shape: None,
     };
     Formula { parts, schema: schema.clone(), loss: priors.loss_scale.of(loss), accuracy, details }
 }

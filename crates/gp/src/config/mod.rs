@@ -3,14 +3,13 @@
 //! [`Settings`] are the user's choices, and all of them are recorded with a run. [`TUNING`] is the same
 //! for every run. Nothing else decides a result but the rows, the device and the number of generations.
 
-mod noise;
 mod operators;
 mod rules;
 mod settings;
 mod techniques;
 mod tuning;
 
-pub use noise::{NoiseChoice, NoiseKind};
+pub use evolute_calibrate::{NoiseChoice, NoiseKind};
 pub use operators::Operators;
 pub use rules::{Costs, Nesting, Rules, Trend};
 pub use settings::Settings;

@@ -1,7 +1,8 @@
 //! Fitters as the search sees them: they take templates and defined operators, which backends know
 //! nothing of, and give every loss as a squared error.
 
-use std::mem::replace;
+use std::convert::Infallible;
+use std::mem::{replace, take};
 
 use evolute_core::{
     BackendError, BatchFitter, Expr, Fit, Fitter, Influence, Lowered, NormalEquations, OwnedData, Parameters,
@@ -52,6 +53,27 @@ impl<F: ?Sized> LoweringFitter<F> {
         }
     }
 
+    /// Runs the fits by `run`. That knows no bounds, so constants that end beyond theirs are held there while the
+    /// rest are fitted again.
+    fn within_bounds<E>(&self, fits: &mut [Fit], run: &impl Fn(&mut [Fit]) -> Result<(), E>) -> Result<(), E>
+    where
+        F: Sync,
+    {
+        self.around(fits, run)?;
+        let beyond = fits
+            .iter()
+            .enumerate()
+            .filter_map(|(place, fit)| Some((place, self.genome.held_at_bounds(fit)?)));
+        let (places, mut again): (Vec<usize>, Vec<Fit>) = beyond.unzip();
+        if !again.is_empty() {
+            self.within_bounds(&mut again, run)?;
+        }
+        for (place, fit) in places.into_iter().zip(again) {
+            fits[place] = Fit { parameters: take(&mut fits[place].parameters), ..fit };
+        }
+        Ok(())
+    }
+
     /// Calls `run` with the fits lowered, and then carries the fitted values back to the genotypes.
     fn around<R>(&self, fits: &mut [Fit], run: impl FnOnce(&mut [Fit]) -> R) -> R
     where
@@ -82,13 +104,16 @@ impl<F: ?Sized> LoweringFitter<F> {
 
 impl BatchFitter for LoweringFitter<dyn BatchFitter + '_> {
     fn fit(&self, fits: &mut [Fit]) -> Result<(), BackendError> {
-        self.around(fits, |fits| self.inner.fit(fits))
+        self.within_bounds(fits, &|fits| self.inner.fit(fits))
     }
 }
 
 impl Fitter for LoweringFitter<dyn Fitter> {
     fn fit(&self, fits: &mut [Fit]) {
-        self.around(fits, |fits| self.inner.fit(fits));
+        let Ok(()) = self.within_bounds::<Infallible>(fits, &|fits| {
+            self.inner.fit(fits);
+            Ok(())
+        });
     }
 
     /// The features are over the table's columns. A hole that is called twice is probed in its first call.

@@ -1,10 +1,6 @@
 //! Summaries of a list of numbers.
 
-/// The middle one of `values`, or the lower of the two in the middle, if there are any.
-pub fn median(mut values: Vec<f64>) -> Option<f64> {
-    let middle = values.len().checked_sub(1)? / 2;
-    Some(ranked(&mut values, middle))
-}
+pub use evolute_core::median;
 
 /// The value that would be at place `rank` if `values` were sorted. Their order changes.
 pub(super) fn ranked(values: &mut [f64], rank: usize) -> f64 {

@@ -71,7 +71,7 @@ pub(super) fn infer(
     cpu: &dyn Host,
 ) -> Result<Inference, BackendError> {
     let rows = evidence.rows;
-    let free = genome.free_constants(genotype);
+    let free = genome.inferred_constants(genotype);
     let phenotype = genome.traced(genotype);
     let positions = listed_positions(genotype, genome, &free);
     let mut inference = Inference {
@@ -109,7 +109,7 @@ pub(super) fn infer(
     if let Some(weights) = &rows.weights {
         let residuals: Vec<f64> = fit.residuals.iter().zip(weights).map(|(r, w)| r * w.sqrt()).collect();
         let noise = if evidence.weighting.is_absolute {
-            Noise::known()
+            Noise::normal(1.0, Default::default(), None)
         } else {
             Noise::of(&residuals, &fit.predictions, free.count(), evidence.weighting.shape)
         };

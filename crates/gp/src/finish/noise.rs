@@ -1,8 +1,7 @@
 //! How rows scatter about a formula: by how much, whether more where the prediction is larger, and
 //! in which shape.
 
-use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
-
+use evolute_calibrate::{Growth, student};
 use serde::{Deserialize, Serialize};
 
 use crate::data::{NoiseShape, median};
@@ -73,9 +72,21 @@ impl Noise {
         noise
     }
 
-    /// The noise of a row of weight 1, where weights are 1 over variances.
-    pub(crate) fn known() -> Self {
-        Self { scale: 1.0, shift: 0.0, power: 0.0, degrees_of_freedom: MOST_FREEDOM, quantiles: Vec::new() }
+    /// Normal noise of this `scale` and `growth`, which rests on so many degrees of `freedom` unless it is known.
+    pub fn normal(scale: f64, growth: Growth, freedom: Option<usize>) -> Self {
+        let degrees_of_freedom = freedom.unwrap_or(MOST_FREEDOM);
+        Self {
+            scale,
+            shift: growth.floor,
+            power: growth.kind.power(),
+            degrees_of_freedom,
+            quantiles: Vec::new(),
+        }
+    }
+
+    /// The bound within which an estimate lies with the probability `level`, in standard errors that come from it.
+    pub fn student(&self, level: f64) -> f64 {
+        student(level, Some(self.degrees_of_freedom).filter(|freedom| *freedom < MOST_FREEDOM))
     }
 
     /// Whether the scatter depends on the prediction.
@@ -92,7 +103,7 @@ impl Noise {
     pub fn limits(&self, share: f64) -> [f64; 2] {
         let odds = ((1.0 + share) / (1.0 - share)).ln();
         if self.quantiles.len() < 2 {
-            let limit = student(share, self.degrees_of_freedom);
+            let limit = self.student(share);
             return [-limit, limit];
         }
         let steps = (self.quantiles.len() - 1) as f64;
@@ -115,37 +126,4 @@ fn quantile(sorted: &[f64], odds: f64) -> f64 {
     let width = if odds < 0.0 { sorted[0] - sorted[TAIL] } else { sorted[last] - sorted[last - TAIL] };
     let place = (count + 1.0) / (1.0 + (-odds).exp()) - 1.0;
     interpolate(sorted, place.clamp(0.0, count - 1.0)) + beyond * width
-}
-
-/// The bound within which Student's t lies with this `chance`, from the finite series for its distribution.
-fn student(chance: f64, degrees_of_freedom: usize) -> f64 {
-    let freedom = degrees_of_freedom.clamp(1, MOST_FREEDOM);
-    let within = |angle: f64| {
-        let odd = freedom % 2;
-        let cosine = angle.cos();
-        let mut term = cosine.powi(odd as i32);
-        let mut sum = 0.0;
-        for power in (odd..freedom - 1).step_by(2) {
-            sum += term;
-            term *= cosine * cosine * (power + 1) as f64 / (power + 2) as f64;
-        }
-        if odd == 1 { FRAC_2_PI * (angle + angle.sin() * sum) } else { angle.sin() * sum }
-    };
-    let halve = |(low, high): (f64, f64), _| {
-        let middle = low.midpoint(high);
-        if within(middle) < chance { (middle, high) } else { (low, middle) }
-    };
-    (0..60).fold((0.0, FRAC_PI_2), halve).0.tan() * (freedom as f64).sqrt()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn student_agrees_with_the_tables() {
-        for (freedom, expected) in
-            [(1, 12.706), (2, 4.303), (3, 3.182), (10, 2.228), (29, 2.045), (1 << 30, 1.960)]
-        {
-            assert!((super::student(0.95, freedom) - expected).abs() < 6e-4, "{freedom}");
-        }
-    }
 }

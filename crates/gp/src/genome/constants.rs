@@ -1,6 +1,6 @@
 //! Which of a genotype's constants are fitted, at each stage.
 
-use evolute_core::{ClosedForm, Expr, Fit, Node, Op, Parameters, small_power};
+use evolute_core::{ClosedForm, Expr, Fit, Interval, Node, Op, Parameters, small_power};
 
 use super::Genome;
 
@@ -36,6 +36,26 @@ impl Genome {
     /// The constants that the finish fits: those that have not been snapped to a closed form.
     pub(crate) fn free_constants(&self, genotype: &Expr) -> Parameters {
         self.constants_where(genotype, |_, value| is_free(value))
+    }
+
+    /// The free constants that have a standard error, which one at a bound has not.
+    pub(crate) fn inferred_constants(&self, genotype: &Expr) -> Parameters {
+        let free = self.free_constants(genotype);
+        self.template().map_or_else(|| free.clone(), |template| template.off_bounds(genotype, &free))
+    }
+
+    /// If `fit` has taken a constant beyond a bound, a request to fit the others with that one held there.
+    pub(crate) fn held_at_bounds(&self, fit: &Fit) -> Option<Fit> {
+        let template = self.template()?;
+        if template.bounds.iter().all(|bounds| *bounds == Interval::EVERYTHING) {
+            return None;
+        }
+        let mut expr = fit.expr.clone();
+        template.clamp(&mut expr).then(|| Fit {
+            parameters: template.off_bounds(&expr, &fit.parameters),
+            expr,
+            ..*fit
+        })
     }
 
     /// The constants that the choice counts as fitted: the free ones, and high powers.

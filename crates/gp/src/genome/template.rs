@@ -31,6 +31,8 @@ pub struct Template {
     pub arities: Vec<usize>,
     /// The number of constants.
     pub constants: usize,
+    /// Each constant stays within its bounds. Equal ends fix it.
+    pub bounds: Vec<Interval>,
 }
 
 impl Template {
@@ -156,12 +158,43 @@ impl Template {
         }
     }
 
-    /// The template's own constants, and those of the holes for which `free(position, value)` holds.
+    /// The template's own constants that are not fixed, and those of the holes for which `free(position, value)` holds.
     pub(crate) fn parameters(&self, genotype: &Expr, free: impl Fn(usize, f64) -> bool) -> Parameters {
-        let named = self.place(genotype, 0);
-        let is_free =
-            |&at: &usize| genotype.constant_at(at).is_some_and(|value| at >= named || free(at, value));
+        let is_free = |&at: &usize| {
+            genotype.constant_at(at).is_some_and(|value| match self.bounds_at(genotype, at) {
+                Some(Interval { low, high }) => low < high,
+                None => free(at, value),
+            })
+        };
         self.lower(genotype).source_parameters((1..genotype.size()).filter(is_free))
+    }
+
+    /// The bounds of the constant at `position`, if it is one of the template's own.
+    fn bounds_at(&self, genotype: &Expr, position: usize) -> Option<Interval> {
+        position.checked_sub(self.place(genotype, 0)).map(|offset| self.bounds[offset / 2])
+    }
+
+    /// Brings each constant of `genotype` that is beyond a bound back to it, and says whether there was any.
+    pub(crate) fn clamp(&self, genotype: &mut Expr) -> bool {
+        let mut was_beyond = false;
+        for (constant, (value, bounds)) in self.values(genotype).into_iter().zip(&self.bounds).enumerate() {
+            if value < bounds.low || value > bounds.high {
+                genotype.set_constant(self.place(genotype, constant), value.clamp(bounds.low, bounds.high));
+                was_beyond = true;
+            }
+        }
+        was_beyond
+    }
+
+    /// Those of the `parameters` of `genotype` that are not at a bound.
+    pub(crate) fn off_bounds(&self, genotype: &Expr, parameters: &Parameters) -> Parameters {
+        let is_off = |&at: &usize| {
+            let ends = self.bounds_at(genotype, at).into_iter().flat_map(|bounds| [bounds.low, bounds.high]);
+            ends.into_iter().all(|end| genotype.constant_at(at) != Some(end))
+        };
+        let mut positions: Vec<usize> = parameters.positions().iter().copied().filter(is_off).collect();
+        positions.sort_unstable();
+        self.lower(genotype).source_parameters(positions.into_iter())
     }
 
     /// The simplifier of holes. An argument counts as positive if it is so whatever is fitted.

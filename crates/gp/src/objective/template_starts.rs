@@ -1,13 +1,11 @@
 //! Values for a template's constants, from which the search for its holes starts.
 //!
-//! They come from a calibration, with a constant or a linear function in each hole. A constant of
-//! each group is first fitted as one for all rows, and then on each group's rows alone, since groups
-//! may lie far apart.
+//! They come from a calibration, with a constant or a linear function in each hole.
 
 use std::ops::{ControlFlow, Range};
 
-use evolute_calibrate::{Calibrated, Failure, Model, Recentred, calibrate};
-use evolute_core::{BackendError, Budget, Data, Expr, Halt, Interval, Loss, OwnedData, Stop};
+use evolute_calibrate::{Calibrated, Curve, Failure, Layout, Output, Problem, Recentred, Run, calibrate};
+use evolute_core::{BackendError, Budget, Expr, Halt, Interval, Loss, OwnedData, Stop};
 
 use crate::config::TUNING;
 use crate::genome::{Slot, Template};
@@ -20,7 +18,7 @@ pub(super) struct TemplateStarts {
     pub genotypes: Vec<Expr>,
     /// Why the calibration ended, if that was short of convergence and no search for holes follows.
     pub shortfall: Option<Stop>,
-    /// The standard error of each constant under the squared loss, if there are neither holes nor groups.
+    /// The standard error of each constant under the squared loss, if there are no holes.
     pub standard_errors: Vec<Option<f64>>,
     /// If there are no genotypes because float64 cannot hold the constants, this is the template as it would
     /// have to be written. Its variables are the slots, and after them the coefficients in the holes.
@@ -41,12 +39,11 @@ impl TemplateStarts {
             (false, false) => TUNING.finish.calibration_alone,
         };
         let halt = job.overtime.halt();
-        let everything = Vec::from_iter(0..rows.count());
         let fillings: &[Filling] =
             if has_holes { &[Filling::Linear, Filling::Constant] } else { &[Filling::Linear] };
         for &filling in fillings {
-            let stand_in = StandIn::new(template, rows, filling, job, &halt);
-            let found = match stand_in.calibrate(&everything, |_| None, generations) {
+            let stand_in = StandIn::new(template, rows, filling);
+            let found = match stand_in.calibrate(job, &halt, generations) {
                 Ok(found) => found,
                 Err(Failure::NowhereFinite) => continue,
                 Err(Failure::BeyondFloat64(recentred)) => {
@@ -55,16 +52,13 @@ impl TemplateStarts {
                 }
                 Err(Failure::Backend(error)) => return Err(error),
             };
-            let tied = stand_in.values(&found);
-            starts.genotypes.push(stand_in.genotype(&tied, &[]));
-            if has_groups {
-                starts.genotypes.push(stand_in.by_groups(tied, generations)?);
-                starts.shortfall = halt.reason();
-            } else if !has_holes {
-                if found.outcome.stop != Stop::Converged {
-                    starts.shortfall = halt.reason().or(Some(found.outcome.stop));
+            starts.genotypes.push(stand_in.genotype(&found));
+            if !has_holes {
+                if found.stop != Stop::Converged {
+                    starts.shortfall = halt.reason().or(Some(found.stop));
                 }
-                starts.standard_errors = found.uncertainty.standard_errors;
+                let error = |place: Option<usize>| found.values[place?].standard_error;
+                starts.standard_errors = stand_in.constant_places().map(error).collect();
             }
         }
         if !starts.genotypes.is_empty() {
@@ -91,20 +85,35 @@ struct StandIn<'a> {
     formula: Expr,
     /// Those parameters, in order.
     read: Vec<usize>,
-    job: &'a Job<'a>,
-    halt: &'a Halt,
+    /// The indicators of each grouping. Of those, a calibration sees only the groups that the rows have.
+    groupings: Vec<Range<usize>>,
+    present: Vec<Vec<usize>>,
+    layout: Layout,
 }
 
 impl<'a> StandIn<'a> {
-    fn new(
-        template: &'a Template,
-        rows: &'a OwnedData,
-        filling: Filling,
-        job: &'a Job<'a>,
-        halt: &'a Halt,
-    ) -> Self {
-        let stand_in =
-            Self { template, rows, filling, formula: Expr::constant(0.0), read: Vec::new(), job, halt };
+    fn new(template: &'a Template, rows: &'a OwnedData, filling: Filling) -> Self {
+        let mut groupings: Vec<Range<usize>> = Vec::new();
+        for slot in &template.slots {
+            if let Slot::Grouped(_, indicators) = slot
+                && !groupings.contains(indicators)
+            {
+                groupings.push(indicators.clone());
+            }
+        }
+        let is_present = |column: &usize| rows.columns[*column].contains(&1.0);
+        let present =
+            groupings.iter().map(|indicators| indicators.clone().filter(is_present).collect()).collect();
+        let stand_in = Self {
+            template,
+            rows,
+            filling,
+            formula: Expr::constant(0.0),
+            read: Vec::new(),
+            groupings,
+            present,
+            layout: Layout::shared(0),
+        };
         let columns = rows.inputs().len();
         // This is the formula that each slot stands for.
         let mut meanings: Vec<Expr> = Vec::new();
@@ -125,7 +134,13 @@ impl<'a> StandIn<'a> {
         read.dedup();
         let place = |at: usize| at.min(columns) + read.partition_point(|other| columns + other < at);
         let formula = evolute_core::Lowered::inline(&formula.renumber(place)).expr;
-        Self { formula, read, ..stand_in }
+        let grouping = |&parameter: &usize| match template.slots.get(parameter)? {
+            Slot::Grouped(_, indicators) => stand_in.groupings.iter().position(|other| other == indicators),
+            _ => None,
+        };
+        let sizes: Vec<usize> = stand_in.present.iter().map(Vec::len).collect();
+        let layout = Layout::new(read.iter().map(grouping).collect(), &sizes);
+        Self { formula, read, layout, ..stand_in }
     }
 
     fn hole(&self, hole: usize, parameter: impl Fn(usize) -> Expr, argument: impl Fn(usize) -> Expr) -> Expr {
@@ -134,44 +149,48 @@ impl<'a> StandIn<'a> {
         (0..slopes).fold(parameter(offset), |sum, at| sum + parameter(offset + 1 + at) * argument(at))
     }
 
-    /// A calibration on the `chosen` rows, in which some parameters may be `fixed`.
-    fn calibrate(
-        &self,
-        chosen: &[usize],
-        fixed: impl Fn(usize) -> Option<f64>,
-        generations: u64,
-    ) -> Result<Calibrated, Failure> {
-        let any = [f64::NEG_INFINITY, f64::INFINITY];
-        let bounds = self.read.iter().map(|&at| Interval::around(fixed(at).map_or(any, |value| [value; 2])));
-        let model = Model::new(&self.formula, self.rows.inputs().len(), bounds.collect());
-        let budget = Budget { generations: Some(generations), ..Budget::default() };
-        let observer =
-            |_, _| if self.halt.is_due() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-        self.rows.with_data(|data| OwnedData::from_data(data, chosen)).with_data(|data| {
-            let data = Data { columns: data.inputs(), loss: &Loss::Squared, ..data };
-            calibrate(&model, data, self.job.settings.seed, budget, self.halt, self.job.cpu, observer)
-        })
-    }
-
-    /// Every parameter's value. One that is not read is 1.
-    fn values(&self, found: &Calibrated) -> Vec<f64> {
-        let Template { slots, arities, .. } = self.template;
-        let count = slots.len() + arities.len() + arities.iter().sum::<usize>();
-        (0..count).map(|at| self.read.binary_search(&at).map_or(1.0, |at| found.values[at])).collect()
-    }
-
-    /// The values from a calibration, if it finds any.
-    fn fit(
-        &self,
-        chosen: &[usize],
-        fixed: impl Fn(usize) -> Option<f64>,
-        generations: u64,
-    ) -> Result<Option<Vec<f64>>, BackendError> {
-        match self.calibrate(chosen, fixed, generations) {
-            Ok(found) => Ok(Some(self.values(&found))),
-            Err(Failure::NowhereFinite | Failure::BeyondFloat64(_)) => Ok(None),
-            Err(Failure::Backend(error)) => Err(error),
+    fn calibrate(&self, job: &Job<'_>, halt: &Halt, generations: u64) -> Result<Calibrated, Failure> {
+        let rows = self.rows;
+        let mut bounds = vec![Interval::EVERYTHING; self.layout.count()];
+        for (place, own) in self.constant_places().zip(&self.template.bounds) {
+            place.into_iter().for_each(|place| bounds[place] = *own);
         }
+        let group = |present: &[usize], row: usize| {
+            present.iter().take_while(|&&column| rows.columns[column][row] == 0.0).count()
+        };
+        let groups =
+            self.present.iter().map(|present| (0..rows.count()).map(|row| group(present, row)).collect());
+        let data = OwnedData {
+            columns: rows.inputs().to_vec(),
+            target: rows.target.clone(),
+            weights: rows.weights.clone(),
+            loss: Loss::Squared,
+        };
+        let output =
+            Output { groups: groups.collect(), ..Output::new(Curve::Formula(self.formula.clone()), data) };
+        let budget = Budget { generations: Some(generations), ..Budget::default() };
+        let run = Run { seed: job.settings.seed, budget, halt, processor: job.cpu };
+        let observer = |_, _| if halt.is_due() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        calibrate(Problem::new(vec![output], self.layout.clone(), bounds), &run, observer)
+    }
+
+    /// The place among a calibration's values of each of the template's constants, if it has one.
+    fn constant_places(&self) -> impl Iterator<Item = Option<usize>> {
+        self.template.slots.iter().enumerate().flat_map(move |(at, slot)| {
+            let first =
+                self.read.binary_search(&at).ok().map(|parameter| self.layout.places(parameter).start);
+            match slot {
+                Slot::Constant(_) => vec![first],
+                Slot::Grouped(_, indicators) => {
+                    let grouping = self.groupings.iter().take_while(|other| *other != indicators).count();
+                    indicators
+                        .clone()
+                        .map(|column| Some(first? + self.present[grouping].binary_search(&column).ok()?))
+                        .collect()
+                }
+                Slot::Column(_) | Slot::Call(..) => Vec::new(),
+            }
+        })
     }
 
     /// `recentred` with the number of its slot for each column and parameter.
@@ -188,48 +207,20 @@ impl<'a> StandIn<'a> {
         }
     }
 
-    /// What all groups share is fitted to the largest, and held while each of the others is fitted.
-    fn by_groups(&self, mut shared: Vec<f64>, generations: u64) -> Result<Expr, BackendError> {
-        let members = |column: usize| -> Vec<usize> {
-            (0..self.rows.count()).filter(|&row| self.rows.columns[column][row] != 0.0).collect()
+    /// The genotype that a calibration has `found`. A value that it has not fitted is 1, or as near as is allowed.
+    fn genotype(&self, found: &Calibrated) -> Expr {
+        let value = |place: Option<usize>| place.map_or(1.0, |place| found.values[place].value);
+        let constants = self.constant_places().zip(&self.template.bounds);
+        let constants: Vec<f64> =
+            constants.map(|(place, bounds)| value(place).clamp(bounds.low, bounds.high)).collect();
+        let parameter = |at: usize| {
+            Expr::constant(value(
+                self.read.binary_search(&at).ok().map(|read| self.layout.places(read).start),
+            ))
         };
-        let indicators = self.template.indicators();
-        let largest = indicators.clone().map(members).max_by_key(Vec::len).unwrap_or_default();
-        shared = self.fit(&largest, |_| None, generations)?.unwrap_or(shared);
-        let mut own = Vec::new();
-        for column in indicators.clone().take_while(|_| !self.halt.is_due()) {
-            let varies = |at: usize| self.groups(at).is_some_and(|groups| groups.contains(&column));
-            let rows = members(column);
-            let generations = (4 * generations / indicators.len() as u64).max(1);
-            let fixed = |at: usize| (!varies(at)).then(|| shared[at]);
-            let found = if rows.len() < 2 { None } else { self.fit(&rows, fixed, generations)? };
-            own.extend(found.map(|values| (column, values)));
-        }
-        Ok(self.genotype(&shared, &own))
-    }
-
-    fn groups(&self, parameter: usize) -> Option<&Range<usize>> {
-        if let Slot::Grouped(_, groups) = self.template.slots.get(parameter)? { Some(groups) } else { None }
-    }
-
-    /// With the `shared` values, but for groups that have their `own`.
-    fn genotype(&self, shared: &[f64], own: &[(usize, Vec<f64>)]) -> Expr {
-        let mut constants = vec![0.0; self.template.constants];
-        for (at, slot) in self.template.slots.iter().enumerate() {
-            match slot {
-                Slot::Constant(constant) => constants[*constant] = shared[at],
-                Slot::Grouped(first, groups) => {
-                    for (constant, column) in constants[*first..].iter_mut().zip(groups.clone()) {
-                        let fitted = own.iter().find(|(group, _)| *group == column);
-                        *constant = fitted.map_or(shared[at], |(_, values)| values[at]);
-                    }
-                }
-                _ => {}
-            }
-        }
         let hole = |hole: usize| {
             let first = self.template.arguments(hole).start;
-            self.hole(hole, |at| Expr::constant(shared[at]), |at| Expr::variable(first + at))
+            self.hole(hole, parameter, |at| Expr::variable(first + at))
         };
         Template::pack((0..self.template.arities.len()).map(hole), &constants)
     }

@@ -47,7 +47,7 @@ impl<'a> Signature<'a> {
 pub enum Placeholder {
     /// This is a name by itself.
     Name(String),
-    /// This is `name[index]`.
+    /// This is `name[index]`, where the index is any text: a column, or one of its labels.
     Indexed(String, String),
     /// This is an unknown function of formulas over earlier placeholders.
     Call(String, Vec<Expr>),
@@ -83,7 +83,10 @@ impl<'a> Parser<'a> {
             return self.placeholder(Placeholder::Name(name.to_owned()));
         }
         const INDEX: ParseErrorKind = ParseErrorKind::Expected("a column and `]`");
-        let index = self.identifier().ok_or_else(|| self.error(INDEX))?;
+        let index = self.take_while(|c| !"[]\n".contains(c)).trim();
+        if index.is_empty() {
+            return Err(self.error(INDEX));
+        }
         self.expect("]", INDEX)?;
         self.placeholder(Placeholder::Indexed(name.to_owned(), index.to_owned()))
     }

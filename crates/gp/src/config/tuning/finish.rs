@@ -238,7 +238,7 @@ groups! {
         held_out_tolerance: f64 = 1e-4,
         /// The generations of a template's calibration if a search for its holes follows, and will refine it.
         calibration_with_holes: u64 = 6,
-        /// The same if it has only groups, each of which is then calibrated again.
+        /// The same if it has only groups, of which several get a search each.
         calibration_with_groups: u64 = 100,
         /// The same if the calibration is the whole search.
         calibration_alone: u64 = 400,

@@ -127,7 +127,7 @@ impl DependentRows {
         let (structure, dependence, lengths) = match sampling {
             Sampling::Groups(codes) => {
                 let groups = Clusters::of(places.iter().map(|&place| key(codes[numbers[place]])))?;
-                let (lengths, _) = groups.lengths(&inquiry);
+                let (lengths, _) = clusters::lengths(&groups, &inquiry);
                 (Structure::Clusters(groups), given, lengths)
             }
             Sampling::Ordered(_) => (Structure::Series, given, series::lengths(&inquiry, best)?.0),
@@ -143,7 +143,7 @@ impl DependentRows {
     /// Each row's residual, had its whole block been left out of the fit.
     pub fn left_out(&self, jacobian: &Jacobian) -> Vec<f64> {
         match &self.structure {
-            Structure::Clusters(clusters) => jacobian.left_out(&clusters.folds()),
+            Structure::Clusters(clusters) => jacobian.left_out(&clusters::folds(clusters)),
             Structure::Series => jacobian.left_out(&series::folds(self.rows.count())),
         }
     }
@@ -158,9 +158,9 @@ impl DependentRows {
                     Dependence::Groups { count } => count,
                     _ => clusters.count(),
                 };
-                clusters.correlated(jacobian, fitted, all_clusters)
+                jacobian.mapped(clusters.filling(&jacobian.residuals, fitted, all_clusters))
             }
-            Structure::Series => series::correlated(jacobian),
+            Structure::Series => jacobian.mapped(evolute_calibrate::series_filling(&jacobian.residuals)),
         }
     }
 }
@@ -210,7 +210,7 @@ impl Inquiry<'_> {
             // These are repeats or replicates.
             return None;
         }
-        let (lengths, share_errors) = batches.lengths(self);
+        let (lengths, share_errors) = clusters::lengths(&batches, self);
         // In a designed experiment the same settings come again and again, and a formula may rightly use them.
         let best = self
             .polisher
@@ -218,7 +218,8 @@ impl Inquiry<'_> {
             .settings
             .genome
             .phenotype(self.contenders[shortest(&lengths.lengths)?].genotype);
-        let is_design = !batches.are_runs() && best.variables().any(|input| constant_inputs.contains(&input));
+        let is_design =
+            !batches.of_row.is_sorted() && best.variables().any(|input| constant_inputs.contains(&input));
         if !share_errors || is_design {
             return None;
         }
@@ -235,7 +236,7 @@ impl Inquiry<'_> {
         if !has_many || repeats.correlation(&self.jacobian(best).residuals) < tuning.repeat_correlation {
             return None;
         }
-        let (lengths, _) = repeats.lengths(self);
+        let (lengths, _) = clusters::lengths(&repeats, self);
         let dependence = Dependence::Repeats { distinct: repeats.count() };
         Some((Structure::Clusters(repeats), dependence, lengths))
     }

@@ -4,11 +4,12 @@
 //! credits: for the steps from row to row, by the likelihood of first-order autoregressive errors, or for the
 //! levels, on the few rows that Bartlett's formula leaves.
 
+use evolute_calibrate::autocorrelation;
 use evolute_core::dot;
 
 use super::Inquiry;
 use crate::config::TUNING;
-use crate::data::{mean, weight_of};
+use crate::data::weight_of;
 use crate::finish::choice::{Lengths, shortest};
 use crate::finish::jacobian::Jacobian;
 use crate::finish::leave_one_out::LeaveOneOut;
@@ -54,12 +55,6 @@ impl Persistence {
     fn effective(self, rows: f64) -> f64 {
         rows * ((1.0 - self.joint) / (1.0 + self.joint)).min(1.0)
     }
-}
-
-/// The correlation of successive `values`, from the size of their steps, which the ends of a trend do not dilute.
-fn autocorrelation(values: &[f64]) -> f64 {
-    let steps: Vec<f64> = values.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).collect();
-    (1.0 - mean(&steps) / (2.0 * crate::data::variance(values))).max(0.0)
 }
 
 /// The block of each of so many `rows`.
@@ -130,21 +125,4 @@ pub(super) fn lengths(inquiry: &Inquiry<'_>, mut best: usize) -> Option<(Lengths
         best = shortest(&lengths)?;
     }
     Some((Lengths { lengths, effective_rows: levels }, all[best].persistence.correlation))
-}
-
-/// See [`DependentRows::correlated`](super::DependentRows::correlated).
-pub(super) fn correlated(jacobian: &Jacobian) -> Jacobian {
-    let rows = jacobian.residuals.len() as f64;
-    let seen = autocorrelation(&jacobian.residuals);
-    // Fitting hides some of the correlation (Kendall, 1954).
-    let correlation = (seen + (1.0 + 3.0 * seen) / rows).min(1.0 - 1.0 / rows);
-    let innovation = (1.0 - correlation * correlation).sqrt();
-    jacobian.mapped(|values| {
-        let mut sums = values.to_vec();
-        for row in (1..sums.len()).rev() {
-            sums[row - 1] += correlation * sums[row];
-            sums[row] *= innovation;
-        }
-        sums
-    })
 }

@@ -1,0 +1,135 @@
+"""A model that is a Python function: its signature, and its calls from the engine."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from evolute import _data
+from evolute._calibration import columns, tracing
+from evolute._data import Floats
+
+# A function that has raised on so many calls, and returned on none, is broken.
+_MOST_FAILURES = 1000
+
+
+class ModelFunction:
+    """Each argument that names a column is an input, and the others are parameters.
+
+    An `ArithmeticError` or a `ValueError` says that the parameters are outside its domain. Any
+    other fault is kept, ends its calls, and is raised by `check`.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], headers: Collection[str], targets: Sequence[str]
+    ) -> None:
+        self.function = function
+        self.name: str = getattr(function, "__name__", type(function).__name__)
+        self.targets = list(targets)
+        self.inputs: list[str] = []
+        self.parameters: list[str] = []
+        self.starts: dict[str, float] = {}
+        self.positional: list[str] = []
+        known = {name for header in headers for name in columns.names_of(header)}
+        for name, argument in inspect.signature(function).parameters.items():
+            default = argument.default
+            is_number = isinstance(default, Real) and not isinstance(default, bool)
+            if argument.kind is argument.VAR_POSITIONAL:
+                raise TypeError(f"the function `{self.name}` must name its parameters, not *{name}")
+            if argument.kind is argument.VAR_KEYWORD:
+                continue
+            if argument.kind is argument.POSITIONAL_ONLY:
+                self.positional.append(name)
+            if name in known:
+                self.inputs.append(name)
+            elif default is argument.empty or (is_number and not self._is_bound(name)):
+                self.parameters.append(name)
+                if is_number:
+                    self.starts[name] = float(default)
+        if not self.inputs:
+            raise ValueError(
+                f"no argument of the function `{self.name}` is a column of the data, which has "
+                + ", ".join(f"`{header}`" for header in headers)
+                + ": name its inputs as their columns are named"
+            )
+        if not self.parameters:
+            raise ValueError(f"the function `{self.name}` has no parameter to fit")
+        self.fault: Exception | None = None
+        self.first_failure: Exception | None = None
+        self.failures = 0
+        self.has_returned = False
+
+    def _is_bound(self, name: str) -> bool:
+        """Whether `functools.partial` has given it a value."""
+        return name in getattr(self.function, "keywords", {})
+
+    def outputs(self, arguments: dict[str, Any]) -> Sequence[Any]:
+        named = dict(arguments)
+        positional = [named.pop(name) for name in self.positional if name in named]
+        returned = self.function(*positional, **named)
+        if len(self.targets) < 2:
+            return [returned]
+        if isinstance(returned, Mapping):
+            return [returned[target] for target in self.targets]
+        return list(returned) if np.iterable(returned) else [returned]
+
+    def equations(self) -> str | None:
+        """The same model as a formula, if it can be traced."""
+        texts = tracing.formulas(self.function, self.outputs, self.inputs + self.parameters)
+        if texts is None or len(texts) != max(len(self.targets), 1):
+            return None
+        sides = [f"{target} = " for target in self.targets] or [""]
+        return "; ".join(side + text for side, text in zip(sides, texts, strict=True))
+
+    def __call__(self, output: int, inputs: list[Floats], parameters: Floats) -> Floats | None:
+        if self.fault is not None:
+            return None
+        arguments = dict(zip(self.inputs + self.parameters, [*inputs, *parameters], strict=True))
+        try:
+            with np.errstate(all="ignore"):
+                returned = self.outputs(arguments)
+        except Exception as error:
+            values = ", ".join(f"{name}={arguments[name]:.6g}" for name in self.parameters)
+            error.add_note(f"the model function `{self.name}` raised this at {values}")
+            self.first_failure = self.first_failure or error
+            self.failures += 1
+            if not isinstance(error, ArithmeticError | ValueError):
+                self.fault = error
+            elif self.failures >= _MOST_FAILURES and not self.has_returned:
+                self.fault = self.first_failure
+            return None
+        self.has_returned = True
+        try:
+            return self._checked(returned, output, len(inputs[0]))
+        except (TypeError, ValueError) as error:
+            self.fault = error
+            return None
+
+    def _checked(self, returned: Sequence[Any], output: int, rows: int) -> Floats:
+        what = f"the result of the function `{self.name}`"
+        if len(returned) != max(len(self.targets), 1):
+            wanted = f"one for each of the {len(self.targets)} targets"
+            raise ValueError(f"{what} has {len(returned)} parts, and not {wanted}")
+        values = _data.floats(returned[output], what)
+        if values.shape != (rows,):
+            raise ValueError(
+                f"{what} has the shape {values.shape}, and not ({rows},), a value a row"
+            )
+        return values
+
+    def check(self, has_failed: bool = False) -> None:
+        """Raises its fault. Once the fit `has_failed`, that may be that it never returned."""
+        if self.fault is not None:
+            raise self.fault
+        if has_failed and self.first_failure is not None and not self.has_returned:
+            raise self.first_failure
+
+    def warning(self) -> str | None:
+        if self.first_failure is None:
+            return None
+        return (
+            f"the function `{self.name}` raised on {self.failures} calls, first "
+            f"{self.first_failure!r}; those values were taken to be outside its domain"
+        )
