@@ -2,15 +2,15 @@
 
 import argparse
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import lmfit
 import numpy as np
 import odrpack
-from lab_models import MODELS, Model
 from scipy.optimize import curve_fit
 
 import evolute
+from lab_models import MODELS, Model
 
 ROWS = 40
 TIGHT = {"ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15, "jac": "3-point", "x_scale": "jac"}
@@ -20,12 +20,15 @@ LIMITS = {"curve_fit": 1e-6, "lmfit": 1e-6, "ODRPACK": 1e-4}
 class Fit(NamedTuple):
     values: np.ndarray
     covariance: np.ndarray
-    chi_squared: float
+    chi_squared: Any
 
 
-def ours(model: Model, table: dict[str, np.ndarray], **options: object) -> Fit:
+def ours(model: Model, table: dict[str, np.ndarray], **options: Any) -> Fit:
     # Bounds that are far from the optimum tell apart terms that could change places.
-    split = {"two decays": {"q": (None, 1), "p": (1, None)}, "absorption": {"d": (0, None)}}
+    split: dict[str, Any] = {
+        "two decays": {"q": (None, 1), "p": (1, None)},
+        "absorption": {"d": (0, None)},
+    }
     bounds = split.get(model.name)
     fit = evolute.calibrate(model.formula, table, "y", sigma="dy", bounds=bounds, **options)
     values = np.array([fit.parameters[name] for name in model.truth])
@@ -38,7 +41,7 @@ def peers(model: Model, table: dict[str, np.ndarray]) -> dict[str, Fit]:
     unit = np.array(list(model.truth.values()), dtype=float)
     ones, function = np.ones(len(unit)), model.function
 
-    def scaled(x: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    def scaled(x: np.ndarray, shares: np.ndarray) -> Any:
         return function(x, *(unit * shares))
 
     def fit(shares: np.ndarray, covariance: np.ndarray, chi_squared: float) -> Fit:
@@ -56,8 +59,13 @@ def peers(model: Model, table: dict[str, np.ndarray]) -> dict[str, Fit]:
         **TIGHT,
     )
     fits["lmfit"] = fit(np.array(found.params), found.covar, found.chisqr)
-    weights = {"weight_x": dx**-2, "weight_y": dy**-2}
-    tight = {"diff_scheme": "central", "sstol": 1e-15, "partol": 1e-15, "maxit": 500}
+    weights: dict[str, Any] = {"weight_x": dx**-2, "weight_y": dy**-2}
+    tight: dict[str, Any] = {
+        "diff_scheme": "central",
+        "sstol": 1e-15,
+        "partol": 1e-15,
+        "maxit": 500,
+    }
     found = odrpack.odr_fit(scaled, x, y, ones, **weights, **tight)
     fits["ODRPACK"] = fit(found.beta, found.cov_beta, found.sum_square)
     return fits

@@ -6,11 +6,12 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
-from lab_models import MODELS, NAMES
 
 import evolute
+from lab_models import MODELS, NAMES
 
 BY_NAME = {model.name: model for model in MODELS}
 
@@ -49,11 +50,12 @@ def trial(case: Case, seed: int) -> dict[str, bool]:
     y = model.function(x, *model.truth.values())
     sigma = case.noise * (y if case.errors == "proportional" else np.ptp(y))
     y = rng.normal(y, sigma)
-    options = {
+    settings: dict[str, dict[str, Any]] = {
         "known": {"sigma": sigma},
         "proportional": {"noise": "proportional"},
         "in x too": {"sigma": sigma, "x_sigma": {"x": 0.05 * x[:-1]}},
-    }.get(case.errors, {})
+    }
+    options = settings.get(case.errors, {})
     if case.errors == "in x too":
         x = rng.normal(x, 0.05 * x)
     table = {"x": x[:-1], "y": y[:-1]}

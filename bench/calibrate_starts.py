@@ -12,13 +12,14 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import lmfit
 import numpy as np
-from lab_models import function_of
 from scipy.optimize import curve_fit, least_squares
 
 import evolute
+from lab_models import function_of
 
 # A sum of squares within this share of the best known has reached it.
 TOLERANCE = 1e-4
@@ -153,10 +154,10 @@ def attempt(seed: int, methods: list[str]) -> Outcome:
     y = rng.normal(clean, np.ptp(clean) * decades(rng, -2.7, -1.5))
     outcome = Outcome(seed, problem.formula)
 
-    def residuals(values: np.ndarray) -> np.ndarray:
+    def residuals(values: np.ndarray) -> Any:
         return np.nan_to_num(y - function(x, *values), nan=1e100).clip(-1e100, 1e100)
 
-    def descend(values: np.ndarray) -> np.ndarray:
+    def descend(values: np.ndarray) -> Any:
         tight = {"ftol": 1e-14, "xtol": 1e-14, "gtol": 1e-14, "x_scale": "jac"}
         return values * least_squares(lambda z: residuals(values * z), values**0, **tight).x
 
@@ -166,7 +167,7 @@ def attempt(seed: int, methods: list[str]) -> Outcome:
             outcome.stop = fit.stop
         return np.array([fit.parameters[name] for name in names])
 
-    def by_evolution() -> np.ndarray:
+    def by_evolution() -> Any:
         given = lmfit.Parameters()
         for name, (low, high) in problem.box.items():
             given.add(name, (low + high) / 2, min=low, max=high)

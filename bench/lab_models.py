@@ -15,7 +15,10 @@ NAMES |= {"voigt": special.voigt_profile, "lgamma": special.gammaln}
 
 def function_of(formula: str, parameters: list[str]) -> Callable[..., Any]:
     """The formula as a function of `x` and then the parameters."""
-    return eval(f"lambda x, {', '.join(parameters)}: {formula}", dict(NAMES))
+    function: Callable[..., Any] = eval(
+        f"lambda x, {', '.join(parameters)}: {formula}", dict(NAMES)
+    )
+    return function
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Model:
     def function(self) -> Callable[..., Any]:
         return function_of(self.formula, list(self.truth))
 
-    def inputs(self, rows: int) -> np.ndarray:
+    def inputs(self, rows: int) -> Any:
         return (np.geomspace if self.is_geometric else np.linspace)(self.low, self.high, rows)
 
 

@@ -114,7 +114,7 @@ def test_the_report_draws_each_group_and_repeats_the_run(evolute, fit):
     assert "<b>" not in page
     assert [page.count(f'class="{part}"') for part in ("dots", "bars", "band")] == [4, 2, 2]
     command = re.search(r'<pre id="command">evolute (.*?)</pre>', page, re.S)[1]
-    again = evolute.json(*shlex.split(html.unescape(command)))
+    again = evolute.json(*shlex.split(html.unescape(command).replace("\\\n", "")))
     assert (again["parameters"], again["derived"]) == (fit["parameters"], fit["derived"])
 
 

@@ -124,7 +124,7 @@ def ranges(bounds: Bounds | None) -> dict[str, tuple[float, float]]:
         raise TypeError(f"bounds must be a dict such as {{'k': (0, None)}}, not {bounds!r}")
     ends = {}
     for name, given in (bounds or {}).items():
-        pair = (given, given) if isinstance(given, Real) else given
+        pair: Any = (given, given) if isinstance(given, Real) else given
         if np.shape(pair) != (2,):
             raise ValueError(f"the bounds of `{name}` must be a pair (low, high), not {given!r}")
         ends[name] = interval(pair, f"the bounds of `{name}`")

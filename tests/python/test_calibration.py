@@ -66,7 +66,9 @@ def test_stored_pickles_open():
         pickle.loads((ROOT / "tests" / "pickles" / f"{name}-1.pickle").read_bytes())
         for name in ("calibration", "calibration-with-model")
     )
-    assert plain.parameters == whole.parameters == pytest.approx({"a": 1.0381, "b": 1.9914}, abs=1e-4)
+    assert (
+        plain.parameters == whole.parameters == pytest.approx({"a": 1.0381, "b": 1.9914}, abs=1e-4)
+    )
     assert (plain.derived, plain.rows) == ({}, 6)
     assert "1.99" in repr(plain)
     with pytest.raises(ValueError, match="holds only its estimates"):
@@ -88,4 +90,4 @@ def test_the_plot_has_each_groups_rows_above_its_residuals(groups, panels):
     rows = data["y"][site == (groups or ["$0$"])[0]]
     assert above.containers[0].has_yerr
     assert list(above.containers[0].lines[0].get_ydata()) == list(rows)
-    assert below.get_ylabel() == "residual / σ"
+    assert below.get_ylabel() == "residual / \N{GREEK SMALL LETTER SIGMA}"

@@ -1,12 +1,15 @@
 """Models that are Python functions: those that are traced, and those that can only be called."""
 
+import copy
 import functools
+import itertools
 import math
 import pickle
+import time
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import integrate, special
 
 from evolute import Calibration, calibrate
 
@@ -22,7 +25,7 @@ def opaque(x, a, tau, c):
     return np.array([a * math.exp(-each / tau) + c for each in x])
 
 
-@pytest.mark.filterwarnings("ignore:the function `opaque` raised")
+@pytest.mark.filterwarnings("ignore:the function `opaque` failed")
 @pytest.mark.parametrize("function", [decay, opaque, functools.partial(decay)])
 def test_a_function_gives_the_formulas_fit(function):
     fit, expected = (calibrate(model, DATA) for model in (function, "a*exp(-x/tau) + c"))
@@ -92,11 +95,69 @@ def test_a_function_may_have_several_results(wrap):
     assert fit.parameters == pytest.approx({"a": 3, "k": 0.4})
 
 
+def test_rows_without_a_target_still_reach_the_function():
+    def dosed(dose, gain, kept):
+        return np.array(list(itertools.accumulate(gain * dose, lambda y, new: kept * y + new)))
+
+    dose = np.repeat(np.arange(15) % 5 == 0, 2) * 1.0
+    y = np.c_[dosed(dose[::2], 2, 0.7), dosed(dose[::2], 3, 0.7)].ravel()
+    y[[0, 11]] = np.nan
+    with pytest.warns(UserWarning, match="left out 2 of 30 rows"):
+        fit = calibrate(dosed, {"g": [1, 2] * 15, "dose": dose, "y": y}, by={"gain": "g"})
+    assert fit.parameters == pytest.approx({"gain[1]": 2, "gain[2]": 3, "kept": 0.7})
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        fit.solve({"g": 1, "y": 1})
+
+
+def test_an_array_that_is_changed_in_place_is_traced_as_numpy_has_it():
+    def stepped(x, a, k):
+        y = alias = a * np.exp(-k * x)
+        alias *= np.where(x > 5, 2, 1)
+        return y + ((x > 3) + (x > 4))
+
+    def doubled(x, a, k):
+        y = alias = a * np.exp(-k * x)
+        alias *= np.where(x > 5, 2, 1)
+        return y
+
+    for model in (stepped, doubled):
+        fit = calibrate(model, {"x": X, "y": model(X, 3, 0.3)})
+        assert fit.parameters == pytest.approx({"a": 3, "k": 0.3})
+    assert "where" in fit.equation
+
+
+@pytest.mark.filterwarnings("ignore:the function `solved`")
+def test_a_differential_equation_is_fitted_and_solved():
+    def solved(x, a, k):
+        found = integrate.solve_ivp(lambda _, y: -k * y, (0, x[-1]), [a], t_eval=x, rtol=1e-8)
+        return found.y[0]
+
+    data = {"x": X, "y": np.random.default_rng(0).normal(5 * np.exp(-0.4 * X), 0.02)}
+    fit = calibrate(solved, data, bounds={"k": (0, 2)}, generations=1)
+    expected = calibrate("a*exp(-k*x)", data)
+    assert np.array(copy.deepcopy(fit).solve(2)) == pytest.approx(
+        np.array(expected.solve(2)), rel=1e-4
+    )
+
+
+def test_a_call_that_grinds_on_is_stopped():
+    calls = itertools.count()
+
+    def stiff(x, a):
+        if next(calls) == 20:
+            while True:
+                time.sleep(0.01)
+        return a * x
+
+    with pytest.warns(UserWarning, match="`stiff` was stopped on .* calls that took too long"):
+        assert calibrate(stiff, {"x": X, "y": 2 * X}).parameters == pytest.approx({"a": 2})
+
+
 def test_values_outside_its_domain_are_passed_over():
     def picky(x, a, tau, c):
         return decay(x, a, math.sqrt(tau) ** 2, c)
 
-    with pytest.warns(UserWarning, match="`picky` raised on .* first ValueError"):
+    with pytest.warns(UserWarning, match="`picky` failed on .* first with ValueError"):
         assert calibrate(picky, DATA).parameters["tau"] == pytest.approx(1.3, rel=0.02)
 
 

@@ -225,8 +225,19 @@ def test_a_start_chooses_among_equal_fits_and_a_poor_one_does_no_harm(rng):
 
 def test_a_parameter_at_its_bound_has_a_one_sided_interval(table):
     with pytest.warns(UserWarning, match="`c` is at its bound"):
-        fit = calibrate("a*exp(-k*x) + c", table, sigma="dy", bounds={"c": (1.1, None)})
+        fit = calibrate(
+            "a*exp(-k*x) + c", table, sigma="dy", bounds={"c": (1.1, None)}, derive="r = 1/c"
+        )
     low, high = fit.intervals["c"]
     x, dy, y = table.values()
     *_, chi_squared = by_scipy(lambda p: (y - decay(x, *p, high)) / dy, [5, 0.8])
     assert (low, chi_squared - fit.chi_squared) == pytest.approx((1.1, 3.8415), rel=2e-3)
+    assert fit.intervals["r"] == pytest.approx((1 / high, 1 / low), rel=1e-3)
+
+
+def test_a_band_is_endless_where_the_data_say_nothing(rng):
+    with pytest.warns(UserWarning, match="cannot tell `a`, `b` apart"):
+        fit = calibrate("a + b*x", {"x": np.ones(9), "y": rng.normal(size=9)})
+    lower, upper = fit.band([1, 2])
+    assert np.isfinite([lower[0], upper[0]]).all()
+    assert (lower[1], upper[1]) == (-np.inf, np.inf)

@@ -260,7 +260,7 @@ def test_the_native_module_reads_any_layout_by_itself(hold):
         rows = _native.calibrate.Table([(*column, None) for column in columns])
         calibration, _ = _native.calibrate.run([("a*t", [])], rows, options, None, None, tuple)
         return [
-            calibration.estimates(),
+            calibration.fields()["parameters"],
             model.formula().intervals(table, 0.9, None),
             index.search(hold(data.X), hold(data.new), 3, None),
             (optimizer.result.x, optimizer.result.fun),

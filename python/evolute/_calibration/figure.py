@@ -59,7 +59,9 @@ def _draw_panel(output: Fields, panel: Fields, above: "Axes", below: "Axes") -> 
         above.plot(series["grid"], series["curve"], color=colour, linewidth=1.2, zorder=3)
         bars = {} if is_crowded else {"xerr": series["x_errors"], "yerr": series["y_errors"]}
         bars = {name: errors for name, errors in bars.items() if errors}
-        marks.append(above.errorbar(series["x"], series["y"], fmt="o", lw=1, capsize=3, **bars, **dots))
+        marks.append(
+            above.errorbar(series["x"], series["y"], fmt="o", lw=1, capsize=3, **bars, **dots)
+        )
         below.plot(series["x"], series["residuals"], "o", **dots)
     labels = [_plain(series["label"] or "") for series in panel["series"]]
     if len(labels) > 1:
@@ -76,4 +78,10 @@ def _draw_panel(output: Fields, panel: Fields, above: "Axes", below: "Axes") -> 
     above.tick_params(which="both", labelbottom=False)
     reach = max(map(abs, below.get_ylim()))
     below.set(xlabel=_plain(output["x_label"]), ylabel=output["residual_label"])
+    if output["x_is_date"]:
+        # Matplotlib counts its dates from the same day.
+        dates = require("matplotlib.dates", "plot()")
+        below.xaxis.set_major_locator(ticks := dates.AutoDateLocator())
+        below.xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks))
+        below.set_xlabel(_plain(output["x_label"].rpartition(" (")[0]))
     below.set_ylim(-1.1 * reach, 1.1 * reach)

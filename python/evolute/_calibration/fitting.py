@@ -1,9 +1,9 @@
 """The function `calibrate`, which puts its arguments in the engine's terms."""
 
-import inspect
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -18,6 +18,7 @@ from evolute._native import calibrate as native
 Model: TypeAlias = str | Callable[..., Any]
 Texts: TypeAlias = str | Sequence[str]
 
+_USUAL_SECONDS = 10
 # In these arguments a list holds no value for each row.
 _LISTS = {"formula", "target", "bounds", "derive", "define"}
 
@@ -63,7 +64,7 @@ def calibrate(
         by: For a function, the column by whose labels a parameter differs, as in `{"a": "site"}`.
         groups: A column or an array that names each row's batch, whose rows may share an error.
         order: One that puts the rows in order, along which errors may persist.
-        bounds: `(low, high)` for any parameters. `None` leaves an end open, and one number fixes it.
+        bounds: `(low, high)` for any parameters. `None` leaves an end open, and a number fixes it.
         start: Values from which to start, which the search may better. A function's defaults serve.
         derive: Quantities to derive with their errors, such as `"half = tau*log(2)"`.
         define: Operators of your own, such as `"gauss(a) = exp(-a**2)"`.
@@ -84,8 +85,7 @@ def calibrate(
     if not all(isinstance(model, str) or callable(model) for model in models):
         raise TypeError("the model must be a formula, a function, or a list of those")
 
-    error_bars = {sigma if isinstance(sigma, str) else "sigma"}
-    headers = [header for header in given if header not in error_bars]
+    headers = [header for header in given if not (isinstance(sigma, str) and header == sigma)]
     several = targets if len(targets) > 1 else []
     functions = [ModelFunction(model, headers, several) for model in models if callable(model)]
     texts = [model for model in models if isinstance(model, str)]
@@ -93,13 +93,13 @@ def calibrate(
     words |= {name for function in functions for name in function.inputs}
     parameters = {name for function in functions for name in function.parameters}
     if unknown := sorted((by or {}).keys() - parameters):
-        raise ValueError(
-            f"`{unknown[0]}` in `by` is no parameter of a function; a formula has `{unknown[0]}[column]`"
-        )
+        name = unknown[0]
+        raise ValueError(f"`{name}` in `by` is no function's parameter; a formula has {name}[COL]")
 
-    described = _Described(given, taken=words | parameters)
+    described = _Described(given, taken=(words - {"group"}) | parameters)
     if isinstance(derive, Mapping):
         derive = [f"{name} = {text}" for name, text in derive.items()]
+    batches = described.text(groups, "group")
     options = {
         "target": targets[0] if len(targets) == 1 else None,
         "sigma": described.sigma(sigma),
@@ -108,7 +108,7 @@ def calibrate(
             for name, errors in (x_sigma or {}).items()
         ],
         "weights": described.text(weights, "weights"),
-        "groups": described.text(groups, "groups"),
+        "groups": batches,
         "order": described.text(order, "order"),
         "noise": noise,
         "loss": loss,
@@ -121,45 +121,65 @@ def calibrate(
         "seed": seed,
     }
     groupings = {name.strip() for text in texts for name in re.findall(r"\[([^]]*)]", text)}
-    groupings |= {*(by or {}).values(), *filter(None, [described.text(groups, "groups")])}
+    groupings |= {*(by or {}).values(), *filter(None, [batches])}
     unnamed = [header for header in given if header not in groupings | described.named]
     last = unnamed[-1:] if not targets and not any("=" in text for text in texts) else []
-    needed = {*targets, *last, *words, *described.named}
+    needed = {*targets, *last, *words, *described.named, *described.read}
     read = columns.read(given | described.added, needed, groupings)
     table = native.Table(read)
 
     waiting = iter(functions)
-    candidates = [
-        (model, []) if isinstance(model, str) else _candidate(next(waiting), by or {})
+    candidates: list[Any] = [
+        (model, []) if isinstance(model, str) else _candidate(next(waiting), by or {}, read)
         for model in models
     ]
-
-    def check(has_failed: bool = False) -> None:
-        for function in functions:
-            function.check(has_failed)
-
-    try:
-        fitted, raised = native.run(candidates, table, options, max_time, n_jobs, check)
-    except ValueError:
-        check(has_failed=True)
-        raise
-    check()
-    if isinstance(raised, KeyboardInterrupt):
-        _interrupts.warn_or_raise(raised, stacklevel=2)
-    elif raised is not None:
-        raise raised
-
-    fields = fitted.fields()
-    fit = Calibration._of(fitted, table, functions, _code(arguments, fields))
-    notes = fields["notes"] + [
+    fitted = _run(candidates, functions, table, options, max_time, n_jobs)
+    fit = Calibration._of(fitted, table, functions, _spelled(arguments))
+    notes = fitted.notes() + [note for function in functions for note in function.notes]
+    notes += [
         f"took `{column.header}` as {columns.UNITS[column.form]}"
         for column in read
         if column.form and columns.names_of(column.header) & needed
     ]
-    fit.warnings.extend(filter(None, (function.warning() for function in functions)))
+    fit.warnings.extend(warning for function in functions for warning in function.warnings())
     for note in notes + fit.warnings:
         warnings.warn(note, stacklevel=2)
     return fit
+
+
+def _run(
+    candidates: Sequence[Any],
+    functions: Sequence[ModelFunction],
+    table: native.Table,
+    options: dict[str, Any],
+    max_time: float | None,
+    n_jobs: int | None,
+) -> native.Fitted:
+    """Runs the engine, and raises what a function or Ctrl-C has."""
+
+    def check() -> None:
+        for function in functions:
+            function.check()
+
+    with ExitStack() as watchdogs:
+        # A fit that only its generations limit must not depend on the clock.
+        if max_time is not None or options["generations"] is None:
+            for function in functions:
+                watchdogs.enter_context(function.watchdog.watching(max_time or _USUAL_SECONDS))
+        try:
+            fitted, raised = native.run(candidates, table, options, max_time, n_jobs, check)
+        except ValueError as error:
+            check()
+            failures = [function.first_failure for function in functions if function.first_failure]
+            if failures and str(error).startswith("found no values"):
+                raise failures[0] from None
+            raise
+    check()
+    if isinstance(raised, KeyboardInterrupt):
+        _interrupts.warn_or_raise(raised, stacklevel=3)
+    elif raised is not None:
+        raise raised
+    return fitted
 
 
 class _Described:
@@ -170,13 +190,15 @@ class _Described:
         self.rows = next((len(cells) for cells in given.values() if np.ndim(cells) == 1), 0)
         self.added: dict[str, Any] = {}
         self.named: set[str] = set()
+        self.read: set[str] = set()
 
     def text(self, value: Any, name: str) -> str | None:
         """The text that stands for the value of the argument `name`."""
         if value is None:
             return None
         if isinstance(value, str):
-            self.named |= {value, *re.findall(r"\w+", value)}
+            self.named.add(value)
+            self.read.update(re.findall(r"\w+", value))
             return value
         if np.ndim(value) == 0 and name.endswith("sigma"):
             return repr(float(_data.floats(value, name)))
@@ -222,16 +244,18 @@ def _starts(
     return [f"{name}={value!r}" for name, value in starts.items()]
 
 
-def _candidate(function: ModelFunction, by: Mapping[str, str]) -> Any:
+def _candidate(
+    function: ModelFunction, by: Mapping[str, str], read: Sequence[columns.Column]
+) -> Any:
     declared = [f"{name}[{by[name]}]" if name in by else name for name in function.parameters]
-    equations = function.equations()
+    equations = function.equations(read)
     if equations is not None:
         return equations, declared
     return function.name, [function.inputs, declared, function.targets], function
 
 
-def _code(arguments: Mapping[str, Any], fields: Mapping[str, Any]) -> str:
-    """The call that repeats a fit. An array stands there by the name of its argument."""
+def _spelled(arguments: Mapping[str, Any]) -> dict[str, str]:
+    """Each argument that was given, as code. An array stands there by the name of its argument."""
 
     def spelled(value: Any, name: str) -> str:
         if isinstance(value, Mapping) and name != "data":
@@ -242,12 +266,9 @@ def _code(arguments: Mapping[str, Any], fields: Mapping[str, Any]) -> str:
             return repr(value) if isinstance(value, str) else str(value)
         return getattr(value, "__name__", name) if name == "formula" else name
 
-    given = dict(arguments)
-    if fields["stop"] != "converged":
-        given |= {"max_time": None, "generations": max(fields["generations"], 1)}
-    words = [spelled(given.pop("formula"), "formula"), spelled(given.pop("data"), "data")]
-    defaults = inspect.signature(calibrate).parameters
-    for name, value in given.items():
-        if spelled(value, name) != spelled(defaults[name].default, name):
-            words.append(f"{name}={spelled(value, name)}")
-    return f"evolute.calibrate({', '.join(words)})"
+    defaults = {"target": None} | (calibrate.__kwdefaults__ or {})
+    return {
+        name: spelled(value, name)
+        for name, value in arguments.items()
+        if name not in defaults or spelled(value, name) != spelled(defaults[name], name)
+    }

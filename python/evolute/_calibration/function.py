@@ -1,7 +1,9 @@
 """A model that is a Python function: its signature, and its calls from the engine."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 
 from evolute import _data
 from evolute._calibration import columns, tracing
+from evolute._calibration.watchdog import TooSlow, Watchdog
 from evolute._data import Floats
 
 # A function that has raised on so many calls, and returned on none, is broken.
@@ -18,8 +21,9 @@ _MOST_FAILURES = 1000
 class ModelFunction:
     """Each argument that names a column is an input, and the others are parameters.
 
-    An `ArithmeticError` or a `ValueError` says that the parameters are outside its domain. Any
-    other fault is kept, ends its calls, and is raised by `check`.
+    An `ArithmeticError` or a `ValueError` says that the parameters are outside its domain. So does
+    a result of the wrong shape, which is what a solver gives when it fails. Any other exception is
+    kept, ends its calls, and is raised by `check`.
     """
 
     def __init__(
@@ -32,6 +36,8 @@ class ModelFunction:
         self.parameters: list[str] = []
         self.starts: dict[str, float] = {}
         self.positional: list[str] = []
+        self.notes: list[str] = []
+        self.watchdog = Watchdog()
         known = {name for header in headers for name in columns.names_of(header)}
         for name, argument in inspect.signature(function).parameters.items():
             default = argument.default
@@ -42,6 +48,11 @@ class ModelFunction:
                 continue
             if argument.kind is argument.POSITIONAL_ONLY:
                 self.positional.append(name)
+            if name == "sigma" and name in known and self.inputs:
+                known.remove(name)
+                self.notes.append(
+                    f"took `sigma` as a parameter of `{self.name}`, not as the column"
+                )
             if name in known:
                 self.inputs.append(name)
             elif default is argument.empty or (is_number and not self._is_bound(name)):
@@ -51,13 +62,17 @@ class ModelFunction:
         if not self.inputs:
             raise ValueError(
                 f"no argument of the function `{self.name}` is a column of the data, which has "
-                + ", ".join(f"`{header}`" for header in headers)
+                + ", ".join(
+                    f"`{header if header.isidentifier() else columns.identifier(header)}`"
+                    for header in headers
+                )
                 + ": name its inputs as their columns are named"
             )
         if not self.parameters:
             raise ValueError(f"the function `{self.name}` has no parameter to fit")
         self.fault: Exception | None = None
         self.first_failure: Exception | None = None
+        self.last_failure: Exception | None = None
         self.failures = 0
         self.has_returned = False
 
@@ -75,9 +90,11 @@ class ModelFunction:
             return [returned[target] for target in self.targets]
         return list(returned) if np.iterable(returned) else [returned]
 
-    def equations(self) -> str | None:
-        """The same model as a formula, if it can be traced."""
-        texts = tracing.formulas(self.function, self.outputs, self.inputs + self.parameters)
+    def equations(self, read: Sequence[columns.Column]) -> str | None:
+        """The same model as a formula, if it can be traced. That is checked on the columns."""
+        values = {name: each.values for each in read for name in columns.names_of(each.header)}
+        inputs = {name: values[name] for name in self.inputs}
+        texts = tracing.formulas(self.function, self.outputs, inputs, self.parameters)
         if texts is None or len(texts) != max(len(self.targets), 1):
             return None
         sides = [f"{target} = " for target in self.targets] or [""]
@@ -87,13 +104,20 @@ class ModelFunction:
         if self.fault is not None:
             return None
         arguments = dict(zip(self.inputs + self.parameters, [*inputs, *parameters], strict=True))
-        try:
+
+        def call() -> Floats:
             with np.errstate(all="ignore"):
-                returned = self.outputs(arguments)
+                return self._checked(self.outputs(arguments), output, len(inputs[0]))
+
+        try:
+            values = self.watchdog.run(call, lambda values: math.isfinite(values[-1]))
+        except TooSlow:
+            return None
         except Exception as error:
-            values = ", ".join(f"{name}={arguments[name]:.6g}" for name in self.parameters)
-            error.add_note(f"the model function `{self.name}` raised this at {values}")
+            given = ", ".join(f"{name}={arguments[name]:.6g}" for name in self.parameters)
+            error.add_note(f"the model function `{self.name}` raised this at {given}")
             self.first_failure = self.first_failure or error
+            self.last_failure = error
             self.failures += 1
             if not isinstance(error, ArithmeticError | ValueError):
                 self.fault = error
@@ -101,11 +125,7 @@ class ModelFunction:
                 self.fault = self.first_failure
             return None
         self.has_returned = True
-        try:
-            return self._checked(returned, output, len(inputs[0]))
-        except (TypeError, ValueError) as error:
-            self.fault = error
-            return None
+        return values
 
     def _checked(self, returned: Sequence[Any], output: int, rows: int) -> Floats:
         what = f"the result of the function `{self.name}`"
@@ -119,17 +139,24 @@ class ModelFunction:
             )
         return values
 
-    def check(self, has_failed: bool = False) -> None:
-        """Raises its fault. Once the fit `has_failed`, that may be that it never returned."""
+    def check(self) -> None:
         if self.fault is not None:
             raise self.fault
-        if has_failed and self.first_failure is not None and not self.has_returned:
-            raise self.first_failure
 
-    def warning(self) -> str | None:
-        if self.first_failure is None:
-            return None
-        return (
-            f"the function `{self.name}` raised on {self.failures} calls, first "
-            f"{self.first_failure!r}; those values were taken to be outside its domain"
-        )
+    @contextmanager
+    def in_use(self, may_fail: bool) -> Iterator[None]:
+        """After the fit, raises what its calls have. Unless it `may_fail`, that is any failure."""
+        self.fault = self.last_failure = None
+        try:
+            yield
+        finally:
+            if error := self.fault or (None if may_fail else self.last_failure):
+                raise error
+
+    def warnings(self) -> Iterator[str]:
+        start = f"the function `{self.name}`"
+        end = "those values were taken to be outside its domain"
+        if (first := self.first_failure) is not None:
+            yield f"{start} failed on {self.failures} calls, first with {first!r}; {end}"
+        if self.watchdog.ended:
+            yield f"{start} was stopped on {self.watchdog.ended} calls that took too long; {end}"

@@ -1,8 +1,10 @@
 """A fitted model: its estimates, and what can be done with it."""
 
+import copy
 import html
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, fields
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
@@ -31,6 +33,12 @@ class Solved(NamedTuple):
     value: Floats
     lower: Floats
     upper: Floats
+
+
+def _warn(remarks: Sequence[str]) -> None:
+    """Warns the caller of a method."""
+    for remark in remarks:
+        warnings.warn(remark, stacklevel=3)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -94,22 +102,13 @@ class Calibration:
         fitted: Fitted,
         table: Table | None = None,
         functions: Sequence[ModelFunction] = (),
-        code: str | None = None,
+        arguments: Mapping[str, str] | None = None,
     ) -> Self:
-        """The rows, the functions and the `code` that repeats the fit last until it is stored."""
+        """The rows, the functions and the `arguments` of the fit last until it is stored."""
         known = fitted.fields()
-        parameters, derived = fitted.estimates()
-        estimates = parameters + derived
-        known |= {
-            "parameters": {name: value for name, value, *_ in parameters},
-            "derived": {name: value for name, value, *_ in derived},
-            "standard_errors": {name: error for name, _, error, *_ in estimates},
-            "intervals": {name: interval for name, _, _, interval, _ in estimates},
-            "profiled": [name for name, *_, is_profiled in estimates if is_profiled],
-            "rivals": [cls._of(rival, table, functions, code) for rival in fitted.rivals()],
-        }
+        known["rivals"] = [cls._of(rival, table, functions, arguments) for rival in fitted.rivals()]
         fit = cls(**{each.name: known[each.name] for each in fields(cls)})
-        vars(fit).update(_fitted=fitted, _table=table, _functions=functions, _code=code)
+        vars(fit).update(_fitted=fitted, _table=table, _functions=functions, _arguments=arguments)
         return fit
 
     @classmethod
@@ -121,15 +120,28 @@ class Calibration:
         """Write a model file, which the command's `predict` and `export` read too."""
         self._model().save(path)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Unlike a pickle, a copy keeps the rows and any function."""
+        copied = copy.copy(self)
+        for each in fields(self):
+            vars(copied)[each.name] = copy.deepcopy(getattr(self, each.name), memo)
+        return copied
+
+    def __copy__(self) -> Self:
+        copied = object.__new__(type(self))
+        vars(copied).update(vars(self))
+        return copied
+
     def __getstate__(self) -> dict[str, Any]:
         state = {each.name: getattr(self, each.name) for each in fields(self)}
         return state | ({"model": self._model().to_json()} if "_fitted" in vars(self) else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        given = {name: value for name, value in state.items() if name != "model"}
-        vars(self).update(vars(type(self)(**given)))
         if "model" in state:
             vars(self)["_fitted"] = Fitted.from_json(state["model"])
+        # A field that is newer than the pickle takes its default.
+        given = {each.name: state[each.name] for each in fields(self) if each.name in state}
+        vars(self).update(vars(type(self)(**given)))
 
     def _model(self, target: str | None = None) -> Fitted:
         fitted: Fitted | None = vars(self).get("_fitted")
@@ -177,19 +189,18 @@ class Calibration:
         labelled = [each.column for each in inputs if each.label is not None]
         return Table(columns.read(given, [*headers, *([only] if only else [])], labelled))
 
-    def _tell(self, remarks: Sequence[str] = ()) -> None:
-        """Raises what a function did, or else warns the caller of a method."""
-        for function in vars(self).get("_functions", ()):
-            fault, function.fault = function.fault, None
-            if fault is not None:
-                raise fault
-        for remark in remarks:
-            warnings.warn(remark, stacklevel=3)
+    @contextmanager
+    def _calling(self, may_fail: bool = False) -> Iterator[None]:
+        with ExitStack() as calls:
+            for function in vars(self).get("_functions", ()):
+                calls.enter_context(function.in_use(may_fail))
+            yield
 
     def predict(self, data: Any, *, target: str | None = None) -> Floats:
         """The model's value on each row. It is NaN for a group that the fit never saw."""
-        values, remarks = self._model(target).predict(self._read(data))
-        self._tell(remarks)
+        with self._calling():
+            values, remarks = self._model(target).predict(self._read(data))
+        _warn(remarks)
         return values
 
     def band(
@@ -208,8 +219,8 @@ class Calibration:
         self, data: Any, level: float | None, target: str | None, of_mean: bool
     ) -> tuple[Floats, Floats]:
         level = self.level if level is None else level
-        bounds = self._model(target).bounds(self._read(data), level, of_mean)
-        self._tell()
+        with self._calling():
+            bounds = self._model(target).bounds(self._read(data), level, of_mean)
         return bounds[::2], bounds[1::2]
 
     def solve(
@@ -234,11 +245,9 @@ class Calibration:
             column = numeric[0]
         table = self._read(data, only=target or self.target)
         level = self.level if level is None else level
-        try:
+        with self._calling(may_fail=True):
             (values, remarks), bounds = model.solve(table, column, level, exact)
-        finally:
-            self._tell()
-        self._tell(remarks)
+        _warn(remarks)
         return Solved(values, bounds[::2], bounds[1::2])
 
     def _rows(self, data: Any) -> Table:
@@ -253,16 +262,28 @@ class Calibration:
         The rows are by default those of the fit. `groups` chooses some labels.
         """
         labels = [columns.label(group) for group in _data.array(groups).reshape(-1).tolist()]
-        outputs = self._model().figures(self._rows(data), labels)
-        self._tell()
+        with self._calling(may_fail=True):
+            outputs = self._model().figures(self._rows(data), labels)
         return figure.draw(outputs)
 
     def report(self, path: Path, data: Any = None) -> None:
         """Write one HTML file, which works offline, with the table and the figure."""
         rivals = [rival._model() for rival in self.rivals]
-        page = self._model().report(self._rows(data), vars(self).get("_code"), rivals)
-        self._tell()
+        with self._calling(may_fail=True):
+            page = self._model().report(self._rows(data), self._code(), rivals)
         _native.write_file(path, page.encode())
+
+    def _code(self) -> str | None:
+        """The call that repeats the fit, if it was made in Python."""
+        if (known := vars(self).get("_arguments")) is None:
+            return None
+        arguments = dict(known)
+        if self.stop != "converged":
+            arguments.pop("max_time", None)
+            arguments["generations"] = max(self.generations, 1)
+        words = [arguments.pop("formula"), arguments.pop("data")]
+        words += [f"{name}={value}" for name, value in arguments.items()]
+        return f"evolute.calibrate({', '.join(words)})"
 
     def latex(self, *, digits: int | None = None) -> str:
         """The equation above a table of the estimates. By default each error sets the digits."""

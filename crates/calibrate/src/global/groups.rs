@@ -146,6 +146,15 @@ impl Groups<'_> {
         self.partition.own.iter().zip(&self.linear).filter(|&(&own, &linear)| !linear && is_free(own)).count()
     }
 
+    /// Returns the number of parameters of a `pool` that need a start.
+    fn nonlinear(&self, pool: &Pool) -> usize {
+        if !self.objective.is_formula() {
+            return pool.bounds.len() - self.linear.iter().filter(|linear| **linear).count();
+        }
+        let model = pool.model();
+        model.all().filter(|&parameter| !model.is_linear(parameter) && !model.is_fixed(parameter)).count()
+    }
+
     /// Returns the run of a short search for so many nonlinear `parameters`.
     fn short_run(&self, parameters: usize, seed: u64) -> Run<'_> {
         let generations = self
@@ -153,7 +162,7 @@ impl Groups<'_> {
             .budget
             .generations
             .unwrap_or(u64::MAX)
-            .min(parameters.pow(2).min(4 * parameters) as u64 + 1);
+            .min((parameters.pow(2) + parameters / 2).clamp(1, 4 * parameters + 1) as u64);
         Run { seed, budget: Budget { generations: Some(generations), ..self.run.budget }, ..*self.run }
     }
 
@@ -173,7 +182,7 @@ impl Groups<'_> {
             let seed = self.run.seed.wrapping_add(index as u64);
             let is_short = !is_whole && blocks.len() > MANY_GROUPS;
             let run = if is_short {
-                self.short_run(parameters - self.linear.iter().filter(|linear| **linear).count(), seed)
+                self.short_run(self.nonlinear(&pool), seed)
             } else {
                 Run { seed, ..self.run.with_share_of_time(if is_whole { 0.8 } else { 0.15 }) }
             };

@@ -19,12 +19,15 @@ pub struct CovarianceFactor {
     blocks: Vec<usize>,
     /// They lie value by value, the shared ones first.
     loadings: Vec<f64>,
+    /// The data say nothing of a move along some directions. Each entry is a value's place, the number of a direction,
+    /// and the value's part in that. They are in the order of the places.
+    open: Vec<(usize, usize, f64)>,
 }
 
 impl CovarianceFactor {
     /// Makes a factor of zeros for values in these `blocks`.
     pub(crate) fn zeros(blocks: Vec<usize>, shared: usize, own: usize) -> Self {
-        Self { loadings: vec![0.0; blocks.len() * (shared + own)], blocks, shared, own }
+        Self { loadings: vec![0.0; blocks.len() * (shared + own)], blocks, shared, own, open: Vec::new() }
     }
 
     /// Factors a covariance that is given row by row, each as far as the diagonal, by Cholesky's method.
@@ -61,6 +64,40 @@ impl CovarianceFactor {
         &mut self.loadings[place * (self.shared + self.own)..][..self.shared + self.own]
     }
 
+    /// Sets the `directions` that the data leave open, each as the changes in the values at some places.
+    pub(crate) fn leave_open(&mut self, directions: &[Vec<(usize, f64)>]) {
+        for (number, direction) in directions.iter().enumerate() {
+            let largest = direction.iter().fold(0.0, |largest: f64, (_, change)| largest.max(change.abs()));
+            let share = |change: f64| if (change / largest).is_finite() { change / largest } else { 1.0 };
+            self.open.extend(direction.iter().map(|&(place, change)| (place, number, share(change))));
+        }
+        self.open.sort_by_key(|(place, ..)| *place);
+    }
+
+    /// Returns the entries of `open` for one value.
+    fn open_at(&self, place: usize) -> &[(usize, usize, f64)] {
+        let rest = &self.open[self.open.partition_point(|entry| entry.0 < place)..];
+        &rest[..rest.partition_point(|entry| entry.0 == place)]
+    }
+
+    /// Says whether a value has a part in an open direction.
+    pub fn is_open(&self, place: usize) -> bool {
+        !self.open_at(place).is_empty()
+    }
+
+    /// Says whether a function that has this `gradient` changes along an open direction.
+    fn changes_freely(&self, gradient: &[(usize, f64)]) -> bool {
+        let parts = || {
+            gradient.iter().flat_map(|&(place, slope)| {
+                self.open_at(place).iter().map(move |&(_, number, change)| (number, slope * change))
+            })
+        };
+        parts().any(|(direction, _)| {
+            let along = || parts().filter(move |(number, _)| *number == direction).map(|(_, part)| part);
+            along().sum::<f64>().abs() > 1e-4 * along().map(f64::abs).sum::<f64>()
+        })
+    }
+
     pub(crate) fn scale(&mut self, factor: f64) {
         self.loadings.iter_mut().for_each(|loading| *loading *= factor);
     }
@@ -87,7 +124,11 @@ impl CovarianceFactor {
     }
 
     /// Returns the standard error of a function that has these slopes by the values at some places (the delta method).
+    /// It is infinite if the data leave the function open.
     pub fn propagate(&self, gradient: &[(usize, f64)]) -> f64 {
+        if !self.open.is_empty() && self.changes_freely(gradient) {
+            return f64::INFINITY;
+        }
         let sum = |variable: usize, block: Option<usize>| {
             let parts =
                 gradient.iter().filter(|(place, _)| block.is_none_or(|block| self.blocks[*place] == block));

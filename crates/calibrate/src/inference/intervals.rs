@@ -75,7 +75,9 @@ impl Intervals<'_> {
             estimate
         };
         let of_derived = |quantity: &Expr| {
-            linear(reference::value(quantity, values), linearisation.error_of(&gradient(quantity, values)))
+            let value = reference::value(quantity, values);
+            let has_error = value.is_finite() && !quantity.variables().any(|place| self.is_at_bound(place));
+            linear(value, if has_error { linearisation.error_of(&gradient(quantity, values)) } else { None })
         };
         let mut all: Vec<Estimate> = values.iter().zip(&problem.bounds).enumerate().map(of_value).collect();
         all.extend(problem.derived.iter().map(of_derived));
@@ -104,6 +106,26 @@ impl Intervals<'_> {
         (all, derived, are_all_profiled)
     }
 
+    /// Says whether the value at `place` is held by a bound, and not fixed.
+    fn is_at_bound(&self, place: usize) -> bool {
+        let domain = self.fitted.objective.domains[place];
+        !domain.is_held && domain.is_at_bound(self.fitted.solution.values[place])
+    }
+
+    /// Returns the scale of a first step along the profile of a `quantity` that reads a value at its bound.
+    fn first_step(&self, quantity: &Expr) -> Option<f64> {
+        let values = &self.fitted.solution.values;
+        let gradient = gradient(quantity, values);
+        // Such a value's error with all others held is enough for that.
+        let own_error = |place: usize| match self.variance.sqrt() / self.linearisation.lengths[place] {
+            error if error.is_finite() => error,
+            _ => 1e-3 * values[place].abs().max(1.0),
+        };
+        let bounded = gradient.iter().filter(|(place, _)| self.is_at_bound(*place));
+        let others = self.linearisation.error_of(&gradient)?;
+        Some(bounded.fold(others, |all, &(place, slope)| all.hypot(slope * own_error(place))))
+    }
+
     /// Says whether every value's profile is a parabola.
     fn is_linear(&self) -> bool {
         let Self { problem, fitted, .. } = *self;
@@ -119,29 +141,27 @@ impl Intervals<'_> {
     /// Gives the `estimate` of this `index` its profile's interval, if its own misleads. It says whether that is
     /// settled.
     fn improve(&self, index: usize, estimate: &mut Estimate, multiple: f64, is_affordable: bool) -> bool {
-        let Self { fitted, linearisation, .. } = *self;
-        let values = &fitted.solution.values;
-        let domain = fitted.objective.domains.get(index);
-        let is_at_bound = domain.is_some_and(|domain| !domain.is_held && domain.is_at_bound(estimate.value));
-        let error = match estimate.standard_error {
-            Some(error) => error,
-            // Its error with all others held is enough to take a first step.
-            None if is_at_bound => self.variance.sqrt() / linearisation.lengths[index],
-            None => return true,
+        let values = &self.fitted.solution.values;
+        let domain = self.fitted.objective.domains.get(index);
+        let quantity = match index.checked_sub(values.len()) {
+            Some(derived) => self.problem.derived[derived].clone(),
+            None => Expr::variable(index),
         };
-        let error =
-            if is_at_bound && error.is_infinite() { 1e-3 * estimate.value.abs().max(1.0) } else { error };
+        let is_at_bound =
+            estimate.value.is_finite() && quantity.variables().any(|place| self.is_at_bound(place));
+        let Some(error) = (if is_at_bound { self.first_step(&quantity) } else { estimate.standard_error })
+        else {
+            return true;
+        };
         // Within rounding of the value, the loss is all rounding.
         if !error.is_normal() || error < 1e-11 * estimate.value.abs() {
             return true;
         }
         let by_ratio = domain.is_some_and(|domain| domain.by_ratio) && estimate.value != 0.0;
-        let (quantity, error) = match index.checked_sub(values.len()) {
-            Some(derived) => (self.problem.derived[derived].clone(), error),
-            None if by_ratio => {
-                (Expr::variable(index).apply(Op::Abs, &[]).apply(Op::Log, &[]), error / estimate.value.abs())
-            }
-            None => (Expr::variable(index), error),
+        let (quantity, error) = if by_ratio {
+            (quantity.apply(Op::Abs, &[]).apply(Op::Log, &[]), error / estimate.value.abs())
+        } else {
+            (quantity, error)
         };
         let Some(mut ends) = self.profile(&quantity, error, multiple, is_at_bound, is_affordable) else {
             return false;

@@ -28,8 +28,6 @@ pub(crate) struct Linearisation {
     pub lengths: Vec<f64>,
     /// A move along these changes no prediction.
     open_directions: Vec<Direction>,
-    /// This says for each value whether it has a part in one.
-    is_open: Vec<bool>,
     border: Vec<usize>,
 }
 
@@ -131,31 +129,18 @@ impl Linearisation {
                 open_directions.push([involved(&changes, lengths[place]), vec![(place, 1.0)]].concat());
             }
         }
-        let mut is_open = vec![false; values.len()];
-        open_directions.iter().flatten().for_each(|&(place, _)| is_open[place] = true);
-        Self { factor, rank, lengths, open_directions, is_open, border: places }
+        factor.leave_open(&open_directions);
+        Self { factor, rank, lengths, open_directions, border: places }
     }
 
     /// Returns the standard error of a function that has this `gradient`, unless the data leave it open.
     pub fn error_of(&self, gradient: &[(usize, f64)]) -> Option<f64> {
-        let changes_along = |direction: &Direction| {
-            let slope = |place: usize| {
-                gradient.iter().filter(|(own, _)| *own == place).map(|(_, slope)| slope).sum::<f64>()
-            };
-            let parts = direction.iter().map(|&(place, change)| slope(place) * change);
-            parts.clone().sum::<f64>().abs() > 1e-4 * parts.map(f64::abs).sum::<f64>()
-        };
-        if gradient.iter().any(|&(place, _)| self.is_open[place])
-            && self.open_directions.iter().any(changes_along)
-        {
-            return None;
-        }
         Some(self.factor.propagate(gradient)).filter(|error| error.is_finite())
     }
 
     /// Returns the standard error of one value, unless the data leave it open.
     pub fn error(&self, place: usize) -> Option<f64> {
-        Some(self.factor.error(place)).filter(|error| error.is_finite() && !self.is_open[place])
+        Some(self.factor.error(place)).filter(|error| error.is_finite() && !self.factor.is_open(place))
     }
 
     /// Returns the reasons not to take some of the `fitted` values as they stand.

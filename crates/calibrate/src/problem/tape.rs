@@ -19,9 +19,15 @@ pub(super) struct Tape<'a> {
     inputs: usize,
     /// This says for each node whether its subtree reads no input, and so is the same on every row.
     is_uniform: Vec<bool>,
-    /// This says for each node whether its subtree reads a wanted variable.
+    /// These are the numbers of the variables that were wanted last.
+    wanted: Vec<usize>,
+    /// This says for each node whether its subtree reads one of those.
     is_wanted: Vec<bool>,
+    /// They are kept from the last run, for the next field's number of rows.
     values: Vec<Lanes>,
+    count: usize,
+    /// This says for each node whether its values differ from those of the last run.
+    has_changed: Vec<bool>,
     adjoints: Vec<Lanes>,
 }
 
@@ -37,8 +43,18 @@ impl<'a> Tape<'a> {
             });
         }
         let lanes = vec![[0.0; CHUNK]; nodes.len()];
-        let is_wanted = vec![false; nodes.len()];
-        Self { nodes, arguments, inputs, is_uniform, is_wanted, values: lanes.clone(), adjoints: lanes }
+        Self {
+            nodes,
+            arguments,
+            inputs,
+            is_uniform,
+            wanted: Vec::new(),
+            is_wanted: vec![false; nodes.len()],
+            values: lanes.clone(),
+            count: 0,
+            has_changed: vec![true; nodes.len()],
+            adjoints: lanes,
+        }
     }
 
     /// Fills `values`, and adds to `slopes`, which has a column for each `wanted` variable.
@@ -52,13 +68,17 @@ impl<'a> Tape<'a> {
         slopes: &mut [f64],
     ) {
         let column = |variable: u32| wanted.iter().position(|wanted| wanted.number == variable as usize);
-        for (position, &node) in self.nodes.iter().enumerate() {
-            self.is_wanted[position] = match node {
-                Node::Var(variable) => column(variable).is_some(),
-                _ => {
-                    self.arguments[position][..node.arity()].iter().any(|&argument| self.is_wanted[argument])
-                }
-            };
+        let numbers = wanted.iter().map(|wanted| wanted.number);
+        if !numbers.clone().eq(self.wanted.iter().copied()) {
+            self.wanted = numbers.collect();
+            for (position, &node) in self.nodes.iter().enumerate() {
+                self.is_wanted[position] = match node {
+                    Node::Var(variable) => column(variable).is_some(),
+                    _ => self.arguments[position][..node.arity()]
+                        .iter()
+                        .any(|&argument| self.is_wanted[argument]),
+                };
+            }
         }
         let root = self.nodes.len() - 1;
         for first in (0..rows.len()).step_by(CHUNK) {
@@ -85,24 +105,39 @@ impl<'a> Tape<'a> {
         }
     }
 
+    /// Computes each node that reads something new. A group is run many times, and groups often share their inputs.
     fn forward(&mut self, inputs: &[Vec<f64>], first: usize, count: usize, parameters: &[f64]) {
+        let is_new = std::mem::replace(&mut self.count, count) != count;
         for (position, &node) in self.nodes.iter().enumerate() {
             let (known, rest) = self.values.split_at_mut(position);
             let out = &mut rest[0][..count];
             let op = match node {
-                Node::Op(op) => op,
-                Node::Const(value) => {
-                    out.fill(value);
+                Node::Var(variable) if (variable as usize) < self.inputs => {
+                    let input = &inputs[variable as usize][first..first + count];
+                    self.has_changed[position] = is_new
+                        || input
+                            .iter()
+                            .zip(&*out)
+                            .fold(false, |any, (a, b)| any | (a.to_bits() != b.to_bits()));
+                    out.copy_from_slice(input);
                     continue;
                 }
                 Node::Var(variable) => {
-                    match (variable as usize).checked_sub(self.inputs) {
-                        Some(parameter) => out.fill(parameters[parameter]),
-                        None => out.copy_from_slice(&inputs[variable as usize][first..first + count]),
-                    }
+                    self.has_changed[position] =
+                        refill(out, parameters[variable as usize - self.inputs], is_new);
                     continue;
                 }
+                Node::Const(value) => {
+                    self.has_changed[position] = refill(out, value, is_new);
+                    continue;
+                }
+                Node::Op(op) => op,
             };
+            self.has_changed[position] =
+                self.arguments[position][..op.arity()].iter().any(|&argument| self.has_changed[argument]);
+            if !self.has_changed[position] {
+                continue;
+            }
             let [a, b, c] = self.arguments[position].map(|argument| &known[argument][..count]);
             match op {
                 _ if self.is_uniform[position] => out.fill(op.value([a[0], b[0], c[0]])),
@@ -151,6 +186,15 @@ impl<'a> Tape<'a> {
     }
 }
 
+/// Gives `out` one `value` on every row, unless it has that and is not new. It says whether it had to.
+fn refill(out: &mut [f64], value: f64, is_new: bool) -> bool {
+    let has_changed = is_new || out[0].to_bits() != value.to_bits();
+    if has_changed {
+        out.fill(value);
+    }
+    has_changed
+}
+
 #[inline(always)]
 fn each_row(out: &mut [f64], value: impl Fn(usize) -> f64) {
     out.iter_mut().enumerate().for_each(|(row, out)| *out = value(row));
@@ -174,6 +218,9 @@ mod tests {
             let parameters = [rng.uniform(0.1, 2.0), rng.uniform(-2.0, 2.0)];
             let curve = Curve::Formula(expr.clone());
             let mut evaluator = Evaluator::new(&curve, 1);
+            // What an earlier run left must not show.
+            let earlier = [parameters[0], *rng.pick(&[parameters[1], 0.5])];
+            evaluator.run(&inputs, rng.pick(&[3..67, 0..64, 0..9]).clone(), &earlier, &[Variable::new(1)]);
             evaluator.run(&inputs, 3..70, &parameters, &[2, 0].map(Variable::new));
             for row in [0, 66] {
                 let point = [inputs[0][row + 3], parameters[0], parameters[1]];

@@ -53,6 +53,12 @@ impl Quantity {
         if known.iter().any(|quantity| quantity.name == name) {
             return Err(refused(&format!("the name `{name}` is taken")));
         }
+        let has_pi = formula.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == "pi");
+        if name == "pi" || (has_pi && known.iter().any(|quantity| quantity.name == "pi")) {
+            return Err(refused(
+                "`pi` is the number 3.14159 in a formula, so give that quantity another name",
+            ));
+        }
         let Skeleton { placeholders, expr } = skeleton(formula, defined).map_err(|fault| refused(&fault))?;
 
         let mut grouping = None;

@@ -162,6 +162,20 @@ impl Scope<'_> {
         })
     }
 
+    /// Returns the error for a `fault` in a `formula`, which may have spelled out a header that is no name.
+    fn explained(&self, fault: String, formula: &str) -> Error {
+        let mut renamed =
+            self.table.headers().zip(self.table.names()).filter(|(header, name)| header != name);
+        Error::Formula(
+            match renamed.find(|(header, _)| formula.contains(header) && header.contains([' ', '('])) {
+                Some((header, name)) => {
+                    format!("{fault}\na formula calls the column {} `{name}`", list([header]))
+                }
+                None => fault,
+            },
+        )
+    }
+
     fn text(&self, text: &str, declared: &[String]) -> Result<ParsedModel, Error> {
         let indicators = named_indicators(self.table, text);
         let mut meanings: Vec<Meaning> = Vec::new();
@@ -171,7 +185,8 @@ impl Scope<'_> {
             targets.push(
                 target.map(|target| self.table.find(target, "the left side of an equation")).transpose()?,
             );
-            let Skeleton { placeholders, expr } = skeleton(formula, self.defined).map_err(Error::Formula)?;
+            let Skeleton { placeholders, expr } =
+                skeleton(formula, self.defined).map_err(|fault| self.explained(fault, formula))?;
             let mut numbers = Vec::new();
             for placeholder in &placeholders {
                 let meaning = self.meaning(placeholder, declared, &indicators)?;

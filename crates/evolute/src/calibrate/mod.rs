@@ -4,7 +4,7 @@
 //! 2. [`equations`] sorts each candidate's names into columns and parameters, and [`rows`] selects the rows that all
 //!    candidates are fitted to.
 //! 3. A [`plan`] puts one candidate and those rows as a problem of the crate `evolute_calibrate`, which does the
-//!    search and the statistics. It has the quantities that are to be [`derived`].
+//!    search and the statistics. It has the quantities that are to be [`derived`], and gives a function its [`unmeasured`] rows too.
 //! 4. [`result`] makes a [`Calibration`](crate::Calibration) of the answer, with [`warnings`] for each reason to
 //!    doubt it, and [`ranking`] puts the candidates in order.
 
@@ -16,6 +16,7 @@ mod plan;
 mod ranking;
 mod result;
 mod rows;
+mod unmeasured;
 mod warnings;
 
 pub use function::ModelFunction;

@@ -8,6 +8,7 @@ use evolute_core::{Defined, Expr, Interval, Lowered, OwnedData};
 use super::derived::{Quantity, Refusal};
 use super::equations::{Candidate, ParsedModel, Read};
 use super::rows::{OutputRows, Rows};
+use super::unmeasured::CallableRows;
 use crate::data::sampling::RowSampling;
 use crate::error::list;
 use crate::model::{Grouping, Symbol};
@@ -173,8 +174,14 @@ impl<'a> Plan<'a> {
                 .refusal(name, &format!("{start} is outside its bounds, {} to {}", bounds.low, bounds.high))),
             start => Ok(start),
         };
-        let outputs =
-            self.rows.outputs.iter().enumerate().map(|(index, rows)| self.output(index, rows)).collect();
+        let callable = self.callable_rows(table)?;
+        let outputs = self
+            .rows
+            .outputs
+            .iter()
+            .enumerate()
+            .map(|(index, rows)| self.output(index, rows, callable.clone()))
+            .collect();
         Ok(Problem {
             starts: self.names.iter().zip(&self.bounds).map(start).collect::<Result<_, _>>()?,
             noise: match options.noise {
@@ -199,7 +206,18 @@ impl<'a> Plan<'a> {
         })
     }
 
-    fn output(&self, index: usize, rows: &OutputRows<'_>) -> Output {
+    /// Returns the rows on which a function can be called, if some output is not fitted on them all.
+    fn callable_rows(&self, table: &Table) -> Result<Option<Arc<CallableRows>>, Error> {
+        let is_fitted_on = |count: usize| self.rows.outputs.iter().all(|rows| rows.selection.rows() == count);
+        if self.exprs[0].is_some() || is_fitted_on(table.rows()) {
+            return Ok(None);
+        }
+        let groupings = self.groupings.iter().map(|grouping| grouping.input.position);
+        let callable = CallableRows::of(table, &self.inputs, groupings)?;
+        Ok(if is_fitted_on(callable.count()) { None } else { Some(Arc::new(callable)) })
+    }
+
+    fn output(&self, index: usize, rows: &OutputRows<'_>, callable: Option<Arc<CallableRows>>) -> Output {
         let selection = &rows.selection;
         let features = selection.features();
         let all = 0..selection.rows();
@@ -212,13 +230,15 @@ impl<'a> Plan<'a> {
                 None => vec![input.min; all.len()],
             }
         };
+        let mut columns: Vec<Vec<f64>> = self.inputs.iter().map(column).collect();
+        let mut curve = self.curve(index);
+        if let (Some(callable), Curve::Function(function)) = (callable, &curve) {
+            curve = Curve::Function(callable.around(function.clone()));
+            columns.push(all.clone().map(|row| selection.table_row(row) as f64).collect());
+        }
+        columns.extend(selection.loss_columns.iter().map(|own| own.to_vec()));
         let data = OwnedData {
-            columns: self
-                .inputs
-                .iter()
-                .map(column)
-                .chain(selection.loss_columns.iter().map(|own| own.to_vec()))
-                .collect(),
+            columns,
             target: selection.targets.to_vec(),
             weights: selection.row_weights.as_deref().map(<[f64]>::to_vec),
             loss: selection.loss.clone(),
@@ -232,7 +252,7 @@ impl<'a> Plan<'a> {
             input_sigmas: rows.input_sigmas.iter().filter_map(sigmas).collect(),
             groups: self.grouping_places.iter().map(|&place| rows.groups[place].clone()).collect(),
             keys: selection.sampling.values().unwrap_or_default().to_vec(),
-            ..Output::new(self.curve(index), data)
+            ..Output::new(curve, data)
         }
     }
 

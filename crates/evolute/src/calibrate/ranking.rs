@@ -10,6 +10,7 @@ pub(super) fn best_of(mut fits: Vec<Calibration>) -> Option<Calibration> {
         true if fit.chi_squared.is_none() && fit.degrees_of_freedom > 0 => {
             -1e12 - 1e3 * fit.degrees_of_freedom as f64
         }
+        _ if fit.chi_squared.is_none() && fit.degrees_of_freedom == 0 => f64::MAX,
         _ if is_corrected => fit.aicc.clamp(-1e11, f64::MAX),
         _ => fit.aic.clamp(-1e11, f64::MAX),
     };

@@ -41,7 +41,7 @@ impl RowSampling {
         let sampling = self.map(|values| kept.of(values).into_owned());
         if sampling.is_uniform() {
             return Err(Error::Table(format!(
-                "{} is the same on every complete row, so no rows can be held out by it",
+                "{} is the same on every complete row, so it tells no rows apart",
                 list([header])
             )));
         }

@@ -32,7 +32,7 @@ impl SpecialColumns {
         let sigma = options.sigma.as_deref().map(|text| Sigma::read(text, table)).transpose()?;
         if groups.is_some() && order.is_some() {
             return Err(Error::Option(
-                "rows are held out either by groups or by an order: give only one of them".to_owned(),
+                "rows depend on each other either by groups or by an order: give only one of them".to_owned(),
             ));
         }
         let parts = [

@@ -42,7 +42,7 @@ impl Constant {
         if (1e-4..1e7).contains(&self.value.abs().max(error)) {
             let unit = 10_f64.powi(place.max(0));
             let fixed = |number: f64| {
-                let number = if place > 0 { (number / unit).round() * unit } else { number };
+                let number = if place > 0 { (number / unit).round() * unit + 0.0 } else { number };
                 format!("{number:.*}", (-place).max(0) as usize)
             };
             return (fixed(self.value), Some(fixed(error)));

@@ -218,7 +218,9 @@ impl<'a> FittedCurve<'a> {
         let covariance =
             self.uncertainty.as_ref().filter(|_| with_errors).map(|uncertainty| &uncertainty.covariance);
         let is_uncertain = |parameter: &usize| {
-            covariance.is_some_and(|covariance| covariance.error(place(*parameter)) > 0.0)
+            covariance.is_some_and(|covariance| {
+                covariance.error(place(*parameter)) > 0.0 || covariance.is_open(place(*parameter))
+            })
         };
         let uncertain: Vec<usize> = self.layout.parameters().filter(is_uncertain).collect();
         let mut evaluator = Evaluator::new(&self.curve, inputs.len());

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::curve::{FittedCurve, Point};
 use super::intervals::{Bounds, Coverage};
 use crate::error::list;
-use crate::{Calibration, Error, Formula, Input, Table, Values};
+use crate::{Calibration, Error, Form, Formula, Input, Table, Values};
 
 /// Crossings are looked for at so many even steps across the range of the fit, and at as many even ratios.
 const STEPS: usize = 400;
@@ -19,6 +19,8 @@ const PARTS: usize = 16;
 /// Each step away from a place is this many times the last, and there are so many.
 const GROWTH: f64 = 1.3;
 const OUTWARD_STEPS: i32 = 100;
+/// A function may be slow far from its rows, so it is followed for only so many steps, or 3 to 30 times their range.
+const FUNCTION_STEPS: i32 = 48;
 
 /// The inputs that give each row's target.
 #[derive(Clone, Debug)]
@@ -85,18 +87,28 @@ impl FittedCurve<'_> {
         let targets = input.without_marks(table.numbers(target)?);
         let rows = self.rows(table, Some(unknown))?;
         let grid = grid(input);
+        let is_solvable = |row: &usize| rows.is_complete(*row) && !targets[*row].is_nan();
+        let line = |row: usize| Line {
+            curve: self,
+            others: rows.gather(&[row]),
+            groups: rows.groups_of(row).collect(),
+            unknown,
+            target: targets[row],
+        };
+        if self.is_function()
+            && (0..table.rows()).find(is_solvable).is_some_and(|row| !line(row).is_pointwise(&grid))
+        {
+            return Err(Error::Option(format!(
+                "cannot solve for {}: the function's value on a row depends on the other rows",
+                list([column])
+            )));
+        }
         let outcome = |row: usize| {
-            if !rows.is_complete(row) || targets[row].is_nan() {
-                return Outcome::Missing;
+            if is_solvable(&row) {
+                line(row).solve(&grid, |point| bounds.about(point, row))
+            } else {
+                Outcome::Missing
             }
-            let line = Line {
-                curve: self,
-                others: rows.gather(&[row]),
-                groups: rows.groups_of(row).collect(),
-                unknown,
-                target: targets[row],
-            };
-            line.solve(&grid, |point| bounds.about(point, row))
         };
         let outcomes: Vec<Outcome> = (0..table.rows()).into_par_iter().map(outcome).collect();
 
@@ -148,10 +160,14 @@ impl FittedCurve<'_> {
             if let Outcome::Found(value, ends) = *outcome { (value, ends) } else { (f64::NAN, [f64::NAN; 2]) }
         };
         let (values, bounds) = outcomes.iter().map(found).unzip();
+        let unit = input
+            .form
+            .filter(|form| *form != Form::Boolean)
+            .map(|form| format!("{name} is given as {}", form.meaning()));
         let values = Values {
             values,
             device: Cpu::best().name(),
-            notes: rows.notes,
+            notes: rows.notes.iter().cloned().chain(unit).collect(),
             warnings: [rows.warnings, faults].concat(),
         };
         Ok(Solved { column: input.column.clone(), values, bounds })
@@ -173,8 +189,8 @@ fn grid(&Input { min, max, .. }: &Input) -> Vec<f64> {
 
 /// Returns places ever further from `start`, the first `step` away. On the way to zero they close in on it, since a
 /// curve's domain often ends there.
-fn outward(start: f64, step: f64) -> Vec<f64> {
-    let mut places: Vec<f64> = (0..OUTWARD_STEPS).map(|count| start + step * GROWTH.powi(count)).collect();
+fn outward(start: f64, step: f64, steps: i32) -> Vec<f64> {
+    let mut places: Vec<f64> = (0..steps).map(|count| start + step * GROWTH.powi(count)).collect();
     if start * step < 0.0 {
         places.extend((1..60).map(|count| start * 0.5_f64.powi(count)).chain([0.0]));
     }
@@ -194,7 +210,29 @@ struct Line<'a> {
 }
 
 impl Line<'_> {
+    fn steps(&self) -> i32 {
+        if self.curve.is_function() { FUNCTION_STEPS } else { OUTWARD_STEPS }
+    }
+
+    /// Says whether the curve has the same values on part of the `grid` as it has there on the whole.
+    fn is_pointwise(&self, grid: &[f64]) -> bool {
+        let whole = self.excess(grid);
+        let Interval { low, high } = Interval::around(whole.iter().copied());
+        let chosen = || (grid.len() / 2..grid.len()).step_by(PARTS);
+        let part = self.excess(&Vec::from_iter(chosen().map(|at| grid[at])));
+        !chosen().zip(part).any(|(at, excess)| (excess - whole[at]).abs() > 1e-2 * (high - low))
+    }
+
+    /// Returns the curve's points at some `places`, which rise or fall.
     fn at(&self, places: &[f64], with_errors: bool) -> Vec<Point> {
+        if self.curve.is_function() && places[0] > places[places.len() - 1] {
+            // A solver of differential equations takes its times in order.
+            return self
+                .at(&Vec::from_iter(places.iter().rev().copied()), with_errors)
+                .into_iter()
+                .rev()
+                .collect();
+        }
         let mut inputs: Vec<Vec<f64>> = self.others.iter().map(|other| other.repeat(places.len())).collect();
         inputs[self.unknown] = places.to_vec();
         let points = self.curve.at(&inputs, places.len(), &self.groups, with_errors);
@@ -234,7 +272,7 @@ impl Line<'_> {
 
     /// Returns the crossing on the way from `start` in the direction of `step`, as long as the curve does not turn.
     fn beyond(&self, start: f64, step: f64) -> Option<f64> {
-        let places = outward(start, step);
+        let places = outward(start, step, self.steps());
         let excess = self.excess(&places);
         let direction = (excess[1] - excess[0]).signum();
         let length = 1 + excess.windows(2).take_while(|pair| (pair[1] - pair[0]) * direction >= 0.0).count();
@@ -261,8 +299,8 @@ impl Line<'_> {
             Vec::from_iter(self.at(places, true).into_iter().map(|point| !holds(bounds(point))))
         };
         let end = |sign: f64| {
-            let places = outward(value, sign * 1e-1 * step);
-            match is_outside(&places[1..]).iter().position(|is_outside| *is_outside) {
+            let places = outward(value, sign * 1e-1 * step, self.steps());
+            match places[1..].chunks(PARTS / 2).flat_map(is_outside).position(|is_outside| is_outside) {
                 Some(last_inside) => narrowed([places[last_inside], places[last_inside + 1]], 9, is_outside),
                 None => sign * f64::INFINITY,
             }

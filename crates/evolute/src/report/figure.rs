@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::rows::ValueRange;
 use crate::data::sigma::Sigma;
 use crate::error::list;
-use crate::predict::curve::{CurveRows, FittedCurve};
+use crate::predict::curve::{CurveRows, FittedCurve, Point};
 use crate::predict::intervals::{Bounds, Coverage};
 use crate::{Calibration, Error, Form, Formula, NoiseModel, Table};
 
@@ -29,6 +29,8 @@ const STEPS: usize = 240;
 #[derive(Clone, Debug, Serialize)]
 pub struct Figure {
     pub(super) x_label: String,
+    /// This says whether the curve runs along dates, which are days since 1970.
+    x_is_date: bool,
     pub(super) y_label: String,
     pub(super) residual_label: String,
     /// The band holds the mean with this probability.
@@ -131,6 +133,8 @@ struct Drawing<'a> {
     y_errors: Option<Vec<f64>>,
     x_errors: Option<Vec<f64>>,
     band: Option<Bounds<'a>>,
+    /// A function is called on all the rows at once, as it was in the fit, and has these points there.
+    of_function: Option<Vec<Point>>,
 }
 
 impl Subject<'_> {
@@ -160,6 +164,9 @@ impl Subject<'_> {
         let x_sigma =
             self.input_sigmas.iter().filter_map(|text| text.split_once('=')).find(|(name, _)| is_along(name));
         let drawing = Drawing {
+            of_function: curve
+                .is_function()
+                .then(|| curve.on(&rows, &Vec::from_iter(0..table.rows()), along.is_none())),
             subject: self,
             rows,
             targets,
@@ -188,6 +195,7 @@ impl Subject<'_> {
         Ok(Figure {
             x_label: input
                 .map_or(format!("predicted {}", curve.target), |input| input.column.clone() + &unit),
+            x_is_date: input.and_then(|input| input.form).is_some_and(Form::is_date),
             y_label: curve.target.to_owned(),
             residual_label: if drawing.y_errors.is_some() || self.uneven_noise().is_some() {
                 "residual / σ"
@@ -294,7 +302,10 @@ impl Drawing<'_> {
     fn series(&self, rows: &[usize], most: usize) -> Series {
         let curve = &self.subject.curve;
         let drawn = sample(rows, most);
-        let points = curve.on(&self.rows, &drawn, self.along.is_none());
+        let points = match &self.of_function {
+            Some(points) => drawn.iter().map(|&row| points[row]).collect(),
+            None => curve.on(&self.rows, &drawn, self.along.is_none()),
+        };
         let groups: Vec<usize> = self.rows.groups_of(rows[0]).collect();
         let of_drawn = |values: &[f64]| Vec::from_iter(drawn.iter().map(|&row| values[row]));
         let mut series = Series {

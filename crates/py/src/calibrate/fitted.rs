@@ -6,6 +6,7 @@ use evolute::{Calibration, Estimate, Values, json};
 use numpy::PyArray1;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
+use pyo3::types::{PyList, PyString};
 use pythonize::pythonize;
 
 use super::table::Table;
@@ -15,21 +16,11 @@ use crate::search::Input;
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
 
-/// This is a name, a value, its standard error, its interval, and whether that is a profile's.
-type EstimateFields<'a> = (&'a str, f64, Option<f64>, Option<(f64, f64)>, bool);
-
 #[pyclass(frozen, module = "evolute._native.calibrate")]
 pub struct Fitted(pub Calibration);
 
 fn with_remarks(py: Python<'_>, Values { values, notes, warnings, .. }: Values) -> (Vector<'_>, Vec<String>) {
     (PyArray1::from_vec(py, values), [notes, warnings].concat())
-}
-
-fn fields_of(estimates: &[Estimate]) -> Vec<EstimateFields<'_>> {
-    estimates
-        .iter()
-        .map(|own| (&*own.name, own.value, own.standard_error, own.interval.map(Into::into), own.is_profiled))
-        .collect()
 }
 
 #[pymethods]
@@ -52,17 +43,29 @@ impl Fitted {
         self.0.save(path).map_err(to_python)
     }
 
-    /// Returns the fields that `--json` has, but for those with an entry for each estimate.
+    /// Returns the fields that `--json` has, but for the matrices and the candidates.
     fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let Calibration { parameters, derived, warnings, .. } = &self.0;
         let fields = pythonize(py, &json::calibration(&self.0, false))?;
-        fields.set_item("warnings", &self.0.warnings)?;
-        fields.set_item("notes", &self.0.notes)?;
+        // There may be millions of estimates, so their dictionaries share each name.
+        let errors = fields.get_item("standard_errors")?;
+        let intervals = fields.get_item("intervals")?;
+        let profiled = fields.get_item("profiled")?.cast_into::<PyList>()?;
+        for (values, estimates) in
+            [(fields.get_item("parameters")?, parameters), (fields.get_item("derived")?, derived)]
+        {
+            for estimate in estimates {
+                let name = PyString::new(py, &estimate.name);
+                values.set_item(&name, estimate.value)?;
+                errors.set_item(&name, estimate.standard_error)?;
+                intervals.set_item(&name, estimate.interval.map(<(f64, f64)>::from))?;
+                if estimate.is_profiled {
+                    profiled.append(name)?;
+                }
+            }
+        }
+        fields.set_item("warnings", warnings)?;
         Ok(fields)
-    }
-
-    /// Returns the parameters, and the derived quantities.
-    fn estimates(&self) -> (Vec<EstimateFields<'_>>, Vec<EstimateFields<'_>>) {
-        (fields_of(&self.0.parameters), fields_of(&self.0.derived))
     }
 
     /// Returns the name, the value, the error and the interval of each estimate, as they are rounded for reading.
@@ -74,6 +77,10 @@ impl Fitted {
             [estimate.name.clone(), value, error.unwrap_or(absent.to_owned()), interval]
         };
         self.0.parameters.iter().chain(&self.0.derived).map(row).collect()
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.0.notes.clone()
     }
 
     fn remarks(&self) -> Vec<String> {
