@@ -138,7 +138,7 @@ class Outcome:
     formula: str
     rss: dict[str, float] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
-    stop: str = "error"
+    stops: dict[str, str] = field(default_factory=dict)
 
     def reached(self, method: str) -> bool:
         return self.rss[method] <= min(self.rss.values()) * (1 + TOLERANCE)
@@ -163,8 +163,7 @@ def attempt(seed: int, methods: list[str]) -> Outcome:
 
     def by_evolute(model: str | Callable[..., np.ndarray]) -> np.ndarray:
         fit = evolute.calibrate(model, {"x": x, "y": y}, n_jobs=1)
-        if isinstance(model, str):
-            outcome.stop = fit.stop
+        outcome.stops["evolute" if isinstance(model, str) else "function"] = fit.stop
         return np.array([fit.parameters[name] for name in names])
 
     def by_evolution() -> Any:
@@ -215,11 +214,12 @@ def main() -> None:
         cells = " | ".join(str(reached[family]) for family in range(len(FAMILIES)))
         seconds = np.median([each.seconds[method] for each in outcomes])
         print(f"| {method} | {cells} | {reached.total() / len(outcomes):.1%} | {seconds:.2f} |")
-    if "evolute" in methods:
-        print(f"\nEvolute's stops: {dict(Counter(each.stop for each in outcomes))}")
-        for each in (each for each in outcomes if not each.reached("evolute")):
-            excess = each.rss["evolute"] / min(each.rss.values()) - 1
-            print(f"Missed {each.seed} by {excess:.1e}, with the stop {each.stop}: {each.formula}")
+    for method in sorted({"evolute", "function"} & set(methods)):
+        stops = {each.seed: each.stops.get(method, "error") for each in outcomes}
+        print(f"\nThe stops of {method}: {dict(Counter(stops.values()))}")
+        for each in (each for each in outcomes if not each.reached(method)):
+            excess = each.rss[method] / min(each.rss.values()) - 1
+            print(f"Missed {each.seed} by {excess:.1e}, {stops[each.seed]}: {each.formula}")
 
 
 if __name__ == "__main__":

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use evolute::options::Job;
 use evolute::{Calibrate, ModelFunction};
-use numpy::PyArray1;
+use numpy::{PyArray1, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrays::to_vec;
+use crate::arrays::packed;
 use crate::{options, pool};
 use fitted::Fitted;
 use table::Table;
@@ -36,7 +36,8 @@ fn function(name: String, names: [Vec<String>; 3], call: Py<PyAny>) -> ModelFunc
         let values = Python::try_attach(|py| {
             let inputs = Vec::from_iter(inputs.iter().map(|input| PyArray1::from_slice(py, input)));
             let values = call.bind(py).call1((output, inputs, PyArray1::from_slice(py, parameters))).ok()?;
-            if values.is_none() { None } else { to_vec(&values).ok() }
+            let values = values.cast_into::<PyArray1<f64>>().ok()?.try_readonly().ok()?;
+            packed(&values).ok()?.to_vec().ok()
         });
         values.flatten().unwrap_or_else(|| vec![f64::NAN; inputs[0].len()])
     })
@@ -58,13 +59,19 @@ fn run(
     let time = time.map_err(|_| PyValueError::new_err("max_time must be a number of seconds above 0"))?;
     let mut options = options::read(options, Job::Calibrate)?;
     options.time = time;
+    let has_only_functions = candidates.iter().all(|candidate| matches!(candidate, Candidate::Function(..)));
     let job = candidates.into_iter().fold(Calibrate::of_none().with_options(options), |job, candidate| {
         match candidate {
             Candidate::Formula(text, parameters) => job.declared(text, parameters),
             Candidate::Function(name, names, call) => job.candidate_function(function(name, names, call)),
         }
     });
-    let work = |interrupt: &pool::Interrupt| job.interrupt(interrupt.flag()).run(&table.0);
+    let work = |interrupt: &pool::Interrupt| {
+        let run = || job.interrupt(interrupt.flag()).run(&table.0);
+        // Python would otherwise make a state for this thread on each call, which takes longer than most calls do.
+        if has_only_functions { Python::attach(|py| py.detach(run)) } else { run() }
+    };
+    let n_jobs = if has_only_functions { Some(1) } else { n_jobs };
     let (fit, raised) = pool::run_keeping(py, n_jobs, work, |py| check.call0(py).map(drop))?;
     Ok((Fitted(fit), raised))
 }

@@ -16,6 +16,7 @@ from evolute._data import Floats
 
 # A function that has raised on so many calls, and returned on none, is broken.
 _MOST_FAILURES = 1000
+_FLOAT = np.dtype(np.float64)
 
 
 class ModelFunction:
@@ -81,9 +82,12 @@ class ModelFunction:
         return name in getattr(self.function, "keywords", {})
 
     def outputs(self, arguments: dict[str, Any]) -> Sequence[Any]:
-        named = dict(arguments)
-        positional = [named.pop(name) for name in self.positional if name in named]
-        returned = self.function(*positional, **named)
+        if self.positional:
+            named = dict(arguments)
+            positional = [named.pop(name) for name in self.positional if name in named]
+            returned = self.function(*positional, **named)
+        else:
+            returned = self.function(**arguments)
         if len(self.targets) < 2:
             return [returned]
         if isinstance(returned, Mapping):
@@ -103,7 +107,9 @@ class ModelFunction:
     def __call__(self, output: int, inputs: list[Floats], parameters: Floats) -> Floats | None:
         if self.fault is not None:
             return None
-        arguments = dict(zip(self.inputs + self.parameters, [*inputs, *parameters], strict=True))
+        arguments = dict(zip(self.inputs, inputs, strict=True))
+        for place, name in enumerate(self.parameters):
+            arguments[name] = parameters[place]
 
         def call() -> Floats:
             with np.errstate(all="ignore"):
@@ -128,6 +134,10 @@ class ModelFunction:
         return values
 
     def _checked(self, returned: Sequence[Any], output: int, rows: int) -> Floats:
+        if len(returned) == max(len(self.targets), 1):
+            values: Floats = returned[output]
+            if type(values) is np.ndarray and values.shape == (rows,) and values.dtype == _FLOAT:
+                return values
         what = f"the result of the function `{self.name}`"
         if len(returned) != max(len(self.targets), 1):
             wanted = f"one for each of the {len(self.targets)} targets"

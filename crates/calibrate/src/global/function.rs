@@ -10,6 +10,7 @@ use evolute_core::{BackendError, Halt, Interval, Rng, Search, Stop, run};
 
 use super::pooling::Pool;
 use super::{Found, Observer};
+use crate::problem::largest;
 use crate::search::periodogram::peaks;
 use crate::search::starts::log_uniform;
 use crate::solve::levenberg_marquardt::{Domain, Stopping};
@@ -20,6 +21,8 @@ use crate::{Failure, GENERATION_OVERTIME, Layout, Output, Run};
 const CHAINS: usize = 4;
 const SCREENED: usize = 24;
 const STEPS: usize = 30;
+/// One row in so many is among those that are fitted worst.
+const WORST_PART: usize = 20;
 /// A chain must gain this share of its loss to count as making progress.
 const PROGRESS: f64 = 1e-3;
 /// Losses within this share of each other are one optimum.
@@ -63,32 +66,40 @@ fn loss_of(point: &Option<Point>) -> f64 {
 }
 
 /// Says for each parameter whether the curves are linear in it and in the earlier such ones together, near `values`.
-/// `objective` has no groups.
-pub(super) fn linear_parameters(objective: &Objective<'_>, values: &[f64]) -> Vec<bool> {
+/// One that has no effect there is taken to be as it `was`. `objective` has no groups.
+pub(super) fn linear_parameters(objective: &Objective<'_>, values: &[f64], was: &[bool]) -> Vec<bool> {
+    let predictions = |values: &[f64]| {
+        Vec::from_iter(objective.fitted_rows(values).concat().iter().map(|row| row.prediction))
+    };
+    let here = predictions(values);
+    let size = largest(&here);
     let mut rng = Rng::stream(0, &[]);
+    // It gives the greatest change on the way to an end in the `moved` parameters, and the greatest bend.
+    let mut probe = |moved: &dyn Fn(usize) -> bool, sign: f64| {
+        let end = |(at, &value): (usize, &f64)| {
+            let change = sign * rng.uniform(1.0, 3.0) * if value == 0.0 { 1.0 } else { value };
+            objective.domains[at].clamp(if moved(at) { value + change } else { value })
+        };
+        let end = Vec::from_iter(values.iter().enumerate().map(end));
+        let between = Vec::from_iter(values.iter().zip(&end).map(|(value, end)| value + 0.3 * (end - value)));
+        let changes = Vec::from_iter(predictions(&end).iter().zip(&here).map(|(end, here)| end - here));
+        let bends = predictions(&between)
+            .into_iter()
+            .zip(&here)
+            .zip(&changes)
+            .map(|((between, here), change)| between - here - 0.3 * change);
+        (largest(&changes), largest(&Vec::from_iter(bends)))
+    };
     let mut linear = vec![false; values.len()];
     for parameter in (0..values.len()).filter(|&at| !objective.domains[at].is_held) {
-        linear[parameter] = true;
-        let mut end = |sign: f64| {
-            let moved = |(at, &value): (usize, &f64)| {
-                let change = sign * rng.uniform(1.0, 3.0) * if value == 0.0 { 1.0 } else { value };
-                objective.domains[at].clamp(if linear[at] { value + change } else { value })
-            };
-            Vec::from_iter(values.iter().enumerate().map(moved))
+        let alone = [-1.0, 1.0].map(|sign| probe(&|at| at == parameter, sign));
+        let is_straight =
+            |(change, bend): (f64, f64)| bend.is_finite() && bend <= 1e-6 * change + 1e-13 * size;
+        linear[parameter] = if alone.iter().all(|(change, _)| *change <= 1e-7 * size) {
+            was[parameter]
+        } else {
+            alone.into_iter().all(is_straight) && is_straight(probe(&|at| at == parameter || linear[at], 1.0))
         };
-        let [below, above] = [end(-1.0), end(1.0)];
-        let between = below.iter().zip(&above).map(|(below, above)| below + 0.3 * (above - below)).collect();
-        let [below, between, above] =
-            [below, between, above].map(|values| objective.fitted_rows(&values).concat());
-        let mut largest_change: f64 = 0.0;
-        let mut largest_bend: f64 = 0.0;
-        for ((below, between), above) in below.iter().zip(&between).zip(&above) {
-            let change = above.prediction - below.prediction;
-            let bend = (between.prediction - below.prediction - 0.3 * change).abs();
-            largest_change = largest_change.max(change.abs());
-            largest_bend = largest_bend.max(if bend.is_nan() { f64::INFINITY } else { bend });
-        }
-        linear[parameter] = largest_bend < 1e-7 * largest_change;
     }
     linear
 }
@@ -117,7 +128,7 @@ impl Chains<'_> {
         Point { values: solution.values, loss: solution.loss }
     }
 
-    /// Returns the point at `values`, once its linear parameters are solved for.
+    /// Returns the point at `values`, once its linear parameters are solved for, with the loss that this promises.
     fn screened(&self, mut values: Vec<f64>) -> Point {
         let Some(linear) = &self.linear else {
             let rows = self.objective.fitted_rows(&values).concat();
@@ -127,11 +138,28 @@ impl Chains<'_> {
         for (value, domain) in values.iter_mut().zip(&linear.domains).filter(|(_, domain)| domain.is_linear) {
             *value = domain.clamp(0.0);
         }
-        self.minimised(linear, values, 1)
+        let stopping = Stopping { steps: 0, ..linear.to_convergence(&self.partition, &self.halt) };
+        let solution = linear.minimise(&self.partition, values.clone(), stopping);
+        for ((value, domain), change) in values.iter_mut().zip(&linear.domains).zip(&solution.step) {
+            *value = domain.moved(*value, *change);
+        }
+        Point { values, loss: solution.loss - solution.remaining_gain }
     }
 
-    /// Draws all the values anew, or varies those of `best`.
-    fn start(&mut self, best: Option<&Point>) -> Vec<f64> {
+    /// Returns the inputs of the rows that `point` fits worst, where a peak or a step may be missing.
+    fn worst_places(&self, point: &Point) -> Vec<f64> {
+        let mut places = Vec::new();
+        for (output, rows) in self.objective.outputs.iter().zip(self.objective.fitted_rows(&point.values)) {
+            let mut order = Vec::from_iter(0..rows.len());
+            order.sort_by(|&a, &b| rows[b].loss.total_cmp(&rows[a].loss));
+            order.truncate(rows.len().div_ceil(WORST_PART));
+            places.extend(output.inputs().iter().flat_map(|input| order.iter().map(|&row| input[row])));
+        }
+        places
+    }
+
+    /// Draws all the values anew, or varies those of `best`, which fits worst at some `places`.
+    fn start(&mut self, best: Option<&Point>, places: &[f64]) -> Vec<f64> {
         let Self { objective, sizes, rng, starts, linear, .. } = self;
         let is_drawn = |at: &usize| linear.as_ref().is_none_or(|linear| !linear.domains[*at].is_linear);
         let drawn: Vec<usize> =
@@ -146,6 +174,13 @@ impl Chains<'_> {
         let mut values = best.values.clone();
         // Neighbours in a signature often belong together, as a peak's centre and its width do.
         let first = rng.below(drawn.len());
+        if !places.is_empty() && rng.chance(0.4) {
+            let width = drawn[first..].get(1).map(|&at| (at, sizes.width(rng)));
+            for (at, value) in [(drawn[first], *rng.pick(places))].into_iter().chain(width) {
+                values[at] = objective.domains[at].clamp(value);
+            }
+            return values;
+        }
         for &at in drawn[first..].iter().take(1 + rng.below(2) + rng.below(2)) {
             let domain = objective.domains[at];
             values[at] = if rng.chance(0.25) {
@@ -160,6 +195,7 @@ impl Chains<'_> {
     /// Returns the best optimum that a chain reaches in this generation.
     fn explore(&mut self, best: Option<&Point>) -> Option<Point> {
         let mut found = best.cloned();
+        let places = best.map(|best| self.worst_places(best)).unwrap_or_default();
         // The best of each of two groups, and not the two best, which tend to be alike.
         for count in [SCREENED / 4, SCREENED - SCREENED / 4] {
             let mut chosen = None;
@@ -167,7 +203,7 @@ impl Chains<'_> {
                 if self.halt.is_due() {
                     break;
                 }
-                let start = self.start(best);
+                let start = self.start(best, &places);
                 let point = self.screened(start);
                 if point.loss < loss_of(&chosen) {
                     chosen = Some(point);
@@ -189,7 +225,12 @@ impl Chains<'_> {
 
     /// Makes `point` the best. Only at a good fit does every parameter show what it does.
     fn record(&mut self, point: Point) {
-        let is_linear = linear_parameters(&self.objective, &point.values);
+        let was = |at: usize| self.linear.as_ref().is_some_and(|linear| linear.domains[at].is_linear);
+        let is_linear = linear_parameters(
+            &self.objective,
+            &point.values,
+            &Vec::from_iter((0..point.values.len()).map(was)),
+        );
         let mut linear = self.objective.clone();
         for (domain, &is_linear) in linear.domains.iter_mut().zip(&is_linear) {
             *domain = Domain { is_held: !is_linear, is_linear, ..*domain };
@@ -206,7 +247,7 @@ impl Chains<'_> {
             if point.values[at] < 0.0 && !self.halt.is_due() {
                 let mut values = point.values.clone();
                 values[at] = self.objective.domains[at].clamp(-values[at]);
-                let flipped = self.screened(values);
+                let flipped = self.minimised(&self.objective, self.screened(values).values, 0);
                 if !self.is_better(point.loss, flipped.loss) && negatives(&flipped) < negatives(&point) {
                     point = flipped;
                 }
@@ -285,6 +326,14 @@ impl<'a> Sizes<'a> {
             (false, true) => high - distance * high.abs().max(1.0),
             (false, false) => distance,
         }))
+    }
+
+    /// Returns a small share of an input's range.
+    fn width(&self, rng: &mut Rng) -> f64 {
+        let output = *rng.pick(&self.outputs);
+        let input = rng.pick(output.inputs());
+        let Interval { low, high } = Interval::around(input.iter().copied());
+        (high - low) * log_uniform(rng, 5e-3, 0.2)
     }
 
     fn suggest(&self, rng: &mut Rng) -> f64 {

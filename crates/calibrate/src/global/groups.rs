@@ -134,6 +134,7 @@ impl Groups<'_> {
             linear_parameters(
                 &Objective::new(&pool.outputs, &Layout::shared(values.len()), &pool.bounds),
                 values,
+                &vec![false; values.len()],
             )
         };
         self.linear = self.partition.own.iter().map(|&parameter| is_linear[parameter]).collect();
@@ -173,18 +174,22 @@ impl Groups<'_> {
         let mut seeds: Vec<Found> = Vec::new();
         let mut failure = Failure::NowhereFinite;
         let joint = self.joint_pool();
-        let is_whole = joint.is_some() && self.shaped() == 0;
+        let has_joint = joint.is_some();
+        let is_whole = has_joint && self.shaped() == 0;
         let singles = spread(blocks.len(), SINGLE_SEEDS).into_iter().map(|block| self.pool(&[block]));
         for (index, pool) in joint.into_iter().chain(singles).enumerate() {
             if (is_whole && !seeds.is_empty()) || seeds.iter().any(|seed| seed.stop == Stop::Interrupted) {
                 break;
             }
             let seed = self.run.seed.wrapping_add(index as u64);
-            let is_short = !is_whole && blocks.len() > MANY_GROUPS;
-            let run = if is_short {
+            // Groups whose shapes differ have no good joint fit, on which restarts would ever agree.
+            let is_short = !is_whole && (blocks.len() > MANY_GROUPS || (has_joint && index == 0));
+            let run = if !is_short {
+                Run { seed, ..self.run.with_share_of_time(if is_whole { 0.8 } else { 0.25 }) }
+            } else if blocks.len() > MANY_GROUPS {
                 self.short_run(self.nonlinear(&pool), seed)
             } else {
-                Run { seed, ..self.run.with_share_of_time(if is_whole { 0.8 } else { 0.15 }) }
+                self.short_run(self.nonlinear(&pool) + 2, seed)
             };
             match search_pool(&pool, &run, observer) {
                 Ok(mut found) => {

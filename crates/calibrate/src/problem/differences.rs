@@ -96,6 +96,6 @@ impl Call<'_> {
 }
 
 /// Returns the greatest size among `values`, of which NaN counts as infinite.
-fn largest(values: &[f64]) -> f64 {
+pub(crate) fn largest(values: &[f64]) -> f64 {
     values.iter().map(|value| if value.is_nan() { f64::INFINITY } else { value.abs() }).fold(0.0, f64::max)
 }

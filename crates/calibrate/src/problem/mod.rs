@@ -15,6 +15,7 @@ use std::sync::Arc;
 use evolute_core::{Expr, Interval, OwnedData};
 
 pub use curve::{Curve, Evaluator, Function, Variable};
+pub(crate) use differences::largest;
 pub use layout::Layout;
 pub use noise::{NoiseChoice, NoiseKind};
 

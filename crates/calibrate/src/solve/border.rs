@@ -33,7 +33,9 @@ pub(crate) struct Solution {
     pub border: Triangle,
     /// This is the loss and the factor of each block, if blocks have values of their own.
     pub blocks: Vec<(f64, Triangle)>,
-    /// The slopes by the border still promise this fall in the loss.
+    /// This is the Gauss-Newton step of the border from there.
+    pub step: Vec<f64>,
+    /// It promises this fall in the loss.
     pub remaining_gain: f64,
     /// This says whether a halt left rows out, so that the rest were scaled up to stand for all.
     pub is_partial: bool,
@@ -83,6 +85,7 @@ impl<'a> Objective<'a> {
             loss: minimum.loss,
             remaining_gain: minimum.remaining_gain,
             border: minimiser.triangle,
+            step: minimiser.changes,
             ..system.accepted
         }
     }
