@@ -68,7 +68,7 @@ def trial(case: Case, seed: int) -> dict[str, bool]:
         intervals["solved"] = None
     truth = model.truth | {"d": eval(case.derived, NAMES | model.truth), "solved": case.unknown}
     return {
-        name: ends is not None and ends[0] <= truth[name] <= ends[1]
+        name: ends is not None and bool(ends[0] <= truth[name] <= ends[1])
         for name, ends in intervals.items()
     }
 
