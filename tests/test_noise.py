@@ -68,10 +68,13 @@ def test_the_user_decides_what_a_column_of_errors_is(evolute, measured, words, t
 
 def test_other_commands_do_not_take_errors_for_the_target(evolute, measured):
     data = evolute.table(measured)
-    for words in [("calibrate", "a + b*x", data), ("compare", data, "--models", "linear")]:
+    for words, note in [
+        (("calibrate", "a + b*x", data), "took `sigma` as the error bars of `y`"),
+        (("compare", data, "--models", "linear"), "`sigma` looks like the error of `y`"),
+    ]:
         result = evolute.json(*words)
         assert result["target"] == "y"
-        assert "`sigma` looks like the error of `y`" in result["notes"][0]
+        assert note in result["notes"][0]
 
 
 def test_a_column_that_a_formula_reads_is_not_guessed_to_be_the_target(evolute, measured):

@@ -193,7 +193,7 @@ def test_bad_data_leaves_the_last_fit_as_it_was(change, message, x):
         ({"max_size": 501}, ValueError, "from 1 to 500"),
         ({"max_size": None}, TypeError, "max_size must be"),
         ({"model": "forest"}, ValueError, "tree or linear-gp"),
-        ({"operators": ["sin", "gamma"]}, ValueError, "unknown operator `gamma`"),
+        ({"operators": ["sin", "zeta"]}, ValueError, "unknown operator `zeta`"),
         ({"operators": [np.sin]}, TypeError, "an operator"),
         ({"device": "tpu"}, ValueError, "unknown device"),
         ({"device": "cuda:99"}, RuntimeError, "(?i)cuda|NVIDIA"),

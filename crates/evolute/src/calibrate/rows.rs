@@ -150,8 +150,7 @@ impl<'t> OutputRows<'t> {
             r#"noise="even" fits without them"#
         };
         let mut guesses = Vec::new();
-        let guessed = noise::with_error_bars(options, table, advice, &mut guesses)?;
-        let options = &Options { sigma: guessed.sigma, ..options.clone() };
+        let options = &noise::with_error_bars(options, table, advice, &mut guesses)?;
         let loss =
             options.loss.as_deref().map(|text| ParsedLoss::read(text, defined, table)).transpose()?.flatten();
         let [inputs, groups] = [false, true].map(|is_indicator| {
