@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from evolute._calibration import Calibration as Calibration
     from evolute._calibration import calibrate as calibrate
     from evolute._constants import Constant as Constant
+    from evolute._dynamics import Dynamics as Dynamics
+    from evolute._dynamics import Invariant as Invariant
+    from evolute._dynamics import invariant as invariant
     from evolute._evolve import Policy as Policy
     from evolute._evolve import evolve as evolve
     from evolute._formulas import SymbolicClassifier as SymbolicClassifier
@@ -40,7 +43,9 @@ _MODULES = {
     "Calibration": "_calibration",
     "Constant": "_constants",
     "DeviceArray": "_kernel",
+    "Dynamics": "_dynamics",
     "FrontMember": "_front",
+    "Invariant": "_dynamics",
     "KNeighborsClassifier": "_neighbors",
     "KNeighborsRegressor": "_neighbors",
     "Kernel": "_kernel",
@@ -54,6 +59,7 @@ _MODULES = {
     "SymbolicRegressor": "_formulas",
     "calibrate": "_calibration",
     "evolve": "_evolve",
+    "invariant": "_dynamics",
     "kernel": "_kernel",
     "minimize": "_minimize",
 }

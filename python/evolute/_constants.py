@@ -1,6 +1,8 @@
 """The constants of a formula, with their standard errors and units."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from evolute._native.search import Formula
 
@@ -31,6 +33,10 @@ class Constant:
 
 
 def constants(formula: Formula) -> list[Constant]:
+    return of_fields(formula.fields())
+
+
+def of_fields(fields: Mapping[str, Any]) -> list[Constant]:
     return [
         Constant(
             name=each.get("name"),
@@ -38,5 +44,5 @@ def constants(formula: Formula) -> list[Constant]:
             standard_error=each["standard_error"],
             unit=each.get("unit"),
         )
-        for each in formula.fields().get("constants", [])
+        for each in fields.get("constants", [])
     ]

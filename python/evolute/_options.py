@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 SYNTAX = {name: syntax for name, syntax, _ in search.options()}
+_EVERY_SYNTAX = dict(search.syntaxes())
 
 # The arguments of `fit` decide these.
 _OF_THE_DATA = {"target", "weights", "sigma", "groups", "order", "columns", "task"}
@@ -46,10 +47,16 @@ def of(estimator: "SymbolicEstimator") -> dict[str, Any]:
     return derived | {name: _checked(getattr(estimator, name, None), name) for name in plain}
 
 
+def of_named(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Parameters of another search that are named as rows of the table, checked by their syntax."""
+    checked = {name: _checked(value, name) for name, value in parameters.items() if name != "operators"}
+    return checked | {"operators": _operators(parameters["operators"])}
+
+
 def _checked(value: Any, name: str) -> Any:
     if value is None and name not in _NEVER_NONE:
         return None
-    match SYNTAX[name]:
+    match _EVERY_SYNTAX[name]:
         case "switch":
             return bool(check_scalar(value, name, (bool, np.bool_)))
         case "count":

@@ -9,6 +9,8 @@
 //! 3. `scatter` repeats that until the model of the noise agrees with the residuals.
 //! 4. `inference` gives the covariance, the intervals and the tests of the fit.
 //!
+//! A model may be a system of differential equations, which [`ode`] solves.
+//!
 //! All of it is in float64, and nothing depends on the number of threads. Templates in a search for formulas start
 //! from the same calibration.
 
@@ -16,6 +18,7 @@ mod all_rows;
 mod global;
 mod inference;
 mod model;
+pub mod ode;
 mod origins;
 mod problem;
 mod sample;

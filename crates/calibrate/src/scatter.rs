@@ -217,7 +217,7 @@ impl Fitted<'_> {
             crate::Curve::Formula(formula) => {
                 formula.variables().any(|read| read == output.inputs().len() + parameter)
             }
-            crate::Curve::Function(_) => true,
+            crate::Curve::Function(_) | crate::Curve::Trajectory(_) => true,
         };
         let share = |parameter: usize| {
             let free = layout.places(parameter).filter(|&place| !domains[place].is_held).count();

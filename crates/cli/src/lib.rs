@@ -17,8 +17,8 @@ use clap::{CommandFactory, FromArgMatches};
 
 use args::{Connect, Shared};
 use commands::{
-    Arguments, Command, calibrate, compare, devices, eval, export, fit, flags, inspect, learn, minimize,
-    predict, score, tour,
+    Arguments, Command, calibrate, compare, devices, dynamics, eval, export, fit, flags, inspect, invariant,
+    learn, minimize, predict, score, simulate, tour,
 };
 use error::Failure;
 
@@ -44,6 +44,9 @@ pub fn main_with(words: impl IntoIterator<Item = OsString>, connect: Option<Conn
         Command::Export(arguments) => export::run(arguments, &shared),
         Command::Minimize(arguments) => minimize::run(arguments, &shared),
         Command::Calibrate(arguments) => calibrate::run(arguments, &shared),
+        Command::Dynamics(arguments) => dynamics::run(arguments, &shared),
+        Command::Simulate(arguments) => simulate::run(arguments, &shared),
+        Command::Invariant(arguments) => invariant::run(arguments, &shared),
         Command::Tour(arguments) => tour::run(arguments, &shared),
         Command::Compare(arguments) => compare::run(arguments, &shared),
         Command::Devices(arguments) => devices::run(arguments, &shared),

@@ -21,6 +21,7 @@
 //! | Find nearest points, or evolve a network's weights | [`NeighbourIndex`], [`Policy`] |
 //! | Find an optimum | [`Minimizer`], or [`Optimizer`] to ask and tell |
 //! | Fit the parameters of a given model, with their errors | [`Calibrate`] |
+//! | Find differential equations in time series, or what is conserved | [`Dynamics`], [`Invariant`] |
 //! | Find a short round trip | [`TourSearch`] |
 //!
 //! Work is spread over the current [rayon] thread pool, and no result depends on its size.
@@ -85,15 +86,17 @@ pub use model::{
     Activation, BlackBox, Calibration, ChiSquared, ClassScore, Constant, Estimate, Fit, Formula, Input, Knn,
     Learned, Learning, Method, Mlp, Model, NoiseModel, Output, Spread, Training, Trend,
 };
+pub use model::{InvariantFit, Level, OdeSystem, SystemModel};
 pub use model_file::SavedModel;
 #[doc(inline)]
 pub use options::{Device, Devices, Kind, Noise, Task};
 pub use predict::scoring::{Scores, Scoring, eval};
+pub use predict::simulation::{SimulatedState, Simulation};
 pub use predict::solve::Solved;
 pub use predict::values::Values;
 #[doc(hidden)]
 pub use report::Figure;
 pub use run::checkpoint::Checkpoint;
-pub use search::{Cluster, Progress, Search, Worker};
+pub use search::{Cluster, Dynamics, Invariant, Progress, Search, Worker};
 pub use threads::with_threads;
 pub use tour::{Cities, Tour, TourProgress, TourSearch};

@@ -8,8 +8,9 @@
 //! 1. **Configure** (`config`, `genome`, `dimensions`). [`Settings`] say what may be bred: a [`Genome`],
 //!    its [`Operators`] and the user's [`Rules`]. A [`Job`] joins them to a host and an [`Overtime`].
 //! 2. **State the objective** (`objective`, `data`). An [`Objective`] says what is predicted. It holds rows
-//!    out by their [`Sampling`], loads the rest on a device, and turns a loss into a deviance. There are two:
-//!    [`Regression`], which may search under two noise models at once, and [`Classification`].
+//!    out by their [`Sampling`], loads the rest on a device, and turns a loss into a deviance. They are
+//!    [`Regression`], which may search under two noise models at once, [`Classification`], the [`Dynamics`] of a
+//!    [`Series`] (`series`), and an [`Invariance`].
 //! 3. **Prepare** (`problem`). [`SearchRun::new`] makes a problem for each device and each part of the
 //!    formula, with its grammar and its initial population.
 //! 4. **Evolve** (`evolve`). The caller repeats [`SearchRun::step`], which is one generation on each [`Island`]:
@@ -46,7 +47,7 @@
 //! ```
 //!
 //! Each module uses only those before it in this order: `genome`, `dimensions`, `config`, `job`, `data`,
-//! `variation`, `archive`, `finish`, `sparse`, `objective`, `problem`, `sources`, `evolve`.
+//! `series`, `variation`, `archive`, `finish`, `sparse`, `objective`, `problem`, `sources`, `evolve`.
 
 mod archive;
 mod config;
@@ -58,6 +59,7 @@ mod genome;
 mod job;
 mod objective;
 mod problem;
+mod series;
 mod sources;
 mod sparse;
 #[cfg(test)]
@@ -70,8 +72,10 @@ pub use config::{
 pub use data::{Sampling, median, repeat_by_chance};
 pub use dimensions::{Dimension, Dimensions};
 pub use evolve::{Archipelago, Island, Leader, SearchRun, Status};
+pub use finish::systems::{FittedSegment, FittedSystem, SystemDimensions};
 pub use finish::{Dependence, Inference, Noise, NoiseModel, SearchResult, Solution};
 pub use genome::{Genome, Slot, Template};
 pub use job::{Host, Job, Overtime, scale_of, widest_scale};
-pub use objective::{Classification, Objective, Regression};
+pub use objective::{Classification, Dynamics, Invariance, Objective, Regression};
+pub use series::{LevelSets, Series, SeriesRun};
 pub use sources::{Yield, parse_disabled};

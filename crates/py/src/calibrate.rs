@@ -16,7 +16,7 @@ use pyo3::types::PyDict;
 use crate::arrays::packed;
 use crate::{options, pool};
 use fitted::Fitted;
-use table::Table;
+pub use table::Table;
 
 #[derive(FromPyObject)]
 enum Candidate {

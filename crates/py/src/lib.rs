@@ -5,6 +5,7 @@ mod arrays;
 mod calibrate;
 mod checkpoint;
 mod cluster;
+mod dynamics;
 mod error;
 mod kernel;
 mod learn;
@@ -22,9 +23,10 @@ use pyo3::types::IntoPyDict;
 
 type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 
-const SUBMODULES: [(&str, Register); 6] = [
+const SUBMODULES: [(&str, Register); 7] = [
     ("calibrate", calibrate::register),
     ("cluster", cluster::register),
+    ("dynamics", dynamics::register),
     ("kernel", kernel::register),
     ("learn", learn::register),
     ("minimize", minimize::register),

@@ -39,9 +39,19 @@ fn words(value: &Bound<'_, PyAny>, syntax: Syntax) -> PyResult<Vec<OsString>> {
     })
 }
 
+/// Returns the name and the syntax of every option.
+#[pyfunction]
+pub fn syntaxes() -> Vec<(&'static str, String)> {
+    TABLE.iter().map(|spec| (spec.name, syntax(spec))).collect()
+}
+
+fn syntax(spec: &Spec) -> String {
+    format!("{:?}", spec.syntax).to_lowercase()
+}
+
 /// Returns the name, the syntax and the stated default of each option of a search for formulas.
 #[pyfunction(name = "options")]
 pub fn of_a_search() -> Vec<(&'static str, String, &'static str)> {
     let specs = TABLE.iter().filter(|spec| spec.jobs.contains(&Job::Search));
-    specs.map(|spec| (spec.name, format!("{:?}", spec.syntax).to_lowercase(), spec.default)).collect()
+    specs.map(|spec| (spec.name, syntax(spec), spec.default)).collect()
 }

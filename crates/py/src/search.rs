@@ -18,7 +18,7 @@ use crate::checkpoint::Checkpoint;
 use crate::error::to_python;
 use crate::{cluster, options, pool};
 pub use input::{Input, with_form};
-use model::Model;
+pub use model::Model;
 pub use table::Table;
 
 /// What the searches of all the targets share: the dictionary that `evolute._running.running` gives.
@@ -107,5 +107,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Model>()?;
     module.add_class::<Table>()?;
     module.add_function(wrap_pyfunction!(options::of_a_search, module)?)?;
+    module.add_function(wrap_pyfunction!(options::syntaxes, module)?)?;
     module.add_function(wrap_pyfunction!(run, module)?)
 }

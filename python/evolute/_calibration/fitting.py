@@ -36,6 +36,8 @@ def calibrate(
     by: Mapping[str, str] | None = None,
     groups: Any = None,
     order: Any = None,
+    along: str | None = None,
+    runs: Any = None,
     bounds: _data.Bounds | None = None,
     start: Mapping[str, float] | None = None,
     derive: Texts | Mapping[str, str] = (),
@@ -64,6 +66,8 @@ def calibrate(
         by: For a function, the column by whose labels a parameter differs, as in `{"a": "site"}`.
         groups: A column or an array that names each row's batch, whose rows may share an error.
         order: One that puts the rows in order, along which errors may persist.
+        along: The column of the time, for differential equations such as `"x' = -k*x"`.
+        runs: A column or an array that names each row's run of those. By default the groups serve.
         bounds: `(low, high)` for any parameters. `None` leaves an end open, and a number fixes it.
         start: Values from which to start, which the search may better. A function's defaults serve.
         derive: Quantities to derive with their errors, such as `"half = tau*log(2)"`.
@@ -100,6 +104,7 @@ def calibrate(
     if isinstance(derive, Mapping):
         derive = [f"{name} = {text}" for name, text in derive.items()]
     batches = described.text(groups, "group")
+    labelled = described.text(runs, "run")
     options = {
         "target": targets[0] if len(targets) == 1 else None,
         "sigma": described.sigma(sigma),
@@ -110,6 +115,8 @@ def calibrate(
         "weights": described.text(weights, "weights"),
         "groups": batches,
         "order": described.text(order, "order"),
+        "along": described.text(along, "time"),
+        "runs": labelled,
         "noise": noise,
         "loss": loss,
         "bounds": _data.range_texts(bounds),
@@ -121,7 +128,7 @@ def calibrate(
         "seed": seed,
     }
     groupings = {name.strip() for text in texts for name in re.findall(r"\[([^]]*)]", text)}
-    groupings |= {*(by or {}).values(), *filter(None, [batches])}
+    groupings |= {*(by or {}).values(), *filter(None, [batches, labelled])}
     unnamed = [header for header in given if header not in groupings | described.named]
     last = unnamed[-1:] if not targets and not any("=" in text for text in texts) else []
     needed = {*targets, *last, *words, *described.named, *described.read}

@@ -250,6 +250,21 @@ class Calibration:
         _warn(remarks)
         return Solved(values, bounds[::2], bounds[1::2])
 
+    def simulate(self, data: Any, *, band: float | None = None) -> dict[str, Floats]:
+        """Every state of its differential equations on each row, measured or not.
+
+        A run starts from the states that its first row has, and otherwise from the model's own. With
+        a `band` such as 0.95, each state `x` also has `x lower` and `x upper`.
+        """
+        states, remarks = self._model().simulate(self._read(data), band)
+        _warn(remarks)
+        simulated = {}
+        for name, values, bounds in states:
+            simulated[name] = values
+            if band is not None:
+                simulated |= {f"{name} lower": bounds[::2], f"{name} upper": bounds[1::2]}
+        return simulated
+
     def _rows(self, data: Any) -> Table:
         table: Table | None = vars(self).get("_table") if data is None else self._read(data)
         if table is None:

@@ -3,6 +3,7 @@ from os import PathLike
 
 from . import calibrate as calibrate
 from . import cluster as cluster
+from . import dynamics as dynamics
 from . import kernel as kernel
 from . import learn as learn
 from . import minimize as minimize

@@ -130,6 +130,8 @@ impl Groups<'_> {
         let is_linear = if self.objective.is_formula() {
             let model = pool.model();
             model.all().map(|parameter| model.is_linear(parameter)).collect()
+        } else if self.objective.is_trajectory() {
+            vec![false; values.len()]
         } else {
             linear_parameters(
                 &Objective::new(&pool.outputs, &Layout::shared(values.len()), &pool.bounds),

@@ -2,16 +2,19 @@
 //!
 //! - A [`formula`] without groups is searched by its structure.
 //! - A [`function`] shows no structure, so its starts come from the sizes in the table.
-//! - With [`groups`], either of those searches a few groups at a time, whose rows [`pooling`] puts together. Of
+//! - A trajectory is searched by [`shooting`], from sizes at which its terms [`balance`].
+//! - With [`groups`], any of those searches a few groups at a time, whose rows [`pooling`] puts together. Of
 //!   values that fit a group equally well, [`plainest`] takes the one that the other groups would be shown with.
 //!
 //! The user's own starts are followed to their nearest minimum as well, and stand unless the search beats them.
 
+mod balance;
 mod formula;
 mod function;
 mod groups;
 mod plainest;
 mod pooling;
+mod shooting;
 
 use std::ops::ControlFlow;
 
@@ -133,5 +136,6 @@ fn search_pool(pool: &Pool, run: &Run<'_>, observer: &mut Observer<'_>) -> Resul
     match pool.outputs[0].curve {
         Curve::Formula(_) => formula::search(&pool.stacked(), &pool.bounds, run, observer),
         Curve::Function(_) => function::search(pool, run, observer),
+        Curve::Trajectory(_) => shooting::search(pool, run, observer),
     }
 }

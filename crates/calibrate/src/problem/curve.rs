@@ -8,6 +8,7 @@ use evolute_core::{Expr, Interval};
 
 use super::differences;
 use super::tape::Tape;
+use crate::ode::{Follower, Trajectory};
 
 /// A function takes a slice for each input, the number of rows and the parameters, and returns a value for each
 /// row. Where it has none, it returns NaN.
@@ -20,6 +21,8 @@ pub enum Curve {
     Formula(Expr),
     /// This function is always given all the rows of a group at once, in their order.
     Function(Arc<Function>),
+    /// This follows from differential equations. It too is given all the rows of a group at once.
+    Trajectory(Trajectory),
 }
 
 impl fmt::Debug for Curve {
@@ -27,6 +30,7 @@ impl fmt::Debug for Curve {
         match self {
             Self::Formula(expr) => expr.fmt(out),
             Self::Function(_) => out.write_str("Function"),
+            Self::Trajectory(trajectory) => trajectory.fmt(out),
         }
     }
 }
@@ -60,6 +64,7 @@ pub struct Evaluator<'a> {
 enum Method<'a> {
     Tape(Tape<'a>),
     Differences(&'a Function),
+    Sensitivities(Follower<'a>),
 }
 
 impl<'a> Evaluator<'a> {
@@ -68,6 +73,7 @@ impl<'a> Evaluator<'a> {
         let method = match curve {
             Curve::Formula(expr) => Method::Tape(Tape::new(expr, inputs)),
             Curve::Function(function) => Method::Differences(&**function),
+            Curve::Trajectory(trajectory) => Method::Sensitivities(Follower::new(trajectory)),
         };
         Self { method, values: Vec::new(), slopes: Vec::new() }
     }
@@ -81,6 +87,7 @@ impl<'a> Evaluator<'a> {
         slopes.resize(rows.len() * wanted.len(), 0.0);
         match method {
             Method::Tape(tape) => tape.run(inputs, rows, parameters, wanted, values, slopes),
+            Method::Sensitivities(follower) => follower.run(inputs, rows, parameters, wanted, values, slopes),
             Method::Differences(function) => {
                 let inputs = inputs.iter().map(|input| &input[rows.clone()]).collect();
                 let call = differences::Call { function: *function, inputs, rows: rows.len(), parameters };

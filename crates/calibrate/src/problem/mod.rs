@@ -2,7 +2,8 @@
 //!
 //! A [`Problem`] has an [`Output`] for each measured quantity, and all of them share one list of parameters. A
 //! parameter has one value, or one for each group of rows, and the [`Layout`] puts all those values in one vector.
-//! A [`Curve`] is a formula, whose slopes come from the [`tape`], or a function, whose slopes are [`differences`].
+//! A [`Curve`] is a formula, whose slopes come from the [`tape`], or a function, whose slopes are [`differences`],
+//! or a trajectory, whose slopes are solved for with it.
 
 mod curve;
 mod differences;
@@ -22,7 +23,7 @@ pub use noise::{NoiseChoice, NoiseKind};
 /// A problem is everything that decides a calibration's answer.
 #[derive(Clone)]
 pub struct Problem {
-    /// There is at least one. All have the same inputs, and either all are formulas or none is.
+    /// There is at least one. All have the same inputs, and curves of the same kind.
     pub outputs: Vec<Output>,
     /// This says which values there are.
     pub layout: Layout,
@@ -60,7 +61,7 @@ pub struct Output {
     pub is_absolute: bool,
     /// These inputs have errors, with a standard deviation on each row. The weights are then absolute.
     pub input_sigmas: Vec<(usize, Vec<f64>)>,
-    /// For each of the layout's groupings, this has the group of each row.
+    /// For each grouping, this has the group of each row. No parameter need follow it.
     pub groups: Vec<Vec<usize>>,
     /// Each row has a key if the problem has a [`Dependence`].
     pub keys: Vec<f64>,
@@ -84,8 +85,8 @@ impl Problem {
     /// Puts the rows of each group together, those of the main grouping first. Within a group they keep their
     /// order, which a function may rely on.
     pub(crate) fn sort_rows(&mut self) {
-        let Some(main) = self.layout.main_grouping() else { return };
-        for output in &mut self.outputs {
+        let main = self.layout.main_grouping().unwrap_or(0);
+        for output in self.outputs.iter_mut().filter(|output| !output.groups.is_empty()) {
             let groups = &output.groups;
             let order = |a: &usize, b: &usize| {
                 let each = std::iter::once(&groups[main]).chain(groups);
@@ -135,7 +136,7 @@ impl Output {
         weighted().map(|(weight, y)| weight * (y - mean).powi(2)).sum()
     }
 
-    fn subset(&self, rows: &[usize]) -> Self {
+    pub(crate) fn subset(&self, rows: &[usize]) -> Self {
         fn gather<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
             if values.is_empty() { Vec::new() } else { rows.iter().map(|&row| values[row]).collect() }
         }

@@ -18,7 +18,7 @@ const BATCH: usize = 64;
 const MAX_STEPS: usize = 300;
 const MAX_BLOCK_STEPS: usize = 100;
 /// This is all that float64 can show. Past so many blocks, the next tolerance leaves each value within a
-/// ten-thousandth of its standard error, and saves a third of the time.
+/// ten-thousandth of its standard error, and saves a third of the time. A solver's error hides any less.
 const FULL_TOLERANCE: f64 = 1e-16;
 const MANY_BLOCKS: usize = 500;
 const TOLERANCE_OF_MANY: f64 = 1e-10;
@@ -65,7 +65,7 @@ impl<'a> Objective<'a> {
     /// Returns how a final fit ends.
     pub fn to_convergence<'h>(&self, partition: &Partition, halt: &'h Halt) -> Stopping<'h> {
         let has_many = !partition.own.is_empty() && partition.blocks.len() > MANY_BLOCKS;
-        let tolerance = if has_many { TOLERANCE_OF_MANY } else { FULL_TOLERANCE };
+        let tolerance = if has_many || self.is_trajectory() { TOLERANCE_OF_MANY } else { FULL_TOLERANCE };
         let negligible = partition.blocks.iter().map(|block| self.rounding(&block.cells)).sum();
         Stopping { steps: MAX_STEPS, tolerance, negligible, halt }
     }

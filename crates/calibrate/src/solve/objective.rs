@@ -12,8 +12,11 @@ use super::partition::{Cell, Partition};
 use super::triangle::Matrix;
 use crate::{Curve, Evaluator, Layout, Output, Variable};
 
-/// A direction is redundant if its slope is below this share of the others': for exact slopes, and for differences.
+/// A direction is redundant if its slope is below this share of the others': for exact slopes, and for differences
+/// and sensitivities.
 const RESOLUTIONS: [f64; 2] = [1e-12, 1e-8];
+/// A trajectory's values are about so accurate.
+const SOLVER_ERROR: f64 = 1e-10;
 
 /// A weighting says how much the rows of one output count, beyond the user's weights.
 #[derive(Clone)]
@@ -70,6 +73,10 @@ impl<'a> Objective<'a> {
         matches!(self.outputs[0].curve, Curve::Formula(_))
     }
 
+    pub fn is_trajectory(&self) -> bool {
+        matches!(self.outputs[0].curve, Curve::Trajectory(_))
+    }
+
     pub fn resolution(&self) -> f64 {
         RESOLUTIONS[usize::from(!self.is_formula())]
     }
@@ -80,7 +87,7 @@ impl<'a> Objective<'a> {
         self.outputs[output].weight(row) * precision * factors.as_ref().map_or(1.0, |factors| factors[row])
     }
 
-    /// Returns the loss that rounding the target alone would give these `cells`.
+    /// Returns the loss that rounding the target alone, or a solver's error, would give these `cells`.
     pub fn rounding(&self, cells: &[Cell]) -> f64 {
         let of_cell = |cell: &Cell| {
             let growth = self.weightings[cell.output].growth;
@@ -89,7 +96,8 @@ impl<'a> Objective<'a> {
                 |row| self.weight(cell.output, row) * (target[row] / growth.deviation(target[row])).powi(2);
             cell.rows.clone().map(of_row).sum::<f64>()
         };
-        (f64::EPSILON / 4.0).powi(2) * cells.iter().map(of_cell).sum::<f64>()
+        let error = if self.is_trajectory() { SOLVER_ERROR } else { f64::EPSILON / 4.0 };
+        error.powi(2) * cells.iter().map(of_cell).sum::<f64>()
     }
 
     /// Returns what the fit with these `values` makes of each row of each output.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use evolute::options::{Job, Options, Section, Spec, Syntax, TABLE};
-use evolute::{Calibrate, Checkpoint, Compare, Minimizer, Search, Table, TourSearch};
+use evolute::{Calibrate, Checkpoint, Compare, Dynamics, Invariant, Minimizer, Search, Table, TourSearch};
 
 use crate::output;
 
@@ -41,6 +41,8 @@ takes_its_rows! {
     Search => Search,
     Compare => Compare,
     Calibrate => Calibrate,
+    Dynamics => Dynamics,
+    Invariant => Invariant,
     TourSearch => TourSearch,
     Minimizer<'_> => Minimizer
 }

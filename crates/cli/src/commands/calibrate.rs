@@ -13,7 +13,8 @@ use crate::{progress, signals};
 
 const EXAMPLES: &str = r#"Examples:
   evolute calibrate "room + rise*exp(-minutes/tau)" cooling.csv --bound tau=0: --derive "half = tau*log(2)"
-  evolute calibrate "top[run]*dose/(dose + half)" assay.csv --sigma 0.02 --out curve.json --report curve.html"#;
+  evolute calibrate "top[run]*dose/(dose + half)" assay.csv --sigma 0.02 --out curve.json --report curve.html
+  evolute calibrate "S' = -b*S*I; I' = b*S*I - g*I; in_bed = I" influenza.csv --along day"#;
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -21,9 +22,11 @@ const EXAMPLES: &str = r#"Examples:
 #[command(mut_arg("noise", |flag| flag.help("How the target scatters: even, proportional, counts or auto [default: even]")))]
 #[command(mut_arg("groups", |flag| flag.help("A column that names each row's batch, whose rows may share an error")))]
 #[command(mut_arg("order", |flag| flag.help("A column that puts the rows in order, along which errors may persist")))]
+#[command(mut_arg("along", |flag| flag.help("The time of differential equations [default: a column that is named t or time]")))]
+#[command(mut_arg("runs", |flag| flag.help("A column that names each row's run, for differential equations [default: that of the groups]")))]
 pub struct Arguments {
     /// The model. Each name in it that is no column is a parameter, and k[COL] has a value for each label of COL.
-    /// Equations such as "u = a*x; v = a*x**2" fit several columns at once
+    /// Equations such as "u = a*x; v = a*x**2" fit several columns at once, and those such as "x' = -k*x" are differential
     #[arg(allow_hyphen_values = true)]
     formula: String,
     #[command(flatten)]
@@ -42,7 +45,8 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     let Arguments { formula, data, out, report, options } = arguments;
     shared.require_cpu("calibrate")?;
     destination::check_all(&data.path, &[(out, "the model"), (report, "the report")])?;
-    let has_groups = options.candidates.iter().chain([formula]).any(|text| text.contains('['));
+    let has_groups =
+        options.runs.is_some() || options.candidates.iter().chain([formula]).any(|text| text.contains('['));
     let table = if has_groups { data.read_groups()? } else { data.read()? };
     let job = Calibrate::new(formula).with_options(options.for_table(&table)).interrupt(signals::interrupt());
     let mut watch = progress::watch();
@@ -50,7 +54,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
 
     output::notes(&fit.notes);
     output::tell("note", &format!("took {} as parameters, since no column is named so", parameters(&fit)));
-    fit.warnings.iter().for_each(|warning| output::tell("warning", warning));
+    output::warnings(&fit.warnings);
     // Neither a full disk nor a closed pipe may cost the result its other way out.
     let saved = out.as_ref().map(|out| fit.save(out)).transpose();
     let shown = if shared.json {

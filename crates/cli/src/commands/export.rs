@@ -12,7 +12,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A file saved by fit --out or calibrate --out
+    /// A file saved by --out of fit, calibrate, dynamics or invariant
     model: PathBuf,
     /// c, rust, python, latex, excel or onnx
     #[arg(long, value_name = "FORMAT")]
@@ -76,6 +76,15 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
                 None => model.export(*to)?,
             };
             (contents, Some(model.formula.clone()), model.size())
+        }
+        SavedModel::Dynamics(model) => {
+            refuse_flags(&of_a_calibration, "a calibration, and this model is none")?;
+            let system = model.choose(*size, *rival)?;
+            let contents = match digits {
+                Some(_) => (system.latex(digits) + "\n").into_bytes(),
+                None => system.export(*to)?,
+            };
+            (contents, Some(system.lines(None).join("; ")), system.size)
         }
         _ => unreachable!("the command is built with the library"),
     };

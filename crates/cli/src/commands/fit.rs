@@ -52,7 +52,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
         Err(_) => return Ok(result.map(drop)?),
     };
     output::notes(&fit.notes);
-    fit.warnings.iter().for_each(|warning| output::tell("warning", warning));
+    output::warnings(&fit.warnings);
     // Neither a full disk nor a closed pipe may cost the result its other way out.
     let saved = arguments.out.as_ref().map(|out| fit.model.save(out)).transpose();
     let shown = if shared.json {

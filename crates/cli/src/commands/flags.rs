@@ -50,6 +50,7 @@ fn is_for_formulas(id: &str) -> bool {
 pub fn sole_device(command: &Command, shared: &Shared) -> Result<Device, Error> {
     match (command, shared.devices().single()) {
         (_, Some(device)) => Ok(device),
+        (Command::Dynamics(_) | Command::Invariant(_), None) => Ok(Device::default()),
         (Command::Fit(fit), None) if !fit.options.kind().is_black_box() => Ok(Device::default()),
         _ => Err(Error::Option(format!(
             "--device {} is only for a search for formulas: other work runs on one device",

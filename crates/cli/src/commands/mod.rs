@@ -6,15 +6,18 @@
 pub mod calibrate;
 pub mod compare;
 pub mod devices;
+pub mod dynamics;
 pub mod eval;
 pub mod export;
 pub mod fit;
 pub mod flags;
 pub mod inspect;
+pub mod invariant;
 pub mod learn;
 pub mod minimize;
 pub mod predict;
 pub mod score;
+pub mod simulate;
 pub mod tour;
 
 use clap::{Parser, Subcommand};
@@ -56,6 +59,12 @@ pub enum Command {
     Minimize(minimize::Arguments),
     /// Fit the parameters of your own formula to a table
     Calibrate(calibrate::Arguments),
+    /// Find the differential equations of time series
+    Dynamics(dynamics::Arguments),
+    /// Solve a saved model's differential equations, from a table's first row
+    Simulate(simulate::Arguments),
+    /// Find a formula that stays constant, such as an energy or a conic
+    Invariant(invariant::Arguments),
     /// Find a short round trip through points
     Tour(tour::Arguments),
     /// Score every kind of model on the same folds

@@ -14,7 +14,7 @@ const SOLVED_LEVEL: f64 = 0.95;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A file saved by fit --out or calibrate --out
+    /// A file saved by --out of fit, calibrate or invariant
     pub model: PathBuf,
     #[command(flatten)]
     pub data: Data,
@@ -44,6 +44,10 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
         SavedModel::Formulas(model) => predict_formula(&model, arguments, shared),
         SavedModel::Calibration(model) => predict_calibration(&model, arguments, shared),
         SavedModel::BlackBox(model) => predict_black_box(&model, arguments, shared),
+        SavedModel::Dynamics(_) => {
+            Err(Error::Option("the model is of differential equations: use evolute simulate".to_owned())
+                .into())
+        }
         _ => unreachable!("the command is built with the library"),
     }
 }

@@ -10,8 +10,8 @@ use super::{ending, significant};
 pub fn write(out: &mut dyn Write, fit: &Calibration, seed: u64) -> io::Result<()> {
     write_estimates(out, fit)?;
     writeln!(out)?;
-    for output in &fit.outputs {
-        writeln!(out, "{} = {}", output.target.escape_debug(), style(&output.formula).bold())?;
+    for equation in fit.fitted_equations() {
+        writeln!(out, "{}", style(equation.replace(char::is_control, " ")).bold())?;
     }
     writeln!(out)?;
     for output in &fit.outputs {

@@ -190,7 +190,7 @@ fn extent(model: &Model) -> &'static str {
     if model.front().iter().all(|formula| formula.cost() == formula.size()) { "size" } else { "cost" }
 }
 
-fn write_constants(out: &mut dyn Write, constants: &[Constant]) -> io::Result<()> {
+pub fn write_constants(out: &mut dyn Write, constants: &[Constant]) -> io::Result<()> {
     let name = |constant: &Constant| constant.name.as_deref().unwrap_or_default().escape_debug().to_string();
     let Some(width) = constants.iter().map(|constant| name(constant).chars().count()).max() else {
         return Ok(());

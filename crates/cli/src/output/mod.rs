@@ -6,6 +6,7 @@
 pub mod ending;
 pub mod estimates;
 pub mod front;
+pub mod laws;
 pub mod values;
 
 use std::fmt::Display;
@@ -25,6 +26,10 @@ pub fn tell(kind: &'static str, message: &impl Display) {
 
 pub fn notes(notes: &[String]) {
     notes.iter().for_each(|note| tell("note", note));
+}
+
+pub fn warnings(warnings: &[String]) {
+    warnings.iter().for_each(|warning| tell("warning", warning));
 }
 
 /// Gives `write` a buffered standard output.

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use evolute::{Solved, Values, json};
+use evolute::{Simulation, Solved, Values, json};
 
 use crate::output::{self, Number};
 
@@ -97,6 +97,39 @@ pub fn outputs(outputs: &[Output<'_>], as_json: bool) -> io::Result<()> {
     })
 }
 
+/// Prints the time of each row, any label of its run, and each state with any bounds.
+pub fn simulation(simulation: &Simulation, as_json: bool) -> io::Result<()> {
+    let Simulation { time, times, runs, states, notes, warnings, .. } = simulation;
+    output::notes(notes);
+    output::warnings(warnings);
+    if as_json {
+        return output::json(json::simulation(simulation));
+    }
+    let mut headers =
+        Vec::from_iter([&time.column].into_iter().chain(runs.as_ref().map(|(header, _)| header)).cloned());
+    for state in states {
+        let endings = if state.bounds.is_some() { &["", " lower", " upper"][..] } else { &[""] };
+        headers.extend(endings.iter().map(|ending| [&state.name, *ending].concat()));
+    }
+    output::print(|out| {
+        writeln!(out, "{}", Vec::from_iter(headers.iter().map(|header| output::cell(header))).join(","))?;
+        for (row, &at) in times.iter().enumerate() {
+            match time.form {
+                Some(form) if !at.is_nan() => write!(out, "{}", form.spell(at))?,
+                _ => write!(out, "{}", Number(at))?,
+            }
+            runs.iter().try_for_each(|(_, labels)| write!(out, ",{}", output::cell(&labels[row])))?;
+            for state in states {
+                let mut numbers =
+                    [state.values[row]].into_iter().chain(state.bounds.iter().flat_map(|bounds| bounds[row]));
+                numbers.try_for_each(|number| write!(out, ",{}", Number(number)))?;
+            }
+            writeln!(out)?;
+        }
+        Ok(())
+    })
+}
+
 /// Prints each row's label, which is empty if it has none, and the probability of each class.
 pub fn classes(classes: &[String], probabilities: &Values, as_json: bool) -> io::Result<()> {
     tell_remarks(probabilities);
@@ -122,7 +155,5 @@ pub fn classes(classes: &[String], probabilities: &Values, as_json: bool) -> io:
 
 fn tell_remarks(computed: &Values) {
     output::notes(&computed.notes);
-    for warning in &computed.warnings {
-        output::tell("warning", warning);
-    }
+    output::warnings(&computed.warnings);
 }

@@ -32,6 +32,13 @@ impl NormalEquations {
         &mut self.sums[row * self.order + column]
     }
 
+    /// Adds one row, which has a slope for each constant and then the residual.
+    pub fn add_row(&mut self, row: &[f64]) {
+        for (index, (sums, &value)) in self.sums.chunks_exact_mut(self.order).zip(row).enumerate() {
+            crate::axpy(&mut sums[..=index], value, row);
+        }
+    }
+
     /// Adds the sums over other rows.
     pub fn add(&mut self, other: &Self) {
         self.sums.iter_mut().zip(&other.sums).for_each(|(sum, more)| *sum += more);
@@ -141,7 +148,19 @@ impl Cholesky {
         }
     }
 
-    fn backward(&self, vector: &mut [f64]) {
+    /// Replaces `vector` by `(J'J)^-1 vector`.
+    pub fn solve(&self, vector: &mut [f64]) {
+        self.forward(vector);
+        self.backward(vector);
+    }
+
+    /// Returns the squared length that the earlier columns leave of each, which is 0 for a dropped constant.
+    pub fn pivots(&self) -> impl Iterator<Item = f64> {
+        self.inverse_pivots.iter().map(|&inverse| if inverse == 0.0 { 0.0 } else { inverse.powi(-2) })
+    }
+
+    /// Replaces `vector` by `L'^-1 vector`.
+    pub fn backward(&self, vector: &mut [f64]) {
         for row in (0..vector.len()).rev() {
             vector[row] *= self.inverse_pivots[row];
             for column in 0..row {
@@ -155,8 +174,7 @@ impl Cholesky {
     pub fn covariance(&self, index: usize) -> Vec<f64> {
         let mut column = vec![0.0; self.order - 1];
         column[index] = 1.0;
-        self.forward(&mut column);
-        self.backward(&mut column);
+        self.solve(&mut column);
         column
     }
 }

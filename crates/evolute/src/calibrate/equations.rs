@@ -4,8 +4,11 @@ use evolute_calibrate::{MAX_NODES, MAX_PARAMETERS};
 use evolute_core::{Defined, Expr, ParseErrorKind, Placeholder, Skeleton};
 
 use super::ModelFunction;
+use super::differential::Differential;
+use super::motion::ParsedMotion;
 use crate::data::categories::{Indicator, named_indicators};
 use crate::error::list;
+use crate::options::Options;
 use crate::parameters::bounds::{Ranges, parameter_of};
 use crate::parameters::{euler, misspelling};
 use crate::{Error, Table};
@@ -37,7 +40,7 @@ pub(super) struct Parameter {
 pub(super) struct Equation {
     /// With none, it explains the usual target.
     pub target: Option<usize>,
-    /// It reads the model's inputs and then its parameters. A function has none.
+    /// It reads the model's inputs, its parameters and any states. A function has none.
     pub expr: Option<Expr>,
 }
 
@@ -49,6 +52,7 @@ pub(super) struct ParsedModel {
     pub equations: Vec<Equation>,
     /// This says whether `e` was taken for Euler's number.
     pub has_euler: bool,
+    pub motion: Option<ParsedMotion>,
 }
 
 /// This is what the names of a model are read against.
@@ -56,8 +60,7 @@ pub(super) struct Scope<'a> {
     pub table: &'a Table,
     pub defined: &'a [Defined],
     pub bounds: &'a Ranges,
-    /// `k[group]` may stand for this column, of the batches.
-    pub groups: Option<&'a str>,
+    pub options: &'a Options,
 }
 
 /// Returns the two sides of `name = value`, or else no name and the whole text.
@@ -89,17 +92,19 @@ pub(super) fn skeleton(text: &str, defined: &[Defined]) -> Result<Skeleton, Stri
 }
 
 #[derive(Clone, PartialEq)]
-enum Meaning {
+pub(super) enum Meaning {
     Input(Read),
     Parameter(Parameter),
+    State(usize),
 }
 
 impl Scope<'_> {
     fn parameter(&self, name: &str, groups: Option<&str>) -> Result<Parameter, Error> {
         let column = |groups: &str| {
+            // `k[group]` may stand for the column of the batches.
             let is_batches = groups == "group" && self.table.position(groups).is_none();
             self.table.find(
-                self.groups.filter(|_| is_batches).unwrap_or(groups),
+                self.options.groups.as_deref().filter(|_| is_batches).unwrap_or(groups),
                 &format!("the groups of `{name}`"),
             )
         };
@@ -159,6 +164,7 @@ impl Scope<'_> {
                 .collect::<Result<_, _>>()?,
             equations,
             has_euler: false,
+            motion: None,
         })
     }
 
@@ -177,67 +183,22 @@ impl Scope<'_> {
     }
 
     fn text(&self, text: &str, declared: &[String]) -> Result<ParsedModel, Error> {
-        let indicators = named_indicators(self.table, text);
-        let mut meanings: Vec<Meaning> = Vec::new();
+        if let Some(statements) = Differential::read(text, self.table)? {
+            return self.differential(statements);
+        }
+        let mut names = Names::new(self, text, declared, &[]);
         let mut targets = Vec::new();
         let mut exprs = Vec::new();
         for (target, formula) in statements(text).into_iter().map(split_assignment) {
             targets.push(
                 target.map(|target| self.table.find(target, "the left side of an equation")).transpose()?,
             );
-            let Skeleton { placeholders, expr } =
-                skeleton(formula, self.defined).map_err(|fault| self.explained(fault, formula))?;
-            let mut numbers = Vec::new();
-            for placeholder in &placeholders {
-                let meaning = self.meaning(placeholder, declared, &indicators)?;
-                numbers.push(meanings.iter().take_while(|known| **known != meaning).count());
-                meanings.extend((!meanings.contains(&meaning)).then_some(meaning));
-            }
-            exprs.push(expr.renumber(|placeholder| numbers[placeholder]));
+            exprs.push(names.formula(formula)?);
         }
-        let is_free = !self.bounds.has(euler::NAME) && declared.is_empty();
-        let as_euler = Meaning::Parameter(Parameter { name: euler::NAME.to_owned(), groups: None });
-        let rewritten =
-            meanings.iter().position(|meaning| is_free && *meaning == as_euler).and_then(|number| {
-                Some((
-                    number,
-                    exprs
-                        .iter()
-                        .map(|expr| euler::with_exponentials(expr, number))
-                        .collect::<Option<Vec<_>>>()?,
-                ))
-            });
-        let has_euler = rewritten.is_some();
-        if let Some((number, rewritten)) = rewritten {
-            meanings.remove(number);
-            exprs = rewritten;
-        }
-
-        let (mut inputs, mut parameters) = (Vec::new(), Vec::new());
-        for meaning in meanings.iter().cloned() {
-            match meaning {
-                Meaning::Input(read) => inputs.push(read),
-                Meaning::Parameter(parameter) => parameters.push(parameter),
-            }
-        }
-        parameters
-            .sort_by_key(|parameter| declared.iter().position(|text| parameter_of(text) == parameter.name));
-        let number = |meaning: usize| match &meanings[meaning] {
-            Meaning::Input(read) => inputs.iter().take_while(|other| *other != read).count(),
-            Meaning::Parameter(own) => {
-                inputs.len() + parameters.iter().take_while(|other| *other != own).count()
-            }
-        };
-        let equation =
-            |(target, expr): (Option<usize>, &Expr)| Equation { target, expr: Some(expr.renumber(number)) };
-        let equations = targets.into_iter().zip(&exprs).map(equation).collect();
-        Ok(ParsedModel {
-            candidate: Candidate::Text(text.to_owned(), declared.to_vec()),
-            inputs,
-            parameters,
-            equations,
-            has_euler,
-        })
+        let model = names.finish(Candidate::Text(text.to_owned(), declared.to_vec()), &mut exprs);
+        let equations =
+            targets.into_iter().zip(exprs).map(|(target, expr)| Equation { target, expr: Some(expr) });
+        Ok(ParsedModel { equations: equations.collect(), ..model })
     }
 
     /// Reads a `candidate`.
@@ -246,10 +207,11 @@ impl Scope<'_> {
             Candidate::Text(text, declared) => self.text(text, declared)?,
             Candidate::Function(function) => self.function(function)?,
         };
-        let ParsedModel { parameters, equations, has_euler, .. } = &model;
+        let ParsedModel { parameters, equations, has_euler, motion, .. } = &model;
         let size = equations
             .iter()
             .flat_map(|equation| &equation.expr)
+            .chain(motion.iter().flat_map(|motion| &motion.exprs))
             .map(Expr::inlined_size)
             .fold(0, usize::saturating_add);
         let is_repeated =
@@ -287,6 +249,101 @@ impl Scope<'_> {
     }
 }
 
+/// This gathers what the names in a model's formulas mean. Until it is finished, a variable is a place among those meanings.
+pub(super) struct Names<'a> {
+    scope: &'a Scope<'a>,
+    declared: &'a [String],
+    states: &'a [String],
+    indicators: Vec<Indicator>,
+    meanings: Vec<Meaning>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(scope: &'a Scope<'a>, text: &str, declared: &'a [String], states: &'a [String]) -> Self {
+        Self {
+            scope,
+            declared,
+            states,
+            indicators: named_indicators(scope.table, text),
+            meanings: Vec::new(),
+        }
+    }
+
+    pub fn variable(&mut self, meaning: Meaning) -> Expr {
+        let place = self.meanings.iter().take_while(|known| **known != meaning).count();
+        self.meanings.extend((place == self.meanings.len()).then_some(meaning));
+        Expr::variable(place)
+    }
+
+    pub fn formula(&mut self, formula: &str) -> Result<Expr, Error> {
+        let scope = self.scope;
+        let Skeleton { placeholders, expr } =
+            skeleton(formula, scope.defined).map_err(|fault| scope.explained(fault, formula))?;
+        let mut variables = Vec::new();
+        for placeholder in &placeholders {
+            let meaning = match self
+                .states
+                .iter()
+                .position(|state| matches!(placeholder, Placeholder::Name(name) if name == state))
+            {
+                Some(state) => Meaning::State(state),
+                None => scope.meaning(placeholder, self.declared, &self.indicators)?,
+            };
+            variables.push(self.variable(meaning));
+        }
+        Ok(expr.substitute(|placeholder| variables[placeholder].clone()))
+    }
+
+    pub fn states_in(&self, formula: &Expr) -> impl Iterator<Item = usize> {
+        formula.variables().filter_map(|variable| {
+            if let Meaning::State(state) = self.meanings[variable] { Some(state) } else { None }
+        })
+    }
+
+    /// Returns the columns by which parameters differ.
+    pub fn groupings(&self) -> impl Iterator<Item = usize> {
+        self.meanings.iter().filter_map(|meaning| {
+            if let Meaning::Parameter(parameter) = meaning { parameter.groups } else { None }
+        })
+    }
+
+    /// Returns a model that has no equations yet, and makes the `exprs` read its inputs, its parameters and then the states.
+    pub fn finish(self, candidate: Candidate, exprs: &mut Vec<Expr>) -> ParsedModel {
+        let Self { scope, declared, mut meanings, .. } = self;
+        let is_free = !scope.bounds.has(euler::NAME) && declared.is_empty();
+        let as_euler = Meaning::Parameter(Parameter { name: euler::NAME.to_owned(), groups: None });
+        let number = meanings.iter().position(|meaning| is_free && *meaning == as_euler);
+        let rewritten = number.and_then(|number| {
+            exprs.iter().map(|expr| euler::with_exponentials(expr, number)).collect::<Option<Vec<_>>>()
+        });
+        let has_euler = rewritten.is_some();
+        if let Some((number, rewritten)) = number.zip(rewritten) {
+            meanings.remove(number);
+            *exprs = rewritten;
+        }
+
+        let (mut inputs, mut parameters) = (Vec::new(), Vec::new());
+        for meaning in meanings.iter().cloned() {
+            match meaning {
+                Meaning::Input(read) => inputs.push(read),
+                Meaning::Parameter(parameter) => parameters.push(parameter),
+                Meaning::State(_) => {}
+            }
+        }
+        parameters
+            .sort_by_key(|parameter| declared.iter().position(|text| parameter_of(text) == parameter.name));
+        let number = |meaning: usize| match &meanings[meaning] {
+            Meaning::Input(read) => inputs.iter().take_while(|other| *other != read).count(),
+            Meaning::Parameter(own) => {
+                inputs.len() + parameters.iter().take_while(|other| *other != own).count()
+            }
+            Meaning::State(state) => inputs.len() + parameters.len() + state,
+        };
+        exprs.iter_mut().for_each(|expr| *expr = expr.renumber(number));
+        ParsedModel { candidate, inputs, parameters, equations: Vec::new(), has_euler, motion: None }
+    }
+}
+
 impl ParsedModel {
     pub fn listed(&self) -> String {
         list(self.parameters.iter().map(|parameter| parameter.name.as_str()))
@@ -300,11 +357,16 @@ impl ParsedModel {
         }
     }
 
-    /// Returns the inputs that one of its equations reads.
+    /// Returns the inputs that a row needs for one of its equations. A trajectory needs only the time, which is the first.
     pub fn read_by(&self, equation: usize) -> impl Iterator<Item = &Read> {
         let expr = self.equations[equation].expr.as_ref();
-        let is_read =
-            move |number: usize| expr.is_none_or(|expr| expr.variables().any(|read| read == number));
+        let is_read = move |number: usize| {
+            if self.motion.is_some() {
+                number == 0
+            } else {
+                expr.is_none_or(|expr| expr.variables().any(|read| read == number))
+            }
+        };
         self.inputs.iter().enumerate().filter(move |(number, _)| is_read(*number)).map(|(_, read)| read)
     }
 
@@ -316,7 +378,10 @@ impl ParsedModel {
         is_described: impl Fn(usize) -> bool,
     ) -> Result<Vec<String>, Error> {
         let is_read = |column| self.inputs.iter().any(|read| read.column == column);
-        let is_grouping = |column| self.parameters.iter().any(|parameter| parameter.groups == Some(column));
+        let runs = self.motion.as_ref().and_then(|motion| motion.runs);
+        let is_grouping = |column| {
+            runs == Some(column) || self.parameters.iter().any(|parameter| parameter.groups == Some(column))
+        };
         let is_unused = |column| !is_described(column) && !is_read(column) && !is_grouping(column);
         let names = || {
             self.parameters

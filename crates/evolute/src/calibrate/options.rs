@@ -56,7 +56,7 @@ pub struct CalibrateProgress {
 impl Calibrate {
     /// Makes a fit of `formula` to the last column by least squares, which ends when restarts agree or after 10
     /// seconds. A parameter such as `k[site]` has a value for each label of that column. Equations such as
-    /// `u = a*x; v = a*x**2` explain several columns at once.
+    /// `u = a*x; v = a*x**2` explain several columns at once, and those such as `x' = -k*x` are differential.
     pub fn new(formula: impl Into<String>) -> Self {
         Self::of_none().declared(formula.into(), Vec::new())
     }
@@ -127,16 +127,11 @@ impl Calibrate {
         let defined = priors::definitions(&options.define)?;
         let bounds = Ranges::bounds(&options.bounds)?;
         let starts = Ranges::starts(&options.starts)?;
-        let models = self.models(&Scope {
-            table,
-            defined: &defined,
-            bounds: &bounds,
-            groups: options.groups.as_deref(),
-        })?;
+        let models = self.models(&Scope { table, defined: &defined, bounds: &bounds, options })?;
         let mut notes =
             Vec::from_iter(models.iter().any(|model| model.has_euler).then(|| EULER_NOTE.to_owned()));
         let rows = Rows::select(table, &models, options, &defined, &mut notes)?;
-        let plans = models.iter().map(|model| Plan::new(model, &rows, options, &bounds, &defined));
+        let plans = models.iter().map(|model| Plan::new(model, &rows, table, options, &bounds, &defined));
         let mut plans = plans.collect::<Result<Vec<_>, _>>()?;
         check_names(&mut plans, [&bounds, &starts])?;
         let suspicions = models
@@ -179,8 +174,8 @@ impl Calibrate {
             && starts.is_empty()
             && options.noise != Some(Noise::Auto);
         let is_cut = fits.iter().any(|fit| matches!(fit.stop, Stop::Time | Stop::Interrupted));
-        let repeatable =
-            run.is_repeatable() && (!is_cut || (has_one_search && fits[0].outputs[0].expr.is_some()));
+        let repeatable = run.is_repeatable()
+            && (!is_cut || (has_one_search && fits[0].outputs[0].expr.is_some() && fits[0].motion.is_none()));
         let generations = fits.iter().map(|fit| fit.generations).max().unwrap_or(0);
         let file =
             Path::new(table.name()).file_name().map_or(table.name().into(), |name| name.to_string_lossy());
@@ -209,7 +204,19 @@ impl Calibrate {
                 candidates.len()
             )));
         }
-        candidates.iter().map(|candidate| scope.parse(candidate)).collect()
+        let models =
+            candidates.iter().map(|candidate| scope.parse(candidate)).collect::<Result<Vec<_>, _>>()?;
+        let Options { along, runs, x_sigma, .. } = &self.options;
+        match models.iter().any(|model| model.motion.is_some()) {
+            false if along.is_some() || runs.is_some() => Err(Error::Option(
+                "a time and runs are for differential equations, such as x' = -k*x, and the model has none"
+                    .to_owned(),
+            )),
+            true if !x_sigma.is_empty() => {
+                Err(Error::Option("differential equations take no errors in their inputs".to_owned()))
+            }
+            _ => Ok(models),
+        }
     }
 }
 

@@ -11,10 +11,12 @@ use super::rows::{OutputRows, Rows};
 use super::unmeasured::CallableRows;
 use crate::data::sampling::RowSampling;
 use crate::error::list;
-use crate::model::{Grouping, Symbol};
+use crate::model::{Grouping, Motion, Symbol};
 use crate::options::Options;
 use crate::parameters::bounds::Ranges;
+use crate::predict::trajectory::BoundMotion;
 use crate::{Error, Input, Noise, Table};
+use evolute_calibrate::ode::Accuracy;
 
 pub(super) struct Plan<'a> {
     pub model: &'a ParsedModel,
@@ -28,6 +30,8 @@ pub(super) struct Plan<'a> {
     pub layout: Layout,
     /// Each equation's formula reads the inputs and then the symbols.
     pub exprs: Vec<Option<Expr>>,
+    /// These are its differential equations, if it has any.
+    pub motion: Option<(Motion, BoundMotion)>,
     /// These are the name and the bounds of each value.
     pub names: Vec<String>,
     pub bounds: Vec<Interval>,
@@ -44,11 +48,12 @@ impl<'a> Plan<'a> {
     pub fn new(
         model: &'a ParsedModel,
         rows: &'a Rows<'a>,
+        table: &Table,
         options: &Options,
         bounds: &Ranges,
         defined: &[Defined],
     ) -> Result<Self, Error> {
-        let inputs = inputs(model, rows);
+        let inputs = if model.motion.is_some() { model.driving_inputs(table)? } else { inputs(model, rows) };
         let mut numbers = Vec::new();
         for read in &model.inputs {
             let Some(number) = inputs.iter().position(|input| is_same(input, read)) else {
@@ -59,7 +64,8 @@ impl<'a> Plan<'a> {
             };
             numbers.push(number);
         }
-        numbers.extend(inputs.len()..inputs.len() + model.parameters.len());
+        let states = model.motion.as_ref().map_or(0, |motion| motion.states.len());
+        numbers.extend(inputs.len()..inputs.len() + model.parameters.len() + states);
         let renumbered = |expr: &Expr| expr.renumber(|variable| numbers[variable]);
 
         let is_used = |place: &usize| {
@@ -82,6 +88,11 @@ impl<'a> Plan<'a> {
             model,
             rows,
             exprs: model.equations.iter().map(|equation| equation.expr.as_ref().map(renumbered)).collect(),
+            motion: model
+                .motion
+                .as_ref()
+                .map(|motion| motion.plan(model, table, &inputs, renumbered))
+                .transpose()?,
             inputs,
             bounds: names.iter().map(|name| bounds.of(name).unwrap_or(Interval::EVERYTHING)).collect(),
             names,
@@ -236,6 +247,12 @@ impl<'a> Plan<'a> {
             curve = Curve::Function(callable.around(function.clone()));
             columns.push(all.clone().map(|row| selection.table_row(row) as f64).collect());
         }
+        let mut groups = Vec::from_iter(self.grouping_places.iter().map(|&place| rows.groups[place].clone()));
+        if let Some((_, bound)) = &self.motion {
+            let numbers = Vec::from_iter(all.clone().map(|row| bound.numbers[selection.table_row(row)]));
+            groups.push(numbers.iter().map(|number| *number as usize).collect());
+            columns.push(numbers);
+        }
         columns.extend(selection.loss_columns.iter().map(|own| own.to_vec()));
         let data = OwnedData {
             columns,
@@ -250,7 +267,7 @@ impl<'a> Plan<'a> {
         Output {
             is_absolute: rows.sigma.is_some(),
             input_sigmas: rows.input_sigmas.iter().filter_map(sigmas).collect(),
-            groups: self.grouping_places.iter().map(|&place| rows.groups[place].clone()).collect(),
+            groups,
             keys: selection.sampling.values().unwrap_or_default().to_vec(),
             ..Output::new(curve, data)
         }
@@ -258,6 +275,9 @@ impl<'a> Plan<'a> {
 
     /// Returns the curve of one equation.
     pub fn curve(&self, index: usize) -> Curve {
+        if let Some(((_, bound), observed)) = self.motion.as_ref().zip(self.exprs[index].as_ref()) {
+            return bound.curve(observed, Accuracy::FINE);
+        }
         let function = match (&self.exprs[index], &self.model.candidate) {
             (Some(expr), _) => return Curve::Formula(Lowered::inline(expr).expr),
             (None, Candidate::Function(function)) => function.call.clone(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use evolute_calibrate::{Calibrated, Summary};
-use evolute_core::{Digits, Expr, Loss, Lowered, print};
+use evolute_core::{Digits, Expr, Loss, print};
 use evolute_gp::Noise;
 
 use super::derived::Quantity;
@@ -19,7 +19,8 @@ use crate::{Calibration, ChiSquared, Estimate, Kind, NoiseModel, Output};
 /// Returns the calibration that was `found` for `plan`. Nothing is yet said of the run but how its search ended.
 pub(super) fn calibration(plan: Plan<'_>, found: Calibrated, options: &Options) -> Calibration {
     let warnings = warnings::of(&plan, &found);
-    let notes = warnings::notes(&plan, &found, options);
+    let mut notes = plan.motion.as_ref().map_or(Vec::new(), |(_, bound)| bound.notes.clone());
+    notes.extend(warnings::notes(&plan, &found, options));
     let rows = plan.rows.count();
     let estimate = |(name, own): (String, &evolute_calibrate::Estimate)| Estimate {
         name,
@@ -40,13 +41,8 @@ pub(super) fn calibration(plan: Plan<'_>, found: Calibrated, options: &Options) 
     let estimated = independent + f64::from(found.chi_squared.is_none());
     let correction = 2.0 * estimated * (estimated + 1.0) / (rows as f64 - estimated - 1.0).max(0.0);
     let loss = mean_loss(&plan, &found);
-    let function = if let Candidate::Function(function) = &plan.model.candidate {
-        Some(format!("{function:?}"))
-    } else {
-        None
-    };
 
-    let Plan { inputs, symbols, groupings, names, bounds, .. } = plan;
+    let Plan { model, inputs, symbols, groupings, names, bounds, motion, .. } = plan;
     let fixed = |(estimate, bounds): (Estimate, &evolute_core::Interval)| Estimate {
         is_fixed: bounds.low == bounds.high,
         ..estimate
@@ -91,8 +87,9 @@ pub(super) fn calibration(plan: Plan<'_>, found: Calibrated, options: &Options) 
         groupings,
         covariance: Some(found.covariance).filter(|factor| factor.suits(bounds.len())),
         options: options.stored(),
+        motion: motion.map(|(motion, _)| motion),
     };
-    write_formulas(&mut calibration, function);
+    write_formulas(&mut calibration, &model.candidate);
     calibration
 }
 
@@ -118,38 +115,37 @@ fn output(plan: &Plan<'_>, found: &Calibrated, index: usize) -> Output {
         sigma: sigma.clone(),
         shape: None,
         expr: plan.exprs[index].clone(),
-        curve: Some(plan.curve(index)),
+        curve: plan.motion.is_none().then(|| plan.curve(index)),
         typical: noise(typical.0, typical.1),
         weighted: weight.clone().filter(|_| selection.loss == Loss::Squared).zip(noise(scale, growth)),
     }
 }
 
-/// Writes out the equations, and the formulas with their values. Those of a function are its `signature`.
-fn write_formulas(calibration: &mut Calibration, signature: Option<String>) {
+/// Writes out the equations of the `candidate`, and the formulas with their values. Those of a function are its signature.
+fn write_formulas(calibration: &mut Calibration, candidate: &Candidate) {
     let [plain, indexed] = [false, true].map(|indexed| calibration.variable_names(indexed));
-    let layout = calibration.layout();
-    let inputs = calibration.schema.inputs.len();
-    let valued = |variable: usize| match variable.checked_sub(inputs) {
-        Some(symbol) if layout.grouping(symbol).is_none() => {
-            Expr::constant(calibration.parameters[layout.places(symbol).start].value)
-        }
-        _ => Expr::variable(variable),
-    };
     let mut equations = Vec::new();
-    for output in &mut calibration.outputs {
-        let text = |write: &dyn Fn(&Expr) -> String| {
-            output.expr.as_ref().map(write).or(signature.clone()).unwrap_or_default()
+    for index in 0..calibration.outputs.len() {
+        let output = &calibration.outputs[index];
+        let text = |expr: Option<Expr>| match (expr, candidate) {
+            (Some(expr), _) => print(&expr, &indexed, Digits::All),
+            (None, Candidate::Function(function)) => format!("{function:?}"),
+            (None, Candidate::Text(..)) => unreachable!("an equation of text has a formula"),
         };
-        equations.push(format!("{} = {}", output.target, text(&|expr| print(expr, &indexed, Digits::All))));
-        output.formula =
-            text(&|expr| print(&Lowered::inline(expr).expr.substitute(valued), &indexed, Digits::All));
+        equations.push(format!("{} = {}", output.target, text(output.expr.clone())));
+        let formula = text(output.expr.as_ref().map(|expr| calibration.with_values(expr)));
+        let output = &mut calibration.outputs[index];
+        output.formula = formula;
         output.shape = output.expr.as_ref().map(|expr| print(expr, &plain, Digits::All));
     }
     calibration.equation = equations.join("; ");
+    if let (Some(motion), Candidate::Text(text, _)) = (&mut calibration.motion, candidate) {
+        motion.formulas = motion.exprs.iter().map(|expr| print(expr, &plain, Digits::All)).collect();
+        calibration.equation.clone_from(text);
+    }
     calibration.formula = match &calibration.outputs[..] {
-        [only] => only.formula.clone(),
-        all => Vec::from_iter(all.iter().map(|output| format!("{} = {}", output.target, output.formula)))
-            .join("; "),
+        [only] if calibration.motion.is_none() => only.formula.clone(),
+        _ => calibration.fitted_equations().join("; "),
     };
 }
 

@@ -84,8 +84,16 @@ impl<'t> Rows<'t> {
                 not_targets: not_targets.clone(),
                 ..options.clone()
             };
-            let complete =
-                columns.iter().zip(&labels).map(|(&column, labels)| (column, labels.codes.clone())).collect();
+            let mut complete = Vec::from_iter(
+                columns.iter().zip(&labels).map(|(&column, labels)| (column, labels.codes.clone())),
+            );
+            for runs in models
+                .iter()
+                .filter_map(|model| model.motion.as_ref()?.runs)
+                .filter(|runs| !columns.contains(runs))
+            {
+                complete.push((runs, table.groups(runs)?.into_owned().codes));
+            }
             outputs.push(OutputRows::select(table, &options, &reads, complete, defined, notes)?);
         }
         if let [output] = &mut outputs[..] {

@@ -136,6 +136,11 @@ pub(super) fn refusal(plan: &Plan<'_>, failure: Failure, table: &Table) -> Error
             function.name,
             table.name()
         )),
+        (Failure::NowhereFinite, _) if plan.motion.is_some() => Error::Formula(format!(
+            "found no values of {} at which the simulation reaches the last row of {}: it blows up, stalls or meets a rate that has no value, so check the equations, or give starts or bounds",
+            plan.model.listed(),
+            table.name()
+        )),
         (Failure::NowhereFinite, _) => Error::Formula(format!(
             "found no values of {} at which the formula is finite on every row of {}: look for a divisor of zero, or a logarithm or root of a negative number",
             plan.model.listed(),

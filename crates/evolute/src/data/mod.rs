@@ -10,6 +10,8 @@
 //!    of each label of [`categories`].
 //! 4. [`selection`] keeps the complete rows, and stops at a [`sentinel`] such as -999.
 //!
+//! A job that follows states through time sorts the rows into [`runs`] instead.
+//!
 //! [`inspection`] reports those decisions without fitting anything. A column is checked only when a job needs
 //! it, so a bad cell in one that is not used does no harm. Inputs are read in place, as [`cells`], and whatever
 //! is left out is said in a note.
@@ -25,6 +27,7 @@ pub(crate) mod inspection;
 pub(crate) mod names;
 pub(crate) mod reader;
 pub(crate) mod roles;
+pub(crate) mod runs;
 pub(crate) mod sampling;
 pub(crate) mod selection;
 pub(crate) mod sentinel;

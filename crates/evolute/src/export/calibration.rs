@@ -1,18 +1,19 @@
 //! A calibration's exports, in which its parameters keep their names.
 
-use std::sync::Arc;
+use super::differential::typeset;
 
 use super::latex::{self, Latex};
-use super::typeset::{Markup, equations, symbols_of};
-use crate::model::{Details, Schema};
-use crate::{Calibration, Error, Estimate, Format, Formula, Input, Kind};
+use super::typeset::{Equation, Markup, symbols_of};
+use crate::{Calibration, Error, Estimate, Format};
 
 impl Calibration {
-    /// Returns the contents of a file that computes it without Evolute, as [`Formula::export`] does. In C, Rust and
+    /// Returns the contents of a file that computes it without Evolute, as [`Formula::export`](crate::Formula::export) does. In C, Rust and
     /// Python each parameter is a named constant, beside its standard error. Each group has an indicator there.
+    /// Differential equations give their right sides, as from [`OdeSystem::export`](crate::OdeSystem::export).
     pub fn export(&self, format: Format) -> Result<Vec<u8>, Error> {
-        match format {
-            Format::Latex => Ok((self.latex(None) + "\n").into_bytes()),
+        match (format, self.differential_equations(false)) {
+            (Format::Latex, _) => Ok((self.latex(None) + "\n").into_bytes()),
+            (_, Some(equations)) => self.export_rates(&equations, format),
             _ => self.as_model()?.recommended().export(format),
         }
     }
@@ -20,8 +21,7 @@ impl Calibration {
     /// Returns its equations above a table of the values, their standard errors and their intervals, as LaTeX with no
     /// delimiters. A value has so many significant `digits`, or else as many as its error warrants.
     pub fn latex(&self, digits: Option<usize>) -> String {
-        let equations: Vec<_> =
-            self.symbolic().iter().flat_map(|formula| equations::<Latex>(formula, digits)).collect();
+        let equations = self.typeset::<Latex>(digits);
         let estimates = || self.parameters.iter().chain(&self.derived);
         let symbols = symbols_of::<Latex>(&Vec::from_iter(estimates().map(|estimate| estimate.name.clone())));
         let row = |(estimate, symbol): (&Estimate, &String)| {
@@ -52,26 +52,30 @@ impl Calibration {
         format!("\\begin{{gathered}}\n{} \\\\[1ex]\n{table}\n\\end{{gathered}}", latex::aligned(&equations))
     }
 
-    /// Returns a formula for each output, to be typeset, in which the parameters stand among the inputs.
-    pub(crate) fn symbolic(&self) -> Vec<Formula> {
-        let input = |name: String| Input { name, ..Input::default() };
-        let of_output = |output: &crate::Output| {
-            let inputs = self.variable_names(true).into_iter().map(input).collect();
-            let schema = Arc::new(Schema {
-                kind: Kind::Tree,
-                target: output.target.clone(),
-                classes: Vec::new(),
-                inputs,
-            });
-            Some(Formula {
-                parts: vec![output.expr.clone()?],
-                schema,
-                loss: 0.0,
-                accuracy: None,
-                details: Details::default(),
-            })
-        };
-        self.outputs.iter().filter_map(of_output).collect()
+    /// Returns its equations, in which the parameters keep their names. A function has none.
+    pub(crate) fn typeset<M: Markup>(&self, digits: Option<usize>) -> Vec<Equation> {
+        let names = self.variable_names(true);
+        let mut equations =
+            self.differential_equations(true).map_or(Vec::new(), |equations| equations.typeset::<M>(digits));
+        if let Some(motion) = &self.motion {
+            for (state, initial) in symbols_of::<M>(&motion.states).iter().zip(motion.initial()) {
+                let place = equations.len();
+                equations.extend(typeset::<M>(&names, "initial", initial, digits));
+                let time =
+                    motion.start.map_or(M::subscript(&M::letter("t", "t"), &M::digits("0")), |start| {
+                        M::digits(&start.to_string())
+                    });
+                equations[place].left = format!("{state}{}", M::fenced('(', &time, ')'));
+            }
+        }
+        for output in
+            self.outputs.iter().filter(|output| self.motion.is_none() || output.target != output.formula)
+        {
+            equations.extend(
+                output.expr.iter().flat_map(|expr| typeset::<M>(&names, &output.target, expr, digits)),
+            );
+        }
+        equations
     }
 }
 

@@ -119,18 +119,21 @@ pub(super) fn render(template: &str, language: Language, schema: &Schema, values
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_trim_blocks(true);
     environment.add_template("c.jinja", include_str!("c.jinja")).expect("the template is valid");
+    environment
+        .add_template("functions.c.jinja", include_str!("functions.c.jinja"))
+        .expect("the template is valid");
     environment.render_str(template, values).expect("the values suit the template").trim_end().to_owned()
 }
 
 /// The statements of a function.
-struct FunctionBody {
-    language: Language,
+pub(super) struct FunctionBody {
+    pub language: Language,
     /// The inputs, and then the reused values.
-    variables: Vec<Infix>,
+    pub variables: Vec<Infix>,
     /// The values of `t1`, `t2` and so on.
-    steps: Vec<String>,
+    pub steps: Vec<String>,
     /// It calls these functions of the C library or of Python's `math`, each with this many arguments.
-    maths: BTreeMap<&'static str, usize>,
+    pub maths: BTreeMap<&'static str, usize>,
 }
 
 impl FunctionBody {
@@ -139,7 +142,7 @@ impl FunctionBody {
         Infix::atom(format!("t{}", self.steps.len()))
     }
 
-    fn expression(&mut self, expr: &Expr) -> Infix {
+    pub fn expression(&mut self, expr: &Expr) -> Infix {
         expr.fold(|node, mut arguments: Vec<Infix>| match node {
             Node::Const(value) => Infix::atom(format!("{value:?}")),
             Node::Var(index) => self.variables[index as usize].clone(),
@@ -208,7 +211,7 @@ impl Language {
     }
 
     /// Returns a string literal. It is one line that ends in a quote, so it is safe in a line comment too.
-    fn quoted(self, text: &str) -> String {
+    pub fn quoted(self, text: &str) -> String {
         let escaped = |c: char| match (self, c) {
             (_, '"' | '\\') => format!("\\{c}"),
             // Two of them may start a trigraph.

@@ -96,6 +96,10 @@ impl Markup for Latex {
         format!(r"\sqrt{{{value}}}")
     }
 
+    fn dotted(value: &str) -> String {
+        format!(r"\dot{{{value}}}")
+    }
+
     fn fenced(open: char, value: &str, close: char) -> String {
         format!(r"\left{open}{value}\right{close}")
     }

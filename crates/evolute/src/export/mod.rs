@@ -2,13 +2,14 @@
 //!
 //! [`code`] writes C, Rust and Python, and [`excel`] a cell formula, both through [`infix`]. [`onnx`] builds a
 //! graph, and [`network`] exports a network. [`typeset`] lays out equations for [`latex`] and for the report. A
-//! [`calibration`] keeps the [`names`] of its parameters.
+//! [`calibration`] keeps the [`names`] of its parameters, and [`differential`] equations export their right sides.
 //!
 //! Brackets follow the formula's tree, so an export rounds as `predict` does. The user's text reaches an export
 //! only in quoted strings, and code knows an input by its position.
 
 mod calibration;
 mod code;
+mod differential;
 mod excel;
 mod infix;
 mod latex;

@@ -14,10 +14,17 @@ const TAKEN: &str = "auto bool case char const default do double enum extern fal
 
 /// Returns a different safe name for each of these.
 pub(super) fn in_code<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    beside(names, "")
+}
+
+/// Does the same in a file that has a use for some `further` words too.
+pub(super) fn beside<'a>(names: impl Iterator<Item = &'a str>, further: &str) -> Vec<String> {
     let is_taken = |name: &str| {
         let is_step = name.strip_prefix('t').is_some_and(|number| number.parse::<usize>().is_ok());
         let is_reserved = ["_", "M_", "FP_", "predict_"].iter().any(|start| name.starts_with(start));
-        is_step || is_reserved || TAKEN.split_whitespace().any(|word| word == name)
+        is_step
+            || is_reserved
+            || TAKEN.split_whitespace().chain(further.split_whitespace()).any(|word| word == name)
     };
     let safe = aliases(&Vec::from_iter(names));
     let freed = safe.into_iter().map(|name| match is_taken(&name) {

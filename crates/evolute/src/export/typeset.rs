@@ -28,6 +28,8 @@ pub(crate) trait Markup {
     fn power(base: &str, exponent: &str) -> String;
     fn fraction(above: &str, below: &str) -> String;
     fn root(value: &str) -> String;
+    /// Returns the derivative of a quantity by the time.
+    fn dotted(value: &str) -> String;
     fn fenced(open: char, value: &str, close: char) -> String;
     fn function(name: &str, arguments: &str) -> String;
     fn cases(test: &str, then: &str, otherwise: &str) -> String;
@@ -166,7 +168,7 @@ impl Piece {
 }
 
 /// Returns a symbol for each name. `x1` and `theta_max` get subscripts and Greek letters, unless two names
-/// would then look the same.
+/// would then look the same. A velocity such as `x'` gets a dot.
 fn symbols<M: Markup>(names: &[String]) -> Vec<Piece> {
     let greek: Vec<&str> = GREEK.split(' ').collect();
     let short = |name: &String| {
@@ -183,6 +185,10 @@ fn symbols<M: Markup>(names: &[String]) -> Vec<Piece> {
         (names.iter().map(short).collect(), HashMap::new());
     shorts.iter().for_each(|short| *counts.entry(short).or_default() += 1);
     let symbol = |(name, short): (&String, &Option<(String, usize)>)| match short {
+        _ if name.ends_with('\'') => {
+            let state = symbols::<M>(&[name[..name.len() - 1].to_owned()]).remove(0);
+            Piece::new(M::dotted(&state.text()), state.width(), Binding::Atom, Start::Other)
+        }
         Some((text, width)) if counts[short] == 1 => {
             Piece::new(text.clone(), *width, Binding::Atom, Start::Other)
         }

@@ -7,11 +7,13 @@
 //! Programs rely on these fields. One may be added, but none may be renamed or removed.
 
 mod calibration;
+mod dynamics;
 mod models;
 mod optima;
 mod tables;
 
 pub use calibration::calibration;
+pub use dynamics::{dynamics, invariant, simulation};
 pub use models::{comparison, export, fit, formula, learned};
 pub use optima::{minimum, tour};
 use serde::{Serialize, Serializer};

@@ -11,7 +11,7 @@ use crate::{
 };
 
 #[derive(Serialize)]
-struct ConstantFields<'a> {
+pub(super) struct ConstantFields<'a> {
     #[serde(flatten)]
     constant: &'a Constant,
     /// The value and its error for reading, such as `-2.031 ± 0.012`.
@@ -19,7 +19,7 @@ struct ConstantFields<'a> {
 }
 
 impl<'a> ConstantFields<'a> {
-    fn of(constant: &'a Constant) -> Self {
+    pub fn of(constant: &'a Constant) -> Self {
         let text = match constant.rounded() {
             (value, Some(error)) => format!("{value} ± {error}"),
             (value, None) => value,

@@ -8,7 +8,7 @@ use evolute_core::{Expr, Stop};
 use evolute_gp::Noise;
 use serde::{Deserialize, Serialize};
 
-use super::{ChiSquared, Constant, Input, NoiseModel, Schema};
+use super::{ChiSquared, Constant, Input, Motion, NoiseModel, Schema};
 use crate::options::Options;
 
 /// A model's parameters at their best fit. It predicts, and is saved, exported and reported, as a model is.
@@ -87,6 +87,8 @@ pub struct Calibration {
     /// There is none if the noise is unknown and no row is to spare.
     pub(crate) covariance: Option<CovarianceFactor>,
     pub(crate) options: Options,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) motion: Option<Motion>,
 }
 
 /// One fitted parameter, or a quantity that is derived from those.
@@ -131,7 +133,7 @@ pub struct Output {
     pub(crate) sigma: Option<String>,
     /// This is the text of `expr`. A function has none.
     pub(crate) shape: Option<String>,
-    /// It reads the inputs and then the symbols, and may have the user's operators.
+    /// It reads the inputs, the symbols and any states, and may have the user's operators.
     #[serde(skip)]
     pub(crate) expr: Option<Expr>,
     /// A function's is lost when it is stored.
@@ -198,13 +200,19 @@ impl Calibration {
             .inputs
             .iter()
             .chain(self.groupings.iter().map(|grouping| &grouping.input))
+            .chain(self.motion.iter().flat_map(|motion| &motion.runs))
             .cloned()
             .collect()
     }
 
     /// Returns the number of operators, inputs, parameters and constants in its formulas. A function has none.
     pub fn size(&self) -> usize {
-        self.outputs.iter().flat_map(|output| &output.expr).map(Expr::size).sum()
+        self.outputs
+            .iter()
+            .flat_map(|output| &output.expr)
+            .chain(self.motion.iter().flat_map(Motion::rates))
+            .map(Expr::size)
+            .sum()
     }
 
     /// Returns the covariance of the parameters at two positions. It is 0 for one at a bound, and NaN for one that
@@ -298,6 +306,7 @@ impl Calibration {
             .iter()
             .map(|input| input.name.clone())
             .chain(self.symbols.iter().map(symbol))
+            .chain(self.motion.iter().flat_map(|motion| motion.states.clone()))
             .collect()
     }
 }

@@ -33,6 +33,37 @@ pub struct Fit {
     pub(crate) halt: Halt,
 }
 
+/// The result of a search for an [`Invariant`](crate::Invariant).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct InvariantFit {
+    /// A formula's loss here is the mean squared distance of the rows from its level sets, with each column in its own
+    /// standard deviation.
+    pub model: Model,
+    /// The recommended formula has one in each run.
+    pub levels: Vec<Level>,
+    /// The search ended for this reason.
+    pub stop: Stop,
+    /// How long it took.
+    pub elapsed: Duration,
+    /// What the user should be told: rows and columns that were left out.
+    pub notes: Vec<String>,
+    /// Reasons to doubt the result.
+    pub warnings: Vec<String>,
+}
+
+/// The value of an invariant along one run.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Level {
+    /// This is the run's label, if there are several.
+    pub run: Option<String>,
+    /// This is the formula's mean on its rows.
+    pub mean: f64,
+    /// This is the standard deviation there.
+    pub deviation: f64,
+}
+
 /// The result of a [`Learner`](crate::Learner).
 #[derive(Clone, Debug)]
 #[non_exhaustive]

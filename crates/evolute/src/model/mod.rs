@@ -1,4 +1,4 @@
-//! What a fit gives, as plain data: a front of formulas, a network, neighbours or a calibration, and the record of its run.
+//! What a fit gives, as plain data: a front of formulas, a network, neighbours, a calibration or differential equations, and the record of its run.
 //!
 //! This layer lies below even [`Error`](crate::Error), because the error of a device that fails in
 //! mid-run carries the best result until then. So nothing here can fail. What can be done with a model is
@@ -12,6 +12,7 @@ mod black_box;
 mod calibration;
 mod dependence;
 mod details;
+mod equations;
 mod fit;
 mod formula;
 mod front;
@@ -20,6 +21,7 @@ mod neighbours;
 mod noise;
 mod recall;
 mod schema;
+mod system;
 mod training;
 mod uncertainty;
 
@@ -29,7 +31,8 @@ pub use calibration::{Calibration, Estimate, Output};
 pub(crate) use calibration::{Grouping, Symbol};
 pub(crate) use details::Details;
 pub use details::Trend;
-pub use fit::{Fit, Learned};
+pub(crate) use equations::{Equations, Motion, velocity_name};
+pub use fit::{Fit, InvariantFit, Learned, Level};
 pub use formula::Formula;
 pub use front::Model;
 pub(crate) use method::checked_shape;
@@ -39,6 +42,8 @@ pub use noise::{ChiSquared, NoiseModel};
 pub use recall::ClassScore;
 pub use schema::Input;
 pub(crate) use schema::Schema;
+pub use system::{OdeSystem, SystemModel};
+pub(crate) use system::{Segment, StateSpace};
 pub use training::{Spread, Training};
 pub use uncertainty::Constant;
 pub(crate) use uncertainty::Scatter;

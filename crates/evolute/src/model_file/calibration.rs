@@ -4,9 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use evolute_calibrate::Curve;
-use evolute_core::{Lowered, MAX_INLINED, parse_with};
+use evolute_calibrate::ode::MAX_STATES;
+use evolute_core::Lowered;
 
-use super::{damaged, fields, from_path, from_text, save, write};
+use super::{damaged, fields, formula, from_path, from_text, save, write};
 use crate::model::Schema;
 use crate::{Calibration, Error, Kind, priors};
 
@@ -52,15 +53,23 @@ pub(super) fn read(schema: Schema, bytes: &[u8]) -> Result<Calibration, String> 
     let names = calibration.variable_names(false);
     for output in &mut calibration.outputs {
         let Some(shape) = &output.shape else { continue };
-        let expr = parse_with(shape, &defined, |name| names.iter().position(|known| known == name));
-        let expr = expr.map_err(|error| {
-            damaged(&format!("in the formula for `{}`, {error}", output.target.escape_debug()))
-        })?;
-        if expr.inlined_size() > MAX_INLINED {
-            return Err(damaged(&format!("a formula is past the limit of {MAX_INLINED} nodes")));
-        }
-        output.curve = Some(Curve::Formula(Lowered::inline(&expr).expr));
+        let expr = formula(shape, &defined, &names, &output.target)?;
+        output.curve = calibration.motion.is_none().then(|| Curve::Formula(Lowered::inline(&expr).expr));
         output.expr = Some(expr);
+    }
+    if let Some(motion) = &mut calibration.motion {
+        let states = motion.states.len();
+        if motion.time >= calibration.schema.inputs.len()
+            || !(1..=MAX_STATES).contains(&states)
+            || [motion.measured.len(), motion.formulas.len()] != [states, 2 * states]
+        {
+            return Err(damaged(&"its states, their equations and its time do not suit each other"));
+        }
+        let expr = |(at, text): (usize, &String)| {
+            let readable = if at < states { names.len() } else { names.len() - states };
+            formula(text, &defined, &names[..readable], &motion.states[at % states])
+        };
+        motion.exprs = motion.formulas.iter().enumerate().map(expr).collect::<Result<_, _>>()?;
     }
     Ok(calibration)
 }

@@ -85,6 +85,9 @@ pub(super) fn read(schema: Schema, bytes: &[u8]) -> Result<Model, String> {
     if schema.kind.is_black_box() {
         return Err(format!("holds a model of the kind `{}`, which has no formula", schema.kind.name()));
     }
+    if schema.kind == Kind::Dynamics {
+        return Err("holds differential equations, which must be loaded and simulated as such".to_owned());
+    }
     if schema.kind == Kind::Calibration {
         let model = super::calibration::read(schema, bytes)?.as_model();
         return model.map_err(|error| format!("holds a calibration, which must be loaded as one: {error}"));

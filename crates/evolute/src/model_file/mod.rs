@@ -1,7 +1,7 @@
 //! The model file, which is versioned JSON.
 //!
 //! Every kind of model starts with the same fields, which hold its schema. Then come its [`formulas`] as text,
-//! the arrays of a [`black_box`], or a [`calibration`].
+//! the arrays of a [`black_box`], a [`calibration`], or a [`system`] of differential equations.
 //!
 //! Every released version must stay readable. A reader ignores fields that it does not know, so a field may be
 //! added without a new version as long as no prediction depends on it.
@@ -9,6 +9,7 @@
 mod black_box;
 mod calibration;
 mod formulas;
+mod system;
 
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -19,7 +20,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::names;
 use crate::model::Schema;
-use crate::{BlackBox, Calibration, Error, Input, Kind, Model, files};
+use crate::{BlackBox, Calibration, Error, Input, Kind, Model, SystemModel, files};
+use evolute_core::{Defined, Expr, MAX_INLINED, parse_with};
 
 const FORMAT: &str = "evolute-model";
 const VERSION: u32 = 1;
@@ -60,6 +62,8 @@ pub enum SavedModel {
     BlackBox(BlackBox),
     /// The user's own model, with its parameters.
     Calibration(Calibration),
+    /// Differential equations that were found in time series.
+    Dynamics(SystemModel),
 }
 
 impl SavedModel {
@@ -70,6 +74,8 @@ impl SavedModel {
                 black_box::read(schema, bytes).map(Self::BlackBox)
             } else if schema.kind == Kind::Calibration {
                 calibration::read(schema, bytes).map(Self::Calibration)
+            } else if schema.kind == Kind::Dynamics {
+                system::read(schema, bytes).map(Self::Dynamics)
             } else {
                 formulas::read(schema, bytes).map(Self::Formulas)
             }
@@ -125,6 +131,17 @@ fn damaged(fault: &dyn Display) -> String {
 /// Returns those of the file's fields that `T` has.
 fn fields<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     serde_json::from_slice(bytes).map_err(|error| damaged(&error))
+}
+
+/// Reads the formula for a `quantity`, over these `names`.
+fn formula(text: &str, defined: &[Defined], names: &[String], quantity: &str) -> Result<Expr, String> {
+    let expr = parse_with(text, defined, |name| names.iter().position(|known| known == name));
+    let expr =
+        expr.map_err(|error| damaged(&format!("in the formula for `{}`, {error}", quantity.escape_debug())))?;
+    if expr.inlined_size() > MAX_INLINED {
+        return Err(damaged(&format!("a formula is past the limit of {MAX_INLINED} nodes")));
+    }
+    Ok(expr)
 }
 
 fn schema(bytes: &[u8]) -> Result<Schema, String> {

@@ -87,10 +87,12 @@ pub enum Kind {
     Knn,
     /// The user's own model, which is a [`Calibration`](crate::Calibration). No search gives one.
     Calibration,
+    /// Differential equations that were found in time series, which are a [`SystemModel`](crate::SystemModel).
+    Dynamics,
 }
 
 impl Kind {
-    /// `tree`, `linear-gp`, `mlp`, `knn` or `calibration`.
+    /// `tree`, `linear-gp`, `mlp`, `knn`, `calibration` or `dynamics`.
     pub const fn name(self) -> &'static str {
         match self {
             Kind::Tree => "tree",
@@ -98,6 +100,7 @@ impl Kind {
             Kind::Mlp => "mlp",
             Kind::Knn => "knn",
             Kind::Calibration => "calibration",
+            Kind::Dynamics => "dynamics",
         }
     }
 

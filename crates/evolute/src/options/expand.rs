@@ -98,6 +98,8 @@ macro_rules! if_listed {
     (Learner in [Learner $($rest:ident)*] { $($code:tt)* }) => { $($code)* };
     (Compare in [Compare $($rest:ident)*] { $($code:tt)* }) => { $($code)* };
     (Calibrate in [Calibrate $($rest:ident)*] { $($code:tt)* }) => { $($code)* };
+    (Dynamics in [Dynamics $($rest:ident)*] { $($code:tt)* }) => { $($code)* };
+    (Invariant in [Invariant $($rest:ident)*] { $($code:tt)* }) => { $($code)* };
     (TourSearch in [TourSearch $($rest:ident)*] { $($code:tt)* }) => { $($code)* };
     ($builder:ident in [$other:ident $($rest:ident)*] $code:tt) => {
         crate::options::if_listed! { $builder in [$($rest)*] $code }

@@ -41,6 +41,10 @@ pub enum Job {
     Compare,
     /// `calibrate`
     Calibrate,
+    /// `dynamics`
+    Dynamics,
+    /// `invariant`
+    Invariant,
     /// `tour`
     TourSearch,
     /// `minimize`

@@ -20,6 +20,46 @@ use super::{Devices, Kind, Noise, Syntax, Task};
 
 options! {
     Main {
+        /// The column of the time, as numbers or dates: by default one that is named `t` or `time`.
+        along: Option<String> {
+            jobs: [Calibrate, Dynamics, Invariant],
+            setter: along(column: impl Into<String>),
+            flag: "--along COL",
+            help: "The column of the time",
+            default: "one that is named t or time",
+        }
+        /// A column that names each row's run. Each run starts from states of its own.
+        runs: Option<String> {
+            jobs: [Calibrate, Dynamics, Invariant],
+            setter: runs(column: impl Into<String>),
+            flag: "--runs COL",
+            help: "A column that names each row's run, if there are several",
+        }
+        /// Chooses a column as a state. Once any is chosen, the rest are left out.
+        states: Vec<String> {
+            jobs: [Dynamics],
+            setter: state(column: impl Into<String>),
+            flag: "--states COLS",
+            help: "The states, between commas",
+            default: "every other column of numbers",
+            syntax: Syntax::Names,
+        }
+        /// Chooses a column that drives the states and has no equation, such as a force, a dose or the time itself.
+        inputs: Vec<String> {
+            jobs: [Dynamics],
+            setter: input(column: impl Into<String>),
+            flag: "--inputs COLS",
+            help: "Columns that drive the states and have no equation, such as a force or the time itself",
+            syntax: Syntax::Names,
+        }
+        /// The order of the equations. It is 1 by default, or 2 for a lone state that turns back.
+        derivative: Option<usize> {
+            jobs: [Dynamics],
+            setter: derivative(order: usize),
+            flag: "--derivative 1|2",
+            help: "The order of the equations; 2 is for positions whose velocities were not measured",
+            default: "1, or 2 for a lone state that turns back",
+        }
         /// The column to predict: by default the last.
         target: Option<String> {
             jobs: [Search, Learner, Compare, Calibrate],
@@ -79,7 +119,7 @@ options! {
         }
         /// Chooses a column as an input. Once any is chosen, the rest are left out.
         columns: Vec<String> {
-            jobs: [Search, Learner, Compare],
+            jobs: [Search, Learner, Compare, Invariant],
             setter: column(column: impl Into<String>),
             flag: "--columns COLS",
             help: "The inputs, between commas",
@@ -88,7 +128,7 @@ options! {
         }
         /// Leaves a column out of the inputs.
         ignore: Vec<String> {
-            jobs: [Search, Learner, Compare],
+            jobs: [Search, Learner, Compare, Dynamics, Invariant],
             setter: ignore(column: impl Into<String>),
             flag: "--ignore COLS",
             help: "Columns to leave out of the inputs",
@@ -120,7 +160,7 @@ options! {
         /// The operators to use, between commas: `"/,**,sqrt,exp,log,sin,cos,asin,acos,atan,tanh,abs,min,max,where"` by default.
         /// Fitted constants enter through `+`, `-` and `*`, so those are always used.
         operators: Option<String> {
-            jobs: [Search],
+            jobs: [Search, Dynamics, Invariant],
             setter: operators(list: impl Into<String>),
             flag: "--ops LIST",
             help: "The operators to use besides + - *",
@@ -129,7 +169,7 @@ options! {
         }
         /// The most operators, variables and constants in a formula, or in that of each class.
         max_size: Option<usize> {
-            jobs: [Search],
+            jobs: [Search, Dynamics, Invariant],
             setter: max_size(size: usize),
             flag: "--max-size N",
             help: "The most operators, variables and constants in a formula, for each class",
@@ -161,7 +201,7 @@ options! {
         /// Stops the run after this long.
         #[serde(skip)]
         time: Option<Duration> {
-            jobs: [Search, Learner, Compare, Calibrate, TourSearch],
+            jobs: [Search, Learner, Compare, Calibrate, TourSearch, Dynamics, Invariant],
             setter: time(limit: std::time::Duration),
             flag: "--time SECONDS",
             help: "Stop after this long at most",
@@ -171,14 +211,14 @@ options! {
         /// lifts the default limit on time.
         #[serde(skip)]
         generations: Option<u64> {
-            jobs: [Search, Learner, Compare, Calibrate, TourSearch],
+            jobs: [Search, Learner, Compare, Calibrate, TourSearch, Dynamics, Invariant],
             setter: generations(count: u64),
             flag: "--generations N",
             help: "Stop after this many generations at most",
         }
         /// The source of every random choice: 0 by default.
         seed: Option<u64> {
-            jobs: [Search, Learner, Compare, Calibrate, TourSearch],
+            jobs: [Search, Learner, Compare, Calibrate, TourSearch, Dynamics, Invariant],
             setter: seed(seed: u64),
             flag: "--seed N",
             help: "The source of every random choice",
@@ -191,14 +231,14 @@ options! {
         /// The file of a [`Checkpoint`](crate::Checkpoint), which a builder takes whole.
         #[serde(skip)]
         checkpoint: Option<PathBuf> {
-            jobs: [Search, Learner, Minimizer],
+            jobs: [Search, Learner, Minimizer, Dynamics, Invariant],
             flag: "--checkpoint FILE",
             help: "Keep the run's state in this file, at intervals and when it ends or is stopped",
         }
         /// The time between writes of that checkpoint.
         #[serde(skip)]
         checkpoint_every: Option<Duration> {
-            jobs: [Search, Learner, Minimizer],
+            jobs: [Search, Learner, Minimizer, Dynamics, Invariant],
             flag: "--checkpoint-every SECONDS",
             help: "The time between checkpoints",
             default: "30",
@@ -207,7 +247,7 @@ options! {
         /// Whether to go on from that checkpoint.
         #[serde(skip)]
         resume: bool {
-            jobs: [Search, Learner, Minimizer],
+            jobs: [Search, Learner, Minimizer, Dynamics, Invariant],
             flag: "--resume",
             help: "Go on from the checkpoint, if it exists. Limits count from the start of the first run",
             requires: Some("checkpoint"),
@@ -242,7 +282,7 @@ options! {
     Priors {
         /// Adds an operator of up to three arguments, such as `"gauss(a) = exp(-a**2)"`. It counts as one node.
         define: Vec<String> {
-            jobs: [Search, Calibrate],
+            jobs: [Search, Calibrate, Dynamics, Invariant],
             setter: define(definition: impl Into<String>),
             flag: "--define DEFINITION",
             help: r#"An operator of your own, such as "gauss(a) = exp(-a**2)"; repeat it for more"#,
@@ -261,7 +301,7 @@ options! {
         }
         /// What nodes count towards a formula's size if not 1, such as `"sin=3, **=2, constant=2"`.
         costs: Option<String> {
-            jobs: [Search],
+            jobs: [Search, Dynamics, Invariant],
             setter: costs(list: impl Into<String>),
             flag: "--costs LIST",
             help: r#"What nodes count towards the size if not 1, such as "sin=3, constant=2""#,
@@ -270,7 +310,7 @@ options! {
         }
         /// Forbids one operator anywhere inside another, such as `"sin(sin)"` or `"exp(sin|cos(exp))"`.
         no_nest: Vec<String> {
-            jobs: [Search],
+            jobs: [Search, Dynamics, Invariant],
             setter: no_nest(nesting: impl Into<String>),
             flag: "--no-nest OUTER(INNER)",
             help: r#"Forbid a nesting, such as "sin(sin)" or "exp|log(exp|log)"; repeat it for more"#,
@@ -316,7 +356,7 @@ options! {
         /// The columns' units, such as `"v=m/s, m=kg, E=J"`. The word `headers` in the list reads those
         /// that end a header in brackets.
         units: Option<String> {
-            jobs: [Search],
+            jobs: [Search, Dynamics],
             setter: units(list: impl Into<String>),
             flag: "--units LIST",
             help: r#"The columns' units, such as "v=m/s, m=kg, E=J", or "headers" to read them from "v (m/s)""#,
@@ -359,7 +399,7 @@ options! {
         /// [`Devices`](crate::Devices).
         #[serde(skip)]
         device: Option<Devices> {
-            jobs: [Search],
+            jobs: [Search, Dynamics, Invariant],
             setter: device(devices: impl Into<crate::Devices>),
             flag: "--device DEVICE",
             help: "Where formulas run: auto, cpu, cuda[:N] or opencl[:N]. For fit, also a list with commas, or all",
@@ -370,7 +410,7 @@ options! {
     Hidden {
         /// Techniques of the search to turn off, so that a benchmark can measure what each is worth.
         without: Vec<String> {
-            jobs: [Search],
+            jobs: [Search, Dynamics, Invariant],
             flag: "--without LIST",
             help: "Techniques to turn off, between commas",
             syntax: Syntax::Names,

@@ -23,7 +23,10 @@ impl Calibration {
     /// Returns its only output as a model.
     pub(crate) fn as_model(&self) -> Result<Model, Error> {
         self.require_formula("exported")?;
-        self.only_curve()?;
+        if self.motion.is_some() {
+            return Err(Error::Option("its differential equations are no formula of a row".to_owned()));
+        }
+        self.require_one_output()?;
         let output = &self.outputs[0];
         let (inputs, shape) = self.with_indicators(output.expr.as_ref().expect("it is a formula"))?;
         let count = inputs.len();

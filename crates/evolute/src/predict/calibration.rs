@@ -14,13 +14,18 @@ impl Calibration {
     /// Returns a prediction for each row of `table`. Columns are matched by header, and a row of a group that the fit
     /// never saw gives NaN.
     pub fn predict(&self, table: &Table) -> Result<Values, Error> {
-        let curve = self.only_curve()?;
-        let rows = curve.rows(table, None)?;
-        let values = curve
+        let curve = self.only_curve(table)?;
+        let mut rows = curve.rows(table, None)?;
+        let values: Vec<f64> = curve
             .on(&rows, &Vec::from_iter(0..table.rows()), false)
             .iter()
             .map(|point| point.value)
             .collect();
+        let lost = (0..table.rows())
+            .find(|&row| self.motion.is_some() && values[row].is_nan() && rows.is_complete(row));
+        rows.warnings.extend(lost.map(|row| {
+            format!("the equations give no value on {}: it lies before their initial values, or after a breakdown that a simulation will show", table.source.place(row))
+        }));
         Ok(Values { values, device: Cpu::best().name(), notes: rows.notes, warnings: rows.warnings })
     }
 
@@ -44,8 +49,8 @@ impl Calibration {
         let equation =
             self.equation.split("; ").find(|equation| equation.starts_with(&format!("{target} = ")));
         Ok(Calibration {
-            equation: equation.unwrap_or(&self.equation).to_owned(),
-            formula: output.formula.clone(),
+            equation: equation.filter(|_| self.motion.is_none()).unwrap_or(&self.equation).to_owned(),
+            formula: if self.motion.is_some() { &self.formula } else { &output.formula }.clone(),
             target: output.target.clone(),
             rss: output.rss,
             r2: output.r2,
@@ -59,13 +64,18 @@ impl Calibration {
         list(self.outputs.iter().map(|output| output.target.as_str()))
     }
 
-    pub(crate) fn only_curve(&self) -> Result<FittedCurve<'_>, Error> {
+    pub(crate) fn only_curve(&self, table: &Table) -> Result<FittedCurve<'_>, Error> {
+        self.require_one_output()?;
+        self.curve(0, table)
+    }
+
+    pub(super) fn require_one_output(&self) -> Result<(), Error> {
         if self.outputs.len() > 1 {
             return Err(Error::Option(format!(
                 "the model has the outputs {}: choose one as the target",
                 self.listed_outputs()
             )));
         }
-        self.curve(0)
+        Ok(())
     }
 }

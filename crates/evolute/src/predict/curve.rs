@@ -5,14 +5,16 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use evolute_calibrate::ode::Accuracy;
 use evolute_calibrate::{CovarianceFactor, Curve, Evaluator, Layout, Variable};
 use evolute_gp::Noise;
 use rayon::prelude::*;
 
 use super::matching::MatchedInputs;
+use super::trajectory::{BoundMotion, DrivenRuns};
 use crate::data::categories::positions;
 use crate::data::cells::Cells;
-use crate::model::{Grouping, Schema};
+use crate::model::{Grouping, Motion, Schema};
 use crate::{Calibration, Error, Formula, Table};
 
 /// A formula runs on at most so many rows at a time.
@@ -29,6 +31,8 @@ pub(crate) struct FittedCurve<'a> {
     layout: Layout,
     values: Vec<f64>,
     uncertainty: Option<Uncertainty<'a>>,
+    /// A trajectory is bound to the runs of one table. Their numbers then come after the groups of a row.
+    pub motion: Option<BoundMotion>,
 }
 
 pub(crate) struct Uncertainty<'a> {
@@ -115,15 +119,24 @@ impl Formula {
 }
 
 impl Calibration {
-    /// Returns the curve of the output at `index`.
-    pub(crate) fn curve(&self, index: usize) -> Result<FittedCurve<'_>, Error> {
+    /// Returns the curve of the output at `index`, for the rows of `table`.
+    pub(crate) fn curve(&self, index: usize, table: &Table) -> Result<FittedCurve<'_>, Error> {
         let output = &self.outputs[index];
         let lost = || {
             Error::Model(
                 "the calibration was fitted to a function, which is not kept when it is stored".to_owned(),
             )
         };
-        let curve = Cow::Borrowed(output.curve.as_ref().ok_or_else(lost)?);
+        let inputs = &self.schema.inputs;
+        let bind = |motion: &Motion| {
+            let driven = DrivenRuns::of(table, inputs, motion.time, motion.runs.as_ref())?;
+            Ok(motion.bind([inputs.len(), self.symbols.len()], driven, table.rows()))
+        };
+        let motion = self.motion.as_ref().map(bind).transpose()?;
+        let curve = match motion.as_ref().zip(output.expr.as_ref()) {
+            Some((motion, observed)) => Cow::Owned(motion.curve(observed, Accuracy::PATIENT)),
+            None => Cow::Borrowed(output.curve.as_ref().ok_or_else(lost)?),
+        };
         let uncertainty =
             self.covariance.as_ref().zip(output.typical.as_ref()).map(|(covariance, typical)| Uncertainty {
                 covariance: Cow::Borrowed(covariance),
@@ -132,7 +145,7 @@ impl Calibration {
                 is_positive: is_positive(self.options.loss.as_deref()),
             });
         let values = self.parameters.iter().map(|estimate| estimate.value).collect();
-        Ok(FittedCurve::new(
+        let mut curve = FittedCurve::new(
             &self.schema,
             &output.target,
             &self.groupings,
@@ -140,7 +153,10 @@ impl Calibration {
             self.layout(),
             values,
             uncertainty,
-        ))
+        );
+        // The other inputs are part of the runs.
+        curve.read.retain(|input| self.motion.as_ref().is_none_or(|motion| *input == motion.time));
+        Ok(FittedCurve { motion, ..curve })
     }
 }
 
@@ -161,7 +177,7 @@ impl<'a> FittedCurve<'a> {
         let inputs = schema.inputs.len();
         let variables: BTreeSet<usize> = match &*curve {
             Curve::Formula(formula) => formula.variables().collect(),
-            Curve::Function(_) => (0..inputs + layout.parameters().len()).collect(),
+            Curve::Function(_) | Curve::Trajectory(_) => (0..inputs + layout.parameters().len()).collect(),
         };
         let read_groupings: BTreeSet<usize> =
             variables.range(inputs..).filter_map(|variable| layout.grouping(variable - inputs)).collect();
@@ -176,6 +192,7 @@ impl<'a> FittedCurve<'a> {
             layout,
             values,
             uncertainty,
+            motion: None,
         }
     }
 
@@ -192,12 +209,16 @@ impl<'a> FittedCurve<'a> {
     /// Finds its inputs and its groups in `table`, but for an `unknown` input.
     pub fn rows<'t>(&self, table: &'t Table, unknown: Option<usize>) -> Result<CurveRows<'t>, Error> {
         let read: Vec<usize> = self.read.iter().copied().filter(|input| Some(*input) != unknown).collect();
-        let MatchedInputs { values, notes, mut warnings, .. } = self.schema.values_in(table, &read)?;
+        let MatchedInputs { values, mut notes, mut warnings, .. } = self.schema.values_in(table, &read)?;
         let mut groups = vec![Vec::new(); self.groupings.len()];
         for &index in &self.read_groupings {
             let Grouping { input, labels } = &self.groupings[index];
             let known = Vec::from_iter(labels.iter().map(String::as_str));
             groups[index] = positions(table, table.find(&input.column, "the model")?, &known, &mut warnings)?;
+        }
+        if let Some(motion) = &self.motion {
+            groups.push(motion.numbers.clone());
+            notes.clone_from(&motion.notes);
         }
         Ok(CurveRows {
             inputs: read.into_iter().zip(values).collect(),
@@ -223,6 +244,11 @@ impl<'a> FittedCurve<'a> {
             })
         };
         let uncertain: Vec<usize> = self.layout.parameters().filter(is_uncertain).collect();
+        let with_run = self
+            .motion
+            .as_ref()
+            .map(|_| [inputs, &[vec![groups[self.groupings.len()] as f64; rows]]].concat());
+        let inputs = with_run.as_deref().unwrap_or(inputs);
         let mut evaluator = Evaluator::new(&self.curve, inputs.len());
         let wanted =
             Vec::from_iter(uncertain.iter().map(|parameter| Variable::new(inputs.len() + parameter)));
@@ -247,7 +273,7 @@ impl<'a> FittedCurve<'a> {
             (0..chosen.len()).into_par_iter().filter(|&at| rows.is_complete(chosen[at])).collect();
         let compare = |a: &usize, b: &usize| rows.groups_of(chosen[*a]).cmp(rows.groups_of(chosen[*b]));
         order.par_sort_by(compare);
-        let longest = if self.is_function() { usize::MAX } else { CHUNK };
+        let longest = if self.is_function() || self.motion.is_some() { usize::MAX } else { CHUNK };
         let runs: Vec<&[usize]> =
             order.chunk_by(|a, b| compare(a, b).is_eq()).flat_map(|group| group.chunks(longest)).collect();
         let of_run = |run: &&[usize]| {

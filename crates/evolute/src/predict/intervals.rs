@@ -99,11 +99,11 @@ impl Formula {
 impl Calibration {
     /// Returns what [`Formula::intervals`] does.
     pub fn intervals(&self, table: &Table, level: f64) -> Result<Vec<[f64; 2]>, Error> {
-        self.only_curve()?.bounds(table, level, Coverage::Observation)
+        self.only_curve(table)?.bounds(table, level, Coverage::Observation)
     }
 
     /// Returns what [`Formula::band`] does.
     pub fn band(&self, table: &Table, level: f64) -> Result<Vec<[f64; 2]>, Error> {
-        self.only_curve()?.bounds(table, level, Coverage::Mean)
+        self.only_curve(table)?.bounds(table, level, Coverage::Mean)
     }
 }

@@ -62,7 +62,7 @@ impl Schema {
     }
 
     /// Returns the column with each one's header, or else the only one that is spelled almost so.
-    fn columns_in(
+    pub fn columns_in(
         &self,
         table: &Table,
         read: &[usize],
@@ -101,7 +101,7 @@ impl Schema {
 }
 
 /// Refuses a column whose numbers mean something else than those of the `input` did in training.
-fn check_meaning(input: &Input, table: &Table, column: usize) -> Result<(), Error> {
+pub(super) fn check_meaning(input: &Input, table: &Table, column: usize) -> Result<(), Error> {
     let (Ok(numbers), None) = (table.numbers(column), &input.category) else { return Ok(()) };
     let Some(row) = numbers.iter().position(|number| !number.is_nan()) else { return Ok(()) };
     let Column { form, unit, .. } = &table.columns()[column];

@@ -7,6 +7,8 @@
 //! 4. A [`curve`] is a formula or a [`calibration`] with the errors of its parameters. [`intervals`] puts bounds about
 //!    it, and [`solve`] reads an input off it. A calibration can also stand [`as_model`].
 //!
+//! Differential equations give a [`simulation`] by a [`simulator`], and the curve of a calibration's is a [`trajectory`].
+//!
 //! [`scoring`] gives the values or the losses of formulas that come as text. A row on which a formula lacks an
 //! input is always predicted as NaN, even if the arithmetic could make a number of it.
 
@@ -18,7 +20,10 @@ pub(crate) mod intervals;
 pub(crate) mod kernels;
 pub(crate) mod matching;
 pub(crate) mod scoring;
+pub(crate) mod simulation;
+mod simulator;
 pub(crate) mod solve;
+pub(crate) mod trajectory;
 pub(crate) mod values;
 
 pub(crate) use intervals::check_level;

@@ -36,7 +36,7 @@ pub struct Solved {
 }
 
 macro_rules! solving {
-    ($type:ty, $curve:ident) => {
+    ($type:ty) => {
         impl $type {
             /// Returns, for each row of `table`, the value of the input `column` at which the curve gives the row's
             /// target, which is one new observation. Its interval holds the true input with the probability `level`.
@@ -44,18 +44,36 @@ macro_rules! solving {
             /// Within the input's range in the fit there must be one such value. If there is none, the curve is
             /// followed outward for as long as it keeps its direction. It is an error if no row can be solved.
             pub fn solve(&self, table: &Table, column: &str, level: f64) -> Result<Solved, Error> {
-                self.$curve()?.solve(table, column, level, Coverage::Observation)
+                self.solvable_curve(table)?.solve(table, column, level, Coverage::Observation)
             }
 
             /// Works as [`solve`](Self::solve) for targets that are exact, such as half of the greatest response.
             pub fn solve_exact(&self, table: &Table, column: &str, level: f64) -> Result<Solved, Error> {
-                self.$curve()?.solve(table, column, level, Coverage::Mean)
+                self.solvable_curve(table)?.solve(table, column, level, Coverage::Mean)
             }
         }
     };
 }
-solving!(Formula, curve);
-solving!(Calibration, only_curve);
+solving!(Formula);
+solving!(Calibration);
+
+impl Formula {
+    fn solvable_curve(&self, _: &Table) -> Result<FittedCurve<'_>, Error> {
+        self.curve()
+    }
+}
+
+impl Calibration {
+    fn solvable_curve(&self, table: &Table) -> Result<FittedCurve<'_>, Error> {
+        if self.motion.is_some() {
+            return Err(Error::Option(
+                "differential equations cannot be solved for an input: simulate them on close times instead"
+                    .to_owned(),
+            ));
+        }
+        self.only_curve(table)
+    }
+}
 
 enum Outcome {
     Missing,

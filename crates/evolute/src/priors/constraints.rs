@@ -20,9 +20,9 @@ pub(super) struct Constraints<'a> {
 }
 
 impl Constraints<'_> {
-    /// Sets the rules of `settings`, whose genome and dimensions are set, and gives the formulas to start from.
+    /// Completes the rules of `settings`, whose genome, form and dimensions are set, and gives the formulas to start from.
     pub fn set(&self, settings: &mut Settings) -> Result<Vec<Expr>, Error> {
-        let Options { costs, no_nest, require, rising, falling, positive, start, .. } = self.options;
+        let Options { require, rising, falling, positive, start, .. } = self.options;
         let rules = &mut settings.rules;
         let inputs = |names: &[String], role: &str| -> Result<Vec<usize>, Error> {
             let mut inputs =
@@ -31,8 +31,6 @@ impl Constraints<'_> {
             inputs.dedup();
             Ok(inputs)
         };
-        rules.costs = self.costs(costs.as_deref().unwrap_or_default())?;
-        rules.nestings = no_nest.iter().map(|text| self.nesting(text)).collect::<Result<_, _>>()?;
         rules.required = inputs(require, "the required columns")?;
         let rising = inputs(rising, "a trend")?;
         let falling = inputs(falling, "a trend")?;
@@ -68,50 +66,6 @@ impl Constraints<'_> {
                 ))
             },
         )
-    }
-
-    fn operator(&self, name: &str, role: &str) -> Result<Op, Error> {
-        Operators::named(name.trim(), self.defined)
-            .map_err(|error| Error::Option(format!("in {role}: {error}")))
-    }
-
-    fn costs(&self, text: &str) -> Result<Costs, Error> {
-        let mut costs = Costs::default();
-        for entry in text.split(',').filter(|entry| !entry.trim().is_empty()) {
-            let read =
-                entry.split_once('=').and_then(|(name, cost)| Some((name.trim(), cost.trim().parse().ok()?)));
-            match read.filter(|(_, cost)| (1..=MOST_COST).contains(cost)) {
-                Some(("variable", cost)) => costs.variable = cost,
-                Some(("constant", cost)) => costs.constant = cost,
-                Some((name, cost)) => costs.operators.insert(0, (self.operator(name, "the costs")?, cost)),
-                None => {
-                    return Err(Error::Option(format!(
-                        "`{}` is no cost: give a name and a whole number from 1 to {MOST_COST}, as in sin=3",
-                        entry.trim().escape_debug()
-                    )));
-                }
-            }
-        }
-        Ok(costs)
-    }
-
-    /// Reads `outer(inner)`, where each may be several names between `|`.
-    fn nesting(&self, text: &str) -> Result<Nesting, Error> {
-        let open = text.trim_end_matches([')', ' ']);
-        let levels = Vec::from_iter(open.split('('));
-        let role = format!("the nesting `{}`", text.escape_debug());
-        if levels.len() < 2 || levels.len() - 1 != text[open.len()..].matches(')').count() {
-            return Err(Error::Option(format!("{role} must be written as sin(sin), or as exp|log(exp|log)")));
-        }
-        let operator = |name: &str| match self.operator(name, &role)? {
-            Op::Add | Op::Sub | Op::Mul => {
-                Err(Error::Option(format!("{role} cannot be forbidden, since constants enter through + - *")))
-            }
-            op => Ok(op),
-        };
-        Ok(Nesting(
-            levels.iter().map(|level| level.split('|').map(operator).collect()).collect::<Result<_, _>>()?,
-        ))
     }
 
     /// Returns why no formula can keep the rules, if that can be seen now.
@@ -186,4 +140,47 @@ impl Constraints<'_> {
 
 fn impossible(reason: &str) -> Error {
     Error::Option(format!("no formula can keep the limits: {reason}"))
+}
+
+fn operator(name: &str, role: &str, defined: &[Defined]) -> Result<Op, Error> {
+    Operators::named(name.trim(), defined).map_err(|error| Error::Option(format!("in {role}: {error}")))
+}
+
+pub(super) fn costs(text: &str, defined: &[Defined]) -> Result<Costs, Error> {
+    let mut costs = Costs::default();
+    for entry in text.split(',').filter(|entry| !entry.trim().is_empty()) {
+        let read =
+            entry.split_once('=').and_then(|(name, cost)| Some((name.trim(), cost.trim().parse().ok()?)));
+        match read.filter(|(_, cost)| (1..=MOST_COST).contains(cost)) {
+            Some(("variable", cost)) => costs.variable = cost,
+            Some(("constant", cost)) => costs.constant = cost,
+            Some((name, cost)) => costs.operators.insert(0, (operator(name, "the costs", defined)?, cost)),
+            None => {
+                return Err(Error::Option(format!(
+                    "`{}` is no cost: give a name and a whole number from 1 to {MOST_COST}, as in sin=3",
+                    entry.trim().escape_debug()
+                )));
+            }
+        }
+    }
+    Ok(costs)
+}
+
+/// Reads `outer(inner)`, where each may be several names between `|`.
+pub(super) fn nesting(text: &str, defined: &[Defined]) -> Result<Nesting, Error> {
+    let open = text.trim_end_matches([')', ' ']);
+    let levels = Vec::from_iter(open.split('('));
+    let role = format!("the nesting `{}`", text.escape_debug());
+    if levels.len() < 2 || levels.len() - 1 != text[open.len()..].matches(')').count() {
+        return Err(Error::Option(format!("{role} must be written as sin(sin), or as exp|log(exp|log)")));
+    }
+    let operator = |name: &str| match operator(name, &role, defined)? {
+        Op::Add | Op::Sub | Op::Mul => {
+            Err(Error::Option(format!("{role} cannot be forbidden, since constants enter through + - *")))
+        }
+        op => Ok(op),
+    };
+    Ok(Nesting(
+        levels.iter().map(|level| level.split('|').map(operator).collect()).collect::<Result<_, _>>()?,
+    ))
 }

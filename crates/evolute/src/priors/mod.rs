@@ -29,7 +29,7 @@ pub(crate) use definitions::read as definitions;
 pub(crate) use loss::LossScale;
 use loss::ParsedLoss;
 use template::ParsedTemplate;
-use units::Units;
+pub(crate) use units::Units;
 
 /// Each class has a search of its own, and the joint fit grows with the cube of their number.
 pub(crate) const MOST_CLASSES: usize = 50;
@@ -58,17 +58,7 @@ impl Priors {
         settings: &mut Settings,
         notes: &mut Vec<String>,
     ) -> Result<(Selection<'t>, Priors), Error> {
-        let defined = definitions::read(&options.define)?;
-        if let Some(taken) =
-            defined.iter().map(|op| op.name()).find(|name| table.names().iter().any(|own| own == name))
-        {
-            return Err(Error::Option(format!(
-                "`{taken}` cannot be defined, since {} has such a column",
-                table.name()
-            )));
-        }
-        settings.operators = Operators::parse(options.operators.as_deref(), &defined)
-            .map_err(|error| Error::Option(error.to_string()))?;
+        let defined = read_form(table, options, settings)?;
         let bounds = Ranges::bounds(&options.bounds)?;
         if !bounds.is_empty() && options.template.is_none() {
             return Err(Error::Option(
@@ -118,7 +108,7 @@ impl Priors {
         let units = options
             .units
             .as_deref()
-            .map(|text| Units::read(text, table, &mut selection, notes))
+            .map(|text| Units::read(text, table, &mut selection.inputs, selection.target, notes))
             .transpose()?;
         settings.rules.dimensions = units.as_ref().map(|units| units.dimensions(options.strict_units));
         let mut template = template;
@@ -187,6 +177,30 @@ impl Priors {
         };
         constants.into_iter().chain(units.into_iter().map(exact)).collect()
     }
+}
+
+/// Gives the `settings` the operators, their costs and the nestings that are forbidden, and returns the user's own
+/// operators.
+pub(crate) fn read_form(
+    table: &Table,
+    options: &Options,
+    settings: &mut Settings,
+) -> Result<Vec<Defined>, Error> {
+    let defined = definitions::read(&options.define)?;
+    if let Some(taken) =
+        defined.iter().map(|op| op.name()).find(|name| table.names().iter().any(|own| own == name))
+    {
+        return Err(Error::Option(format!(
+            "`{taken}` cannot be defined, since {} has such a column",
+            table.name()
+        )));
+    }
+    settings.operators = Operators::parse(options.operators.as_deref(), &defined)
+        .map_err(|error| Error::Option(error.to_string()))?;
+    settings.rules.costs = constraints::costs(options.costs.as_deref().unwrap_or_default(), &defined)?;
+    settings.rules.nestings =
+        options.no_nest.iter().map(|text| constraints::nesting(text, &defined)).collect::<Result<_, _>>()?;
+    Ok(defined)
 }
 
 /// Returns a row's weight as a formula over `table`, if it has one from the weights or the `loss` that does not depend

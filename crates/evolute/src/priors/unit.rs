@@ -77,6 +77,17 @@ impl Unit {
         }
     }
 
+    /// Returns its product with a `power` of `other`.
+    pub fn times(&self, other: &Self, power: f64) -> Self {
+        Self(
+            self.0
+                .iter()
+                .cloned()
+                .chain(other.0.iter().map(|(symbol, exponent)| (symbol.clone(), exponent * power)))
+                .collect(),
+        )
+    }
+
     pub fn exponent(&self, symbol: &str) -> f64 {
         self.0.iter().filter(|(own, _)| own == symbol).map(|(_, exponent)| exponent).sum()
     }

@@ -4,11 +4,10 @@ use evolute_core::Expr;
 use evolute_gp::{Dimension, Dimensions};
 
 use super::unit::Unit;
-use crate::data::selection::Selection;
 use crate::error::list;
-use crate::{Error, Table};
+use crate::{Error, Input, Table};
 
-pub(super) struct Units {
+pub(crate) struct Units {
     inputs: Vec<Unit>,
     target: Unit,
 }
@@ -29,11 +28,12 @@ fn bracketed(header: &str) -> Option<&str> {
 }
 
 impl Units {
-    /// Reads `name=unit, ...`, and gives each input of `selection` the text of its unit.
+    /// Reads `name=unit, ...`, and gives each of the `columns` the text of its unit.
     pub fn read(
         text: &str,
         table: &Table,
-        selection: &mut Selection<'_>,
+        columns: &mut [Input],
+        target: &str,
         notes: &mut Vec<String>,
     ) -> Result<Self, Error> {
         let mut given = vec![None; table.names().len()];
@@ -70,14 +70,13 @@ impl Units {
             });
             Ok::<_, Error>((unit?, text.map(str::to_owned)))
         };
-        let mut inputs = vec![Unit::default(); selection.inputs.len()];
-        for (input, unit) in
-            selection.inputs.iter_mut().zip(&mut inputs).filter(|(input, _)| input.category.is_none())
+        let mut inputs = vec![Unit::default(); columns.len()];
+        for (input, unit) in columns.iter_mut().zip(&mut inputs).filter(|(input, _)| input.category.is_none())
         {
             (*unit, input.unit) = of_column(input.position)?;
         }
-        let (target, text) = of_column(table.find(selection.target, "the target")?)?;
-        if text.is_none() && selection.inputs.iter().all(|input| input.unit.is_none()) {
+        let (target, text) = of_column(table.find(target, "the target")?)?;
+        if text.is_none() && columns.iter().all(|input| input.unit.is_none()) {
             return Err(Error::Option(
                 "no input has a unit: give them as in v=m/s, or end each header as in `v (m/s)`".to_owned(),
             ));
@@ -86,6 +85,19 @@ impl Units {
             notes.push(format!("took {} for pure numbers, having no unit", list(lacking)));
         }
         Ok(Self { inputs, target })
+    }
+
+    /// Returns the units of each differential equation of this `order`, where the target is the time and the first so
+    /// many inputs are `states`. Their velocities follow those in an equation of the second order.
+    pub fn of_rates(&self, states: usize, order: usize) -> Vec<Self> {
+        let rate = |state: &Unit, order: usize| state.times(&self.target, -(order as f64));
+        let velocities = self.inputs[..states].iter().filter(|_| order == 2).map(|state| rate(state, 1));
+        let mut inputs = self.inputs.clone();
+        inputs.splice(states..states, velocities);
+        self.inputs[..states]
+            .iter()
+            .map(|state| Self { inputs: inputs.clone(), target: rate(state, order) })
+            .collect()
     }
 
     pub fn dimensions(&self, strict: bool) -> Dimensions {

@@ -77,7 +77,7 @@ impl Calibration {
             sigma => Vec::from_iter(self.outputs.iter().filter_map(|output| output.sigma.as_deref())).join(", "),
             x_sigma => self.options.x_sigma,
             loss => self.options.loss,
-            math => self.symbolic().iter().map(|formula| mathml::write(formula, 17)).collect::<Vec<_>>(),
+            math => mathml::blocks(self.typeset::<mathml::MathMl>(Some(17))),
             equation => self.equation,
             formula => self.formula,
             latex => if unlisted == 0 { self.latex(None) } else { String::new() },

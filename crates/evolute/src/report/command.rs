@@ -5,7 +5,7 @@ use std::path::Path;
 use super::file_name;
 use crate::data::table::IN_MEMORY;
 use crate::options::{Flag, Options};
-use crate::{BlackBox, Calibration, Devices, Kind, Method, Model, Stop, Table, Task};
+use crate::{BlackBox, Calibration, Devices, Kind, Method, Model, Stop, SystemModel, Table, Task};
 
 /// Returns the command for a model of formulas.
 pub(super) fn fit(model: &Model, table: &Table) -> String {
@@ -88,6 +88,26 @@ pub(super) fn calibrate(fit: &Calibration, table: &Table) -> String {
         options.generations = Some(fit.generations.max(1));
     }
     line(&["calibrate", &fit.equation], table, options.flags())
+}
+
+/// Returns the command for differential equations.
+pub(super) fn dynamics(model: &SystemModel, table: &Table) -> String {
+    let training = &model.training;
+    let options = Options {
+        along: Some(model.space.columns[0].column.clone()),
+        operators: Some(training.operators.clone()),
+        max_size: Some(training.max_size),
+        generations: Some(training.generations.max(1)),
+        seed: Some(training.seed),
+        device: device(&training.device),
+        ..training.options.clone()
+    };
+    let remark = if training.is_repeatable() {
+        ""
+    } else {
+        "\n# The speed or a change of devices also shaped this result."
+    };
+    line(&["dynamics"], table, options.flags()) + remark
 }
 
 /// Returns the task to name. A regression needs none, since its target holds numbers, but classes may be numbers too.

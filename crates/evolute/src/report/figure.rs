@@ -19,10 +19,10 @@ use crate::predict::intervals::{Bounds, Coverage};
 use crate::{Calibration, Error, Form, Formula, NoiseModel, Table};
 
 /// A panel has at most as many series as there are colours. More get a panel each, up to the next number.
-const MOST_SERIES: usize = 7;
-const MOST_PANELS: usize = 24;
+pub(super) const MOST_SERIES: usize = 7;
+pub(super) const MOST_PANELS: usize = 24;
 /// So many rows are drawn in all.
-const MOST_ROWS: usize = 2000;
+pub(super) const MOST_ROWS: usize = 2000;
 const STEPS: usize = 240;
 
 /// The figure of one output.
@@ -30,7 +30,7 @@ const STEPS: usize = 240;
 pub struct Figure {
     pub(super) x_label: String,
     /// This says whether the curve runs along dates, which are days since 1970.
-    x_is_date: bool,
+    pub(super) x_is_date: bool,
     pub(super) y_label: String,
     pub(super) residual_label: String,
     /// The band holds the mean with this probability.
@@ -94,7 +94,7 @@ impl Calibration {
         }
         let figure = |(index, output): (usize, &crate::Output)| {
             let subject = Subject {
-                curve: self.curve(index)?,
+                curve: self.curve(index, table)?,
                 noise: Some(&output.noise),
                 sigma: output.sigma.as_deref(),
                 input_sigmas: &self.options.x_sigma,
@@ -234,7 +234,7 @@ impl Subject<'_> {
 }
 
 /// Returns at most so many of `rows`, at random but in their order.
-fn sample(rows: &[usize], most: usize) -> Vec<usize> {
+pub(super) fn sample(rows: &[usize], most: usize) -> Vec<usize> {
     let mut places = Rng::stream(0, &[]).sample(rows.len(), most.min(rows.len()));
     places.sort_unstable();
     places.into_iter().map(|place| rows[place]).collect()
@@ -284,6 +284,12 @@ impl Drawing<'_> {
         let mut parts = Vec::from_iter(curve.read_groupings.iter().map(|&at| {
             format!("{} {}", curve.groupings[at].input.column, curve.groupings[at].labels[groups[at]])
         }));
+        let run = curve.motion.as_ref().and_then(|motion| motion.labels[groups[groups.len() - 1]].as_ref());
+        if let Some(label) =
+            run.filter(|label| !parts.iter().any(|part| part.ends_with(&format!(" {label}"))))
+        {
+            parts.insert(0, format!("run {label}"));
+        }
         let columns = self.rows.gather(&[row]);
         let mut is_other = false;
         for (input, value) in self.levels().into_iter().map(|at| (&curve.schema.inputs[at], columns[at][0])) {
@@ -377,7 +383,7 @@ fn range(values: &[f64]) -> ValueRange {
 }
 
 impl Panel {
-    fn of(series: Vec<Series>) -> Self {
+    pub fn of(series: Vec<Series>) -> Self {
         let all = |values: fn(&Series) -> &Vec<f64>| Vec::from_iter(series.iter().flat_map(values).copied());
         let ends = |series: &Series| {
             let error = |at: usize| series.y_errors.get(at).copied().unwrap_or(0.0);

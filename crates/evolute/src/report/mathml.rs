@@ -21,15 +21,19 @@ impl Formula {
 /// Returns a block for each equation. Browsers break no line within a `math` element, so each term has its
 /// own.
 pub(super) fn write(formula: &Formula, digits: usize) -> Value {
+    blocks(equations::<MathMl>(formula, Some(digits)))
+}
+
+pub(super) fn blocks(equations: Vec<Equation>) -> Value {
     let math = |content: &str| format!(r#"<math displaystyle="true">{content}</math>"#);
     let block = |Equation { left, relation, terms }: Equation| {
         let terms: Vec<String> = terms.iter().map(|term| math(&term.0)).collect();
         format!("<div>{}</div><div>{}</div>", math(&(left + &relation)), terms.join("<wbr>"))
     };
-    Value::from_safe_string(equations::<MathMl>(formula, Some(digits)).into_iter().map(block).collect())
+    Value::from_safe_string(equations.into_iter().map(block).collect())
 }
 
-struct MathMl;
+pub(super) struct MathMl;
 
 impl Markup for MathMl {
     fn letter(_: &str, letter: &str) -> String {
@@ -72,6 +76,10 @@ impl Markup for MathMl {
 
     fn root(value: &str) -> String {
         format!("<msqrt>{value}</msqrt>")
+    }
+
+    fn dotted(value: &str) -> String {
+        format!(r#"<mover accent="true"><mrow>{value}</mrow><mo>˙</mo></mover>"#)
     }
 
     fn fenced(open: char, value: &str, close: char) -> String {

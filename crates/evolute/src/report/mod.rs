@@ -3,7 +3,8 @@
 //! For a model, [`rows`] samples the table, [`agreement`] compares predictions with observations, and [`effects`]
 //! draws each input's partial dependence, or a [`figure`] draws the curve along the only one.
 //! [`command`] says how to repeat the run, and [`page`] fills in the
-//! template. A [`calibration`], a [`black_box`], a [`comparison`] and a [`minimum`] have pages of their own.
+//! template. A [`calibration`], a [`black_box`], a [`comparison`] and a [`minimum`] have pages of their own, and so has a
+//! [`system`] of differential equations, with its [`trajectories`].
 //!
 //! The charts of every formula are drawn here, and the page's script only chooses which to show. Its size does
 //! not grow with the table, and all of the user's text is escaped.
@@ -21,6 +22,8 @@ mod minimum;
 mod page;
 mod predictor;
 mod rows;
+mod system;
+mod trajectories;
 
 use std::collections::BTreeSet;
 use std::path::Path;

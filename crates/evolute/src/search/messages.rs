@@ -10,7 +10,7 @@ use evolute_table::Column;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::SearchPlan;
+use super::assignment::Assignment;
 use crate::Table;
 use crate::options::Options;
 
@@ -47,7 +47,7 @@ pub(super) struct Reply {
     pub notes: Vec<String>,
 }
 
-pub(super) fn setup(table: &Table, plan: &SearchPlan<'_>, row_scale: usize) -> Vec<u8> {
+pub(super) fn setup(table: &Table, plan: &Assignment<'_>, row_scale: usize) -> Vec<u8> {
     encode(&Setup {
         name: table.name().into(),
         columns: table.columns().into(),

@@ -4,9 +4,14 @@
 //! 2. `run` steps the search of `gp`, on this machine or through a `cluster` whose `worker`s get `messages`.
 //!    Its `log` keeps the checkpoint and the `history`, and tells the observer.
 //! 3. `result` makes a [`Fit`] of what was found, with the `recall` of each class.
+//!
+//! [`dynamics`] and [`invariant`] give the same run another `assignment`.
 
+mod assignment;
 mod cluster;
+mod dynamics;
 mod history;
+mod invariant;
 mod late_gpu;
 mod log;
 mod messages;
@@ -28,6 +33,8 @@ use crate::options::{Options, setters};
 use crate::run::checkpoint::with_stored_columns;
 use crate::{Error, Fit, Input, Model, Table};
 pub use cluster::Cluster;
+pub use dynamics::Dynamics;
+pub use invariant::Invariant;
 pub use log::Progress;
 use plan::SearchPlan;
 use run_options::RunOptions;
@@ -92,7 +99,7 @@ impl Search {
             }
             plan.start.extend(carried_over(model, &plan.selection)?);
         }
-        let ran = self.run_options.run(table, &mut plan, started, &mut notes, &mut observer)?;
+        let ran = self.run_options.run(table, plan.assignment(), started, &mut notes, &mut observer)?;
         result::fit(plan, ran, table, notes)
     }
 
@@ -105,7 +112,7 @@ impl Search {
     ) -> Result<Fit, Error> {
         let mut plan = SearchPlan::without_priors(&self.options, selection)?;
         let mut notes = Vec::new();
-        let ran = self.run_options.run(table, &mut plan, Instant::now(), &mut notes, observer)?;
+        let ran = self.run_options.run(table, plan.assignment(), Instant::now(), &mut notes, observer)?;
         result::fit(plan, ran, table, notes)
     }
 }

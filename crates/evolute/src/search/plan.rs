@@ -2,10 +2,9 @@
 //! search starts. Only the limits wait for the checkpoint, which may supply them, and the devices until they are opened.
 
 use evolute_core::{BackendError, Expr, Feature};
-use evolute_gp::{
-    Classification, Genome, Host, Job, Objective, Overtime, Regression, Settings, parse_disabled,
-};
+use evolute_gp::{Genome, Host, Job, Objective, Overtime, Settings, parse_disabled};
 
+use super::assignment::{Assignment, Goal, prediction};
 use super::run::MOST_ISLANDS;
 use crate::data::selection::Selection;
 use crate::data::target;
@@ -108,17 +107,18 @@ impl<'t> SearchPlan<'t> {
         features: &'a [Feature<'a>],
         job: &'a Job<'a>,
     ) -> Result<Box<dyn Objective + 'a>, BackendError> {
-        let data = self.selection.observations(features);
-        let sampling = self.selection.sampling.borrowed();
-        Ok(match self.selection.classes.len() {
-            0 => Box::new(Regression::new(data, sampling, job)?),
-            classes => Box::new(Classification::new(data, classes, sampling, job)),
-        })
+        prediction(&self.selection, features, job)
+    }
+
+    /// What a run needs of it.
+    pub(super) fn assignment(&mut self) -> Assignment<'_> {
+        let Self { options, devices, settings, start, selection, .. } = self;
+        Assignment { options, devices: devices.clone(), settings, start, goal: Goal::Prediction(selection) }
     }
 }
 
 /// The settings that do not depend on the table. [`Priors::read`] adds the others.
-fn settings(options: &Options) -> Result<Settings, Error> {
+pub(super) fn settings(options: &Options) -> Result<Settings, Error> {
     let genome = match options.kind() {
         Kind::Tree => Genome::Tree,
         Kind::LinearGp => Genome::Registers,

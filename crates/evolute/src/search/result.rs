@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use evolute_core::{Digits, Loss, Lowered, Stop, print};
-use evolute_gp::{Solution, Trend};
+use evolute_gp::{Settings, Solution, Trend};
 
 use super::plan::SearchPlan;
 use super::recall::class_scores;
@@ -81,6 +81,33 @@ pub(super) fn fit(
     }
 }
 
+impl RunResult {
+    /// The record of this run over so many `rows`, with nothing said of weights, a loss or a start.
+    pub(super) fn training(&self, rows: usize, options: &Options, settings: &Settings) -> Training {
+        let result = &self.finished.result;
+        Training {
+            rows,
+            baseline: result.baseline,
+            least_loss: 0.0,
+            expected_loss: None,
+            held_out_rows: result.held_out,
+            seed: options.seed(),
+            generations: self.generations,
+            device: self.device.clone(),
+            operators: settings.operators.to_string(),
+            max_size: settings.max_size,
+            weights: None,
+            balanced: false,
+            spread: self.spread.clone(),
+            warm_start: false,
+            history: Vec::new(),
+            headers: Vec::new(),
+            only_holds_out: false,
+            options: Options { operators: None, max_size: None, seed: None, ..options.stored() },
+        }
+    }
+}
+
 /// The model's record of how it was found.
 fn training(plan: &SearchPlan<'_>, ran: &RunResult, table: &Table) -> Training {
     let SearchPlan { options, selection, settings, priors, start, .. } = plan;
@@ -93,25 +120,18 @@ fn training(plan: &SearchPlan<'_>, ran: &RunResult, table: &Table) -> Training {
     }
     let history = ran.history.losses(result.baseline);
     Training {
-        rows: selection.rows(),
         baseline: loss_scale.of(result.baseline),
         least_loss: loss_scale.offset,
         expected_loss: result.expected_loss.is_finite().then(|| loss_scale.of(result.expected_loss)),
-        held_out_rows: result.held_out,
-        seed: options.seed(),
-        generations: ran.generations,
-        device: ran.device.clone(),
-        operators: settings.operators.to_string(),
-        max_size: settings.max_size,
         weights: selection.weights.map(str::to_owned),
         balanced: options.balanced,
-        spread: ran.spread.clone(),
         warm_start: start.len() > priors.start.len(),
         history: history.into_iter().map(|(generation, loss)| (generation, loss_scale.of(loss))).collect(),
         headers,
         only_holds_out: selection.loss != Loss::Squared
             && (options.groups.is_some() || options.order.is_some()),
         options: plan.recorded_options(),
+        ..ran.training(selection.rows(), options, settings)
     }
 }
 
@@ -182,7 +202,7 @@ fn formula(solution: Solution, schema: &Arc<Schema>, plan: &SearchPlan<'_>, tabl
 }
 
 /// The error for a search whose front is empty. It names the user's limits.
-fn nothing_found(options: &Options, stop: Stop) -> Error {
+pub(super) fn nothing_found(options: &Options, stop: Stop) -> Error {
     const CONSTRAINTS: [&str; 6] = ["no_nest", "require", "rising", "falling", "strict_units", "positive"];
     let what = if options.template.is_some() { "formula of the template's shape" } else { "formula" };
     let mut limits = String::new();

@@ -13,13 +13,14 @@ use evolute_gp::{
     Archipelago, Job, Objective, Overtime, SearchResult, SearchRun, Yield, scale_of, widest_scale,
 };
 
+use super::assignment::Assignment;
 use super::history::History;
 use super::late_gpu::WithLateGpu;
 use super::log::{Progress, Record, RunLog};
 use super::run_options::RunOptions;
-use super::{SearchPlan, cluster, messages};
+use super::{cluster, messages};
 use crate::device::{Opening, SearchDevices, close, pass_over};
-use crate::run::checkpoint::{CheckpointWriter, Identity};
+use crate::run::checkpoint::CheckpointWriter;
 use crate::run::limits::{self, Limits};
 use crate::{Device, Devices, Error, Spread, Table};
 
@@ -48,11 +49,20 @@ pub(crate) struct Finished {
     islands: usize,
 }
 
+impl Finished {
+    /// The result, and a warning if a device's failure ended the search.
+    pub fn into_result(self) -> (SearchResult, Vec<String>) {
+        let warning =
+            self.failure.map(|error| format!("the device failed, and the search ended early: {error}"));
+        (self.result, Vec::from_iter(warning))
+    }
+}
+
 /// A search that has its devices and its budget, and has not been prepared yet.
 struct Launch<'a> {
     run_options: &'a RunOptions,
     table: &'a Table,
-    plan: &'a SearchPlan<'a>,
+    plan: &'a Assignment<'a>,
     devices: &'a SearchDevices,
     row_scale: usize,
     job: &'a Job<'a>,
@@ -67,21 +77,18 @@ impl RunOptions {
     pub(crate) fn run(
         &self,
         table: &Table,
-        plan: &mut SearchPlan<'_>,
+        plan: Assignment<'_>,
         started: Instant,
         notes: &mut Vec<String>,
         observer: &mut dyn FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<RunResult, Error> {
-        let identity = || {
-            Identity::new("a search for formulas", &plan.options)
-                .leaving_out(&plan.selection.doubtful, &plan.selection.errors)
-                .with_table(table)
-        };
-        let (writer, stored) = CheckpointWriter::open(self.checkpoint.as_ref(), identity, notes)?;
+        let (writer, stored) =
+            CheckpointWriter::open(self.checkpoint.as_ref(), || plan.identity(table), notes)?;
         let fresh = || (Record { start: plan.start.clone(), ..Record::default() }, Archipelago::default());
         let (mut record, archipelago): (Record, Archipelago) = stored.unwrap_or_else(fresh);
         plan.start.clone_from(&record.start);
-        record.limits = Limits::of(&plan.options).or(record.limits);
+        let plan = &plan;
+        record.limits = Limits::of(plan.options).or(record.limits);
         record.islands = plan.options.islands.or(record.islands);
         let resumed_at = record.generations;
 
@@ -99,11 +106,11 @@ impl RunOptions {
         let mut log = RunLog { record, began, writer, observer: &mut observer, notes };
 
         let cpu = Cpu::best();
-        let job = &plan.job(&cpu, row_scale, Overtime::new(&halt));
+        let job = &Job::new(plan.settings, plan.start, &cpu, row_scale, Overtime::new(&halt));
         let unfinished_opening = Cell::default();
         let launch =
             Launch { run_options: self, table, plan, devices, row_scale, job, budget, unfinished_opening };
-        let finished = launch.search(archipelago, &mut log);
+        let finished = plan.with_objective(job, |objective| launch.search(objective, archipelago, &mut log));
         let RunLog { mut record, mut writer, notes, .. } = log;
         writer.close(notes);
         // The same generations would have waited for that GPU.
@@ -136,7 +143,7 @@ impl RunOptions {
     }
 
     /// The devices on this machine. A cluster's coordinator needs only its CPU.
-    fn open_devices(&self, plan: &SearchPlan<'_>, notes: &mut Vec<String>) -> Result<SearchDevices, Error> {
+    fn open_devices(&self, plan: &Assignment<'_>, notes: &mut Vec<String>) -> Result<SearchDevices, Error> {
         if self.cluster.is_some() {
             return Ok(SearchDevices::of(Vec::new()));
         }
@@ -178,11 +185,14 @@ impl RunOptions {
 
 impl Launch<'_> {
     /// Prepares the search, steps it from the `stored` state until it must stop, saves it, and finishes it.
-    fn search(&self, stored: Archipelago, log: &mut RunLog<'_>) -> Result<Finished, BackendError> {
-        let features = self.plan.selection.features();
-        let objective = self.plan.objective(&features, self.job)?;
+    fn search(
+        &self,
+        objective: &dyn Objective,
+        stored: Archipelago,
+        log: &mut RunLog<'_>,
+    ) -> Result<Finished, BackendError> {
         let mut run =
-            self.prepare(&*objective, stored, log.notes).inspect_err(|_| close(self.devices.all()))?;
+            self.prepare(objective, stored, log.notes).inspect_err(|_| close(self.devices.all()))?;
 
         let ended = self.evolve(&mut run, log);
         if ended.is_err() || !run.failures().is_empty() {

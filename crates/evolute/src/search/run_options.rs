@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use evolute_core::Halt;
 
-use crate::{Checkpoint, Cluster, Search};
+use crate::{Checkpoint, Cluster, Dynamics, Invariant, Search};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RunOptions {
@@ -17,22 +17,31 @@ pub(crate) struct RunOptions {
     pub(super) cluster: Option<Arc<dyn Cluster>>,
 }
 
-impl Search {
-    /// Ends the search with the best that it has, within about two seconds of when `flag` is set.
-    pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
-        self.run_options.interrupt = Some(flag);
-        self
-    }
+/// Gives each builder of a search the methods that all have.
+macro_rules! run_methods {
+    ($($builder:ty),+) => {$(
+        impl $builder {
+            /// Ends the search with the best that it has, within about two seconds of when `flag` is set.
+            pub fn interrupt(mut self, flag: Arc<AtomicBool>) -> Self {
+                self.run_options.interrupt = Some(flag);
+                self
+            }
 
+            /// Keeps the search's state in a file. If it resumes with no limit given, the stored limits hold.
+            pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
+                self.run_options.checkpoint = Some(checkpoint);
+                self
+            }
+        }
+    )+};
+}
+
+run_methods!(Search, Dynamics, Invariant);
+
+impl Search {
     /// Makes it a part of a larger job.
     pub(crate) fn within(mut self, outer: Halt) -> Self {
         self.run_options.outer = Some(outer);
-        self
-    }
-
-    /// Keeps the search's state in a file. If it resumes with no limit given, the stored limits hold.
-    pub fn checkpoint(mut self, checkpoint: Checkpoint) -> Self {
-        self.run_options.checkpoint = Some(checkpoint);
         self
     }
 

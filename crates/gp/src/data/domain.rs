@@ -34,6 +34,11 @@ impl Domain {
         }
     }
 
+    /// The domain of a few `rows`, all of which are its sample.
+    pub(crate) fn of_all(rows: &OwnedData, settings: &Settings) -> Self {
+        rows.with_part(0..rows.count(), |data| Self::new(data, &Vec::from_iter(0..rows.count()), settings))
+    }
+
     /// `expr` with a multiple of an indicator for each function of it that is one, as `sqrt` and `sin` are.
     pub(crate) fn with_linear_indicators(&self, expr: &Expr) -> Expr {
         if !expr.variables().any(|input| self.indicators[input]) {

@@ -6,6 +6,8 @@
 //! 4. A [`LoweringFitter`] fits genotypes to a sample, and a [`LossTransform`] gives every loss as a squared error.
 //! 5. The [`ExtrapolationPenalty`] tries formulas on made-up rows just outside the data.
 //! 6. [`AllRows`] passes over the whole table in [`Blocks`], for the losses that the user sees.
+//!
+//! Under a [`Stencil`], a sum of a formula's values at several places is fitted.
 
 mod blocks;
 mod domain;
@@ -21,6 +23,7 @@ mod sampling;
 mod spacing;
 mod split;
 mod statistics;
+mod stencil;
 mod trends;
 mod values;
 
@@ -39,4 +42,5 @@ pub(crate) use spacing::Spacing;
 pub(crate) use split::{SearchRows, Split};
 pub use statistics::median;
 pub(crate) use statistics::{entropy, mean, variance};
+pub(crate) use stencil::Stencil;
 pub(crate) use values::{mean_weight, predictions, weight_of};

@@ -5,8 +5,8 @@
 use evolute_core::{Expr, GivenLoss, Interval, Loss, OwnedData, Precision};
 use rayon::prelude::*;
 
-use super::NoiseShape;
 use super::statistics::ranked;
+use super::{NoiseShape, Stencil};
 use crate::config::Settings;
 
 /// The squares of weighted residuals stay within float32's range if the largest target is at most so many floors.
@@ -121,6 +121,22 @@ impl Rescaling {
             rows.loss = Loss::Given(of_rescaled_target(given, target).into());
         }
         Self { inputs: Some(inputs), target, precision: precision(rows, needs_float64) }
+    }
+
+    /// The rows of `stencil` under the same maps, with these `sums` of the target and these `weights`.
+    pub fn of_stencil(&self, stencil: &Stencil, sums: &[f64], weights: Option<Vec<f64>>) -> OwnedData {
+        let mut rows = OwnedData {
+            columns: stencil.columns.clone(),
+            target: sums.to_vec(),
+            weights,
+            loss: Loss::Squared,
+        };
+        for (map, column) in self.inputs.iter().flatten().cycle().zip(&mut rows.columns) {
+            map.apply(column);
+        }
+        Affine { centre: self.target.centre * stencil.factors.iter().sum::<f64>(), ..self.target }
+            .apply(&mut rows.target);
+        rows
     }
 
     /// What the target is multiplied by.

@@ -11,7 +11,8 @@
 //! 4. `front` picks the front and the rivals, and `assessment` gives each its left-out error, its standard
 //!    errors and its [`Noise`].
 //!
-//! For a classification, [`classes`] joins the searches for each class into whole classifiers.
+//! For a classification, [`classes`] joins the searches for each class into whole classifiers. Differential
+//! equations become whole [`systems`], and those and `invariants` are sums of `terms`.
 
 mod assessment;
 pub(crate) mod choice;
@@ -21,6 +22,7 @@ mod finisher;
 mod forms;
 mod front;
 mod inference;
+pub(crate) mod invariants;
 mod jacobian;
 mod leave_one_out;
 mod noise;
@@ -28,6 +30,8 @@ mod polish;
 pub(crate) mod price;
 mod snap;
 mod spelling;
+pub(crate) mod systems;
+mod terms;
 mod weighting;
 
 use evolute_calibrate::Recentred;
@@ -87,6 +91,8 @@ pub struct Solution {
     pub proved: Vec<bool>,
     /// How well the data determine its constants. Only a regression has this.
     pub inference: Option<Inference>,
+    /// How it simulates, if its parts are the right sides of differential equations.
+    pub system: Option<systems::FittedSystem>,
 }
 
 /// What a search found.
@@ -117,4 +123,23 @@ pub struct SearchResult {
     pub recentred: Option<Recentred>,
     /// Why the search ended, in the light of the finish.
     pub stop: Stop,
+}
+
+impl SearchResult {
+    /// A result whose losses are shares of a variance, and that has no more to say.
+    fn of(front: Vec<Solution>, recommended: usize, rivals: Vec<Solution>, stop: Stop) -> Self {
+        Self {
+            expected_loss: front.get(recommended).map_or(f64::NAN, |best| best.loss),
+            front,
+            recommended,
+            rivals,
+            noise: None,
+            dependence: Dependence::given(crate::data::Sampling::Unknown),
+            baseline: 1.0,
+            held_out: 0,
+            with_pole: None,
+            recentred: None,
+            stop,
+        }
+    }
 }

@@ -1,10 +1,11 @@
 //! The rows of one part of a search, loaded where formulas are fitted and scored on them.
 
-use evolute_core::{Backend, BackendError, BatchFitter, Fitter, OwnedData};
+use evolute_core::{Backend, BackendError, BatchFitter, Fitter, OwnedData, TargetSummary};
 
 use crate::config::TUNING;
 use crate::data::{
-    ExtrapolationPenalty, LossTransform, LoweringFitter, Rescaling, SearchRows, stratified_sample,
+    ExtrapolationPenalty, LossTransform, LoweringFitter, NoiseShape, Rescaling, SearchRows, Stencil,
+    squared_rounding, stratified_sample, variance,
 };
 use crate::job::Job;
 
@@ -66,5 +67,35 @@ impl Loaded {
         };
         drop(probing);
         Ok(Self { evaluator, rows: confirming })
+    }
+
+    /// Loads a `stencil` whose sums are to match `sums` by least squares. The `rows` have the variables at its first
+    /// place and the target there, by which the sources of children go.
+    pub(super) fn of_stencil(
+        mut rows: OwnedData,
+        stencil: &Stencil,
+        sums: &[f64],
+        job: &Job<'_>,
+        device: &dyn Backend,
+    ) -> Result<Self, BackendError> {
+        let spread = variance(&rows.target).sqrt();
+        let rescaling = Rescaling::apply_to(&mut rows, NoiseShape::EVEN, job.settings);
+        let (precision, transform) = (rescaling.precision, LossTransform::IDENTITY);
+        let wide = rescaling.of_stencil(stencil, sums, rows.weights.clone());
+        let on_device = |rows: &OwnedData| -> Result<Box<dyn BatchFitter>, BackendError> {
+            let inner = rows.with_data(|data| device.load_for_fitting(data, precision))?;
+            Ok(Box::new(LoweringFitter::new(stencil.around(inner), transform, job)))
+        };
+        let target = wide.with_data(TargetSummary::of);
+        let floor = squared_rounding(&target, precision).max(f64::MIN_POSITIVE);
+        let evaluator = Evaluator {
+            screen: on_device(&stratified_sample(&wide, TUNING.rows.screening))?,
+            probe: Box::new(LoweringFitter::on_host(&rows, precision, transform, job)),
+            confirm: on_device(&wide)?,
+            extrapolation: ExtrapolationPenalty::of_values(&rows, None, job.settings),
+            scale: LossScale { transform, floor, baseline: target.variance().max(floor), spread },
+            rescaling,
+        };
+        Ok(Self { evaluator, rows })
     }
 }

@@ -5,7 +5,9 @@
 //! the finalists. A new kind of search is a new file here.
 
 mod classification;
+mod dynamics;
 mod evaluator;
+mod invariance;
 mod regression;
 mod template_starts;
 
@@ -17,8 +19,10 @@ use crate::data::Domain;
 use crate::finish::{Finalists, SearchResult};
 use crate::job::Job;
 pub use classification::Classification;
+pub use dynamics::Dynamics;
 pub(crate) use evaluator::Evaluator;
 pub use evaluator::Loaded;
+pub use invariance::Invariance;
 pub use regression::Regression;
 
 /// What a search is for. The formula may have several *parts*, each of which is searched for by itself.

@@ -10,6 +10,7 @@ use pyo3::types::{PyList, PyString};
 use pythonize::pythonize;
 
 use super::table::Table;
+use crate::dynamics::{Simulated, simulated};
 use crate::error::to_python;
 use crate::pool;
 use crate::search::Input;
@@ -148,6 +149,10 @@ impl Fitted {
         let solve = if is_exact { Calibration::solve_exact } else { Calibration::solve };
         let solved = pool::run(py, None, |_| solve(&self.0, &table.0, column, level))?;
         Ok((with_remarks(py, solved.values), PyArray1::from_vec(py, solved.bounds.into_flattened())))
+    }
+
+    fn simulate<'py>(&self, py: Python<'py>, table: &Table, band: Option<f64>) -> PyResult<Simulated<'py>> {
+        Ok(simulated(py, pool::run(py, None, |_| self.0.simulate(&table.0, band))?))
     }
 
     fn figures<'py>(

@@ -21,6 +21,7 @@ macro_rules! groups {
     )+};
 }
 
+mod dynamics;
 mod evolution;
 mod finish;
 mod sources;
@@ -48,6 +49,9 @@ pub(crate) struct Tuning {
     pub forms: finish::FormTuning,
     pub finish: finish::FinishTuning,
     pub classes: finish::ClassTuning,
+    pub terms: dynamics::TermTuning,
+    pub systems: dynamics::SystemTuning,
+    pub invariants: dynamics::InvariantTuning,
 }
 
 /// The tuning of every search.
@@ -73,4 +77,7 @@ pub(crate) const TUNING: Tuning = Tuning {
     forms: finish::FormTuning::VALUES,
     finish: finish::FinishTuning::VALUES,
     classes: finish::ClassTuning::VALUES,
+    terms: dynamics::TermTuning::VALUES,
+    systems: dynamics::SystemTuning::VALUES,
+    invariants: dynamics::InvariantTuning::VALUES,
 };

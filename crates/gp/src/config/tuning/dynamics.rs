@@ -1,0 +1,95 @@
+//! The tuning of the search for differential equations and invariants. Judge a change with `bench/run dynamics`.
+//!
+//! Prices and lengths are twice the nats, which is the scale of chi-squared.
+
+groups! {
+    /// The prior over the terms of a differential equation or an invariant.
+    TermTuning {
+        /// Each factor that is a variable costs this, and the next field for each nat that it takes to pick it.
+        variable: f64 = 1.5,
+        per_nat: f64 = 1.5,
+        /// A variable that a term reads once more, as `x**2` does, needs no picking.
+        repeated_variable: f64 = 2.5,
+        /// Dividing by a sum, as a saturating rate does, is commoner than dividing by a variable.
+        saturation: f64 = 6.0,
+        reciprocal: f64 = 8.0,
+        /// This is for a root, and the next for any other power that is not whole.
+        root: f64 = 8.0,
+        power: f64 = 10.0,
+        /// This is for `sin` and `cos`, the next for `exp`, `log` and `abs`, and the third for any other function.
+        wave: f64 = 6.0,
+        common_function: f64 = 7.0,
+        function: f64 = 13.0,
+        nesting: f64 = 8.0,
+        /// Each constant inside a term costs this, beside its digits.
+        inner_constant: f64 = 2.0,
+        /// This is for a sum of two variable parts inside a term.
+        inner_sum: f64 = 3.0,
+        /// This is for a term that is not finite somewhere near the data.
+        pole: f64 = 6.0,
+    }
+
+    /// The choice of a system.
+    SystemTuning {
+        /// Each term of an equation costs this beside its shape. One that another equation has costs only the next.
+        entry: f64 = 2.0,
+        shared_entry: f64 = 2.0,
+        /// Most terms read the state whose rate they give, as decay and mass action do.
+        foreign_term: f64 = 1.0,
+        /// With units, this is for a term whose coefficient needs one that is no power of the time.
+        inconsistent_units: f64 = 3.0,
+        /// These are for holding a coefficient at 1, an inner constant at 0 or 1, and an exponent at a round number.
+        unit_coefficient: f64 = 3.0,
+        plain_inner_constant: f64 = 0.0,
+        round_exponent: f64 = 2.0,
+        /// These are for one constant in two equations, as a flow from one state to another has, and in two terms of
+        /// one equation, as `k*(y - x)` has.
+        shared_constant: f64 = 1.5,
+        common_factor: f64 = 6.0,
+        /// However closely the residuals follow each other, each state's count for so many independent rows.
+        least_effective_rows: f64 = 24.0,
+        /// A relative error below this is the solver's own.
+        least_error: f64 = 1e-8,
+        most_terms: usize = 8,
+        /// The finish fits at most so many measurements.
+        most_measurements: usize = 12_000,
+        /// The shortest segments span this share of a turn, and have at least the next number of rows.
+        segment_turns: f64 = 0.6,
+        least_segment: usize = 8,
+        /// Each round linearises one system, and fits so many of those that this suggests.
+        fits_per_round: usize = 20,
+        most_rounds: usize = 8,
+        /// The rounds end when so many in a row have gained nothing, or after the next number of the solver's steps
+        /// times the length of its vector.
+        patience: usize = 2,
+        most_work: usize = 120_000_000,
+        /// A linearisation has at most so many columns, and its Gram matrix takes the next number of products.
+        most_columns: usize = 640,
+        most_products: f64 = 1e8,
+        /// The search of subsets keeps so many at each size.
+        beam: usize = 10,
+        /// A rival's description is at most this much longer.
+        rival_margin: f64 = 8.0,
+    }
+
+    /// The choice of an invariant.
+    InvariantTuning {
+        /// It is fitted to at most so many rows. They count for the next number at most, so that a slow drift does not
+        /// pay for term after term.
+        rows: usize = 800,
+        effective_rows: f64 = 200.0,
+        /// The pool has so many terms of the library, and at most the next number from the search.
+        library: usize = 160,
+        found: usize = 90,
+        /// So many of the cheapest sums are all tried, and the best of each size are then extended.
+        enumerated: usize = 150_000,
+        kept: usize = 30,
+        most_terms: usize = 10,
+        /// On the rows, the squared gradient must be this share of what it is elsewhere. That of a square is not.
+        least_gradient: f64 = 0.05,
+        /// Shuffled rows should lie this far from their level set, in standard deviations. If not, it fills the space.
+        least_clearance: f64 = 0.1,
+        /// A distance below this is rounding.
+        least_distance: f64 = 1e-9,
+    }
+}
