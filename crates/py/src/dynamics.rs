@@ -33,7 +33,8 @@ impl Running {
     fn run<T: Send>(
         &self,
         (given, job): (&Bound<'_, PyDict>, Job),
-        search: impl FnOnce(Options, &pool::Interrupt, &dyn Fn(Progress) -> ControlFlow<()>) -> Result<T, Error> + Send,
+        search: impl FnOnce(Options, &pool::Interrupt, &dyn Fn(Progress) -> ControlFlow<()>) -> Result<T, Error>
+        + Send,
     ) -> PyResult<(T, Option<PyErr>)> {
         let Self(seconds, n_jobs, _, show) = self;
         let mut options = options::read(given, job)?;
@@ -60,10 +61,19 @@ impl Running {
 }
 
 #[pyfunction]
-fn find_system(table: &Table, options: &Bound<'_, PyDict>, running: Running) -> PyResult<(Systems, Option<PyErr>)> {
+fn find_system(
+    table: &Table,
+    options: &Bound<'_, PyDict>,
+    running: Running,
+) -> PyResult<(Systems, Option<PyErr>)> {
     running.run((options, Job::Dynamics), |options, interrupt, observer| {
         let search = Dynamics::new().with_options(options).interrupt(interrupt.flag());
-        running.checkpoint().into_iter().fold(search, Dynamics::checkpoint).run_with(&table.0, observer).map(Systems)
+        running
+            .checkpoint()
+            .into_iter()
+            .fold(search, Dynamics::checkpoint)
+            .run_with(&table.0, observer)
+            .map(Systems)
     })
 }
 
@@ -71,7 +81,11 @@ fn find_system(table: &Table, options: &Bound<'_, PyDict>, running: Running) -> 
 type FoundInvariant<'py> = (Model, Bound<'py, PyAny>, [Vec<String>; 2]);
 
 #[pyfunction]
-fn find_invariant<'py>(table: &Table, options: &Bound<'py, PyDict>, running: Running) -> PyResult<(FoundInvariant<'py>, Option<PyErr>)> {
+fn find_invariant<'py>(
+    table: &Table,
+    options: &Bound<'py, PyDict>,
+    running: Running,
+) -> PyResult<(FoundInvariant<'py>, Option<PyErr>)> {
     let (fit, raised) = running.run((options, Job::Invariant), |options, interrupt, observer| {
         let search = Invariant::new().with_options(options).interrupt(interrupt.flag());
         running.checkpoint().into_iter().fold(search, Invariant::checkpoint).run_with(&table.0, observer)
@@ -82,7 +96,11 @@ fn find_invariant<'py>(table: &Table, options: &Bound<'py, PyDict>, running: Run
 
 pub fn simulated(py: Python<'_>, Simulation { states, notes, warnings, .. }: Simulation) -> Simulated<'_> {
     let state = |state: evolute::SimulatedState| {
-        (state.name, PyArray1::from_vec(py, state.values), PyArray1::from_vec(py, state.bounds.unwrap_or_default().into_flattened()))
+        (
+            state.name,
+            PyArray1::from_vec(py, state.values),
+            PyArray1::from_vec(py, state.bounds.unwrap_or_default().into_flattened()),
+        )
     };
     (states.into_iter().map(state).collect(), [notes, warnings].concat())
 }

@@ -143,3 +143,13 @@ impl SearchResult {
         }
     }
 }
+
+/// Why a search ended, where only its finish can say whether the result `is_exact`.
+fn judged(stop: Stop, is_exact: bool) -> Stop {
+    match stop {
+        Stop::Interrupted => stop,
+        _ if is_exact => Stop::Exact,
+        Stop::Exact => Stop::Converged,
+        _ => stop,
+    }
+}

@@ -118,7 +118,7 @@ impl Series {
                 smoothed
                     .iter()
                     .map(of_value)
-                    .filter(|(rise, noise)| *rise > 5.0 * noise)
+                    .filter(|(rise, noise)| *rise > 7.0 * noise)
                     .fold(0.0, |most, (rise, _)| rise.max(most))
             };
             rise(1.0).min(rise(-1.0)) > 0.05 * rise(1.0).max(rise(-1.0))

@@ -3,9 +3,12 @@
 //! The distance is Sampson's (1982): the formula's departure from its level, over the length of its gradient. Each
 //! variable is measured in its own standard deviation, and one that does not vary within a run is taken as exact.
 
-use evolute_core::{Digits, Expr, Lowered, NormalEquations, axpy, dot, median, print_number};
+use std::ops::Range;
+
+use evolute_core::{Digits, Expr, Lowered, Node, NormalEquations, Op, axpy, dot, median, print_number};
 
 use crate::config::TUNING;
+use crate::data::variance;
 use crate::finish::terms::{Points, Term};
 use crate::series::LevelSets;
 
@@ -37,31 +40,57 @@ impl Candidate {
     }
 }
 
-/// A formula's values on the points, and then its slopes by each variable that varies.
+/// A formula's values on the rows, and then its slopes by each variable that varies.
 type Field = Vec<f64>;
 
 pub(super) struct Fitter<'a> {
     sets: &'a LevelSets,
-    /// These are the rows, and then as many shuffled ones.
     points: &'a Points<'a>,
+    shuffled: Vec<Vec<f64>>,
     spreads: Vec<(usize, f64)>,
     effective_rows: f64,
 }
 
 impl<'a> Fitter<'a> {
-    pub fn new(sets: &'a LevelSets, points: &'a Points<'a>) -> Self {
+    pub fn new(sets: &'a LevelSets, shuffled: Vec<Vec<f64>>, points: &'a Points<'a>) -> Self {
         let spreads = sets.spreads().into_iter().enumerate().filter(|(_, spread)| *spread > 0.0).collect();
         let effective_rows = ((sets.rows() - sets.runs.len()) as f64).min(TUNING.invariants.effective_rows);
-        Self { sets, points, spreads, effective_rows }
+        Self { sets, points, shuffled, spreads, effective_rows }
     }
 
-    fn field(&self, term: &Term) -> Option<Field> {
-        let formula = Lowered::inline(&term.expr).expr;
+    /// The field of `formula` on the points in these `columns`.
+    fn field_on(&self, columns: &[Vec<f64>], formula: &Expr) -> Option<Field> {
+        let formula = Lowered::inline(formula).expr;
         let slope = |&(variable, spread): &(usize, f64)| {
             formula.derivative(variable).map_or(Expr::constant(0.0), |slope| slope * spread)
         };
         let slopes = Vec::from_iter(self.spreads.iter().map(slope));
-        Some(self.points.values(&Vec::from_iter([&formula].into_iter().chain(&slopes))).ok()?.concat())
+        Some(
+            self.points
+                .values_on(columns, &Vec::from_iter([&formula].into_iter().chain(&slopes)))
+                .ok()?
+                .concat(),
+        )
+    }
+
+    fn field(&self, term: &Term) -> Option<Field> {
+        self.field_on(&self.sets.columns, &term.expr)
+    }
+
+    /// Whether the rows resolve each wave in `term`. The level sets of a faster one pass near any point.
+    pub fn is_smooth(&self, term: &Term) -> bool {
+        let tuning = &TUNING.invariants;
+        let most = tuning.most_roughness.max(self.sets.rows() as f64 / tuning.rows_per_roughness);
+        let is_resolved = |position: usize| {
+            let Some(field) = self.field_on(&self.sets.columns, &term.expr.subtree(position)) else {
+                return false;
+            };
+            let weight = median(self.weights(&field)).unwrap_or(f64::NAN);
+            weight * variance(&field[..self.sets.rows()]) * most.powi(2) >= 1.0
+        };
+        let is_wave =
+            |position: &usize| matches!(term.expr.nodes()[*position], Node::Op(Op::Sin | Op::Cos | Op::Tan));
+        (0..term.expr.size()).filter(is_wave).all(is_resolved)
     }
 
     fn total(&self, sum: &Sum, fields: &[Field]) -> Field {
@@ -74,53 +103,76 @@ impl<'a> Fitter<'a> {
         sum.iter().map(|(term, _)| self.field(term)).collect()
     }
 
-    /// The squared gradient of `field` on the rows, or on the shuffled ones if they come `first`.
-    fn gradients(&self, field: &Field, first: usize) -> Vec<f64> {
-        let rows = self.sets.rows();
-        let mut squares = vec![0.0; rows];
-        for slopes in field.chunks(2 * rows).skip(1) {
-            squares.iter_mut().zip(&slopes[first..]).for_each(|(sum, slope)| *sum += slope * slope);
+    /// One over the squared gradient of `field` on each row.
+    fn weights(&self, field: &Field) -> Vec<f64> {
+        let mut squares = vec![0.0; self.sets.rows()];
+        for slopes in field.chunks(self.sets.rows()).skip(1) {
+            squares.iter_mut().zip(slopes).for_each(|(sum, slope)| *sum += slope * slope);
         }
-        squares
+        let floor = GRADIENT_FLOOR
+            * median(squares.iter().copied().filter(|square| square.is_finite()).collect())
+                .unwrap_or(f64::NAN);
+        squares.iter().map(|square| (square + floor).recip()).collect()
     }
 
-    /// The signed distance of each of those rows.
-    fn distances(&self, field: &Field, first: usize) -> Vec<f64> {
-        let weights = |first: usize| {
-            let gradients = self.gradients(field, first);
-            let floor = GRADIENT_FLOOR * median(gradients.clone()).unwrap_or(f64::NAN);
-            Vec::from_iter(gradients.iter().map(|square| (square + floor).recip()))
+    /// For each row, the level of its run that makes the distances least under these `weights`.
+    fn levels(&self, field: &Field, weights: &[f64]) -> Vec<f64> {
+        let of_run = |run: &Range<usize>| {
+            let level =
+                dot(&weights[run.clone()], &field[run.clone()]) / weights[run.clone()].iter().sum::<f64>();
+            std::iter::repeat_n(level, run.len())
         };
-        let own = weights(0);
-        let shuffled = (first > 0).then(|| weights(first));
-        let mut distances = Vec::with_capacity(own.len());
-        for run in &self.sets.runs {
-            let level = dot(&own[run.clone()], &field[run.clone()]) / own[run.clone()].iter().sum::<f64>();
-            let weights = shuffled.as_ref().unwrap_or(&own);
-            distances.extend(run.clone().map(|row| (field[first + row] - level) * weights[row].sqrt()));
-        }
-        distances
+        self.sets.runs.iter().flat_map(of_run).collect()
     }
 
-    /// `sum` with the `fields` of its terms as a candidate, unless it is no honest invariant.
-    fn candidate(&self, sum: Sum, fields: &[Field]) -> Option<Candidate> {
+    /// Sampson's signed distance of each row.
+    fn distances(&self, field: &Field) -> Vec<f64> {
+        let weights = self.weights(field);
+        offsets(field, &weights, &self.levels(field, &weights))
+    }
+
+    /// The distance of each row from the `levels` of `formula`, whose `field` this is. Sampson's is a step of Newton's
+    /// method, and falls short for a square or an exponential. So the next step is taken too, and Aitken's rule sums the rest.
+    fn full_distances(&self, formula: &Expr, field: &Field, levels: &[f64]) -> Option<Vec<f64>> {
+        let weights = self.weights(field);
+        let first = offsets(field, &weights, levels);
+        let mut moved = self.sets.columns.clone();
+        for (&(variable, spread), slopes) in self.spreads.iter().zip(field.chunks(first.len()).skip(1)) {
+            for (row, value) in moved[variable].iter_mut().enumerate() {
+                *value -= spread * slopes[row] * first[row] * weights[row].sqrt();
+            }
+        }
+        let next = self.field_on(&moved, formula)?;
+        let second = offsets(&next, &self.weights(&next), levels);
+        let full = |(first, second): (&f64, f64)| {
+            first / (1.0 - Some(second / first).filter(|ratio| *ratio > 0.0).unwrap_or(0.0).min(0.95))
+        };
+        Some(first.iter().zip(second).map(full).collect())
+    }
+
+    /// `sum` as a candidate, given its `field`.
+    fn candidate(&self, sum: Sum, field: &Field) -> Option<Candidate> {
         let tuning = &TUNING.invariants;
-        let rows = self.sets.rows();
-        let total = self.total(&sum, fields);
-        let typical = |values: Vec<f64>| {
-            median(values.into_iter().map(f64::abs).filter(|value| value.is_finite()).collect())
-        };
-        if typical(self.gradients(&total, 0))?
-            < tuning.least_gradient * typical(self.gradients(&total, rows))?
-        {
-            return None;
-        }
         let constants = constants(&sum).len();
-        let spare = (rows - self.sets.runs.len()).checked_sub(constants).filter(|spare| *spare > 0)?;
-        let distances = self.distances(&total, 0);
+        let spare =
+            (self.sets.rows() - self.sets.runs.len()).checked_sub(constants).filter(|spare| *spare > 0)?;
+        let formula = sum
+            .iter()
+            .map(|(term, coefficient)| term.expr.clone() * *coefficient)
+            .reduce(|sum, term| sum + term)?;
+        let levels = self.levels(field, &self.weights(field));
+        let distances = self.full_distances(&formula, field, &levels)?;
+        let shuffled = self.field_on(&self.shuffled, &formula)?;
+        let typical =
+            |distances: &[f64]| distances.iter().map(|distance| distance.abs().min(1.0)).sum::<f64>();
+        let share = typical(&distances) / typical(&offsets(&shuffled, &self.weights(&shuffled), &levels));
         let loss = dot(&distances, &distances) / spare as f64;
-        let clearance = (typical(self.distances(&total, rows))? / tuning.least_clearance).min(1.0);
-        let log = ((loss + tuning.least_distance.powi(2)) / clearance.powi(2)).ln();
+        let loss = if share < tuning.filling_share || loss.is_nan() {
+            loss
+        } else {
+            loss.max(share.min(1.0).powi(2))
+        };
+        let log = (loss + tuning.least_distance.powi(2)).ln();
         let price: f64 = sum.iter().map(|(term, _)| TUNING.systems.entry + self.points.price(term)).sum();
         let length =
             self.effective_rows * log + constants as f64 * (self.effective_rows.ln() - log).max(0.0) + price;
@@ -131,7 +183,7 @@ impl<'a> Fitter<'a> {
     fn descend(&self, mut sum: Sum, free: &[Place]) -> Option<Candidate> {
         let mut fields = self.fields(&sum)?;
         let mut total = self.total(&sum, &fields);
-        let mut distances = self.distances(&total, 0);
+        let mut distances = self.distances(&total);
         for _ in 0..MOST_STEPS {
             let slopes = |&place: &Place| {
                 let mut nudged = sum.clone();
@@ -143,7 +195,7 @@ impl<'a> Fitter<'a> {
                     Some(_) => axpy(&mut changed, *coefficient, &self.field(term)?),
                     None => axpy(&mut changed, *coefficient, &fields[place.0]),
                 }
-                let moved = self.distances(&changed, 0);
+                let moved = self.distances(&changed);
                 Some(Vec::from_iter(distances.iter().zip(moved).map(|(own, moved)| (own - moved) / STEP)))
             };
             let columns = free
@@ -172,13 +224,13 @@ impl<'a> Fitter<'a> {
                     fields.clone()
                 };
                 let total = self.total(&next, &fields);
-                let distances = self.distances(&total, 0);
+                let distances = self.distances(&total);
                 (dot(&distances, &distances) < equations.loss()).then_some((next, fields, total, distances))
             };
             let Some(next) = [1.0, 0.3].into_iter().find_map(stepped) else { break };
             (sum, fields, total, distances) = next;
         }
-        self.candidate(sum, &fields)
+        self.candidate(sum, &total)
     }
 
     pub fn fit(&self, mut sum: Sum) -> Option<Candidate> {
@@ -205,6 +257,16 @@ impl<'a> Fitter<'a> {
         }
         best
     }
+}
+
+/// Sampson's distances from some `levels`.
+fn offsets(field: &Field, weights: &[f64], levels: &[f64]) -> Vec<f64> {
+    field
+        .iter()
+        .zip(weights)
+        .zip(levels)
+        .map(|((value, weight), level)| (value - level) * weight.sqrt())
+        .collect()
 }
 
 /// A constant is the coefficient of a term, or one of those inside it.

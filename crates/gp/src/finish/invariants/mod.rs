@@ -34,13 +34,14 @@ pub(crate) fn choose(
     stop: Stop,
 ) -> Result<SearchResult, BackendError> {
     let shuffled = sets.shuffled(&mut Rng::stream(job.settings.seed, &[1]));
-    let points = Points::new(
-        sets.columns.iter().zip(shuffled).map(|(own, shuffled)| [&own[..], &shuffled].concat()).collect(),
-        job,
+    let both = Vec::from_iter(
+        sets.columns.iter().zip(&shuffled).map(|(own, shuffled)| [&own[..], shuffled].concat()),
     );
-    let fitter = Fitter::new(sets, &points);
-    let terms = pool(&points, pivots, finalists);
-    let values = points.values(&Vec::from_iter(terms.iter().map(|term| &term.expr)))?;
+    let points = Points::new(sets.columns.clone(), job);
+    let fitter = Fitter::new(sets, shuffled, &points);
+    let mut terms = pool(&points, pivots, finalists);
+    terms.retain(|term| fitter.is_smooth(term));
+    let values = points.values_on(&both, &Vec::from_iter(terms.iter().map(|term| &term.expr)))?;
     let sums = Sums::new(sets, terms, values);
 
     let fit = |(index, sum): (usize, &Vec<(Term, f64)>)| {
@@ -62,7 +63,7 @@ pub(crate) fn choose(
 fn pool(points: &Points<'_>, pivots: &[(usize, f64)], finalists: &[Finalists]) -> Vec<Term> {
     let tuning = &TUNING.invariants;
     let mut seen = HashSet::new();
-    let mut terms = points.library(2 * tuning.library);
+    let mut terms = points.library(5 * tuning.library);
     terms.retain(|term| term.inner.is_empty());
     terms.truncate(tuning.library);
     terms.retain(|term| seen.insert(term.shape));
@@ -94,10 +95,7 @@ fn rank(candidates: &mut Vec<Candidate>) {
 fn result(candidates: &[Candidate], fitter: &Fitter<'_>, points: &Points<'_>, stop: Stop) -> SearchResult {
     let settings = points.job.settings;
     let solution = |candidate: &Candidate| {
-        let products =
-            candidate.sum.iter().map(|(term, coefficient)| Expr::constant(*coefficient) * term.expr.clone());
-        let sum = products.reduce(|sum, product| sum + product).expect("a sum has a term");
-        let formula = super::respell(&points.algebra.simplify(&sum), &settings.operators);
+        let formula = points.sum(candidate.sum.iter().map(|(term, coefficient)| (term, *coefficient)));
         Solution {
             cost: settings.cost(&formula),
             parts: vec![formula],
@@ -124,8 +122,7 @@ fn result(candidates: &[Candidate], fitter: &Fitter<'_>, points: &Points<'_>, st
             front.insert(0, solution(candidate));
         }
     }
-    let is_exact =
-        recommended.loss.sqrt() < 10.0 * TUNING.invariants.least_distance && stop != Stop::Interrupted;
+    let is_exact = recommended.loss.sqrt() < 10.0 * TUNING.invariants.least_distance;
     let place = front.len() - 1;
-    SearchResult::of(front, place, rivals, if is_exact { Stop::Exact } else { stop })
+    SearchResult::of(front, place, rivals, super::judged(stop, is_exact))
 }

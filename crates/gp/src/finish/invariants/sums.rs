@@ -3,7 +3,7 @@
 //! For a set of terms that share is the least eigenvalue of one Gram matrix by another. No part of an invariant need be
 //! nearly constant, so greed alone would miss it: all the cheapest sets are tried before the best are extended.
 
-use std::collections::{BinaryHeap, HashSet};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use evolute_core::{NormalEquations, dot};
 use rayon::prelude::*;
@@ -15,6 +15,8 @@ use crate::series::LevelSets;
 /// Without this ridge, an identity such as `sin(x)**2 + cos(x)**2` would be 0/0.
 const RIDGE: f64 = 1e-12;
 const ITERATIONS: usize = 4;
+/// A quadratic form in 2, 3, 4, 6 and 8 variables has so many monomials, and those are the cheapest.
+const POLYNOMIALS: [usize; 5] = [5, 9, 14, 27, 44];
 
 /// These are rising places in the pool.
 type Subset = Vec<usize>;
@@ -44,8 +46,15 @@ impl Sums {
             values.iter_mut().for_each(|value| *value /= scale);
             (scale.is_normal() && scale > 1e-9 * size).then_some(((term, scale), values))
         };
+        // Of terms that differ only in their spelling, the first is the cheapest.
+        let mut seen = HashSet::new();
+        let is_new = |(_, values): &(_, Vec<f64>)| {
+            seen.insert(Vec::from_iter(
+                values.iter().step_by(rows.div_ceil(8)).map(|value| (value.abs() * 1e9) as u64),
+            ))
+        };
         let ((terms, scales), columns): ((Vec<Term>, Vec<f64>), Vec<Vec<f64>>) =
-            terms.into_iter().zip(values).filter_map(prepared).unzip();
+            terms.into_iter().zip(values).filter_map(prepared).filter(is_new).unzip();
         let gram = |first: usize| {
             let row = |a: &Vec<f64>| {
                 columns.iter().map(|b| dot(&a[first..][..rows], &b[first..][..rows])).collect()
@@ -58,6 +67,24 @@ impl Sums {
 
     fn price(&self, subset: &[usize]) -> f64 {
         subset.iter().map(|&at| TUNING.systems.entry + self.terms[at].price).sum()
+    }
+
+    fn is_polynomial(&self, subset: &[usize]) -> bool {
+        subset.iter().all(|&at| self.terms[at].is_monomial())
+    }
+
+    /// The subsets through which `subset` passes as it loses the least useful term, again and again.
+    fn eliminations(&self, subset: Subset) -> impl Iterator<Item = Subset> {
+        let shorter = |subset: &Subset| {
+            let all = (0..subset.len())
+                .filter(|_| subset.len() > 1)
+                .map(|at| [&subset[..at], &subset[at + 1..]].concat());
+            self.scored(all.collect())
+                .into_iter()
+                .min_by(|a, b| a.0.total_cmp(&b.0))
+                .map(|(_, subset)| subset)
+        };
+        std::iter::successors(Some(subset), shorter)
     }
 
     /// The least share of a `subset`, and the coefficients that give it, by inverse iteration.
@@ -92,37 +119,63 @@ impl Sums {
         subsets.into_par_iter().map(scored).filter(|(length, _)| length.is_finite()).collect()
     }
 
-    /// So many subsets, in order of price. Each leads to itself with one more term, and with its last term moved on.
-    fn cheapest(&self, count: usize, most_terms: usize) -> Vec<Subset> {
+    /// So many subsets of the `allowed` terms, in order of price. Each leads to itself with one more term, and with its last term moved on.
+    fn cheapest(&self, allowed: &[usize], count: usize, most_terms: usize) -> Vec<Subset> {
         let entry = |subset: Subset| (std::cmp::Reverse(self.price(&subset).to_bits()), subset);
-        let mut pending = BinaryHeap::from_iter(self.terms.first().map(|_| entry(vec![0])));
+        let mut pending = BinaryHeap::from_iter(allowed.first().map(|&first| entry(vec![first])));
         let mut subsets = Vec::new();
         while let Some((_, subset)) = pending.pop().filter(|_| subsets.len() < count) {
             let (last, others) = subset.split_last().expect("none is empty");
-            if last + 1 < self.terms.len() {
-                pending.push(entry([others, &[last + 1]].concat()));
-                pending
-                    .extend((subset.len() < most_terms).then(|| entry([&subset[..], &[last + 1]].concat())));
+            if let Some(&next) = allowed.get(allowed.partition_point(|own| own <= last)) {
+                pending.push(entry([others, &[next]].concat()));
+                pending.extend((subset.len() < most_terms).then(|| entry([&subset[..], &[next]].concat())));
             }
             subsets.push(subset);
         }
         subsets
     }
 
-    /// The best sums of each number of terms, the likeliest first.
+    /// The first of the `sorted` subsets in each band of prices, among polynomials and among the rest.
+    fn best_of_each_price(&self, mut sorted: Vec<(f64, Subset)>) -> Vec<(f64, Subset)> {
+        let tuning = &TUNING.invariants;
+        let mut counts = HashMap::new();
+        sorted.retain(|(_, subset)| {
+            let count = counts
+                .entry(((self.price(subset) / tuning.price_band) as usize, self.is_polynomial(subset)))
+                .or_insert(0);
+            *count += 1;
+            *count <= tuning.fitted
+        });
+        sorted
+    }
+
+    /// The sums that are worth a fit, the likeliest first.
     pub fn best(&self) -> Vec<Vec<(Term, f64)>> {
         let tuning = &TUNING.invariants;
         let most_terms = tuning.most_terms.min(self.effective_rows as usize / 2).max(2);
         let all = 0..self.terms.len();
-        let mut subsets = self.cheapest(tuning.enumerated, most_terms);
+        let monomials = Vec::from_iter(all.clone().filter(|&at| self.terms[at].is_monomial()));
+        let mut subsets = self.cheapest(&Vec::from_iter(all.clone()), tuning.enumerated, most_terms);
+        subsets.extend(self.cheapest(&monomials, tuning.enumerated / 3, most_terms));
+        for count in POLYNOMIALS.into_iter().filter(|count| *count as f64 <= self.effective_rows) {
+            let whole = monomials[..count.min(monomials.len())].to_vec();
+            subsets
+                .extend(self.eliminations(whole).filter(|subset| (1..=most_terms).contains(&subset.len())));
+        }
         subsets.extend(all.clone().flat_map(|b| (0..b).map(move |a| vec![a, b])));
         let mut by_size = vec![Vec::new(); most_terms + 2];
+        let mut seen = Vec::new();
         self.scored(subsets).into_iter().for_each(|own| by_size[own.1.len()].push(own));
 
-        let trim = |scored: &mut Vec<(f64, Subset)>| {
-            scored.sort_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
-            scored.dedup_by(|a, b| a.1 == b.1);
-            scored.truncate(tuning.kept);
+        let mut trim = |scored: &mut Vec<(f64, Subset)>| {
+            sort(scored);
+            seen.extend(self.best_of_each_price(scored.clone()));
+            let mut counts = [0, 0];
+            scored.retain(|(_, subset)| {
+                let count = &mut counts[usize::from(self.is_polynomial(subset))];
+                *count += 1;
+                *count <= tuning.kept
+            });
         };
         let with = |subset: &Subset, at: usize| {
             Some(
@@ -151,8 +204,9 @@ impl Sums {
             by_size[size - 1].extend(shorter);
         }
         trim(&mut by_size[1]);
-        let mut best = by_size[..=most_terms].concat();
-        best.sort_by(|a, b| a.0.total_cmp(&b.0));
+        seen.retain(|(_, subset)| subset.len() <= most_terms);
+        sort(&mut seen);
+        let best = self.best_of_each_price(seen);
         let sum = |(_, subset): &(f64, Subset)| {
             let coefficients = self.least_share(subset).1;
             subset
@@ -163,4 +217,9 @@ impl Sums {
         };
         best.iter().map(sum).collect()
     }
+}
+
+fn sort(scored: &mut Vec<(f64, Subset)>) {
+    scored.sort_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
+    scored.dedup_by(|a, b| a.1 == b.1);
 }

@@ -25,8 +25,10 @@ pub(super) struct Segment {
 
 pub(super) struct Measurements {
     pub series: Series,
-    /// These are the segments under each horizon, from the shortest to whole runs.
+    /// These are the segments under each horizon, from the shortest to the longest.
     pub horizons: Vec<Vec<Segment>>,
+    /// Under each, the longest segment spans so many turns of the motion.
+    pub turns: Vec<f64>,
     /// For each measured state, this has its value on the rows of all runs, and the next the root of that row's weight.
     /// Both are 0 where it is missing.
     pub values: Vec<Vec<f64>>,
@@ -37,8 +39,8 @@ pub(super) struct Measurements {
     pub sizes: Vec<f64>,
     /// Each state, with the velocities, varies by about this much.
     pub spreads: Vec<f64>,
-    /// These are all states on every row, as smoothing gives them. Only a segment's first row has any.
-    pub smoothed: Vec<f64>,
+    /// These are first guesses of all states on every row. Only a segment's first row has any.
+    pub guesses: Vec<f64>,
 }
 
 impl Measurements {
@@ -47,20 +49,28 @@ impl Measurements {
         let tuning = &TUNING.systems;
         let (equations, dimension) = (series.equations(), series.dimension());
         let present = (0..equations).map(|state| series.values(state).count()).min().unwrap_or(1);
-        let least = tuning.least_segment.max(3 * dimension) * series.rows() / present;
-        let horizons = horizons(&series, least.max((tuning.segment_turns * rows_per_turn).min(1e9) as usize));
+        let least = (tuning.least_segment * series.order).max(2 * dimension) * series.rows() / present;
+        let mut horizons =
+            horizons(&series, least.max((tuning.segment_turns * rows_per_turn).min(1e9) as usize));
+
+        let turns = |segments: &Vec<Segment>| {
+            segments.iter().map(|own| own.rows.len()).max().unwrap_or(0) as f64 / rows_per_turn
+        };
+        horizons.truncate(
+            1 + horizons[1..].iter().take_while(|segments| turns(segments) <= tuning.most_turns).count(),
+        );
+        let turns = horizons.iter().map(turns).collect();
 
         let smoother = Smoother::new(&series);
-        let mut smoothed = vec![f64::NAN; series.rows() * dimension];
+        let mut guesses = vec![f64::NAN; series.rows() * dimension];
         for Segment { run, rows, first } in &horizons[0] {
             for state in 0..equations {
                 let [value, velocity] = smoother.estimate(*run, state, rows.start);
                 let measured = series.runs[*run].states[state][rows.start];
-                // A smoothed value may cross zero where the state cannot.
-                smoothed[first * dimension + state] =
-                    if measured.is_nan() || value * measured > 0.0 { value } else { measured };
+                // A fit soon undoes the noise of one row, but not the bias of smoothing where the sampling is coarse.
+                guesses[first * dimension + state] = if measured.is_nan() { value } else { measured };
                 if series.order == 2 {
-                    smoothed[first * dimension + equations + state] = velocity;
+                    guesses[first * dimension + equations + state] = velocity;
                 }
             }
         }
@@ -72,6 +82,7 @@ impl Measurements {
         let all = |state: usize| series.runs.iter().flat_map(move |run| &run.states[state]).copied();
         let mut measurements = Self {
             horizons,
+            turns,
             values: (0..equations)
                 .map(|state| all(state).map(|value| if value.is_nan() { 0.0 } else { value }).collect())
                 .collect(),
@@ -82,7 +93,7 @@ impl Measurements {
             scatters,
             sizes: vec![0.0; equations],
             spreads: (0..dimension).map(spread).collect(),
-            smoothed,
+            guesses,
             series,
         };
         (0..equations).for_each(|state| measurements.weigh(state, &measurements.values[state].clone()));

@@ -30,6 +30,7 @@ use crate::dimensions::{Dimension, Dimensions};
 use crate::job::{Job, Step};
 use crate::series::{Series, WeakForm};
 use measurements::Measurements;
+use proposals::Sums;
 pub use result::{FittedSegment, FittedSystem};
 use shooting::{Shooter, Shot};
 use system::{Entry, System};
@@ -37,6 +38,8 @@ use system::{Entry, System};
 /// So many of the best systems are fitted again when the weights change, and the next number lend their terms to a pool.
 const KEPT: usize = 12;
 const LENDERS: usize = 6;
+/// So many systems are fitted side by side.
+const BATCH: usize = 8;
 /// A fit is given up if it cannot come within this length of the best.
 const HOPELESS: f64 = 40.0;
 
@@ -109,8 +112,11 @@ pub(crate) fn choose(
         tried: HashSet::new(),
         work: 0,
     };
-    chooser.begin(form, &pool)?;
-    chooser.improve(&pool)?;
+    let of_equation = |equation| chooser.by_weak_form(form, equation, &pool);
+    let sums: Vec<Sums> =
+        (0..series.equations()).into_par_iter().map(of_equation).collect::<Result<_, _>>()?;
+    chooser.begin(&sums, &pool);
+    chooser.improve(&sums, &pool)?;
     Ok(chooser.result(&origins, stop))
 }
 
@@ -215,17 +221,22 @@ impl Chooser<'_> {
 
     /// Fits each system from its horizon and its trajectory, and keeps the best of those with the same terms.
     fn fit_all(&mut self, systems: &[(System, usize, &[f64])]) {
-        let fit = |(index, (system, horizon, trajectory)): (usize, &(System, usize, &[f64]))| {
-            let is_cut = index > 0 && self.job.overtime.cuts(Step::Snapping);
-            if is_cut { (None, 0) } else { self.fitted(system, *horizon, trajectory) }
-        };
-        let fits: Vec<_> = systems.par_iter().enumerate().with_max_len(1).map(fit).collect();
-        for (candidate, work) in fits {
-            self.work += work;
-            self.candidates.extend(
-                candidate
-                    .filter(|candidate| candidate.length.is_finite() && self.keeps_size(&candidate.bound)),
-            );
+        let end = self.work + TUNING.systems.most_work_at_once;
+        for batch in systems.chunks(BATCH) {
+            let is_late = || self.job.overtime.cuts(Step::Snapping);
+            if !self.candidates.is_empty() && (self.work > end || is_late()) {
+                break;
+            }
+            let fit = |(system, horizon, trajectory): &(System, usize, &[f64])| {
+                self.fitted(system, *horizon, trajectory)
+            };
+            let fits: Vec<_> = batch.par_iter().with_max_len(1).map(fit).collect();
+            for (candidate, work) in fits {
+                self.work += work;
+                self.candidates
+                    .extend(candidate.filter(|own| own.length.is_finite() && self.keeps_size(&own.bound)));
+            }
+            self.candidates.sort_by(|a, b| a.length.total_cmp(&b.length));
         }
         self.rank();
     }
@@ -238,11 +249,9 @@ impl Chooser<'_> {
 
     /// The right side of each equation, as it is shown.
     fn formulas(&self, system: &System) -> Vec<Expr> {
-        let shown = |equation| {
-            super::respell(
-                &self.points.algebra.simplify(&system.formula(equation)),
-                &self.job.settings.operators,
-            )
+        let shown = |equation: usize| {
+            let own = system.entries.iter().filter(|entry| entry.equation == equation);
+            self.points.sum(own.map(|entry| (&entry.term, entry.coefficient)))
         };
         (0..self.measurements.series.equations()).map(shown).collect()
     }
@@ -252,7 +261,8 @@ impl Chooser<'_> {
         let Some(closest) = self.closest() else { return };
         let least = TUNING.systems.least_effective_rows * self.measurements.counts.len() as f64
             / self.measurements.count() as f64;
-        let trust = closest.shot.independence(&self.measurements).max(least).min(1.0);
+        let trust =
+            closest.shot.independence(&self.measurements).powf(TUNING.systems.distrust).max(least).min(1.0);
         if trust != self.trust {
             self.trust = trust;
             let described = |candidate: &Candidate| self.describe(&candidate.shot, trust);
@@ -271,20 +281,34 @@ impl Chooser<'_> {
         self.tried.insert(mix(system.hash(Term::fingerprint), horizon as u64))
     }
 
-    /// Fits the systems that the weak `form` suggests.
-    fn begin(&mut self, form: &WeakForm, pool: &Pool) -> Result<(), BackendError> {
-        let of_equation = |equation| self.by_weak_form(form, equation, pool);
-        let sums: Vec<Vec<Vec<Entry>>> =
-            (0..self.rates.len()).into_par_iter().map(of_equation).collect::<Result<_, _>>()?;
-        let system = |at: usize| System::new(sums.iter().flat_map(|own| own[at].clone()).collect());
+    /// Fits the systems that the leaders among the `sums` of each equation make up.
+    fn begin(&mut self, sums: &[Sums], pool: &Pool) {
+        let system = |at: usize| System::new(sums.iter().flat_map(|own| own.all[at].clone()).collect());
         // A system of constant rates can always be simulated.
         let constant = |equation: usize| Entry { equation, term: pool.library[0].clone(), coefficient: 0.0 };
-        let mut systems = Vec::from_iter((0..sums[0].len()).map(system));
+        let mut systems = Vec::from_iter((0..sums[0].leaders).map(system));
         systems.insert(0, System::new((0..self.rates.len()).map(constant).collect()));
+        self.fit_afresh(systems);
+    }
+
+    /// Tries each of the `sums` in the best system, one equation after another. A linearisation cannot foresee how they
+    /// do, if that equation is far off.
+    fn recombine(&mut self, sums: &[Sums]) {
+        for (equation, own) in sums.iter().enumerate() {
+            let Some(best) = self.candidates.first().filter(|_| self.work <= TUNING.systems.most_work) else {
+                return;
+            };
+            self.fit_afresh(
+                own.all.iter().map(|entries| best.shot.system.with_equation(equation, entries)).collect(),
+            );
+        }
+    }
+
+    /// Fits those of the `systems` that are new, from the shortest segments and the guessed states.
+    fn fit_afresh(&mut self, mut systems: Vec<System>) {
         systems.retain(|system| self.is_new(system, 0));
-        let smoothed = self.measurements.smoothed.clone();
-        self.fit_all(&Vec::from_iter(systems.into_iter().map(|system| (system, 0, &smoothed[..]))));
-        Ok(())
+        let guesses = self.measurements.guesses.clone();
+        self.fit_all(&Vec::from_iter(systems.into_iter().map(|system| (system, 0, &guesses[..]))));
     }
 
     /// Takes the noise from the closest candidate, and fits the best again under it.
@@ -292,27 +316,32 @@ impl Chooser<'_> {
         let Some(closest) = self.closest().cloned() else { return };
         self.measurements.reweigh(&closest.shot.trajectory, self.trust);
         let mut kept = std::mem::take(&mut self.candidates);
-        kept.truncate(KEPT);
-        kept.push(closest);
+        // The best with each number of terms stay too, for the front.
+        let mut counts = HashSet::new();
+        let mut places = 0..;
+        kept.retain(|own| counts.insert(own.shot.system.entries.len()) | (places.next() < Some(KEPT)));
+        kept.insert(0, closest);
         self.tried.clear();
         let mut systems = Vec::from_iter(
             kept.iter()
                 .map(|Candidate { shot, .. }| (shot.system.clone(), shot.horizon, &shot.trajectory[..])),
         );
         systems.retain(|(system, horizon, _)| self.is_new(system, *horizon));
-        self.fit_all(&systems);
+        systems.chunks(BATCH).for_each(|batch| self.fit_all(batch));
         if self.candidates.is_empty() {
             self.candidates = kept;
         }
     }
 
-    /// Goes through rounds of proposals until they bring nothing better.
-    fn improve(&mut self, pool: &Pool) -> Result<(), BackendError> {
+    /// Goes through rounds of proposals until they bring nothing better. They linearise in turn about the closest
+    /// system, the best, and the best other one of monomials.
+    fn improve(&mut self, sums: &[Sums], pool: &Pool) -> Result<(), BackendError> {
         let tuning = &TUNING.systems;
         let leaders = |chooser: &Self| {
             [chooser.candidates.first(), chooser.closest()]
                 .map(|own| own.map(|own| own.shot.system.hash(|term| term.shape)))
         };
+
         let mut idle = 0;
         for round in 0..tuning.most_rounds {
             if idle >= tuning.patience
@@ -325,7 +354,19 @@ impl Chooser<'_> {
                 self.reweigh();
             }
             let before = leaders(self);
-            let reference = if round % 2 == 0 { self.closest() } else { self.candidates.first() };
+            if round == 1 {
+                self.recombine(sums);
+            }
+            let reference = match round % 3 {
+                0 => self.closest(),
+                1 => self.candidates.first(),
+                _ => self
+                    .candidates
+                    .iter()
+                    .skip(1)
+                    .find(|own| own.shot.system.is_plain())
+                    .or(self.candidates.first()),
+            };
             let Some(reference) = reference.map(|candidate| candidate.shot.clone()) else { break };
             let lenders = Vec::from_iter(
                 self.candidates.iter().take(LENDERS).flat_map(|own| [&own.bound, &own.shot.system]),
@@ -339,29 +380,6 @@ impl Chooser<'_> {
             );
             self.fit_all(&systems);
             idle = if leaders(self) == before && round > 0 { idle + 1 } else { 0 };
-            if std::env::var_os("DYN_TRACE").is_some() {
-                eprintln!(
-                    "round {round} trust {:.3} work {} horizons {}",
-                    self.trust,
-                    self.work,
-                    self.measurements.horizons.len()
-                );
-                let names = Vec::from_iter((0..30).map(|at| format!("x{at}")));
-                for own in self.candidates.iter().take(5).chain(self.closest()) {
-                    let text = Vec::from_iter(
-                        self.formulas(&own.bound)
-                            .iter()
-                            .map(|f| evolute_core::print(f, &names, evolute_core::Digits::Significant(4))),
-                    );
-                    eprintln!(
-                        "  {:9.1} dev {:9.1} h{} {}",
-                        own.length,
-                        own.shot.deviance,
-                        own.shot.horizon,
-                        text.join(" | ")
-                    );
-                }
-            }
         }
         Ok(())
     }

@@ -26,6 +26,16 @@ const TRUSTED_STEP: f64 = 0.3;
 /// The rows of the weak form overlap, so its subsets are ranked with each row counting for these shares.
 const WEAK_TRUSTS: [f64; 4] = [0.6, 0.3, 0.15, 0.07];
 
+/// The runners-up have at most so many terms.
+const MOST_RUNNERS_UP_TERMS: usize = 4;
+
+/// These are right sides for one equation. The leaders are the best for each degree of trust in the weak form, and
+/// then come the runners-up of each size.
+pub(super) struct Sums {
+    pub all: Vec<Vec<Entry>>,
+    pub leaders: usize,
+}
+
 /// The choices of a regression, and for each column its formula and its scale.
 #[derive(Default)]
 struct Design {
@@ -47,6 +57,10 @@ impl Design {
         subset.sort_unstable();
         subset.dedup();
         Some(subset)
+    }
+
+    fn is_plain(&self, subset: &[usize]) -> bool {
+        subset.iter().all(|&at| self.choices[at].term.is_monomial())
     }
 
     /// The entries of `subset`, with the constants that its regression gives.
@@ -108,13 +122,13 @@ impl Chooser<'_> {
         Ok(())
     }
 
-    /// For one `equation`, the best sums under the weak `form` for several degrees of trust in it.
+    /// For one `equation`, the best sums under the weak `form`.
     pub(super) fn by_weak_form(
         &self,
         form: &WeakForm,
         equation: usize,
         pool: &Pool,
-    ) -> Result<Vec<Vec<Entry>>, BackendError> {
+    ) -> Result<Sums, BackendError> {
         let mut design = Design::default();
         let found = &pool.found[equation];
         let most = TUNING.systems.most_columns / 2;
@@ -137,10 +151,7 @@ impl Chooser<'_> {
             found.iter().filter_map(|terms| design.subset(terms.iter().map(|term| (equation, term)))),
         );
         let best = |seen: &[Subset], trust: f64, is_plain: bool| {
-            let is_allowed = |subset: &&Subset| {
-                !subset.is_empty()
-                    && (!is_plain || subset.iter().all(|&at| design.choices[at].term.is_monomial()))
-            };
+            let is_allowed = |subset: &&Subset| !subset.is_empty() && (!is_plain || design.is_plain(subset));
             let lengths =
                 seen.iter().filter(is_allowed).map(|subset| (subsets.length_of(subset, trust), subset));
             lengths.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, subset)| subset.clone()).unwrap_or_default()
@@ -149,7 +160,19 @@ impl Chooser<'_> {
         let chosen = WEAK_TRUSTS
             .into_iter()
             .flat_map(|trust| [false, true].map(|is_plain| best(&seen, trust, is_plain)));
-        Ok(chosen.map(|subset| design.entries(&subsets, &subset)).collect())
+        let mut chosen = Vec::from_iter(chosen);
+        let leaders = chosen.len();
+        for (size, is_plain) in (1..=MOST_RUNNERS_UP_TERMS).flat_map(|size| [(size, true), (size, false)]) {
+            let is_own = |subset: &&Subset| subset.len() == size && design.is_plain(subset) == is_plain;
+            let mut own = Vec::from_iter(
+                seen.iter().filter(is_own).map(|subset| (subsets.length_of(subset, WEAK_TRUSTS[2]), subset)),
+            );
+            own.sort_by(|a, b| a.0.total_cmp(&b.0));
+            chosen
+                .extend(own.into_iter().take(if is_plain { 3 } else { 1 }).map(|(_, subset)| subset.clone()));
+        }
+        let all = Vec::from_iter(chosen.iter().map(|subset| design.entries(&subsets, subset)));
+        Ok(Sums { all, leaders })
     }
 
     /// Systems that a linearisation about `reference` suggests, the likeliest first. The terms of `others` are in its pool.
@@ -250,13 +273,13 @@ impl Chooser<'_> {
             segments.len() * dimension,
         );
 
-        let mut seen = Vec::from_iter(subsets.search(&[seed], self.trust));
+        let mut seen = Vec::from_iter(subsets.search(&[seed, subsets.plainest(self.trust)], self.trust));
         seen.retain(|(subset, _)| !subset.is_empty());
         seen.sort_by(|a, b| a.1.total_cmp(&b.1));
         // The best of each size come early, for the front and since a linearisation misjudges what is far off.
         let mut sizes = HashSet::new();
         let (firsts, rest): (Vec<_>, Vec<_>) =
-            seen.iter().partition(|(subset, _)| sizes.insert(subset.len()));
+            seen.iter().partition(|(subset, _)| sizes.insert((subset.len(), design.is_plain(subset))));
         let ordered = interleaved(firsts.into_iter(), rest.into_iter()).take(8 * tuning.fits_per_round);
         Ok(ordered.map(|(subset, _)| System::new(design.entries(&subsets, subset))).collect())
     }

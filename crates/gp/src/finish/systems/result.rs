@@ -6,7 +6,8 @@ use evolute_core::{Expr, Stop};
 use rayon::prelude::*;
 
 use super::shooting::{Shooter, Shot};
-use super::{Candidate, Chooser};
+use super::system::System;
+use super::{Candidate, Chooser, HOPELESS};
 use crate::config::TUNING;
 use crate::finish::{SearchResult, Solution};
 use crate::job::Step;
@@ -49,7 +50,19 @@ impl Chooser<'_> {
     fn settled(&self, candidate: &Candidate, horizon: usize) -> Option<Shot> {
         let Candidate { bound, shot, .. } = candidate;
         let mut shooter = Shooter::new(&self.measurements, bound, &self.natural_sizes(bound)?);
-        shooter.fit(horizon, bound.of_parameters(&bound.constants()), &shot.trajectory, f64::INFINITY)
+        let mut fit = |horizon: usize, system: &System, trajectory: &[f64]| {
+            shooter.fit(horizon, system.of_parameters(&system.constants()), trajectory, f64::INFINITY)
+        };
+        let is_near = |own: &Shot| self.trust * (own.deviance - shot.deviance) < HOPELESS;
+        let direct = fit(horizon, bound, &shot.trajectory);
+        if shot.horizon < horizon || direct.as_ref().is_some_and(is_near) {
+            return direct;
+        }
+        // Where the motion is chaotic, even so small a change loses the data over a long segment.
+        let shortest = fit(0, bound, &shot.trajectory);
+        let lengthened = (1..=horizon)
+            .fold(shortest, |own, horizon| own.and_then(|own| fit(horizon, &own.system, &own.trajectory)));
+        lengthened.filter(is_near).or_else(|| (shot.horizon == horizon).then(|| shot.clone()))
     }
 
     fn cost(&self, formulas: &[Expr]) -> usize {
@@ -160,7 +173,7 @@ impl Chooser<'_> {
             .iter()
             .zip(&self.measurements.sizes)
             .all(|(variance, size)| variance.sqrt() < 10.0 * TUNING.systems.least_error * size);
-        let stop = if is_exact && stop != Stop::Interrupted { Stop::Exact } else { stop };
+        let stop = crate::finish::judged(stop, is_exact);
         SearchResult::of(members, place, rivals.par_iter().filter_map(finished).collect(), stop)
     }
 }

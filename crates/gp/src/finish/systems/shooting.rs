@@ -19,6 +19,9 @@ const NEGLIGIBLE: f64 = 0.1;
 const TOLERANCE_SHARE: f64 = 1e-3;
 const TOLERANCES: [f64; 2] = [1e-10, 3e-5];
 
+/// The correlation of the residuals is taken at so many lags.
+const MOST_LAGS: usize = 200;
+
 /// A system that has been fitted under one horizon.
 #[derive(Clone)]
 pub(super) struct Shot {
@@ -159,7 +162,7 @@ impl<'a> Shooter<'a> {
         let widths = self.widths(&parameters);
         let scales = [&measurements.spreads[..], &widths].concat();
         let mut simulations = Vec::with_capacity(segments.len());
-        let mut trajectory: Vec<f64> = Vec::with_capacity(measurements.smoothed.len());
+        let mut trajectory: Vec<f64> = Vec::with_capacity(measurements.guesses.len());
         for (segment, states) in segments.iter().zip(&starts) {
             let directions = widths.iter().enumerate().map(|(at, width)| (Direction::Parameter(at), *width));
             let simulation =
@@ -281,7 +284,9 @@ impl<'a> Shooter<'a> {
         let measurements = self.measurements;
         let (dimension, rows) = (measurements.series.dimension(), measurements.count() as f64);
         let start = |segment: &Segment| trajectory[segment.first * dimension..][..dimension].to_vec();
-        let mut tolerance = TOLERANCES[1];
+        // The solver's error adds up from turn to turn.
+        let drift = (measurements.turns[horizon] / 3.0).max(1.0);
+        let mut tolerance = TOLERANCES[1] / drift;
         let mut point = self.point(
             horizon,
             parameters,
@@ -290,7 +295,8 @@ impl<'a> Shooter<'a> {
         )?;
         let mut damping = 0.0;
         for step in 0..MOST_STEPS {
-            let needed = (TOLERANCE_SHARE * measurements.least_error(&point.variances)).max(TOLERANCES[0]);
+            let needed =
+                (TOLERANCE_SHARE * measurements.least_error(&point.variances) / drift).max(TOLERANCES[0]);
             if needed < 0.1 * tolerance {
                 tolerance = (0.3 * needed).max(TOLERANCES[0]);
                 point = self.point(horizon, point.parameters, point.starts, tolerance)?;
@@ -342,26 +348,35 @@ impl Shot {
         (0..self.widths.len()).map(column).collect()
     }
 
-    /// The share of an independent row that each is worth, by the correlation of successive residuals.
+    /// The share of an independent row that each is worth, by the correlations of the residuals.
     pub fn independence(&self, measurements: &Measurements) -> f64 {
         let dimension = measurements.series.dimension();
-        let (mut products, mut squares) = (0.0, f64::MIN_POSITIVE);
+        let mut stretches = Vec::new();
         for (state, variance) in self.variances.iter().enumerate() {
             let (roots, values) = (&measurements.roots[state], &measurements.values[state]);
+            let residual = |row: usize| {
+                roots[row] * (values[row] - self.trajectory[row * dimension + state]) / variance.sqrt()
+            };
             for segment in &measurements.horizons[self.horizon] {
                 let rows =
                     (segment.first..segment.first + segment.rows.len()).filter(|&row| roots[row] > 0.0);
-                let residuals = Vec::from_iter(
-                    rows.map(|row| roots[row] * (values[row] - self.trajectory[row * dimension + state])),
-                );
-                products += dot(&residuals, residuals.get(1..).unwrap_or_default()) / variance;
-                squares += dot(&residuals, &residuals) / variance;
+                stretches.push(Vec::from_iter(rows.map(residual)));
             }
         }
+        let products = |lag: usize| {
+            stretches.iter().map(|own| dot(own, own.get(lag..).unwrap_or_default())).sum::<f64>()
+        };
+        let squares = products(0).max(f64::MIN_POSITIVE);
         // Chance alone gives a correlation of about one over the root of the rows.
-        let correlation = (products / squares).clamp(0.0, 0.999);
-        let correlation =
-            (correlation - 1.5 * (1.0 - correlation) / (measurements.count() as f64).sqrt()).max(0.0);
-        (1.0 - correlation) / (1.0 + correlation)
+        let chance = 1.5 / (measurements.count() as f64).sqrt();
+        let first = (products(1) / squares).clamp(0.0, 0.999);
+        let first = (first - chance * (1.0 - first)).max(0.0);
+        // Residuals that swing with the motion repeat themselves far beyond the next row (Bartlett, 1935).
+        let longest = stretches.iter().map(Vec::len).max().unwrap_or(0);
+        let stride = longest.div_ceil(MOST_LAGS).max(1);
+        let repeats = (1..longest)
+            .step_by(stride)
+            .map(|lag| ((products(lag) / squares).abs() - 1.5 * chance).max(0.0).powi(2));
+        ((1.0 - first) / (1.0 + first)).min((1.0 + 2.0 * stride as f64 * repeats.sum::<f64>()).recip())
     }
 }

@@ -254,6 +254,14 @@ impl Subsets {
         found
     }
 
+    /// The best subset of monomials that a beam finds from none, in all equations at once.
+    pub fn plainest(&self, trust: f64) -> Subset {
+        let allowed =
+            Vec::from_iter((0..self.choices.len()).filter(|&place| self.choices[place].term.is_monomial()));
+        let found = self.beam(Vec::new(), &allowed, trust);
+        found.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("it holds the start").1
+    }
+
     /// Improves each of the `seeds` in turn.
     pub fn search(&self, seeds: &[Subset], trust: f64) -> Seen {
         let mut seen = Seen::new();

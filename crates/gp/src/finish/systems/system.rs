@@ -111,11 +111,18 @@ impl System {
         sums.into_iter().map(|sum| Lowered::inline(&sum.unwrap_or(Expr::constant(0.0))).expr).collect()
     }
 
-    /// The right side of one `equation`, with its numbers.
-    pub fn formula(&self, equation: usize) -> Expr {
-        let own = self.entries.iter().filter(|entry| entry.equation == equation);
-        let products = own.map(|entry| Expr::constant(entry.coefficient) * entry.term.expr.clone());
-        products.reduce(|sum, product| sum + product).unwrap_or(Expr::constant(0.0))
+    /// Whether each of its terms is a monomial.
+    pub fn is_plain(&self) -> bool {
+        self.entries.iter().all(|entry| entry.term.is_monomial())
+    }
+
+    /// The same with these `entries` as one of its equations, and with no bindings.
+    pub fn with_equation(&self, equation: usize, entries: &[Entry]) -> Self {
+        let mut all = Vec::from_iter(
+            self.entries.iter().filter(|entry| entry.equation != equation).chain(entries).cloned(),
+        );
+        all.sort_by_key(|entry| entry.equation);
+        Self::new(all)
     }
 
     /// A hash of what `of_term` makes of each entry, whatever their order.

@@ -41,6 +41,13 @@ impl Points<'_> {
             if range.low >= 0.0 {
                 factors.extend([of(Op::Sqrt), (x() + typical).pow(-1.0), (x() + 0.15 * typical).pow(-1.0)]);
             }
+            // These are a switch in the middle of the range, and dry friction.
+            let steepness = 4.0 * NUDGE / (range.high - range.low);
+            let switch = match range.low * range.high {
+                0.0.. => x() * steepness + -steepness * (range.low + range.high) / 2.0,
+                _ => x() * (10.0 * steepness),
+            };
+            factors.push(switch.apply(Op::Tanh, &[]));
             if range.low > 0.0 {
                 factors.push(of(Op::Log));
             }

@@ -60,7 +60,7 @@ pub(crate) struct Points<'a> {
     pub job: &'a Job<'a>,
     pub columns: Vec<Vec<f64>>,
     pub ranges: Vec<Interval>,
-    pub algebra: Algebra,
+    algebra: Algebra,
     /// A term should be finite in these wider ranges.
     surroundings: Vec<Interval>,
 }
@@ -89,8 +89,13 @@ impl<'a> Points<'a> {
 
     /// The values of each formula on all the points.
     pub fn values(&self, formulas: &[&Expr]) -> Result<Vec<Vec<f64>>, BackendError> {
+        self.values_on(&self.columns, formulas)
+    }
+
+    /// Their values on other `columns`.
+    pub fn values_on(&self, columns: &[Vec<f64>], formulas: &[&Expr]) -> Result<Vec<Vec<f64>>, BackendError> {
         let programs = Vec::from_iter(formulas.iter().map(|formula| Program::compile(formula)));
-        let columns = Vec::from_iter(self.columns.iter().map(Vec::as_slice));
+        let columns = Vec::from_iter(columns.iter().map(Vec::as_slice));
         let values = self.job.cpu.evaluate(&programs, &columns, columns[0].len(), Precision::F64)?;
         Ok(values.chunks(columns[0].len()).map(<[f64]>::to_vec).collect())
     }
@@ -125,6 +130,28 @@ impl<'a> Points<'a> {
             .is_some_and(|range| (range.high - range.low).is_finite());
         let pole = if is_finite { 0.0 } else { tuning.pole };
         shape_price(&term.expr, self.columns.len()) + tuning.inner_constant * term.inner.len() as f64 + pole
+    }
+
+    /// The sum of some terms with their coefficients, as it is shown. The terms stay apart, since taking out a common
+    /// factor would change their constants, and may divide by zero.
+    pub fn sum<'t>(&self, terms: impl Iterator<Item = (&'t Term, f64)>) -> Expr {
+        let product = |term: &Term, coefficient: f64| {
+            super::respell(
+                &self.algebra.simplify(&(Expr::constant(coefficient) * term.expr.clone())),
+                &self.job.settings.operators,
+            )
+        };
+        let mut terms = Vec::from_iter(terms.filter(|(_, coefficient)| *coefficient != 0.0));
+        if let Some(positive) = terms.iter().position(|(_, coefficient)| *coefficient > 0.0) {
+            terms[..=positive].rotate_right(1);
+        }
+        let Some((&(first, coefficient), others)) = terms.split_first() else { return Expr::constant(0.0) };
+        let add = |sum: Expr, &(term, coefficient): &(&Term, f64)| {
+            let own = product(term, coefficient);
+            let has_sign = own.constant_at(0).map_or(coefficient < 0.0, |first| first < 0.0);
+            if has_sign { sum - product(term, -coefficient) } else { sum + own }
+        };
+        others.iter().fold(product(first, coefficient), add)
     }
 
     /// The terms of each finalist, with the better and the shorter ones first.
@@ -207,12 +234,8 @@ fn shape_price(expr: &Expr, variables: usize) -> f64 {
         let has_function = arguments.iter().any(|argument| argument.has_function);
         let function = |price: f64| (price + if has_function { tuning.nesting } else { 0.0 }, true);
         let (own, is_function) = match (op, &arguments[..]) {
-            (Op::Add | Op::Sub, [Part { number: None, .. }, Part { number: None, .. }]) => {
-                (tuning.inner_sum, false)
-            }
-            (Op::Add | Op::Sub | Op::Mul | Op::Neg, _) | (Op::Div, [_, Part { number: Some(_), .. }]) => {
-                (0.0, false)
-            }
+            (Op::Add | Op::Sub, _) => (tuning.inner_sum, false),
+            (Op::Mul | Op::Neg, _) | (Op::Div, [_, Part { number: Some(_), .. }]) => (0.0, false),
             (Op::Div, [_, divisor]) => (dividing(divisor), false),
             (Op::Sqrt, _) => (tuning.root, false),
             (Op::Pow, [base, Part { number: Some(exponent), .. }]) => {
@@ -224,10 +247,11 @@ fn shape_price(expr: &Expr, variables: usize) -> f64 {
                     tuning.power
                 };
                 let sign = if *exponent < 0.0 { dividing(base) } else { 0.0 };
-                (kind + sign + tuning.repeated_variable * (exponent.abs() - 1.0).max(0.0), false)
+                let spread = if base.is_sum && exponent.abs() > 1.0 { tuning.power_of_sum } else { 0.0 };
+                (kind + sign + spread + tuning.repeated_variable * (exponent.abs() - 1.0).max(0.0), false)
             }
             (Op::Sin | Op::Cos, _) => function(tuning.wave),
-            (Op::Exp | Op::Log | Op::Abs | Op::Defined(_), _)
+            (Op::Exp | Op::Log | Op::Abs | Op::Tanh | Op::Defined(_), _)
             | (Op::Pow, [Part { number: Some(_), .. }, _]) => function(tuning.common_function),
             _ if op.is_comparison() => (0.0, false),
             _ if op.family() == Family::Arithmetic => function(tuning.function + tuning.nesting),
