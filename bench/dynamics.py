@@ -30,7 +30,6 @@ ENOUGH = 0.9
 @dataclass(frozen=True)
 class Case:
     number: int
-    description: str
     equations: list[str]
     starts: list[list[float]]
     end: float
@@ -55,8 +54,16 @@ def by_evolute(case: Case, arguments: argparse.Namespace) -> tuple[Rates, str]:
         rows = np.column_stack([case.times(), case.measured()])
         np.savetxt(file.name, rows, delimiter=",", header=header, comments="")
         words = ["dynamics", file.name, "--along", "t", "--json", "--seed", case.seed]
-        words += ["--time", arguments.time, "--threads", arguments.threads, *arguments.flags.split()]
-        done = subprocess.run([arguments.binary, *map(str, words)], capture_output=True, check=False)
+        words += [
+            "--time",
+            arguments.time,
+            "--threads",
+            arguments.threads,
+            *arguments.flags.split(),
+        ]
+        done = subprocess.run(
+            [arguments.binary, *map(str, words)], capture_output=True, check=False
+        )
     result = json.loads(done.stdout) if done.returncode == 0 else {}
     if result.get("derivative") != 1:
         return rates_of(["0"] * len(case.equations)), f"failed: {done.stderr.decode()[-200:]}"
@@ -82,7 +89,10 @@ def attempt(case: Case, method: str, arguments: argparse.Namespace) -> tuple[boo
     seconds = time.perf_counter() - start
     r2 = score(case.truth(1), solve(rates, case.starts[1], case.times(), tolerance=1e-9))
     if arguments.verbose:
-        print(f"{case.number} {case.noise} {'ok' if r2 > ENOUGH else 'MISS'} {r2:.3f} {seconds:.1f} s: {text}", flush=True)
+        print(
+            f"{case.number} {case.noise} {'ok' if r2 > ENOUGH else 'MISS'} {r2:.3f} {seconds:.1f} s: {text}",
+            flush=True,
+        )
     return r2 > ENOUGH, seconds
 
 
@@ -94,7 +104,6 @@ def cases(arguments: argparse.Namespace, noise: float) -> list[Case]:
     return [
         Case(
             int(row["id"]),
-            row["description"],
             row["equations"].split(" | "),
             [[float(word) for word in row[start].split()] for start in ("init_1", "init_2")],
             float(row["t_end"]),
@@ -111,7 +120,12 @@ def main() -> None:
     parser.add_argument("file", type=Path, help="ODEBench, with a system on each row")
     parser.add_argument("--methods", default=",".join(METHODS))
     parser.add_argument("--noise", default="0,0.05", help="shares of each value")
-    parser.add_argument("--part", choices=["tuning", "held-out", "all"], default="all", help="tune on odd numbers only")
+    parser.add_argument(
+        "--part",
+        choices=["tuning", "held-out", "all"],
+        default="all",
+        help="tune on odd numbers only",
+    )
     parser.add_argument("--only", default="", help="the numbers of some systems")
     parser.add_argument("--seed", type=int, default=0, help="of the noise and the search")
     parser.add_argument("--time", type=float, default=8, help="seconds for a system")
@@ -121,16 +135,23 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, default=binary.DEFAULT_PATH)
     parser.add_argument("--verbose", action="store_true", help="show each answer")
     arguments = parser.parse_args()
-    lines = ["| Method | Noise | Found | Odd numbers | Even numbers | Mean s | Most s |", "|---|" + "--:|" * 6]
+    lines = [
+        "| Method | Noise | Found | Odd numbers | Even numbers | Mean s | Most s |",
+        "|---|" + "--:|" * 6,
+    ]
     for method in arguments.methods.split(","):
         for noise in map(float, arguments.noise.split(",")):
             chosen = cases(arguments, noise)
             with ProcessPoolExecutor(arguments.jobs) as pool:
-                outcomes = list(pool.map(partial(attempt, method=method, arguments=arguments), chosen))
+                outcomes = list(
+                    pool.map(partial(attempt, method=method, arguments=arguments), chosen)
+                )
             found, seconds = map(np.array, zip(*outcomes, strict=True))
             is_odd = np.array([case.number % 2 == 1 for case in chosen])
             halves = " | ".join(f"{found[own].sum()} of {own.sum()}" for own in (is_odd, ~is_odd))
-            lines.append(f"| {method} | {noise:.0%} | {found.mean():.0%} | {halves} | {seconds.mean():.1f} | {seconds.max():.1f} |")
+            lines.append(
+                f"| {method} | {noise:.0%} | {found.mean():.0%} | {halves} | {seconds.mean():.1f} | {seconds.max():.1f} |"
+            )
     print("\n".join(lines))
 
 

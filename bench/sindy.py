@@ -26,11 +26,15 @@ def candidates(times: np.ndarray, states: np.ndarray, form: str) -> Iterator[lis
             np.random.seed(0)  # noqa: NPY002, since PySINDy draws from NumPy's own state
             if form == "weak":
                 span = times[-1] - times[0]
-                weak = pysindy.WeakPDELibrary(library, spatiotemporal_grid=times, K=200, H_xt=span / 25)
+                weak = pysindy.WeakPDELibrary(
+                    library, spatiotemporal_grid=times, K=200, H_xt=span / 25
+                )
                 features = np.asarray(weak.fit(states).transform(states))
                 rates = weak.convert_u_dot_integral(states)
             else:
-                smoother = pysindy.SmoothedFiniteDifference(order=4, smoother_kws={"window_length": 9, "polyorder": 4})
+                smoother = pysindy.SmoothedFiniteDifference(
+                    order=4, smoother_kws={"window_length": 9, "polyorder": 4}
+                )
                 rates = smoother(states, times)
                 features = np.asarray(library.transform(smoother.smoothed_x_))
             for threshold in THRESHOLDS:
@@ -39,7 +43,10 @@ def candidates(times: np.ndarray, states: np.ndarray, form: str) -> Iterator[lis
                     optimiser = pysindy.EnsembleOptimizer(optimiser, bagging=True, n_models=20)
                 rows = optimiser.fit(features, np.asarray(rates)).coef_
                 yield [
-                    " + ".join(f"{value!r}*{term}" for value, term in zip(row, terms, strict=True) if value) or "0"
+                    " + ".join(
+                        f"{value!r}*{term}" for value, term in zip(row, terms, strict=True) if value
+                    )
+                    or "0"
                     for row in rows.tolist()
                 ]
 
@@ -49,11 +56,15 @@ def fit(times: np.ndarray, states: np.ndarray, form: str) -> tuple[Rates, str]:
         errors = []
         for rows in np.array_split(np.arange(len(times)), STRETCHES):
             first = rows[:7]
-            start = np.polynomial.polynomial.polyfit(times[first] - times[first[0]], states[first], 3)[0]
+            start = np.polynomial.polynomial.polyfit(
+                times[first] - times[first[0]], states[first], 3
+            )[0]
             simulated = solve(rates_of(equations), start, times[rows], 1e-6, most_calls=3000)
             errors.append(simulated - states[rows])
         terms = sum(text.count(" + ") + 1 for text in equations)
-        bic = len(times) * np.log(np.mean(np.concatenate(errors) ** 2, axis=0)).sum() + terms * np.log(states.size)
+        bic = len(times) * np.log(
+            np.mean(np.concatenate(errors) ** 2, axis=0)
+        ).sum() + terms * np.log(states.size)
         return float(bic) if np.isfinite(bic) else np.inf
 
     best = min(sorted({tuple(each) for each in candidates(times, states, form)}), key=criterion)

@@ -8,7 +8,9 @@ from scipy.integrate import solve_ivp
 
 Rates: TypeAlias = Callable[[np.ndarray], Any]
 
-FUNCTIONS = {name: getattr(np, name) for name in ["sin", "cos", "tanh", "exp", "log", "sqrt", "abs", "pi"]}
+FUNCTIONS = {
+    name: getattr(np, name) for name in ["sin", "cos", "tanh", "exp", "log", "sqrt", "abs", "pi"]
+}
 FUNCTIONS |= {"Abs": np.abs, "cot": lambda angle: 1 / np.tan(angle)}
 MOST_CALLS = 60_000
 
@@ -25,7 +27,11 @@ def rates_of(equations: Sequence[str]) -> Rates:
 
 
 def solve(
-    rates: Rates, start: Sequence[float], times: np.ndarray, tolerance: float, most_calls: int = MOST_CALLS
+    rates: Rates,
+    start: Sequence[float],
+    times: np.ndarray,
+    tolerance: float,
+    most_calls: int = MOST_CALLS,
 ) -> np.ndarray:
     """A row of states for each time. All are NaN if the simulation breaks down."""
     calls = 0
@@ -41,7 +47,9 @@ def solve(
     try:
         with np.errstate(all="ignore"):
             span = (times[0], times[-1])
-            solved = solve_ivp(guarded, span, start, "LSODA", times, rtol=tolerance, atol=tolerance / 100)
+            solved = solve_ivp(
+                guarded, span, start, "LSODA", times, rtol=tolerance, atol=tolerance / 100
+            )
     except BreakdownError:
         return np.full((len(times), len(start)), np.nan)
     return solved.y.T if solved.success else np.full((len(times), len(start)), np.nan)

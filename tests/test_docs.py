@@ -19,12 +19,16 @@ import numpy, pandas, evolute
 X, X_new = numpy.random.default_rng(0).uniform(1, 2, (2, 60, 2))
 xs, ys = X.T
 y, labels = xs * ys, xs > ys
+times = numpy.linspace(0, 3, 20)
+positions = numpy.exp(-times)
 def simulate(point): return float(sum(point**2))
 """
 SHOWN = {
     "groups.md": r"fall\[red\] +25\.8",
     "calibration-curve.md": r"half +4\.09 +0\.16",
     "calibrate.md": r"tau +16\.96",
+    "growth.md": r"0\.03131\*population - 0\.0001577(?s:.*)168 to 203(?s:.*)cleared +0\.903",
+    "dynamics.md": r"hares' = 1\.1\d*\*hares - 0\.[34]\d*\*hares\*foxes",
     "tutorial.md": r"accuracy (0\.9|1\.0)",
 }
 
@@ -42,7 +46,7 @@ def examples(page):
 )
 def test_the_examples_run(page, evolute, rng):
     shutil.copytree(ROOT / "examples", evolute.folder / "examples")
-    for name in ("dnase.csv", "penguins.csv"):
+    for name in ("dnase.csv", "penguins.csv", "census.csv", "indometacin.csv"):
         shutil.copy(ROOT / "examples" / name, evolute.folder)
     a, b, sigma = rng.uniform(1, 2, (3, 60))
     evolute.table({"a": a, "b": b, "sigma": sigma, "y": a * b})

@@ -49,7 +49,9 @@ def of(estimator: "SymbolicEstimator") -> dict[str, Any]:
 
 def of_named(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Parameters of another search that are named as rows of the table, checked by their syntax."""
-    checked = {name: _checked(value, name) for name, value in parameters.items() if name != "operators"}
+    checked = {
+        name: _checked(value, name) for name, value in parameters.items() if name != "operators"
+    }
     return checked | {"operators": _operators(parameters["operators"])}
 
 

@@ -83,6 +83,7 @@ fn calibrations(bytes: &[u8]) -> bool {
         Some(("sigma", sigma)) => job.sigma(sigma),
         Some(("x-sigma", sigma)) => job.x_sigma(sigma),
         Some(("loss", loss)) => job.loss(loss),
+        Some(("along", column)) => job.along(column),
         Some(("or", formula)) => job.candidate(formula),
         Some(("bound", parameter)) => job.bound(parameter, 0.0..=1.0),
         _ => job.derive(line),
@@ -157,7 +158,16 @@ fn models(bytes: &[u8]) -> bool {
                 drop(
                     table(&model.inputs()).map(|table| (model.predict(&table), model.intervals(&table, 0.9))),
                 );
+                drop(table(&model.inputs()).map(|table| model.simulate(&table, Some(0.9))));
                 drop(model.export(formats[bytes.len() % formats.len()]));
+            }
+            SavedModel::Dynamics(model) => {
+                let system = model.recommended();
+                drop(
+                    table(&model.inputs())
+                        .map(|table| (system.simulate(&table, Some(0.9)), model.report(&table, None))),
+                );
+                drop(system.export(formats[bytes.len() % formats.len()]));
             }
             _ => unreachable!("a new kind of model needs fuzzing too"),
         }

@@ -32,7 +32,9 @@ def table(data: Any, runs: str | None, named: Sequence[Names]) -> Table:
         given.setdefault(runs or _RUN, np.repeat(np.arange(len(each)), lengths))
     else:
         given = _columns(data)
-    needed = {name for names in named for name in ([names] if isinstance(names, str) else names or [])}
+    needed = {
+        name for names in named for name in ([names] if isinstance(names, str) else names or [])
+    }
     numeric = {column.header for column in columns.read(given, needed, [])}
     labelled = [name for name in given if name not in numeric or name == runs]
     return Table(columns.read(given, needed, labelled))

@@ -227,10 +227,14 @@ class Dynamics(BaseEstimator):
         """One run, as the table that the command would be given."""
         fields = self._fields()
         if np.ndim(times) != 1 or not (rows := np.size(times)):
-            raise ValueError(f"times must be a list of times, and not have the shape {np.shape(times)}")
+            raise ValueError(
+                f"times must be a list of times, and not have the shape {np.shape(times)}"
+            )
         given: dict[str, Any] = {fields["along"]: times}
         for name, value in _by_name(start, fields["states"], list(fields["equations"])).items():
-            given[name] = np.r_[_data.floats(value, f"the start of `{name}`"), np.full(rows - 1, np.nan)]
+            given[name] = np.r_[
+                _data.floats(value, f"the start of `{name}`"), np.full(rows - 1, np.nan)
+            ]
         for name, values in (inputs or {}).items():
             given[name] = values if np.ndim(values) else [values] * rows
         return Table(columns.read(given, given.keys(), []))
@@ -245,7 +249,9 @@ class Dynamics(BaseEstimator):
             raise ValueError("a stored model does not hold its rows: pass them as data")
         return self._table
 
-    def plot(self, data: Any = None, *, size: int | None = None, rival: int | None = None) -> "Figure":
+    def plot(
+        self, data: Any = None, *, size: int | None = None, rival: int | None = None
+    ) -> "Figure":
         """Draw each state of the fit's rows with its simulation, and the residuals."""
         return figure.draw(self._system(size, rival).figures(self._rows(data)))
 
@@ -258,16 +264,25 @@ class Dynamics(BaseEstimator):
         page = self._systems.report(self._rows(data), f"evolute.{again!r}.fit(data)")
         _native.write_file(path, page.encode())
 
-    def text(self, *, digits: int | None = 4, size: int | None = None, rival: int | None = None) -> str:
+    def text(
+        self, *, digits: int | None = 4, size: int | None = None, rival: int | None = None
+    ) -> str:
         """The equations, a line each. `calibrate` reads the same notation."""
         return "\n".join(self._system(size, rival).lines(_options.count(digits, "digits")))
 
-    def latex(self, *, digits: int | None = 4, size: int | None = None, rival: int | None = None) -> str:
+    def latex(
+        self, *, digits: int | None = 4, size: int | None = None, rival: int | None = None
+    ) -> str:
         """The equations in LaTeX, with constants to `digits` significant digits, or all if None."""
         return self._system(size, rival).latex(_options.count(digits, "digits"))
 
     def export(
-        self, to: str, path: Path | None = None, *, size: int | None = None, rival: int | None = None
+        self,
+        to: str,
+        path: Path | None = None,
+        *,
+        size: int | None = None,
+        rival: int | None = None,
     ) -> str:
         """The right sides as `python` for SciPy, as `c`, or as `latex`."""
         contents = self._system(size, rival).export(to)
@@ -282,5 +297,7 @@ def _by_name(start: Any, states: Sequence[str], headers: Sequence[str]) -> dict[
         return {name: start[name] for name in map(str, start.keys()) if name in {*states, *headers}}
     values = np.atleast_1d(start)
     if values.shape != (len(states),):
-        raise ValueError(f"start needs a value for each of {list(states)}, not the shape {values.shape}")
+        raise ValueError(
+            f"start needs a value for each of {list(states)}, not the shape {values.shape}"
+        )
     return dict(zip(states, values, strict=True))

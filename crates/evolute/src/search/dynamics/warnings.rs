@@ -113,7 +113,7 @@ fn undecided(model: &SystemModel, series: &Series) -> Option<String> {
         worst.1.map(|(number, point)| (worst.0, number, point))
     };
     let (region, (share, number, point)) = match worst_within(0.0) {
-        Some(worst) => ("between the runs' paths", worst),
+        Some(worst) => ("even within their ranges", worst),
         None => ("outside their ranges", worst_within(0.5)?),
     };
     let names = model.space.names(0);

@@ -1,6 +1,6 @@
 //! The front, the rivals and the standard errors of the systems that were fitted.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use evolute_core::{Expr, Stop};
 use rayon::prelude::*;
@@ -119,10 +119,11 @@ impl Chooser<'_> {
         let horizon = best.shot.horizon;
         let mut seen = HashSet::new();
         let is_different = |candidate: &&Candidate| {
-            let formulas = self.formulas(&candidate.bound);
-            seen.insert(Vec::from_iter(
-                formulas.iter().map(|formula| self.points.term(formula).map(|whole| whole.shape)),
-            ))
+            let multiplied_out = |formula: &Expr| {
+                let terms = self.points.split(formula).pop().unwrap_or_default();
+                BTreeSet::from_iter(terms.iter().map(|term| term.shape))
+            };
+            seen.insert(Vec::from_iter(self.formulas(&candidate.bound).iter().map(multiplied_out)))
         };
         let distinct = Vec::from_iter(self.candidates.iter().filter(is_different));
         let rivals = distinct[1..]

@@ -169,7 +169,7 @@ impl<'a> Points<'a> {
     }
 
     /// The terms of `formula` as it stands, and multiplied out. Each list is a way to write the whole.
-    fn split(&self, formula: &Expr) -> Vec<Vec<Term>> {
+    pub fn split(&self, formula: &Expr) -> Vec<Vec<Term>> {
         let once = self.algebra.expand(formula);
         let twice = once.as_ref().and_then(|once| self.algebra.expand(&self.algebra.expand(once)?));
         let terms = |sum: Expr| {
