@@ -47,7 +47,7 @@ PLAIN_TANKS = """
 """
 
 
-def influenza(values: np.ndarray, data: pl.DataFrame, solve: Solver) -> np.ndarray:
+def influenza(values: np.ndarray, data: pl.DataFrame, solve: Solver) -> Any:
     b, g, first = values
     times = data["day"].to_numpy()
 
@@ -61,7 +61,7 @@ def influenza(values: np.ndarray, data: pl.DataFrame, solve: Solver) -> np.ndarr
 def theophylline(
     values: np.ndarray, subjects: list[dict[str, np.ndarray]], solve: Solver
 ) -> np.ndarray:
-    def of_subject(ka: float, volume: float, rows: dict[str, np.ndarray]) -> np.ndarray:
+    def of_subject(ka: float, volume: float, rows: dict[str, np.ndarray]) -> Any:
         def rates(_: float, states: np.ndarray) -> list[float]:
             return [-ka * states[0], ka * states[0] / volume - values[-1] * states[1]]
 
@@ -105,9 +105,8 @@ def compare(
         if rss <= fit.rss * (1 + SAME):
             runs.append((seconds, f"{method} at {tolerance:.0e}", abs(rss / fit.rss - 1)))
     theirs, setting, gap = min(runs)
-    print(
-        f"| {name} | {fit.rss:.6g} | {gap:.0e} | {ours:.4f} | {theirs:.4f}, {setting} | {theirs / ours:.1f}x |"
-    )
+    times = f"{ours:.4f} | {theirs:.4f}, {setting} | {theirs / ours:.1f}x"
+    print(f"| {name} | {fit.rss:.6g} | {gap:.0e} | {times} |")
 
 
 def tanks(folder: Path) -> None:
@@ -118,9 +117,7 @@ def tanks(folder: Path) -> None:
         errors = [
             np.sqrt(np.mean((fit.predict(own) - own["y"].to_numpy()) ** 2)) for own in (train, test)
         ]
-        print(
-            f"Cascaded tanks {name}: RMSE {errors[0]:.3f} V in training and {errors[1]:.3f} V on the test set"
-        )
+        print(f"Tanks {name}: RMSE {errors[0]:.3f} V in training, {errors[1]:.3f} V in the test")
 
 
 def main() -> None:
@@ -128,9 +125,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds the tables that bench/README.md lists")
     folder = parser.parse_args().folder
     warnings.simplefilter("ignore")
-    print(
-        "| Data | Sum of squares | SciPy's gap | Evolute, s | SciPy, s | Ratio |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| Data | Sum of squares | SciPy's gap | Evolute, s | SciPy, s | Ratio |")
+    print("|---|" + "--:|" * 5)
     data = pl.read_csv(folder / "influenza_1978.csv").select("day", "in_bed")
     compare("Influenza", SIR, data, "day", partial(influenza, data=data), None)
     data = pl.read_csv(folder / "theophylline.csv")

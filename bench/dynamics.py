@@ -16,6 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Case:
     def truth(self, start: int) -> np.ndarray:
         return solve(rates_of(self.equations), self.starts[start], self.times(), tolerance=1e-10)
 
-    def measured(self) -> np.ndarray:
+    def measured(self) -> Any:
         clean = self.truth(0)
         rng = np.random.default_rng([self.number, self.seed])
         return clean * (1 + self.noise * rng.normal(size=clean.shape))
@@ -89,10 +90,8 @@ def attempt(case: Case, method: str, arguments: argparse.Namespace) -> tuple[boo
     seconds = time.perf_counter() - start
     r2 = score(case.truth(1), solve(rates, case.starts[1], case.times(), tolerance=1e-9))
     if arguments.verbose:
-        print(
-            f"{case.number} {case.noise} {'ok' if r2 > ENOUGH else 'MISS'} {r2:.3f} {seconds:.1f} s: {text}",
-            flush=True,
-        )
+        verdict = "ok" if r2 > ENOUGH else "MISS"
+        print(f"{case.number} {case.noise} {verdict} {r2:.3f} {seconds:.1f} s: {text}", flush=True)
     return r2 > ENOUGH, seconds
 
 
@@ -149,9 +148,8 @@ def main() -> None:
             found, seconds = map(np.array, zip(*outcomes, strict=True))
             is_odd = np.array([case.number % 2 == 1 for case in chosen])
             halves = " | ".join(f"{found[own].sum()} of {own.sum()}" for own in (is_odd, ~is_odd))
-            lines.append(
-                f"| {method} | {noise:.0%} | {found.mean():.0%} | {halves} | {seconds.mean():.1f} | {seconds.max():.1f} |"
-            )
+            times = f"{seconds.mean():.1f} | {seconds.max():.1f}"
+            lines.append(f"| {method} | {noise:.0%} | {found.mean():.0%} | {halves} | {times} |")
     print("\n".join(lines))
 
 

@@ -1,12 +1,12 @@
 """Finds invariants in simulated runs with noise, over several seeds.
 
-A formula counts if it is no larger than the law by more than a few nodes, and its gradient is within
-3 degrees of the law's on nine rows of ten.
+A formula counts if it is no larger than the law by more than a few nodes, and its gradient is
+within 3 degrees of the law's on nine rows of ten.
 """
 
 import argparse
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -67,7 +67,7 @@ LAWS = [
 ]
 
 
-def directions(formula: str, points: np.ndarray) -> np.ndarray:
+def directions(formula: str, points: np.ndarray) -> Any:
     """The unit gradient on each row, with each column in its own standard deviation."""
     function = eval(f"lambda x0, x1: {formula}", dict(FUNCTIONS))
     steps = 1e-6 * np.diag(points.std(axis=0))
@@ -80,7 +80,7 @@ def directions(formula: str, points: np.ndarray) -> np.ndarray:
 def is_found(law: Law, seed: int, arguments: argparse.Namespace) -> bool:
     rng = np.random.default_rng(seed)
     times = np.linspace(0, law.span, ROWS)
-    starts = rng.uniform(*np.transpose(law.box), (law.runs, 2))
+    starts = [[rng.uniform(*ends) for ends in law.box] for _ in range(law.runs)]
     clean = np.vstack([solve(rates_of(law.equations), start, times, 1e-10) for start in starts])
     noisy = clean + arguments.noise * clean.std(axis=0) * rng.normal(size=clean.shape)
     data = {"run": np.repeat(np.arange(law.runs), ROWS), "x0": noisy[:, 0], "x1": noisy[:, 1]}

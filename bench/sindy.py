@@ -1,7 +1,7 @@
 """PySINDy's weak and ensemble forms, set up to do well.
 
 Each tries polynomials of the degrees 1 to 3, with and without sines and cosines, under six
-thresholds. Of those 36 fits it takes the one whose simulation of the training rows has the least BIC.
+thresholds. Of those 36 fits it takes the one whose simulation of the rows has the least BIC.
 """
 
 from collections.abc import Iterator

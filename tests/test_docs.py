@@ -28,7 +28,7 @@ SHOWN = {
     "calibration-curve.md": r"half +4\.09 +0\.16",
     "calibrate.md": r"tau +16\.96",
     "growth.md": r"0\.03131\*population - 0\.0001577(?s:.*)168 to 203(?s:.*)cleared +0\.903",
-    "dynamics.md": r"hares' = 1\.1\d*\*hares - 0\.[34]\d*\*hares\*foxes",
+    "dynamics.md": r"hares' = 1\.09\d*\*hares - 0\.39\d*\*hares\*foxes",
     "tutorial.md": r"accuracy (0\.9|1\.0)",
 }
 

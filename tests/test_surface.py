@@ -36,12 +36,18 @@ RUNS = {
     "score": ["formulas.txt pendulum.csv"],
     "minimize": [f"x*x --objective x --var x=-1:1 {FEW}"],
     "calibrate": [f"a*minutes cooling.csv {FEW}"],
+    "dynamics": [
+        "census.csv --along year --units population=1,year=s --generations 1 --out 8.json"
+    ],
+    "simulate": ["8.json census.csv --band 0.9"],
+    "invariant": ["predators.csv --runs island --generations 1"],
     "tour": [f"stops.csv {FEW}"],
     "compare": [f"pendulum.csv {FEW} --models linear,tree --folds 2"],
     "devices": [""],
 }
 # Their keys are the user's names, or are said in the docs to be free to change.
 OPEN = {"parameters", "standard_errors", "variables", "holes", "profile", "yields"}
+OPEN |= {"equations", "rmse", "states", "lower", "upper"}
 
 
 def check(name, lines):

@@ -253,8 +253,8 @@ class Calibration:
     def simulate(self, data: Any, *, band: float | None = None) -> dict[str, Floats]:
         """Every state of its differential equations on each row, measured or not.
 
-        A run starts from the states that its first row has, and otherwise from the model's own. With
-        a `band` such as 0.95, each state `x` also has `x lower` and `x upper`.
+        A run starts from the states that its first row has, and otherwise from the model's own.
+        With a `band` such as 0.95, each state `x` also has `x lower` and `x upper`.
         """
         states, remarks = self._model().simulate(self._read(data), band)
         _warn(remarks)

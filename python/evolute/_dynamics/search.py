@@ -37,7 +37,11 @@ def table(data: Any, runs: str | None, named: Sequence[Names]) -> Table:
     }
     numeric = {column.header for column in columns.read(given, needed, [])}
     labelled = [name for name in given if name not in numeric or name == runs]
-    return Table(columns.read(given, needed, labelled))
+    read = columns.read(given, needed, labelled)
+    for column in read:
+        if column.form == "time":
+            warnings.warn(f"took the durations in `{column.header}` as seconds", stacklevel=3)
+    return Table(read)
 
 
 def is_several(data: Any) -> bool:

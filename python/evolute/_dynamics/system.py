@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Dynamics(BaseEstimator):
+class Dynamics(BaseEstimator):  # type: ignore[misc]
     """Finds the differential equations of time series, with nothing to tune.
 
-    Its methods that take `size` or `rival` use the best system of at most that size, or the rival of
-    that number from 1, in place of the recommended one.
+    Its methods that take `size` or `rival` use the best system of at most that size, or the rival
+    of that number from 1, in place of the recommended one.
 
     Args:
         along: The column of the time, as numbers or dates. By default one named `t` or `time`.
@@ -102,7 +102,7 @@ class Dynamics(BaseEstimator):
         self.resume = resume
 
     def fit(self, data: Any) -> Self:
-        """Search for the equations of a dict of arrays or a data frame, or of a list with a run each.
+        """Search a dict of arrays or a data frame, or a list of those with a run each.
 
         Ctrl-C ends the search with a warning, and keeps the best so far.
         """
@@ -121,12 +121,14 @@ class Dynamics(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model file's text, and not the rows."""
-        state = self.get_params()
+        state: dict[str, Any] = self.get_params()
         return state | ({"model": self._systems.to_json()} if self.__sklearn_is_fitted__() else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A parameter that is newer than the pickle takes its default.
-        vars(self).update(vars(type(self)(**{key: state[key] for key in state.keys() - {"model"}})))
+        self.__dict__.update(
+            vars(type(self)(**{key: state[key] for key in state.keys() - {"model"}}))
+        )
         if "model" in state:
             self._systems = Systems.from_json(state["model"])
             self._table = None
@@ -166,7 +168,7 @@ class Dynamics(BaseEstimator):
 
     @property
     def states_(self) -> list[str]:
-        """The names of the states in formulas, and then those of any velocities, such as `x_dot`."""
+        """The names of the states in formulas, and then any velocities, such as `x_dot`."""
         return list(self._fields()["states"])
 
     @property
@@ -176,7 +178,7 @@ class Dynamics(BaseEstimator):
 
     @property
     def front_(self) -> list[dict[str, Any]]:
-        """Each system that is more accurate than all shorter ones: `equations`, `size`, `r2` and more."""
+        """The best system of each size: its `equations`, `size`, `r2` and more."""
         return list(self._fields()["front"])
 
     @property
@@ -200,8 +202,8 @@ class Dynamics(BaseEstimator):
     ) -> Floats:
         """The states at each of the `times`: a row for each, in the order of `states_`.
 
-        `start` has the states at the first time, by name or in that order. Each of the `inputs` is a
-        number, or has a value at each time. After a breakdown the states are NaN, with a warning.
+        `start` has the states at the first time, by name or in that order. Each of the `inputs` is
+        a number, or has a value at each time. After a breakdown the states are NaN, with a warning.
         """
         states, remarks = self._system(size, rival).simulate(self._run(start, times, inputs), None)
         search.warn(remarks)
@@ -236,6 +238,8 @@ class Dynamics(BaseEstimator):
                 _data.floats(value, f"the start of `{name}`"), np.full(rows - 1, np.nan)
             ]
         for name, values in (inputs or {}).items():
+            if name not in fields["inputs"]:
+                raise ValueError(f"`{name}` is no input of the model, which has {fields['inputs']}")
             given[name] = values if np.ndim(values) else [values] * rows
         return Table(columns.read(given, given.keys(), []))
 

@@ -20,6 +20,8 @@ use crate::{Curve, Failure, GENERATION_OVERTIME, Layout, Output, Run};
 /// A generation makes so many attempts, each from the best of the next number of draws.
 const ATTEMPTS: usize = 4;
 const SCREENED: usize = 8;
+/// An attempt sees at most so many rows of each output.
+const MOST_ROWS: usize = 2000;
 /// These are the most steps on a part of the rows, and on all of them.
 const EARLY_STEPS: usize = 12;
 const STEPS: usize = 40;
@@ -48,7 +50,7 @@ pub(super) fn search(pool: &Pool, job: &Run<'_>, observer: &mut Observer<'_>) ->
     let weighted = |output: &Output| {
         Vec::from_iter((0..output.rows()).map(|row| (output.weight(row), output.data.target[row])))
     };
-    let rows: Vec<(f64, f64)> = pool.outputs.iter().flat_map(weighted).collect();
+    let rows: Vec<(f64, f64)> = outputs[0].iter().flat_map(weighted).collect();
     let mut search = Attempts {
         horizons: outputs.iter().map(Vec::as_slice).map(horizon).collect(),
         balance: &balance,
@@ -57,7 +59,7 @@ pub(super) fn search(pool: &Pool, job: &Run<'_>, observer: &mut Observer<'_>) ->
         seed: job.seed,
         free,
         exact: EXACT * rows.iter().map(|(weight, target)| weight * target * target).sum::<f64>(),
-        poor: POOR * pool.outputs.iter().map(Output::total_squares).sum::<f64>(),
+        poor: POOR * outputs[0].iter().map(Output::total_squares).sum::<f64>(),
         made: 0,
         best: (f64::INFINITY, Vec::new()),
         agreeing: 0,
@@ -83,6 +85,7 @@ fn horizons(outputs: &[Output], free: usize) -> Vec<Vec<Output>> {
     let until = |count: usize| {
         let shortened = |(output, ages): (&Output, &Vec<f64>)| {
             let rows = Vec::from_iter((0..ages.len()).filter(|&row| ages[row] <= sorted[count - 1]));
+            let rows = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(MOST_ROWS).max(1)));
             let rough = Trajectory { accuracy: Accuracy::ROUGH, ..trajectory(output).clone() };
             Output { curve: Curve::Trajectory(rough), ..output.subset(&rows) }
         };

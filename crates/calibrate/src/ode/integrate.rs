@@ -15,8 +15,14 @@ use super::{Experiment, System};
 const ABSOLUTE_SHARE: f64 = 1e-3;
 /// Sensitivities may be so many times less accurate than the states.
 const SENSITIVITY_SLACK: f64 = 30.0;
-/// The explicit method looks for stiffness after every so many steps.
-const STIFFNESS_TEST: usize = 40;
+/// The explicit method is stopped after every so many steps, to look for stiffness. The crate's own test reads stages
+/// that it has overwritten, and never finds any.
+const STIFFNESS_TEST: usize = 50;
+/// The fastest rate comes from twice so many products with the Jacobian.
+const POWERS: i32 = 8;
+/// When the crate's Radau method foresees that Newton's will not converge within its limit, it goes on with the
+/// unfinished stages. Under so high a limit it foresees no such thing, and halves the step if Newton's diverges.
+const NEWTON_LIMIT: usize = 2000;
 /// Radau's method factors a full matrix, so it takes a vector of at most this length.
 const MOST_STIFF: usize = 600;
 /// A state this large is about to overflow. One that has grown by the next factor has blown up if the solver then fails.
@@ -141,6 +147,26 @@ impl Augmented<'_> {
         let registers = &mut self.registers.borrow_mut();
         self.evaluate(time, vector, registers, false);
         self.system.rates.iter().map(|&rate| registers[rate as usize]).collect()
+    }
+
+    /// Estimates the spectral radius of the Jacobian, by the power method.
+    fn fastest_rate(&self, time: f64, vector: &[f64]) -> f64 {
+        let registers = &mut self.registers.borrow_mut();
+        self.evaluate(time, vector, registers, true);
+        let mut direction = Vec::from_iter((0..self.system.states()).map(|state| (1.0 + state as f64).sin()));
+        let mut rate = 1.0;
+        for power in 0..2 * POWERS {
+            let mut next = vec![0.0; direction.len()];
+            for &(equation, state, register) in &self.system.by_state {
+                next[equation] += finite(registers[register as usize]) * direction[state];
+            }
+            let growth = next.iter().fold(f64::MIN_POSITIVE, |most, part| part.abs().max(most));
+            direction = next.iter().map(|part| part / growth).collect();
+            if power >= POWERS {
+                rate *= growth.powf(f64::from(POWERS).recip());
+            }
+        }
+        rate
     }
 }
 
@@ -350,6 +376,7 @@ struct Solver {
     step: Option<f64>,
     steps: usize,
     most_steps: usize,
+    next_test: usize,
 }
 
 impl Solver {
@@ -364,7 +391,16 @@ impl Solver {
             }));
         }
         let most_steps = accuracy.steps + accuracy.steps_per_row * rows;
-        Self { accuracy, relative, absolute, is_stiff: false, step: None, steps: 0, most_steps }
+        Self {
+            accuracy,
+            relative,
+            absolute,
+            is_stiff: false,
+            step: None,
+            steps: 0,
+            most_steps,
+            next_test: STIFFNESS_TEST,
+        }
     }
 
     /// Takes the recorder's vector on to the time `until`, and says whether it got there.
@@ -373,26 +409,34 @@ impl Solver {
         // The solvers refuse a stretch that is all rounding.
         while until - recorder.time > 1e-14 * until {
             let (from, vector) = (recorder.time, recorder.vector.clone());
-            let max_steps = self.most_steps.saturating_sub(self.steps).max(1);
+            let may_turn = !self.is_stiff && self.accuracy.may_be_stiff && vector.len() <= MOST_STIFF;
+            let end = if may_turn { self.most_steps.min(self.next_test) } else { self.most_steps };
+            let max_steps = end.saturating_sub(self.steps).max(1);
             let first_step = self.step.map(|step| step.min(until - from));
             // Radau's method changes a tolerance once for each place, so it cannot take a scalar.
             let relative = Tolerance::Vector(vec![self.relative; vector.len()]);
             let absolute = Tolerance::Vector(self.absolute.clone());
             let result = if self.is_stiff {
-                let method = RADAU { max_steps, first_step, ..RADAU::default() };
+                let method =
+                    RADAU { max_steps, first_step, newton_maxiter: NEWTON_LIMIT, ..RADAU::default() };
                 method.solve(equations, from, &vector, until, relative, absolute, Some(&mut *recorder))
             } else {
-                let may_turn = self.accuracy.may_be_stiff && vector.len() <= MOST_STIFF;
-                let stiff_test = if may_turn { STIFFNESS_TEST } else { usize::MAX };
-                let method = DOPRI5 { max_steps, first_step, stiff_test, ..DOPRI5::default() };
+                let method = DOPRI5 { max_steps, first_step, stiff_test: usize::MAX, ..DOPRI5::default() };
                 method.solve(equations, from, &vector, until, relative, absolute, Some(&mut *recorder))
             };
             let Ok(result) = result else { return false };
             self.steps += result.steps.total;
             self.step = Some(result.h.abs()).filter(|step| step.is_normal());
+            if may_turn && self.steps >= self.next_test {
+                self.next_test = self.steps + STIFFNESS_TEST;
+                // A step that accuracy limits is about four times the fifth root of the tolerance, in units of the fastest rate.
+                let longest = (30.0 * self.accuracy.tolerance.powf(0.2)).min(1.5);
+                self.is_stiff =
+                    result.h.abs() * equations.fastest_rate(recorder.time, &recorder.vector) > longest;
+            }
             match result.status {
                 Status::Success => break,
-                Status::ProbablyStiff if !self.is_stiff => self.is_stiff = true,
+                Status::NeedLargerNMax if self.steps < self.most_steps => {}
                 _ => return false,
             }
         }

@@ -24,6 +24,8 @@ const LONGEST: usize = 100_000;
 pub(super) struct Differential {
     /// These are the statements as they were given, between semicolons.
     pub text: String,
+    /// These names stand below the line in derivatives such as `dx/dt`.
+    pub clocks: Vec<String>,
     pub states: Vec<String>,
     pub rates: Vec<String>,
     pub initial: Vec<Option<String>>,
@@ -109,6 +111,13 @@ impl Differential {
         };
         for (left, formula) in &all {
             if let Some((name, order)) = rate(*left) {
+                let below = left
+                    .and_then(|left| left.split_once('/'))
+                    .map(|(_, below)| below.trim().trim_start_matches('d'));
+                let clock = below.map(|below| {
+                    below.trim_end_matches(|last| order == 2 && "2²^* ".contains(last)).trim().to_owned()
+                });
+                own.clocks.extend(clock);
                 own.add_equation(name, order, formula)?;
             }
         }
@@ -150,6 +159,9 @@ impl Differential {
     }
 
     fn add_equation(&mut self, name: String, order: usize, formula: &str) -> Result<(), Error> {
+        if formula.is_empty() {
+            return Err(Error::Formula(format!("the equation of `{name}` has no right side")));
+        }
         let velocity = velocity_name(&name);
         let equations = match order {
             1 => vec![(name, formula.to_owned())],

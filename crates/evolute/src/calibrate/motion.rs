@@ -27,13 +27,22 @@ pub(super) struct ParsedMotion {
 impl Scope<'_> {
     pub fn differential(&self, mut statements: Differential) -> Result<ParsedModel, Error> {
         let table = self.table;
-        let time = table.time_column(self.options.along.as_deref())?;
+        let named = statements.clocks.iter().find(|clock| table.position(clock).is_some());
+        let time = table.time_column(self.options.along.as_ref().or(named).map(String::as_str))?;
+        if let Some(other) =
+            statements.clocks.iter().find(|clock| *clock != "t" && table.position(clock) != Some(time))
+        {
+            return Err(Error::Formula(format!(
+                "a derivative is taken by `{other}`, but the time is {}",
+                header(table, time)
+            )));
+        }
         if let ([], [only], Some(target)) =
             (&statements.outputs[..], &statements.states[..], &self.options.target)
         {
             statements.outputs.push((table.find(target, "the target")?, only.clone()));
         }
-        let Differential { text, states, rates, initial, start, outputs } = statements;
+        let Differential { text, states, rates, initial, start, outputs, .. } = statements;
         if outputs.is_empty() {
             return Err(Error::Formula(format!(
                 "no state is a column of {}, which has {}: name a state after its column, or add an equation such as `COLUMN = {}`",

@@ -90,7 +90,7 @@ impl Equations {
         }
         let safe = names::beside(
             self.parameters.iter().map(String::as_str),
-            "t u dxdt rates simulate inputs integrate STATES",
+            "t u dxdt rates simulate inputs integrate STATES np",
         );
         for ((name, safe), treatment) in self.parameters.iter().zip(safe).zip(treatments) {
             let variable = match treatment {

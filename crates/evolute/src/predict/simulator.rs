@@ -64,6 +64,16 @@ impl Simulator<'_> {
                 continue;
             }
             let given = self.given(table, &columns, run, &experiment, &mut notes)?;
+            let start = self.motion.and_then(|motion| motion.start_of(run.label.as_deref()));
+            if let Some(start) = start
+                .filter(|start| *start > experiment.times()[0] && given.iter().all(|value| value.is_nan()))
+            {
+                return Err(Error::Table(format!(
+                    "{}: the time lies before the model's initial values, which are at {}; begin later, or give the states on that row",
+                    table.place(run.rows[0], time_column),
+                    inputs[*time].spell(start)
+                )));
+            }
             let places = Vec::from_iter(
                 self.layout
                     .parameters()

@@ -13,6 +13,7 @@ mod weak_form;
 use std::ops::Range;
 
 use evolute_calibrate::ode::Experiment;
+use evolute_core::Interval;
 
 pub use level_sets::LevelSets;
 pub(crate) use smoothing::{Scatter, Smoother};
@@ -94,6 +95,16 @@ impl Series {
         self.runs.iter().flat_map(move |run| run.column(column)).copied().filter(|value| !value.is_nan())
     }
 
+    /// The variables that are inputs with only two values.
+    pub(crate) fn switches(&self) -> Vec<usize> {
+        let is_switch = |input: &usize| {
+            let mut values = self.values(self.equations() + input);
+            let Interval { low, high } = Interval::around(values.clone());
+            values.all(|value| value == low || value == high)
+        };
+        (0..self.inputs()).filter(is_switch).map(|input| self.dimension() + input).collect()
+    }
+
     /// The velocity of a measured `state` at the start of the first run, from the rows that follow.
     pub fn initial_velocity(&self, state: usize) -> f64 {
         Smoother::new(self).estimate(0, state, 0)[1]
@@ -103,10 +114,12 @@ impl Series {
     pub fn turns_back(&self) -> bool {
         let smoother = Smoother::new(self);
         let turns = |(run, state): (usize, usize)| {
-            let rows = self.runs[run].times().len();
-            let smoothed =
-                (0..rows).step_by(rows.div_ceil(400)).map(|row| smoother.estimate(run, state, row)[0]);
-            let smoothed = Vec::from_iter(smoothed);
+            let values =
+                Vec::from_iter(self.runs[run].states[state].iter().copied().filter(|value| !value.is_nan()));
+            // The median of three keeps a trend as it is, and drops a lone outlier.
+            let smoothed = Vec::from_iter(
+                values.windows(3).map(|near| near[0].min(near[1]).max(near[0].max(near[1]).min(near[2]))),
+            );
             // It gives the greatest rise from an earlier value, in units of what the noise would allow.
             let rise = |sign: f64| {
                 let mut least = f64::INFINITY;

@@ -89,6 +89,8 @@ impl Dynamics {
         if result.front.is_empty() {
             return Err(nothing_found(options, result.stop));
         }
+        let outliers = result.front[result.recommended].system.iter().flat_map(|system| &system.outliers);
+        notes.extend(warnings::note_on_outliers(&Vec::from_iter(outliers.copied()), &space));
         let space = Arc::new(space);
         let system = |solution| system(solution, &space, &labels, units.as_deref().unwrap_or_default());
         let mut model = SystemModel {
@@ -102,7 +104,7 @@ impl Dynamics {
             warnings: failures,
             space,
         };
-        model.warnings.extend(warnings::of(&model, &series));
+        model.warnings.extend(warnings::of(&model, &series, table));
         Ok(model)
     }
 }
@@ -132,7 +134,7 @@ fn system(
     units: &[Units],
 ) -> OdeSystem {
     let Solution { parts, cost, loss, system, .. } = solution;
-    let FittedSystem { shapes, values, covariance, segments, errors, excess_length, measurements } =
+    let FittedSystem { shapes, values, covariance, segments, errors, excess_length, measurements, .. } =
         system.expect("the finish gives systems");
     let units = Vec::from_iter(units.iter().zip(&parts).flat_map(|(units, part)| units.of_constants(part)));
     let constant = |(at, &value): (usize, &f64)| Constant {

@@ -4,7 +4,8 @@ use evolute_core::{Digits, Expr, Interval, Lowered, Rng, print_number, reference
 use evolute_gp::Series;
 
 use crate::error::list;
-use crate::{OdeSystem, SystemModel};
+use crate::model::StateSpace;
+use crate::{OdeSystem, SystemModel, Table};
 
 /// Sampling is coarse if a state moves by more than this share of its standard deviation from row to row. A wave does
 /// so with six rows to a period.
@@ -16,7 +17,7 @@ const DISAGREEMENT: f64 = 0.2;
 /// They are compared on so many points within the data's ranges, and as many in ranges that are twice as wide.
 const POINTS: usize = 500;
 
-pub(super) fn of(model: &SystemModel, series: &Series) -> Vec<String> {
+pub(super) fn of(model: &SystemModel, series: &Series, table: &Table) -> Vec<String> {
     let best = model.recommended();
     let mut warnings = Vec::new();
     let coarse =
@@ -30,19 +31,37 @@ pub(super) fn of(model: &SystemModel, series: &Series) -> Vec<String> {
     }
     if best.loss > POOR {
         warnings.push(format!(
-            "the simulations leave {:.0}% of the variance unexplained: a state or an input may be missing, or the equations may be of another order",
-            100.0 * best.loss
+            "the simulations leave {:.0}% of the variance unexplained: a state or an input may be missing, or the equations may be of another order, which {} sets",
+            100.0 * best.loss, table.option("derivative")
         ));
     }
     warnings.extend(undecided(model, series));
     warnings
 }
 
-/// Returns the root mean square of a `state`'s change from row to row, over its standard deviation within a run.
+/// Returns a note on the `outliers`, each of which is a measured state and a time.
+pub(super) fn note_on_outliers(outliers: &[(usize, f64)], space: &StateSpace) -> Option<String> {
+    let &(state, time) = outliers.first()?;
+    let [clock, state] = [&space.columns[0], &space.measured()[state]];
+    let first = format!("{} at {} = {}", list([&*state.column]), clock.name, clock.spell(time));
+    Some(match outliers.len() {
+        1 => format!("took {first} as an outlier, which counts for little"),
+        count => format!("took {count} measurements as outliers, which count for little, such as {first}"),
+    })
+}
+
+/// Returns the root mean square of a `state`'s change from row to row, over its standard deviation within a run. Its
+/// extremes are clipped, since they may be outliers.
 fn roughness(series: &Series, state: usize) -> f64 {
     let (mut changes, mut squares) = (0.0, 0.0);
     for run in &series.runs {
         let values = Vec::from_iter(run.states[state].iter().copied().filter(|value| !value.is_nan()));
+        let mut sorted = values.clone();
+        sorted.sort_by(f64::total_cmp);
+        let clipped = values.len() / 50;
+        let values = Vec::from_iter(
+            values.iter().map(|value| value.clamp(sorted[clipped], sorted[values.len() - 1 - clipped])),
+        );
         let mean = values.iter().sum::<f64>() / values.len() as f64;
         changes += values.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum::<f64>();
         squares += values.iter().map(|value| (value - mean).powi(2)).sum::<f64>();

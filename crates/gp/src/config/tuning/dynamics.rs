@@ -43,6 +43,8 @@ groups! {
         unit_coefficient: f64 = 3.0,
         plain_inner_constant: f64 = 1.0,
         round_exponent: f64 = 2.0,
+        /// This is for an inner factor of 2, 3 or 4, as a harmonic has.
+        whole_inner_constant: f64 = 4.0,
         /// These are for one constant in two equations, as a flow from one state to another has, and in two terms of
         /// one equation, as `k*(y - x)` has.
         shared_constant: f64 = 1.5,
@@ -54,6 +56,11 @@ groups! {
         least_effective_rows: f64 = 14.0,
         /// A relative error below this is the solver's own.
         least_error: f64 = 1e-8,
+        /// Simulated data carry the drift of their solver, which a tiny term can imitate. So if the errors are below the
+        /// first share of the states' spread, a term below the next share of its rate costs up to the third number a row.
+        drift_error: f64 = 3e-3,
+        drift_share: f64 = 1e-2,
+        drift_price: f64 = 2.5,
         most_terms: usize = 8,
         /// The finish fits at most so many measurements.
         most_measurements: usize = 12_000,

@@ -233,6 +233,23 @@ impl<'a> Fitter<'a> {
         self.candidate(sum, &total)
     }
 
+    /// Whether two formulas have the same level sets away from the data too, as `x*y` and its square have.
+    pub fn is_restatement(&self, first: &Expr, second: &Expr) -> bool {
+        let [Some(first), Some(second)] =
+            [first, second].map(|formula| self.field_on(&self.shuffled, formula))
+        else {
+            return false;
+        };
+        let rows = self.sets.rows();
+        let cosine = |row: usize| {
+            let [a, b] = [&first, &second]
+                .map(|field| Vec::from_iter(field[rows + row..].iter().copied().step_by(rows)));
+            dot(&a, &b).powi(2) / (dot(&a, &a) * dot(&b, &b))
+        };
+        median((0..rows).map(cosine).filter(|square| square.is_finite()).collect())
+            .is_some_and(|square| square > 1.0 - 1e-4)
+    }
+
     pub fn fit(&self, mut sum: Sum) -> Option<Candidate> {
         let first = sum[0].1;
         sum.iter_mut().for_each(|(_, coefficient)| *coefficient /= first);

@@ -113,7 +113,10 @@ fn result(candidates: &[Candidate], fitter: &Fitter<'_>, points: &Points<'_>, st
         .iter()
         .take(TUNING.rivals.most)
         .take_while(|(_, own)| own.length <= best.length + TUNING.systems.rival_margin);
-    let rivals = rivals.map(|(_, own)| shown(own)).collect();
+    let rivals = rivals
+        .map(|(_, own)| shown(own))
+        .filter(|own| !fitter.is_restatement(&own.parts[0], &recommended.parts[0]))
+        .collect();
 
     // Each smaller member of the front is the likeliest up to its size.
     let mut front = vec![recommended.clone()];

@@ -35,7 +35,10 @@ pub(super) fn bind(shot: &Shot, trust: f64, may_be_one: impl Fn(&Entry) -> bool)
         };
         let gain = |&(at, binding, price): &Constraint| {
             let (miss, variance, _) = miss(at, binding);
-            let is_open = variance > 1e-12 * shot.widths[at].powi(2) * f64::EPSILON;
+            // A round number that the data cannot tell from 0 only hides a needless term.
+            let is_lost =
+                matches!(binding, Binding::Held(goal) if goal != 0.0 && goal * goal < 4.0 * variance);
+            let is_open = variance > 1e-12 * shot.widths[at].powi(2) * f64::EPSILON && !is_lost;
             let gain = (shot.widths[at].powi(2) / variance).ln() - miss * miss / variance - price;
             (if is_open && gain.is_finite() { gain } else { 0.0 }, at, binding)
         };
@@ -70,12 +73,15 @@ fn constraints(system: &System, may_be_one: impl Fn(&Entry) -> bool) -> Vec<Cons
             }
             Some(position) => {
                 hold(value.signum(), tuning.plain_inner_constant);
+
                 let arguments = entry.term.expr.arguments();
                 let is_offset = entry.term.expr.nodes().iter().zip(&arguments).any(|(node, arguments)| {
                     matches!(node, Node::Op(Op::Add | Op::Sub)) && arguments[..2].contains(&position)
                 });
                 if is_offset {
                     hold(0.0, tuning.plain_inner_constant);
+                } else if (2.0..=4.0).contains(&value.round().abs()) {
+                    hold(value.round(), tuning.whole_inner_constant);
                 }
             }
         }

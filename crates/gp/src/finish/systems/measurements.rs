@@ -1,5 +1,6 @@
 //! What a system's simulations are held to: the measured states with their weights, cut into segments.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use evolute_core::Interval;
@@ -35,6 +36,8 @@ pub(super) struct Measurements {
     pub roots: Vec<Vec<f64>>,
     pub counts: Vec<usize>,
     pub scatters: Vec<Scatter>,
+    /// These states on these rows count for little.
+    pub outliers: BTreeSet<(usize, usize)>,
     /// For each measured state, this is the root mean square of its weighted values.
     pub sizes: Vec<f64>,
     /// Each state, with the velocities, varies by about this much.
@@ -91,6 +94,7 @@ impl Measurements {
                 .collect(),
             counts: (0..equations).map(|state| series.values(state).count()).collect(),
             scatters,
+            outliers: BTreeSet::new(),
             sizes: vec![0.0; equations],
             spreads: (0..dimension).map(spread).collect(),
             guesses,
@@ -118,6 +122,7 @@ impl Measurements {
     /// the share `trust`.
     pub fn reweigh(&mut self, trajectory: &[f64], trust: f64) {
         let dimension = self.series.dimension();
+        self.outliers.clear();
         for state in 0..self.series.equations() {
             let predicted = Vec::from_iter(trajectory.iter().copied().skip(state).step_by(dimension));
             let rows = Vec::from_iter((0..predicted.len()).filter(|&row| self.roots[state][row] > 0.0));
@@ -133,6 +138,7 @@ impl Measurements {
             for (near, &row) in sizes.windows(3).zip(&rows[1..]) {
                 if near[1].is_finite() && near[1] > OUTLIER[0].max(OUTLIER[1] * near[0].max(near[2])) {
                     self.roots[state][row] /= near[1];
+                    self.outliers.insert((state, row));
                 }
             }
         }

@@ -26,6 +26,7 @@ use rayon::prelude::*;
 use super::terms::{Points, Term, root_mean_square};
 use super::{Finalists, SearchResult};
 use crate::config::TUNING;
+use crate::data::variance;
 use crate::dimensions::{Dimension, Dimensions};
 use crate::job::{Job, Step};
 use crate::series::{Series, WeakForm};
@@ -93,7 +94,8 @@ pub(crate) fn choose(
     stop: Stop,
 ) -> Result<SearchResult, BackendError> {
     let tuning = &TUNING.systems;
-    let points = Points::new(form.stencil.at_all_places(), job);
+    let mut points = Points::new(form.stencil.at_all_places(), job);
+    points.switches = series.switches();
     let (abridged, origins) =
         series.abridged(tuning.most_measurements / series.equations(), form.rows_per_turn);
     let thinning = median_gap(&abridged) / median_gap(series);
@@ -156,7 +158,28 @@ impl Chooser<'_> {
         for Entry { equation, term, .. } in &system.entries {
             let values = self.points.values(&Vec::from_iter(&self.with_slopes(term))).ok()?;
             let own = root_mean_square(&values[0]);
-            sizes.push(self.rates[*equation] / own);
+            let read = || {
+                system
+                    .entries
+                    .iter()
+                    .filter(|other| other.equation == *equation)
+                    .map(|other| other.term.expr.variables())
+            };
+            // A constant term can take up the others' means, as the room's temperature does in the law of cooling.
+            let offset = |values: &[f64]| {
+                Some(root_mean_square(values) / variance(values).sqrt())
+                    .filter(|ratio| *ratio < 1e6)
+                    .unwrap_or(1.0)
+            };
+            let leeway = match term.expr.variables().next() {
+                None => read()
+                    .flatten()
+                    .map(|variable| offset(&self.points.columns[variable]))
+                    .fold(1.0, f64::max),
+                Some(_) if read().any(|mut variables| variables.next().is_none()) => offset(&values[0]),
+                Some(_) => 1.0,
+            };
+            sizes.push(leeway * self.rates[*equation] / own);
             sizes.extend(values[1..].iter().map(|slopes| own / root_mean_square(slopes)));
         }
         sizes.iter().all(|size| size.is_normal()).then_some(sizes)
@@ -176,7 +199,24 @@ impl Chooser<'_> {
         };
         let (bound, gain) = bindings::bind(shot, trust, may_be_one);
         let digits: f64 = shot.information.iter().map(|information| (trust * information).ln_1p()).sum();
-        (trust * shot.deviance + digits + entries.iter().enumerate().map(price).sum::<f64>() - gain, bound)
+        let terms: f64 = entries.iter().enumerate().map(price).sum();
+        (trust * shot.deviance + digits + terms + trust * self.drift_price(shot) - gain, bound)
+    }
+
+    /// What the tiny terms of `shot` cost besides, were the rows independent.
+    fn drift_price(&self, shot: &Shot) -> f64 {
+        let tuning = &TUNING.systems;
+        let Measurements { sizes, values, spreads, .. } = &self.measurements;
+        let error = |state: usize| {
+            shot.variances[state].sqrt() / sizes[state] * root_mean_square(&values[state]) / spreads[state]
+        };
+        if (0..sizes.len()).any(|state| error(state) > tuning.drift_error) {
+            return 0.0;
+        }
+        let coefficients = shot.system.places().zip(&shot.shares).filter(|((_, inner), _)| inner.is_none());
+        let tininess: f64 =
+            coefficients.map(|(_, share)| (tuning.drift_share / share).log10().clamp(0.0, 1.0)).sum();
+        tuning.drift_price * self.measurements.count() as f64 * tininess
     }
 
     fn candidate(&self, shot: Shot) -> Candidate {

@@ -6,7 +6,7 @@ use evolute_core::{Expr, Stop};
 use rayon::prelude::*;
 
 use super::shooting::{Shooter, Shot};
-use super::system::System;
+use super::system::{Entry, System};
 use super::{Candidate, Chooser, HOPELESS};
 use crate::config::TUNING;
 use crate::finish::{SearchResult, Solution};
@@ -41,6 +41,8 @@ pub struct FittedSystem {
     pub errors: Vec<f64>,
     /// Its description is this much longer than the recommended system's, in units of chi-squared.
     pub excess_length: f64,
+    /// Each of these measurements, by its state and its time, was taken as an outlier and has no part in the errors.
+    pub outliers: Vec<(usize, f64)>,
     /// It was fitted to so many measurements.
     pub measurements: usize,
 }
@@ -75,7 +77,9 @@ impl Chooser<'_> {
         let series = &measurements.series;
         let dimension = series.dimension();
         let error = |state: usize| {
-            let rows = (0..series.rows()).filter(|&row| measurements.roots[state][row] > 0.0);
+            let rows = (0..series.rows()).filter(|&row| {
+                measurements.roots[state][row] > 0.0 && !measurements.outliers.contains(&(state, row))
+            });
             let squares: f64 = rows
                 .map(|row| {
                     (measurements.values[state][row] - shot.trajectory[row * dimension + state]).powi(2)
@@ -95,6 +99,7 @@ impl Chooser<'_> {
         let unexplained =
             errors.iter().zip(&measurements.spreads).map(|(error, spread)| (error / spread).powi(2));
         let parts = self.formulas(&shot.system);
+        let times = Vec::from_iter(series.runs.iter().flat_map(|run| run.times()).copied());
         Solution {
             cost: self.cost(&parts),
             parts,
@@ -106,6 +111,7 @@ impl Chooser<'_> {
                 segments: measurements.horizons[shot.horizon].iter().map(segment).collect(),
                 errors,
                 excess_length,
+                outliers: measurements.outliers.iter().map(|&(state, row)| (state, times[row])).collect(),
                 measurements: measurements.count(),
             }),
             ..Solution::default()
@@ -126,8 +132,19 @@ impl Chooser<'_> {
             seen.insert(Vec::from_iter(self.formulas(&candidate.bound).iter().map(multiplied_out)))
         };
         let distinct = Vec::from_iter(self.candidates.iter().filter(is_different));
+        // The best with one more term that gains nothing is no rival.
+        let is_padded = |own: &Candidate| {
+            let has = |entry: &Entry| {
+                own.bound
+                    .entries
+                    .iter()
+                    .any(|other| (other.equation, other.term.shape) == (entry.equation, entry.term.shape))
+            };
+            best.bound.entries.iter().all(has) && self.trust * (best.shot.deviance - own.shot.deviance) < 2.0
+        };
         let rivals = distinct[1..]
             .iter()
+            .filter(|own| !is_padded(own))
             .take(TUNING.rivals.most)
             .take_while(|own| own.length <= best.length + TUNING.systems.rival_margin);
         let rivals = Vec::from_iter(rivals.copied());

@@ -19,6 +19,8 @@ const NEGLIGIBLE: f64 = 0.1;
 const TOLERANCE_SHARE: f64 = 1e-3;
 const TOLERANCES: [f64; 2] = [1e-10, 3e-5];
 
+/// A pivot is known down to this share of its diagonal.
+const RESOLUTION: f64 = 1e-11;
 /// The correlation of the residuals is taken at so many lags.
 const MOST_LAGS: usize = 200;
 
@@ -37,6 +39,8 @@ pub(super) struct Shot {
     pub information: Vec<f64>,
     /// These are the standard deviations of the parameters' priors.
     pub widths: Vec<f64>,
+    /// Each parameter is this share of its natural size.
+    pub shares: Vec<f64>,
     /// These are the parameters' normal equations in those units.
     pub equations: NormalEquations,
     /// This is the solver's tolerance.
@@ -316,12 +320,21 @@ impl<'a> Shooter<'a> {
                 _ => damping = (30.0 * damping).max(1e-5),
             }
         }
-        let (equations, eliminated) = self.reduced(&point, 0.0);
+        let (mut equations, eliminated) = self.reduced(&point, 0.0);
+        // Rounding must not hide the digits of a constant that others can stand in for.
+        let pivots = Vec::from_iter(
+            equations
+                .factor()
+                .pivots()
+                .zip(0..)
+                .map(|(pivot, at)| pivot.max(RESOLUTION * *equations.entry(at, at))),
+        );
         let of_states = eliminated.iter().flat_map(|own| own.factor.pivots().take(dimension));
-        let information =
-            Vec::from_iter(of_states.chain(equations.factor().pivots()).map(|pivot| (pivot - 1.0).max(0.0)));
+        let information = Vec::from_iter(of_states.chain(pivots).map(|pivot| (pivot - 1.0).max(0.0)));
         let Point { parameters, trajectory, variances, deviance, widths, .. } = point;
         let system = self.system.at(&parameters);
+        let shares =
+            parameters.iter().zip(&self.natural).map(|(value, natural)| value.abs() / natural).collect();
         let is_finite = information.iter().all(|own| own.is_finite());
         is_finite.then_some(Shot {
             system,
@@ -331,6 +344,7 @@ impl<'a> Shooter<'a> {
             deviance,
             information,
             widths,
+            shares,
             equations,
             tolerance,
         })

@@ -60,6 +60,8 @@ pub(crate) struct Points<'a> {
     pub job: &'a Job<'a>,
     pub columns: Vec<Vec<f64>>,
     pub ranges: Vec<Interval>,
+    /// These variables have only two values, so that nothing but a term that is linear in them can be told.
+    pub switches: Vec<usize>,
     algebra: Algebra,
     /// A term should be finite in these wider ranges.
     surroundings: Vec<Interval>,
@@ -83,6 +85,7 @@ impl<'a> Points<'a> {
             surroundings: ranges.iter().map(widened).collect(),
             columns,
             ranges,
+            switches: Vec::new(),
             algebra: Algebra::default(),
         }
     }
@@ -106,7 +109,14 @@ impl<'a> Points<'a> {
         let expr =
             without_coefficient(&self.algebra.simplify(&without_coefficient(&self.algebra.simplify(expr))));
         let is_allowed = settings.operators.admit(expr.nodes()) && settings.rules.nesting_in(&expr).is_none();
-        if !is_allowed || expr.holds_nan() || settings.rules.costs.of(expr.nodes()) > settings.max_size {
+        let is_curved = |&switch: &usize| {
+            expr.derivative(switch).is_some_and(|slope| slope.variables().any(|read| read == switch))
+        };
+        if !is_allowed
+            || self.switches.iter().any(is_curved)
+            || expr.holds_nan()
+            || settings.rules.costs.of(expr.nodes()) > settings.max_size
+        {
             return None;
         }
         let mut inner = settings.genome.free_constants(&expr).positions().to_vec();
