@@ -105,7 +105,8 @@ def compare(
         if rss <= fit.rss * (1 + SAME):
             runs.append((seconds, f"{method} at {tolerance:.0e}", abs(rss / fit.rss - 1)))
     theirs, setting, gap = min(runs)
-    times = f"{ours:.4f} | {theirs:.4f}, {setting} | {theirs / ours:.1f}x"
+    slowest = max(runs)[0]
+    times = f"{ours:.4f} | {theirs:.4f}, {setting} | {theirs / ours:.1f}x | {slowest / ours:.0f}x"
     print(f"| {name} | {fit.rss:.6g} | {gap:.0e} | {times} |")
 
 
@@ -125,8 +126,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds the tables that bench/README.md lists")
     folder = parser.parse_args().folder
     warnings.simplefilter("ignore")
-    print("| Data | Sum of squares | SciPy's gap | Evolute, s | SciPy, s | Ratio |")
-    print("|---|" + "--:|" * 5)
+    print("| Data | Sum of squares | SciPy's gap | Evolute, s | SciPy, s | Ratio | Slowest |")
+    print("|---|" + "--:|" * 6)
     data = pl.read_csv(folder / "influenza_1978.csv").select("day", "in_bed")
     compare("Influenza", SIR, data, "day", partial(influenza, data=data), None)
     data = pl.read_csv(folder / "theophylline.csv")

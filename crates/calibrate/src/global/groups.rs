@@ -16,6 +16,7 @@ use super::function::linear_parameters;
 use super::plainest::Plainest;
 use super::pooling::Pool;
 use super::{Found, Observer, search_pool};
+use crate::ode::Accuracy;
 use crate::solve::block::BlockFitter;
 use crate::solve::levenberg_marquardt::{Domain, Stopping};
 use crate::solve::objective::Objective;
@@ -46,6 +47,13 @@ pub(super) fn search(
     run: &Run<'_>,
     observer: &mut Observer<'_>,
 ) -> Result<Found, Failure> {
+    let rough = objective.solved_to(Accuracy {
+        tolerance: ROUGH,
+        steps: 2 * Accuracy::ROUGH.steps,
+        ..Accuracy::ROUGH
+    });
+    let objective =
+        &Objective { outputs: rough.as_deref().unwrap_or(objective.outputs), ..objective.clone() };
     let partition = Partition::by_groups(objective.outputs, objective.layout);
     let halt = run.halt.overtime(FITTING_OVERTIME);
     let mut groups = Groups {

@@ -10,12 +10,12 @@ use rayon::prelude::*;
 use super::balance::{Balance, trajectory};
 use super::pooling::Pool;
 use super::{Found, Observer};
-use crate::ode::{Accuracy, Trajectory};
+use crate::ode::Accuracy;
 use crate::search::starts::log_uniform;
 use crate::solve::levenberg_marquardt::{Domain, Stopping};
 use crate::solve::objective::Objective;
 use crate::solve::partition::Partition;
-use crate::{Curve, Failure, GENERATION_OVERTIME, Layout, Output, Run};
+use crate::{Failure, GENERATION_OVERTIME, Layout, Output, Run};
 
 /// A generation makes so many attempts, each from the best of the next number of draws.
 const ATTEMPTS: usize = 4;
@@ -86,8 +86,7 @@ fn horizons(outputs: &[Output], free: usize) -> Vec<Vec<Output>> {
         let shortened = |(output, ages): (&Output, &Vec<f64>)| {
             let rows = Vec::from_iter((0..ages.len()).filter(|&row| ages[row] <= sorted[count - 1]));
             let rows = Vec::from_iter(rows.iter().copied().step_by(rows.len().div_ceil(MOST_ROWS).max(1)));
-            let rough = Trajectory { accuracy: Accuracy::ROUGH, ..trajectory(output).clone() };
-            Output { curve: Curve::Trajectory(rough), ..output.subset(&rows) }
+            output.subset(&rows).solved_to(Accuracy::ROUGH).expect("it is a trajectory")
         };
         outputs.iter().zip(&ages).map(shortened).collect()
     };

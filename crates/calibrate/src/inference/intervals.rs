@@ -11,11 +11,12 @@ use super::distributions::student;
 use super::linearisation::Linearisation;
 use super::profile::{Profile, gradient};
 use crate::model::Model;
+use crate::ode::Accuracy;
 use crate::scatter::Fitted;
 use crate::solve::block::BlockSystem;
 use crate::solve::border::BorderSystem;
 use crate::solve::levenberg_marquardt::{Stopping, System};
-use crate::solve::objective::Workspace;
+use crate::solve::objective::{Objective, Workspace};
 use crate::solve::partition::Partition;
 use crate::solve::triangle::Triangle;
 use crate::{Curve, Output, Problem};
@@ -95,8 +96,13 @@ impl Intervals<'_> {
             if rows > MAX_ROWS {
                 are_all_profiled = partition.own.is_empty() || first > 0;
             } else {
+                let rough = fitted.objective.solved_to(self.accuracy_of_profiles());
+                let objective = &Objective {
+                    outputs: rough.as_deref().unwrap_or(fitted.objective.outputs),
+                    ..fitted.objective.clone()
+                };
                 let profiled = |(index, estimate): (usize, &mut Estimate)| {
-                    self.improve(index, estimate, multiple, is_affordable)
+                    self.improve(objective, index, estimate, multiple, is_affordable)
                 };
                 let done: Vec<bool> = all.par_iter_mut().enumerate().skip(first).map(profiled).collect();
                 are_all_profiled = !done.contains(&false);
@@ -104,6 +110,17 @@ impl Intervals<'_> {
         }
         let derived = all.split_off(values.len());
         (all, derived, are_all_profiled)
+    }
+
+    /// Returns how closely a trajectory must be solved for its error to be lost beside the rise of a profile.
+    fn accuracy_of_profiles(&self) -> Accuracy {
+        let Fitted { objective, solution, .. } = self.fitted;
+        let squares = self.partition.blocks.iter().map(|block| objective.squares(&block.cells)).sum::<f64>();
+        let tolerance = 1e-3 * self.variance / (solution.loss * squares).sqrt();
+        Accuracy {
+            tolerance: tolerance.max(Accuracy::FINE.tolerance).min(Accuracy::ROUGH.tolerance),
+            ..Accuracy::FINE
+        }
     }
 
     /// Says whether the value at `place` is held by a bound, and not fixed.
@@ -140,7 +157,14 @@ impl Intervals<'_> {
 
     /// Gives the `estimate` of this `index` its profile's interval, if its own misleads. It says whether that is
     /// settled.
-    fn improve(&self, index: usize, estimate: &mut Estimate, multiple: f64, is_affordable: bool) -> bool {
+    fn improve(
+        &self,
+        objective: &Objective<'_>,
+        index: usize,
+        estimate: &mut Estimate,
+        multiple: f64,
+        is_affordable: bool,
+    ) -> bool {
         let values = &self.fitted.solution.values;
         let domain = self.fitted.objective.domains.get(index);
         let quantity = match index.checked_sub(values.len()) {
@@ -163,7 +187,8 @@ impl Intervals<'_> {
         } else {
             (quantity, error)
         };
-        let Some(mut ends) = self.profile(&quantity, error, multiple, is_at_bound, is_affordable) else {
+        let Some(mut ends) = self.profile(objective, &quantity, error, multiple, is_at_bound, is_affordable)
+        else {
             return false;
         };
         if by_ratio {
@@ -183,6 +208,7 @@ impl Intervals<'_> {
     /// Returns the ends of the profile of a `quantity` that has this standard `error`, if it can be followed.
     fn profile(
         &self,
+        objective: &Objective<'_>,
         quantity: &Expr,
         error: f64,
         multiple: f64,
@@ -190,9 +216,11 @@ impl Intervals<'_> {
         is_affordable: bool,
     ) -> Option<[f64; 2]> {
         let Self { fitted, partition, halt, .. } = *self;
-        let Fitted { objective, solution, .. } = fitted;
+        let solution = &fitted.solution;
         let layout = objective.layout;
-        let stopping = Stopping { steps: 100, tolerance: 1e-8, negligible: 0.0, halt };
+        // Against a solver's error, steps that promise next to nothing would fail one after another.
+        let negligible = if objective.is_trajectory() { 1e-3 * self.variance } else { 0.0 };
+        let stopping = Stopping { steps: 100, tolerance: 1e-8, negligible, halt };
         let is_own = |place: &usize| partition.columns[*place] < partition.own.len();
         let group = |place: usize| place - layout.places(partition.own[partition.columns[place]]).start;
         let mut groups = quantity.variables().filter(is_own).map(group);
@@ -275,6 +303,7 @@ impl Follower<'_> {
             least,
             rise: multiple * multiple * variance,
             resolution: objective.resolution(),
+            precision: if objective.is_trajectory() { 1e-3 } else { 1e-5 },
             halt: intervals.halt,
         };
         profile.end(sign * multiple * error)

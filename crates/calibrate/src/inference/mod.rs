@@ -30,6 +30,8 @@ use linearisation::Linearisation;
 
 /// Up to so many values are treated as one block, so that any function of them has a profile.
 const FEW_VALUES: usize = 32;
+/// So many groups of trajectories stay apart, or each step of each profile would simulate them all.
+const MANY_RUNS: usize = 8;
 /// The correlation of dependent rows is allowed for with up to so many values.
 pub const MAX_DEPENDENT_VALUES: usize = 100;
 
@@ -52,8 +54,10 @@ pub(crate) fn assess(
     if dependence != problem.dependence {
         warnings.push(Warning::TakenAsIndependent);
     }
-    let is_joined =
-        !partition.own.is_empty() && (problem.layout.count() <= FEW_VALUES || dependence.is_some());
+    let is_costly =
+        fitted.objective.is_trajectory() && partition.blocks.len() >= MANY_RUNS && problem.derived.is_empty();
+    let is_few = problem.layout.count() <= FEW_VALUES && !is_costly;
+    let is_joined = !partition.own.is_empty() && (is_few || dependence.is_some());
     let partition =
         if is_joined { Partition::all_border(&problem.outputs, &problem.layout) } else { partition };
     let own_losses = losses::as_least_squares(&fitted);

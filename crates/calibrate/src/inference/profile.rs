@@ -40,6 +40,8 @@ pub(super) struct Profile<'a, S> {
     /// The loss has risen by this much at an end.
     pub rise: f64,
     pub resolution: f64,
+    /// A fit ends when it can gain less than this share of that rise.
+    pub precision: f64,
     pub halt: &'a Halt,
 }
 
@@ -101,7 +103,7 @@ impl<S: System> Profile<'_, S> {
         let sign = offset.signum();
         let domains = self.domains.clone();
         let Self { resolution, halt, least, rise, .. } = *self;
-        let stopping = Stopping { steps: 100, tolerance: 0.0, negligible: 1e-5 * rise, halt };
+        let stopping = Stopping { steps: 100, tolerance: 0.0, negligible: self.precision * rise, halt };
         let mut minimiser = Minimiser::default();
 
         let mut inside = Point { distance: 0.0, height: 0.0 };

@@ -18,6 +18,8 @@ const SENSITIVITY_SLACK: f64 = 30.0;
 /// The explicit method is stopped after every so many steps, to look for stiffness. The crate's own test reads stages
 /// that it has overwritten, and never finds any.
 const STIFFNESS_TEST: usize = 50;
+/// The implicit method's steps cost far more, so it takes over only if so many explicit ones remain.
+const WORTH_TURNING: f64 = 200.0;
 /// The fastest rate comes from twice so many products with the Jacobian.
 const POWERS: i32 = 8;
 /// When the crate's Radau method foresees that Newton's will not converge within its limit, it goes on with the
@@ -431,8 +433,10 @@ impl Solver {
                 self.next_test = self.steps + STIFFNESS_TEST;
                 // A step that accuracy limits is about four times the fifth root of the tolerance, in units of the fastest rate.
                 let longest = (30.0 * self.accuracy.tolerance.powf(0.2)).min(1.5);
-                self.is_stiff =
-                    result.h.abs() * equations.fastest_rate(recorder.time, &recorder.vector) > longest;
+                let left = recorder.times[recorder.times.len() - 1] - recorder.origin - recorder.time;
+                let step = result.h.abs();
+                self.is_stiff = left > WORTH_TURNING * step
+                    && step * equations.fastest_rate(recorder.time, &recorder.vector) > longest;
             }
             match result.status {
                 Status::Success => break,

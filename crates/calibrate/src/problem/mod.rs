@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use evolute_core::{Expr, Interval, OwnedData};
 
+use crate::ode::{Accuracy, Trajectory};
 pub use curve::{Curve, Evaluator, Function, Variable};
 pub(crate) use differences::largest;
 pub use layout::Layout;
@@ -134,6 +135,12 @@ impl Output {
         let total: f64 = weighted().map(|(weight, _)| weight).sum();
         let mean = first + weighted().map(|(weight, y)| weight / total * (y - first)).sum::<f64>();
         weighted().map(|(weight, y)| weight * (y - mean).powi(2)).sum()
+    }
+
+    /// Returns it with this `accuracy`, if it is a trajectory.
+    pub(crate) fn solved_to(&self, accuracy: Accuracy) -> Option<Self> {
+        let Curve::Trajectory(trajectory) = &self.curve else { return None };
+        Some(Self { curve: Curve::Trajectory(Trajectory { accuracy, ..trajectory.clone() }), ..self.clone() })
     }
 
     pub(crate) fn subset(&self, rows: &[usize]) -> Self {

@@ -10,13 +10,12 @@ use super::levenberg_marquardt::Domain;
 use super::orthogonal::nearest_points;
 use super::partition::{Cell, Partition};
 use super::triangle::Matrix;
+use crate::ode::Accuracy;
 use crate::{Curve, Evaluator, Layout, Output, Variable};
 
 /// A direction is redundant if its slope is below this share of the others': for exact slopes, and for differences
 /// and sensitivities.
 const RESOLUTIONS: [f64; 2] = [1e-12, 1e-8];
-/// A trajectory's values are about so accurate.
-const SOLVER_ERROR: f64 = 1e-10;
 
 /// A weighting says how much the rows of one output count, beyond the user's weights.
 #[derive(Clone)]
@@ -77,6 +76,11 @@ impl<'a> Objective<'a> {
         matches!(self.outputs[0].curve, Curve::Trajectory(_))
     }
 
+    /// Returns its outputs with this `accuracy`, if they are trajectories.
+    pub fn solved_to(&self, accuracy: Accuracy) -> Option<Vec<Output>> {
+        self.outputs.iter().map(|output| output.solved_to(accuracy)).collect()
+    }
+
     pub fn resolution(&self) -> f64 {
         RESOLUTIONS[usize::from(!self.is_formula())]
     }
@@ -87,8 +91,8 @@ impl<'a> Objective<'a> {
         self.outputs[output].weight(row) * precision * factors.as_ref().map_or(1.0, |factors| factors[row])
     }
 
-    /// Returns the loss that rounding the target alone, or a solver's error, would give these `cells`.
-    pub fn rounding(&self, cells: &[Cell]) -> f64 {
+    /// Returns the weighted squares of the targets in these `cells`.
+    pub fn squares(&self, cells: &[Cell]) -> f64 {
         let of_cell = |cell: &Cell| {
             let growth = self.weightings[cell.output].growth;
             let target = &self.outputs[cell.output].data.target;
@@ -96,8 +100,16 @@ impl<'a> Objective<'a> {
                 |row| self.weight(cell.output, row) * (target[row] / growth.deviation(target[row])).powi(2);
             cell.rows.clone().map(of_row).sum::<f64>()
         };
-        let error = if self.is_trajectory() { SOLVER_ERROR } else { f64::EPSILON / 4.0 };
-        error.powi(2) * cells.iter().map(of_cell).sum::<f64>()
+        cells.iter().map(of_cell).sum()
+    }
+
+    /// Returns the loss that rounding the target alone, or a solver's error, would give these `cells`.
+    pub fn rounding(&self, cells: &[Cell]) -> f64 {
+        let error = match &self.outputs[0].curve {
+            Curve::Trajectory(trajectory) => trajectory.accuracy.tolerance / 10.0,
+            _ => f64::EPSILON / 4.0,
+        };
+        error.powi(2) * self.squares(cells)
     }
 
     /// Returns what the fit with these `values` makes of each row of each output.

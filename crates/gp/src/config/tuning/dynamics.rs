@@ -56,11 +56,16 @@ groups! {
         least_effective_rows: f64 = 14.0,
         /// A relative error below this is the solver's own.
         least_error: f64 = 1e-8,
-        /// Simulated data carry the drift of their solver, which a tiny term can imitate. So if the errors are below the
-        /// first share of the states' spread, a term below the next share of its rate costs up to the third number a row.
-        drift_error: f64 = 3e-3,
-        drift_share: f64 = 1e-2,
-        drift_price: f64 = 2.5,
+        /// Simulated data carry the drift of their solver, which further terms can imitate in part. So below this share of
+        /// the states' spread, errors that follow each other must fall by the next power of their smallness, up to the
+        /// third factor, for more constants to count.
+        drift_error: f64 = 0.05,
+        drift_power: f64 = 0.35,
+        drift_factor: f64 = 5.0,
+        /// Errors follow each other if a row is worth less than this share of an independent one.
+        drift_independence: f64 = 0.8,
+        /// Errors below this share are taken as a solver's in any case.
+        simulated_error: f64 = 1e-4,
         most_terms: usize = 8,
         /// The finish fits at most so many measurements.
         most_measurements: usize = 12_000,

@@ -119,6 +119,7 @@ pub(crate) fn choose(
         (0..series.equations()).into_par_iter().map(of_equation).collect::<Result<_, _>>()?;
     chooser.begin(&sums, &pool);
     chooser.improve(&sums, &pool)?;
+    chooser.drop_imitations();
     Ok(chooser.result(&origins, stop))
 }
 
@@ -200,23 +201,34 @@ impl Chooser<'_> {
         let (bound, gain) = bindings::bind(shot, trust, may_be_one);
         let digits: f64 = shot.information.iter().map(|information| (trust * information).ln_1p()).sum();
         let terms: f64 = entries.iter().enumerate().map(price).sum();
-        (trust * shot.deviance + digits + terms + trust * self.drift_price(shot) - gain, bound)
+        (trust * shot.deviance + digits + terms - gain, bound)
     }
 
-    /// What the tiny terms of `shot` cost besides, were the rows independent.
-    fn drift_price(&self, shot: &Shot) -> f64 {
+    /// Drops the candidates that fit only a solver's drift more closely than one with fewer constants does.
+    fn drop_imitations(&mut self) {
         let tuning = &TUNING.systems;
-        let Measurements { sizes, values, spreads, .. } = &self.measurements;
-        let error = |state: usize| {
-            shot.variances[state].sqrt() / sizes[state] * root_mean_square(&values[state]) / spreads[state]
+        let measurements = &self.measurements;
+        let Measurements { sizes, values, spreads, .. } = measurements;
+        let imitates = |Candidate { shot, .. }: &Candidate| {
+            let error = |state: usize| {
+                shot.variances[state].sqrt() / sizes[state] * root_mean_square(&values[state])
+                    / spreads[state]
+            };
+            let error = (0..sizes.len()).map(error).fold(0.0, f64::max);
+            let factor = (tuning.drift_error / error).powf(tuning.drift_power).min(tuning.drift_factor);
+            let most = shot.deviance + 2.0 * measurements.count() as f64 * factor.ln();
+            let is_as_good = |other: &Shot| {
+                other.widths.len() < shot.widths.len()
+                    && other.horizon >= shot.horizon
+                    && other.deviance < most
+            };
+            factor > 1.0
+                && self.candidates.iter().any(|other| is_as_good(&other.shot))
+                && (error < tuning.simulated_error
+                    || shot.independence(measurements) < tuning.drift_independence)
         };
-        if (0..sizes.len()).any(|state| error(state) > tuning.drift_error) {
-            return 0.0;
-        }
-        let coefficients = shot.system.places().zip(&shot.shares).filter(|((_, inner), _)| inner.is_none());
-        let tininess: f64 =
-            coefficients.map(|(_, share)| (tuning.drift_share / share).log10().clamp(0.0, 1.0)).sum();
-        tuning.drift_price * self.measurements.count() as f64 * tininess
+        let mut imitations = self.candidates.par_iter().map(imitates).collect::<Vec<bool>>().into_iter();
+        self.candidates.retain(|_| imitations.next() == Some(false));
     }
 
     fn candidate(&self, shot: Shot) -> Candidate {

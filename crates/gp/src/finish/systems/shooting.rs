@@ -39,8 +39,6 @@ pub(super) struct Shot {
     pub information: Vec<f64>,
     /// These are the standard deviations of the parameters' priors.
     pub widths: Vec<f64>,
-    /// Each parameter is this share of its natural size.
-    pub shares: Vec<f64>,
     /// These are the parameters' normal equations in those units.
     pub equations: NormalEquations,
     /// This is the solver's tolerance.
@@ -333,8 +331,7 @@ impl<'a> Shooter<'a> {
         let information = Vec::from_iter(of_states.chain(pivots).map(|pivot| (pivot - 1.0).max(0.0)));
         let Point { parameters, trajectory, variances, deviance, widths, .. } = point;
         let system = self.system.at(&parameters);
-        let shares =
-            parameters.iter().zip(&self.natural).map(|(value, natural)| value.abs() / natural).collect();
+
         let is_finite = information.iter().all(|own| own.is_finite());
         is_finite.then_some(Shot {
             system,
@@ -344,7 +341,7 @@ impl<'a> Shooter<'a> {
             deviance,
             information,
             widths,
-            shares,
+
             equations,
             tolerance,
         })
