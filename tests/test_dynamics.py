@@ -214,7 +214,9 @@ def test_a_switch_enters_linearly(evolute):
     times = np.linspace(0, 12, 121)
     on, off = (np.clip(times - start, 0, None) for start in (2, 7))
     x = 2 / 0.7 * (np.exp(-0.7 * off) - np.exp(-0.7 * on))
-    found = find(evolute, {"t": times, "u": 1 * ((times >= 2) & (times < 7)), "x": x}, "--inputs", "u")
+    found = find(
+        evolute, {"t": times, "u": 1 * ((times >= 2) & (times < 7)), "x": x}, "--inputs", "u"
+    )
     assert_agree(found["equations"], {"x": "2*u - 0.7*x"}, {"u": (0, 1), "x": (0, 3)}, 0.1)
 
 

@@ -117,9 +117,10 @@ impl Intervals<'_> {
         let Fitted { objective, solution, .. } = self.fitted;
         let squares = self.partition.blocks.iter().map(|block| objective.squares(&block.cells)).sum::<f64>();
         let tolerance = 1e-3 * self.variance / (solution.loss * squares).sqrt();
-        Accuracy {
-            tolerance: tolerance.max(Accuracy::FINE.tolerance).min(Accuracy::ROUGH.tolerance),
-            ..Accuracy::FINE
+        if tolerance > Accuracy::FINE.tolerance {
+            Accuracy { tolerance: tolerance.min(Accuracy::ROUGH.tolerance), ..Accuracy::FINE }
+        } else {
+            Accuracy::FINE
         }
     }
 

@@ -53,7 +53,7 @@ impl Sums {
                 values.iter().step_by(rows.div_ceil(8)).map(|value| (value.abs() * 1e9) as u64),
             ))
         };
-        let ((terms, scales), columns): ((Vec<Term>, Vec<f64>), Vec<Vec<f64>>) =
+        let ((terms, scales), columns): ((Vec<_>, Vec<_>), Vec<_>) =
             terms.into_iter().zip(values).filter_map(prepared).filter(is_new).unzip();
         let gram = |first: usize| {
             let row = |a: &Vec<f64>| {

@@ -204,28 +204,59 @@ impl Chooser<'_> {
         (trust * shot.deviance + digits + terms - gain, bound)
     }
 
-    /// Drops the candidates that fit only a solver's drift more closely than one with fewer constants does.
-    fn drop_imitations(&mut self) {
+    /// The deviance below which a system with fewer constants is as good as `shot`, if its errors are a solver's drift.
+    fn deviance_within_drift(&self, shot: &Shot) -> Option<f64> {
         let tuning = &TUNING.systems;
         let measurements = &self.measurements;
         let Measurements { sizes, values, spreads, .. } = measurements;
-        let imitates = |Candidate { shot, .. }: &Candidate| {
-            let error = |state: usize| {
-                shot.variances[state].sqrt() / sizes[state] * root_mean_square(&values[state])
-                    / spreads[state]
+        let error = |state: usize| {
+            shot.variances[state].sqrt() / sizes[state] * root_mean_square(&values[state]) / spreads[state]
+        };
+        let error = (0..sizes.len()).map(error).fold(0.0, f64::max);
+        let factor = (tuning.drift_error / error).powf(tuning.drift_power).min(tuning.drift_factor);
+        let is_drift = factor > 1.0
+            && (error < tuning.simulated_error
+                || shot.independence(measurements) < tuning.drift_independence);
+        is_drift.then(|| shot.deviance + 2.0 * measurements.count() as f64 * factor.ln())
+    }
+
+    /// Fits `shot` without its smallest term. Beside a system that imitates a drift, the true one looks hopeless, so
+    /// the search may have passed it over.
+    fn without_smallest_term(&self, shot: &Shot) -> Option<Shot> {
+        let mut entries = shot.system.entries.clone();
+        let share = |entry: &Entry| {
+            let values = self.points.values(&[&entry.term.expr]).ok()?;
+            Some(entry.coefficient.abs() * root_mean_square(&values[0]) / self.rates[entry.equation])
+        };
+        let shares: Vec<f64> = entries.iter().map(share).collect::<Option<_>>()?;
+        let smallest = entries.remove((0..shares.len()).min_by(|&a, &b| shares[a].total_cmp(&shares[b]))?);
+        entries.iter().find(|entry| entry.equation == smallest.equation)?;
+        let system = System::new(entries);
+        let mut shooter = Shooter::new(&self.measurements, &system, &self.natural_sizes(&system)?);
+        shooter.fit(shot.horizon, system.constants(), &shot.trajectory, f64::INFINITY)
+    }
+
+    /// Drops the candidates that fit only a solver's drift more closely than one with fewer constants does.
+    fn drop_imitations(&mut self) {
+        let mut shots = Vec::from_iter(self.candidates.iter().take(BATCH).map(|own| own.shot.clone()));
+        while !shots.is_empty() && !self.job.overtime.cuts(Step::Snapping) {
+            let pruned = |shot: &Shot| {
+                let most = self.deviance_within_drift(shot)?;
+                self.without_smallest_term(shot).filter(|pruned| pruned.deviance < most)
             };
-            let error = (0..sizes.len()).map(error).fold(0.0, f64::max);
-            let factor = (tuning.drift_error / error).powf(tuning.drift_power).min(tuning.drift_factor);
-            let most = shot.deviance + 2.0 * measurements.count() as f64 * factor.ln();
-            let is_as_good = |other: &Shot| {
+            shots = shots.par_iter().filter_map(pruned).collect();
+            let candidates = Vec::from_iter(shots.iter().map(|shot| self.candidate(shot.clone())));
+            self.candidates.extend(candidates.into_iter().filter(|own| own.length.is_finite()));
+        }
+        self.rank();
+        let imitates = |Candidate { shot, .. }: &Candidate| {
+            let is_as_good = |other: &Shot, most: f64| {
                 other.widths.len() < shot.widths.len()
                     && other.horizon >= shot.horizon
                     && other.deviance < most
             };
-            factor > 1.0
-                && self.candidates.iter().any(|other| is_as_good(&other.shot))
-                && (error < tuning.simulated_error
-                    || shot.independence(measurements) < tuning.drift_independence)
+            let most = self.deviance_within_drift(shot);
+            most.is_some_and(|most| self.candidates.iter().any(|other| is_as_good(&other.shot, most)))
         };
         let mut imitations = self.candidates.par_iter().map(imitates).collect::<Vec<bool>>().into_iter();
         self.candidates.retain(|_| imitations.next() == Some(false));
