@@ -15,15 +15,17 @@ from pathlib import Path
 import cma
 import cocoex
 import numpy as np
-from scipy.optimize import differential_evolution
+import optuna
+from scipy.optimize import differential_evolution, minimize
 from threadpoolctl import threadpool_limits
 
 from formula import Array
 from summary import markdown
 
 TARGETS = np.logspace(2, -8, 51)
-PEERS = ["pycma-bipop", "scipy-de"]
+PEERS = ["pycma-bipop", "pycma-lq", "scipy-de", "scipy-cobyqa", "optuna"]
 OURS = ["auto", "cma-es", "l-shade", "genetic", "swarm", "fireworks"]
+OURS += ["bayesian", "trust-region", "lq-cma-es"]
 
 # Method, dimensions, evaluations, instance, function.
 Key = tuple[str, int, int, int, int]
@@ -40,13 +42,13 @@ class Judge:
         self.problem = cocoex.BareProblem("bbob", function, dimensions, instance)
         self.optimum = self.problem.best_value()
         self.left = budget
-        self.error = np.inf
+        self.errors: list[float] = []
 
     def __call__(self, x: Array) -> float:
         value = float(self.problem(x))
         self.left -= 1
-        self.error = min(self.error, value - self.optimum)
-        if self.left == 0 or self.error <= TARGETS[-1]:
+        self.errors.append(value - self.optimum)
+        if self.left == 0 or self.errors[-1] <= TARGETS[-1]:
             raise FinishedError
         return value
 
@@ -59,6 +61,28 @@ def solve(method: str, judge: Judge, dimensions: int, seed: int) -> None:
         cma.fmin2(
             judge, lambda: stream.uniform(-4, 4, dimensions), 2, options, restarts=20, bipop=True
         )
+    elif method == "pycma-lq":
+        # As in Hansen (2019): no bounds, and restarts with twice the population.
+        options = {"seed": seed, "verbose": -9}
+        cma.fmin_lq_surr2(judge, lambda: stream.uniform(-4, 4, dimensions), 2, options, restarts=20)
+    elif method == "scipy-cobyqa":
+        start = np.zeros(dimensions)
+        limits = {
+            "initial_tr_radius": 2,
+            "final_tr_radius": 1e-9,
+            "maxfev": 10**9,
+            "maxiter": 10**9,
+        }
+        while True:
+            minimize(judge, start, method="COBYQA", bounds=bounds, options=limits)
+            start = stream.uniform(-4, 4, dimensions)
+    elif method == "optuna":
+        optuna.logging.set_verbosity(optuna.logging.CRITICAL)
+        study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+        names = [f"x{at}" for at in range(dimensions)]
+        study.optimize(
+            lambda trial: judge(np.array([trial.suggest_float(x, -5, 5) for x in names]))
+        )
     elif method == "scipy-de":
         # With its default tolerance it stops far from the optimum. It restarts if it converges.
         while True:
@@ -69,21 +93,26 @@ def solve(method: str, judge: Judge, dimensions: int, seed: int) -> None:
         evolute.minimize(judge, bounds, algorithm=method, max_evaluations=judge.left, seed=seed)
 
 
-def measure(key: Key) -> float:
+def measure(key: Key, budgets: list[int]) -> dict[Key, float]:
+    """A peer does not plan for its budget, so its run also serves for the smaller `budgets`."""
     method, dimensions, budget, instance, function = key
     judge = Judge(function, dimensions, instance, budget)
     with contextlib.suppress(FinishedError):
         solve(method, judge, dimensions, seed=100 * instance + function)
-    return judge.error
+    served = [each for each in budgets if each <= budget] if method in PEERS else [budget]
+    return {
+        (method, dimensions, each, instance, function): min(judge.errors[:each]) for each in served
+    }
 
 
-def report(errors: dict[Key, float], dimensions: list[int]) -> Iterator[list[str]]:
-    shares: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for (method, size, *_), error in errors.items():
-        shares[method][size].append(float(np.mean(error <= TARGETS)))
-    yield ["Method", *(f"{size} dimensions" for size in dimensions)]
-    for method, by_size in shares.items():
-        cells = (by_size[size] for size in dimensions)
+def report(errors: dict[Key, float]) -> Iterator[list[str]]:
+    shares: dict[str, dict[tuple[int, int], list[float]]] = defaultdict(lambda: defaultdict(list))
+    for (method, size, budget, *_), error in errors.items():
+        shares[method][size, budget].append(float(np.mean(error <= TARGETS)))
+    columns = sorted({key[1:3] for key in errors})
+    yield ["Method", *(f"{size} dimensions, {budget:,} evaluations" for size, budget in columns)]
+    for method, by_column in shares.items():
+        cells = (by_column[column] for column in columns)
         yield [
             method,
             *(f"{np.mean(cell):.3f} ({len(cell)} runs)" if cell else "" for cell in cells),
@@ -92,9 +121,9 @@ def report(errors: dict[Key, float], dimensions: list[int]) -> Iterator[list[str
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--methods", nargs="+", choices=OURS + PEERS, default=OURS + PEERS)
+    parser.add_argument("--methods", nargs="+", choices=OURS + PEERS, default=["auto", PEERS[0]])
     parser.add_argument("--dimensions", type=int, nargs="+", default=[10])
-    parser.add_argument("--evaluations", type=int, default=100_000)
+    parser.add_argument("--evaluations", type=int, nargs="+", default=[100_000])
     parser.add_argument("--instances", type=int, default=3, help="of each of the 24 functions")
     parser.add_argument(
         "--results", type=Path, default=Path(__file__).parent / "results/bbob.jsonl"
@@ -105,7 +134,7 @@ def main() -> None:
     options.results.touch()
     errors = {tuple(key): error for *key, error in map(json.loads, options.results.open())}
     instances, functions = range(1, options.instances + 1), range(1, 25)
-    budgets = [options.evaluations]
+    budgets = sorted(options.evaluations, reverse=True)
     keys = list(
         itertools.product(options.methods, options.dimensions, budgets, instances, functions)
     )
@@ -113,10 +142,11 @@ def main() -> None:
     with threadpool_limits(1), options.results.open("a", buffering=1) as results:
         for key in keys:
             if key not in errors and time.monotonic() < deadline:
-                errors[key] = measure(key)
-                print(json.dumps([*key, errors[key]]), file=results)
+                for served, error in measure(key, budgets).items():
+                    errors[served] = error
+                    print(json.dumps([*served, error]), file=results)
     done = {key: errors[key] for key in keys if key in errors}
-    print(markdown(list(report(done, options.dimensions))))
+    print(markdown(list(report(done))))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from evolute import _native, _nvrtc
 if TYPE_CHECKING:
     from evolute._calibration import Calibration as Calibration
     from evolute._calibration import calibrate as calibrate
+    from evolute._choices import Choice as Choice
     from evolute._constants import Constant as Constant
     from evolute._dynamics import Dynamics as Dynamics
     from evolute._dynamics import Invariant as Invariant
@@ -41,6 +42,7 @@ _nvrtc.announce()
 # Each is imported on first use, so that the command and `kernel` do not wait for scikit-learn.
 _MODULES = {
     "Calibration": "_calibration",
+    "Choice": "_choices",
     "Constant": "_constants",
     "DeviceArray": "_kernel",
     "Dynamics": "_dynamics",

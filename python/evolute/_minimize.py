@@ -1,8 +1,9 @@
 """Global minimisation: `minimize`, and `Optimizer` for those who evaluate the points themselves."""
 
+import functools
+import os
 import time
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from os import PathLike
@@ -14,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from evolute import _checkpoint, _data, _interrupts
 from evolute import _minimize_problem as problem
+from evolute._choices import Labels, Points
 from evolute._minimize_calls import Calls, table
 from evolute._minimize_problem import Array, Bounds, Numbers, Selection
 from evolute._native import check_destination, write_file
@@ -27,11 +29,11 @@ class OptimizeResult(dict[str, Any]):
 
     __module__ = "evolute"
 
-    x: Array
+    x: Points
     """The best point: the least violating if none is feasible; of a front, the best compromise."""
     fun: Any
     """The value at `x`, or an array if there are several objectives. NaN if none was finite."""
-    variables: dict[str, float]
+    variables: dict[str, Any]
     """`x` by name."""
     success: bool
     """Whether `x` is feasible, has a finite value and did not run away to infinity."""
@@ -45,7 +47,7 @@ class OptimizeResult(dict[str, Any]):
     """The points evaluated."""
     nit: int
     """The generations. Passing it as `generations`, with `seed`, repeats the run."""
-    pareto_x: Array
+    pareto_x: Points
     """With several objectives, a row for each point of the Pareto front."""
     pareto_fun: Array
     """The objectives at those points."""
@@ -71,16 +73,18 @@ class OptimizeResult(dict[str, Any]):
             return "\n".join(lines)
 
 
-def _result(fields: dict[str, Any]) -> OptimizeResult:
-    x, values, front = np.array(fields["x"]), np.array(fields["values"]), fields["front"]
+def _result(fields: dict[str, Any], labels: Labels) -> OptimizeResult:
+    values, front, names = np.array(fields["values"]), fields["front"], list(fields["variables"])
+    points = labels.decode(labels.encode([fields["x"], *(each["x"] for each in front)], len(names)))
+    x = points[0]
     same = ("seed", "success", "message", "stop", "violation", "device")
     return OptimizeResult(
         x=x,
         fun=fields["value"] if len(values) == 1 else values,
-        variables=fields["variables"],
+        variables=dict(zip(names, x.tolist(), strict=True)),
         nfev=fields["evaluations"],
         nit=fields["generations"],
-        pareto_x=np.array([point["x"] for point in front]).reshape(-1, len(x)),
+        pareto_x=points[1:],
         pareto_fun=np.array([point["values"] for point in front]).reshape(-1, len(values)),
         history=np.array(fields["history"], dtype=float).reshape(-1, 2),
         **{name: fields[name] for name in same},
@@ -89,17 +93,21 @@ def _result(fields: dict[str, Any]) -> OptimizeResult:
 
 def _options(
     given: dict[str, Any], formulas: list[str], constraints: list[str], objectives: int
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], Labels]:
     """From the arguments that `minimize` and `Optimizer` share."""
     counts = ("population", "max_evaluations", "generations")
     path, every = given.get("checkpoint"), given.get("checkpoint_every")
     checkpoint = _checkpoint.of(path, every, given.get("resume", False))
     # The run that resumes must have the same seed.
-    seed = 0 if checkpoint and given["seed"] is None else problem.seed(given["seed"])
-    return {
-        "variables": problem.variables(
-            *(given[name] for name in ("bounds", "x0", "step", "integer", "log"))
-        ),
+    is_kept = checkpoint or given["history"] is not None
+    seed = 0 if is_kept and given["seed"] is None else problem.seed(given["seed"])
+    variables, labels = problem.variables(
+        *(given[name] for name in ("bounds", "x0", "step", "integer", "log"))
+    )
+    options = {
+        "variables": variables,
+        "workers": problem.count("workers", given.get("workers"))
+        or _workers(given.get("executor")),
         "formulas": formulas,
         "constraints": constraints,
         "objectives": objectives,
@@ -108,9 +116,15 @@ def _options(
         "checkpoint": checkpoint,
         "device": given.get("device", "auto"),
         **{name: problem.count(name, given.get(name)) for name in counts},
-        **{name: bool(given[name]) for name in ("maximize", "noisy")},
-        **{name: given[name] for name in ("algorithm", "target", "tolerance")},
+        **{name: bool(given.get(name)) for name in ("maximize", "noisy", "vectorized")},
+        **{name: given[name] for name in ("algorithm", "target", "tolerance", "history")},
     }
+    return options, labels
+
+
+def _workers(executor: Executor | None) -> int:
+    """The standard library's executors know their size, though under no public name."""
+    return 1 if executor is None else getattr(executor, "_max_workers", os.cpu_count() or 1)
 
 
 def minimize(
@@ -136,6 +150,8 @@ def minimize(
     generations: int | None = None,
     callback: Callable[[OptimizeResult], object] | None = None,
     executor: Executor | None = None,
+    workers: int | None = None,
+    history: str | PathLike[str] | None = None,
     on_error: Literal["raise", "skip"] = "raise",
     report: str | PathLike[str] | None = None,
     device: str = "auto",
@@ -157,6 +173,7 @@ def minimize(
     objective : a formula, a function of a 1-D array, or a list of either for a Pareto front.
     bounds : a (low, high) pair for each variable, which a formula reads as `x[0]`, `x[1]`...
         Or a dict of names and pairs, where `"w[10]"` is an array. None is no bound, and needs `x0`.
+        A `Choice` may stand for a pair.
     algorithm : one of the algorithms' names.
     max_evaluations, max_time, generations : budgets of points, seconds and batches.
     target : stop at a feasible point whose value is this good.
@@ -173,6 +190,9 @@ def minimize(
     population : the points in a generation. By default the algorithm chooses.
     callback : gets the best so far after each generation, and ends the search by returning True.
     executor : a `concurrent.futures` executor, which evaluates a generation's points side by side.
+    workers : how many points models propose at a time. None is the executor's size, or else 1.
+    history : a CSV file that keeps each evaluation as it arrives. If it exists, the search goes on
+        from its rows, which count toward the budget. A `seed` of None is then 0.
     on_error : "skip" makes a point at which a function raises lose to all others, with a warning.
     report : where to write an HTML page with the convergence and the Pareto front.
     device, n_jobs : where formulas are evaluated, and on how many threads. None is all cores.
@@ -202,19 +222,21 @@ def minimize(
     if report is not None and not Path(report).parent.is_dir():
         raise FileNotFoundError(f"there is no folder {Path(report).parent} for the report")
     columns = columns if len(functions) == 1 else 1
-    options = _options(given, formulas, texts, len(functions) * columns)
+    options, labels = _options(given, formulas, texts, len(functions) * columns)
     if report is not None:
-        check_destination(report, "the report", [] if checkpoint is None else [checkpoint])
+        check_destination(report, "the report", [each for each in (checkpoint, history) if each])
 
     if functions or limits or callback:
         optimizer = native.Optimizer(options, n_jobs)
         deadline = time.monotonic() + optimizer.seconds()
         calls = Calls(
-            functions, columns, limits, vectorized, executor, on_error == "skip", deadline
+            functions, columns, limits, vectorized, executor, on_error == "skip", deadline, labels
         )
         with _checkpoint.terminable(checkpoint):
             optimizer.check_resumed(calls.evaluate_or_raise)
-            stop = _run(optimizer, calls, callback)
+            stop = _run(
+                optimizer, calls, callback, history is not None and bool(functions or limits)
+            )
             fields, raised = optimizer.finish(stop, report is not None), calls.raised
         if calls.skipped:
             fields["notes"].append(
@@ -223,7 +245,7 @@ def minimize(
     else:
         with _checkpoint.terminable(checkpoint):
             fields, raised = native.run(options, n_jobs, report is not None)
-    result = _result(fields)
+    result = _result(fields, labels)
     if report is not None and isinstance(raised, KeyboardInterrupt | None):
         try:
             write_file(report, fields["report"].encode())
@@ -250,6 +272,7 @@ def _run(
     optimizer: native.Optimizer,
     calls: Calls,
     callback: Callable[[OptimizeResult], object] | None,
+    keeps_history: bool,
 ) -> str | None:
     """Asks and tells on the caller's thread. Gives the reason for stopping, or None for its own."""
     if optimizer.is_done() or optimizer.seconds() == 0:
@@ -257,9 +280,15 @@ def _run(
         return None if optimizer.is_done() else "time"
     try:
         while True:
-            optimizer.tell(*calls.evaluate(optimizer.ask()))
+            if keeps_history and not calls.vectorized:
+                for point, told in calls.one_by_one(optimizer.ask()):
+                    optimizer.tell_points(point[: len(told[0])], told)
+            else:
+                optimizer.tell(*calls.evaluate(optimizer.ask()))
             try:
-                halted = calls.raised or (callback and callback(_result(optimizer.result())))
+                halted = calls.raised or (
+                    callback and callback(_result(optimizer.result(), calls.labels))
+                )
             except StopIteration:
                 halted = True
             if halted or optimizer.is_done():
@@ -272,7 +301,7 @@ def _run(
 
 
 class Optimizer:
-    """A search whose caller evaluates the points. It can be pickled at any moment.
+    """A search whose caller evaluates the points. It can be pickled, or keep a history.
 
     >>> optimizer = Optimizer([(-5, 5)] * 2, max_evaluations=1000)
     >>> while not optimizer.done:
@@ -286,6 +315,9 @@ class Optimizer:
     """
 
     __module__ = "evolute"
+
+    _labels = Labels({})
+    _keeps_history = False
 
     def __init__(
         self,
@@ -305,6 +337,7 @@ class Optimizer:
         maximize: bool = False,
         noisy: bool = False,
         population: int | None = None,
+        history: str | PathLike[str] | None = None,
         n_jobs: int | None = None,
     ) -> None:
         given = dict(locals())
@@ -312,16 +345,23 @@ class Optimizer:
         if functions:
             raise TypeError("an Optimizer calls no functions: pass the constraints' values to tell")
         self._objectives = problem.count("n_objectives", n_objectives) or 1
-        options = _options(given, [], texts, self._objectives)
+        options, self._labels = _options(given, [], texts, self._objectives)
+        self._keeps_history = history is not None
         self._n_jobs = n_jobs
         self._native = native.Optimizer(options, n_jobs)
+        self._warn()
 
-    def ask(self) -> Array:
-        """The points to evaluate, a row each. Their number varies, and is 0 after the budget.
+    def ask(self, count: int | None = None) -> Points:
+        """Points to evaluate, a row each. There are none once the budget is spent.
 
-        They stay the same until they are told.
+        With a `count` they are so many new ones, or as many as the budget has room for, whether or
+        not earlier ones have been told. With none they are those that wait for their values, or
+        else as many as the method takes next.
         """
-        return self._native.ask()
+        wanted = problem.count("count", count)
+        return self._labels.decode(
+            self._native.ask() if wanted is None else self._native.ask_new(wanted)
+        )
 
     def tell(
         self,
@@ -331,20 +371,39 @@ class Optimizer:
         inequalities: ArrayLike | None = None,
         equalities: ArrayLike | None = None,
     ) -> None:
-        """Takes all the asked points, in any order, and their values: NaN for one that failed.
+        """Takes points and their values, with NaN for one that failed. One point may stand alone.
 
+        They may be any of those that were asked for, in any order and however late, or points that
+        were not. One that had to be rounded takes the place of the asked point that it is near.
         `inequalities` must be at most 0, and `equalities` 0. Each has a row for each point.
         """
-        asked = self._native.asked()
-        if not len(asked):
-            raise ValueError("no points are waiting for values: ask first")
-        order = _order(asked, _data.floats(points, "points"))
-        tables = [table("the value", values, len(asked), self._objectives)]
-        for name, given in (("inequalities", inequalities), ("equalities", equalities)):
-            tables.append(
-                np.empty((len(asked), 0)) if given is None else table(name, given, len(asked), None)
-            )
-        self._native.tell(*(each[order] for each in tables))
+        rows: Any = points
+        columns = _data.column_names(rows)
+        if columns and set(columns) == set(self._names):
+            rows = list(zip(*(rows[name] for name in self._names), strict=True))
+        elif columns or not isinstance(rows, list | tuple):
+            rows = np.asanyarray(rows)
+        told: list[Any] = [values, inequalities, equalities]
+        if len(rows) and all(np.ndim(cell) == 0 for cell in rows[:2]):
+            rows = [rows]
+            told = [None if each is None else [each] for each in told]
+        known = self._labels.encode(rows, len(self._names))
+        objectives = table("the value", told[0], len(known), self._objectives)
+        above, beside = (
+            np.empty((len(known), 0)) if each is None else table(name, each, len(known), None)
+            for name, each in zip(("inequalities", "equalities"), told[1:], strict=True)
+        )
+        self._native.tell_points(known, (objectives, above, beside))
+        if self._keeps_history:
+            self._warn()
+
+    @functools.cached_property
+    def _names(self) -> list[str]:
+        return self._native.names()
+
+    def _warn(self) -> None:
+        for note in self._native.take_notes():
+            warnings.warn(note, stacklevel=3)
 
     @property
     def done(self) -> bool:
@@ -354,29 +413,16 @@ class Optimizer:
     @property
     def result(self) -> OptimizeResult:
         """The best so far."""
-        return _result(self._native.result())
+        return _result(self._native.result(), self._labels)
 
     def __getstate__(self) -> dict[str, Any]:
+        if self._keeps_history:
+            raise TypeError(
+                "an Optimizer with a history is not pickled: make a new one from that file"
+            )
         return vars(self) | {"_native": self._native.to_bytes()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(
             state, _native=native.Optimizer.from_bytes(state["_native"], state["_n_jobs"])
         )
-
-
-def _order(asked: Array, points: Array) -> slice | list[int]:
-    """Where each asked point is among `points`."""
-    if points.shape != asked.shape:
-        raise ValueError(
-            f"the points have the shape {points.shape}, and those asked for {asked.shape}"
-        )
-    if np.array_equal(points, asked):
-        return slice(None)
-    rows = defaultdict(list)
-    for row, point in enumerate(points):
-        rows[point.tobytes()].append(row)
-    try:
-        return [rows[point.tobytes()].pop() for point in asked]
-    except IndexError:
-        raise ValueError("the points are not those that were last asked for") from None

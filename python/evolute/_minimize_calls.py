@@ -2,14 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, wait
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, as_completed, wait
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from evolute import _data
+from evolute._choices import Labels
 from evolute._minimize_problem import Array, Constraint
 
 
@@ -47,6 +48,7 @@ class Calls:
     executor: Executor | None
     skip: bool
     deadline: float
+    labels: Labels
     # What ended the last generation early.
     raised: BaseException | None = None
     skipped: int = 0
@@ -62,11 +64,44 @@ class Calls:
             return (np.empty((len(points), 0)),) * 3
         rows: list[list[Any] | None] = []
         try:
-            self._run([points] if self.vectorized else points, rows)
+            decoded = self.labels.decode(points)
+            self._run([decoded] if self.vectorized else decoded, rows)
         except BaseException as error:
             self.raised = error
+        return self._told(rows, len(points))
+
+    def one_by_one(self, points: Array) -> Iterator[tuple[Array, tuple[Array, Array, Array]]]:
+        """Each point and what it gave, as soon as that is known."""
+        if self.executor is None:
+            yield points[:1], self.evaluate(points[:1])
+            return
+        submit = self.executor.submit
+        futures = {
+            submit(_call, self.functions, x): at for at, x in enumerate(self.labels.decode(points))
+        }
+        try:
+            for future in as_completed(futures):
+                rows: list[list[Any] | None] = []
+                try:
+                    if not future.cancelled():
+                        rows.append(future.result())
+                except Exception as error:
+                    if self.skip:
+                        self._skip(error, rows)
+                    else:
+                        self.raised = self.raised or error
+                yield points[futures[future] :][:1], self._told(rows, 1)
+                # Calls that have begun are waited for, so that their values are kept.
+                if self.raised or time.monotonic() >= self.deadline:
+                    for other in futures:
+                        other.cancel()
+        finally:
+            for future in futures:
+                future.cancel()
+
+    def _told(self, rows: list[list[Any] | None], points: int) -> tuple[Array, Array, Array]:
         if self.vectorized:
-            good = np.full(len(points) if rows else 0, rows != [None])
+            good = np.full(points if rows else 0, rows != [None])
             returned = rows[0] if rows and rows[0] else []
         else:
             good = np.array([row is not None for row in rows], dtype=bool)

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evolute import _data
+from evolute import _choices, _data
+from evolute._choices import Choice, Labels
 
 Array: TypeAlias = NDArray[np.float64]
-Pair: TypeAlias = Sequence[float | None]
+Pair: TypeAlias = Sequence[float | None] | Choice
 Bounds: TypeAlias = Sequence[Pair] | Mapping[str, Pair | Sequence[Pair]] | ArrayLike | None
-Numbers: TypeAlias = ArrayLike | Mapping[str, ArrayLike] | None
+Numbers: TypeAlias = ArrayLike | Mapping[str, Any] | None
 Selection: TypeAlias = bool | str | Sequence[bool] | Sequence[str] | NDArray[Any]
 
 MOST_VARIABLES = 100_000
@@ -33,19 +34,25 @@ class Constraint(NamedTuple):
 
 def variables(
     bounds: Bounds, x0: Numbers, step: Numbers, integer: Selection, log: Selection
-) -> list[tuple[Any, ...]]:
+) -> tuple[list[tuple[Any, ...]], Labels]:
     named = _named_bounds(bounds, x0)
     names = [name for name, _ in named]
+    labelled = {
+        at: (name, pair)
+        for at, (name, pair) in enumerate(named)
+        if isinstance(pair, Choice) and not _choices.is_numeric(pair)
+    }
     columns = (
-        _numbers("x0", x0, names),
-        _numbers("step", step, names),
+        _numbers("x0", x0, names, labelled),
+        _numbers("step", step, names, {}),
         _selected("integer", integer, names),
         _selected("log", log, names),
     )
-    return [
-        (name, *_pair(name, pair), *rest)
+    fields = [
+        (name, _domain(name, pair), *rest)
         for (name, pair), *rest in zip(named, *columns, strict=True)
     ]
+    return fields, Labels(labelled)
 
 
 def _named_bounds(bounds: Any, x0: Numbers) -> list[tuple[str, Any]]:
@@ -74,19 +81,25 @@ def _named_bounds(bounds: Any, x0: Numbers) -> list[tuple[str, Any]]:
             if not 0 < int(array[2]) <= MOST_VARIABLES:
                 raise ValueError(f"the array {name!r} must have 1 to {MOST_VARIABLES} elements")
             named += [(f"{array[1]}[{index}]", pairs) for index in range(int(array[2]))]
-        elif np.iterable(pairs) and any(map(np.iterable, pairs)):
+        elif np.iterable(pairs) and any(map(_is_domain, pairs)):
             named += [(f"{name}[{index}]", pair) for index, pair in enumerate(pairs)]
         else:
             named.append((name, pairs))
     return named
 
 
-def _pair(name: str, pair: Any) -> tuple[float, float]:
+def _is_domain(given: Any) -> bool:
+    return isinstance(given, Choice) or (np.iterable(given) and not isinstance(given, str))
+
+
+def _domain(name: str, pair: Any) -> tuple[float, float] | list[float] | list[str]:
+    if isinstance(pair, Choice):
+        return _choices.domain(pair)
     try:
         return _data.interval(pair, name)
     except (TypeError, ValueError):
         raise ValueError(
-            f"the bounds of `{name}` must be a (low, high) pair, not {pair!r}"
+            f"the bounds of `{name}` must be a (low, high) pair or a Choice, not {pair!r}"
         ) from None
 
 
@@ -98,7 +111,9 @@ def _places(argument: str, name: str, names: list[str]) -> list[int]:
     return places
 
 
-def _numbers(argument: str, given: Numbers, names: list[str]) -> list[float | None]:
+def _numbers(
+    argument: str, given: Any, names: list[str], labelled: Mapping[int, tuple[str, Choice]]
+) -> list[float | None]:
     numbers = np.full(len(names), None)
     if given is None:
         return list(numbers)
@@ -108,6 +123,12 @@ def _numbers(argument: str, given: Numbers, names: list[str]) -> list[float | No
         else [(list(range(len(names))), given)]
     )
     for places, part in parts:
+        if labelled.keys() & places:
+            cells = part if _is_domain(part) and len(places) > 1 else [part] * len(places)
+            part = [
+                _choices.position(*labelled[at], cell) if at in labelled else cell
+                for at, cell in zip(places, cells, strict=True)
+            ]
         values = _data.floats(part, argument)
         if values.shape not in ((), (len(places),)):
             raise ValueError(f"{argument} has the shape {values.shape} for {len(places)} variables")

@@ -159,7 +159,7 @@ def test_a_report_that_cannot_be_written_costs_no_search(tmp_path):
 @pytest.mark.parametrize(
     ("objective", "options", "message"),
     [
-        (lambda x: x, {}, r"has the shape \(1, 3\), not \(1,\)"),
+        (lambda x: x, {}, r"has the shape \(6, 3\), not \(6,\)"),
         (lambda x: x, {"on_error": "skip"}, "has the shape"),
         (lambda x: x.sum(), {"vectorized": True}, r"has the shape \(\)"),
         (lambda x: x.sum(axis=0), {"vectorized": True}, r"has the shape \(3,\)"),
@@ -213,11 +213,11 @@ def test_the_stored_sample_opens():
 
 def test_a_wrong_tell_or_a_damaged_pickle_is_refused():
     optimizer = Optimizer(BOX, "swarm")
-    with pytest.raises(ValueError, match="ask first"):
-        optimizer.tell(np.zeros((1, 3)), [0])
+    with pytest.raises(ValueError, match="each must have 3 values"):
+        optimizer.tell(np.zeros((1, 2)), [0])
     points = optimizer.ask()
-    with pytest.raises(ValueError, match="not those that were last asked"):
-        optimizer.tell(points + 1, sphere(points))
+    with pytest.raises(ValueError, match="must be from -5 to 5"):
+        optimizer.tell(points + 9, sphere(points))
     with pytest.raises(ValueError, match="has the shape"):
         optimizer.tell(points, sphere(points)[1:])
     optimizer.tell(points, sphere(points), inequalities=points[:, 0])

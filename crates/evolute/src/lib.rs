@@ -78,7 +78,7 @@ pub use export::Format;
 #[doc(hidden)]
 pub use export::sympy_forms;
 #[doc(hidden)]
-pub use files::{check as check_destination, write as write_file};
+pub use files::{check as check_destination, csv_cell, write as write_file};
 pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput};
 pub use learn::{LearnProgress, Learner, NeighbourIndex, Neighbours, Policy};
 pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};

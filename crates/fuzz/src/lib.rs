@@ -14,7 +14,7 @@ use tempfile::TempDir;
 pub type Parser = fn(&[u8]) -> bool;
 
 /// Each has a folder of inputs that it accepts, in `seeds/`.
-pub const PARSERS: [(&str, Parser); 8] = [
+pub const PARSERS: [(&str, Parser); 9] = [
     ("formulas", formulas),
     ("templates", templates),
     ("calibrations", calibrations),
@@ -22,6 +22,7 @@ pub const PARSERS: [(&str, Parser); 8] = [
     ("tables", tables),
     ("tsplib", tsplib),
     ("models", models),
+    ("histories", histories),
     ("checkpoints", checkpoints),
 ];
 
@@ -93,6 +94,13 @@ fn calibrations(bytes: &[u8]) -> bool {
         drop(fit.report(&TABLE, None));
         true
     })
+}
+
+fn histories(bytes: &[u8]) -> bool {
+    let path = FOLDER.path().join("history.csv");
+    std::fs::write(&path, bytes).expect("the temporary folder takes a file");
+    let variables = [Variable::new("x", 0.0, 1.0), Variable::choice("kind", ["a", "b", "none"])];
+    Minimizer::new(variables).history(path).optimizer().is_ok_and(|mut optimizer| !optimizer.ask().is_empty())
 }
 
 fn units(bytes: &[u8]) -> bool {

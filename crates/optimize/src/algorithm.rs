@@ -11,6 +11,12 @@ pub(crate) struct Properties {
     pub names: &'static [&'static str],
     pub is_multi_objective: bool,
     pub runs_on_devices: bool,
+    pub fits_models: bool,
+}
+
+impl Properties {
+    pub const PLAIN: Self =
+        Self { names: &[], is_multi_objective: false, runs_on_devices: false, fits_models: false };
 }
 
 /// Defines [`Algorithm`] and [`Run`](crate::methods::Run) from lines of `Variant: type, "description";`.
@@ -20,11 +26,11 @@ macro_rules! algorithms {
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
         pub enum Algorithm {
-            /// A portfolio shares the budget among CMA-ES, L-SHADE and local searches. With several
-            /// objectives it is NSGA-II.
+            /// Models guide the first evaluations, if those are expensive or few. Then a portfolio shares the
+            /// budget among CMA-ES, L-SHADE and local searches. With several objectives that is NSGA-II.
             #[default]
             Auto,
-            /// Active CMA-ES runs with BIPOP restarts, and is separable for many variables.
+            /// Active CMA-ES runs with BIPOP restarts, and learns only the main correlations among many variables.
             CmaEs,
             $(#[doc = $description] $variant,)+
         }
@@ -35,6 +41,7 @@ macro_rules! algorithms {
             CmaEs(Box<cma_es::CmaEs>),
             Coordinates(Box<coordinates::Coordinates>),
             QuasiNewton(Box<quasi_newton::QuasiNewton>),
+            VkdCma(Box<vkd_cma::VkdCma>),
             $($variant(Box<$method>),)+
         }
 
@@ -48,14 +55,13 @@ macro_rules! algorithms {
 
                 pub(crate) const fn properties(self) -> Properties {
                     match self {
-                        Self::Auto => Properties { names: &["auto"], is_multi_objective: true, runs_on_devices: false },
-                        Self::CmaEs => {
-                            Properties { names: &["cma-es", "cma"], is_multi_objective: false, runs_on_devices: false }
-                        }
+                        Self::Auto => Properties { names: &["auto"], is_multi_objective: true, ..Properties::PLAIN },
+                        Self::CmaEs => Properties { names: &["cma-es", "cma"], ..Properties::PLAIN },
                         $(Self::$variant => Properties {
                             names: <$method>::NAMES,
                             is_multi_objective: <$method>::IS_MULTI_OBJECTIVE,
                             runs_on_devices: <$method>::RUNS_ON_DEVICES,
+                            fits_models: <$method>::FITS_MODELS,
                         },)+
                     }
                 }
@@ -75,6 +81,7 @@ macro_rules! algorithms {
                         Self::CmaEs(method) => &**method,
                         Self::Coordinates(method) => &**method,
                         Self::QuasiNewton(method) => &**method,
+                        Self::VkdCma(method) => &**method,
                         $(Self::$variant(method) => &**method,)+
                     }
                 }
@@ -84,6 +91,7 @@ macro_rules! algorithms {
                         Self::CmaEs(method) => &mut **method,
                         Self::Coordinates(method) => &mut **method,
                         Self::QuasiNewton(method) => &mut **method,
+                        Self::VkdCma(method) => &mut **method,
                         $(Self::$variant(method) => &mut **method,)+
                     }
                 }

@@ -11,12 +11,18 @@
 //! 5. `optimizer` keeps the best point and passes the scores on to the method, and `restarts` ends the run if
 //!    it has stagnated.
 //!
+//! Where evaluations are expensive, each is kept in the `archive`. Methods fit their `models` to it, no point is
+//! asked for twice, and points may be [asked for](Optimizer::ask_new) and [told](Optimizer::tell_points) in any
+//! number and order.
+//!
 //! The same [`Settings`] give the same points on any number of threads, and across a [`store`].
 
 mod algorithm;
+mod archive;
 mod evaluator;
 mod method;
 mod methods;
+mod models;
 mod optimizer;
 mod ranking;
 mod restarts;
@@ -30,6 +36,6 @@ pub use evaluator::Evaluator;
 pub use methods::Algorithm;
 pub use optimizer::{Optimizer, Solution};
 pub use ranking::score::{Outputs, TIE};
-pub use settings::{MOST_COORDINATES, Settings};
+pub use settings::{MOST_COORDINATES, MOST_MODELLED, Settings};
 pub use space::{Axis, LARGEST, Space};
 pub use stored::{restore, store};

@@ -3,6 +3,7 @@
 use evolute_core::{Generation, Rng};
 use serde::{Deserialize, Serialize};
 
+use crate::archive::Archive;
 use crate::ranking::score::{EpsilonLevel, Outputs, Score};
 use crate::restarts::stagnation::Patience;
 use crate::space::Space;
@@ -10,6 +11,10 @@ use crate::space::Space;
 /// `Context` holds what a method may know beside its own state.
 pub(crate) struct Context<'a> {
     pub space: &'a Space,
+    /// This holds the evaluations so far, if they are kept. Some may be points that no method asked for.
+    pub archive: &'a Archive,
+    /// These points have been handed out, and wait for their values.
+    pub waiting: &'a [Vec<f64>],
     pub level: EpsilonLevel,
     /// This is the best score of this and all earlier runs.
     pub incumbent: Score,
@@ -75,6 +80,16 @@ pub(crate) trait Method {
     /// generation.
     fn increase_step_size(&mut self) {}
 
+    /// Returns points that it may soon ask for, best first. They go to workers that would otherwise be idle.
+    fn spare_points(&self) -> Vec<&[f64]> {
+        Vec::new()
+    }
+
+    /// Returns the point that its model takes to be the best, which noise misleads less than it does a value.
+    fn estimate(&self) -> Option<&[f64]> {
+        None
+    }
+
     /// Returns the feasible members that no other dominates, in the order of their first objective.
     fn front(&self) -> Vec<&Member> {
         Vec::new()
@@ -90,6 +105,8 @@ pub(crate) trait NamedMethod: Method {
     const IS_MULTI_OBJECTIVE: bool = false;
     /// A method runs on a device if its every `ask` returns a [`Generation`], and its `tell` reads no points.
     const RUNS_ON_DEVICES: bool = false;
+    /// A method that fits models has the [`Archive`] kept, and takes a limited number of variables.
+    const FITS_MODELS: bool = false;
 
     /// Begins a run, which is the first or follows one that has ended.
     fn start(restart: Restart, context: &mut Context<'_>) -> Self;

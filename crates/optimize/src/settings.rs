@@ -2,10 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Algorithm;
+use crate::{Algorithm, Space};
 
 /// A population has at most this many coordinates: its points times the variables.
 pub const MOST_COORDINATES: usize = 100_000_000;
+
+/// The methods that fit models take at most this many variables that are not fixed.
+pub const MOST_MODELLED: usize = 100;
 
 /// `Settings` holds the options of an optimisation. The caller has checked them.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -19,6 +22,9 @@ pub struct Settings {
     /// This says whether a point's value changes from one evaluation to the next. It needs there to be one
     /// objective.
     pub noisy: bool,
+    /// This says whether evaluations may take much longer than fitting a model to them, as a formula's never do.
+    #[serde(default)]
+    pub expensive: bool,
     /// A generation has this many points, at least 5, if the algorithm is not to choose.
     pub population: Option<usize>,
     /// The budget is at least one evaluation, if there is one.
@@ -38,5 +44,10 @@ impl Settings {
     /// Returns whether the algorithm can take this many objectives.
     pub fn algorithm_suits_objectives(&self) -> bool {
         self.objectives == 1 || self.algorithm.properties().is_multi_objective
+    }
+
+    /// Returns whether the algorithm can take the variables of `space`.
+    pub fn algorithm_suits(&self, space: &Space) -> bool {
+        !self.algorithm.properties().fits_models || space.dimensions() <= MOST_MODELLED
     }
 }

@@ -3,6 +3,8 @@
 //! A coordinate is a variable as it is, or its logarithm. It is not scaled to a unit box, which
 //! would lose the digits near 0 and cost a pass over every population. Fixed variables have none.
 
+use std::collections::BTreeMap;
+
 use evolute_core::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +29,9 @@ pub struct Axis {
     pub integer: bool,
     /// This says whether it is searched by its logarithm.
     pub log: bool,
+    /// This says whether its whole values number some choices, of which none is nearer to one than to another.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unordered: bool,
 }
 
 impl Axis {
@@ -53,6 +58,9 @@ impl Axis {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Space {
     axes: Vec<Axis>,
+    /// Some axes count through a list of numbers, in rising order. This holds those lists.
+    #[serde(default)]
+    levels: BTreeMap<usize, Vec<f64>>,
     /// This holds the axis of each coordinate.
     free: Vec<usize>,
     plain: bool,
@@ -94,7 +102,26 @@ impl Space {
             start.push(middle);
             step.push(stride);
         }
-        Self { axes, free, plain, low, high, from, to, start, step }
+        Self { axes, levels: BTreeMap::new(), free, plain, low, high, from, to, start, step }
+    }
+
+    /// Makes some integer axes, each from 0 to the last position in its list, stand for the numbers in that list.
+    pub fn with_levels(self, levels: BTreeMap<usize, Vec<f64>>) -> Self {
+        Self { levels, ..self }
+    }
+
+    /// Returns the numbers that a variable chooses from, if it has such a list.
+    pub fn levels(&self, variable: usize) -> Option<&[f64]> {
+        self.levels.get(&variable).map(Vec::as_slice)
+    }
+
+    /// Returns whether a variable can take this `value`.
+    pub fn admits(&self, variable: usize, value: f64) -> bool {
+        let Axis { low, high, integer, .. } = self.axes[variable];
+        match self.levels(variable) {
+            Some(levels) => levels.contains(&value),
+            None => (low..=high).contains(&value) && (!integer || value.fract() == 0.0),
+        }
     }
 
     /// Returns the variables.
@@ -122,6 +149,39 @@ impl Space {
 
     pub(crate) fn is_integer(&self, coordinate: usize) -> bool {
         self.axes[self.free[coordinate]].integer
+    }
+
+    pub(crate) fn is_unordered(&self, coordinate: usize) -> bool {
+        self.axes[self.free[coordinate]].unordered
+    }
+
+    /// Returns how many points there are, which is infinite unless every coordinate is whole.
+    pub(crate) fn cardinality(&self) -> f64 {
+        let count = |axis: Axis| if axis.integer { axis.high - axis.low + 1.0 } else { f64::INFINITY };
+        self.free.iter().map(|&axis| count(self.axes[axis])).product()
+    }
+
+    /// Counts on by one through the whole numbers of `point`, as an odometer does.
+    pub(crate) fn count_on(&self, point: &mut [f64]) {
+        for (coordinate, axis) in point.iter_mut().zip(self.free.iter().map(|&axis| self.axes[axis])) {
+            let next = axis.decode(*coordinate) + 1.0;
+            if axis.integer {
+                *coordinate = axis.encode(if next <= axis.high { next } else { axis.low });
+                if next <= axis.high {
+                    return;
+                }
+            }
+        }
+    }
+
+    /// Returns the position that is really evaluated for `position`: within the bounds, and whole if it must be.
+    pub(crate) fn snap(&self, coordinate: usize, position: f64) -> f64 {
+        let (axis, position) = (self.axes[self.free[coordinate]], self.clamp(coordinate, position));
+        axis.encode(axis.decode(position))
+    }
+
+    pub(crate) fn snapped(&self, point: &[f64]) -> Vec<f64> {
+        point.iter().enumerate().map(|(at, &position)| self.snap(at, position)).collect()
     }
 
     /// Returns the size of a coordinate near `position`: its distance from 0, but no more than its range, and
@@ -172,6 +232,24 @@ impl Space {
         for (&axis, &coordinate) in self.free.iter().zip(point) {
             variables[first + axis] = self.axes[axis].decode(coordinate);
         }
+        for (&axis, levels) in &self.levels {
+            variables[first + axis] = levels[variables[first + axis] as usize];
+        }
+    }
+
+    pub(crate) fn variables(&self, point: &[f64]) -> Vec<f64> {
+        let mut variables = Vec::with_capacity(self.axes.len());
+        self.decode(point, &mut variables);
+        variables
+    }
+
+    /// Returns the point of some `variables`, each of which the space [admits](Self::admits).
+    pub(crate) fn encode(&self, variables: &[f64]) -> Vec<f64> {
+        let coordinate = |&axis: &usize| match self.levels(axis) {
+            Some(levels) => levels.partition_point(|&level| level < variables[axis]) as f64,
+            None => self.axes[axis].encode(variables[axis]),
+        };
+        self.free.iter().map(coordinate).collect()
     }
 
     /// Where a bound is missing, widens the starting box until `point` is well inside it.

@@ -6,7 +6,7 @@ use evolute_optimize::{
 };
 
 fn axis(low: f64, high: f64) -> Axis {
-    Axis { low, high, start: None, step: None, integer: false, log: false }
+    Axis { low, high, start: None, step: None, integer: false, log: false, unordered: false }
 }
 
 fn settings(algorithm: Algorithm, evaluations: u64) -> Settings {
@@ -15,6 +15,7 @@ fn settings(algorithm: Algorithm, evaluations: u64) -> Settings {
         objectives: 1,
         maximize: false,
         noisy: false,
+        expensive: false,
         population: None,
         max_evaluations: Some(evaluations),
         target: None,
@@ -77,8 +78,14 @@ fn turned(x: &[f64], condition: f64) -> f64 {
         .sum()
 }
 
+/// Those that fit models are not made for these budgets, and are tested in `expensive.rs`.
+fn plain_algorithms() -> impl Iterator<Item = Algorithm> + Clone {
+    let with_models = [Algorithm::Bayesian, Algorithm::TrustRegion, Algorithm::LqCmaEs];
+    Algorithm::ALL.iter().copied().filter(move |algorithm| !with_models.contains(algorithm))
+}
+
 fn each_algorithm(check: impl Fn(Algorithm)) {
-    for &algorithm in Algorithm::ALL {
+    for algorithm in plain_algorithms() {
         println!("{algorithm}");
         check(algorithm);
     }
@@ -172,7 +179,7 @@ fn odd_problems_never_leave_their_bounds() {
         Axis { start: Some(0.1), ..axis(0.1, LARGEST) },
         Axis { start: Some(1e30), step: Some(1e-9), ..axis(-LARGEST, LARGEST) },
     ];
-    for (seed, &algorithm) in (0..140).zip(Algorithm::ALL.iter().cycle()) {
+    for (seed, algorithm) in (0..140).zip(plain_algorithms().cycle()) {
         let axes: Vec<Axis> = (0..1 + rng.below(3)).map(|_| *rng.pick(&kinds)).collect();
         let (kind, outputs, noisy) = (rng.below(4), 1 + rng.below(3), rng.chance(0.2));
         let population = rng.chance(0.3).then_some(5);
@@ -258,7 +265,7 @@ fn a_noisy_result_is_near_the_optimum_and_not_lucky() {
 }
 
 #[test]
-fn two_thousand_variables_run_with_a_separable_model() {
+fn two_thousand_variables_need_no_full_matrix() {
     let mut optimizer = Optimizer::new(
         Space::new(vec![Axis { step: Some(0.2), ..axis(-5.0, 5.0) }; 2000]),
         settings(Algorithm::CmaEs, 15_000),

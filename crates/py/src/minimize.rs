@@ -1,5 +1,6 @@
 //! `evolute._native.minimize`. Global minimisation.
 
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -15,8 +16,15 @@ use crate::checkpoint::Checkpoint;
 use crate::error::to_python;
 use crate::pool;
 
-/// A name, the bounds, a start, a step, and whether it is an integer and on a log scale.
-type VariableFields = (String, f64, f64, Option<f64>, Option<f64>, bool, bool);
+/// A name, the values that it may take, a start, a step, and whether it is an integer and on a log scale.
+type VariableFields = (String, Domain, Option<f64>, Option<f64>, bool, bool);
+
+#[derive(FromPyObject)]
+enum Domain {
+    Bounds((f64, f64)),
+    Levels(Vec<f64>),
+    Labels(Vec<String>),
+}
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -37,12 +45,19 @@ struct MinimizeOptions {
     seed: u64,
     device: String,
     checkpoint: Option<Checkpoint>,
+    history: Option<PathBuf>,
+    workers: usize,
+    vectorized: bool,
 }
 
 impl MinimizeOptions {
     fn minimizer(self) -> Result<Minimizer<'static>, evolute::Error> {
-        let variable = |(name, low, high, start, step, integer, log): VariableFields| {
-            let mut variable = Variable::new(name, low, high).integer(integer).log(log);
+        let variable = |(name, domain, start, step, integer, log): VariableFields| {
+            let mut variable = match domain {
+                Domain::Bounds((low, high)) => Variable::new(name, low, high).integer(integer).log(log),
+                Domain::Levels(levels) => Variable::levels(name, levels),
+                Domain::Labels(labels) => Variable::choice(name, labels),
+            };
             if let Some(start) = start {
                 variable = variable.start(start);
             }
@@ -57,6 +72,7 @@ impl MinimizeOptions {
             .maximize(self.maximize)
             .noisy(self.noisy)
             .seed(self.seed)
+            .workers(self.workers)
             .device(self.device.parse()?);
         for formula in self.formulas {
             minimizer = minimizer.formula(formula);
@@ -81,6 +97,12 @@ impl MinimizeOptions {
         }
         if let Some(file) = self.checkpoint {
             minimizer = minimizer.checkpoint(file.get(0));
+        }
+        if let Some(path) = self.history {
+            minimizer = minimizer.history(path);
+        }
+        if self.vectorized {
+            minimizer = minimizer.expensive(false);
         }
         if let Some(target) = self.target {
             minimizer = minimizer.target(target);
@@ -188,14 +210,18 @@ impl Optimizer {
             optimizer.ask();
             Ok(())
         })?;
-        self.asked(py)
-    }
-
-    fn asked<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let optimizer = self.lock(py);
         let points = optimizer.asked();
         let variables = optimizer.variables();
         PyArray1::from_slice(py, points).reshape([points.len() / variables, variables])
+    }
+
+    fn ask_new<'py>(&self, py: Python<'py>, count: usize) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let mut points = Vec::new();
+        self.work(py, |optimizer| optimizer.ask_new(count).map(|asked| points = asked))?;
+        let variables = self.lock(py).variables();
+        let rows = points.len() / variables;
+        PyArray1::from_vec(py, points).reshape([rows, variables])
     }
 
     /// Takes the values of the first asked points. Each array has a row for each of them.
@@ -209,6 +235,21 @@ impl Optimizer {
         let count = objectives.shape()[0];
         let outputs = outputs((objectives, inequalities, equalities))?;
         self.work(py, |optimizer| optimizer.tell_first(count, outputs))
+    }
+
+    /// Takes the values of any points. Each array has a row for each of them.
+    fn tell_points(&self, py: Python<'_>, points: PyReadonlyArray2<'_, f64>, told: Told<'_>) -> PyResult<()> {
+        let points = packed(&points)?.as_slice()?.to_vec();
+        let outputs = outputs(told)?;
+        self.work(py, |optimizer| optimizer.tell_points(&points, outputs))
+    }
+
+    fn take_notes(&self, py: Python<'_>) -> Vec<String> {
+        self.lock(py).take_notes()
+    }
+
+    fn names(&self, py: Python<'_>) -> Vec<String> {
+        self.lock(py).result().names().to_vec()
     }
 
     /// Checks that the functions are those of the checkpoint. `evaluate` takes a matrix of one point, and

@@ -58,14 +58,6 @@ impl Display for Number {
     }
 }
 
-/// Writes text as a cell of CSV. What a spreadsheet would run as a formula gets an apostrophe before it.
-pub fn cell(text: &str) -> String {
-    let runs = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
-    let text =
-        if runs && text.contains(char::is_alphanumeric) { format!("'{text}") } else { text.to_owned() };
-    if text.contains([',', '"', '\n', '\r']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
-}
-
 /// Prints CSV with one column of numbers.
 pub fn column(header: &str, values: impl IntoIterator<Item = f64>) -> io::Result<()> {
     print(|out| {

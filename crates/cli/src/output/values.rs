@@ -2,7 +2,7 @@
 
 use std::io;
 
-use evolute::{Simulation, Solved, Values, json};
+use evolute::{Simulation, Solved, Values, csv_cell, json};
 
 use crate::output::{self, Number};
 
@@ -46,7 +46,7 @@ pub fn solved(solved: &Solved, as_json: bool) -> io::Result<()> {
     if as_json {
         return output::json(json::solved(solved));
     }
-    bounded_column(&output::cell(&solved.column), &solved.values.values, &solved.bounds)
+    bounded_column(&csv_cell(&solved.column), &solved.values.values, &solved.bounds)
 }
 
 fn bounded_column(header: &str, values: &[f64], bounds: &[[f64; 2]]) -> io::Result<()> {
@@ -81,7 +81,7 @@ pub fn outputs(outputs: &[Output<'_>], as_json: bool) -> io::Result<()> {
     }
     let headers = outputs.iter().flat_map(|own| {
         let endings = if own.bounds.is_some() { &["", " lower", " upper"][..] } else { &[""] };
-        endings.iter().map(|ending| output::cell(&[own.target, ending].concat()))
+        endings.iter().map(|ending| csv_cell(&[own.target, ending].concat()))
     });
     output::print(|out| {
         writeln!(out, "{}", Vec::from_iter(headers).join(","))?;
@@ -112,13 +112,13 @@ pub fn simulation(simulation: &Simulation, as_json: bool) -> io::Result<()> {
         headers.extend(endings.iter().map(|ending| [&state.name, *ending].concat()));
     }
     output::print(|out| {
-        writeln!(out, "{}", Vec::from_iter(headers.iter().map(|header| output::cell(header))).join(","))?;
+        writeln!(out, "{}", Vec::from_iter(headers.iter().map(|header| csv_cell(header))).join(","))?;
         for (row, &at) in times.iter().enumerate() {
             match time.form {
                 Some(form) if !at.is_nan() => write!(out, "{}", form.spell(at))?,
                 _ => write!(out, "{}", Number(at))?,
             }
-            runs.iter().try_for_each(|(_, labels)| write!(out, ",{}", output::cell(&labels[row])))?;
+            runs.iter().try_for_each(|(_, labels)| write!(out, ",{}", csv_cell(&labels[row])))?;
             for state in states {
                 let mut numbers =
                     [state.values[row]].into_iter().chain(state.bounds.iter().flat_map(|bounds| bounds[row]));
@@ -136,13 +136,13 @@ pub fn classes(classes: &[String], probabilities: &Values, as_json: bool) -> io:
     if as_json {
         return output::json(json::classes(classes, probabilities));
     }
-    let headers: Vec<String> = classes.iter().map(|class| output::cell(&format!("p({class})"))).collect();
+    let headers: Vec<String> = classes.iter().map(|class| csv_cell(&format!("p({class})"))).collect();
     let likeliest = probabilities.likeliest(classes.len());
     output::print(|out| {
         writeln!(out, "prediction,{}", headers.join(","))?;
         for (class, row) in likeliest.into_iter().zip(probabilities.values.chunks(classes.len())) {
             if !class.is_nan() {
-                write!(out, "{}", output::cell(&classes[class as usize]))?;
+                write!(out, "{}", csv_cell(&classes[class as usize]))?;
             }
             for &probability in row {
                 write!(out, ",{}", Number(probability))?;

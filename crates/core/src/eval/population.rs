@@ -110,8 +110,9 @@ pub struct DifferentialTrial {
 }
 
 impl Generation {
-    /// This is the share of its velocity that a particle keeps (Clerc and Kennedy, 2002).
-    pub const INERTIA: f64 = 0.7298;
+    /// This is the share of its velocity that a particle keeps. The usual 0.73 leaves a swarm in many dimensions
+    /// too restless to gain from its steps.
+    pub const INERTIA: f64 = 0.6;
     /// This is the acceleration coefficient, divided by the range of the 16 random bits that multiply it.
     pub const ACCELERATION: f64 = 1.49618 / 65536.0;
 

@@ -10,14 +10,20 @@ use crate::{Minimum, Stop, Tour};
 /// Describes an optimisation, with the time that has `elapsed` if its caller kept a clock.
 pub fn minimum(minimum: &Minimum, elapsed: Option<Duration>) -> impl Serialize {
     #[derive(Serialize)]
+    #[serde(untagged)]
+    enum Setting<'a> {
+        Number(f64),
+        Label(&'a str),
+    }
+    #[derive(Serialize)]
     struct Point<'a> {
-        x: &'a [f64],
+        x: Vec<Setting<'a>>,
         values: &'a [f64],
     }
     #[derive(Serialize)]
     struct Fields<'a> {
-        x: &'a [f64],
-        variables: Object<'a, f64>,
+        x: Vec<Setting<'a>>,
+        variables: Object<'a, Setting<'a>>,
         value: f64,
         values: &'a [f64],
         feasible: bool,
@@ -33,9 +39,13 @@ pub fn minimum(minimum: &Minimum, elapsed: Option<Duration>) -> impl Serialize {
         seconds: Option<f64>,
         front: Vec<Point<'a>>,
     }
-    let variables = minimum.names().iter().map(String::as_str).zip(minimum.x.iter().copied());
+    let setting = |(at, &value): (usize, &f64)| {
+        minimum.problem.label(at, value).map_or(Setting::Number(value), Setting::Label)
+    };
+    let settings = |x: &[f64]| Vec::from_iter(x.iter().enumerate().map(setting));
+    let variables = minimum.names().iter().map(String::as_str).zip(settings(&minimum.x));
     Fields {
-        x: &minimum.x,
+        x: settings(&minimum.x),
         variables: Object(variables.collect()),
         value: minimum.value,
         values: &minimum.values,
@@ -50,7 +60,11 @@ pub fn minimum(minimum: &Minimum, elapsed: Option<Duration>) -> impl Serialize {
         device: &minimum.device,
         seed: minimum.seed,
         seconds: elapsed.map(|time| time.as_secs_f64()),
-        front: minimum.front.iter().map(|point| Point { x: &point.x, values: &point.values }).collect(),
+        front: minimum
+            .front
+            .iter()
+            .map(|point| Point { x: settings(&point.x), values: &point.values })
+            .collect(),
     }
 }
 

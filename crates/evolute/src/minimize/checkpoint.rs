@@ -108,6 +108,7 @@ impl Optimizer {
         }
         problem.device = new.problem.device;
         self.earlier = elapsed;
+        self.state.search.withdraw();
         self.state.search.set_limits(most, target);
         if self.stop().is_some() || self.time() == Some(Duration::ZERO) {
             return uncut;
@@ -168,7 +169,7 @@ impl Optimizer {
 
 fn identity(State { problem, search, .. }: &State) -> Identity {
     let settings = search.settings();
-    let options = json!({
+    let mut options = json!({
         "variables": problem.names,
         "bounds": search.space().axes(),
         "formulas": problem.objectives,
@@ -181,6 +182,14 @@ fn identity(State { problem, search, .. }: &State) -> Identity {
         "tolerance": settings.tolerance,
         "seed": settings.seed,
     });
+    // An option that is not used stays out, so that it never tells two runs apart.
+    let levels = Vec::from_iter((0..problem.names.len()).filter_map(|at| search.space().levels(at)));
+    if !problem.labels.is_empty() || !levels.is_empty() {
+        options["choices"] = json!([problem.labels, levels]);
+    }
+    if let Some(command) = &problem.command {
+        options["command"] = json!([command, problem.outputs]);
+    }
     Identity::new("an optimisation", &options)
 }
 

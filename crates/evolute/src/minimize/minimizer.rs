@@ -1,19 +1,25 @@
 //! A problem and the options of its search, and their checks.
 
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use evolute_optimize::{Algorithm, MOST_COORDINATES, Settings, Space};
+use evolute_optimize::{Algorithm, MOST_COORDINATES, MOST_MODELLED, Settings};
 
 use super::formulas::OutputRole;
-use super::optimizer::{Optimizer, Problem};
-use super::{MinimizeProgress, Minimum, Variable, run, variable};
+use super::optimizer::{MOST_ASKED, Optimizer};
+use super::problem::Problem;
+use super::program::Program;
+use super::variable::Variables;
+use super::{MinimizeProgress, Minimum, Variable, run, variable, workers};
 use crate::{Checkpoint, Device, Error};
 
 const DEFAULT_TOLERANCE: f64 = 1e-8;
 const LEAST_POPULATION: usize = 5;
+/// With no budget a program is run this many times for each variable, and at least the second number of times.
+const DEFAULT_CALLS: [u64; 2] = [20, 100];
 
 pub(super) type Function<'a> = (OutputRole, Box<dyn Fn(&[f64]) -> f64 + Sync + 'a>);
 
@@ -40,6 +46,10 @@ pub struct Minimizer<'a> {
     problem: Problem,
     settings: Settings,
     told: Option<usize>,
+    expensive: Option<bool>,
+    workers: usize,
+    timeout: Option<Duration>,
+    history: Option<PathBuf>,
     checkpoint: Option<Checkpoint>,
     interrupt: Option<Arc<AtomicBool>>,
 }
@@ -52,6 +62,7 @@ impl<'a> Minimizer<'a> {
             objectives: 0,
             maximize: false,
             noisy: false,
+            expensive: false,
             population: None,
             max_evaluations: None,
             target: None,
@@ -66,6 +77,10 @@ impl<'a> Minimizer<'a> {
             problem,
             settings,
             told: None,
+            expensive: None,
+            workers: 1,
+            timeout: None,
+            history: None,
             checkpoint: None,
             interrupt: None,
         }
@@ -80,6 +95,47 @@ impl<'a> Minimizer<'a> {
     /// Adds an objective. If it is slow, several threads call it at once.
     pub fn function(self, objective: impl Fn(&[f64]) -> f64 + Sync + 'a) -> Self {
         self.with(OutputRole::Objective, objective)
+    }
+
+    /// Makes a program the objective. The `line` is split into words as a shell would, but no shell runs it. Each
+    /// `{name}` in a word becomes that variable's value, and the last line that the program prints is the result.
+    /// With no budget it is run 20 times for each variable, and at least 100 times.
+    pub fn command(mut self, line: impl Into<String>) -> Self {
+        self.problem.command = Some(line.into());
+        self
+    }
+
+    /// Names the numbers on the [program](Self::command)'s last line, so that formulas and constraints can read them.
+    /// With no formula, the first is the objective.
+    pub fn outputs(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.problem.outputs = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Ends a call of the [program](Self::command) that takes longer than this, and counts it as failed.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.timeout = Some(limit);
+        self
+    }
+
+    /// Sets how many points are evaluated at once: 1 by default. Models then propose so many at a time.
+    pub fn workers(mut self, count: usize) -> Self {
+        self.workers = count;
+        self
+    }
+
+    /// Sets whether an evaluation may take longer than the milliseconds that a model of it does. By default all may
+    /// but formulas. A small budget is guided by models in any case.
+    pub fn expensive(mut self, expensive: bool) -> Self {
+        self.expensive = Some(expensive);
+        self
+    }
+
+    /// Keeps each evaluation in a CSV file as it arrives. If the file exists the search goes on from its rows, which
+    /// count toward the budget.
+    pub fn history(mut self, path: impl Into<PathBuf>) -> Self {
+        self.history = Some(path.into());
+        self
     }
 
     /// Adds a comparison of formulas that must hold, such as `"x + y <= 1"`, `"x*y == 2"` or `"0 <= x - y <= 1"`.
@@ -202,13 +258,24 @@ impl<'a> Minimizer<'a> {
         &self,
         observer: impl FnMut(MinimizeProgress<'_>) -> ControlFlow<()>,
     ) -> Result<Minimum, Error> {
+        if let Some(line) = &self.problem.command {
+            if !self.functions.is_empty() {
+                return Err(Error::Option(
+                    "a problem with a command can have formulas, but no functions".to_owned(),
+                ));
+            }
+            let optimizer = self.checked(usize::from(self.problem.outputs.is_empty()))?;
+            let program =
+                Program::new(line, &optimizer.state.problem, self.timeout).map_err(Error::Option)?;
+            return workers::run(optimizer, &program, self.interrupt.clone(), observer);
+        }
         let functions = self.functions.iter().filter(|(role, _)| *role == OutputRole::Objective).count();
         run::run(self.checked(functions)?, &self.functions, self.interrupt.clone(), observer)
     }
 
     /// Returns the same search, for a caller who evaluates the points.
     pub fn optimizer(&self) -> Result<Optimizer, Error> {
-        if !self.functions.is_empty() {
+        if !self.functions.is_empty() || self.problem.command.is_some() {
             return Err(Error::Option(
                 "an optimizer calls no functions: tell it their values instead".to_owned(),
             ));
@@ -221,17 +288,39 @@ impl<'a> Minimizer<'a> {
 
     /// Checks the options, and makes an optimiser that has `told` objectives beside the formulas.
     fn checked(&self, told: usize) -> Result<Optimizer, Error> {
-        let (names, axes) = variable::axes(&self.variables)?;
-        let settings =
-            Settings { objectives: told.saturating_add(self.problem.objectives.len()), ..self.settings };
+        let Variables { names, labels, space } = variable::checked(&self.variables)?;
+        let mut problem = Problem { names, labels, ..self.problem.clone() };
+        if problem.objectives.is_empty() {
+            problem.objectives.extend(problem.outputs.first().cloned());
+        }
+        let mut settings = self.settings;
+        settings.objectives = told.saturating_add(problem.objectives.len());
+        settings.expensive = self.history.is_some()
+            || self.expensive.unwrap_or(told > 0 || !self.functions.is_empty() || problem.command.is_some());
+        if problem.command.is_some() && problem.time.is_none() && problem.generations.is_none() {
+            let [each, least] = DEFAULT_CALLS;
+            settings.max_evaluations.get_or_insert((each * problem.names.len() as u64).max(least));
+        }
         let Settings { algorithm, objectives, noisy, population, max_evaluations, target, tolerance, .. } =
             settings;
-        let Problem { time, generations, .. } = self.problem;
-        let most_points = MOST_COORDINATES / axes.len().max(10);
+        let Problem { time, generations, .. } = problem;
+        let most_points = MOST_COORDINATES / problem.names.len().max(10);
         let fault = if !(1..=100).contains(&objectives) {
             format!("there must be from 1 to 100 objectives, not {objectives}")
         } else if !settings.algorithm_suits_objectives() {
             format!("{algorithm} takes one objective, not {objectives}: use nsga-ii")
+        } else if !settings.algorithm_suits(&space) {
+            format!("{algorithm} takes at most {MOST_MODELLED} variables: use auto or cma-es")
+        } else if !(1..=MOST_ASKED).contains(&self.workers) {
+            format!("there must be from 1 to {MOST_ASKED} workers, not {}", self.workers)
+        } else if problem.command.is_none() && !problem.outputs.is_empty() {
+            "outputs are the numbers that a program prints, and there is no command".to_owned()
+        } else if let Some(name) = problem.outputs.iter().enumerate().find_map(|(at, name)| {
+            (problem.names.contains(name) || problem.outputs[..at].contains(name)).then_some(name)
+        }) {
+            format!("the output `{}` has the name of a variable or of another output", name.escape_debug())
+        } else if self.history.is_some() && self.checkpoint.is_some() {
+            "a run goes on from its history, so it takes no checkpoint beside that".to_owned()
         } else if objectives > 1 && (noisy || target.is_some()) {
             "a problem with several objectives can have no target, and cannot be noisy".to_owned()
         } else if let Some(points) =
@@ -240,15 +329,19 @@ impl<'a> Minimizer<'a> {
             format!(
                 "the population must be from {LEAST_POPULATION} to {most_points} for so many variables, not {points}"
             )
-        } else if max_evaluations == Some(0) || generations == Some(0) || time == Some(Duration::ZERO) {
+        } else if max_evaluations == Some(0)
+            || generations == Some(0)
+            || [time, self.timeout].contains(&Some(Duration::ZERO))
+        {
             "a limit on evaluations, generations or time must be above 0".to_owned()
         } else if target.is_some_and(f64::is_nan) {
             "the target is NaN".to_owned()
         } else if !(tolerance > 0.0 && tolerance.is_finite()) {
             format!("the tolerance must be finite and above 0, not {tolerance:?}")
         } else {
-            let search = evolute_optimize::Optimizer::new(Space::new(axes), settings);
-            let mut optimizer = Optimizer::new(Problem { names, ..self.problem.clone() }, search);
+            let mut optimizer = Optimizer::new(problem, evolute_optimize::Optimizer::new(space, settings));
+            optimizer.workers = self.workers;
+            self.history.iter().try_for_each(|path| optimizer.open_history(path))?;
             self.checkpoint.iter().try_for_each(|checkpoint| optimizer.open_checkpoint(checkpoint))?;
             return Ok(optimizer);
         };

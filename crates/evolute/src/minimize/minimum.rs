@@ -7,7 +7,8 @@ use evolute_core::{Digits, Stop, print_number};
 use evolute_optimize::{Algorithm, LARGEST, Solution, TIE};
 
 use super::Optimizer;
-use super::optimizer::{Problem, State};
+use super::optimizer::State;
+use super::problem::Problem;
 
 /// A variable without a bound that has come this far is running away.
 const RUNAWAY: f64 = 1e100;
@@ -49,7 +50,8 @@ pub struct Minimum {
     pub(crate) seed: u64,
     pub(crate) maximize: bool,
     pub(crate) bounds: Vec<[f64; 2]>,
-    pub(crate) checkpoint_path: Option<PathBuf>,
+    /// This is the checkpoint or the history, which the notes may name.
+    pub(crate) kept_in: Option<PathBuf>,
 }
 
 impl Minimum {
@@ -63,7 +65,11 @@ impl Minimum {
             None => (vec![f64::NAN; axes.len()], vec![f64::NAN; settings.objectives], f64::NAN),
         };
         let open = |bound: f64| if bound.abs() == LARGEST { bound * f64::INFINITY } else { bound };
-        let bounds: Vec<[f64; 2]> = axes.iter().map(|axis| [axis.low, axis.high].map(open)).collect();
+        let ends = |at: usize| match search.space().levels(at) {
+            Some(levels) => [levels[0], levels[levels.len() - 1]],
+            None => [axes[at].low, axes[at].high].map(open),
+        };
+        let bounds: Vec<[f64; 2]> = (0..axes.len()).map(ends).collect();
         let runaway = (0..x.len())
             .find(|&at| x[at].abs() > RUNAWAY && bounds[at][usize::from(x[at] > 0.0)].is_infinite());
         let brief = |value: f64| print_number(value, Digits::Significant(3));
@@ -91,6 +97,7 @@ impl Minimum {
         let ending = match stop {
             None => "the search has not ended",
             Some(Stop::Target) => "the target was reached",
+            Some(Stop::Converged) if search.is_exhausted() => "every point has been evaluated",
             Some(Stop::Converged) => "restarts kept finding the same value",
             Some(Stop::Interrupted) => "the search was interrupted",
             Some(Stop::Time) => "the time ran out",
@@ -117,12 +124,20 @@ impl Minimum {
             seed: settings.seed,
             maximize: settings.maximize,
             bounds,
-            checkpoint_path: optimizer.checkpoint_path.clone(),
+            kept_in: optimizer
+                .checkpoint_path
+                .clone()
+                .or_else(|| Some(optimizer.history_file.as_ref()?.path.clone())),
         }
     }
 
     /// Returns the name of each value of `x`.
     pub fn names(&self) -> &[String] {
         &self.problem.names
+    }
+
+    /// Returns the label that `x[variable]` stands for, if that variable is a [choice](super::Variable::choice).
+    pub fn label(&self, variable: usize) -> Option<&str> {
+        self.problem.label(variable, self.x[variable])
     }
 }

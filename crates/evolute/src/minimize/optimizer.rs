@@ -10,25 +10,18 @@ use serde::{Deserialize, Serialize};
 use super::Minimum;
 use super::checkpoint::Checkpointing;
 use super::formulas::{CompiledFormulas, OutputRole};
+use super::history::HistoryFile;
+use super::problem::Problem;
 use crate::error::list;
 use crate::run::limits::DEFAULT_TIME;
 use crate::{Device, Error};
 
 /// With fewer coordinates than this in a generation, launching a GPU takes longer than the CPU's whole step.
 const WORTH_A_LAUNCH: usize = 1 << 18;
+/// Each point of a batch keeps its distance from all the others, which takes time in the square of their number.
+pub(super) const MOST_ASKED: usize = 10_000;
 /// Moving a coordinate costs about as much as this many operators.
 const MOVE: usize = 20;
-
-/// What the algorithms need not know of a problem.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Problem {
-    pub names: Vec<String>,
-    pub objectives: Vec<String>,
-    pub constraints: Vec<String>,
-    pub device: String,
-    pub time: Option<Duration>,
-    pub generations: Option<u64>,
-}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct State {
@@ -68,6 +61,9 @@ pub struct Optimizer {
     pub(super) checkpoint_path: Option<PathBuf>,
     /// The time of the runs that this one resumes.
     pub(super) earlier: Duration,
+    pub(super) history_file: Option<HistoryFile>,
+    /// So many points are evaluated at once.
+    pub(super) workers: usize,
 }
 
 impl Optimizer {
@@ -83,6 +79,8 @@ impl Optimizer {
             checkpointing: None,
             checkpoint_path: None,
             earlier: Duration::ZERO,
+            history_file: None,
+            workers: 1,
         }
     }
 
@@ -94,7 +92,24 @@ impl Optimizer {
     /// Returns the points to evaluate, one after another. They stay the same until they are told, and there
     /// are none once the most evaluations have been made.
     pub fn ask(&mut self) -> &[f64] {
-        self.state.search.ask()
+        let is_fresh = self.asked().is_empty();
+        let count = self.state.search.ask().len() / self.variables();
+        let idle = count.next_multiple_of(self.workers) - count;
+        if is_fresh && idle > 0 && self.state.search.fits_models() {
+            self.state.search.ask_new(idle);
+        }
+        self.asked()
+    }
+
+    /// Returns `count` further points, whether or not earlier ones have been told. There are fewer if the budget
+    /// has no room for them beside those that wait.
+    pub fn ask_new(&mut self, count: usize) -> Result<Vec<f64>, Error> {
+        if count > MOST_ASKED {
+            return Err(Error::Option(format!(
+                "at most {MOST_ASKED} points can be asked for at once, not {count}"
+            )));
+        }
+        Ok(self.state.search.ask_new(count))
     }
 
     /// Returns the points that were asked for and not yet told.
@@ -112,26 +127,78 @@ impl Optimizer {
     #[doc(hidden)]
     pub fn tell_first(&mut self, count: usize, outputs: impl Into<Outputs>) -> Result<(), Error> {
         let outputs = outputs.into();
-        self.check(count, &outputs).map_err(Error::Option)?;
-        if self.loaded.is_none() {
-            self.open(false)?;
+        match self.asked().len() / self.variables() {
+            0 => return Err(Error::Option("no points are waiting for values: ask first".to_owned())),
+            asked => self.check(count.min(asked), &outputs).map_err(Error::Option)?,
         }
+        self.ensure_open()?;
         self.evaluate_and_tell(count, outputs, &Halt::default())
             .and_then(|()| self.save_if_due(None))
             .map_err(Error::backend)
     }
 
+    /// Takes what any `points` gave: some of those that wait, in any order and however late, or points that were
+    /// never asked for. One that is near a waiting point takes its place, as a setting that had to be rounded does.
+    pub fn tell_points(&mut self, points: &[f64], outputs: impl Into<Outputs>) -> Result<(), Error> {
+        self.tell_with_failure(points, outputs.into(), "")
+    }
+
+    /// Does the same, with the reason for the history if the evaluation has failed.
+    pub(super) fn tell_with_failure(
+        &mut self,
+        points: &[f64],
+        outputs: Outputs,
+        failure: &str,
+    ) -> Result<(), Error> {
+        let State { problem, search, .. } = &self.state;
+        let n = problem.names.len();
+        if !points.len().is_multiple_of(n) {
+            return Err(Error::Option(format!(
+                "{} numbers are no whole points of {n} variables",
+                points.len()
+            )));
+        }
+        for (row, point) in points.chunks(n).enumerate() {
+            if let Some(misfit) = problem.misfit(search.space(), point) {
+                return Err(Error::Option(format!(
+                    "nothing was told, because in point {} {misfit}",
+                    row + 1
+                )));
+            }
+        }
+        self.check(points.len() / n, &outputs).map_err(Error::Option)?;
+        self.ensure_open()?;
+        if points.is_empty() {
+            return Ok(());
+        }
+        let told = outputs.clone();
+        let outputs = self.with_formulas(points, outputs, &Halt::default()).map_err(Error::backend)?;
+        self.keep_in_history(points, &told, &outputs, failure);
+        self.state.search.tell_points(points, outputs);
+        self.after_telling(points, &told);
+        self.record();
+        self.save_if_due(None).map_err(Error::backend)
+    }
+
+    fn ensure_open(&mut self) -> Result<(), Error> {
+        if self.loaded.is_none() {
+            self.open(false)?;
+        }
+        Ok(())
+    }
+
+    /// Returns how many objectives are told, or how many outputs a program gives in their place.
+    pub(super) fn told_columns(&self) -> usize {
+        let State { problem, search, .. } = &self.state;
+        search.settings().objectives - problem.objectives.len() + problem.outputs.len()
+    }
+
     fn check(&mut self, count: usize, outputs: &Outputs) -> Result<(), String> {
-        let State { problem, search, told_constraints, .. } = &mut self.state;
-        let asked = search.asked().len() / problem.names.len();
         let told = outputs.objectives.len();
-        let objectives = search.settings().objectives - problem.objectives.len();
+        let objectives = self.told_columns();
         let constraints = [outputs.inequalities.len(), outputs.equalities.len()];
-        let mut lengths = outputs.columns().map(Vec::len).filter(|&length| length != count);
-        if asked == 0 {
-            return Err("no points are waiting for values: ask first".to_owned());
-        } else if let Some(length) = lengths.next().or((count > asked).then_some(count)) {
-            return Err(format!("{length} values were told for {} points", count.min(asked)));
+        if let Some(length) = outputs.columns().map(Vec::len).find(|&length| length != count) {
+            return Err(format!("{length} values were told for {count} points"));
         } else if told != objectives {
             return Err(format!("{told} objectives were told, and the problem has {objectives}"));
         }
@@ -140,11 +207,13 @@ impl Optimizer {
         if outputs.columns().all(failed) || outputs.objectives.iter().any(failed) {
             return Ok(());
         }
-        match *told_constraints.get_or_insert(constraints) {
+        match *self.state.told_constraints.get_or_insert(constraints) {
             earlier if earlier == constraints => Ok(()),
             [inequalities, equalities] => Err(format!(
-                "{} inequalities and {} equalities were told, after {inequalities} and {equalities} before",
-                constraints[0], constraints[1]
+                "{} inequalities and {} equalities were told, after {inequalities} and {equalities} before{}",
+                constraints[0],
+                constraints[1],
+                if self.history_file.is_some() { ": is the history from another problem?" } else { "" }
             )),
         }
     }
@@ -174,6 +243,12 @@ impl Optimizer {
     pub fn is_parallel(&self) -> bool {
         let Problem { objectives, constraints, .. } = &self.state.problem;
         self.state.search.is_parallel() || !objectives.is_empty() || !constraints.is_empty()
+    }
+
+    /// Returns the notes so far, which no later result then has.
+    #[doc(hidden)]
+    pub fn take_notes(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.notes)
     }
 
     /// Returns the best result so far.
@@ -223,14 +298,24 @@ impl Optimizer {
                 }
             };
         }
-        let formulas = CompiledFormulas::compile(&problem.objectives, &problem.constraints, &problem.names)?;
+        let formulas = CompiledFormulas::compile(
+            &problem.objectives,
+            &problem.constraints,
+            &[&problem.names[..], &problem.outputs].concat(),
+        )?;
         let unread = formulas.unread();
+        if let Some(&read) = problem.labels.keys().find(|variable| unread.binary_search(variable).is_err()) {
+            let name = &problem.names[read];
+            return Err(Error::Formula(format!(
+                "a formula cannot read `{name}`, because its choices are not numbers"
+            )));
+        }
         if alone && !unread.is_empty() {
             let unread = list(unread.into_iter().map(|variable| problem.names[variable].as_str()));
             self.notes.push(format!("no formula reads {unread}, so any value there is as good"));
         }
         // A GPU repays its start only if the points never have to be copied to it.
-        let bounds = if alone { search.resident_bounds() } else { None };
+        let bounds = if alone && self.history_file.is_none() { search.resident_bounds() } else { None };
         let population =
             search.settings().population.filter(|points| points * self.variables() >= WORTH_A_LAUNCH);
         let points = match population {
@@ -254,31 +339,55 @@ impl Optimizer {
         Ok(resident.transpose().map_err(Error::backend)?.flatten())
     }
 
-    /// Adds the formulas' values at the first `count` asked points to `outputs`, and tells those, or as
-    /// many as there is time for before `halt`.
-    pub(super) fn evaluate_and_tell(
-        &mut self,
-        mut count: usize,
+    /// Adds the formulas' values to what was told of the `points`, or of as many as there is time for before `halt`.
+    fn with_formulas(
+        &self,
+        points: &[f64],
         mut outputs: Outputs,
         halt: &Halt,
+    ) -> Result<Outputs, BackendError> {
+        let Some(LoadedFormulas { evaluator, roles }) = &self.loaded else { return Ok(outputs) };
+        let columns = if self.state.problem.outputs.is_empty() {
+            evaluator.evaluate_until(points, halt)?
+        } else {
+            // A program's outputs are further variables, and where it has failed, so has every formula.
+            let printed = std::mem::take(&mut outputs.objectives);
+            let extended = |(row, point): (usize, &[f64])| {
+                [point, &Vec::from_iter(printed.iter().map(|column| column[row]))].concat()
+            };
+            let mut columns = evaluator
+                .evaluate(&Vec::from_iter(points.chunks(self.variables()).enumerate().flat_map(extended)))?;
+            for row in (0..printed[0].len()).filter(|&row| printed.iter().all(|column| column[row].is_nan()))
+            {
+                columns.iter_mut().for_each(|column| column[row] = f64::NAN);
+            }
+            columns
+        };
+        let Outputs { objectives, inequalities, equalities, .. } = &mut outputs;
+        objectives
+            .iter_mut()
+            .chain(inequalities)
+            .chain(equalities)
+            .for_each(|column| column.truncate(columns[0].len()));
+        OutputRole::arrange(roles.iter().copied(), columns, &mut outputs);
+        Ok(outputs)
+    }
+
+    /// Tells the first `count` asked points, with the formulas' values, or as many as there is time for before `halt`.
+    pub(super) fn evaluate_and_tell(
+        &mut self,
+        count: usize,
+        outputs: Outputs,
+        halt: &Halt,
     ) -> Result<(), BackendError> {
-        let told = self
-            .checkpointing
-            .as_ref()
-            .map(|_| (self.asked()[..count * self.variables()].to_vec(), outputs.clone()));
-        if let Some(LoadedFormulas { evaluator, roles }) = &self.loaded {
-            let points = &self.asked()[..count * self.variables()];
-            let columns = evaluator.evaluate_until(points, halt)?;
-            count = columns[0].len();
-            let Outputs { objectives, inequalities, equalities, .. } = &mut outputs;
-            objectives
-                .iter_mut()
-                .chain(inequalities)
-                .chain(equalities)
-                .for_each(|column| column.truncate(count));
-            OutputRole::arrange(roles.iter().copied(), columns, &mut outputs);
+        let points = &self.asked()[..count * self.variables()];
+        let is_kept = self.checkpointing.is_some() || self.history_file.is_some();
+        let told = is_kept.then(|| (points.to_vec(), outputs.clone()));
+        let outputs = self.with_formulas(points, outputs, halt)?;
+        if let Some((points, told)) = &told {
+            self.keep_in_history(points, told, &outputs, "");
         }
-        self.before_telling(self.state.search.would_cut(count));
+        self.before_telling(self.state.search.would_cut(outputs.objectives[0].len()));
         self.state.search.tell(outputs);
         if let Some((points, told)) = told {
             self.after_telling(&points, &told);

@@ -23,8 +23,8 @@ const GENERATION_OVERTIME: f64 = 0.25;
 /// Where a running search stands.
 #[derive(Clone, Copy)]
 pub struct MinimizeProgress<'a> {
-    optimizer: &'a Optimizer,
-    elapsed: Duration,
+    pub(super) optimizer: &'a Optimizer,
+    pub(super) elapsed: Duration,
 }
 
 impl MinimizeProgress<'_> {
@@ -126,8 +126,10 @@ impl OptimizerRun<'_> {
         // The clock is read between waves, which take some milliseconds or have a point for each thread.
         let wave = ((0.005 / self.time_per_point.as_secs_f64()) as usize)
             .clamp(rayon::current_num_threads(), 1 << 16);
+        // A history gets each wave as it ends.
+        let waves = if self.optimizer.history_file.is_some() { 1 } else { usize::MAX };
         let mut columns = vec![Vec::new(); self.functions.len()];
-        for points in points.chunks(wave * n) {
+        for points in points.chunks(wave * n).take(waves) {
             let parallel = self.time_per_point.saturating_mul((points.len() / n) as u32) > WORTH_THREADS;
             for (column, (_, function)) in columns.iter_mut().zip(self.functions) {
                 if parallel {

@@ -1,11 +1,12 @@
 //! The variables of a problem, and their checks.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-use evolute_optimize::{Axis, LARGEST};
+use evolute_optimize::{Axis, LARGEST, Space};
 
 use crate::Error;
 
+const MOST_CHOICES: usize = 1000;
 const MOST_VARIABLES: usize = 100_000;
 /// Past this, float64 skips whole numbers.
 const LARGEST_INTEGER: f64 = 9_007_199_254_740_992.0;
@@ -20,13 +21,42 @@ pub struct Variable {
     name: String,
     length: Option<usize>,
     axis: Axis,
+    choices: Option<Choices>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Choices {
+    Labels(Vec<String>),
+    /// These are in rising order.
+    Levels(Vec<f64>),
+}
+
+/// The single variables of a problem, once they are checked.
+pub(super) struct Variables {
+    pub names: Vec<String>,
+    /// This holds the labels of each variable that has some, by its position.
+    pub labels: BTreeMap<usize, Vec<String>>,
+    pub space: Space,
 }
 
 impl Variable {
     /// Makes a variable from `low` to `high`, both included. An infinite bound needs a [start](Self::start).
     pub fn new(name: impl Into<String>, low: f64, high: f64) -> Self {
-        let axis = Axis { low, high, start: None, step: None, integer: false, log: false };
-        Self { name: name.into(), length: None, axis }
+        let axis = Axis { low, high, start: None, step: None, integer: false, log: false, unordered: false };
+        Self { name: name.into(), length: None, axis, choices: None }
+    }
+
+    /// Makes a variable that is one of some `labels`, which have no order. In a point it is the position of its label.
+    pub fn choice(name: impl Into<String>, labels: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let labels = labels.into_iter().map(Into::into).collect();
+        Self { choices: Some(Choices::Labels(labels)), ..Self::new(name, 0.0, 0.0) }
+    }
+
+    /// Makes a variable that is one of some `numbers`, such as the sizes that are sold.
+    pub fn levels(name: impl Into<String>, numbers: impl IntoIterator<Item = f64>) -> Self {
+        let mut numbers: Vec<f64> = numbers.into_iter().collect();
+        numbers.sort_by(f64::total_cmp);
+        Self { choices: Some(Choices::Levels(numbers)), ..Self::new(name, 0.0, 0.0) }
     }
 
     /// Makes it an array of `length` variables.
@@ -59,8 +89,44 @@ impl Variable {
         self
     }
 
+    /// Returns the axis that counts through the `choices`.
+    fn checked_choices(&self, choices: &Choices) -> Result<Axis, String> {
+        let (spelled, values): (Vec<String>, Vec<f64>) = match choices {
+            Choices::Labels(labels) => (labels.clone(), (0..labels.len()).map(|at| at as f64).collect()),
+            Choices::Levels(numbers) => {
+                (numbers.iter().map(|number| (number + 0.0).to_string()).collect(), numbers.clone())
+            }
+        };
+        let mut seen = HashSet::new();
+        if !(1..=MOST_CHOICES).contains(&values.len()) {
+            return Err(format!("has {} choices, and must have from 1 to {MOST_CHOICES}", values.len()));
+        } else if let Some(twice) = spelled.iter().find(|choice| !seen.insert(*choice)) {
+            return Err(format!("has the choice `{}` twice", twice.escape_debug()));
+        } else if spelled.iter().any(|choice| choice.trim().is_empty())
+            || !values.iter().all(|value| value.is_finite())
+        {
+            return Err("has a choice that is empty, or is not a finite number".to_owned());
+        }
+        let position = |start: f64| match values.iter().position(|&value| value == start) {
+            Some(position) => Ok(position as f64),
+            None => Err(format!("starts at {start:?}, which is not among its choices")),
+        };
+        Ok(Axis {
+            low: 0.0,
+            high: (values.len() - 1) as f64,
+            start: self.axis.start.map(position).transpose()?,
+            step: None,
+            integer: true,
+            log: false,
+            unordered: matches!(choices, Choices::Labels(_)),
+        })
+    }
+
     fn checked(&self) -> Result<Axis, String> {
-        let Axis { low, high, start, step, integer, log } = self.axis;
+        if let Some(choices) = &self.choices {
+            return self.checked_choices(choices);
+        }
+        let Axis { low, high, start, step, integer, log, .. } = self.axis;
         let huge = |value: f64| value.is_finite() && value.abs() >= LARGEST;
         if low.is_nan() || high.is_nan() {
             return Err(format!("has a bound that is NaN ({low:?} to {high:?})"));
@@ -95,8 +161,10 @@ impl Variable {
     }
 }
 
-/// Returns the name and the axis of each single variable.
-pub(super) fn axes(variables: &[Variable]) -> Result<(Vec<String>, Vec<Axis>), Error> {
+/// Checks the `variables`, and takes their arrays apart.
+pub(super) fn checked(variables: &[Variable]) -> Result<Variables, Error> {
+    let mut labels = BTreeMap::new();
+    let mut levels = BTreeMap::new();
     let mut names = Vec::new();
     let mut axes = Vec::new();
     for variable in variables {
@@ -111,12 +179,18 @@ pub(super) fn axes(variables: &[Variable]) -> Result<(Vec<String>, Vec<Axis>), E
             Some(length) => names.extend((0..length).map(|index| format!("{name}[{index}]"))),
             None => names.push(name.clone()),
         }
+        let positions = axes.len()..names.len();
+        match &variable.choices {
+            Some(Choices::Labels(own)) => labels.extend(positions.map(|at| (at, own.clone()))),
+            Some(Choices::Levels(own)) => levels.extend(positions.map(|at| (at, own.clone()))),
+            None => {}
+        }
         axes.resize(names.len(), axis);
     }
     let mut seen = HashSet::new();
     match names.iter().find(|name| !seen.insert(*name)) {
         Some(name) => Err(Error::Option(format!("the variable `{}` is given twice", name.escape_debug()))),
         None if names.is_empty() => Err(Error::Option("there are no variables to optimise".to_owned())),
-        None => Ok((names, axes)),
+        None => Ok(Variables { names, labels, space: Space::new(axes).with_levels(levels) }),
     }
 }

@@ -13,13 +13,16 @@ const LISTED_VARIABLES: usize = 1000;
 impl Minimum {
     /// Returns a page that needs no other file.
     pub fn report(&self) -> String {
-        let variable = |((name, &x), bounds): ((&String, &f64), &[f64; 2])| {
+        let variable = |(at, ((name, &x), bounds)): (usize, ((&String, &f64), &[f64; 2]))| {
+            if let Some(label) = self.label(at) {
+                return context! { name, value => label, low => "", high => "", at_bound => false };
+            }
             let [low, high] = bounds.map(|bound| number(bound, 6));
             context! { name, value => number(x, 10), low, high, at_bound => bounds.contains(&x) }
         };
-        let variables = self.names().iter().zip(&self.x).zip(&self.bounds).take(LISTED_VARIABLES);
+        let variables = self.names().iter().zip(&self.x).zip(&self.bounds).enumerate().take(LISTED_VARIABLES);
         let charts = if self.front.is_empty() { self.convergence() } else { self.fronts() };
-        let without_folder = |note: &String| match &self.checkpoint_path {
+        let without_folder = |note: &String| match &self.kept_in {
             Some(path) => note.replace(&path.display().to_string(), &file_name(path)),
             None => note.clone(),
         };

@@ -5,17 +5,27 @@
 //! (Krause, Arbones and Igel, 2016) for a small part of the arithmetic. Matrices of samples hold a
 //! row for each coordinate, so that the inner loops run over the population.
 
-use evolute_core::{Generation, Rng};
+use evolute_core::Generation;
 use serde::{Deserialize, Serialize};
 
+use super::gaussian::{BoundTransform, fill_normal, limit_deviation};
 use crate::method::{Context, Evaluated, Method, Status};
+use crate::models::matrix::{Matrix, dot, length};
+use crate::ranking::score::Score;
 use crate::restarts::stagnation::Patience;
 use crate::space::Space;
 
 /// Past this, a full matrix takes too long to learn and to factor.
-const MOST_FULL: usize = 200;
-/// This is the least deviation of an integer, in whole steps. It keeps the neighbouring values in play.
-const INTEGER_DEVIATION: f64 = 0.2;
+pub(crate) const MOST_FULL: usize = 200;
+
+/// A shape that is taken over keeps this share of its mean variance in every direction.
+const LEAST_VARIANCE: f64 = 1e-4;
+
+/// Returns a length that few vectors of so many standard normal numbers exceed.
+pub(crate) fn longest_sample(dimensions: usize) -> f64 {
+    let n = dimensions as f64;
+    n.sqrt() + 2.0 * n / (n + 2.0)
+}
 
 pub(crate) fn default_population(dimensions: usize) -> usize {
     4 + (3.0 * (dimensions as f64).ln()) as usize
@@ -136,6 +146,91 @@ impl CmaEs {
         if self.separable { (at, at..at + 1) } else { (0, first..first + at + 1) }
     }
 
+    /// Takes the shape, though not the size, of the ellipsoid that the rows of `axes` span.
+    pub fn shaped(self, axes: &Matrix) -> Self {
+        let n = self.mean.len();
+        let relative = Matrix::from_fn(n, n, |row, at| axes[row][at] / self.scale[at]);
+        let shape = relative.transpose_times(&relative);
+        let mean_variance = (0..n).map(|at| shape[at][at]).sum::<f64>() / n as f64;
+        let entries = (0..n).flat_map(|row| (0..=row).map(move |column| (row, column)));
+        let covariance = entries
+            .map(|(row, column)| {
+                shape[row][column] / mean_variance + LEAST_VARIANCE * f64::from(row == column)
+            })
+            .collect();
+        let mut shaped = Self { covariance, ..self.clone() };
+        if shaped.factorize() { shaped } else { self }
+    }
+
+    /// Returns the standard normal numbers that would give `point`, were there no bounds.
+    pub fn whitened(&self, point: &[f64]) -> Vec<f64> {
+        let offset = |at: usize| point[at] - self.transforms[at].apply(self.mean[at]);
+        self.normals_of((0..point.len()).map(offset))
+    }
+
+    /// Returns the point that is [whitened](Self::whitened) to `normals`.
+    pub fn unwhitened(&self, normals: &[f64]) -> Vec<f64> {
+        let position = |at: usize| {
+            self.transforms[at].apply(self.mean[at]) + self.sigma * self.scale[at] * self.step_of(at, normals)
+        };
+        (0..normals.len()).map(position).collect()
+    }
+
+    fn normals_of(&self, offsets: impl Iterator<Item = f64>) -> Vec<f64> {
+        let mut normals = Vec::with_capacity(self.mean.len());
+        for (at, offset) in offsets.enumerate() {
+            let (first, row) = self.row(at);
+            let (diagonal, before) = self.factor[row].split_last().expect("a row has its diagonal");
+            normals
+                .push((offset / (self.sigma * self.scale[at]) - dot(before, &normals[first..])) / diagonal);
+        }
+        normals
+    }
+
+    fn step_of(&self, at: usize, normals: &[f64]) -> f64 {
+        let (first, row) = self.row(at);
+        dot(&self.factor[row], &normals[first..])
+    }
+
+    /// Makes `point` the `first` of those just asked for, or as much of the way to it as a sample could go
+    /// (Hansen, 2011).
+    pub fn inject(&mut self, point: &[f64], first: &mut [f64]) {
+        let offset = |at: usize| self.transforms[at].inverse(point[at]) - self.mean[at];
+        let mut normals = self.normals_of((0..point.len()).map(offset));
+        let excess = length(&normals) / longest_sample(point.len());
+        if !excess.is_normal() {
+            return;
+        }
+        normals.iter_mut().for_each(|normal| *normal /= excess.max(1.0));
+        let population = self.population();
+        for at in 0..point.len() {
+            let step = self.step_of(at, &normals);
+            self.normals[at * population] = normals[at];
+            self.steps[at * population] = step;
+            first[at] = self.transforms[at].apply(self.mean[at] + self.sigma * self.scale[at] * step);
+        }
+    }
+
+    /// Learns from the `scores` of the points that were last asked for.
+    pub fn update(&mut self, context: &Context<'_>, scores: &[Score]) -> Status {
+        let mut weights = vec![0.0; self.population()];
+        for (point, weight) in context.level.ranking(scores).into_iter().zip(&self.rates.weights) {
+            weights[point] = *weight;
+        }
+        let missed = self.advance(&weights.iter().map(|weight| weight.max(0.0)).collect::<Vec<_>>());
+        self.adapt(weights, missed);
+        let is_usable = self.staleness < 0.5 || self.factorize();
+        Status::finished_if(!(is_usable && self.limit(context.space)))
+    }
+
+    /// Brings the mean to the copy of the box in which the transform is not mirrored, so that a model of the
+    /// points and the matrix agree in their directions.
+    pub fn unfold(&mut self) {
+        for at in 0..self.mean.len() {
+            self.mean[at] = self.transforms[at].inverse(self.transforms[at].apply(self.mean[at]));
+        }
+    }
+
     /// Moves the mean and the paths. Returns the variance that `path` missed, if it was held back.
     fn advance(&mut self, weights: &[f64]) -> f64 {
         let StrategyParameters { parents, path: rate, sigma_path: sigma_rate, damping, .. } = self.rates;
@@ -216,9 +311,8 @@ impl CmaEs {
         for at in 0..self.mean.len() {
             let (_, row) = self.row(at);
             let spread = self.sigma * self.covariance[row.end - 1].sqrt();
-            let least = INTEGER_DEVIATION * space.integer_step(at, self.mean[at]);
             let deviation = spread * self.scale[at];
-            let limited = deviation.max(least).min((space.high[at] - space.low[at]) / 3.0);
+            let limited = limit_deviation(space, at, &mut self.mean[at], deviation);
             if limited != deviation {
                 self.scale[at] = limited / spread;
             }
@@ -255,14 +349,7 @@ impl Method for CmaEs {
     }
 
     fn tell(&mut self, context: &mut Context<'_>, evaluated: &Evaluated<'_>) -> Status {
-        let mut weights = vec![0.0; self.population()];
-        for (point, weight) in context.level.ranking(evaluated.scores).into_iter().zip(&self.rates.weights) {
-            weights[point] = *weight;
-        }
-        let missed = self.advance(&weights.iter().map(|weight| weight.max(0.0)).collect::<Vec<_>>());
-        self.adapt(weights, missed);
-        let is_usable = self.staleness < 0.5 || self.factorize();
-        Status::finished_if(!(is_usable && self.limit(context.space)))
+        self.update(context, evaluated.scores)
     }
 
     /// The effect of a longer step may stand out from the noise (Hansen and others, 2009).
@@ -271,74 +358,6 @@ impl Method for CmaEs {
     }
 
     fn patience(&self) -> Option<Patience> {
-        Some(Patience { span: 10 + 15 * self.mean.len() / self.population(), spans: 4 })
+        Some(Patience { span: 8 + 15 * self.mean.len() / self.population(), spans: 3 })
     }
-}
-
-/// Maps the whole line into the bounds: straight in the middle, a parabola at each bound, and
-/// mirrored beyond. An optimum on a bound thus becomes a smooth minimum.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct BoundTransform {
-    low: f64,
-    high: f64,
-    margin: f64,
-}
-
-impl BoundTransform {
-    fn new(space: &Space, at: usize) -> Self {
-        Self { low: space.low[at], high: space.high[at], margin: space.width(at) / 20.0 }
-    }
-
-    #[inline]
-    fn apply(self, y: f64) -> f64 {
-        let Self { low, high, margin } = self;
-        if y >= low + margin && y <= high - margin {
-            return y;
-        }
-        // Measured from the nearer bound, because the other may be too far to keep any digits.
-        let (bound, other, inward) = if y < low + margin { (low, high, 1.0) } else { (high, low, -1.0) };
-        let length = high - low + 2.0 * margin;
-        let depth = (y - bound + inward * margin).abs() % (2.0 * length);
-        let depth = depth.min(2.0 * length - depth);
-        let rise =
-            |depth: f64| if depth < 2.0 * margin { depth * (depth / (4.0 * margin)) } else { depth - margin };
-        let x = if 2.0 * depth <= length {
-            bound + inward * rise(depth)
-        } else {
-            other - inward * rise(length - depth)
-        };
-        x.max(low).min(high)
-    }
-
-    fn inverse(self, x: f64) -> f64 {
-        let Self { low, high, margin } = self;
-        match (x - low, high - x) {
-            (rise, _) if rise < margin => low - margin + 2.0 * (margin * rise).sqrt(),
-            (_, rise) if rise < margin => high + margin - 2.0 * (margin * rise).sqrt(),
-            _ => x,
-        }
-    }
-}
-
-/// Fills `normals` with standard normal numbers, by Marsaglia's polar method.
-fn fill_normal(rng: &mut Rng, normals: &mut [f64]) {
-    for pair in normals.chunks_mut(2) {
-        let (u, v, squares) = loop {
-            let (u, v) = (rng.uniform(-1.0, 1.0), rng.uniform(-1.0, 1.0));
-            let squares = u * u + v * v;
-            if squares < 1.0 && squares > 0.0 {
-                break (u, v, squares);
-            }
-        };
-        let factor = (-2.0 * squares.ln() / squares).sqrt();
-        pair.iter_mut().zip([u, v]).for_each(|(normal, part)| *normal = part * factor);
-    }
-}
-
-/// Returns the dot product over the length of `a`, in two chains of additions that the compiler can pair.
-#[inline]
-pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<2>(), b[..a.len()].as_chunks::<2>());
-    let sums = a.iter().zip(b).fold([0.0; 2], |sums, (a, b)| [sums[0] + a[0] * b[0], sums[1] + a[1] * b[1]]);
-    a_rest.iter().zip(b_rest).fold(sums[0] + sums[1], |sum, (a, b)| sum + a * b)
 }

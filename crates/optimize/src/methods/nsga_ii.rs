@@ -10,7 +10,9 @@ use std::collections::BinaryHeap;
 use evolute_core::Generation;
 use serde::{Deserialize, Serialize};
 
+use crate::archive::PointOutputs;
 use crate::method::{Context, Evaluated, Member, Method, NamedMethod, Restart, Status};
+use crate::ranking::front::undominated;
 use crate::ranking::score::EpsilonLevel;
 use crate::variation::breed;
 
@@ -30,8 +32,18 @@ impl NamedMethod for NsgaII {
     const NAMES: &[&str] = &["nsga-ii", "nsga2"];
     const IS_MULTI_OBJECTIVE: bool = true;
 
-    fn start(Restart { start, population, .. }: Restart, _: &mut Context<'_>) -> Self {
+    /// It begins with the front of the evaluations so far, if there are any.
+    fn start(Restart { mut start, population, .. }: Restart, context: &mut Context<'_>) -> Self {
         let population = population.unwrap_or(DEFAULT_POPULATION);
+        let is_feasible = |outputs: &PointOutputs| {
+            outputs.is_finite() && outputs.inequalities.iter().all(|value| *value <= 0.0)
+        };
+        let feasible = context.archive.iter().filter(|evaluation| is_feasible(&evaluation.outputs));
+        let front = undominated(feasible, |evaluation| &evaluation.outputs.objectives);
+        if !front.is_empty() {
+            let spread = front.iter().step_by(front.len().div_ceil(population));
+            start = Some(spread.flat_map(|evaluation| &evaluation.point).copied().collect());
+        }
         Self { start, population, members: Vec::new(), ranks: Vec::new() }
     }
 }

@@ -3,7 +3,8 @@
 //!
 //! Differences are one-sided until those no longer give a way down, and then central. With
 //! constraints it ends with Newton steps onto them, because a penalty stops just outside. Lengths
-//! are in widths of the starting box, and integers stay as they are.
+//! are in widths of the starting box, and narrow integers stay as they are. Wide ones move
+//! with the others, by differences of whole steps, until that has converged.
 
 use std::collections::VecDeque;
 
@@ -11,7 +12,7 @@ use evolute_core::Generation;
 use serde::{Deserialize, Serialize};
 
 use crate::method::{Context, Evaluated, Method, Status};
-use crate::methods::cma_es::dot;
+use crate::models::matrix::{add, dot};
 use crate::restarts::stagnation::ABANDON_SHARE;
 use crate::space::Space;
 
@@ -22,6 +23,8 @@ const FIRST_STEP: f64 = 0.02;
 /// These are the sizes of variables, as shares of their ranges, that are usual and that count as 0.
 const USUAL_SIZE: f64 = 0.25;
 const AT_ORIGIN: f64 = 1.5e-6;
+/// An integer with this many values has a slope.
+const WIDE: f64 = 50.0;
 const MOST_TRIES: u32 = 12;
 const MOST_ROUNDS: u32 = 12;
 const MOST_PROJECTIONS: u32 = 12;
@@ -88,12 +91,15 @@ pub(crate) struct QuasiNewton {
     steps: usize,
     /// These are updates of the multipliers, and after those, projections.
     rounds: u32,
+    #[serde(default)]
+    moves_wide_integers: bool,
 }
 
 impl QuasiNewton {
-    pub fn new(point: Vec<f64>) -> Self {
+    pub fn new(space: &Space, point: Vec<f64>) -> Self {
         Self {
             phase: Phase::Start,
+            moves_wide_integers: (0..point.len()).any(|at| is_wide_integer(space, at, point[at])),
             point,
             outputs: Vec::new(),
             jacobian: Vec::new(),
@@ -135,8 +141,10 @@ impl QuasiNewton {
         let x = self.point[at];
         let size = x.abs().min(space.width(at)).max(0.01 * space.width(at));
         let step = (size * if self.central { 1e-5 } else { 1e-7 }).max(16.0 * f64::EPSILON * x.abs());
+        let step = step.max(space.integer_step(at, x));
         let step = if x + step > space.high[at] { -step } else { step };
-        let count = if space.integer_step(at, x) > 0.0 { 0 } else { 1 + usize::from(self.central) };
+        let moves = !space.is_integer(at) || (self.moves_wide_integers && is_wide_integer(space, at, x));
+        let count = if moves { 1 + usize::from(self.central) } else { 0 };
         [x + step, x - step].map(|x| space.clamp(at, x)).into_iter().take(count)
     }
 
@@ -297,6 +305,11 @@ impl QuasiNewton {
     }
 
     fn end_round(&mut self) -> Status {
+        if std::mem::take(&mut self.moves_wide_integers) {
+            // Rounding has hidden the last digits of the other coordinates.
+            self.memory.clear();
+            return self.begin_round();
+        }
         let mut settled = true;
         for ((constraint, &value), row) in
             self.constraints.iter_mut().zip(&self.outputs[1..]).zip(&self.jacobian[1..])
@@ -314,6 +327,10 @@ impl QuasiNewton {
             return Status::Finished;
         }
         self.rounds = if settled { MOST_ROUNDS } else { self.rounds + 1 };
+        self.begin_round()
+    }
+
+    fn begin_round(&mut self) -> Status {
         self.before = None;
         self.gains = [f64::INFINITY; 3];
         self.steps = 0;
@@ -420,12 +437,14 @@ impl Method for QuasiNewton {
     }
 }
 
+fn is_wide_integer(space: &Space, at: usize, position: f64) -> bool {
+    space.is_integer(at)
+        && !space.is_unordered(at)
+        && space.width(at) >= WIDE * space.integer_step(at, position)
+}
+
 fn moved(space: &Space, origin: &[f64], length: f64, direction: &[f64]) -> Vec<f64> {
     (0..origin.len())
         .map(|at| space.clamp(at, origin[at] + length * direction[at] * space.width(at)))
         .collect()
-}
-
-fn add(sum: &mut [f64], factor: f64, vector: &[f64]) {
-    sum.iter_mut().zip(vector).for_each(|(sum, part)| *sum += factor * part);
 }

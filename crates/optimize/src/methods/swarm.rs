@@ -1,7 +1,8 @@
-//! Particle swarm optimisation with constriction (Clerc and Kennedy, 2002).
+//! Particle swarm optimisation with an inertia weight (Shi and Eberhart, 1998).
 //!
 //! At first a particle follows the best of a few others, drawn afresh each generation, which keeps
-//! the swarm spread out. As the run ages, more and more particles follow the best of all.
+//! the swarm spread out. As the run ages, more and more particles follow the best of all, and in a large swarm
+//! they do so from the start.
 
 use evolute_core::{Generation, Update};
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,8 @@ use crate::restarts::stagnation::Patience;
 use crate::trials;
 
 pub(crate) const DEFAULT_POPULATION: usize = 40;
+/// A swarm of this many particles stays spread out though all of them follow the best.
+const SPREAD_POPULATION: f64 = 1000.0;
 const INFORMANTS: usize = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,7 +45,7 @@ impl Method for Swarm {
             trials::uniform_update(space, count, count, self.start.take())
         } else {
             let global_best = level.best(bests);
-            let global_share = (self.age as f64 / 400.0).min(0.5);
+            let global_share = (self.age as f64 / 400.0).min(0.5).max(count as f64 / SPREAD_POPULATION);
             let better = |a: usize, b: usize| if level.beats(bests[b], bests[a]) { b } else { a };
             let mut leader = |particle: usize| {
                 if rng.chance(global_share) {

@@ -9,7 +9,8 @@ use super::{Asked, Optimizer};
 use crate::method::Context;
 use crate::methods::{l_shade, swarm};
 use crate::ranking::noise::Noise;
-use crate::ranking::score::Score;
+use crate::ranking::score::{EpsilonLevel, Score};
+use crate::restarts::guided::Guided;
 use crate::restarts::stagnation::Stagnation;
 use crate::trials;
 
@@ -17,13 +18,20 @@ impl Optimizer {
     /// Returns the points to evaluate next, row by row: the same until they are told, and none once the
     /// budget is spent.
     pub fn ask(&mut self) -> &[f64] {
-        if self.asked.is_none() && self.left() > 0 {
-            if let Some(generation) = self.plan() {
-                self.trials.advance(&self.space, &generation);
-            }
+        self.retire_full_archive();
+        if self.schedule.is_some() {
+            self.issue_generation();
+        } else if self.asked.is_none() && self.left() > 0 {
+            self.make_generation();
             self.decode();
         }
         self.asked()
+    }
+
+    pub(super) fn make_generation(&mut self) {
+        if let Some(generation) = self.plan() {
+            self.trials.advance(&self.space, &generation);
+        }
     }
 
     /// Writes the asked points to `decoded` as the user's variables, unless they are that already.
@@ -42,6 +50,9 @@ impl Optimizer {
 
     /// Returns the points that wait for their values.
     pub fn asked(&self) -> &[f64] {
+        if self.schedule.is_some() {
+            return &self.decoded;
+        }
         let Some(Asked { count, own_points, .. }) = &self.asked else { return &[] };
         let points = if self.space.is_plain() {
             own_points.as_ref().unwrap_or(&self.trials.points)
@@ -62,7 +73,7 @@ impl Optimizer {
     pub(super) fn plan(&mut self) -> Option<Generation> {
         let n = self.space.dimensions();
         let mut left = self.left();
-        let mut rng = Rng::stream(self.settings.seed, &[self.generations, 0]);
+        let mut rng = self.stream(0);
         if n == 0 {
             self.asked = Some(Asked::new(1, left, None));
             return None;
@@ -75,11 +86,14 @@ impl Optimizer {
             return None;
         }
         if let Some(noise) = &self.noise {
-            if let Some(points) = noise.reevaluations(self.best.as_ref(), self.evaluations, left) {
+            let reserve = self.settings.max_evaluations.map_or(0, Noise::reserve);
+            // A model averages the noise by itself, so only its last answer is evaluated again.
+            if (self.guided.is_none() || left <= reserve)
+                && let Some(points) = noise.reevaluations(self.best.as_ref(), self.evaluations, left)
+            {
                 self.asked = Some(Asked::new(points.len() / n, u64::MAX, Some(points)));
                 return None;
             }
-            let reserve = self.settings.max_evaluations.map_or(0, Noise::reserve);
             if left > reserve {
                 left -= reserve;
             }
@@ -90,20 +104,29 @@ impl Optimizer {
     /// Asks the present run for a generation, or a new run if that has ended. It may have `left` evaluations.
     fn plan_run(&mut self, rng: Rng, left: u64) -> Option<Generation> {
         let n = self.space.dimensions();
-        let restart = self.ended || self.portfolio.must_polish(&self.settings, n, left);
+        let idle = if self.ended { self.evaluations - self.last_gain } else { 0 };
+        let is_over = |guided: &mut Guided| guided.is_over(self.evaluations, idle, n);
+        let outgrown = self.guided.take_if(is_over).is_some();
+        let restart = self.ended || outgrown || self.portfolio.must_polish(&self.settings, n, left);
         if restart && let Some(best) = &self.best {
             self.space.include(&best.point);
         }
         let incumbent = self.incumbent();
         let least_size = self.least_size();
-        let mut context = Context { space: &self.space, level: self.level, incumbent, least_size, rng };
+        let waiting = &self.waiting_points();
+        let (space, archive) = (&self.space, &self.archive);
+        let mut context = Context { space, archive, waiting, level: self.level, incumbent, least_size, rng };
         if restart {
             let last = self.run.take();
-            self.run =
-                Some(self.portfolio.next(&self.settings, &mut context, last, self.best.as_ref(), left));
+            let (settings, best) = (&self.settings, self.best.as_ref());
+            self.run = Some(match &mut self.guided {
+                Some(guided) => guided.next(settings, &mut context, last.as_ref(), best, self.evaluations),
+                None => self.portfolio.next(settings, &mut context, last, best, left),
+            });
             self.ended = false;
             self.run_best = Score::WORST;
-            self.level = self.portfolio.first_level();
+            self.level =
+                if self.guided.is_some() { EpsilonLevel::STRICT } else { self.portfolio.first_level() };
             self.stagnation = Stagnation::default();
             if let Some(scales) = &mut self.scales {
                 scales.begin_run();

@@ -23,7 +23,7 @@ impl Optimizer {
     /// Returns the bounds, if [`Optimizer::advance_on`] can run this problem.
     pub fn resident_bounds(&self) -> Option<[&[f64]; 2]> {
         let runs_on_devices = self.settings.algorithm.properties().runs_on_devices;
-        if !runs_on_devices || !self.space.is_plain() || self.settings.noisy {
+        if !runs_on_devices || !self.space.is_plain() || self.settings.noisy || self.schedule.is_some() {
             return None;
         }
         Some([&self.space.low, &self.space.high])
@@ -43,6 +43,8 @@ impl Optimizer {
             values.chunks(asked.made).map(|column| column[..asked.count].to_vec()).collect(),
             &mut outputs,
         );
+        self.count(&mut outputs);
+        self.generations += 1;
         self.record(&asked, &[], outputs, |row| population.trial(row))
     }
 }

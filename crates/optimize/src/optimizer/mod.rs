@@ -4,28 +4,34 @@
 //! 2. [`tell`] scores them, keeps the best, and passes them on to the present run.
 //! 3. [`result`] gives the best point or the Pareto front, in the user's variables.
 //!
-//! [`device`] does the first two with the points on a GPU. This file has the state, and the reasons to stop.
+//! [`device`] does the first two with the points on a GPU. Where evaluations are expensive, the [`schedule`] stands
+//! between the caller and both. This file has the state, and the reasons to stop.
 
 mod ask;
 mod device;
 mod result;
+mod schedule;
 mod tell;
 
-use evolute_core::Stop;
+use evolute_core::{Rng, Stop};
 use serde::{Deserialize, Serialize};
 
 use crate::Settings;
+use crate::archive::Archive;
+use crate::method::Member;
 use crate::methods::Run;
 use crate::ranking::evaluated_point::EvaluatedPoint;
 use crate::ranking::noise::Noise;
 use crate::ranking::scales::Scales;
 use crate::ranking::score::{EpsilonLevel, Score};
+use crate::restarts::guided::Guided;
 use crate::restarts::portfolio::Portfolio;
 use crate::restarts::stagnation::Stagnation;
 use crate::space::Space;
 use crate::trials::Trials;
 
 pub use result::Solution;
+use schedule::Schedule;
 
 /// `Asked` holds points that wait for their values.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,12 +84,34 @@ pub struct Optimizer {
     agreeing_runs: u32,
     evaluations: u64,
     generations: u64,
+    /// This many more generations were answered from the archive alone.
+    #[serde(default)]
+    recalled: u64,
+    /// This chooses the runs in place of `portfolio`, while there is one.
+    #[serde(default)]
+    guided: Option<Guided>,
+    /// Without one, a generation is asked for and told whole, and nothing is added to `archive`.
+    #[serde(default)]
+    schedule: Option<Schedule>,
+    #[serde(default)]
+    archive: Archive,
+    /// This is the front of the points that are in no population, such as those that a model chose.
+    #[serde(default)]
+    other_front: Vec<Member>,
 }
 
 impl Optimizer {
     /// Returns an optimiser that has evaluated nothing.
     pub fn new(space: Space, settings: Settings) -> Self {
+        let guided = Guided::new(&settings, space.dimensions());
+        let keeps_archive =
+            settings.expensive || guided.is_some() || settings.algorithm.properties().fits_models;
         Self {
+            guided,
+            schedule: keeps_archive.then(Schedule::default),
+            archive: Archive::default(),
+            recalled: 0,
+            other_front: Vec::new(),
             portfolio: Portfolio::new(&settings, space.dimensions()),
             noise: settings.noisy.then(Noise::default),
             settings,
@@ -110,6 +138,9 @@ impl Optimizer {
     pub fn set_limits(&mut self, max_evaluations: Option<u64>, target: Option<f64>) {
         self.settings.max_evaluations = max_evaluations.map(|most| most.max(self.evaluations));
         self.settings.target = target;
+        if self.schedule.is_some() {
+            return self.withdraw_beyond_budget();
+        }
         let left = self.left();
         if left == 0 {
             self.asked = None;
@@ -122,7 +153,7 @@ impl Optimizer {
 
     /// Returns whether to tell `count` values would leave some of the generation's points without one.
     pub fn would_cut(&self, count: usize) -> bool {
-        self.asked.as_ref().is_some_and(|asked| count < asked.made)
+        self.schedule.is_none() && self.asked.as_ref().is_some_and(|asked| count < asked.made)
     }
 
     /// Returns whether the next points measure the constraints' scales. They are asked for and told on the
@@ -133,7 +164,7 @@ impl Optimizer {
 
     /// Returns the evaluations that the budget still allows.
     pub fn left(&self) -> u64 {
-        self.settings.max_evaluations.map_or(u64::MAX, |most| most - self.evaluations)
+        self.settings.max_evaluations.map_or(u64::MAX, |most| most.saturating_sub(self.evaluations))
     }
 
     fn incumbent(&self) -> Score {
@@ -165,17 +196,34 @@ impl Optimizer {
             let reaches = |best: &EvaluatedPoint| {
                 best.score.violation == 0.0 && best.score.value <= self.signed(target)
             };
-            measured && self.best.as_ref().is_some_and(reaches)
+            measured && self.leader().is_some_and(reaches)
         };
         if self.settings.target.is_some_and(reaches) {
             Some(Stop::Target)
         } else if self.left() == 0 {
             Some(Stop::Evaluations)
-        } else if self.space.dimensions() == 0 && self.evaluations > 0 {
+        } else if (self.space.dimensions() == 0 && self.evaluations > 0) || self.is_exhausted() {
             Some(Stop::Converged)
         } else {
             None
         }
+    }
+
+    /// Returns whether models choose the next points, which they do one at a time unless more are asked for.
+    pub fn fits_models(&self) -> bool {
+        self.guided.is_some() || self.settings.algorithm.properties().fits_models
+    }
+
+    /// Returns whether every point that there is has been evaluated.
+    pub fn is_exhausted(&self) -> bool {
+        !self.settings.noisy
+            && !self.archive.is_empty()
+            && self.archive.distinct() as f64 >= self.space.cardinality()
+    }
+
+    /// Returns the random numbers for one `purpose` in the present generation.
+    fn stream(&self, purpose: u64) -> Rng {
+        Rng::stream(self.settings.seed, &[self.generations + self.recalled, purpose])
     }
 
     /// Returns whether so many restarts have ended at the best value, and it has stood for so long, that a

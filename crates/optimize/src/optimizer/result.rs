@@ -2,6 +2,7 @@
 
 use super::Optimizer;
 use crate::ranking::evaluated_point::EvaluatedPoint;
+use crate::ranking::front::undominated;
 use crate::ranking::score::{Score, TIE};
 
 /// `Solution` is a point and what it gave.
@@ -18,14 +19,15 @@ pub struct Solution {
 
 impl Optimizer {
     fn solution<'a>(&self, point: &[f64], values: impl Iterator<Item = &'a f64>, score: Score) -> Solution {
-        let mut x = Vec::new();
-        self.space.decode(point, &mut x);
+        // A told point comes back as it was told, which its logarithm may not give to the last digit.
+        let told = self.archive.find(&self.space.snapped(point)).filter(|_| !self.space.is_plain());
+        let x = told.map_or_else(|| self.space.variables(point), |told| told.variables.clone());
         Solution { x, values: values.map(|&value| self.signed(value)).collect(), violation: score.violation }
     }
 
     /// Returns the first objective's value at the best point, if that is known to be feasible.
     pub fn feasible_value(&self) -> Option<f64> {
-        let best = self.best.as_ref()?;
+        let best = self.leader()?;
         if best.score.violation != 0.0 || self.is_probing() {
             return None;
         }
@@ -48,7 +50,7 @@ impl Optimizer {
                 .sum::<f64>()
         };
         front.iter().min_by(|a, b| distance(a).total_cmp(&distance(b))).cloned().or_else(|| {
-            let best = self.best.as_ref()?;
+            let best = self.leader()?;
             let values = std::iter::once(&best.score.value).chain(&best.others);
             Some(Solution {
                 violation: self.violation(best),
@@ -76,9 +78,9 @@ impl Optimizer {
         if self.settings.objectives == 1 {
             return Vec::new();
         }
-        let Some(run) = &self.run else { return Vec::new() };
-        run.method()
-            .front()
+        let population = self.run.iter().flat_map(|run| run.method().front());
+        let unreported = self.unreported_members();
+        undominated(population.chain(&self.other_front).chain(&unreported), |member| &member.objectives)
             .iter()
             .map(|member| self.solution(&member.point, member.objectives.iter(), member.score))
             .collect()

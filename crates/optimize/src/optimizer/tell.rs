@@ -3,21 +3,40 @@
 
 use std::convert::Infallible;
 
-use evolute_core::Rng;
-
 use super::{Asked, Optimizer};
 use crate::method::{Context, Evaluated, Status};
 use crate::ranking::evaluated_point::EvaluatedPoint;
 use crate::ranking::noise::Noise;
 use crate::ranking::scales::Scales;
-use crate::ranking::score::{EpsilonLevel, Outputs};
+use crate::ranking::score::{EpsilonLevel, Outputs, Score};
 
 impl Optimizer {
     /// Takes the values of the asked points, or of the first of them if the others will never have any.
     ///
     /// # Panics
     /// It panics if nothing was asked, or if `values` has columns of other lengths.
-    pub fn tell(&mut self, values: Outputs) {
+    pub fn tell(&mut self, mut values: Outputs) {
+        if self.schedule.is_some() {
+            let points = self.asked()[..values.objectives[0].len() * self.space.axes().len()].to_vec();
+            return self.tell_points(&points, values);
+        }
+        self.count(&mut values);
+        self.generations += 1;
+        self.end_generation(values);
+    }
+
+    /// Counts the evaluations that gave `values`, and makes their objectives ones to be minimised.
+    pub(super) fn count(&mut self, values: &mut Outputs) {
+        let count = values.objectives[0].len();
+        assert!(values.columns().all(|column| column.len() == count));
+        if self.settings.maximize {
+            values.objectives.iter_mut().flatten().for_each(|value| *value = -*value);
+        }
+        self.evaluations += count as u64;
+    }
+
+    /// Records the asked generation, whose `values` have been counted.
+    pub(super) fn end_generation(&mut self, values: Outputs) {
         let asked = self.asked.take().expect("points were asked for");
         let trials = std::mem::take(&mut self.trials.points);
         let n = self.space.dimensions();
@@ -32,29 +51,19 @@ impl Optimizer {
         &mut self,
         asked: &Asked,
         points: &[f64],
-        mut values: Outputs,
+        values: Outputs,
         point: impl FnOnce(usize) -> Result<Vec<f64>, E>,
     ) -> Result<(), E> {
         let count = values.objectives[0].len();
-        assert!(count <= asked.count && values.columns().all(|column| column.len() == count));
-        if self.settings.maximize {
-            values.objectives.iter_mut().flatten().for_each(|value| *value = -*value);
-        }
-        self.evaluations += count as u64;
-        self.generations += 1;
+        assert!(count <= asked.count);
         if self.scales.as_ref().is_some_and(|scales| scales.is_due) {
             self.record_probes(&values);
             return Ok(());
         }
-        if self.settings.scaled && self.space.dimensions() > 0 && !values.equalities.is_empty() && count > 0 {
-            self.scales.get_or_insert_with(|| Scales::new(&values, self.settings.tolerance));
-        }
+        self.begin_scales(&values);
         let is_reevaluation = asked.own_points.is_some();
         // The winner of a re-evaluation is shown, so its violation is in the constraints' own units.
-        let scores = match &self.scales {
-            Some(scales) if !is_reevaluation => scales.scores(&values),
-            _ => values.scores(|equality| self.tolerance_of(equality), |_| 1.0),
-        };
+        let scores = if is_reevaluation { self.unscaled_scores(&values) } else { self.scores(&values) };
         let evaluated = Evaluated { points, scores: &scores, values: &values };
         let is_whole = count == asked.made;
         if is_reevaluation {
@@ -77,6 +86,22 @@ impl Optimizer {
             scales.schedule(&self.space, count, self.ended);
         }
         Ok(())
+    }
+
+    /// Takes the constraints' first scales from `values`, if those are the first with equalities.
+    pub(super) fn begin_scales(&mut self, values: &Outputs) {
+        let has_equalities = values.equalities.first().is_some_and(|column| !column.is_empty());
+        if self.settings.scaled && self.space.dimensions() > 0 && has_equalities {
+            self.scales.get_or_insert_with(|| Scales::new(values, self.settings.tolerance));
+        }
+    }
+
+    pub(super) fn scores(&self, values: &Outputs) -> Vec<Score> {
+        self.scales.as_ref().map_or_else(|| self.unscaled_scores(values), |scales| scales.scores(values))
+    }
+
+    fn unscaled_scores(&self, values: &Outputs) -> Vec<Score> {
+        values.scores(|equality| self.tolerance_of(equality), |_| 1.0)
     }
 
     /// Keeps the best point of a generation if it beats the earlier ones, and credits the portfolio with it.
@@ -113,7 +138,9 @@ impl Optimizer {
                 self.best = Some(best);
             }
         }
-        self.portfolio.spend(evaluated.scores.len(), score, improved, gained);
+        if self.guided.is_none() {
+            self.portfolio.spend(evaluated.scores.len(), score, improved, gained);
+        }
         Ok(())
     }
 
@@ -126,10 +153,12 @@ impl Optimizer {
         } else {
             EpsilonLevel::STRICT
         };
-        let rng = Rng::stream(self.settings.seed, &[self.generations, 1]);
+        let rng = self.stream(1);
         let incumbent = self.incumbent();
         let least_size = self.least_size();
-        let mut context = Context { space: &self.space, level: self.level, incumbent, least_size, rng };
+        let (space, archive) = (&self.space, &self.archive);
+        let mut context =
+            Context { space, archive, waiting: &[], level: self.level, incumbent, least_size, rng };
         let Some(run) = &mut self.run else { return Status::Finished };
         let method = run.method_mut();
         if !is_whole && !method.takes_partial_generations() {
@@ -137,6 +166,7 @@ impl Optimizer {
         }
         if let Some(noise) = &mut self.noise {
             noise.observe(&self.space, self.level, evaluated);
+            method.estimate().into_iter().for_each(|estimate| noise.trust(estimate));
         }
         let finished = method.tell(&mut context, evaluated) == Status::Finished;
         let stagnated = method

@@ -6,8 +6,10 @@
 //! 3. [`noise`] evaluates the best points again, if the objective is noisy.
 //!
 //! A score is never NaN, so the order is total. An [`evaluated_point`] is a point that is kept with its score.
+//! Several objectives give a [`front`].
 
 pub(crate) mod evaluated_point;
+pub(crate) mod front;
 pub(crate) mod noise;
 pub(crate) mod scales;
 pub(crate) mod score;

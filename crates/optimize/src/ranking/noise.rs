@@ -58,6 +58,12 @@ impl Noise {
         }
     }
 
+    /// Takes a model's `estimate` of the best point as the candidate, in place of averages of a population.
+    pub fn trust(&mut self, estimate: &[f64]) {
+        self.centre = estimate.to_vec();
+        self.average = estimate.to_vec();
+    }
+
     /// Returns whether `scores` vary no more than the noise alone would make them, so that ranks say little.
     pub fn dominates(&self, scores: &[Score]) -> bool {
         variance(scores) < self.variance * (1.0 + 3.0 * (2.0 / scores.len() as f64).sqrt())

@@ -16,15 +16,16 @@ use crate::methods::Run;
 use crate::methods::cma_es::{self, CmaEs};
 use crate::methods::coordinates::Coordinates;
 use crate::methods::quasi_newton::QuasiNewton;
+use crate::methods::vkd_cma::{self, VkdCma};
 use crate::ranking::evaluated_point::EvaluatedPoint;
 use crate::ranking::score::{EpsilonLevel, Score};
 use crate::space::Space;
 use crate::{Algorithm, MOST_COORDINATES, Settings};
 
 /// This is added to the share of a strategy that is favoured.
-const SUCCESS_BONUS: f64 = 0.4;
+const SUCCESS_BONUS: f64 = 0.55;
 /// A large run of CMA-ES has this many times the population of the one before.
-const GROWTH: usize = 3;
+const GROWTH: usize = 4;
 /// Restarts do not grow a population past this many coordinates.
 const MOST_GROWN: usize = MOST_COORDINATES / 50;
 
@@ -87,13 +88,13 @@ impl Portfolio {
             Algorithm::Auto if settings.objectives > 1 => &[(Strategy::Named(Algorithm::NsgaII), 1.0)],
             Algorithm::Auto | Algorithm::CmaEs if settings.noisy => &[(Strategy::LargeCmaEs, 1.0)],
             Algorithm::Auto => &[
-                (Strategy::Multistart, 0.1),
+                (Strategy::Multistart, 0.08),
                 (Strategy::LargeCmaEs, 0.4),
-                (Strategy::Coordinates, 0.05),
-                (Strategy::SmallCmaEs, 0.07),
-                (Strategy::Named(Algorithm::LShade), 0.1),
-                (Strategy::BasinHopping, 0.07),
-                (Strategy::LocalCmaEs, 0.15),
+                (Strategy::Coordinates, 0.04),
+                (Strategy::SmallCmaEs, 0.05),
+                (Strategy::Named(Algorithm::LShade), 0.08),
+                (Strategy::BasinHopping, 0.1),
+                (Strategy::LocalCmaEs, 0.17),
                 (Strategy::Polish, 0.0),
             ],
             Algorithm::CmaEs => &[(Strategy::LargeCmaEs, 0.6), (Strategy::SmallCmaEs, 0.4)],
@@ -212,16 +213,21 @@ impl Portfolio {
         // twice as long each time.
         let horizon = match settings.max_evaluations {
             Some(_) if self.allocations.len() == 1 => left,
-            _ => ((1000 * n).max(100 * population(0)) as u64)
+            _ => ((1400 * n).max(100 * population(0)) as u64)
                 .saturating_mul(1 << runs.min(30))
                 .min(left / 2 + 1),
         };
-        let usual = population(cma_es::default_population(n));
+        // Each worker that is busy beside this one gets a point of every generation.
+        let usual = population(cma_es::default_population(n).max(context.waiting.len() + 1));
         let deviations = |share: f64| (0..n).map(|at| share * space.width(at)).collect();
         let cma_es = |start: &[f64], deviations, size| {
-            Run::CmaEs(Box::new(CmaEs::new(space, start, deviations, size)))
+            if n > cma_es::MOST_FULL && size <= vkd_cma::MOST_POPULATION && !settings.noisy {
+                Run::VkdCma(Box::new(VkdCma::new(space, start, deviations, size)))
+            } else {
+                Run::CmaEs(Box::new(CmaEs::new(space, start, deviations, size)))
+            }
         };
-        let descent = |start| Run::QuasiNewton(Box::new(QuasiNewton::new(start)));
+        let descent = |start| Run::QuasiNewton(Box::new(QuasiNewton::new(space, start)));
         match strategy {
             Strategy::Multistart => descent(fresh),
             Strategy::Polish => descent(from_best()),
@@ -229,12 +235,17 @@ impl Portfolio {
             Strategy::Coordinates => Run::Coordinates(Box::new(Coordinates::new(fresh))),
             Strategy::LargeCmaEs => {
                 // A run that the budget cuts short gives nothing, and one takes about this many generations.
-                let affordable = (left as f64 / (40.0 * (n as f64).sqrt())) as usize;
+                let affordable = (left as f64 / (36.0 * (n as f64).sqrt())) as usize;
                 let first = if settings.noisy { population(4 * usual) } else { usual };
                 self.large = (GROWTH * self.large).min(affordable).min(MOST_GROWN / n).max(first);
                 match last {
                     Some(Run::CmaEs(last)) if settings.noisy && last.is_usable() => {
                         Run::CmaEs(Box::new(last.grown(self.large)))
+                    }
+                    // Where minima are many, the best so far is often near the global one, and a large population
+                    // then needs no long steps.
+                    _ if runs >= 2 && context.rng.chance(0.8) => {
+                        cma_es(&from_best(), deviations(0.1), self.large)
                     }
                     _ => cma_es(
                         &fresh,
@@ -246,12 +257,12 @@ impl Portfolio {
             Strategy::SmallCmaEs => {
                 let power = context.rng.uniform(0.0, 1.0).powi(2);
                 let size = usual as f64 * (self.large as f64 / (2 * usual) as f64).max(1.0).powf(power);
-                cma_es(&fresh, deviations(log_uniform(&mut context.rng, 0.002, 0.2)), size as usize)
+                cma_es(&fresh, deviations(log_uniform(&mut context.rng, 0.002, 0.15)), size as usize)
             }
             Strategy::LocalCmaEs => {
                 let size =
                     ((2.0 * usual as f64 * 1.5_f64.powi(runs as i32)) as usize).min(self.large).max(usual);
-                cma_es(&from_best(), deviations(log_uniform(&mut context.rng, 0.002, 0.06)), size)
+                cma_es(&from_best(), deviations(log_uniform(&mut context.rng, 0.003, 0.06)), size)
             }
             Strategy::Named(algorithm) => {
                 let start = if runs == 0 && space.has_start() { Some(space.start.clone()) } else { None };
@@ -272,7 +283,7 @@ impl Portfolio {
 }
 
 /// Returns `point` with one coordinate drawn afresh, or with all of them moved a little.
-fn hop(space: &Space, mut point: Vec<f64>, rng: &mut Rng) -> Vec<f64> {
+pub(crate) fn hop(space: &Space, mut point: Vec<f64>, rng: &mut Rng) -> Vec<f64> {
     if rng.chance(0.7) {
         let at = rng.below(point.len());
         point[at] = space.uniform(at, rng);
@@ -285,6 +296,6 @@ fn hop(space: &Space, mut point: Vec<f64>, rng: &mut Rng) -> Vec<f64> {
     point
 }
 
-fn log_uniform(rng: &mut Rng, low: f64, high: f64) -> f64 {
+pub(super) fn log_uniform(rng: &mut Rng, low: f64, high: f64) -> f64 {
     rng.uniform(low.ln(), high.ln()).exp()
 }

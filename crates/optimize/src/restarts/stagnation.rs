@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::method::Context;
 use crate::ranking::score::{EpsilonLevel, Score};
 
-/// A run is abandoned once its scores vary by only this share of their distance from the best.
+/// A run is abandoned once its scores gain only this share of their distance from the best.
 pub(crate) const ABANDON_SHARE: f64 = 0.02;
+/// A population is flat once its scores vary by only this share of that distance.
+const FLAT_SHARE: f64 = 0.05;
 /// A quadratic falls by about this factor while its variables converge to their last digit.
 const RESOLVED: f64 = 1e-32;
 
@@ -65,7 +67,7 @@ impl Stagnation {
         let flat = alike && (spread.is_finite()) && {
             let first = if level.admits(best) { *self.first_spread.get_or_insert(spread) } else { 0.0 };
             let size = if level.admits(best) { best.value.abs() } else { best.violation };
-            spread <= (4.0 * f64::EPSILON * size).max(RESOLVED * first).max(ABANDON_SHARE * behind)
+            spread <= (4.0 * f64::EPSILON * size).max(RESOLVED * first).max(FLAT_SHARE * behind)
         };
         flat || self.idle_spans >= patience.spans
     }
