@@ -7,7 +7,6 @@ import subprocess
 import time
 
 import pytest
-
 from conftest import BINARY, ROOT
 
 SAMPLE = ROOT / "tests" / "optimizers" / "history-1.csv"
@@ -189,6 +188,7 @@ def test_a_table_of_earlier_experiments_starts_the_search(evolute):
         ("x,y,value\n0.1,0.2,3\n", "another problem: it has the columns"),
         ("x,kind,z,value\n0.1,a,1,3\n", "another problem: it has the columns"),
         ("x,kind,value\n5,a,3\n", "another problem: no row fits"),
+        ("x,kind,value,inequality_1\n0.5,a,3,1\n", "no function here gives its `inequality_1`"),
         ("x,kind,value\n0.1,a,3\n0.2,d,1\n", "line 3, column `kind`: `d` is not among the choices"),
         ("x,kind,value,failure,problem\n0.1,a,3,,v1-00000000\n", "line 2, is from another problem"),
         ("x,kind,value,failure,problem\n0.1,a,3,,v2-00000000\n", "newer format 2"),

@@ -1,5 +1,6 @@
 """Variables that take one of a list of values, and their numbers in the engine."""
 
+import itertools
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -71,7 +72,7 @@ Points: TypeAlias = NDArray[Any]
 
 @dataclass(frozen=True)
 class Labels:
-    """The variables whose choices are not numbers: the name and the choices at each position."""
+    """The name and the choices at each position, if any variable's choices are not numbers."""
 
     variables: Mapping[int, tuple[str, Choice]]
 
@@ -81,8 +82,11 @@ class Labels:
             return points
         decoded = points.astype(object)
         for at, (_, choice) in self.variables.items():
+            places = dict(zip(domain(choice), itertools.count())) if is_numeric(choice) else {}
             for row, number in enumerate(points[:, at]):
-                decoded[row, at] = number if np.isnan(number) else choice.values[int(number)]
+                if not np.isnan(number):
+                    place = places[number] if places else int(number)
+                    decoded[row, at] = choice.values[place]
         return decoded
 
     def encode(self, rows: Any, width: int) -> NDArray[np.float64]:

@@ -111,6 +111,7 @@ def _options(
         "formulas": formulas,
         "constraints": constraints,
         "objectives": objectives,
+        "tells_constraints": None,
         "max_time": problem.duration(given.get("max_time")),
         "seed": seed,
         "checkpoint": checkpoint,
@@ -223,6 +224,7 @@ def minimize(
         raise FileNotFoundError(f"there is no folder {Path(report).parent} for the report")
     columns = columns if len(functions) == 1 else 1
     options, labels = _options(given, formulas, texts, len(functions) * columns)
+    options["tells_constraints"] = bool(limits)
     if report is not None:
         check_destination(report, "the report", [each for each in (checkpoint, history) if each])
 
@@ -359,9 +361,14 @@ class Optimizer:
         else as many as the method takes next.
         """
         wanted = problem.count("count", count)
-        return self._labels.decode(
-            self._native.ask() if wanted is None else self._native.ask_new(wanted)
-        )
+        points = self._native.ask() if wanted is None else self._native.ask_new(wanted)
+        if not len(points) and not self.done:
+            warnings.warn(
+                "no new point can be asked for until those that wait are told: `ask()` gives them, "
+                "and NaN is the value of one that is lost",
+                stacklevel=2,
+            )
+        return self._labels.decode(points)
 
     def tell(
         self,
@@ -377,12 +384,7 @@ class Optimizer:
         were not. One that had to be rounded takes the place of the asked point that it is near.
         `inequalities` must be at most 0, and `equalities` 0. Each has a row for each point.
         """
-        rows: Any = points
-        columns = _data.column_names(rows)
-        if columns and set(columns) == set(self._names):
-            rows = list(zip(*(rows[name] for name in self._names), strict=True))
-        elif columns or not isinstance(rows, list | tuple):
-            rows = np.asanyarray(rows)
+        rows = _in_order(points, self._names)
         told: list[Any] = [values, inequalities, equalities]
         if len(rows) and all(np.ndim(cell) == 0 for cell in rows[:2]):
             rows = [rows]
@@ -426,3 +428,15 @@ class Optimizer:
         vars(self).update(
             state, _native=native.Optimizer.from_bytes(state["_native"], state["_n_jobs"])
         )
+
+
+def _in_order(points: Any, names: list[str]) -> Any:
+    """One point or several, with their variables in order. Those that have names go by them."""
+    columns = _data.column_names(points)
+    keys = list(columns or (points.keys() if hasattr(points, "keys") else []))
+    if set(names) <= set(keys):
+        values = [points[name] for name in names]
+        return list(zip(*values, strict=True)) if columns or np.ndim(values[0]) else values
+    if any(isinstance(key, str) for key in keys) and names[0] != "x[0]":
+        raise ValueError(f"the points have the names {keys}, and the variables are {names}")
+    return points if isinstance(points, list | tuple) else np.asanyarray(points)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, as_completed, wait
+from concurrent.futures import Executor, Future, wait
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -80,24 +80,33 @@ class Calls:
             submit(_call, self.functions, x): at for at, x in enumerate(self.labels.decode(points))
         }
         try:
-            for future in as_completed(futures):
-                rows: list[list[Any] | None] = []
+            while futures:
                 try:
-                    if not future.cancelled():
-                        rows.append(future.result())
-                except Exception as error:
-                    if self.skip:
-                        self._skip(error, rows)
-                    else:
-                        self.raised = self.raised or error
-                yield points[futures[future] :][:1], self._told(rows, 1)
+                    done, _ = wait(futures, return_when="FIRST_COMPLETED")
+                except KeyboardInterrupt as error:
+                    if isinstance(self.raised, KeyboardInterrupt):
+                        raise
+                    self.raised, done = error, set()
+                for future in done:
+                    yield points[futures.pop(future) :][:1], self._told(self._outcome(future), 1)
                 # Calls that have begun are waited for, so that their values are kept.
                 if self.raised or time.monotonic() >= self.deadline:
-                    for other in futures:
-                        other.cancel()
+                    futures = {each: at for each, at in futures.items() if not each.cancel()}
         finally:
             for future in futures:
                 future.cancel()
+
+    def _outcome(self, future: Future[list[Any]]) -> list[list[Any] | None]:
+        """A row for a call that has ended, or none if it ends the search."""
+        rows: list[list[Any] | None] = []
+        try:
+            rows.append(future.result())
+        except Exception as error:
+            if self.skip:
+                self._skip(error, rows)
+            else:
+                self.raised = self.raised or error
+        return rows
 
     def _told(self, rows: list[list[Any] | None], points: int) -> tuple[Array, Array, Array]:
         if self.vectorized:

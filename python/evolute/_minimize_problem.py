@@ -38,10 +38,10 @@ def variables(
     named = _named_bounds(bounds, x0)
     names = [name for name, _ in named]
     labelled = {
-        at: (name, pair)
-        for at, (name, pair) in enumerate(named)
-        if isinstance(pair, Choice) and not _choices.is_numeric(pair)
+        at: (name, pair) for at, (name, pair) in enumerate(named) if isinstance(pair, Choice)
     }
+    if all(_choices.is_numeric(choice) for _, choice in labelled.values()):
+        labelled = {}
     columns = (
         _numbers("x0", x0, names, labelled),
         _numbers("step", step, names, {}),

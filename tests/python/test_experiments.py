@@ -122,3 +122,57 @@ def test_an_optimizer_goes_on_from_its_history(tmp_path):
     assert second.result.variables == first.result.variables
     with pytest.raises(TypeError, match="history"):
         pickle.dumps(second)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "bayesian", "cma-es"])
+def test_rounded_experiments_go_on_from_day_to_day(tmp_path, algorithm):
+    path = tmp_path / "runs.csv"
+    for _ in range(8):
+        optimizer = Optimizer([(0, 1)] * 2, algorithm, history=path)
+        points = optimizer.ask(4).round(3)
+        optimizer.tell(points, bowl(points))
+    kept = pd.read_csv(path)
+    assert len(kept) == 32 and len(kept.drop_duplicates()) >= 24
+    assert algorithm == "cma-es" or kept["value"].min() < 1e-4
+
+
+def test_names_are_never_read_by_position():
+    optimizer = Optimizer({"heat": (0, 99), "time": (0, 99)})
+    frame = pd.DataFrame({"time": [30], "heat": [80], "loss": [1.0]})
+    for value, point in [(3, frame.iloc[0]), (2, {"time": 30, "heat": 80}), ([1], frame)]:
+        optimizer.tell(point, value)
+        assert optimizer.result.variables == {"heat": 80, "time": 30}
+    with pytest.raises(ValueError, match="have the names"):
+        optimizer.tell(frame.rename(columns={"heat": "Heat"}), [0])
+
+
+def test_numbers_beside_labels_stay_the_choices_themselves():
+    space = [Choice([32, 16]), Choice(["a", "bb"])]
+    assert list(minimize(lambda v: len(range(v[0])) + len(v[1]), space).x) == [16, "a"]
+
+
+def test_a_noisy_result_is_a_mean_with_workers_and_after_a_rerun(tmp_path, rng):
+    options = {"bounds": [(0, 1)] * 2, "noisy": True, "history": tmp_path / "runs.csv"}
+    for budget, workers in [(30, 4), (60, 1), (60, 1)]:
+        result = minimize(
+            lambda x: bowl(x) + 0.02 * rng.normal(),
+            max_evaluations=budget,
+            workers=workers,
+            **options,
+        )
+        kept = pd.read_csv(options["history"], float_precision="round_trip")
+        assert len(kept) == budget and result.fun not in set(kept["value"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_workers_leave_room_to_meet_an_equality(seed):
+    options = {"max_evaluations": 40, "workers": 8, "seed": seed}
+    result = minimize(bowl, [(0, 1)] * 2, constraints="x[0] + x[1] == 1", **options)
+    assert result.success and result.fun == pytest.approx(0.08, abs=1e-4)
+
+
+def test_a_history_without_the_constraints_values_is_refused_at_once(tmp_path):
+    options = {"bounds": [(0, 1)] * 2, "max_evaluations": 10, "history": tmp_path / "runs.csv"}
+    minimize(bowl, **options)
+    with pytest.raises(ValueError, match="no values of the constraints"):
+        minimize(bowl, constraints={"type": "ineq", "fun": np.sum}, **options)

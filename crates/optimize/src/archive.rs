@@ -98,6 +98,22 @@ impl Archive {
         self.positions.get(&key(point)).map(|&at| &self.evaluations[at])
     }
 
+    /// Returns the finest step between told values of each coordinate, if some point has been told twice. Settings
+    /// are then being rounded, and a point within half a step of a known one would become that one.
+    pub fn resolution(&self) -> Option<Vec<f64>> {
+        let step = |at: usize| {
+            let mut values: Vec<f64> = self.iter().map(|evaluation| evaluation.point[at]).collect();
+            values.sort_unstable_by(f64::total_cmp);
+            values
+                .windows(2)
+                .map(|pair| pair[1] - pair[0])
+                .filter(|gap| *gap > 0.0)
+                .reduce(f64::min)
+                .unwrap_or(0.0)
+        };
+        (self.distinct() < self.len()).then(|| (0..self[0].point.len()).map(step).collect())
+    }
+
     /// Returns the number of different points.
     pub fn distinct(&self) -> usize {
         self.positions.len()

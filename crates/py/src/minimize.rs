@@ -48,6 +48,7 @@ struct MinimizeOptions {
     history: Option<PathBuf>,
     workers: usize,
     vectorized: bool,
+    tells_constraints: Option<bool>,
 }
 
 impl MinimizeOptions {
@@ -73,6 +74,7 @@ impl MinimizeOptions {
             .noisy(self.noisy)
             .seed(self.seed)
             .workers(self.workers)
+            .tells_constraints(self.tells_constraints)
             .device(self.device.parse()?);
         for formula in self.formulas {
             minimizer = minimizer.formula(formula);

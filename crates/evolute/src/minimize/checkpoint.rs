@@ -212,7 +212,8 @@ mod tests {
         const SIGNATURE: &[u8] = b"evolute optimizer \x01";
         const CHECKSUM_BYTES: usize = 8;
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/optimizers");
-        for (name, optimizers) in [("version-1.pickle", 9), ("equality-1.pickle", 1)] {
+        for (name, optimizers) in [("version-1.pickle", 9), ("equality-1.pickle", 1), ("models-1.pickle", 4)]
+        {
             let pickle = fs::read(folder.join(name)).unwrap();
             let states: Vec<&[u8]> =
                 (0..pickle.len()).filter_map(|at| pickle[at..].strip_prefix(SIGNATURE)).collect();

@@ -50,8 +50,9 @@ pub(super) struct HistoryFile {
 }
 
 impl Optimizer {
-    /// Tells the evaluations in the file at `path`, if there is one, and keeps all later ones there.
-    pub(super) fn open_history(&mut self, path: &Path) -> Result<(), Error> {
+    /// Tells the evaluations in the file at `path`, if there is one, and keeps all later ones there. It may be known
+    /// whether constraints will be told.
+    pub(super) fn open_history(&mut self, path: &Path, tells_constraints: Option<bool>) -> Result<(), Error> {
         crate::check_destination(path, "the history", &[])?;
         let mut file = HistoryFile {
             path: path.to_owned(),
@@ -70,7 +71,7 @@ impl Optimizer {
         if fs::metadata(path).is_ok_and(|about| about.len() > 0) {
             file.cells = read(path, &self.state.problem, &mut self.notes)?;
             let records = self
-                .records(&mut file)
+                .records(&mut file, tells_constraints)
                 .map_err(|fault| Error::Table(format!("{}{fault}", path.display())))?;
             let count = records.len();
             self.recall(records)?;
@@ -101,7 +102,11 @@ impl Optimizer {
     }
 
     /// Reads the evaluations in a `file`. The error is the rest of a sentence that begins with its path.
-    fn records(&mut self, file: &mut HistoryFile) -> Result<Vec<Record>, String> {
+    fn records(
+        &mut self,
+        file: &mut HistoryFile,
+        tells_constraints: Option<bool>,
+    ) -> Result<Vec<Record>, String> {
         let State { problem, search, .. } = &self.state;
         let Cells { headers, rows, is_own } = &mut file.cells;
         let counts = CONSTRAINT_STEMS
@@ -116,6 +121,12 @@ impl Optimizer {
         if let ([other], 1, false) = (&others[..], told, *is_own)
             && !headers.contains(&known[n])
         {
+            self.notes.push(format!(
+                "took the column {} of {} as the {}",
+                quoted(&headers[*other]),
+                file.path.display(),
+                known[n]
+            ));
             headers[*other].clone_from(&known[n]);
         }
         let position = |name: &String| headers.iter().position(|header| header == name);
@@ -177,6 +188,20 @@ impl Optimizer {
         {
             records.clear();
         }
+        match (tells_constraints, constraints.first()) {
+            (Some(true), None) if !records.is_empty() => {
+                return Err(
+                    " is the history of another problem: it has no values of the constraints' functions"
+                        .to_owned(),
+                );
+            }
+            (Some(false), Some(column)) => {
+                return Err(format!(
+                    " is the history of another problem: no function here gives its `{column}`"
+                ));
+            }
+            _ => {}
+        }
         Ok(records)
     }
 
@@ -199,7 +224,15 @@ impl Optimizer {
             self.tell_points(&record.point, record.outputs)?;
         }
         self.state.search.withdraw();
-        records.into_iter().flatten().try_for_each(|record| self.tell_points(&record.point, record.outputs))
+        for record in records.into_iter().flatten() {
+            // A population goes on only once its points are answered, which rounded ones can do if they are out.
+            if !self.state.search.replans_for_new_points() {
+                self.ask();
+            }
+            self.tell_points(&record.point, record.outputs)?;
+        }
+        self.state.search.withdraw();
+        Ok(())
     }
 
     /// Adds the `points` to the history, with what was `told` of them and the objectives among all their `outputs`.
@@ -307,15 +340,20 @@ impl HistoryFile {
 
 /// Returns the format's version, and a checksum of what gives the values, as far as that is text.
 fn mark(problem: &Problem) -> String {
-    let text = problem.command.as_ref().map_or_else(|| problem.objectives.join(";"), String::clone);
-    format!("v{VERSION}-{:08x}", crc32fast::hash(String::from_iter(text.split_whitespace()).as_bytes()))
+    let text = match &problem.command {
+        Some(line) => {
+            [shlex::split(line).unwrap_or_default().join("\n"), problem.outputs.join(",")].join("\n")
+        }
+        None => problem.objectives.join(";").split_whitespace().collect(),
+    };
+    format!("v{VERSION}-{:08x}", crc32fast::hash(text.as_bytes()))
 }
 
 fn check_mark(found: &str, own: &str) -> Result<(), String> {
     match found.strip_prefix('v').and_then(|mark| mark.split('-').next()?.parse::<u32>().ok()) {
         _ if found.is_empty() || found == own => Ok(()),
         Some(version) if version > VERSION => Err(format!("is in the newer format {version}: update Evolute")),
-        _ => Err("is from another problem, with another command or objective. Name another history, or empty its column `problem` if its values still hold".to_owned()),
+        _ => Err("is from another problem, with another command, outputs or objective. Name another history, or empty its column `problem` if its values still hold".to_owned()),
     }
 }
 
@@ -323,7 +361,9 @@ fn check_mark(found: &str, own: &str) -> Result<(), String> {
 fn read_cell(problem: &Problem, at: usize, cell: &str) -> Result<f64, String> {
     if let Some(labels) = problem.labels.get(&at) {
         let position = |cell: &str| labels.iter().position(|label| label.trim() == cell);
-        let found = position(cell).or_else(|| position(cell.strip_prefix('\'')?));
+        // A spreadsheet writes `True` as `TRUE`.
+        let in_any_case = || labels.iter().position(|label| label.eq_ignore_ascii_case(cell));
+        let found = position(cell).or_else(|| position(cell.strip_prefix('\'')?)).or_else(in_any_case);
         let choices = || list(labels.iter().map(String::as_str));
         return found
             .map(|position| position as f64)
@@ -338,41 +378,40 @@ fn read_cell(problem: &Problem, at: usize, cell: &str) -> Result<f64, String> {
 
 fn read(path: &Path, problem: &Problem, notes: &mut Vec<String>) -> Result<Cells, Error> {
     let bytes = fs::read(path).map_err(|source| Error::File { path: path.to_owned(), source })?;
-    match own_cells(&bytes) {
-        Some(mut cells) => {
-            // A write that was cut off leaves a line with no end and no whole mark.
-            let is_whole = |row: &[String]| row[row.len() - 1].len() == mark(problem).len();
-            if !bytes.ends_with(b"\n") {
-                cells.is_own = false;
-                if let Some((place, _)) = cells.rows.pop_if(|(_, row)| !is_whole(row)) {
-                    notes.push(format!(
-                        "left out {place} of {}, because the file ends in the middle of it",
-                        path.display()
-                    ));
-                }
-            }
-            Ok(cells)
-        }
-        None => table_cells(path, problem, notes),
-    }
+    own_cells(&bytes, path, notes).map_or_else(|| table_cells(path, problem, notes), Ok)
 }
 
 /// Reads a file that this module wrote, to the last digit and whatever its labels look like.
-fn own_cells(bytes: &[u8]) -> Option<Cells> {
+fn own_cells(bytes: &[u8], path: &Path, notes: &mut Vec<String>) -> Option<Cells> {
     let mut reader = csv::ReaderBuilder::new().flexible(true).trim(csv::Trim::All).from_reader(bytes);
     let headers: Vec<String> = reader.headers().ok()?.iter().map(str::to_owned).collect();
     if !headers.ends_with(&LAST_COLUMNS.map(str::to_owned)) {
         return None;
     }
-    let mut rows = Vec::new();
+    let mut rows: Vec<(String, Vec<String>)> = Vec::new();
+    let mut last_width = 0;
     for record in reader.records() {
         let record = record.ok().filter(|record| record.len() <= headers.len())?;
         if record.iter().any(|cell| !cell.is_empty()) {
+            last_width = record.len();
             let row = (0..headers.len()).map(|at| record.get(at).unwrap_or_default().to_owned()).collect();
             rows.push((format!("line {}", record.position()?.line()), row));
         }
     }
-    Some(Cells { headers, rows, is_own: true })
+    // A line with no end may be from a write that was cut off. Its last number is whole only if a comma follows it.
+    let is_own = bytes.ends_with(b"\n");
+    if let (Some((place, row)), false) = (rows.last_mut(), is_own) {
+        row[headers.len() - 1].clear();
+        if last_width <= headers.len() - LAST_COLUMNS.len() {
+            let advice = "if the line is whole, end it with a line break";
+            notes.push(format!(
+                "left out {place} of {}, which the file ends in the middle of: {advice}",
+                path.display()
+            ));
+            rows.pop();
+        }
+    }
+    Some(Cells { headers, rows, is_own })
 }
 
 fn table_cells(path: &Path, problem: &Problem, notes: &mut Vec<String>) -> Result<Cells, Error> {
@@ -396,7 +435,8 @@ fn table_cells(path: &Path, problem: &Problem, notes: &mut Vec<String>) -> Resul
         });
     }
     let table = Table::read(path, &options).map_err(Error::table)?;
-    notes.extend(table.notes.iter().cloned());
+    // The flags that its notes offer are those of the commands that read tables.
+    notes.extend(table.notes.iter().map(|note| note.split(" (--").next().unwrap_or(note).to_owned()));
     let mut rows = Vec::from_iter((0..table.rows).map(|row| (table.place(row), Vec::new())));
     for column in &table.columns {
         let cells: Vec<String> = match &column.labels {

@@ -46,6 +46,7 @@ pub struct Minimizer<'a> {
     problem: Problem,
     settings: Settings,
     told: Option<usize>,
+    tells_constraints: Option<bool>,
     expensive: Option<bool>,
     workers: usize,
     timeout: Option<Duration>,
@@ -77,6 +78,7 @@ impl<'a> Minimizer<'a> {
             problem,
             settings,
             told: None,
+            tells_constraints: None,
             expensive: None,
             workers: 1,
             timeout: None,
@@ -162,6 +164,13 @@ impl<'a> Minimizer<'a> {
     /// Sets how many objectives an [`Optimizer`] will be told: by default 1, or none if there is a formula.
     pub fn objectives(mut self, count: usize) -> Self {
         self.told = Some(count);
+        self
+    }
+
+    /// Says whether an [`Optimizer`] will be told constraints, so that a history which differs in that is refused at once.
+    #[doc(hidden)]
+    pub fn tells_constraints(mut self, tells: Option<bool>) -> Self {
+        self.tells_constraints = tells;
         self
     }
 
@@ -264,13 +273,18 @@ impl<'a> Minimizer<'a> {
                     "a problem with a command can have formulas, but no functions".to_owned(),
                 ));
             }
-            let optimizer = self.checked(usize::from(self.problem.outputs.is_empty()))?;
+            let optimizer = self.checked(usize::from(self.problem.outputs.is_empty()), Some(false))?;
             let program =
                 Program::new(line, &optimizer.state.problem, self.timeout).map_err(Error::Option)?;
             return workers::run(optimizer, &program, self.interrupt.clone(), observer);
         }
         let functions = self.functions.iter().filter(|(role, _)| *role == OutputRole::Objective).count();
-        run::run(self.checked(functions)?, &self.functions, self.interrupt.clone(), observer)
+        run::run(
+            self.checked(functions, Some(self.functions.len() > functions))?,
+            &self.functions,
+            self.interrupt.clone(),
+            observer,
+        )
     }
 
     /// Returns the same search, for a caller who evaluates the points.
@@ -280,14 +294,16 @@ impl<'a> Minimizer<'a> {
                 "an optimizer calls no functions: tell it their values instead".to_owned(),
             ));
         }
-        let mut optimizer =
-            self.checked(self.told.unwrap_or(usize::from(self.problem.objectives.is_empty())))?;
+        let mut optimizer = self.checked(
+            self.told.unwrap_or(usize::from(self.problem.objectives.is_empty())),
+            self.tells_constraints,
+        )?;
         optimizer.open(false)?;
         Ok(optimizer)
     }
 
     /// Checks the options, and makes an optimiser that has `told` objectives beside the formulas.
-    fn checked(&self, told: usize) -> Result<Optimizer, Error> {
+    fn checked(&self, told: usize, tells_constraints: Option<bool>) -> Result<Optimizer, Error> {
         let Variables { names, labels, space } = variable::checked(&self.variables)?;
         let mut problem = Problem { names, labels, ..self.problem.clone() };
         if problem.objectives.is_empty() {
@@ -341,7 +357,7 @@ impl<'a> Minimizer<'a> {
         } else {
             let mut optimizer = Optimizer::new(problem, evolute_optimize::Optimizer::new(space, settings));
             optimizer.workers = self.workers;
-            self.history.iter().try_for_each(|path| optimizer.open_history(path))?;
+            self.history.iter().try_for_each(|path| optimizer.open_history(path, tells_constraints))?;
             self.checkpoint.iter().try_for_each(|checkpoint| optimizer.open_checkpoint(checkpoint))?;
             return Ok(optimizer);
         };

@@ -104,6 +104,13 @@ impl Minimum {
             Some(Stop::Generations) => "the generations ran out",
             Some(_) => "the evaluations ran out",
         };
+        let mut notes = optimizer.notes.clone();
+        if settings.noisy && stop.is_some() && !violation.is_nan() && !search.is_best_a_mean() {
+            notes.push(
+                "the search ended before any point was repeated, so the value is the luckiest single one"
+                    .to_owned(),
+            );
+        }
         Self {
             x,
             value: values[0],
@@ -117,7 +124,7 @@ impl Minimum {
             generations: search.generations(),
             history: history.clone(),
             device,
-            notes: optimizer.notes.clone(),
+            notes,
             earlier: optimizer.earlier,
             problem: problem.clone(),
             algorithm: settings.algorithm,

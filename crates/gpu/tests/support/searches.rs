@@ -25,12 +25,21 @@ fn stages(variables: u32) -> Stages {
 }
 
 pub fn optimizer(algorithm: Algorithm, variables: usize, population: usize) -> Optimizer {
-    let axis = Axis { low: -10.0, high: 150.0, start: Some(-9.0), step: None, integer: false, log: false };
+    let axis = Axis {
+        low: -10.0,
+        high: 150.0,
+        start: Some(-9.0),
+        step: None,
+        integer: false,
+        log: false,
+        unordered: false,
+    };
     let settings = Settings {
         algorithm,
         objectives: 1,
         maximize: false,
         noisy: false,
+        expensive: false,
         population: Some(population),
         max_evaluations: None,
         target: None,

@@ -9,7 +9,7 @@ use crate::method::{Context, Evaluated, Method, NamedMethod, Restart, Status};
 use crate::models::acquisition::Acquisition;
 
 /// The design has a point for each coordinate, and this many more.
-const SPARE_DESIGN: usize = 3;
+pub(crate) const SPARE_DESIGN: usize = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Bayesian {
@@ -38,7 +38,7 @@ impl Method for Bayesian {
     fn ask(&mut self, context: &mut Context<'_>, points: &mut Vec<f64>) -> Option<Generation> {
         let Context { space, archive, waiting, rng, .. } = context;
         let n = space.dimensions();
-        let design = (n + SPARE_DESIGN).min(self.until.div_ceil(2).max(SPARE_DESIGN + 1));
+        let design = (n + SPARE_DESIGN).min(self.until);
         let known = archive.len() + waiting.len();
         *points = if known < design {
             // The start comes first, unless earlier experiments have taken its place.

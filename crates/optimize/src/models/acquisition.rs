@@ -67,18 +67,21 @@ impl Acquisition {
             chosen = frame.thinned(chosen, &data.usable);
         }
         let learnt = if is_local { &mut self.local } else { &mut self.global };
-        let waiting = frame.inputs(&waiting[waiting.len().saturating_sub(MOST_BELIEVED)..]);
-        let models = Models::fit(&data, &chosen, &frame, &waiting, learnt)?;
+        let believed = frame.inputs(&waiting[waiting.len().saturating_sub(MOST_BELIEVED)..]);
+        let models = Models::fit(&data, &chosen, &frame, &believed, learnt)?;
         if !is_local {
             self.estimate = models.best_predicted.map(|row| data.usable[row].point.clone());
         }
-        frame.maximize(
-            |points| models.worths(&frame.inputs(points)),
-            |point| {
-                archive.find(point).is_none() && !waiting.rows().any(|row| *row == frame.inputs(&[point])[0])
-            },
-            rng,
-        )
+        let resolution = archive.resolution();
+        let is_new = |point: &[f64]| match &resolution {
+            None => archive.find(point).is_none() && waiting.iter().all(|other| other != point),
+            Some(steps) => {
+                let differs =
+                    |other: &Vec<f64>| (0..n).any(|at| (point[at] - other[at]).abs() > 0.5 * steps[at]);
+                archive.iter().map(|evaluation| &evaluation.point).chain(waiting).all(differs)
+            }
+        };
+        frame.maximize(|points| models.worths(&frame.inputs(points)), is_new, rng)
     }
 }
 

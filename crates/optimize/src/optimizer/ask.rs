@@ -72,7 +72,8 @@ impl Optimizer {
     /// Sets `asked`. The points are in `trials`, unless the way to make them is returned.
     pub(super) fn plan(&mut self) -> Option<Generation> {
         let n = self.space.dimensions();
-        let mut left = self.left();
+        // Under noise the points that are out count as spent, so that the last re-evaluation has room.
+        let mut left = if self.settings.noisy { self.room().max(1) as u64 } else { self.left() };
         let mut rng = self.stream(0);
         if n == 0 {
             self.asked = Some(Asked::new(1, left, None));

@@ -223,7 +223,9 @@ impl Optimizer {
 
     /// Returns the random numbers for one `purpose` in the present generation.
     fn stream(&self, purpose: u64) -> Rng {
-        Rng::stream(self.settings.seed, &[self.generations + self.recalled, purpose])
+        // A run that starts over from a longer history has had no more generations, and must draw other points.
+        let replanned = if self.replans_for_new_points() { self.evaluations } else { 0 };
+        Rng::stream(self.settings.seed, &[self.generations + self.recalled + replanned, purpose])
     }
 
     /// Returns whether so many restarts have ended at the best value, and it has stood for so long, that a

@@ -5,11 +5,12 @@
 //! which belong to no generation. Those, and points that were never asked for, reach the methods through the
 //! archive and the best point. So every value counts as soon as it is told, and none is ever dropped.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
 use super::Optimizer;
+use crate::Algorithm;
 use crate::archive::{Archive, Evaluation, Key, PointOutputs, key};
 use crate::method::Member;
 use crate::methods::Run;
@@ -18,6 +19,7 @@ use crate::ranking::evaluated_point::EvaluatedPoint;
 use crate::ranking::front::undominated;
 use crate::ranking::noise::Noise;
 use crate::ranking::score::{EpsilonLevel, Outputs, Score};
+use crate::restarts::guided::Guided;
 use crate::restarts::portfolio::hop;
 
 /// A run that asks for so many generations in a row with no new point has nothing more to give.
@@ -44,6 +46,8 @@ pub(super) struct Schedule {
     interim: Option<EvaluatedPoint>,
     /// This says whether any of them took an evaluation.
     is_paid: bool,
+    /// This says whether the best point has been chosen by its mean, before any re-evaluation.
+    has_mean: bool,
     /// So many values have been told since the generation began.
     waited: usize,
     /// This chooses the extra points while models guide the search, and counts all of them.
@@ -100,6 +104,7 @@ impl Optimizer {
         let told: Vec<Evaluation> =
             points.chunks(self.space.axes().len()).enumerate().map(evaluation).collect();
         let answered = self.take_pending(&told);
+        let mut is_repeated = false;
         let is_unforeseen = answered.iter().any(Option::is_none);
         for (row, (score, (evaluation, pending))) in
             self.scores(&values).into_iter().zip(told.into_iter().zip(answered)).enumerate()
@@ -118,21 +123,36 @@ impl Optimizer {
                 || EvaluatedPoint::at(row, evaluation.point.clone(), score, &values),
                 !rows.is_empty(),
             );
+            is_repeated |= self.settings.noisy && self.archive.find(&evaluation.point).is_some();
             self.archive.push(evaluation);
         }
-        let schedule = self.schedule();
-        let is_untouched = !schedule.is_paid && schedule.issued().all(|pending| pending.rows.is_empty());
-        if is_unforeseen
-            && is_untouched
-            && self.guided.is_some()
-            && self.asked.take_if(|asked| asked.own_points.is_none()).is_some()
-        {
-            // The generation was planned without these points, and nobody has begun on it.
-            self.schedule().pending.retain(|pending| pending.is_issued);
-            self.ended = true;
+        if is_repeated && !self.noise.as_ref().is_some_and(Noise::has_reevaluated) {
+            self.take_best_mean();
+        }
+        if is_unforeseen && self.replans_for_new_points() {
+            self.abandon_generation_if_idle();
         }
         self.close_generation_if_answered();
         self.list_issued();
+    }
+
+    /// Returns whether points that were never asked for change which points come next.
+    pub fn replans_for_new_points(&self) -> bool {
+        self.guided.is_some() || self.settings.algorithm == Algorithm::Bayesian
+    }
+
+    /// Ends the run, which was planned without some points that have since been told, unless its own are out.
+    fn abandon_generation_if_idle(&mut self) {
+        let is_probe = self.asked.as_ref().is_some_and(|asked| asked.own_points.is_some());
+        if is_probe || self.schedule().issued().any(|pending| !pending.rows.is_empty()) {
+            return;
+        }
+        self.best = self.leader().cloned();
+        self.asked = None;
+        self.ended = true;
+        self.guided.iter_mut().for_each(Guided::hear_news);
+        self.schedule().interim = None;
+        self.schedule().pending.retain(|pending| pending.is_issued);
     }
 
     /// Takes back the points that have been handed out, so that they are asked for anew.
@@ -184,6 +204,36 @@ impl Optimizer {
         }
     }
 
+    /// Returns whether the best value is a mean of repeats, as it should be under noise.
+    pub fn is_best_a_mean(&self) -> bool {
+        self.noise.as_ref().is_some_and(Noise::has_reevaluated)
+            || self.schedule.as_ref().is_some_and(|schedule| schedule.has_mean)
+    }
+
+    /// Of the points that have been evaluated more than once, makes the one with the best mean the best point.
+    fn take_best_mean(&mut self) {
+        let mut repeats: BTreeMap<Key, Vec<&Evaluation>> = BTreeMap::new();
+        self.archive
+            .iter()
+            .for_each(|evaluation| repeats.entry(key(&evaluation.point)).or_default().push(evaluation));
+        let mean = |repeats: &Vec<&Evaluation>| {
+            let outputs = Vec::from_iter(repeats.iter().map(|evaluation| evaluation.outputs.clone()));
+            EvaluatedPoint::new(
+                repeats[0].point.clone(),
+                Score::mean(&self.scores(&PointOutputs::columns(&outputs))),
+            )
+        };
+        let means = repeats
+            .values()
+            .filter(|repeats| repeats.len() > 1)
+            .map(mean)
+            .filter(|mean| mean.score.is_finite());
+        if let Some(best) = means.min_by(|a, b| EpsilonLevel::STRICT.order(a.score, b.score)) {
+            self.best = Some(best);
+            self.schedule().has_mean = true;
+        }
+    }
+
     /// Returns the points that the caller is evaluating.
     pub(super) fn waiting_points(&self) -> Vec<Vec<f64>> {
         self.schedule.iter().flat_map(Schedule::issued).map(|pending| pending.point.clone()).collect()
@@ -227,8 +277,10 @@ impl Optimizer {
     }
 
     /// Returns how many more points the budget lets out.
-    fn room(&mut self) -> usize {
-        usize::try_from(self.left()).unwrap_or(usize::MAX).saturating_sub(self.schedule().issued().count())
+    pub(super) fn room(&self) -> usize {
+        usize::try_from(self.left())
+            .unwrap_or(usize::MAX)
+            .saturating_sub(self.schedule.iter().flat_map(Schedule::issued).count())
     }
 
     fn list_issued(&mut self) {
@@ -253,11 +305,11 @@ impl Optimizer {
     }
 
     /// Answers the rows of a new generation from the archive, and makes the others pending. If the caller has them
-    /// already, as `is_issued` says, each row stays a point of its own.
+    /// already, as `is_issued` says, or has set the size of a population, each row stays a point of its own.
     fn enrol(&mut self, is_issued: bool) {
         let Self { asked: Some(asked), schedule: Some(schedule), space, archive, .. } = self else { return };
-        let repeats = self.settings.noisy || is_issued;
-        if !repeats {
+        let repeats = self.settings.noisy || self.settings.population.is_some() || is_issued;
+        if !self.settings.noisy && !is_issued {
             // The budget holds as points are issued. A run that resumes with more thus finds the generation whole.
             asked.count = asked.made;
         }
@@ -304,12 +356,29 @@ impl Optimizer {
         }
     }
 
+    /// Returns how many of the last evaluations no extra point may take, because the answer depends on steps that
+    /// must follow one another: the re-evaluations under noise, or a trust region's way onto the equalities.
+    fn reserve(&self) -> usize {
+        let Some(budget) = self.settings.max_evaluations else { return 0 };
+        let has_equalities = self.leader().is_some_and(|leader| !leader.equalities.is_empty());
+        if self.settings.noisy {
+            Noise::reserve(budget) as usize
+        } else if has_equalities && self.guided.is_some() && !matches!(self.run, Some(Run::Bayesian(_))) {
+            6 * self.space.dimensions() + 16
+        } else {
+            0
+        }
+    }
+
     /// Adds a pending point that is in no generation, and returns whether there was one.
     fn add_extra(&mut self) -> bool {
+        if self.room() <= self.reserve() {
+            return false;
+        }
         let (waiting, fits_models) = (self.waiting_points(), self.fits_models());
         let Self { schedule: Some(schedule), space, archive, .. } = self else { return false };
         schedule.extras += 1;
-        let mut rng = evolute_core::Rng::stream(self.settings.seed, &[schedule.extras, 2]);
+        let mut rng = evolute_core::Rng::stream(self.settings.seed, &[schedule.extras, self.evaluations, 2]);
         let is_new = |point: &Vec<f64>| archive.find(point).is_none() && !waiting.contains(point);
         let spares = self.run.iter().filter(|_| !self.ended).flat_map(|run| run.method().spare_points());
         let mut point = spares.map(|point| space.snapped(point)).find(is_new);
@@ -329,7 +398,7 @@ impl Optimizer {
     fn add_unexplored(&mut self) -> bool {
         let Self { schedule: Some(schedule), space, archive, .. } = self else { return false };
         schedule.extras += 1;
-        let mut rng = evolute_core::Rng::stream(self.settings.seed, &[schedule.extras, 3]);
+        let mut rng = evolute_core::Rng::stream(self.settings.seed, &[schedule.extras, self.evaluations, 3]);
         let mut point = space.snapped(&space.sample(1, None, &mut rng));
         let is_known = |point: &Vec<f64>| {
             archive.find(point).is_some() || schedule.pending.iter().any(|pending| pending.point == *point)
@@ -404,7 +473,7 @@ impl Optimizer {
     ) {
         let is_probe =
             is_of_generation && self.asked.as_ref().is_some_and(|asked| asked.own_points.is_some());
-        if !score.is_finite() || is_probe || self.noise.as_ref().is_some_and(Noise::has_reevaluated) {
+        if !score.is_finite() || is_probe || self.is_best_a_mean() {
             return;
         }
         let is_in_population = is_of_generation && matches!(self.run, Some(Run::NsgaII(_)));

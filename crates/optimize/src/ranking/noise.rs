@@ -105,12 +105,7 @@ impl Noise {
     /// Returns the winner of a re-evaluation, with its mean score.
     pub fn select(&mut self, evaluated: &Evaluated<'_>, evaluations: u64) -> EvaluatedPoint {
         let repeats = evaluated.scores.len() / CANDIDATES as usize;
-        let mean = |scores: &[Score]| {
-            let mean =
-                |part: fn(&Score) -> f64| scores.iter().map(|score| part(score) / repeats as f64).sum();
-            Score { violation: mean(|score| score.violation), value: mean(|score| score.value) }
-        };
-        let means: Vec<Score> = evaluated.scores.chunks(repeats).map(mean).collect();
+        let means: Vec<Score> = evaluated.scores.chunks(repeats).map(Score::mean).collect();
         let best = EpsilonLevel::STRICT.best(&means);
         let variance = variance(&evaluated.scores[best * repeats..][..repeats]);
         *self = Self { last_reevaluation: evaluations, variance, ..Self::default() };

@@ -85,6 +85,12 @@ impl Score {
     /// This is the score of a point whose value is not finite.
     pub const WORST: Self = Self { violation: f64::INFINITY, value: f64::INFINITY };
 
+    pub fn mean(scores: &[Self]) -> Self {
+        let mean =
+            |part: fn(&Self) -> f64| scores.iter().map(|score| part(score) / scores.len() as f64).sum();
+        Self { violation: mean(|score| score.violation), value: mean(|score| score.value) }
+    }
+
     pub fn is_finite(self) -> bool {
         self.value.is_finite()
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::portfolio::log_uniform;
 use crate::method::Context;
 use crate::methods::Run;
-use crate::methods::bayesian::Bayesian;
+use crate::methods::bayesian::{Bayesian, SPARE_DESIGN};
 use crate::methods::cma_es::{self, CmaEs};
 use crate::methods::lq_cma_es::LqCmaEs;
 use crate::methods::trust_region::TrustRegion;
@@ -33,6 +33,8 @@ pub(crate) struct Guided {
     until: u64,
     /// This is the best point as it was after the last run that converged.
     polished: Option<Vec<f64>>,
+    /// This says whether points that no run asked for have been told since the last run began.
+    has_news: bool,
     turns: u32,
     cma_es_runs: i32,
 }
@@ -61,12 +63,17 @@ impl Guided {
             _ if expensive && start > 0 => start,
             _ => return None,
         };
-        Some(Self { until, polished: None, turns: 0, cma_es_runs: 0 })
+        Some(Self { until, polished: None, has_news: false, turns: 0, cma_es_runs: 0 })
     }
 
     /// Returns whether to leave the search to the portfolio, after so many `evaluations` of which the last were `idle`.
     pub fn is_over(&self, evaluations: u64, idle: u64, dimensions: usize) -> bool {
         evaluations >= self.until || idle > 60 * dimensions as u64 + 200
+    }
+
+    /// Lets Gaussian processes go next, which make the most of points from elsewhere.
+    pub fn hear_news(&mut self) {
+        self.has_news = true;
     }
 
     /// Returns the run to follow `last`, after so many `evaluations`.
@@ -87,10 +94,21 @@ impl Guided {
             return bayesian(left);
         }
         let coarse = (0..n).filter(|&at| is_coarse(space, at)).count();
-        let opening = (4 * n + 15 * coarse + 15).min(self.until as usize * 3 / 5);
+        // Only a trust region can meet an equality, so it must have time.
+        let fifths = if best.is_some_and(|best| !best.equalities.is_empty()) { 1 } else { 3 };
+        let opening = (4 * n + 15 * coarse + 15).min(self.until as usize * fifths / 5);
+        let has_news = std::mem::take(&mut self.has_news);
         let Some(best) = best.filter(|_| known >= opening) else {
-            return bayesian(opening.saturating_sub(known).max(n + 1));
+            // The design comes by itself, and shows what kind of problem this is.
+            return bayesian(if known == 0 {
+                (n + SPARE_DESIGN).min(opening / 2 + SPARE_DESIGN)
+            } else {
+                opening.saturating_sub(known).max(n + 1)
+            });
         };
+        if has_news && best.equalities.is_empty() {
+            return bayesian(n + 5);
+        }
         if matches!(last, Some(Run::TrustRegion(_))) {
             self.polished = Some(best.point.clone());
         }

@@ -340,7 +340,7 @@ impl TrustRegion {
         if ratio > GOOD_RATIO {
             self.resize((GROWTH * trial.length.min(1.0)).max(LEAST_RESIZING));
         } else if ratio > 0.1 {
-            self.resize(trial.length.min(1.0).max(LEAST_RESIZING));
+            self.resize(trial.length.clamp(LEAST_RESIZING, 1.0));
         } else {
             self.is_doubtful = true;
         }
