@@ -129,6 +129,7 @@ def test_ctrl_c_ends_a_call_that_would_take_minutes(work, rng):
     """The signal comes after some time of computing, so it finds the call under way."""
     X = rng.normal(size=(400_000, 16))
     steps = "; ".join(["x = sin(x + sum(x))"] * 2000)
+    waves = " + ".join(f"a{k}*sin(b{k}*t + c{k})" for k in range(10))
     calls = {
         "kernel": lambda rows: package.kernel(f"{steps}; sum(x)")(x=X[:rows]),
         "kneighbors": lambda rows: (
@@ -136,7 +137,7 @@ def test_ctrl_c_ends_a_call_that_would_take_minutes(work, rng):
         ),
         "policy": lambda rows: package.Policy((16, 2000, 2000, 1))(X[:rows]),
         "calibrate": lambda rows: package.calibrate(
-            "a*sin(b*t)", {"t": X[:rows, 0], "y": X[:rows, 1]}, generations=rows**2
+            waves, {"t": X[:rows, 0], "y": X[:rows, 1]}, generations=rows**2
         ),
     }
     before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
