@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from evolute._calibration import calibrate as calibrate
     from evolute._choices import Choice as Choice
     from evolute._constants import Constant as Constant
+    from evolute._conv import ConvClassifier as ConvClassifier
+    from evolute._conv import ConvRegressor as ConvRegressor
     from evolute._dynamics import Dynamics as Dynamics
     from evolute._dynamics import Invariant as Invariant
     from evolute._dynamics import invariant as invariant
@@ -44,6 +46,8 @@ _MODULES = {
     "Calibration": "_calibration",
     "Choice": "_choices",
     "Constant": "_constants",
+    "ConvClassifier": "_conv",
+    "ConvRegressor": "_conv",
     "DeviceArray": "_kernel",
     "Dynamics": "_dynamics",
     "FrontMember": "_front",

@@ -45,7 +45,8 @@ class BlackBoxEstimator(Estimator[BlackBox]):
 
     @classmethod
     def _holder(cls, model: BlackBox) -> str:
-        kind = "MLP" if "mlp" in training(model)["method"] else "KNeighbors"
+        (method,) = training(model)["method"]
+        kind = {"mlp": "MLP", "cnn": "Conv", "knn": "KNeighbors"}[method]
         return kind + ("Classifier" if model.classes else "Regressor")
 
     def _evaluate(self, X: Any) -> list[Floats]:

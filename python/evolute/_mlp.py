@@ -2,29 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
-from numpy.typing import ArrayLike
-from sklearn.base import clone
 from sklearn.utils import check_scalar
 
-from evolute import _checkpoint, _native, _options
-from evolute._black_box import BlackBoxClassifier, BlackBoxEstimator, BlackBoxRegressor, training
-from evolute._estimator import Outcome, Path
-from evolute._native.learn import BlackBox, run
-from evolute._native.search import Table
+from evolute import _options
+from evolute._black_box import BlackBoxClassifier, BlackBoxRegressor, training
+from evolute._estimator import Path
+from evolute._native.learn import BlackBox
+from evolute._network import NetworkEstimator
 from evolute._options import RandomState
-from evolute._progress import Progress
-
-if TYPE_CHECKING:
-    from evolute._native.learn import Options
 
 _HIDDEN = (128, 128)
 _RATE = 0.03
-_SECONDS = 10.0
 
 
-class NetworkEstimator(BlackBoxEstimator):
+class MLPEstimator(NetworkEstimator):
+    _SHARED_SECONDS = 10.0
+
     def __init__(
         self,
         hidden_layer_sizes: int | Sequence[int] = _HIDDEN,
@@ -58,81 +53,19 @@ class NetworkEstimator(BlackBoxEstimator):
         self.checkpoint_every = checkpoint_every
         self.resume = resume
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train a network to predict `y` from the columns of `X`, which need no scaling.
-
-        Ctrl-C and divergence end training with a warning, and keep the best epoch. So does the
-        failure of a device, which raises `RuntimeError`. Any other error leaves the estimator
-        as it was.
-
-        Parameters
-        ----------
-        X : array-like or data frame of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,), or (n_samples, n_targets) in a regression
-        sample_weight : array-like of shape (n_samples,), optional
-            Each row's weight in the loss.
-        """
-
-        def train(tables: list[Table]) -> Outcome[BlackBox]:
-            options = self._engine_options(len(tables))
-            with _checkpoint.terminable(options["checkpoint"]), Progress(self.verbose) as progress:
-                return run(tables, options, progress.show)
-
-        return self._fit((X, y, sample_weight), train)
-
-    def export(self, to: str, path: Path | None = None) -> Any:
-        """The network in a form that runs without Evolute: a string for C, or bytes for ONNX.
-
-        Parameters
-        ----------
-        to : {"c", "onnx"}
-        path : path-like, optional
-            Also write it to this file.
-        """
-        contents = self._only("export").export(to)
-        if path is not None:
-            _native.write_file(path, contents)
-        return contents if to.lower() == "onnx" else contents.decode()
-
-    def _engine_options(self, targets: int) -> "Options":
+    def _method(self) -> dict[str, Any]:
         sizes: Any = self.hidden_layer_sizes
-        share = self.validation_fraction
-        if share is not None:
-            share = float(check_scalar(share, "validation_fraction", Real))
-        checkpoint = _checkpoint.of(self.checkpoint, self.checkpoint_every, self.resume)
-        seconds, epochs = _options.time(self.max_time), _options.count(self.epochs, "epochs")
-        if seconds is None and epochs is None and targets > 1 and not self.resume:
-            seconds = _SECONDS
         return {
-            "method": {
-                "hidden": [
-                    _options.whole(size, "each of hidden_layer_sizes", 1)
-                    for size in ([sizes] if isinstance(sizes, Integral) else sizes)
-                ],
-                "activation": check_scalar(self.activation, "activation", str),
-                "rate": float(check_scalar(self.learning_rate, "learning_rate", Real)),
-                "batch": _options.count(self.batch_size, "batch_size"),
-                "validation": share,
-            },
-            "seconds": seconds,
-            "epochs": epochs,
-            "seed": _options.seed(self.random_state, self.checkpoint),
-            "device": check_scalar(self.device, "device", str),
-            "balanced": self._is_balanced(),
-            "checkpoint": checkpoint,
-            "n_jobs": _options.jobs(self.n_jobs),
+            "hidden": [
+                _options.whole(size, "each of hidden_layer_sizes", 1)
+                for size in ([sizes] if isinstance(sizes, Integral) else sizes)
+            ],
+            "activation": check_scalar(self.activation, "activation", str),
+            "rate": float(check_scalar(self.learning_rate, "learning_rate", Real)),
         }
 
     def _predicts_on(self) -> str:
         return "cpu"
-
-    def _repeated(self) -> BlackBoxEstimator:
-        record = self.training_
-        again: BlackBoxEstimator = clone(self).set_params(
-            max_time=None, epochs=record["generations"], random_state=record["seed"]
-        )
-        again.set_params(checkpoint=None, checkpoint_every=None, resume=False)
-        return again
 
     @classmethod
     def _parameters(cls, model: BlackBox) -> dict[str, Any]:
@@ -144,7 +77,7 @@ class NetworkEstimator(BlackBoxEstimator):
         }
 
 
-class MLPRegressor(BlackBoxRegressor, NetworkEstimator):
+class MLPRegressor(BlackBoxRegressor, MLPEstimator):
     """A multilayer network that predicts a number. It scales its inputs and its target itself.
 
     Parameters
@@ -192,7 +125,7 @@ class MLPRegressor(BlackBoxRegressor, NetworkEstimator):
     __module__ = "evolute"
 
 
-class MLPClassifier(BlackBoxClassifier, NetworkEstimator):
+class MLPClassifier(BlackBoxClassifier, MLPEstimator):
     """A multilayer network that tells classes apart. It scales its inputs itself.
 
     Parameters

@@ -18,6 +18,7 @@
 //! | Take a formula elsewhere | [`Formula::export`], [`Model::save`], [`Model::report`] |
 //! | Run formulas of your own | [`Kernel`] on arrays, and [`eval`] or [`Scoring`] on a table |
 //! | Fit a network or neighbours, or weigh them against a formula | [`Learner`], [`Compare`] |
+//! | Learn from spectra, sounds or images | [`Learner`] with [`Cnn`], and [`Signals`] |
 //! | Find nearest points, or evolve a network's weights | [`NeighbourIndex`], [`Policy`] |
 //! | Find an optimum | [`Minimizer`], or [`Optimizer`] to ask and tell |
 //! | Fit the parameters of a given model, with their errors | [`Calibrate`] |
@@ -29,7 +30,7 @@
 // The modules form layers, and `tests/test_layers.py` refuses a cycle among them. From the bottom:
 //
 // - `options` and `model` are plain data. They lie below `error`, which can carry the best result so far.
-// - `device`, `files`, `threads`, `chart`, `data` and `run` serve every job.
+// - `device`, `files`, `threads`, `chart`, `data`, `signals` and `run` serve every job.
 // - `parameters`, `priors`, `kernel`, `predict` and `model_file` read and run formulas.
 // - `search`, `learn`, `calibrate`, `minimize`, `tour` and `compare` are the jobs.
 // - `export`, `report` and `json` present their results.
@@ -57,6 +58,7 @@ mod priors;
 mod report;
 mod run;
 mod search;
+mod signals;
 mod threads;
 mod tour;
 
@@ -83,8 +85,8 @@ pub use kernel::{Argument, DeviceArray, Float, Kernel, KernelCall, KernelOutput}
 pub use learn::{LearnProgress, Learner, NeighbourIndex, Neighbours, Policy};
 pub use minimize::{Algorithm, MinimizeProgress, Minimizer, Minimum, Optimizer, Outputs, Solution, Variable};
 pub use model::{
-    Activation, BlackBox, Calibration, ChiSquared, ClassScore, Constant, Estimate, Fit, Formula, Input, Knn,
-    Learned, Learning, Method, Mlp, Model, NoiseModel, Output, Spread, Training, Trend,
+    Activation, BlackBox, Calibration, ChiSquared, ClassScore, Cnn, Constant, Estimate, Fit, Formula, Input,
+    Knn, Learned, Learning, Method, Mlp, Model, NoiseModel, Output, Spread, Training, Trend,
 };
 pub use model::{InvariantFit, Level, OdeSystem, SystemModel};
 pub use model_file::SavedModel;
@@ -98,5 +100,6 @@ pub use predict::values::Values;
 pub use report::Figure;
 pub use run::checkpoint::Checkpoint;
 pub use search::{Cluster, Dynamics, Invariant, Progress, Search, Worker};
+pub use signals::Signals;
 pub use threads::with_threads;
 pub use tour::{Cities, Tour, TourProgress, TourSearch};

@@ -194,9 +194,14 @@ pub fn open_neighbours(
     with_device!(api, index, options, knn::open)
 }
 
-/// Opens a device to train networks, and tests it. It needs no float64.
+/// Opens a device to train dense networks, and tests it. It needs no float64.
 pub fn open_trainer(api: Api, index: usize, options: Options) -> Result<Box<dyn Trainer>, BackendError> {
-    with_device!(api, index, options, network::open)
+    with_device!(api, index, options, network::open_dense)
+}
+
+/// Does the same for convolutional networks.
+pub fn open_convolutions(api: Api, index: usize, options: Options) -> Result<Box<dyn Trainer>, BackendError> {
+    with_device!(api, index, options, network::open_layered)
 }
 
 fn pick<T>(api: Api, mut found: Vec<(DeviceInfo, T)>, index: usize) -> Result<(DeviceInfo, T), BackendError> {

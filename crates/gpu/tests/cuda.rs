@@ -11,7 +11,7 @@ use evolute_gpu::{Api, DeviceInfo, Options};
 use support::checks::{
     compiles_to_the_same_bits, conforms, conforms_in, ignores_batch_and_split, open, screens,
 };
-use support::learning::{finds_neighbours, trains};
+use support::learning::{convolves, finds_neighbours, trains};
 use support::searches::{RESIDENT, searches_as_the_host_does};
 use support::skip::{skip, skip_outside_ci};
 
@@ -31,7 +31,8 @@ fn cuda_conforms() -> Result<(), String> {
     compiles_to_the_same_bits(&device, options, 100)?;
     searches_as_the_host_does(&*open(&device, options)?, RESIDENT, 70, 30)?;
     finds_neighbours(&device, options, Effort::Full)?;
-    trains(&device, options, Effort::Full)
+    trains(&device, options, Effort::Full)?;
+    convolves(&device, options, Effort::Full)
 }
 
 fn on_the_stand_in(test: impl FnOnce(&DeviceInfo, Options) -> Result<(), String>) {
@@ -70,6 +71,12 @@ fn float32_finds_neighbours_and_trains_networks() {
         finds_neighbours(device, options, Effort::Light)?;
         trains(device, options, Effort::Light)
     });
+}
+
+#[test]
+#[ignore = "it needs the stand-in driver"]
+fn float32_trains_convolutional_networks() {
+    on_the_stand_in(|device, options| convolves(device, options, Effort::Light));
 }
 
 #[test]

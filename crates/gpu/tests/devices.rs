@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use support::checks::{
     ARITHMETIC, SMALL_MEMORY, compiles_to_the_same_bits, conforms, ignores_batch_and_split, open,
 };
-use support::learning::{Training, finds_neighbours, neighbours, normal, trainer, trains};
+use support::learning::{Training, convolves, finds_neighbours, neighbours, normal, trainer, trains};
 use support::on_opencl;
 use support::searches::{RESIDENT, searches_as_the_host_does};
 
@@ -120,6 +120,16 @@ fn only_hundreds_of_ties_or_thousands_of_neighbours_fall_back_to_the_cpu() {
 #[test]
 fn opencl_trains_networks_without_float64() {
     on_opencl(|device| trains(device, Options { without_float64: true, ..PLAIN }, Effort::Full));
+}
+
+#[test]
+fn opencl_trains_convolutional_networks_without_float64() {
+    on_opencl(|device| convolves(device, Options { without_float64: true, ..PLAIN }, Effort::Full));
+}
+
+#[test]
+fn examples_that_do_not_fit_are_streamed() {
+    on_opencl(|device| convolves(device, Options { memory_limit: Some(1000), ..PLAIN }, Effort::Light));
 }
 
 #[test]

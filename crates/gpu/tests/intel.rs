@@ -11,7 +11,7 @@ use std::{env, fs};
 use evolute_core::conformance::Effort;
 use evolute_gpu::{Api, Options};
 use support::checks::{conforms, screens};
-use support::learning::{finds_neighbours, trains};
+use support::learning::{convolves, finds_neighbours, trains};
 use support::skip::skip_outside_ci;
 
 /// This is set in a process whose only OpenCL driver is Intel's.
@@ -23,7 +23,8 @@ fn check_device() -> Result<(), String> {
     conforms(device, options, Effort::Full)?;
     screens(device, options, Effort::Full)?;
     finds_neighbours(device, options, Effort::Full)?;
-    trains(device, options, Effort::Full)
+    trains(device, options, Effort::Full)?;
+    convolves(device, options, Effort::Full)
 }
 
 #[test]

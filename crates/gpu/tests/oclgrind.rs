@@ -12,7 +12,7 @@ use evolute_core::{Expr, Mode, Precision, check_arrays};
 use evolute_gpu::{Api, DeviceInfo, Options};
 use rayon::prelude::*;
 use support::checks::{Work, conforms_in, open, screens};
-use support::learning::{Training, finds_neighbours, trainer, trains};
+use support::learning::{Training, convolves, finds_neighbours, trainer, trains};
 use support::searches::searches_as_the_host_does;
 use support::skip::skip_outside_ci;
 
@@ -26,13 +26,14 @@ const WATCHED: &[&str] = &["DATA_RACES", "UNIFORM_WRITES", "UNINITIALIZED", "CHE
 
 /// Each run has a process of its own: in a buffer that takes the place of a freed one, Oclgrind can take
 /// what a kernel has written for uninitialised.
-const RUNS: [(&str, &[&str]); 11] = [
+const RUNS: [(&str, &[&str]); 12] = [
     ("screening", WATCHED),
     ("float32 suite", &["CHECK_API"]),
     ("float64 suite", &["CHECK_API"]),
     ("scoring", WATCHED),
     ("neighbours", WATCHED),
     ("networks", WATCHED),
+    ("convolutions", WATCHED),
     ("a wide network", WATCHED),
     ("local tape", WATCHED),
     ("global tape", WATCHED),
@@ -57,6 +58,7 @@ fn simulate(device: &DeviceInfo, run: &str) -> Result<(), String> {
         "screening" => return screens(device, options, Effort::SelfTest),
         "neighbours" => return finds_neighbours(device, options, Effort::SelfTest),
         "networks" => return trains(device, options, Effort::SelfTest),
+        "convolutions" => return convolves(device, options, Effort::SelfTest),
         // Several tiles, and more depth than local memory holds at once.
         "a wide network" => {
             let training = Training::new(&*trainer(device, options)?, &[2, 65, 1], 33, 33);

@@ -9,7 +9,10 @@ use evolute_core::Rng;
 use evolute_core::conformance::Effort;
 
 use crate::reference::{self, widen};
-use crate::{Activation, Adam, Examples, LoadedNetwork, LossFunction, Parameters, Shape, Step, Trainer};
+use crate::{
+    Activation, Adam, Architecture, DenseShape, Examples, Layer, LoadedNetwork, LossFunction, Parameters,
+    Shifts, Step, TensorShape, Trainer,
+};
 
 type Checked = Result<(), Box<dyn Error>>;
 
@@ -27,7 +30,7 @@ const CASES: [(&[usize], Activation, LossFunction, usize); 7] = [
 /// This says how many weights of each scale vector, matrix and bias vector have their slope checked.
 const PROBES: usize = 5;
 
-/// Runs the checks. The error describes the first wrong result.
+/// Runs the checks of dense networks. The error describes the first wrong result.
 pub fn check(trainer: &dyn Trainer, effort: Effort) -> Result<(), String> {
     let count = match effort {
         Effort::SelfTest => 1,
@@ -35,13 +38,58 @@ pub fn check(trainer: &dyn Trainer, effort: Effort) -> Result<(), String> {
         Effort::Full => CASES.len(),
     };
     CASES[..count].iter().try_for_each(|&(widths, activation, loss_function, batch)| {
-        let case = Case::new(Shape { widths: widths.to_vec(), activation }, loss_function, batch);
-        case.check(trainer).map_err(|fault| format!("{} on {:?}: {fault}", trainer.name(), case.shape))
+        let shape = DenseShape { widths: widths.to_vec(), activation };
+        Case::new((&shape).into(), loss_function, batch).report(trainer)
+    })
+}
+
+/// Runs the checks of convolutional networks.
+pub fn check_convolutions(trainer: &dyn Trainer, effort: Effort) -> Result<(), String> {
+    use Layer::{GlobalAverage, MaxPool, Normalisation, Residual};
+    let convolution = |filters, kernel, stride, relu| Layer::Convolution { filters, kernel, stride, relu };
+    let hidden = Layer::Dense { units: 16, activation: Some(Activation::Relu) };
+    let last = |units| Layer::Dense { units, activation: None };
+    let every_layer = vec![
+        convolution(16, [3, 3], [1, 2], false),
+        MaxPool { size: [2, 2] },
+        Normalisation,
+        convolution(16, [1, 3], [1, 1], true),
+        Residual { span: 1 },
+        GlobalAverage,
+        last(3),
+    ];
+    let signal = vec![convolution(32, [1, 7], [1, 3], true), MaxPool { size: [1, 3] }, hidden, last(1)];
+    let wide = vec![
+        convolution(48, [3, 3], [1, 1], false),
+        Normalisation,
+        convolution(48, [3, 3], [1, 1], false),
+        Normalisation,
+        Residual { span: 2 },
+        convolution(80, [3, 1], [1, 1], false),
+        MaxPool { size: [2, 3] },
+        Normalisation,
+        last(37),
+    ];
+    let cases = [
+        ([3, 5, 1], every_layer, CLASSES, 3),
+        ([1, 40, 2], signal, LossFunction::Squared, 35),
+        ([4, 5, 3], wide, CLASSES, 19),
+    ];
+    let count = match effort {
+        Effort::SelfTest => 1,
+        Effort::Light => 2,
+        Effort::Full => cases.len(),
+    };
+    cases.into_iter().take(count).try_for_each(|([height, width, channels], layers, loss_function, batch)| {
+        let architecture = Architecture { input: TensorShape { height, width, channels }, layers };
+        architecture.check()?;
+        Case::new(architecture, loss_function, batch).report(trainer)
     })
 }
 
 struct Case {
-    shape: Shape,
+    architecture: Architecture,
+    shifts: Shifts,
     loss_function: LossFunction,
     batch: usize,
     inputs: Vec<f32>,
@@ -55,31 +103,36 @@ struct Case {
 }
 
 impl Case {
-    fn new(shape: Shape, loss_function: LossFunction, batch: usize) -> Self {
-        let mut rng = Rng::stream(0, &[shape.size() as u64]);
+    fn new(architecture: Architecture, loss_function: LossFunction, batch: usize) -> Self {
+        let mut rng = Rng::stream(0, &[architecture.size() as u64]);
         let count = batch + 3;
         let rows = (0..2 * batch + 1).map(|_| rng.below(count) as u32).collect();
         let mut draw = |count: usize, low: f64, high: f64| -> Vec<f32> {
             (0..count).map(|_| rng.uniform(low, high) as f32).collect()
         };
-        let mut weights = draw(shape.inputs(), 0.5, 1.5);
-        for layer in shape.layers() {
-            let bound = 2.0 / (layer.inputs as f64).sqrt();
-            weights.extend(draw(layer.matrix.len() + layer.outputs, -bound, bound));
+        let mut weights = Vec::new();
+        for stage in architecture.stages() {
+            let bound = 2.0 / (stage.fan_in() as f64).sqrt();
+            weights.extend(match stage.layer {
+                Layer::Scale => draw(stage.weights.len(), 0.5, 1.5),
+                Layer::Normalisation => draw(stage.weights.len(), -0.5, 0.5),
+                _ => draw(stage.weights.len(), -bound, bound),
+            });
         }
-        let mut targets = draw(count, 0.0, shape.outputs() as f64 - 0.01);
+        let mut targets = draw(count, 0.0, architecture.outputs() as f64 - 0.01);
         if loss_function != LossFunction::Squared {
             targets.iter_mut().for_each(|target| *target = target.floor());
         }
         Self {
-            inputs: draw(count * shape.inputs(), -2.0, 2.0),
+            inputs: draw(count * architecture.input.size(), -2.0, 2.0),
             row_weights: draw(count, 0.2, 2.0),
-            learning_rates: draw(shape.size(), 0.1, 1.0),
-            decays: draw(shape.size(), 0.0, 1.0),
+            learning_rates: draw(architecture.size(), 0.1, 1.0),
+            decays: draw(architecture.size(), 0.0, 1.0),
             start: Parameters::new(weights),
             targets,
             rows,
-            shape,
+            shifts: Shifts { most: [1, 2], seed: 1 },
+            architecture,
             loss_function,
             batch,
         }
@@ -90,25 +143,38 @@ impl Case {
         Examples { inputs, targets, weights: row_weights, loss_function: *loss_function }
     }
 
+    fn report(&self, trainer: &dyn Trainer) -> Result<(), String> {
+        self.check(trainer).map_err(|fault| format!("{} on {:?}: {fault}", trainer.name(), self.architecture))
+    }
+
     fn check(&self, trainer: &dyn Trainer) -> Checked {
         let adam = Adam { learning_rates: &self.learning_rates, decays: &self.decays, batch: self.batch };
-        let loaded = &mut *trainer.load(&self.shape, self.examples(), adam)?;
+        let loaded = &mut *trainer.load(&self.architecture, self.examples(), adam)?;
+        loaded.shift(self.shifts);
         loaded.write(&self.start)?;
         if loaded.read()? != self.start {
             return Err("the parameters that were read are not those that were written".into());
         }
-        self.check_outputs(loaded)?;
+        self.check_outputs(trainer)?;
         self.check_gradient(loaded, &self.rows[..self.batch])?;
         self.check_steps(loaded)
     }
 
-    fn check_outputs(&self, loaded: &mut dyn LoadedNetwork) -> Checked {
-        let (weights, width) = (widen(&self.start.weights), self.shape.inputs());
-        let row = |&row: &u32| {
-            reference::outputs(&self.shape, &weights, &widen(&self.inputs[row as usize * width..][..width]))
-        };
-        let expected: Vec<f64> = self.rows.iter().flat_map(row).collect();
-        compare("output", &loaded.outputs(&self.rows)?, &expected, 1e-4)
+    /// With the statistics of a group of rows, the folded network gives what the whole one does on that group.
+    fn check_outputs(&self, trainer: &dyn Trainer) -> Checked {
+        let is_normalised = self.architecture.layers.contains(&Layer::Normalisation);
+        let rows = if is_normalised { &self.rows[..self.batch] } else { &self.rows };
+        let inputs = rows
+            .iter()
+            .map(|&row| reference::shifted(self.architecture.input, &self.inputs, row, self.shifts));
+        let expected = reference::forward(&self.architecture, &widen(&self.start.weights), inputs.collect());
+        let statistics = Vec::from_iter(expected.statistics.iter().map(|&statistic| statistic as f32));
+        let weights = self.architecture.folded_weights(&self.start.weights, &statistics);
+        let adam = Adam { learning_rates: &weights, decays: &weights, batch: self.batch };
+        let mut loaded = trainer.load(&self.architecture.folded(), self.examples(), adam)?;
+        loaded.shift(self.shifts);
+        loaded.write(&Parameters::new(weights))?;
+        compare("output", &loaded.outputs(rows)?, &expected.outputs.concat(), 1e-4)
     }
 
     /// Returns the trainer's gradient at `weights`.
@@ -125,14 +191,27 @@ impl Case {
     fn check_gradient(&self, loaded: &mut dyn LoadedNetwork, rows: &[u32]) -> Checked {
         const DIFFERENCE: f64 = 1e-7;
         let gradient = Self::gradient(loaded, &self.start.weights, rows)?;
-        let layers = self.shape.layers().into_iter().flat_map(|layer| [layer.matrix, layer.biases]);
-        for part in std::iter::once(0..self.shape.inputs()).chain(layers) {
+        let loss = |weights: &[f64]| {
+            reference::loss(&self.architecture, weights, self.examples(), rows, self.shifts)
+        };
+        let (_, statistics) = loss(&widen(&self.start.weights));
+        let mut parts = Vec::new();
+        for stage in self.architecture.stages() {
+            let rest = stage.biases.end..stage.weights.end;
+            if stage.layer == Layer::Normalisation {
+                compare("statistic", &gradient[rest.clone()], &statistics[rest], 1e-4)?;
+            } else {
+                parts.push(rest);
+            }
+            parts.extend([stage.matrix, stage.biases]);
+        }
+        for part in parts.into_iter().filter(|part| !part.is_empty()) {
             let probes = (0..PROBES).map(|probe| part.start + probe * (part.len() - 1) / (PROBES - 1));
             let difference = |index: usize| {
                 let [above, below] = [DIFFERENCE, -DIFFERENCE].map(|change| {
                     let mut weights = widen(&self.start.weights);
                     weights[index] += change;
-                    reference::loss(&self.shape, &weights, self.examples(), rows)
+                    loss(&weights).0
                 });
                 (gradient[index], (above - below) / (2.0 * DIFFERENCE))
             };

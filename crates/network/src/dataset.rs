@@ -6,10 +6,13 @@
 
 use evolute_core::{Feature, Interval, Observations, mix, row_major};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::scaling::moments;
-use crate::{Examples, LossFunction, Scaling, TargetScaling};
+use crate::{Examples, LossFunction, Scaling, TargetScaling, reference};
 
+/// This is the share of a label that is spread over all the classes.
+const LABEL_SMOOTHING: f32 = 0.1;
 /// One task takes this many rows.
 const BLOCK: usize = 256;
 /// The quartiles are taken from at most this many rows.
@@ -23,9 +26,18 @@ const LEAST_VALIDATION_ROWS: usize = 4;
 /// Where rows are repeated this often on average, new rows will be repeats too, so none are merged.
 const MOST_REPEATS: usize = 4;
 
+/// `Quality` says how well some rows are predicted.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quality {
+    /// This is the weighted mean squared error, or the log loss.
+    pub loss: f64,
+    /// With classes, this is the weighted share that is right.
+    pub accuracy: f64,
+}
+
 /// A dataset holds the training rows first, and then the validation rows.
 pub struct Dataset {
-    inputs: Vec<f32>,
+    pub(crate) inputs: Vec<f32>,
     pub(crate) targets: Vec<f32>,
     /// Their mean is 1.
     pub(crate) weights: Vec<f32>,
@@ -45,9 +57,23 @@ impl Dataset {
         let count = distinct.len() as f64;
         let usual = (USUAL_VALIDATION_ROWS / count).clamp(0.05, 0.2);
         let share = share.unwrap_or(usual.min(MOST_VALIDATION_ROWS as f64 / count));
+        let (mut dataset, rows) = Self::split(&distinct, data.target, classes, share);
+        dataset.scaling = Scaling::robust(data.columns, &rows[..rows.len().min(MOST_MEASURED)]);
+        dataset.inputs = scaled_rows(data, &rows, &dataset.scaling);
+        dataset
+    }
+
+    /// Returns a dataset that lacks only its inputs, and which of the `distinct` rows it has, in its order.
+    pub(crate) fn split(
+        distinct: &[(u32, f64)],
+        all_targets: &[f64],
+        classes: usize,
+        share: f64,
+    ) -> (Self, Vec<u32>) {
+        let count = distinct.len() as f64;
         let mut seen = vec![0.0; classes.max(1)];
         let (mut validation, mut training): (Vec<_>, Vec<_>) = distinct.iter().partition(|&&(row, _)| {
-            let seen = &mut seen[if classes == 0 { 0 } else { data.target[row as usize] as usize }];
+            let seen = &mut seen[if classes == 0 { 0 } else { all_targets[row as usize] as usize }];
             *seen += 1.0;
             (*seen * share).floor() > ((*seen - 1.0) * share).floor()
         });
@@ -58,28 +84,27 @@ impl Dataset {
         let heaviest = weights.iter().copied().fold(0.0, f64::max);
         let mean = weights.iter().map(|weight| weight / heaviest).sum::<f64>() / count;
         let weights: Vec<f64> = weights.iter().map(|weight| weight / heaviest / mean).collect();
-        let targets = rows.iter().map(|&row| data.target[row as usize]);
+        let targets = rows.iter().map(|&row| all_targets[row as usize]);
         let (centre, spread) = if classes > 0 {
             (0.0, 1.0)
         } else {
             moments(
-                Interval::around(data.target.iter().copied()),
+                Interval::around(all_targets.iter().copied()),
                 targets.clone().zip(weights.iter().copied()),
             )
         };
-        let scaling = Scaling::robust(data.columns, &rows[..rows.len().min(MOST_MEASURED)]);
-        let inputs = scaled_rows(data, &rows, &scaling);
-        Self {
-            inputs,
+        let dataset = Self {
+            inputs: Vec::new(),
             targets: targets
                 .map(|value| if spread > 0.0 { ((value - centre) / spread) as f32 } else { 0.0 })
                 .collect(),
             weights: weights.iter().map(|&weight| (weight as f32).max(f32::MIN_POSITIVE)).collect(),
-            scaling,
+            scaling: Scaling::default(),
             target: TargetScaling { centre, spread },
             classes,
             held_out,
-        }
+        };
+        (dataset, rows)
     }
 
     /// Returns the number of rows, once equal ones are merged.
@@ -101,9 +126,42 @@ impl Dataset {
         }
     }
 
-    pub(crate) fn examples(&self, smoothing: f32) -> Examples<'_> {
-        let loss_function =
-            if self.classes == 0 { LossFunction::Squared } else { LossFunction::CrossEntropy { smoothing } };
+    /// Returns the quality of the `outputs` on `rows`, in the units of the scaled target.
+    pub(crate) fn quality(&self, rows: &[u32], outputs: &[f32]) -> Quality {
+        let (mut loss, mut right, mut total) = (0.0, 0.0, 0.0);
+        for (&row, outputs) in rows.iter().zip(reference::widen(outputs).chunks(outputs.len() / rows.len())) {
+            let [target, weight] = [&self.targets, &self.weights].map(|all| f64::from(all[row as usize]));
+            if self.classes == 0 {
+                loss += weight * (outputs[0] - target).powi(2);
+            } else {
+                loss += weight
+                    * reference::row_loss(LossFunction::CrossEntropy { smoothing: 0.0 }, outputs, target);
+                let best = (0..outputs.len()).rev().max_by(|&a, &b| outputs[a].total_cmp(&outputs[b]));
+                right += if best == Some(target as usize) { weight } else { 0.0 };
+            }
+            total += weight;
+        }
+        Quality { loss: loss / total, accuracy: right / total }
+    }
+
+    /// Returns the outputs that are best without a look at the inputs.
+    pub(crate) fn best_constant(&self) -> Vec<f32> {
+        if self.classes == 0 {
+            return vec![0.0];
+        }
+        let mut shares = vec![0.0; self.classes];
+        for (&class, &weight) in self.targets.iter().zip(&self.weights) {
+            shares[class as usize] += f64::from(weight) / self.rows() as f64;
+        }
+        shares.iter().map(|share| share.max(1e-9).ln() as f32).collect()
+    }
+
+    pub(crate) fn examples(&self) -> Examples<'_> {
+        let loss_function = if self.classes == 0 {
+            LossFunction::Squared
+        } else {
+            LossFunction::CrossEntropy { smoothing: LABEL_SMOOTHING }
+        };
         Examples { inputs: &self.inputs, targets: &self.targets, weights: &self.weights, loss_function }
     }
 }
@@ -144,15 +202,26 @@ pub fn row_hashes(columns: &[Feature<'_>], seed: u64) -> Vec<u64> {
 /// Returns the different rows, in an order that `seed` and their values decide, each with its total weight.
 fn distinct(data: Observations<'_>, seed: u64) -> Vec<(u32, f64)> {
     let columns = [data.columns, &[Feature::new(data.target, None)]].concat();
-    let values = |row: u32| columns.iter().map(move |column| column.at(row as usize));
-    let mut order: Vec<(u64, u32)> = row_hashes(&columns, seed).into_iter().zip(0..).collect();
+    let values = |row: usize| columns.iter().map(move |column| column.at(row));
+    merged(row_hashes(&columns, seed), |a, b| values(a).eq(values(b)), data.weights, seed)
+}
+
+/// Does the same for rows of any kind, which have these `hashes`.
+pub(crate) fn merged(
+    hashes: Vec<u64>,
+    are_equal: impl Fn(usize, usize) -> bool,
+    weights: Option<&[f64]>,
+    seed: u64,
+) -> Vec<(u32, f64)> {
+    let mut order: Vec<(u64, u32)> = hashes.into_iter().zip(0..).collect();
     order.par_sort_unstable();
     // A power of two keeps the sums exact, and finite.
-    let heaviest = data.weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));
+    let heaviest = weights.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::max));
     let unit = if heaviest > 1e280 { 0.5_f64.powi(64) } else { 1.0 };
-    let weight = |row: u32| data.weights.map_or(1.0, |weights| unit * weights[row as usize]);
-    let runs =
-        order.chunk_by(|&(hash, row), &(next_hash, next)| hash == next_hash && values(row).eq(values(next)));
+    let weight = |row: u32| weights.map_or(1.0, |weights| unit * weights[row as usize]);
+    let runs = order.chunk_by(|&(hash, row), &(next_hash, next)| {
+        hash == next_hash && are_equal(row as usize, next as usize)
+    });
     let merge = |run: &[(u64, u32)]| {
         let (_, first) = run[0];
         (first, run.iter().map(|&(_, row)| weight(row)).sum())

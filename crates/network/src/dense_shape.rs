@@ -1,4 +1,4 @@
-//! The layout of a network's weights.
+//! A network for tables: a stack of dense layers, which a list of widths describes and stores.
 
 use std::ops::Range;
 
@@ -55,7 +55,7 @@ impl Activation {
 ///
 /// Its weights are one vector: the scales, then each layer's matrix and biases.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shape {
+pub struct DenseShape {
     /// These are the numbers of inputs, of units in each hidden layer, and of outputs. There are at least
     /// two, and none is 0.
     pub widths: Vec<usize>,
@@ -63,10 +63,10 @@ pub struct Shape {
     pub activation: Activation,
 }
 
-/// `Layer` says where a layer lies among the weights. It computes `z[j] = bias[j] + sum(a[i]*matrix[i*outputs
+/// `DenseLayer` says where a layer lies among the weights. It computes `z[j] = bias[j] + sum(a[i]*matrix[i*outputs
 /// + j])`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Layer {
+pub struct DenseLayer {
     /// The layer reads this many values.
     pub inputs: usize,
     /// The layer gives this many values.
@@ -77,7 +77,7 @@ pub struct Layer {
     pub biases: Range<usize>,
 }
 
-impl Shape {
+impl DenseShape {
     /// Returns the number of inputs, whose scales are the first weights.
     pub fn inputs(&self) -> usize {
         self.widths[0]
@@ -89,12 +89,12 @@ impl Shape {
     }
 
     /// Returns the layers, first to last.
-    pub fn layers(&self) -> Vec<Layer> {
+    pub fn layers(&self) -> Vec<DenseLayer> {
         let mut end = self.inputs();
         let layer = |pair: &[usize]| {
             let matrix = end..end + pair[0] * pair[1];
             end = matrix.end + pair[1];
-            Layer { inputs: pair[0], outputs: pair[1], biases: matrix.end..end, matrix }
+            DenseLayer { inputs: pair[0], outputs: pair[1], biases: matrix.end..end, matrix }
         };
         self.widths.windows(2).map(layer).collect()
     }

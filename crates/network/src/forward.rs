@@ -7,7 +7,7 @@ use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use crate::elementary::{double, specialized};
-use crate::{Activation, Shape};
+use crate::{Activation, DenseShape};
 
 /// This many rows go through the layers together.
 pub(crate) const BLOCK: usize = 32;
@@ -16,7 +16,7 @@ pub(crate) const TASK: usize = 1 << 17;
 
 /// Returns the outputs of several networks of one shape. Each has an equal part of `weights`, and reads an
 /// equal part of the rows of `inputs`.
-pub fn population(shape: &Shape, weights: &[f64], inputs: &[f64]) -> Vec<f64> {
+pub fn population(shape: &DenseShape, weights: &[f64], inputs: &[f64]) -> Vec<f64> {
     let size = shape.size() - shape.inputs();
     let (members, all_rows) = (weights.len() / size, inputs.len() / shape.inputs());
     let mut outputs = vec![0.0; all_rows * shape.outputs()];
@@ -41,12 +41,12 @@ pub fn population(shape: &Shape, weights: &[f64], inputs: &[f64]) -> Vec<f64> {
 }
 
 /// Returns whether [`population`] does so many rows in all on the caller's thread, and touches no pool.
-pub fn is_single_threaded(shape: &Shape, rows: usize) -> bool {
+pub fn is_single_threaded(shape: &DenseShape, rows: usize) -> bool {
     rows.saturating_mul(shape.size()) <= 4 * TASK
 }
 
 /// Returns the last layer's values on a few rows.
-pub(crate) fn forward_pass(shape: &Shape, mut weights: &[f64], mut values: Vec<f64>) -> Vec<f64> {
+pub(crate) fn forward_pass(shape: &DenseShape, mut weights: &[f64], mut values: Vec<f64>) -> Vec<f64> {
     evolute_core::unwind_if_cancelled();
     let (level, rows) = (Level::new(), values.len() / shape.inputs());
     for pair in shape.widths.windows(2) {

@@ -3,13 +3,13 @@
 use rayon::prelude::*;
 
 use crate::forward::{BLOCK, TASK, forward_pass};
-use crate::{Scaling, Shape};
+use crate::{DenseShape, Scaling};
 
 /// A trained network scales and clips its inputs, and then applies its layers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Network {
     /// The shape gives the widths of the layers, and their activation.
-    pub shape: Shape,
+    pub shape: DenseShape,
     /// The inputs are scaled by this before the first layer.
     pub scaling: Scaling,
     /// This holds each layer's matrix and biases. The learned scales of the inputs are part of the first

@@ -4,8 +4,8 @@ use evolute_core::conformance::Effort;
 use evolute_core::{Budget, Data, Feature, Halt, Loss, Observations, Rng, Search, Stop, row_major};
 
 use crate::{
-    Activation, CpuTrainer, Dataset, Linear, Shape, TrainingConfig, TrainingRun, conformance, population,
-    reference,
+    Activation, CpuTrainer, Dataset, DenseShape, Linear, TrainingConfig, TrainingRun, conformance,
+    population, reference,
 };
 
 fn cpu() -> CpuTrainer {
@@ -45,7 +45,7 @@ fn linear(columns: &[&[f64]], target: &[f64], classes: usize) -> Linear {
 }
 
 fn config(hidden: &[usize], learning_rate: f64) -> TrainingConfig {
-    let shape = Shape { widths: [&[2], hidden, &[1]].concat(), activation: Activation::Mish };
+    let shape = DenseShape { widths: [&[2], hidden, &[1]].concat(), activation: Activation::Mish };
     TrainingConfig { shape, learning_rate, batch: None, seed: 0 }
 }
 
@@ -56,20 +56,22 @@ fn finish(search: &mut impl Search) -> Stop {
 #[test]
 fn the_cpu_conforms() {
     conformance::check(&cpu(), Effort::Full).unwrap();
+    conformance::check_convolutions(&cpu(), Effort::Full).unwrap();
 }
 
 #[test]
 fn each_member_of_a_population_matches_the_reference() {
     let mut rng = Rng::stream(0, &[]);
     for (activation, rows) in Activation::ALL.into_iter().zip([1, 7, 70]) {
-        let (shape, members) = (Shape { widths: vec![3, 37, 16, 2], activation }, 3);
+        let (shape, members) = (DenseShape { widths: vec![3, 37, 16, 2], activation }, 3);
         let size = shape.size() - 3;
         let (weights, inputs) = (draw(&mut rng, members * size), draw(&mut rng, members * rows * 3));
         let found = population(&shape, &weights, &inputs);
         assert_eq!(found.len(), members * rows * 2);
         for (row, (found, inputs)) in found.chunks(2).zip(inputs.chunks(3)).enumerate() {
             let weights = [&[1.0; 3], &weights[row / rows * size..][..size]].concat();
-            let expected = reference::outputs(&shape, &weights, inputs);
+            let expected =
+                reference::forward(&(&shape).into(), &weights, vec![inputs.to_vec()]).outputs.concat();
             assert!(found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-13));
         }
     }

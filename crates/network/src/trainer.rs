@@ -4,10 +4,10 @@
 //! Everything is float32. On one processor a result never depends on the number of threads, nor on
 //! how the steps were split between calls.
 
-use evolute_core::BackendError;
+use evolute_core::{BackendError, mix};
 use serde::{Deserialize, Serialize};
 
-use crate::Shape;
+use crate::Architecture;
 
 /// `LossFunction` is the loss of a row's outputs `f`, given its target `y`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,10 +73,10 @@ pub struct Step {
     pub step_size: f32,
 }
 
-/// `Parameters` is all that a step changes. Each vector has [`Shape::size`] numbers.
+/// `Parameters` is all that a step changes. Each vector has [`Architecture::size`] numbers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Parameters {
-    /// The weights are laid out as their [`Shape`] says.
+    /// The weights are laid out as their [`Architecture`] says.
     pub weights: Vec<f32>,
     /// Adam's first moments are the running means of the gradient.
     pub means: Vec<f32>,
@@ -91,6 +91,26 @@ impl Parameters {
     }
 }
 
+/// `Shifts` moves each example by a few pixels at random, and repeats its edge in the gap.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Shifts {
+    /// An example moves at most this far up or down, and this far to either side.
+    pub most: [usize; 2],
+    /// With the example's position, this decides how far.
+    pub seed: u64,
+}
+
+impl Shifts {
+    /// Returns how far from each pixel of `row` the one lies that takes its place.
+    pub fn of(self, row: u32) -> [isize; 2] {
+        [0, 1].map(|axis| {
+            let most = self.most[axis];
+            let draw = mix(mix(self.seed, axis as u64), row.into()) % (2 * most as u64 + 1);
+            draw as isize - most as isize
+        })
+    }
+}
+
 /// `Trainer` is a processor that trains networks.
 pub trait Trainer: Send + Sync {
     /// Returns a name for the user, which starts with `cpu`, `cuda:N` or `opencl:N` and describes the
@@ -100,10 +120,11 @@ pub trait Trainer: Send + Sync {
     /// Returns whether this is the host's own processor, which takes over when a GPU fails.
     fn is_host(&self) -> bool;
 
-    /// Puts the examples where the processor can use them again and again. The CPU reads them in place.
+    /// Puts the examples where the processor can use them again and again. The CPU reads them in place. The
+    /// architecture is a [dense](Architecture::as_dense) one, or passes its [check](Architecture::check).
     fn load<'a>(
         &self,
-        shape: &Shape,
+        architecture: &Architecture,
         examples: Examples<'a>,
         adam: Adam<'_>,
     ) -> Result<Box<dyn LoadedNetwork + 'a>, BackendError>;
@@ -120,10 +141,13 @@ pub trait LoadedNetwork: Send {
     /// Returns the present parameters.
     fn read(&mut self) -> Result<Parameters, BackendError>;
 
+    /// Sets the shifts of all that follows. At first there are none, and a row of a table is one pixel and has none.
+    fn shift(&mut self, _shifts: Shifts) {}
+
     /// Runs `steps`, each on the next of `rows`. Together they use all of those.
     fn train(&mut self, rows: &[u32], steps: &[Step]) -> Result<(), BackendError>;
 
     /// Returns the last layer's values on the first of `rows`, then on the next. There may be any number of
-    /// rows.
+    /// rows. The network must have no normalisation.
     fn outputs(&mut self, rows: &[u32]) -> Result<Vec<f32>, BackendError>;
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::schedule::Schedule;
 use crate::{
-    Adam, Dataset, LoadedNetwork, LossFunction, Network, Parameters, Shape, Step, Trainer, reference,
+    Adam, Dataset, DenseShape, LoadedNetwork, Network, Parameters, Quality, Step, Trainer, reference,
 };
 
 /// A loss this many times that of a constant has diverged.
@@ -21,8 +21,6 @@ const MOST_CYCLES: u32 = 6;
 const LEAST_GAIN: f64 = 0.005;
 /// A second network is trained only on tables of up to this many rows.
 const MOST_REFITTED: usize = 5000;
-/// This is the share of a label that is spread over all the classes.
-const LABEL_SMOOTHING: f32 = 0.1;
 /// This would be the decay of the matrices on a single row of which nothing is explained.
 const WEIGHT_DECAY: f64 = 12.0;
 /// A bias has this multiple of the configured learning rate.
@@ -35,22 +33,13 @@ const SLICE: usize = 1 << 31;
 #[derive(Clone, Debug)]
 pub struct TrainingConfig {
     /// It has an output for each class, or one in a regression.
-    pub shape: Shape,
+    pub shape: DenseShape,
     /// This is the highest learning rate. That of a matrix is divided by the root of its number of inputs.
     pub learning_rate: f64,
     /// A step has at most this many rows. By default it is chosen from the size of the table.
     pub batch: Option<usize>,
     /// This is the source of every random choice.
     pub seed: u64,
-}
-
-/// `Quality` says how well some rows are predicted.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Quality {
-    /// This is the weighted mean squared error, or the log loss.
-    pub loss: f64,
-    /// With classes, this is the weighted share that is right.
-    pub accuracy: f64,
 }
 
 /// `State` is all that changes in training, as plain data.
@@ -128,16 +117,13 @@ impl<'a> TrainingRun<'a> {
             learning_rates[layer.biases].fill(BIAS_LEARNING_RATE);
         }
         let adam = Adam { learning_rates: &learning_rates, decays: &decays, batch: schedule.batch };
-        let mut loaded = trainer.load(&config.shape, dataset.examples(LABEL_SMOOTHING), adam)?;
+        let mut loaded = trainer.load(&(&config.shape).into(), dataset.examples(), adam)?;
         let parameters = initial_parameters(dataset, &config);
         let validation_rows = dataset.validation_rows();
         loaded.write(&parameters)?;
         // The network starts as a constant.
-        let quality = quality_on(
-            dataset,
-            &validation_rows,
-            &loaded.outputs(&validation_rows[..1])?.repeat(validation_rows.len()),
-        );
+        let quality = dataset
+            .quality(&validation_rows, &loaded.outputs(&validation_rows[..1])?.repeat(validation_rows.len()));
         let state = State {
             kept: parameters.weights.clone(),
             parameters,
@@ -282,7 +268,7 @@ impl<'a> TrainingRun<'a> {
         }
         let rows =
             &self.validation_rows[..self.validation_rows.len().min(SLICE.div_ceil(self.config.shape.size()))];
-        let quality = quality_on(self.dataset, rows, &self.loaded.outputs(rows)?);
+        let quality = self.dataset.quality(rows, &self.loaded.outputs(rows)?);
         let weights = self.loaded.read()?.weights;
         if quality.loss < self.state.best_loss() && weights.iter().all(|weight| weight.is_finite()) {
             self.partial_epoch = Some(PartialEpoch { weights, quality });
@@ -330,7 +316,7 @@ impl Search for TrainingRun<'_> {
         let order: Vec<u32> = order.into_iter().map(|row| row as u32).collect();
         let steps = self.schedule.steps(epoch, order.len(), self.decay(epoch));
         let Some(outputs) = self.train(&order, &steps)? else { return self.keep_partial_epoch() };
-        let quality = quality_on(dataset, &self.validation_rows, &outputs);
+        let quality = dataset.quality(&self.validation_rows, &outputs);
         let last_epoch = self.last_epoch();
 
         let state = &mut self.state;
@@ -374,33 +360,6 @@ fn initial_parameters(dataset: &Dataset, config: &TrainingConfig) -> Parameters 
         weights[layer.matrix].fill_with(|| rng.uniform(-bound, bound) as f32);
         weights[layer.biases].fill_with(|| rng.uniform(-1.0, 1.0) as f32);
     }
-    if dataset.classes > 0 {
-        let mut totals = vec![0.0; dataset.classes];
-        for (&class, &weight) in dataset.targets.iter().zip(&dataset.weights) {
-            totals[class as usize] += f64::from(weight) / dataset.rows() as f64;
-        }
-        weights[last.biases]
-            .iter_mut()
-            .zip(totals)
-            .for_each(|(bias, share)| *bias = share.max(1e-9).ln() as f32);
-    }
+    weights[last.biases].copy_from_slice(&dataset.best_constant());
     Parameters::new(weights)
-}
-
-/// Returns the quality of the `outputs` on `rows`, in the units of the scaled target.
-fn quality_on(dataset: &Dataset, rows: &[u32], outputs: &[f32]) -> Quality {
-    let (mut loss, mut right, mut total) = (0.0, 0.0, 0.0);
-    for (&row, outputs) in rows.iter().zip(reference::widen(outputs).chunks(outputs.len() / rows.len())) {
-        let [target, weight] = [&dataset.targets, &dataset.weights].map(|all| f64::from(all[row as usize]));
-        if dataset.classes == 0 {
-            loss += weight * (outputs[0] - target).powi(2);
-        } else {
-            loss +=
-                weight * reference::row_loss(LossFunction::CrossEntropy { smoothing: 0.0 }, outputs, target);
-            let best = (0..outputs.len()).rev().max_by(|&a, &b| outputs[a].total_cmp(&outputs[b]));
-            right += if best == Some(target as usize) { weight } else { 0.0 };
-        }
-        total += weight;
-    }
-    Quality { loss: loss / total, accuracy: right / total }
 }

@@ -3,19 +3,20 @@
 mod index;
 mod model;
 mod policy;
+mod signals;
 
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use evolute::{Device, Error, Knn, LearnProgress, Learned, Learner, Method, Metric, Mlp};
+use evolute::{Cnn, Device, Error, Knn, LearnProgress, Learned, Learner, Method, Metric, Mlp};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::checkpoint::Checkpoint;
 use crate::error::to_python;
 use crate::pool;
-use crate::search::Table;
 use model::BlackBox;
+use signals::{Data, Signals};
 
 /// The keys of a Python dictionary.
 #[derive(FromPyObject)]
@@ -36,6 +37,15 @@ enum MethodOptions {
     #[pyo3(from_item_all)]
     Mlp { hidden: Vec<usize>, activation: String, rate: f64, batch: Option<usize>, validation: Option<f64> },
     #[pyo3(from_item_all)]
+    Cnn {
+        shape: Vec<usize>,
+        sample_rate: Option<u32>,
+        log_mel: Option<bool>,
+        filters: Option<usize>,
+        batch: Option<usize>,
+        validation: Option<f64>,
+    },
+    #[pyo3(from_item_all)]
     Knn { k: Option<usize>, metric: String, scaled: bool, by_distance: bool },
 }
 
@@ -50,6 +60,16 @@ impl MethodOptions {
                 mlp.batch_size = *batch;
                 mlp.validation = *validation;
                 mlp.into()
+            }
+            MethodOptions::Cnn { shape, sample_rate, log_mel, filters, batch, validation } => {
+                let mut cnn = Cnn::default();
+                cnn.shape = shape.clone();
+                cnn.sample_rate = *sample_rate;
+                cnn.log_mel = *log_mel;
+                cnn.filters = *filters;
+                cnn.batch_size = *batch;
+                cnn.validation = *validation;
+                cnn.into()
             }
             MethodOptions::Knn { k, metric: name, scaled, by_distance } => {
                 let mut knn = Knn::default();
@@ -76,7 +96,7 @@ type LearnedTarget = (BlackBox, &'static str, Vec<String>);
 #[pyfunction]
 fn run(
     py: Python<'_>,
-    tables: Vec<Py<Table>>,
+    tables: Vec<Data>,
     options: LearnOptions,
     show: Py<PyAny>,
 ) -> PyResult<(Vec<LearnedTarget>, Option<PyErr>)> {
@@ -94,13 +114,8 @@ fn run(
     let latest = || latest.lock().unwrap_or_else(PoisonError::into_inner);
     let mut failure = None;
     let work = |interrupt: &pool::Interrupt| {
-        let fit = |(index, table): (usize, &Py<Table>)| {
-            let table = table.get();
-            let mut learner =
-                shared.clone().target(&table.target).task(table.task()).interrupt(interrupt.flag());
-            if let Some(weights) = &table.weights {
-                learner = learner.weights(weights);
-            }
+        let fit = |(index, data): (usize, &Data)| {
+            let learner = shared.clone().interrupt(interrupt.flag());
             let learner = match (&failure, &options.checkpoint) {
                 (Some(_), _) => learner.device(Device::Cpu).generations(1),
                 (None, Some(checkpoint)) => learner.checkpoint(checkpoint.get(index)),
@@ -110,7 +125,18 @@ fn run(
                 *latest() = Some((index, progress));
                 interrupt.flow()
             };
-            let Learned { model, stop, notes, .. } = match learner.run_with(&table.rows, observer) {
+            let learned = match data {
+                Data::Table(table) => {
+                    let table = table.get();
+                    let learner = table
+                        .weights
+                        .iter()
+                        .fold(learner.target(&table.target).task(table.task()), Learner::weights);
+                    learner.run_with(&table.rows, observer)
+                }
+                Data::Signals(signals) => learner.run_signals_with(&signals.get().0, observer),
+            };
+            let Learned { model, stop, notes, .. } = match learned {
                 Err(ref error @ Error::TrainingFailed { ref best, .. }) => {
                     failure = Some(Error::Device(format!("{error}; the best so far is kept")));
                     Learned::clone(best)
@@ -132,6 +158,7 @@ fn run(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<BlackBox>()?;
+    module.add_class::<Signals>()?;
     module.add_class::<index::Index>()?;
     module.add_class::<policy::Policy>()?;
     module.add_function(wrap_pyfunction!(run, module)?)

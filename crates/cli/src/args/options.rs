@@ -59,9 +59,18 @@ impl Takes for EveryCommand {
 impl<T> Flags<T> {
     /// Returns the options, with each list of names split at its commas.
     pub fn for_table(&self, table: &Table) -> Options {
+        self.with_headers(&Vec::from_iter(table.headers()))
+    }
+
+    /// Does the same where there is no table.
+    pub fn without_table(&self) -> Options {
+        self.with_headers(&[])
+    }
+
+    fn with_headers(&self, headers: &[&str]) -> Options {
         let mut options = self.options.clone();
         for (spec, list) in &self.lists {
-            let mut names = names(list, table);
+            let mut names = names(list, headers);
             if names.is_empty() && spec.section == Section::Priors {
                 // The search refuses this name. A constraint must not vanish with an unset variable of the shell.
                 names.push(String::new());
@@ -164,9 +173,9 @@ fn flag(spec: &'static Spec) -> Arg {
     }
 }
 
-/// Returns the names in `list`, which commas part unless they lie within a header of `table`.
-fn names(list: &str, table: &Table) -> Vec<String> {
-    let with_commas: Vec<&str> = table.headers().filter(|header| header.contains(',')).collect();
+/// Returns the names in `list`, which commas part unless they lie within one of the `headers`.
+fn names(list: &str, headers: &[&str]) -> Vec<String> {
+    let with_commas: Vec<&str> = headers.iter().copied().filter(|header| header.contains(',')).collect();
     let mut names = Vec::new();
     let mut rest = list.trim();
     while !rest.is_empty() {

@@ -5,12 +5,15 @@
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use evolute::options::{Job, Spec};
-use evolute::{Device, Error, Kind};
+use evolute::{Device, Error, Kind, Signals};
 
 use super::{Command, fit};
 use crate::args::Shared;
+use crate::args::data::READING;
 
-pub const NETWORKS: &str = "With --model mlp";
+pub const NETWORKS: &str = "With --model mlp or cnn";
+pub const DENSE: &str = "With --model mlp";
+pub const CONVOLUTIONAL: &str = "With --model cnn";
 pub const NEIGHBOURS: &str = "With --model knn";
 
 pub fn check(command: &Command, matches: &ArgMatches) -> Result<(), Error> {
@@ -18,13 +21,27 @@ pub fn check(command: &Command, matches: &ArgMatches) -> Result<(), Error> {
         return Ok(());
     };
     let model = arguments.options.kind();
+    if model != Kind::Cnn && arguments.data.path.is_dir() {
+        let folder = arguments.data.path.display();
+        return Err(Error::Option(format!(
+            "{folder} is a directory: name a table, or give --model cnn to learn from images or sounds"
+        )));
+    }
     for flag in fit::Arguments::augment_args(clap::Command::new("fit")).get_arguments() {
         let id = flag.get_id().as_str();
         if matches.value_source(id) != Some(ValueSource::CommandLine) {
             continue;
         }
         let (suits, purpose) = match flag.get_help_heading() {
-            Some(NETWORKS) => (model == Kind::Mlp, "--model mlp"),
+            Some(NETWORKS) => (matches!(model, Kind::Mlp | Kind::Cnn), "--model mlp or cnn"),
+            Some(DENSE) => (model == Kind::Mlp, "--model mlp"),
+            Some(CONVOLUTIONAL) => (model == Kind::Cnn, "--model cnn"),
+            Some(READING) if model == Kind::Cnn && Signals::are_at(&arguments.data.path) => {
+                return Err(Error::Option(format!(
+                    "--{} is only for a table",
+                    flag.get_long().unwrap_or(id)
+                )));
+            }
             Some(NEIGHBOURS) => (model == Kind::Knn, "--model knn"),
             _ if is_for_formulas(id) => (!model.is_black_box(), "a search for formulas"),
             _ => continue,

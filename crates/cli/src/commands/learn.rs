@@ -1,16 +1,18 @@
 //! `fit` for networks and neighbours.
 
 use std::io::{self, Write};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 use console::style;
+use evolute::options::Options;
 use evolute::{
-    Activation, Error, Kind, Knn, LearnProgress, Learned, Learner, Method, Metric, Mlp, Stop, Table, json,
+    Activation, Cnn, Error, Kind, Knn, LearnProgress, Learned, Learner, Method, Metric, Mlp, Signals, Stop,
+    json,
 };
 
 use super::fit;
-use super::flags::{NEIGHBOURS, NETWORKS};
+use super::flags::{CONVOLUTIONAL, DENSE, NEIGHBOURS, NETWORKS};
 use crate::args::Shared;
 use crate::error::Failure;
 use crate::output::{self, ending, front};
@@ -20,18 +22,31 @@ use crate::{progress, signals};
 #[group(id = "learn")]
 pub struct Arguments {
     /// The units in each hidden layer, between commas [default: 128,128]
-    #[arg(long, value_name = "LIST", value_parser = widths, help_heading = NETWORKS)]
+    #[arg(long, value_name = "LIST", value_parser = widths, help_heading = DENSE)]
     hidden: Option<Widths>,
     /// mish, relu or tanh [default: mish]
-    #[arg(long, value_name = "NAME", help_heading = NETWORKS)]
+    #[arg(long, value_name = "NAME", help_heading = DENSE)]
     activation: Option<Activation>,
     /// The highest learning rate [default: 0.03]
-    #[arg(long, value_name = "RATE", allow_negative_numbers = true, help_heading = NETWORKS)]
+    #[arg(long, value_name = "RATE", allow_negative_numbers = true, help_heading = DENSE)]
     learning_rate: Option<f64>,
-    /// The most rows in a step [default: 32 to 256, by the size of the table]
+    /// What a row's inputs make, or what files are resized to: SAMPLES, HEIGHTxWIDTH or HEIGHTxWIDTHxCHANNELS [default: a
+    /// row is one signal]
+    #[arg(long, value_name = "SHAPE", value_parser = sides, help_heading = CONVOLUTIONAL)]
+    shape: Option<Widths>,
+    /// The samples in a second, if a table's rows are sounds
+    #[arg(long, value_name = "HZ", help_heading = CONVOLUTIONAL)]
+    sample_rate: Option<u32>,
+    /// What the network reads of a signal [default: log-mel for sounds and other long waveforms]
+    #[arg(long, value_enum, help_heading = CONVOLUTIONAL)]
+    front_end: Option<FrontEnd>,
+    /// The filters of the first layer, a multiple of 16 [default: by the data and the time]
+    #[arg(long, value_name = "N", help_heading = CONVOLUTIONAL)]
+    filters: Option<usize>,
+    /// The most rows in a step [default: 32 to 256, by the number of rows]
     #[arg(long, value_name = "N", help_heading = NETWORKS)]
     batch_size: Option<usize>,
-    /// The share of rows held out to choose the best epoch [default: 0.2, or less of a large table]
+    /// The share of rows held out to judge each epoch [default: 0.2 for mlp and 0.1 for cnn, or less of many rows]
     #[arg(long, value_name = "SHARE", allow_negative_numbers = true, help_heading = NETWORKS)]
     validation: Option<f64>,
     /// How many rows vote [default: the number with the least leave-one-out error]
@@ -52,6 +67,12 @@ pub struct Arguments {
 struct Widths(Vec<usize>);
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum FrontEnd {
+    LogMel,
+    None,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Votes {
     Uniform,
     Distance,
@@ -68,7 +89,18 @@ fn widths(text: &str) -> Result<Widths, String> {
     widths.map(Widths).map_err(|_| "give whole numbers between commas, such as 64,64".to_owned())
 }
 
+fn sides(text: &str) -> Result<Widths, String> {
+    let sides = text.split(['x', 'X', '×', ',']).map(|side| side.trim().parse()).collect::<Result<_, _>>();
+    sides
+        .map(Widths)
+        .map_err(|_| "give whole numbers with x between them, such as 28x28 or 32x32x3".to_owned())
+}
+
 impl Arguments {
+    fn shape(&self) -> &[usize] {
+        self.shape.as_ref().map_or(&[], |sides| &sides.0)
+    }
+
     fn method(&self, kind: Kind) -> Method {
         if kind == Kind::Knn {
             let mut knn = Knn::default();
@@ -77,6 +109,16 @@ impl Arguments {
             knn.by_distance = self.votes == Votes::Distance;
             knn.scaled = self.scale == Scale::Standard;
             return knn.into();
+        }
+        if kind == Kind::Cnn {
+            let mut cnn = Cnn::default();
+            cnn.shape = self.shape().to_vec();
+            cnn.sample_rate = self.sample_rate;
+            cnn.log_mel = self.front_end.map(|front_end| front_end == FrontEnd::LogMel);
+            cnn.filters = self.filters;
+            cnn.batch_size = self.batch_size;
+            cnn.validation = self.validation;
+            return cnn.into();
         }
         let mut mlp = Mlp::default();
         mlp.hidden = self.hidden.clone().map_or(mlp.hidden, |widths| widths.0);
@@ -91,13 +133,33 @@ impl Arguments {
 pub fn fit(arguments: &fit::Arguments, shared: &Shared) -> Result<(), Failure> {
     fit::check_destinations(arguments)?;
     let start = Instant::now();
+    let observer = || {
+        let mut watch = progress::watch();
+        move |LearnProgress { generations, share, score, .. }| {
+            watch(share, &|| format!("epoch {generations}, score {score:.6}"))
+        }
+    };
+    if arguments.options.kind() == Kind::Cnn && Signals::are_at(&arguments.data.path) {
+        let signals = Signals::read(&arguments.data.path, arguments.learn.shape())?;
+        output::notes(signals.notes());
+        let reading = start.elapsed();
+        let result = learner(arguments, shared, arguments.options.without_table())
+            .run_signals_with(&signals, observer());
+        return finish(arguments, shared, result, reading, |learned| learned.report_on_signals(&signals));
+    }
     let table = arguments.data.read()?;
     let reading = start.elapsed();
-    let mut watch = progress::watch();
-    let observer = move |LearnProgress { generations, share, score, .. }| {
-        watch(share, &|| format!("epoch {generations}, score {score:.6}"))
-    };
-    let result = learner(arguments, shared, &table).run_with(&table, observer);
+    let result = learner(arguments, shared, arguments.options.for_table(&table)).run_with(&table, observer());
+    finish(arguments, shared, result, reading, |learned| learned.report(&table))
+}
+
+fn finish(
+    arguments: &fit::Arguments,
+    shared: &Shared,
+    result: Result<Learned, Error>,
+    reading: Duration,
+    report: impl Fn(&Learned) -> Result<String, Error>,
+) -> Result<(), Failure> {
     let learned = match &result {
         Ok(learned) => learned,
         Err(Error::TrainingFailed { best, .. }) => best,
@@ -111,16 +173,15 @@ pub fn fit(arguments: &fit::Arguments, shared: &Shared) -> Result<(), Failure> {
     } else {
         output::print(|out| write(out, learned))
     };
-    let report = |path| evolute::write_file(path, learned.report(&table)?);
-    let reported = arguments.report.as_ref().map(report).transpose();
+    let reported =
+        arguments.report.as_ref().map(|path| evolute::write_file(path, report(learned)?)).transpose();
     saved?;
     reported?;
     result?;
     Ok(shown?)
 }
 
-fn learner(arguments: &fit::Arguments, shared: &Shared, table: &Table) -> Learner {
-    let mut options = arguments.options.for_table(table);
+fn learner(arguments: &fit::Arguments, shared: &Shared, mut options: Options) -> Learner {
     // The kind of model is no option of a learner, but its method.
     let method = arguments.learn.method(options.model.take().unwrap_or_default());
     let mut learner = Learner::new(method).with_options(options).device(shared.device);
@@ -134,7 +195,7 @@ fn write(out: &mut dyn Write, learned: &Learned) -> io::Result<()> {
     let model = &learned.model;
     let training = learned.model.training();
     let regresses = model.classes().is_empty();
-    let is_network = model.kind() == Kind::Mlp;
+    let is_network = model.kind() != Kind::Knn;
     writeln!(
         out,
         "{} is predicted by {}.\n",
@@ -156,6 +217,9 @@ fn write(out: &mut dyn Write, learned: &Learned) -> io::Result<()> {
     let chosen = training.chosen;
     match (held_out, is_network) {
         (0, _) => writeln!(out, "\nNo row was held out, so the error on new rows is not known.")?,
+        _ if model.kind() == Kind::Cnn => {
+            writeln!(out, "\n{held_out} examples were held out, and epoch {chosen} was kept.")?
+        }
         (_, true) => writeln!(out, "\nEpoch {chosen} did best on the {held_out} held-out rows.")?,
         (_, false) => writeln!(out, "\n{held_out} rows were held out, one at a time.")?,
     }
@@ -164,10 +228,24 @@ fn write(out: &mut dyn Write, learned: &Learned) -> io::Result<()> {
     }
     let epochs = training.generations;
     let seconds = learned.elapsed.as_secs_f64();
-    let place = format!("{} rows in {seconds:.1} s, on {}", training.rows, training.device);
+    let noun = if model.kind() == Kind::Cnn { "examples" } else { "rows" };
+    let place = format!("{} {noun} in {seconds:.1} s, on {}", training.rows, training.device);
     match learned.stop {
         _ if !is_network => writeln!(out, "Fitted to {place}."),
         Stop::Converged => writeln!(out, "Trained for {epochs} epochs on {place}: converged."),
+        stop if model.kind() == Kind::Cnn => {
+            ending::write(out, stop, &format!("Trained for {epochs} epochs on {place}"))?;
+            match &training.method {
+                Method::Cnn(Cnn { filters: Some(filters), .. }) if stop == Stop::Time && !training.paced => {
+                    writeln!(
+                        out,
+                        "To repeat this run: --seed {} --generations {epochs} --filters {filters}",
+                        training.seed
+                    )
+                }
+                _ => Ok(()),
+            }
+        }
         stop => {
             let done = format!("Trained for {epochs} epochs on {place}");
             ending::write_repeatable(out, stop, &done, training.seed, epochs)

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use evolute::{BlackBox, Calibration, Error, Model, SavedModel};
+use evolute::{BlackBox, Calibration, Error, Kind, Model, SavedModel, Signals};
 
 use crate::args::Shared;
 use crate::args::data::Data;
@@ -142,6 +142,12 @@ fn predict_black_box(model: &BlackBox, arguments: &Arguments, shared: &Shared) -
         ("--solve", solve.is_some()),
     ];
     refuse_flags(&flags, "formulas, and this model has none")?;
+    if model.kind() == Kind::Cnn && Signals::are_at(&arguments.data.path) {
+        let signals = model.read_signals(&arguments.data.path)?;
+        output::notes(signals.notes());
+        let outputs = model.predict_signals(&signals, shared.device)?;
+        return Ok(values::of_files(signals.files(), model.classes(), &outputs, shared.json)?);
+    }
     let table = arguments.data.read_for(model.inputs())?;
     if model.classes().is_empty() {
         return Ok(values::predictions(&model.predict(&table, shared.device)?, shared.json)?);

@@ -136,15 +136,35 @@ pub fn classes(classes: &[String], probabilities: &Values, as_json: bool) -> io:
     if as_json {
         return output::json(json::classes(classes, probabilities));
     }
-    let headers: Vec<String> = classes.iter().map(|class| csv_cell(&format!("p({class})"))).collect();
-    let likeliest = probabilities.likeliest(classes.len());
+    by_row(None, classes, probabilities)
+}
+
+/// Prints the name of each file before its prediction, and with `classes` before their probabilities.
+pub fn of_files(files: &[String], classes: &[String], outputs: &Values, as_json: bool) -> io::Result<()> {
+    tell_remarks(outputs);
+    match (as_json, classes) {
+        (true, []) => output::json(json::of_files(files, json::predictions(outputs))),
+        (true, _) => output::json(json::of_files(files, json::classes(classes, outputs))),
+        (false, _) => by_row(Some(files), classes, outputs),
+    }
+}
+
+fn by_row(files: Option<&[String]>, classes: &[String], outputs: &Values) -> io::Result<()> {
+    let headers: String =
+        classes.iter().map(|class| format!(",{}", csv_cell(&format!("p({class})")))).collect();
+    let likeliest = outputs.likeliest(classes.len());
     output::print(|out| {
-        writeln!(out, "prediction,{}", headers.join(","))?;
-        for (class, row) in likeliest.into_iter().zip(probabilities.values.chunks(classes.len())) {
-            if !class.is_nan() {
+        writeln!(out, "{}prediction{headers}", if files.is_some() { "file," } else { "" })?;
+        for (index, (class, row)) in
+            likeliest.into_iter().zip(outputs.values.chunks(classes.len().max(1))).enumerate()
+        {
+            files.iter().try_for_each(|files| write!(out, "{},", csv_cell(&files[index])))?;
+            if classes.is_empty() {
+                write!(out, "{}", Number(row[0]))?;
+            } else if !class.is_nan() {
                 write!(out, "{}", csv_cell(&classes[class as usize]))?;
             }
-            for &probability in row {
+            for &probability in &row[..classes.len()] {
                 write!(out, ",{}", Number(probability))?;
             }
             writeln!(out)?;

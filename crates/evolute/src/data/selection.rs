@@ -278,9 +278,7 @@ impl<'a> Selection<'a> {
     /// Scales the weights so that each class has the same total.
     pub fn balance(&mut self) {
         let weights = self.row_weights.get_or_insert_with(|| vec![1.0; self.targets.len()].into()).to_mut();
-        let mut totals = vec![0.0; self.classes.len()];
-        weights.iter().zip(&*self.targets).for_each(|(weight, &class)| totals[class as usize] += weight);
-        weights.iter_mut().zip(&*self.targets).for_each(|(weight, &class)| *weight /= totals[class as usize]);
+        balance(weights, &self.targets, self.classes.len());
     }
 
     pub fn with_observations<R>(&self, work: impl FnOnce(Observations<'_>) -> R) -> R {
@@ -304,6 +302,13 @@ impl<'a> Selection<'a> {
     }
 }
 
+/// Scales the `weights` of rows that have these `targets`, so that each of the `classes` has the same total.
+pub(crate) fn balance(weights: &mut [f64], targets: &[f64], classes: usize) {
+    let mut totals = vec![0.0; classes];
+    weights.iter().zip(targets).for_each(|(weight, &class)| totals[class as usize] += weight);
+    weights.iter_mut().zip(targets).for_each(|(weight, &class)| *weight /= totals[class as usize]);
+}
+
 /// Returns those of `count` codes that some row has, in order.
 fn occurring(count: usize, codes: &[f64]) -> Vec<usize> {
     let mut occurs = vec![false; count];
@@ -312,7 +317,7 @@ fn occurring(count: usize, codes: &[f64]) -> Vec<usize> {
 }
 
 /// Returns those of `names` that some row has, and the rows' positions among them.
-fn present(names: &[String], mut codes: Vec<f64>) -> (Vec<String>, Cow<'static, [f64]>) {
+pub(crate) fn present(names: &[String], mut codes: Vec<f64>) -> (Vec<String>, Cow<'static, [f64]>) {
     let kept = occurring(names.len(), &codes);
     codes.iter_mut().for_each(|code| *code = kept.partition_point(|&other| other < *code as usize) as f64);
     (kept.into_iter().map(|code| names[code].clone()).collect(), codes.into())

@@ -163,6 +163,17 @@ impl Device {
         Ok(gpu.unwrap_or_else(|| Box::new(CpuTrainer { name: cpu_name() })))
     }
 
+    /// Does the same for a convolutional network, which also predicts there.
+    pub(crate) fn open_for_convolutions(
+        self,
+        is_large: bool,
+        notes: &mut Vec<String>,
+    ) -> Result<Box<dyn Trainer>, Error> {
+        let open = |api, index, _: &mut _| evolute_gpu::open_convolutions(api, index, Options::default());
+        let gpu = self.open_gpu(|| evolute_gpu::gpus_for(is_large), open, notes)?;
+        Ok(gpu.unwrap_or_else(|| Box::new(CpuTrainer { name: cpu_name() })))
+    }
+
     /// Opens a GPU to search for neighbours, or returns `None` if the CPU is to do that.
     pub(crate) fn open_for_neighbours(
         self,

@@ -1,7 +1,7 @@
 //! A model in other languages, to be used without Evolute.
 //!
 //! [`code`] writes C, Rust and Python, and [`excel`] a cell formula, both through [`infix`]. [`onnx`] builds a
-//! graph, and [`network`] exports a network. [`typeset`] lays out equations for [`latex`] and for the report. A
+//! graph, and [`network`] exports a network, which may be [`convolutional`]. [`typeset`] lays out equations for [`latex`] and for the report. A
 //! [`calibration`] keeps the [`names`] of its parameters, and [`differential`] equations export their right sides.
 //!
 //! Brackets follow the formula's tree, so an export rounds as `predict` does. The user's text reaches an export
@@ -9,6 +9,7 @@
 
 mod calibration;
 mod code;
+mod convolutional;
 mod differential;
 mod excel;
 mod infix;

@@ -3,19 +3,25 @@
 use evolute_network::{Activation, Network, Scaling, TargetScaling};
 use minijinja::context;
 
-use super::{code, onnx};
+use super::{code, convolutional, onnx};
 use crate::model::{Estimator, Schema};
 use crate::{BlackBox, Error, Format, Input};
 
 impl BlackBox {
     /// Returns the contents of a file that computes a network without Evolute, with the interface of a
-    /// formula's export. The format must be C or ONNX. Neighbours have no export.
+    /// formula's export, or for a convolutional one the same in float32. The format must be C or ONNX. Neighbours have no export.
     pub fn export(&self, format: Format) -> Result<Vec<u8>, Error> {
         let refuse = |reason: &str| Err(Error::Option(reason.to_owned()));
         match (&*self.estimator, format) {
             (Estimator::Network(network), Format::C) => Ok((c(&self.schema, network) + "\n").into_bytes()),
             (Estimator::Network(network), Format::Onnx) => Ok(onnx::network(&self.schema, network)),
-            (Estimator::Network(_), _) => {
+            (Estimator::Convolutional(network), Format::C) => {
+                Ok((convolutional::c(&self.schema, network) + "\n").into_bytes())
+            }
+            (Estimator::Convolutional(network), Format::Onnx) => {
+                Ok(onnx::convolutional(&self.schema, network))
+            }
+            (Estimator::Network(_) | Estimator::Convolutional(_), _) => {
                 refuse("a network has no formula to write in that format: choose c or onnx")
             }
             (Estimator::Neighbours(_), _) => refuse(

@@ -17,7 +17,7 @@ pub use dynamics::{dynamics, invariant, simulation};
 pub use models::{comparison, export, fit, formula, learned};
 pub use optima::{minimum, tour};
 use serde::{Serialize, Serializer};
-pub use tables::{classes, inspection, intervals, outputs, predictions, scores, solved, values};
+pub use tables::{classes, inspection, intervals, of_files, outputs, predictions, scores, solved, values};
 
 use crate::DeviceStatus;
 

@@ -202,7 +202,7 @@ pub fn learned(learned: &Learned, reading: Duration) -> impl Serialize {
     let training = model.training();
     let [score, expected_score] =
         if model.classes().is_empty() { ["r2", "expected_r2"] } else { ["accuracy", "expected_accuracy"] };
-    let chosen = if model.kind() == Kind::Mlp { "best_epoch" } else { "k" };
+    let chosen = if model.kind() == Kind::Knn { "k" } else { "best_epoch" };
     Fields {
         model: model.kind().name(),
         description: model.description(),

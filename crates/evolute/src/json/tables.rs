@@ -97,6 +97,17 @@ pub fn classes<'a>(classes: &'a [String], probabilities: &'a Values) -> impl Ser
     }
 }
 
+/// Adds the names of the `files` that some `predictions` are for.
+pub fn of_files(files: &[String], predictions: impl Serialize) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Fields<'a, T> {
+        files: &'a [String],
+        #[serde(flatten)]
+        predictions: T,
+    }
+    Fields { files, predictions }
+}
+
 /// Describes the losses of the user's own formulas.
 pub fn scores(scores: &Scores) -> impl Serialize {
     #[derive(Serialize)]

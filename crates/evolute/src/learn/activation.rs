@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use evolute_network::Shape;
+use evolute_network::DenseShape;
 
 use crate::model::checked_shape;
 use crate::{Activation, Error};
@@ -18,7 +18,7 @@ impl FromStr for Activation {
 
 impl Activation {
     /// Returns the shape of a network with this activation, if `widths` are within the limits.
-    pub(super) fn shape(self, widths: Vec<usize>) -> Result<Shape, Error> {
-        checked_shape(Shape { widths, activation: self.inner() }).map_err(Error::Option)
+    pub(super) fn shape(self, widths: Vec<usize>) -> Result<DenseShape, Error> {
+        checked_shape(DenseShape { widths, activation: self.inner() }).map_err(Error::Option)
     }
 }

@@ -8,7 +8,7 @@ use crate::device::cpu_name;
 use crate::model::Estimator;
 use crate::predict::matching::MatchedInputs;
 use crate::predict::values::softmax;
-use crate::{BlackBox, Device, Error, Input, Neighbours, Table, Values};
+use crate::{BlackBox, Device, Error, Input, Neighbours, Signals, Table, Values};
 
 impl BlackBox {
     /// Returns a prediction for each row of `table`, in float64: a value, or the position of the likeliest of
@@ -35,13 +35,18 @@ impl BlackBox {
     pub fn neighbours(&self, inputs: Option<&[f64]>, k: usize, device: Device) -> Result<Neighbours, Error> {
         match &*self.estimator {
             Estimator::Neighbours(knn_model) => knn_model.nearest(inputs, k, device),
-            Estimator::Network(_) => {
+            Estimator::Network(_) | Estimator::Convolutional(_) => {
                 Err(Error::Option("a network keeps no rows to be neighbours".to_owned()))
             }
         }
     }
 
     pub(crate) fn outputs(&self, table: &Table, device: Device) -> Result<Values, Error> {
+        if let Estimator::Convolutional(_) = &*self.estimator {
+            let mut notes = Vec::new();
+            let computed = self.predict_signals(&self.signals_in(table, &mut notes)?, device)?;
+            return Ok(Values { notes: [notes, computed.notes].concat(), ..computed });
+        }
         let MatchedInputs { values, columns, notes, warnings } =
             self.schema.values_in(table, &Vec::from_iter(0..self.inputs().len()))?;
         let features: Vec<Feature<'_>> = values.iter().map(|cells| cells.feature(None)).collect();
@@ -57,6 +62,7 @@ impl BlackBox {
     pub(crate) fn short_batch(&self) -> usize {
         match &*self.estimator {
             Estimator::Network(network) => batches::for_network(network.weights.len()),
+            Estimator::Convolutional(network) => batches::for_network(network.architecture.products()),
             Estimator::Neighbours(knn_model) => batches::for_neighbours(knn_model.points.len()),
         }
     }
@@ -91,6 +97,10 @@ impl BlackBox {
     /// Returns the prediction, or the probability of each class, on the first row of `inputs` and then on the
     /// next. A row has all the model's inputs, in order.
     pub fn evaluate(&self, inputs: &[f64], device: Device) -> Result<Values, Error> {
+        if let Estimator::Convolutional(network) = &*self.estimator {
+            let values = inputs.iter().map(|&value| value as f32).collect();
+            return self.predict_signals(&Signals::of(values, network.front_end.input)?, device);
+        }
         let width = self.inputs().len();
         if !inputs.len().is_multiple_of(width) {
             return Err(Error::Table(format!("{} numbers do not make rows of {width} inputs", inputs.len())));
@@ -111,10 +121,14 @@ impl BlackBox {
         let complete: Vec<bool> = inputs.par_chunks(width).with_min_len(4096).map(is_complete).collect();
         let mut computed = match &*self.estimator {
             Estimator::Neighbours(knn_model) => knn_model.outputs(inputs, &complete, classes, device)?,
+            Estimator::Convolutional(_) => unreachable!("it predicts from signals"),
             Estimator::Network(network) => {
                 let mut notes = Vec::new();
                 if device != Device::Auto && !device.open_trainer(false, &mut notes)?.is_host() {
-                    notes.push("a GPU only trains a network: it predicts on the CPU, in float64".to_owned());
+                    notes.push(
+                        "a GPU only trains this kind of network: it predicts on the CPU, in float64"
+                            .to_owned(),
+                    );
                 }
                 let mut values = network.outputs(inputs);
                 if classes > 0 {
@@ -130,6 +144,6 @@ impl BlackBox {
     }
 }
 
-fn missing_note(missing: usize, rows: usize) -> Option<String> {
+pub(super) fn missing_note(missing: usize, rows: usize) -> Option<String> {
     (missing > 0).then(|| format!("{missing} of {rows} rows have a missing or infinite value, and give nan"))
 }

@@ -7,16 +7,24 @@ use std::time::{Duration, Instant};
 
 use evolute_core::Halt;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
+use super::chosen_signals::{ChosenSignals, signals_in};
 use super::quality::{self, Quality};
-use super::{knn, mlp};
+use super::training::RunContext;
+use super::{cnn, knn, mlp};
 use crate::data::selection::Selection;
 use crate::data::target;
 use crate::model::{Estimator, Schema};
 use crate::options::{Options, setters};
 use crate::run::checkpoint::{CheckpointWriter, Identity, with_stored_columns};
 use crate::run::limits::Limits;
-use crate::{BlackBox, Checkpoint, Device, Error, Learned, Learning, Method, Mlp, Stop, Table};
+use crate::{
+    BlackBox, Checkpoint, Cnn, Device, Error, Kind, Learned, Learning, Method, Signals, Stop, Table,
+};
+
+/// This is what the checkpoint of a convolutional network says that it is of.
+const CONVOLUTIONAL: &str = "the training of a convolutional network";
 
 /// The options of fitting a network or neighbours. Those that it shares with [`Search`](crate::Search)
 /// mean the same. The limit on time holds for a network's training, or for the choice of the number of neighbours.
@@ -78,9 +86,17 @@ pub(super) struct MethodResult {
     pub halt: Halt,
 }
 
+/// What a model was fitted to. The other fields are as in [`Learning`].
+struct Subject {
+    schema: Schema,
+    rows: usize,
+    baseline: f64,
+    weights: Option<String>,
+}
+
 impl Learner {
     /// Makes a learner that predicts the last column from all the others that suit, in at most 10 seconds.
-    /// `method` is an [`Mlp`] or a [`Knn`](crate::Knn).
+    /// `method` is an [`Mlp`](crate::Mlp), a [`Knn`](crate::Knn), or a [`Cnn`], which takes up to 150.
     pub fn new(method: impl Into<Method>) -> Self {
         Self {
             method: method.into(),
@@ -146,29 +162,26 @@ impl Learner {
         mut notes: Vec<String>,
         observer: &mut dyn FnMut(LearnProgress) -> ControlFlow<()>,
     ) -> Result<Learned, Error> {
-        let seed = self.options.seed();
-        let device = self.device;
-        let limits = Limits::of(&self.options);
-        let halt = |limits: Limits, started, spent| {
-            self.outer.clone().unwrap_or_else(|| limits.halt(started, spent, self.interrupt.clone()))
-        };
         let classes = selection.classes.len();
+        let halt = |limits, started, spent| self.halt(limits, started, spent);
+        let mut particulars = None;
         let fitted = match &self.method {
             Method::Mlp(options) => {
-                let identity = || self.identity(options, &selection).with_table(table);
-                let (writer, stored) =
-                    CheckpointWriter::open(self.checkpoint.as_ref(), identity, &mut notes)?;
-                let run = mlp::RunContext {
-                    seed,
-                    device,
-                    limits,
-                    started: began,
-                    halt: &halt,
-                    writer,
-                    stored,
-                    observer,
-                };
-                selection.with_observations(|data| mlp::fit(options, data, classes, run))?
+                let identity =
+                    || self.identity("the training of a network", options, &selection).with_table(table);
+                let context = self.context(identity, began, &halt, observer, &mut notes)?;
+                selection.with_observations(|data| mlp::fit(options, data, classes, context))?
+            }
+            Method::Cnn(options) => {
+                let signals = signals_in(options, &selection, table)?;
+                let identity = || self.identity(CONVOLUTIONAL, options, &selection).with_table(table);
+                let context = self.context(identity, began, &halt, observer, &mut notes)?;
+                let rows = Vec::from_iter(0..signals.count());
+                let (fitted, mut own) = selection
+                    .with_observations(|data| cnn::fit(options, &signals, &rows, data, classes, context))?;
+                own.held_out.iter_mut().for_each(|row| *row = selection.table_row(*row));
+                particulars = Some(own);
+                fitted
             }
             Method::Knn(_) if self.checkpoint.is_some() => {
                 return Err(Error::Option(
@@ -176,21 +189,111 @@ impl Learner {
                 ));
             }
             Method::Knn(options) => {
+                let limits = Limits::of(&self.options);
                 let halt = halt(limits, began, Duration::ZERO).until(limits.budget(began)?.deadline);
                 let place = |row| table.place(selection.table_row(row), selection.inputs[0].position);
                 selection.with_observations(|data| {
                     knn::check_directions(options.metric, data.columns, place)?;
-                    knn::fit(options, data, classes, seed, device, &halt)
+                    knn::fit(options, data, classes, self.options.seed(), self.device, &halt)
                 })?
             }
         };
-
-        let baseline = selection.with_observations(|data| quality::constant(data, classes).1);
-        let finite = |value: f64| value.is_finite().then_some(value);
-        let score = |(loss, accuracy)| finite(quality::score(loss, accuracy, classes, baseline));
-        let training = Learning {
-            method: self.method.clone(),
+        let subject = Subject {
             rows: selection.rows(),
+            baseline: selection.with_observations(|data| quality::constant(data, classes).1),
+            weights: selection.weights.map(str::to_owned),
+            schema: Schema {
+                kind: self.method.kind(),
+                target: selection.target.to_owned(),
+                classes: selection.classes,
+                inputs: selection.inputs,
+            },
+        };
+        self.learned(subject, fitted, particulars, began, notes)
+    }
+
+    /// Fits a convolutional network to `signals` that have labels or targets.
+    pub fn run_signals(&self, signals: &Signals) -> Result<Learned, Error> {
+        self.run_signals_with(signals, |_| ControlFlow::Continue(()))
+    }
+
+    /// Does the same, and calls `observer` several times a second, as [`Learner::run_with`] does.
+    pub fn run_signals_with(
+        &self,
+        signals: &Signals,
+        mut observer: impl FnMut(LearnProgress) -> ControlFlow<()>,
+    ) -> Result<Learned, Error> {
+        let began = Instant::now();
+        let Method::Cnn(options) = &self.method else {
+            return Err(Error::Option(format!(
+                "only a convolutional network learns from signals and images, and the model is {}",
+                self.method.kind()
+            )));
+        };
+        let mut notes = Vec::new();
+        let chosen = ChosenSignals::new(signals, &self.options, &mut notes)?;
+        let identity = || {
+            #[derive(Serialize)]
+            struct All<'a> {
+                #[serde(flatten)]
+                network: &'a Cnn,
+                seed: u64,
+                data: String,
+            }
+            Identity::new(
+                CONVOLUTIONAL,
+                &All { network: options, seed: self.options.seed(), data: chosen.checksum(signals) },
+            )
+        };
+        let halt = |limits, started, spent| self.halt(limits, started, spent);
+        let context = self.context(identity, began, &halt, &mut observer, &mut notes)?;
+        let (data, classes) = (chosen.observations(), chosen.target.classes.len());
+        let (fitted, particulars) = cnn::fit(options, signals, &chosen.rows, data, classes, context)?;
+        let subject = Subject {
+            rows: chosen.rows.len(),
+            baseline: quality::constant(data, classes).1,
+            weights: signals.weights.is_some().then(|| "sample_weight".to_owned()),
+            schema: Schema {
+                kind: Kind::Cnn,
+                target: chosen.target.name,
+                classes: chosen.target.classes,
+                inputs: Vec::new(),
+            },
+        };
+        self.learned(subject, fitted, Some(particulars), began, notes)
+    }
+
+    fn halt(&self, limits: Limits, started: Instant, spent: Duration) -> Halt {
+        self.outer.clone().unwrap_or_else(|| limits.halt(started, spent, self.interrupt.clone()))
+    }
+
+    /// Opens the checkpoint of a network's training, if there is one.
+    fn context<'a, State: DeserializeOwned>(
+        &self,
+        identity: impl FnOnce() -> Identity,
+        started: Instant,
+        halt: &'a dyn Fn(Limits, Instant, Duration) -> Halt,
+        observer: &'a mut dyn FnMut(LearnProgress) -> ControlFlow<()>,
+        notes: &mut Vec<String>,
+    ) -> Result<RunContext<'a, State>, Error> {
+        let (writer, stored) = CheckpointWriter::open(self.checkpoint.as_ref(), identity, notes)?;
+        let (seed, limits) = (self.options.seed(), Limits::of(&self.options));
+        Ok(RunContext { seed, device: self.device, limits, started, halt, writer, stored, observer })
+    }
+
+    fn learned(
+        &self,
+        Subject { schema, rows, baseline, weights }: Subject,
+        fitted: MethodResult,
+        particulars: Option<cnn::Particulars>,
+        began: Instant,
+        mut notes: Vec<String>,
+    ) -> Result<Learned, Error> {
+        let finite = |value: f64| value.is_finite().then_some(value);
+        let score = |(loss, accuracy)| finite(quality::score(loss, accuracy, schema.classes.len(), baseline));
+        let training = Learning {
+            method: particulars.as_ref().map_or_else(|| self.method.clone(), |own| own.method.clone().into()),
+            rows,
             baseline,
             loss: finite(fitted.training.loss),
             score: score((fitted.training.loss, fitted.training.accuracy)),
@@ -200,24 +303,23 @@ impl Learner {
             refitted: fitted.refitted,
             chosen: fitted.chosen,
             history: fitted.history,
-            seed,
+            seed: self.options.seed(),
             generations: fitted.generations,
+            paced: particulars.as_ref().is_some_and(|own| own.paced),
+            shift: particulars.as_ref().map(|own| own.shift),
             device: fitted.device,
-            weights: selection.weights.map(str::to_owned),
+            weights,
             balanced: self.options.balanced,
             columns: self.options.columns.clone(),
             ignore: self.options.ignore.clone(),
         };
-        let Selection { target, classes, inputs, .. } = selection;
-        let schema =
-            Arc::new(Schema { kind: self.method.kind(), target: target.to_owned(), classes, inputs });
         notes.extend(fitted.notes);
-        let model = BlackBox { schema, estimator: Arc::new(fitted.estimator), training };
         let learned = Learned {
-            model,
+            model: BlackBox { schema: Arc::new(schema), estimator: Arc::new(fitted.estimator), training },
             stop: fitted.stop,
             elapsed: fitted.earlier + began.elapsed(),
             notes,
+            held_out: particulars.map(|own| own.held_out).unwrap_or_default(),
             halt: fitted.halt,
         };
         match fitted.failure {
@@ -227,16 +329,15 @@ impl Learner {
     }
 
     /// Returns what a checkpoint must share with this run for it to go on from there.
-    fn identity(&self, network: &Mlp, selection: &Selection<'_>) -> Identity {
+    fn identity<T: Serialize>(&self, kind: &str, network: &T, selection: &Selection<'_>) -> Identity {
         #[derive(Serialize)]
-        struct Both<'a> {
+        struct Both<'a, T> {
             #[serde(flatten)]
             options: Options,
             #[serde(flatten)]
-            network: &'a Mlp,
+            network: &'a T,
         }
         let options = target::with_defaults(&self.options, selection);
-        Identity::new("the training of a network", &Both { options, network })
-            .leaving_out(&selection.doubtful, &selection.errors)
+        Identity::new(kind, &Both { options, network }).leaving_out(&selection.doubtful, &selection.errors)
     }
 }

@@ -1,19 +1,17 @@
 //! Trains a network under the run loop: its budget, its observer and its checkpoint.
 
 use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
 
 use evolute_core::{Backend, Halt, Observations, Outcome, Progress, Rng};
 use evolute_network::{CpuTrainer, Dataset, Network, State, Trainer, TrainingConfig, TrainingRun};
-use serde::{Deserialize, Serialize};
 
 use super::batches;
 use super::learner::MethodResult;
 use super::quality::{self, Quality};
+use super::training::{RunContext, TrainingRecord, check_steps, history};
 use crate::model::Estimator;
 use crate::predict::values::softmax;
-use crate::run::checkpoint::CheckpointWriter;
-use crate::run::limits::{self, Limits};
+use crate::run::limits;
 use crate::{Device, Error, LearnProgress, Mlp, Stop};
 
 /// A GPU repays its start from this many weights times rows in an epoch.
@@ -28,36 +26,12 @@ const LEAST_MEASURED_ROWS: usize = 1000;
 /// The shares of the overtime after which an epoch is cut short, and the measuring.
 const CUTTING: f64 = 0.2;
 const MEASURING: f64 = 0.5;
-const MOST_POINTS: usize = 200;
-
-/// All that a checkpoint holds besides the state of training.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct TrainingRecord {
-    generations: u64,
-    elapsed: Duration,
-    limits: Limits,
-}
-
-/// Where training runs, for how long, and what it goes on from.
-pub(super) struct RunContext<'a> {
-    pub seed: u64,
-    pub device: Device,
-    pub limits: Limits,
-    /// When the learner was called.
-    pub started: Instant,
-    /// The halt, given the limits that hold, when this run began and the time of those that it resumes.
-    pub halt: &'a dyn Fn(Limits, Instant, Duration) -> Halt,
-    pub writer: CheckpointWriter,
-    pub stored: Option<(TrainingRecord, State)>,
-    pub observer: &'a mut dyn FnMut(LearnProgress) -> ControlFlow<()>,
-}
 
 pub(super) fn fit(
     options: &Mlp,
     data: Observations<'_>,
     classes: usize,
-    run: RunContext<'_>,
+    run: RunContext<'_, State>,
 ) -> Result<MethodResult, Error> {
     let RunContext { seed, device, limits, started, halt, mut writer, stored, observer } = run;
     let plan = plan(options, data, classes, seed)?;
@@ -134,10 +108,7 @@ pub(super) fn fit(
         held_out_rows: dataset.held_out(),
         refitted: training_run.is_refitted(),
         chosen,
-        history: thinned(
-            (1..).zip(training_run.losses()).filter(|(_, loss)| loss.is_finite()).collect(),
-            chosen,
-        ),
+        history: history(training_run.losses(), chosen),
         generations,
         device: trainer.name(),
         stop,
@@ -172,21 +143,17 @@ fn plan(options: &Mlp, data: Observations<'_>, classes: usize, seed: u64) -> Res
     let Mlp { hidden, activation, learning_rate: rate, batch_size: batch, validation } = options.clone();
     let shape = activation.shape([vec![data.columns.len()], hidden, vec![classes.max(1)]].concat())?;
     let units: usize = shape.widths.iter().sum();
-    let fault = match (batch, validation) {
-        _ if !(rate > 0.0 && rate.is_finite()) => format!("the learning rate must be above 0, not {rate}"),
-        (_, Some(share)) if !(0.0..=0.5).contains(&share) => {
-            format!("the share that is held out for validation must be from 0 to 0.5, not {share}")
-        }
-        (Some(0), _) => "a batch needs a row or more".to_owned(),
-        _ if batch.unwrap_or(256).min(data.target.len()) * units > MOST_ACTIVATIONS => {
-            format!(
-                "a batch of {units} units can have at most {} rows: lower the batch size",
-                MOST_ACTIVATIONS / units
-            )
-        }
-        _ => return Ok(TrainingConfig { shape, learning_rate: rate, batch, seed }),
-    };
-    Err(Error::Option(fault))
+    if !(rate > 0.0 && rate.is_finite()) {
+        return Err(Error::Option(format!("the learning rate must be above 0, not {rate}")));
+    }
+    check_steps(batch, validation)?;
+    if batch.unwrap_or(256).min(data.target.len()) * units > MOST_ACTIVATIONS {
+        return Err(Error::Option(format!(
+            "a batch of {units} units can have at most {} rows: lower the batch size",
+            MOST_ACTIVATIONS / units
+        )));
+    }
+    Ok(TrainingConfig { shape, learning_rate: rate, batch, seed })
 }
 
 fn trainer(
@@ -228,14 +195,6 @@ fn measure(
         outputs.chunks_mut(classes).for_each(softmax);
     }
     Ok(Quality::of(data, &rows[..done], &outputs))
-}
-
-/// Keeps evenly spread points, with the first, the last and the `chosen` one.
-fn thinned(mut points: Vec<(u64, f64)>, chosen: u64) -> Vec<(u64, f64)> {
-    let last = points.len() as u64;
-    let stride = points.len().div_ceil(MOST_POINTS - 2) as u64;
-    points.retain(|&(epoch, _)| (epoch - 1) % stride == 0 || epoch == last || epoch == chosen);
-    points
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Neuroevolution: a network whose weights are an optimiser's variables.
 
-use evolute_network::Shape;
+use evolute_network::DenseShape;
 
 use crate::{Activation, Error};
 
@@ -26,7 +26,7 @@ use crate::{Activation, Error};
 /// # Ok::<(), evolute::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-pub struct Policy(Shape);
+pub struct Policy(DenseShape);
 
 impl Policy {
     /// Makes a policy whose `widths` are the numbers of inputs, of units in each hidden layer, and of

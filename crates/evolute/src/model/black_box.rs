@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use evolute_network::Network;
+use evolute_network::convolutional::ConvNetwork;
+use evolute_network::{Layer, Network, TensorShape};
 use serde::{Deserialize, Serialize};
 
 use super::{Input, KnnModel, Method, Schema};
@@ -19,6 +20,7 @@ pub struct BlackBox {
 #[derive(Debug)]
 pub(crate) enum Estimator {
     Network(Network),
+    Convolutional(ConvNetwork),
     Neighbours(KnnModel),
 }
 
@@ -29,7 +31,7 @@ pub(crate) enum Estimator {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Learning {
-    /// What was asked for.
+    /// What was asked for. For a convolutional network, what was left open is filled in.
     pub method: Method,
     /// The rows that were kept.
     pub rows: usize,
@@ -57,6 +59,12 @@ pub struct Learning {
     pub seed: u64,
     /// The epochs that it ran. With the seed and the device, they repeat it.
     pub generations: u64,
+    /// Whether the clock also shaped a convolutional network's schedule, so that its epochs do not repeat it exactly.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paced: bool,
+    /// Training shifted each example by up to so many pixels, down and across.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shift: Option<[usize; 2]>,
     /// The device that it ran on.
     pub device: String,
     /// The columns that were chosen as inputs by name.
@@ -72,7 +80,7 @@ pub struct Learning {
 }
 
 impl BlackBox {
-    /// Returns [`Kind::Mlp`] or [`Kind::Knn`].
+    /// Returns [`Kind::Mlp`], [`Kind::Cnn`] or [`Kind::Knn`].
     pub fn kind(&self) -> Kind {
         self.schema.kind
     }
@@ -87,7 +95,7 @@ impl BlackBox {
         &self.schema.target
     }
 
-    /// Returns the columns that it reads, in the table's order.
+    /// Returns the columns that it reads, in the table's order. A model of [`Signals`](crate::Signals) has none.
     pub fn inputs(&self) -> &[Input] {
         &self.schema.inputs
     }
@@ -101,6 +109,7 @@ impl BlackBox {
     pub fn size(&self) -> usize {
         match &*self.estimator {
             Estimator::Network(network) => network.weights.len(),
+            Estimator::Convolutional(network) => network.weights.len(),
             Estimator::Neighbours(knn_model) => knn_model.points.len() + knn_model.targets.len(),
         }
     }
@@ -116,6 +125,21 @@ impl BlackBox {
                     weights.len(),
                     shape.activation.name()
                 )
+            }
+            Estimator::Convolutional(ConvNetwork { front_end, architecture, weights, .. }) => {
+                let convolutions = architecture
+                    .layers
+                    .iter()
+                    .filter(|layer| matches!(layer, Layer::Convolution { .. }))
+                    .count();
+                let input = match front_end.input {
+                    TensorShape { width, .. } if front_end.log_mel.is_some() => {
+                        format!("the log-mel spectrogram of {width} samples")
+                    }
+                    TensorShape { height: 1, width, .. } => format!("signals of {width} samples"),
+                    TensorShape { height, width, .. } => format!("images of {height}x{width} pixels"),
+                };
+                format!("a network of {convolutions} convolutions and {} weights, on {input}", weights.len())
             }
             Estimator::Neighbours(KnnModel { k, targets, metric, scaling, .. }) => {
                 let scaled = if scaling.is_some() { ", on scaled columns" } else { "" };

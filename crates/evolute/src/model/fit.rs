@@ -76,6 +76,8 @@ pub struct Learned {
     pub elapsed: Duration,
     /// What the user should be told: rows and columns that were left out, and training that diverged.
     pub notes: Vec<String>,
+    /// These are the rows or the examples that a convolutional network did not learn from.
+    pub(crate) held_out: Vec<usize>,
     /// This halt limits what is still to be done in the run's time, such as its report.
     pub(crate) halt: Halt,
 }

@@ -1,7 +1,7 @@
 //! The options of each kind of black box.
 
 use evolute_neighbours::Metric;
-use evolute_network::Shape;
+use evolute_network::DenseShape;
 use serde::{Deserialize, Serialize};
 
 use crate::Kind;
@@ -17,6 +17,8 @@ const MOST_WEIGHTS: usize = 1 << 24;
 pub enum Method {
     /// A multilayer network.
     Mlp(Mlp),
+    /// A convolutional network.
+    Cnn(Cnn),
     /// The nearest rows.
     Knn(Knn),
 }
@@ -36,6 +38,25 @@ pub struct Mlp {
     pub batch_size: Option<usize>,
     /// The share of the rows that is held out to choose the best epoch, from 0 to 0.5. By default it is
     /// a fifth of a small table, and less of a large one.
+    pub validation: Option<f64>,
+}
+
+/// The options of a convolutional network, for signals and images. The defaults are meant to need no tuning.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Cnn {
+    /// What the inputs of a table's row make, as in [`Signals::new`](crate::Signals::new). By default they are one signal.
+    pub shape: Vec<usize>,
+    /// The samples in a second, if the signals are sounds. WAV files say it themselves.
+    pub sample_rate: Option<u32>,
+    /// Whether the network reads a log-mel spectrogram. By default it does for sounds and other long waveforms.
+    pub log_mel: Option<bool>,
+    /// The filters of the first layer, which are a multiple of 16. By default they are chosen from the data and the time.
+    pub filters: Option<usize>,
+    /// The most examples in a step. By default it is from 32 to 128, by their number.
+    pub batch_size: Option<usize>,
+    /// The share of the examples that is held out, from 0 to 0.5. By default it is a tenth, and at most 2,000 of them.
     pub validation: Option<f64>,
 }
 
@@ -73,6 +94,7 @@ impl Method {
     pub fn kind(&self) -> Kind {
         match self {
             Method::Mlp(_) => Kind::Mlp,
+            Method::Cnn(_) => Kind::Cnn,
             Method::Knn(_) => Kind::Knn,
         }
     }
@@ -81,6 +103,12 @@ impl Method {
 impl From<Mlp> for Method {
     fn from(options: Mlp) -> Self {
         Method::Mlp(options)
+    }
+}
+
+impl From<Cnn> for Method {
+    fn from(options: Cnn) -> Self {
+        Method::Cnn(options)
     }
 }
 
@@ -119,7 +147,7 @@ impl Activation {
 }
 
 /// Refuses a shape that is no network, or one too large to train.
-pub(crate) fn checked_shape(shape: Shape) -> Result<Shape, String> {
+pub(crate) fn checked_shape(shape: DenseShape) -> Result<DenseShape, String> {
     let widths = &shape.widths;
     if !(2..=MOST_HIDDEN_LAYERS + 2).contains(&widths.len()) {
         Err(format!(

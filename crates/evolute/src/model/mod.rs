@@ -36,7 +36,7 @@ pub use fit::{Fit, InvariantFit, Learned, Level};
 pub use formula::Formula;
 pub use front::Model;
 pub(crate) use method::checked_shape;
-pub use method::{Activation, Knn, Method, Mlp};
+pub use method::{Activation, Cnn, Knn, Method, Mlp};
 pub(crate) use neighbours::{KnnModel, LoadedIndex, LoadedIndexes};
 pub use noise::{ChiSquared, NoiseModel};
 pub use recall::ClassScore;

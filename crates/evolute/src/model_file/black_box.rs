@@ -4,11 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use evolute_network::{Network, Scaling, Shape, TargetScaling};
+use evolute_network::convolutional::{ConvNetwork, FrontEnd};
+use evolute_network::{Architecture, DenseShape, Network, Scaling, TargetScaling};
 use serde::{Deserialize, Serialize};
 
 use super::{damaged, fields, from_path, from_text, save, write};
 use crate::model::{Estimator, KnnModel, Schema, checked_shape};
+use crate::signals::{sides, tensor_shape};
 use crate::{BlackBox, Error, Kind, Learning, Metric};
 
 #[derive(Serialize, Deserialize)]
@@ -17,13 +19,25 @@ struct StoredBlackBox {
     #[serde(skip_serializing_if = "Option::is_none")]
     network: Option<StoredNetwork>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    convolutional: Option<StoredConvolutional>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     neighbours: Option<StoredNeighbours>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredConvolutional {
+    front_end: FrontEnd,
+    layers: Vec<evolute_network::Layer>,
+    centre: f64,
+    spread: f64,
+    /// The weights are stored in float32.
+    weights: String,
 }
 
 #[derive(Serialize, Deserialize)]
 struct StoredNetwork {
     #[serde(flatten)]
-    shape: Shape,
+    shape: DenseShape,
     scaling: Scaling,
     centre: f64,
     spread: f64,
@@ -48,7 +62,12 @@ struct StoredNeighbours {
 impl BlackBox {
     /// Returns the text of the model file.
     pub fn to_json(&self) -> String {
-        let mut file = StoredBlackBox { training: self.training.clone(), network: None, neighbours: None };
+        let mut file = StoredBlackBox {
+            training: self.training.clone(),
+            network: None,
+            convolutional: None,
+            neighbours: None,
+        };
         match &*self.estimator {
             Estimator::Network(Network {
                 shape,
@@ -56,11 +75,20 @@ impl BlackBox {
                 weights,
                 target: TargetScaling { centre, spread },
             }) => {
-                let weights = encode(weights, |weight| (weight as f32).to_le_bytes());
+                let weights = encode(weights, |weight: f64| (weight as f32).to_le_bytes());
                 let shape = shape.clone();
                 let scaling = scaling.clone();
                 file.network =
                     Some(StoredNetwork { shape, scaling, centre: *centre, spread: *spread, weights });
+            }
+            Estimator::Convolutional(ConvNetwork { front_end, architecture, weights, target }) => {
+                file.convolutional = Some(StoredConvolutional {
+                    front_end: front_end.clone(),
+                    layers: architecture.layers.clone(),
+                    centre: target.centre,
+                    spread: target.spread,
+                    weights: encode(weights, f32::to_le_bytes),
+                });
             }
             Estimator::Neighbours(knn_model) => {
                 file.neighbours = Some(StoredNeighbours {
@@ -100,13 +128,14 @@ pub(super) fn read(schema: Schema, bytes: &[u8]) -> Result<BlackBox, String> {
     if !schema.kind.is_black_box() {
         return Err("holds formulas, and not a network or neighbours".to_owned());
     }
-    let StoredBlackBox { training, network, neighbours } = fields(bytes)?;
-    let estimator = match (schema.kind, network, neighbours) {
-        _ if schema.inputs.is_empty() => Err("it has no inputs".to_owned()),
+    let StoredBlackBox { training, network, convolutional, neighbours } = fields(bytes)?;
+    let estimator = match (schema.kind, network, convolutional, neighbours) {
         (kind, ..) if kind != training.method.kind() => Err("its training is of another kind".to_owned()),
-        (Kind::Mlp, Some(layers), _) => layers.checked(&schema).map(Estimator::Network),
-        (Kind::Knn, _, Some(rows)) => rows.checked(&schema).map(Estimator::Neighbours),
-        _ => Err("it has no `network` or `neighbours` of its kind".to_owned()),
+        (Kind::Cnn, _, Some(network), _) => network.checked(&schema).map(Estimator::Convolutional),
+        _ if schema.inputs.is_empty() => Err("it has no inputs".to_owned()),
+        (Kind::Mlp, Some(layers), ..) => layers.checked(&schema).map(Estimator::Network),
+        (Kind::Knn, .., Some(rows)) => rows.checked(&schema).map(Estimator::Neighbours),
+        _ => Err("it has no `network`, `convolutional` or `neighbours` of its kind".to_owned()),
     };
     Ok(BlackBox {
         estimator: Arc::new(estimator.map_err(|fault| damaged(&fault))?),
@@ -133,6 +162,29 @@ impl StoredNetwork {
             weights,
             target: TargetScaling { centre: self.centre, spread: self.spread },
         })
+    }
+}
+
+impl StoredConvolutional {
+    fn checked(self, schema: &Schema) -> Result<ConvNetwork, String> {
+        let Self { front_end, layers, centre, spread, weights } = self;
+        let input = tensor_shape(&sides(front_end.input)).map_err(|error| error.to_string())?;
+        let numbers = [&front_end.centres, &front_end.factors].into_iter().flatten();
+        if !front_end.is_sound() || numbers.into_iter().any(|number| !number.is_finite()) {
+            return Err("the parts of its front end do not fit together".to_owned());
+        }
+        let architecture = Architecture { input: front_end.output(), layers };
+        architecture.check()?;
+        if architecture != architecture.folded()
+            || ![0, input.size()].contains(&schema.inputs.len())
+            || architecture.outputs() != schema.classes.len().max(1)
+        {
+            return Err("its network does not suit its inputs and classes".to_owned());
+        }
+        let weights =
+            decode(&weights, "weights", Some(architecture.size()), |bytes| f32::from_le_bytes(bytes).into())?;
+        let weights = weights.into_iter().map(|weight| weight as f32).collect();
+        Ok(ConvNetwork { front_end, architecture, weights, target: TargetScaling { centre, spread } })
     }
 }
 
@@ -173,7 +225,7 @@ impl StoredNeighbours {
     }
 }
 
-fn encode<const N: usize>(values: &[f64], bytes: impl Fn(f64) -> [u8; N]) -> String {
+fn encode<T: Copy, const N: usize>(values: &[T], bytes: impl Fn(T) -> [u8; N]) -> String {
     BASE64_STANDARD.encode(values.iter().map(|&value| bytes(value)).collect::<Vec<_>>().as_flattened())
 }
 

@@ -83,6 +83,8 @@ pub enum Kind {
     LinearGp,
     /// A multilayer network, which is a [`BlackBox`](crate::BlackBox).
     Mlp,
+    /// A convolutional network, which is a [`BlackBox`](crate::BlackBox).
+    Cnn,
     /// The nearest training rows, which are a [`BlackBox`](crate::BlackBox).
     Knn,
     /// The user's own model, which is a [`Calibration`](crate::Calibration). No search gives one.
@@ -92,12 +94,13 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// `tree`, `linear-gp`, `mlp`, `knn`, `calibration` or `dynamics`.
+    /// `tree`, `linear-gp`, `mlp`, `cnn`, `knn`, `calibration` or `dynamics`.
     pub const fn name(self) -> &'static str {
         match self {
             Kind::Tree => "tree",
             Kind::LinearGp => "linear-gp",
             Kind::Mlp => "mlp",
+            Kind::Cnn => "cnn",
             Kind::Knn => "knn",
             Kind::Calibration => "calibration",
             Kind::Dynamics => "dynamics",
@@ -106,7 +109,7 @@ impl Kind {
 
     /// Whether it is a [`BlackBox`](crate::BlackBox), and not a [`Model`](crate::Model) of formulas.
     pub const fn is_black_box(self) -> bool {
-        matches!(self, Kind::Mlp | Kind::Knn)
+        matches!(self, Kind::Mlp | Kind::Cnn | Kind::Knn)
     }
 }
 
@@ -118,8 +121,11 @@ impl fmt::Display for Kind {
 
 impl Named for Kind {
     fn from_name(name: &str) -> Result<Self, String> {
-        let found =
-            [Kind::Tree, Kind::LinearGp, Kind::Mlp, Kind::Knn].into_iter().find(|kind| kind.name() == name);
-        found.ok_or_else(|| format!("unknown model `{name}`: choose tree or linear-gp, or else mlp or knn"))
+        let found = [Kind::Tree, Kind::LinearGp, Kind::Mlp, Kind::Cnn, Kind::Knn]
+            .into_iter()
+            .find(|kind| kind.name() == name);
+        found.ok_or_else(|| {
+            format!("unknown model `{name}`: choose tree or linear-gp, or else mlp, cnn or knn")
+        })
     }
 }

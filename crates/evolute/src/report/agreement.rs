@@ -17,7 +17,7 @@ pub(super) fn of(model: &dyn Predictor, rows: &ReportRows, halt: &Halt) -> Resul
     let classes = model.schema().classes.len();
     let observed: Vec<f64> = rows.examined.iter().map(|&row| rows.observed[row]).collect();
     let charts = match classes {
-        0 => regression(model, rows, &outputs, &observed),
+        0 => regression(&model.schema().target, rows, &outputs, &observed),
         _ => classification(classes, &outputs, &observed),
     };
     let examined = outputs.len() / classes.max(1);
@@ -25,7 +25,7 @@ pub(super) fn of(model: &dyn Predictor, rows: &ReportRows, halt: &Halt) -> Resul
 }
 
 /// Draws the predictions and the residuals. `predicted` and `observed` are of the examined rows.
-fn regression(model: &dyn Predictor, rows: &ReportRows, predicted: &[f64], observed: &[f64]) -> Value {
+pub(super) fn regression(target: &str, rows: &ReportRows, predicted: &[f64], observed: &[f64]) -> Value {
     let span = rows.span(|row| rows.observed[row]);
     // Over decades, plain differences would show only the largest rows.
     let is_ratio = span.log && rows.is_proportional;
@@ -40,7 +40,7 @@ fn regression(model: &dyn Predictor, rows: &ReportRows, predicted: &[f64], obser
     }
     let drawn = || (0..rows.sample.len().min(predicted.len())).chain(worst.iter().take(WORST_ROWS).copied());
 
-    let axis = |kind: &str| span.axis(format!("{kind} {}", model.schema().target));
+    let axis = |kind: &str| span.axis(format!("{kind} {target}"));
     let fit = Chart::new(axis("observed"), axis("predicted"))
         .dots(drawn().map(|row| (observed[row], predicted[row])), Ink::Colour(0))
         .line([(span.low, span.low), (span.high, span.high)], Ink::Guide);
@@ -58,7 +58,7 @@ fn regression(model: &dyn Predictor, rows: &ReportRows, predicted: &[f64], obser
     context! { fit => fit.svg(), residuals => residuals.svg(), undefined, off_axis }
 }
 
-fn classification(classes: usize, probabilities: &[f64], observed: &[f64]) -> Value {
+pub(super) fn classification(classes: usize, probabilities: &[f64], observed: &[f64]) -> Value {
     let mut counts = vec![vec![0usize; classes]; classes];
     let mut undefined = 0;
     // The rows, the sum of their confidence, and those that are right.

@@ -38,11 +38,11 @@ pub(super) fn fit(model: &Model, table: &Table) -> String {
     command
 }
 
-/// Returns the command for a network or neighbours.
-pub(super) fn learn(model: &BlackBox, table: &Table) -> String {
+/// Returns the command for a network or neighbours that learned from a `table`, or else from the folder at `path`.
+pub(super) fn learn(model: &BlackBox, table: Option<&Table>, path: &str) -> String {
     let training = model.training();
     let mut options = Options {
-        target: Some(model.target().to_owned()),
+        target: table.map(|_| model.target().to_owned()),
         weights: training.weights.clone(),
         columns: training.columns.clone(),
         ignore: training.ignore.clone(),
@@ -53,7 +53,7 @@ pub(super) fn learn(model: &BlackBox, table: &Table) -> String {
         device: device(&training.device),
         ..Options::default()
     };
-    if model.kind() == Kind::Mlp {
+    if model.kind() != Kind::Knn {
         options.generations = Some(training.generations);
     }
     let own = match &training.method {
@@ -61,6 +61,14 @@ pub(super) fn learn(model: &BlackBox, table: &Table) -> String {
             ("--hidden", Some(network.hidden.iter().map(usize::to_string).collect::<Vec<_>>().join(","))),
             ("--activation", Some(network.activation.name().to_owned())),
             ("--learning-rate", Some(network.learning_rate.to_string())),
+            ("--batch-size", network.batch_size.map(|rows| rows.to_string())),
+            ("--validation", network.validation.map(|share| share.to_string())),
+        ],
+        Method::Cnn(network) => vec![
+            ("--shape", Some(network.shape.iter().map(usize::to_string).collect::<Vec<_>>().join("x"))),
+            ("--sample-rate", network.sample_rate.filter(|_| table.is_some()).map(|rate| rate.to_string())),
+            ("--front-end", network.log_mel.map(|is_on| if is_on { "log-mel" } else { "none" }.to_owned())),
+            ("--filters", network.filters.map(|count| count.to_string())),
             ("--batch-size", network.batch_size.map(|rows| rows.to_string())),
             ("--validation", network.validation.map(|share| share.to_string())),
         ],
@@ -74,7 +82,10 @@ pub(super) fn learn(model: &BlackBox, table: &Table) -> String {
     let given = own.into_iter().filter(|(_, value)| value.is_some());
     let mut flags = options.flags();
     flags.extend(given.map(|(name, value)| Flag { name, value }));
-    line(&["fit"], table, flags)
+    match table {
+        Some(table) => line(&["fit"], table, flags),
+        None => line_with_path(&["fit"], path, flags),
+    }
 }
 
 /// Returns the command for a calibration.
@@ -122,10 +133,15 @@ fn device(record: &str) -> Option<Devices> {
 
 /// Returns the command that starts with these `words`, with the flags by which the table was read, and then these.
 fn line(words: &[&str], table: &Table, flags: Vec<Flag>) -> String {
+    let reading = table.source.flags.iter().map(|(name, value)| Flag { name, value: Some(value.clone()) });
+    line_with_path(words, table.name(), reading.chain(flags).collect())
+}
+
+fn line_with_path(words: &[&str], path: &str, flags: Vec<Flag>) -> String {
     let quoted = |word: &str| {
         shlex::Quoter::new().allow_nul(true).quote(word).expect("every character is allowed").into_owned()
     };
-    let path = match &*file_name(Path::new(table.name())) {
+    let path = match &*file_name(Path::new(path)) {
         "standard input" => "-".to_owned(),
         IN_MEMORY => "DATA.csv".to_owned(),
         name if name.starts_with('-') => format!("./{name}"),
@@ -136,8 +152,7 @@ fn line(words: &[&str], table: &Table, flags: Vec<Flag>) -> String {
         Vec::from_iter(words.iter().map(|word| quoted(word))).join(" "),
         quoted(&path)
     );
-    let reading = table.source.flags.iter().map(|(name, value)| Flag { name, value: Some(value.clone()) });
-    for Flag { name, value } in reading.chain(flags) {
+    for Flag { name, value } in flags {
         command += " \\\n  ";
         command += name;
         if let Some(value) = value {

@@ -3,7 +3,7 @@
 //! For a model, [`rows`] samples the table, [`agreement`] compares predictions with observations, and [`effects`]
 //! draws each input's partial dependence, or a [`figure`] draws the curve along the only one.
 //! [`command`] says how to repeat the run, and [`page`] fills in the
-//! template. A [`calibration`], a [`black_box`], a [`comparison`] and a [`minimum`] have pages of their own, and so has a
+//! template. A [`calibration`], a [`black_box`], a [`convolutional`] network, a [`comparison`] and a [`minimum`] have pages of their own, and so has a
 //! [`system`] of differential equations, with its [`trajectories`].
 //!
 //! The charts of every formula are drawn here, and the page's script only chooses which to show. Its size does
@@ -14,6 +14,7 @@ mod black_box;
 mod calibration;
 mod command;
 mod comparison;
+mod convolutional;
 mod effects;
 mod figure;
 mod figure_svg;

@@ -40,16 +40,7 @@ impl<'a> ReportRows<'a> {
     ) -> Result<Self, Error> {
         let find = |header: &str| table.find(header, "the report");
         let inputs = schema.values_in(table, &Vec::from_iter(0..schema.inputs.len()))?.values;
-        let target = find(&schema.target)?;
-        let observed = match &*schema.classes {
-            [] => table.numbers(target)?.to_vec(),
-            classes => positions(
-                table,
-                target,
-                &Vec::from_iter(classes.iter().map(String::as_str)),
-                &mut Vec::new(),
-            )?,
-        };
+        let observed = observed(schema, table)?;
         let weights = weights.and_then(|header| find(header).ok());
         let weights = weights.map(|column| table.numbers(column)).transpose()?;
         let is_kept = |&row: &usize| {
@@ -79,6 +70,12 @@ impl<'a> ReportRows<'a> {
         })
     }
 
+    /// Takes rows that were `examined` elsewhere, in random order.
+    pub fn without_inputs(observed: Vec<f64>, complete: usize, examined: Vec<usize>) -> Self {
+        let sample = examined[..examined.len().min(MOST_DOTS)].to_vec();
+        Self { inputs: Vec::new(), observed, complete, examined, sample, is_proportional: false }
+    }
+
     /// Returns the model's inputs on these `rows`.
     pub fn features<'r>(&'r self, rows: &'r [usize]) -> Vec<Feature<'r>> {
         self.inputs.iter().map(|cells| cells.feature(Some(rows))).collect()
@@ -91,6 +88,17 @@ impl<'a> ReportRows<'a> {
         let is_crowded =
             2 * crowded > self.sample.len() || (self.is_proportional && 4 * crowded > self.sample.len());
         ValueRange { low, high, log: low > 0.0 && high > 50.0 * low && is_crowded }
+    }
+}
+
+/// Returns each row's target, or the position of its class.
+pub(super) fn observed(schema: &Schema, table: &Table) -> Result<Vec<f64>, Error> {
+    let target = table.find(&schema.target, "the report")?;
+    match &*schema.classes {
+        [] => Ok(table.numbers(target)?.to_vec()),
+        classes => {
+            positions(table, target, &Vec::from_iter(classes.iter().map(String::as_str)), &mut Vec::new())
+        }
     }
 }
 

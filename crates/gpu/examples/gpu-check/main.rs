@@ -71,6 +71,7 @@ fn check(device: &DeviceInfo) -> bool {
         step("neighbours", || learning::finds_neighbours(device, plain, effort)),
         step("neighbours, streamed", || learning::finds_neighbours(device, streamed, effort)),
         step("networks", || learning::trains(device, plain, effort)),
+        step("convolutions", || learning::convolves(device, plain, effort)),
         step("errors", || print_errors(device)),
         step("speed of scoring", || speed::measure(device)),
         step("speed of fitting", || fitting::measure(device)),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use evolute_core::{Backend, BackendError, Data, Floats, Loss, Precision};
 
-use crate::{DeviceInfo, Options, open_neighbours, open_trainer, open_with};
+use crate::{DeviceInfo, Options, open_convolutions, open_neighbours, open_trainer, open_with};
 
 /// A check is one self-test or one measurement.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,6 +51,7 @@ pub fn check(device: &DeviceInfo) -> Vec<Check> {
     }
     checks.push(Check::of("neighbours", || open_neighbours(api, index, options).map(|_| String::new())));
     checks.push(Check::of("networks", || open_trainer(api, index, options).map(|_| String::new())));
+    checks.push(Check::of("convolutions", || open_convolutions(api, index, options).map(|_| String::new())));
     if let Some(backend) = &backend {
         let units = if device.is_gpu { device.compute_units.max(1) } else { 1 };
         checks.push(Check::of("speed of scoring", || rates::scoring(&**backend, units)));

@@ -27,7 +27,8 @@ pub(crate) enum Variant {
         manhattan: bool,
     },
     KnnSelection,
-    Network,
+    DenseNetwork,
+    LayeredNetwork,
     Enumeration {
         /// This is the most vectors of a regressand.
         vectors: usize,
@@ -47,7 +48,8 @@ impl Variant {
             Self::Fitter { layout, local_tape } => formulas::source::fitter(layout, local_tape),
             Self::KnnFilter { manhattan } => knn::filter_source(manhattan),
             Self::KnnSelection => knn::selection_source(),
-            Self::Network => network::source(),
+            Self::DenseNetwork => network::dense::source(),
+            Self::LayeredNetwork => network::layered::source(),
             Self::Enumeration { vectors } => screening::enumeration::source(vectors),
             Self::Evolution => screening::evolution::source(),
         }
@@ -56,11 +58,12 @@ impl Variant {
 
 #[cfg(test)]
 impl Variant {
-    pub const TILED: [Self; 4] = [
+    pub const TILED: [Self; 5] = [
         Self::KnnFilter { manhattan: false },
         Self::KnnFilter { manhattan: true },
         Self::KnnSelection,
-        Self::Network,
+        Self::DenseNetwork,
+        Self::LayeredNetwork,
     ];
 
     /// Returns every variant that a device of this kind can be asked for.

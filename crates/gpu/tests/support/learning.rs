@@ -5,7 +5,8 @@ use evolute_core::{BackendError, Rng};
 use evolute_gpu::{DeviceInfo, Options};
 use evolute_neighbours::check_neighbours;
 use evolute_network::{
-    Activation, Adam, Examples, LoadedNetwork, LossFunction, Parameters, Shape, Step, Trainer, conformance,
+    Activation, Adam, DenseShape, Examples, LoadedNetwork, LossFunction, Parameters, Step, Trainer,
+    conformance,
 };
 
 pub fn neighbours(
@@ -29,6 +30,13 @@ pub fn trains(device: &DeviceInfo, options: Options, effort: Effort) -> Result<(
     conformance::check(&*trainer(device, options)?, effort)
 }
 
+/// The same holds for every kind of layer.
+pub fn convolves(device: &DeviceInfo, options: Options, effort: Effort) -> Result<(), String> {
+    let trainer = evolute_gpu::open_convolutions(device.api, device.index, options)
+        .map_err(|error| error.to_string())?;
+    conformance::check_convolutions(&*trainer, effort)
+}
+
 pub fn normal(seed: u64, count: usize) -> Vec<f32> {
     let mut rng = Rng::stream(seed, &[]);
     (0..count).map(|_| rng.normal() as f32).collect()
@@ -49,7 +57,7 @@ impl Training {
         rows: usize,
         batch: usize,
     ) -> Result<Self, BackendError> {
-        let shape = Shape { widths: widths.to_vec(), activation: Activation::Mish };
+        let shape = DenseShape { widths: widths.to_vec(), activation: Activation::Mish };
         let (inputs, size) = (normal(1, rows * shape.inputs()), shape.size());
         let targets: &[f32] = Vec::from_iter(inputs.chunks(shape.inputs()).map(|row| row[0] * row[1])).leak();
         // A trainer may read the examples in place, so they must outlive it.
@@ -63,7 +71,7 @@ impl Training {
             learning_rates[span].fill(scale);
         }
         let mut loaded = trainer.load(
-            &shape,
+            &(&shape).into(),
             examples,
             Adam { learning_rates: &learning_rates, decays: &vec![0.0; size], batch },
         )?;

@@ -6,10 +6,11 @@ use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::index::{NeighbourArrays, found};
+use super::signals::{Data, Signals};
 use crate::arrays::packed;
 use crate::error::to_python;
 use crate::pool;
-use crate::search::{Input, Table};
+use crate::search::Input;
 
 /// This many rows are predicted between two looks for Ctrl-C.
 const PART: usize = 1 << 15;
@@ -58,8 +59,23 @@ impl BlackBox {
     }
 
     /// Returns the report, which shows `code` as the way to repeat the fit.
-    fn report(&self, py: Python<'_>, table: &Table, code: &str, n_jobs: Option<isize>) -> PyResult<String> {
-        pool::run(py, n_jobs, |_| self.0.report(&table.rows, Some(code)))
+    fn report(&self, py: Python<'_>, data: Data, code: &str, n_jobs: Option<isize>) -> PyResult<String> {
+        pool::run(py, n_jobs, |_| match &data {
+            Data::Table(table) => self.0.report(&table.get().rows, Some(code)),
+            Data::Signals(signals) => self.0.report_on_signals(&signals.get().0, Some(code)),
+        })
+    }
+
+    /// Returns the prediction or the probabilities for each of the `signals`, and what the user should be told.
+    fn predict_signals<'py>(
+        &self,
+        py: Python<'py>,
+        signals: &Signals,
+        device: &str,
+        n_jobs: Option<isize>,
+    ) -> PyResult<(Bound<'py, PyArray1<f64>>, Vec<String>)> {
+        let outputs = pool::run(py, n_jobs, |_| self.0.predict_signals(&signals.0, device.parse()?))?;
+        Ok((PyArray1::from_vec(py, outputs.values), [outputs.notes, outputs.warnings].concat()))
     }
 
     /// Returns the prediction or the probabilities on each row.

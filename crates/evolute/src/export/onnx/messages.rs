@@ -1,4 +1,4 @@
-//! The messages and fields of `onnx.proto` that a formula needs.
+//! The messages and fields of `onnx.proto` that the exports need.
 
 use prost::Message;
 
@@ -6,8 +6,9 @@ use prost::Message;
 pub const FLOAT: i32 = 1;
 pub const INT64: i32 = 7;
 pub const DOUBLE: i32 = 11;
-/// The value of `AttributeProto.AttributeType` for one integer.
+/// The value of `AttributeProto.AttributeType` for one integer, and for several.
 pub const INT: i32 = 2;
+pub const INTS: i32 = 7;
 
 #[derive(Message)]
 pub struct Model {
@@ -69,8 +70,10 @@ pub struct Node {
 pub struct Attribute {
     #[prost(string, tag = 1)]
     pub name: String,
-    #[prost(int64, required, tag = 3)]
-    pub i: i64,
+    #[prost(int64, optional, tag = 3)]
+    pub i: Option<i64>,
+    #[prost(int64, repeated, tag = 8)]
+    pub ints: Vec<i64>,
     #[prost(int32, tag = 20)]
     pub kind: i32,
 }
@@ -81,6 +84,8 @@ pub struct Tensor {
     pub dims: Vec<i64>,
     #[prost(int32, tag = 2)]
     pub data_type: i32,
+    #[prost(float, repeated, tag = 4)]
+    pub float_data: Vec<f32>,
     #[prost(int64, repeated, tag = 7)]
     pub int64_data: Vec<i64>,
     #[prost(string, tag = 8)]
@@ -126,10 +131,12 @@ struct Dimension {
 }
 
 impl ValueInfo {
-    /// Makes a tensor with any number of rows: a matrix if it has `columns`, and otherwise a vector.
-    pub fn rows(name: &str, elem_type: i32, columns: Option<usize>) -> Self {
+    /// Makes a tensor with any number of rows, each of which has these `sides`.
+    pub fn rows(name: &str, elem_type: i32, sides: impl IntoIterator<Item = usize>) -> Self {
         let mut dim = vec![Dimension { dim_value: None, dim_param: Some("rows".to_owned()) }];
-        dim.extend(columns.map(|count| Dimension { dim_value: Some(count as i64), dim_param: None }));
+        dim.extend(
+            sides.into_iter().map(|count| Dimension { dim_value: Some(count as i64), dim_param: None }),
+        );
         Self {
             name: name.to_owned(),
             kind: Type { tensor_type: TensorType { elem_type, shape: Shape { dim } } },

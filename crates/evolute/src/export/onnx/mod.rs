@@ -1,4 +1,4 @@
-//! An ONNX graph in float64.
+//! An ONNX graph in float64, but for the layers of a [`convolutional`] network.
 //!
 //! The graph keeps to what ONNX Runtime does rightly from version 1.17 on. That has `cos`, `tan`, `asin`,
 //! `acos`, `atan`, `sinh`, `cosh` and `erf` in float32 only, so they are built from what it has in float64,
@@ -8,11 +8,13 @@
 //! and a term that rounds to 0. Each such constant is therefore expanded to a shape that is known only
 //! when the graph runs, which puts it out of every optimiser's sight.
 
+mod convolutional;
 mod messages;
 mod network;
 
 use std::f64::consts::{LN_10, PI};
 
+pub(super) use convolutional::write as convolutional;
 use evolute_core::{Expr, Node, Op};
 use messages::{Attribute, DOUBLE, Entry, FLOAT, Graph, INT, INT64, Model, OperatorSet, Tensor, ValueInfo};
 pub(super) use network::write as network;
@@ -91,8 +93,11 @@ fn model(mut graph: Graph, schema: &Schema, scores: &[String], remarks: &[String
 impl Graph {
     /// Makes a graph whose input `X` has so many `columns`.
     fn over(name: &str, columns: usize) -> Self {
-        let input = vec![ValueInfo::rows("X", DOUBLE, Some(columns))];
-        let mut graph = Self { name: name.to_owned(), input, ..Self::default() };
+        Self::reading(name, ValueInfo::rows("X", DOUBLE, [columns]))
+    }
+
+    fn reading(name: &str, input: ValueInfo) -> Self {
+        let mut graph = Self { name: name.to_owned(), input: vec![input], ..Self::default() };
         let rows = graph.node_with("Shape", &["X"], &[("end", 1)]);
         let one = graph.integers(&[1], 1);
         let at_least_one = graph.node("Max", &[&rows, &one]);
@@ -114,7 +119,12 @@ impl Graph {
 
     fn node_with(&mut self, op: &str, inputs: &[&str], attributes: &[(&str, i64)]) -> String {
         let output = format!("v{}", self.node.len());
-        let attribute = |&(name, i): &(&str, i64)| Attribute { name: name.to_owned(), i, kind: INT };
+        let attribute = |&(name, i): &(&str, i64)| Attribute {
+            name: name.to_owned(),
+            i: Some(i),
+            ints: Vec::new(),
+            kind: INT,
+        };
         self.node.push(messages::Node {
             input: inputs.iter().map(|&input| input.to_owned()).collect(),
             output: output.clone(),

@@ -7,7 +7,7 @@ use crate::Input;
 use crate::model::Schema;
 
 pub(in crate::export) fn write(schema: &Schema, network: &Network) -> Vec<u8> {
-    let Network { shape, scaling, target: TargetScaling { centre, spread }, .. } = network;
+    let Network { shape, scaling, target, .. } = network;
     let mut graph = Graph::over("network", shape.inputs());
     let marks: Vec<Vec<f64>> = schema.inputs.iter().map(Input::missing_values).collect();
     let mut inputs = "X".to_owned();
@@ -35,12 +35,22 @@ pub(in crate::export) fn write(schema: &Schema, network: &Network) -> Vec<u8> {
         let product = graph.node("MatMul", &[&values, &matrix]);
         values = graph.node("Add", &[&product, &biases]);
     }
-    let values = graph.formula(&format!("{centre:e} + {spread:e}*a"), &[&values]);
+    finish(graph, schema, &values, target)
+}
+
+/// Returns the file of a graph that has the last layer's `values`.
+pub(super) fn finish(
+    mut graph: Graph,
+    schema: &Schema,
+    values: &str,
+    TargetScaling { centre, spread }: &TargetScaling,
+) -> Vec<u8> {
+    let values = graph.formula(&format!("{centre:e} + {spread:e}*a"), &[values]);
     let column = |output: usize| {
         let index = graph.integers(&[], output as i64);
         graph.node_with("Gather", &[&values, &index], &[("axis", 1)])
     };
-    let scores: Vec<String> = (0..shape.outputs()).map(column).collect();
+    let scores: Vec<String> = (0..schema.classes.len().max(1)).map(column).collect();
     super::model(graph, schema, &scores, &[])
 }
 

@@ -1,4 +1,4 @@
-//! Trains a network on the device, with Adam (Kingma and Ba, 2015).
+//! Trains a stack of dense layers.
 //!
 //! A [`plan`] turns a step of training into tasks for one kernel. The examples, the weights and Adam's
 //! moments stay on the device, and for an epoch the host sends only the order of the rows. Launches are
@@ -10,20 +10,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use evolute_core::conformance::Effort;
 use evolute_core::{BackendError, Precision};
 use evolute_network::{
-    Activation, Adam, Examples, LoadedNetwork, LossFunction, Parameters, Shape, Step, Trainer, conformance,
+    Activation, Adam, DenseShape, Examples, LoadedNetwork, LossFunction, Parameters, Step,
 };
 
-use crate::Options;
-use crate::drivers::fault_injection::FaultInjector;
+use super::{adam_definitions, explain};
 use crate::drivers::{DeviceError, Driver, Grid, Launch};
 use crate::formulas::codegen::literal;
-use crate::network::plan::{Plan, THREADS, TILE, TaskKind};
 use crate::runtime::device::Device;
 use crate::runtime::source::{define, enumerate, tiled};
 use crate::runtime::variant::Variant;
+use plan::{Plan, THREADS, TILE, TaskKind};
 
 /// This many steps are queued before the host waits.
 const QUEUED_STEPS: usize = 128;
@@ -32,85 +30,46 @@ const FORWARD_ROWS: usize = 8192;
 /// These are the multiplications of such a pass, which keep its launches short on a small GPU.
 const FORWARD_PRODUCTS: usize = 1 << 32;
 
-pub(crate) fn open<D: Driver>(
-    device: Arc<Device<FaultInjector<D>>>,
-    options: Options,
-) -> Result<Box<dyn Trainer>, BackendError> {
-    let gpu = GpuTrainer { device };
-    if !options.without_self_test {
-        gpu.device.self_test(|| conformance::check(&gpu, Effort::SelfTest))?;
-    }
-    Ok(Box::new(gpu))
-}
-
 /// Returns the source of the one kernel that runs every task of a [`Plan`].
 pub(crate) fn source() -> String {
-    let reals = [
-        ("BETA_1", Adam::BETA_1.into()),
-        ("BETA_2", Adam::BETA_2.into()),
-        ("ADAM_EPSILON", Adam::EPSILON.into()),
-        ("MISH_IS_LINEAR", Activation::MISH_IS_LINEAR),
-    ];
     let definitions = [
         define(&[("TILE", TILE)]),
-        define(&reals.map(|(name, value)| (name, literal(value, Precision::F32)))),
+        define(&[("MISH_IS_LINEAR", literal(Activation::MISH_IS_LINEAR, Precision::F32))]),
         enumerate("KIND", TaskKind::ALL),
         enumerate("ACTIVATION", &Activation::ALL),
+        adam_definitions(),
     ];
-    tiled(THREADS, &definitions.concat(), include_str!("kernels/network.h"))
+    tiled(
+        THREADS,
+        &definitions.concat(),
+        concat!(include_str!("../kernels/learning.h"), include_str!("../kernels/dense.h")),
+    )
 }
 
-struct GpuTrainer<D: Driver> {
-    device: Arc<Device<D>>,
-}
-
-impl<D: Driver> Trainer for GpuTrainer<D> {
-    fn name(&self) -> String {
-        self.device.info.to_string()
-    }
-
-    fn is_host(&self) -> bool {
-        false
-    }
-
-    fn load(
-        &self,
-        shape: &Shape,
-        examples: Examples<'_>,
-        adam: Adam<'_>,
-    ) -> Result<Box<dyn LoadedNetwork>, BackendError> {
-        let (size, count) = (shape.size(), examples.targets.len());
-        assert!(examples.inputs.len() == count * shape.inputs() && examples.weights.len() == count);
-        assert!(adam.learning_rates.len() == size && adam.decays.len() == size);
-        let roomy = self.device.limits().segment / (Plan::row_size(shape) * size_of::<f32>());
-        let wanted = roomy.min(FORWARD_ROWS).min(FORWARD_PRODUCTS / size).min(count).max(adam.batch).max(1);
-        // A pass gives the same bits in batches of any size.
-        let loaded = match GpuNetwork::new(&self.device, shape, examples, adam, wanted) {
-            Err(DeviceError::OutOfMemory) => {
-                GpuNetwork::new(&self.device, shape, examples, adam, adam.batch.max(1))
-            }
-            loaded => loaded,
-        };
-        Ok(Box::new(loaded.map_err(|error| explain(&self.device, error))?))
-    }
-}
-
-fn explain<D: Driver>(device: &Device<D>, error: DeviceError) -> BackendError {
-    match error {
-        DeviceError::Other(error) => error,
-        DeviceError::OutOfMemory => BackendError::Failed(format!(
-            "{} is out of memory for this network and its rows; close other programs that use it, or use the \
-             device `cpu`",
-            device.info
-        )),
-    }
+pub(super) fn load<D: Driver>(
+    device: &Arc<Device<D>>,
+    shape: &DenseShape,
+    examples: Examples<'_>,
+    adam: Adam<'_>,
+) -> Result<Box<dyn LoadedNetwork>, DeviceError> {
+    let (size, count) = (shape.size(), examples.targets.len());
+    assert!(examples.inputs.len() == count * shape.inputs() && examples.weights.len() == count);
+    assert!(adam.learning_rates.len() == size && adam.decays.len() == size);
+    let roomy = device.limits().segment / (Plan::row_size(shape) * size_of::<f32>());
+    let wanted = roomy.min(FORWARD_ROWS).min(FORWARD_PRODUCTS / size).min(count).max(adam.batch).max(1);
+    // A pass gives the same bits in batches of any size.
+    let loaded = match GpuNetwork::new(device, shape, examples, adam, wanted) {
+        Err(DeviceError::OutOfMemory) => GpuNetwork::new(device, shape, examples, adam, adam.batch.max(1)),
+        loaded => loaded,
+    };
+    Ok(Box::new(loaded?))
 }
 
 struct GpuNetwork<D: Driver> {
     device: Arc<Device<D>>,
     kernel: Arc<D::Kernel>,
     plan: Plan,
-    shape: Shape,
+    shape: DenseShape,
     smoothing: f32,
     examples: usize,
     /// `work` has room for this many rows.
@@ -128,7 +87,7 @@ struct GpuNetwork<D: Driver> {
 impl<D: Driver> GpuNetwork<D> {
     fn new(
         device: &Arc<Device<D>>,
-        shape: &Shape,
+        shape: &DenseShape,
         examples: Examples<'_>,
         adam: Adam<'_>,
         batch: usize,
@@ -141,7 +100,7 @@ impl<D: Driver> GpuNetwork<D> {
         }
         let room = |count: usize| driver.allocate(count * size_of::<f32>());
         Ok(Self {
-            kernel: device.kernel(Variant::Network)?,
+            kernel: device.kernel(Variant::DenseNetwork)?,
             smoothing: match examples.loss_function {
                 LossFunction::Squared => 0.0,
                 LossFunction::CrossEntropy { smoothing } => smoothing,
@@ -190,7 +149,7 @@ impl<D: Driver> GpuNetwork<D> {
         let buffers = [&self.tasks, &self.order].into_iter().chain(&self.constants).chain(&self.parameters);
         let buffers: Vec<_> = buffers.chain([&self.work]).collect();
         self.device.driver.write(&self.order, cast_slice(rows))?;
-        // SAFETY: these are the arguments of `kernels/network.h`, in order. The plan stays inside the weights,
+        // SAFETY: these are the arguments of `kernels/dense.h`, in order. The plan stays inside the weights,
         // and inside `work` for batches of these sizes. `order` has every batch's rows, and each is an example.
         #[allow(unsafe_code)]
         unsafe {
@@ -204,21 +163,17 @@ impl<D: Driver> GpuNetwork<D> {
 }
 
 impl<D: Driver> LoadedNetwork for GpuNetwork<D> {
-    fn write(&mut self, Parameters { weights, means, squares }: &Parameters) -> Result<(), BackendError> {
-        self.parameters.iter().zip([weights, means, squares]).try_for_each(|(buffer, values)| {
-            assert_eq!(values.len(), self.shape.size());
-            self.explained(self.device.driver.write(buffer, cast_slice(values)))
-        })
+    fn write(&mut self, parameters: &Parameters) -> Result<(), BackendError> {
+        self.explained(super::write_parameters(
+            &self.device.driver,
+            &self.parameters,
+            parameters,
+            self.shape.size(),
+        ))
     }
 
     fn read(&mut self) -> Result<Parameters, BackendError> {
-        let mut all = Parameters::new(vec![0.0; self.shape.size()]);
-        for (buffer, values) in
-            self.parameters.iter().zip([&mut all.weights, &mut all.means, &mut all.squares])
-        {
-            self.explained(self.device.driver.read(buffer, cast_slice_mut(values)))?;
-        }
-        Ok(all)
+        self.explained(super::read_parameters(&self.device.driver, &self.parameters, self.shape.size()))
     }
 
     fn train(&mut self, mut rows: &[u32], steps: &[Step]) -> Result<(), BackendError> {

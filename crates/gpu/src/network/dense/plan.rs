@@ -1,4 +1,4 @@
-//! A network's step of training as tasks for `kernels/network.h`, and where they keep their numbers.
+//! A dense network's step of training as tasks for `kernels/dense.h`, and where they keep their numbers.
 //!
 //! Each layer's input has two matrices in the work buffer, with a row for each row of the batch: its values
 //! and its slopes. The forward pass leaves the activation's slopes there, and the backward pass turns them
@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use evolute_network::{LossFunction, Shape};
+use evolute_network::{DenseShape, LossFunction};
 
 /// This is the side of the tile that a group works out.
 pub(crate) const TILE: usize = 32;
@@ -68,12 +68,12 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// Returns the numbers in the work buffer for each row.
-    pub fn row_size(shape: &Shape) -> usize {
+    pub fn row_size(shape: &DenseShape) -> usize {
         2 * shape.widths.iter().sum::<usize>() - shape.outputs()
     }
 
     /// Plans a step on batches of up to `rows` rows.
-    pub fn new(shape: &Shape, loss_function: LossFunction, rows: usize) -> Self {
+    pub fn new(shape: &DenseShape, loss_function: LossFunction, rows: usize) -> Self {
         let layers = shape.layers();
         let none = Task::default();
         let mut work = rows * shape.outputs();

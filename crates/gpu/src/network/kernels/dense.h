@@ -65,24 +65,13 @@ INLINE real activate(const uint activation, const real z, real *slope) {
     return z * (n * r);
 }
 
-// Turns a row's outputs into the slopes of its cross-entropy, times `share`.
-INLINE void blame(GLOBAL real *outputs, const uint classes, const real label, const real smoothing, const real share) {
-    real top = outputs[0], total = 0.0f;
-    ROLLED for (uint j = 1; j < classes; j++) top = fmax(top, outputs[j]);
-    ROLLED for (uint j = 0; j < classes; j++) total += outputs[j] = exp(outputs[j] - top);
-    ROLLED for (uint j = 0; j < classes; j++) {
-        const real wanted = smoothing / (real)classes + ((real)j == label ? 1.0f - smoothing : 0.0f);
-        outputs[j] = share * (outputs[j] / total - wanted);
-    }
-}
-
 // Group (x, y) has tile x of task `first_task + y`. The batch is `rows` entries of `order` from `first_row` on.
 KERNEL run(GLOBAL const Task *RESTRICT tasks, GLOBAL const uint *RESTRICT order, GLOBAL const real *RESTRICT inputs,
            GLOBAL const real *RESTRICT targets, GLOBAL const real *RESTRICT row_weights,
-           GLOBAL const real *RESTRICT paces, GLOBAL const real *RESTRICT decays, GLOBAL real *weights,
+           GLOBAL const real *RESTRICT learning_rates, GLOBAL const real *RESTRICT decays, GLOBAL real *weights,
            GLOBAL real *RESTRICT means, GLOBAL real *RESTRICT squares, GLOBAL real *work, const uint first_task,
-           const uint first_row, const uint rows, const uint activation, const uint smoothing, const uint rate,
-           const uint corrected) {
+           const uint first_row, const uint rows, const uint activation, const uint smoothing, const uint decay,
+           const uint step_size) {
     // Both factors, and at the end the teams' sums.
     LOCAL_ARRAY pack near[2 * STRIDE * LINE];
     LOCAL real *cells = (LOCAL real *)near;
@@ -135,12 +124,8 @@ KERNEL run(GLOBAL const Task *RESTRICT tasks, GLOBAL const uint *RESTRICT order,
         GLOBAL real *value = work + task->values + at, *slope = work + task->slopes + at;
         if (updates) {
             const uint w = task->weights + at;
-            const real mean = BETA_1 * means[w] + (1.0f - BETA_1) * sum;
-            const real square = BETA_2 * squares[w] + (1.0f - BETA_2) * sum * sum;
-            const real change = FLOAT_FROM_BITS(corrected) * paces[w] * mean / (sqrt(square) + ADAM_EPSILON);
-            weights[w] = weights[w] * (1.0f - FLOAT_FROM_BITS(rate) * decays[w]) - change;
-            means[w] = mean;
-            squares[w] = square;
+            adam(weights + w, means + w, squares + w, sum, FLOAT_FROM_BITS(step_size) * learning_rates[w],
+                 FLOAT_FROM_BITS(decay) * decays[w]);
         } else if (kind == KIND_BACKWARD) {
             *slope *= sum;
         } else if (kind == KIND_HIDDEN) {
@@ -161,7 +146,7 @@ KERNEL run(GLOBAL const Task *RESTRICT tasks, GLOBAL const uint *RESTRICT order,
             const real share = row_weights[example] / (real)rows;
             GLOBAL real *outputs = work + task->values + row * task->height;
             if (kind == KIND_SQUARED) *outputs = share * (*outputs - targets[example]);
-            else blame(outputs, task->height, targets[example], FLOAT_FROM_BITS(smoothing), share);
+            else cross_entropy_slopes(outputs, task->height, targets[example], FLOAT_FROM_BITS(smoothing), share);
         }
     }
 }

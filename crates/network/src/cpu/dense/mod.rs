@@ -1,4 +1,4 @@
-//! Training on the CPU.
+//! Training a stack of dense layers.
 //!
 //! A step has two halves, and threads meet only between them. First each [shard](passes) of the
 //! batch's rows goes forward and back through every layer. Then each [panel](update) of a matrix
@@ -13,7 +13,7 @@ use fearless_simd::Level;
 use rayon::prelude::*;
 
 use crate::{
-    Activation, Adam, Examples, Layer, LoadedNetwork, LossFunction, Parameters, Shape, Step, Trainer,
+    Activation, Adam, DenseLayer, DenseShape, Examples, LoadedNetwork, LossFunction, Parameters, Step,
 };
 use passes::{Pass, Tape};
 use update::Updater;
@@ -25,50 +25,32 @@ const PANEL: usize = 64;
 /// Under this many weights times rows, waking another thread takes longer than the work.
 const WORTH_THREADS: usize = 1 << 19;
 
-/// `CpuTrainer` is a trainer that runs on the CPU's vector units.
-#[derive(Clone, Debug)]
-pub struct CpuTrainer {
-    /// This is what [`Trainer::name`] returns.
-    pub name: String,
-}
-
-impl Trainer for CpuTrainer {
-    fn name(&self) -> String {
-        self.name.clone()
-    }
-
-    fn is_host(&self) -> bool {
-        true
-    }
-
-    fn load<'a>(
-        &self,
-        shape: &Shape,
-        examples: Examples<'a>,
-        adam: Adam<'_>,
-    ) -> Result<Box<dyn LoadedNetwork + 'a>, BackendError> {
-        let problem = Problem {
-            level: Level::new(),
-            layers: shape.layers(),
-            activation: shape.activation,
-            inputs: examples.inputs,
-            targets: examples.targets,
-            row_weights: examples.weights,
-            loss_function: examples.loss_function,
-        };
-        Ok(Box::new(CpuNetwork {
-            tape: Tape::new(&problem.layers, adam.batch),
-            updater: Updater::new(&problem.layers, adam),
-            parameters: Parameters::default(),
-            problem,
-        }))
-    }
+pub(super) fn load<'a>(
+    shape: &DenseShape,
+    examples: Examples<'a>,
+    adam: Adam<'_>,
+) -> Box<dyn LoadedNetwork + 'a> {
+    let problem = Problem {
+        level: Level::new(),
+        layers: shape.layers(),
+        activation: shape.activation,
+        inputs: examples.inputs,
+        targets: examples.targets,
+        row_weights: examples.weights,
+        loss_function: examples.loss_function,
+    };
+    Box::new(CpuNetwork {
+        tape: Tape::new(&problem.layers, adam.batch),
+        updater: Updater::new(&problem.layers, adam),
+        parameters: Parameters::default(),
+        problem,
+    })
 }
 
 /// `Problem` holds what no step changes.
 struct Problem<'a> {
     level: Level,
-    layers: Vec<Layer>,
+    layers: Vec<DenseLayer>,
     activation: Activation,
     inputs: &'a [f32],
     targets: &'a [f32],

@@ -5,7 +5,7 @@ use fearless_simd::dispatch;
 use super::{PANEL, Problem, SHARD, stride};
 use crate::elementary::{single, specialized};
 use crate::product::{Matrix, multiply};
-use crate::{Activation, Layer, LossFunction};
+use crate::{Activation, DenseLayer, LossFunction};
 
 /// `Tape` holds what the passes leave of each row. Rows are [`stride`] apart.
 pub(super) struct Tape {
@@ -28,7 +28,7 @@ pub(super) struct Shard<'a> {
 }
 
 impl Tape {
-    pub fn new(layers: &[Layer], batch: usize) -> Self {
+    pub fn new(layers: &[DenseLayer], batch: usize) -> Self {
         let room = |width: usize| vec![0.0; batch * stride(width)];
         let widths = || layers.iter().map(|layer| layer.outputs);
         Self {

@@ -2,16 +2,14 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x8};
+use fearless_simd::{Level, dispatch};
 
 use super::passes::Tape;
 use super::{PANEL, Problem, each, stride};
+use crate::cpu::adam::adam;
+use crate::cpu::transpose::transpose;
 use crate::product::{Matrix, multiply};
-use crate::{Adam, Layer, Parameters, Step};
-
-/// A moment below this is 0. That of a dead unit would otherwise decay through the subnormal numbers.
-const NEGLIGIBLE: f32 = 1e-30;
+use crate::{Adam, DenseLayer, Parameters, Step};
 
 pub(super) struct Updater {
     /// For each layer but the first, this holds the transpose of each panel, which the backward pass reads.
@@ -44,8 +42,8 @@ struct Panel<'a> {
 }
 
 impl Updater {
-    pub fn new(layers: &[Layer], adam: Adam<'_>) -> Self {
-        let room = |(index, layer): (usize, &Layer)| vec![0.0; layer.matrix.len() * index.min(1)];
+    pub fn new(layers: &[DenseLayer], adam: Adam<'_>) -> Self {
+        let room = |(index, layer): (usize, &DenseLayer)| vec![0.0; layer.matrix.len() * index.min(1)];
         Self {
             transposes: layers.iter().enumerate().map(room).collect(),
             gradient: vec![0.0; adam.learning_rates.len()],
@@ -98,7 +96,7 @@ impl Updater {
 impl Panel<'_> {
     fn step(self, problem: &Problem<'_>, tape: &Tape, step: Step) {
         let Self { layer, inputs, mut slice, mut scales, transpose: transposed } = self;
-        let Layer { inputs: width, outputs, .. } = problem.layers[layer];
+        let DenseLayer { inputs: width, outputs, .. } = problem.layers[layer];
         let a = Matrix::rows(&tape.values[layer][inputs.start..], stride(width)).transposed();
         let b = Matrix::rows(&tape.deltas[layer], stride(outputs));
         let sizes = [slice.weights.len() / outputs, step.rows, outputs];
@@ -138,29 +136,6 @@ impl WeightSlice<'_> {
     }
 }
 
-/// Its arguments are apart so that the compiler knows that they do not overlap.
-#[inline(always)]
-fn adam(
-    weights: &mut [f32],
-    means: &mut [f32],
-    squares: &mut [f32],
-    gradient: &[f32],
-    learning_rates: &[f32],
-    decays: &[f32],
-    step: Step,
-) {
-    let flushed = |moment: f32| if moment.abs() < NEGLIGIBLE { 0.0 } else { moment };
-    let changed = weights.iter_mut().zip(means).zip(squares);
-    for (((weight, mean), square), ((partial, learning_rate), decay)) in
-        changed.zip(gradient.iter().zip(learning_rates).zip(decays))
-    {
-        *mean = flushed(Adam::BETA_1 * *mean + (1.0 - Adam::BETA_1) * partial);
-        *square = flushed(Adam::BETA_2 * *square + (1.0 - Adam::BETA_2) * partial * partial);
-        *weight -= step.step_size * learning_rate * *mean / (square.sqrt() + Adam::EPSILON)
-            + step.decay * decay * *weight;
-    }
-}
-
 #[inline(always)]
 fn dot(a: &[f32], b: &[f32]) -> f32 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
@@ -171,33 +146,4 @@ fn dot(a: &[f32], b: &[f32]) -> f32 {
         }
     }
     sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
-}
-
-/// `from` has rows of `columns` numbers.
-fn transpose(level: Level, from: &[f32], columns: usize, to: &mut [f32]) {
-    let rows = from.len() / columns;
-    let (tiled_rows, tiled_columns) = (rows / 8 * 8, columns / 8 * 8);
-    dispatch!(level, simd => for row in (0..tiled_rows).step_by(8) {
-        for column in (0..tiled_columns).step_by(8) {
-            let mut tile = [f32x8::splat(simd, 0.0); 8];
-            for (offset, line) in tile.iter_mut().enumerate() {
-                *line = f32x8::from_slice(simd, &from[(row + offset) * columns + column..][..8]);
-            }
-            // Three perfect shuffles of 64 numbers swap the bits of the row with those of the column.
-            for _ in 0..3 {
-                let before = tile;
-                for pair in 0..4 {
-                    (tile[2 * pair], tile[2 * pair + 1]) = before[pair].interleave(before[pair + 4]);
-                }
-            }
-            for (offset, line) in tile.iter().enumerate() {
-                line.store_slice(&mut to[(column + offset) * rows + row..][..8]);
-            }
-        }
-    });
-    for row in 0..rows {
-        for column in if row < tiled_rows { tiled_columns } else { 0 }..columns {
-            to[column * rows + row] = from[row * columns + column];
-        }
-    }
 }
