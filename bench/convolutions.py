@@ -64,7 +64,7 @@ def epoch_seconds(train: Callable[[int], float]) -> float:
     def seconds(epochs: int) -> float:
         start = time.perf_counter()
         accuracy = train(epochs)
-        assert epochs == 1 or accuracy > 2 / CLASSES, "the network did not learn"
+        assert epochs == 1 or accuracy > 1.5 / CLASSES, "the network did not learn"
         return time.perf_counter() - start
 
     return (min(seconds(5) for _ in range(3)) - min(seconds(1) for _ in range(3))) / 4
@@ -73,8 +73,8 @@ def epoch_seconds(train: Callable[[int], float]) -> float:
 def measure(shape: tuple[int, ...], filters: int, batch: int, count: int, device: str) -> list[str]:
     rng = np.random.default_rng(0)
     y = rng.integers(CLASSES, size=count)
-    X = rng.normal(size=(count, *shape)) + rng.normal(size=(CLASSES, *shape))[y]
-    X = X.astype(np.float32)
+    X = (rng.normal(size=(*shape, count)) * 1.3**y).astype(np.float32)
+    X = np.ascontiguousarray(np.moveaxis(X, -1, 0))
     model = evolute.ConvClassifier(
         filters=filters, batch_size=batch, validation_fraction=0, device=device, random_state=0
     )

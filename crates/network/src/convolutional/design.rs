@@ -53,13 +53,17 @@ impl Design {
             _ => 128,
         };
         let batch = batch.unwrap_or(usual_batch).min(rows);
-let is_aligned = set.is_aligned();
-let most_shift = if is_aligned { [0, 0] } else { [input.height, input.width].map(|side| side / SIDES_TO_A_SHIFT) };
-        let design = |filters| Self {
-            architecture: architecture(set, filters, is_aligned), batch, most_shift,
-        };
+        let is_aligned = set.is_aligned();
+        let most_shift =
+            if is_aligned { [0, 0] } else { [input.height, input.width].map(|side| side / SIDES_TO_A_SHIFT) };
+        let design =
+            |filters| Self { architecture: architecture(set, filters, is_aligned), batch, most_shift };
         // Few rows have no use for many filters.
-        let most_filters = match rows { 0..1000 => 16, 1000..5000 => 32, _ => usize::MAX };
+        let most_filters = match rows {
+            0..1000 => 16,
+            1000..5000 => 32,
+            _ => usize::MAX,
+        };
         let is_affordable = |design: &Self| {
             let epochs = LEAST_SHARE_OF_EPOCHS * design.useful_epochs(rows) as f64;
             design.architecture.check().is_ok()

@@ -86,12 +86,14 @@ impl FrontEnd {
             let (mean, deviation) = moments(signal.iter().copied());
             let standard = |value: &f32| (f64::from(*value) - mean) / deviation;
             let cubes = || signal.iter().map(|value| standard(value).powi(3));
-// Unlike the skewness, this does not grow with the silence around a sound.
-let lopsidedness = cubes().sum::<f64>().abs() / cubes().map(f64::abs).sum::<f64>();
+            // Unlike the skewness, this does not grow with the silence around a sound.
+            let lopsidedness = cubes().sum::<f64>().abs() / cubes().map(f64::abs).sum::<f64>();
             let level = |stretch: &[f32]| stretch.iter().map(standard).sum::<f64>() / stretch.len() as f64;
             let slow: f64 =
                 signal.chunks_exact(signal.len() / STRETCHES).map(|stretch| level(stretch).powi(2)).sum();
-            slow < MOST_SLOW_SHARE * STRETCHES as f64 && lopsidedness < MOST_LOPSIDEDNESS && mean.abs() < deviation
+            slow < MOST_SLOW_SHARE * STRETCHES as f64
+                && lopsidedness < MOST_LOPSIDEDNESS
+                && mean.abs() < deviation
         };
         let examples = &examples[..examples.len().min(LEAST_MEASURED)];
         input.size() == input.width

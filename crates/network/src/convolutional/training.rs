@@ -30,7 +30,7 @@ const CLEARLY_BETTER: f64 = 0.7;
 /// A slice has about this many multiplications, which a CPU makes in a tenth of a second.
 const SLICE: usize = 1 << 33;
 /// Epochs are judged on at most this many training rows, if none are held out.
-const MOST_JUDGED: usize = 1000;
+const MOST_JUDGED: usize = 256;
 
 /// `ConvState` is all that changes in training, as plain data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,7 +73,9 @@ impl ConvState {
             let bound = (if is_branch { 1.0 } else { 6.0 } / stage.fan_in() as f64).sqrt();
             weights[stage.matrix.clone()].fill_with(|| rng.uniform(-bound, bound) as f32);
         }
-        if stages[0].input.height > 1 { whiten(&mut weights[stages[0].matrix.clone()], &stages[0], set, &mut rng); }
+        if stages[0].input.height > 1 {
+            whiten(&mut weights[stages[0].matrix.clone()], &stages[0], set, &mut rng);
+        }
         let rows = judged_rows(set);
         let quality = set.dataset.quality(&rows, &constant.repeat(rows.len()));
         Self {
@@ -154,7 +156,7 @@ impl<'a> ConvRun<'a> {
             };
             learning_rates[stage.matrix.clone()].fill(rate);
             // A decay of the first layer would undo its whitening.
-decays[stage.matrix.clone()].fill(if index == 0 && stage.input.height > 1 { 0.0 } else { 1.0 });
+            decays[stage.matrix.clone()].fill(if index == 0 && stage.input.height > 1 { 0.0 } else { 1.0 });
             learning_rates[stage.biases.clone()].fill(BIAS_LEARNING_RATE);
         }
         let examples = set.dataset.examples();
@@ -261,16 +263,14 @@ decays[stage.matrix.clone()].fill(if index == 0 && stage.input.height > 1 { 0.0 
 
         let row_of = |step: u64| (rows as u64 * (step - epoch * epoch_steps) / epoch_steps) as usize;
         let decay_steps = (DECAY_EPOCHS * epoch_steps as f64).max(LEAST_DECAY_STEPS);
-        let learning_rate = if self.set.dataset.classes > 0 { LEARNING_RATE } else { UNNORMALISED_LEARNING_RATE };
+        let learning_rate =
+            if self.set.dataset.classes > 0 { LEARNING_RATE } else { UNNORMALISED_LEARNING_RATE };
         let step = |step: u64| {
             let [first, second] = [Adam::BETA_1, Adam::BETA_2].map(|beta| moment_share(beta, step + 1));
             Step {
                 rows: row_of(step + 1) - row_of(step),
                 decay: (schedule.rate(step) / decay_steps) as f32,
-                step_size: (learning_rate
-                    * schedule.rate(step)
-                    * second.sqrt()
-                    / first) as f32,
+                step_size: (learning_rate * schedule.rate(step) * second.sqrt() / first) as f32,
             }
         };
         let most = if is_shifted(first) { self.shift() } else { [0, 0] };

@@ -18,13 +18,18 @@ const RIDGE: f64 = 0.03;
 
 /// Multiplies the `matrix` of the first `stage` by an inverse root of the covariance of its patches.
 pub(super) fn whiten(matrix: &mut [f32], stage: &Stage, set: &SignalSet, rng: &mut Rng) {
-    let (Layer::Convolution { kernel: [tall, wide], .. }, size @ ..=LARGEST_PATCH) = (stage.layer, stage.fan_in()) else { return };
+    let (Layer::Convolution { kernel: [tall, wide], .. }, size @ ..=LARGEST_PATCH) =
+        (stage.layer, stage.fan_in())
+    else {
+        return;
+    };
     let shape = stage.input;
     let mut covariance = NormalEquations::new(size, f64::EPSILON);
     let mut patch = Vec::new();
     for _ in 0..PATCHES {
         let example = &set.dataset.inputs[rng.below(set.training_rows()) * shape.size()..];
-        let [top, left] = [(shape.height, tall), (shape.width, wide)].map(|(side, reach)| rng.below(side.saturating_sub(reach) + 1));
+        let [top, left] = [(shape.height, tall), (shape.width, wide)]
+            .map(|(side, reach)| rng.below(side.saturating_sub(reach) + 1));
         patch.clear();
         for y in top..top + tall {
             for x in left..left + wide {
@@ -39,7 +44,8 @@ pub(super) fn whiten(matrix: &mut [f32], stage: &Stage, set: &SignalSet, rng: &m
     let factor = covariance.factor();
     let filters = stage.output.channels;
     for filter in 0..filters {
-        let mut weights = Vec::from_iter(matrix[filter..].iter().step_by(filters).map(|&weight| f64::from(weight)));
+        let mut weights =
+            Vec::from_iter(matrix[filter..].iter().step_by(filters).map(|&weight| f64::from(weight)));
         factor.backward(&mut weights);
         matrix[filter..].iter_mut().step_by(filters).zip(weights).for_each(|(to, from)| *to = from as f32);
     }

@@ -3,6 +3,8 @@
 //! Each [group](groups) of a batch's rows makes its [`passes`] on one thread, and gives a gradient of its own. Those are
 //! added in their order, so no result depends on the number of threads.
 
+mod aligned;
+mod parts;
 mod passes;
 mod pointwise;
 mod product;
@@ -16,6 +18,7 @@ use rayon::prelude::*;
 use super::adam::adam;
 use super::transpose::transpose;
 use crate::{Adam, Architecture, Examples, Layer, LoadedNetwork, Parameters, Shifts, Step, groups};
+use aligned::Aligned;
 use passes::{Plan, Tape};
 use product::SLACK;
 
@@ -26,14 +29,16 @@ struct LayeredNetwork<'a> {
     plan: Plan,
     examples: Examples<'a>,
     shifts: Shifts,
-    /// Its weights have [`SLACK`] after them.
-    parameters: Parameters,
+    /// They have [`SLACK`] after them.
+    weights: Aligned,
+    means: Vec<f32>,
+    squares: Vec<f32>,
     /// These are the matrices that take a gradient back, each in the place of its own.
-    transposes: Vec<f32>,
+    transposes: Aligned,
     learning_rates: Vec<f32>,
     decays: Vec<f32>,
     /// There is one for each group.
-    gradients: Vec<Vec<f32>>,
+    gradients: Vec<Aligned>,
     /// There are as many as have been in use at once.
     tapes: Mutex<Vec<Tape>>,
 }
@@ -48,8 +53,10 @@ pub(crate) fn load<'a>(
         plan: Plan::new(level, architecture),
         examples,
         shifts: Shifts::default(),
-        parameters: Parameters::default(),
-        transposes: vec![0.0; architecture.size() + SLACK],
+        weights: Aligned::zeros(architecture.size() + SLACK),
+        means: Vec::new(),
+        squares: Vec::new(),
+        transposes: Aligned::zeros(architecture.size() + SLACK),
         learning_rates: adam.learning_rates.to_vec(),
         decays: adam.decays.to_vec(),
         gradients: Vec::new(),
@@ -72,19 +79,19 @@ impl LayeredNetwork<'_> {
     fn transpose(&mut self) {
         for stage in self.plan.stages[1..].iter().filter(|stage| !stage.matrix.is_empty()) {
             let size = stage.matrix.len() / stage.kernel_pixels();
-            let pixels = self.parameters.weights[stage.matrix.clone()].chunks(size).rev();
+            let pixels = self.weights[stage.matrix.clone()].chunks(size).rev();
             for (from, to) in pixels.zip(self.transposes[stage.matrix.clone()].chunks_mut(size)) {
                 transpose(self.plan.level, from, stage.output.channels, to);
             }
         }
     }
 
-    fn write_gradients(&self, batch: &[u32], gradients: &mut [Vec<f32>]) {
+    fn write_gradients(&self, batch: &[u32], gradients: &mut [Aligned]) {
         let groups = Vec::from_iter(groups(batch.len()));
         gradients.par_iter_mut().zip(groups).with_max_len(1).for_each(|(gradient, group)| {
             let rows = &batch[group];
             self.with_tape(rows, |tape| {
-                self.plan.forward(tape, &self.parameters.weights, gradient);
+                self.plan.forward(tape, &self.weights, gradient);
                 self.plan.differentiate(tape, self.examples, rows, batch.len());
                 self.plan.backward(tape, &self.transposes, gradient);
             });
@@ -97,10 +104,10 @@ impl LayeredNetwork<'_> {
         });
     }
 
-    fn update(&mut self, gradients: &mut [Vec<f32>], step: Step) {
+    fn update(&mut self, gradients: &mut [Aligned], step: Step) {
         let (total, others) = gradients.split_first_mut().expect("a batch has a group");
-        let Parameters { weights, means, squares } = &mut self.parameters;
-        let parts = [total, weights, means, squares].map(|all| all.par_chunks_mut(WEIGHTS_IN_A_TASK));
+        let parts = [&mut total[..], &mut self.weights, &mut self.means, &mut self.squares]
+            .map(|all| all.par_chunks_mut(WEIGHTS_IN_A_TASK));
         let [total, weights, means, squares] = parts;
         total.zip(weights).zip(means).zip(squares).enumerate().for_each(|(task, (((total, weights), means), squares))| {
             let first = task * WEIGHTS_IN_A_TASK;
@@ -116,15 +123,18 @@ impl LayeredNetwork<'_> {
 
 impl LoadedNetwork for LayeredNetwork<'_> {
     fn write(&mut self, parameters: &Parameters) -> Result<(), BackendError> {
-        self.parameters.clone_from(parameters);
-        self.parameters.weights.extend([0.0; SLACK]);
+        self.weights[..self.decays.len()].copy_from_slice(&parameters.weights);
+        self.means.clone_from(&parameters.means);
+        self.squares.clone_from(&parameters.squares);
         Ok(())
     }
 
     fn read(&mut self) -> Result<Parameters, BackendError> {
-        let mut parameters = self.parameters.clone();
-        parameters.weights.truncate(parameters.means.len());
-        Ok(parameters)
+        Ok(Parameters {
+            weights: self.weights[..self.decays.len()].to_vec(),
+            means: self.means.clone(),
+            squares: self.squares.clone(),
+        })
     }
 
     fn shift(&mut self, shifts: Shifts) {
@@ -136,7 +146,7 @@ impl LoadedNetwork for LayeredNetwork<'_> {
         for &step in steps {
             let batch;
             (batch, rows) = rows.split_at(step.rows);
-            gradients.resize_with(groups(batch.len()).len(), || vec![0.0; self.learning_rates.len()]);
+            gradients.resize_with(groups(batch.len()).len(), || Aligned::zeros(self.decays.len()));
             self.transpose();
             self.write_gradients(batch, &mut gradients);
             self.update(&mut gradients, step);
@@ -152,7 +162,7 @@ impl LoadedNetwork for LayeredNetwork<'_> {
         parts.for_each(|(outputs, rows)| {
             evolute_core::unwind_if_cancelled();
             self.with_tape(rows, |tape| {
-                outputs.copy_from_slice(self.plan.forward(tape, &self.parameters.weights, &mut []))
+                outputs.copy_from_slice(self.plan.forward(tape, &self.weights, &mut []))
             });
         });
         Ok(outputs)

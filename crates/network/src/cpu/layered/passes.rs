@@ -2,6 +2,8 @@
 
 use fearless_simd::Level;
 
+use super::aligned::Aligned;
+use super::parts::{Cut, Part, parts};
 use super::pointwise::{self, Tensor};
 use super::product::{Offsets, Product, SLACK};
 use crate::{Architecture, Examples, Layer, LossFunction, Placement, Shifts, Stage, TensorShape};
@@ -14,8 +16,7 @@ pub(super) struct Plan {
     values: Vec<Layout>,
     /// These are the gradients by each stage's output.
     gradients: Vec<Layout>,
-    /// These are empty for a stage without a matrix.
-    matrices: Vec<MatrixOffsets>,
+    products: Vec<Products>,
 }
 
 struct Layout {
@@ -23,24 +24,20 @@ struct Layout {
     pixels: Offsets,
 }
 
+/// These are the parts of a stage's products. One without a matrix has none.
 #[derive(Default)]
-struct MatrixOffsets {
-    /// These and the taps make the patches of the input.
-    starts: Offsets,
-    taps: Offsets,
-    rows: Offsets,
-    /// These are the same for the gradient by the output, and for the transposed matrix.
-    backward_starts: Offsets,
-    backward_taps: Offsets,
-    backward_rows: Offsets,
-    /// The rows of that product go here.
-    backward_out: Offsets,
+struct Products {
+    forward: Vec<Part>,
+    /// These give the gradient by the matrix.
+    gradient: Vec<Part>,
+    /// These give the gradient by the input.
+    backward: Vec<Part>,
 }
 
 /// `Tape` has room for the tensors of one group, and for their gradients once it has made a backward pass.
 pub(super) struct Tape {
-    values: Vec<Vec<f32>>,
-    gradients: Vec<Vec<f32>>,
+    values: Vec<Aligned>,
+    gradients: Vec<Aligned>,
     rows: usize,
 }
 
@@ -49,8 +46,8 @@ impl Layout {
         Self { placement, pixels: Offsets::new(placement.pixels(Layer::GROUP_ROWS)) }
     }
 
-    fn room(&self) -> Vec<f32> {
-        vec![0.0; Layer::GROUP_ROWS * self.placement.size() + SLACK]
+    fn room(&self) -> Aligned {
+        Aligned::zeros(Layer::GROUP_ROWS * self.placement.size() + SLACK)
     }
 
     fn of<T>(&self, values: T, rows: usize) -> Tensor<'_, T> {
@@ -66,31 +63,26 @@ impl Plan {
     pub fn new(level: Level, architecture: &Architecture) -> Self {
         let (stages, values, gradients) =
             (architecture.stages(), architecture.values(), architecture.gradients());
-        let matrix = |(index, stage): (usize, &Stage)| {
+        let products = |(index, stage): (usize, &Stage)| {
+            const ROWS: usize = Layer::GROUP_ROWS;
             if stage.matrix.is_empty() {
-                return MatrixOffsets::default();
+                return Products::default();
             }
-            let patches = stage.patches(values[index], Layer::GROUP_ROWS);
-            let mut offsets = MatrixOffsets {
-                starts: Offsets::new(patches.starts),
-                taps: Offsets::new(patches.taps),
-                rows: Offsets::of_rows(stage.fan_in(), stage.output.channels),
-                ..MatrixOffsets::default()
+            let (patches, filters) = (stage.patches(values[index], ROWS), stage.output.channels);
+            let backward = |before: usize| {
+                let (patches, pixels) =
+                    (stage.patches(gradients[index], ROWS), stage.backward_rows(gradients[before], ROWS));
+                parts(stage, &patches, &pixels, stage.fan_in() / stage.kernel_pixels(), Cut::Pixels)
             };
-            if index > 0 {
-                let patches = stage.patches(gradients[index], Layer::GROUP_ROWS);
-                offsets.backward_rows =
-                    Offsets::of_rows(patches.taps.len(), stage.fan_in() / stage.kernel_pixels());
-                offsets.backward_starts = Offsets::new(patches.starts);
-                offsets.backward_taps = Offsets::new(patches.taps);
-                offsets.backward_out =
-                    Offsets::new(stage.backward_rows(gradients[index - 1], Layer::GROUP_ROWS));
+            Products {
+                forward: parts(stage, &patches, &values[index + 1].pixels(ROWS), filters, Cut::Pixels),
+                gradient: parts(stage, &patches, &gradients[index].pixels(ROWS), filters, Cut::Taps),
+                backward: index.checked_sub(1).map(backward).unwrap_or_default(),
             }
-            offsets
         };
         Self {
             level,
-            matrices: stages.iter().enumerate().map(matrix).collect(),
+            products: stages.iter().enumerate().map(products).collect(),
             values: values.into_iter().map(Layout::new).collect(),
             gradients: gradients.into_iter().map(Layout::new).collect(),
             stages,
@@ -136,18 +128,19 @@ impl Plan {
             let output = self.values[index + 1].of(&mut later[0][..], rows);
             match stage.layer {
                 Layer::Dense { .. } | Layer::Convolution { .. } => {
-                    let offsets = &self.matrices[index];
-                    let product = Product {
-                        left: input.values,
-                        left_rows: offsets.starts.first(output.pixels.count()),
-                        left_columns: offsets.taps.all(),
-                        right: &weights[stage.matrix.start..],
-                        right_rows: offsets.rows.all(),
-                        columns: stage.output.channels,
-                        biases: (!stage.biases.is_empty()).then(|| &weights[stage.biases.start..]),
-                        relu: stage.layer.has_relu(),
-                    };
-                    product.write(level, output.values, output.pixels);
+                    for part in &self.products[index].forward {
+                        let product = Product {
+                            left: input.values,
+                            left_rows: part.starts.first(rows * part.count),
+                            left_columns: part.taps.all(),
+                            right: &weights[stage.matrix.start..],
+                            right_rows: part.rows.all(),
+                            columns: stage.output.channels,
+                            biases: (!stage.biases.is_empty()).then(|| &weights[stage.biases.start..]),
+                            relu: stage.layer.has_relu(),
+                        };
+                        product.write(level, output.values, part.pixels.first(rows * part.count));
+                    }
                 }
                 Layer::MaxPool { size } => pointwise::max_pool(level, input, size, output),
                 Layer::GlobalAverage => pointwise::average(level, input, output),
@@ -212,35 +205,36 @@ impl Plan {
                 }
             }
             let from = self.gradients[index].of(&later[0][..], rows);
-            let offsets = &self.matrices[index];
-            if !stage.matrix.is_empty() {
+            for part in &self.products[index].gradient {
                 let product = Product {
                     left: input.values,
-                    left_rows: offsets.taps.all(),
-                    left_columns: offsets.starts.first(from.pixels.count()),
+                    left_rows: part.taps.all(),
+                    left_columns: part.starts.first(rows * part.count),
                     right: from.values,
-                    right_rows: from.pixels,
+                    right_rows: part.pixels.first(rows * part.count),
                     columns: stage.output.channels,
                     biases: None,
                     relu: false,
                 };
-                product.write(level, &mut gradient[stage.matrix.clone()], offsets.rows.all());
+                product.write(level, &mut gradient[stage.matrix.clone()], part.rows.all());
             }
             let Some(before) = earlier.last_mut() else { break };
             let to = self.gradients[index - 1].of(&mut before[..], rows);
             match stage.layer {
                 Layer::Dense { .. } | Layer::Convolution { .. } => {
-                    let product = Product {
-                        left: from.values,
-                        left_rows: offsets.backward_starts.first(from.pixels.count()),
-                        left_columns: offsets.backward_taps.all(),
-                        right: &transposes[stage.matrix.start..],
-                        right_rows: offsets.backward_rows.all(),
-                        columns: stage.fan_in() / stage.kernel_pixels(),
-                        biases: None,
-                        relu: false,
-                    };
-                    product.write(level, to.values, offsets.backward_out.first(from.pixels.count()));
+                    for part in &self.products[index].backward {
+                        let product = Product {
+                            left: from.values,
+                            left_rows: part.starts.first(rows * part.count),
+                            left_columns: part.taps.all(),
+                            right: &transposes[stage.matrix.start..],
+                            right_rows: part.rows.all(),
+                            columns: stage.fan_in() / stage.kernel_pixels(),
+                            biases: None,
+                            relu: false,
+                        };
+                        product.write(level, to.values, part.pixels.first(rows * part.count));
+                    }
                 }
                 Layer::MaxPool { size } => {
                     pointwise::max_pool_backward(level, [input, output, from], size, to)

@@ -23,11 +23,6 @@ impl Offsets {
         Self(offsets)
     }
 
-    /// Returns the offsets of the `rows` of a plain matrix of so many `columns`.
-    pub fn of_rows(rows: usize, columns: usize) -> Self {
-        Self::new((0..rows).map(|row| (row * columns) as u32).collect())
-    }
-
     pub fn first(&self, count: usize) -> Indices<'_> {
         Indices(&self.0[..count])
     }
@@ -95,7 +90,7 @@ impl Product<'_> {
             } else if left >= 32 {
                 self.panel::<S, 8, 2>(simd, first, out, out_rows)
             } else {
-                self.panel::<S, 9, 1>(simd, first, out, out_rows)
+                self.panel::<S, 8, 1>(simd, first, out, out_rows)
             };
         }
     }
