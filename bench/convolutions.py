@@ -28,6 +28,8 @@ CASES = [
     ((1000,), 32, 32, 4096),
 ]
 CLASSES = 10
+# Both judge each epoch on this many examples.
+JUDGED = 256
 
 
 class Residual(nn.Sequential):
@@ -105,6 +107,10 @@ def measure(shape: tuple[int, ...], filters: int, batch: int, count: int, device
                     optimizer.zero_grad()
                     nn.functional.cross_entropy(outputs, wanted, label_smoothing=0.1).backward()
                     optimizer.step()
+                with torch.no_grad():
+                    for first in range(0, JUDGED, batch):
+                        network.eval()(inputs[first : first + batch])
+                network.train()
             return float((outputs.argmax(dim=1) == wanted).float().mean())
 
         return epoch_seconds(train)

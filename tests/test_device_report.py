@@ -10,7 +10,7 @@ def test_the_report_has_each_self_test_and_rate(evolute, device):
     [checks] = [each["checks"] for each in listed if "checks" in each]
     assert all(check["passed"] for check in checks)
     remarks = {check["name"]: check["remark"] for check in checks}
-    assert {"fitting in float32", "screening", "neighbours", "networks"} <= remarks.keys()
+    assert {"fitting in float32", "screening", "networks", "convolutions"} <= remarks.keys()
     assert "a second, and the CPU" in remarks["speed of evolving"]
 
 

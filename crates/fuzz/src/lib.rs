@@ -14,13 +14,14 @@ use tempfile::TempDir;
 pub type Parser = fn(&[u8]) -> bool;
 
 /// Each has a folder of inputs that it accepts, in `seeds/`.
-pub const PARSERS: [(&str, Parser); 9] = [
+pub const PARSERS: [(&str, Parser); 10] = [
     ("formulas", formulas),
     ("templates", templates),
     ("calibrations", calibrations),
     ("units", units),
     ("tables", tables),
     ("tsplib", tsplib),
+    ("signals", signals),
     ("models", models),
     ("histories", histories),
     ("checkpoints", checkpoints),
@@ -137,6 +138,19 @@ fn tables(bytes: &[u8]) -> bool {
 
 fn tsplib(bytes: &[u8]) -> bool {
     Cities::read_from(bytes, "t.tsp", &Reader::new()).is_ok()
+}
+
+/// The bytes are a sound or an image in each of two classes.
+fn signals(bytes: &[u8]) -> bool {
+    let (name, shape): (_, &[usize]) =
+        if bytes.starts_with(b"RIFF") { ("wav", &[300]) } else { ("png", &[8, 8]) };
+    let folder = FOLDER.path().join(name);
+    for class in ["a", "b"] {
+        std::fs::create_dir_all(folder.join(class)).expect("the folder can be written");
+        std::fs::write(folder.join(class).join("file").with_extension(name), bytes)
+            .expect("the folder can be written");
+    }
+    evolute::Signals::read(folder, shape).is_ok()
 }
 
 /// A model that opens must also predict and export.

@@ -334,3 +334,14 @@ fn measure(
     let outputs = outputs(network, &sample, classes, Device::Cpu, halt)?.values;
     Ok(Quality::of(data, &rows[..outputs.len() / classes.max(1)], &outputs))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{ConvState, TrainingRecord};
+    use crate::run::checkpoint::samples::assert_opens_whole;
+
+    #[test]
+    fn the_stored_checkpoint_opens_whole() {
+        assert_opens_whole::<(TrainingRecord, ConvState)>("convolutional-1.ckpt");
+    }
+}

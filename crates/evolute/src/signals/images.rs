@@ -6,6 +6,9 @@ use evolute_network::TensorShape;
 use image::imageops::FilterType;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageReader};
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::folder::{Decoded, decode_all, each, median};
 use super::spelled;
@@ -99,9 +102,26 @@ fn header(path: &Path) -> Result<Header, String> {
     })
 }
 
+/// Refuses a JPEG file that was cut short, whose missing part the usual decoder would fill with grey.
+fn check_whole(path: &Path) -> Result<(), String> {
+    const START: [u8; 2] = [0xff, 0xd8];
+    const END: [u8; 2] = [0xff, 0xd9];
+    let bytes = std::fs::read(path).map_err(damaged)?;
+    // Some cameras put more after the end.
+    if bytes.starts_with(&START) && !bytes.ends_with(&END) {
+        let options = DecoderOptions::default()
+            .set_strict_mode(true)
+            .set_max_width(usize::MAX)
+            .set_max_height(usize::MAX);
+        JpegDecoder::new_with_options(ZCursor::new(&bytes), options).decode().map_err(damaged)?;
+    }
+    Ok(())
+}
+
 fn decode(path: &Path, shape: TensorShape, example: &mut [f32]) -> Result<(), String> {
     /// These are the weights of ITU-R BT.601, by which Pillow and OpenCV make an image grey too.
     const LUMA: [f32; 3] = [0.299, 0.587, 0.114];
+    check_whole(path)?;
     let (decoder, orientation) = open(path)?;
     let mut image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
     image.apply_orientation(orientation);

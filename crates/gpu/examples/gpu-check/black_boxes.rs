@@ -6,6 +6,8 @@ use std::time::Instant;
 use evolute_core::{BackendError, Floats};
 use evolute_gpu::{DeviceInfo, Options};
 use evolute_neighbours::{Index, Metric, Points};
+use evolute_network::convolutional::{ConvRun, ConvState, Design, Labelled, SignalSet};
+use evolute_network::{CpuTrainer, TensorShape, Trainer};
 
 use crate::learning::{self, Training, normal};
 use crate::sizes::{is_card, shrunk};
@@ -57,6 +59,37 @@ pub fn measure_training(device: &DeviceInfo) -> Result<(), Box<dyn Error>> {
         );
         if after.is_nan() || after > before / 2.0 {
             return Err("the network did not learn".into());
+        }
+    }
+    Ok(())
+}
+
+/// Beside the CPU, on images of noise whose class is its strength.
+pub fn measure_convolutions(device: &DeviceInfo) -> Result<(), Box<dyn Error>> {
+    const EPOCHS: u64 = 8;
+    let gpu = evolute_gpu::open_convolutions(device.api, device.index, Options::default())?;
+    let (side, filters, count, batch) = if is_card(device) { (32, 64, 8192, 128) } else { (4, 16, 32, 4) };
+    let shape = TensorShape { height: side, width: side, channels: 3 };
+    let mut values = normal(4, count * shape.size());
+    values.chunks_mut(shape.size()).step_by(2).flatten().for_each(|value| *value *= 4.0);
+    let examples = Vec::from_iter(values.chunks(shape.size()));
+    let targets = Vec::from_iter((0..count).map(|index| (index % 2) as f64));
+    let data = Labelled { shape, examples: &examples, targets: &targets, weights: None, classes: 2 };
+    let set = SignalSet::new(data, |_| None, Some(0.0), 0);
+    let design = Design::new(&set, 0.0, Some(filters), Some(batch))?;
+    for trainer in [&*gpu as &dyn Trainer, &CpuTrainer { name: "cpu".to_owned() }] {
+        let mut run = ConvRun::new(&set, ConvState::new(&set, design.clone(), EPOCHS, 0), 0, trainer)?;
+        let started = Instant::now();
+        while run.steps().0 < run.steps().1 {
+            run.advance()?;
+        }
+        let (time, accuracy) = (started.elapsed() / EPOCHS as u32, run.best().accuracy);
+        let name = trainer.name();
+        println!(
+            "          {count} images of {side}x{side}x3, {filters} filters: {time:.2?} an epoch on {name}"
+        );
+        if accuracy < 0.8 {
+            return Err(format!("the network did not learn on {name}").into());
         }
     }
     Ok(())

@@ -84,6 +84,9 @@ fn check(device: &DeviceInfo) -> bool {
         step("speed of networks", || {
             black_boxes::measure_training(device).map_err(|error| error.to_string())
         }),
+        step("speed of convolutions", || {
+            black_boxes::measure_convolutions(device).map_err(|error| error.to_string())
+        }),
     ];
     outcomes.iter().all(|&passed| passed)
 }

@@ -3,7 +3,7 @@
 //! Shifts help where the target does not depend on position, and ruin one that does, such as the place of a peak. So the
 //! first part of training has none. The network then shows how far examples can be shifted before its loss suffers.
 
-use evolute_core::{BackendError, Rng, mix};
+use evolute_core::{BackendError, Rng, dot, mix};
 use serde::{Deserialize, Serialize};
 
 use super::schedule::{PILOT, Schedule};
@@ -318,10 +318,31 @@ impl<'a> ConvRun<'a> {
             _ => loss + TOLERATED_SHARE * (self.state.losses[0] - loss).abs(),
         };
         let mut most = self.state.design.most_shift;
+        if self.set.dataset.classes == 0 && self.follows(Shifts { most, seed: self.seed })? {
+            return Ok([0, 0]);
+        }
         while most != [0, 0] && self.judged(Shifts { most, seed: self.seed })?.loss > tolerated {
             most = most.map(|side| side / 2);
         }
         Ok(most)
+    }
+
+    /// Returns whether the judge's prediction moves with the `shifts` along either axis, as that of a position does.
+    fn follows(&mut self, shifts: Shifts) -> Result<bool, BackendError> {
+        const LEAST_CORRELATION: f64 = 0.4;
+        let rows = Vec::from_iter(0..judged_rows(self.set).len() as u32);
+        let mut outputs = |shifts| {
+            self.judge.shift(shifts);
+            self.judge.outputs(&rows)
+        };
+        let (plain, shifted) = (outputs(Shifts::default())?, outputs(shifts)?);
+        let changes =
+            Vec::from_iter(shifted.iter().zip(plain).map(|(shifted, plain)| f64::from(shifted - plain)));
+        Ok([0, 1].into_iter().any(|axis| {
+            let moves = Vec::from_iter(rows.iter().map(|&row| shifts.of(row)[axis] as f64));
+            dot(&moves, &changes).abs()
+                > LEAST_CORRELATION * (dot(&moves, &moves) * dot(&changes, &changes)).sqrt()
+        }))
     }
 
     /// Returns the network to hand over, with its epoch and its quality. That is the present one, unless an earlier one was
