@@ -32,7 +32,7 @@ CLASSES = 10
 JUDGED = 256
 
 
-class Residual(nn.Sequential):
+class Residual(nn.Sequential):  # type: ignore[misc]
     def forward(self, values: torch.Tensor) -> torch.Tensor:
         return values + super().forward(values)
 

@@ -18,6 +18,7 @@ import pytest
 from conftest import BINARY, ROOT
 from export_cases import tool
 from PIL import Image
+from scipy.io import wavfile
 from test_export import STRICT_C, run
 
 CNN = ["--model", "cnn"]
@@ -73,7 +74,7 @@ def spectra(rng, count=200):
     rows = (
         5 + np.sin(np.arange(40) / 3) * 3 + np.exp(-(((np.arange(40) - places[:, None]) / 3) ** 2))
     )
-    return {f"{400 + at} nm": column for at, column in enumerate(rows.T)} | {"place": places}
+    return {f"{400 + at}.5": column for at, column in enumerate(rows.T)} | {"place": places}
 
 
 def as_table(evolute, examples, **more):
@@ -140,9 +141,15 @@ def test_sounds_of_any_rate_and_length_give_their_class(evolute, sounds, rng):
     write_wav(new / "low 44100.wav", tone(rng, "low", 44100), 44100, width=3)
     write_wav(new / "high 4000.wav", tone(rng, "high", 4000), 4000, width=4)
     write_wav(new / "low late.wav", np.r_[tone(rng, "high", seconds=2) / 50, tone(rng, "low")])
+    wavfile.write(new / "high float64.wav", 8000, tone(rng, "high"))
+    wavfile.write(new / "low piped.wav", 8000, (tone(rng, "low") * 2**15).astype(np.int16))
+    plain = (new / "low piped.wav").read_bytes()
+    (new / "low piped.wav").write_bytes(
+        plain[:4] + b"\xff" * 4 + plain[8:40] + b"\xff" * 4 + plain[44:]
+    )
     rows, notes = predicted(evolute, "model.json", new)
     assert [row["prediction"] for row in rows.values()] == [name.split()[0] for name in rows]
-    assert "cut 1 of 4 sounds to their loudest 0.300 s" in notes
+    assert "cut 2 of 6 sounds to their loudest 0.300 s" in notes
     one = evolute.json("predict", "model.json", "new/low late.wav")
     assert (one["files"], one["predictions"]) == (["new/low late.wav"], ["low"])
 
@@ -203,11 +210,12 @@ def test_a_table_of_spectra_gives_the_place_of_a_peak(evolute, rng):
     assert evolute.json("fit", table, *CNN, *words)["expected_r2"] > 0.99
     page = (evolute.folder / "page.html").read_text()
     assert "only rows that it did not learn from" in page and page.count("taken for") == 12
-    new["410 nm"][3] = np.nan
+    new["410.5"][3] = np.nan
+    places = new.pop("place")
     _, values = evolute.column(
         "predict", "model.json", evolute.table(dict(reversed(new.items())), "n.csv")
     )
-    assert np.isnan(values[3]) and np.nanmax(abs(values - new["place"])) < 0.7
+    assert np.isnan(values[3]) and np.nanmax(abs(values - places)) < 0.7
     refusal = evolute.run("fit", table, *CNN, "--shape", "6x7", status=2).stderr
     assert "the shape 6x7 has 42 values, and data.csv has 40 inputs" in refusal
 
@@ -363,4 +371,4 @@ def test_the_stored_checkpoint_goes_on(evolute):
     words = ["--checkpoint", "kept", "--resume", "--generations", 200]
     done = evolute.run("fit", stored_table(evolute), *CNN, *words, "--json")
     result = json.loads(done.stdout)
-    assert (result["generations"], result["accuracy"], done.stderr) == (200, 1, "")
+    assert (result["generations"], result["accuracy"], len(result["notes"])) == (200, 1, 1)

@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from evolute._neighbors import KNeighborsClassifier as KNeighborsClassifier
     from evolute._neighbors import KNeighborsRegressor as KNeighborsRegressor
     from evolute._neighbors import NearestNeighbors as NearestNeighbors
+    from evolute._progress import Leader as Leader
+    from evolute._transformer import SymbolicTransformer as SymbolicTransformer
 
 __version__: str = _native.VERSION
 
@@ -55,6 +57,7 @@ _MODULES = {
     "KNeighborsClassifier": "_neighbors",
     "KNeighborsRegressor": "_neighbors",
     "Kernel": "_kernel",
+    "Leader": "_progress",
     "MLPClassifier": "_mlp",
     "MLPRegressor": "_mlp",
     "NearestNeighbors": "_neighbors",
@@ -63,6 +66,7 @@ _MODULES = {
     "Policy": "_evolve",
     "SymbolicClassifier": "_formulas",
     "SymbolicRegressor": "_formulas",
+    "SymbolicTransformer": "_transformer",
     "calibrate": "_calibration",
     "evolve": "_evolve",
     "invariant": "_dynamics",

@@ -4,6 +4,7 @@ A data frame is a table, whose columns the model knows by name. An array goes to
 """
 
 import math
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral
@@ -97,6 +98,8 @@ class ConvEstimator(NetworkEstimator):
 
     def _examples(self, X: Any, *, reset: bool) -> NDArray[np.float32]:
         """`X` in the network's shape, where the first axis counts the examples."""
+        if isinstance(X, str | os.PathLike):
+            raise TypeError("X must be an array: only the command `evolute` reads folders of files")
         if reset and isinstance(X, list | tuple):
             _refuse_ragged(X)
         cells = X if issparse(X) else _data.array(X)

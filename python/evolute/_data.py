@@ -53,6 +53,17 @@ def column_names(given: Any) -> list[Any] | None:
     return names
 
 
+def is_frame(given: Any) -> bool:
+    """Whether it is a data frame or an Arrow table, which may have text and gaps."""
+    return not isinstance(given, np.ndarray) and column_names(given) is not None
+
+
+def categorical_places(frame: Any) -> set[int]:
+    """The columns of a pandas or a Polars frame whose type says that they hold categories."""
+    kinds = (type(dtype).__name__ for dtype in getattr(frame, "dtypes", ()))
+    return {at for at, kind in enumerate(kinds) if kind.startswith(("Categorical", "Enum"))}
+
+
 def is_one_block(given: Any) -> bool:
     """Whether it is a pandas frame of one type of float, which can be lent as a matrix."""
     return hasattr(given, "iloc") and set(given.dtypes) in ({np.dtype("f8")}, {np.dtype("f4")})
@@ -141,6 +152,13 @@ def is_missing(cell: Any) -> bool:
     if cell is None or cell is np.ma.masked or type(cell).__name__ == "NAType":
         return True
     return (cell != cell) is True or (cell != cell) is np.True_
+
+
+def rows_with_gaps(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Whether each row of an `array` has a missing value."""
+    gaps = np.vectorize(is_missing, [bool])(values) if values.dtype == object else values != values
+    has_gap: NDArray[np.bool_] = gaps.reshape(len(values), -1).any(axis=1)
+    return has_gap
 
 
 def holds_text(values: NDArray[Any]) -> bool:

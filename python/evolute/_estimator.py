@@ -9,11 +9,12 @@ from os import PathLike
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import assert_all_finite
+from sklearn.utils import assert_all_finite, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from evolute import _features, _inputs, _interrupts, _native
+from evolute import _data, _features, _inputs, _interrupts, _native
 from evolute._auxiliary import Auxiliary
 from evolute._data import Floats
 from evolute._inputs import Column
@@ -81,31 +82,64 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
     def _read(self, X: Any, *, reset: bool) -> list[Column]:
         """Every column of `X`, for a table. Unless it is `reset`, as the model has read them."""
         given = _features.columns(self, X, reset=reset, least_rows=2)
-        columns = self._interpreted(given, [] if reset else self._models[0].inputs)
-        for header, (values, _, labels) in zip(_features.headers(self), columns, strict=True):
-            if not np.isfinite(values).all():
-                row = int(np.isfinite(values).argmin())
+        columns = self._interpreted(X, given, [] if reset else self._models[0].inputs)
+        is_bad = np.isinf if _data.is_frame(X) else lambda values: ~np.isfinite(values)
+        for header, (values, _, labels, _) in zip(_features.headers(self), columns, strict=True):
+            if is_bad(values).any():
+                row = int(is_bad(values).argmax())
                 value = "NaN or another missing value" if np.isnan(values[row]) else "infinity"
                 found = "a missing label" if labels is not None else value
                 raise ValueError(f"X has {found} at index {row} of the column {header!r}")
         return columns
 
-    def _interpreted(self, given: _features.Columns, inputs: Sequence[Input]) -> list[Column]:
+    def _interpreted(
+        self, X: Any, given: _features.Columns, inputs: Sequence[Input]
+    ) -> list[Column]:
         known, template = _inputs.by_header(inputs), getattr(self, "template", None)
         ignore = getattr(self, "ignore", None) or []
         ignore = [ignore] if isinstance(ignore, str) else list(ignore)
-        return [
-            _inputs.for_model(cells, known[header])
-            if header in known
-            else _inputs.for_fit(cells, header, template, ignore)
-            for header, cells in zip(_features.headers(self), given, strict=True)
-        ]
+        is_frame, categorical = _data.is_frame(X), _data.categorical_places(X)
+
+        def read(place: int, header: str, cells: NDArray[Any]) -> Column:
+            if header in known:
+                return _inputs.for_model(cells, known[header])
+            if is_frame and header not in ignore and f"[{header}]" not in (template or ""):
+                return _inputs.for_frame(cells, header, place in categorical)
+            return _inputs.for_fit(cells, header, template, ignore)
+
+        pairs = enumerate(zip(_features.headers(self), given, strict=True))
+        return [read(place, header, cells) for place, (header, cells) in pairs]
 
     def _rows(self, X: Any) -> _inputs.Rows:
         """What the models predict from. The caller refuses NaN and infinity."""
         check_is_fitted(self)
         given = _features.columns(self, X, reset=False)
-        return _inputs.rows(given, _features.headers(self), self._models[0].inputs)
+        headers, inputs = _features.headers(self), self._models[0].inputs
+        return _inputs.rows(given, headers, inputs, is_frame=_data.is_frame(X))
+
+    def _score_complete(
+        self, measure: Callable[..., float], X: Any, y: NDArray[Any], weights: Floats | None
+    ) -> float:
+        """What `measure` makes of the predictions, on a frame's rows that have one and a target."""
+        check_consistent_length(X, y)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*rows have a missing value, and give NaN")
+            predicted = self.predict(X)
+        kept = np.full(len(y), True)
+        if _data.is_frame(X) and self._models[0].inputs:
+            has_gap = np.isin(
+                range(len(y)), self._rows(X).lacking(range(len(self._models[0].inputs)))
+            )
+            kept = ~(_data.rows_with_gaps(y) | has_gap & _data.rows_with_gaps(predicted))
+        elif _data.is_frame(X):
+            kept = ~_data.rows_with_gaps(y)
+        if not kept.all():
+            message = f"left out {np.sum(~kept)} of {len(y)} rows of the score for missing values"
+            warnings.warn(message, stacklevel=3)
+            y, predicted = (np.array(each[kept].tolist()) for each in (y, predicted))
+        return float(
+            measure(y, predicted, sample_weight=None if weights is None else weights[kept])
+        )
 
     def _finite_rows(self, X: Any) -> _inputs.Rows:
         rows = self._rows(X)
@@ -123,21 +157,26 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         """`data` is `X`, `y` and the weights. An error in `run` leaves the estimator as it was."""
         before = dict(vars(self))
         try:
-            found, raised = run(self._tables(*data, reset=reset, auxiliary=auxiliary))
-            self._models = [model for model, _, _ in found]
+            tables = self._tables(*data, reset=reset, auxiliary=auxiliary)
+            found, raised = run(tables)
+            self._keep([model for model, _, _ in found])
         except BaseException:
             self.__dict__.clear()
             self.__dict__.update(before)
             raise
         stops = [stop for _, stop, _ in found]
         self.stop_ = stops if len(stops) > 1 else stops[0]
-        for note in dict.fromkeys(note for _, _, notes in found for note in notes):
+        on_reading = getattr(tables[0], "notes", [])
+        for note in dict.fromkeys(on_reading + [note for _, _, notes in found for note in notes]):
             warnings.warn(note, stacklevel=3)
         if isinstance(raised, KeyboardInterrupt):
             _interrupts.warn_or_raise(raised, stacklevel=3)
         elif raised is not None:
             raise raised
         return self
+
+    def _keep(self, models: list[M]) -> None:
+        self._models = models
 
     def save(self, path: Path) -> None:
         """Write the model file, which `load` and the command line read."""
@@ -201,6 +240,7 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
             {place: column.labels for place, column in enumerate(columns) if column.labels},
             {place: column.form for place, column in enumerate(columns) if column.form},
             {option: (named[option], values) for option, values in auxiliary.items()},
+            {place: column.unread for place, column in enumerate(columns) if column.unread},
         )
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -10,14 +10,16 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import assert_all_finite
+from sklearn.base import clone
+from sklearn.utils import assert_all_finite, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from evolute import _auxiliary, _constants, _features, _inputs
+from evolute import _auxiliary, _constants, _data, _features, _inputs
 from evolute._checkpoint import Path
 from evolute._data import Bounds, Floats
 from evolute._native.search import Model
 from evolute._options import RandomState
+from evolute._progress import Callback
 from evolute._symbolic import SymbolicEstimator, chosen
 from evolute._targets import Classification, Regression
 
@@ -227,6 +229,7 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         sigma: ArrayLike | str | None = None,
         groups: ArrayLike | None = None,
         order: ArrayLike | None = None,
+        callback: Callback | None = None,
     ) -> Self:
         """Search for formulas that predict `y` from the columns of `X`.
 
@@ -249,8 +252,33 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
             so the choice and the stated error hold for new groups.
         order : array-like of shape (n_samples,), optional
             Each row's time, as numbers or dates. The last rows are held out.
+        callback : callable, optional
+            Is given the front so far, as a list of `Leader`, up to five times a second. If it
+            returns True, the search ends with the best that it has.
         """
-        return self._search((X, y, sample_weight), sigma, groups, order)
+        return self._search((X, y, sample_weight), sigma, groups, order, callback=callback)
+
+    def refit(
+        self,
+        formula: str,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sigma: ArrayLike | str | None = None,
+        groups: ArrayLike | None = None,
+        order: ArrayLike | None = None,
+    ) -> Self:
+        """A new regressor that holds an edited `formula`, fitted with this one's noise and loss.
+
+        A number with a decimal point or an exponent is refitted from its value, and a whole one
+        stays as it is. A name that is no column is a constant, which needs no start. The other
+        arguments are those of `fit`.
+        """
+        check_scalar(formula, "formula", str)
+        new: Self = clone(self)
+        new._search((X, y, sample_weight), sigma, groups, order, refit=formula)
+        return new
 
     def predict(self, X: Any, *, size: int | None = None, rival: int | None = None) -> Floats:
         """The formula's value on each row, in float64, with as many dimensions as `y` had.
@@ -292,17 +320,17 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         if sigma is not None and not self._sigma_was_array(self._models[0]):
             raise ValueError("sigma is only for a model that was fitted with numbers as its sigma")
         given = _features.columns(self, X, reset=False)
-        rows = len(given[0])
+        rows, headers = len(given[0]), _features.headers(self)
         # A row's scatter may follow a column that is no input, so the engine gets them all.
         target = _inputs.Column(np.zeros(rows))
         sigmas = _auxiliary.for_targets(_auxiliary.read(sigma), rows, len(self._models))
         bounds = np.empty((len(self._models), 2 * rows))
         for out, model, own in zip(bounds, self._models, sigmas, strict=True):
             formula, inputs = chosen(model, size, rival), model.inputs
-            matrix = _inputs.rows(given, _features.headers(self), inputs).matrix
+            matrix = _inputs.rows(given, headers, inputs, is_frame=_data.is_frame(X)).matrix
             assert_all_finite(matrix, input_name="X")
             _inputs.warn_of_extrapolation(matrix, inputs, formula.reads)
-            columns = self._interpreted(given, inputs)
+            columns = self._interpreted(X, given, inputs)
             header = json.loads(model.to_json())["training"]["sigma"] if own else ""
             table = self._table(columns, model.target, target, None, own, sigma_header=header)
             out[:] = formula.intervals(table, level, self.n_jobs)

@@ -31,6 +31,8 @@ class Column(NamedTuple):
     values: NDArray[Any]
     form: Form = None
     labels: list[str] | None = None
+    unread: list[str] | None = None
+    """Text that the engine is to read as it would a file's. The values then only count the rows."""
 
 
 class Rows(NamedTuple):
@@ -39,7 +41,7 @@ class Rows(NamedTuple):
     matrix: NDArray[Any]
     """A column for each input, in float32 or float64."""
     missing: NDArray[np.bool_] | None = None
-    """For a model with marks, the cells that are missing. The matrix has a stand-in there."""
+    """For a frame or a model with marks, the missing cells. The matrix has a stand-in there."""
 
     def lacking(self, inputs: Sequence[int]) -> NDArray[np.intp]:
         """The rows in which one of these inputs is missing."""
@@ -53,7 +55,7 @@ def are_numbers(inputs: Sequence[Input]) -> bool:
 
 
 def for_fit(cells: NDArray[Any], header: str, template: str | None, ignore: list[str]) -> Column:
-    """Text is an error, as in scikit-learn, unless `template` or `ignore` is given."""
+    """An array's column. As in scikit-learn text is an error, but for `template` or `ignore`."""
     if f"[{header}]" in (template or ""):
         is_truth = all(isinstance(cell, bool | np.bool_) for cell in cells)
         if is_truth or _data.holds_text(cells):
@@ -63,8 +65,22 @@ def for_fit(cells: NDArray[Any], header: str, template: str | None, ignore: list
     except _data.NotNumbersError as error:
         if header in ignore or ((template or ignore) and _are_words(cells)):
             return _as_labels(cells)
-        advice = "correct it, leave it out, or encode it as `pandas.get_dummies` does"
+        advice = "correct it, leave it out, or pass a data frame"
         raise _data.NotNumbersError(f"{error}: {advice}") from None
+
+
+def for_frame(cells: NDArray[Any], header: str, is_labels: bool) -> Column:
+    """A data frame's column for a fit. The engine decides what its text means."""
+    if is_labels and not _data.holds_text(cells) and cells.dtype.kind == "f":
+        # With a gap among them, whole numbers come as floats.
+        is_whole = np.isnan(cells) | (np.abs(cells) < 2**53) & (cells == np.floor(cells))
+        if is_whole.all():
+            cells = np.array([None if np.isnan(cell) else int(cell) for cell in cells], object)
+    if is_labels:
+        return _as_labels(cells)
+    if _data.holds_text(cells):
+        return Column(np.zeros(len(cells)), unread=[text or "" for text in _texts(cells)])
+    return Column(*_data.numbers(cells, f"the column {header!r}"))
 
 
 def for_model(cells: NDArray[Any], inputs: Sequence[Input]) -> Column:
@@ -93,24 +109,28 @@ def by_header(inputs: Sequence[Input]) -> dict[str, list[Input]]:
     return groups
 
 
-def rows(columns: Columns, headers: list[str], inputs: Sequence[Input]) -> Rows:
+def rows(
+    columns: Columns, headers: list[str], inputs: Sequence[Input], *, is_frame: bool = False
+) -> Rows:
     """A matrix of floats that needs no reading is passed on where it lies."""
     has_marks = bool(inputs[0].marks)
     is_plain = not has_marks and [each.column for each in inputs if each.label is None] == headers
     if is_plain and isinstance(columns, np.ndarray) and columns.dtype.kind in _data.REAL_KINDS:
-        return Rows(as_floats(columns.T))
+        has_gaps = is_frame and np.isnan(columns.min())
+        if not has_gaps:
+            return Rows(as_floats(columns.T))
     given = dict(zip(headers, columns, strict=True))
     read = {name: for_model(given[name], group) for name, group in by_header(inputs).items()}
     matrix = np.empty((len(columns[0]), len(inputs)), order="F")
     for place, each in enumerate(inputs):
-        values, _, labels = read[each.column]
+        values, labels = read[each.column].values, read[each.column].labels
         if labels is not None:
             values = np.where(np.isnan(values), np.nan, values == labels.index(each.label or ""))
         matrix[:, place] = values
     for name, group in by_header(inputs).items():
         if unseen := (read[name].labels or [])[len(group) :]:
             raise ValueError(f"training saw no label {unseen[0]!r} in the column {name!r}")
-    if not has_marks:
+    if not (has_marks or is_frame):
         return Rows(matrix)
     missing = np.isnan(matrix)
     np.copyto(matrix, [each.min / 2 + each.max / 2 for each in inputs], where=missing)

@@ -166,6 +166,9 @@ class NearestNeighbors(_Searchable, BaseEstimator):  # type: ignore[misc]
 
 
 class NeighborsEstimator(_Searchable, BlackBoxEstimator):
+    # The places in `X` of the rows that it keeps, if some had a missing value.
+    _kept: NDArray[np.uintp] | None = None
+
     def __init__(
         self,
         n_neighbors: int | str = 5,
@@ -203,7 +206,13 @@ class NeighborsEstimator(_Searchable, BlackBoxEstimator):
             "checkpoint": None,
             "n_jobs": _options.jobs(self.n_jobs),
         }
-        return self._fit((X, y, None), lambda tables: run(tables, options, lambda *_: None))
+        self._fit((X, y, None), lambda tables: run(tables, options, lambda *_: None))
+        self._kept = None
+        if _data.is_frame(X) and self.n_samples_fit_ < len(X):
+            has_gap = _data.rows_with_gaps(_data.array(y).reshape(len(X), -1)[:, :1])
+            has_gap[self._rows(X).lacking(range(len(self._models[0].inputs)))] = True
+            self._kept = np.flatnonzero(~has_gap).astype(np.uintp)
+        return self
 
     @property
     def n_neighbors_(self) -> Any:
@@ -229,7 +238,9 @@ class NeighborsEstimator(_Searchable, BlackBoxEstimator):
             if missing is not None and missing.any():
                 raise ValueError(f"row {missing.any(axis=1).argmax()} of X has a missing value")
             queries = matrix.astype(np.float64, copy=False)
-        return self._models[0].neighbours(queries, k, self.device, _options.jobs(self.n_jobs))
+        n_jobs = _options.jobs(self.n_jobs)
+        distances, indices, notes = self._models[0].neighbours(queries, k, self.device, n_jobs)
+        return distances, indices if self._kept is None else self._kept[indices], notes
 
     @classmethod
     def _parameters(cls, model: BlackBox) -> dict[str, Any]:

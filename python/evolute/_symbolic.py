@@ -25,7 +25,7 @@ from evolute import (
 from evolute._data import Floats
 from evolute._estimator import Estimator, Outcome, Path
 from evolute._native.search import Formula, Model, Table, run
-from evolute._progress import Progress
+from evolute._progress import Callback, Progress
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,6 +61,7 @@ class SymbolicEstimator(Estimator[Model]):
         *,
         groups: ArrayLike | None = None,
         order: ArrayLike | None = None,
+        callback: Callback | None = None,
     ) -> Self:
         """Search for formulas that predict `y` from the columns of `X`.
 
@@ -80,10 +81,24 @@ class SymbolicEstimator(Estimator[Model]):
             so the choice and the stated error hold for new groups.
         order : array-like of shape (n_samples,), optional
             Each row's time, as numbers or dates. The last rows are held out.
+        callback : callable, optional
+            Is given the front so far, as a list of `Leader`, up to five times a second. If it
+            returns True, the search ends with the best that it has.
         """
-        return self._search((X, y, sample_weight), None, groups, order)
+        return self._search((X, y, sample_weight), None, groups, order, callback=callback)
 
-    def _search(self, data: tuple[Any, Any, Any], sigma: Any, groups: Any, order: Any) -> Self:
+    def _search(
+        self,
+        data: tuple[Any, Any, Any],
+        sigma: Any,
+        groups: Any,
+        order: Any,
+        *,
+        callback: Callback | None = None,
+        refit: str | None = None,
+    ) -> Self:
+        if callback is not None and not callable(callback):
+            raise TypeError(f"callback must be a function of the front, not {callback!r}")
         options = _options.of(self)
         if isinstance(sigma, str):
             options["sigma"] = sigma
@@ -92,9 +107,33 @@ class SymbolicEstimator(Estimator[Model]):
 
         def search(tables: list[Table]) -> Outcome[Model]:
             with Progress(self.verbose) as progress, _running.running(self) as running:
+                running |= {"refit": refit, "watch": progress.watcher(callback)}
                 return run(tables, starts, options, running, progress)
 
         return self._fit(data, search, reset=not starts, auxiliary=auxiliary)
+
+    def select(self, size: int | None = None, *, rival: int | None = None) -> Self:
+        """A copy that uses another formula: in `formula_`, `predict`, the exports and the report.
+
+        Parameters
+        ----------
+        size : int, optional
+            Choose the most accurate formula of at most this size.
+        rival : int, optional
+            Choose this one of `rivals_`, counted from 1.
+        """
+        check_is_fitted(self)
+        if (size is None) == (rival is None):
+            raise ValueError("give one of size and rival, to choose the formula")
+        selected = copy.copy(self)
+        selected.client = self.client
+        selected._models = [
+            model.select(_options.whole(size, "size", 1))
+            if rival is None
+            else model.select_rival(_options.whole(rival, "rival", 1))
+            for model in self._models
+        ]
+        return selected
 
     @property
     def formula_(self) -> Any:
@@ -189,6 +228,10 @@ class SymbolicEstimator(Estimator[Model]):
             arguments.append("sigma=sigma" if is_array else f"sigma={training['sigma']!r}")
         arguments += [f"{name}={name}" for name in ("groups", "order") if name in training]
         code = f"evolute.{again!r}.fit({', '.join(arguments)})"
+        if training.get("is_edited"):
+            code = f"evolute.{self!r}.refit({training['template']!r}, {', '.join(arguments)})"
+        elif training.get("is_selected"):
+            code += "\n# The formula was then chosen with select()."
         _native.write_file(path, model.report(table, code, self.n_jobs).encode())
 
     def _sigma_was_array(self, model: Model) -> bool:
@@ -206,6 +249,8 @@ class SymbolicEstimator(Estimator[Model]):
         recorded = _options.SYNTAX.keys() & file["training"].keys() & cls().get_params().keys()
         # These two say how the run went, and not what was asked for.
         names = recorded - {"generations", "device"}
+        if file["training"].get("is_edited"):
+            names -= {"template", "max_size"}
         return {"model": file["kind"], **{name: file["training"][name] for name in names}}
 
     def _evaluate(

@@ -5,11 +5,13 @@ import json
 import pathlib
 import re
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -41,24 +43,27 @@ class Regression(MultiOutputMixin, RegressorMixin, Estimator[M]):  # type: ignor
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The R2 of the predictions for `X`. With several targets it is the mean of theirs."""
         check_is_fitted(self)
-        values = self._values(y)
+        values = self._values(y, may_lack=_data.is_frame(X))
         self._refuse_marks(values)
-        return float(super().score(X, values, _weights(sample_weight, len(values))))
+        return self._score_complete(r2_score, X, values, _weights(sample_weight, len(values)))
 
-    def _values(self, y: Any) -> Floats:
+    def _values(self, y: Any, *, may_lack: bool) -> Floats:
         _require(self, y)
         cells = _data.array(y)
         check_array(cells, dtype=None, ensure_2d=False, ensure_all_finite=False, input_name="y")
         read = [_data.column(each, "y").values for each in cells.reshape(len(cells), -1).T]
         values = np.column_stack(read).reshape(cells.shape)
-        checked: Floats = check_array(values, dtype=np.float64, ensure_2d=False, input_name="y")
+        finite = "allow-nan" if may_lack else True
+        checked: Floats = check_array(
+            values, dtype=np.float64, ensure_2d=False, ensure_all_finite=finite, input_name="y"
+        )
         return checked
 
     def _tables(
         self, X: Any, y: Any, sample_weight: Any, *, reset: bool, auxiliary: Auxiliary | None = None
     ) -> list[Table]:
         columns = self._read(X, reset=reset)
-        values = self._values(y)
+        values = self._values(y, may_lack=_data.is_frame(X))
         check_consistent_length(columns[0].values, values)
         if not reset:
             self._refuse_marks(values)
@@ -106,8 +111,21 @@ class Classification(ClassifierMixin, Estimator[M]):  # type: ignore[misc]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of the rows of `X` whose predicted class is that in `y`."""
+        labels, has_label = self._labels_with_gaps(X, y)
+        given = labels
+        if not has_label.all():
+            given = np.full(len(has_label), None)
+            given[has_label] = labels
+        return self._score_complete(accuracy_score, X, given, _weights(sample_weight, len(given)))
+
+    def _labels_with_gaps(self, X: Any, y: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """The labels that there are, and which rows have one. Beside an array, all must."""
+        _require(self, y)
+        cells = _data.array(y)
+        if _data.is_frame(X) and cells.ndim and (has_gap := _data.rows_with_gaps(cells)).any():
+            return self._labels(cells[~has_gap]), ~has_gap
         labels = self._labels(y)
-        return float(super().score(X, labels, _weights(sample_weight, len(labels))))
+        return labels, np.full(len(labels), True)
 
     def _labels(self, y: Any) -> NDArray[Any]:
         _require(self, y)
@@ -129,17 +147,21 @@ class Classification(ClassifierMixin, Estimator[M]):  # type: ignore[misc]
         self, X: Any, y: Any, sample_weight: Any, *, reset: bool, auxiliary: Auxiliary | None = None
     ) -> list[Table]:
         columns = self._read(X, reset=reset)
-        labels = self._labels(y)
-        check_consistent_length(columns[0].values, labels)
+        labels, has_label = self._labels_with_gaps(X, y)
+        check_consistent_length(columns[0].values, has_label)
         check_classification_targets(labels)
-        sample_weight = _weights(sample_weight, len(labels))
+        sample_weight = _weights(sample_weight, len(has_label))
         if self.class_weight is not None and not self._is_balanced():
-            by_class = compute_sample_weight(self.class_weight, labels)
+            by_class = np.ones(len(has_label))
+            by_class[has_label] = compute_sample_weight(self.class_weight, labels)
             if not (by_class >= 0).all():
                 raise ValueError(f"class_weight must be 0 or above, not {self.class_weight}")
             sample_weight = by_class if sample_weight is None else by_class * sample_weight
-        present, positions = np.unique(labels, return_inverse=True)
-        weighted = present[np.bincount(positions, sample_weight) > 0]
+        present, codes = np.unique(labels, return_inverse=True)
+        positions = np.full(len(has_label), np.nan)
+        positions[has_label] = codes
+        weights = None if sample_weight is None else sample_weight[has_label]
+        weighted = present[np.bincount(codes, weights) > 0]
         if reset:
             if len(weighted) < 2:
                 raise ValueError("y has only one class of any weight, and needs two or more")
@@ -149,8 +171,14 @@ class Classification(ClassifierMixin, Estimator[M]):  # type: ignore[misc]
         if unknown := [label for label in weighted.tolist() if label not in texts]:
             raise ValueError(f"y has classes that the model does not: {unknown}")
         named = [texts.get(label, _text(label)) for label in present.tolist()]
-        (further,) = _auxiliary.for_targets(auxiliary or {}, len(labels), 1)
+        (further,) = _auxiliary.for_targets(auxiliary or {}, len(positions), 1)
         return [self._table(columns, name, Column(positions, labels=named), sample_weight, further)]
+
+    def _keep(self, models: list[M]) -> None:
+        """A class goes if each of its rows had a missing value."""
+        super()._keep(models)
+        is_kept = np.isin(self._texts, models[0].classes)
+        self.classes_, self._texts = self.classes_[is_kept], list(compress(self._texts, is_kept))
 
     def _file(self) -> str:
         text = super()._file()

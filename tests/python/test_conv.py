@@ -97,6 +97,18 @@ def test_any_unit_and_layout_give_the_same_network(rng):
         assert predictions(X, shape=shape) == pytest.approx(plain, rel=1e-6)
 
 
+def test_a_rare_class_is_learned_and_copies_do_not_flatter(rng):
+    images, _ = spots(rng, 204, 14)
+    labels = np.arange(204) < 4
+    images[labels] *= -1
+    with pytest.warns(UserWarning, match="1 of the 2 classes have too few examples"):
+        model = ConvClassifier(epochs=30, random_state=0).fit(images, labels)
+    assert model.predict(images).tolist() == labels.tolist()
+    noise, labels = rng.normal(size=(200, 6, 6)), rng.integers(2, size=200)
+    model.fit(noise.repeat(5, axis=0), labels.repeat(5))
+    assert model.training_["expected_score"] < 0.8 < model.training_["score"]
+
+
 def test_bad_examples_are_refused(rng):
     images, places = spots(rng, 6, 14)
     model = ConvRegressor(epochs=1).fit(images, places)

@@ -18,7 +18,7 @@ use clap::{CommandFactory, FromArgMatches};
 use args::{Connect, Shared};
 use commands::{
     Arguments, Command, calibrate, compare, devices, dynamics, eval, export, fit, flags, inspect, invariant,
-    learn, minimize, predict, score, simulate, tour,
+    learn, minimize, predict, refit, score, select, simulate, tour,
 };
 use error::Failure;
 
@@ -39,6 +39,8 @@ pub fn main_with(words: impl IntoIterator<Item = OsString>, connect: Option<Conn
         Command::Fit(arguments) => fit::run(arguments, &shared),
         Command::Inspect(data) => inspect::run(data, &shared),
         Command::Predict(arguments) => predict::run(arguments, &shared),
+        Command::Select(arguments) => select::run(arguments, &shared),
+        Command::Refit(arguments) => refit::run(arguments, &shared),
         Command::Score(arguments) => score::run(arguments, &shared),
         Command::Eval(arguments) => eval::run(arguments, &shared),
         Command::Export(arguments) => export::run(arguments, &shared),

@@ -99,7 +99,7 @@ pub use predict::values::Values;
 #[doc(hidden)]
 pub use report::Figure;
 pub use run::checkpoint::Checkpoint;
-pub use search::{Cluster, Dynamics, Invariant, Progress, Search, Worker};
+pub use search::{Cluster, Dynamics, Invariant, Leader, LiveFront, Progress, Search, Worker};
 pub use signals::Signals;
 pub use threads::with_threads;
 pub use tour::{Cities, Tour, TourProgress, TourSearch};

@@ -203,15 +203,15 @@ pub fn row_hashes(columns: &[Feature<'_>], seed: u64) -> Vec<u64> {
 fn distinct(data: Observations<'_>, seed: u64) -> Vec<(u32, f64)> {
     let columns = [data.columns, &[Feature::new(data.target, None)]].concat();
     let values = |row: usize| columns.iter().map(move |column| column.at(row));
-    merged(row_hashes(&columns, seed), |a, b| values(a).eq(values(b)), data.weights, seed)
+    merged(row_hashes(&columns, seed), |a, b| values(a).eq(values(b)), data.weights, Some(seed))
 }
 
-/// Does the same for rows of any kind, which have these `hashes`.
+/// Does the same for rows of any kind, which have these `hashes`. With a `seed`, rows that are mostly repeats are only shuffled.
 pub(crate) fn merged(
     hashes: Vec<u64>,
     are_equal: impl Fn(usize, usize) -> bool,
     weights: Option<&[f64]>,
-    seed: u64,
+    seed: Option<u64>,
 ) -> Vec<(u32, f64)> {
     let mut order: Vec<(u64, u32)> = hashes.into_iter().zip(0..).collect();
     order.par_sort_unstable();
@@ -227,9 +227,7 @@ pub(crate) fn merged(
         (first, run.iter().map(|&(_, row)| weight(row)).sum())
     };
     let merged: Vec<_> = runs.map(merge).collect();
-    if merged.len() * MOST_REPEATS > order.len() {
-        return merged;
-    }
+    let Some(seed) = seed.filter(|_| merged.len() * MOST_REPEATS <= order.len()) else { return merged };
     order.iter_mut().enumerate().for_each(|(place, (hash, _))| *hash = mix(seed, place as u64));
     order.par_sort_unstable();
     order.iter().map(|&(_, row)| (row, weight(row))).collect()

@@ -2,10 +2,13 @@
 
 mod formula;
 mod input;
+mod live;
 mod model;
 mod table;
 
-use std::sync::{Mutex, PoisonError};
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use evolute::options::Job;
@@ -29,6 +32,10 @@ struct Running {
     n_jobs: Option<isize>,
     checkpoint: Option<Checkpoint>,
     cluster: Option<Py<PyAny>>,
+    /// This formula is fitted, and no other is searched for.
+    refit: Option<String>,
+    /// It is given each [`live::LiveFront`], and returns whether to stop.
+    watch: Option<Py<PyAny>>,
 }
 
 /// A target's model, why its search ended, and what the user should be told.
@@ -54,6 +61,8 @@ fn run(
     let time = time.map_err(|error| PyValueError::new_err(format!("max_time: {error}")))?;
     let latest: Mutex<Option<(usize, Progress)>> = Mutex::new(None);
     let latest = || latest.lock().unwrap_or_else(PoisonError::into_inner);
+    let front: Arc<Mutex<Option<live::LiveFront>>> = Arc::default();
+    let is_stopped = AtomicBool::new(false);
     let mut failure = None;
     let work = |interrupt: &pool::Interrupt| {
         let began = Instant::now();
@@ -74,12 +83,23 @@ fn run(
                 };
                 search = search.time(share.max(Duration::from_nanos(1)));
             }
+            if let Some(formula) = &running.refit {
+                search = search.refitting(formula);
+            }
+            if running.watch.is_some() {
+                let (latest, target) = (front.clone(), table.target.clone());
+                search = search.watch(move |front| {
+                    *latest.lock().unwrap_or_else(PoisonError::into_inner) =
+                        Some(live::LiveFront { front, target: target.clone() });
+                    ControlFlow::Continue(())
+                });
+            }
             if failure.is_some() {
                 search = search.device(Device::Cpu).generations(1);
             }
             let observer = |progress| {
                 *latest() = Some((index, progress));
-                interrupt.flow()
+                if is_stopped.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { interrupt.flow() }
             };
             let Fit { model, stop, notes, warnings, .. } = match search.run_with(&table.rows, observer) {
                 Err(ref error @ Error::DeviceFailed { ref best, .. }) => {
@@ -93,6 +113,12 @@ fn run(
         tables.iter().enumerate().map(fit).collect::<Result<Vec<FittedTarget>, Error>>()
     };
     let tick = |py: Python<'_>| {
+        let front = front.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let (Some(front), Some(watch)) = (front, &running.watch)
+            && !is_stopped.load(Ordering::Relaxed)
+        {
+            is_stopped.store(watch.call1(py, (front,))?.is_truthy(py)?, Ordering::Relaxed);
+        }
         let Some((index, progress)) = *latest() else { return Ok(()) };
         let share = (index as f64 + progress.share) / tables.len() as f64;
         show.call1(py, (share, progress.r2, progress.formulas_tried)).map(drop)
@@ -104,6 +130,7 @@ fn run(
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<formula::Formula>()?;
     module.add_class::<Input>()?;
+    module.add_class::<live::LiveFront>()?;
     module.add_class::<Model>()?;
     module.add_class::<Table>()?;
     module.add_function(wrap_pyfunction!(options::of_a_search, module)?)?;

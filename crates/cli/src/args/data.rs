@@ -80,31 +80,31 @@ impl ReaderArguments {
 impl Data {
     /// Reads the table, and shows its notes.
     pub fn read(&self) -> Result<Table, Error> {
-        self.read_quietly().inspect(|table| output::notes(table.notes()))
+        read(&self.path, &self.reading.reader())
     }
 
     /// Does the same for a table in which a column may name very many groups.
     pub fn read_groups(&self) -> Result<Table, Error> {
-        self.read_with(&self.reading.reader().expect_groups()).inspect(|table| output::notes(table.notes()))
+        read(&self.path, &self.reading.reader().expect_groups())
     }
 
     /// Reads the table so that a result can be given for each of its rows, by a model with these `inputs`.
     pub fn read_for(&self, inputs: &[Input]) -> Result<Table, Error> {
-        self.read_with(&self.reading.reader().like(inputs).keep_every_row())
-            .inspect(|table| output::notes(table.notes()))
+        read(&self.path, &self.reading.reader().like(inputs).keep_every_row())
     }
 
     pub fn read_quietly(&self) -> Result<Table, Error> {
-        self.read_with(&self.reading.reader())
+        read_quietly(&self.path, &self.reading.reader())
     }
+}
 
-    fn read_with(&self, reader: &Reader) -> Result<Table, Error> {
-        if is_stdin(&self.path) {
-            reader.read_from(std::io::stdin().lock(), STANDARD_INPUT)
-        } else {
-            reader.read(&self.path)
-        }
-    }
+/// Reads the table at `path`, which may stand for standard input, and shows its notes.
+pub fn read(path: &Path, reader: &Reader) -> Result<Table, Error> {
+    read_quietly(path, reader).inspect(|table| output::notes(table.notes()))
+}
+
+fn read_quietly(path: &Path, reader: &Reader) -> Result<Table, Error> {
+    if is_stdin(path) { reader.read_from(std::io::stdin().lock(), STANDARD_INPUT) } else { reader.read(path) }
 }
 
 pub fn is_stdin(path: &Path) -> bool {

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use evolute::options::{Job, Options, Section, Spec, Syntax, TABLE};
@@ -84,11 +84,16 @@ impl<T> Flags<T> {
 
     /// Returns the checkpoint that the flags ask for.
     pub fn open_checkpoint(&self) -> Option<Checkpoint> {
-        let mut checkpoint = Checkpoint::new(self.checkpoint.as_ref()?).resume(self.resume);
+        self.checkpoint.as_deref().map(|path| self.checkpoint_at(path))
+    }
+
+    /// Returns that checkpoint in another file.
+    pub fn checkpoint_at(&self, path: &Path) -> Checkpoint {
+        let mut checkpoint = Checkpoint::new(path).resume(self.resume);
         if let Some(interval) = self.checkpoint_every {
             checkpoint = checkpoint.every(interval);
         }
-        Some(checkpoint.on_warning(|warning| output::tell("warning", &warning)))
+        checkpoint.on_warning(|warning| output::tell("warning", &warning))
     }
 }
 
@@ -174,7 +179,7 @@ fn flag(spec: &'static Spec) -> Arg {
 }
 
 /// Returns the names in `list`, which commas part unless they lie within one of the `headers`.
-fn names(list: &str, headers: &[&str]) -> Vec<String> {
+pub fn names(list: &str, headers: &[&str]) -> Vec<String> {
     let with_commas: Vec<&str> = headers.iter().copied().filter(|header| header.contains(',')).collect();
     let mut names = Vec::new();
     let mut rest = list.trim();

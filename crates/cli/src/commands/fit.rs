@@ -1,10 +1,13 @@
 //! The `fit` command.
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use evolute::{Error, Fit, Search, Yield, json};
+use evolute::{Error, Fit, Search, Table, Yield, json};
+use serde_json::Value;
 
+use super::targets::{self, Part};
 use crate::args::data::Data;
 use crate::args::options::{Flags, after};
 use crate::args::{Shared, destination};
@@ -38,14 +41,35 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     if let Some(address) = &arguments.options.scheduler {
         search = search.cluster(shared.cluster(address)?);
     }
-    if let Some(checkpoint) = arguments.options.open_checkpoint() {
-        search = search.checkpoint(checkpoint);
-    }
     let start = Instant::now();
     let table = arguments.data.read()?;
     let reading = start.elapsed();
-    let search = search.with_options(arguments.options.for_table(&table)).device(shared.devices());
-    let result = search.interrupt(signals::interrupt()).run_with(&table, progress::observer());
+    targets::each(arguments, shared, &table, |Part { options, checkpoint, out, report }, show_json| {
+        let search = checkpoint.into_iter().fold(search.clone(), Search::checkpoint);
+        let search = search.with_options(options).device(shared.devices()).interrupt(signals::interrupt());
+        let (search, observer) = progress::with_live_front(search);
+        let results =
+            Results { out: out.as_deref(), report: report.as_deref(), profile: arguments.profile, reading };
+        finish(search.run_with(&table, observer), &table, results, shared, show_json)
+    })
+}
+
+/// This says what is to be made of a fit.
+pub struct Results<'a> {
+    pub out: Option<&'a Path>,
+    pub report: Option<&'a Path>,
+    pub profile: bool,
+    /// The table took this long to read.
+    pub reading: Duration,
+}
+
+pub fn finish(
+    result: Result<Fit, Error>,
+    table: &Table,
+    Results { out, report, profile, reading }: Results<'_>,
+    shared: &Shared,
+    show_json: &mut dyn FnMut(Value) -> io::Result<()>,
+) -> Result<(), Failure> {
     let fit = match &result {
         Ok(fit) => fit,
         Err(Error::DeviceFailed { best, .. }) => best,
@@ -54,17 +78,16 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     output::notes(&fit.notes);
     output::warnings(&fit.warnings);
     // Neither a full disk nor a closed pipe may cost the result its other way out.
-    let saved = arguments.out.as_ref().map(|out| fit.model.save(out)).transpose();
+    let saved = out.map(|out| fit.model.save(out)).transpose();
     let shown = if shared.json {
-        output::json(json::fit(fit, reading, arguments.profile))
+        show_json(serde_json::to_value(json::fit(fit, reading, profile)).map_err(io::Error::from)?)
     } else {
         output::print(|out| front::write(out, fit))
     };
-    if arguments.profile && !shared.json {
+    if profile && !shared.json {
         show_profile(fit, reading);
     }
-    let report = |path| evolute::write_file(path, fit.report(&table)?);
-    let reported = arguments.report.as_ref().map(report).transpose();
+    let reported = report.map(|path| evolute::write_file(path, fit.report(table)?)).transpose();
     saved?;
     reported?;
     result?;

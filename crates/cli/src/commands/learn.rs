@@ -5,14 +5,15 @@ use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 use console::style;
-use evolute::options::Options;
 use evolute::{
     Activation, Cnn, Error, Kind, Knn, LearnProgress, Learned, Learner, Method, Metric, Mlp, Signals, Stop,
     json,
 };
+use serde_json::Value;
 
 use super::fit;
 use super::flags::{CONVOLUTIONAL, DENSE, NEIGHBOURS, NETWORKS};
+use super::targets::{self, Part};
 use crate::args::Shared;
 use crate::error::Failure;
 use crate::output::{self, ending, front};
@@ -143,22 +144,26 @@ pub fn fit(arguments: &fit::Arguments, shared: &Shared) -> Result<(), Failure> {
         let signals = Signals::read(&arguments.data.path, arguments.learn.shape())?;
         output::notes(signals.notes());
         let reading = start.elapsed();
-        let result = learner(arguments, shared, arguments.options.without_table())
-            .run_signals_with(&signals, observer());
-        return finish(arguments, shared, result, reading, |learned| learned.report_on_signals(&signals));
+        let part = Part::whole(arguments, arguments.options.without_table());
+        let result = learner(arguments, shared, &part).run_signals_with(&signals, observer());
+        let report = |learned: &Learned| learned.report_on_signals(&signals);
+        return finish(result, &part, shared, reading, report, &mut |result| output::json(result));
     }
     let table = arguments.data.read()?;
     let reading = start.elapsed();
-    let result = learner(arguments, shared, arguments.options.for_table(&table)).run_with(&table, observer());
-    finish(arguments, shared, result, reading, |learned| learned.report(&table))
+    targets::each(arguments, shared, &table, |part, show_json| {
+        let result = learner(arguments, shared, &part).run_with(&table, observer());
+        finish(result, &part, shared, reading, |learned| learned.report(&table), show_json)
+    })
 }
 
 fn finish(
-    arguments: &fit::Arguments,
-    shared: &Shared,
     result: Result<Learned, Error>,
+    part: &Part,
+    shared: &Shared,
     reading: Duration,
     report: impl Fn(&Learned) -> Result<String, Error>,
+    show_json: &mut dyn FnMut(Value) -> io::Result<()>,
 ) -> Result<(), Failure> {
     let learned = match &result {
         Ok(learned) => learned,
@@ -167,25 +172,25 @@ fn finish(
     };
     output::notes(&learned.notes);
     // Neither a full disk nor a closed pipe may cost the result its other way out.
-    let saved = arguments.out.as_ref().map(|out| learned.model.save(out)).transpose();
+    let saved = part.out.as_ref().map(|out| learned.model.save(out)).transpose();
     let shown = if shared.json {
-        output::json(json::learned(learned, reading))
+        show_json(serde_json::to_value(json::learned(learned, reading)).map_err(io::Error::from)?)
     } else {
         output::print(|out| write(out, learned))
     };
-    let reported =
-        arguments.report.as_ref().map(|path| evolute::write_file(path, report(learned)?)).transpose();
+    let reported = part.report.as_ref().map(|path| evolute::write_file(path, report(learned)?)).transpose();
     saved?;
     reported?;
     result?;
     Ok(shown?)
 }
 
-fn learner(arguments: &fit::Arguments, shared: &Shared, mut options: Options) -> Learner {
+fn learner(arguments: &fit::Arguments, shared: &Shared, part: &Part) -> Learner {
+    let mut options = part.options.clone();
     // The kind of model is no option of a learner, but its method.
     let method = arguments.learn.method(options.model.take().unwrap_or_default());
     let mut learner = Learner::new(method).with_options(options).device(shared.device);
-    if let Some(checkpoint) = arguments.options.open_checkpoint() {
+    if let Some(checkpoint) = part.checkpoint.clone() {
         learner = learner.checkpoint(checkpoint);
     }
     learner.interrupt(signals::interrupt())

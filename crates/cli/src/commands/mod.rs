@@ -16,8 +16,11 @@ pub mod invariant;
 pub mod learn;
 pub mod minimize;
 pub mod predict;
+pub mod refit;
 pub mod score;
+pub mod select;
 pub mod simulate;
+pub mod targets;
 pub mod tour;
 
 use clap::{Parser, Subcommand};
@@ -49,6 +52,10 @@ pub enum Command {
     Inspect(Data),
     /// Apply a saved model to a table
     Predict(predict::Arguments),
+    /// Make another formula of a saved model the one that it uses
+    Select(select::Arguments),
+    /// Fit an edited formula as a saved model was fitted
+    Refit(refit::Arguments),
     /// Give the mean loss of each formula in a file
     Score(score::Arguments),
     /// Give a formula's value on each row of a table

@@ -11,8 +11,24 @@ use super::{ending, significant};
 const DIGITS: usize = 4;
 
 pub fn write(out: &mut dyn Write, fit: &Fit) -> io::Result<()> {
-    let model = &fit.model;
     let training = fit.model.training();
+    write_model(out, &fit.model)?;
+    let (rows, seconds) = (training.rows, fit.elapsed.as_secs_f64());
+    if training.edited().is_some() {
+        return writeln!(out, "Refitted to {rows} rows in {seconds:.1} s.");
+    }
+    let done = format!(
+        "Tried {} formulas on {rows} rows in {seconds:.1} s, on {}",
+        fit.formulas_tried, training.device
+    );
+    if training.is_repeatable() {
+        ending::write_repeatable(out, fit.stop, &done, training.seed, training.generations)
+    } else {
+        ending::write(out, fit.stop, &done)
+    }
+}
+
+pub fn write_model(out: &mut dyn Write, model: &Model) -> io::Result<()> {
     write_front(out, model)?;
     write_recommended(out, model)?;
     let texts: String =
@@ -38,16 +54,7 @@ pub fn write(out: &mut dyn Write, fit: &Fit) -> io::Result<()> {
     write_constants(out, model.recommended().constants())?;
     write_class_scores(out, model)?;
     write_rivals(out, model)?;
-    write_error(out, model)?;
-    let tried = fit.formulas_tried;
-    let rows = training.rows;
-    let seconds = fit.elapsed.as_secs_f64();
-    let done = format!("Tried {tried} formulas on {rows} rows in {seconds:.1} s, on {}", training.device);
-    if training.is_repeatable() {
-        ending::write_repeatable(out, fit.stop, &done, training.seed, training.generations)
-    } else {
-        ending::write(out, fit.stop, &done)
-    }
+    write_error(out, model)
 }
 
 /// Returns what is shown of a loss, and beside it.
@@ -82,7 +89,11 @@ fn write_rivals(out: &mut dyn Write, model: &Model) -> io::Result<()> {
     if model.rivals().is_empty() {
         return Ok(());
     }
-    writeln!(out, "\nThe data cannot tell these rivals from it:")?;
+    writeln!(
+        out,
+        "\nThe data cannot tell these rivals from {}:",
+        if model.training().is_selected { "the search's own choice" } else { "it" }
+    )?;
     write_heading(out, model)?;
     let mut numbered = model.rivals().iter().zip(1..);
     numbered
@@ -145,7 +156,8 @@ fn write_error(out: &mut dyn Write, model: &Model) -> io::Result<()> {
 
 fn write_class_scores(out: &mut dyn Write, model: &Model) -> io::Result<()> {
     let labels: Vec<String> = model.classes().iter().map(|class| class.escape_debug().to_string()).collect();
-    let Some(width) = labels.iter().map(|label| label.chars().count().max("class".len())).max() else {
+    let width = labels.iter().map(|label| label.chars().count().max("class".len())).max();
+    let Some(width) = width.filter(|_| !model.class_scores().is_empty()) else {
         return Ok(());
     };
     writeln!(out, "\n{}", style(format!("  {:width$} {:>9} {:>7}", "class", "rows", "recall")).dim())?;
@@ -170,7 +182,9 @@ fn write_recommended(out: &mut dyn Write, model: &Model) -> io::Result<()> {
             classes.iter().map(|class| format!("score of {class:?}")).collect(),
         ),
     };
-    writeln!(out, "\nRecommended ({} {}){meaning}:", extent(model), best.cost())?;
+    let training = model.training();
+    let role = if training.is_selected || training.edited().is_some() { "Chosen" } else { "Recommended" };
+    writeln!(out, "\n{role} ({} {}){meaning}:", extent(model), best.cost())?;
     let lines = lines(model, best, None);
     let (steps, parts) = lines.split_at(lines.len() - names.len());
     steps.iter().try_for_each(|step| writeln!(out, "  {step}"))?;

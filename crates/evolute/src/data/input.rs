@@ -43,14 +43,8 @@ impl Input {
     /// Returns the numbers in cells of text, read as they would be in a file that is given to `predict`.
     #[doc(hidden)]
     pub fn read_cells(&self, cells: &[impl AsRef<str>]) -> Result<Vec<f64>, Error> {
-        // The number before each cell keeps its line from passing for a remark, a row of units or a blank.
-        let mut text = "row,cells\n".to_owned();
-        for (row, cell) in cells.iter().enumerate() {
-            text += &format!("{row},\"{}\"\n", cell.as_ref().replace('"', "\"\""));
-        }
         let like = Self { column: "cells".to_owned(), ..self.clone() };
-        let reader = Reader::new().encoding("utf-8").separator("comma").header(1).footer(0).like(&[like]);
-        let table = reader.read_from(text.as_bytes(), IN_MEMORY)?;
+        let table = read_column(Reader::new().like(&[like]), "cells", cells)?;
         let kind = |form: Option<Form>| match form {
             None | Some(Form::Boolean) => "numbers",
             Some(Form::Time) => "times",
@@ -88,7 +82,46 @@ impl Input {
     }
 }
 
+/// Returns a table whose second column has these `cells`, as `reader` would have them from a file.
+fn read_column(reader: Reader, header: &str, cells: &[impl AsRef<str>]) -> Result<Table, Error> {
+    let quoted = |cell: &str| format!("\"{}\"", cell.replace('"', "\"\""));
+    // The number before each cell keeps its line from passing for a remark, a row of units or a blank.
+    let mut text = format!("{},{}\n", quoted(&format!("row of {header}")), quoted(header));
+    for (row, cell) in cells.iter().enumerate() {
+        text += &format!("{row},{}\n", quoted(cell.as_ref()));
+    }
+    reader.encoding("utf-8").separator("comma").header(1).footer(0).read_from(text.as_bytes(), IN_MEMORY)
+}
+
 impl Table {
+    /// This table, with the column under `header` read from `cells` of text as it would be in a file. An empty cell is missing.
+    /// What the reading had to guess is added to the [notes](Table::notes).
+    #[doc(hidden)]
+    pub fn with_text(mut self, header: &str, cells: &[impl AsRef<str>]) -> Result<Self, Error> {
+        let place = self.find(header, "text")?;
+        let refuse = |fault: String| {
+            Error::Table(format!("the text in the column `{header}` cannot be read: {fault}"))
+        };
+        let read = read_column(Reader::new().keep_every_row().real("total"), header, cells);
+        let mut read =
+            read.map_err(|error| refuse(format!("{error}; in a data frame, convert the column")))?.source;
+        let column = read.columns.swap_remove(1);
+        match &column.values {
+            _ if read.rows != self.rows() => {
+                return Err(refuse(format!("it has {} rows of {}", read.rows, self.rows())));
+            }
+            evolute_table::Values::Mixed(flaw) => {
+                return Err(refuse(format!(
+                    "it holds numbers, and also {}: correct that, or make it a missing value",
+                    flaw.text
+                )));
+            }
+            _ => self.source.columns[place] = evolute_table::Column { name: header.to_owned(), ..column },
+        }
+        self.source.notes.append(&mut read.notes);
+        Ok(self)
+    }
+
     /// This table, with the numbers under `header` known to be dates or times, in the unit of that [`Form`].
     /// A model that is fitted to it remembers so.
     pub fn with_form(mut self, header: &str, form: Form) -> Result<Self, Error> {

@@ -114,6 +114,12 @@ impl Reader {
         for (flag, value) in given.chain(marks.map(|mark| ("--missing", mark))) {
             options.set(flag, value).map_err(|error| Error::Option(error.to_string()))?;
         }
+        // Headers such as wavelengths would pass for a row of data.
+        let has_numbers_as_names =
+            self.like.len() > 1 && self.like.iter().all(|input| input.column.parse::<f64>().is_ok());
+        if has_numbers_as_names && self.flags.iter().all(|(flag, _)| !["--header", "--skip"].contains(flag)) {
+            options.set("--header", "1").map_err(|error| Error::Option(error.to_string()))?;
+        }
         for input in &self.like {
             options.expect(Known {
                 column: input.column.clone(),

@@ -124,6 +124,8 @@ pub(crate) struct ColumnChoice {
     only: Vec<usize>,
     pub ignored: Vec<usize>,
     keeps_doubtful: bool,
+    /// A signal without some of its columns would have a join in it.
+    keeps_sparse: bool,
     is_order_apart: bool,
 }
 
@@ -136,6 +138,7 @@ impl ColumnChoice {
             only: find(&options.columns, "the inputs")?,
             ignored: find(&options.ignore, "the columns to ignore")?,
             keeps_doubtful: options.keeps_doubtful,
+            keeps_sparse: options.keeps_doubtful || options.model == Some(crate::Kind::Cnn),
             is_order_apart: options.is_order_apart,
         })
     }
@@ -176,7 +179,7 @@ impl ColumnChoice {
                 _ => chosen.inputs.push(column),
             }
         }
-        if self.only.is_empty() && !self.keeps_doubtful {
+        if self.only.is_empty() && !self.keeps_sparse {
             let sparse = too_sparse(table, target, &[&chosen.inputs[..], &chosen.groups].concat());
             chosen.inputs.retain(|column| sparse.binary_search(column).is_err());
             chosen.groups.retain(|column| sparse.binary_search(column).is_err());
@@ -225,8 +228,9 @@ impl ColumnChoice {
         notes.append(&mut remarks);
         if !chosen.groups.is_empty() {
             notes.push(format!(
-                "took {} as categories, with an input for each label (--ignore overrides this)",
-                list(chosen.groups.iter().map(header))
+                "took {} as categories, with an input for each label{}",
+                list(chosen.groups.iter().map(header)),
+                if table.is_from_file() { " (--ignore overrides this)" } else { "" }
             ));
         }
         Ok(chosen)

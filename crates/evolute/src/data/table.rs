@@ -182,6 +182,12 @@ impl Table {
         self.position(name).or_else(|| self.alike(name)).ok_or_else(|| self.missing(&[name], role))
     }
 
+    /// Returns the name in formulas of that column, which is safe in the name of a file too.
+    #[doc(hidden)]
+    pub fn name_of(&self, column: &str, role: &str) -> Result<&str, Error> {
+        Ok(&self.names[self.find(column, role)?])
+    }
+
     pub(crate) fn missing(&self, names: &[&str], role: &str) -> Error {
         let is_in_other_unit = |header: &&str| {
             names

@@ -202,6 +202,15 @@ pub(super) fn fit(
         notes.push("there was no time for one whole epoch: give it more".to_owned());
     }
     let held_out = Vec::from_iter(set.held_out().iter().map(|&row| row as usize));
+    let unjudged = classes
+        - std::collections::HashSet::<usize>::from_iter(
+            held_out.iter().map(|&row| data.target[row] as usize),
+        )
+        .len()
+        .min(classes);
+    if unjudged > 0 && !held_out.is_empty() {
+        notes.push(format!("{unjudged} of the {classes} classes have too few examples to hold one out, so the held-out accuracy says nothing of them"));
+    }
     let particulars = Particulars {
         method: Cnn {
             shape: sides(signals.shape),

@@ -35,7 +35,18 @@ impl BlackBox {
     pub fn read_signals(&self, path: impl AsRef<Path>) -> Result<Signals, Error> {
         let sample_rate =
             if let Method::Cnn(method) = &self.training.method { method.sample_rate } else { None };
-        Signals::read_like(path.as_ref(), self.convolutional()?.front_end.input, sample_rate)
+        let front_end = &self.convolutional()?.front_end;
+        if !self.inputs().is_empty()
+            && front_end.input.height == 1
+            && front_end.log_mel.is_none()
+            && sample_rate.is_none()
+        {
+            let path = path.as_ref().display();
+            return Err(Error::Table(format!(
+                "{path} is no table, and the model learned from rows that are neither images nor sounds"
+            )));
+        }
+        Signals::read_like(path.as_ref(), front_end.input, sample_rate)
     }
 
     /// Returns a convolutional network's prediction for each of the `signals`, or with classes the probability of each. An example
@@ -149,7 +160,7 @@ pub(crate) fn outputs(
 /// In training, what the front end gave had a mean of 0 and a standard deviation of 1.
 fn other_scale(network: &ConvNetwork, examples: &[&[f32]]) -> Option<String> {
     const MOST_EXAMPLES: usize = 64;
-    const USUAL_SIZES: std::ops::Range<f64> = 0.02..4.5;
+    const USUAL_SIZES: std::ops::Range<f64> = 0.15..4.5;
     if examples.is_empty() {
         return None;
     }
@@ -159,6 +170,9 @@ fn other_scale(network: &ConvNetwork, examples: &[&[f32]]) -> Option<String> {
         values.iter().map(|&value| of(value.into())).sum::<f64>() / values.len() as f64
     };
     let (mean, square) = (mean_of(&|value| value), mean_of(&|value| value * value));
-    let is_usual = square.sqrt() < USUAL_SIZES.end && (square - mean * mean).sqrt() > USUAL_SIZES.start;
+    // Once a common baseline is gone, a typical spectrum is nearly flat.
+    let may_be_flat = network.front_end.centres.len() > network.front_end.factors.len();
+    let is_usual =
+        square.sqrt() < USUAL_SIZES.end && (may_be_flat || (square - mean * mean).sqrt() > USUAL_SIZES.start);
     (!is_usual).then(|| "the values are on a very different scale from those in training: check that they are in the same unit".to_owned())
 }

@@ -15,6 +15,7 @@ use super::training::RunContext;
 use super::{cnn, knn, mlp};
 use crate::data::selection::Selection;
 use crate::data::target;
+use crate::error::list;
 use crate::model::{Estimator, Schema};
 use crate::options::{Options, setters};
 use crate::run::checkpoint::{CheckpointWriter, Identity, with_stored_columns};
@@ -148,7 +149,10 @@ impl Learner {
     ) -> Result<Learned, Error> {
         let began = Instant::now();
         let mut notes = Vec::new();
-        let options = with_stored_columns(&self.options, self.checkpoint.as_ref());
+        let options = Options {
+            model: Some(self.method.kind()),
+            ..with_stored_columns(&self.options, self.checkpoint.as_ref())
+        };
         let selection = target::select(table, &options, &mut notes)?;
         self.run_on(selection, table, began, notes, &mut observer)
     }
@@ -174,6 +178,12 @@ impl Learner {
             }
             Method::Cnn(options) => {
                 let signals = signals_in(options, &selection, table)?;
+                if let (true, [first, .., last]) = (table.is_from_file(), &selection.inputs[..]) {
+                    let [first, last, target] =
+                        [&*first.column, &last.column, selection.target].map(|name| list([name]));
+                    let count = selection.inputs.len();
+                    notes.push(format!("took the {count} columns from {first} to {last} as one example, to predict {target} (--ignore and --target override this)"));
+                }
                 let identity = || self.identity(CONVOLUTIONAL, options, &selection).with_table(table);
                 let context = self.context(identity, began, &halt, observer, &mut notes)?;
                 let rows = Vec::from_iter(0..signals.count());

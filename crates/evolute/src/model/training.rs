@@ -48,6 +48,9 @@ pub struct Training {
     /// Whether the groups or the order only decided which rows were held out, since the loss is not quadratic.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) only_holds_out: bool,
+    /// Whether the user chose the formula that stands as the recommended one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_selected: bool,
     /// The other options that decided the result. Those that have a field above are unset in it.
     #[serde(flatten)]
     pub(crate) options: Options,
@@ -69,6 +72,11 @@ impl Training {
     /// Returns the name or the formula of the loss, unless it is the squared one or that of classes.
     pub fn loss(&self) -> Option<&str> {
         self.options.loss.as_deref()
+    }
+
+    /// Returns the formula that was [refitted](crate::Model::refit), if there was no search.
+    pub fn edited(&self) -> Option<&str> {
+        self.options.template.as_deref().filter(|_| self.options.is_edited)
     }
 
     /// Returns the column or the formula of the target's error bars, if it had any.

@@ -35,6 +35,9 @@ macro_rules! options {
             /// Whether the column of the order is no input, since Python gave it apart from the inputs.
             #[serde(skip_serializing_if = "super::value::is_unset")]
             pub(crate) is_order_apart: bool,
+            /// Whether the template is a formula to refit, whose numbers are constants too.
+            #[serde(skip_serializing_if = "super::value::is_unset")]
+            pub(crate) is_edited: bool,
             /// These columns describe the rows of a calibration, and so are not its target unless they are named.
             #[serde(skip)]
             pub(crate) not_targets: Vec<usize>,

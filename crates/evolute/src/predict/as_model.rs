@@ -79,6 +79,7 @@ impl Calibration {
             history: Vec::new(),
             headers: Vec::new(),
             only_holds_out: false,
+            is_selected: false,
             options: Options {
                 sigma: output.sigma.clone(),
                 define: self.options.define.clone(),

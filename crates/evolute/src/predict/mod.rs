@@ -14,6 +14,7 @@
 
 mod as_model;
 mod calibration;
+mod choice;
 pub(crate) mod curve;
 mod formula;
 pub(crate) mod intervals;

@@ -7,6 +7,7 @@
 
 mod constraints;
 mod definitions;
+mod edited;
 pub(crate) mod loss;
 pub(crate) mod noise;
 mod signs;
@@ -26,6 +27,7 @@ use crate::options::Options;
 use crate::parameters::bounds::Ranges;
 use crate::{Error, Noise, Table};
 pub(crate) use definitions::read as definitions;
+use edited::Edited;
 pub(crate) use loss::LossScale;
 use loss::ParsedLoss;
 use template::ParsedTemplate;
@@ -47,6 +49,8 @@ pub(crate) struct Priors {
     /// on the target.
     pub weight: Option<String>,
     template: Option<ParsedTemplate>,
+    /// It is empty unless the template is an edited formula.
+    edited: Edited,
     units: Option<Units>,
 }
 
@@ -65,11 +69,12 @@ impl Priors {
                 "bounds are for the constants that a template names, and there is no template".to_owned(),
             ));
         }
-        let template = options
-            .template
-            .as_deref()
-            .map(|text| ParsedTemplate::read(text, &defined, &bounds, table))
-            .transpose()?;
+        let edited = match &options.template {
+            Some(formula) if options.is_edited => Edited::read(formula, &defined, table)?,
+            _ => Edited::default(),
+        };
+        let text = if options.is_edited { Some(&*edited.text) } else { options.template.as_deref() };
+        let template = text.map(|text| ParsedTemplate::read(text, &defined, &bounds, table)).transpose()?;
         let loss = options
             .loss
             .as_deref()
@@ -113,7 +118,7 @@ impl Priors {
         settings.rules.dimensions = units.as_ref().map(|units| units.dimensions(options.strict_units));
         let mut template = template;
         if let Some(template) = &mut template {
-            let over = template.over(&selection, &bounds)?;
+            let over = template.over(&selection, &bounds, &edited)?;
             if settings.rules.dimensions.as_ref().is_some_and(|dimensions| dimensions.need_a_factor_in(&over))
             {
                 notes.push(
@@ -127,7 +132,15 @@ impl Priors {
             .set(settings)?;
         Ok((
             selection,
-            Priors { loss, loss_scale: loss_scale.unwrap_or_default(), start, weight, template, units },
+            Priors {
+                loss,
+                loss_scale: loss_scale.unwrap_or_default(),
+                start,
+                weight,
+                template,
+                edited,
+                units,
+            },
         ))
     }
 
@@ -163,7 +176,7 @@ impl Priors {
             let own: Vec<_> = units.extract_if(.., |(other, _)| other.abs() == value.abs()).collect();
             let name = self.template.as_ref().and_then(|template| template.constants.get(index).cloned());
             constants.push(crate::Constant {
-                name,
+                name: name.filter(|name| self.edited.start(name).is_none()),
                 value,
                 standard_error,
                 unit: own.into_iter().next().map(|own| own.1),

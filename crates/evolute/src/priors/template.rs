@@ -6,7 +6,9 @@ use evolute_core::{
 };
 use evolute_gp::{Slot, Template};
 
+use super::edited::Edited;
 use super::unreadable;
+use crate::data::categories::{Indicator, named_indicators};
 use crate::data::names;
 use crate::data::selection::{ChosenColumns, Selection};
 use crate::error::list;
@@ -24,6 +26,8 @@ pub(super) struct ParsedTemplate {
     skeleton: Skeleton,
     /// Each placeholder may have a column, which it is or by which it is grouped.
     columns: Vec<Option<usize>>,
+    /// These are the placeholders that are 1 where a column has a label.
+    indicators: Vec<Indicator>,
     /// The name of each hole, and of each of its arguments.
     holes: Vec<(String, Vec<String>)>,
     /// The name of each constant, once the groups are known.
@@ -67,13 +71,17 @@ impl ParsedTemplate {
                 skeleton.placeholders.len()
             )));
         }
+        let indicators = named_indicators(table, text);
+        let indicated = |name: &str| {
+            indicators.iter().find(|indicator| indicator.name == name).map(|indicator| indicator.column)
+        };
         let column = |placeholder: &Placeholder| match placeholder {
-            Placeholder::Name(name) => Ok(table.position(name)),
+            Placeholder::Name(name) => Ok(table.position(name).or_else(|| indicated(name))),
             Placeholder::Indexed(_, index) => table.find(index, "the template's groups").map(Some),
             Placeholder::Call(..) => Ok(None),
         };
         let columns = skeleton.placeholders.iter().map(column).collect::<Result<_, _>>()?;
-        let mut template = Self { skeleton, columns, holes: Vec::new(), constants: Vec::new() };
+        let mut template = Self { skeleton, columns, indicators, holes: Vec::new(), constants: Vec::new() };
         template.check_names(table)?;
         template.holes = template.name_holes(table)?;
         template.check_constants(bounds, table)?;
@@ -83,6 +91,12 @@ impl ParsedTemplate {
     fn is_column(&self, placeholder: usize) -> bool {
         matches!(self.skeleton.placeholders[placeholder], Placeholder::Name(_))
             && self.columns[placeholder].is_some()
+    }
+
+    /// Returns the label for which a placeholder is 1, if it is an indicator.
+    fn label(&self, placeholder: &Placeholder) -> Option<&str> {
+        let Placeholder::Name(name) = placeholder else { return None };
+        self.indicators.iter().find(|indicator| indicator.name == *name).map(|indicator| &*indicator.label)
     }
 
     fn is_constant(&self, placeholder: usize) -> bool {
@@ -145,7 +159,12 @@ impl ParsedTemplate {
                         && !arguments[..at].contains(&arguments[at])
                         && calls().all(|(other, theirs)| other != hole || theirs[at] == arguments[at]) =>
                 {
-                    self.columns[placeholder as usize].map(|column| table.names()[column].clone())
+                    let placeholder = placeholder as usize;
+                    let own = &self.skeleton.placeholders[placeholder];
+                    match self.label(own) {
+                        Some(_) => Some(name(own).to_owned()),
+                        None => self.columns[placeholder].map(|column| table.names()[column].clone()),
+                    }
                 }
                 _ => spare.find(|spare| {
                     !table.names().contains(spare)
@@ -239,7 +258,9 @@ impl ParsedTemplate {
     /// Returns the columns that it reads, and those that group its rows.
     pub fn chosen(&self, table: &Table, target: usize, ignored: &[usize]) -> Result<ChosenColumns, Error> {
         let [inputs, groups] = [true, false].map(|is_input| {
-            let placeholders = (0..self.columns.len()).filter(|&at| self.is_column(at) == is_input);
+            let is_number =
+                |at: usize| self.is_column(at) && self.label(&self.skeleton.placeholders[at]).is_none();
+            let placeholders = (0..self.columns.len()).filter(|&at| is_number(at) == is_input);
             Vec::from_iter(
                 placeholders.filter_map(|at| self.columns[at]).collect::<std::collections::BTreeSet<_>>(),
             )
@@ -258,14 +279,24 @@ impl ParsedTemplate {
     }
 
     /// Returns the template over the inputs of `selection`.
-    pub fn over(&mut self, selection: &Selection<'_>, bounds: &Ranges) -> Result<Template, Error> {
+    pub fn over(
+        &mut self,
+        selection: &Selection<'_>,
+        bounds: &Ranges,
+        edited: &Edited,
+    ) -> Result<Template, Error> {
         let mut slots = Vec::new();
         for (placeholder, column) in self.skeleton.placeholders.iter().zip(&self.columns) {
             let is_grouped = matches!(placeholder, Placeholder::Indexed(..));
             let inputs = selection.inputs.iter().enumerate();
             let inputs: Vec<_> = inputs
                 .filter(|(_, input)| {
-                    Some(input.position) == *column && input.category.is_some() == is_grouped
+                    Some(input.position) == *column
+                        && if is_grouped {
+                            input.category.is_some()
+                        } else {
+                            input.category.as_deref() == self.label(placeholder)
+                        }
                 })
                 .collect();
             slots.push(match (placeholder, &inputs[..]) {
@@ -277,9 +308,16 @@ impl ParsedTemplate {
                     Slot::Grouped(self.constants.len(), *first..first + inputs.len())
                 }
                 (_, [(input, _)]) => Slot::Column(*input),
+                _ if column.is_some() => {
+                    return Err(refused(&format!(
+                        "reads `{}`, whose label no complete row has",
+                        name(placeholder)
+                    )));
+                }
                 _ => Slot::Constant(self.constants.len()),
             });
-            let labels = inputs.iter().filter_map(|(_, input)| input.category.as_ref());
+            let labels =
+                inputs.iter().filter(|_| is_grouped).filter_map(|(_, input)| input.category.as_ref());
             self.constants.extend(labels.map(|label| format!("{}[{label}]", name(placeholder))));
             self.constants.extend(
                 matches!(slots.last(), Some(Slot::Constant(_))).then(|| name(placeholder).to_owned()),
@@ -295,6 +333,7 @@ impl ParsedTemplate {
             arities,
             constants: self.constants.len(),
             bounds,
+            starts: self.constants.iter().map(|name| edited.start(name)).collect(),
         };
         let count = template.constants;
         let rows = selection.rows();

@@ -10,6 +10,17 @@ use crate::{BlackBox, Calibration, Devices, Kind, Method, Model, Stop, SystemMod
 /// Returns the command for a model of formulas.
 pub(super) fn fit(model: &Model, table: &Table) -> String {
     let training = model.training();
+    if let Some(formula) = training.edited() {
+        return line(
+            &[
+                "refit",
+                "MODEL.json",
+                &format!("{}{formula}", if formula.starts_with('-') { " " } else { "" }),
+            ],
+            table,
+            Vec::new(),
+        );
+    }
     let mut options = Options {
         target: Some(model.target().to_owned()),
         weights: training.weights.clone(),
@@ -34,6 +45,9 @@ pub(super) fn fit(model: &Model, table: &Table) -> String {
     let mut command = line(&["fit"], table, options.flags());
     if !training.is_repeatable() {
         command += "\n# The speed or a change of devices also shaped this result.";
+    }
+    if training.is_selected {
+        command += "\n# The formula was then chosen with evolute select.";
     }
     command
 }

@@ -137,7 +137,7 @@ fn drawing(network: &ConvNetwork, example: &[f32]) -> Value {
             values.step_by(shape.width.div_ceil(MOST_POINTS)).map(|(at, &value)| (at as f64, value.into()));
         chart.line(points, Ink::Colour(channel))
     };
-    let chart = Chart::new(Axis::counts("sample"), Axis::linear("value")).size(300, 190);
+    let chart = Chart::new(Axis::counts("position"), Axis::linear("value")).size(300, 190);
     context! { curve => (0..shape.channels.min(3)).fold(chart, curve).svg() }
 }
 

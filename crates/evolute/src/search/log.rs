@@ -9,6 +9,7 @@ use evolute_gp::{SearchRun, Status};
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
+use super::live::Watch;
 use crate::run::checkpoint::CheckpointWriter;
 use crate::run::limits::Limits;
 
@@ -53,6 +54,7 @@ pub(super) struct RunLog<'a> {
     pub began: Instant,
     pub writer: CheckpointWriter,
     pub observer: &'a mut dyn FnMut(Progress) -> ControlFlow<()>,
+    pub watch: Option<Watch>,
     /// What the user should be told.
     pub notes: &'a mut Vec<String>,
 }
@@ -67,6 +69,9 @@ impl RunLog<'_> {
             if self.writer.is_due() {
                 self.save(run);
             }
+        }
+        if let Some(watch) = self.watch.as_mut().filter(|_| generations > 0) {
+            watch.show(run)?;
         }
         let share = self.record.limits.share(self.began, generations);
         (self.observer)(Progress { generations, share, r2: 1.0 - unexplained, formulas_tried: fitted })

@@ -2,10 +2,10 @@
 //!
 //! 1. A [`Search`] collects the options, and `plan` checks them against the table.
 //! 2. `run` steps the search of `gp`, on this machine or through a `cluster` whose `worker`s get `messages`.
-//!    Its `log` keeps the checkpoint and the `history`, and tells the observer.
+//!    Its `log` keeps the checkpoint and the `history`, and tells the observer and any watcher of the `live` front.
 //! 3. `result` makes a [`Fit`] of what was found, with the `recall` of each class.
 //!
-//! [`dynamics`] and [`invariant`] give the same run another `assignment`.
+//! [`dynamics`] and [`invariant`] give the same run another `assignment`, and `refit` gives it one formula.
 
 mod assignment;
 mod cluster;
@@ -13,10 +13,12 @@ mod dynamics;
 mod history;
 mod invariant;
 mod late_gpu;
+mod live;
 mod log;
 mod messages;
 mod plan;
 mod recall;
+mod refit;
 mod result;
 mod run;
 mod run_options;
@@ -35,6 +37,7 @@ use crate::{Error, Fit, Input, Model, Table};
 pub use cluster::Cluster;
 pub use dynamics::Dynamics;
 pub use invariant::Invariant;
+pub use live::{Leader, LiveFront};
 pub use log::Progress;
 use plan::SearchPlan;
 use run_options::RunOptions;

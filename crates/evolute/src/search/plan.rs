@@ -12,7 +12,7 @@ use crate::options::Options;
 use crate::priors::{Priors, noise};
 use crate::{Devices, Error, Kind, Table};
 
-const LARGEST_MAX_SIZE: usize = 500;
+pub(super) const LARGEST_MAX_SIZE: usize = 500;
 /// This is far beyond any card.
 const LARGEST_BREADTH: usize = 100_000;
 

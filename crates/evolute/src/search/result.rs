@@ -103,6 +103,7 @@ impl RunResult {
             history: Vec::new(),
             headers: Vec::new(),
             only_holds_out: false,
+            is_selected: false,
             options: Options { operators: None, max_size: None, seed: None, ..options.stored() },
         }
     }

@@ -13,9 +13,10 @@ use evolute_gp::{
     Archipelago, Job, Objective, Overtime, SearchResult, SearchRun, Yield, scale_of, widest_scale,
 };
 
-use super::assignment::Assignment;
+use super::assignment::{Assignment, Goal};
 use super::history::History;
 use super::late_gpu::WithLateGpu;
+use super::live::Watch;
 use super::log::{Progress, Record, RunLog};
 use super::run_options::RunOptions;
 use super::{cluster, messages};
@@ -103,7 +104,11 @@ impl RunOptions {
             _ if halt.reason() == Some(Stop::Interrupted) => ControlFlow::Break(()),
             flow => flow,
         };
-        let mut log = RunLog { record, began, writer, observer: &mut observer, notes };
+        let watch = match (&self.watcher, &plan.goal) {
+            (Some(watcher), Goal::Prediction(selection)) => Some(Watch::new(watcher.clone(), selection)),
+            _ => None,
+        };
+        let mut log = RunLog { record, began, writer, observer: &mut observer, watch, notes };
 
         let cpu = Cpu::best();
         let job = &Job::new(plan.settings, plan.start, &cpu, row_scale, Overtime::new(&halt));

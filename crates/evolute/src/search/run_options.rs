@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use evolute_core::Halt;
 
+use super::live::Watcher;
 use crate::{Checkpoint, Cluster, Dynamics, Invariant, Search};
 
 #[derive(Clone, Debug, Default)]
@@ -15,6 +16,7 @@ pub(crate) struct RunOptions {
     pub(super) outer: Option<Halt>,
     pub(crate) checkpoint: Option<Checkpoint>,
     pub(super) cluster: Option<Arc<dyn Cluster>>,
+    pub(super) watcher: Option<Watcher>,
 }
 
 /// Gives each builder of a search the methods that all have.

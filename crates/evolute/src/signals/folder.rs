@@ -15,7 +15,8 @@ use crate::error::list;
 /// Folders are searched to this depth, which also ends a loop of links.
 const DEEPEST: usize = 8;
 /// Folders of these names hold a split of a data set, and are no classes.
-const SPLITS: [&str; 7] = ["train", "training", "test", "testing", "val", "valid", "validation"];
+const SPLITS: [&str; 9] =
+    ["train", "training", "test", "testing", "dev", "eval", "val", "valid", "validation"];
 
 /// These are the values of some files, with what was done to bring them to one shape.
 pub(super) struct Decoded {

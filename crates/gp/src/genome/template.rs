@@ -33,6 +33,8 @@ pub struct Template {
     pub constants: usize,
     /// Each constant stays within its bounds. Equal ends fix it.
     pub bounds: Vec<Interval>,
+    /// A constant may have a value that is tried beside the search for it.
+    pub starts: Vec<Option<f64>>,
 }
 
 impl Template {

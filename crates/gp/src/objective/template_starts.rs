@@ -152,8 +152,12 @@ impl<'a> StandIn<'a> {
     fn calibrate(&self, job: &Job<'_>, halt: &Halt, generations: u64) -> Result<Calibrated, Failure> {
         let rows = self.rows;
         let mut bounds = vec![Interval::EVERYTHING; self.layout.count()];
-        for (place, own) in self.constant_places().zip(&self.template.bounds) {
-            place.into_iter().for_each(|place| bounds[place] = *own);
+        let mut starts = vec![None; bounds.len()];
+        for (constant, place) in self.constant_places().enumerate() {
+            if let Some(place) = place {
+                bounds[place] = self.template.bounds[constant];
+                starts[place] = self.template.starts[constant];
+            }
         }
         let group = |present: &[usize], row: usize| {
             present.iter().take_while(|&&column| rows.columns[column][row] == 0.0).count()
@@ -171,7 +175,11 @@ impl<'a> StandIn<'a> {
         let budget = Budget { generations: Some(generations), ..Budget::default() };
         let run = Run { seed: job.settings.seed, budget, halt, processor: job.cpu };
         let observer = |_, _| if halt.is_due() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-        calibrate(Problem::new(vec![output], self.layout.clone(), bounds), &run, observer)
+        calibrate(
+            Problem { starts, ..Problem::new(vec![output], self.layout.clone(), bounds) },
+            &run,
+            observer,
+        )
     }
 
     /// The place among a calibration's values of each of the template's constants, if it has one.

@@ -24,6 +24,8 @@ const LEAST_SHARE_OF_EPOCHS: f64 = 0.5;
 /// A network can use about this many steps, within these numbers of epochs.
 const USEFUL_STEPS: usize = 5000;
 const USEFUL_EPOCHS: [usize; 2] = [30, 100];
+/// With fewer steps than this it has hardly begun, however many epochs they make.
+const LEAST_STEPS: usize = 1000;
 
 /// A design is a network to train, with the size of its steps.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,7 +85,8 @@ impl Design {
 
     /// Returns the epochs over so many `rows` after which more would bring little.
     pub fn useful_epochs(&self, rows: usize) -> u64 {
-        (USEFUL_STEPS / rows.div_ceil(self.batch)).clamp(USEFUL_EPOCHS[0], USEFUL_EPOCHS[1]) as u64
+        let steps = rows.div_ceil(self.batch);
+        (USEFUL_STEPS / steps).clamp(USEFUL_EPOCHS[0], USEFUL_EPOCHS[1]).max(LEAST_STEPS / steps) as u64
     }
 
     /// Returns the filters of its first layer.

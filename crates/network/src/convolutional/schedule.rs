@@ -5,8 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The learning rate rises over this many steps.
-const WARM_UP: u64 = 100;
+/// The learning rate rises over this many epochs, within these numbers of steps.
+const WARM_UP_EPOCHS: u64 = 2;
+const WARM_UP_STEPS: [u64; 2] = [10, 100];
 /// Up to this share of the steps, their number has no effect.
 pub(super) const PILOT: f64 = 0.15;
 /// The learning rate falls over this share of the steps.
@@ -54,8 +55,9 @@ impl Schedule {
         self.changed.0 < self.steps && (self.changed.0..=self.steps).contains(&step)
     }
 
-    /// Returns the learning rate of a `step`, as a share of the highest.
-    pub fn rate(self, step: u64) -> f64 {
-        ((step + 1) as f64 / WARM_UP as f64).min(1.0) * ((1.0 - self.share(step)) / FALL).min(1.0)
+    /// Returns the learning rate of a `step`, as a share of the highest, where an epoch has so many `epoch_steps`.
+    pub fn rate(self, step: u64, epoch_steps: u64) -> f64 {
+        let warm_up = (WARM_UP_EPOCHS * epoch_steps).clamp(WARM_UP_STEPS[0], WARM_UP_STEPS[1]);
+        ((step + 1) as f64 / warm_up as f64).min(1.0) * ((1.0 - self.share(step)) / FALL).min(1.0)
     }
 }

@@ -51,7 +51,7 @@ impl SignalSet {
         let hashes = data.examples.par_iter().zip(data.targets).map(hash).collect();
         let are_equal =
             |a: usize, b: usize| data.examples[a] == data.examples[b] && data.targets[a] == data.targets[b];
-        let distinct = merged(hashes, are_equal, data.weights, seed);
+        let distinct = merged(hashes, are_equal, data.weights, None);
         let share = share.unwrap_or(USUAL_SHARE.min(MOST_HELD_OUT / distinct.len() as f64));
         let (mut dataset, rows) = Dataset::split(&distinct, data.targets, data.classes, share);
         let examples = Vec::from_iter(rows.iter().map(|&row| data.examples[row as usize]));

@@ -25,7 +25,7 @@ const SHIFTS_END: f64 = 0.9;
 /// A shift may lose this share of what a classifier has learned, and raise a regression's loss by this factor.
 const TOLERATED_SHARE: f64 = 0.25;
 const TOLERATED_FACTOR: f64 = 1.25;
-/// An earlier epoch is kept in place of the last if its loss is at most this share of the last one's.
+/// In a regression, an earlier epoch is kept in place of the last if its loss is at most this share of the last one's.
 const CLEARLY_BETTER: f64 = 0.7;
 /// A slice has about this many multiplications, which a CPU makes in a tenth of a second.
 const SLICE: usize = 1 << 33;
@@ -269,8 +269,8 @@ impl<'a> ConvRun<'a> {
             let [first, second] = [Adam::BETA_1, Adam::BETA_2].map(|beta| moment_share(beta, step + 1));
             Step {
                 rows: row_of(step + 1) - row_of(step),
-                decay: (schedule.rate(step) / decay_steps) as f32,
-                step_size: (learning_rate * schedule.rate(step) * second.sqrt() / first) as f32,
+                decay: (schedule.rate(step, epoch_steps) / decay_steps) as f32,
+                step_size: (learning_rate * schedule.rate(step, epoch_steps) * second.sqrt() / first) as f32,
             }
         };
         let most = if is_shifted(first) { self.shift() } else { [0, 0] };
@@ -350,10 +350,10 @@ impl<'a> ConvRun<'a> {
     pub fn finish(&mut self) -> (ConvNetwork, u64, Quality) {
         let last = if self.state.step > 0 { self.candidate().ok() } else { None };
         let best = &self.state.best;
-        let chosen = last
-            .as_ref()
-            .filter(|last| CLEARLY_BETTER * last.quality.loss < best.quality.loss)
-            .unwrap_or(best);
+        // Label smoothing keeps a classifier's loss up, and the held-out rows may lack a rare class. So a low loss proves nothing.
+        let limit =
+            if self.set.dataset.classes > 0 { f64::INFINITY } else { best.quality.loss / CLEARLY_BETTER };
+        let chosen = last.as_ref().filter(|last| last.quality.loss < limit).unwrap_or(best);
         let network = ConvNetwork {
             front_end: self.set.front_end.clone(),
             architecture: self.state.design.architecture.folded(),

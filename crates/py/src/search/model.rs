@@ -79,6 +79,14 @@ impl Model {
         formula.cloned().map(Formula).map_err(to_python)
     }
 
+    fn select(&self, size: usize) -> PyResult<Self> {
+        self.0.select(size).map(Self).map_err(to_python)
+    }
+
+    fn select_rival(&self, number: usize) -> PyResult<Self> {
+        self.0.select_rival(number).map(Self).map_err(to_python)
+    }
+
     /// Returns the report, which shows `code` as the way to repeat the search.
     fn report(&self, py: Python<'_>, table: &Table, code: &str, n_jobs: Option<isize>) -> PyResult<String> {
         pool::run(py, n_jobs, |_| self.0.report(&table.rows, Some(code)))

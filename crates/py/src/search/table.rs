@@ -28,9 +28,10 @@ pub struct Table {
 impl Table {
     /// Builds the table. With `labels`, the target's values are positions among them, as are those of the
     /// inputs that have `texts`. `forms` has the inputs that are dates or times. `auxiliary` has columns
-    /// by the name of their option.
+    /// by the name of their option. `unread` has the cells of the inputs whose text is to be read as a file's.
     #[new]
-    #[pyo3(signature = (inputs, target, weights, labels, texts = None, forms = None, auxiliary = None))]
+    #[pyo3(signature = (inputs, target, weights, labels, texts = None, forms = None, auxiliary = None, unread = None))]
+    #[allow(clippy::too_many_arguments, reason = "Python names them")]
     fn new(
         inputs: Vec<Column<'_>>,
         target: Column<'_>,
@@ -39,6 +40,7 @@ impl Table {
         texts: Option<BTreeMap<usize, Vec<String>>>,
         forms: Option<BTreeMap<usize, String>>,
         auxiliary: Option<BTreeMap<String, Column<'_>>>,
+        unread: Option<BTreeMap<usize, Vec<String>>>,
     ) -> PyResult<Self> {
         let auxiliary = auxiliary.unwrap_or_default();
         let mut columns = Vec::new();
@@ -49,6 +51,9 @@ impl Table {
         let mut rows = evolute::Table::from_columns(columns).map_err(to_python)?;
         for (input, labels) in texts.unwrap_or_default() {
             rows = with_labels(rows, &inputs[input], &labels)?;
+        }
+        for (input, cells) in unread.unwrap_or_default() {
+            rows = rows.with_text(&inputs[input].0, &cells).map_err(to_python)?;
         }
         for (input, form) in forms.unwrap_or_default() {
             rows = with_form(rows, &inputs[input].0, &form)?;
@@ -63,6 +68,12 @@ impl Table {
             auxiliary: auxiliary.into_iter().map(|(option, (header, _))| (option, header)).collect(),
             has_labels: labels.is_some(),
         })
+    }
+
+    /// Returns what had to be guessed in reading its text.
+    #[getter]
+    fn notes(&self) -> Vec<String> {
+        self.rows.notes().to_vec()
     }
 }
 
@@ -80,14 +91,14 @@ impl Table {
     }
 }
 
-/// Gives a column its labels. A missing label becomes an empty one, which no model knows.
+/// Gives a column its labels.
 fn with_labels(table: evolute::Table, column: &Column<'_>, labels: &[String]) -> PyResult<evolute::Table> {
     let (header, positions) = column;
     let label = |position: f64| match labels.get(position as usize) {
-        _ if position.is_nan() => Ok(""),
-        Some(label) => Ok(label.as_str()),
+        _ if position.is_nan() => Ok(None),
+        Some(label) => Ok(Some(label.as_str())),
         None => Err(PyValueError::new_err(format!("`{header}` has no label at {position}"))),
     };
     let cells = to_vec(positions)?.into_iter().map(label).collect::<PyResult<Vec<_>>>()?;
-    table.with_labels(header, cells).map_err(to_python)
+    table.with_optional_labels(header, cells).map_err(to_python)
 }
