@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
@@ -19,12 +20,20 @@ import binary
 COLUMNS = ["logistic", "tree", "forest", "evolute", "size"]
 
 
-def run(path: Path, seed: int, options: argparse.Namespace) -> list[float]:
-    """Each method's accuracy on one split, and the size of Evolute's classifier."""
+def split(path: Path, seed: int) -> tuple[list[str], NDArray[np.str_], NDArray[np.str_]]:
+    """The header, the training rows and the held-out ones."""
     with path.open(newline="") as file:
         header, *rows = csv.reader(file)
     labels = [row[-1] for row in rows]
-    parts = train_test_split(np.array(rows), test_size=0.25, random_state=seed, stratify=labels)
+    train, test = train_test_split(
+        np.array(rows), test_size=0.25, random_state=seed, stratify=labels
+    )
+    return header, train, test
+
+
+def run(path: Path, seed: int, options: argparse.Namespace) -> list[float]:
+    """Each method's accuracy on one split, and the size of Evolute's classifier."""
+    header, *parts = split(path, seed)
     (x, y), (new_x, new_y) = ((part[:, :-1].astype(float), part[:, -1]) for part in parts)
     peers = [
         make_pipeline(StandardScaler(), LogisticRegression(max_iter=5000)),

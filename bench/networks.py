@@ -1,10 +1,9 @@
 """Held-out scores of the default network on real tables, beside scikit-learn's MLP and boosting."""
 
 import argparse
-import csv
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +11,13 @@ import numpy as np
 from sklearn import ensemble, neural_network
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
+import classes
 import evolute
 import tables
-from problem import random_stream
 
 SUITES = ["tables", "classify"]
 
@@ -50,20 +48,12 @@ METHODS: dict[str, Callable[[bool, int, int], Any]] = {
 }
 
 
-def split(path: Path, seed: int) -> list[Any]:
-    """The training inputs and target, and then the held-out ones."""
-    with path.open(newline="") as file:
-        rows = np.array(list(csv.reader(file))[1:])
-    classifies = path.parent.name == "classify"
-    x, y = rows[:, :-1].astype(float), rows[:, -1].astype(str if classifies else float)
-    train, test = train_test_split(
-        np.arange(len(y)),
-        train_size=tables.TRAINING_SHARE,
-        stratify=y if classifies else None,
-        random_state=int(random_stream(path.stem, seed).integers(2**31)),
-    )
-    train = train[: tables.MAX_TRAINING_ROWS]
-    return [x[train], y[train], x[test], y[test]]
+def split(path: Path, seed: int) -> Sequence[Any]:
+    """The training inputs and target, and then the held-out ones, as the formulas get them."""
+    if path.parent.name != "classify":
+        return tables.split(path, seed)
+    _, *parts = classes.split(path, seed)
+    return [each for part in parts for each in (part[:, :-1].astype(float), part[:, -1])]
 
 
 def run(path: Path, seed: int, method: str, threads: int) -> tuple[float, float]:

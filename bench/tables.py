@@ -22,12 +22,17 @@ def read(path: Path) -> tuple[Array, Array]:
     return table[:, :-1], table[:, -1]
 
 
-def problem(path: Path, seed: int) -> Problem:
+def split(path: Path, seed: int) -> tuple[Array, Array, Array, Array]:
+    """The training inputs and target, and then the held-out ones."""
     x, y = read(path)
     order = random_stream(path.stem, seed).permutation(len(y))
     train, test = np.split(order, [int(TRAINING_SHARE * len(y))])
     train = train[:MAX_TRAINING_ROWS]
-    return _held_out(x[train], y[train], x[test], y[test])
+    return x[train], y[train], x[test], y[test]
+
+
+def problem(path: Path, seed: int) -> Problem:
+    return _held_out(*split(path, seed))
 
 
 def srbench_problem(path: Path, seed: int) -> Problem:

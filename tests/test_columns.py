@@ -134,9 +134,9 @@ def test_predict_reads_as_training_did(evolute):
     assert found["predictions"] == [pytest.approx(4002.5), None, None]
 
 
-def test_python_names_a_column_of_text(frame):
-    with pytest.raises(ValueError, match="the column 'site' holds text"):
-        package.SymbolicRegressor().fit(frame[["x (m)", "site"]], frame["y"])
+def test_python_names_an_arrays_column_of_text(frame):
+    with pytest.raises(ValueError, match="the column 'x1' holds text"):
+        package.SymbolicRegressor().fit(frame[["x (m)", "site"]].to_numpy(), frame["y"])
 
 
 def test_a_stored_model_keeps_its_categories_dates_and_marks(evolute):

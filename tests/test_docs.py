@@ -69,6 +69,13 @@ def test_the_examples_run(page, evolute, rng):
         assert re.search(SHOWN[page.name], shown), shown
 
 
+def test_cargo_run_knows_which_program_to_run():
+    """The README's first command is such a one, in a release build."""
+    command = ["cargo", "run", "--locked", "--target-dir", "target", "--", "--version"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.startswith("evolute "), done.stderr
+
+
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "bench" / "README.md"], ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text()))

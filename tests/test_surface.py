@@ -29,6 +29,8 @@ RUNS = {
         f"pendulum.csv {FEW} --sigma 0.01 --order length --out 6.json",
         f"light_curves.csv {FEW} --noise proportional --groups band --out 7.json",
     ],
+    "select": ["1.json --size 4"],
+    "refit": ["6.json 2.0*sqrt(length/gravity) pendulum.csv --out 9.json"],
     "predict": ["1.json pendulum.csv --interval 0.9", "3.json penguins.csv", "4.json penguins.csv"],
     "export": ["1.json --to c"],
     "inspect": ["penguins.csv"],

@@ -153,6 +153,7 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         *,
         reset: bool = True,
         auxiliary: Auxiliary | None = None,
+        stacklevel: int = 3,
     ) -> Self:
         """`data` is `X`, `y` and the weights. An error in `run` leaves the estimator as it was."""
         before = dict(vars(self))
@@ -168,9 +169,9 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         self.stop_ = stops if len(stops) > 1 else stops[0]
         on_reading = getattr(tables[0], "notes", [])
         for note in dict.fromkeys(on_reading + [note for _, _, notes in found for note in notes]):
-            warnings.warn(note, stacklevel=3)
+            warnings.warn(note, stacklevel=stacklevel)
         if isinstance(raised, KeyboardInterrupt):
-            _interrupts.warn_or_raise(raised, stacklevel=3)
+            _interrupts.warn_or_raise(raised, stacklevel=stacklevel)
         elif raised is not None:
             raise raised
         return self

@@ -1,5 +1,6 @@
 """A model's front as records, as a notebook's table and as a plot."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -96,10 +97,19 @@ def html(model: Model) -> str:
     """The recommended formula, typeset, above tables of the front and of its rivals."""
     tables = _table(model, model.front())
     if model.rivals():
-        tables += "<p>The data cannot tell these rivals from the recommended formula:</p>"
+        is_selected = json.loads(model.to_json())["training"].get("is_selected")
+        choice = "the search's own choice" if is_selected else "the recommended formula"
+        tables += f"<p>The data cannot tell these rivals from {choice}:</p>"
         tables += _table(model, model.rivals())
     verb = "is" if are_numbers(model.inputs) else "comes from"
-    notes = [f"{name} {verb} the column “{column}”." for name, column in aliases(model).items()]
+    read = {at for each in [*model.front(), *model.rivals()] for at in each.reads}
+    notes = [
+        f"{each.name} {verb} the column “{each.column}”."
+        if each.label is None
+        else f"{each.name} is 1 where “{each.column}” is “{each.label}”, and else 0."
+        for at, each in enumerate(model.inputs)
+        if each.name != each.column and (each.label is None or at in read)
+    ]
     paragraphs = "".join(f"<p>{escape(note)}</p>" for note in notes + model.remarks())
     # The classes keep MathJax from reading dollar signs in the user's names.
     return (

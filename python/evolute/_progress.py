@@ -20,7 +20,7 @@ _MOST_FORMULAS = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Leader:
-    """A member of a running search's front. It is not yet refitted, rounded or simplified.
+    """A member of a running search's front. It is not yet refitted or rounded.
 
     Attributes
     ----------

@@ -110,7 +110,7 @@ class SymbolicEstimator(Estimator[Model]):
                 running |= {"refit": refit, "watch": progress.watcher(callback)}
                 return run(tables, starts, options, running, progress)
 
-        return self._fit(data, search, reset=not starts, auxiliary=auxiliary)
+        return self._fit(data, search, reset=not starts, auxiliary=auxiliary, stacklevel=4)
 
     def select(self, size: int | None = None, *, rival: int | None = None) -> Self:
         """A copy that uses another formula: in `formula_`, `predict`, the exports and the report.

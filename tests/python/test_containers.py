@@ -80,6 +80,8 @@ def estimator_outputs(model, hold, data, folder, target, weighted=True):
     model.fit(X, y, *weights).report(X, y, folder / "page.html")
     methods = ("predict", "predict_proba", "predict_interval", "kneighbors")
     outputs = [getattr(model, name)(hold(data.new)) for name in methods if hasattr(model, name)]
+    # NumPy holds no NaN equal to another in an array of objects.
+    outputs[0] = outputs[0].tolist()
     return [*outputs, model.score(X, y, hold(data.weights)), (folder / "page.html").read_text()]
 
 
@@ -238,9 +240,11 @@ def test_a_masked_or_null_value_is_nan(entry_point, tmp_path, rng):
             data.labels = np.where(np.arange(ROWS) == 3, np.nan, data.labels)
         values = getattr(data, part)
         values[rng.integers(len(values))] = np.nan
-        expected = outcome(entry_point, np.array, data, tmp_path)
+        as_array = outcome(entry_point, np.array, data, tmp_path)
+        as_frame = outcome(entry_point, CONTAINERS["pandas"], data, tmp_path)
         for name in with_gaps:
             found = outcome(entry_point, CONTAINERS[name], data, tmp_path)
+            expected = as_frame if name in ("nullable", "polars") else as_array
             np.testing.assert_equal(found, expected, f"{name}, in {part}")
 
 
@@ -304,7 +308,7 @@ def test_numbers_stay_numbers_beside_a_column_of_text(options):
     model = evolute.SymbolicRegressor(generations=3, **options).fit(frame, 3 * a)
     assert model.predict(pd.DataFrame({"a": [3.0], "note": "new"})) == pytest.approx([9])
     frame.loc[5, "a"] = "ND"
-    with pytest.raises(ValueError, match="the column 'a' holds text"):
+    with pytest.raises(ValueError, match=r"the column `a` .* also `ND`"):
         model.fit(frame, 3 * a)
 
 

@@ -1,6 +1,7 @@
 """A model predicts in Python what it does on the command line, and doubts the same rows."""
 
 import datetime
+import re
 import warnings
 
 import numpy as np
@@ -87,8 +88,8 @@ def test_a_mark_for_a_missing_value_gives_nan(evolute, rng, kind, task):
         pd.testing.assert_series_equal(pd.Series(found), pd.Series(expected), rtol=1e-5)
     if hasattr(model, "predict_interval"):
         assert np.flatnonzero(np.isnan(model.predict_interval(X)[0])).tolist() == [1, 4]
-    with pytest.raises(ValueError, match="missing"):
-        model.report(X, frame["y"], evolute.folder / "page.html")
+    model.report(X, frame["y"], evolute.folder / "page.html")
+    assert "58" in re.findall(r"(\d+) rows", (evolute.folder / "page.html").read_text())
 
 
 def test_marks_that_are_dates_or_labels(evolute):

@@ -1,5 +1,6 @@
 """The package among threads, signals, forks, terminals and notebooks."""
 
+import json
 import os
 import pty
 import signal
@@ -204,6 +205,30 @@ def test_a_notebook_shows_progress_and_its_stop_button_keeps_the_best():
     first, *_, last = filter(None, seen)
     assert "<progress" in first
     assert "<math" in last
+
+
+def test_the_example_notebook_runs_and_shows_the_live_front():
+    examples = Path(__file__).parents[2] / "examples"
+    cells = json.loads((examples / "notebook.ipynb").read_text())["cells"]
+    manager, client = start_new_kernel(env=ENVIRONMENT, cwd=examples, startup_timeout=120)
+    seen = []
+
+    def watch(message):
+        seen.append(message["content"].get("data", {}).get("text/html", ""))
+
+    try:
+        for cell in cells:
+            if cell["cell_type"] == "code":
+                code = "".join(cell["source"])
+                reply = client.execute_interactive(code, output_hook=watch, timeout=120)
+                assert reply["content"]["status"] == "ok", reply["content"]["evalue"]
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+    assert any("<progress" in each and "so far" in each and "<svg" in each for each in seen)
+    assert any("<math" in each for each in seen)
+    assert "extra" in "".join(seen)
+    assert "+ 0\n" not in "".join(seen)
 
 
 def test_the_command_keeps_the_best_on_ctrl_c(evolute, rng):

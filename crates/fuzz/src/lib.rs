@@ -71,6 +71,7 @@ fn templates(bytes: &[u8]) -> bool {
         Some(("loss", loss)) => search.loss(loss),
         Some(("nest", nesting)) => search.no_nest(nesting),
         Some(("costs", costs)) => search.costs(costs),
+        Some(("edit", formula)) => search.refitting(formula),
         _ => search.define(line),
     }))
 }

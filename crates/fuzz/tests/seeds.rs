@@ -12,7 +12,10 @@ fn files(folder: &str) -> Vec<PathBuf> {
 #[test]
 fn seeds_are_accepted_and_their_damaged_copies_cause_no_panic() {
     for (name, parser) in PARSERS {
-        let seeds = files(&format!("seeds/{name}"));
+        let mut seeds = files(&format!("seeds/{name}"));
+        if name == "models" {
+            seeds.extend(files("../../tests/models"));
+        }
         assert!(!seeds.is_empty(), "{name}");
         assert!(!parser(b"\x80\0\0"), "{name}");
         for path in seeds {

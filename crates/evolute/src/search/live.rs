@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use evolute_core::{Digits, Expr, Feature, Interval, Rng, print};
+use evolute_core::{Algebra, Digits, Expr, Feature, Interval, Rng, print};
 use evolute_gp::SearchRun;
 
 use super::Search;
@@ -17,7 +17,7 @@ const INTERVAL: Duration = Duration::from_millis(200);
 /// A chart has this many rows as dots, and this many points on its curve.
 const DOTS: usize = 300;
 
-/// This is the front of a running search. Its formulas are not yet refitted, rounded or simplified.
+/// This is the front of a running search. Its formulas are not yet refitted or rounded.
 #[derive(Clone, Debug)]
 pub struct LiveFront {
     /// With each is the class that it tells from the others.
@@ -54,7 +54,7 @@ impl LiveFront {
     pub fn leaders(&self, digits: Option<usize>) -> Vec<Leader> {
         let digits = digits.map_or(Digits::All, |digits| Digits::Significant(digits.min(17)));
         let leader = |(member, class): &(evolute_gp::Leader, Option<usize>)| Leader {
-            formula: print(&member.formula, &self.sample.names, digits),
+            formula: print(&Algebra::default().simplify(&member.formula), &self.sample.names, digits),
             size: member.size,
             r2: 1.0 - member.unexplained,
             class: class.map(|class| self.sample.classes[class].clone()),

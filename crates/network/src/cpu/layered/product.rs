@@ -122,6 +122,10 @@ impl Product<'_> {
                 // A last tile that is short repeats its last row.
                 let starts: [u32; ROWS] = std::array::from_fn(|row| left_rows[row.min(left_rows.len() - 1)]);
                 let sums: [[S::f32s; VECTORS]; ROWS] = self.tile(simd, starts, block.clone(), first);
+                #[expect(
+                    clippy::needless_range_loop,
+                    reason = "a fixed count unrolls, so the sums stay in registers"
+                )]
                 for row in 0..ROWS {
                     let Some(&start) = out_rows.get(row) else { break };
                     let out = &mut out[start as usize + first..][..width];
