@@ -99,6 +99,10 @@ def test_an_edited_formula_gets_its_least_squares_constants(evolute, decay, fitt
     assert model.formula_ == fitted["formula"]
     assert SymbolicRegressor.load(evolute.folder / "new.json").template is None
     assert model.refit("5*exp(-t)", X, decay.y).formula_ == "5*exp(-t)"
+    redundant = model.refit(formula.replace("4.0", "2.0/0.5"), X, decay.y, sigma=0.05)
+    assert redundant.predict(X) == pytest.approx(law(decay.t, *values), rel=1e-6)
+    with pytest.raises(ValueError, match="the name `time`, which is no column"):
+        model.refit("2.5*t*time", X, decay.y)
     for bad, message in [
         ("2.0*exq(t)", "`exq`"),
         ("2.0*t +", "in the formula"),

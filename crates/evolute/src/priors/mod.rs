@@ -74,7 +74,8 @@ impl Priors {
             _ => Edited::default(),
         };
         let text = if options.is_edited { Some(&*edited.text) } else { options.template.as_deref() };
-        let template = text.map(|text| ParsedTemplate::read(text, &defined, &bounds, table)).transpose()?;
+        let template =
+            text.map(|text| ParsedTemplate::read(text, &defined, &bounds, &edited, table)).transpose()?;
         let loss = options
             .loss
             .as_deref()

@@ -61,7 +61,13 @@ fn with_euler(skeleton: &Skeleton, table: &Table) -> Option<Skeleton> {
 }
 
 impl ParsedTemplate {
-    pub fn read(text: &str, defined: &[Defined], bounds: &Ranges, table: &Table) -> Result<Self, Error> {
+    pub fn read(
+        text: &str,
+        defined: &[Defined],
+        bounds: &Ranges,
+        edited: &Edited,
+        table: &Table,
+    ) -> Result<Self, Error> {
         let skeleton = Skeleton::parse(text, defined)
             .map_err(|error| unreadable("the template", &error, &mut std::iter::empty()))?;
         let skeleton = with_euler(&skeleton, table).filter(|_| !bounds.has(euler::NAME)).unwrap_or(skeleton);
@@ -84,7 +90,7 @@ impl ParsedTemplate {
         let mut template = Self { skeleton, columns, indicators, holes: Vec::new(), constants: Vec::new() };
         template.check_names(table)?;
         template.holes = template.name_holes(table)?;
-        template.check_constants(bounds, table)?;
+        template.check_constants(bounds, edited, table)?;
         Ok(template)
     }
 
@@ -189,7 +195,7 @@ impl ParsedTemplate {
 
     /// Refuses constants that no data could tell apart. That is how a missing column shows, which would pass
     /// for a constant.
-    fn check_constants(&self, bounds: &Ranges, table: &Table) -> Result<(), Error> {
+    fn check_constants(&self, bounds: &Ranges, edited: &Edited, table: &Table) -> Result<(), Error> {
         let placeholders = &self.skeleton.placeholders;
         let rng = &mut Rng::stream(0, &[]);
         let mut meanings: Vec<Expr> = Vec::new();
@@ -212,6 +218,7 @@ impl ParsedTemplate {
         }
         let is_fixed =
             |at: usize| bounds.of(name(&placeholders[at])).is_some_and(|bounds| bounds.low == bounds.high);
+        let is_number = |at: usize| edited.start(name(&placeholders[at])).is_some();
         let constants: Vec<usize> =
             (0..placeholders.len()).filter(|&at| self.is_constant(at) && !is_fixed(at)).collect();
         let values: Vec<f64> = placeholders.iter().map(|_| rng.uniform(0.5, 1.5)).collect();
@@ -237,12 +244,16 @@ impl ParsedTemplate {
                 && ratios.iter().all(|ratio| (ratio / ratios[0] - 1.0).abs() < 1e-9)
         };
         let twins = constants.iter().filter(|&&a| constants.iter().any(|&b| a != b && are_twins(a, b)));
-        let twins: Vec<&str> = twins.map(|&at| name(&placeholders[at])).collect();
+        let twins: Vec<&str> =
+            twins.filter(|&&at| !is_number(at)).map(|&at| name(&placeholders[at])).collect();
         if twins.is_empty() && self.columns.iter().any(Option::is_some) {
             return Ok(());
         }
         let fault = match twins[..] {
             [] => "reads no column".to_owned(),
+            [name] => format!(
+                "has the name `{name}`, which is no column, and as a constant no data could tell it from a number"
+            ),
             _ => format!(
                 "has the names {}, which are no columns, and as constants no data could tell them apart",
                 list(twins)
