@@ -65,8 +65,8 @@ def with_optuna(judge: Judge, seed: int) -> None:
         if kind == "choice":
             return float(trial.suggest_categorical(name, range(int(high) + 1)))
         if kind == "integer":
-            return trial.suggest_int(name, int(low), int(high))
-        return trial.suggest_float(name, low, high, log=kind == "log")
+            return float(trial.suggest_int(name, int(low), int(high)))
+        return float(trial.suggest_float(name, low, high, log=kind == "log"))
 
     def objective(trial: optuna.Trial) -> float:
         variables = enumerate(judge.problem.variables)
