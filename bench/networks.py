@@ -62,6 +62,7 @@ def run(path: Path, seed: int, method: str, threads: int) -> tuple[float, float]
     model = METHODS[method](path.parent.name == "classify", seed, threads)
     with threadpool_limits(threads), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", ".*outside its range in training")
         start = time.perf_counter()
         model.fit(x, y)
         seconds = time.perf_counter() - start
