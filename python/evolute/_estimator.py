@@ -126,13 +126,11 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
             warnings.filterwarnings("ignore", ".*rows have a missing value, and give NaN")
             predicted = self.predict(X)
         kept = np.full(len(y), True)
-        if _data.is_frame(X) and self._models[0].inputs:
-            has_gap = np.isin(
-                range(len(y)), self._rows(X).lacking(range(len(self._models[0].inputs)))
-            )
-            kept = ~(_data.rows_with_gaps(y) | has_gap & _data.rows_with_gaps(predicted))
-        elif _data.is_frame(X):
+        if _data.is_frame(X):
             kept = ~_data.rows_with_gaps(y)
+            if inputs := self._models[0].inputs:
+                lacking = self._rows(X).lacking(range(len(inputs)))
+                kept[lacking] &= ~_data.rows_with_gaps(predicted)[lacking]
         if not kept.all():
             message = f"left out {np.sum(~kept)} of {len(y)} rows of the score for missing values"
             warnings.warn(message, stacklevel=3)
