@@ -58,10 +58,10 @@ class BlackBoxEstimator(Estimator[BlackBox]):
             model.evaluate(matrix, device, n_jobs).reshape(len(matrix), -1)
             for model in self._models
         ]
-        lacking = rows.lacking(range(len(inputs)))
+        lacking = rows.lacking()
         for values in outputs:
             values[lacking] = np.nan
-        _inputs.warn_of_gaps(len(lacking), len(matrix))
+        rows.warn_of_gaps(len(lacking))
         _inputs.warn_of_extrapolation(matrix, inputs, range(len(inputs)))
         return outputs
 

@@ -16,7 +16,7 @@ from scipy.sparse import issparse
 from sklearn.utils import Tags, assert_all_finite, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from evolute import _data, _features, _options
+from evolute import _caller, _data, _features, _options
 from evolute._auxiliary import Auxiliary
 from evolute._black_box import BlackBoxClassifier, BlackBoxEstimator, BlackBoxRegressor, training
 from evolute._data import Floats
@@ -136,20 +136,25 @@ class ConvEstimator(NetworkEstimator):
 
     def _evaluate(self, X: Any) -> list[Floats]:
         check_is_fitted(self)
+        lacking = np.empty(0, np.intp)
         if self._is_table(X, reset=False):
             rows = self._finite_rows(X)
             with np.errstate(over="ignore"):
                 examples = np.array(rows.matrix, dtype=np.float32)
             assert_all_finite(examples, input_name="X")
-            examples[rows.lacking(range(examples.shape[1]))] = np.nan
+            lacking = rows.lacking()
+            rows.warn_of_gaps(len(lacking))
             examples = examples.reshape(len(examples), *_shape(self._models[0]))
         else:
             examples = self._examples(X, reset=False)
         signals, n_jobs = Signals(examples), _options.jobs(self.n_jobs)
         results = [model.predict_signals(signals, self.device, n_jobs) for model in self._models]
         for remark in dict.fromkeys(remark for _, remarks in results for remark in remarks):
-            warnings.warn(remark, stacklevel=3)
-        return [values.reshape(len(examples), -1) for values, _ in results]
+            warnings.warn(remark, stacklevel=_caller.stacklevel())
+        outputs = [values.reshape(len(examples), -1) for values, _ in results]
+        for values in outputs:
+            values[lacking] = np.nan
+        return outputs
 
     def _predicts_on(self) -> str:
         return self.device

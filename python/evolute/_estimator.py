@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import assert_all_finite, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from evolute import _data, _features, _inputs, _interrupts, _native
+from evolute import _caller, _data, _features, _inputs, _interrupts, _native
 from evolute._auxiliary import Auxiliary
 from evolute._data import Floats
 from evolute._inputs import Column
@@ -125,15 +125,18 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*rows have a missing value, and give NaN")
             predicted = self.predict(X)
-        kept = np.full(len(y), True)
-        if _data.is_frame(X):
-            kept = ~_data.rows_with_gaps(y)
-            if inputs := self._models[0].inputs:
-                lacking = self._rows(X).lacking(range(len(inputs)))
-                kept[lacking] &= ~_data.rows_with_gaps(predicted)[lacking]
+        kept, remark = ~_data.rows_with_gaps(y), ""
+        is_nan = _data.rows_with_gaps(predicted)
+        # A prediction is also NaN outside a formula's domain, and such a row is not left out.
+        if is_nan.any() and _data.is_frame(X) and self._models[0].inputs:
+            rows = self._rows(X)
+            lacking, remark = rows.lacking(), rows.remark
+            kept[lacking] &= ~is_nan[lacking]
+        if not kept.any():
+            raise ValueError(f"every row has a missing value, so none can be scored{remark}")
         if not kept.all():
             message = f"left out {np.sum(~kept)} of {len(y)} rows of the score for missing values"
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(message + remark, stacklevel=_caller.stacklevel())
             y, predicted = (np.array(each[kept].tolist()) for each in (y, predicted))
         return float(
             measure(y, predicted, sample_weight=None if weights is None else weights[kept])
@@ -151,7 +154,6 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         *,
         reset: bool = True,
         auxiliary: Auxiliary | None = None,
-        stacklevel: int = 3,
     ) -> Self:
         """`data` is `X`, `y` and the weights. An error in `run` leaves the estimator as it was."""
         before = dict(vars(self))
@@ -167,9 +169,9 @@ class Estimator(BaseEstimator, ABC, Generic[M]):  # type: ignore[misc]
         self.stop_ = stops if len(stops) > 1 else stops[0]
         on_reading = getattr(tables[0], "notes", [])
         for note in dict.fromkeys(on_reading + [note for _, _, notes in found for note in notes]):
-            warnings.warn(note, stacklevel=stacklevel)
+            warnings.warn(note, stacklevel=_caller.stacklevel())
         if isinstance(raised, KeyboardInterrupt):
-            _interrupts.warn_or_raise(raised, stacklevel=stacklevel)
+            _interrupts.warn_or_raise(raised, stacklevel=_caller.stacklevel())
         elif raised is not None:
             raise raised
         return self

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-from evolute import _data
+from evolute import _caller, _data
 
 # A matrix with a row for each column, or a list of columns of different types.
 Columns: TypeAlias = NDArray[Any] | list[NDArray[Any]]
@@ -80,10 +80,10 @@ def _matched(estimator: Any, X: Any, names: list[str]) -> list[str] | None:
     fitted, kind = list(getattr(estimator, "feature_names_in_", ())), type(estimator).__name__
     if names and not fitted:
         message = f"X has feature names, but {kind} was fitted without feature names"
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, stacklevel=_caller.stacklevel())
     if fitted and not names:
         message = f"X does not have valid feature names, but {kind} was fitted with feature names"
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, stacklevel=_caller.stacklevel())
     if not (names and fitted):
         return None
     fault = _listed("unseen at fit time", sorted(set(names) - set(fitted)))

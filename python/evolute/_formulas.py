@@ -327,9 +327,10 @@ class SymbolicRegressor(Regression[Model], SymbolicEstimator):
         bounds = np.empty((len(self._models), 2 * rows))
         for out, model, own in zip(bounds, self._models, sigmas, strict=True):
             formula, inputs = chosen(model, size, rival), model.inputs
-            matrix = _inputs.rows(given, headers, inputs, is_frame=_data.is_frame(X)).matrix
-            assert_all_finite(matrix, input_name="X")
-            _inputs.warn_of_extrapolation(matrix, inputs, formula.reads)
+            read = _inputs.rows(given, headers, inputs, is_frame=_data.is_frame(X))
+            assert_all_finite(read.matrix, input_name="X")
+            read.warn_of_gaps(len(read.lacking(formula.reads)))
+            _inputs.warn_of_extrapolation(read.matrix, inputs, formula.reads)
             columns = self._interpreted(X, given, inputs)
             header = json.loads(model.to_json())["training"]["sigma"] if own else ""
             table = self._table(columns, model.target, target, None, own, sigma_header=header)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evolute import _data
+from evolute import _caller, _data
 from evolute._data import Floats, Form
 from evolute._features import Columns
 from evolute._native.search import Input
@@ -42,12 +42,20 @@ class Rows(NamedTuple):
     """A column for each input, in float32 or float64."""
     missing: NDArray[np.bool_] | None = None
     """For a frame or a model with marks, the missing cells. The matrix has a stand-in there."""
+    remark: str = ""
+    """Ends a message on missing values, if some of them are labels that training never saw."""
 
-    def lacking(self, inputs: Sequence[int]) -> NDArray[np.intp]:
-        """The rows in which one of these inputs is missing."""
+    def lacking(self, inputs: Sequence[int] | slice = slice(None)) -> NDArray[np.intp]:
+        """The rows in which one of these inputs is missing, or by default any input."""
         if self.missing is None:
             return np.empty(0, np.intp)
         return np.flatnonzero(self.missing[:, inputs].any(axis=1))
+
+    def warn_of_gaps(self, count: int) -> None:
+        """Says that `count` of the rows give NaN, if any do."""
+        if count:
+            message = f"{count} of {len(self.matrix)} rows have a missing value, and give NaN"
+            warnings.warn(message + self.remark, RuntimeWarning, stacklevel=_caller.stacklevel())
 
 
 def are_numbers(inputs: Sequence[Input]) -> bool:
@@ -121,31 +129,30 @@ def rows(
             return Rows(as_floats(columns.T))
     given = dict(zip(headers, columns, strict=True))
     read = {name: for_model(given[name], group) for name, group in by_header(inputs).items()}
+    unseen = []
+    for name, group in by_header(inputs).items():
+        values, labels = read[name].values, read[name].labels
+        if labels is not None and len(labels) > len(group):
+            unseen.append(f"training saw no label {labels[len(group)]!r} in the column {name!r}")
+            values[values >= len(group)] = np.nan
     matrix = np.empty((len(columns[0]), len(inputs)), order="F")
     for place, each in enumerate(inputs):
         values, labels = read[each.column].values, read[each.column].labels
         if labels is not None:
             values = np.where(np.isnan(values), np.nan, values == labels.index(each.label or ""))
         matrix[:, place] = values
-    for name, group in by_header(inputs).items():
-        if unseen := (read[name].labels or [])[len(group) :]:
-            raise ValueError(f"training saw no label {unseen[0]!r} in the column {name!r}")
     if not (has_marks or is_frame):
+        if unseen:
+            raise ValueError(unseen[0])
         return Rows(matrix)
     missing = np.isnan(matrix)
     np.copyto(matrix, [each.min / 2 + each.max / 2 for each in inputs], where=missing)
-    return Rows(matrix, missing)
+    return Rows(matrix, missing, "".join(f"; {each}, so it counts as missing" for each in unseen))
 
 
 def as_floats(matrix: NDArray[Any]) -> NDArray[Any]:
     """The engine reads float32 and float64."""
     return matrix if matrix.dtype == np.float32 else matrix.astype(np.float64, copy=False)
-
-
-def warn_of_gaps(count: int, rows: int) -> None:
-    if count:
-        message = f"{count} of {rows} rows have a missing value, and give NaN"
-        warnings.warn(message, RuntimeWarning, stacklevel=4)
 
 
 def bounds(inputs: Sequence[Input], read: Iterable[int]) -> list[tuple[int, float, float]]:
@@ -175,7 +182,7 @@ def warn_of_extrapolation(
     if (more := len(messages) - _MOST_WARNINGS) > 0:
         messages[_MOST_WARNINGS:] = [f"{more} more columns go outside their range in training"]
     for message in messages:
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=_caller.stacklevel())
 
 
 def check_form(header: str, form: Form, trained: str | None) -> None:

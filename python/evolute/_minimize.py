@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evolute import _checkpoint, _data, _interrupts
+from evolute import _caller, _checkpoint, _data, _interrupts
 from evolute import _minimize_problem as problem
 from evolute._choices import Labels, Points
 from evolute._minimize_calls import Calls, table
@@ -259,9 +259,9 @@ def minimize(
             raised.add_note(f"The best so far was {result.fun} at {result.x}: see `.result`.")
         raise raised
     for note in fields["notes"]:
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(note, stacklevel=_caller.stacklevel())
     if raised is not None:
-        _interrupts.warn_or_raise(raised, stacklevel=2)
+        _interrupts.warn_or_raise(raised, stacklevel=_caller.stacklevel())
     return result
 
 

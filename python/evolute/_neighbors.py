@@ -1,6 +1,8 @@
 """Exact nearest neighbours, and the scikit-learn estimators that predict from them."""
 
+import json
 import os
+import pathlib
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -12,16 +14,19 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from evolute import _data, _features, _inputs, _options
+from evolute import _caller, _data, _features, _inputs, _options
 from evolute._black_box import BlackBoxClassifier, BlackBoxEstimator, BlackBoxRegressor, training
 from evolute._data import Floats
-from evolute._estimator import current, versioned
+from evolute._estimator import Path, current, versioned
 from evolute._native.learn import BlackBox, Index, run
 
 if TYPE_CHECKING:
     from evolute._native.learn import Options
 
 Found = tuple[Floats, NDArray[np.uintp], list[str]]
+
+# The model file has this field if the fit left out rows of `X` for their missing values.
+_LEFT_OUT = "left_out_rows"
 
 
 class _Searchable(ABC):
@@ -31,6 +36,10 @@ class _Searchable(ABC):
 
     @abstractmethod
     def _usual_k(self) -> int: ...
+
+    def _places(self, indices: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Where these fitted rows stood in the `X` of the fit."""
+        return indices
 
     n_samples_fit_: int
 
@@ -52,6 +61,7 @@ class _Searchable(ABC):
         distances : ndarray of float64 and shape (n_queries, n_neighbors)
             Only with `return_distance`.
         indices : ndarray of shape (n_queries, n_neighbors)
+            Positions in the `X` of the fit, which count any rows that it left out.
         """
         check_is_fitted(self)
         k = _options.count(n_neighbors, "n_neighbors") or self._usual_k()
@@ -62,12 +72,13 @@ class _Searchable(ABC):
         distances, unsigned, notes = self._search(X, reach)
         distances, indices = distances.reshape(-1, reach), unsigned.view(np.intp).reshape(-1, reach)
         for note in notes:
-            warnings.warn(note, stacklevel=2)
+            warnings.warn(note, stacklevel=_caller.stacklevel())
         if X is None:
             others = indices != np.arange(len(indices))[:, None]
             # A row may have so many earlier copies that it is not among its own nearest.
             others[others.all(axis=1), -1] = False
             distances, indices = distances[others].reshape(-1, k), indices[others].reshape(-1, k)
+        indices = self._places(indices)
         return (distances, indices) if return_distance else indices
 
 
@@ -134,7 +145,7 @@ class NearestNeighbors(_Searchable, BaseEstimator):  # type: ignore[misc]
             rows = given.T
         else:
             pairs = zip(_features.headers(self), given, strict=True)
-            read = {header: _inputs.for_fit(cells, header, None, []) for header, cells in pairs}
+            read = {name: _data.column(cells, f"the column {name!r}") for name, cells in pairs}
             rows = np.column_stack([column.values for column in read.values()])
             forms = {header: column.form for header, column in read.items() if column.form}
         if reset:
@@ -166,8 +177,8 @@ class NearestNeighbors(_Searchable, BaseEstimator):  # type: ignore[misc]
 
 
 class NeighborsEstimator(_Searchable, BlackBoxEstimator):
-    # The places in `X` of the rows that it keeps, if some had a missing value.
-    _kept: NDArray[np.uintp] | None = None
+    # For each target's name, the rows of `X` that were left out for a missing value.
+    _left_out: Mapping[str, list[int]] = {}
 
     def __init__(
         self,
@@ -207,11 +218,35 @@ class NeighborsEstimator(_Searchable, BlackBoxEstimator):
             "n_jobs": _options.jobs(self.n_jobs),
         }
         self._fit((X, y, None), lambda tables: run(tables, options, lambda *_: None))
-        self._kept = None
-        if _data.is_frame(X) and self.n_samples_fit_ < len(X):
-            has_gap = _data.rows_with_gaps(_data.array(y).reshape(len(X), -1)[:, :1])
-            has_gap[self._rows(X).lacking(range(len(self._models[0].inputs)))] = True
-            self._kept = np.flatnonzero(~has_gap).astype(np.uintp)
+        self._left_out = self._incomplete_rows(X, y) if _data.is_frame(X) else {}
+        return self
+
+    def _incomplete_rows(self, frame: Any, y: ArrayLike) -> dict[str, list[int]]:
+        """The engine says only how many rows it kept, so the frame is read again if some went."""
+        found, targets = {}, _data.array(y).reshape(len(frame), -1).T
+        for model, target in zip(self._models, targets, strict=True):
+            if training(model)["rows"] < len(frame):
+                given = _features.columns(self, frame, reset=False)
+                rows = _inputs.rows(given, _features.headers(self), model.inputs, is_frame=True)
+                has_gap = _data.rows_with_gaps(target)
+                has_gap[rows.lacking()] = True
+                found[model.target] = np.flatnonzero(has_gap).tolist()
+        return found
+
+    def _file(self) -> str:
+        text = super()._file()
+        if left_out := self._left_out.get(self._models[0].target):
+            return json.dumps(json.loads(text) | {_LEFT_OUT: left_out}, indent=2) + "\n"
+        return text
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """A fitted estimator from a file that `save` or `evolute fit --out` wrote."""
+        self = super().load(path)
+        left_out = json.loads(pathlib.Path(path).read_bytes()).get(_LEFT_OUT, [])
+        if not isinstance(left_out, list) or any(type(row) is not int for row in left_out):
+            raise ValueError(f"{path} is damaged: `{_LEFT_OUT}` is not a list of rows")
+        self._left_out = {self._models[0].target: left_out}
         return self
 
     @property
@@ -234,13 +269,18 @@ class NeighborsEstimator(_Searchable, BlackBoxEstimator):
     def _search(self, X: Any, k: int) -> Found:
         queries = None
         if X is not None:
-            matrix, missing = self._finite_rows(X)
-            if missing is not None and missing.any():
-                raise ValueError(f"row {missing.any(axis=1).argmax()} of X has a missing value")
-            queries = matrix.astype(np.float64, copy=False)
-        n_jobs = _options.jobs(self.n_jobs)
-        distances, indices, notes = self._models[0].neighbours(queries, k, self.device, n_jobs)
-        return distances, indices if self._kept is None else self._kept[indices], notes
+            rows = self._finite_rows(X)
+            if len(lacking := rows.lacking()):
+                raise ValueError(f"row {lacking[0]} of X has a missing value{rows.remark}")
+            queries = rows.matrix.astype(np.float64, copy=False)
+        return self._models[0].neighbours(queries, k, self.device, _options.jobs(self.n_jobs))
+
+    def _places(self, indices: NDArray[np.intp]) -> NDArray[np.intp]:
+        if not (left_out := self._left_out.get(self._models[0].target)):
+            return indices
+        every = np.arange(self.n_samples_fit_ + len(left_out))
+        places: NDArray[np.intp] = np.setdiff1d(every, left_out, assume_unique=True)[indices]
+        return places
 
     @classmethod
     def _parameters(cls, model: BlackBox) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from evolute import (
     _auxiliary,
+    _caller,
     _data,
     _features,
     _front,
@@ -110,7 +111,7 @@ class SymbolicEstimator(Estimator[Model]):
                 running |= {"refit": refit, "watch": progress.watcher(callback)}
                 return run(tables, starts, options, running, progress)
 
-        return self._fit(data, search, reset=not starts, auxiliary=auxiliary, stacklevel=4)
+        return self._fit(data, search, reset=not starts, auxiliary=auxiliary)
 
     def select(self, size: int | None = None, *, rival: int | None = None) -> Self:
         """A copy that uses another formula: in `formula_`, `predict`, the exports and the report.
@@ -211,7 +212,7 @@ class SymbolicEstimator(Estimator[Model]):
         contents = chosen(self._only("export"), size, rival).export(to)
         if path is not None:
             _native.write_file(path, contents)
-        return contents if to == "onnx" else contents.decode()
+        return contents if to.lower() == "onnx" else contents.decode()
 
     def report(self, X: Any, y: ArrayLike, path: Path) -> None:
         """Write one HTML file, which works offline, on how the front fits `X` and `y`."""
@@ -270,14 +271,16 @@ class SymbolicEstimator(Estimator[Model]):
             is_finite, is_within = is_finite and finite, is_within and within
             out[:, rows.lacking(formula.reads)] = np.nan
         lacking = rows.lacking(read)
-        _inputs.warn_of_gaps(len(lacking), len(rows.matrix))
+        rows.warn_of_gaps(len(lacking))
         if not is_within:
             _inputs.warn_of_extrapolation(rows.matrix, inputs, read)
         if not is_finite:
             undefined = np.delete(~np.isfinite(values).all(axis=(0, 1)), lacking)
             if count := np.count_nonzero(undefined):
                 message = f"the formula is not finite on {count} of {len(rows.matrix)} rows"
-                warnings.warn(message + consequence, RuntimeWarning, stacklevel=3)
+                warnings.warn(
+                    message + consequence, RuntimeWarning, stacklevel=_caller.stacklevel()
+                )
         return values.reshape(-1, len(rows.matrix))
 
     def _compute(

@@ -51,7 +51,12 @@ class Regression(MultiOutputMixin, RegressorMixin, Estimator[M]):  # type: ignor
         _require(self, y)
         cells = _data.array(y)
         check_array(cells, dtype=None, ensure_2d=False, ensure_all_finite=False, input_name="y")
-        read = [_data.column(each, "y").values for each in cells.reshape(len(cells), -1).T]
+        try:
+            read = [_data.column(each, "y").values for each in cells.reshape(len(cells), -1).T]
+        except _data.NotNumbersError as error:
+            if not _data.holds_text(cells):
+                raise
+            raise _data.NotNumbersError(f"{error}: to predict labels, use a classifier") from None
         values = np.column_stack(read).reshape(cells.shape)
         finite = "allow-nan" if may_lack else True
         checked: Floats = check_array(

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from evolute import _data, _inputs, _options
+from evolute import _caller, _data, _options
 from evolute._data import Floats
 from evolute._estimator import current, versioned
 from evolute._formulas import SymbolicClassifier, SymbolicRegressor
@@ -88,13 +88,12 @@ class SymbolicTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc
         targets = _data.array(y)
         if targets.ndim == 2 and targets.shape[1] > 1:
             raise ValueError(f"y must be one column, and has {targets.shape[1]}")
-        is_categorical = type(getattr(y, "dtype", None)).__name__.startswith("Categorical")
-        has_classes = is_categorical or targets.dtype == bool or _data.holds_text(targets)
+        has_classes = _has_classes(y, targets)
         search = (SymbolicClassifier if has_classes else SymbolicRegressor)(**options).fit(X, y)
 
         model, rows = search._models[0], search._rows(X)
         is_complete = ~_data.rows_with_gaps(targets)
-        is_complete[rows.lacking(range(len(model.inputs)))] = False
+        is_complete[rows.lacking()] = False
         kept = np.flatnonzero(is_complete)[:: -(-is_complete.sum() // _MOST_ROWS)]
         if has_classes:
             labels, codes = np.unique(targets[kept].astype(str).ravel(), return_inverse=True)
@@ -121,11 +120,11 @@ class SymbolicTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc
         names = [each.name for each in inputs]
         values = _values(self.formulas_, dict(zip(names, matrix.T, strict=True)), self.n_jobs)
         is_undefined = _data.rows_with_gaps(np.where(np.isinf(values), np.nan, values))
-        lacking = rows.lacking(range(len(inputs)))
-        _inputs.warn_of_gaps(int(is_undefined[lacking].sum()), len(values))
+        lacking = rows.lacking()
+        rows.warn_of_gaps(int(is_undefined[lacking].sum()))
         if count := np.delete(is_undefined, lacking).sum():
             message = f"a feature is not finite on {count} of {len(values)} rows"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            warnings.warn(message, RuntimeWarning, stacklevel=_caller.stacklevel())
         return values
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
@@ -161,6 +160,17 @@ class SymbolicTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(vars(type(self)()), **current(state))
+
+
+def _has_classes(y: Any, targets: NDArray[Any]) -> bool:
+    """Whether `y`, whose values are the `targets`, holds categories, text or truth values."""
+    is_categorical = type(getattr(y, "dtype", None)).__name__.startswith("Categorical")
+    if is_categorical or (_data.is_frame(y) and _data.categorical_places(y)):
+        return True
+    # With a gap among them, truth values come as objects.
+    if targets.dtype == object and any(isinstance(cell, bool | np.bool_) for cell in targets.flat):
+        return True
+    return targets.dtype == bool or _data.holds_text(targets)
 
 
 def _terms(parts: list[str]) -> list[str]:

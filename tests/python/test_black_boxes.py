@@ -138,6 +138,20 @@ def test_a_population_runs_as_numpy_does(rng, rows):
         population(inputs[:6])
 
 
+def test_a_warning_of_evolve_points_at_the_users_line():
+    calls = []
+
+    def reward(population):
+        calls.append(population)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return population.weights.sum(axis=1)
+
+    with pytest.warns(UserWarning, match="interrupted") as caught:
+        evolute.evolve(reward, (2, 1), seed=0)
+    assert {each.filename for each in caught} == {__file__}
+
+
 def example(name, words, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [name, *map(str, words)])
     runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")

@@ -1,17 +1,25 @@
 """Data frames as they are: with categories, text, dates and gaps."""
 
+import pickle
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
 
 from evolute import (
+    ConvRegressor,
+    KNeighborsClassifier,
     KNeighborsRegressor,
     MLPClassifier,
     MLPRegressor,
+    NearestNeighbors,
     SymbolicClassifier,
     SymbolicRegressor,
+    SymbolicTransformer,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
@@ -93,10 +101,91 @@ def test_categories_that_are_numbers_are_labels(rng):
     assert model.predict(pd.DataFrame({"batch": [3, 2]})) == pytest.approx([1, 7])
 
 
-def test_neighbours_are_counted_among_all_the_rows_of_the_frame():
+@pytest.mark.parametrize("kind", [KNeighborsRegressor, KNeighborsClassifier])
+def test_neighbours_are_counted_among_all_the_rows_of_the_frame(tmp_path, kind):
     X = pd.DataFrame({"x": [None, 1, 2, 3, 4.0]})
-    model = KNeighborsRegressor(1).fit(X, [0, 1, np.nan, 3, 4])
-    assert model.kneighbors(X[3:], return_distance=False).tolist() == [[3], [4]]
+    fitted = kind(1).fit(X, [0, 1, np.nan, 3, 4])
+    fitted.save(tmp_path / "model")
+    for model in (fitted, pickle.loads(pickle.dumps(fitted)), kind.load(tmp_path / "model")):
+        assert model.kneighbors(X[3:], return_distance=False).tolist() == [[3], [4]]
+        # The rows 1, 3 and 4 were kept, and none is its own neighbour.
+        assert model.kneighbors(return_distance=False).tolist() == [[3], [4], [3]]
+
+
+def test_each_target_of_neighbours_has_its_own_gaps():
+    X = pd.DataFrame({"x": [0, 1, 2, 3, 4.0]})
+    y = pd.DataFrame({"u": [0, 1, 2, 3, 4], "v": [None, None, 2, 3, 4]})
+    for each in KNeighborsRegressor(1).fit(X, y).estimators_:
+        assert each.kneighbors(X[3:], return_distance=False).tolist() == [[3], [4]]
+
+
+@pytest.mark.parametrize("label", ["west", "", "?"])
+def test_a_label_that_training_never_saw_counts_as_missing(frame, label):
+    frame = frame.dropna(ignore_index=True).astype({"site": str})
+    X, y = frame[["site", "rain"]].copy(), frame.y.copy()
+    X.loc[0, "site"], y[0] = label, np.nan
+    assert SymbolicTransformer(generations=1).fit(X, y).formulas_
+    model = KNeighborsRegressor(1).fit(X, y)
+    with pytest.warns(RuntimeWarning, match="1 of 85 rows .*; training saw no label"):
+        assert np.flatnonzero(np.isnan(model.predict(X))).tolist() == [0]
+    with pytest.warns(UserWarning, match="left out 1 of 85 rows .*; training saw no label"):
+        assert model.score(X, frame.y) == model.score(X[1:], y[1:])
+    with pytest.raises(ValueError, match="none can be scored; training saw no label"):
+        model.score(X[:1], frame.y[:1])
+    with pytest.raises(ValueError, match="row 0 of X has a missing value; training saw no label"):
+        model.kneighbors(X)
+    with pytest.raises(ValueError, match="training saw no label"):
+        model.predict(X.to_numpy())
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SymbolicRegressor(generations=1, random_state=0),
+        SymbolicClassifier(generations=1, random_state=0),
+        MLPClassifier(4, epochs=1),
+        KNeighborsClassifier(),
+        ConvRegressor(epochs=1),
+        make_pipeline(SymbolicTransformer(generations=1, random_state=0), "passthrough"),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_warnings_point_at_the_users_line(estimator):
+    X = pd.DataFrame({"x": np.r_[np.nan, np.linspace(1, 2, 39)]})
+    y = np.linspace(1, 2, 40) ** 2
+    y = y > 2 if hasattr(estimator, "class_weight") else y
+    method = "predict" if hasattr(estimator, "predict") else "transform"
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        getattr(estimator.fit(X, y), method)(9 * X)
+        getattr(estimator, method)(X[1:].to_numpy())
+        if method == "predict":
+            estimator.score(9 * X, y)
+    assert {each.filename for each in caught} == {__file__}
+    of_gaps = [each for each in caught if "rows have a missing" in str(each.message)]
+    assert {each.category for each in of_gaps} == {RuntimeWarning}
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        pd.Series([None, *[True, False] * 10], dtype="boolean"),
+        pl.Series([None, *[True, False] * 10]),
+        pd.DataFrame({"y": pd.Categorical([1, 2, 3] * 7)}),
+    ],
+)
+def test_the_transformer_classifies_truth_values_with_gaps_and_a_frame_of_categories(y):
+    fitted = SymbolicTransformer(generations=1).fit(pd.DataFrame({"x": np.arange(21.0)}), y)
+    assert isinstance(fitted.estimator_, SymbolicClassifier)
+
+
+def test_text_where_numbers_are_needed_gets_advice_that_helps():
+    X = pd.DataFrame({"site": ["north", "south"] * 3})
+    with pytest.raises(ValueError, match="use a classifier"):
+        SymbolicRegressor().fit(X, X.site)
+    with pytest.raises(ValueError, match="'site' holds text") as caught:
+        NearestNeighbors().fit(X)
+    assert "pass a data frame" not in str(caught.value)
 
 
 def test_a_class_goes_with_its_incomplete_rows(rng):

@@ -44,8 +44,9 @@ def test_a_template_with_groups_of_text(frame, tmp_path):
     assert np.array_equal(
         pickle.loads(pickle.dumps(model)).predict_interval(X, 0.9), (lower, upper)
     )
-    with pytest.raises(ValueError, match="training saw no label 'i'"):
-        model.predict(X.assign(band="i"))
+    for method in (model.predict, model.predict_interval):
+        with pytest.warns(RuntimeWarning, match="training saw no label 'i'"):
+            assert np.isnan(method(X.assign(band="i"))).all()
 
     model.report(X, y, tmp_path / "r.html")
     model.save(tmp_path / "m.json")

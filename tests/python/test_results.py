@@ -73,6 +73,7 @@ def test_latex_steps_and_exports(tmp_path, evolute):
         given = model.export(to, tmp_path / "ours", size=3)
         assert (tmp_path / "ours").read_bytes() == (tmp_path / "theirs").read_bytes()
         assert (given if to == "onnx" else given.encode()) == (tmp_path / "ours").read_bytes()
+    assert model.export("ONNX") == model.export("onnx")
     with pytest.raises(ValueError, match="fortran"):
         model.export("fortran")
 
