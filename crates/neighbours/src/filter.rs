@@ -265,6 +265,7 @@ impl<'a> Block<'a> {
 }
 
 #[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 fn step<S: Simd, const PRODUCTS: bool>(simd: S, sum: S::u32s, a: S::u32s, b: S::u32s) -> S::u32s {
     #[cfg(target_arch = "x86_64")]
     if PRODUCTS && let Some(avx512) = simd.level().as_avx512() {

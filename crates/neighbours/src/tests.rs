@@ -1,6 +1,6 @@
 use evolute_core::conformance::Effort;
 use evolute_core::{Floats, Rng};
-use fearless_simd::{Level, Simd};
+use fearless_simd::Level;
 
 use crate::{Error, Index, Metric, Neighbours, Points, Side, conformance};
 
@@ -18,9 +18,13 @@ fn search(
 
 #[test]
 fn every_level_equals_a_brute_force_on_any_threads() {
-    let mut levels = vec![(Level::new(), 1), (Level::new(), 5), (Level::fallback(), 2)];
-    #[cfg(target_arch = "x86_64")]
-    levels.extend(Level::new().as_avx2().map(|avx2| (avx2.level(), 2)));
+    let levels = [
+        (Level::new(), 1),
+        (Level::new(), 5),
+        (Level::fallback(), 2),
+        #[cfg(target_arch = "x86_64")]
+        (Level::new().as_avx2().map_or(Level::fallback(), Level::Avx2), 2),
+    ];
     for (level, threads) in levels {
         let at_level = |points: Points<'_>, metric| {
             let mut index = Index::new(points, metric, None)?;

@@ -71,9 +71,11 @@ mod tests {
 
     #[test]
     fn convolutions_conform_with_narrower_vectors() {
-        let mut levels = vec![Level::fallback()];
-        #[cfg(target_arch = "x86_64")]
-        levels.extend(Level::new().as_avx2().map(Level::Avx2));
+        let levels = [
+            Level::fallback(),
+            #[cfg(target_arch = "x86_64")]
+            Level::new().as_avx2().map_or(Level::fallback(), Level::Avx2),
+        ];
         for level in levels {
             crate::conformance::check_convolutions(&AtLevel(level), Effort::Full).unwrap();
         }
