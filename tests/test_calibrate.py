@@ -113,7 +113,7 @@ def test_keeps_the_digits_that_normal_equations_lose(evolute, rng):
         ("a*b*exp(-k*x)", "cannot tell `a`, `b` apart", ["k"]),
         ("a*exp(b - k*x) + c", "cannot tell `a`, `b` apart", ["k", "c"]),
         ("a*exp(-k*x) + b*(x - x)", "do not determine `b`", ["a", "k"]),
-        ("a*exp(-k*X)", "reads no column of data.csv, which has `x`", []),
+        ("X", "reads no column of data.csv, which has `x`", ["X"]),
     ],
 )
 def test_names_what_the_data_leave_open(evolute, rng, formula, warning, determined):
@@ -179,7 +179,8 @@ def test_says_what_it_took_and_what_it_left_out(evolute):
         (["a/x"], "no values of `a` at which the formula is finite"),
         (["a + b*x + c*x**2 + d*x**3"], "4 parameters need at least 4 complete rows"),
         (["2*x"], "no parameter"),
-        (["a*y"], "reads `y`, which is also the target"),
+        (["a*y"], "reads `y`, which is also the target: name another column with --target"),
+        (["a*exp(-k*t)"], "`a`, `k`, `t` would all be parameters"),
         (["a*name"], "`A` is text"),
         (["a*foo(x)"], "unknown function `foo`"),
         (["a*x", "--target", "z"], "no column `z`"),

@@ -63,7 +63,7 @@ def test_predict_gives_a_row_for_each_row_and_warns(evolute, frame, table, model
     loaded = loaded.load(evolute.folder / "model.json")
     X = frame.assign(day=pd.to_datetime(frame["day"], dayfirst=True))[loaded.feature_names_in_]
     assert loaded.predict(X).tolist() == pytest.approx(inside["predictions"])
-    with pytest.raises(ValueError, match="no label 'east' in the column 'site'"):
+    with pytest.warns(RuntimeWarning, match="no label 'east' in the column 'site'"):
         loaded.predict(X.assign(site="east"))
 
     if target == "y":
@@ -143,3 +143,17 @@ def test_a_stored_model_keeps_its_categories_dates_and_marks(evolute):
     model = ROOT / "tests" / "models" / "version-1-columns.json"
     new = evolute.file("day;wet;x;site\n01/02/2024;yes;1,500;007\n01/02/2024;no;-999;007\n")
     assert evolute.json("predict", model, new)["predictions"] == [pytest.approx(6.81), None]
+
+
+def test_predict_takes_a_mark_for_a_missing_label_as_fit_did(evolute):
+    table = evolute.table({"site": ["a", "b", "NA", "a"] * 5, "y": [1, 2, 3, 1] * 5})
+    evolute.run("fit", table, "--generations", 1, "--out", "model.json")
+    done = evolute.run("predict", "model.json", table)
+    assert "5 " in done.stderr and "saw no label" not in done.stderr
+    assert "a saved model is used by" in evolute.run("score", "model.json", table, status=2).stderr
+
+
+@pytest.mark.parametrize(("high", "is_noted"), [(1, True), (2, False)])
+def test_a_target_of_zeros_and_ones_suggests_classes(evolute, high, is_noted):
+    fit = evolute.fit({"x": np.linspace(1, 2, 20), "y": [0, high] * 10}, generations=1)
+    assert any("--task classify" in note for note in fit["notes"]) == is_noted

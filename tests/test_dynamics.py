@@ -228,3 +228,10 @@ def test_cooling_far_from_zero_is_linear_and_an_outlier_is_named(evolute, rng):
     assert_agree(found["equations"], {"T": "30 - 0.1*T"}, {"T": (0, 600)}, 0.03)
     assert found["notes"] == ["took `T` at t = 15 as an outlier, which counts for little"]
     assert found["r2"] > 0.999
+
+
+def test_a_year_is_the_time_and_error_bars_are_no_state(evolute):
+    years, x = decay().values()
+    found = find(evolute, {"year": years, "x": x, "x_err": 0.01 + 0.02 * x})
+    assert found["along"] == "year" and list(found["equations"]) == ["x"]
+    assert "left out `x_err`, as the errors of other columns" in found["notes"]

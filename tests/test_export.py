@@ -337,6 +337,7 @@ def test_a_smaller_formula_and_json(evolute):
     ("words", "fault"),
     [
         (["--to", "cobol"], "choose c, rust"),
+        (["--out", "m.txt"], "name a format with --to"),
         (["--to", "c", "--size", 0], "its smallest has size 1"),
         (["--to", "c", "--digits", 3], "only for --to latex"),
         (["--to", "c", "--out", "m.json"], "would overwrite"),
@@ -346,6 +347,12 @@ def test_a_smaller_formula_and_json(evolute):
 def test_bad_options(evolute, words, fault):
     model = evolute.file(PENDULUM.read_text(), "m.json")
     assert fault in evolute.run("export", model, *words, status=2).stderr
+
+
+@pytest.mark.parametrize(("name", "to"), [("m.c", "c"), ("m.py", "python"), ("m.tex", "latex")])
+def test_the_file_s_name_gives_the_format(evolute, name, to):
+    evolute.run("export", PENDULUM, "--out", name)
+    assert (evolute.folder / name).read_text() == evolute.run("export", PENDULUM, "--to", to).stdout
 
 
 def test_onnx_goes_to_a_pipe_but_not_to_a_terminal(evolute):

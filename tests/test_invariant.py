@@ -78,3 +78,17 @@ def test_unrelated_columns_give_a_warning_and_no_identity(evolute, rng):
 )
 def test_bad_input(evolute, columns, message):
     assert re.search(message, evolute.run("invariant", evolute.table(columns), status=2).stderr)
+
+
+def test_blocks_of_labels_are_runs_unless_they_are_ignored(evolute, rng):
+    radii, angles = np.repeat([1, 2, 3], 30), rng.uniform(0, 7, 90)
+    labels = np.repeat(["a", "b", "c"], 30)
+    columns = {"ring": labels, "x": radii * np.cos(angles), "y": radii * np.sin(angles)}
+    found = find(evolute, columns)
+    assert [level["mean"] for level in found["levels"]] == pytest.approx([1, 4, 9])
+    assert len(find(evolute, columns, "--ignore", "ring")["levels"]) == 1
+
+
+def test_noise_is_not_called_constant(evolute, rng):
+    table = evolute.table({"x": rng.normal(size=200), "y": rng.normal(size=200)})
+    assert "but is not constant" in evolute.run("invariant", table, "--generations", 1).stdout

@@ -76,6 +76,12 @@ def test_what_is_no_solution_is_flagged(evolute, words, message):
     assert message in evolute.run(*words).stderr
 
 
+@pytest.mark.parametrize(("objective", "success"), [("x", False), ("(x/1e12 - 1)**2 - 1", True)])
+def test_a_far_point_is_a_success_only_if_the_search_came_to_rest(evolute, objective, success):
+    found = evolute.json("minimize", objective, "--var", "x=start=1", "--max-evaluations", 2000)
+    assert abs(found["x"][0]) > 1e11 and found["success"] == success
+
+
 @pytest.mark.parametrize("algorithm", ["swarm", "l-shade", "cma-es"])
 def test_a_device_finds_the_same_points_as_the_cpu(evolute, device, algorithm):
     problem = [
@@ -168,3 +174,9 @@ def test_reports_show_the_convergence_and_the_front(evolute):
 def test_bad_input_names_its_cause(evolute, words, message):
     done = evolute.run("minimize", *(word.replace("~", " ") for word in words.split()), status=2)
     assert message in done.stderr and not done.stdout
+
+
+def test_a_formula_takes_a_table_of_measurements_as_its_history(evolute):
+    history = evolute.file("t,y\n1,4\n5,4\n")
+    words = ["--var", "t=0:10", "--max-evaluations", 30, "--history", history]
+    assert "took the column `y`" in evolute.run("minimize", "(t - 3)**2", *words).stderr

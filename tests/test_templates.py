@@ -128,3 +128,12 @@ def test_a_stored_model_still_gives_its_predictions_and_intervals(evolute):
     found = evolute.json("predict", path, evolute.file("band,days\nblue,10\n"), "--interval", 0.95)
     bounds = [found[field][0] for field in ("predictions", "lower", "upper")]
     assert bounds == pytest.approx([0.690584946, 0.650969555, 0.730200337])
+
+
+@pytest.mark.parametrize(("template", "power"), [("a*f(x)", 1), ("f(x)/a", -1)])
+@pytest.mark.parametrize("size", [3e-20, 3e20])
+def test_the_scale_is_left_in_a_constant_and_not_in_a_hole(evolute, template, power, size):
+    x = np.linspace(1, 2, 30)
+    fit = evolute.fit({"x": x, "y": size * (x + 0.37)}, "--template", template, "--ops", "/")
+    assert fit["r2"] > 0.999999
+    assert 1e-4 < abs(named(fit)["a"] ** power / size) < 1e4

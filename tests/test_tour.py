@@ -119,6 +119,7 @@ def test_a_run_stopped_by_the_clock_repeats_on_any_threads(evolute, rng):
         ("size,Y,X\n7,0,0\n2,3,4\n", "`X`, `Y`", "10"),
         ("x,y,z\n0,0,0\n1,2,2\n", "`x`, `y`, `z`", "6"),
         ("id,town,east,north\n1,A,0,0\n2,B,3,4\n", "`east`, `north`", "10"),
+        ("demand,North,East\n9,0,0\n5,3,4\n", "`East`, `North`", "10"),
         ("0,0\n3,4\n", "`x1`, `x2`", "10"),
         ("lon,lat\n179.5,0\n-179.5,0\n", "kilometres", "222.39"),
     ],
@@ -160,6 +161,7 @@ GOOD = tsplib("EUC_2D", [(0, 0), (3, 4), (5, 5)])
         (GOOD, ["--picture", "data.csv"], "would overwrite"),
         ("x,y\n0,0\n1,\n", [], "line 3, column `y`: the coordinate is missing"),
         ("lat,lon\n0,0\n120,30\n", [], "line 3, column `lat`"),
+        ("town,A,B,C\nA,0,5,3\nB,5,0,4\nC,3,4,0\n", [], "any of `A`, `B`, `C` could be"),
         ("town,x\nA,0\nB,1\n", [], "lacks two numeric columns"),
     ],
 )

@@ -120,7 +120,7 @@ def html(model: Model) -> str:
 
 def _table(model: Model, formulas: Sequence[Formula]) -> str:
     score = "accuracy" if model.classes else "explained" if model.loss else "R<sup>2</sup>"
-    heads = "".join(f"<th>{head}</th>" for head in ["size", _measure(model), score, "left out"])
+    heads = "".join(f"<th>{head}</th>" for head in ["size", _measure(model), score, "expected"])
     rows = [f'<tr>{heads}<th style="text-align: left">formula</th></tr>']
     for member, formula in zip(_records(model, formulas), formulas, strict=True):
         quality = member.r2 if member.accuracy is None else member.accuracy

@@ -146,7 +146,9 @@ impl Column {
     pub fn numbers(&self, file: &str) -> Result<&[f64], TableError> {
         let (Flaw { place, text, .. }, reason) = match &self.values {
             Values::Numbers(numbers) => return Ok(numbers),
-            Values::Text(flaw) => (flaw, "is text, as the column is, and numbers are needed here"),
+            Values::Text(flaw) => {
+                (flaw, "is text or a category, as its whole column is, and numbers are needed here")
+            }
             Values::Mixed(flaw) => (flaw, &*flaw.reason),
         };
         Err(TableError(format!("{file}, {place}, column {}: {text} {reason}", quoted(&self.name))))

@@ -65,6 +65,7 @@ pub use dates::Clock;
 pub use error::{TableError, list, quoted};
 pub use gzip::{Gunzip, is_gzip};
 pub use labels::{Labels, MOST_GROUP_LABELS, MOST_LABELS};
+pub use marks::is_missing;
 pub use options::{Known, Options};
 pub use table::Table;
 pub use units::{differ_in_unit, is_same_unit};

@@ -36,7 +36,7 @@ const CENSORED: [&str; 22] = [
 ];
 
 /// Whether text that is no number marks a missing value.
-pub(crate) fn is_missing(text: &str) -> bool {
+pub fn is_missing(text: &str) -> bool {
     let is_filler = |c: char| FILLERS.contains(c) && text.len() <= 9 && text.chars().all(|other| other == c);
     text.chars().next().is_none_or(is_filler)
         || (text.len() <= LONGEST_MISSING && MISSING.iter().any(|mark| mark.eq_ignore_ascii_case(text)))

@@ -12,8 +12,7 @@ pub const STANDARD_INPUT: &str = "standard input";
 
 #[derive(Args)]
 pub struct Data {
-    /// A table: CSV, TSV or aligned text, which may be gzipped, xlsx, xls, ods or Parquet; or - for standard input. A convolutional
-    /// network also takes a folder of PNG, JPEG or WAV files
+    /// A table: CSV, TSV or aligned text, which may be gzipped, xlsx, xls, ods or Parquet; or - for standard input
     #[arg(value_name = "DATA", value_hint = ValueHint::AnyPath)]
     pub path: PathBuf,
     #[command(flatten)]

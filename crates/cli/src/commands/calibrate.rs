@@ -53,7 +53,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     let fit = job.run_with(&table, move |now| watch(now.share, &|| format!("RMSE {:.4e}", now.rmse)))?;
 
     output::notes(&fit.notes);
-    output::tell("note", &format!("took {} as parameters, since no column is named so", parameters(&fit)));
+    output::tell("note", &note_on_parameters(&fit));
     output::warnings(&fit.warnings);
     // Neither a full disk nor a closed pipe may cost the result its other way out.
     let saved = out.as_ref().map(|out| fit.save(out)).transpose();
@@ -69,8 +69,8 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     Ok(shown?)
 }
 
-/// Lists the parameters of all the candidates, each once and without its groups.
-fn parameters(fit: &Calibration) -> String {
+/// Names the parameters of all the candidates, each once and without its groups.
+fn note_on_parameters(fit: &Calibration) -> String {
     let mut names: Vec<&str> = Vec::new();
     for estimate in [fit].into_iter().chain(&fit.rivals).flat_map(|fit| &fit.parameters) {
         let name = estimate.name.split_once('[').map_or(&*estimate.name, |(name, _)| name);
@@ -78,5 +78,6 @@ fn parameters(fit: &Calibration) -> String {
             names.push(name);
         }
     }
-    format!("`{}`", names.join("`, `"))
+    let role = if names.len() == 1 { "a parameter" } else { "parameters" };
+    format!("took `{}` as {role}, since no column is named so", names.join("`, `"))
 }

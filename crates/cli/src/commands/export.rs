@@ -1,7 +1,7 @@
 //! The `export` command.
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use evolute::{Error, Format, SavedModel, json};
 
@@ -14,9 +14,9 @@ use crate::output;
 pub struct Arguments {
     /// A file saved by --out of fit, calibrate, dynamics or invariant
     model: PathBuf,
-    /// c, rust, python, latex, excel or onnx
+    /// c, rust, python, latex, excel or onnx [default: by the extension of --out]
     #[arg(long, value_name = "FORMAT")]
-    to: Format,
+    to: Option<Format>,
     /// Use the best formula of at most this size [default: the recommended one]
     #[arg(long, value_name = "N")]
     size: Option<usize>,
@@ -37,14 +37,17 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
     let refuse = |message: &str| Err(Error::Option(message.to_owned()).into());
+    let Some(to) = arguments.to.or_else(|| format_of(arguments.out.as_ref()?)) else {
+        return refuse("name a format with --to: c, rust, python, latex, excel or onnx");
+    };
     if let Some(out) = &arguments.out {
         destination::check(out, "the export", &[&arguments.model])?;
-    } else if arguments.to == Format::Onnx && (shared.json || std::io::stdout().is_terminal()) {
+    } else if to == Format::Onnx && (shared.json || std::io::stdout().is_terminal()) {
         return refuse("an ONNX model is not text: name a file for it with --out");
     }
-    let Arguments { to, size, rival, target, digits, .. } = arguments;
+    let Arguments { size, rival, target, digits, .. } = arguments;
     let digits = digits.map(usize::from);
-    if digits.is_some() && *to != Format::Latex {
+    if digits.is_some() && to != Format::Latex {
         return refuse("--digits is only for --to latex: code keeps every digit, to agree with predict");
     }
     let of_a_search = [("--size", size.is_some()), ("--rival", rival.is_some())];
@@ -53,7 +56,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
         SavedModel::BlackBox(model) => {
             let flags = [&of_a_search[..], &of_a_calibration, &[("--digits", digits.is_some())]].concat();
             refuse_flags(&flags, "formulas, and this model has none")?;
-            (model.export(*to)?, None, model.size())
+            (model.export(to)?, None, model.size())
         }
         SavedModel::Formulas(model) => {
             refuse_flags(&of_a_calibration, "a calibration, and this model is none")?;
@@ -63,7 +66,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
             };
             let contents = match digits {
                 Some(_) => (formula.latex(digits) + "\n").into_bytes(),
-                None => formula.export(*to)?,
+                None => formula.export(to)?,
             };
             (contents, Some(formula.text()), formula.size())
         }
@@ -73,7 +76,7 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
             let model = chosen.as_ref().unwrap_or(&model);
             let contents = match digits {
                 Some(_) => (model.latex(digits) + "\n").into_bytes(),
-                None => model.export(*to)?,
+                None => model.export(to)?,
             };
             (contents, Some(model.formula.clone()), model.size())
         }
@@ -82,13 +85,13 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
             let system = model.choose(*size, *rival)?;
             let contents = match digits {
                 Some(_) => (system.latex(digits) + "\n").into_bytes(),
-                None => system.export(*to)?,
+                None => system.export(to)?,
             };
             (contents, Some(system.lines(None).join("; ")), system.size)
         }
         _ => unreachable!("the command is built with the library"),
     };
-    if arguments.to == Format::Excel {
+    if to == Format::Excel {
         output::tell("note", &"paste this in row 2 of the table, and fill it down");
     }
     match &arguments.out {
@@ -97,8 +100,19 @@ pub fn run(arguments: &Arguments, shared: &Shared) -> Result<(), Failure> {
         None => {}
     }
     if shared.json {
-        let text = (arguments.to != Format::Onnx).then(|| String::from_utf8_lossy(&contents));
+        let text = (to != Format::Onnx).then(|| String::from_utf8_lossy(&contents));
         output::json(json::export(formula.as_deref(), size, text.as_deref()))?;
     }
     Ok(())
+}
+
+fn format_of(file: &Path) -> Option<Format> {
+    match file.extension()?.to_str()? {
+        "c" | "h" => Some(Format::C),
+        "rs" => Some(Format::Rust),
+        "py" => Some(Format::Python),
+        "tex" => Some(Format::Latex),
+        "onnx" => Some(Format::Onnx),
+        _ => None,
+    }
 }

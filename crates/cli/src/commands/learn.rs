@@ -235,25 +235,22 @@ fn write(out: &mut dyn Write, learned: &Learned) -> io::Result<()> {
     let seconds = learned.elapsed.as_secs_f64();
     let noun = if model.kind() == Kind::Cnn { "examples" } else { "rows" };
     let place = format!("{} {noun} in {seconds:.1} s, on {}", training.rows, training.device);
-    match learned.stop {
-        _ if !is_network => writeln!(out, "Fitted to {place}."),
-        Stop::Converged => writeln!(out, "Trained for {epochs} epochs on {place}: converged."),
-        stop if model.kind() == Kind::Cnn => {
-            ending::write(out, stop, &format!("Trained for {epochs} epochs on {place}"))?;
-            match &training.method {
-                Method::Cnn(Cnn { filters: Some(filters), .. }) if stop == Stop::Time && !training.paced => {
-                    writeln!(
-                        out,
-                        "To repeat this run: --seed {} --generations {epochs} --filters {filters}",
-                        training.seed
-                    )
-                }
-                _ => Ok(()),
-            }
+    if !is_network {
+        return writeln!(out, "Fitted to {place}.");
+    }
+    let done = format!("Trained for {epochs} epoch{} on {place}", if epochs == 1 { "" } else { "s" });
+    match (learned.stop, &training.method) {
+        (Stop::Converged, _) => writeln!(out, "{done}: converged."),
+        (Stop::Generations, _) => writeln!(out, "{done}: out of epochs."),
+        (Stop::Time, Method::Cnn(Cnn { filters: Some(filters), .. })) if !training.paced => {
+            ending::write(out, Stop::Time, &done)?;
+            writeln!(
+                out,
+                "To repeat this run: --seed {} --generations {epochs} --filters {filters}",
+                training.seed
+            )
         }
-        stop => {
-            let done = format!("Trained for {epochs} epochs on {place}");
-            ending::write_repeatable(out, stop, &done, training.seed, epochs)
-        }
+        (stop, Method::Cnn(_)) => ending::write(out, stop, &done),
+        (stop, _) => ending::write_repeatable(out, stop, &done, training.seed, epochs),
     }
 }

@@ -14,7 +14,7 @@ const SOLVED_LEVEL: f64 = 0.95;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A file saved by --out of fit, calibrate or invariant
+    /// A file saved by --out of fit, calibrate or invariant. For a cnn, the data may also be PNG, JPEG or WAV files
     pub model: PathBuf,
     #[command(flatten)]
     pub data: Data,

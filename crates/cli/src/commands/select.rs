@@ -10,6 +10,7 @@ use crate::error::Failure;
 use crate::output::{self, front};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("choice").required(true))]
 pub struct Arguments {
     /// A file saved by --out of fit
     model: PathBuf,
@@ -17,10 +18,10 @@ pub struct Arguments {
     #[arg(requires = "report")]
     data: Option<PathBuf>,
     /// Choose the best formula of at most this size
-    #[arg(long, value_name = "N", required_unless_present = "rival")]
+    #[arg(long, value_name = "N", group = "choice")]
     size: Option<usize>,
     /// Choose this rival of the recommended formula, from 1
-    #[arg(long, value_name = "N", conflicts_with = "size")]
+    #[arg(long, value_name = "N", group = "choice")]
     rival: Option<usize>,
     /// Save the model with that formula here
     #[arg(long, value_name = "MODEL")]

@@ -107,7 +107,7 @@ fn is_proportional(model: &Model) -> bool {
 fn write_heading(out: &mut dyn Write, model: &Model) -> io::Result<()> {
     let [loss, score] = measures(model);
     let relative = if is_proportional(model) { "  relative" } else { "" };
-    let heading = format!("  {} {loss:>10} {score:>9} {:>10}{relative}  formula", extent(model), "left out");
+    let heading = format!("  {} {loss:>10} {score:>9} {:>10}{relative}  formula", extent(model), "expected");
     writeln!(out, "{}", style(heading).dim())
 }
 
@@ -118,15 +118,15 @@ fn table_row(model: &Model, formula: &Formula, mark: &str) -> String {
     let score = formula.accuracy().unwrap_or(model.training().r2(formula.loss()));
     // Rounding can put the constant a little below 0.
     let score = if score.abs() < 1e-6 { 0.0 } else { score };
-    let mut left_out =
+    let mut expected =
         format!("{:>10}", formula.expected_loss().map_or("-".to_owned(), |loss| error(model, loss)));
     if is_proportional(model) {
-        left_out += &format!("{:>10}", formula.relative_error().map_or("-".to_owned(), percent));
+        expected += &format!("{:>10}", formula.relative_error().map_or("-".to_owned(), percent));
     }
     // The rest of a template is the same in all.
     let holes = formula.holes(Some(DIGITS));
     let text = if holes.is_empty() { lines(model, formula, Some(DIGITS)) } else { holes }.join("; ");
-    let line = format!("{mark:<2}{:>4} {loss:>10} {score:>9.6} {left_out}  {text}", formula.cost());
+    let line = format!("{mark:<2}{:>4} {loss:>10} {score:>9.6} {expected}  {text}", formula.cost());
     truncate_str(&line, width, "...").into_owned()
 }
 

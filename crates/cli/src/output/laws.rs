@@ -71,7 +71,8 @@ pub fn write_invariant(out: &mut dyn Write, fit: &InvariantFit) -> io::Result<()
         .front()
         .iter()
         .try_for_each(|formula| member(out, formula, if formula == best { ">" } else { "" }))?;
-    writeln!(out, "\n{} is constant.", style(best.rounded(6)).bold())?;
+    let verdict = if fit.is_constant { "is constant" } else { "comes closest, but is not constant" };
+    writeln!(out, "\n{} {verdict}.", style(best.rounded(6)).bold())?;
     write_aliases(out, model.inputs())?;
     writeln!(out, "\n{}", style(format!("  {:>10} {:>10}", "level", "deviation")).dim())?;
     for Level { run, mean, deviation, .. } in fit.levels.iter().take(MOST_LEVELS) {

@@ -399,11 +399,13 @@ impl ParsedModel {
             && self.parameters.iter().all(|parameter| parameter.groups.is_none())
             && unread().next().is_some()
         {
-            return Ok(vec![format!(
-                "the formula reads no column of {}, which has {}",
-                table.name(),
-                list(unread())
-            )]);
+            let fault =
+                format!("the formula reads no column of {}, which has {}", table.name(), list(unread()));
+            // One parameter is a mean.
+            if self.parameters.len() > self.equations.len() {
+                return Err(Error::Formula(format!("{fault}; {} would all be parameters", list(names()))));
+            }
+            return Ok(vec![fault]);
         }
         let suspicion = |parameter: &str| {
             let column = unread().find(|column| column.eq_ignore_ascii_case(parameter))?;

@@ -255,8 +255,9 @@ fn check_parts(
         .any(|column| *column == special.target)
     {
         return Err(Error::Option(format!(
-            "the formula reads `{}`, which is also the target: name another column as the target",
-            name(special.target)
+            "the formula reads `{}`, which is also the target: name another column with {}",
+            name(special.target),
+            table.option("target")
         )));
     }
     let is_own_sigma = |column: &usize| {

@@ -90,8 +90,9 @@ pub(crate) fn positions(
     let by_number: HashMap<u64, usize> =
         (0..known.len()).rev().filter_map(|at| Some((number(known[at])?, at))).collect();
     let position = |name: &String| by_text.get(&**name).or_else(|| by_number.get(&number(name)?)).copied();
-    let new: Vec<&str> =
-        labels.names.iter().filter(|name| position(name).is_none()).map(|name| &**name).collect();
+    // Such a column is read word for word, so `NA` is among its labels.
+    let is_new = |name: &&String| position(name).is_none() && !evolute_table::is_missing(name);
+    let new: Vec<&str> = labels.names.iter().filter(is_new).map(|name| &**name).collect();
     if !new.is_empty() {
         warnings.push(format!(
             "training saw no label {} in {}, so those rows count as missing",

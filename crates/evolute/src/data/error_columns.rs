@@ -68,6 +68,12 @@ pub(super) fn find(table: &Table, named: Option<usize>, taken: &[usize]) -> (usi
     (target, confirmed(table, &names, target))
 }
 
+/// Returns the columns of errors of a table that has no target. Only plain names such as `y_err` count.
+pub(crate) fn plainly_named(table: &Table) -> Vec<usize> {
+    let is_plain = |name: &ErrorName| !name.is_ambiguous && !name.is_bare && is_candidate(table, name);
+    error_names::find(table).into_iter().filter(is_plain).map(|name| name.column).collect()
+}
+
 /// Reads a bare name that ends the inputs as the error of the `target`, if its values bear that out. Python gives
 /// the target apart, so no column can stand after it.
 fn attach_last_to_target(table: &Table, names: &mut [ErrorName], target: usize, taken: &[usize]) {

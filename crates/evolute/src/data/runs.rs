@@ -33,13 +33,14 @@ impl Table {
         if self.is_from_file() { format!("--{name}") } else { format!("`{name}`") }
     }
 
-    /// Returns the column of the time: the one that is named as `along`, or else `t` or `time` in any unit.
+    /// Returns the column of the time: the one that is named as `along`, or else `t` or `time` in any unit, or
+    /// else the only one that is named as a clock.
     pub(crate) fn time_column(&self, along: Option<&str>) -> Result<usize, Error> {
-        let is_time = |header: &str| {
-            let word = header.split([' ', '(', '[', '_']).next().unwrap_or_default();
-            word == "t" || word.eq_ignore_ascii_case("time")
+        let with = |is_wanted: fn(&str) -> bool| {
+            Vec::from_iter(self.headers().enumerate().filter(|(_, header)| is_wanted(header)))
         };
-        let found = Vec::from_iter(self.headers().enumerate().filter(|(_, header)| is_time(header)));
+        let times = with(names_the_time);
+        let found = if times.is_empty() { with(names_a_clock) } else { times };
         match (along, &found[..]) {
             (Some(name), _) => self.find(name, "the time"),
             (None, [(column, _)]) => Ok(*column),
@@ -186,4 +187,18 @@ impl Table {
             ..self.input(column, Interval { low: 0.0, high: 1.0 })
         }
     }
+}
+
+fn first_word(header: &str) -> &str {
+    header.split([' ', '(', '[', '_']).next().unwrap_or_default()
+}
+
+fn names_the_time(header: &str) -> bool {
+    first_word(header) == "t" || first_word(header).eq_ignore_ascii_case("time")
+}
+
+/// Returns whether a header names the time, or something that counts it.
+pub(crate) fn names_a_clock(header: &str) -> bool {
+    const CLOCKS: &str = "date step frame tick second seconds minute minutes hour hours day days week weeks month months year years";
+    names_the_time(header) || CLOCKS.split(' ').any(|clock| first_word(header).eq_ignore_ascii_case(clock))
 }

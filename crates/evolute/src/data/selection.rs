@@ -82,6 +82,13 @@ impl<'a> Selection<'a> {
         let grouped = groups.iter().map(|&column| table.labels(column)).collect::<Result<Vec<_>, _>>()?;
         let labels =
             task.map_or(is_text, |task| task == Task::Classify).then(|| table.labels(target)).transpose()?;
+        if task.is_none() && !is_text && table.numbers(target).is_ok_and(is_zeros_and_ones) {
+            notes.push(format!(
+                "`{}` holds only 0 and 1, and is fitted as a number; to predict classes, give {} classify",
+                header(target),
+                table.option("task")
+            ));
+        }
         let row_weights = weights.map(|column| checked_weights(table, column, notes)).transpose()?;
         let mut wanted = inputs
             .iter()
@@ -337,4 +344,11 @@ fn checked_weights<'a>(table: &'a Table, column: usize, notes: &mut Vec<String>)
         notes.push(format!("left out {zeros} of {} rows for a weight of 0", table.rows()));
     }
     Ok(weights)
+}
+
+/// Returns whether the `values` that are not missing are 0 and 1, with some of each.
+fn is_zeros_and_ones(values: &[f64]) -> bool {
+    values.iter().all(|value| value.is_nan() || [0.0, 1.0].contains(value))
+        && values.contains(&0.0)
+        && values.contains(&1.0)
 }

@@ -118,7 +118,8 @@ impl Optimizer {
         let needed = [&known[..n + told], constraints].concat();
         // What was measured may have a name of its own.
         let others: Vec<usize> = (0..headers.len()).filter(|&at| !known.contains(&headers[at])).collect();
-        if let ([other], 1, false) = (&others[..], told, *is_own)
+        if let ([other], false) = (&others[..], *is_own)
+            && (told == 1 || known[n] == "value")
             && !headers.contains(&known[n])
         {
             self.notes.push(format!(

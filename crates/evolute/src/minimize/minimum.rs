@@ -12,6 +12,8 @@ use super::problem::Problem;
 
 /// A variable without a bound that has come this far is running away.
 const RUNAWAY: f64 = 1e100;
+/// So is one that is this many steps from its start, if the objective was still doubling at the end.
+const FAR_STEPS: f64 = 1e9;
 
 /// The best that an optimisation found. If the objective was finite nowhere, its numbers are NaN.
 #[derive(Clone, Debug)]
@@ -70,8 +72,14 @@ impl Minimum {
             None => [axes[at].low, axes[at].high].map(open),
         };
         let bounds: Vec<[f64; 2]> = (0..axes.len()).map(ends).collect();
-        let runaway = (0..x.len())
-            .find(|&at| x[at].abs() > RUNAWAY && bounds[at][usize::from(x[at] > 0.0)].is_infinite());
+        let earlier = history.iter().rfind(|(after, _)| *after <= evaluations - evaluations / 4);
+        let was_doubling = earlier.is_some_and(|(_, value)| values[0].abs() > 2.0 * value.abs());
+        let is_far = |at: usize| {
+            let step = axes[at].step.unwrap_or(1.0).max(axes[at].start.unwrap_or(0.0).abs());
+            x[at].abs() > RUNAWAY || (was_doubling && x[at].abs() > FAR_STEPS * step)
+        };
+        let runaway =
+            (0..x.len()).find(|&at| is_far(at) && bounds[at][usize::from(x[at] > 0.0)].is_infinite());
         let brief = |value: f64| print_number(value, Digits::Significant(3));
         let failure = if evaluations == 0 {
             Some("no point has been evaluated".to_owned())

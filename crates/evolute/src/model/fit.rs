@@ -40,6 +40,8 @@ pub struct InvariantFit {
     /// A formula's loss here is the mean squared distance of the rows from its level sets, with each column in its own
     /// standard deviation.
     pub model: Model,
+    /// Whether the recommended formula is nearly constant. If it is not, a warning says so.
+    pub is_constant: bool,
     /// The recommended formula has one in each run.
     pub levels: Vec<Level>,
     /// The search ended for this reason.

@@ -154,7 +154,7 @@ options! {
             jobs: [Search],
             setter: kind(kind: crate::Kind),
             flag: "--model KIND",
-            help: "The kind of model: tree, linear-gp, mlp, cnn or knn",
+            help: "The kind of model: tree, linear-gp, mlp, cnn or knn. For cnn, the data may also be a folder of PNG, JPEG or WAV files",
             default: "tree",
         }
         /// The operators to use, between commas: `"/,**,sqrt,exp,log,sin,cos,asin,acos,atan,tanh,abs,min,max,where"` by default.

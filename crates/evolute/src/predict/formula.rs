@@ -21,12 +21,7 @@ impl Model {
 
     /// Returns the [rival](Self::rivals) of this `number`, from 1.
     pub fn rival(&self, number: usize) -> Result<&Formula, Error> {
-        number.checked_sub(1).and_then(|index| self.rivals.get(index)).ok_or_else(|| {
-            Error::Option(format!(
-                "the model has no rival {number}; it has {}, counted from 1",
-                self.rivals.len()
-            ))
-        })
+        rival(&self.rivals, number)
     }
 }
 
@@ -80,4 +75,14 @@ impl Formula {
         let computed = kernels::values(&self.expanded().parts, &read, &columns, table.rows(), device)?;
         Ok(Values { notes: [notes, computed.notes].concat(), warnings, ..computed })
     }
+}
+
+/// Returns the one of the `rivals` that has this `number`, from 1.
+pub(super) fn rival<T>(rivals: &[T], number: usize) -> Result<&T, Error> {
+    number.checked_sub(1).and_then(|index| rivals.get(index)).ok_or_else(|| {
+        Error::Option(match rivals.len() {
+            0 => format!("the model has no rival {number}, nor any other"),
+            count => format!("the model has no rival {number}; it has {count}, counted from 1"),
+        })
+    })
 }

@@ -18,9 +18,7 @@ pub(crate) fn check_level(level: f64) -> Result<(), Error> {
     if level > 0.0 && level < 1.0 {
         return Ok(());
     }
-    Err(Error::Option(format!(
-        "an interval's level must lie between 0 and 1, such as 0.95, and not be {level}"
-    )))
+    Err(Error::Option(format!("an interval's level must lie between 0 and 1, such as 0.95, and is {level}")))
 }
 
 /// This gives the bounds about a point on each row of one table.

@@ -107,6 +107,11 @@ impl Scoring {
     pub fn score_from(&self, mut stream: impl Read, name: &str, table: &Table) -> Result<Scores, Error> {
         let formulas =
             files::text(&mut stream, name, |start| start.lines().all(|line| line.len() <= MAX_LENGTH))?;
+        if formulas.starts_with('{') {
+            return Err(Error::Formula(format!(
+                "{name} is JSON, and must have a formula on each line; a saved model is used by predict"
+            )));
+        }
         self.score(&formulas, table).map_err(|error| match error {
             Error::Formula(fault) => Error::Formula(format!("{name}: {fault}")),
             other => other,

@@ -59,13 +59,7 @@ impl SystemModel {
 
     /// Returns the rival of this `number`, from 1.
     pub fn rival(&self, number: usize) -> Result<&OdeSystem, Error> {
-        let missing = || {
-            Error::Option(format!(
-                "the model has no rival {number}; it has {}, counted from 1",
-                self.rivals.len()
-            ))
-        };
-        number.checked_sub(1).and_then(|index| self.rivals.get(index)).ok_or_else(missing)
+        super::formula::rival(&self.rivals, number)
     }
 }
 

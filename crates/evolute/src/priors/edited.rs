@@ -14,7 +14,13 @@ pub(super) struct Edited {
 
 impl Edited {
     /// Names each number that has a decimal point or an exponent. Whole numbers stay as they are.
-    pub fn read(formula: &str, defined: &[Defined], table: &Table) -> Result<Self, Error> {
+    pub fn read(
+        formula: &str,
+        target: Option<&str>,
+        defined: &[Defined],
+        table: &Table,
+    ) -> Result<Self, Error> {
+        let formula = right_side(formula, target, table);
         let skeleton = Skeleton::parse(formula, defined)
             .map_err(|error| unreadable("the formula", &error, &mut std::iter::empty()))?;
         if let Some(Placeholder::Call(name, _)) =
@@ -52,6 +58,21 @@ impl Edited {
 
     pub fn start(&self, name: &str) -> Option<f64> {
         self.starts.iter().find(|(own, _)| own == name).map(|(_, value)| *value)
+    }
+}
+
+/// Returns a `formula` without the `target =` with which it was printed.
+fn right_side<'a>(formula: &'a str, target: Option<&str>, table: &Table) -> &'a str {
+    let column = |name: &str| table.find(name.trim(), "the target").ok();
+    match formula.split_once('=') {
+        Some((left, right))
+            if !right.starts_with('=')
+                && column(left).is_some()
+                && column(left) == target.and_then(column) =>
+        {
+            right
+        }
+        _ => formula,
     }
 }
 

@@ -70,7 +70,9 @@ impl Priors {
             ));
         }
         let edited = match &options.template {
-            Some(formula) if options.is_edited => Edited::read(formula, &defined, table)?,
+            Some(formula) if options.is_edited => {
+                Edited::read(formula, options.target.as_deref(), &defined, table)?
+            }
             _ => Edited::default(),
         };
         let text = if options.is_edited { Some(&*edited.text) } else { options.template.as_deref() };

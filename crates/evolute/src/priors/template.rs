@@ -32,10 +32,8 @@ pub(super) struct ParsedTemplate {
     holes: Vec<(String, Vec<String>)>,
     /// The name of each constant, once the groups are known.
     pub constants: Vec<String>,
-}
-
-fn refused(reason: &str) -> Error {
-    Error::Formula(format!("the template {reason}"))
+    /// What messages call it.
+    title: &'static str,
 }
 
 fn name(placeholder: &Placeholder) -> &str {
@@ -68,12 +66,13 @@ impl ParsedTemplate {
         edited: &Edited,
         table: &Table,
     ) -> Result<Self, Error> {
+        let title = if edited.text.is_empty() { "the template" } else { "the formula" };
         let skeleton = Skeleton::parse(text, defined)
-            .map_err(|error| unreadable("the template", &error, &mut std::iter::empty()))?;
+            .map_err(|error| unreadable(title, &error, &mut std::iter::empty()))?;
         let skeleton = with_euler(&skeleton, table).filter(|_| !bounds.has(euler::NAME)).unwrap_or(skeleton);
         if skeleton.placeholders.len() > MOST_NAMES {
-            return Err(refused(&format!(
-                "has {} names and calls, and the most is {MOST_NAMES}",
+            return Err(Error::Formula(format!(
+                "{title} has {} names and calls, and the most is {MOST_NAMES}",
                 skeleton.placeholders.len()
             )));
         }
@@ -87,11 +86,23 @@ impl ParsedTemplate {
             Placeholder::Call(..) => Ok(None),
         };
         let columns = skeleton.placeholders.iter().map(column).collect::<Result<_, _>>()?;
-        let mut template = Self { skeleton, columns, indicators, holes: Vec::new(), constants: Vec::new() };
+        let mut template =
+            Self { skeleton, columns, indicators, holes: Vec::new(), constants: Vec::new(), title };
         template.check_names(table)?;
         template.holes = template.name_holes(table)?;
         template.check_constants(bounds, edited, table)?;
         Ok(template)
+    }
+
+    fn refused(&self, reason: &str) -> Error {
+        Error::Formula(format!("{} {reason}", self.title))
+    }
+
+    fn too_large(&self) -> Error {
+        let limit = MAX_INLINED * 3 / 4;
+        self.refused(&format!(
+            "is past the limit of {limit} nodes, with its groups and definitions written out"
+        ))
     }
 
     fn is_column(&self, placeholder: usize) -> bool {
@@ -121,7 +132,7 @@ impl ParsedTemplate {
                 _ => name(placeholder) == name(other),
             };
             if placeholders[..at].iter().any(clashes) {
-                return Err(refused(&format!("uses `{}` in two ways", name(placeholder))));
+                return Err(self.refused(&format!("uses `{}` in two ways", name(placeholder))));
             }
             let arguments =
                 if let Placeholder::Call(_, arguments) = placeholder { &arguments[..] } else { &[] };
@@ -131,14 +142,15 @@ impl ParsedTemplate {
             {
                 let names: Vec<&str> = fixed.variables().map(|read| name(&placeholders[read])).collect();
                 return Err(match names[..] {
-                    [] => refused(&format!("gives `{}` an argument that reads no column", name(placeholder))),
+                    [] => self
+                        .refused(&format!("gives `{}` an argument that reads no column", name(placeholder))),
                     _ => table.missing(&names, &format!("the template's `{}`", name(placeholder))),
                 });
             }
             let inner = arguments.iter().flat_map(Expr::variables).map(|read| depths[read] + 1);
             depths.push(inner.max().unwrap_or(0));
             if depths[at] > 2 {
-                return Err(refused("nests unknown functions more than two deep"));
+                return Err(self.refused("nests unknown functions more than two deep"));
             }
         }
         Ok(())
@@ -178,7 +190,7 @@ impl ParsedTemplate {
                 }),
             };
             if !names::is_safe(hole) {
-                return Err(refused(&format!(
+                return Err(self.refused(&format!(
                     "cannot call a function `{hole}`: choose a name in ASCII that is no word of Python's"
                 )));
             } else if holes.iter().all(|(known, _)| known != hole) {
@@ -188,7 +200,8 @@ impl ParsedTemplate {
         match holes.iter().map(|(_, arguments)| arguments.len()).sum() {
             0..=MOST_NAMES => Ok(holes),
             count => {
-                Err(refused(&format!("gives its functions {count} arguments, and the most is {MOST_NAMES}")))
+                Err(self
+                    .refused(&format!("gives its functions {count} arguments, and the most is {MOST_NAMES}")))
             }
         }
     }
@@ -209,12 +222,12 @@ impl ParsedTemplate {
                 .map(|argument| argument.substitute(|read| meanings[read].clone()) * rng.uniform(0.5, 1.0));
             meanings.push(terms.fold(Expr::constant(0.1), |sum, term| sum + term).apply(Op::Sin, &[]) + 1.5);
             if meanings[at].size() > MAX_INLINED {
-                return Err(too_large());
+                return Err(self.too_large());
             }
         }
         let expr = self.skeleton.expr.substitute(|read| meanings[read].clone());
         if expr.inlined_size() > MAX_INLINED {
-            return Err(too_large());
+            return Err(self.too_large());
         }
         let is_fixed =
             |at: usize| bounds.of(name(&placeholders[at])).is_some_and(|bounds| bounds.low == bounds.high);
@@ -259,7 +272,7 @@ impl ParsedTemplate {
                 list(twins)
             ),
         };
-        Err(refused(&format!(
+        Err(self.refused(&format!(
             "{fault}; the columns of {} are {}",
             table.name(),
             list(table.names().iter().map(|name| &**name))
@@ -283,7 +296,7 @@ impl ParsedTemplate {
         match inputs.iter().chain(&groups).find(|column| **column == target || ignored.contains(column)) {
             Some(&column) => {
                 let role = if column == target { "the target" } else { "to be ignored" };
-                Err(refused(&format!("reads `{}`, which is {role}", table.columns()[column].name)))
+                Err(self.refused(&format!("reads `{}`, which is {role}", table.columns()[column].name)))
             }
             None => Ok(ChosenColumns { inputs, groups, ..ChosenColumns::default() }),
         }
@@ -320,7 +333,7 @@ impl ParsedTemplate {
                 }
                 (_, [(input, _)]) => Slot::Column(*input),
                 _ if column.is_some() => {
-                    return Err(refused(&format!(
+                    return Err(self.refused(&format!(
                         "reads `{}`, whose label no complete row has",
                         name(placeholder)
                     )));
@@ -349,11 +362,11 @@ impl ParsedTemplate {
         let count = template.constants;
         let rows = selection.rows();
         if count > MOST_CONSTANTS.min(rows) {
-            return Err(refused(&format!(
+            return Err(self.refused(&format!(
                 "has {count} constants, counting one for each group, and can have neither more than {MOST_CONSTANTS} nor more than the {rows} rows"
             )));
         } else if template.fullest().inlined_size() > MAX_INLINED * 3 / 4 {
-            return Err(too_large());
+            return Err(self.too_large());
         }
         Ok(template)
     }
@@ -372,7 +385,7 @@ impl ParsedTemplate {
             recentred.measures.iter().map(|measure| print(measure, &names, Digits::All)).collect();
         measures.sort_unstable();
         measures.dedup();
-        refused(&format!(
+        self.refused(&format!(
             "needs constants with more range or digits than float64 has, because a column lies far from zero; \
              measure that from an origin among its rows, as {}",
             list(measures.iter().map(String::as_str))
@@ -387,11 +400,4 @@ impl ParsedTemplate {
         };
         self.holes.iter().zip(holes).map(text).collect()
     }
-}
-
-fn too_large() -> Error {
-    refused(&format!(
-        "is past the limit of {} nodes, with its groups and definitions written out",
-        MAX_INLINED * 3 / 4
-    ))
 }

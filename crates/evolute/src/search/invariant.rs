@@ -11,7 +11,8 @@ use super::assignment::{Assignment, Goal};
 use super::dynamics::{quantities, settings};
 use super::result::nothing_found;
 use super::run_options::RunOptions;
-use crate::data::runs::Run;
+use crate::data::roles::{ColumnRole, role};
+use crate::data::runs::{Run, names_a_clock};
 use crate::data::special::header;
 use crate::error::list;
 use crate::model::{Details, Schema};
@@ -23,9 +24,6 @@ const MOST_VARIABLES: usize = 16;
 const LEAST_ROWS: usize = 6;
 /// Rows that lie further than this from their level sets, in standard deviations, show no invariant.
 const FAR: f64 = 0.15;
-/// The first words of headers that name a clock, besides `t`.
-const CLOCKS: &str =
-    "time date step frame tick second seconds minute minutes hour hours day days week month year";
 
 /// The options of a search for a formula that stays constant along each run, such as an energy or a conic.
 ///
@@ -45,7 +43,7 @@ pub struct Invariant {
 }
 
 impl Invariant {
-    /// A search of 10 seconds over every column of numbers but the time, with all rows as one run.
+    /// A search of 10 seconds over every column of numbers but the time.
     pub fn new() -> Self {
         Self::default()
     }
@@ -105,15 +103,24 @@ impl Invariant {
             training,
         };
         let best = model.recommended();
-        if best.loss.sqrt() > FAR {
+        let is_constant = best.loss.sqrt() <= FAR;
+        if !is_constant {
             warnings.push(format!(
                 "nothing was found that is nearly constant: the rows lie {:.0}% of a standard deviation from this formula's level{}",
                 100.0 * best.loss.sqrt(),
-                if options.runs.is_none() { format!("; if they are of several runs, name those with {}", table.option("runs")) } else { String::new() }
+                if runs.len() == 1 { format!("; if they are of several runs, name those with {}", table.option("runs")) } else { String::new() }
             ));
         }
         let levels = levels(&best.parts[0], &sets, runs);
-        Ok(InvariantFit { model, levels, stop: result.stop, elapsed: ran.elapsed, notes, warnings })
+        Ok(InvariantFit {
+            model,
+            is_constant,
+            levels,
+            stop: result.stop,
+            elapsed: ran.elapsed,
+            notes,
+            warnings,
+        })
     }
 }
 
@@ -123,7 +130,15 @@ fn select(
     options: &Options,
     notes: &mut Vec<String>,
 ) -> Result<(Vec<usize>, Vec<Run>), Error> {
-    let runs = options.runs.as_deref().map(|name| table.find(name, "the runs")).transpose()?;
+    let runs = match &options.runs {
+        Some(name) => Some(table.find(name, "the runs")?),
+        None => labels_of_blocks(table, options).inspect(|&column| {
+            let (header, option) = (header(table, column), table.option("ignore"));
+            notes.push(format!(
+                "took {header} as the labels of runs, each with its own level ({option} overrides this)"
+            ));
+        }),
+    };
     let along = options.along.as_deref().map(|name| table.find(name, "the time")).transpose()?;
     let taken = Vec::from_iter([runs, along].into_iter().flatten());
     let mut columns = quantities(table, (&options.columns, "the variables"), options, &taken, notes)?;
@@ -158,11 +173,22 @@ fn select(
     Ok((columns, all))
 }
 
+/// Returns the only column of categories that is not ignored, if each of its labels marks one long block of rows.
+fn labels_of_blocks(table: &Table, options: &Options) -> Option<usize> {
+    let ignored = Vec::from_iter(options.ignore.iter().filter_map(|name| table.find(name, "ignoring").ok()));
+    let is_free =
+        |column: &usize| role(table, *column) == ColumnRole::Categories && !ignored.contains(column);
+    let [column] = Vec::from_iter((0..table.columns().len()).filter(is_free))[..] else { return None };
+    let labels = table.columns()[column].labels.as_ref()?;
+    let blocks = || labels.codes.chunk_by(|a, b| a == b);
+    (blocks().count() == labels.names.len() && blocks().all(|block| block.len() > LEAST_ROWS))
+        .then_some(column)
+}
+
 /// Says whether a column rises in each of the `runs`, and is named as a time or has the same steps in several.
 fn is_clock(table: &Table, column: usize, runs: &[Run]) -> bool {
     let Ok(values) = table.numbers(column) else { return false };
-    let word = table.columns()[column].name.split([' ', '(', '[', '_']).next().unwrap_or_default();
-    let is_named = word == "t" || CLOCKS.split(' ').any(|clock| word.eq_ignore_ascii_case(clock));
+    let is_named = names_a_clock(&table.columns()[column].name);
     let steps = Vec::from_iter(
         runs.iter().flat_map(|run| run.rows.windows(2)).map(|pair| values[pair[1]] - values[pair[0]]),
     );

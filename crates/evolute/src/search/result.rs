@@ -205,6 +205,11 @@ fn formula(solution: Solution, schema: &Arc<Schema>, plan: &SearchPlan<'_>, tabl
 /// The error for a search whose front is empty. It names the user's limits.
 pub(super) fn nothing_found(options: &Options, stop: Stop) -> Error {
     const CONSTRAINTS: [&str; 6] = ["no_nest", "require", "rising", "falling", "strict_units", "positive"];
+    if options.is_edited {
+        return Error::Formula(
+            "no constants were found with which the formula is finite on every row".to_owned(),
+        );
+    }
     let what = if options.template.is_some() { "formula of the template's shape" } else { "formula" };
     let mut limits = String::new();
     for Flag { name, value } in

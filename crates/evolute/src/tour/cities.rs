@@ -140,6 +140,9 @@ fn coordinates(table: &Table) -> Result<(Metric, Vec<usize>), Error> {
     if let (Some(x), Some(y)) = (named(&["x"]), named(&["y"])) {
         return Ok((Metric::Euclidean, [x, y].into_iter().chain(named(&["z"])).collect()));
     }
+    if let (Some(east), Some(north)) = (named(&["east", "easting"]), named(&["north", "northing"])) {
+        return Ok((Metric::Euclidean, vec![east, north]));
+    }
     if let (Some(latitude), Some(longitude)) =
         (named(&["latitude", "lat"]), named(&["longitude", "lon", "long", "lng"]))
     {
@@ -160,7 +163,12 @@ fn coordinates(table: &Table) -> Result<(Metric, Vec<usize>), Error> {
         numeric.remove(0);
     }
     match numeric[..] {
-        [x, y, ..] => Ok((Metric::Euclidean, vec![x, y])),
+        [x, y] => Ok((Metric::Euclidean, vec![x, y])),
+        [_, _, ..] => Err(Error::Table(format!(
+            "any of {} could be the coordinates in {}: head them `x` and `y`, or give a matrix of distances as a TSPLIB file",
+            list(numeric.iter().map(|&column| &*table.columns()[column].name)),
+            table.name()
+        ))),
         _ => Err(Error::Table(format!(
             "{} is no TSPLIB file, and lacks two numeric columns of coordinates; its columns are {}",
             table.name(),

@@ -275,11 +275,31 @@ impl<'a> Polisher<'a> {
             floor: self.floor,
         };
         let fit = forms.settle(fit, &snap)?;
-        let genotype = forms.present(&fit.expr);
+        let genotype = self.with_holes_near_one(forms.present(&fit.expr));
         // This comes before respelling, since intervals do not know that `x*x` has one sign.
         let has_pole = fit.pole || self.domain.has_pole(&genome.phenotype(&genotype));
         let candidate = self.candidate(respell(&genotype, &settings.operators), fit.loss, has_pole)?;
         Some(Candidate { is_linear_model, ..candidate })
+    }
+
+    /// The same formula, without a factor that has drifted between a template's constant and a hole, as in `1e-30*f(x)`.
+    fn with_holes_near_one(&self, mut genotype: Expr) -> Expr {
+        let Some(template) = self.job.settings.genome.template() else { return genotype };
+        let values = |genotype: &Expr| {
+            predictions(&template.lower(genotype).expr, &self.domain.sample, self.job.cpu).ok()
+        };
+        let is_same = |a: &Expr, b: &Expr| {
+            let (Some(a), Some(b)) = (values(a), values(b)) else { return false };
+            a.iter().zip(b).all(|(a, b)| (a - b).abs() <= 1e-9 * a.abs())
+        };
+        for hole in 0..template.arities.len() {
+            if let Some(rescaled) =
+                template.rescalings(&genotype, hole).into_iter().find(|new| is_same(&genotype, new))
+            {
+                genotype = rescaled;
+            }
+        }
+        genotype
     }
 
     /// `genotype` as it stands, with what the choice needs, if it keeps the rules. `loss` is on the sample.

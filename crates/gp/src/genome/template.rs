@@ -188,6 +188,47 @@ impl Template {
         was_beyond
     }
 
+    /// Ways to write `genotype` whose `hole` has coefficients near 1, if they have drifted far from that. Each moves the factor
+    /// into one of the template's constants, and only its values can show whether it is still the same formula.
+    pub(crate) fn rescalings(&self, genotype: &Expr, hole: usize) -> Vec<Expr> {
+        /// Coefficients within so many decades of 1 are left alone.
+        const DECADES: f64 = 3.0;
+        let span = self.spans(genotype).swap_remove(hole);
+        let constants = Parameters::of(&genotype.subtree(span.end - 1), |_, _| true);
+        let coefficients =
+            Vec::from_iter(constants.positions()[..constants.linear()].iter().map(|at| span.start + at));
+        let largest =
+            coefficients.iter().filter_map(|&at| genotype.constant_at(at)).map(f64::abs).fold(0.0, f64::max);
+        if !largest.is_normal() || largest.log10().abs() <= DECADES {
+            return Vec::new();
+        }
+        let factor = 10_f64.powf(largest.log10().floor());
+        let scaled = |genotype: &Expr, positions: &[usize], factor: f64| {
+            let mut scaled = genotype.clone();
+            for &at in positions {
+                scaled.set_constant(at, genotype.constant_at(at).expect("a constant stands there") * factor);
+            }
+            scaled
+        };
+        let near_one = scaled(genotype, &coefficients, factor.recip());
+        let mut rescalings = Vec::new();
+        for slot in &self.slots {
+            let numbers = match slot {
+                Slot::Constant(number) => *number..number + 1,
+                Slot::Grouped(first, indicators) => *first..first + indicators.len(),
+                Slot::Column(_) | Slot::Call(..) => continue,
+            };
+            // A constant with a bound has the scale that the user meant.
+            let has_scale = |bounds: &Interval| [bounds.low, bounds.high].iter().any(|end| end.is_normal());
+            if !self.bounds[numbers.clone()].iter().any(has_scale) {
+                let positions = Vec::from_iter(numbers.map(|number| self.place(genotype, number)));
+                rescalings
+                    .extend([factor, factor.recip()].map(|factor| scaled(&near_one, &positions, factor)));
+            }
+        }
+        rescalings
+    }
+
     /// Those of the `parameters` of `genotype` that are not at a bound.
     pub(crate) fn off_bounds(&self, genotype: &Expr, parameters: &Parameters) -> Parameters {
         let is_off = |&at: &usize| {

@@ -2,6 +2,7 @@
 
 use evolute_gp::{Series, SeriesRun};
 
+use crate::data::error_columns::plainly_named;
 use crate::data::roles::{ColumnRole, role};
 use crate::data::runs::Run;
 use crate::data::special::header;
@@ -47,11 +48,17 @@ pub(crate) fn quantities(
         role(table, *column) == ColumnRole::Number
             && !table.columns()[*column].form.is_some_and(Form::is_date)
     };
-    let (chosen, others): (Vec<usize>, Vec<usize>) =
-        all.filter(|column| !taken.contains(column) && !ignored.contains(column)).partition(is_quantity);
-    if !others.is_empty() {
-        let others = list(others.iter().map(|&column| &*table.columns()[column].name));
-        notes.push(format!("left out {others}, as text, dates or numbers that only count the rows"));
+    let of_errors = plainly_named(table);
+    let free = all.filter(|column| !taken.contains(column) && !ignored.contains(column));
+    let (errors, rest): (Vec<usize>, Vec<usize>) = free.partition(|column| of_errors.contains(column));
+    let (chosen, others): (Vec<usize>, Vec<usize>) = rest.into_iter().partition(is_quantity);
+    for (columns, reason) in
+        [(others, "text, dates or numbers that only count the rows"), (errors, "the errors of other columns")]
+    {
+        if !columns.is_empty() {
+            let headers = list(columns.iter().map(|&column| &*table.columns()[column].name));
+            notes.push(format!("left out {headers}, as {reason}"));
+        }
     }
     if chosen.is_empty() {
         return Err(Error::Table(format!(
