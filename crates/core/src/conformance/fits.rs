@@ -139,7 +139,11 @@ impl Fixture {
             requests.push(Fit { steps: 20, cutoff: 1e-4, ..first });
         }
         // The equations have condition numbers up to about a thousand.
-        let slack = 20.0 * self.precision.epsilon().sqrt();
+        let mut slack = 20.0 * self.precision.epsilon().sqrt();
+        if matches!(self.data.loss, Loss::Given(_)) {
+            // A start outside its domain first takes steps of least squares, whose rounding its corners then magnify.
+            slack *= 3.0;
+        }
         for (request, got) in requests.iter().zip(run(fitter, &requests)?) {
             let expected = self.reference(request);
             let near = |(a, b): (&Node, &Node)| match (a, b) {
