@@ -22,7 +22,7 @@ STAND_IN = Path(__file__).resolve().parents[1] / "scripts" / "cuda-on-cpu"
 LAW = "x0*x1 + sqrt(x2 + x3*sin(x4*x5*exp(x0 - x1/x2))**2)/(x3 + log(x4*x4 + x5))"
 WIDTH, BREADTH, CORES = 4224, 792, 16
 WARP_INSTRUCTIONS_A_SECOND = 9e11
-# The goal, which is below what the count of instructions allows.
+# This is assumed, and is below what the count of instructions allows.
 PROGRAMS_A_SECOND = 1e8
 # An evolution waits for the device this often.
 SECONDS_A_WAIT = 0.2
