@@ -1,5 +1,6 @@
 //! The F test of lack of fit: whether rows scatter more about the curve than replicates do about each other.
 
+use evolute_core::mix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -26,14 +27,16 @@ pub(super) fn test(fitted: &Fitted<'_>, freedom: usize) -> Option<LackOfFit> {
         if inputs.iter().any(|input| input[cell.rows.clone()].is_sorted_by(|a, b| a < b)) {
             return (0.0, 0);
         }
-        let order = |a: &usize, b: &usize| {
-            inputs.iter().map(|input| input[*a]).partial_cmp(inputs.iter().map(|input| input[*b]))
+        // Hashes bring replicates together sooner than comparisons that look up each input.
+        let hash = |row: usize| inputs.iter().map(|input| (input[row] + 0.0).to_bits()).fold(0, mix);
+        let mut rows = Vec::from_iter(cell.rows.clone().map(|row| (hash(row), row)));
+        rows.par_sort_unstable();
+        let are_replicates = |a: &(u64, usize), b: &(u64, usize)| {
+            a.0 == b.0 && inputs.iter().all(|input| input[a.1] == input[b.1])
         };
-        let mut rows = Vec::from_iter(cell.rows.clone());
-        rows.par_sort_by(|a, b| order(a, b).expect("inputs are finite"));
         let mut pure = (0.0, 0);
-        for replicates in rows.chunk_by(|a, b| order(a, b).is_some_and(|order| order.is_eq())) {
-            let replicates = || replicates.iter().map(|&row| fitted.rows[cell.output][row]);
+        for replicates in rows.chunk_by(are_replicates) {
+            let replicates = || replicates.iter().map(|&(_, row)| fitted.rows[cell.output][row]);
             let weight: f64 = replicates().map(|row| row.root * row.root).sum();
             let mean = replicates().map(|row| row.root * row.residual).sum::<f64>() / weight;
             if replicates().len() > 1 {
