@@ -76,7 +76,9 @@ def costs(client: Client) -> None:
     size = int(statistics.median(Metered.sizes))
     print(f"  the table, {ROWS} rows of 11 columns: {Metered.table / 1e3:.0f} kB")
     print(f"  an island: {size / 1e3:.0f} kB, at most {max(Metered.sizes) / 1e3:.0f} kB")
-    print(f"  a work unit takes the search {1e3 * statistics.median(Metered.turns):.1f} ms,", end=" ")
+    print(
+        f"  a work unit takes the search {1e3 * statistics.median(Metered.turns):.1f} ms,", end=" "
+    )
     print(f"and Dask {1e3 * dask_seconds(client, size):.1f} ms")
 
 
