@@ -181,8 +181,9 @@ fn labels_of_blocks(table: &Table, options: &Options) -> Option<usize> {
     let [column] = Vec::from_iter((0..table.columns().len()).filter(is_free))[..] else { return None };
     let labels = table.columns()[column].labels.as_ref()?;
     let blocks = || labels.codes.chunk_by(|a, b| a == b);
-    (blocks().count() == labels.names.len() && blocks().all(|block| block.len() > LEAST_ROWS))
-        .then_some(column)
+    let is_one_block_each = blocks().count() == labels.names.len();
+    let are_long = blocks().all(|block| block.len() > LEAST_ROWS);
+    if is_one_block_each && are_long { Some(column) } else { None }
 }
 
 /// Says whether a column rises in each of the `runs`, and is named as a time or has the same steps in several.

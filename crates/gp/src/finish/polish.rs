@@ -288,14 +288,15 @@ impl<'a> Polisher<'a> {
         let values = |genotype: &Expr| {
             predictions(&template.lower(genotype).expr, &self.domain.sample, self.job.cpu).ok()
         };
-        let is_same = |a: &Expr, b: &Expr| {
-            let (Some(a), Some(b)) = (values(a), values(b)) else { return false };
-            a.iter().zip(b).all(|(a, b)| (a - b).abs() <= 1e-9 * a.abs())
-        };
         for hole in 0..template.arities.len() {
-            if let Some(rescaled) =
-                template.rescalings(&genotype, hole).into_iter().find(|new| is_same(&genotype, new))
-            {
+            let rescalings = template.rescalings(&genotype, hole);
+            if rescalings.is_empty() {
+                continue;
+            }
+            let Some(old) = values(&genotype) else { continue };
+            let is_same =
+                |new: Vec<f64>| old.iter().zip(new).all(|(old, new)| (old - new).abs() <= 1e-9 * old.abs());
+            if let Some(rescaled) = rescalings.into_iter().find(|new| values(new).is_some_and(is_same)) {
                 genotype = rescaled;
             }
         }
