@@ -20,7 +20,7 @@ impl Model {
             Dependence::Repeats { .. } => "by leaving out each row with its copies",
             Dependence::Batches { .. } => "by leaving out whole batches",
             Dependence::Groups { .. } => "by leaving out whole groups",
-            Dependence::Serial { .. } | Dependence::Ordered => "by leaving out whole stretches of rows",
+            Dependence::Serial { .. } | Dependence::Ordered => "allowing for errors that persist",
         };
         match self.dependence {
             _ if rows == 0 => format!("{left_out}, which is optimistic"),

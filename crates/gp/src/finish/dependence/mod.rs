@@ -80,7 +80,8 @@ pub(super) struct Contender<'a> {
 
 enum Structure {
     Clusters(Clusters),
-    Series,
+    /// With the residuals of the recommended formula. A closer one may have followed the errors, and hide how they persist.
+    Series(Vec<f64>),
 }
 
 /// Some rows of the finish's sample, in the order in which they were taken, and how they depend on each other.
@@ -130,21 +131,23 @@ impl DependentRows {
                 let (lengths, _) = clusters::lengths(&groups, &inquiry);
                 (Structure::Clusters(groups), given, lengths)
             }
-            Sampling::Ordered(_) => (Structure::Series, given, series::lengths(&inquiry, best)?.0),
-            Sampling::Unknown => inquiry.batches().or_else(|| inquiry.repeats(best)).or_else(|| {
-                let (lengths, correlation) = series::lengths(&inquiry, best)?;
-                Some((Structure::Series, Dependence::Serial { correlation }, lengths))
-            })?,
+            Sampling::Ordered(_) => {
+                let (structure, _, lengths) = inquiry.series(best)?;
+                (structure, given, lengths)
+            }
+            Sampling::Unknown => {
+                inquiry.batches().or_else(|| inquiry.repeats(best)).or_else(|| inquiry.series(best))?
+            }
         };
         let user_weights = places.iter().map(|&place| weight_of(&polisher.domain.sample, place)).collect();
         Some((Self { rows: inquiry.rows, user_weights, structure, dependence }, lengths))
     }
 
-    /// Each row's residual, had its whole block been left out of the fit.
+    /// Each row's residual at the size to expect had the fit seen neither it nor the rows that share its error.
     pub fn left_out(&self, jacobian: &Jacobian) -> Vec<f64> {
         match &self.structure {
             Structure::Clusters(clusters) => jacobian.left_out(&clusters::folds(clusters)),
-            Structure::Series => jacobian.left_out(&series::folds(self.rows.count())),
+            Structure::Series(errors) => series::expected_residuals(jacobian, errors),
         }
     }
 
@@ -160,7 +163,7 @@ impl DependentRows {
                 };
                 jacobian.mapped(clusters.filling(&jacobian.residuals, fitted, all_clusters))
             }
-            Structure::Series => jacobian.mapped(evolute_calibrate::series_filling(&jacobian.residuals)),
+            Structure::Series(_) => jacobian.mapped(evolute_calibrate::series_filling(&jacobian.residuals)),
         }
     }
 }
@@ -225,6 +228,12 @@ impl Inquiry<'_> {
         }
         let dependence = Dependence::Batches { count: batches.count() };
         Some((Structure::Clusters(batches), dependence, lengths))
+    }
+
+    fn series(&self, best: usize) -> Option<(Structure, Dependence, Lengths)> {
+        let (lengths, correlation) = series::lengths(self, best)?;
+        let errors = self.jacobian(shortest(&lengths.lengths)?).residuals;
+        Some((Structure::Series(errors), Dependence::Serial { correlation }, lengths))
     }
 
     fn repeats(&self, best: usize) -> Option<(Structure, Dependence, Lengths)> {

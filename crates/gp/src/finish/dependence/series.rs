@@ -4,7 +4,7 @@
 //! credits: for the steps from row to row, by the likelihood of first-order autoregressive errors, or for the
 //! levels, on the few rows that Bartlett's formula leaves.
 
-use evolute_calibrate::autocorrelation;
+use evolute_calibrate::{autocorrelation, series_filling};
 use evolute_core::dot;
 
 use super::Inquiry;
@@ -58,8 +58,34 @@ impl Persistence {
 }
 
 /// The block of each of so many `rows`.
-pub(super) fn folds(rows: usize) -> Vec<usize> {
+fn folds(rows: usize) -> Vec<usize> {
     (0..rows).map(|row| row * TUNING.dependence.blocks / rows).collect()
+}
+
+/// Each row's residual at the size to expect on new rows, if the errors persist as these `errors` do.
+///
+/// It is the lesser of two estimates, each of which can be far too high. Leaving out whole stretches asks too much if
+/// one stretch holds all that decides a constant, such as the only peak. The covariance penalty (Efron, 2004) does if
+/// the residuals are smooth, since they then seem to be worth a single row.
+pub(super) fn expected_residuals(jacobian: &Jacobian, errors: &[f64]) -> Vec<f64> {
+    let rows = jacobian.residuals.len();
+    let freedom = degrees_of_freedom(jacobian, errors);
+    let penalty = (rows as f64 + freedom) / (rows as f64 - freedom).max(1.0);
+    let penalised = Vec::from_iter(jacobian.residuals.iter().map(|residual| residual * penalty.sqrt()));
+    let left_out = jacobian.left_out(&folds(rows));
+    if dot(&left_out, &left_out) <= dot(&penalised, &penalised) { left_out } else { penalised }
+}
+
+/// The trace of the hat matrix times the correlation matrix of `errors`. On independent rows it counts the constants.
+fn degrees_of_freedom(jacobian: &Jacobian, errors: &[f64]) -> f64 {
+    let factor = jacobian.equations().factor();
+    let correlated = jacobian.mapped(series_filling(errors));
+    let leverage = |row: usize| {
+        let mut slopes = Vec::from_iter(correlated.columns.iter().map(|column| column[row]));
+        factor.forward(&mut slopes);
+        dot(&slopes, &slopes)
+    };
+    (0..errors.len()).map(leverage).sum()
 }
 
 /// The innovations of `values` whose errors have this `correlation` (Prais and Winsten, 1954).
