@@ -66,6 +66,12 @@ def test_the_user_decides_what_a_column_of_errors_is(evolute, measured, words, t
     assert [each["column"] for each in saved(evolute)["inputs"]] == inputs
 
 
+def test_inspect_shows_which_column_weights_the_rows(evolute, measured):
+    found = evolute.json("inspect", evolute.table(measured))
+    assert [each["role"] for each in found["columns"]] == ["input", "target", "sigma"]
+    assert not any("left out" in note for note in found["notes"])
+
+
 def test_other_commands_do_not_take_errors_for_the_target(evolute, measured):
     data = evolute.table(measured)
     for words, note in [
@@ -133,7 +139,7 @@ def test_only_what_behaves_as_an_error_is_left_out(evolute, rng):
         roles = [
             each["role"] for each in evolute.json("inspect", evolute.table(columns))["columns"]
         ]
-        assert " ".join(roles).replace("left out", "-") == expected, list(columns)
+        assert re.sub("left out|sigma", "-", " ".join(roles)) == expected, list(columns)
 
 
 @pytest.mark.parametrize(
@@ -276,3 +282,14 @@ def test_a_rare_class_shows_its_recall_and_its_odds(evolute, rng):
     says_fail = by_numpy(fit["formula"], {"x": x}) < 0
     recalls = [says_fail[fails].mean(), 1 - says_fail[~fails].mean()]
     assert [each["recall"] for each in fit["class_scores"]] == pytest.approx(recalls)
+
+
+@pytest.mark.parametrize("words", [[], ["--order", "x"]])
+def test_a_peak_of_nearly_the_right_shape_expects_about_its_own_error(evolute, rng, words):
+    x = np.linspace(0, 100, 600)
+    y = 0.1 + (1 + (x - 44) ** 2 / 6) ** -2 + rng.normal(0, 0.002, 600)
+    template = ["--template", "a*exp(-((x - m)/w)**2) + b"]
+    evolute.fit({"x": x, "y": y}, *template, *words, "--out", "model.json")
+    model = saved(evolute)
+    assert model["dependence"]["kind"] == ("ordered" if words else "serial")
+    assert 1.05 < model["training"]["expected_loss"] / model["front"][0]["loss"] < 2

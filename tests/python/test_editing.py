@@ -172,3 +172,12 @@ def test_the_stored_transformer_opens():
         (Path(__file__).parents[1] / "pickles" / "transformer-1.pickle").read_bytes()
     )
     assert stored.transform([[2.0, 3.0]]).tolist() == [[6.0]]
+
+
+def test_refitting_says_that_it_keeps_no_trend(evolute, decay):
+    decay.to_csv(evolute.folder / "data.csv", index=False)
+    evolute.run("fit", "data.csv", "--generations", 2, "--falling", "t", "--out", "model.json")
+    assert "trends" in evolute.run("refit", "model.json", "k*t", "data.csv").stderr
+    model = SymbolicRegressor(generations=2, falling=["t"]).fit(decay[["t"]], decay.y)
+    with pytest.warns(UserWarning, match="not held to the search's trends"):
+        model.refit("k*t", decay[["t"]], decay.y)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from estimators import SAMPLE
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
@@ -110,6 +111,12 @@ def test_neighbours_are_counted_among_all_the_rows_of_the_frame(tmp_path, kind):
         assert model.kneighbors(X[3:], return_distance=False).tolist() == [[3], [4]]
         # The rows 1, 3 and 4 were kept, and none is its own neighbour.
         assert model.kneighbors(return_distance=False).tolist() == [[3], [4], [3]]
+
+
+def test_a_stored_model_of_neighbours_keeps_its_gaps():
+    model = KNeighborsRegressor.load(SAMPLE.with_name("version-1-knn-gaps.json"))
+    assert model.kneighbors(return_distance=False).tolist() == [[3], [4], [3]]
+    assert model.predict(pd.DataFrame({"x": [1.2, 3.9]})).tolist() == [1, 4]
 
 
 def test_each_target_of_neighbours_has_its_own_gaps():

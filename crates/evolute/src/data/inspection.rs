@@ -14,6 +14,7 @@ use super::special::SpecialColumns;
 use crate::Table;
 use crate::error::list;
 use crate::options::Options;
+use crate::priors::noise::with_error_bars;
 
 /// What was made of a file and of each of its columns.
 #[derive(Clone, Debug, Serialize)]
@@ -41,7 +42,7 @@ pub struct ColumnSummary {
     /// The kind is `number`, `boolean`, `date`, `time`, `category`, `text` or `empty`, or `mixed` if the
     /// column has a bad cell.
     pub kind: &'static str,
-    /// What a fit makes of it by default: `input`, `target` or `left out`.
+    /// What a fit makes of it by default: `input`, `target`, `sigma` for the target's error bars, or `left out`.
     pub role: &'static str,
     /// The unit or the currency that stands in its cells, or in a row under its name.
     pub unit: Option<String>,
@@ -69,6 +70,13 @@ impl Table {
         for error in &special.errors {
             columns[error.column].role = "left out";
         }
+        let sigma = with_error_bars(&Options::default(), self, "", &mut Vec::new())
+            .ok()
+            .and_then(|options| options.sigma);
+        if let Some(bars) = columns.iter_mut().find(|summary| Some(&summary.column) == sigma.as_ref()) {
+            bars.role = "sigma";
+        }
+        let said = Vec::from_iter(columns.iter().position(|summary| summary.role == "sigma"));
         let inputs = Vec::from_iter((0..columns.len()).filter(|&at| columns[at].role == "input"));
         for sparse in too_sparse(self, target, &inputs) {
             columns[sparse].role = "left out";
@@ -76,7 +84,7 @@ impl Table {
         let texts = self.columns().iter().filter(|column| matches!(column.values, Values::Text(_)));
         let alike = texts.filter_map(|column| lookalikes(&column.name, &column.labels.as_ref()?.names));
         let notes =
-            self.notes().iter().cloned().chain(alike).chain(special.note_on_errors(self, &[])).collect();
+            self.notes().iter().cloned().chain(alike).chain(special.note_on_errors(self, &said)).collect();
         Inspection { layout: self.source.facts.iter().cloned().collect(), rows: self.rows(), columns, notes }
     }
 

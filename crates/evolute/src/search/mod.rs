@@ -49,6 +49,8 @@ pub use worker::Worker;
 pub struct Search {
     options: Options,
     start: Option<Model>,
+    /// Whether it refits a formula in place of a search that had trends to keep.
+    drops_trends: bool,
     pub(crate) run_options: RunOptions,
 }
 
@@ -94,6 +96,9 @@ impl Search {
     ) -> Result<Fit, Error> {
         let started = Instant::now();
         let mut notes = Vec::new();
+        if self.drops_trends {
+            notes.push("an edited formula is not held to the search's trends: it may not rise, fall or stay positive as they ask".to_owned());
+        }
         let options = with_stored_columns(&self.options, self.run_options.checkpoint.as_ref());
         let mut plan = SearchPlan::new(&options, table, &mut notes)?;
         if let Some(model) = &self.start {

@@ -12,6 +12,8 @@ impl Search {
     /// A number with a decimal point or an exponent is refitted from its value, and a whole one stays as it is. A name that is
     /// no column is a constant, which needs no start.
     pub fn refitting(self, formula: impl Into<String>) -> Self {
+        let Options { rising, falling, positive, .. } = &self.options;
+        let drops_trends = *positive || !rising.is_empty() || !falling.is_empty();
         let Options {
             target,
             weights,
@@ -50,7 +52,7 @@ impl Search {
         let mut run_options = self.run_options;
         run_options.checkpoint = None;
         run_options.cluster = None;
-        Self { options, start: None, run_options }
+        Self { options, start: None, drops_trends, run_options }
     }
 }
 
