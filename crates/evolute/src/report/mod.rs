@@ -212,7 +212,7 @@ impl Model {
             Some(share) if is_relative => (formula.cost() as f64, 100.0 * share),
             _ => (formula.cost() as f64, self.error(formula.loss)),
         };
-        let measure = if is_relative { "relative error on left-out rows, %" } else { self.measure() };
+        let measure = if is_relative { "expected relative error, %" } else { self.measure() };
         let mark = |&formula: &&Formula| Mark {
             point: point(formula),
             title: formula.rounded(3),

@@ -64,7 +64,7 @@ impl Model {
     fn remarks(&self) -> Vec<String> {
         let model = &self.0;
         let error = format!(
-            "The recommended formula's left-out error is the one to expect on new rows ({}). {}",
+            "The recommended formula's expected error is for new rows ({}). {}",
             model.validation(),
             model.assumption(["groups=", "order="])
         );
