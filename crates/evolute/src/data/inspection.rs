@@ -14,7 +14,6 @@ use super::special::SpecialColumns;
 use crate::Table;
 use crate::error::list;
 use crate::options::Options;
-use crate::priors::noise::with_error_bars;
 
 /// What was made of a file and of each of its columns.
 #[derive(Clone, Debug, Serialize)]
@@ -70,21 +69,23 @@ impl Table {
         for error in &special.errors {
             columns[error.column].role = "left out";
         }
-        let sigma = with_error_bars(&Options::default(), self, "", &mut Vec::new())
-            .ok()
-            .and_then(|options| options.sigma);
-        if let Some(bars) = columns.iter_mut().find(|summary| Some(&summary.column) == sigma.as_ref()) {
-            bars.role = "sigma";
+        let sigma = special.error_bars(self, |_| false, &mut Vec::new()).ok().flatten();
+        if let Some(sigma) = sigma {
+            columns[sigma].role = "sigma";
         }
-        let said = Vec::from_iter(columns.iter().position(|summary| summary.role == "sigma"));
         let inputs = Vec::from_iter((0..columns.len()).filter(|&at| columns[at].role == "input"));
         for sparse in too_sparse(self, target, &inputs) {
             columns[sparse].role = "left out";
         }
         let texts = self.columns().iter().filter(|column| matches!(column.values, Values::Text(_)));
         let alike = texts.filter_map(|column| lookalikes(&column.name, &column.labels.as_ref()?.names));
-        let notes =
-            self.notes().iter().cloned().chain(alike).chain(special.note_on_errors(self, &said)).collect();
+        let notes = self
+            .notes()
+            .iter()
+            .cloned()
+            .chain(alike)
+            .chain(special.note_on_errors(self, sigma.as_slice()))
+            .collect();
         Inspection { layout: self.source.facts.iter().cloned().collect(), rows: self.rows(), columns, notes }
     }
 

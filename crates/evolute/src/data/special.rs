@@ -1,7 +1,9 @@
 //! The columns that have a part of their own in a fit: the target, the weights, error bars, groups and an order.
 
+use evolute_table::Values;
+
 use super::error_columns::{self, ErrorColumn};
-use super::sigma::Sigma;
+use super::sigma::{Sigma, is_usable};
 use crate::error::list;
 use crate::options::Options;
 use crate::{Error, Table};
@@ -73,6 +75,29 @@ impl SpecialColumns {
     /// Returns the column that the sigma is, unless it is a formula.
     pub fn sigma_column(&self) -> Option<usize> {
         self.sigma.as_ref().and_then(Sigma::column)
+    }
+
+    /// Returns the one column that can serve as the target's error bars. If a bad cell rules it out, `notes` says so.
+    pub fn error_bars(
+        &self,
+        table: &Table,
+        is_ignored: impl Fn(usize) -> bool,
+        notes: &mut Vec<String>,
+    ) -> Result<Option<usize>, Error> {
+        let is_own = |error: &&ErrorColumn| error.of == self.target && !is_ignored(error.column);
+        let own = Vec::from_iter(self.unused_errors.iter().filter(is_own));
+        let [&ErrorColumn { column, is_standard: true, .. }] = own[..] else { return Ok(None) };
+        let target = &table.columns()[self.target];
+        let (Values::Numbers(targets), None) = (&target.values, target.form) else { return Ok(None) };
+        let sigmas = table.numbers(column)?;
+        if let Some(row) = (0..table.rows()).find(|&row| !targets[row].is_nan() && !is_usable(sigmas[row])) {
+            notes.push(format!(
+                "{}: an error bar must be a number above 0, so this column does not weight the rows",
+                table.place(row, column)
+            ));
+            return Ok(None);
+        }
+        Ok(Some(column))
     }
 
     /// Returns a note if the last column would have been the target, had it not held errors.

@@ -1,10 +1,7 @@
 //! Settles what the options say of the noise: its kind, the loss, and the target's error bars.
 
 use evolute_gp::{NoiseChoice, NoiseKind};
-use evolute_table::Values;
 
-use crate::data::error_columns::ErrorColumn;
-use crate::data::sigma::is_usable;
 use crate::data::special::{SpecialColumns, header};
 use crate::error::list;
 use crate::options::Options;
@@ -50,24 +47,7 @@ pub(crate) fn with_error_bars(
     let target = special.target;
     let is_ignored =
         |column| options.ignore.iter().any(|name| table.find(name, "").is_ok_and(|at| at == column));
-    let own: Vec<&ErrorColumn> = special
-        .unused_errors
-        .iter()
-        .filter(|error| error.of == target && !is_ignored(error.column))
-        .collect();
-    let [&ErrorColumn { column, is_standard: true, .. }] = own[..] else { return Ok(options.clone()) };
-    let (Values::Numbers(targets), None) = (&table.columns()[target].values, table.columns()[target].form)
-    else {
-        return Ok(options.clone());
-    };
-    let sigmas = table.numbers(column)?;
-    if let Some(row) = (0..table.rows()).find(|&row| !targets[row].is_nan() && !is_usable(sigmas[row])) {
-        notes.push(format!(
-            "{}: an error bar must be a number above 0, so this column does not weight the rows",
-            table.place(row, column)
-        ));
-        return Ok(options.clone());
-    }
+    let Some(column) = special.error_bars(table, is_ignored, notes)? else { return Ok(options.clone()) };
     notes.push(format!(
         "took {} as the error bars of {} ({advice})",
         header(table, column),
