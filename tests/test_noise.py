@@ -108,17 +108,17 @@ def test_only_what_behaves_as_an_error_is_left_out(evolute, rng):
     measured = 2 * x + small * noise
     force, length = rng.uniform(100, 900, 15), rng.uniform(1, 3, 15)
     cases = [
-        ({"x": x, "dx": small, "y": x * x + other * noise, "dy": other}, "input - target -"),
-        ({"x": x, "y": x * x * (1 + noise / 20), "error": x * x / 20}, "input target -"),
-        ({"y_err": small, "x": x, "y": x + small * noise}, "- input target"),
-        ({"x": x, "Voltage (V)": measured, "V_err (V)": small}, "input target -"),
-        ({"x": x, "Temperature": measured, "Temp error": small}, "input target -"),
-        ({"x": x, "y": measured, "ey": small}, "input target -"),
-        ({"x": x, "y": measured, "1sigma": small}, "input target -"),
+        ({"x": x, "dx": small, "y": x * x + other * noise, "dy": other}, "input - target sigma"),
+        ({"x": x, "y": x * x * (1 + noise / 20), "error": x * x / 20}, "input target sigma"),
+        ({"y_err": small, "x": x, "y": x + small * noise}, "sigma input target"),
+        ({"x": x, "Voltage (V)": measured, "V_err (V)": small}, "input target sigma"),
+        ({"x": x, "Temperature": measured, "Temp error": small}, "input target sigma"),
+        ({"x": x, "y": measured, "ey": small}, "input target sigma"),
+        ({"x": x, "y": measured, "1sigma": small}, "input target sigma"),
         ({"x": x, "y": measured, "err_plus": small, "err_minus": other}, "input target - -"),
         ({"x": x, "y": measured, "y_err_2sigma": small, "y_ci95": other}, "input target - -"),
         # Precise values of several inputs are rough along each.
-        ({"x": x, "z": other, "y": x * other, "sigma": x / 1e4}, "input input target -"),
+        ({"x": x, "z": other, "y": x * other, "sigma": x / 1e4}, "input input target sigma"),
         # A spread that matters, a study of convergence, an extension and a noisy motion.
         ({"p_mean": x, "p_std": small, "y": x + 3 * small}, "input input target"),
         ({"h": x / 100, "steps": np.round(1e3 / x), "error": x**2 / 1e4}, "input input target"),
@@ -139,7 +139,7 @@ def test_only_what_behaves_as_an_error_is_left_out(evolute, rng):
         roles = [
             each["role"] for each in evolute.json("inspect", evolute.table(columns))["columns"]
         ]
-        assert re.sub("left out|sigma", "-", " ".join(roles)) == expected, list(columns)
+        assert " ".join(roles).replace("left out", "-") == expected, list(columns)
 
 
 @pytest.mark.parametrize(
